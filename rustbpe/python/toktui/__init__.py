@@ -1,0 +1,1 @@
+"""Train, measure and export BPE tokenizers."""

@@ -1,0 +1,1 @@
+"""The Rust core, behind the API of the `rustbpe` package."""

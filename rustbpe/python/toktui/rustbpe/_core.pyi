@@ -1,0 +1,338 @@
+"""The Rust core as the engine sees it. Only `Tokenizer` is public.
+
+Every method that works through text releases the GIL, and may be called from many threads at
+once unless it says otherwise.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, Self, TypeAlias, final
+
+_OnError: TypeAlias = Literal["replace", "skip", "fail"]
+_Buffer: TypeAlias = Any  # a pyarrow.Buffer
+
+__version__: str
+
+PATTERNS: dict[str, str]
+"""Name to regex, for each pattern that has a hand-written splitter."""
+
+def phrase_pattern(pattern: str) -> str | None:
+    """The regex like `pattern` whose pieces span several words; None for a user's own regex."""
+
+def training_memory(words: int, word_bytes: int, merges: int) -> int:
+    """Estimate the bytes that `Trainer.train` holds at its peak, apart from the counters."""
+
+class Stopped(Exception):
+    """The stop flag was set."""
+
+class TextError(ValueError):
+    """Text that cannot be read, split or encoded. `str()` gives the cause."""
+
+    kind: Literal["utf8", "json", "unmatched", "regex", "unknown"]
+    document: int
+    """Index in the batch of the document at fault."""
+    offset: int
+    """Bytes into that document; from `Batch.from_text` and `from_json*`, bytes into `data`."""
+
+@final
+class Stop:
+    """A flag that ends long calls with `Stopped`."""
+
+    def set(self) -> None: ...
+    def is_set(self) -> bool: ...
+
+@final
+class Splitter:
+    """Cuts text into words. Raises ValueError for a bad regex."""
+
+    def __new__(cls, pattern: str) -> Self: ...
+    @property
+    def pattern(self) -> str: ...
+    @property
+    def hand_written(self) -> bool: ...
+    def split(self, text: str) -> list[str]: ...
+    def safe_cut(self, data: bytes) -> int | None:
+        """The first offset where a document may be cut without changing its words.
+
+        `data` is any window of a file, valid UTF-8 or not. A user's own regex has no safe cut.
+        """
+
+@final
+class Batch:
+    """Documents of valid UTF-8, held in Rust. One thread uses a batch at a time.
+
+    Invalid bytes and lone surrogates become U+FFFD ("replace"), are dropped ("skip") or raise
+    `TextError` ("fail").
+    """
+
+    @staticmethod
+    def from_text(
+        data: bytes,
+        separator: bytes,
+        on_error: _OnError,
+        *,
+        continues: bool = False,
+        unfinished: bool = False,
+    ) -> Batch:
+        """The documents between separators; nothing after the last one is not a document.
+
+        `continues`: the first began in the batch before. `unfinished`: the last goes on in the
+        next.
+        """
+
+    @staticmethod
+    def from_strings(texts: Sequence[str], on_error: _OnError = "replace") -> Batch: ...
+    @staticmethod
+    def from_arrow(
+        buffers: Sequence[_Buffer | None], offset: int, length: int, large: bool, on_error: _OnError
+    ) -> Batch:
+        """A string or binary array, uncopied: its `buffers()`, `offset` and length."""
+
+    @staticmethod
+    def from_json_lines(data: bytes, column: str, on_error: _OnError) -> Batch:
+        """Whole lines, each an object or a string. Only "skip" passes over a malformed line."""
+
+    @staticmethod
+    def from_json(data: bytes, column: str, on_error: _OnError) -> tuple[Batch, int]:
+        """The whole records at the start of `data`, and the bytes that they took.
+
+        Records are objects or strings, apart by commas or whitespace. It stops before a `]` or a
+        cut-off record; the array's brackets are the caller's.
+        """
+
+    @staticmethod
+    def concat(batches: Sequence[Batch]) -> Batch: ...
+    def __len__(self) -> int:
+        """Documents, whole or in part."""
+
+    @property
+    def text_bytes(self) -> int: ...
+    @property
+    def chars(self) -> int: ...
+    @property
+    def continues(self) -> bool: ...
+    @property
+    def unfinished(self) -> bool: ...
+    @property
+    def repaired(self) -> int:
+        """Invalid sequences that were replaced or dropped."""
+
+    @property
+    def first_repair(self) -> tuple[int, int] | None:
+        """Where the first one was, as `TextError`'s document and offset."""
+
+    @property
+    def nulls(self) -> int:
+        """Rows left out because their text is null or absent."""
+
+    @property
+    def malformed(self) -> int:
+        """JSON lines left out under "skip"."""
+
+    def start_of(self, document: int) -> int:
+        """A document's offset in the `data` of `from_text`, if nothing was repaired."""
+
+    def texts(self, limit: int | None = None) -> list[str]: ...
+    def select(self, documents: Sequence[int]) -> Batch:
+        """A batch of these documents, sharing this one's memory."""
+
+    def split_at(self, max_bytes: int, splitter: Splitter) -> tuple[Batch, Batch]:
+        """At most `max_bytes`, ending at a word boundary, and the rest."""
+
+    def alphabet(self) -> str:
+        """The distinct characters, ascending."""
+
+@final
+class Budget:
+    """Applies the limits to batches, which must come in reading order. 0 means no limit."""
+
+    def __new__(
+        cls,
+        splitter: Splitter,
+        *,
+        max_chars: int = 0,
+        doc_cap: int = 0,
+        max_docs: int = 0,
+        max_bytes: int = 0,
+    ) -> Self: ...
+    def admit(self, batch: Batch) -> Batch:
+        """The part of `batch` that the limits let in. Document indices stay as they were."""
+
+    @property
+    def exhausted(self) -> bool: ...
+    @property
+    def documents(self) -> int: ...
+    @property
+    def chars(self) -> int: ...
+    @property
+    def text_bytes(self) -> int: ...
+    @property
+    def cropped_documents(self) -> int: ...
+    @property
+    def cropped_chars(self) -> int: ...
+
+@final
+class CounterSize:
+    """How much a counter holds. The true totals lie between `x` and `x + pending_x`."""
+
+    @property
+    def words(self) -> int: ...
+    @property
+    def word_bytes(self) -> int: ...
+    @property
+    def pending_words(self) -> int: ...
+    @property
+    def pending_bytes(self) -> int: ...
+    @property
+    def words_seen(self) -> int:
+        """The best lower bound on the distinct words, for progress."""
+
+    @property
+    def memory(self) -> int:
+        """Bytes of RAM in its tables."""
+
+@final
+class Counter:
+    """Word counts. The `threads` that call `add` share `cache_bytes` of private tables."""
+
+    def __new__(cls, splitter: Splitter, threads: int = 1, cache_bytes: int = ...) -> Self: ...
+    def add(self, batch: Batch, stop: Stop) -> tuple[int, int]:
+        """Count a batch. Returns the bytes of its longest word and that document's index."""
+
+    def flush(self) -> None:
+        """Pool the idle threads' tables. With no `add` under way, nothing stays pending."""
+
+    def size(self) -> CounterSize:
+        """Cheap, and never blocks."""
+
+    def add_words(self, words: Sequence[tuple[bytes, int]]) -> None: ...
+    def words(self) -> list[tuple[bytes, int]]:
+        """Every word and its count, sorted."""
+
+    def text_bytes(self) -> int:
+        """The sum of each word's length times its count."""
+
+    def mark_share(self) -> float:
+        """Combining marks, as a share of the letters and marks counted."""
+
+    def to_records(self, partitions: int, stop: Stop) -> list[bytes]:
+        """The counts as blocks of records; equal counts give equal bytes on every machine.
+
+        A word's block is its 64-bit FNV-1a hash modulo `partitions`. A block is sorted, and a
+        record is: bytes shared with the word before, bytes that follow, those bytes, the count.
+        Numbers are LEB128.
+        """
+
+    def add_records(self, block: bytes, stop: Stop) -> None:
+        """Add a block from `to_records`. Raises ValueError if it is damaged."""
+
+@final
+class Trainer:
+    """One run of the merge loop, which other threads can watch."""
+
+    def train(
+        self,
+        counts: Sequence[tuple[Counter, int]],
+        merges: int,
+        stop: Stop,
+        *,
+        min_frequency: int = 1,
+        max_token_bytes: int = 0,
+        base: Encoder | None = None,
+        first_id: int = 256,
+        threads: int = 0,
+        release: bool = False,
+    ) -> None:
+        """Learn up to `merges` from counters, each multiplied by its whole-number weight.
+
+        Words start as bytes, or as `base` encodes them: an alphabet of characters, or a tokenizer
+        to extend. New ids run from `first_id`. `release` empties the counters to save memory.
+        """
+
+    @property
+    def phase(self) -> Literal["waiting", "indexing", "merging", "done"]: ...
+    @property
+    def merges_done(self) -> int: ...
+    @property
+    def seconds(self) -> tuple[float, float]:
+        """Time spent indexing and merging, once done."""
+
+    def merges(self, start: int = 0) -> list[tuple[int, int, int]]:
+        """Left id, right id and frequency of the merges so far, from the `start`th."""
+
+@final
+class Encoder:
+    """Text to ids as tiktoken gives them, and back. Special tokens are only ever decoded.
+
+    `tokens[id]` is None for a gap or a special. `merges` spares working out the halves of huge
+    tokens. Raises ValueError for an empty or repeated token.
+    """
+
+    def __new__(
+        cls,
+        tokens: Sequence[bytes | None],
+        splitter: Splitter,
+        *,
+        specials: Mapping[str, int] = ...,
+        merges: Mapping[int, tuple[int, int]] = ...,
+        chars: bool = False,
+        longest_match: bool = False,
+    ) -> Self: ...
+    def encode(self, text: str) -> list[int]:
+        """Lone surrogates become U+FFFD. Raises `TextError` for what has no token."""
+
+    def encode_batch(self, texts: Sequence[str], threads: int = 0) -> list[list[int]]: ...
+    def encode_word(self, word: bytes) -> list[int]:
+        """Encode bytes as one word, without splitting them."""
+
+    def decode(self, ids: Sequence[int]) -> bytes:
+        """Raises KeyError for an unknown id."""
+
+    def decode_array(self, data: bytes, width: Literal[2, 4]) -> bytes:
+        """Decode little-endian ids of `width` bytes."""
+
+    def merges(self) -> dict[int, tuple[int, int]]:
+        """The two halves of each token that merging can reach."""
+
+@final
+class CorpusEncoder:
+    """Encodes batches. The `threads` that call it share `cache_bytes` of word caches."""
+
+    def __new__(
+        cls,
+        encoder: Encoder,
+        threads: int = 1,
+        *,
+        delimiter: int | None = None,
+        position: Literal["before", "after", "separator"] = "before",
+        skip_unknown: bool = False,
+        cache_bytes: int = ...,
+    ) -> Self:
+        """With "separator", the delimiter stands where `Batch.from_text` found a separator."""
+
+    def encode(self, batch: Batch, width: Literal[2, 4], stop: Stop) -> tuple[bytes, int]:
+        """Little-endian ids of `width` bytes, and how many unknown characters were dropped."""
+
+    def histogram(self, batch: Batch, stop: Stop) -> list[int]:
+        """How often each id occurs."""
+
+@final
+class Tokenizer:
+    """A byte-level BPE tokenizer with the API of the `rustbpe` package."""
+
+    def train_from_iterator(
+        self,
+        iterator: Iterable[str],
+        vocab_size: int,
+        buffer_size: int = 8192,
+        pattern: str | None = None,
+    ) -> None:
+        """Learn `vocab_size - 256` merges, or as many as there are. Ctrl-C interrupts it."""
+
+    @property
+    def vocab_size(self) -> int: ...
+    def get_pattern(self) -> str: ...
+    def get_mergeable_ranks(self) -> list[tuple[bytes, int]]: ...
+    def encode(self, text: str) -> list[int]: ...
+    def batch_encode(self, texts: Sequence[str]) -> list[list[int]]: ...
+    def decode(self, ids: Sequence[int]) -> str:
+        """Raises ValueError for an unknown id, UnicodeDecodeError for invalid UTF-8."""
