@@ -1,0 +1,66 @@
+"""Presets: the defaults that make toktui train what another tool would."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from toktui.engine.vocabulary import Matching
+
+NANOCHAT_SPECIALS = (
+    "<|bos|>",
+    "<|user_start|>",
+    "<|user_end|>",
+    "<|assistant_start|>",
+    "<|assistant_end|>",
+    "<|python_start|>",
+    "<|python_end|>",
+    "<|output_start|>",
+    "<|output_end|>",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preset:
+    description: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Recipe fields that differ from the plain defaults."""
+    specials: tuple[str, ...] = NANOCHAT_SPECIALS
+    specials_first: bool = False
+    """With characters, its specials come before the alphabet."""
+    separator_is_special: bool = False
+    matching: Matching = "merges"
+
+
+PRESETS = {
+    "none": Preset(description="Byte-level BPE on all of the text"),
+    "nanochat": Preset(
+        description="What nanochat's tok_train makes",
+        options={"doc_cap": 10_000, "max_chars": 2_000_000_000},
+    ),
+    "tinystories": Preset(
+        description="Characters and longest match, as the TinyStories tool has them",
+        options={
+            "alphabet": "chars",
+            "pattern": "whitespace",
+            "vocab_size": 8192,
+            "sample_mb": 512.0,
+        },
+        specials=("<MASK>",),
+        separator_is_special=True,
+        matching="longest",
+    ),
+    "tkn": Preset(
+        description="A small vocabulary of characters, to preload TKN's symbol table",
+        options={
+            "alphabet": "chars",
+            "pattern": "words",
+            "vocab_size": 2048,
+            "min_frequency": 2,
+            "max_docs": 100_000,
+        },
+        specials=("<unk>", "<pad>", "<s>", "</s>"),
+        specials_first=True,
+    ),
+}
+
+IMPLIED_PRESETS = {"fineweb-edu": "nanochat", "climbmix": "nanochat"}

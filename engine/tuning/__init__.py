@@ -1,0 +1,1 @@
+"""Measure how much text and which vocabulary size are enough."""
