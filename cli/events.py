@@ -1,0 +1,44 @@
+"""The JSON Lines of `--json`."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from toktui.cli.terminal import say
+from toktui.engine.jobs import Progress
+
+
+def emit(event: Literal["progress", "warning", "result"], content: Any) -> None:
+    say(json.dumps({"event": event, **plain(content)}))
+
+
+def progress_fields(progress: Progress) -> dict[str, Any]:
+    """A snapshot without its collections, which would make each line longer than the last."""
+    values = {each.name: getattr(progress, each.name) for each in fields(progress)}
+    return {
+        name: value for name, value in values.items() if not isinstance(value, tuple | list | dict)
+    }
+
+
+def plain(value: Any) -> Any:
+    """`value` in the types that JSON has."""
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float():
+            return value if math.isfinite(value) else None
+        case bytes():
+            return value.decode(errors="backslashreplace")
+        case datetime():
+            return value.isoformat()
+        case Mapping():
+            return {str(plain(key)): plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [plain(item) for item in value]
+        case _ if is_dataclass(value):
+            return {each.name: plain(getattr(value, each.name)) for each in fields(value)}
+        case _:
+            return str(value)

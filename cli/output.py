@@ -1,0 +1,147 @@
+"""How every command follows its job and reports its result."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from toktui.cli.events import emit
+from toktui.cli.progress import EventView, Extras, View
+from toktui.cli.terminal import is_terminal, paint, say, tell
+from toktui.engine.display import visible
+from toktui.engine.jobs import AnyJob, Job, Notice
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Result = TypeVar("Result")
+
+_POLL_SECONDS = 0.05
+_PATIENCE_SECONDS = 1.0  # launchers such as `timeout` deliver one Ctrl-C twice
+
+
+class Output:
+    """Results go to standard output, the rest to standard error. With `json`, events do."""
+
+    def __init__(self, json: bool = False) -> None:
+        self.json = json
+
+    def follow(
+        self,
+        job: Job[Result],
+        detail: Callable[[Any], str] | None = None,
+        *,
+        fields: Callable[[Any], Mapping[str, Any]] | None = None,
+        progress: bool = True,
+    ) -> Result:
+        """Run a job, showing its progress and notices. Ctrl-C cancels it.
+
+        `detail` words a snapshot's own fields for people, and `fields` adds to its JSON event.
+        """
+        with _cancelled_by_signals(job):
+            job.start()
+            try:
+                self._watch(job, self._view(Extras(detail, fields)) if progress else None)
+            finally:
+                if not job.wait(0):  # showing it failed, as when a pipe closes
+                    job.cancel()
+                    job.wait()
+        return job.result()
+
+    def result(self, content: Any, show: Callable[[], object]) -> None:
+        """End with `content` (a mapping or a dataclass) for programs, or `show()` for people."""
+        if self.json:
+            emit("result", content)
+        else:
+            show()
+
+    def summary(self, headline: str, rows: Iterable[tuple[str, str]] = ()) -> None:
+        """A headline over aligned facts. Rows with no value are left out."""
+        say(paint(visible(headline), "green"))
+        shown = [(visible(label), visible(value)) for label, value in rows if value]
+        width = max((len(label) for label, _ in shown), default=0)
+        for label, value in shown:
+            say(f"  {paint(label.ljust(width), 'dim')}  {value}")
+
+    def note(self, text: str) -> None:
+        tell("note", text)
+
+    def warn(self, text: str) -> None:
+        if self.json:
+            emit("warning", {"message": text})
+        else:
+            tell("warning", text)
+
+    def notices(self, notices: Iterable[Notice]) -> None:
+        for notice in notices:
+            (self.warn if notice.level == "warning" else self.note)(notice.text)
+
+    @cached_property
+    def console(self) -> "Console":
+        """Standard output, for tables. Strings are never read as markup."""
+        from rich.console import Console
+
+        # A pipe has no width, and a table squeezed into a guessed one would lose text.
+        width = None if sys.stdout.isatty() or "COLUMNS" in os.environ else 200
+        return Console(markup=False, emoji=False, highlight=False, width=width)
+
+    def _view(self, extras: Extras) -> View:
+        if self.json:
+            return EventView(extras)
+        if not is_terminal(sys.stderr):
+            return View(extras)
+        from toktui.cli.bars import BarView
+
+        return BarView(extras)
+
+    def _watch(self, job: AnyJob, view: View | None) -> None:
+        told, phase, due = 0, "starting", time.monotonic() + 0.5
+        finished = False
+        try:
+            while not finished:
+                finished = job.wait(_POLL_SECONDS)
+                if news := job.notices[told:]:
+                    told += len(news)
+                    if view:
+                        view.clear()
+                    self.notices(news)
+                if view is None or job.error is not None:
+                    continue
+                snapshot = job.snapshot()
+                if finished or snapshot.phase != phase or time.monotonic() >= due:
+                    view.show(snapshot, job.seconds)
+                    phase, due = snapshot.phase, time.monotonic() + view.interval
+        finally:
+            if view:
+                view.clear()
+
+
+@contextmanager
+def _cancelled_by_signals(job: AnyJob) -> Iterator[None]:
+    """The first signal lets the job clean up. If that hangs, a later one ends the process."""
+    first: float | None = None
+
+    def handle(number: int, _frame: object) -> None:
+        nonlocal first
+        first = first or time.monotonic()
+        job.cancel()
+        if time.monotonic() - first > _PATIENCE_SECONDS:
+            if is_terminal(sys.stderr):
+                os.write(sys.stderr.fileno(), b"\x1b[?25h\n")  # the bar hid the cursor
+            os._exit(128 + signal.SIGINT)
+
+    names = ("SIGINT", "SIGTERM", "SIGHUP")
+    in_charge = threading.current_thread() is threading.main_thread()
+    numbers = [getattr(signal, name) for name in names if in_charge and hasattr(signal, name)]
+    heeded = [number for number in numbers if signal.getsignal(number) is not signal.SIG_IGN]
+    previous = {number: signal.signal(number, handle) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,56 @@
+"""Plain lines on the standard streams. Rich takes too long to import for these."""
+
+import io
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, TextIO
+
+from toktui.engine.display import visible
+
+Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
+Level = Literal["note", "warning", "error"]
+
+_CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "1;32", "yellow": "1;33", "cyan": "36"}
+_LEVEL_STYLES: dict[Level, Style] = {"note": "cyan", "warning": "yellow", "error": "red"}
+
+
+def prepare_streams() -> None:
+    """Survive closed streams, and encodings that lack a character."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115  (open until exit)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def paint(text: str, style: Style, stream: TextIO | None = None) -> str:
+    """Style text that is bound for `stream` (standard output), if that shows styles."""
+    legacy_console = sys.platform == "win32" and not os.environ.keys() & {"WT_SESSION", "TERM"}
+    if os.environ.get("NO_COLOR") or legacy_console or not is_terminal(stream or sys.stdout):
+        return text
+    return f"\x1b[{_CODES[style]}m{text}\x1b[0m"
+
+
+def say(line: str = "") -> None:
+    """Write a line of the result."""
+    print(line, flush=True)
+
+
+def log(line: str) -> None:
+    """Write to standard error. Work goes on even if nobody reads that any more."""
+    with suppress(OSError):
+        print(line, file=sys.stderr, flush=True)
+
+
+def tell(level: Level, text: str, remedy: str = "") -> None:
+    label = f"{level}:"
+    lines = visible(f"{text}\n{remedy}".strip(), multiline=True).split("\n")
+    indent = "\n" + " " * (len(label) + 1)
+    log(f"{paint(label, _LEVEL_STYLES[level], sys.stderr)} {indent.join(lines)}")

@@ -1,0 +1,6 @@
+"""`python -m toktui`."""
+
+from toktui.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""Every test gets a home of its own, and no network beyond loopback unless it asks."""
+
+import hashlib
+import os
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from support.cli import Cli, heed_interrupts
+
+BASELINE_URLS = [
+    "https://openaipublic.blob.core.windows.net/encodings/cl100k_base.tiktoken",
+    "https://openaipublic.blob.core.windows.net/encodings/o200k_base.tiktoken",
+    "https://openaipublic.blob.core.windows.net/gpt-2/encodings/main/encoder.json",
+    "https://openaipublic.blob.core.windows.net/gpt-2/encodings/main/vocab.bpe",
+]
+
+
+def has_baselines():
+    cache = os.environ.get("TIKTOKEN_CACHE_DIR")
+    names = [hashlib.sha1(url.encode()).hexdigest() for url in BASELINE_URLS]
+    return bool(cache) and all(Path(cache, name).is_file() for name in names)
+
+
+NEEDS = {
+    "baselines": (has_baselines, "TIKTOKEN_CACHE_DIR does not hold gpt2, cl100k and o200k"),
+    "hub": (lambda: os.environ.get("TOKTUI_TEST_HUB"), "set TOKTUI_TEST_HUB=1 to use the Hub"),
+    "ray": (lambda: find_spec("ray"), "Ray is not installed"),
+    "s3": (lambda: shutil.which("weed"), "SeaweedFS (weed) is not installed"),
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require",
+        action="append",
+        default=[],
+        choices=list(NEEDS),
+        help="fail the tests with this marker, instead of skipping them, if its need is unmet",
+    )
+
+
+def pytest_configure():
+    heed_interrupts()
+
+
+def pytest_runtest_setup(item):
+    for marker, (is_met, reason) in NEEDS.items():
+        if item.get_closest_marker(marker) and not is_met():
+            required = marker in item.config.getoption("require")
+            (pytest.fail if required else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def real_proxies():
+    names = [name for name in os.environ if name.lower().endswith("_proxy")]
+    return {name: os.environ[name] for name in names}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_session(tmp_path_factory, real_proxies):
+    """Covers fixtures that outlive a test. A stray download meets a proxy with no valid port."""
+    with pytest.MonkeyPatch.context() as patch:
+        use_folders(patch, tmp_path_factory.mktemp("session"))
+        for name in [*real_proxies, "NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES"]:
+            patch.delenv(name, raising=False)
+        patch.setenv("https_proxy", "http://127.0.0.1:0")
+        patch.setenv("no_proxy", "127.0.0.1,localhost")
+        patch.setenv("TOKTUI_OFFLINE", "1")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+        yield
+
+
+@pytest.fixture(autouse=True)
+def isolated(request, tmp_path_factory, monkeypatch, real_proxies):
+    use_folders(monkeypatch, tmp_path_factory.mktemp("user"))
+    if request.node.get_closest_marker("hub"):
+        for name in ("https_proxy", "no_proxy", "TOKTUI_OFFLINE"):
+            monkeypatch.delenv(name)
+        for name, value in real_proxies.items():
+            monkeypatch.setenv(name, value)
+
+
+def use_folders(patch, root):
+    patch.setenv("TOKTUI_HOME", str(root / "toktui"))
+    patch.setenv("NANOCHAT_BASE_DIR", str(root / "nanochat"))
+    patch.setenv("HF_HOME", str(root / "huggingface"))
+
+
+@pytest.fixture
+def home(isolated):
+    """This test's $TOKTUI_HOME, which does not exist yet."""
+    return Path(os.environ["TOKTUI_HOME"])
+
+
+@pytest.fixture
+def nanochat_base(isolated):
+    return Path(os.environ["NANOCHAT_BASE_DIR"])
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs `toktui` in `tmp_path`."""
+    return Cli(tmp_path)
