@@ -1,0 +1,221 @@
+"""Real HTTP servers on loopback that speak the Hugging Face hub's protocol, faults included.
+
+As on the hub, a file's address redirects to a storage host, which is a second server.
+
+    def test_download(loopback_hub):   # from support.hub import loopback_hub
+        loopback_hub.add_shards("fineweb-edu", 3)
+"""
+
+import hashlib
+import io
+import json
+import threading
+from collections import defaultdict
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from random import Random
+from urllib.parse import parse_qs, quote, unquote, urlsplit
+
+import pytest
+
+from toktui.engine import datasets
+
+PAGE = b"<!DOCTYPE html><html><body>Please sign in to the network.</body></html>"
+PAGE_ENTRIES = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    path: str
+    headers: dict
+
+
+class Server(ThreadingHTTPServer):
+    """Calls `respond(handler)` for each request, and keeps a log of them."""
+
+    def __init__(self, respond):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.respond = respond
+        self.log = []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def handle_error(self, request, client_address):
+        """Clients hang up on purpose."""
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.route = unquote(urlsplit(self.path).path)
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        self.server.log.append(Request(self.command, self.route, headers))
+        self.server.respond(self)
+
+    do_HEAD = do_GET
+
+    def begin(self, status, length, headers=None):
+        self.send_response(status)
+        for name, value in {"Content-Length": length, **(headers or {})}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+
+    def reply(self, status, body=b"", headers=None):
+        self.begin(status, len(body), headers)
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+class Hub:
+    """`faults[name]` lists what goes wrong with the next transfers of a file, one each.
+
+    A fault is a status, (status, headers), "cut", "stall" (until `resume` is set), "no-range",
+    "html", "disguised-html" or "corrupt". `lookup_faults` lists statuses for the hub itself.
+    """
+
+    def __init__(self):
+        self.files = {}
+        self.faults = defaultdict(list)
+        self.lookup_faults = []
+        self.gives_hashes = True
+        self.token = None
+        self.resume = threading.Event()
+        self.front = Server(self._answer)
+        self.storage = Server(self._transfer)
+
+    def close(self):
+        self.resume.set()
+        self.front.close()
+        self.storage.close()
+
+    def add(self, repo, name, content, kind="datasets/"):
+        self.files[f"/{kind}{repo}/resolve/main/{name}"] = content
+        return content
+
+    def add_shards(self, dataset, count, documents=200):
+        dataset = datasets.DATASETS[dataset]
+        names = map(datasets.shard_name, {*range(count), dataset.held_out_shard or 0})
+        return {name: self.add(dataset.repo, name, shard(name, documents)) for name in names}
+
+    def add_stories(self, count):
+        """Returns the training text."""
+        repo = datasets.DATASETS["tinystories"].repo
+        self.add(repo, datasets.STORIES_HELD_OUT, stories("held out", 20))
+        return self.add(repo, datasets.STORIES_TRAINING, stories("training", count))
+
+    def transfers(self, name=""):
+        return [request for request in self.storage.log if request.path.endswith(name)]
+
+    def _answer(self, handler):
+        route = handler.route
+        if not route.startswith("/api/datasets/") and "/resolve/" not in route:
+            return handler.reply(404)
+        if self.token and handler.headers["Authorization"] != f"Bearer {self.token}":
+            return handler.reply(401)
+        if self.lookup_faults:
+            return handler.reply(self.lookup_faults.pop(0), PAGE, {"Content-Type": "text/html"})
+        if route.startswith("/api/"):
+            return self._list(handler)
+        if route not in self.files:
+            return handler.reply(404, headers={"X-Error-Code": "EntryNotFound"})
+        content = self.files[route]
+        digest = hashlib.sha256 if self.gives_hashes else hashlib.sha1
+        headers = {
+            "Location": self.storage.url + quote(route),
+            "X-Linked-Size": len(content),
+            "X-Linked-ETag": f'"{digest(content).hexdigest()}"',
+            "X-Repo-Commit": "0" * 40,
+        }
+        return handler.reply(302, headers=headers)
+
+    def _list(self, handler):
+        repo, _, folder = handler.route.removeprefix("/api").partition("/tree/main")
+        root = f"{repo}/resolve/main"
+        entries = [
+            self._entry(route.removeprefix(f"{root}/"), content)
+            for route, content in self.files.items()
+            if route.startswith(f"{root}{folder}/")
+        ]
+        if not entries:
+            return handler.reply(404)
+        start = int(parse_qs(urlsplit(handler.path).query).get("cursor", [0])[0])
+        end = start + PAGE_ENTRIES
+        link = {"Link": f'<{self.front.url}{quote(handler.route)}?cursor={end}>; rel="next"'}
+        body = json.dumps(entries[start:end]).encode()
+        return handler.reply(200, body, link if end < len(entries) else {})
+
+    def _entry(self, path, content):
+        size, oid = len(content), hashlib.sha1(content).hexdigest()
+        lfs = {"oid": hashlib.sha256(content).hexdigest(), "size": size, "pointerSize": 134}
+        entry = {"type": "file", "path": path, "size": size, "oid": oid}
+        return entry | ({"lfs": lfs} if self.gives_hashes else {})
+
+    def _transfer(self, handler):
+        content = self.files[handler.route]
+        faults = self.faults[handler.route.rpartition("/")[2]]
+        fault = faults.pop(0) if faults else None
+        match fault:
+            case int(status):
+                return handler.reply(status)
+            case (status, headers):
+                return handler.reply(status, headers=headers)
+            case "html":
+                return handler.reply(200, PAGE, {"Content-Type": "text/html"})
+            case "disguised-html":
+                content = PAGE.ljust(len(content))
+            case "corrupt":
+                content = content[:-99] + bytes([content[-99] ^ 1]) + content[-98:]
+        if (span := handler.headers["Range"]) and fault != "no-range":
+            start, size = int(span.removeprefix("bytes=").partition("-")[0]), len(content)
+            content = content[start:]
+            handler.begin(206, len(content), {"Content-Range": f"bytes {start}-{size - 1}/{size}"})
+        else:
+            handler.begin(200, len(content))
+        half = len(content) // 2
+        handler.wfile.write(content[:half])
+        if fault == "stall":
+            self.resume.wait(60)
+        return fault == "cut" or handler.wfile.write(content[half:])
+
+
+def sentences(seed, count, words):
+    random = Random(seed)
+    lexicon = ["".join(random.choices("etaoinshrdlu", k=random.randint(2, 8))) for _ in range(300)]
+    return [" ".join(random.choices(lexicon, k=words)) + "." for _ in range(count)]
+
+
+def shard(seed, documents):
+    import pyarrow
+    import pyarrow.parquet
+
+    file = io.BytesIO()
+    table = pyarrow.table({"text": sentences(seed, documents, 60)})
+    pyarrow.parquet.write_table(table, file, compression="none")
+    return file.getvalue()
+
+
+def stories(seed, count):
+    """Of about 900 bytes each, as in TinyStories."""
+    return "".join(f"{text}\n<|endoftext|>\n" for text in sentences(seed, count, 145)).encode()
+
+
+@pytest.fixture
+def loopback_hub(monkeypatch):
+    # Imported first, so that the library does not keep this test's endpoint for good.
+    from huggingface_hub import constants
+
+    hub = Hub()
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    monkeypatch.setenv("HF_ENDPOINT", hub.front.url)
+    monkeypatch.delenv("TOKTUI_OFFLINE", raising=False)
+    monkeypatch.setattr("toktui.engine.download.retry.BACK_OFF_SECONDS", (0.01,) * 4)
+    yield hub
+    hub.close()
