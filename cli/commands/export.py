@@ -1,0 +1,90 @@
+"""`toktui export`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from toktui.cli import options
+from toktui.cli.options import count_option, option
+from toktui.cli.output import Output
+from toktui.cli.terminal import paint, say
+from toktui.engine.display import visible
+from toktui.engine.exporting import Export, Exported, ExportJob
+from toktui.engine.formats import FORMATS
+from toktui.engine.loading import load_tokenizer
+from toktui.engine.units import format_bytes
+
+
+def export(
+    tokenizer: options.TokenizerArgument = "latest",
+    *,
+    format: Annotated[
+        str, option("--format", "-f", help=f"One of {', '.join(FORMATS)}.", metavar="FORMAT")
+    ],
+    out: Annotated[
+        Path | None,
+        option(
+            "--out",
+            "-o",
+            help="The file or folder. Default: the usual name here, or nanochat's own folder.",
+            metavar="PATH",
+        ),
+    ] = None,
+    vocab_size: Annotated[
+        int | None,
+        count_option(
+            "--vocab-size", "--vocab_size", "-v", help="Cut it to N ids, the same as training at N."
+        ),
+    ] = None,
+    pattern: Annotated[
+        str | None,
+        option("--pattern", help="The split of a rank file, which stores none.", metavar="PATTERN"),
+    ] = None,
+    no_verify: Annotated[
+        bool, option("--no-verify", help="Write it without loading it in its library first.")
+    ] = False,
+    force: options.Force = False,
+    offline: options.Offline = False,
+    json: options.Json = False,
+) -> None:
+    """Write a tokenizer in another format, and verify it in the library that reads it."""
+    output = Output(json)
+    target = Export.to(format, out and out.expanduser())
+    loaded = load_tokenizer(tokenizer, pattern=pattern, offline=offline)
+    output.notices(loaded.notices)
+    job = ExportJob(loaded, [target], vocab_size=vocab_size, force=force, verify=not no_verify)
+    (exported,) = output.follow(job, progress=False)
+
+    def show() -> None:
+        show_exported(exported, loaded.label)
+        say("")
+        say(paint("To load it:", "dim"))
+        for line in exported.usage.splitlines():
+            say(f"  {visible(line)}")
+
+    output.result({"tokenizer": loaded.label, **exported_json(exported)}, show)
+
+
+def show_exported(exported: Exported, label: str = "") -> None:
+    verification = exported.verification
+    files = [f"{path} ({format_bytes(size)})" for path, size in exported.files.items()]
+    Output().summary(
+        f"Exported {f'{label} ' if label else ''}as {exported.format}, {exported.vocab_size:,} ids",
+        [
+            *((("" if index else "Wrote"), file) for index, file in enumerate(files)),
+            ("Verified" if verification.verified else "Not verified", verification.summary),
+            ("Note", exported.caveat or ""),
+        ],
+    )
+
+
+def exported_json(exported: Exported) -> dict[str, Any]:
+    return {
+        "format": exported.format,
+        "path": str(exported.path),
+        "files": [{"path": str(path), "bytes": size} for path, size in exported.files.items()],
+        "vocab_size": exported.vocab_size,
+        "verified": exported.verification.verified,
+        "verification": exported.verification.summary,
+        "note": exported.caveat,
+        "usage": exported.usage,
+    }

@@ -1,0 +1,41 @@
+"""The table of formats, which both front ends read. Each format is one module."""
+
+from toktui.engine.errors import UsageError
+from toktui.engine.formats import (
+    bpe_json,
+    gpt2,
+    hf,
+    nanochat,
+    native,
+    new_tokens,
+    npy,
+    pickled,
+    ranks,
+    smoltoken,
+    tkn,
+)
+from toktui.engine.formats.base import Format
+
+FORMATS: dict[str, Format] = {
+    each.name: each
+    for each in (
+        nanochat.FORMAT,
+        hf.FORMAT,
+        ranks.FORMAT,
+        pickled.FORMAT,
+        native.FORMAT,
+        npy.FORMAT,
+        gpt2.FORMAT,
+        smoltoken.FORMAT,
+        bpe_json.FORMAT,
+        tkn.FORMAT,
+        tkn.LIST_FORMAT,
+        new_tokens.FORMAT,
+    )
+}
+
+
+def find_format(name: str) -> Format:
+    if name not in FORMATS:
+        raise UsageError(f"There is no format {name!r}.", f"Choose {', '.join(FORMATS)}.", "format")
+    return FORMATS[name]

@@ -1,0 +1,130 @@
+"""`toktui.json`: any tokenizer, whole.
+
+`tokens` has an entry for each id: the token's bytes in hex, the ids of its two halves, or null
+for a gap or a special. Halves keep the file small however long the tokens are.
+"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from toktui.engine.errors import ToktuiError
+from toktui.engine.formats.base import (
+    DamagedError,
+    Format,
+    MismatchError,
+    Verification,
+    checked,
+    id_table,
+    is_id,
+    is_text,
+    read_json,
+)
+from toktui.engine.vocabulary import Vocabulary
+
+FILE_NAME = "toktui.json"
+FORMAT_VERSION = 1
+
+# Each pair of halves can double a token, so forty lines could otherwise ask for a terabyte.
+_MAX_TOKEN_BYTES = 1 << 32
+
+
+def dumps(vocabulary: Vocabulary) -> bytes:
+    entries: list[object] = list(vocabulary.tokens)
+    for rank, halves in vocabulary.known_merges.items():
+        if halves[0] < rank > halves[1]:
+            entries[rank] = halves
+    fields = {
+        "format_version": FORMAT_VERSION,
+        "pattern": vocabulary.pattern,
+        "alphabet": vocabulary.alphabet,
+        "matching": vocabulary.matching,
+        "specials": dict(vocabulary.specials),
+        "base_size": vocabulary.base_size,
+        "tokens": entries,
+    }
+    encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=bytes.hex).encode
+    lines = ",\n".join(f'"{name}": {encode(value)}' for name, value in fields.items())
+    return f"{{\n{lines}\n}}\n".encode()
+
+
+def read(path: Path) -> Vocabulary:
+    return from_json(read_json(path), path)
+
+
+def from_json(document: dict[str, Any], path: Path) -> Vocabulary:
+    _check_header(document, path)
+    tokens, merges = _parse_tokens(document["tokens"], path)
+    vocabulary = Vocabulary(
+        tokens=tokens,
+        pattern=document["pattern"],
+        specials=id_table(document.get("specials"), '"specials"', path),
+        alphabet=document["alphabet"],
+        matching=document["matching"],
+        known_merges=merges,
+        base_size=document["base_size"],
+    )
+    return checked(vocabulary, path)
+
+
+def _check_header(document: dict[str, Any], path: Path) -> None:
+    version = document.get("format_version")
+    if type(version) is int and version > FORMAT_VERSION:
+        raise ToktuiError(
+            f"{path} has format version {version}, and this toktui reads up to {FORMAT_VERSION}.",
+            "Upgrade toktui.",
+        )
+    soundness = {
+        "format_version": version == FORMAT_VERSION,
+        "pattern": is_text(document.get("pattern")),
+        "alphabet": document.get("alphabet") in ("bytes", "chars"),
+        "matching": document.get("matching") in ("merges", "longest"),
+        "base_size": is_id(document.get("base_size")),
+        "tokens": isinstance(document.get("tokens"), list),
+    }
+    for name, sound in soundness.items():
+        if not sound:
+            raise DamagedError(path, f'"{name}" is missing or invalid')
+
+
+def _parse_tokens(
+    entries: list[Any], path: Path
+) -> tuple[tuple[bytes | None, ...], dict[int, tuple[int, int]]]:
+    tokens: list[Any] = []
+    merges: dict[int, tuple[int, int]] = {}
+    total = 0
+    for rank, entry in enumerate(entries):
+        try:
+            if type(entry) is list:
+                left, right = merges[rank] = tuple(entry)
+                if left < 0 or right < 0:
+                    raise IndexError
+                total += len(tokens[left]) + len(tokens[right])
+                if total > _MAX_TOKEN_BYTES:
+                    raise DamagedError(path, "its tokens add up to more than 4 GiB")
+                tokens.append(tokens[left] + tokens[right])
+            else:
+                tokens.append(None if entry is None else bytes.fromhex(entry))
+        except (IndexError, TypeError, ValueError) as error:
+            fault = f"token {rank} is neither hex nor the ids of two earlier tokens"
+            raise DamagedError(path, fault) from error
+    while tokens and tokens[-1] is None:
+        tokens.pop()
+    return tuple(tokens), merges
+
+
+def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
+    if read(files[0]) != vocabulary:
+        raise MismatchError("it reads back as another tokenizer")
+    return Verification(True, "toktui reads back the same tokens, pattern and special tokens.")
+
+
+FORMAT = Format(
+    name="json",
+    readers="toktui itself: the whole tokenizer, and safe to share",
+    default_name=FILE_NAME,
+    write=lambda vocabulary: [dumps(vocabulary)],
+    verify=_verify,
+    usage=lambda path, vocabulary: f"import toktui\ntokenizer = toktui.load({str(path)!r})",
+)

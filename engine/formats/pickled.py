@@ -1,0 +1,126 @@
+"""A pickled `tiktoken.Encoding`, read without running anything that it names."""
+
+import io
+import pickle
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from toktui.engine.errors import ToktuiError
+from toktui.engine.formats import ranks
+from toktui.engine.formats.base import (
+    DamagedError,
+    Format,
+    Verification,
+    id_table,
+    is_text,
+    needs_bytes,
+    read_bytes,
+    tokens_by_id,
+)
+from toktui.engine.formats.checks import compare_ids
+from toktui.engine.vocabulary import Vocabulary
+
+_ENCODING = ("tiktoken.core", "Encoding")
+
+
+class _Shell:
+    """Takes the place of `Encoding`, so that its state can be checked before it is used."""
+
+    state: object = None
+
+    def __setstate__(self, state: object) -> None:
+        self.state = state
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.BytesIO(read_bytes(path)))
+        self._path = path
+
+    def find_class(self, module: str, name: str) -> type[_Shell]:
+        if (module, name) != _ENCODING:
+            raise ToktuiError(
+                f"Refused to load {self._path}: it names {f'{module}.{name}'!r}, "
+                "and a pickle can run code. None of it was run.",
+                "toktui reads only a pickled tiktoken.Encoding.",
+            )
+        return type("Encoding", (_Shell,), {})  # a class of its own: a pickle can alter classes
+
+
+def dumps(vocabulary: Vocabulary) -> bytes:
+    """Written by hand, since building a real `Encoding` takes longer than all the rest."""
+    state = {
+        "name": "rustbpe",
+        "pat_str": vocabulary.pattern,
+        "mergeable_ranks": ranks.with_every_byte(vocabulary).ranks,
+        "special_tokens": dict(vocabulary.specials),
+    }
+    # Protocol 3 has no frames, so the state's opcodes can stand between ours.
+    whole = pickle.dumps(state, protocol=3)
+    header, body = whole[:2], whole[2:-1]
+    new = (
+        pickle.GLOBAL + "{}\n{}\n".format(*_ENCODING).encode() + pickle.EMPTY_TUPLE + pickle.NEWOBJ
+    )
+    return header + new + body + pickle.BUILD + pickle.STOP
+
+
+def read(path: Path) -> Vocabulary | str:
+    """The tokenizer, or its name where it is one of tiktoken's own, which pickle as that."""
+    try:
+        loaded = _Unpickler(path).load()
+    except ToktuiError:
+        raise
+    except Exception as error:  # pickle documents that bad input may raise anything
+        raise DamagedError(path, "it is not a whole pickle of a tiktoken.Encoding") from error
+    state = loaded.state if isinstance(loaded, _Shell) else None
+    if isinstance(state, str):
+        return state
+    if not isinstance(state, dict):
+        raise DamagedError(path, "it holds something other than a tiktoken.Encoding")
+    return from_state(state, path)
+
+
+def from_state(state: dict[str, Any], path: Path) -> Vocabulary:
+    """From the keywords of `tiktoken.Encoding`."""
+    mergeable = state.get("mergeable_ranks")
+    if not isinstance(mergeable, dict) or not all(type(token) is bytes for token in mergeable):
+        raise DamagedError(path, "its mergeable_ranks do not map bytes to ids")
+    if not is_text(state.get("pat_str")):
+        raise DamagedError(path, "it has no pattern")
+    vocabulary = Vocabulary(
+        tokens=tokens_by_id(mergeable.items(), path),
+        pattern=state["pat_str"],
+        specials=id_table(state.get("special_tokens"), "special_tokens", path),
+    )
+    return ranks.checked_for_tiktoken(vocabulary, path)
+
+
+def verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
+    import tiktoken
+
+    class Unpickler(_Unpickler):
+        def find_class(self, module: str, name: str) -> Any:
+            super().find_class(module, name)
+            return tiktoken.Encoding
+
+    return compare_ids("tiktoken", Unpickler(files[0]).load().encode_ordinary, vocabulary, texts)
+
+
+def _usage(path: Path, vocabulary: Vocabulary) -> str:
+    return f"""\
+import pickle
+with open({str(path)!r}, "rb") as file:
+    tokenizer = pickle.load(file)  # a tiktoken.Encoding"""
+
+
+FORMAT = Format(
+    name="pickle",
+    readers="Python with tiktoken: a pickled Encoding",
+    default_name="tokenizer.pkl",
+    write=lambda vocabulary: [dumps(vocabulary)],
+    verify=verify,
+    usage=_usage,
+    obstacle=needs_bytes,
+    caveat=ranks.added_bytes_caveat,
+)

@@ -1,0 +1,126 @@
+"""Rank files, `.tiktoken` and `.smtkn`: a token in base64 and its id on each line."""
+
+import binascii
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toktui.engine.formats.base import (
+    DamagedError,
+    Format,
+    Verification,
+    checked,
+    missing_bytes,
+    needs_bytes,
+    read_bytes,
+    tokens_by_id,
+)
+from toktui.engine.formats.checks import compare_ids
+from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
+
+if TYPE_CHECKING:
+    import tiktoken
+
+
+def dumps(vocabulary: Vocabulary) -> bytes:
+    return b"".join(
+        b"%s %d\n" % (binascii.b2a_base64(token, newline=False), rank)
+        for token, rank in with_every_byte(vocabulary).ranks.items()
+    )
+
+
+def read(path: Path, pattern: str) -> Vocabulary:
+    vocabulary = Vocabulary(tokens=parse_ranks(read_bytes(path), path), pattern=pattern)
+    return checked_for_tiktoken(vocabulary, path)
+
+
+def looks_like_ranks(head: bytes) -> bool:
+    return re.match(rb"(?:[A-Za-z0-9+/=]{4})+ \d+\r?\n", head) is not None
+
+
+def parse_ranks(data: bytes, path: Path) -> tuple[bytes | None, ...]:
+    return tokens_by_id(_lines(data, path), path)
+
+
+def _lines(data: bytes, path: Path) -> Iterator[tuple[bytes, int]]:
+    for number, line in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            token, rank = line.split()
+            yield binascii.a2b_base64(token, strict_mode=True), int(rank)
+        except ValueError as error:
+            raise DamagedError(path, f"line {number} is not a token in base64 and an id") from error
+
+
+def checked_for_tiktoken(vocabulary: Vocabulary, path: Path) -> Vocabulary:
+    if missing := missing_bytes(checked(vocabulary, path).ranks):
+        raise DamagedError(path, f"it has no token for {missing}")
+    return vocabulary
+
+
+def with_every_byte(vocabulary: Vocabulary) -> Vocabulary:
+    """Give new ids to the bytes that have none, because tiktoken panics when it meets one."""
+    missing = [token for token in BYTE_TOKENS if token not in vocabulary.ranks]
+    if not missing:
+        return vocabulary
+    gap = [None] * (vocabulary.size - len(vocabulary.tokens))
+    return replace(vocabulary, tokens=(*vocabulary.tokens, *gap, *missing))
+
+
+def added_bytes_caveat(vocabulary: Vocabulary) -> str | None:
+    missing = missing_bytes(vocabulary.ranks)
+    return missing and (
+        f"The tokenizer has no token for {missing}, and this format needs them all. "
+        f"They get new ids from {vocabulary.size:,}, which a trained model does not know."
+    )
+
+
+def caveat(vocabulary: Vocabulary) -> str:
+    reminder = "A rank file holds neither the pattern nor the special tokens: its loader does."
+    return " ".join(filter(None, (reminder, added_bytes_caveat(vocabulary))))
+
+
+def to_encoding(vocabulary: Vocabulary) -> "tiktoken.Encoding":
+    import tiktoken
+
+    return tiktoken.Encoding(
+        "rustbpe",
+        pat_str=vocabulary.pattern,
+        mergeable_ranks=dict(vocabulary.ranks),
+        special_tokens=dict(vocabulary.specials),
+    )
+
+
+def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
+    # Not `load_tiktoken_bpe`: it would leave a copy in the user's cache, keyed by this path.
+    encoding = to_encoding(read(files[0], vocabulary.pattern))
+    return compare_ids("tiktoken", encoding.encode_ordinary, vocabulary, texts)
+
+
+def _usage(path: Path, vocabulary: Vocabulary) -> str:
+    return f"""\
+import hashlib, pathlib, tiktoken, tiktoken.load
+path = pathlib.Path({str(path)!r})
+# Without the hash, tiktoken may return a cached copy of an older file at this path.
+digest = hashlib.sha256(path.read_bytes()).hexdigest()
+tokenizer = tiktoken.Encoding(
+    path.stem,
+    pat_str={vocabulary.pattern!r},
+    mergeable_ranks=tiktoken.load.load_tiktoken_bpe(str(path), expected_hash=digest),
+    special_tokens={dict(vocabulary.specials)!r},
+)"""
+
+
+FORMAT = Format(
+    name="tiktoken",
+    readers="tiktoken and its ports: ranks only",
+    default_name="tokenizer.tiktoken",
+    write=lambda vocabulary: [dumps(vocabulary)],
+    verify=_verify,
+    usage=_usage,
+    obstacle=needs_bytes,
+    caveat=caveat,
+)

@@ -1,0 +1,123 @@
+"""From any TOKENIZER (a run, a path, a baseline, a model on the hub) to a vocabulary."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from toktui.engine import baselines, runs
+from toktui.engine.errors import ToktuiError
+from toktui.engine.formats import hub
+from toktui.engine.formats.base import missing_bytes
+from toktui.engine.formats.detection import Reading
+from toktui.engine.jobs import AnyJob, Notice
+from toktui.engine.patterns import resolve_pattern
+from toktui.engine.runs import Run
+from toktui.engine.vocabulary import Vocabulary
+
+_ALIASES = {"cl100k": "gpt4"}
+
+
+@dataclass(frozen=True)
+class Loaded:
+    vocabulary: Vocabulary
+    label: str
+    """The TOKENIZER as it was given; for `latest`, that run's name."""
+    run: Run | None = None
+    path: Path | None = None
+    notices: tuple[Notice, ...] = ()
+
+    @classmethod
+    def from_run(cls, run: Run) -> Self:
+        return cls(run.vocabulary, run.name, run, run.path)
+
+
+def load_tokenizer(
+    spec: str | os.PathLike[str] = runs.LATEST,
+    *,
+    pattern: str | None = None,
+    offline: bool = False,
+    job: AnyJob | None = None,
+) -> Loaded:
+    """`pattern` is for formats that store none. A `job` gets the notices, and can cancel."""
+    loader = _Loader(os.fspath(spec), pattern, offline, job)
+    loaded = loader.load()
+    if job is not None:
+        for notice in loaded.notices:
+            (job.warn if notice.level == "warning" else job.note)(notice.text)
+    return loaded
+
+
+def load_vocabulary(spec: str | os.PathLike[str]) -> Vocabulary:
+    return load_tokenizer(spec).vocabulary
+
+
+class _Loader:
+    def __init__(self, spec: str, pattern: str | None, offline: bool, job: AnyJob | None) -> None:
+        self._spec = spec
+        self._regex = None if pattern is None else resolve_pattern(pattern)
+        self._offline = offline
+        self._check = job.check if job else lambda: None
+        self._notices: list[Notice] = []
+        self._baseline = _ALIASES.get(spec, spec)
+
+    def load(self) -> Loaded:
+        path, label = self._locate()
+        if path is None:
+            vocabulary = baselines.load(self._baseline, offline=self._offline)
+        else:
+            vocabulary = Reading(self._pattern_for, self._note, offline=self._offline).read(path)
+        if self._regex not in (None, vocabulary.pattern):
+            self._warn(f"{label} has a pattern of its own, so --pattern does not apply to it.")
+        if vocabulary.alphabet == "bytes" and (missing := missing_bytes(vocabulary.ranks)):
+            self._warn(f"{label} has no token for {missing}, so it cannot encode text with them.")
+        run = self._run_of(path) if path else None
+        return Loaded(vocabulary, label, run, path, tuple(self._notices))
+
+    def _locate(self) -> tuple[Path | None, str]:
+        """The path, unless it is a baseline, and the label."""
+        spec = self._spec
+        given = Path(os.path.expanduser(spec))  # noqa: PTH111  (Path's raises for an unknown user)
+        is_baseline = self._baseline in baselines.NAMES
+        if spec and os.path.exists(given):  # noqa: PTH110  (Path's raises for an overlong name)
+            if is_baseline or runs.find_run_path(spec) not in (None, given.absolute()):
+                self._note(f"Using the path ./{spec}, not the tokenizer of that name.")
+            return given, spec
+        if is_baseline:
+            return None, spec
+        if spec.startswith(hub.PREFIX):
+            repo = spec.removeprefix(hub.PREFIX)
+            return hub.fetch(repo, offline=self._offline, check=self._check), spec
+        if folder := runs.find_run_path(spec):
+            return folder, folder.name if spec == runs.LATEST else spec
+        if spec == runs.LATEST:
+            raise ToktuiError("There is no run yet.", "Make one with `toktui train`.")
+        raise ToktuiError(
+            f"There is no file, folder or run named {spec!r}.",
+            "Give a path, a name from `toktui runs`, gpt2, gpt4, o200k or hf:OWNER/NAME.",
+        )
+
+    def _run_of(self, path: Path) -> Run | None:
+        folder = path.parent if path.name == runs.TOKENIZER_FILE else path
+        if not all((folder / name).is_file() for name in (runs.RUN_FILE, runs.TOKENIZER_FILE)):
+            return None
+        try:
+            return runs.load_run(folder)
+        except ToktuiError as error:
+            self._warn(f"{error.cause} Using the tokenizer without it.")
+            return None
+
+    def _pattern_for(self, default: str) -> str:
+        if self._regex is not None:
+            return self._regex
+        self._warn(
+            f"{self._spec} stores no pattern, so {default} is assumed. "
+            "If it was trained with another, give that as --pattern."
+        )
+        return resolve_pattern(default)
+
+    def _note(self, text: str) -> None:
+        self._notices.append(Notice("note", text))
+
+    def _warn(self, text: str) -> None:
+        self._notices.append(Notice("warning", text))
