@@ -33,6 +33,8 @@ class Vocabulary:
     matching: Matching = "merges"
     known_merges: Mapping[int, tuple[int, int]] = field(default_factory=dict, compare=False)
     """Halves recorded by training or by a file. `merges` has them all."""
+    base_size: int = field(default=0, compare=False)
+    """The ids below this are those of the tokenizer that was extended."""
 
     def __repr__(self) -> str:
         return f"<Vocabulary of {self.size:,} ids>"

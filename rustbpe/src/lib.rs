@@ -1,34 +1,54 @@
 //! Exact, fast byte-pair encoding.
+//!
+//! A [`Splitter`] cuts each document of a [`Batch`] into words, a [`Counter`] counts them on any
+//! number of threads, a [`Trainer`] learns merges from the counts, and an [`Encoder`] applies
+//! them. The merges equal those of a naive trainer that recounts every pair at every step.
+//!
+//! ```
+//! use rustbpe::{Batch, Counter, Encoder, Options, Splitter, Stop, Trainer};
+//!
+//! let splitter = Splitter::named("nanochat").expect("a built-in pattern");
+//! let stop = Stop::default();
+//!
+//! let counter = Counter::new(splitter.clone(), 1, Counter::DEFAULT_CACHE_BYTES);
+//! counter.add(&Batch::from_strings(["aaabdaaabac"]), &stop)?;
+//! let merges = Trainer::default().train(&[(&counter, 1)], &Options::new(3), &stop)?;
+//!
+//! let encoder = Encoder::from_merges(&merges, splitter)?;
+//! let ids = encoder.encode("aaabdaaabac")?;
+//! assert_eq!(ids, [258, 100, 258, 97, 99]);
+//! assert_eq!(encoder.decode(ids)?, b"aaabdaaabac");
+//! # Ok::<(), rustbpe::Error>(())
+//! ```
+
+#[cfg(target_endian = "big")]
+compile_error!("word keys are laid out for little-endian processors");
+
+mod batch;
+mod count;
+mod encode;
+mod error;
+mod memory;
 #[cfg(feature = "python")]
-mod python {
-    use pyo3::prelude::*;
-    use std::sync::atomic::{AtomicBool, Ordering};
-    pyo3::create_exception!(_core, Stopped, pyo3::exceptions::PyException);
-    pyo3::create_exception!(_core, TextError, pyo3::exceptions::PyValueError);
-    #[pyclass(frozen)]
-    struct Stop(AtomicBool);
-    #[pymethods]
-    impl Stop {
-        #[new]
-        fn new() -> Self { Self(AtomicBool::new(false)) }
-        fn set(&self) { self.0.store(true, Ordering::Relaxed) }
-        fn is_set(&self) -> bool { self.0.load(Ordering::Relaxed) }
-    }
-    #[pymodule]
-    fn _core(m: &Bound<'_, PyModule>) -> PyResult<()> {
-        m.add_class::<Stop>()?;
-        m.add("Stopped", m.py().get_type::<Stopped>())?;
-        m.add("TextError", m.py().get_type::<TextError>())?;
-        m.add("__version__", "0.1.0")?;
-        let mut p = std::collections::BTreeMap::new();
-        p.insert("nanochat", r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}{1,2}| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+");
-        p.insert("rustbpe", r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+");
-        p.insert("multilingual", r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{M}\p{N}]?+[\p{L}\p{M}]+|\p{N}{1,2}| ?[^\s\p{L}\p{M}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+");
-        p.insert("gpt2", r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s");
-        p.insert("gpt4", r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]|\s+(?!\S)|\s");
-        p.insert("o200k", r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+");
-        p.insert("whitespace", r"\S+|\s+");
-        p.insert("words", r"\w+|[^\w\s]+|\s+");
-        m.add("PATTERNS", p)
-    }
-}
+mod python;
+mod split;
+mod threads;
+mod train;
+mod words;
+
+pub use batch::{ArrowStrings, Batch, Budget, Faults, Limits, OnError, Totals};
+pub use count::{Counter, CounterSize, LongestWord};
+pub use encode::{CorpusEncoder, Delimiter, Encoder, Matching, Unit, Vocabulary};
+pub use error::{Error, Place, Result, TextFault};
+pub use split::{PATTERNS, Pattern, Splitter};
+pub use threads::Stop;
+pub use train::{Merge, Options, Phase, Trainer, training_memory};
+
+/// A token's number, which is also its priority in merging: the lowest goes first.
+pub type TokenId = u32;
+
+/// Two adjacent tokens, left and right.
+pub type Pair = (TokenId, TokenId);
+
+/// Marks a place that holds no token.
+const NO_TOKEN: TokenId = TokenId::MAX;

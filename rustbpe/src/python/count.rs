@@ -1,0 +1,76 @@
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+
+use super::batch::PyBatch;
+use super::{PySplitter, PyStop};
+use crate::{Counter, CounterSize, Result};
+
+#[pyclass(name = "Counter", module = "toktui.rustbpe._core", frozen)]
+pub(super) struct PyCounter(pub Counter);
+
+#[pyclass(name = "CounterSize", module = "toktui.rustbpe._core", frozen, get_all)]
+pub(super) struct PyCounterSize {
+    words: usize,
+    word_bytes: usize,
+    pending_words: usize,
+    pending_bytes: usize,
+    words_seen: usize,
+    memory: usize,
+}
+
+#[pymethods]
+impl PyCounter {
+    #[new]
+    #[pyo3(signature = (splitter, threads = 1, cache_bytes = Counter::DEFAULT_CACHE_BYTES))]
+    fn new(splitter: &PySplitter, threads: usize, cache_bytes: usize) -> Self {
+        Self(Counter::new(splitter.0.clone(), threads, cache_bytes))
+    }
+
+    fn add(&self, py: Python, batch: &PyBatch, stop: &PyStop) -> Result<(usize, usize)> {
+        let longest = py.detach(|| self.0.add(&batch.0, &stop.0))?;
+        Ok((longest.bytes, longest.document))
+    }
+
+    fn flush(&self, py: Python) -> Result<()> {
+        py.detach(|| self.0.flush())
+    }
+
+    fn size(&self) -> PyCounterSize {
+        let CounterSize { words, word_bytes, pending_words, pending_bytes, words_seen, memory } =
+            self.0.size();
+        PyCounterSize { words, word_bytes, pending_words, pending_bytes, words_seen, memory }
+    }
+
+    fn add_words(&self, py: Python, words: Vec<(PyBackedBytes, u64)>) -> Result<()> {
+        py.detach(|| self.0.add_words(words.iter().map(|(word, count)| (&**word, *count))))
+    }
+
+    fn words(&self, py: Python) -> Result<Vec<(Vec<u8>, u64)>> {
+        py.detach(|| {
+            let mut words = Vec::new();
+            self.0.for_each(|word, count| words.push((word.to_vec(), count)))?;
+            words.sort_unstable();
+            Ok(words)
+        })
+    }
+
+    fn text_bytes(&self, py: Python) -> Result<u128> {
+        let mut bytes = 0;
+        py.detach(|| {
+            self.0.for_each(|word, count| bytes += word.len() as u128 * u128::from(count))
+        })?;
+        Ok(bytes)
+    }
+
+    fn mark_share(&self, py: Python) -> Result<f64> {
+        py.detach(|| self.0.mark_share())
+    }
+
+    fn to_records(&self, py: Python, partitions: usize, stop: &PyStop) -> Result<Vec<Vec<u8>>> {
+        py.detach(|| self.0.to_records(partitions, &stop.0))
+    }
+
+    fn add_records(&self, py: Python, block: &[u8], stop: &PyStop) -> Result<()> {
+        py.detach(|| self.0.add_records(block, &stop.0))
+    }
+}

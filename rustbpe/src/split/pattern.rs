@@ -1,0 +1,145 @@
+//! The patterns that have a hand-written splitter.
+
+use super::class::{Class, LETTER, MARK, NUMBER, SYMBOL, WORD};
+
+/// A phrase is a word and at most this many more. The bound keeps regex engines' stacks small.
+pub const MORE_WORDS: usize = 15;
+
+/// A split regex with a name.
+#[derive(Debug)]
+pub struct Pattern {
+    /// What users call it.
+    pub name: &'static str,
+    /// The regex, spelled as its home library spells it.
+    pub regex: &'static str,
+    /// The alternatives of `regex` that match a word.
+    word: &'static str,
+    /// The class `Rules::letters`, as a regex.
+    letter: &'static str,
+    pub(super) rules: Rules,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rules {
+    pub family: Family,
+    /// The characters that words are made of.
+    pub letters: Class,
+    /// Whether a word takes in the words that follow it after single spaces.
+    pub phrases: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Family {
+    Gpt2,
+    /// With `whole_tail`, whitespace that ends the text is one piece.
+    Gpt4 {
+        digits: usize,
+        whole_tail: bool,
+    },
+    O200k,
+    /// Runs of letters, of whitespace, and of everything else.
+    Runs,
+}
+
+impl Rules {
+    const fn new(family: Family, letters: Class) -> Self {
+        Self { family, letters, phrases: false }
+    }
+
+    /// The class `[^\s\p{L}\p{N}]`.
+    pub fn others(self) -> Class {
+        (SYMBOL | MARK) & !self.letters
+    }
+}
+
+impl Pattern {
+    /// This pattern with each word grown into a phrase. It still matches every character.
+    pub fn phrase_regex(&self) -> String {
+        let phrase = format!("(?:{})(?: {}+){{0,{MORE_WORDS}}}", self.word, self.letter);
+        self.regex.replacen(self.word, &phrase, 1)
+    }
+}
+
+macro_rules! pattern {
+    ($name:literal, $before:literal, $word:literal, $after:literal, $letter:literal, $rules:expr) => {
+        Pattern {
+            name: $name,
+            regex: concat!($before, $word, $after),
+            word: $word,
+            letter: $letter,
+            rules: $rules,
+        }
+    };
+}
+
+/// Every pattern that is split without a regex engine.
+pub static PATTERNS: [Pattern; 8] = [
+    pattern!(
+        "nanochat",
+        r"'(?i:[sdmt]|ll|ve|re)|",
+        r"[^\r\n\p{L}\p{N}]?+\p{L}+",
+        r"|\p{N}{1,2}| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
+        r"\p{L}",
+        Rules::new(Family::Gpt4 { digits: 2, whole_tail: false }, LETTER)
+    ),
+    pattern!(
+        "rustbpe",
+        r"'(?i:[sdmt]|ll|ve|re)|",
+        r"[^\r\n\p{L}\p{N}]?+\p{L}+",
+        r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
+        r"\p{L}",
+        Rules::new(Family::Gpt4 { digits: 3, whole_tail: false }, LETTER)
+    ),
+    pattern!(
+        "multilingual",
+        r"'(?i:[sdmt]|ll|ve|re)|",
+        r"[^\r\n\p{L}\p{M}\p{N}]?+[\p{L}\p{M}]+",
+        r"|\p{N}{1,2}| ?[^\s\p{L}\p{M}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
+        r"[\p{L}\p{M}]",
+        Rules::new(Family::Gpt4 { digits: 2, whole_tail: false }, LETTER | MARK)
+    ),
+    pattern!(
+        "gpt2",
+        r"'(?:[sdmt]|ll|ve|re)|",
+        r" ?\p{L}++",
+        r"| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s",
+        r"\p{L}",
+        Rules::new(Family::Gpt2, LETTER)
+    ),
+    pattern!(
+        "gpt4",
+        r"'(?i:[sdmt]|ll|ve|re)|",
+        r"[^\r\n\p{L}\p{N}]?+\p{L}++",
+        r"|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]|\s+(?!\S)|\s",
+        r"\p{L}",
+        Rules::new(Family::Gpt4 { digits: 3, whole_tail: true }, LETTER)
+    ),
+    pattern!(
+        "o200k",
+        "",
+        "[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]*[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]+\
+         (?i:'s|'t|'re|'ve|'m|'ll|'d)?|\
+         [^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]+[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]*\
+         (?i:'s|'t|'re|'ve|'m|'ll|'d)?",
+        r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+        r"[\p{L}\p{M}]",
+        Rules::new(Family::O200k, LETTER | MARK)
+    ),
+    pattern!(
+        "whitespace",
+        "",
+        r"\S+",
+        r"|\s+",
+        r"\S",
+        Rules::new(Family::Runs, LETTER | MARK | NUMBER | SYMBOL)
+    ),
+    pattern!("words", "", r"\w+", r"|[^\w\s]+|\s+", r"\w", Rules::new(Family::Runs, WORD)),
+];
+
+/// The rules that split as `regex` does, if it is a named pattern or the phrase form of one.
+pub(super) fn rules_for(regex: &str) -> Option<Rules> {
+    PATTERNS.iter().find_map(|pattern| {
+        let phrases = pattern.regex != regex;
+        (!phrases || pattern.phrase_regex() == regex).then_some(Rules { phrases, ..pattern.rules })
+    })
+}

@@ -1,0 +1,248 @@
+//! The distinct words, end to end in one array.
+//!
+//! Each starting symbol has a slot, and [`NO_TOKEN`] parts the words. A token keeps its id in its
+//! first and last slots, so both of its neighbours are one read away and nothing ever moves.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::Options;
+use crate::count::Counts;
+use crate::encode::Scratch;
+use crate::memory::{Pages, prefetch};
+use crate::{Encoder, Error, NO_TOKEN, Pair, Result, Stop, TokenId};
+
+/// An index into the slots. Half the size of `usize`, since lists of them are most of the memory.
+pub(super) type Place = u32;
+
+pub(super) struct Corpus {
+    pub slots: Pages<TokenId>,
+    /// The stretches that hold words. Each begins and ends with [`NO_TOKEN`].
+    pub segments: Vec<Range<usize>>,
+    pub weights: Weights,
+    pub tokens: Tokens,
+}
+
+/// The lengths of every token.
+pub(super) struct Tokens {
+    /// In slots.
+    pub spans: Vec<u32>,
+    bytes: Vec<usize>,
+    max_bytes: usize,
+    pub any_merged: bool,
+}
+
+impl Tokens {
+    fn new(options: &Options) -> Result<Self> {
+        let ids = options.base.map_or(256, Encoder::ordinary_ids);
+        let first_id = options.first_id as usize;
+        if first_id < ids {
+            return Err(Error::Invalid(format!("the id {first_id} is taken")));
+        }
+        let bytes = |id| options.base.map_or(1, |base| base.token(id).map_or(0, <[u8]>::len));
+        Ok(Self {
+            spans: vec![1; first_id],
+            bytes: (0..options.first_id).map(bytes).collect(),
+            max_bytes: options.max_token_bytes,
+            any_merged: false,
+        })
+    }
+
+    pub fn add(&mut self, pair: Pair) -> TokenId {
+        self.spans.push(self.spans[pair.0 as usize] + self.spans[pair.1 as usize]);
+        self.bytes.push(self.pair_bytes(pair));
+        self.any_merged = true;
+        self.spans.len() as TokenId - 1
+    }
+
+    pub fn pair_bytes(&self, (left, right): Pair) -> usize {
+        self.bytes[left as usize] + self.bytes[right as usize]
+    }
+
+    pub fn may_merge(&self, pair: Pair) -> bool {
+        self.pair_bytes(pair) <= self.max_bytes
+    }
+}
+
+/// One table of words to lay out.
+pub(super) struct Segment<'a> {
+    table: Table<'a>,
+    weight: u64,
+}
+
+enum Table<'a> {
+    Owned(Counts),
+    Borrowed(&'a Counts),
+}
+
+impl<'a> Segment<'a> {
+    pub fn owning(table: Counts, weight: u64) -> Self {
+        Self { table: Table::Owned(table), weight }
+    }
+
+    pub fn borrowing(table: &'a Counts, weight: u64) -> Self {
+        Self { table: Table::Borrowed(table), weight }
+    }
+
+    fn table(&self) -> &Counts {
+        match &self.table {
+            Table::Owned(table) => table,
+            Table::Borrowed(table) => table,
+        }
+    }
+
+    fn most_slots(&self) -> usize {
+        1 + self.table().word_bytes() + self.table().len()
+    }
+
+    /// Writes the words, most frequent first, and returns their runs of equal weight.
+    fn write(
+        self,
+        slots: &mut [TokenId],
+        start: usize,
+        base: Option<&Encoder>,
+        stop: &Stop,
+    ) -> Result<Vec<Run>> {
+        let mut words: Vec<_> = self.table().iter().filter(|(word, _)| word.len() > 1).collect();
+        words.sort_unstable_by_key(|&(_, count)| Reverse(count));
+
+        let (mut runs, mut at) = (Vec::<Run>::new(), 1);
+        let (mut scratch, mut symbols) = (Scratch::default(), Vec::new());
+        slots[0] = NO_TOKEN;
+        for (index, &(word, count)) in words.iter().enumerate() {
+            stop.check()?;
+            prefetch(words.get(index + 8).map_or(word, |next| next.0).as_ptr());
+            symbols.clear();
+            match base {
+                Some(base) => base.encode_word(word, &mut scratch, &mut symbols, stop)?,
+                None => symbols.extend(word.iter().map(|&byte| TokenId::from(byte))),
+            }
+            if symbols.len() < 2 {
+                continue;
+            }
+            symbols.push(NO_TOKEN);
+            slots[at..at + symbols.len()].copy_from_slice(&symbols);
+            at += symbols.len();
+
+            let (weight, end) =
+                (count.checked_mul(self.weight).ok_or_else(too_heavy)?, (start + at) as Place);
+            match runs.last_mut() {
+                Some(run) if run.weight == weight => (run.end, run.words) = (end, run.words + 1),
+                _ => runs.push(Run { weight, end, words: 1 }),
+            }
+        }
+        Ok(runs)
+    }
+}
+
+impl Corpus {
+    pub fn new(segments: Vec<Segment>, options: &Options, stop: &Stop) -> Result<Self> {
+        let tokens = Tokens::new(options)?;
+        let len: usize = segments.iter().map(Segment::most_slots).sum();
+        if len >= Place::MAX as usize {
+            return Err(Error::Invalid(
+                "the distinct words take over 4 GB, which is the most that can be merged".into(),
+            ));
+        }
+        let mut slots = Pages::zeroed(len)?;
+        let (mut free, mut start, mut tasks) = (&mut *slots, 0, Vec::new());
+        for segment in segments {
+            let room;
+            (room, free) = free.split_at_mut(segment.most_slots());
+            start += room.len();
+            tasks.push((start - room.len(), room, segment));
+        }
+        let write = |(start, room, segment): (usize, _, Segment)| {
+            Ok((start, segment.write(room, start, options.base, stop)?))
+        };
+        let written: Vec<(usize, Vec<Run>)> =
+            tasks.into_par_iter().map(write).collect::<Result<_>>()?;
+
+        let (mut segments, mut runs, mut mass) = (Vec::new(), Vec::new(), 0_u128);
+        for (start, its_runs) in written {
+            let mut end = start;
+            for run in &its_runs {
+                mass += u128::from(run.weight) * (run.end as usize - end) as u128;
+                end = run.end as usize;
+            }
+            segments.extend((end > start).then_some(start..end));
+            runs.extend(its_runs);
+        }
+        // No pair's count can exceed the weight of all the slots.
+        u64::try_from(mass).map_err(|_| too_heavy())?;
+        Ok(Self { slots, segments, weights: Weights::new(runs), tokens })
+    }
+
+    /// A count that the last of `merges` merges will probably reach.
+    pub fn likely_floor(&self, merges: usize) -> u64 {
+        let mut runs = self.weights.runs.clone();
+        runs.sort_unstable_by_key(|run| Reverse(run.weight));
+        // A merge turns at most one word into a single token. So to the end, one of the `merges`
+        // most frequent words still holds a pair.
+        let mut words = 0;
+        let by_words = runs.iter().find(|run| {
+            words += run.words as usize;
+            words >= merges
+        });
+        // That says little of unspaced text, whose words are all rare. But a long text cannot be
+        // spelled in few kinds of token without repeating their pairs.
+        let slots: usize = self.segments.iter().map(Range::len).sum();
+        let lightest = runs.last().map_or(1, |run| run.weight);
+        let by_length = (slots / merges.max(1) / 32) as u64 * lightest;
+        by_words.map_or(0, |run| run.weight).max(by_length)
+    }
+
+    /// Divides the slots into at most `lanes` stretches of whole segments, about equally full.
+    pub fn lanes(&self, lanes: usize) -> impl Iterator<Item = &[Range<usize>]> {
+        self.segments.chunks(self.segments.len().div_ceil(lanes).max(1))
+    }
+}
+
+fn too_heavy() -> Error {
+    Error::Invalid("the weighted counts do not fit in 64 bits".into())
+}
+
+/// Adjacent words of one weight.
+#[derive(Clone, Copy, Default)]
+struct Run {
+    weight: u64,
+    end: Place,
+    words: u32,
+}
+
+/// How often the word at each place occurs. Small enough to stay in the cache.
+pub(super) struct Weights {
+    runs: Vec<Run>,
+    /// The first run that reaches into each block of places.
+    first_runs: Vec<u32>,
+}
+
+const BLOCK_BITS: u32 = 8;
+
+impl Weights {
+    fn new(runs: Vec<Run>) -> Self {
+        let mut first_runs = Vec::new();
+        for (index, run) in runs.iter().enumerate() {
+            first_runs.resize(((run.end - 1) >> BLOCK_BITS) as usize + 1, index as u32);
+        }
+        Self { runs, first_runs }
+    }
+
+    /// Looks up the weights of ascending places.
+    #[inline]
+    pub fn ascending(&self) -> impl FnMut(Place) -> u64 {
+        let mut run = Run::default();
+        move |place| {
+            if place >= run.end {
+                let mut index = self.first_runs[(place >> BLOCK_BITS) as usize] as usize;
+                while self.runs[index].end <= place {
+                    index += 1;
+                }
+                run = self.runs[index];
+            }
+            run.weight
+        }
+    }
+}

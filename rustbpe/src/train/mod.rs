@@ -1,0 +1,220 @@
+//! The merge loop.
+//!
+//! The words lie end to end in one array ([`corpus`]). Each pair has its count and the list of
+//! places where it stands ([`pairs`]), so a merge visits those places only ([`sweep`]), and the
+//! whole run is linear in the length of the distinct words.
+//!
+//! A pair's count can only fall once the merge that created it is over. So pairs below a *floor*
+//! are not tracked at all, which leaves out most of them. If the tracked pairs run out, the
+//! array is indexed again with a lower floor: a wrong floor costs time, never exactness.
+
+mod corpus;
+mod index;
+mod pairs;
+mod sweep;
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use corpus::{Corpus, Segment};
+use sweep::Sweeper;
+
+use crate::threads::{in_parallel, lock, or_all_cores};
+use crate::{Counter, Encoder, Error, Pair, Result, Stop, TokenId};
+
+/// Indexing and sweeping wait on memory, and gain nothing from more threads than this.
+const MOST_LANES: usize = 16;
+
+/// A new token: the pair that it replaces, and how often that pair occurred.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Merge {
+    /// The ids of its two halves.
+    pub pair: Pair,
+    /// Overlapping occurrences count: `aaa` holds `aa` twice.
+    pub frequency: u64,
+}
+
+/// What to learn.
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// The most merges to learn.
+    pub merges: usize,
+    /// Stop when no pair is this frequent.
+    pub min_frequency: u64,
+    /// Make no token longer than this.
+    pub max_token_bytes: usize,
+    /// Start from the words as this encodes them, rather than from bytes.
+    pub base: Option<&'a Encoder>,
+    /// The id of the first new token.
+    pub first_id: TokenId,
+    /// 0 for one a core. The result does not depend on it.
+    pub threads: usize,
+    /// Empty the counters as they are read, to save memory.
+    pub release: bool,
+}
+
+impl Options<'_> {
+    /// Plain byte-level training of `merges` merges.
+    pub fn new(merges: usize) -> Self {
+        Self {
+            merges,
+            min_frequency: 1,
+            max_token_bytes: usize::MAX,
+            base: None,
+            first_id: 256,
+            threads: 0,
+            release: false,
+        }
+    }
+}
+
+/// What a [`Trainer`] is doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    /// It has not begun.
+    #[default]
+    Waiting,
+    /// It is laying out the words and finding their pairs.
+    Indexing,
+    /// It is learning merges.
+    Merging,
+    /// It has learned all that it will.
+    Done,
+}
+
+/// Runs the merge loop, while other threads watch.
+#[derive(Default)]
+pub struct Trainer(Mutex<Progress>);
+
+#[derive(Default)]
+struct Progress {
+    phase: Phase,
+    merges: Vec<Merge>,
+    indexing: Duration,
+    merging: Duration,
+}
+
+impl Trainer {
+    /// Learns merges from counters, each multiplied by its weight. The most frequent pair wins,
+    /// and of equals the one with the smallest ids. Returns fewer if the pairs run out.
+    pub fn train(
+        &self,
+        counts: &[(&Counter, u64)],
+        options: &Options,
+        stop: &Stop,
+    ) -> Result<Vec<Merge>> {
+        let began = Instant::now();
+        *lock(&self.0) = Progress { phase: Phase::Indexing, ..Progress::default() };
+        let lanes = or_all_cores(options.threads).min(MOST_LANES);
+        let corpus = lay_out(counts, options, stop)?;
+        in_parallel(lanes, || self.learn(corpus, options, began, stop))?;
+
+        let mut progress = lock(&self.0);
+        (progress.phase, progress.merging) = (Phase::Done, began.elapsed() - progress.indexing);
+        Ok(progress.merges.clone())
+    }
+
+    /// What it is doing now.
+    pub fn phase(&self) -> Phase {
+        lock(&self.0).phase
+    }
+
+    /// How many merges it has learned so far.
+    pub fn merges_done(&self) -> usize {
+        lock(&self.0).merges.len()
+    }
+
+    /// The merges so far, from the one with index `start`.
+    pub fn merges_from(&self, start: usize) -> Vec<Merge> {
+        lock(&self.0).merges.get(start..).unwrap_or_default().to_vec()
+    }
+
+    /// The time that it spent indexing and merging.
+    pub fn durations(&self) -> (Duration, Duration) {
+        let progress = lock(&self.0);
+        (progress.indexing, progress.merging)
+    }
+
+    fn learn(
+        &self,
+        mut corpus: Corpus,
+        options: &Options,
+        began: Instant,
+        stop: &Stop,
+    ) -> Result<()> {
+        let lowest_floor = options.min_frequency.max(1);
+        let mut floor = corpus.likely_floor(options.merges).max(lowest_floor);
+        let mut sweeper = Sweeper::new(&corpus);
+        let mut pairs = index::find_pairs(&corpus, floor, stop)?;
+        {
+            let mut progress = lock(&self.0);
+            (progress.phase, progress.indexing) = (Phase::Merging, began.elapsed());
+        }
+        let mut learned = Vec::new();
+        while learned.len() < options.merges {
+            stop.check()?;
+            let Some((merge, places)) = pairs.pop_most_frequent() else {
+                if floor == lowest_floor {
+                    break;
+                }
+                floor = (floor / 4).max(lowest_floor);
+                pairs = index::find_pairs(&corpus, floor, stop)?;
+                continue;
+            };
+            if !respells_a_base_token(merge.pair, &learned, &corpus, options) {
+                sweeper.merge(&mut corpus, &mut pairs, merge.pair, &places);
+                learned.push(merge.pair);
+                lock(&self.0).merges.push(merge);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn lay_out(counts: &[(&Counter, u64)], options: &Options, stop: &Stop) -> Result<Corpus> {
+    let mut seen = counts.iter().enumerate();
+    if seen.any(|(index, new)| counts[..index].iter().any(|old| std::ptr::eq(old.0, new.0))) {
+        return Err(Error::Invalid("the same counter is given twice".into()));
+    }
+    let (mut segments, mut held) = (Vec::new(), Vec::new());
+    for &(counter, weight) in counts.iter().filter(|(_, weight)| *weight > 0) {
+        if options.release {
+            segments.extend(
+                counter.take_all()?.into_iter().map(|table| Segment::owning(table, weight)),
+            );
+        } else {
+            held.extend(counter.lock_all()?.into_iter().map(|shard| (shard, weight)));
+        }
+    }
+    let borrowed = held
+        .iter()
+        .filter_map(|(shard, weight)| Some(Segment::borrowing(shard.as_ref()?, *weight)));
+    segments.extend(borrowed);
+    in_parallel(options.threads, || Corpus::new(segments, options, stop))
+}
+
+/// A foreign vocabulary can hold a token that its merges never reach. Learning it again would
+/// give two ids the same bytes.
+fn respells_a_base_token(pair: Pair, learned: &[Pair], corpus: &Corpus, options: &Options) -> bool {
+    let Some(base) =
+        options.base.filter(|base| corpus.tokens.pair_bytes(pair) <= base.longest_unreachable())
+    else {
+        return false;
+    };
+    let (mut word, mut unspelled) = (Vec::new(), vec![pair.1, pair.0]);
+    while let Some(id) = unspelled.pop() {
+        match id.checked_sub(options.first_id).map(|index| learned[index as usize]) {
+            Some((left, right)) => unspelled.extend([right, left]),
+            None => word.extend_from_slice(base.token(id).unwrap_or_default()),
+        }
+    }
+    base.unreachable_token(&word).is_some()
+}
+
+/// An estimate of the bytes that training holds at its peak, apart from the counters.
+pub fn training_memory(words: usize, word_bytes: usize, merges: usize) -> usize {
+    let slots = (word_bytes + words) * size_of::<TokenId>();
+    let places = word_bytes * 7;
+    let pairs = merges.min(word_bytes) * 700;
+    slots + places + pairs
+}

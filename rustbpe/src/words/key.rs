@@ -1,0 +1,169 @@
+//! Words as fixed-size keys, made and hashed without a branch that depends on the word.
+
+use std::hash::BuildHasher;
+use std::sync::LazyLock;
+
+use bytemuck::{Pod, Zeroable};
+use foldhash::quality::RandomState;
+
+use crate::split::MOST_WORDS;
+
+const LONGEST_INLINE: usize = 15;
+const TAG_SHIFT: u32 = 56;
+const LONG_TAG: u64 = 0xFF << TAG_SHIFT;
+
+/// A short word, padded with zeros, with its length in the last byte. For a long word: its hash,
+/// then its offset in the arena under [`LONG_TAG`]. All zeros in an empty slot.
+#[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Key([u64; 2]);
+
+/// For each length, the bits of a key that the word fills.
+const KEPT_BITS: [u128; LONGEST_INLINE + 1] = {
+    let mut masks = [0; _];
+    let mut len = 1;
+    while len <= LONGEST_INLINE {
+        masks[len] = (1 << (8 * len)) - 1;
+        len += 1;
+    }
+    masks
+};
+
+/// Random for each process, so that no text can be made to collide.
+static HASHER: LazyLock<(RandomState, Seeds)> = LazyLock::new(|| {
+    let state = RandomState::default();
+    let seeds = Seeds([state.hash_one(0_u8), state.hash_one(1_u8), state.hash_one(2_u8) | 1]);
+    (state, seeds)
+});
+
+#[derive(Clone, Copy)]
+struct Seeds([u64; 3]);
+
+impl Key {
+    /// The key of the `len` bytes at `start`. Meaningless if they are too many.
+    #[inline(always)]
+    fn inline(text: &[u8], start: usize, len: usize) -> Self {
+        let bytes = match text[start..].first_chunk() {
+            Some(bytes) => u128::from_le_bytes(*bytes),
+            None => padded(&text[start..]),
+        };
+        let len = len & LONGEST_INLINE;
+        let kept = bytes & KEPT_BITS[len];
+        Self([kept as u64, (kept >> 64) as u64 | (len as u64) << TAG_SHIFT])
+    }
+
+    /// Equal to no stored key, because no word lies at that offset.
+    fn long(word: &[u8]) -> Self {
+        Self([HASHER.0.hash_one(word), u64::MAX])
+    }
+
+    fn of(word: &[u8]) -> Self {
+        if word.len() > LONGEST_INLINE {
+            Self::long(word)
+        } else {
+            Self::inline(word, 0, word.len())
+        }
+    }
+
+    /// The key under which a long word is stored.
+    pub fn in_arena(self, offset: usize) -> Self {
+        Self([self.0[0], LONG_TAG | offset as u64])
+    }
+
+    pub fn arena_offset(self) -> usize {
+        (self.0[1] & !LONG_TAG) as usize
+    }
+
+    /// The length of a short word.
+    pub fn len(self) -> usize {
+        (self.0[1] >> TAG_SHIFT) as usize
+    }
+
+    pub fn has_long_hash_of(self, other: Self) -> bool {
+        self.0[0] == other.0[0] && self.is_long() && other.is_long()
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0[1] == 0
+    }
+
+    pub fn is_long(self) -> bool {
+        self.0[1] >= LONG_TAG
+    }
+
+    #[inline(always)]
+    fn hash_inline(self, Seeds(seeds): Seeds) -> u64 {
+        let product = u128::from(self.0[0] ^ seeds[0]) * u128::from(self.0[1] ^ seeds[1]);
+        (product as u64 ^ (product >> 64) as u64).wrapping_mul(seeds[2]).rotate_left(32)
+    }
+
+    #[inline]
+    pub fn probe(self) -> Probe {
+        if self.is_long() {
+            Probe { key: Self([self.0[0], u64::MAX]), hash: self.0[0] }
+        } else {
+            Probe { key: self, hash: self.hash_inline(HASHER.1) }
+        }
+    }
+}
+
+#[cold]
+fn padded(tail: &[u8]) -> u128 {
+    let mut bytes = [0; 16];
+    bytes[..tail.len()].copy_from_slice(tail);
+    u128::from_le_bytes(bytes)
+}
+
+/// What a look-up needs to know of a word, in any table.
+#[derive(Clone, Copy, Zeroable)]
+pub(crate) struct Probe {
+    pub key: Key,
+    pub hash: u64,
+}
+
+impl Probe {
+    /// `word` must not be empty.
+    pub fn of(word: &[u8]) -> Self {
+        Key::of(word).probe()
+    }
+}
+
+/// The probes for the words of one scan.
+pub(crate) struct Probes {
+    all: [Probe; MOST_WORDS],
+    long: [usize; MOST_WORDS],
+    long_count: usize,
+}
+
+impl Probes {
+    pub fn new() -> Box<Self> {
+        Box::new(Self { all: [Probe::zeroed(); _], long: [0; _], long_count: 0 })
+    }
+
+    /// Makes a probe for each word between `edges`, and shows `prefetch` each hash.
+    #[inline(always)]
+    pub fn fill(&mut self, text: &[u8], edges: &[usize], prefetch: impl Fn(u64)) -> &[Probe] {
+        let seeds = HASHER.1;
+        let mut long_count = 0;
+        // Every word is first taken for a short one, which costs less than to guess wrong.
+        for (index, (probe, word)) in self.all.iter_mut().zip(edges.windows(2)).enumerate() {
+            let len = word[1] - word[0];
+            let key = Key::inline(text, word[0], len);
+            *probe = Probe { key, hash: key.hash_inline(seeds) };
+            prefetch(probe.hash);
+            self.long[long_count % MOST_WORDS] = index;
+            long_count += usize::from(len > LONGEST_INLINE);
+        }
+        self.long_count = long_count;
+        for &index in &self.long[..long_count] {
+            self.all[index] = Key::long(&text[edges[index]..edges[index + 1]]).probe();
+            prefetch(self.all[index].hash);
+        }
+        &self.all[..edges.len() - 1]
+    }
+
+    /// The indices of the words that did not fit in a key.
+    pub fn long_words(&self) -> &[usize] {
+        &self.long[..self.long_count]
+    }
+}
