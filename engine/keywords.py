@@ -43,12 +43,7 @@ def make_resources(
 
 
 def preset_defaults(preset: str | None) -> Recipe:
-    return make_recipe(preset=preset)
-
-
-def with_sources(recipe: Recipe, sources: tuple[str, ...]) -> Recipe:
-    """The recipe on these sources, under the preset that they imply if it has none."""
-    return make_recipe(sources, **changed_options(recipe))
+    return Recipe(preset=preset, **PRESETS[preset or "none"].options)
 
 
 def changed_options(recipe: Recipe) -> dict[str, Any]:
@@ -70,9 +65,18 @@ def command_line(recipe: Recipe, command: str = "train") -> str:
     return shlex.join(command_words(recipe, command))
 
 
+def default_source() -> str:
+    """The dataset that was downloaded last, else `sample`."""
+    from toktui.engine.datasets import downloaded
+
+    dataset = downloaded()
+    return dataset.name if dataset else "sample"
+
+
 def _implied_preset(sources: tuple[str, ...]) -> str | None:
     """The preset that all of the sources ask for. A path wins over a dataset's name."""
-    if sources and all(name in IMPLIED_PRESETS and not Path(name).exists() for name in sources):
+    sources = sources or (default_source(),)
+    if all(name in IMPLIED_PRESETS and not Path(name).exists() for name in sources):
         return IMPLIED_PRESETS[sources[0]]
     return None
 

@@ -29,6 +29,8 @@ class Preset:
     """With characters, its specials come before the alphabet."""
     separator_is_special: bool = False
     matching: Matching = "merges"
+    whole_alphabet: bool = True
+    """The alphabet is that of all the text, even where limits keep training from reading it."""
 
 
 PRESETS = {
@@ -60,6 +62,7 @@ PRESETS = {
         },
         specials=("<unk>", "<pad>", "<s>", "</s>"),
         specials_first=True,
+        whole_alphabet=False,
     ),
 }
 

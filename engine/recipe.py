@@ -67,8 +67,18 @@ class Recipe:
         return () if self.no_specials or self.extend else PRESETS[self.preset or "none"].specials
 
     @property
+    def separator_special(self) -> str:
+        """The text separator, where the preset gives it an id."""
+        wanted = self.preset_specials and PRESETS[self.preset or "none"].separator_is_special
+        return self.text_separator if wanted else ""
+
+    @property
     def specials(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.preset_specials + self.special))
+        """The specials that follow the merges. With characters, some may come earlier."""
+        separator = [self.separator_special] if self.alphabet == "bytes" else []
+        return tuple(
+            dict.fromkeys([*filter(None, separator), *self.preset_specials, *self.special])
+        )
 
     @property
     def sample_bytes(self) -> int:

@@ -3,8 +3,9 @@
 import json
 import re
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import astuple, dataclass, field, fields, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import count
@@ -27,11 +28,9 @@ _RESERVED_NAMES = (LATEST, "gpt2", "gpt4", "cl100k", "o200k")
 
 @dataclass(frozen=True, kw_only=True)
 class SourceReport:
-    """What training took from one source."""
+    """What training took from one source of a mixture, or else from all of them."""
 
     name: str
-    location: str
-    """The source, spelled so that it can be found from any folder."""
     files: int = 0
     documents: int = 0
     chars: int = 0
@@ -41,6 +40,8 @@ class SourceReport:
     skipped_files: int = 0
     skipped_documents: int = 0
     repaired: int = 0
+    limited: bool = False
+    """A limit ended the reading before the text did."""
     share: float = 1.0
     """Its part of the training bytes, after scaling."""
     scale: float = 1.0
@@ -96,9 +97,14 @@ class Run:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        from toktui.engine.loading import load_vocabulary
+        from toktui.engine.formats import native
 
-        return load_vocabulary(str(self.path / TOKENIZER_FILE))
+        return native.read(self.path / TOKENIZER_FILE)
+
+    def holding(self, vocabulary: Vocabulary) -> "Run":
+        """This run, spared from reading a tokenizer that is at hand."""
+        vars(self)["vocabulary"] = vocabulary
+        return self
 
     def frequency_of(self, token_id: int) -> int | None:
         index = token_id - self.first_merge_id
@@ -240,7 +246,22 @@ def _from_record(path: Path, record: dict[str, Any]) -> Run:
         memory_curve=tuple((at, used) for at, used in record["memory_curve"]),
         frequencies=tuple(record["frequencies"]),
     )
-    return Run(path=path, **values)
+    run = Run(path=path, **values)
+    _check_numbers(run)
+    return run
+
+
+def _check_numbers(run: Run) -> None:
+    """Raise TypeError for a field that front ends could not add up or draw."""
+    groups: list[Iterable[Any]] = [
+        (run.vocab_size, run.first_merge_id, run.distinct_words, run.peak_memory, run.memory_limit),
+        run.seconds.values(),
+        run.frequencies,
+        *run.memory_curve,
+        *(astuple(source)[1:] for source in run.sources),
+    ]
+    for numbers in groups:
+        sum(numbers)
 
 
 def _latest_pointer() -> Path:

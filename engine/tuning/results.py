@@ -49,7 +49,7 @@ class Tuning:
     memory_limit: int = 0
 
     def recipe_for(self, point: SamplePoint, vocab_size: int | None = None) -> Recipe:
-        sample_mb = self.recipe.sample_mb if point.whole else round(point.text_bytes / 1e6, 3)
+        sample_mb = 0.0 if point.whole else point.text_bytes / 1e6
         recipe = replace(self.recipe, sample_mb=sample_mb)
         if vocab_size is None:
             return recipe

@@ -1,0 +1,143 @@
+"""`toktui train`."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from toktui.cli import options
+from toktui.cli.options import option
+from toktui.cli.output import Output
+from toktui.cli.recipe_flags import OptionalSources, read_flags, with_recipe_flags
+from toktui.cli.run_summary import run_facts, run_json
+from toktui.cli.terminal import is_terminal, paint, say
+from toktui.engine.display import visible
+from toktui.engine.presets import NANOCHAT_SPECIALS
+from toktui.engine.training.job import Trained, TrainJob
+from toktui.engine.training.progress import TrainProgress
+from toktui.engine.units import format_bytes, format_count, format_duration, plural
+
+_SHOWN_TOKEN_BYTES = 32
+
+
+@with_recipe_flags
+def train(
+    sources: OptionalSources = None,
+    headless: Annotated[bool, option("--headless", help="Train here, not in the app.")] = False,
+    name: Annotated[str | None, option("--name", help="The run's name.", metavar="NAME")] = None,
+    out: Annotated[
+        Path | None, option("--out", "-o", help="Save the run in this folder.", metavar="DIR")
+    ] = None,
+    export: Annotated[
+        list[str] | None,
+        option(
+            "--export",
+            help="Also export it, by default into the run's folder. Repeatable.",
+            metavar="FORMAT[=PATH]",
+        ),
+    ] = None,
+    encode: Annotated[
+        Path | None,
+        option("--encode", help="Also encode the sources, to .npy or .bin.", metavar="FILE"),
+    ] = None,
+    force: options.Force = False,
+    json: options.Json = False,
+    ray: Annotated[
+        str | None,
+        option(
+            "--ray",
+            help="Count on a Ray cluster: auto, local or its address.",
+            metavar="ADDRESS",
+            panel=options.RESOURCES,
+        ),
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Train a tokenizer, and save it as a run."""
+    recipe, resources = read_flags(sources, ray=ray, **flags)
+    job = TrainJob(
+        recipe, resources, name=name, out=out, force=force, exports=export or (), encode=encode
+    )
+    output = Output(json)
+    if headless or json or not _can_open_app(recipe.sources):
+        trained = output.follow(job, _detail, fields=_fields)
+    else:
+        from toktui.tui import launch
+
+        launch(job)
+        output.notices(job.notices)
+        if job.state == "waiting":
+            job.cancel()
+        trained = job.result()
+    output.result(_result(trained), lambda: _show(output, trained))
+
+
+def _can_open_app(sources: tuple[str, ...]) -> bool:
+    return "-" not in sources and is_terminal(sys.stdin) and is_terminal(sys.stdout)
+
+
+def _detail(progress: TrainProgress) -> str:
+    ram = f"RAM {format_bytes(progress.memory)}"
+    if progress.phase == "merging" and progress.latest_merges:
+        last = progress.latest_merges[-1]
+        token = visible(last.token[:_SHOWN_TOKEN_BYTES], whitespace=True)
+        return f"last merge {token} (frequency {last.frequency:,}), {ram}"
+    if progress.phase in ("counting", "indexing") and progress.documents:
+        words = format_count(progress.distinct_words)
+        return f"{plural(progress.documents, 'document')}, {words} distinct words, {ram}"
+    return ""
+
+
+def _fields(progress: TrainProgress) -> dict[str, Any]:
+    if not progress.latest_merges:
+        return {"last_merge": None}
+    last = progress.latest_merges[-1]
+    halves = {"left": last.left[:_SHOWN_TOKEN_BYTES], "right": last.right[:_SHOWN_TOKEN_BYTES]}
+    return {"last_merge": {"id": last.id, **halves, "frequency": last.frequency}}
+
+
+def _result(trained: Trained) -> dict[str, Any]:
+    result = {**run_json(trained.run), "exports": [], "encoded": None}
+    if trained.exports:
+        from toktui.cli.commands.export import exported_json
+
+        result["exports"] = [exported_json(exported) for exported in trained.exports]
+    if trained.encoded:
+        from toktui.cli.commands.encode import encoded_json
+
+        result["encoded"] = encoded_json(trained.encoded)
+    return result
+
+
+def _show(output: Output, trained: Trained) -> None:
+    run = trained.run
+    headline = (
+        f"Trained {run.name}: {run.vocab_size:,} tokens in {format_duration(run.total_seconds)}"
+    )
+    output.summary(headline, run_facts(run))
+    for exported in trained.exports:
+        from toktui.cli.commands.export import show_exported
+
+        say()
+        show_exported(exported)
+    if trained.encoded:
+        from toktui.cli.commands.encode import show_encoded
+
+        say()
+        show_encoded(output, trained.encoded)
+    say()
+    for purpose, command in _next_steps(trained):
+        say(f"{paint(purpose.ljust(19), 'dim')} {paint(visible(command), 'cyan')}")
+
+
+def _next_steps(trained: Trained) -> Iterator[tuple[str, str]]:
+    run = shlex.quote(trained.run.reference)
+    yield "Compare it:", f"toktui eval {run}"
+    vocabulary = trained.vocabulary
+    if any(exported.format == "nanochat" for exported in trained.exports):
+        return
+    if vocabulary.alphabet == "bytes" and vocabulary.specials.keys() >= set(NANOCHAT_SPECIALS):
+        yield "Use it in nanochat:", f"toktui export {run} --format nanochat"
+    elif not trained.exports:
+        yield "Export it:", f"toktui export {run} --format FORMAT"

@@ -1,0 +1,88 @@
+"""A run in a few lines for people, and as an object for programs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from toktui.engine.keywords import command_line
+from toktui.engine.runs import Run, SourceReport
+from toktui.engine.units import format_bytes, format_duration, plural
+
+_TOTALS = (
+    "files",
+    "documents",
+    "chars",
+    "text_bytes",
+    "cropped_documents",
+    "cropped_chars",
+    "skipped_files",
+    "skipped_documents",
+    "repaired",
+)
+
+
+def run_json(run: Run) -> dict[str, Any]:
+    return {
+        "name": run.name,
+        "path": run.path,
+        "created": run.created,
+        "vocab_size": run.vocab_size,
+        "merges": len(run.frequencies),
+        **_totals(run),
+        "distinct_words": run.distinct_words,
+        "seconds": run.total_seconds,
+        "seconds_by_phase": run.seconds,
+        "peak_memory": run.peak_memory,
+        "memory_limit": run.memory_limit,
+        "threads": run.threads,
+        "sources": run.sources,
+        "recipe": run.recipe,
+        "command": command_line(run.recipe),
+        "warnings": run.warnings,
+    }
+
+
+def run_facts(run: Run) -> Iterator[tuple[str, str]]:
+    total = SourceReport(name="", **_totals(run))
+    read = f"{plural(total.documents, 'document')}, {plural(total.chars, 'character')}"
+    ending = ", up to the limit" if any(source.limited for source in run.sources) else ""
+    yield "Read", f"{read} ({format_bytes(total.text_bytes)}){ending}"
+    for index, source in enumerate(run.sources if run.recipe.mix else ()):
+        scaled = f"{format_bytes(source.text_bytes)} × {source.scale:.3g}"
+        yield "" if index else "Mixture", f"{source.share:.1%} {source.name} ({scaled})"
+    yield "Cropped", _cropped(total)
+    yield "Skipped", _skipped(total)
+    yield "Repaired", plural(total.repaired, "invalid sequence") if total.repaired else ""
+    yield "Merges", _merges(run)
+    phases = [
+        (phase, spent)
+        for phase, spent in run.seconds.items()
+        if phase != "starting" or spent >= 0.1
+    ]
+    yield "Time", ", ".join(f"{phase} {format_duration(spent)}" for phase, spent in phases)
+    yield "Peak RAM", f"{format_bytes(run.peak_memory)} of {format_bytes(run.memory_limit)} allowed"
+    yield "Saved in", str(run.path)
+
+
+def _totals(run: Run) -> dict[str, Any]:
+    return {name: sum(getattr(source, name) for source in run.sources) for name in _TOTALS}
+
+
+def _cropped(total: SourceReport) -> str:
+    if not total.cropped_documents:
+        return "nothing"
+    characters = plural(total.cropped_chars, "character")
+    return f"{characters} from {plural(total.cropped_documents, 'document')}"
+
+
+def _skipped(total: SourceReport) -> str:
+    counts = ((total.skipped_documents, "document"), (total.skipped_files, "file"))
+    return ", ".join(plural(count, noun) for count, noun in counts if count) or "nothing"
+
+
+def _merges(run: Run) -> str:
+    merges = f"{len(run.frequencies):,} from {plural(run.distinct_words, 'distinct word')}"
+    if run.recipe.extend:
+        merges += f", after {run.first_merge_id:,} kept ids"
+    if run.frequencies:
+        merges += f"; the last occurs {plural(run.frequencies[-1], 'time')}"
+    return merges

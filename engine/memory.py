@@ -1,0 +1,134 @@
+"""How much RAM this process uses, and how much it may."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+_ROOT = Path("/")
+_DEFAULT_SHARE = 0.9
+_SAMPLE_SECONDS = 0.02
+_CURVE_POINTS = 400
+
+# For each version: where it is mounted, its limit, its usage, and the cache that it can drop.
+_CGROUP_V2 = ("sys/fs/cgroup", "memory.max", "memory.current", "")
+_CGROUP_V1 = ("sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_")
+
+
+def resident() -> int:
+    """Bytes of RAM that this process holds now."""
+    if status := _table(_ROOT / "proc/self/status"):  # psutil takes a while to import
+        return status["VmRSS"] * 1024
+    import psutil
+
+    return int(psutil.Process().memory_info().rss)
+
+
+def ceiling(root: Path = _ROOT) -> int:
+    """The most that this process could hold before the machine or its cgroup ran out."""
+    return resident() + max(min(_machine_room(root), *_cgroup_rooms(root), 1 << 62), 0)
+
+
+def default_limit() -> int:
+    held = resident()
+    return held + int((ceiling() - held) * _DEFAULT_SHARE)
+
+
+class MemoryWatch:
+    """Samples this process's RAM on a thread, and calls `on_excess` when it is over the limit."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.current = self.peak = 0
+        self.on_excess: Callable[[], None] | None = None
+        self._curve: list[tuple[float, int]] = []
+        self._spacing = 0.0
+        self._ended = threading.Event()
+        self._thread = threading.Thread(target=self._watch, name="toktui-memory")
+        self._began = time.monotonic()
+        self._earlier_high_water = 0
+
+    def __enter__(self) -> Self:
+        self._began = time.monotonic()
+        self._earlier_high_water = _high_water()
+        self._sample()
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ended.set()
+        self._thread.join()
+        self._sample()
+
+    @property
+    def curve(self) -> tuple[tuple[float, int], ...]:
+        """Seconds and bytes. However long the job, it has a few hundred points at most."""
+        return tuple(self._curve)
+
+    def true_peak(self) -> int:
+        """The peak, with any spike between two samples that the system has seen."""
+        high_water = _high_water()
+        return max(self.peak, high_water if high_water > self._earlier_high_water else 0)
+
+    def _watch(self) -> None:
+        while not self._ended.wait(_SAMPLE_SECONDS):
+            self._sample()
+            if self.current > self.limit and (on_excess := self.on_excess):
+                on_excess()
+
+    def _sample(self) -> None:
+        self.current = resident()
+        self.peak = max(self.peak, self.current)
+        now = round(time.monotonic() - self._began, 3)
+        curve = self._curve
+        if curve and now - curve[-1][0] < self._spacing:
+            curve[-1] = (curve[-1][0], max(curve[-1][1], self.current))
+        else:
+            curve.append((now, self.current))
+        if len(curve) >= _CURVE_POINTS:
+            pairs = zip(curve[::2], curve[1::2], strict=True)
+            self._curve = [(first[0], max(first[1], second[1])) for first, second in pairs]
+            self._spacing = 2 * now / _CURVE_POINTS
+
+
+def _high_water() -> int:
+    return _table(_ROOT / "proc/self/status").get("VmHWM", 0) * 1024
+
+
+def _machine_room(root: Path) -> int:
+    if (available := _table(root / "proc/meminfo").get("MemAvailable")) is not None:
+        return available * 1024
+    import psutil
+
+    return int(psutil.virtual_memory().available)
+
+
+def _cgroup_rooms(root: Path) -> Iterator[int]:
+    """What is left in each cgroup that holds this process. Any of them can be the tightest."""
+    for line in _read(root / "proc/self/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        mount, limit_file, usage_file, prefix = _CGROUP_V1 if controllers else _CGROUP_V2
+        inner = Path(group.lstrip("/"))
+        for folder in (root / mount / part for part in (inner, *inner.parents)):
+            with suppress(ValueError):  # no such file, or "max"
+                limit, usage = int(_read(folder / limit_file)), int(_read(folder / usage_file))
+                stat = _table(folder / "memory.stat")
+                cache = stat.get(f"{prefix}inactive_file", 0) + stat.get(f"{prefix}active_file", 0)
+                yield limit - max(usage - cache, 0)
+
+
+def _table(path: Path) -> dict[str, int]:
+    """A kernel file of `name number` lines. Empty where there is no such file."""
+    rows = (line.split() for line in _read(path).splitlines())
+    return {row[0].rstrip(":"): int(row[1]) for row in rows if row[1:] and row[1].isdecimal()}
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_bytes().decode(errors="surrogateescape")
+    except OSError:
+        return ""

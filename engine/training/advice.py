@@ -1,0 +1,61 @@
+"""What a user should know about a training that went through."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from toktui.engine.training.counting import Tally
+from toktui.engine.training.inputs import Input
+from toktui.engine.training.mixture import Weights
+from toktui.engine.training.plan import Plan
+from toktui.engine.units import format_bytes, plural
+
+_RICH_IN_MARKS = 0.01
+_RARE_OCCURRENCES = 3
+_NOTABLE_SCALE = 2
+
+
+def about_text(plan: Plan, tallies: Sequence[Tally]) -> Iterator[str]:
+    for tally in tallies:
+        if tally.giant_word:
+            size, place = tally.giant_word
+            yield (
+                f"One word is {format_bytes(size)} long ({place}), and may fill the vocabulary "
+                "with long tokens. --doc-cap or --max-token-bytes would prevent that."
+            )
+        if _cuts_at_marks(plan) and (share := tally.counters[0].mark_share()) >= _RICH_IN_MARKS:
+            yield (
+                f"{share:.0%} of the letters in {tally.input.name} are combining marks, and the "
+                "pattern cuts words at each one. --pattern multilingual keeps those words whole."
+            )
+
+
+def about_size(plan: Plan, size: int) -> Iterator[str]:
+    recipe = plan.recipe
+    if size >= recipe.vocab_size:
+        return
+    remedies = ["Give it more text"]
+    if recipe.min_frequency > 1:
+        remedies.append("a lower --min-frequency")
+    if recipe.max_token_bytes:
+        remedies.append("a higher --max-token-bytes")
+    yield (
+        f"The text ran out of pairs to merge: the vocabulary has {size:,} tokens, "
+        f"not {recipe.vocab_size:,}. {', '.join(remedies)} or a smaller --vocab-size."
+    )
+
+
+def about_mixture(
+    inputs: Sequence[Input], weights: Weights, frequencies: Sequence[int]
+) -> Iterator[str]:
+    for source, scale in zip(inputs, weights.scales, strict=True):
+        enough = math.ceil(frequencies[-1] / scale) if frequencies else 0
+        if scale >= _NOTABLE_SCALE and 0 < enough <= _RARE_OCCURRENCES:
+            yield (
+                f"{source.name} is scaled {scale:,.0f} times, so a string that it has only "
+                f"{plural(enough, 'time')} can become a token. Add text to it, or lower its share."
+            )
+
+
+def _cuts_at_marks(plan: Plan) -> bool:
+    """An extension has to keep its pattern, so advice would be of no use to it."""
+    return not plan.recipe.extend and len(plan.start.splitter.split("कि")) > 1

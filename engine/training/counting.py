@@ -1,0 +1,199 @@
+"""Counting the words of each input, within the memory budget, in one go or by growing samples."""
+
+import math
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Self
+
+from toktui.engine.errors import ToktuiError
+from toktui.engine.jobs import AnyJob
+from toktui.engine.recipe import Resources
+from toktui.engine.runs import SourceReport
+from toktui.engine.sources import Piece, Reader, ReadReport
+from toktui.engine.training.budget import MemoryBudget
+from toktui.engine.training.inputs import Input
+from toktui.engine.training.mixture import Weights
+from toktui.engine.training.plan import Plan
+from toktui.rustbpe import _core
+
+_FIRST_ROUND_BYTES = 4_000_000
+_ROUND_GROWTH = 1.5
+_GIANT_WORD_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class Counts:
+    """All that merging needs."""
+
+    plan: Plan
+    inputs: tuple[Input, ...]
+    reports: tuple[ReadReport, ...]
+    counters: list[list[_core.Counter]]
+    """For each stage, a counter for each input."""
+    distinct_words: int
+
+    def weights(self, shares: Sequence[float]) -> Weights:
+        return Weights.for_shares([report.text_bytes for report in self.reports], shares)
+
+    def source_reports(self, weights: Weights) -> tuple[SourceReport, ...]:
+        rows = zip(self.inputs, self.reports, weights.shares, weights.scales, strict=True)
+        return tuple(
+            SourceReport(
+                name=source.name,
+                files=read.files,
+                documents=read.documents,
+                chars=read.chars,
+                text_bytes=read.text_bytes,
+                cropped_documents=read.cropped_documents,
+                cropped_chars=read.cropped_chars,
+                skipped_files=read.skipped_files,
+                skipped_documents=read.nulls + read.malformed,
+                repaired=read.repaired,
+                limited=read.limited,
+                share=share,
+                scale=scale,
+            )
+            for source, read, share, scale in rows
+        )
+
+
+class Tally:
+    """The counts of one input: a counter for each stage of the plan."""
+
+    def __init__(self, source: Input, plan: Plan, job: AnyJob, threads: int, ordered: bool) -> None:
+        self.input = source
+        self.splitters = [_core.Splitter(stage.pattern) for stage in plan.stages]
+        # Wherever the widest pieces can be cut, so can the words within them.
+        self.reader = Reader(
+            source.corpus,
+            self.splitters[-1],
+            job,
+            limits=source.limits,
+            threads=threads,
+            ordered=ordered,
+        )
+        self.counters = [_core.Counter(each, self.reader.threads) for each in self.splitters]
+        self.giant_word: tuple[int, str] | None = None
+        self.skipped_bytes = 0
+        self._stop = job.stop
+        self._lock = threading.Lock()
+        self._begun_bytes = 0
+        self._under_way: set[int] = set()  # the offsets of the pieces being counted
+
+    @property
+    def prefix_bytes(self) -> int:
+        """How much of the input's beginning has been counted without a gap."""
+        with self._lock:
+            return min(self._under_way, default=self._begun_bytes)
+
+    def report(self) -> ReadReport:
+        read = self.reader.report()
+        return replace(read, text_bytes=read.text_bytes - self.skipped_bytes)
+
+    def skip(self, size: int) -> None:
+        """Pass over the beginning of the input, which is being used as held-out text."""
+        if size:
+            self.skipped_bytes = self.reader.run(lambda _: None, until_bytes=size).text_bytes
+
+    def add(self, piece: Piece) -> None:
+        with self._lock:
+            offset = self._begun_bytes
+            self._begun_bytes += piece.batch.text_bytes
+            self._under_way.add(offset)
+        longest_words = [counter.add(piece.batch, self._stop) for counter in self.counters]
+        size, document = longest_words[0]
+        with self._lock:
+            self._under_way.discard(offset)
+        if size >= _GIANT_WORD_BYTES and size > (self.giant_word or (0,))[0]:
+            self.giant_word = size, piece.locate(document)
+
+
+class Counting:
+    def __init__(
+        self,
+        inputs: Sequence[Input],
+        plan: Plan,
+        resources: Resources,
+        budget: MemoryBudget,
+        job: AnyJob,
+        *,
+        pausing: bool = False,
+    ) -> None:
+        """With `pausing`, `advance` may be called."""
+        self._mixed = len(plan.recipe.mix) > 1
+        ordered = pausing or self._mixed
+        self.tallies = [Tally(each, plan, job, resources.threads, ordered) for each in inputs]
+        self._plan, self._budget = plan, budget
+        self._readers = ExitStack()
+
+    def __enter__(self) -> Self:
+        for tally in self.tallies:
+            self._readers.enter_context(tally.reader)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._readers.close()
+
+    @property
+    def counters(self) -> list[list[_core.Counter]]:
+        """For each stage, a counter for each input."""
+        by_input = (tally.counters for tally in self.tallies)
+        return [list(stage) for stage in zip(*by_input, strict=True)]
+
+    @property
+    def finished(self) -> bool:
+        return all(tally.reader.finished for tally in self.tallies)
+
+    @property
+    def distinct_words(self) -> int:
+        """A lower bound while counting. A word in two inputs counts twice."""
+        return sum(tally.counters[0].size().words_seen for tally in self.tallies)
+
+    def report(self) -> ReadReport:
+        first, *rest = (tally.report() for tally in self.tallies)
+        return sum(rest, first)
+
+    def counts(self) -> Counts:
+        """What has been counted so far."""
+        reports = tuple(tally.report() for tally in self.tallies)
+        for tally, report in zip(self.tallies, reports, strict=True):
+            if not report.text_bytes:
+                cause = f"The limits leave no text of {tally.input.name}."
+                raise ToktuiError(cause, "Raise them, or that source's share.")
+        inputs = tuple(tally.input for tally in self.tallies)
+        return Counts(self._plan, inputs, reports, self.counters, self.distinct_words)
+
+    def count_all(self) -> None:
+        """A mixture is read in rounds, so that the budget learns which sample size fits."""
+        size = _FIRST_ROUND_BYTES
+        while self._mixed and not self.finished:
+            self.advance(size)
+            size = int(size * _ROUND_GROWTH)
+        self.advance(None)
+
+    def advance(self, sample_bytes: int | None) -> None:
+        """Count on, to where `--sample-mb` would stop at this many bytes, or to the end."""
+        for tally in self.tallies:
+            if not tally.reader.finished:
+                self._read(tally, sample_bytes and math.ceil(sample_bytes * tally.input.share))
+            for counter in tally.counters:
+                counter.flush()
+        self._check_memory()
+
+    def _read(self, tally: Tally, until_bytes: int | None) -> None:
+        def consume(piece: Piece) -> None:
+            tally.add(piece)
+            self._check_memory()
+
+        tally.reader.run(consume, until_bytes=until_bytes and until_bytes + tally.skipped_bytes)
+
+    def _check_memory(self) -> None:
+        if self._mixed:
+            unfinished = [tally for tally in self.tallies if not tally.reader.finished]
+            covered = (tally.prefix_bytes / tally.input.share for tally in unfinished)
+            sample_bytes = int(min(covered, default=0))
+        else:
+            sample_bytes = sum(tally.prefix_bytes for tally in self.tallies)
+        self._budget.check(self.counters, sample_bytes)

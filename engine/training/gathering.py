@@ -1,0 +1,78 @@
+"""The steps before merging, which training and tuning share, and the progress of each."""
+
+from collections.abc import Sequence
+
+from toktui.engine.jobs import AnyJob
+from toktui.engine.recipe import Recipe, Resources
+from toktui.engine.sources import ReadReport
+from toktui.engine.training.alphabet import AlphabetScan
+from toktui.engine.training.budget import MemoryBudget
+from toktui.engine.training.counting import Counting, Counts
+from toktui.engine.training.inputs import Input, find_inputs
+from toktui.engine.training.plan import Plan
+
+
+class Gathering:
+    """Finds the sources, scans them for an alphabet if one is needed, and counts them."""
+
+    def __init__(self, job: AnyJob, resources: Resources) -> None:
+        self._job, self._resources = job, resources
+        self._download: AnyJob | None = None
+        self._scan: AlphabetScan | None = None
+        self._counting: Counting | None = None
+        self._read = ReadReport()
+        self._distinct_words = 0
+
+    def find(self, recipe: Recipe, *, apart: bool = False) -> list[Input]:
+        offline = self._resources.offline
+        return find_inputs(recipe, self._job, offline=offline, apart=apart, watch=self._follow)
+
+    def complete(self, plan: Plan, inputs: Sequence[Input]) -> Plan:
+        if plan.recipe.alphabet == "bytes":
+            return plan
+        self._job.enter("scanning")
+        self._scan = AlphabetScan(plan, inputs, self._resources.threads, self._job)
+        return self._scan.run()
+
+    def counting(
+        self, inputs: Sequence[Input], plan: Plan, budget: MemoryBudget, *, pausing: bool = False
+    ) -> Counting:
+        self._job.enter("counting")
+        self._counting = Counting(inputs, plan, self._resources, budget, self._job, pausing=pausing)
+        return self._counting
+
+    def adopt(self, counts: Counts) -> None:
+        """Report these counts from now on. Merging may empty the counters."""
+        self._read = sum(counts.reports, ReadReport())
+        self._distinct_words = counts.distinct_words
+        self._counting = None
+
+    def release(self) -> None:
+        """Keep the figures, but not the counters: a finished job may be held for a long time."""
+        self._read, self._distinct_words = self.report(), self.distinct_words
+        self._counting = None
+
+    def report(self) -> ReadReport:
+        counting = self._counting
+        return counting.report() if counting else self._read
+
+    @property
+    def distinct_words(self) -> int:
+        counting = self._counting
+        return counting.distinct_words if counting else self._distinct_words
+
+    def work(self, phase: str) -> tuple[int, int | None, str]:
+        """Done, total and their unit, if `phase` is one of these steps."""
+        if phase == "downloading" and self._download:
+            download = self._download.snapshot()
+            return download.done, download.total, download.unit
+        if phase == "scanning" and self._scan:
+            read = self._scan.report()
+        elif phase == "counting":
+            read = self.report()
+        else:
+            read = ReadReport()
+        return read.text_bytes, read.estimated_bytes, "bytes"
+
+    def _follow(self, download: AnyJob) -> None:
+        self._download = download

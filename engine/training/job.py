@@ -1,0 +1,253 @@
+"""The training job: count, merge, save, and then export and encode if asked to."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toktui.engine.formats import native
+from toktui.engine.jobs import AnyJob, Job
+from toktui.engine.memory import MemoryWatch
+from toktui.engine.recipe import Recipe, Resources
+from toktui.engine.runs import Run
+from toktui.engine.sources import usable_threads
+from toktui.engine.training import advice, inputs
+from toktui.engine.training.budget import MemoryBudget, choose_limit
+from toktui.engine.training.counting import Counts
+from toktui.engine.training.gathering import Gathering
+from toktui.engine.training.merging import Learner
+from toktui.engine.training.mixture import Weights
+from toktui.engine.training.outputs import Outputs
+from toktui.engine.training.plan import Plan
+from toktui.engine.training.progress import FEED_LENGTH, TrainProgress
+from toktui.engine.training.scoring import Probe, SourceScore, score_sources
+from toktui.engine.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from toktui.engine.encoding import Encoded
+    from toktui.engine.exporting import Exported
+
+_MOST_SOURCES_KEPT = 16
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Each source's counts, kept in memory so that `RemixJob` can train again without reading."""
+
+    counts: Counts
+    probes: tuple[Probe, ...]
+    resources: Resources
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trained:
+    run: Run
+    """With `save=False`, its folder does not exist."""
+    vocabulary: Vocabulary
+    exports: tuple["Exported", ...] = ()
+    encoded: "Encoded | None" = None
+    mixture: Mixture | None = None
+    scores: tuple[SourceScore, ...] = ()
+
+
+class TrainJob(Job[Trained]):
+    title = "Training"
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        resources: Resources | None = None,
+        *,
+        name: str | None = None,
+        out: Path | None = None,
+        force: bool = False,
+        exports: Sequence[str] = (),
+        encode: Path | None = None,
+        save: bool = True,
+        keep_counts: bool = False,
+    ) -> None:
+        """`exports` are `FORMAT` or `FORMAT=PATH`. `keep_counts` prepares for `RemixJob`."""
+        super().__init__()
+        self.recipe = inputs.with_default_source(recipe, self)
+        self.resources = resources or Resources()
+        inputs.check(self.recipe)
+        self._outputs = Outputs(
+            self.recipe, name=name, out=out, exports=exports, encode=encode, force=force, save=save
+        )
+        self._keep_counts = keep_counts and _can_remix(self.recipe)
+        self._watch = MemoryWatch(choose_limit(self.resources.max_memory, self))
+        self._gathering = Gathering(self, self.resources)
+        self._learner: Learner | None = None
+        self._merges = 0
+        self._step: AnyJob | None = None
+
+    @property
+    def phases(self) -> tuple[str, ...]:
+        """The phases to expect. A download may come first, and superwords merge twice."""
+        scan = ("scanning",) if self.recipe.alphabet == "chars" else ()
+        return (*scan, "counting", "indexing", "merging", *self._outputs.phases)
+
+    def snapshot(self) -> TrainProgress:
+        phase, learner = self.phase, self._learner
+        read = self._gathering.report()
+        merges_done = len(learner.frequencies) if learner else 0
+        work = self._gathering.work(phase)
+        if phase == "merging":
+            work = (merges_done, self._merges, "merges")
+        elif self._step and phase in ("exporting", "encoding"):
+            step = self._step.snapshot()
+            work = (step.done, step.total, step.unit)
+        return TrainProgress(
+            phase=phase,
+            phase_seconds=self.phase_seconds,
+            done=work[0],
+            total=work[1],
+            unit=work[2],
+            text_bytes=read.text_bytes,
+            documents=read.documents,
+            distinct_words=self._gathering.distinct_words,
+            merges_done=merges_done,
+            merges_total=self._merges,
+            latest_merges=learner.latest(FEED_LENGTH) if learner else (),
+            memory=self._watch.current,
+            peak_memory=self._watch.peak,
+            memory_limit=self._watch.limit,
+        )
+
+    def frequencies(self) -> tuple[int, ...]:
+        return tuple(self._learner.frequencies) if self._learner else ()
+
+    def memory_curve(self) -> tuple[tuple[float, int], ...]:
+        return self._watch.curve
+
+    def _work(self) -> Trained:
+        with self._watch, ExitStack() as copies:
+            try:
+                counts, mixture = self._count(copies)
+                return self._train(counts, mixture)
+            finally:
+                self._gathering.release()
+
+    def _count(self, copies: ExitStack) -> tuple[Counts, Mixture | None]:
+        recipe, gathering = self.recipe, self._gathering
+        plan = Plan.prepare(recipe, self, offline=self.resources.offline)
+        self._merges = plan.merges
+        self._outputs.check_exports(plan)
+        budget = self._guard_memory(plan)
+        found = gathering.find(recipe, apart=self._keep_counts)
+        if recipe.alphabet == "chars" or self._outputs.encode or self._keep_counts:
+            found = copies.enter_context(inputs.rereadable(found, self))
+        plan = gathering.complete(plan, found)
+        self._merges = plan.merges
+        with gathering.counting(found, plan, budget) as counting:
+            counting.count_all()
+        for warning in advice.about_text(plan, counting.tallies):
+            self.warn(warning)
+        counts = counting.counts()
+        gathering.adopt(counts)
+        if not self._keep_counts:
+            return counts, None
+        own = not recipe.validation
+        probes = tuple(
+            Probe.of(each, self, own_held_out=own) for each in found if each.corpus.files
+        )
+        return counts, Mixture(counts, probes, self.resources) if len(probes) == len(
+            found
+        ) else None
+
+    def _guard_memory(self, plan: Plan) -> MemoryBudget:
+        budget = MemoryBudget(self._watch.limit, plan.merges)
+        budget.check_floor()
+        self._watch.on_excess = lambda: self.abort(budget.excess(self._watch.current))
+        return budget
+
+    def _train(self, counts: Counts, mixture: Mixture | None) -> Trained:
+        weights = counts.weights(self.recipe.shares)
+        learner = self._learner = Learner(counts.plan, weights, self.resources.threads, self.stop)
+        vocabulary = learner.learn(counts.counters, self.enter, release=mixture is None)
+        for warning in (
+            *advice.about_size(counts.plan, vocabulary.size),
+            *advice.about_mixture(counts.inputs, weights, learner.frequencies),
+        ):
+            self.warn(warning)
+        scores = (
+            score_sources(mixture.probes, weights.shares, vocabulary, self.stop) if mixture else ()
+        )
+        run = self._save(vocabulary, counts, weights)
+        trained = Trained(run=run, vocabulary=vocabulary, mixture=mixture, scores=scores)
+        try:
+            return replace(
+                trained, exports=self._export(trained), encoded=self._encode(trained, counts)
+            )
+        except BaseException:
+            if self._outputs.save:
+                self.note(f"The run itself is saved, in {run.path}.")
+            raise
+
+    def _save(self, vocabulary: Vocabulary, counts: Counts, weights: Weights) -> Run:
+        outputs = self._outputs
+        if not outputs.save:
+            self._watch.on_excess = None
+            return self._describe(vocabulary, counts, weights)
+        self.enter("saving")
+        tokenizer_file = native.dumps(vocabulary)
+        self._watch.on_excess = None  # the work is done, and failing now would only lose it
+        self.check()
+        return outputs.save_run(self._describe(vocabulary, counts, weights), tokenizer_file)
+
+    def _describe(self, vocabulary: Vocabulary, counts: Counts, weights: Weights) -> Run:
+        run = Run(
+            path=self._outputs.run_path(),
+            created=datetime.now().astimezone(),
+            recipe=inputs.located(self.recipe),
+            vocab_size=vocabulary.size,
+            first_merge_id=counts.plan.start.size,
+            sources=counts.source_reports(weights),
+            distinct_words=counts.distinct_words,
+            threads=usable_threads(self.resources.threads),
+            seconds={phase: round(spent, 4) for phase, spent in self.seconds_by_phase().items()},
+            peak_memory=self._watch.true_peak(),
+            memory_limit=self._watch.limit,
+            warnings=tuple(notice.text for notice in self.notices if notice.level == "warning"),
+            memory_curve=self._watch.curve,
+            frequencies=self.frequencies(),
+        )
+        return run.holding(vocabulary)
+
+    def _export(self, trained: Trained) -> tuple["Exported", ...]:
+        if not (exports := self._outputs.exports(trained.run.path)):
+            return ()
+        self.enter("exporting")
+        from toktui.engine.exporting import ExportJob
+        from toktui.engine.loading import Loaded
+
+        job = self._step = ExportJob(
+            Loaded.from_run(trained.run), exports, force=self._outputs.force
+        )
+        return self.run_inside(job)
+
+    def _encode(self, trained: Trained, counts: Counts) -> "Encoded | None":
+        if self._outputs.encode is None:
+            return None
+        self._step = None
+        self.enter("encoding")
+        from toktui.engine.encoding import EncodeJob
+
+        job = self._step = EncodeJob(
+            trained.vocabulary,
+            inputs.everything(self.recipe, counts.inputs),
+            self._outputs.encode,
+            reading=inputs.read_options(self.recipe),
+            threads=self.resources.threads,
+            offline=self.resources.offline,
+            force=self._outputs.force,
+        )
+        return self.run_inside(job)
+
+
+def _can_remix(recipe: Recipe) -> bool:
+    """Without a mixture, limits run through the sources in turn, so those are read as one."""
+    limited = recipe.max_chars or recipe.max_docs or recipe.sample_mb
+    return 1 < len(recipe.sources) <= _MOST_SOURCES_KEPT and bool(recipe.mix or not limited)

@@ -1,0 +1,119 @@
+"""Learning the merges: the core does the work, and this follows it token by token."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from toktui.engine.training.mixture import Weights
+from toktui.engine.training.plan import Plan, Stage
+from toktui.engine.training.progress import Merge
+from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.rustbpe import _core
+
+_POLL_SECONDS = 0.02
+
+
+class Learner:
+    """One training from counts. Other threads may read `frequencies` and `latest` meanwhile."""
+
+    def __init__(self, plan: Plan, weights: Weights, threads: int, stop: _core.Stop) -> None:
+        self.frequencies: list[int] = []
+        self._plan, self._weights, self._threads, self._stop = plan, weights, threads, stop
+        start = plan.start
+        self._tokens = [token or b"" for token in start.tokens]
+        self._tokens += [b""] * (start.size - len(start.tokens))
+        self._halves = dict(start.known_merges)
+
+    def learn(
+        self,
+        counters: Sequence[Sequence[_core.Counter]],
+        on_phase: Callable[[str], object],
+        *,
+        release: bool,
+    ) -> Vocabulary:
+        """`counters` has, for each stage, a counter for each source. `release` may empty them."""
+        for stage, sources in zip(self._plan.stages, counters, strict=True):
+            counts = list(zip(sources, self._weights.factors, strict=True))
+            if len(self._tokens) < stage.end:
+                self._run(stage, counts, on_phase, release)
+        return self._plan.finish(self._vocabulary())
+
+    def latest(self, count: int) -> tuple[Merge, ...]:
+        first_id, done = self._plan.start.size, len(self.frequencies)
+        merges = []
+        for index in range(max(done - count, 0), done):
+            left, right = (self._tokens[half] for half in self._halves[first_id + index])
+            merges.append(Merge(first_id + index, left, right, self.frequencies[index]))
+        return tuple(merges)
+
+    def _run(
+        self,
+        stage: Stage,
+        counts: list[tuple[_core.Counter, int]],
+        on_phase: Callable[[str], object],
+        release: bool,
+    ) -> None:
+        on_phase("indexing")
+        base = self._vocabulary()
+        trainer = _core.Trainer()
+        train = partial(
+            trainer.train,
+            counts,
+            stage.end - base.size,
+            self._stop,
+            min_frequency=self._weights.weighted(self._plan.recipe.min_frequency),
+            max_token_bytes=self._plan.recipe.max_token_bytes,
+            base=None if base.tokens == BYTE_TOKENS else base.encoder,
+            first_id=base.size,
+            threads=self._threads,
+            release=release,
+        )
+        merging = False
+
+        def follow() -> None:
+            nonlocal merging
+            if not merging and trainer.phase in ("merging", "done"):
+                merging = True
+                on_phase("merging")
+            self._add(trainer.merges(len(self._tokens) - base.size))
+
+        _call_while_following(train, follow)
+
+    def _add(self, merges: list[tuple[int, int, int]]) -> None:
+        tokens, halves, unit = self._tokens, self._halves, self._weights.unit
+        for left, right, frequency in merges:
+            halves[len(tokens)] = (left, right)
+            tokens.append(tokens[left] + tokens[right])
+            self.frequencies.append(frequency if unit == 1 else max(round(frequency / unit), 1))
+
+    def _vocabulary(self) -> Vocabulary:
+        start = self._plan.start
+        if not self.frequencies:
+            return start
+        gaps = [None] * (start.size - len(start.tokens))
+        tokens = (*start.tokens, *gaps, *self._tokens[start.size :])
+        return replace(start, tokens=tokens, known_merges=dict(self._halves))
+
+
+def _call_while_following(call: Callable[[], None], follow: Callable[[], None]) -> None:
+    """Run `call` on a thread. Following it here takes Python's share of the work off the clock."""
+    errors: list[BaseException] = []
+
+    def guarded() -> None:
+        try:
+            call()
+        except BaseException as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=guarded, name="toktui-merging")
+    thread.start()
+    try:
+        while thread.is_alive():
+            follow()
+            thread.join(_POLL_SECONDS)
+    finally:
+        thread.join()
+    if errors:
+        raise errors[0]
+    follow()

@@ -1,0 +1,51 @@
+"""Mixtures: whole-number weights that give each source its share of the bytes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+_PRECISION = math.lcm(*range(1, 17))  # so that simple ratios come out exact
+_LARGEST_TOTAL = 1 << 60
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Scaling keeps the total: the weighted text counts as many bytes as were read."""
+
+    text_bytes: tuple[int, ...]
+    factors: tuple[int, ...]
+
+    @classmethod
+    def for_shares(cls, text_bytes: Sequence[int], shares: Sequence[float]) -> Self:
+        """With no shares, each source counts as it is."""
+        if not shares:
+            return cls(tuple(text_bytes), (1,) * len(text_bytes))
+        per_byte = [share / size for share, size in zip(shares, text_bytes, strict=True)]
+        unit = max(min(per_byte) / _PRECISION, sum(shares) / _LARGEST_TOTAL)
+        factors = [max(round(each / unit), 1) for each in per_byte]
+        common = math.gcd(*factors)
+        return cls(tuple(text_bytes), tuple(factor // common for factor in factors))
+
+    @property
+    def unit(self) -> float:
+        """The weighted count that stands for one occurrence."""
+        return sum(self._weighted) / sum(self.text_bytes)
+
+    @property
+    def shares(self) -> tuple[float, ...]:
+        return tuple(size / sum(self._weighted) for size in self._weighted)
+
+    @property
+    def scales(self) -> tuple[float, ...]:
+        return tuple(factor / self.unit for factor in self.factors)
+
+    def weighted(self, frequency: int) -> int:
+        """A floor on frequencies, in weighted counts. A floor of 1 stays no floor at all."""
+        if frequency <= 1:
+            return 1
+        return min(-(-frequency * sum(self._weighted) // sum(self.text_bytes)), (1 << 63) - 1)
+
+    @property
+    def _weighted(self) -> list[int]:
+        return [size * factor for size, factor in zip(self.text_bytes, self.factors, strict=True)]

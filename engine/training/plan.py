@@ -1,0 +1,104 @@
+"""From a recipe to the layout of the ids: where merging starts, its stages, and what follows."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from toktui.engine.jobs import AnyJob
+from toktui.engine.presets import PRESETS
+from toktui.engine.recipe import Recipe, invalid
+from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.rustbpe import _core
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Merge within the pieces of `pattern` until there are `end` ids."""
+
+    pattern: str
+    end: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    start: Vocabulary
+    """The bytes, the alphabet or the tokenizer to extend."""
+
+    @classmethod
+    def prepare(cls, recipe: Recipe, job: AnyJob, *, offline: bool) -> Self:
+        """Plan as far as can be done without the text. Characters need `with_alphabet` next."""
+        if recipe.extend is not None:
+            plan = cls(recipe, _base(recipe, recipe.extend, job, offline))
+        elif recipe.alphabet == "chars":
+            matching = PRESETS[recipe.preset or "none"].matching
+            empty = Vocabulary(tokens=(), pattern=recipe.regex, alphabet="chars", matching=matching)
+            plan = cls(recipe, empty)
+        else:
+            plan = cls(recipe, Vocabulary(tokens=BYTE_TOKENS, pattern=recipe.regex))
+        if recipe.extend is not None:
+            plan._check_room_to_extend()
+        return plan
+
+    def with_alphabet(self, alphabet: set[str], *, separated: bool) -> Self:
+        """Start from these characters. `separated` says that the text has several documents."""
+        recipe, preset = self.recipe, PRESETS[self.recipe.preset or "none"]
+        leading = recipe.preset_specials if preset.specials_first else ()
+        separator = recipe.separator_special if separated else ""
+        tokens = [char.encode() for char in sorted(alphabet | set(separator))]
+        start = replace(
+            self.start,
+            tokens=(*[None] * len(leading), *tokens),
+            specials={text: index for index, text in enumerate(leading)},
+        )
+        plan = replace(self, start=start.with_specials([separator] if separator else []))
+        if plan.merges < 0:
+            least = recipe.vocab_size - plan.merges
+            cause = f"{recipe.vocab_size:,} has no room for the text's {len(tokens):,} characters"
+            remedy = f"Give at least {least:,}, or use --alphabet bytes."
+            raise invalid("vocab_size", f"{cause} and the special tokens.", remedy)
+        return plan
+
+    @property
+    def trailing_specials(self) -> list[str]:
+        return [text for text in self.recipe.specials if text not in self.start.specials]
+
+    @property
+    def merges(self) -> int:
+        return self.recipe.vocab_size - self.start.size - len(self.trailing_specials)
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        words, end = self.start.pattern, self.start.size + self.merges
+        if not self.recipe.superword_from:
+            return (Stage(words, end),)
+        phrases = _core.phrase_pattern(words)
+        if phrases is None:
+            cause = f"cannot tell how the pattern of {self.recipe.extend} should span words."
+            raise invalid("superword_from", cause, "Extend it without superwords.")
+        return Stage(words, self.recipe.superword_from), Stage(phrases, end)
+
+    def finish(self, merged: Vocabulary) -> Vocabulary:
+        finished = merged.with_specials(self.trailing_specials)
+        return replace(finished, pattern=self.stages[-1].pattern)
+
+    def _check_room_to_extend(self) -> None:
+        recipe, size = self.recipe, self.start.size
+        if self.merges < 1:
+            cause = f"{recipe.vocab_size:,} leaves no room: {recipe.extend} has {size:,} ids."
+            remedy = f"Give the new total, such as {size + 8000} for 8,000 more."
+            raise invalid("vocab_size", cause, remedy)
+        if 0 < recipe.superword_from < size:
+            cause = f"lies inside {recipe.extend}, which has {size:,} ids."
+            raise invalid("superword_from", cause, f"Give at least {size}.")
+
+
+def _base(recipe: Recipe, name: str, job: AnyJob, offline: bool) -> Vocabulary:
+    from toktui.engine.loading import load_tokenizer
+
+    base = load_tokenizer(name, pattern=recipe.pattern, offline=offline, job=job).vocabulary
+    if base.alphabet != "bytes":
+        raise invalid("extend", f"works on bytes only, and {name} is made of characters.")
+    if recipe.pattern is not None and recipe.regex != base.pattern:
+        cause = f"differs from that of {name}, which an extension keeps."
+        raise invalid("pattern", cause, "Leave it out.")
+    return replace(base, base_size=base.size)

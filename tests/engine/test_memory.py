@@ -1,0 +1,51 @@
+import threading
+
+import pytest
+
+from toktui.engine import memory
+
+GB = 10**9
+
+
+def room(root, files):
+    for name, text in {"proc/meminfo": "MemAvailable: 62500000 kB\n", **files}.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(str(text))
+    return pytest.approx(memory.ceiling(root) - memory.resident(), abs=GB / 100)
+
+
+def test_without_a_cgroup_the_machine_decides(tmp_path):
+    assert room(tmp_path, {}) == 64 * GB
+
+
+def test_the_tightest_v2_ancestor_decides_and_its_page_cache_is_free(tmp_path):
+    files = {
+        "proc/self/cgroup": "0::/job/step\n",
+        "sys/fs/cgroup/job/step/memory.max": "max\n",
+        "sys/fs/cgroup/job/step/memory.current": GB,
+        "sys/fs/cgroup/job/memory.max": 4 * GB,
+        "sys/fs/cgroup/job/memory.current": 3 * GB,
+        "sys/fs/cgroup/job/memory.stat": f"anon {GB}\ninactive_file {2 * GB}\n",
+    }
+    assert room(tmp_path, files) == 3 * GB
+
+
+def test_a_v1_container_sees_its_own_group_as_the_root(tmp_path):
+    files = {
+        "proc/self/cgroup": "5:cpu:/docker/a\n4:memory:/docker/a\n",
+        "sys/fs/cgroup/memory/memory.limit_in_bytes": 2 * GB,
+        "sys/fs/cgroup/memory/memory.usage_in_bytes": GB,
+    }
+    assert room(tmp_path, files) == GB
+
+
+def test_the_watch_reports_an_excess_and_keeps_the_peak():
+    exceeded = threading.Event()
+    watch = memory.MemoryWatch(memory.resident() + 40_000_000)
+    watch.on_excess = exceeded.set
+    with watch:
+        ballast = b"x" * 100_000_000
+        assert exceeded.wait(10)
+        del ballast
+    assert watch.current < watch.limit < watch.peak
+    assert max(used for _, used in watch.curve) == watch.peak

@@ -1,0 +1,83 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from support.training import documents, train, write
+from toktui.engine import runs
+from toktui.engine.errors import AlreadyExistsError, ToktuiError, UsageError
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-v1"
+
+
+@pytest.fixture
+def make(tmp_path):
+    source = write(tmp_path / "corpus.txt", documents(20))
+    return lambda **outputs: train(source, vocab_size=300, outputs=outputs).run
+
+
+def test_a_run_reads_back_as_it_was_made(make):
+    run = make()
+    loaded = runs.find_run("latest")
+    assert loaded == run
+    assert loaded.vocabulary == run.vocabulary
+    assert loaded.frequency_of(256) == max(run.frequencies)
+    assert loaded.frequency_of(255) is loaded.frequency_of(291) is None
+
+
+def test_unnamed_runs_never_replace_each_other(make):
+    assert [make(force=True).name for _ in range(2)] == ["corpus-300", "corpus-300-2"]
+    assert [run.name for run in runs.list_runs()] == ["corpus-300-2", "corpus-300"]
+
+
+def test_a_named_run_is_replaced_only_by_force(make):
+    first = make(name="mine")
+    with pytest.raises(AlreadyExistsError):
+        make(name="mine")
+    assert make(name="mine", force=True).created > first.created
+
+
+@pytest.mark.parametrize("name", ["", "..", "a/b", "latest", "gpt2", ".hidden", "a\n", "x" * 300])
+def test_bad_names_are_refused(make, name):
+    with pytest.raises(UsageError):
+        make(name=name)
+
+
+def test_latest_follows_saving_renaming_and_deleting(make, tmp_path):
+    first, second = make(name="first"), make(out=tmp_path)
+    assert runs.find_run("latest") == second
+    runs.delete_run(second)
+    assert [path.name for path in tmp_path.iterdir()] == ["corpus.txt"]
+    assert runs.find_run("latest") == first
+    runs.rename_run(make(name="third"), "best")
+    assert runs.find_run("latest").name == "best"
+    with pytest.raises(AlreadyExistsError):
+        runs.rename_run(first, "best")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "Upgrade"),
+        ({"recipe": []}, "damaged"),
+        ({"created": 1}, "damaged"),
+        ({"vocab_size": "many"}, "damaged"),
+        ({"seconds": {"merging": None}}, "damaged"),
+        ({"sources": [{"name": "a", "documents": "b"}]}, "damaged"),
+    ],
+)
+def test_a_bad_record_is_reported_and_hides_no_other_run(make, change, message):
+    good, bad = make(), make()
+    file = bad.path / "run.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | change))
+    with pytest.raises(ToktuiError, match=message):
+        runs.load_run(bad.path)
+    problems = []
+    assert runs.list_runs(problems) == [good]
+    assert len(problems) == 1
+
+
+def test_format_version_1_stays_readable():
+    run = runs.load_run(FIXTURE)
+    assert (run.vocab_size, run.documents, run.frequencies) == (259, 1, (4, 2, 2))
+    assert run.vocabulary.tokens[256:] == (b"aa", b"ab", b"aaab")

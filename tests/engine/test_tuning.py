@@ -1,0 +1,99 @@
+import gzip
+
+import pytest
+
+from support.training import HANGUL, documents, train, write
+from toktui.engine.errors import ToktuiError
+from toktui.engine.keywords import make_recipe
+from toktui.engine.training.job import TrainJob
+from toktui.engine.tuning.job import TuneJob
+
+TEXTS = documents(1500, lexicon=30_000)
+
+
+def tune(*sources, **options):
+    return TuneJob(make_recipe(sources, **options)).result()
+
+
+def bytes_per_token(vocabulary, texts):
+    tokens = sum(map(len, vocabulary.encoder.encode_batch(texts)))
+    return len("".join(texts).encode()) / tokens
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write(tmp_path / "data" / "shard_00000.parquet", TEXTS[:1400])
+    write(tmp_path / "data" / "shard_00001.parquet", TEXTS[1400:])
+    return tmp_path / "data"
+
+
+@pytest.mark.parametrize("options", [{}, {"superword_from": 2000}, {"preset": "tinystories"}])
+def test_each_point_is_what_training_with_its_recipe_gives(folder, options):
+    tuning = tune(folder, vocab_size=3000, **options)
+    assert len(tuning.samples) >= 4
+    assert tuning.samples[-1].whole
+    trainings = [TrainJob(tuning.recipe_for(point)).result() for point in tuning.samples]
+    for point, trained in zip(tuning.samples, trainings, strict=True):
+        own, largest = (
+            set(t.vocabulary.tokens[t.run.first_merge_id :]) for t in (trained, trainings[-1])
+        )
+        assert point.bytes_per_token == pytest.approx(
+            bytes_per_token(trained.vocabulary, TEXTS[1400:])
+        )
+        assert point.overlap == len(own & largest) / len(own)
+        assert point.words == trained.run.distinct_words
+
+
+@pytest.mark.parametrize("options", [{}, {"preset": "tinystories"}, {"extend": "latest"}])
+def test_the_vocabulary_curve_is_what_training_at_each_size_gives(folder, options):
+    train(folder, vocab_size=400)
+    tuning = tune(folder, vocab_size=3000, **options)
+    largest = [point for point in tuning.samples if not point.forecast][-1]
+    assert len(tuning.vocabulary_sizes) >= 4
+    for point in tuning.vocabulary_sizes:
+        vocabulary = TrainJob(tuning.recipe_for(largest, point.vocab_size)).result().vocabulary
+        assert point.bytes_per_token == pytest.approx(bytes_per_token(vocabulary, TEXTS[1400:]))
+
+
+def test_it_stops_once_more_text_gains_nothing(tmp_path):
+    source = write(tmp_path / "a.txt", documents(50) * 400)
+    tuning = tune(source, vocab_size=1000, validation=write(tmp_path / "b.txt", documents(60)[50:]))
+    assert tuning.samples[-1].whole
+    assert tuning.samples[-1].forecast
+    assert tuning.recommended == tuning.samples[0]
+
+
+def test_sizes_beyond_the_sample_are_forecast(folder):
+    tuning = tune(folder, vocab_size=3000, sample_mb=0.14)
+    run, whole = train(folder, vocab_size=3000).run, tuning.samples[-1]
+    assert max(point.text_bytes for point in tuning.samples if not point.forecast) == 140_000
+    assert (whole.forecast, whole.whole, whole.fits) == (True, True, True)
+    assert whole.text_bytes == pytest.approx(run.text_bytes, rel=0.1)
+    assert whole.words == pytest.approx(run.distinct_words, rel=0.35)
+    assert tuning.recipe_for(whole).sample_mb == 0
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.parquet", "a.txt.gz"])
+def test_text_that_it_sets_aside_is_not_trained_on(tmp_path, name):
+    source = write(tmp_path / name, TEXTS)
+    if name.endswith(".gz"):
+        source.write_bytes(gzip.compress(source.read_bytes()))
+    tuning = tune(source)
+    assert tuning.held_out_bytes > 10_000
+    total = len("".join(TEXTS).encode())
+    assert tuning.samples[-1].text_bytes + tuning.held_out_bytes == total
+
+
+def test_a_mixture_is_scored_by_its_shares(tmp_path, folder):
+    hangul = documents(1500, letters=HANGUL)
+    write(tmp_path / "ko" / "shard_00000.parquet", hangul[:1400])
+    write(tmp_path / "ko" / "shard_00001.parquet", hangul[1400:])
+    tuning = tune(folder, tmp_path / "ko", mix="3,1", vocab_size=2000)
+    vocabulary = TrainJob(tuning.recipe_for(tuning.samples[1])).result().vocabulary
+    latin, korean = (bytes_per_token(vocabulary, texts[1400:]) for texts in (TEXTS, hangul))
+    assert tuning.samples[1].bytes_per_token == pytest.approx(1 / (0.75 / latin + 0.25 / korean))
+
+
+def test_too_little_text_is_explained(tmp_path):
+    with pytest.raises(ToktuiError, match="too little text"):
+        tune(write(tmp_path / "a.txt", ["hello"]))
