@@ -1,1 +1,5 @@
-"""Theme files and their loader. Internal."""
+"""The app's colour themes: TOML files, and their loader."""
+
+from toktui.themes.loader import SERIES_COLORS, TOKEN_COLORS, load_themes
+
+__all__ = ["SERIES_COLORS", "TOKEN_COLORS", "load_themes"]

@@ -1,0 +1,94 @@
+"""Reads theme files. A user's file needs only the colours that differ from dark or light."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from textual.color import Color, ColorParseError
+from textual.theme import Theme
+
+FORMAT_VERSION = 1
+SERIES_COLORS = 4
+TOKEN_COLORS = 5
+
+_BUILT_IN = ("dark", "light", "high-contrast", "terminal")
+_LISTS = {"series": ("series", SERIES_COLORS), "tokens": ("token", TOKEN_COLORS)}
+
+# Textual's own widgets take their colours from these variables.
+_TEXTUAL_VARIABLES = {
+    "background": ("scrollbar-background", "scrollbar-corner-color", "input-cursor-foreground"),
+    "foreground": ("text", "input-cursor-background", "block-cursor-foreground"),
+    "muted": ("text-muted", "text-disabled", "scrollbar-hover"),
+    "line": ("border-blurred", "scrollbar"),
+    "selection": ("block-cursor-background", "block-cursor-blurred-background"),
+    "primary": ("border", "scrollbar-active"),
+}
+
+
+def load_themes(user_folder: Path) -> tuple[dict[str, Theme], list[str]]:
+    """The themes by name, and a warning for each of the user's files that could not be used."""
+    built_in = {name: _read(Path(__file__).with_name(f"{name}.toml")) for name in _BUILT_IN}
+    themes = {name: _build(name, file["dark"], file["colors"]) for name, file in built_in.items()}
+    warnings = []
+    for path in sorted(user_folder.glob("*.toml")):
+        try:
+            file = _read(path)
+            base = built_in["dark" if file["dark"] else "light"]["colors"]
+            if unknown := sorted(file["colors"].keys() - base.keys()):
+                raise ValueError(f"{unknown[0]!r} is not one of {', '.join(base)}")
+            themes[_name_of(path)] = _build(_name_of(path), file["dark"], base | file["colors"])
+        except (OSError, ValueError) as error:
+            warnings.append(f"The theme {path} was left out: {error}.")
+    return themes, warnings
+
+
+def _name_of(path: Path) -> str:
+    """Textual makes a CSS class of the name, which limits its characters."""
+    return "".join(char if char.isascii() and char.isalnum() else "-" for char in path.stem)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    defaults = {"format_version": FORMAT_VERSION, "dark": True, "colors": {}}
+    file = defaults | tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    if unknown := sorted(file.keys() - defaults.keys()):
+        raise ValueError(f"{unknown[0]!r} is not one of {', '.join(defaults)}")
+    if file["format_version"] != FORMAT_VERSION:
+        raise ValueError(f"this toktui reads format_version {FORMAT_VERSION} only, so upgrade it")
+    if not isinstance(file["dark"], bool) or not isinstance(file["colors"], dict):
+        raise ValueError("'dark' must be true or false, and 'colors' a table")
+    return file
+
+
+def _build(name: str, dark: bool, entries: dict[str, Any]) -> Theme:
+    colors = {key: _color(key, value) for key, value in entries.items() if key not in _LISTS}
+    for key, (prefix, count) in _LISTS.items():
+        values = entries[key]
+        if not isinstance(values, list) or len(values) < 2:
+            raise ValueError(f"{key!r} must list two colours or more")
+        colors |= {f"{prefix}-{i}": _color(key, values[i % len(values)]) for i in range(count)}
+    ansi = colors["background"].startswith("ansi_")
+    aliases = {alias: colors[key] for key, names in _TEXTUAL_VARIABLES.items() for alias in names}
+    if ansi:
+        aliases |= {"ansi-background": "ansi_default", "ansi-foreground": "ansi_default"}
+    return Theme(
+        name=name,
+        dark=dark,
+        ansi=ansi,
+        primary=colors["primary"],
+        accent=colors["accent"],
+        success=colors["success"],
+        warning=colors["warning"],
+        error=colors["error"],
+        foreground=colors["foreground"],
+        background=colors["background"],
+        surface=colors["surface"],
+        panel=colors["surface"],
+        variables=colors | aliases,
+    )
+
+
+def _color(key: str, value: object) -> str:
+    try:
+        return Color.parse(str(value)).hex
+    except ColorParseError:
+        raise ValueError(f"{key} = {value!r} is not a colour such as '#6cc4dc'") from None

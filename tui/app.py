@@ -1,0 +1,142 @@
+"""The application: themes, settings, the palette and quitting."""
+
+import asyncio
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from textual import work
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from toktui.engine.display import visible
+from toktui.engine.errors import ToktuiError
+from toktui.engine.files import home
+from toktui.themes import load_themes
+from toktui.tui.dialogs.confirm import Confirm
+from toktui.tui.dialogs.help import explained_bindings
+from toktui.tui.screens.page import Page
+from toktui.tui.session import Session
+from toktui.tui.settings import Settings
+from toktui.tui.widgets.plot import Plot
+from toktui.tui.workbench import PAGES, Workbench
+
+if TYPE_CHECKING:
+    from toktui.engine.training.job import TrainJob
+
+
+class ToktuiApp(App[None]):
+    TITLE = "toktui"
+    CSS_PATH: ClassVar = ["styles/frame.tcss", "styles/screens.tcss"]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+p", "command_palette", "palette", priority=True),
+        Binding("ctrl+q", "quit", "quit", priority=True),
+    ]
+
+    def __init__(self, training: "TrainJob | None" = None) -> None:
+        no_color = bool(os.environ.get("NO_COLOR"))
+        super().__init__(ansi_color=no_color or None)
+        self.animation_level = "none"
+        self.session = Session()
+        if training:
+            self.session.recipe = training.recipe
+            self.session.resources = training.resources
+        self.workbench = Workbench(self.session, training)
+        self._quit_question: Confirm | None = None
+        self.settings = Settings()
+        self._load_looks(no_color)
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.workbench
+
+    def on_mount(self) -> None:
+        for warning in self._warnings:
+            self.notify(visible(warning), severity="warning", timeout=12, markup=False)
+
+    def on_unmount(self) -> None:
+        self.session.jobs.stop_all()
+
+    async def action_quit(self) -> None:
+        if self._quit_question:
+            self._quit_question.action_agree()
+        else:
+            self._quit()
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        if screen is self.workbench:
+            yield from self._screen_commands()
+        for name in self.available_themes:
+            yield SystemCommand(f"Theme: {name}", "", partial(self.restyle, theme=name))
+        braille = self.settings.braille
+        glyphs = "blocks" if braille else "braille"
+        yield SystemCommand(f"Plots: use {glyphs}", "", partial(self.restyle, braille=not braille))
+        if self.session.jobs.running:
+            yield SystemCommand("App: cancel every job", "", self.session.jobs.cancel_all)
+        yield SystemCommand("App: quit", "", self.action_quit)
+
+    def restyle(self, **choices: Any) -> None:
+        """Change settings, and remember them."""
+        self.settings = replace(self.settings, **choices)
+        self.theme = self.settings.theme
+        self.set_class(not self.settings.braille, "-blocks")
+        self.workbench.query(Plot).refresh()
+        try:
+            self.settings.save()
+        except ToktuiError as error:
+            self.notify(visible(str(error)), severity="warning", markup=False)
+
+    def _screen_commands(self) -> Iterable[SystemCommand]:
+        current = self.workbench.page
+        for page in sorted(PAGES.values(), key=lambda page: page is not type(current)):
+            go = partial(self.workbench.action_go, page.NAME)
+            yield SystemCommand(f"Go to {page.NAME}", "", go)
+            for binding in explained_bindings(page):
+                if page is not type(current) or current.check_action(_name(binding), ()):
+                    title = f"{page.NAME}: {binding.tooltip[0].lower()}{binding.tooltip[1:]}"
+                    yield SystemCommand(title, "", partial(self._do, page, binding))
+        copy = self.workbench.action_copy_command
+        yield SystemCommand("App: copy the headless command", "", copy)
+        yield SystemCommand("App: help and glossary", "", self.workbench.action_help)
+
+    async def _do(self, page: type[Page], binding: Binding) -> None:
+        if not isinstance(self.workbench.page, page):
+            await self.workbench.action_go(page.NAME)
+        if not await self.run_action(binding.action, self.workbench.page):
+            self.notify(f"That cannot be done yet: {page.NAME} shows the next step.")
+
+    @work(group="quit", exclusive=True)
+    async def _quit(self) -> None:
+        jobs = self.session.jobs
+        if titles := " and ".join(job.title for job in jobs.running):
+            detail = f"{titles} will be stopped. Nothing half-written is left behind."
+            self._quit_question = Confirm("Quit?", detail, yes="Stop and quit", no="Carry on")
+            agreed = await self.push_screen_wait(self._quit_question)
+            self._quit_question = None
+            if not agreed:
+                return
+        await asyncio.to_thread(jobs.stop_all)
+        self.exit()
+
+    def _load_looks(self, no_color: bool) -> None:
+        themes, self._warnings = load_themes(home() / "themes")
+        try:
+            self.settings = Settings.load()
+        except ToktuiError as error:
+            self._warnings.append(str(error))
+        if self.settings.theme not in themes:
+            self._warnings.append(f"The theme {self.settings.theme!r} is gone; this is dark.")
+            self.settings = replace(self.settings, theme="dark")
+        textuals = self.available_themes.keys() - themes.keys()
+        for theme in themes.values():
+            self.register_theme(theme)
+        self.theme = "terminal" if no_color else self.settings.theme
+        for name in textuals:  # they lack the colours of plots and tokens
+            self.unregister_theme(name)
+        self.set_class(not self.settings.braille, "-blocks")
+
+
+def _name(binding: Binding) -> str:
+    return binding.action.partition("(")[0]

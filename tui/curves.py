@@ -1,0 +1,47 @@
+"""Axes and curves that several screens draw."""
+
+from collections.abc import Sequence
+
+from textual.content import Content
+
+from toktui.engine.runs import Run
+from toktui.engine.units import format_bytes
+from toktui.tui.text import line, muted
+from toktui.tui.widgets.axis import Axis
+from toktui.tui.widgets.plot import Series
+
+_POINTS = 160
+
+
+def brief_count(count: float) -> str:
+    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "K")):
+        if count >= size * 0.9995:
+            return f"{count / size:.3g}{suffix}"
+    return f"{count:.3g}"
+
+
+def brief_time(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds < 999.5 else f"{seconds:,.0f} s"
+
+
+LOG_COUNT = Axis(brief_count, log=True)
+LOG_BYTES = Axis(format_bytes, log=True)
+
+
+def frequency_curve(frequencies: Sequence[int], name: str = "", color: int = 0) -> Series:
+    """Frequency against the merge's number, at steps that are even on a log axis."""
+    count = len(frequencies)
+    numbers = sorted({round(count ** (i / _POINTS)) for i in range(_POINTS + 1)}) if count else []
+    return Series([(number, frequencies[number - 1]) for number in numbers], name, color)
+
+
+def frequency_curves(runs: Sequence[Run], first_color: int = 0) -> list[Series]:
+    return [
+        frequency_curve(run.frequencies, run.name, i) for i, run in enumerate(runs, first_color)
+    ]
+
+
+def legend(series: Sequence[Series]) -> Content:
+    return Content("  ").join(
+        line("╍ " if each.dashed else "━ ", each.style) + muted(each.name) for each in series
+    )

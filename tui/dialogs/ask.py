@@ -1,0 +1,41 @@
+"""Asks for one line of text."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from textual.app import ComposeResult
+from textual.containers import HorizontalGroup
+
+from toktui.engine.errors import ToktuiError
+from toktui.tui.dialogs.dialog import Dialog
+from toktui.tui.text import failure, muted
+from toktui.tui.widgets.controls import Action, Field
+from toktui.tui.widgets.readout import Readout
+
+Answer = TypeVar("Answer")
+
+
+class Ask(Dialog[Answer]):
+    """Stays open, with the reason, for as long as `accept` refuses the text."""
+
+    AUTO_FOCUS = "Field"
+
+    def __init__(self, title: str, hint: str, value: str, accept: Callable[[str], Answer]) -> None:
+        super().__init__(title)
+        self._hint, self._value, self._accept = hint, value, accept
+
+    def body(self) -> ComposeResult:
+        yield Field(self._value, id="answer")
+        yield Readout(muted(self._hint))
+        with HorizontalGroup(classes="actions"):
+            yield Action("Cancel", "back_out")
+            yield Action("OK", "accept", primary=True)
+
+    def on_input_submitted(self) -> None:
+        self.action_accept()
+
+    def action_accept(self) -> None:
+        try:
+            self.answer(self._accept(self.query_one(Field).value.strip()))
+        except ToktuiError as error:
+            self.query_one(Readout).show(failure(error))

@@ -1,0 +1,47 @@
+"""A row of the evaluation, as each tokenizer cuts its text."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from toktui.engine.evaluation.results import Evaluation, Row
+from toktui.engine.evaluation.tables import labels
+from toktui.tui.dialogs.dialog import Dialog
+from toktui.tui.widgets.cuts import Cuts, cut_by_each
+from toktui.tui.widgets.token_flow import TokenFlow
+
+_EXCERPT_CHARS = 4000
+
+
+class CutsDialog(Dialog[None]):
+    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (124, "-wide")]  # type: ignore[misc]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("i", "toggle_ids", show=False),
+        Binding("enter", "back_out", show=False),
+        Binding("down", "scroll(1)", show=False),
+        Binding("up", "scroll(-1)", show=False),
+    ]
+    AUTO_FOCUS = ""
+
+    def __init__(self, row: Row, evaluation: Evaluation) -> None:
+        extent = f", its first {_EXCERPT_CHARS:,} characters" * (len(row.text) > _EXCERPT_CHARS)
+        super().__init__(row.name + extent, "↑↓ scroll · i ids · esc close")
+        names = labels(evaluation)
+        vocabularies = {names[column.name]: column.vocabulary for column in evaluation.columns}
+        self._cuts = cut_by_each(vocabularies, row.text[:_EXCERPT_CHARS])
+        self._show_ids = False
+
+    def body(self) -> ComposeResult:
+        yield Cuts()
+
+    async def on_mount(self) -> None:
+        await self.query_one(Cuts).show(self._cuts, show_ids=self._show_ids)
+
+    async def action_toggle_ids(self) -> None:
+        self._show_ids = not self._show_ids
+        await self.on_mount()
+
+    def action_scroll(self, rows: int) -> None:
+        for flow in self.query(TokenFlow):
+            flow.scroll_relative(y=rows * (1 + self._show_ids), animate=False)

@@ -1,0 +1,49 @@
+"""What all dialogs share: a titled box, buttons that run actions, and Esc to back out."""
+
+from typing import ClassVar, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+
+from toktui.tui.text import line
+from toktui.tui.widgets.controls import Action
+
+Answer = TypeVar("Answer")
+
+
+class Dialog(ModalScreen[Answer | None]):
+    """Backing out answers None."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "back_out", show=False),
+        Binding("left", "app.focus_previous", show=False),
+        Binding("right", "app.focus_next", show=False),
+    ]
+
+    def __init__(self, title: str, keys: str = "") -> None:
+        super().__init__()
+        self._heading, self._keys = title, keys
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="box") as box:
+            box.border_title = line(self._heading)
+            box.border_subtitle = line(self._keys)
+            yield from self.body()
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def answer(self, answer: Answer | None) -> None:
+        if self.is_active:  # a second key may arrive before the dialog has gone
+            self.dismiss(answer)
+
+    def action_back_out(self) -> None:
+        self.answer(None)
+
+    action_leave_field = action_back_out
+
+    async def on_button_pressed(self, event: Action.Pressed) -> None:
+        if isinstance(event.button, Action):
+            await self.run_action(event.button.runs)

@@ -1,0 +1,67 @@
+"""The app's jobs: started here, awaited by a screen, and all stopped before the app ends."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
+
+from toktui.engine.jobs import AnyJob, Job
+
+Result = TypeVar("Result")
+
+_WAKE_SECONDS = 0.025
+
+
+class Errand(Job[Result]):
+    """A short piece of blocking work, such as loading a file, that the header does not show."""
+
+    title = "Loading"
+
+    def __init__(self, work: Callable[[AnyJob], Result]) -> None:
+        super().__init__()
+        self._do = work
+
+    def _work(self) -> Result:
+        return self._do(self)
+
+
+class Jobs:
+    def __init__(self) -> None:
+        self._started: list[AnyJob] = []
+
+    @property
+    def running(self) -> list[AnyJob]:
+        """What the user would call a job in progress, oldest first."""
+        return [job for job in self._unfinished() if not isinstance(job, Errand)]
+
+    @property
+    def idle(self) -> bool:
+        return not self._unfinished()
+
+    async def finish(self, job: Job[Result]) -> Result | Exception:
+        """Start a job, and return its result or its error. Giving up the wait stops the job."""
+        self._started = [*self._unfinished(), job.start()]
+        try:
+            while not job.wait(0):
+                await asyncio.sleep(_WAKE_SECONDS)
+        except asyncio.CancelledError:
+            job.cancel()
+            raise
+        if job.error is None:
+            return job.result()
+        return job.error if isinstance(job.error, Exception) else RuntimeError(job.error)
+
+    async def fetch(self, work: Callable[[AnyJob], Result]) -> Result | Exception:
+        return await self.finish(Errand(work))
+
+    def cancel_all(self) -> None:
+        for job in self._unfinished():
+            job.cancel()
+
+    def stop_all(self) -> None:
+        """Returns once every job has cleaned up."""
+        self.cancel_all()
+        for job in self._unfinished():
+            job.wait()
+
+    def _unfinished(self) -> list[AnyJob]:
+        return [job for job in self._started if not job.wait(0)]

@@ -1,0 +1,1 @@
+"""The screens, one for each step from data to export."""

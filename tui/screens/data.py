@@ -1,0 +1,244 @@
+"""Data: choose, download and preview the text to train on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import HorizontalGroup
+from textual.content import Content
+from textual.widget import Widget
+
+from toktui.engine import datasets
+from toktui.engine.datasets import Dataset
+from toktui.engine.errors import ToktuiError
+from toktui.engine.keywords import command_words
+from toktui.engine.units import format_bytes, parse_count, plural
+from toktui.tui.dialogs.ask import Ask
+from toktui.tui.dialogs.file_picker import FilePicker
+from toktui.tui.dialogs.pick import Pick
+from toktui.tui.screens.page import Page
+from toktui.tui.session import Session
+from toktui.tui.text import line, muted, short_path
+from toktui.tui.widgets.columns import Cell, Column
+from toktui.tui.widgets.controls import Action
+from toktui.tui.widgets.download_view import DownloadView
+from toktui.tui.widgets.preview import PreviewView
+from toktui.tui.widgets.table import Table
+
+_COLUMNS = (
+    Column("  source", 16, grow=1),
+    Column("on disk", 22),
+    Column("", 30, grow=5, optional=1),
+)
+_MOST_ROWS = 8
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    on_disk: str
+    description: str
+    is_present: bool = True
+    dataset: Dataset | None = None
+    """Set where it can be downloaded."""
+
+
+class DataPage(Page):
+    NAME = "Data"
+    PURPOSE = "choose the text to train on"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "use", "use", tooltip="Use this source alone, and go on to Train"),
+        Binding("space", "mix_in", "mix in", tooltip="Add this source to the data, or take it out"),
+        Binding(
+            "a", "add", "add files", tooltip="Add a file, a folder, a glob or hf:OWNER/NAME/GLOB"
+        ),
+        Binding("d", "download", "download", tooltip="Download this dataset, or resume"),
+        Binding("t", "column", "text column", tooltip="Choose the text column"),
+        Binding("right", "leaf(1)", show=False, key_display="→", tooltip="Show the next document"),
+        Binding("left", "leaf(-1)", show=False, key_display="←", tooltip="Show the one before"),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.table = Table(_COLUMNS, self._cells, title="Sources", id="sources")
+        self.preview, self.download = PreviewView(session), DownloadView()
+        self._names = ["sample", *(name for name in datasets.DATASETS if name != "sample")]
+        self._shards = datasets.DEFAULT_SHARDS
+
+    def compose(self) -> ComposeResult:
+        yield self.table
+        yield self.download
+        yield self.preview
+        with HorizontalGroup(classes="actions"):
+            yield Action("Cancel", "cancel")
+            yield Action("Text column", "column")
+            yield Action("Download", "download")
+            yield Action("Add files", "add")
+            yield Action("Mix in", "mix_in")
+            yield Action("Use and train", "use", primary=True)
+
+    def on_mount(self) -> None:
+        self._list(self.session.recipe.sources[0])
+
+    def enter(self) -> None:
+        self._list()
+
+    def begin(self) -> None:
+        self.add_class("-downloading")
+
+    def poll(self) -> None:
+        if self.job:
+            self.download.show_progress(self.job)
+
+    def command(self) -> list[str]:
+        source = self.table.current
+        if source and source.dataset:
+            return ["toktui", "download", source.name, "-n", str(self._shards)]
+        return command_words(self.session.recipe)
+
+    def resting_focus(self) -> Widget:
+        return self.table
+
+    def is_available(self, action: str) -> bool:
+        if action == "download":
+            return not self.is_busy and bool(self.table.current and self.table.current.dataset)
+        return len(self.preview.columns) > 0 if action == "column" else True
+
+    @on(Table.Moved, "#sources")
+    def _show_source(self) -> None:
+        self.set_class(self.is_busy, "-downloading")
+        self._show_preview()
+        self.changed()
+
+    def on_table_opened(self) -> None:
+        self.action_use()
+
+    def on_preview_view_loaded(self) -> None:
+        self.changed()
+
+    def action_use(self) -> None:
+        source = self._source
+        if not source.is_present:
+            if not self.is_busy:
+                self.action_download()
+            return
+        if source.name not in self.session.recipe.sources:
+            self._choose((source.name,))
+        self.go("Train")
+
+    def action_mix_in(self) -> None:
+        chosen, name = self.session.recipe.sources, self._source.name
+        if chosen == (name,):
+            self.report("That is the only source. Mix in another before taking it out.")
+        else:
+            self._choose(
+                tuple(n for n in chosen if n != name) if name in chosen else (*chosen, name)
+            )
+
+    def action_leaf(self, step: int) -> None:
+        self.preview.leaf(step)
+
+    @work
+    async def action_add(self) -> None:
+        picker = FilePicker("Add a file or a folder", "a path, a glob or hf:OWNER/NAME/GLOB")
+        if name := await self.app.push_screen_wait(picker):
+            own = (n for n in self.session.recipe.sources if n not in datasets.DATASETS)
+            try:
+                datasets.find(name)
+                self._choose(tuple(dict.fromkeys((*own, _file_named(name)))))
+            except ToktuiError as error:
+                self.report(error)
+            self._list(_file_named(name))
+            self.changed()
+
+    @work
+    async def action_column(self) -> None:
+        columns, name = self.preview.columns, self._source.name
+        options = [(column, "") for column in columns]
+        if (index := await self.app.push_screen_wait(Pick("Text column", options))) is not None:
+            if name not in self.session.recipe.sources:
+                self._choose((name,))
+            self.session.choose_column(columns[index])
+            self._show_preview()
+
+    @work
+    async def action_download(self) -> None:
+        from toktui.engine.download import DownloadJob
+
+        if not (dataset := self._source.dataset):
+            return
+        ask = Ask(f"Download {dataset.name}", _advice(dataset), str(self._shards), _shard_count)
+        if not (shards := await self.app.push_screen_wait(ask)):
+            return
+        self._shards, offline = shards, self.session.resources.offline
+        outcome = await self.perform(lambda: DownloadJob(dataset.name, shards, offline=offline))
+        self.begin()
+        self.download.show_outcome(outcome, self.notices)
+        if not isinstance(outcome, Exception) and self.session.recipe.sources == ("sample",):
+            self._choose((dataset.name,))
+        self._list()
+
+    @property
+    def _source(self) -> Source:
+        return self.table.items[self.table.cursor]
+
+    def _choose(self, sources: tuple[str, ...]) -> None:
+        self.session.choose_sources(sources)
+        self.table.refresh()
+        self.changed()
+
+    def _list(self, highlight: str | None = None) -> None:
+        self._names = list(dict.fromkeys((*self._names, *self.session.recipe.sources)))
+        cursor = self._names.index(highlight) if highlight in self._names else None
+        self.table.styles.height = min(len(self._names), _MOST_ROWS) + 3
+        self.table.show([_describe(name) for name in self._names], cursor=cursor)
+        self._show_preview()
+
+    def _show_preview(self) -> None:
+        if self._source.is_present:
+            self.preview.load(self._source.name)
+        else:
+            self.preview.offer_download(self._source.name, self._source.description)
+
+    def _cells(self, source: Source) -> list[Cell]:
+        chosen = source.name in self.session.recipe.sources
+        mark = line("● ", "$primary") if chosen else muted("○ ")
+        name = line(Path(source.name).name or source.name)
+        on_disk: Content = line(source.on_disk) if source.is_present else muted(source.on_disk)
+        return [mark + name, on_disk, muted(source.description)]
+
+
+def _describe(name: str) -> Source:
+    try:
+        if (path := Path(name)).exists() or not (dataset := datasets.find(name)):
+            size = format_bytes(path.stat().st_size) if path.is_file() else ""
+            return Source(name, "a folder" if path.is_dir() else size, short_path(name))
+        if not dataset.downloadable:
+            return Source(name, "built in", dataset.description)
+        there = dataset.on_disk()
+        files = plural(len(there.files), "shard" if dataset.layout == "shards" else "file")
+        on_disk = f"{files}, {format_bytes(there.size)}" if there.files else "not downloaded"
+        return Source(name, on_disk, dataset.description, bool(there.training), dataset)
+    except (OSError, ToktuiError):  # the preview gives the reason
+        return Source(name, "", short_path(name))
+
+
+def _file_named(name: str) -> str:
+    """`-` would mean standard input, which is the keyboard here."""
+    return "./-" if name == "-" else name
+
+
+def _advice(dataset: Dataset) -> str:
+    if not dataset.shards:
+        return "How many files? Those already on disk are kept."
+    each, folder = format_bytes(datasets.SHARD_BYTES), short_path(dataset.folder)
+    return f"How many shards? There are {dataset.shards:,} of about {each}. They go to {folder}."
+
+
+def _shard_count(text: str) -> int:
+    if (count := parse_count(text)) < 1:
+        raise ToktuiError("Give 1 or more.")
+    return count

@@ -1,0 +1,125 @@
+"""Evaluate: the current run against GPT-2, GPT-4 and earlier runs."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import HorizontalGroup, VerticalScroll
+from textual.content import Content
+from textual.widget import Widget
+
+from toktui.engine.runs import Run
+from toktui.tui.dialogs.cuts import CutsDialog
+from toktui.tui.screens.page import Page
+from toktui.tui.session import Session
+from toktui.tui.text import failure, muted, next_step, notices
+from toktui.tui.widgets.controls import Action
+from toktui.tui.widgets.empty import Empty
+from toktui.tui.widgets.readout import Readout
+from toktui.tui.widgets.scoreboard import Scoreboard
+
+if TYPE_CHECKING:
+    from toktui.engine.evaluation.results import Evaluation
+
+
+class EvaluatePage(Page):
+    NAME = "Evaluate"
+    PURPOSE = "compare the current run with others"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "cut", "see the cuts", tooltip="Show this row's text as each one cuts it"),
+        Binding("x", "export", "export", tooltip="Go on to Export"),
+        Binding("o", "compare", "compare a run", tooltip="Add another run's columns, or drop them"),
+        Binding("r", "again", "again", tooltip="Evaluate again"),
+        Binding("down,right", "step(1)", show=False),
+        Binding("up,left", "step(-1)", show=False),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.evaluation: Evaluation | None = None
+        self.board = Scoreboard()
+        self._evaluated: tuple[Run, ...] = ()
+        self._empty, self._notes = Empty(), Readout(id="notes")
+
+    def compose(self) -> ComposeResult:
+        yield self._empty
+        yield VerticalScroll(self.board, self._notes, can_focus=False)
+        with HorizontalGroup(classes="actions"):
+            yield Action("Compare a run", "compare")
+            yield Action("See the cuts", "cut")
+            yield Action("Export", "export", primary=True)
+
+    def enter(self) -> None:
+        if self._runs != self._evaluated or not self._runs:
+            self.action_again()
+
+    def poll(self) -> None:
+        if self.job:
+            self._empty.say("Evaluating", muted(f"{self.job.phase.capitalize()}…"))
+
+    def command(self) -> list[str]:
+        return ["toktui", "eval", *(run.reference for run in self._runs)]
+
+    def resting_focus(self) -> Widget:
+        return self.board.tables[0] if self.evaluation else self
+
+    def is_available(self, action: str) -> bool:
+        if action == "again":
+            return bool(self._runs) and not self.is_busy
+        return action == "go" or self.evaluation is not None
+
+    def on_table_opened(self) -> None:
+        self.action_cut()
+
+    def action_again(self) -> None:
+        self._evaluated, self.evaluation = self._runs, None
+        self.add_class("-empty")
+        if self._runs:
+            self._evaluate(self._runs)
+        else:
+            self.workers.cancel_group(self, "evaluate")
+            self._empty.invite_training("Evaluate compares it with GPT-2's and GPT-4's.")
+
+    def action_step(self, direction: int) -> None:
+        tables = self.board.tables
+        at = next((i for i, table in enumerate(tables) if table.has_focus), 0) + direction
+        if 0 <= at < len(tables):
+            self.screen.set_focus(tables[at])
+        else:
+            self.query_one(VerticalScroll).scroll_relative(y=direction * 99)
+
+    def action_cut(self) -> None:
+        if self.evaluation and (row := self.board.row):
+            self.app.push_screen(CutsDialog(row, self.evaluation))
+
+    def action_export(self) -> None:
+        self.go("Export")
+
+    @work
+    async def action_compare(self) -> None:
+        if await self.pick_rival():
+            self.enter()
+
+    @property
+    def _runs(self) -> tuple[Run, ...]:
+        return (self.session.run, *self.session.compared) if self.session.run else ()
+
+    @work(exclusive=True, group="evaluate")
+    async def _evaluate(self, runs: tuple[Run, ...]) -> None:
+        from toktui.engine.evaluation import EvaluationJob
+
+        # By path, because a folder here with a run's name would win over the run.
+        paths = [str(run.path) for run in runs]
+        offline = self.session.resources.offline
+        self._empty.say("Evaluating")
+        found = await self.perform(lambda: EvaluationJob(paths, offline=offline))
+        if isinstance(found, Exception):
+            self._empty.say("No evaluation", failure(found), next_step(("r", "Try again")))
+            return
+        await self.board.show(found)
+        self._notes.show(Content("\n").join(notices(self.notices)))
+        self.evaluation = found
+        self.remove_class("-empty")
+        self.rest()
+        self.changed()

@@ -1,0 +1,170 @@
+"""Inspect: how the current run cuts a text, what its tokens are, and how it renders a chat."""
+
+from contextlib import suppress
+from typing import ClassVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.widget import Widget
+
+from toktui.engine import baselines
+from toktui.engine.errors import ToktuiError
+from toktui.engine.evaluation.job import DEFAULT_BASELINES
+from toktui.engine.inspection import Inspector
+from toktui.engine.runs import Run
+from toktui.engine.vocabulary import Vocabulary
+from toktui.tui.screens.page import Page
+from toktui.tui.session import Session
+from toktui.tui.text import failure, muted
+from toktui.tui.widgets.chat_view import ChatView
+from toktui.tui.widgets.controls import TextBox
+from toktui.tui.widgets.cuts import Cuts, cut_by_each
+from toktui.tui.widgets.empty import Empty
+from toktui.tui.widgets.header import tabs
+from toktui.tui.widgets.readout import Links
+from toktui.tui.widgets.vocabulary_browser import VocabularyBrowser
+
+_EXAMPLE = "Tokenizers don't read letters: def área(r): return 3.14159 * r**2  # 원의 넓이"
+_VIEWS = {"Text": "t", "Vocabulary": "v", "Conversation": "m"}
+
+
+class InspectPage(Page):
+    NAME = "Inspect"
+    PURPOSE = "look inside the current run"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "type", "type", tooltip="Type or paste here"),
+        Binding("slash", "search", "search", key_display="/", tooltip="Search the vocabulary"),
+        Binding("i", "toggle_ids", "ids", tooltip="Show or hide the ids"),
+        Binding("t", "view('Text')", show=False, tooltip="Cut a text into tokens"),
+        Binding("v", "view('Vocabulary')", show=False, tooltip="Browse the vocabulary"),
+        Binding("m", "view('Conversation')", show=False, tooltip="Show a conversation's loss mask"),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.editor = TextBox(_EXAMPLE, title="Text", id="text")
+        self.cuts, self.chat = Cuts(), ChatView()
+        self.browser = VocabularyBrowser(session.jobs)
+        self._views = dict(
+            zip(_VIEWS, (Vertical(self.editor, self.cuts), self.browser, self.chat), strict=True)
+        )
+        self._view = "Text"
+        self._tabs, self._empty = Links(id="views"), Empty()
+        self._inspected: Run | None = None
+        self._ours: dict[str, Vocabulary] = {}
+        self._baselines: dict[str, Vocabulary] = {}
+        self._show_ids = True
+
+    def compose(self) -> ComposeResult:
+        yield self._empty
+        yield self._tabs
+        yield from self._views.values()
+
+    def enter(self) -> None:
+        run = self.session.run
+        if run is None:
+            self.add_class("-empty")
+            self._empty.invite_training("Inspect shows its tokens, and how it cuts what you type.")
+        elif run is not self._inspected:
+            self.add_class("-empty")
+            self._empty.say("Loading")
+            self._load(run)
+        self._inspected = run
+
+    def command(self) -> list[str]:
+        words = ["toktui", "inspect", *([self.session.run.reference] if self.session.run else [])]
+        return (
+            [*words, "--text", self.editor.text] if self._view == "Text" and self._ours else words
+        )
+
+    def resting_focus(self) -> Widget:
+        is_browsing = self._view == "Vocabulary" and not self.has_class("-empty")
+        return self.browser.table if is_browsing else self
+
+    def is_available(self, action: str) -> bool:
+        if self.has_class("-empty"):
+            return action == "go"
+        return self._view != "Vocabulary" or action not in ("type", "toggle_ids")
+
+    def on_text_area_changed(self) -> None:
+        self._cut()
+        self.refresh_bindings()
+
+    def action_view(self, name: str) -> None:
+        self._view = name
+        for each, view in self._views.items():
+            view.set_class(each != name, "-away")
+        links = [(key, each, f"screen.on_page(\"view('{each}')\")") for each, key in _VIEWS.items()]
+        self._tabs.show(tabs(links, name, style="bold underline"))
+        self.rest()
+        self.changed()
+
+    def action_type(self) -> None:
+        editor = self.editor if self._view == "Text" else self.chat.editor
+        self.screen.set_focus(editor)
+        if editor.text == _EXAMPLE:
+            editor.select_all()
+
+    def action_search(self) -> None:
+        self.action_view("Vocabulary")
+        self.screen.set_focus(self.browser.search)
+
+    def action_toggle_ids(self) -> None:
+        self._show_ids = not self._show_ids
+        self._draw_tokens()
+
+    def _draw_tokens(self) -> None:
+        self._cut()
+        for vocabulary in self._ours.values():
+            self.chat.show(vocabulary, show_ids=self._show_ids)
+
+    @work(exclusive=True, group="load")
+    async def _load(self, run: Run) -> None:
+        inspector = await self.session.jobs.fetch(lambda _: _inspector_of(run))
+        if isinstance(inspector, Exception):
+            self._inspected = None
+            self._empty.say("This run cannot be opened", failure(inspector))
+            return
+        self._ours = {run.name: inspector.vocabulary}
+        self.browser.show(inspector)
+        self.remove_class("-empty")
+        self.action_view(self._view)
+        self._draw_tokens()
+        if len(self._baselines) < len(DEFAULT_BASELINES):
+            await self._load_baselines()
+
+    async def _load_baselines(self) -> None:
+        offline = self.session.resources.offline
+        found = await self.session.jobs.fetch(lambda _: _baselines_at_hand(offline))
+        self._baselines = {} if isinstance(found, Exception) else found
+        missing = [name for name in DEFAULT_BASELINES if name not in self._baselines]
+        note = f"{' and '.join(missing)} could not be loaded: see Evaluate" if missing else ""
+        self.editor.border_subtitle = muted(note)
+        self._cut()
+
+    @work(exclusive=True, group="cut")
+    async def _cut(self) -> None:
+        vocabularies, text = self._ours | self._baselines, self.editor.text
+        cuts = await self.session.jobs.fetch(lambda _: cut_by_each(vocabularies, text))
+        if isinstance(cuts, Exception):
+            self.report(cuts)
+        else:
+            await self.cuts.show(cuts, show_ids=self._show_ids)
+
+
+def _inspector_of(run: Run) -> Inspector:
+    """Fills the caches here, off the thread that draws."""
+    inspector = Inspector(run.vocabulary, dict(enumerate(run.frequencies, run.first_merge_id)))
+    inspector.tree(inspector.ids[0])
+    inspector.search(str(len(inspector.learned_ids)))
+    return inspector
+
+
+def _baselines_at_hand(offline: bool) -> dict[str, Vocabulary]:
+    found = {}
+    for name in DEFAULT_BASELINES:
+        with suppress(ToktuiError):
+            found[name] = baselines.load(name, offline=offline)
+    return found

@@ -1,0 +1,162 @@
+"""What every screen has in common.
+
+The screens are widgets inside one Textual screen, which never removes them. So their jobs go on
+while another is in view, and switching costs only a layout.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar
+
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.widget import Widget
+
+from toktui.engine.display import visible
+from toktui.engine.errors import AlreadyExistsError, Cancelled, ToktuiError
+from toktui.engine.jobs import AnyJob, Job, Notice
+from toktui.engine.runs import Run, list_runs
+from toktui.engine.units import format_bytes
+from toktui.tui.dialogs.confirm import Confirm
+from toktui.tui.dialogs.pick import Pick
+from toktui.tui.session import Session
+from toktui.tui.text import explain
+from toktui.tui.widgets.controls import Action
+
+Result = TypeVar("Result")
+
+
+class Page(Widget, can_focus=True):
+    """A binding's description goes in the key bar, and its tooltip in the help and the palette."""
+
+    NAME: ClassVar[str]
+    PURPOSE: ClassVar[str]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "cancel", "cancel", tooltip="Cancel this screen's job"),
+    ]
+
+    @dataclass
+    class Go(Message):
+        name: str
+        show_run: bool = False
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(id=self.NAME.lower())
+        self.session = session
+        self.job: AnyJob | None = None
+        self.notices: tuple[Notice, ...] = ()
+        """Those of the last job that ended."""
+
+    @property
+    def is_busy(self) -> bool:
+        return self.job is not None
+
+    def enter(self) -> None:
+        """Catch up with the session: the screen has come into view, or the run has changed."""
+
+    def begin(self) -> None:
+        """Make room for the job that is about to start."""
+
+    def poll(self) -> None:
+        """Draw the job's progress. Called a few times a second while the screen is in view."""
+
+    def command(self) -> list[str]:
+        """The headless command that does what the screen would."""
+        raise NotImplementedError
+
+    def resting_focus(self) -> Widget:
+        """What has the keys when the screen opens and after Esc. Never a text field."""
+        return self
+
+    def is_available(self, action: str) -> bool:
+        return True
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.is_busy if action == "cancel" else self.is_available(action)
+
+    def changed(self) -> None:
+        """Bring the buttons, the key bar, the header and the command up to date."""
+        for button in self.query(Action):
+            button.display = self.check_action(button.runs.partition("(")[0], ())
+        focused = self.screen.focused
+        if self.display and (focused is None or not _is_shown(focused)):
+            self.rest()
+        self.refresh_bindings()
+
+    def rest(self) -> None:
+        if self.display:
+            self.screen.set_focus(self.resting_focus())
+
+    def go(self, name: str, *, show_run: bool = False) -> None:
+        self.post_message(self.Go(name, show_run))
+
+    async def on_button_pressed(self, event: Action.Pressed) -> None:
+        if isinstance(event.button, Action):
+            self.rest()
+            await self.run_action(event.button.runs)
+
+    def action_cancel(self) -> None:
+        if self.job:
+            self.job.cancel()
+
+    def action_go(self, name: str) -> None:
+        self.go(name)
+
+    async def perform(self, make: Callable[[], Job[Result]]) -> Result | Exception:
+        """Do the screen's job. Returns its error instead of raising it."""
+        try:
+            self.job = job = make()
+        except ToktuiError as error:
+            return error
+        self.begin()
+        self.changed()
+        try:
+            outcome = await self.session.jobs.finish(job)
+        finally:
+            if self.job is job:
+                self.job = None
+        self.notices = job.notices
+        self.call_later(self.changed)
+        if not self.display and not isinstance(outcome, Cancelled):
+            self.report(job.error or f"{job.title} finished.")
+        return outcome
+
+    async def perform_asking(self, make: Callable[[bool], Job[Result]]) -> Result | Exception:
+        """Do the job `make(force)`, and ask before it replaces anything."""
+        outcome = await self.perform(lambda: make(False))
+        if not isinstance(outcome, AlreadyExistsError):
+            return outcome
+        question = Confirm("Replace it?", outcome.cause, yes="Replace", no="Keep it")
+        agreed = await self.app.push_screen_wait(question)
+        return await self.perform(lambda: make(True)) if agreed else Cancelled()
+
+    async def pick_rival(self) -> bool:
+        """Ask for an earlier run to compare with, or to stop comparing with."""
+        found = await self.session.jobs.fetch(lambda _: list_runs())
+        if isinstance(found, Exception):
+            self.report(found)
+            return False
+        runs = [run for run in found if not self.session.is_current(run)]
+        if not runs:
+            self.report("There is no other run yet. Train another, and compare them then.")
+            return False
+        options = [(f"{'✓' if self.session.is_rival(r) else ' '} {r.name}", _sum(r)) for r in runs]
+        index = await self.app.push_screen_wait(Pick("Compare with", options))
+        if index is not None:
+            self.session.toggle_rival(runs[index])
+        return index is not None
+
+    def report(self, news: BaseException | str) -> None:
+        if isinstance(news, str):
+            self.notify(visible(news), markup=False)
+        else:
+            message = visible(explain(news), multiline=True)
+            self.notify(message, title=self.NAME, severity="error", timeout=12, markup=False)
+
+
+def _is_shown(widget: Widget) -> bool:
+    return all(node.display for node in widget.ancestors_with_self)
+
+
+def _sum(run: Run) -> str:
+    return f"{run.vocab_size:,} tokens from {format_bytes(run.text_bytes)}"

@@ -1,0 +1,160 @@
+"""Runs: every tokenizer trained so far."""
+
+from typing import ClassVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, HorizontalGroup
+from textual.widget import Widget
+
+from toktui.engine.errors import ToktuiError
+from toktui.engine.keywords import command_line
+from toktui.engine.runs import Run, delete_run, list_runs, rename_run
+from toktui.engine.units import format_bytes, format_count, format_duration
+from toktui.tui.curves import LOG_COUNT, frequency_curves, legend
+from toktui.tui.dialogs.ask import Ask
+from toktui.tui.dialogs.confirm import Confirm
+from toktui.tui.screens.page import Page
+from toktui.tui.session import Session
+from toktui.tui.text import facts, line, muted, next_step, short_path
+from toktui.tui.widgets.columns import Cell, Column
+from toktui.tui.widgets.controls import Action
+from toktui.tui.widgets.empty import Empty
+from toktui.tui.widgets.plot import Chart, Plot
+from toktui.tui.widgets.readout import Readout
+from toktui.tui.widgets.table import Table
+
+_COLUMNS = (
+    Column("  name", 16, grow=2),
+    Column("tokens", 7, right=True),
+    Column("text", 7, right=True),
+    Column("data", 12, grow=3),
+    Column("trained", 16, optional=1),
+    Column("took", 10, right=True, optional=2),
+    Column("peak RAM", 8, right=True, optional=2),
+)
+
+
+class RunsPage(Page):
+    NAME = "Runs"
+    PURPOSE = "go back to an earlier tokenizer"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "open", tooltip="Make this the current run, and show its curves"),
+        Binding("space", "compare", "compare", tooltip="Compare this run on Train and Evaluate"),
+        Binding("r", "rename", "rename", tooltip="Rename this run"),
+        Binding("d,delete", "delete", "delete", tooltip="Delete this run"),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.table = Table(_COLUMNS, self._cells, title="Runs", id="list")
+        self.table.border_subtitle = muted("● current · ◆ compared")
+        self.plot = Plot("Frequency of each merge", LOG_COUNT, LOG_COUNT, id="curves")
+        self._empty, self._facts = Empty(), Readout(id="facts", classes="panel")
+        self.add_class("-empty")
+
+    def compose(self) -> ComposeResult:
+        yield self._empty
+        yield self.table
+        yield Horizontal(self._facts, self.plot)
+        with HorizontalGroup(classes="actions"):
+            yield Action("Delete", "delete")
+            yield Action("Rename", "rename")
+            yield Action("Compare", "compare")
+            yield Action("Open", "open", primary=True)
+
+    @work(exclusive=True, group="list")
+    async def _list(self) -> None:
+        problems: list[ToktuiError] = []
+        runs = await self.session.jobs.fetch(lambda _: list_runs(problems))
+        for problem in [runs] if isinstance(runs, Exception) else problems[:3]:
+            self.report(problem)
+        self.table.show([] if isinstance(runs, Exception) else runs)
+        self.set_class(not self.table.items, "-empty")
+        if self.table.items:
+            self.on_table_moved()
+        else:
+            about = muted("Each training is saved here, with its recipe and its curves.")
+            button = ("Go to Train", "go('Train')")
+            self._empty.say(
+                "There are no runs yet", about, next_step(("3", "Train one")), button=button
+            )
+        self.rest()
+        self.changed()
+
+    def enter(self) -> None:
+        self._list()
+
+    def command(self) -> list[str]:
+        return ["toktui", "runs"]
+
+    def resting_focus(self) -> Widget:
+        return self.table if self.table.items else self
+
+    def is_available(self, action: str) -> bool:
+        return action == "go" or bool(self.table.items)
+
+    def on_table_moved(self) -> None:
+        run = self._run
+        series = frequency_curves([run, *(r for r in self.session.rivals if r.path != run.path)])
+        self.plot.show(Chart(series), legend(series) if len(series) > 1 else "")
+        self._facts.border_title = line(run.name)
+        read = f"{format_count(run.documents)} documents, {format_count(run.distinct_words)} words"
+        cost = f"{format_duration(run.total_seconds)}, {format_bytes(run.peak_memory)} of RAM"
+        about = facts(("read", read), ("took", cost), ("in", short_path(run.path)))
+        self._facts.show(about + "\n\n" + muted(command_line(run.recipe)))
+
+    def on_table_opened(self) -> None:
+        self.action_open()
+
+    def action_open(self) -> None:
+        self.session.run = self._run
+        self.go("Train", show_run=True)
+
+    def action_compare(self) -> None:
+        self.session.toggle_rival(self._run)
+        self.table.refresh()
+        self.on_table_moved()
+
+    @work
+    async def action_rename(self) -> None:
+        run = self._run
+        ask = Ask(
+            "Rename the run",
+            "Letters, digits, dots and dashes.",
+            run.name,
+            lambda name: rename_run(run, name),
+        )
+        if renamed := await self.app.push_screen_wait(ask):
+            self.session.replace_run(run, renamed)
+            self._list()
+
+    @work
+    async def action_delete(self) -> None:
+        run = self._run
+        detail = f"The tokenizer in {short_path(run.path)} will be gone for good."
+        if await self.app.push_screen_wait(Confirm(f"Delete {run.name}?", detail, yes="Delete")):
+            try:
+                delete_run(run)
+            except ToktuiError as error:
+                self.report(error)
+            else:
+                self.session.replace_run(run, None)
+            self._list()
+
+    @property
+    def _run(self) -> Run:
+        return self.table.items[self.table.cursor]
+
+    def _cells(self, run: Run) -> list[Cell]:
+        rival = line("◆ " if self.session.is_rival(run) else "  ", "$accent")
+        return [
+            (line("● ", "$primary") if self.session.is_current(run) else rival) + line(run.name),
+            f"{run.vocab_size:,}",
+            format_bytes(run.text_bytes),
+            muted(" + ".join(short_path(source.name) for source in run.sources)),
+            muted(f"{run.created:%Y-%m-%d %H:%M}"),
+            muted(format_duration(run.total_seconds)),
+            muted(format_bytes(run.peak_memory)),
+        ]

@@ -1,0 +1,185 @@
+"""Tune: measure how much text is enough, which size to choose, and what each would cost."""
+
+from typing import ClassVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, HorizontalGroup
+from textual.content import Content
+from textual.widget import Widget
+
+from toktui.engine.keywords import command_words
+from toktui.engine.recipe import Recipe
+from toktui.engine.tuning.results import SamplePoint, TuneProgress, Tuning, VocabularyPoint
+from toktui.engine.units import format_bytes, format_duration
+from toktui.tui.screens.page import Page
+from toktui.tui.session import Session
+from toktui.tui.text import failure, line, muted, next_step, notices
+from toktui.tui.widgets.columns import Cell, Column
+from toktui.tui.widgets.controls import Action
+from toktui.tui.widgets.empty import Empty
+from toktui.tui.widgets.progress import progress_line
+from toktui.tui.widgets.readout import Readout
+from toktui.tui.widgets.table import Table
+from toktui.tui.widgets.tuning_plots import TuningPlots
+
+_SAMPLE_COLUMNS = (
+    Column("sample", 7, right=True),
+    Column("B/tok", 5, right=True),
+    Column("shared", 6, right=True, optional=1),
+    Column("≈ RAM", 7, right=True),
+    Column("≈ time", 6, right=True),
+    Column("", 13, grow=1),
+)
+_VOCABULARY_COLUMNS = (Column("tokens", 7, right=True), Column("B/tok", 5, right=True, grow=1))
+_INTRODUCTION = (
+    "Tune trains at doubling sample sizes in one pass, and scores each on held-out text. "
+    "It shows where more data stops helping, and what each size costs in time and RAM."
+)
+
+
+class TunePage(Page):
+    NAME = "Tune"
+    PURPOSE = "measure how much text is enough"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "take", "take to Train", tooltip="Take the chosen sizes to Train"),
+        Binding("enter", "start", "start", tooltip="Start the sweep"),
+        Binding("p", "flip", "other plots", tooltip="Show the other two plots, where two fit"),
+        Binding("r", "again", "run again", tooltip="Run the sweep again"),
+        Binding("right", "app.focus_next", show=False),
+        Binding("left", "app.focus_previous", show=False),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.tuning: Tuning | None = None
+        self._tuned: Recipe | None = None
+        self.plots, self._status = TuningPlots(), Readout(id="verdict")
+        self.samples = Table(_SAMPLE_COLUMNS, self._sample_cells, title="Sample size", id="samples")
+        self.sizes = Table(_VOCABULARY_COLUMNS, _size_cells, title="Vocabulary", id="sizes")
+        self._empty = Empty()
+
+    def compose(self) -> ComposeResult:
+        yield self._empty
+        yield self._status
+        yield self.plots
+        yield Horizontal(self.samples, self.sizes, id="steps")
+        with HorizontalGroup(classes="actions"):
+            yield Action("Cancel", "cancel")
+            yield Action("Other plots", "flip")
+            yield Action("Run again", "again")
+            yield Action("Take to Train", "take", primary=True)
+
+    def enter(self) -> None:
+        is_stale = self._tuned is None or self._tuned.sources != self.session.recipe.sources
+        if is_stale and not self.is_busy:
+            self._invite(Content())
+
+    def begin(self) -> None:
+        self.remove_class("-empty")
+        self.poll()
+        self.rest()
+
+    def poll(self) -> None:
+        if self.job and isinstance(progress := self.job.snapshot(), TuneProgress):
+            self._status.show(progress_line(progress, self._status.size.width, "Tuning"))
+            self._show(progress.tuning)
+
+    def command(self) -> list[str]:
+        return command_words(self.session.recipe, "tune")
+
+    def resting_focus(self) -> Widget:
+        return self if self.has_class("-empty") else self.samples
+
+    def is_available(self, action: str) -> bool:
+        if self.has_class("-empty"):
+            return action == "start"
+        if action == "flip":
+            return self.screen.has_class("-short")
+        return action != "start" and not self.is_busy
+
+    def on_resize(self) -> None:
+        self.changed()
+
+    def on_table_moved(self) -> None:
+        self.plots.mark(self.samples.current, self.sizes.current)
+
+    def on_descendant_focus(self) -> None:
+        self.plots.set_class(self.sizes.has_focus, "-flipped")
+
+    def action_flip(self) -> None:
+        self.plots.toggle_class("-flipped")
+
+    def action_take(self) -> None:
+        if self.tuning and (sample := self.samples.current):
+            size = self.sizes.current
+            untouched = size is None or size is self._asked_size(self.tuning)
+            vocab_size = None if untouched or size is None else size.vocab_size
+            self.session.recipe = self.tuning.recipe_for(sample, vocab_size)
+            self.go("Train")
+
+    @work
+    async def action_start(self) -> None:
+        from toktui.engine.tuning.job import TuneJob
+
+        if self.is_busy:
+            return
+        self._tuned = recipe = self.session.recipe
+        tuning = await self.perform(lambda: TuneJob(recipe, self.session.resources))
+        if isinstance(tuning, Exception):
+            self._invite(failure(tuning))
+            return
+        self._show(tuning)
+        if best := tuning.recommended:
+            self.samples.move_to(tuning.samples.index(best))
+            verdict = line(f"★ Train on {format_bytes(best.text_bytes)}. ", "bold $accent")
+            warnings = notices(each for each in self.notices if each.level == "warning")
+            self._status.show(Content("\n").join([verdict + line(tuning.reason), *warnings]))
+        if size := self._asked_size(tuning):
+            self.sizes.move_to(tuning.vocabulary_sizes.index(size))
+        self.on_table_moved()
+
+    action_again = action_start
+
+    def _invite(self, outcome: Content) -> None:
+        self.tuning = self._tuned = None
+        self.add_class("-empty")
+        steps = next_step(("enter", "Start the sweep"), ("3", "Skip it, and train"))
+        about, button = outcome or muted(_INTRODUCTION), ("Start the sweep", "start")
+        self._empty.say("How much text is enough?", about, steps, button=button)
+
+    def _show(self, tuning: Tuning) -> None:
+        if tuning != self.tuning:
+            self.tuning = tuning
+            self.samples.show(tuning.samples, cursor=len(tuning.samples))
+            self.sizes.show(tuning.vocabulary_sizes)
+            self.plots.show(tuning)
+
+    @staticmethod
+    def _asked_size(tuning: Tuning) -> VocabularyPoint | None:
+        """The point nearest to the recipe's own size."""
+        asked = tuning.recipe.vocab_size
+        return min(tuning.vocabulary_sizes, key=lambda p: abs(p.vocab_size - asked), default=None)
+
+    def _sample_cells(self, point: SamplePoint) -> list[Cell]:
+        if self.tuning and point == self.tuning.recommended:
+            note = line("★ recommended", "$accent")
+        elif not point.fits:
+            note = line("✗ won't fit", "$error")
+        else:
+            note = muted("forecast" if point.forecast else "measured")
+        figures = [
+            format_bytes(point.text_bytes),
+            f"{point.bytes_per_token:.3f}" if point.bytes_per_token else "–",
+            "–" if point.overlap is None else f"{point.overlap:.0%}",
+            format_bytes(point.memory),
+            format_duration(point.seconds)
+            if point.seconds < 60
+            else f"{point.seconds / 60:.0f} min",
+        ]
+        return [*(map(muted, figures) if point.forecast else figures), note]
+
+
+def _size_cells(point: VocabularyPoint) -> list[Cell]:
+    return [f"{point.vocab_size:,}", f"{point.bytes_per_token:.3f}"]

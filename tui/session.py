@@ -1,0 +1,61 @@
+"""What the screens share: the recipe being prepared, the current run, and the jobs."""
+
+from dataclasses import dataclass, field, replace
+
+from toktui.engine import datasets
+from toktui.engine.keywords import changed_options, make_recipe
+from toktui.engine.recipe import Recipe, Resources
+from toktui.engine.runs import Run
+from toktui.engine.sources import ReadOptions
+from toktui.engine.training.inputs import read_options
+from toktui.tui.jobs import Jobs
+
+
+def default_sources() -> tuple[str, ...]:
+    dataset = datasets.downloaded()
+    return (dataset.name if dataset else "sample",)
+
+
+@dataclass
+class Session:
+    recipe: Recipe = field(default_factory=lambda: make_recipe(default_sources()))
+    resources: Resources = field(default_factory=Resources)
+    run: Run | None = None
+    rivals: tuple[Run, ...] = ()
+    """Earlier runs to set beside the current one, on Train and on Evaluate."""
+    jobs: Jobs = field(default_factory=Jobs)
+
+    @property
+    def compared(self) -> tuple[Run, ...]:
+        return tuple(run for run in self.rivals if not self.is_current(run))
+
+    @property
+    def reading(self) -> ReadOptions:
+        return read_options(self.recipe)
+
+    def is_current(self, run: Run) -> bool:
+        return self.run is not None and self.run.path == run.path
+
+    def is_rival(self, run: Run) -> bool:
+        return any(rival.path == run.path for rival in self.rivals)
+
+    def choose_sources(self, sources: tuple[str, ...]) -> None:
+        """Shares and a text column belong to the sources that they were chosen for."""
+        options = changed_options(self.recipe) | {"mix": None}
+        if not set(sources) & set(self.recipe.sources):
+            options["text_column"] = None
+        self.recipe = make_recipe(sources, **options)
+
+    def choose_column(self, column: str) -> None:
+        self.recipe = replace(self.recipe, text_column=column)
+
+    def toggle_rival(self, run: Run) -> None:
+        others = tuple(rival for rival in self.rivals if rival.path != run.path)
+        self.rivals = others if self.is_rival(run) else (*others, run)
+
+    def replace_run(self, old: Run, new: Run | None) -> None:
+        """Follow a run that was renamed, or forget one that was deleted."""
+        if self.is_current(old):
+            self.run = new
+        rivals = (new if rival.path == old.path else rival for rival in self.rivals)
+        self.rivals = tuple(rival for rival in rivals if rival)

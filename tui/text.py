@@ -1,0 +1,76 @@
+"""Users' text as something safe to draw. It never passes through markup."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+
+from textual.content import Content
+
+from toktui.engine.display import visible
+from toktui.engine.errors import Cancelled, ToktuiError
+from toktui.engine.jobs import Notice
+
+
+def line(text: str, style: str = "") -> Content:
+    return Content.styled(visible(text), style)
+
+
+def paragraphs(text: str, style: str = "") -> Content:
+    """Like `line`, but line ends and tabs do their work."""
+    return Content.styled(visible(text.replace("\r\n", "\n").expandtabs(4), multiline=True), style)
+
+
+def token(data: bytes, style: str = "") -> Content:
+    return Content.styled(visible(data, whitespace=True), style)
+
+
+def muted(text: str) -> Content:
+    return line(text, "$muted")
+
+
+def key(name: str) -> Content:
+    return Content.styled(name, "bold $primary")
+
+
+def facts(*pairs: tuple[str, Content | str]) -> Content:
+    """Labels and values in two columns."""
+    width = max(len(label) for label, _ in pairs) + 2
+    return Content("\n").join(
+        muted(label.ljust(width)) + (line(value) if isinstance(value, str) else value)
+        for label, value in pairs
+    )
+
+
+def next_step(*steps: tuple[str, str]) -> Content:
+    """Keys, each with what it does."""
+    width = max(len(name) for name, _ in steps) + 2
+    return Content("\n").join(key(name.ljust(width)) + line(effect) for name, effect in steps)
+
+
+def notices(found: Iterable[Notice]) -> list[Content]:
+    return [
+        paragraphs(f"! {each.text}", "$warning") if each.level == "warning" else muted(each.text)
+        for each in found
+    ]
+
+
+def short_path(path: str | PathLike[str]) -> str:
+    """The path from the working folder or from home, where it lies under one."""
+    whole = Path(path)
+    if whole != Path.cwd() and whole.is_relative_to(Path.cwd()):
+        return str(whole.relative_to(Path.cwd()))
+    if whole.is_relative_to(Path.home()):
+        return str("~" / whole.relative_to(Path.home()))
+    return str(path)
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, ToktuiError):
+        return str(error)
+    return f"{type(error).__name__}: {error}. This is a bug in toktui; please report it."
+
+
+def failure(error: BaseException) -> Content:
+    if isinstance(error, Cancelled):
+        return line("Cancelled.", "$warning")
+    return paragraphs(f"✗ {explain(error)}", "$error")

@@ -1,0 +1,60 @@
+"""A conversation as a model is trained on it: its tokens, and which of them carry the loss."""
+
+import json
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from toktui.engine.errors import ToktuiError
+from toktui.engine.inspection import Piece
+from toktui.engine.vocabulary import Vocabulary
+from toktui.tui.text import failure, muted
+from toktui.tui.widgets.controls import TextBox
+from toktui.tui.widgets.token_flow import TokenFlow
+
+_EXAMPLE = """\
+[{"role": "user", "content": "How many hours are there in a week?"},
+ {"role": "assistant", "content": [
+   {"type": "python", "text": "7 * 24"},
+   {"type": "python_output", "text": "168"},
+   {"type": "text", "text": "There are 168 hours in a week."}]}]"""
+
+
+class ChatView(Vertical):
+    def __init__(self) -> None:
+        super().__init__()
+        self.editor = TextBox(_EXAMPLE, title="Conversation, as JSON", id="conversation")
+        self.flow = TokenFlow(id="mask")
+        self.flow.border_title = "Loss mask: the model learns to write the marked tokens"
+        self._vocabulary: Vocabulary | None = None
+        self._show_ids = False
+
+    def compose(self) -> ComposeResult:
+        yield self.editor
+        yield self.flow
+
+    def show(self, vocabulary: Vocabulary, *, show_ids: bool) -> None:
+        self._vocabulary, self._show_ids = vocabulary, show_ids
+        self._render_conversation()
+
+    def on_text_area_changed(self, event: TextBox.Changed) -> None:
+        event.stop()
+        self._render_conversation()
+
+    def _render_conversation(self) -> None:
+        from toktui.engine.tokenizer import RustBPETokenizer
+
+        if not (vocabulary := self._vocabulary):
+            return
+        self.flow.border_subtitle = ""
+        try:
+            conversation = json.loads(self.editor.text)
+            ids, mask = RustBPETokenizer(vocabulary).render_conversation(conversation)
+        except ToktuiError as error:
+            self.flow.say(failure(error))
+        except (ValueError, RecursionError) as error:
+            self.flow.say(failure(ToktuiError(f"That is not a conversation yet: {error}.")))
+        else:
+            pieces = [Piece(token_id, vocabulary.token_bytes(token_id)) for token_id in ids]
+            self.flow.border_subtitle = muted(f"{sum(mask):,} of {len(ids):,} tokens are learned")
+            self.flow.show(pieces, show_ids=self._show_ids, mask=mask)

@@ -1,0 +1,41 @@
+"""One text as several tokenizers cut it."""
+
+from collections.abc import Mapping, Sequence
+
+from textual.containers import Container
+
+from toktui.engine.inspection import Piece, cut
+from toktui.engine.units import plural
+from toktui.engine.vocabulary import Vocabulary
+from toktui.tui.text import line, muted
+from toktui.tui.widgets.token_flow import TokenFlow
+
+DRAWN_TOKENS = 4000
+
+
+def cut_by_each(vocabularies: Mapping[str, Vocabulary], text: str) -> dict[str, Sequence[Piece]]:
+    return {name: cut(vocabulary, text) for name, vocabulary in vocabularies.items()}
+
+
+class Cuts(Container):
+    """Side by side where there is room, else stacked."""
+
+    async def show(self, cuts: Mapping[str, Sequence[Piece]], *, show_ids: bool) -> None:
+        if len(self.children) != len(cuts):
+            await self.remove_children()
+            await self.mount_all(TokenFlow(empty="Nothing to cut.") for _ in cuts)
+        fewest = min(map(len, cuts.values()), default=0)
+        for flow, (name, pieces) in zip(self.query(TokenFlow), cuts.items(), strict=False):
+            star = " ★" if len(cuts) > 1 and pieces and len(pieces) == fewest else ""
+            flow.border_title = line(f"{name} · {plural(len(pieces), 'token')}") + line(
+                star, "$accent"
+            )
+            flow.border_subtitle = muted(_caption(pieces))
+            flow.show(pieces[:DRAWN_TOKENS], show_ids=show_ids)
+
+
+def _caption(pieces: Sequence[Piece]) -> str:
+    if not pieces:
+        return ""
+    ratio = f"{sum(len(piece.data) for piece in pieces) / len(pieces):.2f} bytes/token"
+    return f"the first {DRAWN_TOKENS:,} · {ratio}" if len(pieces) > DRAWN_TOKENS else ratio

@@ -1,0 +1,38 @@
+"""What a screen shows until it has something: why it is empty, and the next step."""
+
+from textual.app import ComposeResult
+from textual.containers import Container, VerticalGroup
+from textual.content import Content
+
+from toktui.tui.text import line, muted, next_step
+from toktui.tui.widgets.controls import Action
+from toktui.tui.widgets.readout import Readout
+
+
+class Empty(Container):
+    """Takes the place of its siblings while the screen has the class `-empty`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.text = Readout()
+        self._button, self._holder = Action("Train", "go", primary=True), VerticalGroup()
+
+    def compose(self) -> ComposeResult:
+        with VerticalGroup():
+            yield self.text
+            with self._holder:
+                yield self._button
+
+    def say(
+        self, heading: str, *paragraphs: Content, button: tuple[str, str] | None = None
+    ) -> None:
+        """`button` is a label and an action."""
+        self.text.show(Content("\n\n").join([line(heading, "bold"), *paragraphs]))
+        self._holder.display = button is not None
+        if button:
+            self._button.label, self._button.runs = button
+
+    def invite_training(self, explanation: str) -> None:
+        steps = next_step(("3", "Train one"), ("7", "Open an earlier run"))
+        button = ("Go to Train", "go('Train')")
+        self.say("There is no tokenizer yet", muted(explanation), steps, button=button)

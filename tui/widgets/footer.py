@@ -1,0 +1,38 @@
+"""The two rows at the bottom: the headless command, then the keys that work now."""
+
+from textual.binding import Binding
+from textual.content import Content
+
+from toktui.tui.text import key, line, muted
+from toktui.tui.widgets.header import clickable, spread
+from toktui.tui.widgets.readout import Links
+
+
+class Footer(Links):
+    """Textual's own remounts a widget for each key whenever the focus moves; this is one text."""
+
+    def describe(self, command: str) -> None:
+        width = self.screen.size.width - 2
+        copy = clickable(key("c") + muted(" copy"), "screen.copy_command")
+        shown = [each for each in self.screen.active_bindings.values() if each.binding.show]
+        general = [each.binding for each in shown if each.node in (self.app, self.screen)]
+        own = [each.binding for each in shown if each.binding not in general]
+        right = self._keys(general if width > 100 else [b for b in general if b.key != "ctrl+p"])
+        while own and self._keys(own).cell_length + right.cell_length + 2 > width:
+            own.pop()
+        top = spread(muted("$ ") + line(command, "$muted"), copy, width)
+        self.show(top + "\n" + spread(self._keys(own), right, width))
+
+    def _keys(self, bindings: list[Binding]) -> Content:
+        return Content("  ").join(
+            clickable(
+                key(key_name(binding)) + f" {binding.description}",
+                f"app.simulate_key({binding.key!r})",
+            )
+            for binding in bindings
+        )
+
+
+def key_name(binding: Binding) -> str:
+    name = binding.key_display or binding.key.partition(",")[0]
+    return {"escape": "esc"}.get(name, name.replace("ctrl+", "^"))

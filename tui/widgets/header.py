@@ -1,0 +1,76 @@
+"""The two rows at the top: the screens, then the data, the run and any job."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from textual.content import Content
+from textual.style import Style
+
+from toktui.tui.session import Session
+from toktui.tui.text import line, muted
+from toktui.tui.widgets.progress import bar
+from toktui.tui.widgets.readout import Links
+
+
+def clickable(content: Content, action: str) -> Content:
+    return content.stylize(Style.from_meta({"@click": action}))
+
+
+def spread(left: Content, right: Content, width: int) -> Content:
+    """One row with an end at each side. The left gives way."""
+    room = max(width - right.cell_length - 2, 1)
+    left = left.truncate(room, ellipsis=True) if left.cell_length > room else left
+    return left.pad_right(max(width - left.cell_length - right.cell_length, 1)) + right
+
+
+def tabs(
+    labels: Sequence[tuple[str, str, str]], active: str, *, style: str, brief: bool = False
+) -> Content:
+    """Each tab is a key, a name and an action. Brief ones show only the key, unless active."""
+    parts = []
+    for key, name, action in labels:
+        if name == active:
+            tab = Content.styled(f" {key} {name} ", f"{style} $primary")
+        else:
+            tab = Content.assemble((f" {key} ", "$muted"), "" if brief else f"{name} ")
+        parts.append(clickable(tab, action))
+    return Content().join(parts)
+
+
+class Header(Links):
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__()
+        self._tabs = [(str(i), name, f"screen.go('{name}')") for i, name in enumerate(names, 1)]
+
+    def describe(self, active: str, session: Session) -> None:
+        width = self.screen.size.width - 2
+        brand = Content.assemble(("tok", "bold"), ("tui", "bold $primary"), "  ")
+        top = brand + tabs(self._tabs, active, style="bold reverse", brief=width < 76)
+        job = _job(session, 20 if width > 100 else 8)
+        room = max((width - job.cell_length - 16) // 2, 4)
+        self.show(top + "\n" + spread(_data(session, room) + _run(session, room), job, width))
+
+
+def _data(session: Session, room: int) -> Content:
+    names = " + ".join(Path(source).name or source for source in session.recipe.sources)
+    return muted("data ") + line(names).truncate(room, ellipsis=True)
+
+
+def _run(session: Session, room: int) -> Content:
+    run = session.run
+    name = line(run.name) + muted(f" {run.vocab_size:,}") if run else muted("none yet")
+    return muted("   run ") + name.truncate(room, ellipsis=True)
+
+
+def _job(session: Session, bar_width: int) -> Content:
+    if not (jobs := session.jobs.running):
+        return Content()
+    job, progress = jobs[-1], jobs[-1].snapshot()
+    title = Content.styled(f"● {job.title} ", "$accent")
+    others = muted(f" +{len(jobs) - 1}" if len(jobs) > 1 else "")
+    if job.stop.is_set():
+        return title + muted("stopping") + others
+    if progress.fraction is None:
+        return title + muted(progress.phase) + others
+    done = bar(progress.fraction, bar_width, "$accent")
+    return title + done + muted(f"{progress.fraction:5.0%}") + others

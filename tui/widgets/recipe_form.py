@@ -1,0 +1,196 @@
+"""The form that makes a recipe, checked as it is typed."""
+
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import HorizontalGroup, Vertical, VerticalGroup, VerticalScroll
+from textual.message import Message
+from textual.widgets import Input, Select
+
+from toktui.engine.display import visible
+from toktui.engine.errors import ToktuiError, UsageError
+from toktui.engine.keywords import RESOURCE_FIELDS, changed_options, make_recipe, make_resources
+from toktui.engine.patterns import REGEX_PREFIX
+from toktui.engine.presets import PRESETS
+from toktui.engine.recipe import Recipe, Resources
+from toktui.engine.runs import check_run_writable, named_run_path
+from toktui.tui.recipe_options import COMMON, OPTIONS, RARE, Option
+from toktui.tui.text import failure, muted
+from toktui.tui.widgets.controls import Action, Choice, Field, Labelled
+from toktui.tui.widgets.readout import Readout
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a valid form asks for."""
+
+    recipe: Recipe
+    resources: Resources
+    name: str | None
+
+
+class RecipeForm(Vertical):
+    """An empty field takes the preset's value, which it shows as its placeholder."""
+
+    class Edited(Message):
+        pass
+
+    def __init__(self) -> None:
+        super().__init__(classes="panel")
+        self.border_title = "Recipe"
+        self.order: Order | None = None
+        self.error: ToktuiError | None = None
+        self.filled_from: Recipe | None = None
+        self._sources: tuple[str, ...] = ()
+        self._given: dict[str, Any] = {}
+        self._hint = Readout(id="hint")
+        self._rare = VerticalGroup(id="rare")
+        self._rare.display = False
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(can_focus=False):
+            yield from map(_row, COMMON)
+            yield Action("▸ More options", "more")
+            yield self._rare
+        yield self._hint
+        yield HorizontalGroup(Action("Train", "train", primary=True), classes="actions")
+
+    def fill(self, recipe: Recipe, resources: Resources) -> None:
+        usual = vars(Resources())
+        unusual = {name: value for name, value in vars(resources).items() if value != usual[name]}
+        self._sources, self.filled_from = recipe.sources, recipe
+        self._given = {"name": self._given.get("name")} | changed_options(recipe) | unusual
+        self._show_values()
+        self._check()
+
+    def forget_name(self) -> None:
+        """A name is good for one run."""
+        self._given["name"] = None
+        self.query_one("#name", Field).put("")
+        self._check()
+
+    async def toggle_rare(self) -> None:
+        if not self._rare.children:
+            await self._rare.mount_all(map(_row, RARE))
+            self._show_values()
+        self._rare.display = not self._rare.display
+        self.query_one(".more", Action).label = f"{'▾' if self._rare.display else '▸'} More options"
+        self._check()
+
+    async def focus_error(self) -> None:
+        name = getattr(self.error, "field", "")
+        if name in OPTIONS:
+            if OPTIONS[name] in RARE and not self._rare.display:
+                await self.toggle_rare()
+            self.query_one(f"#{name}").focus()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if event.input.has_focus:
+            self._edit(str(event.input.id), event.value or None)
+
+    def on_select_changed(self, event: Select.Changed) -> None:
+        name = str(event.select.id)
+        if event.value == self._text_of(name):  # a Select also reports being mounted
+            return
+        value = (
+            {"yes": False, "no": True}[str(event.value)] if name == "no_specials" else event.value
+        )
+        self._edit(name, None if event.value == self._default_of(name) else value)
+        if name == "preset":
+            self._show_values()
+
+    def on_descendant_focus(self, _: events.DescendantFocus) -> None:
+        self._show_hint()
+
+    def on_descendant_blur(self, _: events.DescendantBlur) -> None:
+        self._show_hint()
+
+    def _edit(self, name: str, value: Any) -> None:
+        if name == "pattern" and self._rare.children:
+            self._given["regex"] = None
+            self.query_one("#regex", Field).put("")
+        self._given[name] = value
+        self._check()
+        self.post_message(self.Edited())
+
+    def _check(self) -> None:
+        try:
+            self.order, self.error = self._read(), None
+        except ToktuiError as error:
+            self.order, self.error = None, error
+        for row in self.query(Labelled):
+            row.set_class(row.children[-1].id == getattr(self.error, "field", ""), "-invalid")
+        self._show_hint()
+
+    def _read(self) -> Order:
+        given = {name: value for name, value in self._given.items() if value is not None}
+        resources = make_resources(**{n: given.pop(n) for n in RESOURCE_FIELDS if n in given})
+        if name := given.pop("name", None):
+            check_run_writable(named_run_path(name), force=True)
+        if regex := given.pop("regex", None):
+            given["pattern"] = REGEX_PREFIX + regex
+        if isinstance(given.get("special"), str):
+            given["special"] = _split_specials(given["special"])
+        if isinstance(separator := given.get("text_separator"), str):
+            given["text_separator"] = "" if separator == "none" else separator.replace("\\n", "\n")
+        return Order(make_recipe(self._sources, **given), resources, name)
+
+    def _show_values(self) -> None:
+        if str(self._given.get("pattern")).startswith(REGEX_PREFIX):
+            self._given["regex"] = self._given.pop("pattern").removeprefix(REGEX_PREFIX)
+        for choice in self.query(Choice):
+            name = str(choice.id)
+            value = self._text_of(name)
+            choice.offer(dict.fromkeys((*OPTIONS[name].choices, value)), value)
+        for field in self.query(Field):
+            name = str(field.id)
+            given = self._given.get(name)
+            field.put("" if given is None else _spell(name, given))
+            field.placeholder = self._default_of(name)
+        self.query_one(".row-mix").display = len(self._sources) > 1
+
+    def _show_hint(self) -> None:
+        focused = self.screen.focused
+        option = OPTIONS.get(str(focused.id)) if focused else None
+        if self.error:
+            self._hint.show(failure(self.error))
+        elif option and option.name == "preset":
+            self._hint.show(muted(f"{PRESETS[self._text_of('preset')].description}."))
+        else:
+            self._hint.show(muted(option.hint if option else "↓ or tab changes the recipe."))
+
+    def _text_of(self, name: str) -> str:
+        given = self._given.get(name)
+        return self._default_of(name) if given is None else _spell(name, given)
+
+    def _default_of(self, name: str) -> str:
+        preset = None if name == "preset" else self._given.get("preset")
+        value = getattr(make_recipe(self._sources, preset=preset), name, None)
+        return _spell(name, value) if value else OPTIONS[name].unset
+
+
+def _row(option: Option) -> Labelled:
+    control = Choice(option.choices, id=option.name) if option.choices else Field(id=option.name)
+    return Labelled(option.label, control, classes=f"row-{option.name}")
+
+
+def _spell(name: str, value: Any) -> str:
+    if name == "no_specials":
+        return "no" if value else "yes"
+    if isinstance(value, str):
+        return visible(value) or "none"
+    if name == "special":
+        return " ".join(shlex.quote(text) if " " in text else text for text in value)
+    if name == "mix":
+        return ",".join(f"{share:g}" for share in value)
+    return f"{value:,.15g}" if isinstance(value, float) else f"{value:,}"
+
+
+def _split_specials(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError:
+        raise UsageError("A quotation is not closed.", field="special") from None

@@ -1,0 +1,163 @@
+"""A training as it happens, and the same picture of a run that has ended."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, HorizontalGroup, Vertical
+from textual.content import Content
+
+from toktui.engine.runs import Run
+from toktui.engine.training.job import TrainJob
+from toktui.engine.training.progress import Merge
+from toktui.engine.units import format_bytes, format_count, format_duration
+from toktui.engine.vocabulary import Vocabulary
+from toktui.tui.curves import LOG_COUNT, brief_time, frequency_curve, frequency_curves, legend
+from toktui.tui.text import line, muted, paragraphs, short_path, token
+from toktui.tui.widgets.axis import Axis
+from toktui.tui.widgets.columns import Cell, Column
+from toktui.tui.widgets.controls import Action
+from toktui.tui.widgets.plot import Chart, Plot, Series
+from toktui.tui.widgets.progress import progress_line
+from toktui.tui.widgets.readout import Readout
+from toktui.tui.widgets.table import Table
+from toktui.tui.widgets.token_flow import token_style
+
+_FIGURES = ("Text", "Documents", "Distinct words", "Merges", "Peak RAM")
+
+
+class RunView(Vertical):
+    def __init__(self) -> None:
+        super().__init__()
+        self._status, self._figures = Readout(id="status"), Readout(id="figures")
+        self._warnings = Readout(id="warnings")
+        self._frequency = Plot(
+            "Frequency of each merge",
+            LOG_COUNT,
+            LOG_COUNT,
+            empty="Merging starts after counting.",
+            id="frequency",
+        )
+        self._memory = Plot(
+            "RAM", Axis(brief_time, from_zero=True), Axis(format_bytes, from_zero=True), id="memory"
+        )
+        columns = [Column("id", 6, True), Column("token", 10, grow=1), Column("freq.", 6, True)]
+        self.feed = Table(columns, self._merge_cells, title="Latest merges", id="feed")
+        self._merge_of: Callable[[int], Merge]
+
+    def compose(self) -> ComposeResult:
+        yield self._status
+        yield self._figures
+        yield self._warnings
+        yield Horizontal(Vertical(self._frequency, self._memory, id="plots"), self.feed)
+        with HorizontalGroup(classes="actions"):
+            yield Action("Cancel", "cancel")
+            yield Action("New recipe", "edit")
+            yield Action("Mixture", "remix")
+            yield Action("Overlay a run", "overlay")
+            yield Action("Export", "export")
+            yield Action("Evaluate", "evaluate", primary=True)
+
+    def show_job(self, job: TrainJob, rivals: Sequence[Run]) -> None:
+        now = job.snapshot()
+        seconds = {name: s for name, s in job.seconds_by_phase().items() if name != "starting"}
+        phases = _phases(seconds, now.phase, [name for name in job.phases if name not in seconds])
+        self._status.show(phases + "\n" + progress_line(now, self._width))
+        merges = f"{now.merges_done:,} of {now.merges_total:,}" if now.merges_total else "0"
+        self._show_figures(
+            now.text_bytes, now.documents, now.distinct_words, merges, now.peak_memory
+        )
+        self._show_warnings([notice.text for notice in job.notices if notice.level == "warning"])
+        self._show_curves(frequency_curve(job.frequencies(), "this run"), rivals, now.merges_total)
+        self._show_memory(job.memory_curve(), now.peak_memory, now.memory_limit, now.memory)
+        latest = {merge.id: merge for merge in reversed(now.latest_merges)}
+        if list(latest) != self.feed.items:
+            self._list("Latest merges", list(latest), latest.__getitem__)
+
+    def show_run(self, run: Run, rivals: Sequence[Run]) -> None:
+        headline = Content.assemble(
+            ("✓ ", "$success"),
+            line(run.name, "bold"),
+            f" has {run.vocab_size:,} tokens, trained in {format_duration(run.total_seconds)}",
+        )
+        place = muted(f"   {short_path(run.path)}")
+        if headline.cell_length + place.cell_length <= self._width:
+            headline += place
+        seconds = {name: s for name, s in run.seconds.items() if name != "starting"}
+        self._status.show(headline + "\n" + _phases(seconds, "", []))
+        merges = f"{len(run.frequencies):,}"
+        self._show_figures(
+            run.text_bytes, run.documents, run.distinct_words, merges, run.peak_memory
+        )
+        self._show_warnings(run.warnings)
+        self._show_curves(frequency_curve(run.frequencies, run.name), rivals, None)
+        self._show_memory(run.memory_curve, run.peak_memory, run.memory_limit, None)
+
+    def list_merges(self, run: Run, vocabulary: Vocabulary) -> None:
+        """Fill the feed with all of a run's merges, from the first."""
+
+        def merge(token_id: int) -> Merge:
+            whole = vocabulary.tokens[token_id] or b""
+            left_id, _ = vocabulary.known_merges.get(token_id, (token_id, token_id))
+            left = vocabulary.tokens[left_id] or b""
+            return Merge(token_id, left, whole[len(left) :], run.frequency_of(token_id) or 0)
+
+        ids = range(run.first_merge_id, len(vocabulary.tokens))
+        self._list("Merges", ids[: len(run.frequencies)], merge)
+
+    def on_table_moved(self) -> None:
+        """Mark the merge under the cursor on the curve."""
+        if isinstance(self.feed.items, range) and (token_id := self.feed.current) is not None:
+            self._frequency.mark((self.feed.cursor + 1, self._merge_of(token_id).frequency))
+
+    def _list(self, title: str, ids: Sequence[int], merge_of: Callable[[int], Merge]) -> None:
+        if self.feed.border_title != title:
+            self.feed.border_title = title
+        self._merge_of = merge_of
+        self.feed.show(ids, cursor=0)
+
+    @property
+    def _width(self) -> int:
+        return self._status.size.width or self.screen.size.width - 4
+
+    def _show_figures(self, size: int, documents: int, words: int, merges: str, peak: int) -> None:
+        counts = format_count(documents), format_count(words)
+        values = (format_bytes(size), *counts, merges, format_bytes(peak))
+        spare = max(self._width - 66, 0) // 5
+        widths = [width + min(spare, 10) for width in (10, 12, 17, 19, 8)]
+        labels, figures = ("".join(map(str.ljust, row, widths)) for row in (_FIGURES, values))
+        self._figures.show(muted(labels.rstrip()) + "\n" + line(figures.rstrip(), "bold"))
+
+    def _show_warnings(self, warnings: Sequence[str]) -> None:
+        self._warnings.display = bool(warnings)
+        self._warnings.show(paragraphs("\n".join(f"! {text}" for text in warnings), "$warning"))
+
+    def _show_curves(self, own: Series, rivals: Sequence[Run], reach: int | None) -> None:
+        series = [own, *frequency_curves(rivals, first_color=1)]
+        self._frequency.show(Chart(series, reach=reach), legend(series) if rivals else "")
+
+    def _show_memory(
+        self, curve: Sequence[tuple[float, int]], peak: int, limit: int, now: int | None
+    ) -> None:
+        amounts = {"now": now, "peak": peak, "limit": limit}
+        caption = " · ".join(f"{name} {format_bytes(n)}" for name, n in amounts.items() if n)
+        chart = Chart([Series(list(curve), color=2, filled=True)])
+        if peak < limit <= peak * 3:  # a distant limit would flatten the curve
+            chart = replace(chart, limit=(limit, "limit"))
+        self._memory.show(chart, muted(caption))
+
+    def _merge_cells(self, token_id: int) -> list[Cell]:
+        merge = self._merge_of(token_id)
+        left, right = (token_style(i, no_color=self.app.no_color) for i in (0, 1))
+        halves = token(merge.left, left) + token(merge.right, right)
+        return [muted(str(merge.id)), halves, format_count(merge.frequency)]
+
+
+def _phases(seconds: Mapping[str, float], current: str, to_come: Sequence[str]) -> Content:
+    steps = [
+        Content.styled(f"● {name}", "bold $accent")
+        if name == current
+        else muted(f"{'✓ ' if current else ''}{name} {format_duration(spent)}")
+        for name, spent in seconds.items()
+    ]
+    return Content("   ").join([*steps, *(muted(f"○ {name}") for name in to_come)])

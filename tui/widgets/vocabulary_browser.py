@@ -1,0 +1,102 @@
+"""Every token, a search over them, and the story of the one under the cursor."""
+
+from collections.abc import Iterator
+
+from textual import work
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
+from textual.widgets import Input
+
+from toktui.engine.inspection import Inspector, MergeTree, Token
+from toktui.engine.units import format_count, plural
+from toktui.tui.jobs import Jobs
+from toktui.tui.text import facts, line, muted, token
+from toktui.tui.widgets.columns import Cell, Column
+from toktui.tui.widgets.controls import Field, Labelled
+from toktui.tui.widgets.readout import Readout
+from toktui.tui.widgets.table import Table
+from toktui.tui.widgets.token_flow import token_style
+
+_COLUMNS = (Column("id", 6, True), Column("token", 12, grow=1), Column("freq.", 6, True))
+_TREE_LINES = 200
+_SHOWN_BYTES = 200
+
+
+class VocabularyBrowser(Horizontal):
+    def __init__(self, jobs: Jobs) -> None:
+        super().__init__()
+        self._jobs = jobs
+        self._inspector: Inspector | None = None
+        self.search = Field(placeholder="text, an id, \\n or \\xe2", id="search")
+        self.table = Table(_COLUMNS, self._cells, empty="No token has that.", id="tokens")
+        self.detail = Readout(id="story")
+
+    def compose(self) -> ComposeResult:
+        yield Vertical(Labelled("/ Search", self.search), self.table)
+        with VerticalScroll(self.detail, classes="panel") as frame:
+            frame.border_title = "Merge tree"
+
+    def show(self, inspector: Inspector) -> None:
+        self.table.show(())  # its ids are the old inspector's
+        self._inspector = inspector
+        self._find(self.search.value)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._find(event.value)
+
+    def on_input_submitted(self) -> None:
+        self.table.focus()
+
+    def on_table_moved(self) -> None:
+        token_id, inspector = self.table.current, self._inspector
+        if token_id is None or inspector is None:
+            self.detail.show("")
+            return
+        tree = inspector.tree(token_id)
+        lines = [row for row, _ in zip(self._branches(tree), range(_TREE_LINES), strict=False)]
+        self.detail.show(Content("\n").join([_facts(tree.token), Content(), *lines]))
+
+    @work(exclusive=True)
+    async def _find(self, query: str) -> None:
+        if not (inspector := self._inspector):
+            return
+        ids = await self._jobs.fetch(lambda _: inspector.search(query)) if query else inspector.ids
+        if not isinstance(ids, Exception):
+            start = inspector.learned_ids[0] if inspector.learned_ids and not query else None
+            self.table.border_title = plural(len(ids), "token") + (" found" if query else "")
+            self.table.show(ids, cursor=0 if start is None else ids.index(start), from_top=True)
+            self.on_table_moved()
+
+    def _cells(self, token_id: int) -> list[Cell]:
+        if self._inspector is None:
+            return ["", "", ""]
+        found = self._inspector.token(token_id)
+        text = token(found.data[:_SHOWN_BYTES], "$accent" if found.is_special else "")
+        return [
+            muted(str(token_id)),
+            text,
+            format_count(found.frequency) if found.frequency else "",
+        ]
+
+    def _branches(self, tree: MergeTree, stem: str = "", twig: str = "") -> Iterator[Content]:
+        style = token_style(len(stem + twig) // 3, no_color=self.app.no_color)
+        count = f" ×{format_count(tree.token.frequency)}" if tree.token.frequency else ""
+        yield Content.assemble(
+            (stem + twig, "$muted"),
+            token(tree.token.data[:_SHOWN_BYTES], style),
+            muted(f"  #{tree.token.id}{count}"),
+        )
+        below = stem + {"": "", "├─ ": "│  ", "╰─ ": "   "}[twig]
+        for half, branch in zip(tree.halves, ("├─ ", "╰─ "), strict=False):
+            yield from self._branches(half, below, branch)
+
+
+def _facts(found: Token) -> Content:
+    kind = " · special" if found.is_special else " · part of a character" * found.is_partial
+    frequency = f"{found.frequency:,} when merged" if found.frequency else muted("not a merge here")
+    return facts(
+        ("id", line(str(found.id), "bold") + muted(kind)),
+        ("bytes", line(str(len(found.data))) + muted(f"  {found.data[:32].hex(' ')}")),
+        ("frequency", frequency),
+    )

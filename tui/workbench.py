@@ -1,0 +1,133 @@
+"""The frame around the screens: header, footer, navigation, and the timer that polls jobs."""
+
+import shlex
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.screen import Screen
+
+from toktui.engine.display import visible
+from toktui.engine.runs import Run, find_run
+from toktui.tui.dialogs.help import Help
+from toktui.tui.screens.data import DataPage
+from toktui.tui.screens.evaluate import EvaluatePage
+from toktui.tui.screens.export import ExportPage
+from toktui.tui.screens.inspect import InspectPage
+from toktui.tui.screens.page import Page
+from toktui.tui.screens.runs import RunsPage
+from toktui.tui.screens.train import TrainPage
+from toktui.tui.screens.tune import TunePage
+from toktui.tui.session import Session
+from toktui.tui.widgets.footer import Footer
+from toktui.tui.widgets.header import Header
+
+if TYPE_CHECKING:
+    from toktui.engine.training.job import TrainJob
+
+PAGES: dict[str, type[Page]] = {
+    page.NAME: page
+    for page in (DataPage, TunePage, TrainPage, EvaluatePage, InspectPage, ExportPage, RunsPage)
+}
+
+# Drawing takes the GIL and a core from the workers, so progress is drawn no oftener than this.
+_POLL_SECONDS = 0.25
+
+
+class Workbench(Screen[None]):
+    AUTO_FOCUS = ""
+    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (124, "-wide")]  # type: ignore[misc]
+    VERTICAL_BREAKPOINTS: ClassVar = [(0, "-short"), (34, "-tall")]  # type: ignore[misc]
+    # Priority keeps a quickly typed `3`, Enter in order. A text field still gets its digits.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(
+            Binding(str(number), f"go('{name}')", show=False, priority=True)
+            for number, name in enumerate(PAGES, start=1)
+        ),
+        Binding("c", "copy_command", show=False),
+        Binding("question_mark,f1", "help", "help", key_display="?"),
+    ]
+
+    def __init__(self, session: Session, training: "TrainJob | None") -> None:
+        super().__init__()
+        self.session = session
+        self._training = training
+        self.page: Page = (TrainPage if training else DataPage)(session)
+        self._pages: dict[str, Page] = {self.page.NAME: self.page}
+        self._header, self._footer = Header(list(PAGES)), Footer()
+        self._known_run: Run | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self._header
+        yield Container(self.page, id="pages")
+        yield self._footer
+
+    def on_mount(self) -> None:
+        self.bindings_updated_signal.subscribe(self, lambda _: self._describe())
+        self.set_interval(_POLL_SECONDS, self._poll)
+        self._enter()
+        if self._training and isinstance(self.page, TrainPage):
+            self.page.follow(self._training)
+        else:
+            self._open_latest_run()
+
+    def on_resize(self) -> None:
+        self._describe()
+
+    async def on_page_go(self, message: Page.Go) -> None:
+        await self.action_go(message.name)
+        if message.show_run and isinstance(self.page, TrainPage):
+            self.page.action_show_run()
+
+    async def action_go(self, name: str) -> None:
+        if name not in self._pages:
+            self._pages[name] = page = PAGES[name](self.session)
+            page.display = False
+            await self.query_one("#pages").mount(page)
+        self.page.display = False
+        self.page = self._pages[name]
+        self.page.display = True
+        self._enter()
+
+    async def action_on_page(self, action: str) -> None:
+        """For links, which can name the screen but not the page."""
+        await self.page.run_action(action)
+
+    def action_leave_field(self) -> None:
+        self.page.rest()
+
+    def action_copy_command(self) -> None:
+        self.app.copy_to_clipboard(command := shlex.join(self.page.command()))
+        self.notify(visible(command), title="Copied", markup=False)
+
+    def action_help(self) -> None:
+        self.app.push_screen(Help(self.page, list(PAGES)))
+
+    def _enter(self) -> None:
+        self._known_run = self.session.run
+        self.page.enter()
+        self.page.poll()
+        self.page.rest()
+        self.page.changed()
+
+    def _poll(self) -> None:
+        if self.session.jobs.running:
+            self._header.describe(self.page.NAME, self.session)
+            self.page.poll()
+
+    def _describe(self) -> None:
+        if self._known_run is not self.session.run:  # a training ended behind this screen
+            self._known_run = self.session.run
+            self.page.enter()
+            self.page.changed()
+        self._header.describe(self.page.NAME, self.session)
+        self._footer.describe(shlex.join(self.page.command()))
+
+    @work
+    async def _open_latest_run(self) -> None:
+        latest = await self.session.jobs.fetch(lambda _: find_run("latest"))
+        if isinstance(latest, Run) and self.session.run is None:
+            self.session.run = latest
+            self._describe()
