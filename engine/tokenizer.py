@@ -74,6 +74,11 @@ class RustBPETokenizer(BaseTokenizer):
 
         return cls(tiktoken.get_encoding(tiktoken_name))
 
+    @property
+    def pattern(self) -> str:
+        """The split regex."""
+        return self.vocabulary.pattern
+
     @cached_property
     def enc(self) -> "tiktoken.Encoding":
         """The equivalent `tiktoken.Encoding`."""

@@ -113,7 +113,7 @@ def tokens_by_id(ranks: Iterable[tuple[bytes, int]], path: Path) -> tuple[bytes 
 
 def checked(vocabulary: Vocabulary, path: Path) -> Vocabulary:
     """Refuse a vocabulary from a file unless the rest of toktui can rely on it."""
-    fault = _token_fault(vocabulary.tokens) or _special_fault(vocabulary)
+    fault = _token_fault(vocabulary.tokens) or _special_fault(vocabulary) or _char_fault(vocabulary)
     if fault:
         raise DamagedError(path, fault)
     try:
@@ -134,6 +134,13 @@ def _token_fault(tokens: Sequence[bytes | None]) -> str | None:
         last_ids = {token: rank for rank, token in enumerate(tokens)}
         rank = next(i for i, token in enumerate(tokens) if token and last_ids[token] != i)
         return f"ids {rank} and {last_ids[tokens[rank]]} are the same token"
+    return None
+
+
+def _char_fault(vocabulary: Vocabulary) -> str | None:
+    for token, rank in vocabulary.ranks.items() if vocabulary.alphabet == "chars" else ():
+        if token.decode(errors="ignore").encode() != token:
+            return f"token {rank} is not whole characters"
     return None
 
 

@@ -37,8 +37,9 @@ def read(vocab_path: Path, merges_path: Path, pattern: str) -> Vocabulary:
     merges = _read_merges(merges_path)
     made = {left + right for left, right in merges}
     specials = {text: rank for text, rank in vocab.items() if len(text) > 1 and text not in made}
-    if lost := next((text for text in specials if text.startswith("Ġ")), None):
-        raise DamagedError(merges_path, f"no merge makes {lost!r}, so it may have been cut short")
+    for text in specials:
+        if any(text[:cut] in vocab and text[cut:] in vocab for cut in range(1, len(text))):
+            raise DamagedError(merges_path, f"no merge makes {text!r}, so it may be cut short")
     return merge_lists.build(
         vocab, merges, specials=specials, pattern=pattern, whole_words=False, path=vocab_path
     )

@@ -5,6 +5,7 @@ for a gap or a special. Halves keep the file small however long the tokens are.
 """
 
 import json
+import operator
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,9 @@ def from_json(document: dict[str, Any], path: Path) -> Vocabulary:
         known_merges=merges,
         base_size=document["base_size"],
     )
-    return checked(vocabulary, path)
+    if checked(vocabulary, path).base_size > vocabulary.size:
+        raise DamagedError(path, '"base_size" lies beyond its last id')
+    return vocabulary
 
 
 def _check_header(document: dict[str, Any], path: Path) -> None:
@@ -91,27 +94,26 @@ def _check_header(document: dict[str, Any], path: Path) -> None:
 def _parse_tokens(
     entries: list[Any], path: Path
 ) -> tuple[tuple[bytes | None, ...], dict[int, tuple[int, int]]]:
-    tokens: list[Any] = []
+    tokens: list[Any] = [None] * len(entries)
     merges: dict[int, tuple[int, int]] = {}
-    total = 0
+    lengths: dict[int, int] = {}
     for rank, entry in enumerate(entries):
         try:
             if type(entry) is list:
-                left, right = merges[rank] = tuple(entry)
-                if left < 0 or right < 0:
-                    raise IndexError
-                total += len(tokens[left]) + len(tokens[right])
-                if total > _MAX_TOKEN_BYTES:
-                    raise DamagedError(path, "its tokens add up to more than 4 GiB")
-                tokens.append(tokens[left] + tokens[right])
-            else:
-                tokens.append(None if entry is None else bytes.fromhex(entry))
-        except (IndexError, TypeError, ValueError) as error:
+                left, right = map(operator.index, entry)
+                merges[rank] = (left, right)
+                lengths[rank] = min(lengths[left] + lengths[right], _MAX_TOKEN_BYTES)
+            elif entry is not None:
+                tokens[rank] = bytes.fromhex(entry)
+                lengths[rank] = len(tokens[rank])
+        except (KeyError, TypeError, ValueError) as error:
             fault = f"token {rank} is neither hex nor the ids of two earlier tokens"
             raise DamagedError(path, fault) from error
-    while tokens and tokens[-1] is None:
-        tokens.pop()
-    return tuple(tokens), merges
+    if sum(lengths.values()) > _MAX_TOKEN_BYTES:
+        raise DamagedError(path, "its tokens add up to more than 4 GiB")
+    for rank, (left, right) in merges.items():
+        tokens[rank] = tokens[left] + tokens[right]
+    return tuple(tokens[: max(lengths, default=-1) + 1]), merges
 
 
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:

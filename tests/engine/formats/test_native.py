@@ -1,0 +1,73 @@
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from support.exports import characters, edit_json, trained, with_tokens
+from toktui.engine.errors import ToktuiError
+from toktui.engine.formats import native
+
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "toktui-v1.json"
+
+
+def test_version_1_opens_and_is_still_what_is_written():
+    vocabulary = native.read(FIXTURE)
+    assert vocabulary.tokens == (b" ", b"a", "é".encode(), None, "aé".encode(), b"aaa")
+    assert vocabulary.encoder.encode("aaaaé a") == [5, 4, 0, 1]
+    assert vocabulary.size == 8
+    assert json.loads(native.dumps(vocabulary)) == json.loads(FIXTURE.read_bytes())
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        trained,
+        characters,
+        lambda: with_tokens(b"xyz", None, None, b"ab", specials={"<|é\n|>": 257, "far": 900}),
+        lambda: replace(trained(), base_size=1200).with_merges([(300, 301)]),
+        lambda: replace(with_tokens(b"abc", b"ab"), known_merges={256: (257, 99)}),
+    ],
+)
+def test_any_vocabulary_comes_back_whole(make, tmp_path):
+    vocabulary, path = make(), tmp_path / "toktui.json"
+    path.write_bytes(native.dumps(vocabulary))
+    loaded = native.read(path)
+    assert (loaded, loaded.base_size) == (vocabulary, vocabulary.base_size)
+
+
+def test_a_huge_token_takes_no_room():
+    doubled = with_tokens().with_merges([(97, 97), *((n, n) for n in range(256, 278))])
+    assert len(doubled.tokens[-1]) > 8_000_000
+    assert len(native.dumps(doubled)) < 3000
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "format version 2.*Upgrade"),
+        ({"format_version": None}, '"format_version" is missing'),
+        ({"pattern": "("}, "not a valid regex"),
+        ({"alphabet": "words"}, '"alphabet"'),
+        ({"tokens": []}, "no tokens"),
+        ({"tokens": ["61", "zz"]}, "token 1 is neither"),
+        ({"tokens": ["61", [0, 1]]}, "token 1 is neither"),
+        ({"tokens": ["61", [0, -1]]}, "token 1 is neither"),
+        ({"tokens": ["61", None, [0, 1]]}, "token 2 is neither"),
+        ({"tokens": ["61", 7]}, "token 1 is neither"),
+        ({"tokens": ["61", ""]}, "token 1 is empty"),
+        ({"tokens": ["61", "6161", [0, 0]]}, "ids 1 and 2 are the same token"),
+        ({"tokens": ["61", "ff"]}, "token 1 is not whole characters"),
+        ({"tokens": ["61", *([n, n] for n in range(60))]}, "add up to more than"),
+        ({"specials": {"<s>": 0}}, "shares its id"),
+        ({"specials": {"<s>": 10**12}}, "does not map text to ids"),
+        ({"specials": {"\ud800": 9}}, "does not map text to ids"),
+        ({"base_size": 99}, "base_size"),
+    ],
+)
+def test_a_bad_file_is_refused_by_name(change, message, tmp_path):
+    path = edit_json(Path(shutil.copy(FIXTURE, tmp_path)), lambda document: document.update(change))
+    with pytest.raises(ToktuiError, match=message) as caught:
+        native.read(path)
+    assert str(path) in str(caught.value)

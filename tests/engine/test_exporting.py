@@ -1,0 +1,149 @@
+"""Cutting, extension, and the rules that hold for every export."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import toktui
+from support.exports import (
+    DOCUMENTS,
+    TEXTS,
+    characters,
+    export,
+    tiktoken_ids,
+    tokenizers_ids,
+    trained,
+    with_tokens,
+)
+from toktui.engine.cutting import cut
+from toktui.engine.errors import AlreadyExistsError, Cancelled, ToktuiError, UsageError
+from toktui.engine.exporting import Export, ExportJob, check_exports
+from toktui.engine.formats import FORMATS, checks
+from toktui.engine.loading import Loaded, load_vocabulary
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*combining marks")
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    path = tmp_path / "corpus.jsonl"
+    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in DOCUMENTS))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("larger", "smaller"),
+    [
+        ({}, {}),
+        ({"preset": "tinystories"},) * 2,
+        ({"preset": "tkn"},) * 2,
+        ({"superword_from": 500},) * 2,
+        ({"superword_from": 800, "pattern": "gpt2"}, {"pattern": "gpt2"}),
+    ],
+)
+def test_a_cut_equals_training_at_that_size(larger, smaller, corpus, tmp_path):
+    path = toktui.train(corpus, vocab_size=900, **larger).export(
+        "json", tmp_path / "cut.json", vocab_size=600
+    )
+    assert load_vocabulary(path) == toktui.train(corpus, vocab_size=600, **smaller).vocabulary
+
+
+@pytest.mark.parametrize("size", [0, 264, 1201])
+def test_a_cut_keeps_the_bytes_and_the_specials(size):
+    with pytest.raises(UsageError, match="between 265 and 1,200"):
+        cut(trained(), size)
+    assert cut(trained(), 265) == trained(size=265)
+
+
+def test_an_extension_exports_and_is_cut_only_down_to_its_base(corpus, tmp_path):
+    base = export(trained(size=400), "json", tmp_path).path
+    options = {"extend": base, "special": ["<|new|>"]}
+    extended = toktui.train(corpus, vocab_size=700, **options)
+    vocabulary = extended.vocabulary
+    path = extended.export("hf", tmp_path / "hf") / "tokenizer.json"
+    assert tokenizers_ids(path) == tiktoken_ids(vocabulary) == extended.encode(TEXTS)
+    assert cut(vocabulary, 500) == toktui.train(corpus, vocab_size=500, **options).vocabulary
+    with pytest.raises(UsageError, match="between 401 and 700"):
+        cut(vocabulary, 400)
+    rows = json.loads(extended.export("new-tokens", tmp_path / "new.json").read_bytes())["tokens"]
+    assert [row["id"] for row in rows] == list(range(400, 700))
+    for row in rows:
+        assert trained(size=400).encoder.decode(row["old_ids"]) == vocabulary.token_bytes(row["id"])
+
+
+def test_superwords_give_the_same_ids_everywhere(corpus, tmp_path):
+    tokenizer = toktui.train(corpus, vocab_size=1500, superword_from=700)
+    assert any(b" " in token.strip() for token in tokenizer.vocabulary.ranks)
+    path = tokenizer.export("hf", tmp_path / "hf") / "tokenizer.json"
+    assert tokenizers_ids(path) == tiktoken_ids(tokenizer.vocabulary) == tokenizer.encode(TEXTS)
+
+
+def test_new_tokens_version_1(tmp_path):
+    base = replace(with_tokens(b"ab", specials={"<s>": 257}), base_size=258)
+    extended = base.with_merges([(256, 99), (258, 258)]).with_specials(["<ab>"])
+    fixture = Path(__file__).parents[1] / "fixtures" / "new-tokens-v1.json"
+    written = export(extended, "new-tokens", tmp_path).path
+    assert json.loads(written.read_bytes()) == json.loads(fixture.read_bytes())
+    with pytest.raises(ToktuiError, match="extends none"):
+        export(with_tokens(), "new-tokens", tmp_path)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_is_repeatable_and_replaces_nothing_unasked(name, tmp_path):
+    vocabulary = characters() if name == "bpe-json" else replace(trained("gpt2"), base_size=900)
+    first = export(vocabulary, name, tmp_path)
+    contents = [path.read_bytes() for path in first.files]
+    assert list(first.files.values()) == [len(content) for content in contents]
+    assert first.verification.verified == (name not in ("smoltoken", "bpe-json", "tkn", "tkn-list"))
+    with pytest.raises(AlreadyExistsError):
+        export(vocabulary, name, tmp_path)
+    assert [
+        path.read_bytes() for path in export(vocabulary, name, tmp_path, force=True).files
+    ] == contents
+    exec(first.usage, {})
+
+
+@pytest.mark.parametrize("name", ["hf", "gpt2", "smoltoken", "npy"])
+def test_without_its_library_an_export_is_not_called_verified(name, tmp_path, monkeypatch):
+    def absent(package):
+        raise checks.metadata.PackageNotFoundError(package)
+
+    monkeypatch.setattr(checks.metadata, "version", absent)
+    exported = export(trained("gpt2"), name, tmp_path)
+    assert not exported.verification.verified
+    assert "is not installed" in exported.verification.summary
+    assert exported.path.exists()
+
+
+def test_a_pattern_that_leaves_gaps_is_warned_of(tmp_path):
+    job = ExportJob(
+        Loaded(with_tokens(pattern=r"\d+"), "gaps"), [Export.to("pickle", folder=tmp_path)]
+    )
+    job.run()
+    assert "tiktoken drops it silently" in job.notices[0].text
+
+
+def test_exports_are_checked_before_training(tmp_path):
+    untrained, blocked = with_tokens(pattern="nanochat"), tmp_path / "file"
+    blocked.touch()
+    for specs, message in [
+        (["gpt2"], "assume GPT-2's"),
+        (["nanochat"], r"needs the special token <\|bos\|>"),
+        ([f"hf={blocked}/inside"], "Cannot write"),
+        ([f"pickle={tmp_path}/same", f"npy={tmp_path}/same"], "Two exports"),
+        (["onnx"], "no format 'onnx'.*tiktoken"),
+        (["hf="], "has no path"),
+    ]:
+        with pytest.raises(ToktuiError, match=message):
+            check_exports([Export.parse(spec, tmp_path) for spec in specs], untrained)
+    assert list(tmp_path.iterdir()) == [blocked]
+
+
+def test_a_cancelled_export_writes_nothing(tmp_path):
+    job = ExportJob(Loaded(trained(), "test"), [Export.to("hf", folder=tmp_path)])
+    job.cancel()
+    with pytest.raises(Cancelled):
+        job.run()
+    assert list(tmp_path.iterdir()) == []

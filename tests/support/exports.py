@@ -1,0 +1,84 @@
+"""Small tokenizers to export, and the libraries that must agree with them."""
+
+import argparse
+import inspect
+import json
+import random
+from functools import cache
+
+import tiktoken
+
+from toktui import rustbpe
+from toktui.engine.exporting import Export, ExportJob
+from toktui.engine.formats.checks import AWKWARD_TEXTS
+from toktui.engine.loading import Loaded
+from toktui.engine.presets import NANOCHAT_SPECIALS
+from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.rustbpe import _core
+
+PATTERNS = _core.PATTERNS
+DOCUMENTS = [inspect.getsource(argparse)[:40_000], *AWKWARD_TEXTS * 30]
+
+_FRAGMENTS = [*"aAbsé7²٣ \t\r\n\u00a0\u2028.'/_-<|\u0301हि你😀", "  ", " the", "'LL", "123", "self"]
+
+
+def random_texts(count=300, seed=0):
+    rng = random.Random(seed)
+    return ["".join(rng.choices(_FRAGMENTS, k=rng.randint(1, 14))) for _ in range(count)]
+
+
+TEXTS = [*AWKWARD_TEXTS, DOCUMENTS[0][:5000], "a <|bos|> b", "<|bos|>", *random_texts()]
+
+
+@cache
+def trained(pattern="nanochat", size=1200, specials=NANOCHAT_SPECIALS):
+    """`pattern` is a name or a regex."""
+    regex, trainer = PATTERNS.get(pattern, pattern), rustbpe.Tokenizer()
+    trainer.train_from_iterator(DOCUMENTS, size - len(specials), pattern=regex)
+    tokens = tuple(token for token, _ in trainer.get_mergeable_ranks())
+    return Vocabulary(tokens=tokens, pattern=regex).with_specials(specials)
+
+
+def with_tokens(*tokens, pattern="gpt2", specials=None):
+    regex = PATTERNS.get(pattern, pattern)
+    return Vocabulary(tokens=(*BYTE_TOKENS, *tokens), pattern=regex, specials=specials or {})
+
+
+def characters():
+    """What the TinyStories tool learns from "low lower lowest\\nlow" at size 12."""
+    letters = tuple(char.encode() for char in "\n elorstw")
+    start = Vocabulary(
+        tokens=letters, pattern=PATTERNS["whitespace"], alphabet="chars", matching="longest"
+    )
+    return start.with_merges([(3, 4), (9, 8), (10, 2)]).with_specials(["<MASK>"])
+
+
+def export(vocabulary, name, folder, **options):
+    job = ExportJob(Loaded(vocabulary, "test"), [Export.to(name, folder=folder)], **options)
+    return job.run()[0]
+
+
+def tiktoken_ids(vocabulary, texts=TEXTS):
+    encoding = tiktoken.Encoding(
+        "oracle", pat_str=vocabulary.pattern, mergeable_ranks=vocabulary.ranks, special_tokens={}
+    )
+    return [encoding.encode_ordinary(text) for text in texts]
+
+
+def tokenizers_ids(path, texts=TEXTS):
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(path))
+    if hasattr(tokenizer, "compile"):
+        encodings = tokenizer.compile().encode_batch(texts, encode_special_tokens=True)
+    else:
+        tokenizer.encode_special_tokens = True
+        encodings = tokenizer.encode_batch(texts)
+    return [encoding.ids for encoding in encodings]
+
+
+def edit_json(path, change):
+    document = json.loads(path.read_bytes())
+    change(document)
+    path.write_text(json.dumps(document))
+    return path
