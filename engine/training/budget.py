@@ -3,14 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from toktui.engine import memory
 from toktui.engine.errors import ToktuiError
 from toktui.engine.jobs import AnyJob
+from toktui.engine.training.plan import Plan
 from toktui.engine.units import format_bytes
 from toktui.rustbpe import _core
 
-_PYTHON_BYTES_PER_TOKEN = 330
+_BYTES_PER_SYMBOL = 4
+_PYTHON_BYTES_PER_TOKEN = 100
 _FLOOR_BYTES = 20_000_000
 _ADVICE_MARGIN = 0.9  # two runs never use quite the same memory
 
@@ -25,10 +28,21 @@ class MemoryLimitError(ToktuiError):
 
 @dataclass(frozen=True)
 class Load:
-    """The distinct words that one stage merges."""
+    """The distinct words that one stage merges, and the memory of the tables that hold them."""
 
     words: int
     word_bytes: int
+    table_bytes: int
+
+    @classmethod
+    def of(cls, counters: Sequence[_core.Counter], *, pending: bool = False) -> Self:
+        """With `pending`, an upper bound while threads are counting, and else a lower one."""
+        sizes = [counter.size() for counter in counters]
+        return cls(
+            sum(size.words + size.pending_words * pending for size in sizes),
+            sum(size.word_bytes + size.pending_bytes * pending for size in sizes),
+            sum(size.memory for size in sizes),
+        )
 
 
 @dataclass(frozen=True)
@@ -39,10 +53,23 @@ class _Checkpoint:
     """The part of `need` that less text would not save."""
 
 
-def merging_memory(loads: Sequence[Load], merges: int) -> int:
-    """What merging adds to the memory that counting left. The stages run one after another."""
-    core = max(_core.training_memory(load.words, load.word_bytes, merges) for load in loads)
-    return core + min(merges, sum(load.word_bytes for load in loads)) * _PYTHON_BYTES_PER_TOKEN
+def merging_memory(loads: Sequence[Load], plan: Plan, *, release: bool) -> int:
+    """The peak while merging, tables included. With `release`, a stage frees its own."""
+    peak, tables = 0, sum(load.table_bytes for load in loads)
+    for stage, load in enumerate(loads):
+        symbols = load.word_bytes // (_symbol_bytes(plan) if stage else 1)
+        core = _core.training_memory(load.words, symbols, plan.merges)
+        if release:  # the words are copied out before the tables go
+            tables -= load.table_bytes
+            core = max(core, load.table_bytes + _BYTES_PER_SYMBOL * (symbols + load.words))
+        peak = max(peak, tables + core)
+    tokens = min(plan.merges, sum(load.word_bytes for load in loads))
+    return peak + tokens * _PYTHON_BYTES_PER_TOKEN
+
+
+def _symbol_bytes(plan: Plan) -> int:
+    """Superwords start from tokens, not bytes. This is on the low side of their length."""
+    return 3 if plan.recipe.superword_from >= 4096 else 1
 
 
 def choose_limit(asked: int, job: AnyJob) -> int:
@@ -57,9 +84,9 @@ def choose_limit(asked: int, job: AnyJob) -> int:
 class MemoryBudget:
     """Forecasts the merge phase from the counters, after every batch."""
 
-    def __init__(self, limit: int, merges: int) -> None:
+    def __init__(self, limit: int, plan: Plan, *, release: bool) -> None:
         self.limit = limit
-        self._merges = merges
+        self._plan, self._release = plan, release
         self._checkpoints: list[_Checkpoint] = []
         self._samples_help = True
 
@@ -98,16 +125,9 @@ class MemoryBudget:
         return self._error(f"{cause}, and the limit is {format_bytes(self.limit)}.", shortfall)
 
     def _need(self, stages: Sequence[Sequence[_core.Counter]], *, pending: bool) -> tuple[int, int]:
-        loads, tables = [], 0
-        for counters in stages:
-            sizes = [counter.size() for counter in counters]
-            words = sum(size.words + size.pending_words * pending for size in sizes)
-            text = sum(size.word_bytes + size.pending_bytes * pending for size in sizes)
-            loads.append(Load(words, text))
-            tables += sum(size.memory for size in sizes)
-        held = memory.resident()
-        fixed = held - tables + merging_memory([Load(0, 0)], self._merges)
-        return held + merging_memory(loads, self._merges), fixed
+        loads = [Load.of(counters, pending=pending) for counters in stages]
+        idle = memory.resident() - sum(load.table_bytes for load in loads)
+        return idle + merging_memory(loads, self._plan, release=self._release), idle
 
     def _error(self, cause: str, share: float = 1.0) -> MemoryLimitError:
         sample_mb = self._fitting_megabytes(share) if self._samples_help else None

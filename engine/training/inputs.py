@@ -9,6 +9,7 @@ from pathlib import Path
 from toktui.engine.jobs import AnyJob
 from toktui.engine.keywords import default_source
 from toktui.engine.recipe import Recipe
+from toktui.engine.runs import LATEST, find_run
 from toktui.engine.sources import Corpus, Limits, ReadOptions, SourceFile, resolve, spooled
 
 
@@ -25,19 +26,17 @@ class Input:
         return self.corpus.name
 
 
-def with_default_source(recipe: Recipe, job: AnyJob) -> Recipe:
+def settle(recipe: Recipe, job: AnyJob) -> Recipe:
+    """Check the reading options, and pin down what would mean something else tomorrow."""
+    read_options(recipe)
+    if recipe.extend == LATEST and not Path(LATEST).exists():
+        recipe = replace(recipe, extend=find_run(LATEST).reference)
     if recipe.sources:
         return recipe
     source = default_source()
     what = "this Python's standard library" if source == "sample" else "which is downloaded"
     job.note(f"No source was given, so this reads {source}, {what}.")
     return replace(recipe, sources=(source,))
-
-
-def check(recipe: Recipe) -> None:
-    """Raise for reading options that are wrong, before any work begins."""
-    read_options(recipe)
-    limits(recipe)
 
 
 def read_options(recipe: Recipe) -> ReadOptions:

@@ -70,9 +70,8 @@ class TrainJob(Job[Trained]):
     ) -> None:
         """`exports` are `FORMAT` or `FORMAT=PATH`. `keep_counts` prepares for `RemixJob`."""
         super().__init__()
-        self.recipe = inputs.with_default_source(recipe, self)
+        self.recipe = inputs.settle(recipe, self)
         self.resources = resources or Resources()
-        inputs.check(self.recipe)
         self._outputs = Outputs(
             self.recipe, name=name, out=out, exports=exports, encode=encode, force=force, save=save
         )
@@ -158,7 +157,7 @@ class TrainJob(Job[Trained]):
         ) else None
 
     def _guard_memory(self, plan: Plan) -> MemoryBudget:
-        budget = MemoryBudget(self._watch.limit, plan.merges)
+        budget = MemoryBudget(self._watch.limit, plan, release=not self._keep_counts)
         budget.check_floor()
         self._watch.on_excess = lambda: self.abort(budget.excess(self._watch.current))
         return budget

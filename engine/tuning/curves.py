@@ -79,7 +79,7 @@ def vocabulary_curve(
 
 def _steps_from(base: int, end: int) -> list[int]:
     """An extension doubles the tokens that it adds."""
-    return [base + added for added in (0, *(125 << n for n in range(18))) if base + added < end]
+    return [base + added for added in (125 << n for n in range(18)) if base + added < end]
 
 
 def _tokens_without_last_merges(

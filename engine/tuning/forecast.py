@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from toktui.engine.training.budget import Load, merging_memory
+from toktui.engine.training.plan import Plan
 
 _TYPICAL_GROWTH = 0.65  # Heaps' exponent for English, for when one size is all there is
 _FITTED_SIZES = 3
+_TABLE_BYTES_PER_WORD = 45
+_THREAD_TABLE_BYTES = 64 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +19,6 @@ class Cost:
 
     sample_bytes: int
     loads: tuple[Load, ...]
-    table_bytes: int
     counting_seconds: float
     indexing_seconds: float
     merging_seconds: float
@@ -25,9 +27,12 @@ class Cost:
     def seconds(self) -> float:
         return self.counting_seconds + self.indexing_seconds + self.merging_seconds
 
-    def memory(self, idle_bytes: int, merges: int) -> int:
+    def memory(self, idle_bytes: int, plan: Plan) -> int:
         """The peak of a process that holds `idle_bytes` besides the counts."""
-        return idle_bytes + self.table_bytes + merging_memory(self.loads, merges)
+        counting = sum(
+            load.table_bytes + min(2 * load.table_bytes, _THREAD_TABLE_BYTES) for load in self.loads
+        )
+        return idle_bytes + max(counting, merging_memory(self.loads, plan, release=True))
 
 
 def extrapolate(measured: Sequence[Cost], sample_bytes: int) -> Cost:
@@ -35,22 +40,24 @@ def extrapolate(measured: Sequence[Cost], sample_bytes: int) -> Cost:
     last, recent = measured[-1], measured[-_FITTED_SIZES:]
     times = sample_bytes / last.sample_bytes
     sizes = [cost.sample_bytes for cost in recent]
-    loads = []
-    for stage in zip(*(cost.loads for cost in recent), strict=True):
-        words = stage[-1].words * times ** _exponent(sizes, [load.words for load in stage])
-        text = stage[-1].word_bytes * times ** _exponent(sizes, [load.word_bytes for load in stage])
-        loads.append(Load(round(words), round(text)))
-    growth = sum(load.word_bytes for load in loads) / max(sum(x.word_bytes for x in last.loads), 1)
-    more_words = sum(load.words for load in loads) - sum(load.words for load in last.loads)
-    more_text = sum(load.word_bytes for load in loads) - sum(x.word_bytes for x in last.loads)
+    stages = zip(*(cost.loads for cost in recent), strict=True)
+    loads = tuple(_grown(stage, sizes, times) for stage in stages)
+    growth = loads[-1].word_bytes / max(last.loads[-1].word_bytes, 1)
     return Cost(
         sample_bytes=sample_bytes,
-        loads=tuple(loads),
-        table_bytes=last.table_bytes + 48 * more_words + more_text // 2,
+        loads=loads,
         counting_seconds=last.counting_seconds * times,
         indexing_seconds=last.indexing_seconds * growth,
         merging_seconds=last.merging_seconds * growth,
     )
+
+
+def _grown(history: Sequence[Load], sizes: Sequence[int], times: float) -> Load:
+    last = history[-1]
+    words = round(last.words * times ** _exponent(sizes, [load.words for load in history]))
+    text = round(last.word_bytes * times ** _exponent(sizes, [load.word_bytes for load in history]))
+    added = _TABLE_BYTES_PER_WORD * (words - last.words) + text - last.word_bytes
+    return Load(words, text, last.table_bytes + added)
 
 
 def _exponent(sizes: Sequence[int], values: Sequence[int]) -> float:

@@ -31,9 +31,8 @@ class TuneJob(Job[Tuning]):
 
     def __init__(self, recipe: Recipe, resources: Resources | None = None) -> None:
         super().__init__()
-        self.recipe = inputs.with_default_source(recipe, self)
+        self.recipe = inputs.settle(recipe, self)
         self.resources = resources or Resources()
-        inputs.check(self.recipe)
         if self.resources.ray:
             raise UsageError("Tuning runs on one machine.", "Leave out --ray.", "ray")
         self._watch = memory.MemoryWatch(choose_limit(self.resources.max_memory, self))
@@ -58,7 +57,7 @@ class TuneJob(Job[Tuning]):
 
     def _work(self) -> Tuning:
         plan = Plan.prepare(self.recipe, self, offline=self.resources.offline)
-        budget = MemoryBudget(self._watch.limit, plan.merges)
+        budget = MemoryBudget(self._watch.limit, plan, release=False)
         budget.check_floor()
         self._watch.on_excess = lambda: self.abort(budget.excess(self._watch.current))
         with self._watch, inputs.rereadable(self._gathering.find(self.recipe), self) as found:
@@ -111,10 +110,9 @@ class TuneJob(Job[Tuning]):
     def _train_and_score(self, counting: Counting, plan: Plan, size: int) -> None:
         self.enter("training")
         counts = counting.counts()
-        sizes = [[counter.size() for counter in stage] for stage in counts.counters]
-        table_bytes = sum(each.memory for stage in sizes for each in stage)
+        loads = tuple(Load.of(stage) for stage in counts.counters)
         if not self._costs:  # later, the process also holds what earlier trainings left behind
-            self._idle_bytes = memory.resident() - table_bytes
+            self._idle_bytes = memory.resident() - sum(load.table_bytes for load in loads)
         weights = counts.weights(self.recipe.shares)
         marks: dict[str, float] = {}
         learner = Learner(plan, weights, self.resources.threads, self.stop)
@@ -123,15 +121,10 @@ class TuneJob(Job[Tuning]):
         )
         ended = time.monotonic()
         merging_began = marks.get("merging", ended)
+        whole = self._whole_bytes(counting, read_only=True)
         cost = Cost(
-            sample_bytes=(
-                self._whole_bytes(counting, read_only=True) if counting.finished else size
-            ),
-            loads=tuple(
-                Load(sum(x.words for x in stage), sum(x.word_bytes for x in stage))
-                for stage in sizes
-            ),
-            table_bytes=table_bytes,
+            sample_bytes=whole if counting.finished else size,
+            loads=loads,
             counting_seconds=self.seconds_by_phase()["counting"],
             indexing_seconds=merging_began - marks.get("indexing", ended),
             merging_seconds=ended - merging_began,
@@ -167,7 +160,7 @@ class TuneJob(Job[Tuning]):
         )
 
     def _point(self, cost: Cost, plan: Plan, *, whole: bool) -> SamplePoint:
-        need = cost.memory(self._idle_bytes, plan.merges)
+        need = cost.memory(self._idle_bytes, plan)
         return SamplePoint(
             text_bytes=cost.sample_bytes,
             words=cost.loads[0].words,

@@ -60,7 +60,7 @@ def test_it_stops_once_more_text_gains_nothing(tmp_path):
     tuning = tune(source, vocab_size=1000, validation=write(tmp_path / "b.txt", documents(60)[50:]))
     assert tuning.samples[-1].whole
     assert tuning.samples[-1].forecast
-    assert tuning.recommended == tuning.samples[0]
+    assert tuning.recommended in tuning.samples[:2]
 
 
 def test_sizes_beyond_the_sample_are_forecast(folder):

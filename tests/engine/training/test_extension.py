@@ -43,6 +43,7 @@ def test_n_merges_and_m_more_equal_n_plus_m(source):
     assert learned(first) + learned(more) == learned(train(source, vocab_size=1499))
     assert more.vocabulary.specials == {**first.vocabulary.specials, "<new>": 1499}
     assert more.run.first_merge_id == more.vocabulary.base_size == 700
+    assert more.run.recipe.extend == first.run.name
 
 
 @pytest.mark.baselines

@@ -37,9 +37,9 @@ def test_weight_two_equals_the_text_twice(tmp_path):
 
 def test_counts_past_32_bits_still_rank_pairs(tmp_path):
     tiny, large = write(tmp_path / "a.txt", ["xyz yz"]), write(tmp_path / "b.txt", documents())
-    trained = train(tiny, large, mix="99.9,0.1", vocab_size=270)
+    trained = train(tiny, large, mix="99.9993,0.0007", vocab_size=270)
     assert (
-        Weights.for_shares([6, trained.run.sources[1].text_bytes], [0.999, 0.001]).factors[0]
+        Weights.for_shares([6, trained.run.sources[1].text_bytes], [0.999993, 0.000007]).factors[0]
         > 2**32
     )
     assert learned(trained)[0] == b"yz"
