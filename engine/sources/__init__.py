@@ -1,0 +1,35 @@
+"""Sources: from what the user names to batches of documents, on all cores.
+
+`resolve` lists a `Corpus`. A `Reader` plans it into parts, and its threads each load a part and
+hand it to a consumer. Python only plans and moves bytes: the core frames, checks and parses them.
+"""
+
+from toktui.engine.sources.corpus import Corpus, SourceFile
+from toktui.engine.sources.options import INPUT_FORMATS, NO_LIMITS, ON_ERROR, Limits, ReadOptions
+from toktui.engine.sources.previews import Preview, columns, preview, read_texts
+from toktui.engine.sources.reader import Piece, Reader, no_text, usable_threads
+from toktui.engine.sources.report import Finding, Findings, ReadReport
+from toktui.engine.sources.resolving import resolve, spooled
+
+__all__ = [
+    "INPUT_FORMATS",
+    "NO_LIMITS",
+    "ON_ERROR",
+    "Corpus",
+    "Finding",
+    "Findings",
+    "Limits",
+    "Piece",
+    "Preview",
+    "ReadOptions",
+    "ReadReport",
+    "Reader",
+    "SourceFile",
+    "columns",
+    "no_text",
+    "preview",
+    "read_texts",
+    "resolve",
+    "spooled",
+    "usable_threads",
+]

@@ -1,0 +1,102 @@
+"""The files that sources stand for, and how they divide."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from toktui.engine.errors import UsageError
+from toktui.engine.sources.options import ReadOptions
+from toktui.engine.sources.report import first_few
+
+STDIN = "-"
+COUNTS_SUFFIX = ".counts"
+
+
+@dataclass(frozen=True, slots=True)
+class SourceFile:
+    """A file, or the span of it from `start` to `stop`.
+
+    A span is in stored bytes and only nominal. Each reader moves its ends to the next place where
+    the format can be cut, so spans that tile a file yield its text exactly once.
+    """
+
+    path: str
+    size: int | None  # None for a pipe
+    modified_ns: int = 0
+    in_folder: bool = False  # found, not named: it need not be a corpus at all
+    start: int = 0
+    stop: int | None = None
+    label: str = ""
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return self.label or ("standard input" if self.path == STDIN else self.path)
+
+    @property
+    def end(self) -> int:
+        return (self.size or 0) if self.stop is None else self.stop
+
+    @property
+    def span_bytes(self) -> int:
+        return self.end - self.start
+
+    @property
+    def is_whole(self) -> bool:
+        return self.start == 0 and self.stop is None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Corpus:
+    """Files in reading order."""
+
+    files: tuple[SourceFile, ...]
+    options: ReadOptions = field(default_factory=ReadOptions)
+    names: tuple[str, ...] = ()
+    held_out: "Corpus | None" = None
+    counts: tuple[SourceFile, ...] = ()
+    skipped_files: int = 0
+
+    @property
+    def rereadable(self) -> bool:
+        return all(file.size is not None for file in self.files)
+
+    @property
+    def size(self) -> int | None:
+        """Stored bytes, unless a pipe hides them."""
+        return sum(file.span_bytes for file in self.files) if self.rereadable else None
+
+    @property
+    def name(self) -> str:
+        names = ["standard input" if name == STDIN else name for name in self.names]
+        return first_few(names or [file.name for file in self.files])
+
+    def shares(self, count: int) -> list[Self]:
+        """Divide into `count` consecutive shares of equal stored size, without reading anything."""
+        total = self.size
+        if total is None:
+            raise UsageError("A pipe cannot be divided into parts.", "Save it to a file first.")
+        shares: list[list[SourceFile]] = [[] for _ in range(count)]
+        index = position = 0
+        for file in self.files:
+            start, shift = file.start, file.start - position
+            position += file.span_bytes
+            while index < count - 1 and (edge := total * (index + 1) // count) < position:
+                if edge + shift > start:
+                    shares[index].append(replace(file, start=start, stop=edge + shift))
+                    start = edge + shift
+                index += 1
+            shares[index].append(file if start == file.start else replace(file, start=start))
+        bare = replace(self, held_out=None, counts=(), skipped_files=0)
+        return [
+            replace(bare, files=tuple(files), skipped_files=0 if index else self.skipped_files)
+            for index, files in enumerate(shares)
+        ]
+
+    def share(self, index: int, count: int) -> Self:
+        return self.shares(count)[index]
+
+    def fingerprint(self) -> str:
+        """A digest that changes when a file, the files' order or the options do."""
+        files = [(f.path, f.size, f.modified_ns, f.start, f.stop) for f in self.files]
+        return hashlib.sha256(ascii((self.options, files)).encode()).hexdigest()

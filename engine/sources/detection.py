@@ -1,0 +1,140 @@
+"""What kind of file this is, from its name and its first bytes."""
+
+import codecs
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from toktui.engine.errors import ToktuiError
+from toktui.engine.sources import parquet
+from toktui.engine.sources.delimited import DelimitedSource
+from toktui.engine.sources.json_records import plan_json, plan_json_lines, sample_json
+from toktui.engine.sources.options import Kind, ReadOptions
+from toktui.engine.sources.parts import Context, Plan
+from toktui.engine.sources.report import Topic
+from toktui.engine.sources.streams import Stream
+from toktui.engine.sources.tables import Columns
+from toktui.engine.sources.text import plan_text
+
+PACKED_SUFFIXES = ".gz", ".zst"
+
+_SUFFIXES: dict[str, Kind] = {
+    "parquet": "parquet",
+    "jsonl": "jsonl",
+    "ndjson": "jsonl",
+    "json": "json",
+    "csv": "csv",
+    "tsv": "tsv",
+    "txt": "text",
+}
+_SNIFF_BYTES = 8192
+_BINARY_MAGIC = b"%PDF-", b"PK\x03\x04", b"\xfd7zXZ\0", b"\x89PNG", b"\xff\xd8\xff", b"ARROW1\0"
+_NOT_CONTROLS = bytes([*range(9, 14), 27, *range(32, 256)])
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one file is read. Without a `plan` there is nothing to read."""
+
+    kind: Kind
+    plan: Callable[[str, Context], Plan] | None = None  # takes the text column
+    columns: Columns = field(default_factory=Columns)
+    is_table: bool = False
+    remark: Topic | None = None
+
+
+def detect(stream: Stream, options: ReadOptions) -> Layout:
+    file, head = stream.file, stream.text.peek(_SNIFF_BYTES)
+    forced = options.input_format != "auto"
+    kind = _kind_by_name(file.path) if options.input_format == "auto" else options.input_format
+    is_binary = _is_binary(head)
+    has_magic = head.startswith(parquet.MAGIC) and (is_binary or head[4:5] == b"\x15")
+    if (has_magic and not forced) or (kind == "parquet" and not (forced and file.in_folder)):
+        return _parquet(stream)
+    if kind == "parquet":
+        return _parquet(stream) if has_magic or _kind_by_name(file.path) == kind else _binary()
+    if not head:
+        return Layout(kind or "text", remark=None if file.in_folder else "empty")
+    if is_binary and file.in_folder:
+        return _binary()
+    if is_binary and not forced:
+        remedy = "Unpack or convert it, or pass --input-format text to read it as it is."
+        raise ToktuiError(f"{file.name} is a binary file, not text.", remedy)
+    lenient = file.in_folder and not forced
+    match kind:
+        case "csv" | "tsv":
+            return _delimited(stream, kind, options.text_column, lenient)
+        case "json" | "jsonl":
+            return _json(stream, kind, options.text_column, lenient and kind == "json")
+        case None if head.lstrip()[:1] in (b"{", b"["):
+            return _json_if_named(stream, options.text_column)
+        case _:
+            return _text(stream)
+
+
+def _kind_by_name(path: str) -> Kind | None:
+    stem, dot, suffix = path.lower().rpartition(".")
+    if dot + suffix in PACKED_SUFFIXES:
+        _, dot, suffix = stem.rpartition(".")
+    return _SUFFIXES.get(suffix) if dot else None
+
+
+def _is_binary(head: bytes) -> bool:
+    """A stray NUL does not make a text binary, and nor does an old encoding."""
+    if head.startswith(_BINARY_MAGIC):
+        return True
+    controls = len(head.translate(None, _NOT_CONTROLS))
+    if controls < 2:
+        return False
+    try:
+        codecs.utf_8_decode(head, "strict", False)
+    except UnicodeDecodeError:
+        return controls > len(head) / 50
+    return b"\0" in head and controls > max(len(head) / 10, 2)
+
+
+def _binary() -> Layout:
+    return Layout("text", remark="binary")
+
+
+def _text(stream: Stream, remark: Topic | None = None) -> Layout:
+    return Layout("text", lambda _, context: plan_text(stream, context), remark=remark)
+
+
+def _parquet(stream: Stream) -> Layout:
+    if stream.file.size is None or stream.codec:
+        cause = f"Parquet cannot be read through a pipe or an archive, as {stream.file.name} is."
+        raise ToktuiError(cause, "Give the .parquet file itself.")
+    source = parquet.ParquetSource(stream.file)
+    return Layout("parquet", source.plan, source.columns, is_table=True)
+
+
+def _delimited(stream: Stream, kind: Kind, wanted: str, lenient: bool) -> Layout:
+    source = DelimitedSource(stream, wanted, tabs=kind == "tsv")
+    if lenient and source.columns.named(wanted) is None and not source.is_plain_table(wanted):
+        return _text(stream, "as_text")
+    source.require_header_first(wanted)
+    return Layout(kind, source.plan, source.columns, is_table=True)
+
+
+def _json(stream: Stream, kind: Kind, wanted: str, lenient: bool) -> Layout:
+    sample = sample_json(stream.text, wanted, expect_lines=kind == "jsonl")
+    columns = sample.columns
+    if lenient and columns.named(wanted) not in columns.strings:
+        is_settings = len(sample.records) == 1 and not sample.in_array
+        has_text = columns.find(wanted) is not None or not sample.has_objects
+        if is_settings or not (sample.are_documents and has_text):
+            return _text(stream, "as_text")
+    if sample.by_line:
+        return Layout("jsonl", partial(plan_json_lines, stream), columns, sample.has_objects)
+    return Layout("json", partial(plan_json, stream), columns, sample.has_objects)
+
+
+def _json_if_named(stream: Stream, wanted: str) -> Layout:
+    """With no telling name, as on a pipe, JSON is a table only if it plainly is one."""
+    sample = sample_json(stream.text, wanted, expect_lines=False)
+    columns = sample.columns
+    is_piped_table = stream.file.size is None and sample.by_line and sample.has_objects
+    if is_piped_table or columns.named(wanted) in columns.strings:
+        return _json(stream, "json", wanted, lenient=False)
+    return _text(stream)

@@ -1,0 +1,83 @@
+"""The units of reading.
+
+A plan yields parts in reading order, doing only what must be done in sequence. Calling a part does
+the rest, on any thread. A plan may also yield another plan, which can then advance beside it.
+"""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from toktui.engine.errors import ToktuiError
+from toktui.engine.sources.options import ReadOptions
+from toktui.engine.sources.report import Finding
+from toktui.engine.sources.storage import Check
+from toktui.rustbpe import _core
+
+PART_BYTES = 4 << 20
+LONGEST_PART = 2 << 30
+
+Locate: TypeAlias = Callable[[int], str]
+"""Names the file and place of a batch's document."""
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    """What a part gives."""
+
+    batch: _core.Batch | None = None
+    locate: Locate = str
+    stored_bytes: int = 0
+    findings: tuple[Finding, ...] = ()
+    files: int = 0
+    admitted: bool = False  # the limits have been applied
+
+
+Part: TypeAlias = Callable[[], Load]
+Plan: TypeAlias = Generator["Part | Plan", None, None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """What every plan needs."""
+
+    options: ReadOptions
+    splitter: _core.Splitter
+    check: Check
+    whole_documents: bool = False  # spans must not end inside a document
+    part_bytes: int = PART_BYTES
+
+
+def ready(load: Load) -> Part:
+    return lambda: load
+
+
+def batch_findings(
+    batch: _core.Batch, file: str, position: int, place: Callable[[int, int], str]
+) -> tuple[Finding, ...]:
+    """What the core noticed in a batch. `place` names a document and offset."""
+    findings = []
+    if (first := batch.first_repair) is not None:
+        detail = f"first at {place(*first)}"
+        findings.append(Finding("repaired", file, batch.repaired, detail, position))
+    if batch.nulls:
+        findings.append(Finding("nulls", file, batch.nulls))
+    if batch.malformed:
+        findings.append(Finding("malformed", file, batch.malformed))
+    return tuple(findings)
+
+
+def explain_text_error(error: _core.TextError, place: str) -> ToktuiError:
+    remedies = {
+        "utf8": "Convert the file to UTF-8, or pass --on-error replace or skip.",
+        "json": "Mend it, or pass --input-format text. In JSON Lines, --on-error skip drops it.",
+        "unmatched": "Use a --pattern that matches every character.",
+        "regex": "Use a simpler --pattern, or one of the named ones.",
+        "unknown": "Use a tokenizer that has this character.",
+    }
+    return ToktuiError(f"{place}: {str(error).rstrip('.')}.", remedies[error.kind])
+
+
+def too_long(name: str, what: str) -> ToktuiError:
+    cause = f"{name} runs for over {LONGEST_PART >> 30} GiB without {what}."
+    return ToktuiError(cause, "Check --input-format and --text-separator, or divide the file.")

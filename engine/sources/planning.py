@@ -1,0 +1,96 @@
+"""From a corpus to its parts."""
+
+from bisect import bisect_right
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+
+from toktui.engine.sources import remote
+from toktui.engine.sources.corpus import SourceFile
+from toktui.engine.sources.detection import PACKED_SUFFIXES, Layout, detect
+from toktui.engine.sources.parts import LONGEST_PART, Context, Load, Plan, ready
+from toktui.engine.sources.report import Finding
+from toktui.engine.sources.streams import Stream
+from toktui.rustbpe import _core
+
+_GROUP_FILES = 512
+_REMOTE_GROUP_FILES = 8
+_REMOTE_PARTS = 4  # a request costs more than a read, so it fetches more
+
+
+def plan_files(files: Sequence[SourceFile], context: Context) -> Plan:
+    """Small files go in groups, each opened by the thread that takes its group."""
+    group: list[SourceFile] = []
+    group_bytes = 0
+    for file in files:
+        is_small = _is_small(file, context)
+        if is_small:
+            group.append(file)
+            group_bytes += file.span_bytes
+        most = _REMOTE_GROUP_FILES if remote.is_remote(file.path) else _GROUP_FILES
+        if group and (not is_small or len(group) >= most or 2 * group_bytes >= context.part_bytes):
+            yield partial(_load_group, group, context)
+            group, group_bytes = [], 0
+        if not is_small:
+            yield plan_file(file, context)
+    if group:
+        yield partial(_load_group, group, context)
+
+
+def plan_file(file: SourceFile, context: Context) -> Plan:
+    if remote.is_remote(file.path):
+        context = replace(context, part_bytes=_REMOTE_PARTS * context.part_bytes)
+    with closing(Stream(file, context.check)) as stream:
+        layout = detect(stream, context.options)
+        column = wanted = context.options.text_column
+        if layout.is_table:
+            column = layout.columns.choose(wanted, file.name)
+        divides = layout.kind == "parquet" or (stream.is_plain and layout.kind in ("text", "jsonl"))
+        if file.start == 0:
+            yield ready(_opening(file, layout, column, wanted))
+        if layout.plan and (divides or file.start == 0):
+            yield from layout.plan(column, context)
+
+
+def _opening(file: SourceFile, layout: Layout, column: str, wanted: str) -> Load:
+    findings = [Finding(layout.remark, file.name)] if layout.remark else []
+    if layout.is_table and layout.columns.named(wanted) is None:
+        findings.append(Finding("other_column", file.name, detail=repr(column[:40])))
+    unread = 0 if layout.plan else file.span_bytes
+    return Load(stored_bytes=unread, findings=tuple(findings), files=layout.remark != "binary")
+
+
+def _is_small(file: SourceFile, context: Context) -> bool:
+    if file.size is None or not file.is_whole or 8 * file.size > context.part_bytes:
+        return False
+    return not file.path.lower().endswith((*PACKED_SUFFIXES, ".parquet"))  # they may unpack large
+
+
+def _load_group(files: list[SourceFile], context: Context) -> Load:
+    uncut = replace(context, part_bytes=LONGEST_PART // 8)
+    loads = [load for file in files for load in _run(plan_file(file, uncut), context)]
+    batches = [(load.batch, load.locate) for load in loads if load.batch]
+    starts = [0, *accumulate(len(batch) for batch, _ in batches)]
+
+    def locate(document: int) -> str:
+        index = bisect_right(starts, document) - 1
+        return batches[index][1](document - starts[index])
+
+    return Load(
+        _core.Batch.concat([batch for batch, _ in batches]),
+        locate,
+        sum(file.span_bytes for file in files),
+        tuple(finding for load in loads for finding in load.findings),
+        sum(load.files for load in loads),
+    )
+
+
+def _run(plan: Plan, context: Context) -> Iterator[Load]:
+    context.check()
+    for step in plan:
+        if isinstance(step, Generator):
+            yield from _run(step, context)
+        else:
+            yield step()

@@ -1,0 +1,92 @@
+"""The first documents of a corpus, as Python strings."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from toktui.engine.errors import ToktuiError
+from toktui.engine.jobs import AnyJob, Job
+from toktui.engine.sources.corpus import Corpus
+from toktui.engine.sources.detection import Layout, detect
+from toktui.engine.sources.options import Kind, Limits, ReadOptions
+from toktui.engine.sources.reader import Piece, Reader
+from toktui.engine.sources.resolving import resolve
+from toktui.engine.sources.streams import Stream
+from toktui.rustbpe import _core
+
+_PREVIEW_BYTES = 8_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preview:
+    documents: tuple[str, ...]
+    kind: Kind  # this and the columns are the first file's
+    columns: tuple[str, ...]  # those that may hold text
+    column: str | None
+    files: int
+    size: int | None
+
+
+def read_texts(
+    corpus: Corpus, job: AnyJob, *, max_docs: int = 0, max_bytes: int = 0, doc_cap: int = 0
+) -> list[str]:
+    """The first documents. 0 means no limit, as ever."""
+    documents: list[list[str]] = []
+
+    def keep(piece: Piece) -> None:
+        texts = piece.batch.texts()
+        if piece.batch.continues and documents:
+            documents[-1].append(texts.pop(0))
+        documents.extend([text] for text in texts)
+
+    limits = Limits(max_docs=max_docs, doc_cap=doc_cap, sample_mb=max_bytes / 1e6)
+    splitter = _core.Splitter(_core.PATTERNS["nanochat"])
+    Reader(corpus, splitter, job, limits, threads=1, allow_empty=True).run(keep)
+    return ["".join(pieces) for pieces in documents]
+
+
+def preview(
+    sources: Sequence[str], options: ReadOptions, *, documents: int = 20, chars: int = 2000
+) -> Preview:
+    """A glance at what is on disk. It never downloads, and never reads a pipe."""
+    job = _Glance()
+    corpus = resolve(sources, options, job, download=False)
+    files = replace(corpus, files=tuple(file for file in corpus.files if file.size is not None))
+    layout = _first_layout(files, job)
+    texts = read_texts(files, job, max_docs=documents, max_bytes=_PREVIEW_BYTES)
+    return Preview(
+        documents=tuple(text[:chars] for text in texts),
+        kind=layout.kind,
+        columns=layout.columns.strings,
+        column=layout.columns.find(options.text_column) if layout.is_table else None,
+        files=len(corpus.files) + len(corpus.counts),
+        size=corpus.size,
+    )
+
+
+def columns(source: str, options: ReadOptions) -> tuple[str, ...]:
+    """The columns that may hold text, whether or not the options' is among them."""
+    job = _Glance()
+    try:
+        return _first_layout(resolve([source], options, job, download=False), job).columns.strings
+    except ToktuiError:
+        return ()
+
+
+def _first_layout(corpus: Corpus, job: AnyJob) -> Layout:
+    """That of the first table among the first files: a README often comes before the data."""
+    layouts = []
+    for file in corpus.files[:8]:
+        if file.size is not None:
+            with closing(Stream(file, job.check)) as stream:
+                layouts.append(detect(stream, corpus.options))
+            if layouts[-1].is_table:
+                return layouts[-1]
+    return layouts[0] if layouts else Layout("text")
+
+
+class _Glance(Job[None]):
+    """Stands in for a job where there is none to cancel and nobody to notify."""
+
+    def _work(self) -> None:
+        pass

@@ -1,0 +1,107 @@
+"""Object storage, through pyarrow's file systems."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import cache
+from typing import IO, Any
+
+from toktui.engine.errors import ToktuiError
+from toktui.engine.network import in_background, wait_for
+from toktui.engine.sources.corpus import SourceFile
+
+_WILDCARD = re.compile(r"[*?]")
+_GLOB_PIECES = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_REMEDIES = {
+    "s3": "Check the address, the keys and, for a server other than Amazon's, AWS_ENDPOINT_URL.",
+    "gs": "Check the address and your application default credentials.",
+}
+
+
+def is_remote(path: str) -> bool:
+    return path.startswith(("s3://", "gs://"))
+
+
+@contextmanager
+def open_object(url: str) -> Iterator[IO[bytes]]:
+    with _explained(url):
+        system, path = _locate(url)
+        with system.open_input_file(path) as handle:
+            yield handle
+
+
+def list_objects(url: str, check: Callable[[], None]) -> list[SourceFile]:
+    return wait_for(in_background(lambda: _list_objects(url)), check)
+
+
+def _list_objects(url: str) -> list[SourceFile]:
+    """The object at `url`, those under it, or those that it matches, in a folder's order."""
+    from pyarrow.fs import FileSelector, FileType
+
+    with _explained(url):
+        system, path = _locate(url.rstrip("/"))
+        wildcard = _WILDCARD.search(path)
+        root = path[: wildcard.start()].rpartition("/")[0] if wildcard else path
+        info = system.get_file_info(root)
+        in_folder = info.type == FileType.Directory
+        found = system.get_file_info(FileSelector(root, recursive=True)) if in_folder else [info]
+    matches = _glob_regex(path).fullmatch if wildcard else bool
+    return [
+        SourceFile(
+            f"{url[:2]}://{info.path}", info.size, info.mtime_ns or 0, in_folder and not wildcard
+        )
+        for info in sorted(found, key=lambda info: info.path.split("/"))
+        if info.type == FileType.File and matches(info.path)
+    ]
+
+
+def _glob_regex(pattern: str) -> re.Pattern[str]:
+    pieces = re.split(r"(\*\*/?|[*?])", pattern)
+    return re.compile("".join(_GLOB_PIECES.get(piece) or re.escape(piece) for piece in pieces))
+
+
+@contextmanager
+def _explained(url: str) -> Iterator[None]:
+    import pyarrow
+
+    try:
+        yield
+    except (OSError, ImportError, pyarrow.ArrowException) as error:
+        cause = f"Cannot read {url}: {str(error).strip().rstrip('.')}."
+        raise ToktuiError(cause, _REMEDIES[url[:2]]) from error
+
+
+def _locate(url: str) -> tuple[Any, str]:
+    scheme, _, path = url.partition("://")
+    bucket = path.partition("/")[0]
+    if not bucket or _WILDCARD.search(bucket):
+        raise ToktuiError(f"{url} names no bucket.", "Write it as s3://BUCKET/PATH.")
+    if scheme == "gs":
+        return _gcs(os.environ.get("STORAGE_EMULATOR_HOST")), path
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    return _s3(bucket, endpoint, region), path
+
+
+@cache
+def _s3(bucket: str, endpoint: str | None, region: str | None) -> Any:
+    from pyarrow import fs
+
+    # Asking Amazon for the region would tell it the name of a bucket that is somewhere else.
+    region = region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket))
+    return fs.S3FileSystem(region=region, endpoint_override=endpoint)
+
+
+@cache
+def _gcs(emulator: str | None) -> Any:
+    from pyarrow import fs
+
+    patience = {"retry_time_limit": timedelta(seconds=30)}  # the default is 15 minutes
+    if not emulator:
+        return fs.GcsFileSystem(**patience)
+    scheme, _, host = emulator.rpartition("://")
+    return fs.GcsFileSystem(
+        anonymous=True, scheme=scheme or "http", endpoint_override=host, **patience
+    )

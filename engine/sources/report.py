@@ -1,0 +1,102 @@
+"""What was read, and what was not as it should be."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from toktui.engine.jobs import AnyJob
+from toktui.engine.sources.options import OnError
+from toktui.engine.units import plural
+
+Topic = Literal["repaired", "nulls", "malformed", "binary", "empty", "as_text", "other_column"]
+_FILES_NAMED = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadReport:
+    text_bytes: int = 0
+    documents: int = 0
+    chars: int = 0
+    estimated_bytes: int | None = None  # where `text_bytes` is expected to end
+    files: int = 0
+    cropped_documents: int = 0
+    cropped_chars: int = 0
+    repaired: int = 0
+    nulls: int = 0
+    malformed: int = 0
+    skipped_files: int = 0
+    limited: bool = False  # a limit ended the reading
+
+    def __add__(self, other: "ReadReport") -> "ReadReport":
+        sums = {name: (mine or 0) + (vars(other)[name] or 0) for name, mine in vars(self).items()}
+        if any(part.text_bytes and part.estimated_bytes is None for part in (self, other)):
+            sums["estimated_bytes"] = None
+        return ReadReport(**sums | {"limited": self.limited or other.limited})
+
+
+class Finding(NamedTuple):
+    """Something to tell the user about a file, `times` times over."""
+
+    topic: Topic
+    file: str
+    times: int = 1
+    detail: str = ""
+    position: int = 0  # of two details, the one from earlier in the file is kept
+
+
+@dataclass
+class Findings:
+    """Findings, gathered into one notice a topic."""
+
+    _by_topic: dict[Topic, dict[str, Finding]] = field(default_factory=dict)
+    _totals: dict[Topic, int] = field(default_factory=dict)
+
+    def add(self, finding: Finding) -> None:
+        self._totals[finding.topic] = self.total(finding.topic) + finding.times
+        files = self._by_topic.setdefault(finding.topic, {})
+        if known := files.get(finding.file):
+            first = known if known.position <= finding.position else finding
+            finding = first._replace(times=known.times + finding.times)
+        files[finding.file] = finding
+
+    def all(self) -> list[Finding]:
+        return [finding for files in self._by_topic.values() for finding in files.values()]
+
+    def total(self, topic: Topic) -> int:
+        return self._totals.get(topic, 0)
+
+    def tell(self, job: AnyJob, on_error: OnError) -> None:
+        for topic, files in sorted(self._by_topic.items()):
+            say = job.note if topic in ("binary", "as_text", "other_column") else job.warn
+            say(_wording(topic, self.total(topic), _places(files), on_error))
+
+
+def first_few(names: Sequence[str]) -> str:
+    others = len(names) - _FILES_NAMED
+    return ", ".join(names[:_FILES_NAMED]) + (f" and {others:,} more" if others > 0 else "")
+
+
+def _places(files: dict[str, Finding]) -> str:
+    details = {name: f" ({one.detail})" if one.detail else "" for name, one in files.items()}
+    return first_few([name + details[name] for name in sorted(details)])
+
+
+def _wording(topic: Topic, total: int, places: str, on_error: OnError) -> str:
+    match topic:
+        case "repaired":
+            what = plural(total, "invalid UTF-8 sequence")
+            done = f"Dropped {what}" if on_error == "skip" else f"Replaced {what} with U+FFFD"
+            return f"{done} in {places}. Convert text in another encoding to UTF-8 first."
+        case "nulls":
+            return f"Skipped {plural(total, 'row')} with null or missing text in {places}."
+        case "malformed":
+            return f"Skipped {plural(total, 'malformed line')} in {places}."
+        case "binary":
+            return f"Skipped {plural(total, 'binary file')}: {places}."
+        case "empty":
+            return f"Found {plural(total, 'empty file')}: {places}."
+        case "as_text":
+            what = plural(total, "JSON or CSV file")
+            return f"Read {what} with no text column as plain text: {places}."
+        case "other_column":
+            return f"Found no column 'text', so read the only column of strings in {places}."

@@ -1,0 +1,220 @@
+"""From what the user typed to a corpus."""
+
+import glob
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toktui.engine import datasets
+from toktui.engine.errors import ToktuiError, UsageError, explain_os_error
+from toktui.engine.jobs import AnyJob
+from toktui.engine.network import is_offline
+from toktui.engine.sources import remote
+from toktui.engine.sources.corpus import COUNTS_SUFFIX, STDIN, Corpus, SourceFile
+from toktui.engine.sources.listing import (
+    Listing,
+    is_left_out,
+    list_folder,
+    list_path,
+    list_sample,
+)
+from toktui.engine.sources.options import NO_LIMITS, Limits, ReadOptions
+from toktui.engine.sources.report import first_few
+from toktui.engine.sources.storage import read_chunks
+from toktui.engine.units import plural
+
+if TYPE_CHECKING:
+    from toktui.engine.download import DownloadJob
+
+
+def resolve(
+    sources: Sequence[str],
+    options: ReadOptions,
+    job: AnyJob,
+    *,
+    validation: Sequence[str] = (),
+    hold_out: bool = True,
+    limits: Limits = NO_LIMITS,
+    offline: bool = False,
+    download: bool = True,
+    watch: "Callable[[DownloadJob], object] | None" = None,
+) -> Corpus:
+    """List the sources' files, fetching what `limits` need of a dataset that is not on disk.
+
+    `watch` is handed such a download, for its progress.
+    """
+    if [*sources, *validation].count(STDIN) > 1:
+        raise UsageError("Standard input can be read only once.", "Give - once.", "sources")
+    lister = _Lister(job, limits, offline, download, watch)
+    listing = lister.list_all(sources, hold_out=hold_out and not validation)
+    if validation:
+        listing.held_out = lister.list_all(validation, hold_out=False).training
+        listing.training = _without(listing.training, listing.held_out, job)
+    _remark_on(listing, job)
+    held_out = Corpus(files=tuple(listing.held_out), options=options, names=tuple(validation))
+    return Corpus(
+        files=tuple(file for file in listing.training if not _is_counts(file)),
+        options=options,
+        names=tuple(sources),
+        held_out=held_out if held_out.files else None,
+        counts=tuple(filter(_is_counts, listing.training)),
+        skipped_files=len(listing.skipped),
+    )
+
+
+@dataclass(frozen=True)
+class _Lister:
+    job: AnyJob
+    limits: Limits
+    offline: bool
+    download: bool
+    watch: "Callable[[DownloadJob], object] | None"
+
+    def list_all(self, sources: Sequence[str], *, hold_out: bool) -> Listing:
+        listing = Listing()
+        for source in sources:
+            one = self._list(source, hold_out)
+            if not one.training:
+                hidden = ", other than hidden ones" if one.skipped else ""
+                raise ToktuiError(f"Found no files in {source}{hidden}.", "Check the path.")
+            listing.extend(one)
+        return listing
+
+    def _list(self, source: str, hold_out: bool) -> Listing:
+        if not source or "\0" in source:
+            raise UsageError(f"{source!r} is not a path.", "Give a file or a folder.", "sources")
+        if source == STDIN:
+            return Listing([SourceFile(STDIN, None)])
+        if remote.is_remote(source):
+            return self._list_remote(source, hold_out)
+        path = source if os.path.lexists(source) else os.path.expanduser(source)  # noqa: PTH111
+        if os.path.lexists(path):
+            if source in datasets.DATASETS:
+                self.job.note(f"Reading the path ./{source}, not the dataset of that name.")
+            return list_path(path, self.job.check, hold_out=hold_out)
+        if dataset := datasets.find(source):
+            return self._list_dataset(dataset, hold_out)
+        if matches := glob.glob(path, recursive=True):  # noqa: PTH207
+            return self._list_matches(matches, path)
+        raise _not_found(source)
+
+    def _list_matches(self, matches: list[str], pattern: str) -> Listing:
+        """Matches are read as if each were named, unless the glob takes all that folders hold."""
+        takes_all = not Path(pattern).name.strip("*")
+        found: dict[Path, SourceFile] = {}  # ** finds a folder, and then its files again
+        skipped: list[str] = []
+        for match in matches:
+            listing = list_path(match, self.job.check, hold_out=False)
+            skipped += listing.skipped
+            for file in listing.training:
+                found[Path(file.path)] = replace(file, in_folder=file.in_folder or takes_all)
+        in_order = [found[path] for path in sorted(found, key=lambda path: path.parts)]
+        return Listing(in_order, [], list(dict.fromkeys(skipped)))
+
+    def _list_remote(self, url: str, hold_out: bool) -> Listing:
+        if is_offline(self.offline):
+            raise ToktuiError(f"Cannot read {url}: toktui is offline.", "Give a local copy.")
+        files, skipped = [], []
+        for file in remote.list_objects(url, self.job.check):
+            if file.in_folder and any(map(is_left_out, file.path.removeprefix(url).split("/"))):
+                skipped.append(file.path)
+            else:
+                files.append(file)
+        return list_folder(url, files, skipped, hold_out=hold_out)
+
+    def _list_dataset(self, dataset: datasets.Dataset, hold_out: bool) -> Listing:
+        if not dataset.downloadable:
+            return list_sample(hold_out=hold_out)
+        on_disk = self._fetch(dataset) if self.download else dataset.on_disk()
+        if not on_disk.files:
+            remedy = f"Fetch it with `toktui download {dataset.name}`."
+            raise ToktuiError(f"{dataset.name} has not been downloaded.", remedy)
+        training, held_out = (
+            [list_path(str(path), self.job.check, hold_out=False).training[0] for path in paths]
+            for paths in (on_disk.training, on_disk.held_out)
+        )
+        return Listing(training, held_out) if hold_out else Listing(training + held_out)
+
+    def _fetch(self, dataset: datasets.Dataset) -> datasets.OnDisk:
+        from toktui.engine.download import ensure
+
+        need = datasets.Need(
+            max_chars=self.limits.max_chars,
+            doc_cap=self.limits.doc_cap,
+            max_docs=self.limits.max_docs,
+            max_bytes=self.limits.max_bytes,
+        )
+        return ensure(self.job, dataset, need, offline=self.offline, watch=self.watch)
+
+
+def _not_found(source: str) -> ToktuiError:
+    if source.startswith(("http://", "https://")):
+        remedy = "Download it first, or pipe it in: curl URL | toktui train - --headless"
+        return ToktuiError(f"Cannot read {source}: web addresses are not sources.", remedy)
+    if glob.escape(source) != source:
+        return ToktuiError(f"No file matches {source}.", "Check the pattern.")
+    try:
+        Path(source).lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except OSError as error:
+        return explain_os_error(error, "read", source)
+    remedy = f"Give a file, a folder, a glob, or a dataset: {', '.join(datasets.DATASETS)}."
+    return ToktuiError(f"{source} does not exist.", remedy)
+
+
+def _is_counts(file: SourceFile) -> bool:
+    return file.path.lower().endswith(COUNTS_SUFFIX)
+
+
+def _without(files: list[SourceFile], held_out: list[SourceFile], job: AnyJob) -> list[SourceFile]:
+    """Held-out files that lie among the sources are not trained on."""
+    stamps = {(file.size, file.modified_ns) for file in held_out}  # spares most path look-ups
+    places = {os.path.realpath(file.path) for file in held_out}
+    kept = [
+        file
+        for file in files
+        if (file.size, file.modified_ns) not in stamps or os.path.realpath(file.path) not in places
+    ]
+    if not kept:
+        cause = "--validation holds out every file of the sources."
+        raise UsageError(cause, "Give it other text than the sources.", "validation")
+    if len(kept) < len(files):
+        job.note(f"Left out {plural(len(files) - len(kept), 'file')} that --validation holds out.")
+    return kept
+
+
+def _remark_on(listing: Listing, job: AnyJob) -> None:
+    if listing.skipped:
+        what = plural(len(listing.skipped), "hidden or special path")
+        job.note(f"Skipped {what}: {first_few(listing.skipped)}. Name one to have it read.")
+
+
+@contextmanager
+def spooled(corpus: Corpus, job: AnyJob) -> Iterator[Corpus]:
+    """The corpus with its pipes copied to temporary files, so that it can be read twice."""
+    if corpus.rereadable:
+        yield corpus
+        return
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="toktui-") as folder:
+        files = [
+            _spool(file, Path(folder, f"{index}{''.join(Path(file.path).suffixes)}"), job)
+            if file.size is None
+            else file
+            for index, file in enumerate(corpus.files)
+        ]
+        yield replace(corpus, files=tuple(files))
+
+
+def _spool(pipe: SourceFile, path: Path, job: AnyJob) -> SourceFile:
+    try:
+        with path.open("wb") as copy, closing(read_chunks(pipe, job.check)) as chunks:
+            copy.writelines(chunks)
+            return SourceFile(str(path), copy.tell(), label=pipe.name)
+    except OSError as error:
+        raise explain_os_error(error, "write", path) from error
