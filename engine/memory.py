@@ -1,5 +1,6 @@
 """How much RAM this process uses, and how much it may."""
 
+import mmap
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 _ROOT = Path("/")
+_PAGES = _ROOT / "proc/self/statm"
 _DEFAULT_SHARE = 0.9
 _SAMPLE_SECONDS = 0.02
 _CURVE_POINTS = 400
@@ -19,8 +21,8 @@ _CGROUP_V1 = ("sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_
 
 def resident() -> int:
     """Bytes of RAM that this process holds now."""
-    if status := _table(_ROOT / "proc/self/status"):  # psutil takes a while to import
-        return status["VmRSS"] * 1024
+    if pages := _read(_PAGES).split():  # psutil takes a while to import
+        return int(pages[1]) * mmap.PAGESIZE
     import psutil
 
     return int(psutil.Process().memory_info().rss)

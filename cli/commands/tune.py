@@ -53,6 +53,7 @@ def _result(tuning: Tuning) -> dict[str, Any]:
         "reason": tuning.reason,
         "command": command_line(recipe),
         "held_out_bytes": tuning.held_out_bytes,
+        "set_aside": tuning.set_aside,
         "memory_limit": tuning.memory_limit,
     }
 
@@ -62,7 +63,8 @@ def _show(output: Output, tuning: Tuning) -> None:
     assert choice
     largest = [point for point in tuning.samples if not point.forecast][-1]
     held_out = format_bytes(tuning.held_out_bytes)
-    say(paint("How much text", "bold") + paint(f"  scored on {held_out} held out", "dim"))
+    origin = "set aside from the source" if tuning.set_aside else "of held-out text"
+    say(paint("How much text", "bold") + paint(f"  scored on {held_out} {origin}", "dim"))
     output.console.print(_sample_table(tuning))
     limit = format_bytes(tuning.memory_limit)
     say(

@@ -41,8 +41,9 @@ def recommend(points: Sequence[SamplePoint]) -> tuple[SamplePoint, str]:
     run = [point for point in points if not point.forecast]
     best = max(point.bytes_per_token or 0 for point in run)
     choice = next(p for p in run if (p.bytes_per_token or 0) >= best * (1 - CLOSE_ENOUGH))
-    if choice is not run[-1]:
+    if choice.text_bytes * 1.5 < run[-1].text_bytes:  # a shorter step would show no plateau
         return choice, f"It compresses within {CLOSE_ENOUGH:.2%} of the best size."
+    choice = run[-1]
     if choice.whole:
         return choice, "Compression was still improving when the text ran out: more would help."
     if not all(point.fits for point in points[len(run) : len(run) + 1]):

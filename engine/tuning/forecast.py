@@ -8,7 +8,8 @@ from toktui.engine.training.budget import Load, merging_memory
 from toktui.engine.training.plan import Plan
 
 _TYPICAL_GROWTH = 0.65  # Heaps' exponent for English, for when one size is all there is
-_FITTED_SIZES = 3
+_FITTED_SIZES = 2
+_MERGE_COST_IN_BYTES = 64  # a merge takes about as long as this many bytes of distinct words
 _TABLE_BYTES_PER_WORD = 45
 _THREAD_TABLE_BYTES = 64 << 20
 
@@ -20,12 +21,12 @@ class Cost:
     sample_bytes: int
     loads: tuple[Load, ...]
     counting_seconds: float
-    indexing_seconds: float
     merging_seconds: float
+    """With indexing."""
 
     @property
     def seconds(self) -> float:
-        return self.counting_seconds + self.indexing_seconds + self.merging_seconds
+        return self.counting_seconds + self.merging_seconds
 
     def memory(self, idle_bytes: int, plan: Plan) -> int:
         """The peak of a process that holds `idle_bytes` besides the counts."""
@@ -35,19 +36,19 @@ class Cost:
         return idle_bytes + max(counting, merging_memory(self.loads, plan, release=True))
 
 
-def extrapolate(measured: Sequence[Cost], sample_bytes: int) -> Cost:
+def extrapolate(measured: Sequence[Cost], sample_bytes: int, merges: int) -> Cost:
     """Distinct words are a power of the text's length (Heaps' law). The rest follows them."""
     last, recent = measured[-1], measured[-_FITTED_SIZES:]
     times = sample_bytes / last.sample_bytes
     sizes = [cost.sample_bytes for cost in recent]
     stages = zip(*(cost.loads for cost in recent), strict=True)
     loads = tuple(_grown(stage, sizes, times) for stage in stages)
-    growth = loads[-1].word_bytes / max(last.loads[-1].word_bytes, 1)
+    fixed = merges * _MERGE_COST_IN_BYTES + 1
+    growth = (loads[-1].word_bytes + fixed) / (last.loads[-1].word_bytes + fixed)
     return Cost(
         sample_bytes=sample_bytes,
         loads=loads,
         counting_seconds=last.counting_seconds * times,
-        indexing_seconds=last.indexing_seconds * growth,
         merging_seconds=last.merging_seconds * growth,
     )
 

@@ -32,22 +32,22 @@ def divide(source: Input, splitter: _core.Splitter, job: AnyJob) -> Division:
     slices = 20 if stored < _SMALL_CORPUS_BYTES else 100
     shares = corpus.shares(_PLACES * slices)
     aside = shares[slices // 2 :: slices]
-    batches = [_beginning(each, 2 * PROBE_BYTES // _PLACES, splitter, job) for each in aside]
+    batches = [beginning(each, 2 * PROBE_BYTES // _PLACES, splitter, job) for each in aside]
     batch = _core.Batch.concat([batch for found in batches for batch in found])
     if stored // 200 < batch.text_bytes or batch.text_bytes >= _SMALLEST_PROBE_BYTES:
         rest = [share for index, share in enumerate(shares) if index % slices != slices // 2]
         training = replace(source, corpus=replace(corpus, files=_joined(rest)))
-        if _beginning(training.corpus, 1000, splitter, job):
+        if beginning(training.corpus, 1000, splitter, job):
             return Division(training, Probe(source.name, batch), kept=1 - 1 / slices)
     # One compressed file or one row group cannot be sliced.
-    batch = _core.Batch.concat(_beginning(corpus, min(stored // 10, PROBE_BYTES), splitter, job))
+    batch = _core.Batch.concat(beginning(corpus, min(stored // 10, PROBE_BYTES), splitter, job))
     if not batch.text_bytes:
         cause = f"There is too little text in {source.name} to set any aside."
         raise ToktuiError(cause, "Give it more, or pass --validation.")
     return Division(source, Probe(source.name, batch), skip_bytes=batch.text_bytes)
 
 
-def _beginning(
+def beginning(
     corpus: Corpus, size: int, splitter: _core.Splitter, job: AnyJob
 ) -> list[_core.Batch]:
     batches: list[_core.Batch] = []

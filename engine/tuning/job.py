@@ -1,6 +1,5 @@
 """The tuning job: one pass over the text, with a training and a score at every doubling."""
 
-import time
 from dataclasses import replace
 
 from toktui.engine import memory
@@ -15,7 +14,7 @@ from toktui.engine.training.merging import Learner
 from toktui.engine.training.plan import Plan
 from toktui.engine.tuning import curves
 from toktui.engine.tuning.forecast import Cost, extrapolate
-from toktui.engine.tuning.held_out import Division, divide
+from toktui.engine.tuning.held_out import Division, beginning, divide
 from toktui.engine.tuning.results import SamplePoint, TuneProgress, Tuning
 from toktui.engine.units import format_bytes
 from toktui.engine.vocabulary import Vocabulary
@@ -62,7 +61,7 @@ class TuneJob(Job[Tuning]):
         self._watch.on_excess = lambda: self.abort(budget.excess(self._watch.current))
         with self._watch, inputs.rereadable(self._gathering.find(self.recipe), self) as found:
             plan = self._gathering.complete(plan, found)
-            self._divisions = [divide(each, plan.start.splitter, self) for each in found]
+            self._set_aside(found, plan)
             sources = [division.training for division in self._divisions]
             unsampled = [
                 replace(each, limits=replace(each.limits, sample_mb=0)) for each in sources
@@ -76,13 +75,22 @@ class TuneJob(Job[Tuning]):
         self._tuning = replace(self._tuning, recommended=recommended, reason=reason)
         return self._tuning
 
+    def _set_aside(self, found: list[inputs.Input], plan: Plan) -> None:
+        for each in found:  # loads the libraries that training would load too
+            beginning(each.corpus, 1, plan.start.splitter, self)
+        self._idle_bytes = memory.resident()
+        self._divisions = [divide(each, plan.start.splitter, self) for each in found]
+        set_aside = any(each.corpus.held_out is None for each in found)
+        held_out_bytes = sum(division.probe.batch.text_bytes for division in self._divisions)
+        self._tuning = replace(self._tuning, held_out_bytes=held_out_bytes, set_aside=set_aside)
+
     def _sweep(self, counting: Counting, plan: Plan) -> None:
         for tally, division in zip(counting.tallies, self._divisions, strict=True):
             tally.skip(division.skip_bytes)
         most = self.recipe.sample_bytes
         stored = sum(division.training.corpus.size or 0 for division in self._divisions)
-        for size in curves.sample_sizes(min(stored, most or stored)):
-            size = min(size, most or size)
+        for doubling in curves.sample_sizes(min(stored, most or stored)):
+            size = most if 0 < most < doubling * _NEAR else doubling
             if not self._count_on(counting, size):
                 break
             self._train_and_score(counting, plan, size)
@@ -111,23 +119,15 @@ class TuneJob(Job[Tuning]):
         self.enter("training")
         counts = counting.counts()
         loads = tuple(Load.of(stage) for stage in counts.counters)
-        if not self._costs:  # later, the process also holds what earlier trainings left behind
-            self._idle_bytes = memory.resident() - sum(load.table_bytes for load in loads)
         weights = counts.weights(self.recipe.shares)
-        marks: dict[str, float] = {}
         learner = Learner(plan, weights, self.resources.threads, self.stop)
-        vocabulary = learner.learn(
-            counts.counters, lambda phase: marks.setdefault(phase, time.monotonic()), release=False
-        )
-        ended = time.monotonic()
-        merging_began = marks.get("merging", ended)
+        vocabulary = learner.learn(counts.counters, lambda phase: None, release=False)
         whole = self._whole_bytes(counting, read_only=True)
         cost = Cost(
             sample_bytes=whole if counting.finished else size,
             loads=loads,
             counting_seconds=self.seconds_by_phase()["counting"],
-            indexing_seconds=merging_began - marks.get("indexing", ended),
-            merging_seconds=ended - merging_began,
+            merging_seconds=self.phase_seconds,
         )
         self._costs.append(cost)
         self._score(counting, plan, vocabulary)
@@ -145,7 +145,6 @@ class TuneJob(Job[Tuning]):
             self._tuning,
             samples=measured + self._forecasts(counting, plan),
             vocabulary_sizes=by_size,
-            held_out_bytes=sum(probe.batch.text_bytes for probe, _ in probes),
         )
 
     def _forecasts(self, counting: Counting, plan: Plan) -> tuple[SamplePoint, ...]:
@@ -155,7 +154,7 @@ class TuneJob(Job[Tuning]):
         doublings = [size << n for n in range(1, 40) if (size << n) * _NEAR < whole]
         stride = len(doublings) // _MOST_FORECASTS + 1
         return tuple(
-            self._point(extrapolate(self._costs, each), plan, whole=each == whole)
+            self._point(extrapolate(self._costs, each, plan.merges), plan, whole=each == whole)
             for each in (*doublings[::stride], whole)
         )
 

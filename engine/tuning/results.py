@@ -46,6 +46,8 @@ class Tuning:
     """None until tuning ends."""
     reason: str = ""
     held_out_bytes: int = 0
+    set_aside: bool = False
+    """The held-out text was taken from the sources, so the sizes leave it out."""
     memory_limit: int = 0
 
     def recipe_for(self, point: SamplePoint, vocab_size: int | None = None) -> Recipe:
