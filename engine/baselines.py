@@ -4,13 +4,13 @@ import hashlib
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from toktui.engine.errors import ToktuiError
-from toktui.engine.files import home, write_folder
+from toktui.engine.files import home, write_file
 from toktui.engine.network import in_background, is_offline, wait_for
 from toktui.engine.vocabulary import Vocabulary
 from toktui.rustbpe import _core
@@ -150,14 +150,15 @@ def _find_cached(name: str) -> tuple[_Edition, Path] | None:
 
 def _keep(contents: dict[str, bytes]) -> Path:
     """Write to the first cache that takes the files."""
-    *preferred, own = _cache_folders()
-    for folder in preferred:
-        with suppress(ToktuiError):
-            write_folder(folder, contents, force=True)
+    for folder in _cache_folders():
+        try:
+            for name, content in contents.items():
+                write_file(folder / name, content, force=True)
+        except ToktuiError as error:
+            cause = error.cause
+        else:
             return folder
-    own.parent.mkdir(parents=True, exist_ok=True)
-    write_folder(own, contents, force=True)
-    return own
+    raise MissingBaselineError(cause, f"Set {_CACHE_VARIABLE} to a writable folder for baselines.")
 
 
 def _download(edition: _Edition) -> dict[str, bytes] | None:

@@ -41,7 +41,8 @@ def ensure(
     if dataset.layout == "shards":
         download = DownloadJob(dataset.name, _shards_to_fetch(dataset, size) if size else None)
     else:
-        download = DownloadJob(dataset.name, size=size and max(size, _SMALLEST_PREFIX))
+        least = _SMALLEST_PREFIX if dataset.layout == "stories" else 0
+        download = DownloadJob(dataset.name, size=size and max(size, least))
     amount = f"what the limits need of {dataset.name}" if size else dataset.name
     job.note(f"Downloading {amount} to {dataset.folder}.")
     if watch:

@@ -44,7 +44,9 @@ def open_body(remote: RemoteFile, offset: int, check: Callable[[], None]) -> Ite
     response = _cancellable(get, check)
     try:
         start, total = _locate(response, remote, offset)
-        chunks = response.iter_content(_CHUNK_BYTES)
+        # Undecoded, the last bytes of a body that is cut short are handed over before the error.
+        is_encoded = "Content-Encoding" in response.headers
+        chunks = response.raw.stream(_CHUNK_BYTES, decode_content=is_encoded)
         yield Body(start, total, iter(lambda: _cancellable(lambda: next(chunks, b""), check), b""))
     finally:
         in_background(response.close)  # it waits for a read that is under way
@@ -74,8 +76,10 @@ def _locate(response: "Response", remote: RemoteFile, offset: int) -> tuple[int,
 
 
 def _cancellable(call: Callable[[], Value], check: Callable[[], None]) -> Value:
+    from urllib3.exceptions import HTTPError
+
     check()
     try:
         return wait_for(in_background(call), check)
-    except OSError as error:  # as all of requests' errors are
+    except (OSError, HTTPError) as error:  # requests' errors are OSErrors
         raise connection_failure(error) from error

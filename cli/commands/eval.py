@@ -1,0 +1,110 @@
+"""`toktui eval`."""
+
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from toktui.cli import options
+from toktui.cli.options import given, option
+from toktui.cli.output import Output
+from toktui.engine.errors import UsageError
+from toktui.engine.evaluation import DEFAULT_BASELINES, Evaluation, EvaluationJob
+from toktui.engine.evaluation.reports import to_csv, to_markdown, to_record
+from toktui.engine.evaluation.tables import labels, tables
+from toktui.engine.sources import ReadOptions
+
+Tokenizers = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="TOKENIZER",
+        help="Runs, paths, gpt2, gpt4, o200k or hf:OWNER/NAME. Default: latest.",
+    ),
+]
+Against = Annotated[
+    list[str] | None,
+    option(
+        "--against", help="A baseline; repeatable. Default: gpt2 and gpt4.", metavar="TOKENIZER"
+    ),
+]
+Files = Annotated[
+    list[str] | None,
+    option("--file", help="Add a row for a text file, read whole; repeatable.", metavar="FILE"),
+]
+Data = Annotated[
+    list[str] | None,
+    option(
+        "--data",
+        help="Add a row for a corpus: its held-out part, to 20 MB or --sample-mb; repeatable.",
+        metavar="SOURCE",
+    ),
+]
+Format = Annotated[
+    Literal["markdown", "csv"] | None,
+    option("--format", help="Write markdown or csv, for a report.", metavar="FORMAT"),
+]
+
+
+def eval(
+    tokenizers: Tokenizers = None,
+    against: Against = None,
+    file: Files = None,
+    data: Data = None,
+    format: Format = None,
+    pattern: options.RankPattern = None,
+    sample_mb: options.SampleMb = None,
+    input_format: options.InputFormat = None,
+    text_column: options.TextColumn = None,
+    text_separator: options.TextSeparator = None,
+    on_error: options.OnError = None,
+    offline: options.Offline = False,
+    json: options.Json = False,
+) -> None:
+    """Compare tokenizers by kind of text, by language, and by the health of their vocabularies.
+
+    Rows are five built-in samples, then each run's training and held-out text.
+    """
+    if json and format:
+        raise UsageError("--json and --format both choose the output.", "Give only one.")
+    reading = given(
+        input_format=input_format,
+        text_column=text_column,
+        text_separator=text_separator,
+        on_error=on_error,
+    )
+    job = EvaluationJob(
+        tokenizers or (),
+        against or DEFAULT_BASELINES,
+        file or (),
+        data or (),
+        offline,
+        reading=ReadOptions(**reading),
+        **given(sample_mb=sample_mb, pattern=pattern),
+    )
+    out = Output(json)
+    evaluation = out.follow(job)
+    if format:
+        report = {"markdown": to_markdown, "csv": to_csv}[format](evaluation)
+        sys.stdout.buffer.write(report.encode())
+        sys.stdout.buffer.flush()
+    else:
+        out.result(to_record(evaluation), lambda: _show(out, evaluation))
+
+
+def _show(out: Output, evaluation: Evaluation) -> None:
+    from rich.cells import cell_len
+    from rich.text import Text
+
+    from toktui.cli.tables import print_table
+    from toktui.cli.tokens import token_row
+
+    console = out.console
+    for table in tables(evaluation):
+        print_table(console, table)
+    console.print(Text("Longest tokens", "bold"))
+    named = labels(evaluation)
+    indent = max(map(cell_len, named.values())) + 4
+    for name, label in named.items():
+        tokens = token_row(evaluation.health[name].longest, console.width - indent, longest=20)
+        margin = " " * (indent - 2 - cell_len(label))
+        console.print(Text.assemble("  ", (label, "bold cyan"), margin, tokens), soft_wrap=True)

@@ -1,0 +1,136 @@
+"""`toktui inspect`."""
+
+from typing import Annotated, Any
+
+from toktui.cli import options
+from toktui.cli.options import option
+from toktui.cli.output import Output
+from toktui.engine.display import visible
+from toktui.engine.inspection import Inspector, Piece, cut
+from toktui.engine.keywords import command_line
+from toktui.engine.loading import Loaded, load_tokenizer
+from toktui.engine.runs import LATEST
+from toktui.engine.units import format_bytes, format_duration, plural
+
+_MOST_SPECIALS = 24
+
+
+def inspect(
+    tokenizer: options.TokenizerArgument = LATEST,
+    text: Annotated[
+        str | None, option("--text", help="Show this text's tokens and their ids.", metavar="TEXT")
+    ] = None,
+    pattern: options.RankPattern = None,
+    offline: options.Offline = False,
+    json: options.Json = False,
+) -> None:
+    """Show a tokenizer's recipe, specials and notable tokens, or how it cuts a text."""
+    out = Output(json)
+    loaded = load_tokenizer(tokenizer, pattern=pattern, offline=offline)
+    out.notices(loaded.notices)
+    if text is None:
+        run = loaded.run
+        frequencies = dict(enumerate(run.frequencies, run.first_merge_id)) if run else None
+        inspector = Inspector(loaded.vocabulary, frequencies)
+        out.result(_overview(loaded, inspector), lambda: _show_overview(out, loaded, inspector))
+        return
+    pieces = cut(loaded.vocabulary, text)
+    if unknown := b"".join(piece.data for piece in pieces if piece.id is None).decode():
+        out.warn(f"{loaded.label} cannot encode {plural(len(unknown), 'character')} of the text.")
+    record = {
+        "tokenizer": tokenizer,
+        "ids": [piece.id for piece in pieces],
+        "tokens": [piece.data for piece in pieces],
+        "bytes": sum(len(piece.data) for piece in pieces),
+    }
+    out.result(record, lambda: _show_pieces(out, pieces))
+
+
+def _overview(loaded: Loaded, inspector: Inspector) -> dict[str, Any]:
+    vocabulary = loaded.vocabulary
+    return {
+        "tokenizer": loaded.label,
+        "vocab_size": vocabulary.size,
+        "merges": len(inspector.learned_ids),
+        "alphabet": vocabulary.alphabet,
+        "matching": vocabulary.matching,
+        "pattern": vocabulary.pattern,
+        "pattern_name": vocabulary.pattern_name,
+        "specials": vocabulary.specials,
+        "path": loaded.path,
+        "recipe": loaded.run.recipe if loaded.run else None,
+        "notable": {
+            group.title: [
+                {"id": t.id, "text": t.data, "frequency": t.frequency} for t in group.tokens
+            ]
+            for group in inspector.notable()
+        },
+    }
+
+
+def _facts(loaded: Loaded, inspector: Inspector) -> list[tuple[str, str]]:
+    vocabulary, run = loaded.vocabulary, loaded.run
+    learned = len(inspector.learned_ids)
+    parts = [
+        plural(
+            len(vocabulary.ranks) - learned,
+            "byte" if vocabulary.alphabet == "bytes" else "character",
+        ),
+        plural(learned, "merge"),
+        plural(len(vocabulary.specials), "special"),
+    ]
+    if unused := vocabulary.size - len(inspector.ids):
+        parts.append(plural(unused, "unused id"))
+    facts = [
+        ("Tokens", ", ".join(parts)),
+        ("Pattern", vocabulary.pattern_name or vocabulary.pattern),
+        ("Encoding", "longest match" if vocabulary.matching == "longest" else ""),
+    ]
+    if run:
+        text = f"{format_bytes(run.text_bytes)} in {plural(run.documents, 'document')}"
+        facts += [
+            ("Text", f"{text}, {plural(run.distinct_words, 'distinct word')}"),
+            ("Trained", f"{run.created:%Y-%m-%d %H:%M}, in {format_duration(run.total_seconds)}"),
+            ("Recipe", command_line(run.recipe)),
+        ]
+    return [*facts, ("Path", str(loaded.path or ""))]
+
+
+def _show_overview(out: Output, loaded: Loaded, inspector: Inspector) -> None:
+    from rich.columns import Columns
+    from rich.padding import Padding
+    from rich.text import Text
+
+    from toktui.cli.tokens import token_row
+
+    console = out.console
+    headline = f"{loaded.label}: a vocabulary of {loaded.vocabulary.size:,}"
+    out.summary(headline, _facts(loaded, inspector))
+    if specials := inspector.specials():
+        digits = len(str(specials[-1].id))
+        cells = [
+            Text.assemble((f"{token.id:>{digits}} ", "dim"), visible(token.data, whitespace=True))
+            for token in specials[:_MOST_SPECIALS]
+        ]
+        if hidden := len(specials) - len(cells):
+            cells.append(Text(f"and {hidden:,} more (see --json)", "dim"))
+        console.print(Text("\nSpecial tokens", "bold"))
+        console.print(Padding(Columns(cells, padding=(0, 2)), (0, 0, 0, 2), expand=False))
+    if groups := inspector.notable(count=16):
+        console.print(Text("\nNotable tokens", "bold"))
+        indent = max(len(group.title) for group in groups) + 4
+        for group in groups:
+            tokens = token_row(group.tokens, console.width - indent)
+            console.print(
+                Text.assemble((f"  {group.title}".ljust(indent), "dim"), tokens), soft_wrap=True
+            )
+
+
+def _show_pieces(out: Output, pieces: tuple[Piece, ...]) -> None:
+    from toktui.cli.tokens import print_pieces
+
+    print_pieces(out.console, pieces)
+    known = [piece for piece in pieces if piece.id is not None]
+    size = sum(len(piece.data) for piece in known)
+    totals = f"{plural(len(known), 'token')}, {plural(size, 'byte')}"
+    out.console.print(f"\n{totals}, {size / len(known):.2f} bytes per token" if known else totals)

@@ -1,0 +1,142 @@
+"""The texts that an evaluation measures, besides the built-in ones."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+
+from toktui.engine.errors import Cancelled, ToktuiError, explain_os_error
+from toktui.engine.evaluation.results import RowKind
+from toktui.engine.jobs import AnyJob, Job
+from toktui.engine.runs import Run
+from toktui.engine.sources import Corpus, Limits, ReadOptions, read_texts, resolve
+from toktui.engine.training.inputs import read_options
+from toktui.engine.units import format_bytes
+
+# nanochat scores the first row group of a shard, joined with newlines.
+_RUN_DOCUMENTS = 1024
+_RUN_BYTES = 8_000_000
+_MOST_SOURCES = 8
+"""More than these, outside a mixture, are one corpus that a shell's glob has spelled out."""
+
+
+@dataclass(frozen=True)
+class Text:
+    name: str
+    kind: RowKind
+    content: str = field(repr=False)
+    origin: str = ""
+    """The real path of the file in which it begins."""
+
+    def repeats(self, other: "Text") -> bool:
+        """Whether the two are readings of one source, though one may go further."""
+        shorter, longer = sorted((self.content, other.content), key=len)
+        return (self.kind, self.origin) == (other.kind, other.origin) and longer.startswith(shorter)
+
+
+def file_text(name: str, job: AnyJob) -> Text:
+    """A file as it is, to the byte."""
+    path = Path(name)
+    try:
+        if path.is_dir():
+            raise ToktuiError(f"{name} is a folder.", "Give it as --data.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise explain_os_error(error, "read", name) from error
+    if not data:
+        raise ToktuiError(f"{name} is empty.", "Give a file with text in it.")
+    try:
+        content = data.decode()
+    except UnicodeDecodeError as error:
+        if b"\0" in data:
+            remedy = "Give Parquet, UTF-16 and compressed files as --data."
+            raise ToktuiError(f"{name} is not UTF-8 text.", remedy) from None
+        job.warn(f"{name} has invalid UTF-8, first at byte {error.start:,}. It counts as U+FFFD.")
+        content = data.decode(errors="replace")
+    return Text(name, "file", content, os.path.realpath(path))
+
+
+def data_text(
+    source: str, options: ReadOptions, limits: Limits, job: AnyJob, *, offline: bool
+) -> Text:
+    """A source's held-out part if it has one, or else the source."""
+    corpus = resolve([source], options, job, limits=limits, offline=offline)
+    if corpus.held_out:
+        job.note(f"Scoring the held-out part of {source}.")
+    corpus = corpus.held_out or corpus
+    text = _read(source, "data", corpus, job, max_bytes=limits.max_bytes)
+    if len(text.content.encode()) > limits.max_bytes * 0.99 > 0:
+        amount = format_bytes(limits.max_bytes)
+        job.note(f"Scoring the first {amount} of {source}. --sample-mb 0 takes all of it.")
+    return text
+
+
+class RunTexts(Job[list[Text]]):
+    """The start of each source that a run was trained on, and of its held-out text.
+
+    It is a job of its own so that the warnings of reading, which training has given already, go
+    no further. What is no longer there is left out, with a note to `parent`.
+    """
+
+    def __init__(self, run: Run, parent: AnyJob, *, offline: bool) -> None:
+        super().__init__()
+        self._stop = parent.stop
+        self._run = run
+        self._parent = parent
+        self._offline = offline
+        self.trained_on: set[str] = set()
+
+    def _work(self) -> list[Text]:
+        recipe = self._run.recipe
+        apart = recipe.mix or len(recipe.sources) <= _MOST_SOURCES
+        groups = [(source,) for source in recipe.sources] if apart else [recipe.sources]
+        texts = [text for group in groups for text in self._texts(group, is_training=True)]
+        if recipe.validation:
+            texts += self._texts((recipe.validation,), is_training=False)
+        return texts
+
+    def _texts(self, sources: Sequence[str], *, is_training: bool) -> Iterator[Text]:
+        name = _short_name(sources[0] if len(sources) == 1 else str(PurePath(sources[0]).parent))
+        try:
+            corpus = self._resolve(sources, is_training and not self._run.recipe.validation)
+            if is_training:
+                self.trained_on.update(os.path.realpath(file.path) for file in corpus.files)
+                yield self._read(f"{name}-train", "training", corpus)
+            if held_out := corpus.held_out if is_training else corpus:
+                yield self._read(f"{name}-val", "held-out", held_out)
+        except Cancelled:
+            raise
+        except ToktuiError as error:
+            part = "training" if is_training else "validation"
+            self._parent.note(
+                f"Leaving out {part} text of {self._run.name}. {error.cause} --data adds a row."
+            )
+
+    def _resolve(self, sources: Sequence[str], hold_out: bool) -> Corpus:
+        if any(source == "-" or source.startswith(("/dev/", "/proc/")) for source in sources):
+            raise ToktuiError("It came from standard input or a pipe.")
+        options = read_options(self._run.recipe)
+        corpus = resolve(
+            sources, options, self, hold_out=hold_out, offline=self._offline, download=False
+        )
+        if not corpus.rereadable:
+            raise ToktuiError(f"{corpus.name} is a pipe.")
+        return corpus
+
+    def _read(self, name: str, kind: RowKind, corpus: Corpus) -> Text:
+        return _read(name, kind, corpus, self, max_docs=_RUN_DOCUMENTS, max_bytes=_RUN_BYTES)
+
+
+def _read(name: str, kind: RowKind, corpus: Corpus, job: AnyJob, **limits: int) -> Text:
+    if not corpus.files:
+        raise ToktuiError(f"{corpus.name} holds word counts, not text.", "Give the text itself.")
+    documents = read_texts(corpus, job, **limits)
+    if not any(documents):
+        raise ToktuiError(f"{corpus.name or name} has no text.", "Check it, and --text-column.")
+    return Text(name, kind, "\n".join(documents), os.path.realpath(corpus.files[0].path))
+
+
+def _short_name(source: str) -> str:
+    """`prose` for /data/prose, /data/prose.jsonl.gz and /data/prose/*.txt."""
+    parts = [part for part in PurePath(source).parts if not set(part) & set("*?[")]
+    return (parts[-1].lstrip(".").partition(".")[0] if parts else "") or "data"

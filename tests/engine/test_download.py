@@ -1,0 +1,355 @@
+import shutil
+import time
+from email.utils import formatdate
+from random import Random
+
+import pytest
+
+from support.hub import PAGE, Server, shard
+from toktui.engine import datasets
+from toktui.engine.datasets import DATASETS, Need
+from toktui.engine.download import DownloadJob, ensure
+from toktui.engine.errors import Cancelled, ToktuiError, UsageError
+from toktui.engine.jobs import Job
+
+FIRST = "shard_00000.parquet"
+FINEWEB, STORIES = DATASETS["fineweb-edu"], DATASETS["tinystories"]
+LARGE = 4000  # documents, for a shard of several chunks
+
+
+@pytest.fixture
+def hub(loopback_hub):
+    return loopback_hub
+
+
+def contents(folder):
+    """The files that have their final names."""
+    paths = (path for path in folder.rglob("[!.]*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def texts(job):
+    return " ".join(notice.text for notice in job.notices)
+
+
+def offsets(hub, name=FIRST):
+    ranges = [request.headers.get("range", "bytes=0-") for request in hub.transfers(name)]
+    return [int(each.removeprefix("bytes=").rstrip("-")) for each in ranges]
+
+
+def until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def interrupt(hub, name="fineweb-edu", file=FIRST):
+    """Cancel a download that the server has left hanging halfway."""
+    hub.faults[file] = ["stall"]
+    job = DownloadJob(name, 1).start()
+    until(lambda: job.snapshot().done > 100_000)
+    job.cancel()
+    with pytest.raises(Cancelled):
+        job.result()
+
+
+def test_shards_arrive_in_parallel_with_progress_for_each(hub):
+    shards = hub.add_shards("fineweb-edu", 4, LARGE)
+    hub.faults.update({name: ["stall"] for name in shards})
+    job = DownloadJob("fineweb-edu", 4, workers=3).start()
+    until(lambda: sum(file.done > 0 for file in job.snapshot().files) == 3)
+    progress = job.snapshot()
+    assert [file.state for file in progress.files] == ["fetching"] * 3 + ["waiting"]
+    assert progress.total == sum(map(len, shards.values()))
+    assert progress.rate > 0
+    assert progress.seconds_left > 0
+    assert contents(FINEWEB.folder) == {}
+    hub.resume.set()
+    assert job.result().received == progress.total
+    assert contents(FINEWEB.folder) == shards
+    assert not list(FINEWEB.folder.glob("*.part"))
+
+
+def test_without_a_number_it_fetches_a_few_and_says_so(hub):
+    hub.add_shards("fineweb-edu", 12, 5)
+    job = DownloadJob("fineweb-edu")
+    assert len(job.run().files) == 8
+    assert "first 8 of 1,823 shards" in texts(job)
+
+
+def test_climbmix_brings_its_validation_shard(hub, tmp_path):
+    hub.add_shards("climbmix", 3)
+    DownloadJob("climbmix", 1, to=tmp_path).run()
+    assert sorted(contents(tmp_path)) == [FIRST, "shard_06542.parquet"]
+
+
+def test_a_good_file_is_skipped_and_a_damaged_one_fetched_again(hub):
+    shards = hub.add_shards("fineweb-edu", 3)
+    DownloadJob("fineweb-edu", 3).run()
+    (FINEWEB.folder / FIRST).write_bytes(shards[FIRST].replace(b" ", b"_", 1))
+    (FINEWEB.folder / "shard_00001.parquet").write_bytes(b"PAR1")
+    job = DownloadJob("fineweb-edu", 3)
+    assert [file.state for file in job.run().files] == ["done", "done", "present"]
+    assert len(hub.transfers("shard_00002.parquet")) == 1
+    assert "SHA-256" in texts(job)
+    assert "has 4 bytes" in texts(job)
+    assert contents(FINEWEB.folder) == shards
+
+
+def test_a_body_cut_short_is_resumed_for_as_long_as_it_advances(hub):
+    shards = hub.add_shards("fineweb-edu", 1)
+    hub.faults[FIRST] = ["cut"] * 8
+    assert DownloadJob("fineweb-edu", 1).run().received == len(shards[FIRST])
+    assert offsets(hub) == sorted(set(offsets(hub)))
+    assert len(offsets(hub)) == 9
+    assert contents(FINEWEB.folder) == shards
+
+
+def test_a_cancelled_download_is_resumed_by_the_next(hub):
+    shards = hub.add_shards("fineweb-edu", 1, LARGE)
+    interrupt(hub)
+    assert contents(FINEWEB.folder) == {}
+    result = DownloadJob("fineweb-edu", 1).run()
+    assert result.received == len(shards[FIRST]) - offsets(hub)[1] < len(shards[FIRST])
+    assert contents(FINEWEB.folder) == shards
+
+
+def test_bytes_of_an_older_version_are_not_resumed(hub):
+    hub.gives_hashes = False
+    hub.add_shards("fineweb-edu", 1, LARGE)
+    interrupt(hub)
+    newer = hub.add(FINEWEB.repo, FIRST, shard("newer", LARGE))
+    DownloadJob("fineweb-edu", 1).run()
+    assert offsets(hub) == [0, 0]
+    assert contents(FINEWEB.folder) == {FIRST: newer}
+    assert not list(FINEWEB.folder.glob(".*.part"))
+
+
+def test_a_partial_file_that_was_damaged_on_disk_starts_over(hub):
+    shards = hub.add_shards("fineweb-edu", 1, LARGE)
+    interrupt(hub)
+    (part,) = FINEWEB.folder.glob(".*.part")
+    part.write_bytes(b"x" * 1000)
+    DownloadJob("fineweb-edu", 1).run()
+    assert offsets(hub) == [0, 1000, 0]
+    assert contents(FINEWEB.folder) == shards
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_few_passing_faults_end_in_the_right_file(hub, seed):
+    shards = hub.add_shards("fineweb-edu", 1)
+    faults = Random(seed).sample(["cut", "no-range", "html", "corrupt", 429, 500, 503], 3)
+    hub.faults[FIRST] = ["cut", *faults]
+    DownloadJob("fineweb-edu", 1).run()
+    assert contents(FINEWEB.folder) == shards
+
+
+@pytest.mark.parametrize("fault", ["no-range", 416])
+def test_a_server_that_will_not_resume_is_read_from_the_start(hub, fault):
+    shards = hub.add_shards("fineweb-edu", 1)
+    hub.gives_hashes = False
+    hub.faults[FIRST] = ["cut", fault]
+    size = len(shards[FIRST])
+    assert DownloadJob("fineweb-edu", 1).run().received == size + size // 2
+    assert contents(FINEWEB.folder) == shards
+
+
+@pytest.mark.parametrize(
+    ("fault", "gives_hashes", "message", "attempts"),
+    [
+        ("html", True, "a web page", 5),
+        ("disguised-html", False, "does not open as Parquet", 2),
+        ("corrupt", True, "SHA-256", 2),
+        (503, True, "answered 503", 5),
+        (401, True, "HF_TOKEN", 1),
+        (403, True, "HF_TOKEN", 1),
+        (404, True, "HTTP 404", 1),
+        ((429, {"Retry-After": 86400}), True, "asks to wait 24 h", 1),
+    ],
+)
+def test_no_bad_file_gets_its_name(hub, fault, gives_hashes, message, attempts):
+    hub.add_shards("fineweb-edu", 2)
+    hub.gives_hashes = gives_hashes
+    hub.faults[FIRST] = [fault] * 20
+    job = DownloadJob("fineweb-edu", 2, workers=1)
+    with pytest.raises(ToktuiError, match=message) as failure:
+        job.run()
+    assert FIRST in str(failure.value)
+    assert len(hub.transfers()) == attempts
+    assert [file.state for file in job.snapshot().files] == ["failed", "waiting"]
+    assert contents(FINEWEB.folder) == {}
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        lambda: {"Retry-After": "120"},
+        lambda: {"Retry-After": formatdate(time.time() + 120, usegmt=True)},
+        lambda: {"RateLimit": '"resolvers";r=0;t=120'},
+    ],
+)
+def test_it_waits_as_long_as_the_server_asks(hub, headers):
+    hub.add_shards("fineweb-edu", 1)
+    hub.faults[FIRST] = [(429, headers())]
+    job, waits = DownloadJob("fineweb-edu", 1), []
+    job.sleep = waits.append
+    job.run()
+    assert waits == [pytest.approx(120, abs=30)]
+
+
+def test_lookups_are_retried_but_not_when_refused(hub):
+    hub.add_shards("fineweb-edu", 1)
+    hub.lookup_faults = [429, 503]
+    DownloadJob("fineweb-edu", 1).run()
+    hub.lookup_faults = [403, 403]
+    with pytest.raises(ToktuiError, match="private, gated or misspelled"):
+        DownloadJob("fineweb-edu", 1).run()
+    assert hub.lookup_faults == [403]
+
+
+def test_the_token_reaches_the_hub_and_not_the_storage_host(hub, monkeypatch):
+    shards = hub.add_shards("fineweb-edu", 1)
+    hub.token = "hf_made_up"
+    with pytest.raises(ToktuiError, match="HF_TOKEN"):
+        DownloadJob("fineweb-edu", 1).run()
+    monkeypatch.setenv("HF_TOKEN", hub.token)
+    hub.faults[FIRST] = ["cut"]
+    DownloadJob("fineweb-edu", 1).run()
+    assert contents(FINEWEB.folder) == shards
+    assert ["authorization" in request.headers for request in hub.transfers()] == [False, False]
+
+
+@pytest.mark.parametrize("name", ["tinystories", "hf:owner/name/*"])
+def test_a_sign_in_page_in_the_hubs_place_yields_no_file(hub, monkeypatch, tmp_path, name):
+    portal = Server(lambda handler: handler.reply(200, PAGE, {"Content-Type": "text/html"}))
+    monkeypatch.setenv("HF_ENDPOINT", portal.url)
+    with pytest.raises(ToktuiError, match="HF_ENDPOINT"):
+        DownloadJob(name, to=tmp_path).run()
+    portal.close()
+    assert contents(tmp_path) == {}
+
+
+def test_a_hub_that_is_down_is_explained(hub):
+    hub.front.close()
+    with pytest.raises(ToktuiError, match=r"refused.*Check the network"):
+        DownloadJob("fineweb-edu", 1).run()
+    assert not FINEWEB.folder.exists()
+
+
+def test_a_second_download_waits_for_the_first(hub):
+    shards = hub.add_shards("fineweb-edu", 1)
+    hub.faults[FIRST] = ["stall"]
+    first = DownloadJob("fineweb-edu", 1).start()
+    until(hub.transfers)
+    second = DownloadJob("fineweb-edu", 1).start()
+    until(lambda: second.phase == "waiting")
+    hub.resume.set()
+    assert [job.result().files[0].state for job in (first, second)] == ["done", "present"]
+    assert contents(FINEWEB.folder) == shards
+
+
+@pytest.mark.parametrize("shards", [2, 1000])
+def test_free_disk_is_checked_before_any_transfer(hub, monkeypatch, tmp_path, shards):
+    hub.add_shards("fineweb-edu", 2)
+    nearly_full = shutil.disk_usage(tmp_path)._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
+    with pytest.raises(ToktuiError, match="has 1 kB free"):
+        DownloadJob("fineweb-edu", shards).run()
+    assert hub.transfers() == []
+
+
+def test_a_glob_is_matched_across_pages_of_the_listing(hub, tmp_path):
+    wanted = {f"ko/part {n}.jsonl": b'{"text": "%d"}\n' % n for n in range(7)}
+    wanted["ko/empty.jsonl"] = b""
+    for name, content in {**wanted, "ko/notes.md": b"notes", "en/a.jsonl": b"{}"}.items():
+        hub.add("owner/name", name, content)
+    DownloadJob("hf:owner/name/ko/*.jsonl", to=tmp_path).run()
+    assert contents(tmp_path) == wanted
+    with pytest.raises(ToktuiError, match=r"No file .* such as ko/part"):
+        DownloadJob("hf:owner/name/*.parquet").run()
+    with pytest.raises(ToktuiError, match="no owner/other"):
+        DownloadJob("hf:owner/other/*").run()
+
+
+def test_a_listed_path_cannot_leave_the_folder(hub, tmp_path):
+    for name in ("a.txt", "../b.txt", "x/../../c.txt", "x\\..\\..\\d.txt", "C:/e.txt"):
+        hub.add("owner/name", name, b"text")
+    DownloadJob("hf:owner/name/*.txt", to=tmp_path / "inside").run()
+    assert list(contents(tmp_path)) == ["inside/a.txt"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "field"),
+    [
+        (("fineweb",), "dataset"),
+        (("sample",), "dataset"),
+        (("climbmix", 0), "shards"),
+        (("climbmix", 1, 0), "workers"),
+    ],
+)
+def test_bad_options_are_refused_at_once(arguments, field):
+    with pytest.raises(UsageError) as failure:
+        DownloadJob(*arguments)
+    assert failure.value.field == field
+
+
+class Fetch(Job):
+    """Stands where training would."""
+
+    def __init__(self, dataset, offline=False, **limits):
+        super().__init__()
+        self._arguments = (dataset, Need(**limits))
+        self._offline = offline
+
+    def _work(self):
+        return ensure(self, *self._arguments, offline=self._offline)
+
+
+@pytest.mark.parametrize("name", ["fineweb-edu", "climbmix"])
+def test_on_demand_it_fetches_the_shards_that_the_limits_need(hub, name):
+    hub.add_shards(name, 6, 5)
+    on_disk = Fetch(DATASETS[name], max_chars=300_000_000).run()
+    assert (len(on_disk.training), len(on_disk.held_out)) == (2, 1)
+
+
+def test_shards_on_disk_are_used_as_they_are(hub):
+    hub.add_shards("fineweb-edu", 2)
+    DownloadJob("fineweb-edu", 2).run()
+    requests = len(hub.front.log)
+    job = Fetch(FINEWEB, max_chars=2_000_000_000)
+    assert job.run() == FINEWEB.on_disk()
+    assert "toktui download fineweb-edu -n 11" in texts(job)
+    assert len(hub.front.log) == requests
+
+
+def test_a_prefix_of_the_stories_grows_with_the_limits_and_then_into_the_whole(hub):
+    stories = hub.add_stories(6000)
+    sizes = []
+    for count in (1000, 3000, 2000):
+        (path,) = Fetch(STORIES, max_docs=count).run().training
+        prefix = path.read_bytes()
+        assert stories.startswith(prefix)
+        assert prefix.endswith(b"<|endoftext|>")
+        assert count <= prefix.count(b"<|endoftext|>") < 6000
+        sizes.append(len(prefix))
+    DownloadJob("tinystories").run()
+    assert offsets(hub, datasets.STORIES_TRAINING) == [0, *sizes[:2]]
+    assert contents(STORIES.folder).keys() == {datasets.STORIES_TRAINING, datasets.STORIES_HELD_OUT}
+    assert contents(STORIES.folder)[datasets.STORIES_TRAINING] == stories
+
+
+def test_on_demand_a_glob_fetches_only_the_files_needed(hub):
+    for index in range(5):
+        hub.add("owner/name", f"{index}.txt", b"word " * 200)
+    on_disk = Fetch(datasets.find("hf:owner/name/*.txt"), max_bytes=1500).run()
+    assert [path.name for path in on_disk.training] == ["0.txt", "1.txt"]
+
+
+def test_offline_nothing_is_asked(hub, monkeypatch):
+    with pytest.raises(ToktuiError, match="toktui download fineweb-edu"):
+        Fetch(FINEWEB, offline=True).run()
+    monkeypatch.setenv("TOKTUI_OFFLINE", "1")
+    with pytest.raises(ToktuiError, match="offline"):
+        DownloadJob("fineweb-edu").run()
+    assert hub.front.log == []

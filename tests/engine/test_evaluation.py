@@ -1,0 +1,273 @@
+import csv
+import io
+import math
+import shutil
+from dataclasses import replace
+from random import Random
+
+import pytest
+
+from support.hub import Server
+from support.training import HANGUL, documents, train, write
+from toktui.engine import baselines
+from toktui.engine.errors import Cancelled, ToktuiError
+from toktui.engine.evaluation import EvaluationJob, Row
+from toktui.engine.evaluation.measuring import Meter, _count_words, renyi_efficiency
+from toktui.engine.evaluation.reports import to_csv, to_markdown
+from toktui.engine.evaluation.samples import passages, samples
+from toktui.engine.runs import save_run
+from toktui.engine.sources import ReadOptions
+from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.rustbpe import _core
+
+SAMPLES = ["news", "korean", "code", "math", "science"]
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def shards(folder, **style):
+    for index in (0, 1):
+        write(folder / f"shard_{index:05d}.parquet", documents(40, seed=index, **style))
+    return folder
+
+
+def run(name, *sources, **options):
+    return train(*sources, **{"vocab_size": 600, **options}, outputs={"name": name})
+
+
+def evaluate(*names, against=(), **options):
+    job = EvaluationJob(names, against, **options)
+    return job.result(), " ".join(notice.text for notice in job.notices)
+
+
+def own_rows(evaluation):
+    return {row.name: row for row in evaluation.rows[len(SAMPLES) :]}
+
+
+def test_the_built_in_texts():
+    assert list(samples()) == SAMPLES
+    assert all(2000 <= len(text.encode()) <= 5000 for text in samples().values())
+    compile(samples()["code"], "code", "exec")
+    assert len(set(passages().values())) == 12
+    assert next(iter(passages())) == "English"
+
+
+def test_nanochats_formulas():
+    row = Row(
+        name="", kind="file", text="", size=600, tokens={"a": 150, "b": 200, "c": 150, "d": None}
+    )
+    assert (row.ratio("a"), row.saving("a", "b"), row.best("a", "b")) == (4.0, 25.0, ("a",))
+    assert row.saving("b", "a") == pytest.approx(-33.333, abs=1e-3)
+    assert row.best() == ("a", "c")
+    assert (row.ratio("d"), row.saving("d", "a"), row.best("d")) == (None, None, ())
+
+
+@pytest.mark.baselines
+def test_every_count_is_tiktokens(tmp_path):
+    import tiktoken
+
+    vocabulary = run("mine", shards(tmp_path / "web")).vocabulary
+    ours = tiktoken.Encoding(
+        "mine", pat_str=vocabulary.pattern, mergeable_ranks=vocabulary.ranks, special_tokens={}
+    )
+    oracles = {
+        "latest": ours,
+        "gpt2": tiktoken.get_encoding("gpt2"),
+        "gpt4": tiktoken.get_encoding("cl100k_base"),
+    }
+    evaluation = EvaluationJob().result()
+    assert [row.name for row in evaluation.rows] == [*SAMPLES, "web-train", "web-val"]
+    for row in evaluation.rows + evaluation.languages:
+        assert row.size == len(row.text.encode())
+        assert row.tokens == {n: len(each.encode_ordinary(row.text)) for n, each in oracles.items()}
+    held_out = evaluation.rows[-1].text
+    for name, oracle in oracles.items():
+        assert evaluation.health[name].used == len(set(oracle.encode_ordinary(held_out)))
+    english, korean = evaluation.languages[0], evaluation.languages[-1]
+    assert evaluation.cost(korean, "gpt2") == korean.tokens["gpt2"] / english.tokens["gpt2"]
+
+
+def test_a_runs_rows_are_its_first_1024_documents_uncropped(tmp_path):
+    texts = [f"document number {number}" for number in range(1500)]
+    write(tmp_path / "web" / "shard_00000.parquet", texts)
+    write(tmp_path / "web" / "shard_00001.parquet", ["held", "out"])
+    run("mine", "web", doc_cap=5)
+    rows = own_rows(evaluate("mine")[0])
+    assert rows["web-train"].text == "\n".join(texts[:1024])
+    assert rows["web-val"].text == "held\nout"
+    assert (rows["web-train"].seen_by, rows["web-val"].seen_by) == (("mine",), ())
+
+
+def test_each_source_of_a_mixture_has_a_held_out_row(tmp_path):
+    sources = [shards(tmp_path / "a" / "web"), shards(tmp_path / "b" / "web", letters=HANGUL)]
+    run("mix", *sources, write(tmp_path / "notes.jsonl", documents(9, seed=5)), mix="60,30,10")
+    evaluation, _ = evaluate("mix")
+    rows = own_rows(evaluation)
+    assert list(rows) == ["web-train", "web-val", "web-train-2", "web-val-2", "notes-train"]
+    assert rows["web-val-2"].text == "\n".join(documents(40, seed=1, letters=HANGUL))
+    assert evaluation.health_rows == ("web-val", "web-val-2")
+
+
+def test_runs_share_rows_and_each_is_marked_where_it_saw_the_text(tmp_path):
+    write(tmp_path / "dev.txt", documents(5, seed=7))
+    run("one", shards(tmp_path / "web"))
+    run("all", "web", validation="dev.txt")
+    rows = own_rows(evaluate("one", "all")[0])
+    seen = {name: row.seen_by for name, row in rows.items()}
+    assert seen == {"web-train": ("one", "all"), "web-val": ("all",), "dev-val": ()}
+
+
+def test_many_files_from_a_shell_glob_are_one_row(tmp_path):
+    run("mine", *(write(tmp_path / "books" / f"{n}.txt", documents(2, seed=n)) for n in range(12)))
+    assert list(own_rows(evaluate("mine")[0])) == ["books-train"]
+
+
+def test_a_runs_text_is_read_as_it_was_in_training(tmp_path):
+    (tmp_path / "table.csv").write_text("title,body\nNo,the body text\n")
+    run("mine", "table.csv", text_column="body")
+    assert own_rows(evaluate("mine")[0])["table-train"].text == "the body text"
+
+
+def test_a_source_that_has_moved_is_left_out_with_a_note(tmp_path):
+    run("mine", shards(tmp_path / "gone"), shards(tmp_path / "kept", letters=HANGUL))
+    shutil.rmtree(tmp_path / "gone")
+    evaluation, notes = evaluate("mine")
+    assert list(own_rows(evaluation)) == ["kept-train", "kept-val"]
+    assert "gone does not exist" in notes
+
+
+def test_a_deleted_dataset_is_not_fetched_again(tmp_path, loopback_hub):
+    trained = run("mine", shards(tmp_path / "web"))
+    recipe = replace(trained.run.recipe, sources=("fineweb-edu",))
+    tokenizer = (trained.run.path / "toktui.json").read_bytes()
+    save_run(replace(trained.run, recipe=recipe), tokenizer, force=True)
+    evaluation, notes = evaluate("mine")
+    assert (own_rows(evaluation), loopback_hub.front.log) == ({}, [])
+    assert "has not been downloaded" in notes
+    assert evaluation.health_rows == tuple(SAMPLES)
+
+
+@pytest.mark.parametrize("preset", ["tinystories", "tkn"])
+def test_a_character_tokenizer_has_no_count_for_what_it_cannot_encode(tmp_path, preset):
+    run("chars", shards(tmp_path / "web"), preset=preset)
+    run("bytes", "web")
+    evaluation, _ = evaluate("chars", against=["bytes"])
+    korean, held_out = evaluation.rows[1], evaluation.rows[-1]
+    assert korean.tokens["chars"] is None
+    assert "no token for 동 (U+B3D9)" in korean.problems["chars"]
+    assert korean.best() == ("bytes",)
+    assert 0 < held_out.tokens["chars"] < held_out.size
+    assert evaluation.inequality("chars") is None
+    assert "chars cannot encode news" in to_markdown(evaluation)
+
+
+def test_a_pattern_that_leaves_gaps_gets_no_count():
+    count = Meter(Vocabulary(tokens=BYTE_TOKENS, pattern="[a-z]+"), _core.Stop()).count("ab 12")
+    assert count.tokens is None
+    assert count.problem
+
+
+def test_health_of_a_vocabulary_small_enough_to_count():
+    pairs = [b"ab", b"\xed\x95", (256, 256), b"a "]  # the pattern never lets "a " stand together
+    plain = Vocabulary(tokens=BYTE_TOKENS, pattern=_core.PATTERNS["gpt2"])
+    meter = Meter(plain.with_merges(map(tuple, pairs)).with_specials(["<|x|>"]), _core.Stop())
+    assert meter.count("abab ab", for_health=True).tokens == 3
+    meter.count("not counted")
+    health = meter.health()
+    assert (health.tokens, health.used, health.partial, health.unreachable) == (260, 3, 1, 1)
+    assert (health.tokens_per_word, health.longest[0].data) == (1.5, b"abab")
+    assert health.renyi_efficiency == pytest.approx(1)
+
+
+def test_renyi_efficiency_and_gini(tmp_path):
+    assert renyi_efficiency([3, 1]) == pytest.approx(math.log2(0.75**2.5 + 0.25**2.5) / -1.5)
+    run("mine", shards(tmp_path / "web"))
+    evaluation, _ = evaluate("mine")
+    two = tuple(replace(evaluation.languages[0], tokens={"mine": count}) for count in (10, 30))
+    assert replace(evaluation, languages=two).inequality("mine") == 0.25
+
+
+def test_words_are_counted_as_split_counts_them():
+    random = Random(0)
+    for _ in range(300):
+        text = "".join(random.choices("ab \n", k=random.randrange(30)))
+        assert _count_words(text, step=random.randint(1, 6)) == len(text.split())
+
+
+def test_a_file_is_read_to_the_byte_and_data_as_documents(tmp_path):
+    run("mine", shards(tmp_path / "web"))
+    content = "\ufeffone\r\n<|endoftext|>two\0"
+    (tmp_path / "raw.txt").write_bytes(content.encode())
+    (tmp_path / "rows.jsonl").write_text('{"a": "one", "b": "x"}\n{"a": "two", "b": "y"}\n')
+    evaluation, _ = evaluate(
+        "mine", files=["./raw.txt"], data=["rows.jsonl"], reading=ReadOptions(text_column="a")
+    )
+    rows = own_rows(evaluation)
+    assert (rows["./raw.txt"].text, rows["rows.jsonl"].text) == (content, "one\ntwo")
+
+
+def test_data_is_its_held_out_part_and_says_when_it_is_cut(tmp_path):
+    run("mine", shards(tmp_path / "web"))
+    evaluation, notes = evaluate("mine", data=["web"], sample_mb=0.005)
+    row = own_rows(evaluation)["web"]
+    assert "\n".join(documents(40, seed=1)).startswith(row.text)
+    assert row.size == pytest.approx(5000, abs=50)
+    assert "held-out part of web" in notes
+    assert "first 5 kB of web" in notes
+
+
+@pytest.mark.parametrize(
+    ("option", "name", "message"),
+    [
+        ("files", "absent.txt", "Cannot read absent.txt"),
+        ("files", "empty.txt", "empty.txt is empty"),
+        ("files", "web", "Give it as --data"),
+        ("files", "web/shard_00000.parquet", "not UTF-8 text"),
+        ("data", "empty.txt", "empty.txt has no text"),
+        ("against", "nobody", "no file, folder or run named 'nobody'"),
+    ],
+)
+def test_bad_input_is_named(tmp_path, option, name, message):
+    run("mine", shards(tmp_path / "web"))
+    (tmp_path / "empty.txt").touch()
+    with pytest.raises(ToktuiError, match=message):
+        evaluate("mine", **{option: [name]})
+
+
+def test_baselines_out_of_reach_are_waited_for_together(tmp_path, loopback_hub, monkeypatch):
+    run("mine", shards(tmp_path / "web"))
+    silent = Server(lambda handler: loopback_hub.resume.wait(60))
+    monkeypatch.setattr(baselines, "DOWNLOAD_HOST", silent.url)
+    monkeypatch.setenv("HF_ENDPOINT", silent.url)
+    monkeypatch.delenv("TIKTOKEN_CACHE_DIR", raising=False)
+    monkeypatch.setattr(baselines, "ANSWER_SECONDS", 1.0)
+    evaluation, notes = evaluate("mine", against=["gpt2", "gpt4"])
+    silent.close()
+    assert ["/encodings/" in request.path for request in silent.log] == [True, True, False, False]
+    assert list(evaluation.missing) == ["gpt2", "gpt4"]
+    assert "cl100k_base.tiktoken" in notes
+    assert all(list(row.tokens) == ["mine"] for row in evaluation.rows)
+
+
+def test_it_can_be_cancelled(tmp_path):
+    run("mine", shards(tmp_path / "web"))
+    job = EvaluationJob(["mine"], ())
+    job.note = lambda _: job.cancel()
+    shutil.rmtree(tmp_path / "web")
+    with pytest.raises(Cancelled):
+        job.result()
+
+
+def test_reports_keep_names_as_text(tmp_path):
+    run("mine", shards(tmp_path / "web"))
+    name = "=1+[a](b),_c_"
+    (tmp_path / name).write_text("some text")
+    evaluation, _ = evaluate("mine", files=[name])
+    lines = list(csv.DictReader(io.StringIO(to_csv(evaluation))))
+    values = {line["measure"]: line["value"] for line in lines if line["text"] == f"'{name}"}
+    assert values["tokens"] == str(evaluation.rows[-1].tokens["mine"])
+    assert {line["table"] for line in lines} == {"texts", "languages", "vocabulary"}
+    assert "| =1+\\[a\\](b),\\_c\\_ | 9 |" in to_markdown(evaluation)
