@@ -12,8 +12,8 @@ pub struct Pattern {
     pub name: &'static str,
     /// The regex, spelled as its home library spells it.
     pub regex: &'static str,
-    /// The alternatives of `regex` that match a word.
-    word: &'static str,
+    /// How the alternatives of `regex` that match a word end.
+    word_end: &'static str,
     /// The class `Rules::letters`, as a regex.
     letter: &'static str,
     pub(super) rules: Rules,
@@ -55,85 +55,89 @@ impl Rules {
 impl Pattern {
     /// This pattern with each word grown into a phrase. It still matches every character.
     pub fn phrase_regex(&self) -> String {
-        let phrase = format!("(?:{})(?: {}+){{0,{MORE_WORDS}}}", self.word, self.letter);
-        self.regex.replacen(self.word, &phrase, 1)
+        // Grouping the alternatives instead would let some engines factor out their common
+        // prefix, which changes what o200k makes of a combining mark.
+        let phrase = format!("{}(?: {}+){{0,{MORE_WORDS}}}", self.word_end, self.letter);
+        self.regex.replace(self.word_end, &phrase)
     }
-}
-
-macro_rules! pattern {
-    ($name:literal, $before:literal, $word:literal, $after:literal, $letter:literal, $rules:expr) => {
-        Pattern {
-            name: $name,
-            regex: concat!($before, $word, $after),
-            word: $word,
-            letter: $letter,
-            rules: $rules,
-        }
-    };
 }
 
 /// Every pattern that is split without a regex engine.
 pub static PATTERNS: [Pattern; 8] = [
-    pattern!(
-        "nanochat",
-        r"'(?i:[sdmt]|ll|ve|re)|",
-        r"[^\r\n\p{L}\p{N}]?+\p{L}+",
-        r"|\p{N}{1,2}| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
-        r"\p{L}",
-        Rules::new(Family::Gpt4 { digits: 2, whole_tail: false }, LETTER)
-    ),
-    pattern!(
-        "rustbpe",
-        r"'(?i:[sdmt]|ll|ve|re)|",
-        r"[^\r\n\p{L}\p{N}]?+\p{L}+",
-        r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
-        r"\p{L}",
-        Rules::new(Family::Gpt4 { digits: 3, whole_tail: false }, LETTER)
-    ),
-    pattern!(
-        "multilingual",
-        r"'(?i:[sdmt]|ll|ve|re)|",
-        r"[^\r\n\p{L}\p{M}\p{N}]?+[\p{L}\p{M}]+",
-        r"|\p{N}{1,2}| ?[^\s\p{L}\p{M}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
-        r"[\p{L}\p{M}]",
-        Rules::new(Family::Gpt4 { digits: 2, whole_tail: false }, LETTER | MARK)
-    ),
-    pattern!(
-        "gpt2",
-        r"'(?:[sdmt]|ll|ve|re)|",
-        r" ?\p{L}++",
-        r"| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s",
-        r"\p{L}",
-        Rules::new(Family::Gpt2, LETTER)
-    ),
-    pattern!(
-        "gpt4",
-        r"'(?i:[sdmt]|ll|ve|re)|",
-        r"[^\r\n\p{L}\p{N}]?+\p{L}++",
-        r"|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]|\s+(?!\S)|\s",
-        r"\p{L}",
-        Rules::new(Family::Gpt4 { digits: 3, whole_tail: true }, LETTER)
-    ),
-    pattern!(
-        "o200k",
-        "",
-        "[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]*[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]+\
-         (?i:'s|'t|'re|'ve|'m|'ll|'d)?|\
-         [^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]+[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]*\
-         (?i:'s|'t|'re|'ve|'m|'ll|'d)?",
-        r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
-        r"[\p{L}\p{M}]",
-        Rules::new(Family::O200k, LETTER | MARK)
-    ),
-    pattern!(
-        "whitespace",
-        "",
-        r"\S+",
-        r"|\s+",
-        r"\S",
-        Rules::new(Family::Runs, LETTER | MARK | NUMBER | SYMBOL)
-    ),
-    pattern!("words", "", r"\w+", r"|[^\w\s]+|\s+", r"\w", Rules::new(Family::Runs, WORD)),
+    Pattern {
+        name: "nanochat",
+        regex: concat!(
+            r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}{1,2}|",
+            r" ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
+        ),
+        word_end: r"\p{L}+",
+        letter: r"\p{L}",
+        rules: Rules::new(Family::Gpt4 { digits: 2, whole_tail: false }, LETTER),
+    },
+    Pattern {
+        name: "rustbpe",
+        regex: concat!(
+            r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}{1,3}|",
+            r" ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
+        ),
+        word_end: r"\p{L}+",
+        letter: r"\p{L}",
+        rules: Rules::new(Family::Gpt4 { digits: 3, whole_tail: false }, LETTER),
+    },
+    Pattern {
+        name: "multilingual",
+        regex: concat!(
+            r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{M}\p{N}]?+[\p{L}\p{M}]+|\p{N}{1,2}|",
+            r" ?[^\s\p{L}\p{M}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
+        ),
+        word_end: r"[\p{L}\p{M}]+",
+        letter: r"[\p{L}\p{M}]",
+        rules: Rules::new(Family::Gpt4 { digits: 2, whole_tail: false }, LETTER | MARK),
+    },
+    Pattern {
+        name: "gpt2",
+        regex: r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s",
+        word_end: r"\p{L}++",
+        letter: r"\p{L}",
+        rules: Rules::new(Family::Gpt2, LETTER),
+    },
+    Pattern {
+        name: "gpt4",
+        regex: concat!(
+            r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+|",
+            r" ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]|\s+(?!\S)|\s",
+        ),
+        word_end: r"\p{L}++",
+        letter: r"\p{L}",
+        rules: Rules::new(Family::Gpt4 { digits: 3, whole_tail: true }, LETTER),
+    },
+    Pattern {
+        name: "o200k",
+        regex: concat!(
+            r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+",
+            r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?|",
+            r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*",
+            r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?|",
+            r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+        ),
+        word_end: r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?",
+        letter: r"[\p{L}\p{M}]",
+        rules: Rules::new(Family::O200k, LETTER | MARK),
+    },
+    Pattern {
+        name: "whitespace",
+        regex: r"\S+|\s+",
+        word_end: r"\S+",
+        letter: r"\S",
+        rules: Rules::new(Family::Runs, LETTER | MARK | NUMBER | SYMBOL),
+    },
+    Pattern {
+        name: "words",
+        regex: r"\w+|[^\w\s]+|\s+",
+        word_end: r"\w+",
+        letter: r"\w",
+        rules: Rules::new(Family::Runs, WORD),
+    },
 ];
 
 /// The rules that split as `regex` does, if it is a named pattern or the phrase form of one.

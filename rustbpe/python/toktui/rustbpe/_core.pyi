@@ -58,7 +58,7 @@ class Splitter:
 
 @final
 class Batch:
-    """Documents of valid UTF-8, held in Rust. One thread uses a batch at a time.
+    """Documents of valid UTF-8, held in Rust. A batch never changes.
 
     Invalid bytes and lone surrogates become U+FFFD ("replace"), are dropped ("skip") or raise
     `TextError` ("fail").
@@ -80,7 +80,9 @@ class Batch:
         """
 
     @staticmethod
-    def from_strings(texts: Sequence[str], on_error: _OnError = "replace") -> Batch: ...
+    def from_strings(texts: Sequence[str], on_error: _OnError = ...) -> Batch:
+        """Copies of `texts`; the default is to replace."""
+
     @staticmethod
     def from_arrow(
         buffers: Sequence[_Buffer | None], offset: int, length: int, large: bool, on_error: _OnError

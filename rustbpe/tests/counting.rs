@@ -1,0 +1,99 @@
+//! Counters and caches give the same answers however small their tables are.
+#![allow(clippy::unwrap_used)]
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use rustbpe::*;
+
+/// Enough distinct words, short and long, to overflow the smallest tables several times.
+fn documents() -> Vec<String> {
+    let mut random = Rng::with_seed(1);
+    let mut word = || {
+        let len = random.choice([1, 2, 5, 7, 8, 14, 15, 16, 40]).unwrap();
+        (0..len)
+            .map(|_| random.choice(['a', 'b', 'c', 'd', 'e', 'f', '\0', 'é']).unwrap())
+            .collect::<String>()
+    };
+    (0..400).map(|_| (0..1000).map(|_| word()).collect::<Vec<_>>().join(" ")).collect()
+}
+
+fn splitter() -> Splitter {
+    Splitter::named("whitespace").unwrap()
+}
+
+fn counts_in(counter: &Counter) -> BTreeMap<Vec<u8>, u64> {
+    let mut counts = BTreeMap::new();
+    counter.for_each(|word, count| assert!(counts.insert(word.to_vec(), count).is_none())).unwrap();
+    counts
+}
+
+fn count(documents: &[String], threads: usize, cache_bytes: usize) -> Counter {
+    let counter = Counter::new(splitter(), threads, cache_bytes);
+    std::thread::scope(|scope| {
+        for share in documents.chunks(documents.len().div_ceil(threads)) {
+            scope.spawn(|| {
+                counter.add(&Batch::from_strings(share.iter()), &Stop::default()).unwrap()
+            });
+        }
+    });
+    counter
+}
+
+#[test]
+fn counts_do_not_depend_on_threads_or_table_size() {
+    let documents = documents();
+    let mut expected = BTreeMap::<Vec<u8>, u64>::new();
+    for word in documents.iter().flat_map(|document| splitter().split(document).unwrap()) {
+        *expected.entry(word.into()).or_default() += 1;
+    }
+    for (threads, cache_bytes) in [(1, Counter::DEFAULT_CACHE_BYTES), (1, 0), (7, 0)] {
+        let counter = count(&documents, threads, cache_bytes);
+        let size = counter.size();
+        assert!((size.words_seen..=size.words + size.pending_words).contains(&expected.len()));
+        assert!(counts_in(&counter) == expected);
+        assert_eq!((counter.size().words, counter.size().pending_words), (expected.len(), 0));
+    }
+}
+
+#[test]
+fn the_same_words_again_take_no_more_memory() {
+    let once = documents()[..50].to_vec();
+    let memory = |documents: &[String]| {
+        let counter = count(documents, 1, 0);
+        counter.flush().unwrap();
+        counter.size().memory
+    };
+    assert_eq!(memory(&vec![once.clone(); 10].concat()), memory(&once));
+}
+
+#[test]
+fn records_are_repeatable_and_read_back() {
+    let (documents, stop) = (&documents()[..100], Stop::default());
+    let counter = count(documents, 1, 0);
+    let blocks = counter.to_records(3, &stop).unwrap();
+    assert!(blocks == count(documents, 5, 0).to_records(3, &stop).unwrap());
+
+    let copy = Counter::new(splitter(), 1, 0);
+    blocks.iter().for_each(|block| copy.add_records(block, &stop).unwrap());
+    assert!(counts_in(&copy) == counts_in(&counter));
+    for damaged in [&blocks[0][..blocks[0].len() - 1], &[5, 0, 1], &[0xFF; 11]] {
+        assert!(matches!(copy.add_records(damaged, &stop), Err(Error::Invalid(_))));
+    }
+}
+
+#[test]
+fn a_cache_that_starts_again_gives_the_same_ids() {
+    let (documents, stop) = (documents(), Stop::default());
+    let merges =
+        Trainer::default().train(&[(&count(&documents[..9], 1, 0), 1)], &Options::new(300), &stop);
+    let encoder = std::sync::Arc::new(Encoder::from_merges(&merges.unwrap(), splitter()).unwrap());
+    let words = documents.iter().flat_map(|document| splitter().split(document).unwrap());
+    let expected: Vec<_> =
+        words.flat_map(|word| encoder.encode_unsplit(word.as_bytes()).unwrap()).collect();
+
+    let corpus = CorpusEncoder::new(encoder, Delimiter::None, false, 1, 0);
+    assert!(
+        corpus.encode(&Batch::from_strings(&documents), &stop, |ids| ids == expected).unwrap().0
+    );
+}

@@ -1,0 +1,179 @@
+//! The trainer and the encoder against naive versions of themselves.
+#![allow(clippy::unwrap_used)]
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use rustbpe::*;
+
+type Words = Vec<(Vec<u8>, u64)>;
+
+fn splitter() -> Splitter {
+    Splitter::named("whitespace").unwrap()
+}
+
+fn counter_of(words: &Words) -> Counter {
+    let counter = Counter::new(splitter(), 1, Counter::DEFAULT_CACHE_BYTES);
+    counter.add_words(words.iter().map(|(word, count)| (&word[..], *count))).unwrap();
+    counter
+}
+
+fn train(words: &Words, options: &Options) -> Vec<Merge> {
+    Trainer::default().train(&[(&counter_of(words), 1)], options, &Stop::default()).unwrap()
+}
+
+fn train_naively(words: &Words, options: &Options) -> Vec<Merge> {
+    let as_ids = |word: &[u8]| word.iter().map(|&byte| TokenId::from(byte)).collect::<Vec<_>>();
+    let mut words: Vec<_> = words.iter().map(|(word, count)| (as_ids(word), count)).collect();
+    let (mut merges, mut lengths) = (Vec::new(), vec![1; 256]);
+    while merges.len() < options.merges {
+        let mut counts = BTreeMap::<Pair, u64>::new();
+        for (word, count) in &words {
+            word.windows(2)
+                .for_each(|pair| *counts.entry((pair[0], pair[1])).or_default() += *count);
+        }
+        let length = |(left, right): Pair| lengths[left as usize] + lengths[right as usize];
+        counts.retain(|&pair, count| {
+            *count >= options.min_frequency && length(pair) <= options.max_token_bytes
+        });
+        let Some((pair, frequency)) =
+            counts.into_iter().max_by_key(|&(pair, count)| (count, Reverse(pair)))
+        else {
+            break;
+        };
+        for (word, _) in &mut words {
+            for id in std::mem::take(word) {
+                match word.last_mut() {
+                    Some(last) if (*last, id) == pair => *last = lengths.len() as TokenId,
+                    _ => word.push(id),
+                }
+            }
+        }
+        lengths.push(length(pair));
+        merges.push(Merge { pair, frequency });
+    }
+    merges
+}
+
+/// Few letters, so that ties, runs and overlaps are the rule.
+fn random_word(random: &mut Rng, longest: usize) -> Vec<u8> {
+    let last = random.u8(b'a'..=b'd');
+    (0..random.usize(1..=longest)).map(|_| random.u8(b'a'..=last)).collect()
+}
+
+fn random_words(random: &mut Rng, words: usize, longest: usize) -> Words {
+    (0..words).map(|_| (random_word(random, longest), 1 << random.u32(..6))).collect()
+}
+
+#[test]
+fn merges_equal_the_naive_trainers() {
+    let mut random = Rng::with_seed(1);
+    for round in 0..600 {
+        let (words, longest) = (random.usize(..40), [3, 12, 300][round % 3]);
+        let words = random_words(&mut random, words, longest);
+        let options = Options {
+            min_frequency: random.choice([1, 1, 2, 30]).unwrap(),
+            max_token_bytes: random.choice([usize::MAX, usize::MAX, 1, 2, 5]).unwrap(),
+            threads: random.usize(1..4),
+            release: random.bool(),
+            ..Options::new(random.usize(..120))
+        };
+        assert_eq!(train(&words, &options), train_naively(&words, &options), "round {round}");
+    }
+}
+
+#[test]
+fn merges_shared_between_threads_equal_the_naive_trainers() {
+    let words = random_words(&mut Rng::with_seed(2), 8000, 60);
+    let expected = train_naively(&words, &Options::new(60));
+    for threads in [1, 2, 7] {
+        assert_eq!(train(&words, &Options { threads, ..Options::new(60) }), expected);
+    }
+}
+
+#[test]
+fn a_length_cap_sends_training_below_its_floor() {
+    let words = vec![(b"ab".to_vec(), 100), (b"abab".to_vec(), 100), (b"xy".to_vec(), 1)];
+    let merges = train(&words, &Options { max_token_bytes: 2, ..Options::new(2) });
+    assert_eq!(merges.iter().map(|merge| merge.pair).collect::<Vec<_>>(), [(97, 98), (120, 121)]);
+}
+
+#[test]
+fn going_on_from_a_base_equals_not_stopping() {
+    let mut random = Rng::with_seed(3);
+    for _ in 0..50 {
+        let words = random_words(&mut random, 40, 80);
+        let all = train(&words, &Options::new(60));
+        let (first, rest) = all.split_at(random.usize(..=all.len()));
+        let base = Encoder::from_merges(first, splitter()).unwrap();
+        let options = Options {
+            base: Some(&base),
+            first_id: base.size() as TokenId,
+            ..Options::new(rest.len())
+        };
+        assert_eq!(train(&words, &options), rest);
+    }
+}
+
+#[test]
+fn a_token_that_the_base_cannot_reach_is_not_learned_again() {
+    let tokens = ["a", "b", "c", "x", "abc"].map(|token| Some(token.as_bytes())).to_vec();
+    let base = Encoder::new(&Vocabulary { tokens, ..Vocabulary::default() }, splitter()).unwrap();
+    let options = Options { base: Some(&base), first_id: 5, ..Options::new(9) };
+    let merges = train(&vec![(b"abcx".to_vec(), 1), (b"xabc".to_vec(), 1)], &options);
+    assert_eq!(merges[0].pair, (0, 1));
+    assert!(merges.iter().all(|merge| merge.pair != (5, 2)));
+}
+
+#[test]
+fn a_weight_of_two_is_the_text_twice() {
+    let mut random = Rng::with_seed(4);
+    let (first, second) = (random_words(&mut random, 50, 9), random_words(&mut random, 50, 9));
+    let counts = [(&counter_of(&first), 2), (&counter_of(&second), 1)];
+    let weighted = Trainer::default().train(&counts, &Options::new(70), &Stop::default()).unwrap();
+    assert_eq!(weighted, train(&[first.clone(), first, second].concat(), &Options::new(70)));
+}
+
+#[test]
+fn counts_past_64_bits_are_refused() {
+    let counter = counter_of(&vec![(b"aaaa".to_vec(), u64::MAX / 2)]);
+    let result = Trainer::default().train(&[(&counter, 1)], &Options::new(1), &Stop::default());
+    assert!(matches!(result, Err(Error::Invalid(_))));
+}
+
+/// tiktoken's algorithm: join the neighbours that spell the token of lowest id.
+fn encode_naively(tokens: &[Vec<u8>], word: &[u8]) -> Vec<TokenId> {
+    let id = |bytes: &[u8]| tokens.iter().position(|token| token == bytes).map(|id| id as TokenId);
+    let mut edges: Vec<_> =
+        if id(word).is_some() { vec![0, word.len()] } else { (0..=word.len()).collect() };
+    while let Some((_, at)) =
+        (2..edges.len()).filter_map(|at| Some((id(&word[edges[at - 2]..edges[at]])?, at))).min()
+    {
+        edges.remove(at - 1);
+    }
+    edges.windows(2).map(|part| id(&word[part[0]..part[1]]).unwrap()).collect()
+}
+
+#[test]
+fn any_vocabulary_encodes_as_tiktoken_would() {
+    let mut random = Rng::with_seed(5);
+    for _ in 0..300 {
+        let mut tokens: Vec<_> = (0..40).map(|_| random_word(&mut random, 5)).collect();
+        tokens.extend(b"abcd".map(|letter| vec![letter]));
+        tokens.sort();
+        tokens.dedup();
+        random.shuffle(&mut tokens);
+        let by_id = tokens.iter().map(|token| Some(&token[..])).collect();
+        let encoder =
+            Encoder::new(&Vocabulary { tokens: by_id, ..Vocabulary::default() }, splitter())
+                .unwrap();
+        for longest in [4, 4, 4, 20, 20, 60, 150] {
+            let word = String::from_utf8(random_word(&mut random, longest)).unwrap();
+            let expected = encode_naively(&tokens, word.as_bytes());
+            assert_eq!(encoder.encode(&word).unwrap(), expected, "{word}");
+            assert_eq!(encoder.encode(&word).unwrap(), expected, "{word}, from the cache");
+            assert_eq!(encoder.decode(expected).unwrap(), word.as_bytes());
+        }
+    }
+}
