@@ -139,6 +139,8 @@ class ExportJob(Job[tuple[Exported, ...]]):
         self.check()
         if chosen.is_folder:
             write_folder(export.path, by_name, force=self._force)
+            for rival in filter(Path.exists, (export.path / name for name in chosen.rivals)):
+                self.warn(f"{rival} is from another tokenizer and overrides this one. Remove it.")
         elif export in self._to_write:
             write_file(export.path, files[export.path], force=self._force)
         return Exported(

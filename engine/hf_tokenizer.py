@@ -1,6 +1,7 @@
 """`HuggingFaceTokenizer`: the same interface on Hugging Face's engine."""
 
 import json
+import operator
 import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -81,7 +82,7 @@ class HuggingFaceTokenizer(BaseTokenizer):
         return str(self.tokenizer.decode(ids, skip_special_tokens=False))
 
     def decode_single_token_bytes(self, token_id: SupportsIndex) -> bytes:
-        rank = token_id.__index__()
+        rank = operator.index(token_id)
         text = self.decode([rank])
         if "\ufffd" in text and self._is_byte_level and text not in self._engine.specials:
             return byte_level.to_bytes(self._spellings[rank])

@@ -188,7 +188,7 @@ class BaseTokenizer(ABC):
 def plain_ids(ids: Iterable[SupportsIndex]) -> list[int]:
     """From a list, an array or a tensor."""
     if type(ids) is list:
-        return ids  # type: ignore[return-value]
+        return ids
     return ids.tolist() if hasattr(ids, "tolist") else [operator.index(rank) for rank in ids]
 
 

@@ -1,5 +1,6 @@
 """`RustBPETokenizer`: nanochat's tokenizer class, on toktui's core."""
 
+import operator
 import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -96,12 +97,15 @@ class RustBPETokenizer(BaseTokenizer):
         return self._decode_bytes(plain_ids(ids)).decode(errors="replace")
 
     def decode_single_token_bytes(self, token_id: SupportsIndex) -> bytes:
-        return self._decode_bytes([token_id.__index__()])
+        return self._decode_bytes([operator.index(token_id)])
 
     def save(self, tokenizer_dir: StrPath) -> None:
         """Write nanochat's folder, replacing what is there. Characters go to `toktui.json`."""
         folder, vocabulary = Path(tokenizer_dir).expanduser(), self.vocabulary
         if needs_bytes(vocabulary):
+            if (folder / nanochat.PICKLE_NAME).exists():
+                cause = f"{folder} has a {nanochat.PICKLE_NAME}, which would be loaded instead."
+                raise ToktuiError(cause, "Choose another folder.")
             write_file(folder / native.FILE_NAME, native.dumps(vocabulary), force=True)
             return
         contents = zip(nanochat.FORMAT.file_names, nanochat.FORMAT.write(vocabulary), strict=True)

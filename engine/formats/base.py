@@ -28,6 +28,8 @@ class Format:
     default_name: str
     file_names: tuple[str, ...] = ()
     """The files of a format that is a folder. `{size}` stands for the vocabulary's size."""
+    rivals: tuple[str, ...] = ()
+    """Files that its readers would also use, if an earlier tokenizer left them in the folder."""
     write: Callable[[Vocabulary], Sequence[bytes]]
     """The content of each file."""
     verify: Callable[[Sequence[Path], Vocabulary, Sequence[str]], Verification]

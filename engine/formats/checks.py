@@ -1,7 +1,6 @@
 """Comparing another library's ids with ours."""
 
 from collections.abc import Callable, Sequence
-from importlib import metadata
 
 from toktui.engine.formats.base import MismatchError, Verification
 from toktui.engine.vocabulary import Vocabulary
@@ -29,6 +28,8 @@ AWKWARD_TEXTS = (
 
 
 def installed_version(package: str) -> str | None:
+    from importlib import metadata
+
     try:
         return metadata.version(package)
     except metadata.PackageNotFoundError:

@@ -72,8 +72,9 @@ def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str])
     if not installed_version("tokenizers"):
         return not_installed("tokenizers", INSTALL_HINT)
     # tokenizers 1.x loads nothing but a tokenizer.json, so wrap the two files in GPT-2's own.
-    document = layout(read_json(files[0]), _read_merges(files[1]), specials={}, regex=None)
-    document["model"]["ignore_merges"] = False
+    document = layout(
+        read_json(files[0]), _read_merges(files[1]), specials={}, regex=None, whole_words=False
+    )
     return compare_ids("tokenizers", Engine(json.dumps(document)).encode, vocabulary, texts)
 
 

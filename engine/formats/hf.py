@@ -22,8 +22,12 @@ def layout(
     *,
     specials: Mapping[str, int],
     regex: str | None,
+    whole_words: bool = True,
 ) -> dict[str, Any]:
-    """A byte-level `tokenizer.json`. With no `regex`, it splits as GPT-2 does."""
+    """A byte-level `tokenizer.json`. With no `regex`, it splits as GPT-2 does.
+
+    `whole_words` is tiktoken's rule that a word which is a token is used without merging.
+    """
     byte_level = {
         "type": "ByteLevel",
         "add_prefix_space": False,
@@ -53,7 +57,7 @@ def layout(
             "end_of_word_suffix": None,
             "fuse_unk": False,
             "byte_fallback": False,
-            "ignore_merges": True,  # as in tiktoken, a word that is a token is not merged
+            "ignore_merges": whole_words,
             "vocab": vocab,
             "merges": merges,
         },
@@ -62,11 +66,16 @@ def layout(
 
 def tokenizer_json(vocabulary: Vocabulary) -> str:
     vocab, merges = merge_lists.spell(vocabulary)
+    whole_words = True
     # Hugging Face numbers added tokens itself, after the vocabulary, unless they are in it.
     if not len(vocab) == len(vocabulary.tokens) == vocabulary.size - len(vocabulary.specials):
         vocab = merge_lists.with_specials(vocab, vocabulary.specials)
+        if merge_lists.special_may_be_a_word(vocabulary):  # that word must not get its id
+            whole_words = merge_lists.unreachable_token(vocabulary) is not None
     regex = to_oniguruma(vocabulary.pattern)
-    document = layout(vocab, merges, specials=vocabulary.specials, regex=regex)
+    document = layout(
+        vocab, merges, specials=vocabulary.specials, regex=regex, whole_words=whole_words
+    )
     return json.dumps(document, ensure_ascii=False, separators=(",", ":"))
 
 
@@ -125,6 +134,7 @@ FORMAT = Format(
     readers="Hugging Face tokenizers and transformers, with a chat template",
     default_name="hf-tokenizer",
     file_names=(TOKENIZER_NAME, CONFIG_NAME),
+    rivals=("chat_template.jinja", "special_tokens_map.json", "added_tokens.json"),
     write=_write,
     verify=_verify,
     usage=_usage,

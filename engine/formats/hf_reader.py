@@ -16,6 +16,7 @@ _MODEL_FEATURES = ("dropout", "byte_fallback", "continuing_subword_prefix", "end
 # Digits, then GPT-2's split, in one pass. A space no longer joins the number after it, and
 # whitespace before a number ends its piece, so it stays whole as at the end of a text.
 _DIGITS_THEN_GPT2 = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+|DIGITS| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+"
+_GPT2 = _core.PATTERNS["gpt2"]
 _GPT2_AS_PUBLISHED = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 
 
@@ -32,7 +33,7 @@ def from_json(document: dict[str, Any], path: Path) -> Vocabulary:
         vocab,
         merge_lists.parse_merges(model.get("merges"), path),
         specials=_specials(document.get("added_tokens") or [], vocab, path),
-        pattern=_pattern(_steps(document.get("pre_tokenizer"), "pretokenizers", path), path),
+        pattern=_pattern(_steps(document.get("pre_tokenizer"), "pretokenizers", path), model, path),
         whole_words=bool(model.get("ignore_merges")),
         path=path,
     )
@@ -67,8 +68,8 @@ def _steps(component: object, key: str, path: Path) -> list[Step]:
     match component:
         case None:
             return []
-        case {"type": "Sequence", **rest} if isinstance(rest.get(key), list):
-            return [step for each in component[key] for step in _steps(each, key, path)]
+        case {"type": "Sequence", **rest} if isinstance(inner := rest.get(key), list):
+            return [step for each in inner for step in _steps(each, key, path)]
         case dict({"type": str()}):
             return [component]
     raise DamagedError(path, f"one of its {key} has no type")
@@ -78,41 +79,47 @@ def _names(steps: list[Step]) -> str:
     return ", ".join(step["type"] for step in steps)
 
 
-def _pattern(steps: list[Step], path: Path) -> str:
+def _pattern(steps: list[Step], model: dict[str, Any], path: Path) -> str:
+    splits = steps if model.get("byte_level") else _without_byte_level(steps, path)
+    match splits:
+        case []:
+            return r"[\s\S]+"
+        case [{"type": "Split"}]:
+            return _split_pattern(splits[0], path)
+        case [{"type": "Digits"}, {"type": "Split"}] if _split_pattern(splits[1], path) == _GPT2:
+            digits = r"\p{N}" if splits[0].get("individual_digits") else r"\p{N}+"
+            return _DIGITS_THEN_GPT2.replace("DIGITS", digits)
+    raise UnsupportedError(path, f"a split made of {_names(steps)}")
+
+
+def _without_byte_level(steps: list[Step], path: Path) -> list[Step]:
+    """The steps as tokenizers 1.x saves them: there the model itself is marked as byte-level."""
     if not steps or steps[-1]["type"] != "ByteLevel":
         names = _names(steps) or "none"
         raise UnsupportedError(path, f"a pre-tokenizer that does not end in ByteLevel ({names})")
     *before, byte_level = steps
     if byte_level.get("add_prefix_space"):
         raise UnsupportedError(path, "ByteLevel with add_prefix_space")
-    match before, bool(byte_level.get("use_regex", True)):
-        case [], True:
-            return _core.PATTERNS["gpt2"]
-        case [], False:
-            return r"[\s\S]+"
-        case [{"type": "Digits"}], True:
-            digits = r"\p{N}" if before[0].get("individual_digits") else r"\p{N}+"
-            return _DIGITS_THEN_GPT2.replace("DIGITS", digits)
-        case [{"type": "Split"}], False:
-            return _split_pattern(before[0], path)
-    raise UnsupportedError(path, f"the pre-tokenizers {_names(steps)} in a row")
+    if not byte_level.get("use_regex", True):
+        return before
+    return [*before, {"type": "Split", "pattern": {"Regex": _GPT2_AS_PUBLISHED}}]
 
 
 def _split_pattern(split: Step, path: Path) -> str:
-    behavior, inverted = split.get("behavior"), bool(split.get("invert"))
+    behavior, inverted = split.get("behavior", "Isolated"), bool(split.get("invert"))
     if behavior != "Isolated" and (behavior, inverted) != ("Removed", True):
         raise UnsupportedError(path, f"a Split whose behavior is {behavior}")
     match split.get("pattern"):
         case {"Regex": {"pattern": str(regex), "syntax": "fancy_regex"}}:
-            return regex
-        case {"Regex": str(regex)} | {"Regex": {"pattern": str(regex)}}:
+            pass
+        case {"Regex": str(theirs)} | {"Regex": {"pattern": str(theirs)}}:
             try:
-                return (
-                    _core.PATTERNS["gpt2"] if regex == _GPT2_AS_PUBLISHED else from_oniguruma(regex)
-                )
+                regex = from_oniguruma(theirs)
             except DialectError as syntax:
                 raise UnsupportedError(path, f"Oniguruma's `{syntax}` in its pattern") from None
-    raise UnsupportedError(path, "a Split on something other than a regex")
+        case _:
+            raise UnsupportedError(path, "a Split on something other than a regex")
+    return _GPT2 if regex == _GPT2_AS_PUBLISHED else regex
 
 
 def _specials(added: object, vocab: dict[str, int], path: Path) -> dict[str, int]:

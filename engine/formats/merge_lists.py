@@ -6,7 +6,8 @@ way, the way that encoding the token's own bytes ends. So the rules agree on eve
 when the list has those pairs in the order of their ids; any other pair in it is never met.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from toktui.engine.formats.base import DamagedError, UnsupportedError, checked, tokens_by_id
@@ -28,13 +29,21 @@ def with_specials(vocab: Mapping[str, int], specials: Mapping[str, int]) -> dict
 
 
 def spelling_clash(vocabulary: Vocabulary) -> str | None:
-    for special in vocabulary.specials:
-        try:
-            if to_bytes(special) in vocabulary.ranks:
-                return f"it has one id for each spelling, and {special!r} is also an ordinary token"
-        except UnicodeEncodeError:
-            continue
+    for special, token in _specials_as_tokens(vocabulary):
+        if token in vocabulary.ranks:
+            return f"it has one id for each spelling, and {special!r} is also an ordinary token"
     return None
+
+
+def special_may_be_a_word(vocabulary: Vocabulary) -> bool:
+    return any(_may_be_a_word(token, vocabulary) for _, token in _specials_as_tokens(vocabulary))
+
+
+def _specials_as_tokens(vocabulary: Vocabulary) -> Iterator[tuple[str, bytes]]:
+    """Each special, and the bytes that its text would stand for among the ordinary tokens."""
+    for special in vocabulary.specials:
+        with suppress(UnicodeEncodeError):
+            yield special, to_bytes(special)
 
 
 def unreachable_token(vocabulary: Vocabulary) -> bytes | None:

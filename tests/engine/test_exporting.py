@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,7 @@ from support.exports import (
 from toktui.engine.cutting import cut
 from toktui.engine.errors import AlreadyExistsError, Cancelled, ToktuiError, UsageError
 from toktui.engine.exporting import Export, ExportJob, check_exports
-from toktui.engine.formats import FORMATS, checks
+from toktui.engine.formats import FORMATS
 from toktui.engine.loading import Loaded, load_vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*combining marks")
@@ -108,9 +109,9 @@ def test_every_format_is_repeatable_and_replaces_nothing_unasked(name, tmp_path)
 @pytest.mark.parametrize("name", ["hf", "gpt2", "smoltoken", "npy"])
 def test_without_its_library_an_export_is_not_called_verified(name, tmp_path, monkeypatch):
     def absent(package):
-        raise checks.metadata.PackageNotFoundError(package)
+        raise metadata.PackageNotFoundError(package)
 
-    monkeypatch.setattr(checks.metadata, "version", absent)
+    monkeypatch.setattr(metadata, "version", absent)
     exported = export(trained("gpt2"), name, tmp_path)
     assert not exported.verification.verified
     assert "is not installed" in exported.verification.summary

@@ -16,9 +16,10 @@ from support.exports import (
     with_tokens,
 )
 from toktui.engine.errors import ToktuiError
+from toktui.engine.exporting import Export, ExportJob
 from toktui.engine.formats import hf
 from toktui.engine.formats.hf_engine import Engine
-from toktui.engine.loading import load_tokenizer, load_vocabulary
+from toktui.engine.loading import Loaded, load_tokenizer, load_vocabulary
 from toktui.rustbpe import _core
 
 pytestmark = pytest.mark.hf
@@ -96,6 +97,26 @@ def test_specials_keep_their_ids_across_gaps(tmp_path):
     assert Engine(hf.tokenizer_json(vocabulary)).specials == specials
 
 
+def test_a_word_that_spells_a_special_stays_text(tmp_path):
+    vocabulary = with_tokens(None, b"PA", specials={"PAD": 256})
+    assert tokenizers_ids(hf_file(vocabulary, tmp_path), ["PAD"]) == [[257, ord("D")]]
+
+
+def test_a_file_saved_again_by_tokenizers_is_read(tmp_path):
+    from tokenizers import Tokenizer
+
+    path = str(hf_file(trained("gpt4"), tmp_path))
+    Tokenizer.from_file(path).save(path)
+    assert load_vocabulary(path) == trained("gpt4")
+
+
+def test_an_older_chat_template_in_the_folder_is_warned_of(tmp_path):
+    (tmp_path / "chat_template.jinja").touch()
+    job = ExportJob(Loaded(trained(), "test"), [Export.to("hf", tmp_path)])
+    job.run()
+    assert "chat_template.jinja is from another tokenizer" in job.notices[0].text
+
+
 def test_a_special_spelled_like_a_token_is_refused(tmp_path):
     with pytest.raises(ToktuiError, match="'the' is also an ordinary token"):
         export(with_tokens(b"th", b"the", specials={"the": 258}), "hf", tmp_path)
@@ -138,10 +159,15 @@ def split(regex, behavior="Isolated", invert=False):
     ],
 )
 def test_a_foreign_split_is_reproduced(pre_tokenizer, tmp_path):
+    from tokenizers import Tokenizer
+
     path = tmp_path / "tokenizer.json"
     path.write_text(hf.tokenizer_json(trained(r"[\s\S]{1,50}")), encoding="utf-8")
     edit_json(path, lambda document: document.update(pre_tokenizer=pre_tokenizer))
-    assert load_vocabulary(path).encoder.encode_batch(TEXTS) == tokenizers_ids(path)
+    vocabulary = load_vocabulary(path)
+    assert vocabulary.encoder.encode_batch(TEXTS) == tokenizers_ids(path)
+    Tokenizer.from_file(str(path)).save(str(path))  # 1.x saves a layout of its own
+    assert load_vocabulary(path) == vocabulary
 
 
 def test_every_split_of_a_token_may_be_listed(tmp_path):
