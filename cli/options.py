@@ -56,6 +56,14 @@ SourcesArgument = Annotated[
     ),
 ]
 
+RankPattern = Annotated[
+    str | None,
+    option(
+        "--pattern",
+        help="The split pattern of a TOKENIZER whose file stores none.",
+        metavar="NAME",
+    ),
+]
 Json = Annotated[bool, option("--json", help="Write JSON Lines to standard output.")]
 Force = Annotated[bool, option("--force", help="Replace output that exists already.")]
 

@@ -10,6 +10,8 @@ import pytest
 
 from support.cli import Cli, heed_interrupts
 
+pytest_plugins = ["support.hub"]
+
 BASELINE_URLS = [
     "https://openaipublic.blob.core.windows.net/encodings/cl100k_base.tiktoken",
     "https://openaipublic.blob.core.windows.net/encodings/o200k_base.tiktoken",

@@ -1,0 +1,59 @@
+"""`toktui decode`."""
+
+import codecs
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from toktui.cli import options
+from toktui.cli.output import Output
+from toktui.engine.display import visible
+from toktui.engine.encoding import decode_files
+from toktui.engine.loading import load_tokenizer
+
+
+def decode(
+    tokenizer: options.TokenizerArgument,
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE", help="A .npy or .bin; for all shards, their manifest or --out name."
+        ),
+    ],
+    dtype: Annotated[
+        Literal["uint16", "uint32"] | None,
+        options.option(
+            "--dtype",
+            help="uint16 or uint32, for a .bin with neither header nor manifest. "
+            "Default: the smaller that fits the tokenizer.",
+            metavar="TYPE",
+        ),
+    ] = None,
+    pattern: options.RankPattern = None,
+    offline: options.Offline = False,
+) -> None:
+    """Turn token ids back into text, on standard output.
+
+    Special tokens appear as their text. A file or a pipe gets the exact bytes; a terminal gets
+    control characters spelled out.
+    """
+    output = Output()
+    loaded = load_tokenizer(tokenizer, pattern=pattern, offline=offline)
+    output.notices(loaded.notices)
+    chunks = decode_files(loaded.vocabulary, file, output.warn, dtype)
+    if sys.stdout.isatty():
+        _show(chunks)
+        return
+    for chunk in chunks:
+        rest = memoryview(chunk)
+        while rest:  # an unbuffered stream may take only a part
+            rest = rest[sys.stdout.buffer.write(rest) :]
+
+
+def _show(chunks: Iterable[bytes]) -> None:
+    for text in codecs.iterdecode(chunks, "utf-8", "surrogateescape"):
+        sys.stdout.write("\t".join(visible(part, multiline=True) for part in text.split("\t")))
+    sys.stdout.write("\n")

@@ -1,0 +1,95 @@
+"""Files of ids back to text."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from toktui.engine.encoding.destination import manifest_of_shard, manifest_path
+from toktui.engine.encoding.layout import WIDTHS, Dtype, read_header, smallest_dtype
+from toktui.engine.encoding.manifest import Encoded, read_manifest
+from toktui.engine.errors import ToktuiError, UsageError, explain_os_error
+from toktui.engine.vocabulary import Vocabulary
+
+_CHUNK_TOKENS = 2**18
+
+
+@dataclass(frozen=True)
+class _IdFile:
+    path: Path
+    dtype: Dtype
+    start: int
+
+
+def decode_files(
+    vocabulary: Vocabulary, path: Path, warn: Callable[[str], None], dtype: Dtype | None = None
+) -> Iterator[bytes]:
+    """The text in one file of ids, or in all the shards of a manifest or of an `--out` name.
+
+    Every header and size is checked first. A chunk may end inside a character.
+    """
+    try:
+        paths, manifest = _find(path)
+        files = [_examine(each, manifest, dtype, vocabulary) for each in paths]
+        if manifest and manifest.tokenizer_sha256 != vocabulary.digest:
+            warn(f"Another tokenizer encoded {path}, so the text may be wrong.")
+        for file in files:
+            yield from _decode(file, vocabulary)
+    except OSError as error:
+        raise explain_os_error(error, "read", error.filename or path) from error
+
+
+def _find(path: Path) -> tuple[list[Path], Encoded | None]:
+    if path.is_dir():
+        raise ToktuiError(f"{path} is a folder.", "Give a .npy or .bin file, or its manifest.")
+    if path.suffix == ".json" or (not path.exists() and manifest_path(path).exists()):
+        manifest = read_manifest(path if path.suffix == ".json" else manifest_path(path))
+        return [shard.path for shard in manifest.files], manifest
+    for candidate in filter(Path.exists, (manifest_path(path), manifest_of_shard(path))):
+        manifest = read_manifest(candidate)
+        if any(shard.path == path for shard in manifest.files):
+            return [path], manifest
+    return [path], None
+
+
+def _examine(
+    path: Path, manifest: Encoded | None, asked: Dtype | None, vocabulary: Vocabulary
+) -> _IdFile:
+    with path.open("rb") as file:
+        recorded = _recorded(file, path, manifest)
+        start, end = file.tell(), file.seek(0, os.SEEK_END)
+    if recorded is None and path.suffix.lower() != ".bin" and asked is None:
+        raise ToktuiError(f"{path} is not a .npy or .bin file.", "If it holds ids, give --dtype.")
+    if recorded and asked and asked != recorded[0]:
+        raise UsageError(f"{path} holds {recorded[0]}, not {asked}.", "Leave out --dtype.", "dtype")
+    dtype = recorded[0] if recorded else asked or smallest_dtype(vocabulary.size)
+    tokens, odd_bytes = divmod(max(end - start, 0), WIDTHS[dtype])
+    if recorded and tokens != recorded[1]:
+        cause = f"{path} should hold {recorded[1]:,} tokens, but holds {tokens:,}."
+        raise ToktuiError(cause, "Copy or encode it again.")
+    if odd_bytes:
+        raise ToktuiError(f"{path} ends inside a {dtype} id.", "Copy or encode it again.")
+    return _IdFile(path, dtype, start)
+
+
+def _recorded(file: BinaryIO, path: Path, manifest: Encoded | None) -> tuple[Dtype, int] | None:
+    """The type and number of ids, by the header or else the manifest."""
+    if manifest is not None and manifest.container == "bin":
+        return manifest.dtype, next(each.tokens for each in manifest.files if each.path == path)
+    return read_header(file, path)
+
+
+def _decode(file: _IdFile, vocabulary: Vocabulary) -> Iterator[bytes]:
+    width = WIDTHS[file.dtype]
+    with file.path.open("rb") as stream:
+        stream.seek(file.start)
+        while ids := stream.read(_CHUNK_TOKENS * width):
+            try:
+                text = vocabulary.encoder.decode_array(ids, width)
+            except KeyError as error:
+                raise ToktuiError(
+                    f"{file.path} holds an id that this tokenizer lacks: {error.args[0]}.",
+                    "Use the tokenizer that encoded it, and for a bare .bin the same --dtype.",
+                ) from None
+            yield text

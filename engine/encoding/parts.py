@@ -1,0 +1,105 @@
+"""Encodes one part of a corpus into a sink. It knows nothing of files, so it can run anywhere."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from toktui.engine.encoding.layout import Width
+from toktui.engine.encoding.options import Delimiter
+from toktui.engine.jobs import AnyJob
+from toktui.engine.sources import Corpus, Finding, Limits, Piece, Reader, ReadReport, usable_threads
+from toktui.engine.sources.detection import detect
+from toktui.engine.sources.streams import Stream
+from toktui.engine.vocabulary import Vocabulary
+from toktui.rustbpe import _core
+
+_FILES_EXAMINED = 8
+_BYTES_EXAMINED = 2**20
+
+
+class Sink(Protocol):
+    def reserve(self, ids: bytes) -> int:
+        """Called in reading order, one piece at a time."""
+
+    def write(self, position: int, ids: bytes) -> None:
+        """Called from many threads, in any order."""
+
+
+@dataclass(frozen=True)
+class PartResult:
+    read: ReadReport = field(default_factory=ReadReport)
+    dropped: int = 0
+    findings: tuple[Finding, ...] = ()
+
+    def __add__(self, other: "PartResult") -> "PartResult":
+        findings = self.findings + other.findings
+        return PartResult(self.read + other.read, self.dropped + other.dropped, findings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Encoding:
+    """All that decides a part's ids, as a value that can be sent to another machine."""
+
+    vocabulary: Vocabulary
+    delimiter: Delimiter | None
+    width: Width
+    skip_unknown: bool
+    limits: Limits
+
+
+class PartEncoder:
+    """Keeps its word caches warm from one part to the next."""
+
+    def __init__(self, encoding: Encoding, job: AnyJob, threads: int = 0) -> None:
+        self._encoding, self._job, self._threads = encoding, job, usable_threads(threads)
+        delimiter = encoding.delimiter
+        self._encoder = _core.CorpusEncoder(
+            encoding.vocabulary.encoder,
+            self._threads,
+            delimiter=delimiter.id if delimiter else None,
+            position=delimiter.position if delimiter else "before",
+            skip_unknown=encoding.skip_unknown,
+        )
+
+    def encode(
+        self, part: Corpus, sink: Sink, watch: Callable[[Callable[[], ReadReport]], object] = id
+    ) -> PartResult:
+        """`watch` is handed a function that reports on the reading so far."""
+        encoding, dropped = self._encoding, 0
+
+        def consume(piece: Piece) -> None:
+            nonlocal dropped
+            ids, unknown = self._encoder.encode(piece.batch, encoding.width, self._job.stop)
+            with piece.turn():
+                position = sink.reserve(ids)
+                dropped += unknown
+            sink.write(position, ids)
+
+        with Reader(
+            part,
+            encoding.vocabulary.splitter,
+            self._job,
+            encoding.limits,
+            self._threads,
+            ordered=True,
+            allow_empty=True,
+            quiet=True,
+        ) as reader:
+            watch(reader.report)
+            read = reader.run(consume)
+        return PartResult(read, dropped, tuple(reader.tally.findings.all()))
+
+
+def is_separated(corpus: Corpus, job: AnyJob) -> bool:
+    """Whether it is the text separator that divides the documents, rather than rows or files."""
+    options = corpus.options
+    if not corpus.rereadable:  # a look would use the pipe up
+        return options.input_format in ("auto", "text")
+    found = len(corpus.files) == 1
+    for file in dict.fromkeys(corpus.files[:_FILES_EXAMINED] + corpus.files[-1:]):
+        with closing(Stream(file, job.check)) as stream:
+            if detect(stream, options).kind != "text":
+                return False
+            found = found or options.separator in stream.text.peek(_BYTES_EXAMINED)
+    return found
