@@ -6,7 +6,7 @@ hand it to a consumer. Python only plans and moves bytes: the core frames, check
 
 from toktui.engine.sources.corpus import Corpus, SourceFile
 from toktui.engine.sources.options import INPUT_FORMATS, NO_LIMITS, ON_ERROR, Limits, ReadOptions
-from toktui.engine.sources.previews import Preview, columns, preview, read_texts
+from toktui.engine.sources.previews import Preview, Unwatched, columns, preview, read_texts
 from toktui.engine.sources.reader import Piece, Reader, no_text, usable_threads
 from toktui.engine.sources.report import Finding, Findings, ReadReport
 from toktui.engine.sources.resolving import resolve, spooled
@@ -25,6 +25,7 @@ __all__ = [
     "ReadReport",
     "Reader",
     "SourceFile",
+    "Unwatched",
     "columns",
     "no_text",
     "preview",

@@ -49,7 +49,7 @@ def preview(
     sources: Sequence[str], options: ReadOptions, *, documents: int = 20, chars: int = 2000
 ) -> Preview:
     """A glance at what is on disk. It never downloads, and never reads a pipe."""
-    job = _Glance()
+    job = Unwatched()
     corpus = resolve(sources, options, job, download=False)
     files = replace(corpus, files=tuple(file for file in corpus.files if file.size is not None))
     layout = _first_layout(files, job)
@@ -66,7 +66,7 @@ def preview(
 
 def columns(source: str, options: ReadOptions) -> tuple[str, ...]:
     """The columns that may hold text, whether or not the options' is among them."""
-    job = _Glance()
+    job = Unwatched()
     try:
         return _first_layout(resolve([source], options, job, download=False), job).columns.strings
     except ToktuiError:
@@ -85,7 +85,7 @@ def _first_layout(corpus: Corpus, job: AnyJob) -> Layout:
     return layouts[0] if layouts else Layout("text")
 
 
-class _Glance(Job[None]):
+class Unwatched(Job[None]):
     """Stands in for a job where there is none to cancel and nobody to notify."""
 
     def _work(self) -> None:

@@ -1,8 +1,8 @@
 """What was read, and what was not as it should be."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from toktui.engine.jobs import AnyJob
 from toktui.engine.sources.options import OnError
@@ -50,6 +50,13 @@ class Findings:
 
     _by_topic: dict[Topic, dict[str, Finding]] = field(default_factory=dict)
     _totals: dict[Topic, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, findings: Iterable[Finding]) -> Self:
+        gathered = cls()
+        for finding in findings:
+            gathered.add(finding)
+        return gathered
 
     def add(self, finding: Finding) -> None:
         self._totals[finding.topic] = self.total(finding.topic) + finding.times

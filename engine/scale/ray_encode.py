@@ -1,0 +1,72 @@
+"""Encoding on Ray: the workers encode shares, and the driver writes their ids in order."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from toktui.engine.encoding.parts import Encoding, PartEncoder, PartResult
+from toktui.engine.encoding.writer import StreamWriter
+from toktui.engine.scale.cluster import Cluster, check_worker, for_workers
+from toktui.engine.scale.words import Watch
+from toktui.engine.sources import Corpus, ReadReport, Unwatched
+from toktui.rustbpe import _core
+
+_TASK_BYTES = 16 << 20
+_TASKS_AHEAD_A_CPU = 3
+
+_warm: dict[str, PartEncoder] = {}  # a worker's last encoder, with its word cache
+
+
+def encode_parts(
+    cluster: Cluster,
+    encoding: Encoding,
+    parts: Sequence[Corpus],
+    writer: StreamWriter,
+    watch: Watch,
+) -> Iterator[PartResult]:
+    """Write each part, and yield after it. The workers run ahead into the next."""
+    shared, cpus = cluster.share(encoding), cluster.cpus
+    key = ascii((encoding.vocabulary.digest, shared))
+    fewest = -(-cpus // max(len(parts), 1))
+    counts = [max((part.size or 0) // _TASK_BYTES, fewest) for part in parts]
+    tasks = (
+        cluster.submit(_encode, share, shared, key, _core.__version__)
+        for part, count in zip(parts, counts, strict=True)
+        for share in for_workers(part).shares(count)
+    )
+    read, finished = ReadReport(), 0
+    watch(lambda: replace(read, estimated_bytes=read.text_bytes * sum(counts) // (finished or 1)))
+    ahead = deque(islice(tasks, cpus * _TASKS_AHEAD_A_CPU))
+    for count in counts:
+        result = PartResult()
+        for _ in range(count):
+            outcome, chunks = cluster.get(ahead.popleft())
+            ahead.extend(islice(tasks, 1))
+            for ids in chunks:
+                writer.append(ids)
+            result += outcome
+            read, finished = read + outcome.read, finished + 1
+        yield result
+
+
+class _Chunks(list[bytes]):
+    """A sink in memory."""
+
+    def reserve(self, ids: bytes) -> int:
+        self.append(ids)
+        return 0
+
+    def write(self, position: int, ids: bytes) -> None:
+        pass
+
+
+def _encode(
+    share: Corpus, encoding: Encoding, key: str, version: str
+) -> tuple[PartResult, list[bytes]]:
+    check_worker(share, version)
+    if key not in _warm:
+        _warm.clear()
+        _warm[key] = PartEncoder(encoding, Unwatched(), threads=1)
+    chunks = _Chunks()
+    return _warm[key].encode(share, chunks), list(chunks)
