@@ -2,13 +2,11 @@
 
 import asyncio
 import os
-from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import work
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
@@ -17,12 +15,11 @@ from toktui.engine.errors import ToktuiError
 from toktui.engine.files import home
 from toktui.themes import load_themes
 from toktui.tui.dialogs.confirm import Confirm
-from toktui.tui.dialogs.help import explained_bindings
-from toktui.tui.screens.page import Page
+from toktui.tui.palette import Commands
 from toktui.tui.session import Session
 from toktui.tui.settings import Settings
 from toktui.tui.widgets.plot import Plot
-from toktui.tui.workbench import PAGES, Workbench
+from toktui.tui.workbench import Workbench
 
 if TYPE_CHECKING:
     from toktui.engine.training.job import TrainJob
@@ -31,6 +28,7 @@ if TYPE_CHECKING:
 class ToktuiApp(App[None]):
     TITLE = "toktui"
     CSS_PATH: ClassVar = ["styles/frame.tcss", "styles/screens.tcss"]
+    COMMANDS: ClassVar = {Commands}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+p", "command_palette", "palette", priority=True),
         Binding("ctrl+q", "quit", "quit", priority=True),
@@ -65,18 +63,6 @@ class ToktuiApp(App[None]):
         else:
             self._quit()
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        if screen is self.workbench:
-            yield from self._screen_commands()
-        for name in self.available_themes:
-            yield SystemCommand(f"Theme: {name}", "", partial(self.restyle, theme=name))
-        braille = self.settings.braille
-        glyphs = "blocks" if braille else "braille"
-        yield SystemCommand(f"Plots: use {glyphs}", "", partial(self.restyle, braille=not braille))
-        if self.session.jobs.running:
-            yield SystemCommand("App: cancel every job", "", self.session.jobs.cancel_all)
-        yield SystemCommand("App: quit", "", self.action_quit)
-
     def restyle(self, **choices: Any) -> None:
         """Change settings, and remember them."""
         self.settings = replace(self.settings, **choices)
@@ -87,25 +73,6 @@ class ToktuiApp(App[None]):
             self.settings.save()
         except ToktuiError as error:
             self.notify(visible(str(error)), severity="warning", markup=False)
-
-    def _screen_commands(self) -> Iterable[SystemCommand]:
-        current = self.workbench.page
-        for page in sorted(PAGES.values(), key=lambda page: page is not type(current)):
-            go = partial(self.workbench.action_go, page.NAME)
-            yield SystemCommand(f"Go to {page.NAME}", "", go)
-            for binding in explained_bindings(page):
-                if page is not type(current) or current.check_action(_name(binding), ()):
-                    title = f"{page.NAME}: {binding.tooltip[0].lower()}{binding.tooltip[1:]}"
-                    yield SystemCommand(title, "", partial(self._do, page, binding))
-        copy = self.workbench.action_copy_command
-        yield SystemCommand("App: copy the headless command", "", copy)
-        yield SystemCommand("App: help and glossary", "", self.workbench.action_help)
-
-    async def _do(self, page: type[Page], binding: Binding) -> None:
-        if not isinstance(self.workbench.page, page):
-            await self.workbench.action_go(page.NAME)
-        if not await self.run_action(binding.action, self.workbench.page):
-            self.notify(f"That cannot be done yet: {page.NAME} shows the next step.")
 
     @work(group="quit", exclusive=True)
     async def _quit(self) -> None:
@@ -136,7 +103,3 @@ class ToktuiApp(App[None]):
         for name in textuals:  # they lack the colours of plots and tokens
             self.unregister_theme(name)
         self.set_class(not self.settings.braille, "-blocks")
-
-
-def _name(binding: Binding) -> str:
-    return binding.action.partition("(")[0]

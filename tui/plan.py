@@ -11,7 +11,7 @@ from toktui.tui.widgets.recipe_form import Order
 def describe_plan(order: Order | None, last_outcome: Content) -> Content:
     parts = [last_outcome] if last_outcome else []
     if order is None:
-        return Content("\n\n").join([*parts, muted("Mend the marked field to go on.")])
+        return Content("\n\n").join([*parts, muted("Correct the marked field to go on.")])
     recipe = order.recipe
     steps = {"Read": _reading(recipe), "Count": _counting(recipe), "Merge": _merging(recipe)}
     parts += [line(name, "bold") + " " + muted(text) for name, text in steps.items()]

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 from toktui.engine import datasets
-from toktui.engine.keywords import changed_options, make_recipe
-from toktui.engine.recipe import Recipe, Resources
+from toktui.engine.keywords import changed_options, command_words, make_recipe
+from toktui.engine.recipe import Recipe, Resources, flag
 from toktui.engine.runs import Run
 from toktui.engine.sources import ReadOptions
 from toktui.engine.training.inputs import read_options
@@ -32,6 +32,14 @@ class Session:
     @property
     def reading(self) -> ReadOptions:
         return read_options(self.recipe)
+
+    def command(self, verb: str) -> list[str]:
+        """The headless command that does `verb` with this recipe and these resources."""
+        words = command_words(self.recipe, verb)
+        for name, value in vars(self.resources).items():
+            if value:
+                words += [flag(name)] if value is True else [flag(name), str(value)]
+        return words
 
     def is_current(self, run: Run) -> bool:
         return self.run is not None and self.run.path == run.path

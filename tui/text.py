@@ -1,7 +1,8 @@
 """Users' text as something safe to draw. It never passes through markup."""
 
+import os
 from collections.abc import Iterable
-from os import PathLike
+from dataclasses import replace
 from pathlib import Path
 
 from textual.content import Content
@@ -9,6 +10,8 @@ from textual.content import Content
 from toktui.engine.display import visible
 from toktui.engine.errors import Cancelled, ToktuiError
 from toktui.engine.jobs import Notice
+from toktui.engine.keywords import command_words
+from toktui.engine.runs import Run
 
 
 def line(text: str, style: str = "") -> Content:
@@ -54,7 +57,7 @@ def notices(found: Iterable[Notice]) -> list[Content]:
     ]
 
 
-def short_path(path: str | PathLike[str]) -> str:
+def short_path(path: str | os.PathLike[str]) -> str:
     """The path from the working folder or from home, where it lies under one."""
     whole = Path(path)
     if whole != Path.cwd() and whole.is_relative_to(Path.cwd()):
@@ -62,6 +65,13 @@ def short_path(path: str | PathLike[str]) -> str:
     if whole.is_relative_to(Path.home()):
         return str("~" / whole.relative_to(Path.home()))
     return str(path)
+
+
+def repeat_command(run: Run) -> list[str]:
+    """A run stores absolute paths. Those under the working folder read better without it."""
+    here = f"{Path.cwd()}{os.sep}"
+    sources = tuple(source.removeprefix(here) for source in run.recipe.sources)
+    return command_words(replace(run.recipe, sources=sources))
 
 
 def explain(error: BaseException) -> str:

@@ -1,5 +1,6 @@
 """The frame around the screens: header, footer, navigation, and the timer that polls jobs."""
 
+import asyncio
 import shlex
 from typing import TYPE_CHECKING, ClassVar
 
@@ -47,7 +48,8 @@ class Workbench(Screen[None]):
             for number, name in enumerate(PAGES, start=1)
         ),
         Binding("c", "copy_command", show=False),
-        Binding("question_mark,f1", "help", "help", key_display="?"),
+        Binding("question_mark", "help", "help", key_display="?"),
+        Binding("f1", "help", show=False),
     ]
 
     def __init__(self, session: Session, training: "TrainJob | None") -> None:
@@ -91,6 +93,16 @@ class Workbench(Screen[None]):
         self.page.display = True
         self._enter()
 
+    @work
+    async def do(self, name: str, action: str) -> None:
+        """Go to a screen, let it load, and run one of its actions."""
+        if name != self.page.NAME:
+            await self.action_go(name)
+            while any(w.node is self.page and w.group == "load" for w in self.workers):
+                await asyncio.sleep(0.05)
+        if not await self.page.run_action(action):
+            self.notify(f"That cannot be done yet. {name} shows the next step.")
+
     async def action_on_page(self, action: str) -> None:
         """For links, which can name the screen but not the page."""
         await self.page.run_action(action)
@@ -113,8 +125,8 @@ class Workbench(Screen[None]):
         self.page.changed()
 
     def _poll(self) -> None:
-        if self.session.jobs.running:
-            self._header.describe(self.page.NAME, self.session)
+        self._header.describe(self.page.NAME, self.session)
+        if self.page.is_busy:
             self.page.poll()
 
     def _describe(self) -> None:

@@ -13,7 +13,9 @@ from toktui.tui.widgets.readout import Readout
 
 
 class Confirm(Dialog[bool]):
-    AUTO_FOCUS = ".agree"
+    """Enter says no, so that one press too many loses nothing."""
+
+    AUTO_FOCUS = ".back-out"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "agree", show=False),
         Binding("n", "back_out", show=False),

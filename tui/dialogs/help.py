@@ -34,10 +34,6 @@ GLOSSARY = {
 }
 
 
-def explained_bindings(page: "type[Page]") -> list[Binding]:
-    return [each for each in page.BINDINGS if isinstance(each, Binding) and each.tooltip]
-
-
 class Help(Dialog[None]):
     AUTO_FOCUS = "VerticalScroll"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,f1", "back_out", show=False)]
@@ -47,7 +43,7 @@ class Help(Dialog[None]):
         self._page, self._names = page, names
 
     def body(self) -> ComposeResult:
-        own = [(key_name(each), each.tooltip) for each in explained_bindings(type(self._page))]
+        own = [(key_name(each), each.tooltip) for each in self._page.explained_bindings()]
         everywhere = [
             (f"1 to {len(self._names)}", ", ".join(self._names)),
             ("tab", "Move between panels and fields"),

@@ -24,11 +24,11 @@ from toktui.tui.widgets.table import Table
 _STEP = 5
 _PAUSE_SECONDS = 0.25  # lets a held key come to rest before retraining
 _COLUMNS = (
-    Column("source", 12, grow=1),
+    Column("Source", 12, grow=1),
     Column("", 16),
-    Column("share", 5, right=True),
-    Column("bytes/token", 11, right=True),
-    Column("change", 8, right=True),
+    Column("Share", 5, right=True),
+    Column("Bytes/token", 11, right=True),
+    Column("Change", 8, right=True),
 )
 
 

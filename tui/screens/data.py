@@ -14,7 +14,6 @@ from textual.widget import Widget
 from toktui.engine import datasets
 from toktui.engine.datasets import Dataset
 from toktui.engine.errors import ToktuiError
-from toktui.engine.keywords import command_words
 from toktui.engine.units import format_bytes, parse_count, plural
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.file_picker import FilePicker
@@ -29,9 +28,9 @@ from toktui.tui.widgets.preview import PreviewView
 from toktui.tui.widgets.table import Table
 
 _COLUMNS = (
-    Column("  source", 16, grow=1),
-    Column("on disk", 22),
-    Column("", 30, grow=5, optional=1),
+    Column("  Source", 14, grow=1),
+    Column("On disk", 18),
+    Column("", 30, grow=8, optional=1),
 )
 _MOST_ROWS = 8
 
@@ -50,7 +49,8 @@ class DataPage(Page):
     NAME = "Data"
     PURPOSE = "choose the text to train on"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "use", "use", tooltip="Use this source alone, and go on to Train"),
+        Binding("enter", "use", "train on it", tooltip="Go on to Train with this source"),
+        Binding("enter", "download", show=False),
         Binding("space", "mix_in", "mix in", tooltip="Add this source to the data, or take it out"),
         Binding(
             "a", "add", "add files", tooltip="Add a file, a folder, a glob or hf:OWNER/NAME/GLOB"
@@ -78,7 +78,7 @@ class DataPage(Page):
             yield Action("Download", "download")
             yield Action("Add files", "add")
             yield Action("Mix in", "mix_in")
-            yield Action("Use and train", "use", primary=True)
+            yield Action("Go on to Train", "use", primary=True)
 
     def on_mount(self) -> None:
         self._list(self.session.recipe.sources[0])
@@ -97,12 +97,17 @@ class DataPage(Page):
         source = self.table.current
         if source and source.dataset:
             return ["toktui", "download", source.name, "-n", str(self._shards)]
-        return command_words(self.session.recipe)
+        return self.session.command("train")
 
     def resting_focus(self) -> Widget:
         return self.table
 
     def is_available(self, action: str) -> bool:
+        if action in ("use", "mix_in"):
+            source = self.table.current
+            return bool(
+                source and (source.is_present or source.name in self.session.recipe.sources)
+            )
         if action == "download":
             return not self.is_busy and bool(self.table.current and self.table.current.dataset)
         return len(self.preview.columns) > 0 if action == "column" else True
@@ -113,18 +118,14 @@ class DataPage(Page):
         self._show_preview()
         self.changed()
 
-    def on_table_opened(self) -> None:
-        self.action_use()
+    async def on_table_opened(self) -> None:
+        await self.run_action("use" if self._source.is_present else "download")
 
     def on_preview_view_loaded(self) -> None:
         self.changed()
 
     def action_use(self) -> None:
         source = self._source
-        if not source.is_present:
-            if not self.is_busy:
-                self.action_download()
-            return
         if source.name not in self.session.recipe.sources:
             self._choose((source.name,))
         self.go("Train")

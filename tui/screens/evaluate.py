@@ -1,26 +1,26 @@
 """Evaluate: the current run against GPT-2, GPT-4 and earlier runs."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import HorizontalGroup, VerticalScroll
+from textual.containers import HorizontalGroup
 from textual.content import Content
 from textual.widget import Widget
 
+from toktui.engine.evaluation import EvaluationJob
+from toktui.engine.evaluation.results import Evaluation
+from toktui.engine.evaluation.tables import labels
 from toktui.engine.runs import Run
 from toktui.tui.dialogs.cuts import CutsDialog
-from toktui.tui.screens.page import Page
+from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
 from toktui.tui.text import failure, muted, next_step, notices
-from toktui.tui.widgets.controls import Action
+from toktui.tui.widgets.controls import Action, Scroller
 from toktui.tui.widgets.empty import Empty
 from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.scoreboard import Scoreboard
-
-if TYPE_CHECKING:
-    from toktui.engine.evaluation.results import Evaluation
 
 
 class EvaluatePage(Page):
@@ -33,6 +33,7 @@ class EvaluatePage(Page):
         Binding("r", "again", "again", tooltip="Evaluate again"),
         Binding("down,right", "step(1)", show=False),
         Binding("up,left", "step(-1)", show=False),
+        GO_TO_TRAIN,
     ]
 
     def __init__(self, session: Session) -> None:
@@ -40,11 +41,11 @@ class EvaluatePage(Page):
         self.evaluation: Evaluation | None = None
         self.board = Scoreboard()
         self._evaluated: tuple[Run, ...] = ()
-        self._empty, self._notes = Empty(), Readout(id="notes")
+        self._empty, self._tally, self._notes = Empty(), Readout(id="tally"), Readout(id="notes")
 
     def compose(self) -> ComposeResult:
         yield self._empty
-        yield VerticalScroll(self.board, self._notes, can_focus=False)
+        yield Scroller(self._tally, self.board, self._notes)
         with HorizontalGroup(classes="actions"):
             yield Action("Compare a run", "compare")
             yield Action("See the cuts", "cut")
@@ -67,7 +68,16 @@ class EvaluatePage(Page):
     def is_available(self, action: str) -> bool:
         if action == "again":
             return bool(self._runs) and not self.is_busy
-        return action == "go" or self.evaluation is not None
+        if action == "cut":
+            return self.evaluation is not None and self.board.row is not None
+        return self.evaluation is not None
+
+    def on_descendant_focus(self) -> None:
+        self.board.reveal_cursor()
+        self.changed()
+
+    def on_table_moved(self) -> None:
+        self.board.reveal_cursor()
 
     def on_table_opened(self) -> None:
         self.action_cut()
@@ -78,16 +88,16 @@ class EvaluatePage(Page):
         if self._runs:
             self._evaluate(self._runs)
         else:
-            self.workers.cancel_group(self, "evaluate")
+            self.workers.cancel_group(self, "load")
             self._empty.invite_training("Evaluate compares it with GPT-2's and GPT-4's.")
 
     def action_step(self, direction: int) -> None:
         tables = self.board.tables
         at = next((i for i, table in enumerate(tables) if table.has_focus), 0) + direction
         if 0 <= at < len(tables):
-            self.screen.set_focus(tables[at])
+            self.screen.set_focus(tables[at], scroll_visible=False)
         else:
-            self.query_one(VerticalScroll).scroll_relative(y=direction * 99)
+            self.query_one(Scroller).scroll_relative(y=direction * 99)
 
     def action_cut(self) -> None:
         if self.evaluation and (row := self.board.row):
@@ -105,10 +115,8 @@ class EvaluatePage(Page):
     def _runs(self) -> tuple[Run, ...]:
         return (self.session.run, *self.session.compared) if self.session.run else ()
 
-    @work(exclusive=True, group="evaluate")
+    @work(exclusive=True, group="load")
     async def _evaluate(self, runs: tuple[Run, ...]) -> None:
-        from toktui.engine.evaluation import EvaluationJob
-
         # By path, because a folder here with a run's name would win over the run.
         paths = [str(run.path) for run in runs]
         offline = self.session.resources.offline
@@ -118,8 +126,21 @@ class EvaluatePage(Page):
             self._empty.say("No evaluation", failure(found), next_step(("r", "Try again")))
             return
         await self.board.show(found)
+        self._tally.show(_tally(found))
         self._notes.show(Content("\n").join(notices(self.notices)))
         self.evaluation = found
         self.remove_class("-empty")
         self.rest()
         self.changed()
+
+
+def _tally(evaluation: Evaluation) -> Content:
+    ours, rows = evaluation.subjects[0].name, evaluation.rows
+    name = Content.styled(labels(evaluation)[ours], "bold")
+    if not evaluation.baselines:
+        return name + muted(": the baselines are missing. The last lines say why.")
+    wins = (
+        f"{each.name} on {sum(row.best(ours, each.name) == (ours,) for row in rows)}"
+        for each in evaluation.baselines
+    )
+    return name + f" needs fewer tokens than {', and than '.join(wins)} of {len(rows)} texts."

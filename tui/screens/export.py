@@ -15,12 +15,14 @@ from toktui.engine.errors import ToktuiError
 from toktui.engine.exporting import Export, Exported, ExportJob
 from toktui.engine.formats import FORMATS
 from toktui.engine.formats.base import Format
+from toktui.engine.keywords import changed_options
 from toktui.engine.loading import Loaded
+from toktui.engine.recipe import flag
 from toktui.engine.runs import Run
 from toktui.engine.units import format_bytes, format_count, format_duration, plural
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.file_picker import FilePicker
-from toktui.tui.screens.page import Page
+from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
 from toktui.tui.text import failure, line, muted, next_step, notices, paragraphs, short_path
 from toktui.tui.widgets.columns import Cell, Column
@@ -32,9 +34,9 @@ from toktui.tui.widgets.table import Table
 
 _FIRST = ("pickle", "json", "npy")
 _COLUMNS = (
-    Column("    format", 14),
-    Column("read by", 20, grow=1),
-    Column("size", 7, right=True),
+    Column("    Format", 14),
+    Column("Read by", 20, grow=1),
+    Column("Size", 7, right=True),
     Column("", 10),
 )
 
@@ -48,6 +50,7 @@ class ExportPage(Page):
         Binding("f", "folder", "folder", tooltip="Choose the folder"),
         Binding("e", "encode", "encode", tooltip="Encode the chosen data to a .npy file"),
         Binding("y", "copy_usage", "copy code", tooltip="Copy the code that loads this export"),
+        GO_TO_TRAIN,
     ]
 
     def __init__(self, session: Session) -> None:
@@ -95,8 +98,11 @@ class ExportPage(Page):
         if not run or not chosen:
             return ["toktui", "export", "--format", _FIRST[0]]
         if self._encoding_to:
-            sources = self.session.recipe.sources
-            return ["toktui", "encode", run.reference, *sources, "--out", str(self._encoding_to)]
+            recipe = self.session.recipe
+            words = ["toktui", "encode", run.reference, *recipe.sources]
+            for name, value in changed_options(recipe).items():
+                words += [flag(name), value] if name in vars(self.session.reading) else []
+            return [*words, "--out", str(self._encoding_to)]
         out = str(self._export_of(chosen.name).path)
         return ["toktui", "export", run.reference, "--format", chosen.name, "--out", out]
 
@@ -105,7 +111,7 @@ class ExportPage(Page):
 
     def is_available(self, action: str) -> bool:
         if self.has_class("-empty"):
-            return action == "go"
+            return False
         if action == "copy_usage":
             return self._format.name in self.exported
         return action == "tick" or not self.is_busy
@@ -229,6 +235,7 @@ class ExportPage(Page):
 
     def _show_detail(self) -> None:
         chosen = self._format
+        self.table.columns = _COLUMNS if self.exported else _COLUMNS[:2]
         self._frame.border_title = chosen.name
         if exported := self.exported.get(chosen.name):
             self.detail.show(_describe(exported))

@@ -1,6 +1,7 @@
 """Inspect: how the current run cuts a text, what its tokens are, and how it renders a chat."""
 
 from contextlib import suppress
+from functools import partial
 from typing import ClassVar
 
 from textual import work
@@ -10,12 +11,13 @@ from textual.containers import Vertical
 from textual.widget import Widget
 
 from toktui.engine import baselines
-from toktui.engine.errors import ToktuiError
 from toktui.engine.evaluation.job import DEFAULT_BASELINES
 from toktui.engine.inspection import Inspector
+from toktui.engine.jobs import AnyJob
+from toktui.engine.network import in_background, wait_for
 from toktui.engine.runs import Run
 from toktui.engine.vocabulary import Vocabulary
-from toktui.tui.screens.page import Page
+from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
 from toktui.tui.text import failure, muted
 from toktui.tui.widgets.chat_view import ChatView
@@ -26,7 +28,11 @@ from toktui.tui.widgets.header import tabs
 from toktui.tui.widgets.readout import Links
 from toktui.tui.widgets.vocabulary_browser import VocabularyBrowser
 
-_EXAMPLE = "Tokenizers don't read letters: def área(r): return 3.14159 * r**2  # 원의 넓이"
+_SHORT_EXAMPLE = "The área is 3.14159 * r**2"
+_EXAMPLE = """\
+A tokenizer decides what a model sees: whole words, unfamiliar fragments, or single bytes.
+def área(r):
+    return 3.14159 * r**2  # 원의 넓이"""
 _VIEWS = {"Text": "t", "Vocabulary": "v", "Conversation": "m"}
 
 
@@ -40,6 +46,7 @@ class InspectPage(Page):
         Binding("t", "view('Text')", show=False, tooltip="Cut a text into tokens"),
         Binding("v", "view('Vocabulary')", show=False, tooltip="Browse the vocabulary"),
         Binding("m", "view('Conversation')", show=False, tooltip="Show a conversation's loss mask"),
+        GO_TO_TRAIN,
     ]
 
     def __init__(self, session: Session) -> None:
@@ -61,6 +68,10 @@ class InspectPage(Page):
         yield self._empty
         yield self._tabs
         yield from self._views.values()
+
+    def on_mount(self) -> None:
+        if self.screen.has_class("-short"):
+            self.editor.text = _SHORT_EXAMPLE
 
     def enter(self) -> None:
         run = self.session.run
@@ -85,7 +96,7 @@ class InspectPage(Page):
 
     def is_available(self, action: str) -> bool:
         if self.has_class("-empty"):
-            return action == "go"
+            return False
         return self._view != "Vocabulary" or action not in ("type", "toggle_ids")
 
     def on_text_area_changed(self) -> None:
@@ -104,7 +115,7 @@ class InspectPage(Page):
     def action_type(self) -> None:
         editor = self.editor if self._view == "Text" else self.chat.editor
         self.screen.set_focus(editor)
-        if editor.text == _EXAMPLE:
+        if editor.text in (_EXAMPLE, _SHORT_EXAMPLE):
             editor.select_all()
 
     def action_search(self) -> None:
@@ -133,11 +144,12 @@ class InspectPage(Page):
         self.action_view(self._view)
         self._draw_tokens()
         if len(self._baselines) < len(DEFAULT_BASELINES):
-            await self._load_baselines()
+            self._load_baselines()
 
+    @work(exclusive=True, group="baselines")
     async def _load_baselines(self) -> None:
         offline = self.session.resources.offline
-        found = await self.session.jobs.fetch(lambda _: _baselines_at_hand(offline))
+        found = await self.session.jobs.fetch(lambda job: _baselines_at_hand(job, offline))
         self._baselines = {} if isinstance(found, Exception) else found
         missing = [name for name in DEFAULT_BASELINES if name not in self._baselines]
         note = f"{' and '.join(missing)} could not be loaded: see Evaluate" if missing else ""
@@ -162,9 +174,11 @@ def _inspector_of(run: Run) -> Inspector:
     return inspector
 
 
-def _baselines_at_hand(offline: bool) -> dict[str, Vocabulary]:
+def _baselines_at_hand(job: AnyJob, offline: bool) -> dict[str, Vocabulary]:
+    """In the background, so that quitting never waits for the network."""
     found = {}
     for name in DEFAULT_BASELINES:
-        with suppress(ToktuiError):
-            found[name] = baselines.load(name, offline=offline)
+        with suppress(baselines.MissingBaselineError):
+            loading = in_background(partial(baselines.load, name, offline=offline))
+            found[name] = wait_for(loading, job.check)
     return found

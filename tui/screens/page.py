@@ -13,7 +13,7 @@ from textual.message import Message
 from textual.widget import Widget
 
 from toktui.engine.display import visible
-from toktui.engine.errors import AlreadyExistsError, Cancelled, ToktuiError
+from toktui.engine.errors import AlreadyExistsError, Cancelled
 from toktui.engine.jobs import AnyJob, Job, Notice
 from toktui.engine.runs import Run, list_runs
 from toktui.engine.units import format_bytes
@@ -24,6 +24,9 @@ from toktui.tui.text import explain
 from toktui.tui.widgets.controls import Action
 
 Result = TypeVar("Result")
+
+GO_TO_TRAIN = Binding("enter", "go('Train')", "go to Train")
+"""For the screens that have nothing to show until there is a run."""
 
 
 class Page(Widget, can_focus=True):
@@ -46,6 +49,10 @@ class Page(Widget, can_focus=True):
         self.job: AnyJob | None = None
         self.notices: tuple[Notice, ...] = ()
         """Those of the last job that ended."""
+
+    @classmethod
+    def explained_bindings(cls) -> list[Binding]:
+        return [each for each in cls.BINDINGS if isinstance(each, Binding) and each.tooltip]
 
     @property
     def is_busy(self) -> bool:
@@ -72,12 +79,17 @@ class Page(Widget, can_focus=True):
         return True
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "go":
+            return self.session.run is None and self.has_class("-empty")
         return self.is_busy if action == "cancel" else self.is_available(action)
+
+    def can(self, call: str) -> bool:
+        return self.check_action(call.partition("(")[0], ())
 
     def changed(self) -> None:
         """Bring the buttons, the key bar, the header and the command up to date."""
         for button in self.query(Action):
-            button.display = self.check_action(button.runs.partition("(")[0], ())
+            button.display = self.can(button.runs)
         focused = self.screen.focused
         if self.display and (focused is None or not _is_shown(focused)):
             self.rest()
@@ -106,7 +118,7 @@ class Page(Widget, can_focus=True):
         """Do the screen's job. Returns its error instead of raising it."""
         try:
             self.job = job = make()
-        except ToktuiError as error:
+        except Exception as error:
             return error
         self.begin()
         self.changed()

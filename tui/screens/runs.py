@@ -1,5 +1,6 @@
 """Runs: every tokenizer trained so far."""
 
+import shlex
 from typing import ClassVar
 
 from textual import work
@@ -9,15 +10,14 @@ from textual.containers import Horizontal, HorizontalGroup
 from textual.widget import Widget
 
 from toktui.engine.errors import ToktuiError
-from toktui.engine.keywords import command_line
 from toktui.engine.runs import Run, delete_run, list_runs, rename_run
 from toktui.engine.units import format_bytes, format_count, format_duration
 from toktui.tui.curves import LOG_COUNT, frequency_curves, legend
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.confirm import Confirm
-from toktui.tui.screens.page import Page
+from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
-from toktui.tui.text import facts, line, muted, next_step, short_path
+from toktui.tui.text import facts, line, muted, next_step, repeat_command, short_path
 from toktui.tui.widgets.columns import Cell, Column
 from toktui.tui.widgets.controls import Action
 from toktui.tui.widgets.empty import Empty
@@ -26,13 +26,13 @@ from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.table import Table
 
 _COLUMNS = (
-    Column("  name", 16, grow=2),
-    Column("tokens", 7, right=True),
-    Column("text", 7, right=True),
-    Column("data", 12, grow=3),
-    Column("trained", 16, optional=1),
-    Column("took", 10, right=True, optional=2),
-    Column("peak RAM", 8, right=True, optional=2),
+    Column("  Name", 16, grow=2),
+    Column("Tokens", 7, right=True),
+    Column("Text", 7, right=True),
+    Column("Data", 12, grow=3),
+    Column("Trained", 16, optional=1),
+    Column("Took", 10, right=True, optional=2),
+    Column("Peak RAM", 8, right=True, optional=2),
 )
 
 
@@ -43,7 +43,8 @@ class RunsPage(Page):
         Binding("enter", "open", "open", tooltip="Make this the current run, and show its curves"),
         Binding("space", "compare", "compare", tooltip="Compare this run on Train and Evaluate"),
         Binding("r", "rename", "rename", tooltip="Rename this run"),
-        Binding("d,delete", "delete", "delete", tooltip="Delete this run"),
+        Binding("d", "delete", "delete", tooltip="Delete this run"),
+        GO_TO_TRAIN,
     ]
 
     def __init__(self, session: Session) -> None:
@@ -64,13 +65,14 @@ class RunsPage(Page):
             yield Action("Compare", "compare")
             yield Action("Open", "open", primary=True)
 
-    @work(exclusive=True, group="list")
+    @work(exclusive=True, group="load")
     async def _list(self) -> None:
         problems: list[ToktuiError] = []
         runs = await self.session.jobs.fetch(lambda _: list_runs(problems))
         for problem in [runs] if isinstance(runs, Exception) else problems[:3]:
             self.report(problem)
         self.table.show([] if isinstance(runs, Exception) else runs)
+        self.table.styles.height = max(len(self.table.items), 3) + 3
         self.set_class(not self.table.items, "-empty")
         if self.table.items:
             self.on_table_moved()
@@ -93,7 +95,7 @@ class RunsPage(Page):
         return self.table if self.table.items else self
 
     def is_available(self, action: str) -> bool:
-        return action == "go" or bool(self.table.items)
+        return bool(self.table.items)
 
     def on_table_moved(self) -> None:
         run = self._run
@@ -103,7 +105,7 @@ class RunsPage(Page):
         read = f"{format_count(run.documents)} documents, {format_count(run.distinct_words)} words"
         cost = f"{format_duration(run.total_seconds)}, {format_bytes(run.peak_memory)} of RAM"
         about = facts(("read", read), ("took", cost), ("in", short_path(run.path)))
-        self._facts.show(about + "\n\n" + muted(command_line(run.recipe)))
+        self._facts.show(about + "\n\n" + muted(shlex.join(repeat_command(run))))
 
     def on_table_opened(self) -> None:
         self.action_open()

@@ -10,16 +10,16 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
-from toktui.engine.keywords import command_words
 from toktui.engine.recipe import Recipe
 from toktui.engine.runs import Run
 from toktui.engine.training.job import Trained, TrainJob
 from toktui.engine.training.remix import RemixJob
 from toktui.tui.dialogs.mixture import MixtureDialog
+from toktui.tui.dialogs.note import Note
 from toktui.tui.plan import describe_plan
 from toktui.tui.screens.page import Page
 from toktui.tui.session import Session
-from toktui.tui.text import failure, short_path
+from toktui.tui.text import failure, paragraphs, repeat_command, short_path
 from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.recipe_form import Order, RecipeForm
 from toktui.tui.widgets.run_view import RunView
@@ -39,6 +39,7 @@ class TrainPage(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "train", "train", tooltip="Train with the recipe in the form"),
         Binding("enter", "evaluate", "evaluate", tooltip="Evaluate the finished run"),
+        Binding("w", "warnings", "warnings", tooltip="Read the run's warnings in full"),
         Binding("x", "export", "export", tooltip="Export the finished run"),
         Binding("n", "edit", "new recipe", tooltip="Go back to the form"),
         Binding("m", "remix", "mixture", tooltip="Try other shares, from the counts in memory"),
@@ -78,9 +79,9 @@ class TrainPage(Page):
 
     def command(self) -> list[str]:
         if self.session.run and not self._is_editing and not self.is_busy:
-            return command_words(self.session.run.recipe)
+            return repeat_command(self.session.run)
         name = self.form.order.name if self.form.order else None
-        return command_words(self.session.recipe) + (["--name", name] if name else [])
+        return self.session.command("train") + (["--name", name] if name else [])
 
     def resting_focus(self) -> Widget:
         return self if self._is_editing or self.is_busy else self.view.feed
@@ -91,7 +92,9 @@ class TrainPage(Page):
             "train": not self.is_busy and self._is_editing,
             "more": self._is_editing or not self.is_busy,
             "show_run": self._is_editing and not self.is_busy and self.session.run is not None,
-            "remix": finished and self._counts is not None,
+            "remix": finished
+            and bool(self._counts and self.session.is_current(self._counts.trained.run)),
+            "warnings": finished and bool(self.session.run and self.session.run.warnings),
         }.get(action, finished)
 
     def on_resize(self) -> None:
@@ -132,6 +135,10 @@ class TrainPage(Page):
         self._draw()
         self.rest()
         self.changed()
+
+    def action_warnings(self) -> None:
+        if run := self.session.run:
+            self.app.push_screen(Note("Warnings", paragraphs("\n\n".join(run.warnings))))
 
     def action_evaluate(self) -> None:
         self.go("Evaluate")
@@ -193,6 +200,9 @@ class TrainPage(Page):
         self.session.run = trained.run
         self._counts = _Counts(trained, recipe) if trained.mixture else None
         self.form.forget_name()
+        for notice in self.notices:
+            if notice.level == "note":
+                self.report(notice.text)
         for exported in trained.exports:
             self.report(f"Exported {short_path(exported.path)}.")
         self.action_show_run()

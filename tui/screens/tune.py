@@ -9,7 +9,6 @@ from textual.containers import Horizontal, HorizontalGroup
 from textual.content import Content
 from textual.widget import Widget
 
-from toktui.engine.keywords import command_words
 from toktui.engine.recipe import Recipe
 from toktui.engine.tuning.results import SamplePoint, TuneProgress, Tuning, VocabularyPoint
 from toktui.engine.units import format_bytes, format_duration
@@ -19,20 +18,26 @@ from toktui.tui.text import failure, line, muted, next_step, notices
 from toktui.tui.widgets.columns import Cell, Column
 from toktui.tui.widgets.controls import Action
 from toktui.tui.widgets.empty import Empty
-from toktui.tui.widgets.progress import progress_line
+from toktui.tui.widgets.progress import bar, progress_line
 from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.table import Table
 from toktui.tui.widgets.tuning_plots import TuningPlots
 
 _SAMPLE_COLUMNS = (
-    Column("sample", 7, right=True),
+    Column("Sample", 7, right=True),
     Column("B/tok", 5, right=True),
-    Column("shared", 6, right=True, optional=1),
+    Column("Shared", 6, right=True, optional=1),
     Column("≈ RAM", 7, right=True),
-    Column("≈ time", 6, right=True),
+    Column("≈ Time", 6, right=True),
     Column("", 13, grow=1),
 )
-_VOCABULARY_COLUMNS = (Column("tokens", 7, right=True), Column("B/tok", 5, right=True, grow=1))
+_BAR_WIDTH = 24
+_VOCABULARY_COLUMNS = (
+    Column("Tokens", 7, right=True),
+    Column("B/tok", 5, right=True),
+    Column("Gain", 6, right=True, optional=1),
+    Column("", _BAR_WIDTH, optional=2),
+)
 _INTRODUCTION = (
     "Tune trains at doubling sample sizes in one pass, and scores each on held-out text. "
     "It shows where more data stops helping, and what each size costs in time and RAM."
@@ -57,7 +62,9 @@ class TunePage(Page):
         self._tuned: Recipe | None = None
         self.plots, self._status = TuningPlots(), Readout(id="verdict")
         self.samples = Table(_SAMPLE_COLUMNS, self._sample_cells, title="Sample size", id="samples")
-        self.sizes = Table(_VOCABULARY_COLUMNS, _size_cells, title="Vocabulary", id="sizes")
+        self.sizes: Table[VocabularyPoint] = Table(
+            _VOCABULARY_COLUMNS, self._size_cells, title="Vocabulary", id="sizes"
+        )
         self._empty = Empty()
 
     def compose(self) -> ComposeResult:
@@ -87,7 +94,7 @@ class TunePage(Page):
             self._show(progress.tuning)
 
     def command(self) -> list[str]:
-        return command_words(self.session.recipe, "tune")
+        return self.session.command("tune")
 
     def resting_focus(self) -> Widget:
         return self if self.has_class("-empty") else self.samples
@@ -152,7 +159,9 @@ class TunePage(Page):
     def _show(self, tuning: Tuning) -> None:
         if tuning != self.tuning:
             self.tuning = tuning
-            self.samples.show(tuning.samples, cursor=len(tuning.samples))
+            self.samples.show(
+                tuning.samples, cursor=sum(not p.forecast for p in tuning.samples) - 1
+            )
             self.sizes.show(tuning.vocabulary_sizes)
             self.plots.show(tuning)
 
@@ -180,6 +189,13 @@ class TunePage(Page):
         ]
         return [*(map(muted, figures) if point.forecast else figures), note]
 
-
-def _size_cells(point: VocabularyPoint) -> list[Cell]:
-    return [f"{point.vocab_size:,}", f"{point.bytes_per_token:.3f}"]
+    def _size_cells(self, point: VocabularyPoint) -> list[Cell]:
+        points = self.sizes.items
+        before = points[max(points.index(point) - 1, 0)]
+        gain = point.bytes_per_token / (before.bytes_per_token or 1) - 1
+        return [
+            f"{point.vocab_size:,}",
+            f"{point.bytes_per_token:.3f}",
+            muted("" if point is before else f"{gain:+.1%}"),
+            bar(point.bytes_per_token / (points[-1].bytes_per_token or 1), _BAR_WIDTH),
+        ]

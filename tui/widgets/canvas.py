@@ -35,6 +35,10 @@ class Canvas:
             if not dashed or (x + y * (start[0] == end[0])) // self.across % 2 == 0:
                 self.dot(x, y, style)
 
+    def column(self, x: int, top: int, style: str) -> None:
+        for y in range(top, self.height):
+            self.dot(x, y, style)
+
     def write(self, column: int, row: int, text: str, style: str) -> None:
         """Put text whose characters are each one cell wide."""
         for at, char in enumerate(text, column):

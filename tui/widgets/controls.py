@@ -6,7 +6,7 @@ from typing import ClassVar
 from rich.cells import cell_len
 from rich.segment import Segment
 from textual.binding import Binding, BindingType
-from textual.containers import HorizontalGroup
+from textual.containers import HorizontalGroup, Vertical
 from textual.content import Content
 from textual.strip import Strip
 from textual.widget import Widget
@@ -95,3 +95,7 @@ class Action(Button):
 class Labelled(HorizontalGroup):
     def __init__(self, label: str, *controls: Widget, classes: str | None = None) -> None:
         super().__init__(Readout(label, classes="label"), *controls, classes=classes)
+
+
+class Scroller(Vertical):
+    """Scrolls to follow the focus and the wheel, and leaves the arrow keys to the screen."""

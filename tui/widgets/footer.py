@@ -16,6 +16,7 @@ class Footer(Links):
         copy = clickable(key("c") + muted(" copy"), "screen.copy_command")
         shown = [each for each in self.screen.active_bindings.values() if each.binding.show]
         general = [each.binding for each in shown if each.node in (self.app, self.screen)]
+        general.sort(key=lambda binding: binding.action == "quit")
         own = [each.binding for each in shown if each.binding not in general]
         right = self._keys(general if width > 100 else [b for b in general if b.key != "ctrl+p"])
         while own and self._keys(own).cell_length + right.cell_length + 2 > width:

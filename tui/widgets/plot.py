@@ -120,12 +120,13 @@ class Plot(Widget):
 
 
 def _draw_series(canvas: Canvas, series: Series, dots: Sequence[Dot]) -> None:
-    for start, end in pairwise([dots[0], *dots]):
+    steps = list(pairwise([dots[0], *dots]))
+    if series.filled:
+        tops = {x: y for start, end in steps for x, y in dots_between(start, end)}
+        for x, top in tops.items():
+            canvas.column(x, top, f"{series.style} 35%")
+    for start, end in steps:
         canvas.line(start, end, series.style, dashed=series.dashed)
-        if series.filled:
-            for x, top in dots_between(start, end):
-                for y in range(top, canvas.height):
-                    canvas.dot(x, y, series.style)
 
 
 def _x_labels(x: Scale, columns: int) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import HorizontalGroup, Vertical, VerticalGroup, VerticalScroll
+from textual.containers import HorizontalGroup, Vertical, VerticalGroup
 from textual.message import Message
 from textual.widgets import Input, Select
 
@@ -15,11 +15,11 @@ from toktui.engine.errors import ToktuiError, UsageError
 from toktui.engine.keywords import RESOURCE_FIELDS, changed_options, make_recipe, make_resources
 from toktui.engine.patterns import REGEX_PREFIX
 from toktui.engine.presets import PRESETS
-from toktui.engine.recipe import Recipe, Resources
+from toktui.engine.recipe import Recipe, Resources, flag
 from toktui.engine.runs import check_run_writable, named_run_path
 from toktui.tui.recipe_options import COMMON, OPTIONS, RARE, Option
 from toktui.tui.text import failure, muted
-from toktui.tui.widgets.controls import Action, Choice, Field, Labelled
+from toktui.tui.widgets.controls import Action, Choice, Field, Labelled, Scroller
 from toktui.tui.widgets.readout import Readout
 
 
@@ -51,7 +51,7 @@ class RecipeForm(Vertical):
         self._rare.display = False
 
     def compose(self) -> ComposeResult:
-        with VerticalScroll(can_focus=False):
+        with Scroller():
             yield from map(_row, COMMON)
             yield Action("▸ More options", "more")
             yield self._rare
@@ -88,8 +88,12 @@ class RecipeForm(Vertical):
             self.query_one(f"#{name}").focus()
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        if event.input.has_focus:
-            self._edit(str(event.input.id), event.value or None)
+        if not event.input.has_focus:  # a field also reports being mounted
+            return
+        name, value = str(event.input.id), event.value or None
+        if name == "text_separator" and value:
+            value = "" if value == "none" else value.replace("\\n", "\n")
+        self._edit(name, value)
 
     def on_select_changed(self, event: Select.Changed) -> None:
         name = str(event.select.id)
@@ -134,8 +138,6 @@ class RecipeForm(Vertical):
             given["pattern"] = REGEX_PREFIX + regex
         if isinstance(given.get("special"), str):
             given["special"] = _split_specials(given["special"])
-        if isinstance(separator := given.get("text_separator"), str):
-            given["text_separator"] = "" if separator == "none" else separator.replace("\\n", "\n")
         return Order(make_recipe(self._sources, **given), resources, name)
 
     def _show_values(self) -> None:
@@ -156,7 +158,7 @@ class RecipeForm(Vertical):
         focused = self.screen.focused
         option = OPTIONS.get(str(focused.id)) if focused else None
         if self.error:
-            self._hint.show(failure(self.error))
+            self._hint.show(failure(_in_form_terms(self.error)))
         elif option and option.name == "preset":
             self._hint.show(muted(f"{PRESETS[self._text_of('preset')].description}."))
         else:
@@ -168,7 +170,7 @@ class RecipeForm(Vertical):
 
     def _default_of(self, name: str) -> str:
         preset = None if name == "preset" else self._given.get("preset")
-        value = getattr(make_recipe(self._sources, preset=preset), name, None)
+        value = vars(make_recipe(self._sources, preset=preset)).get(name)
         return _spell(name, value) if value else OPTIONS[name].unset
 
 
@@ -187,6 +189,12 @@ def _spell(name: str, value: Any) -> str:
     if name == "mix":
         return ",".join(f"{share:g}" for share in value)
     return f"{value:,.15g}" if isinstance(value, float) else f"{value:,}"
+
+
+def _in_form_terms(error: ToktuiError) -> ToktuiError:
+    """Name the row where the engine names its flag."""
+    option = OPTIONS.get(getattr(error, "field", ""))
+    return ToktuiError(str(error).replace(flag(option.name), option.label)) if option else error
 
 
 def _split_specials(text: str) -> list[str]:

@@ -41,8 +41,9 @@ class RunView(Vertical):
         self._memory = Plot(
             "RAM", Axis(brief_time, from_zero=True), Axis(format_bytes, from_zero=True), id="memory"
         )
-        columns = [Column("id", 6, True), Column("token", 10, grow=1), Column("freq.", 6, True)]
+        columns = [Column("Id", 6, True), Column("Token", 10, grow=1), Column("Freq.", 6, True)]
         self.feed = Table(columns, self._merge_cells, title="Latest merges", id="feed")
+        self.feed.marks_idle_cursor = False
         self._merge_of: Callable[[int], Merge]
 
     def compose(self) -> ComposeResult:
@@ -123,6 +124,13 @@ class RunView(Vertical):
     def _show_figures(self, size: int, documents: int, words: int, merges: str, peak: int) -> None:
         counts = format_count(documents), format_count(words)
         values = (format_bytes(size), *counts, merges, format_bytes(peak))
+        if self.screen.has_class("-short"):
+            nouns = ("", " documents", " words", " merges")
+            parts = (
+                line(value, "bold") + muted(n) for value, n in zip(values, nouns, strict=False)
+            )
+            self._figures.show(Content("   ").join(parts))
+            return
         spare = max(self._width - 66, 0) // 5
         widths = [width + min(spare, 10) for width in (10, 12, 17, 19, 8)]
         labels, figures = ("".join(map(str.ljust, row, widths)) for row in (_FIGURES, values))

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 from textual.containers import Container, VerticalGroup
 from textual.content import Content
+from textual.geometry import Region
+from textual.widget import Widget
 
 from toktui.engine.evaluation import tables as report
 from toktui.engine.evaluation.results import Evaluation, Row
@@ -25,6 +27,7 @@ class Scoreboard(Container):
     def __init__(self) -> None:
         super().__init__()
         self.tables: list[Table[int]] = []
+        self._active: Table[int] | None = None
         self._texts: list[Sequence[Row]] = []
 
     async def show(self, evaluation: Evaluation) -> None:
@@ -32,18 +35,42 @@ class Scoreboard(Container):
         comparisons = len(found) - 2
         self.tables = []
         self._texts = [*[evaluation.rows] * comparisons, evaluation.languages]
-        panels = [self._panel(each.title, list(_columns(each)), each.notes) for each in found]
+        panels = [
+            self._panel(
+                each.title,
+                list(_columns(each)),
+                each.notes if i >= comparisons else (),
+            )
+            for i, each in enumerate(found)
+        ]
+        notes = Readout(muted(" ".join(found[comparisons - 1].notes)), classes="-whole-row")
         longest = self._panel("Longest tokens", list(_longest(evaluation)), ())
         panels[0].set_class(comparisons == 1, "-whole-row")
         self.set_class(len(evaluation.subjects) > 1, "-crowded")
+        self._active = self.tables[0]
         await self.remove_children()
-        await self.mount_all([*panels[:-1], VerticalGroup(panels[-1], longest)])
+        await self.mount_all(
+            [*panels[:comparisons], notes, panels[-2], VerticalGroup(panels[-1], longest)]
+        )
 
     @property
     def row(self) -> Row | None:
         """The text under the cursor, in a table of texts."""
         pairs = zip(self.tables, self._texts, strict=False)
-        return next((texts[table.cursor] for table, texts in pairs if table.has_focus), None)
+        return next((texts[table.cursor] for table, texts in pairs if table is self._active), None)
+
+    def on_descendant_focus(self) -> None:
+        self._active = next((table for table in self.tables if table.has_focus), self._active)
+
+    def reveal_cursor(self) -> None:
+        """Scroll to the whole of the active table if it fits, and in any case to its cursor."""
+        table, scroller = self._active, self.parent
+        if table and isinstance(scroller, Widget) and isinstance(panel := table.parent, Widget):
+            shift = scroller.scroll_offset - scroller.content_region.offset
+            top = table.region.y + table.header_rows + table.cursor
+            fits = panel.region.height <= scroller.size.height
+            region = panel.region if fits else Region(0, top - 3, 1, 6)
+            scroller.scroll_to_region(region.translate(shift), animate=False, x_axis=False)
 
     def _panel(self, title: str, drawn: Sequence[_Drawn], notes: Sequence[str]) -> VerticalGroup:
         table: Table[int] = Table(
@@ -51,6 +78,7 @@ class Scoreboard(Container):
         )
         table.items = range(len(drawn[0][1]))
         table.styles.height = len(table.items) + table.header_rows
+        table.marks_idle_cursor = False
         self.tables.append(table)
         remarks = [Readout(muted(" ".join(notes)))] if notes else []
         panel = VerticalGroup(table, *remarks, classes="panel")
@@ -63,13 +91,15 @@ def _columns(table: report.Table) -> Iterator[_Drawn]:
     for group in (*table.lead, *table.groups):
         for series in group.series:
             cells = [_cell(cell, series) for cell in series.cells]
-            width = max(cell_len(series.heading), *(cell.cell_length for cell in cells))
+            width = max(
+                cell_len(series.heading), series.width, *(cell.cell_length for cell in cells)
+            )
             optional = {"Bytes": 2, "Ratio": int(is_crowded)}.get(series.heading, 0)
             grow = 0 if series.is_numeric else 1
-            heading = (
-                series.heading.lower() if group.title or not series.is_numeric else series.heading
+            yield (
+                Column(series.heading, width, series.is_numeric, grow, optional, group.title),
+                cells,
             )
-            yield Column(heading, width, series.is_numeric, grow, optional, group.title), cells
             if series.bars:
                 draw = _signed_bar if series.is_signed else _plain_bar
                 column = Column("", _BAR_WIDTH, optional=3, group=group.title)
@@ -78,10 +108,11 @@ def _columns(table: report.Table) -> Iterator[_Drawn]:
 
 def _cell(cell: report.Cell, series: report.Series) -> Content:
     """A winner has a star, and a difference its sign, so that neither rests on colour."""
-    star = "★ " if cell.tone == "good" and not series.is_signed else ""
-    indent = "  " if series.heading == "Better" and not star else ""
-    is_loser = series.heading == "Better" and cell.tone == "bad"
-    return Content.styled(indent + star + cell.text, "$muted" if is_loser else _TONES[cell.tone])
+    if cell.tone == "good" and not series.is_signed:
+        return Content.styled(f"★ {cell.text}", _TONES["good"])
+    if series.heading == "Better":
+        return muted(f"  {cell.text}")
+    return Content.styled(cell.text, _TONES[cell.tone])
 
 
 def _plain_bar(value: float) -> Content:

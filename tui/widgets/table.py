@@ -64,6 +64,7 @@ class Table(ScrollView, Generic[Item], can_focus=True):
         self.columns, self.cells, self.empty = columns, cells, empty
         self.items: Sequence[Item] = ()
         self.cursor = 0
+        self.marks_idle_cursor = True
         self._from_top = False
 
     @property
@@ -150,6 +151,6 @@ class Table(ScrollView, Generic[Item], can_focus=True):
         if index != self.cursor or not self._has_cursor:
             return Content(" ") + cells
         if not self.has_focus:
-            return Content.styled("▎", "$muted") + cells
+            return Content.styled("▎" if self.marks_idle_cursor else " ", "$muted") + cells
         marked = fit(Content.styled("▌", "$primary") + cells, width)
         return marked.stylize_before("bold on $selection")

@@ -11,7 +11,7 @@ from toktui.tui.curves import LOG_BYTES, LOG_COUNT, brief_time, legend
 from toktui.tui.widgets.axis import Axis
 from toktui.tui.widgets.plot import Chart, Plot, Series
 
-_RATIO = Axis(lambda ratio: f"{ratio:.3g}" if ratio == round(ratio, 2) else f"{ratio:.2f}")
+_RATIO = Axis(lambda ratio: f"{ratio:.2f}")
 
 
 class TuningPlots(Grid):

@@ -18,9 +18,10 @@ from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.table import Table
 from toktui.tui.widgets.token_flow import token_style
 
-_COLUMNS = (Column("id", 6, True), Column("token", 12, grow=1), Column("freq.", 6, True))
+_COLUMNS = (Column("Id", 6, True), Column("Token", 12, grow=1), Column("Freq.", 6, True))
 _TREE_LINES = 200
 _SHOWN_BYTES = 200
+_LONGER_TOKENS = 10
 
 
 class VocabularyBrowser(Horizontal):
@@ -55,6 +56,9 @@ class VocabularyBrowser(Horizontal):
             return
         tree = inspector.tree(token_id)
         lines = [row for row, _ in zip(self._branches(tree), range(_TREE_LINES), strict=False)]
+        if longer := inspector.built_on(token_id):
+            lines += [Content(), muted(f"A half of {plural(len(longer), 'longer token')}")]
+            lines += [token(each.data[:_SHOWN_BYTES]) for each in longer[:_LONGER_TOKENS]]
         self.detail.show(Content("\n").join([_facts(tree.token), Content(), *lines]))
 
     @work(exclusive=True)
@@ -80,7 +84,7 @@ class VocabularyBrowser(Horizontal):
         ]
 
     def _branches(self, tree: MergeTree, stem: str = "", twig: str = "") -> Iterator[Content]:
-        style = token_style(len(stem + twig) // 3, no_color=self.app.no_color)
+        style = token_style(int(twig.startswith("╰")), no_color=self.app.no_color)
         count = f" ×{format_count(tree.token.frequency)}" if tree.token.frequency else ""
         yield Content.assemble(
             (stem + twig, "$muted"),

@@ -1,0 +1,59 @@
+import os
+import threading
+from pathlib import Path
+
+import pytest
+
+from support.hub import sentences
+from toktui.engine.keywords import make_recipe
+from toktui.engine.training.job import TrainJob
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """The working folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def baselines_only_on_request(request, monkeypatch):
+    if not request.node.get_closest_marker("baselines"):
+        monkeypatch.delenv("TIKTOKEN_CACHE_DIR", raising=False)
+
+
+@pytest.fixture
+def corpus(folder):
+    Path("words.txt").write_text("<|endoftext|>".join(sentences("app", 400, 60)))
+    return "words.txt"
+
+
+@pytest.fixture
+def train(corpus):
+    def train(name, sources=(corpus,), **options):
+        return TrainJob(make_recipe(sources, **{"vocab_size": 500} | options), name=name).run().run
+
+    return train
+
+
+@pytest.fixture
+def endless(folder):
+    """A source that goes on until its reader stops, so that a job lasts as long as a test needs."""
+    if not hasattr(os, "mkfifo"):
+        pytest.skip("needs a named pipe")
+    os.mkfifo("endless.txt")
+    pipe, done = os.open("endless.txt", os.O_RDWR | os.O_NONBLOCK), threading.Event()
+
+    def feed():
+        while not done.wait(0.002):
+            try:
+                os.write(pipe, b"on and on it goes<|endoftext|>" * 2000)
+            except BlockingIOError:
+                continue
+
+    feeder = threading.Thread(target=feed)
+    feeder.start()
+    yield "endless.txt"
+    done.set()
+    feeder.join()
+    os.close(pipe)

@@ -1,0 +1,74 @@
+import json
+from pathlib import Path
+
+from support.app import open_app
+from toktui.engine.datasets import DATASETS
+
+
+async def add(user, path):
+    await user.press("a", "slash", *path, "enter")
+
+
+async def test_a_download_can_be_cancelled_and_resumed(loopback_hub):
+    shards = loopback_hub.add_shards("fineweb-edu", 3)
+    loopback_hub.faults["shard_00001.parquet"] = ["stall"]
+    async with open_app() as user:
+        await user.press("down")
+        await user.see("fineweb-edu is not on disk yet")
+        await user.press("d", "0", "enter")
+        await user.see("Give 1 or more")
+        await user.press("backspace", "3", "enter")
+        await user.until(lambda: user.text.count(" done") == 2)
+        assert "fetching" in next(row for row in user.lines if "shard_00001" in row)
+        await user.press("escape")
+        await user.see("d resumes")
+        loopback_hub.resume.set()
+        await user.press("d", "enter")
+        await user.see("✓ 3 files")
+        await user.see("3 shards")
+        assert user.session.recipe.sources == ("fineweb-edu",)
+        assert user.session.recipe.preset == "nanochat"
+    files = DATASETS["fineweb-edu"].on_disk().files
+    assert {path.name: path.read_bytes() for path in files} == shards
+
+
+async def test_a_failed_download_says_why():
+    async with open_app() as user:
+        await user.press("down", "enter")
+        await user.see("How many shards?")
+        await user.press("enter")
+        await user.see("toktui is offline")
+
+
+async def test_a_text_column_is_chosen_and_documents_are_leafed_through():
+    rows = [{"title": f"Title {n}", "body": f"Body {n}"} for n in range(3)]
+    Path("rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    async with open_app() as user:
+        await add(user, "rows.jsonl")
+        await user.see("t  Choose the text column")
+        await user.press("t", "down", "enter")
+        await user.see("Body 0")
+        await user.press("right")
+        await user.see("Body 1")
+        await user.see("toktui train rows.jsonl --text-column body")
+
+
+async def test_sources_are_mixed_in_and_taken_out(corpus):
+    async with open_app() as user:
+        await add(user, corpus)
+        await user.see("data words.txt")
+        await user.press("space")
+        await user.see("That is the only source")
+        await user.press("home", "space")
+        await user.see("data words.txt + sample")
+        await user.press("space")
+        assert user.session.recipe.sources == (corpus,)
+
+
+async def test_the_picker_walks_into_folders():
+    Path("outer/inner").mkdir(parents=True)
+    Path("outer/inner/a.txt").write_text("found it")
+    async with open_app() as user:
+        await user.press("a", "end", "enter", "end", "enter", "backspace", "end", "space")
+        await user.see("found it")
+        assert user.session.recipe.sources == (str(Path("outer/inner")),)

@@ -1,0 +1,64 @@
+from pathlib import Path
+
+import numpy
+
+from support.app import open_app
+from toktui.engine.loading import load_vocabulary
+
+
+async def open_export(user):
+    await user.press("6")
+    await user.see("Formats")
+
+
+async def test_ticked_formats_are_written_verified_and_replaced_only_on_request(train):
+    run = train("mine")
+    async with open_app() as user:
+        await open_export(user)
+        await user.press("space", "down", "down", "space", "f", "slash", *"out", "enter")
+        await user.see("Folder  out")
+        await user.press("up", "enter")
+        await user.see("Wrote 1 format, 1 verified")
+        [file] = Path("out").iterdir()
+        assert load_vocabulary(file) == run.vocabulary
+        await user.press("y")
+        assert file.name in user.app.clipboard
+        file.write_text("precious")
+        for answer, is_kept in [("n", True), ("y", False)]:
+            await user.press("enter")
+            await user.see("Replace it?")
+            await user.press(answer)
+            await user.settle()
+            assert (file.read_text() == "precious") == is_kept
+
+
+async def test_a_format_that_cannot_carry_the_run_says_why(train):
+    train("letters", alphabet="chars", vocab_size=100)
+    async with open_app() as user:
+        await open_export(user)
+        await user.press("space")
+        await user.see("built on characters")
+        assert "pickle" not in user.page.ticked
+
+
+async def test_an_unusable_folder_is_reported(train, corpus):
+    train("mine")
+    async with open_app() as user:
+        await open_export(user)
+        await user.fill("folder", corpus)
+        await user.press("escape", "enter")
+        await user.see("✗ Cannot write")
+
+
+async def test_the_chosen_data_is_encoded(train, corpus):
+    run = train("mine")
+    async with open_app() as user:
+        user.session.choose_sources((corpus,))
+        await open_export(user)
+        await user.press("e")
+        await user.see("Encode the data")
+        await user.press("enter")
+        await user.see("✓ Encoded")
+    ids = numpy.load("mine-tokenizer/tokens.npy").tolist()
+    documents = run.vocabulary.encoder.decode(ids).decode().split("<|bos|>")[1:]
+    assert documents == Path(corpus).read_text().split("<|endoftext|>")

@@ -1,0 +1,107 @@
+"""What all screens share: keys, help, palette, themes, and quitting."""
+
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+
+from support.app import open_app
+from toktui.engine.errors import ToktuiError
+from toktui.engine.keywords import make_recipe
+from toktui.engine.runs import list_runs
+from toktui.engine.training.job import TrainJob
+from toktui.tui.settings import Settings
+from toktui.tui.widgets.controls import Field
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "app-v1.json"
+
+
+def has_braille(text):
+    return any("\u2801" <= char <= "\u28ff" for char in text)
+
+
+async def test_digits_go_into_a_field_until_escape_leaves_it():
+    async with open_app() as user:
+        await user.press("3")
+        assert not isinstance(user.app.focused, Field)
+        await user.press("down", "down", *"4096")
+        assert user.page.NAME == "Train"
+        await user.press("escape", "c")
+        assert user.app.clipboard == "toktui train sample --vocab-size 4096 --headless"
+        await user.press("2")
+        await user.see("$ toktui tune sample --vocab-size 4096")
+
+
+async def test_help_has_the_screens_keys_and_a_glossary():
+    async with open_app() as user:
+        await user.press("question_mark")
+        await user.see("Choose the text column")
+        await user.press("end")
+        await user.see("loss mask")
+        await user.press("escape")
+        assert user.app.screen is user.app.workbench
+
+
+async def test_the_palette_runs_another_screens_action(train):
+    train("one")
+    async with open_app() as user:
+        await user.run_command("Runs: rename")
+        await user.see("Rename the run")
+
+
+async def test_theme_and_glyphs_are_remembered(train):
+    train("one")
+    async with open_app() as user:
+        await user.press("7")
+        await user.until(lambda: has_braille(user.text))
+        await user.run_command("Theme: light")
+        await user.run_command("Plots: use blocks")
+        await user.until(lambda: not has_braille(user.text))
+    assert Settings.path().read_text() == FIXTURE.read_text()
+    async with open_app() as user:
+        await user.press("7")
+        await user.see("▀")
+        assert user.app.current_theme.name == "light"
+        assert "#0a6a88" in user.app.export_screenshot()
+
+
+def test_settings_open_their_format_and_refuse_a_newer_one(home):
+    home.mkdir()
+    shutil.copy(FIXTURE, Settings.path())
+    assert Settings.load() == Settings("light", braille=False)
+    Settings.path().write_text('{"format_version": 2}')
+    with pytest.raises(ToktuiError, match="newer toktui"):
+        Settings.load()
+
+
+async def test_a_broken_theme_and_broken_settings_only_warn(home):
+    (home / "themes").mkdir(parents=True)
+    (home / "themes" / "[b]ad.toml").write_text("colors = 3")
+    (home / "app.json").write_text("{")
+    async with open_app(size=(140, 40)) as user:
+        await user.see("Cannot read the settings")
+        assert "The theme" in user.text
+        assert user.app.theme == "dark"
+
+
+async def test_a_job_goes_on_behind_other_screens_and_quitting_stops_it(endless, home):
+    job = TrainJob(make_recipe(endless))
+    async with open_app(job) as user:
+        await user.see("● counting")
+        await user.press("1")
+        await user.see("● Training")
+        await user.press("ctrl+q")
+        await user.see("Training will be stopped")
+        await user.press("n")
+        assert job.state == "running"
+        await user.press("question_mark", "ctrl+q")
+        await user.see("Training will be stopped")
+        await user.press("y")
+        await user.until(lambda: job.state == "cancelled")
+    for thread in threading.enumerate():
+        if thread.name.startswith("toktui"):
+            thread.join(5)
+            assert not thread.is_alive()
+    assert list_runs() == []
+    assert [path for path in home.rglob("*") if path.is_file()] == []

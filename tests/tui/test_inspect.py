@@ -1,0 +1,60 @@
+import pytest
+
+from support.app import open_app
+
+
+async def test_tokens_and_ids_follow_the_typing(train):
+    ids = train("mine").vocabulary.encoder.encode("toast 12")
+    async with open_app() as user:
+        await user.press("5")
+        await user.see("mine · ")
+        await user.press("enter", *"toast 12")
+        await user.see(f"mine · {len(ids)} tokens")
+        await user.until(lambda: " ".join(map(str, ids)) in " ".join(user.text.split()))
+        assert "gpt2 and gpt4 could not be loaded" in user.text
+
+
+@pytest.mark.baselines
+async def test_the_baselines_cut_the_same_text(train):
+    train("mine")
+    async with open_app() as user:
+        await user.press("5")
+        await user.see("gpt4 · ")
+        await user.press("enter", *"hello")
+        await user.see("gpt2 · 1 token ★")
+        assert "31373" in user.text
+
+
+async def test_search_finds_a_token_with_its_tree_and_frequency(train):
+    run = train("mine")
+    left, right = run.vocabulary.merges[400]
+    async with open_app() as user:
+        await user.press("5")
+        await user.see("mine · ")
+        await user.press("slash", *"400")
+        await user.see(f"{run.frequency_of(400):,} when merged")
+        assert f"#{left}" in user.text
+        assert f"#{right}" in user.text
+        await user.press("z")
+        await user.see("No token has that")
+
+
+async def test_a_conversation_shows_its_loss_mask(train):
+    train("mine")
+    async with open_app() as user:
+        await user.press("5")
+        await user.see("mine · ")
+        await user.click_text("m Conversation")
+        await user.see("tokens are learned")
+        await user.see("<|user_start|>")
+        await user.press("enter", "x")
+        await user.see("That is not a conversation yet")
+
+
+async def test_a_tokenizer_without_chat_tokens_says_so(train):
+    train("plain", no_specials=True)
+    async with open_app() as user:
+        await user.press("5")
+        await user.see("plain · ")
+        await user.press("m")
+        await user.see("✗")

@@ -1,0 +1,75 @@
+"""The installed command in a real terminal."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from toktui.engine.runs import list_runs
+
+pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
+
+
+class Terminal:
+    def __init__(self):
+        self.socket = f"toktui-test-{os.getpid()}-{time.monotonic_ns()}"
+
+    def tmux(self, *words):
+        command = ["tmux", "-u", "-f", os.devnull, "-L", self.socket, *words]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    def start(self, arguments="", before=""):
+        toktui = shlex.quote(str(Path(sys.executable).with_name("toktui")))
+        script = f"{before} {toktui} {arguments}; echo exit $?; stty -a | grep -o '.echo '; cat"
+        self.tmux("new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", script)
+
+    def see(self, text):
+        deadline = time.monotonic() + 60
+        while text not in (screen := self.tmux("capture-pane", "-p")):
+            assert time.monotonic() < deadline, screen
+            time.sleep(0.05)
+        return screen
+
+    def assert_restored(self):
+        self.see("\n echo")
+        assert (
+            self.tmux("display", "-p", "#{alternate_on}#{mouse_any_flag}#{cursor_flag}") == "001\n"
+        )
+
+
+@pytest.fixture
+def terminal():
+    terminal = Terminal()
+    yield terminal
+    terminal.tmux("kill-server")
+
+
+def test_three_and_enter_train_without_colour(terminal):
+    terminal.start(before="NO_COLOR=1")
+    terminal.see("Sources")
+    terminal.tmux("send-keys", "3", "Enter")
+    terminal.see("trained in")
+    styles = ";".join(re.findall(r"\x1b\[([\d;]*)m", terminal.tmux("capture-pane", "-pe")))
+    assert "7" in styles.split(";")
+    assert set(styles.split(";")) <= {"", "0", "1", "2", "4", "7", "39", "49"}
+    terminal.tmux("send-keys", "C-q")
+    terminal.see("exit 0")
+    terminal.assert_restored()
+    assert len(list_runs()) == 1
+
+
+def test_train_opens_the_app_and_quitting_stops_it(terminal, endless):
+    terminal.start(f"train {endless}")
+    terminal.see("● counting")
+    terminal.tmux("send-keys", "C-q")
+    terminal.see("Stop and quit")
+    terminal.tmux("send-keys", "C-q")
+    terminal.see("exit 130")
+    terminal.assert_restored()
+    assert list_runs() == []

@@ -1,0 +1,40 @@
+from pathlib import Path
+
+from support.app import open_app
+from support.hub import sentences
+from toktui.engine.keywords import make_recipe
+
+
+async def test_the_sweep_is_drawn_and_a_size_goes_to_train():
+    Path("big.txt").write_text("<|endoftext|>".join(sentences("tune", 15_000, 60)))
+    async with open_app(size=(140, 40)) as user:
+        user.session.recipe = make_recipe("big.txt", vocab_size=900)
+        await user.press("2", "enter")
+        await user.see("★ recommended")
+        for title in ("Bytes/token by sample", "Bytes/token by vocabulary", "Time by", "╌ limit"):
+            assert title in user.text
+        tuning = user.page.tuning
+        await user.press("home", "right", "home", "enter")
+        await user.see("What will happen")
+        smallest = tuning.samples[0], tuning.vocabulary_sizes[0].vocab_size
+        assert user.page.form.order.recipe == tuning.recipe_for(*smallest)
+        assert user.session.recipe.vocab_size < 900
+
+
+async def test_a_short_terminal_shows_two_plots_at_a_time(corpus):
+    async with open_app() as user:
+        user.session.recipe = make_recipe(corpus, vocab_size=600)
+        await user.press("2", "enter")
+        await user.see("★ recommended")
+        assert "RAM by sample" in user.text
+        await user.press("p")
+        await user.see("Time by sample")
+        assert "RAM by sample" not in user.text
+
+
+async def test_a_failed_sweep_says_why():
+    async with open_app() as user:
+        user.session.choose_sources(("absent.txt",))
+        await user.press("2", "enter")
+        await user.see("✗")
+        assert "enter start" in user.text

@@ -1,0 +1,90 @@
+"""The arithmetic under the widgets, and the widgets that must bear any data."""
+
+import math
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from textual.content import Content
+
+from support.app import open_app
+from toktui.tui.curves import LOG_COUNT, frequency_curve
+from toktui.tui.dialogs.mixture import shifted, whole_percents
+from toktui.tui.widgets.axis import Axis
+from toktui.tui.widgets.canvas import Canvas
+from toktui.tui.widgets.columns import Column, fit, share_out
+from toktui.tui.widgets.plot import Chart, Plot, Series
+from toktui.tui.widgets.table import Table
+
+seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+
+
+@pytest.mark.parametrize(("braille", "rows"), [(True, ["⠑⢄"]), (False, ["▀▄"])])
+def test_a_diagonal(braille, rows):
+    canvas = Canvas(2, 1, braille=braille)
+    canvas.line((0, 0), (canvas.width - 1, canvas.height - 1), "")
+    assert [canvas.row(0).plain] == rows
+
+
+def test_ticks_are_round():
+    assert LOG_COUNT.over([3, 40_000]).ticks(5) == [10, 100, 1000, 10_000]
+    assert Axis(str, from_zero=True).over([1, 230]).ticks(3) == [0, 100, 200]
+
+
+@seeded
+@given(st.lists(st.floats(1e-3, 1e13), min_size=1), st.booleans(), st.integers(0, 30))
+def test_ticks_and_values_lie_on_the_axis(values, log, most):
+    scale = Axis(str, log=log).over(values)
+    ticks = scale.ticks(most)
+    assert 2 <= len(ticks) <= max(most, 2)
+    assert all(-1e-4 <= scale.fraction(value) <= 1 + 1e-4 for value in values + ticks)
+
+
+def test_a_long_curve_is_thinned_but_keeps_its_ends():
+    points = frequency_curve(range(200_000, 0, -1)).points
+    assert (points[0], points[-1]) == ((1, 200_000), (200_000, 1))
+    assert len(points) < 200
+
+
+@seeded
+@given(st.text(st.sampled_from("a 漢😀é")), st.integers(1, 12), st.booleans())
+def test_a_cell_takes_exactly_its_width(text, width, right):
+    assert fit(Content(text), width, right=right).cell_length == width
+
+
+def test_columns_give_way_in_order():
+    columns = [Column("", 10, grow=1), Column("", 5, optional=2), Column("", 5, optional=1)]
+    assert share_out(columns, 30) == {0: 16, 1: 5, 2: 5}
+    assert share_out(columns, 20) == {0: 13, 2: 5}
+    assert share_out(columns, 8) == {0: 8}
+
+
+@seeded
+@given(st.lists(st.floats(1e-6, 1), min_size=2, max_size=16), st.lists(st.sampled_from([-5, 5])))
+def test_shares_stay_whole_positive_and_complete(parts, moves):
+    shares = whole_percents(parts)
+    for points in [5, *moves]:
+        shares = shifted(shares, 0, points)
+        assert sum(shares) == 100
+        assert min(shares) >= 1
+
+
+async def test_a_plot_bears_empty_flat_and_infinite_data():
+    async with open_app() as user:
+        await user.page.mount(plot := Plot("Odd", LOG_COUNT, LOG_COUNT, empty="Bare", id="odd"))
+        plot.show(Chart([Series([(0, 0), (1, math.inf), (math.nan, 1), (-1, 1)])]))
+        await user.see("Bare")
+        plot.show(Chart([Series([(5, 5), (5, 5)])], marked=(5, 5)))
+        await user.until(lambda: "●" in plot.render().plain)
+
+
+async def test_a_table_of_200_000_rows_makes_only_those_in_view():
+    made = set()
+    table = Table([Column("N", 8)], lambda n: made.add(n) or [str(n)])
+    async with open_app() as user:
+        await user.page.mount(table)
+        table.show(range(200_000))
+        table.focus()
+        await user.press("end")
+        await user.see("199999")
+    assert len(made) < 40
