@@ -224,7 +224,7 @@ def _cut(loaded: Loaded, size: int) -> Vocabulary:
 def _verify(
     chosen: Format, contents: dict[str, bytes], vocabulary: Vocabulary, texts: Sequence[str]
 ) -> Verification:
-    remedy = "Nothing was written. Choose another format, or pass --no-verify to write it anyway."
+    remedy = "It was not written. `toktui export --no-verify` writes it anyway."
     try:
         with tempfile.TemporaryDirectory(prefix="toktui-") as scratch:
             files = [Path(scratch, name) for name in contents]

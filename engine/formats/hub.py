@@ -39,6 +39,8 @@ def fetch(repo: str, *, offline: bool = False, check: Callable[[], None] = lambd
 def _download(repo: str, offline: bool) -> Path:
     from huggingface_hub import errors, hf_hub_download
 
+    offline = offline or not _is_reachable(repo)
+
     def download(name: str) -> Path:
         return Path(hf_hub_download(repo, name, local_files_only=offline))
 
@@ -49,3 +51,17 @@ def _download(repo: str, offline: bool) -> Path:
             raise
     download(gpt2.MERGES_NAME)
     return download(gpt2.VOCAB_NAME)
+
+
+def _is_reachable(repo: str) -> bool:
+    """Ask once. A download from a hub that is down retries for half a minute, and prints."""
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
+
+    url = hf_hub_url(repo, hf.TOKENIZER_NAME)
+    try:
+        get_hf_file_metadata(url)
+    except errors.HfHubHTTPError as error:
+        return error.response.status_code in (401, 403, 404)  # the download explains these
+    except Exception:
+        return False
+    return True

@@ -101,16 +101,18 @@ def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str])
 
 
 def _usage(path: Path, vocabulary: Vocabulary) -> str:
+    specials = "".join(f"    {text!r}: {rank},\n" for text, rank in vocabulary.specials.items())
     return f"""\
 import hashlib, pathlib, tiktoken, tiktoken.load
-path = pathlib.Path({str(path)!r})
-# Without the hash, tiktoken may return a cached copy of an older file at this path.
-digest = hashlib.sha256(path.read_bytes()).hexdigest()
+path = {str(path)!r}
+# Without the hash, tiktoken may load its cached copy of an older export.
+digest = hashlib.sha256(pathlib.Path(path).read_bytes()).hexdigest()
+ranks = tiktoken.load.load_tiktoken_bpe(path, expected_hash=digest)
+pattern = {vocabulary.pattern!r}
+specials = {{
+{specials}}}
 tokenizer = tiktoken.Encoding(
-    path.stem,
-    pat_str={vocabulary.pattern!r},
-    mergeable_ranks=tiktoken.load.load_tiktoken_bpe(str(path), expected_hash=digest),
-    special_tokens={dict(vocabulary.specials)!r},
+    path, pat_str=pattern, mergeable_ranks=ranks, special_tokens=specials
 )"""
 
 

@@ -1,3 +1,6 @@
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
 import pytest
 
 from support.exports import TEXTS, export, tiktoken_ids, tokenizers_ids
@@ -48,3 +51,23 @@ def test_offline_a_model_that_is_not_cached_is_an_error():
 
 def test_a_name_that_is_not_a_models_is_bad_usage(cli):
     assert "hf:OWNER/NAME" in cli("export", "hf:a/b/c", "--format", "json", code=2).stderr
+
+
+@pytest.mark.parametrize(("status", "message"), [(404, "has no model"), (503, "did not supply")])
+def test_a_hub_that_refuses_or_is_down_is_explained_without_retrying(status, message, cli):
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(status)
+            if status == 404:
+                self.send_header("X-Error-Code", "RepoNotFound")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        env = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "TOKTUI_OFFLINE": 0}
+        try:
+            stderr = cli("export", "hf:a/b", "--format", "json", code=1, env=env).stderr
+        finally:
+            server.shutdown()
+    assert message in stderr
+    assert "Retry" not in stderr
