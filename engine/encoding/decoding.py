@@ -75,9 +75,10 @@ def _examine(
 
 def _recorded(file: BinaryIO, path: Path, manifest: Encoded | None) -> tuple[Dtype, int] | None:
     """The type and number of ids, by the header or else the manifest."""
-    if manifest is not None and manifest.container == "bin":
-        return manifest.dtype, next(each.tokens for each in manifest.files if each.path == path)
-    return read_header(file, path)
+    if manifest is None:
+        return read_header(file, path)
+    listed = manifest.dtype, next(each.tokens for each in manifest.files if each.path == path)
+    return listed if manifest.container == "bin" else read_header(file, path) or listed
 
 
 def _decode(file: _IdFile, vocabulary: Vocabulary) -> Iterator[bytes]:

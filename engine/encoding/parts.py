@@ -7,6 +7,7 @@ from typing import Protocol
 
 from toktui.engine.encoding.layout import Width
 from toktui.engine.encoding.options import Delimiter
+from toktui.engine.errors import UsageError
 from toktui.engine.jobs import AnyJob
 from toktui.engine.sources import Corpus, Finding, Limits, Piece, Reader, ReadReport, usable_threads
 from toktui.engine.sources.detection import detect
@@ -54,6 +55,7 @@ class PartEncoder:
     def __init__(self, encoding: Encoding, job: AnyJob, threads: int = 0) -> None:
         self._encoding, self._job, self._threads = encoding, job, usable_threads(threads)
         delimiter = encoding.delimiter
+        self._expects_separators = delimiter is not None and delimiter.position == "separator"
         self._encoder = _core.CorpusEncoder(
             encoding.vocabulary.encoder,
             self._threads,
@@ -74,6 +76,8 @@ class PartEncoder:
             with piece.turn():
                 position = sink.reserve(ids)
                 dropped += unknown
+                if self._expects_separators and len(piece.batch) > 1 + piece.batch.separators:
+                    self._report_unmarked(piece, part)
             sink.write(position, ids)
 
         with Reader(
@@ -89,6 +93,15 @@ class PartEncoder:
             watch(reader.report)
             read = reader.run(consume)
         return PartResult(read, dropped, tuple(reader.tally.findings.all()))
+
+    def _report_unmarked(self, piece: Piece, part: Corpus) -> None:
+        """`is_separated` sees only some of the files, and nothing of a pipe."""
+        cause = f"No separator divides the documents near {piece.locate(0)}."
+        remedy = "Pass --delimiter-position before to mark every document."
+        if not part.rereadable and not piece.batch.separators:
+            raise UsageError(cause, remedy, "delimiter_position")
+        self._expects_separators = False  # once is enough
+        self._job.warn(f"{cause} {remedy}")
 
 
 def is_separated(corpus: Corpus, job: AnyJob) -> bool:

@@ -1,0 +1,53 @@
+"""Small tokenizers and corpora for the tests of encoding, with tiktoken as the oracle."""
+
+import random
+from functools import cache
+
+import numpy as np
+import tiktoken
+
+from toktui.engine.encoding import EncodeJob, EncodeOptions
+from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.rustbpe import Tokenizer, _core
+
+SEPARATOR = "<|endoftext|>"
+WORDS = ["the", " the", " cat", "'s", "  ", "\n", "\r\n", "12345", " 世界", "é", "🙂", "!?", "aaaa"]
+
+
+def make_documents(count, words=60, seed=0):
+    rng = random.Random(seed)
+    return ["".join(rng.choices(WORDS, k=rng.randint(1, words))) for _ in range(count)]
+
+
+@cache
+def make_vocabulary(*specials):
+    pattern, trainer = _core.PATTERNS["nanochat"], Tokenizer()
+    trainer.train_from_iterator(iter(make_documents(100)), 340, pattern=pattern)
+    tokens = tuple(token for token, _ in trainer.get_mergeable_ranks())
+    return Vocabulary(tokens=tokens, pattern=pattern).with_specials(specials)
+
+
+def bytes_and_bos(bos_id):
+    pattern = _core.PATTERNS["nanochat"]
+    return Vocabulary(tokens=BYTE_TOKENS, pattern=pattern, specials={"<|bos|>": bos_id})
+
+
+def expected_ids(vocabulary, documents, before=(), after=()):
+    oracle = tiktoken.Encoding(
+        "oracle", pat_str=vocabulary.pattern, mergeable_ranks=vocabulary.ranks, special_tokens={}
+    )
+    return [n for text in documents for n in (*before, *oracle.encode_ordinary(text), *after)]
+
+
+def write_text(path, documents):
+    path.write_bytes("".join(document + SEPARATOR for document in documents).encode())
+    return path
+
+
+def encode_job(vocabulary, source, out, **keywords):
+    options = {name: keywords.pop(name) for name in vars(EncodeOptions()) if name in keywords}
+    return EncodeJob(vocabulary, [str(source)], out, EncodeOptions(**options), **keywords)
+
+
+def load_ids(encoded):
+    return [n for shard in encoded.files for n in np.load(shard.path).tolist()]
