@@ -1,0 +1,1 @@
+"""Races toktui against the published trainers and encoders: `python -m benchmarks --help`."""

@@ -1,0 +1,132 @@
+"""Times the app in a pseudo-terminal: first frame, answers to keys, and training against headless.
+
+python benchmarks/app.py SOURCE [--rounds N]
+"""
+
+import argparse
+import fcntl
+import json
+import os
+import pty
+import select
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from itertools import cycle
+from pathlib import Path
+
+TOKTUI = str(Path(sys.executable).with_name("toktui"))
+ROWS, COLUMNS = 40, 140
+KEY_INTERVAL = 0.25
+# Each key, and text that only its answer draws.
+KEYS = [("1", "Sources"), ("3", "Recipe"), ("2", "How much text"), ("3", "Recipe")]
+
+
+class Terminal:
+    def __init__(self, *arguments: str) -> None:
+        self._end, other = pty.openpty()
+        fcntl.ioctl(other, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
+        self._output = b""
+        environment = os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
+        self._process = subprocess.Popen(
+            [TOKTUI, *arguments], stdin=other, stdout=other, stderr=other, env=environment
+        )
+        os.close(other)
+
+    def wait_for(self, text: str, seconds: float = 600) -> bool:
+        deadline = time.monotonic() + seconds
+        while text.encode() not in self._output:
+            if not select.select([self._end], [], [], max(deadline - time.monotonic(), 0))[0]:
+                return False
+            self._output = self._output[-100:] + os.read(self._end, 1 << 16)
+        return True
+
+    def press(self, key: str) -> None:
+        self._output = b""
+        os.write(self._end, key.encode())
+
+    def quit(self) -> None:
+        self.press("\x11")
+        try:
+            while os.read(self._end, 1 << 16):
+                pass
+        except OSError:  # how Linux says that the other end has closed
+            pass
+        self._process.wait()
+        os.close(self._end)
+
+
+def first_frame() -> float:
+    began = time.monotonic()
+    terminal = Terminal()
+    terminal.wait_for("Sources")
+    seconds = time.monotonic() - began
+    terminal.quit()
+    return seconds
+
+
+def training_seconds(run: Path) -> float:
+    return float(sum(json.loads((run / "run.json").read_bytes())["seconds"].values()))
+
+
+def headless(source: str, run: Path) -> float:
+    command = [TOKTUI, "train", source, "--headless", "--out", str(run)]
+    subprocess.run(command, check=True, capture_output=True)
+    return training_seconds(run)
+
+
+def in_the_app(source: str, run: Path) -> float:
+    terminal = Terminal("train", source, "--out", str(run))
+    terminal.wait_for("trained in")
+    terminal.quit()
+    return training_seconds(run)
+
+
+def key_answers(source: str, run: Path) -> list[float]:
+    """Switch screens for as long as the training lasts."""
+    terminal = Terminal("train", source, "--out", str(run))
+    terminal.wait_for("counting")
+    answers = []
+    for key, text in cycle(KEYS):
+        terminal.wait_for("\0", KEY_INTERVAL)
+        if run.exists():
+            break
+        began = time.monotonic()
+        terminal.press(key)
+        terminal.wait_for(text)
+        answers.append(time.monotonic() - began)
+    terminal.quit()
+    return answers
+
+
+def report(name: str, seconds: list[float]) -> None:
+    median, worst = statistics.median(seconds), max(seconds)
+    print(f"{name:20} median {median:6.3f} s   worst {worst:6.3f} s   of {len(seconds)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source")
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    times: dict[str, list[float]] = {}
+    for _ in range(options.rounds):
+        with tempfile.TemporaryDirectory() as home:
+            os.environ["TOKTUI_HOME"] = home
+            for name, seconds in {
+                "first frame": [first_frame()],
+                "training, headless": [headless(options.source, Path(home, "a"))],
+                "training, in the app": [in_the_app(options.source, Path(home, "b"))],
+                "key while training": key_answers(options.source, Path(home, "c")),
+            }.items():
+                times.setdefault(name, []).extend(seconds)
+    for name, seconds in times.items():
+        report(name, seconds)
+
+
+if __name__ == "__main__":
+    main()

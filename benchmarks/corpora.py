@@ -1,0 +1,130 @@
+"""A corpus in each form that a case needs. Forms are made on first use, and kept."""
+
+import hashlib
+import json
+import random
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from benchmarks.drivers.documents import SEPARATOR, batches_from_text, shards
+from benchmarks.peers import Form
+
+Result = TypeVar("Result")
+
+_CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff]")
+_GROUP_ROWS = 1024
+
+
+def elsewhere(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call in another process: a child's peak memory starts at that of its parent."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+@dataclass(frozen=True)
+class Corpus:
+    source: str
+    """Anything that `toktui train` reads."""
+    work: Path
+
+    @property
+    def name(self) -> str:
+        return Path(self.source).stem
+
+    def path(self, form: Form) -> Path:
+        source = Path(self.source)
+        if form == "text":
+            if source.suffix == ".txt" and source.is_file():
+                return source
+            return self._derive("text.txt", _convert, self.source)
+        if form == "jsonl":
+            return self._derive("lines.jsonl", _to_json_lines, self.path("text"))
+        if shards(source):
+            return source
+        return self._derive("parquet", _to_parquet, self.path("text"))
+
+    def prefix(self, size: int) -> Path:
+        return self._derive(f"first-{size}.txt", _take, self.path("text"), size)
+
+    def chinese_and_japanese(self) -> Path:
+        return self._derive("cjk.txt", _keep_cjk, self.path("text"))
+
+    def _derive(self, name: str, make: Callable[..., None], *arguments: Any) -> Path:
+        source = Path(self.source).resolve()
+        files = [path for path in (source, *sorted(source.rglob("*"))) if path.is_file()]
+        state = [source, *((path, path.stat().st_mtime_ns) for path in files)]
+        key = hashlib.sha256(ascii(state).encode()).hexdigest()[:12]
+        return _cached(self.work / "corpora" / key / name, make, *arguments)
+
+
+def one_word(work: Path, size: int) -> Path:
+    return _cached(work / "corpora" / f"acgt-{size}.txt", _write_dna, size)
+
+
+def _cached(path: Path, make: Callable[..., None], *arguments: Any) -> Path:
+    if not path.exists():
+        print(f"Making {path}", file=sys.stderr)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f"{path.name}.partial")
+        elsewhere(make, partial, *arguments)
+        partial.rename(path)
+    return path
+
+
+def _documents(text: Path) -> Iterator[str]:
+    return chain.from_iterable(batches_from_text(text))
+
+
+def _write_text(out: Path, documents: Iterable[str]) -> None:
+    with out.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(document + SEPARATOR for document in documents)
+
+
+def _convert(out: Path, source: str) -> None:
+    from toktui.engine.jobs import Job
+    from toktui.engine.sources import ReadOptions, read_texts, resolve
+
+    class Read(Job[list[str]]):
+        def _work(self) -> list[str]:
+            return list(read_texts(resolve([source], ReadOptions(), self), self))
+
+    _write_text(out, Read().run())
+
+
+def _to_json_lines(out: Path, text: Path) -> None:
+    with out.open("w", encoding="utf-8") as file:
+        for document in _documents(text):
+            print(json.dumps({"text": document}, ensure_ascii=False), file=file)
+
+
+def _to_parquet(out: Path, text: Path) -> None:
+    """Compressed and grouped as nanochat's shards are."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    out.mkdir(exist_ok=True)
+    schema, documents = pa.schema({"text": pa.string()}), _documents(text)
+    settings = {"compression": "zstd", "compression_level": 3, "use_dictionary": False}
+    with pq.ParquetWriter(out / "shard_00000.parquet", schema, **settings) as writer:
+        while rows := list(islice(documents, _GROUP_ROWS)):
+            writer.write_table(pa.table({"text": rows}))
+
+
+def _take(out: Path, text: Path, size: int) -> None:
+    with text.open("rb") as file:
+        out.write_bytes(file.read(size).decode(errors="ignore").encode())
+
+
+def _keep_cjk(out: Path, text: Path) -> None:
+    wanted = (each for each in _documents(text) if not each.isascii())
+    _write_text(out, (each for each in wanted if 4 * len(_CJK.findall(each)) > len(each)))
+
+
+def _write_dna(out: Path, size: int) -> None:
+    out.write_bytes(random.Random(0).randbytes(size).translate(b"ACGT" * 64))

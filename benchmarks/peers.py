@@ -1,0 +1,58 @@
+"""The other tools, each with its fastest input and settings, in an environment of its own."""
+
+import shutil
+import subprocess
+import sys
+import venv
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+DRIVERS = Path(__file__).with_name("drivers")
+
+Form = Literal["text", "parquet", "jsonl"]
+
+
+@dataclass(frozen=True)
+class Peer:
+    package: str
+    version: str
+    form: Form
+    pattern: str
+    """toktui's name for the split that it is fastest with, or limited to."""
+    exact: bool = True
+    """Whether it follows toktui's rules, so that any difference is a fault."""
+    helpers: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return f"{self.package} {self.version}"
+
+    def python(self, work: Path) -> Path:
+        """Installs the peer on first use."""
+        folder = work / "peers" / "-".join([self.package, self.version, *self.helpers])
+        python, ready = folder / "bin" / "python", folder / "ready"
+        if not ready.exists():
+            print(f"Installing {self.label}", file=sys.stderr)
+            shutil.rmtree(folder, ignore_errors=True)
+            venv.create(folder, symlinks=True, with_pip=True)
+            packages = [f"{self.package}=={self.version}", *self.helpers]
+            subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+            ready.touch()
+        return python
+
+
+TRAINERS = (
+    Peer("rustbpe", "0.1.0", "parquet", "nanochat", helpers=("pyarrow",)),
+    Peer("gigabpe", "0.1.0", "text", "gpt2", exact=False),
+    Peer("gigatoken", "0.10.0", "text", "gpt2"),
+    Peer("ffbpe", "0.1.10", "parquet", "gpt4", helpers=("pyarrow",)),
+    Peer("tokenizers", "0.23.3", "parquet", "nanochat", exact=False, helpers=("pyarrow",)),
+)
+SMOLTOKEN = Peer("smoltoken", "0.1.4", "text", "rustbpe", exact=False)
+ENCODERS = (
+    Peer("gigatoken", "0.10.0", "text", "rustbpe"),
+    Peer("tokenizers", "1.0.0", "text", "rustbpe", helpers=("numpy",)),
+    Peer("tiktoken", "0.14.0", "text", "rustbpe", helpers=("numpy",)),
+)
+PACKAGES = tuple(dict.fromkeys(peer.package for peer in (*TRAINERS, SMOLTOKEN, *ENCODERS)))

@@ -1,0 +1,47 @@
+"""The benchmark runs, and its checks can fail. Nothing here is timed, and no peer is installed."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.encoding import make_documents, write_text
+
+ROOT = Path(__file__).parents[1]
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the benchmark needs wait4")
+
+
+@pytest.fixture
+def benchmark(tmp_path):
+    def run(*arguments):
+        corpus = write_text(tmp_path / "tiny.txt", make_documents(200))
+        command = [sys.executable, "-m", "benchmarks", corpus, "--work", tmp_path / "work"]
+        command += ["--repeat", "1", "--vocab-size", "300", *arguments]
+        return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+
+    return run
+
+
+def install_as_rustbpe(work, script):
+    folder = work / "peers" / "rustbpe-0.1.0-pyarrow"
+    (folder / "bin").mkdir(parents=True)
+    (folder / "bin" / "python").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "bin" / "python").chmod(0o755)
+    (folder / "ready").touch()
+
+
+def test_the_real_rustbpe_gives_identical_merges(tmp_path, benchmark):
+    install_as_rustbpe(tmp_path / "work", f'exec "{sys.executable}" "$@"')
+    finished = benchmark("--cases", "train", "--peers", "rustbpe")
+    assert finished.returncode == 0, finished.stderr
+    assert finished.stdout.count("identical merges") == 2
+    assert "floor: reading Parquet" in finished.stdout
+
+
+def test_other_merges_are_a_fault(tmp_path, benchmark):
+    install_as_rustbpe(tmp_path / "work", 'echo 6162 > "$7"')
+    finished = benchmark("--cases", "train", "--peers", "rustbpe")
+    assert finished.returncode == 1
+    assert "DIFFERENT merges" in finished.stdout
