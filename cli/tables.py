@@ -13,7 +13,7 @@ from toktui.engine.evaluation.tables import Group, Series, Table
 _STYLES = {"plain": "", "good": "green", "bad": "red", "muted": "dim"}
 _INDENT = 2
 _BAR_WIDTHS = (21, 17, 13, 9, 0)
-_NAME_WIDTHS = (60, 40, 32, 26, 22, 17, 12)
+_NAME_WIDTHS = (60, 40, 32, 26, 22, 19, 16, 12)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def _choose_fit(table: Table, room: int, *, with_bars: bool) -> _Fit:
     roomy = [_Fit(widest, bar, 4, 2) for bar in (_BAR_WIDTHS if with_bars else [0])]
     tight = [_Fit(widest, 0, 3, 2), _Fit(widest, 0, 2, 2), *map(_Fit, _NAME_WIDTHS)]
     needed = [group for group in table.groups if not group.is_optional]
-    choices = [
+    choices: list[tuple[_Fit, Sequence[Sequence[Group]]]] = [
         *((fit, [table.groups]) for fit in roomy + tight[:-2]),
         *((fit, [needed]) for fit in tight),
         *((fit, [[group] for group in needed]) for fit in tight),

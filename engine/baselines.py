@@ -112,7 +112,8 @@ def load(name: str, *, offline: bool = False) -> Vocabulary:
     why = "toktui is offline" if is_offline(offline) else "it could not be downloaded"
     address = f"{_PUBLISHED_AT}/{_editions(name)[0].files[0].path}"
     raise MissingBaselineError(
-        f"{name} is not cached and {why}.", f"Fetch {address} and give that file in its place once."
+        f"{name} is not cached and {why}.",
+        f"Fetch {address} and give its path once in place of {name}.",
     )
 
 
