@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from toktui.cli.events import emit
 from toktui.cli.progress import EventView, Extras, View
-from toktui.cli.terminal import is_terminal, paint, say, tell
+from toktui.cli.terminal import hang, is_terminal, paint, say, tell
 from toktui.engine.display import visible
 from toktui.engine.jobs import AnyJob, Job, Notice
 
@@ -66,7 +66,7 @@ class Output:
         shown = [(visible(label), visible(value)) for label, value in rows if value]
         width = max((len(label) for label, _ in shown), default=0)
         for label, value in shown:
-            say(f"  {paint(label.ljust(width), 'dim')}  {value}")
+            say(f"  {paint(label.ljust(width), 'dim')}  {hang(value, width + 4, sys.stdout)}")
 
     def note(self, text: str) -> None:
         tell("note", text)

@@ -2,14 +2,13 @@
 
 import inspect
 import shutil
-import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import typer
 from typer.core import TyperCommand
 
-from toktui.cli.terminal import paint, say
+from toktui.cli.terminal import paint, say, wrap
 from toktui.engine.errors import UsageError
 
 _TERM_WIDTH = 26
@@ -46,7 +45,7 @@ class _Command(TyperCommand):
         yield f"{paint('Usage:', 'bold')} {usage}"
         for paragraph in inspect.cleandoc(self.help or "").split("\n\n"):
             yield ""
-            lines = paragraph.split("\n") if paragraph[:1] == " " else _wrap(paragraph, width - 2)
+            lines = paragraph.split("\n") if paragraph[:1] == " " else wrap(paragraph, width - 2)
             yield from (f"  {line}" for line in lines)
         for heading, records in self._sections(context).items():
             yield f"\n{paint(f'{heading}:', 'bold')}"
@@ -79,14 +78,10 @@ def _usage(argument: Any) -> str:
 
 def _definition(term: str, meaning: str, width: int) -> Iterator[str]:
     margin = " " * (_TERM_WIDTH + 4)
-    first, *rest = _wrap(meaning, width - len(margin)) or [""]
+    first, *rest = wrap(meaning, width - len(margin)) or [""]
     if len(term) > _TERM_WIDTH:
         yield f"  {paint(term, 'cyan')}"
         yield margin + first
     else:
         yield f"  {paint(term.ljust(_TERM_WIDTH), 'cyan')}  {first}"
     yield from (margin + line for line in rest)
-
-
-def _wrap(text: str, width: int) -> list[str]:
-    return textwrap.wrap(text, max(width, 20), break_on_hyphens=False, break_long_words=False)

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import textwrap
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TextIO
@@ -51,6 +52,19 @@ def log(line: str) -> None:
 
 def tell(level: Level, text: str, remedy: str = "") -> None:
     label = f"{level}:"
-    lines = visible(f"{text}\n{remedy}".strip(), multiline=True).split("\n")
-    indent = "\n" + " " * (len(label) + 1)
-    log(f"{paint(label, _LEVEL_STYLES[level], sys.stderr)} {indent.join(lines)}")
+    body = hang(visible(f"{text}\n{remedy}".strip(), multiline=True), len(label) + 1, sys.stderr)
+    log(f"{paint(label, _LEVEL_STYLES[level], sys.stderr)} {body}")
+
+
+def hang(text: str, indent: int, stream: TextIO) -> str:
+    """Lay out text that starts in column `indent`. Only a terminal gets extra line breaks."""
+    lines = text.split("\n")
+    with suppress(OSError, ValueError):
+        if columns := os.get_terminal_size(stream.fileno()).columns:
+            lines = [part for line in lines for part in wrap(line, columns - indent) or [""]]
+    return ("\n" + " " * indent).join(lines)
+
+
+def wrap(text: str, width: int) -> list[str]:
+    """Paths and flags stay whole, so that they can be copied."""
+    return textwrap.wrap(text, max(width, 20), break_on_hyphens=False, break_long_words=False)

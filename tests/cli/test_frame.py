@@ -193,3 +193,17 @@ def read_until(terminal, text):
         screen += (chunk := os.read(terminal, 4096))
         assert chunk, screen
     return screen
+
+
+@posix
+def test_a_narrow_terminal_gets_line_breaks_between_words(cli):
+    import termios
+
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (24, 30))
+    cli("trian", code=2, stderr=theirs, env={"NO_COLOR": 1})
+    lines = read_until(ours, b"all.").decode().splitlines()
+    os.close(ours)
+    os.close(theirs)
+    assert lines[:2] == ["error: No such command: trian.", "       Did you mean `train`?"]
+    assert max(map(len, lines)) <= 30
