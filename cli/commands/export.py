@@ -1,22 +1,17 @@
 """`toktui export`."""
 
-import shutil
-import sys
-import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
 from toktui.cli import options
 from toktui.cli.options import count_option, option
 from toktui.cli.output import Output
-from toktui.cli.terminal import is_terminal, paint, say
+from toktui.cli.terminal import paint, say
 from toktui.engine.display import visible
 from toktui.engine.exporting import Export, Exported, ExportJob
 from toktui.engine.formats import FORMATS
 from toktui.engine.loading import load_tokenizer
 from toktui.engine.units import format_bytes
-
-_LABEL_COLUMNS = len("  Not verified  ")
 
 
 def export(
@@ -70,19 +65,13 @@ def show_exported(exported: Exported, label: str = "") -> None:
     verification = exported.verification
     facts = {
         "Wrote": [f"{path} ({format_bytes(size)})" for path, size in exported.files.items()],
-        "Verified" if verification.verified else "Not verified": _wrapped(verification.summary),
-        "Note": _wrapped(exported.caveat or ""),
+        "Verified" if verification.verified else "Not verified": [verification.summary],
+        "Note": [exported.caveat or ""],
     }
     Output().summary(
         f"Exported {f'{label} ' if label else ''}as {exported.format}, {exported.vocab_size:,} ids",
         [("" if row else name, line) for name in facts for row, line in enumerate(facts[name])],
     )
-
-
-def _wrapped(sentences: str) -> list[str]:
-    if not is_terminal(sys.stdout):
-        return [sentences]
-    return textwrap.wrap(sentences, max(shutil.get_terminal_size().columns - _LABEL_COLUMNS, 40))
 
 
 def exported_json(exported: Exported) -> dict[str, Any]:
