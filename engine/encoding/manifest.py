@@ -68,7 +68,8 @@ def read_manifest(path: Path) -> Encoded:
         delimiter = record["delimiter"] and Delimiter(**record["delimiter"])
         if record["dtype"] not in WIDTHS:
             raise ValueError
-        return Encoded(**record | {"manifest": path, "files": files, "delimiter": delimiter})
+        record.update(manifest=path, files=files, delimiter=delimiter)
+        return Encoded(**record)
 
 
 def dump_record(record: dict[str, Any]) -> bytes:

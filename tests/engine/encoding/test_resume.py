@@ -2,6 +2,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -172,3 +173,9 @@ def test_two_runs_do_not_share_an_output(tmp_path, job):
         pytest.raises(ToktuiError, match="Another"),
     ):
         job().run()
+
+
+def test_the_first_version_of_a_checkpoint_is_still_read():
+    checkpoint = Workspace(Path(__file__).parents[2] / "fixtures" / "encoded" / "partial").load()
+    assert (checkpoint.parts_done, checkpoint.parts, checkpoint.tokens) == (1, 2, 6)
+    assert checkpoint.result.findings[0].topic == "repaired"
