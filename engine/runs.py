@@ -237,7 +237,9 @@ def delete_run(run: Run) -> None:
 
 def _from_record(path: Path, record: dict[str, Any]) -> Run:
     values = {each.name: record[each.name] for each in fields(Run) if each.name != "path"}
-    recipe = {k: tuple(v) if isinstance(v, list) else v for k, v in record["recipe"].items()}
+    recipe: dict[str, Any] = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in record["recipe"].items()
+    }
     values.update(
         created=datetime.fromisoformat(record["created"]).astimezone(),
         recipe=Recipe(**recipe),

@@ -79,10 +79,11 @@ def _can_open_app(sources: tuple[str, ...]) -> bool:
 
 def _detail(progress: TrainProgress) -> str:
     ram = f"RAM {format_bytes(progress.memory)}"
-    if progress.phase == "merging" and progress.latest_merges:
+    if progress.phase in ("merging", "saving") and progress.latest_merges:
+        count = "" if progress.phase == "merging" else f"{plural(progress.merges_done, 'merge')}, "
         last = progress.latest_merges[-1]
         token = visible(last.token[:_SHOWN_TOKEN_BYTES], whitespace=True)
-        return f"last merge {token} (frequency {last.frequency:,}), {ram}"
+        return f"{count}last merge {token} (frequency {last.frequency:,}), {ram}"
     if progress.phase in ("counting", "indexing") and progress.documents:
         words = format_count(progress.distinct_words)
         return f"{plural(progress.documents, 'document')}, {words} distinct words, {ram}"
@@ -98,7 +99,7 @@ def _fields(progress: TrainProgress) -> dict[str, Any]:
 
 
 def _result(trained: Trained) -> dict[str, Any]:
-    result = {**run_json(trained.run), "exports": [], "encoded": None}
+    result: dict[str, Any] = {**run_json(trained.run), "exports": [], "encoded": None}
     if trained.exports:
         from toktui.cli.commands.export import exported_json
 

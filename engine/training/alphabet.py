@@ -5,20 +5,21 @@ from dataclasses import replace
 
 from toktui.engine.jobs import AnyJob
 from toktui.engine.presets import PRESETS
-from toktui.engine.sources import Corpus, Limits, Piece, Reader, ReadReport
+from toktui.engine.sources import Corpus, Limits, Piece, Reader, ReadReport, Unwatched
 from toktui.engine.training.inputs import Input
 from toktui.engine.training.plan import Plan
+from toktui.rustbpe import _core
 
 
 class AlphabetScan:
     """A pass over the text that splits and counts nothing, so it is as fast as reading."""
 
     def __init__(self, plan: Plan, inputs: Sequence[Input], threads: int, job: AnyJob) -> None:
-        self._plan = plan
+        self._plan, self._inputs, self._job = plan, inputs, job
         self._alphabet: set[str] = set()
         self._separated = False
         self._readers = [
-            Reader(corpus, plan.start.splitter, job, limits=limits, threads=threads)
+            Reader(corpus, plan.start.splitter, job, limits, threads, allow_empty=True, quiet=True)
             for each in inputs
             for corpus, limits in self._scope(each)
         ]
@@ -31,6 +32,8 @@ class AlphabetScan:
         for reader in self._readers:
             with reader:
                 reader.run(self._add)
+        for each in self._inputs:
+            self._add_counted(each)
         separated = self._separated or self.report().documents > 1
         return self._plan.with_alphabet(self._alphabet, separated=separated)
 
@@ -38,6 +41,14 @@ class AlphabetScan:
         self._alphabet.update(piece.batch.alphabet())
         if piece.batch.separators:
             self._separated = True
+
+    def _add_counted(self, source: Input) -> None:
+        if saved := source.saved_counts(self._plan.start.pattern, Unwatched()):
+            counter = _core.Counter(self._plan.start.splitter)
+            self._separated |= saved.add_to(counter).documents > 1
+            self._job.check()
+            for word, _ in counter.words():
+                self._alphabet.update(word.decode())
 
     def _scope(self, source: Input) -> list[tuple[Corpus, Limits]]:
         """A held-out shard is part of the input too: `encode` will read it."""

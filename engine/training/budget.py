@@ -91,7 +91,7 @@ class MemoryBudget:
         self._samples_help = True
 
     def forget_samples(self) -> None:
-        """Counts came from a file, so no `--sample-mb` would make them fewer."""
+        """Counts that come from files or from Ray take no `--sample-mb`."""
         self._samples_help = False
 
     def check_floor(self) -> None:

@@ -1,26 +1,25 @@
 """Counting the words of each input, within the memory budget, in one go or by growing samples."""
 
 import math
-import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 from toktui.engine.errors import ToktuiError
 from toktui.engine.jobs import AnyJob
 from toktui.engine.recipe import Resources
 from toktui.engine.runs import SourceReport
-from toktui.engine.sources import Piece, Reader, ReadReport
+from toktui.engine.sources import Piece, ReadReport
 from toktui.engine.training.budget import MemoryBudget
 from toktui.engine.training.inputs import Input
 from toktui.engine.training.mixture import Weights
 from toktui.engine.training.plan import Plan
+from toktui.engine.training.tally import Tally
 from toktui.rustbpe import _core
 
 _FIRST_ROUND_BYTES = 4_000_000
 _ROUND_GROWTH = 1.5
-_GIANT_WORD_BYTES = 100_000
 
 
 @dataclass(frozen=True)
@@ -59,57 +58,6 @@ class Counts:
         )
 
 
-class Tally:
-    """The counts of one input: a counter for each stage of the plan."""
-
-    def __init__(self, source: Input, plan: Plan, job: AnyJob, threads: int, ordered: bool) -> None:
-        self.input = source
-        self.splitters = [_core.Splitter(stage.pattern) for stage in plan.stages]
-        # Wherever the widest pieces can be cut, so can the words within them.
-        self.reader = Reader(
-            source.corpus,
-            self.splitters[-1],
-            job,
-            limits=source.limits,
-            threads=threads,
-            ordered=ordered,
-        )
-        self.counters = [_core.Counter(each, self.reader.threads) for each in self.splitters]
-        self.giant_word: tuple[int, str] | None = None
-        self.skipped_bytes = 0
-        self._stop = job.stop
-        self._lock = threading.Lock()
-        self._begun_bytes = 0
-        self._under_way: set[int] = set()  # the offsets of the pieces being counted
-
-    @property
-    def prefix_bytes(self) -> int:
-        """How much of the input's beginning has been counted without a gap."""
-        with self._lock:
-            return min(self._under_way, default=self._begun_bytes)
-
-    def report(self) -> ReadReport:
-        read = self.reader.report()
-        return replace(read, text_bytes=read.text_bytes - self.skipped_bytes)
-
-    def skip(self, size: int) -> None:
-        """Pass over the beginning of the input, which is being used as held-out text."""
-        if size:
-            self.skipped_bytes = self.reader.run(lambda _: None, until_bytes=size).text_bytes
-
-    def add(self, piece: Piece) -> None:
-        with self._lock:
-            offset = self._begun_bytes
-            self._begun_bytes += piece.batch.text_bytes
-            self._under_way.add(offset)
-        longest_words = [counter.add(piece.batch, self._stop) for counter in self.counters]
-        size, document = longest_words[0]
-        with self._lock:
-            self._under_way.discard(offset)
-        if size >= _GIANT_WORD_BYTES and size > (self.giant_word or (0,))[0]:
-            self.giant_word = size, piece.locate(document)
-
-
 class Counting:
     def __init__(
         self,
@@ -125,7 +73,7 @@ class Counting:
         self._mixed = len(plan.recipe.mix) > 1
         ordered = pausing or self._mixed
         self.tallies = [Tally(each, plan, job, resources.threads, ordered) for each in inputs]
-        self._plan, self._budget = plan, budget
+        self._plan, self._resources, self._budget, self._job = plan, resources, budget, job
         self._readers = ExitStack()
 
     def __enter__(self) -> Self:
@@ -144,7 +92,7 @@ class Counting:
 
     @property
     def finished(self) -> bool:
-        return all(tally.reader.finished for tally in self.tallies)
+        return all(tally.finished for tally in self.tallies)
 
     @property
     def distinct_words(self) -> int:
@@ -167,6 +115,12 @@ class Counting:
 
     def count_all(self) -> None:
         """A mixture is read in rounds, so that the budget learns which sample size fits."""
+        if self._resources.ray or any(tally.saved for tally in self.tallies):
+            self._budget.forget_samples()
+        for tally in self.tallies:
+            tally.add_saved()
+        if self._resources.ray:
+            self._count_on_ray(self._resources.ray)
         size = _FIRST_ROUND_BYTES
         while self._mixed and not self.finished:
             self.advance(size)
@@ -176,11 +130,20 @@ class Counting:
     def advance(self, sample_bytes: int | None) -> None:
         """Count on, to where `--sample-mb` would stop at this many bytes, or to the end."""
         for tally in self.tallies:
-            if not tally.reader.finished:
+            if not tally.finished:
                 self._read(tally, sample_bytes and math.ceil(sample_bytes * tally.input.share))
             for counter in tally.counters:
                 counter.flush()
         self._check_memory()
+
+    def _count_on_ray(self, address: str) -> None:
+        from toktui.engine.scale.cluster import connect
+
+        with connect(address, self._job, self._resources.threads) as cluster:
+            self._job.enter("counting")
+            for tally in self.tallies:
+                tally.count_on(cluster)
+                self._check_memory()
 
     def _read(self, tally: Tally, until_bytes: int | None) -> None:
         def consume(piece: Piece) -> None:
@@ -191,7 +154,7 @@ class Counting:
 
     def _check_memory(self) -> None:
         if self._mixed:
-            unfinished = [tally for tally in self.tallies if not tally.reader.finished]
+            unfinished = [tally for tally in self.tallies if not tally.finished]
             covered = (tally.prefix_bytes / tally.input.share for tally in unfinished)
             sample_bytes = int(min(covered, default=0))
         else:

@@ -5,12 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from toktui.engine import datasets
+from toktui.engine.errors import UsageError
 from toktui.engine.jobs import AnyJob
 from toktui.engine.keywords import default_source
 from toktui.engine.recipe import Recipe
 from toktui.engine.runs import LATEST, find_run
 from toktui.engine.sources import Corpus, Limits, ReadOptions, SourceFile, resolve, spooled
+
+if TYPE_CHECKING:
+    from toktui.engine.scale.saved import SavedCounts
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,13 @@ class Input:
     @property
     def name(self) -> str:
         return self.corpus.name
+
+    def saved_counts(self, pattern: str, job: AnyJob) -> "SavedCounts | None":
+        if not self.corpus.counts:
+            return None
+        from toktui.engine.scale.saved import SavedCounts
+
+        return SavedCounts(self.corpus.counts, pattern, job, self.limits)
 
 
 def settle(recipe: Recipe, job: AnyJob) -> Recipe:
@@ -40,7 +53,10 @@ def settle(recipe: Recipe, job: AnyJob) -> Recipe:
 
 
 def read_options(recipe: Recipe) -> ReadOptions:
-    chosen = {"input_format": recipe.input_format, "text_column": recipe.text_column}
+    chosen: dict[str, Any] = {
+        "input_format": recipe.input_format,
+        "text_column": recipe.text_column,
+    }
     return ReadOptions(
         text_separator=recipe.text_separator,
         on_error=recipe.on_error,
@@ -85,6 +101,26 @@ def find_inputs(
         )
         inputs.append(Input(corpus, share, limits(recipe, share)))
     return inputs
+
+
+def may_download(recipe: Recipe) -> bool:
+    return any(source in datasets.DATASETS or source.startswith("hf:") for source in recipe.sources)
+
+
+def require_text(inputs: Sequence[Input], purpose: str) -> None:
+    for file in (file for each in inputs for file in each.corpus.counts):
+        cause = f"{purpose} needs text, and {file.name} holds only word counts."
+        raise UsageError(cause, "Give the text that was counted.", "sources")
+
+
+def with_counted_pattern(recipe: Recipe, inputs: Sequence[Input]) -> Recipe:
+    """Counts files bring their pattern, unless the recipe has one of its own."""
+    files = [file for each in inputs for file in each.corpus.counts]
+    if not files or recipe.pattern or recipe.extend or recipe.preset == "nanochat":
+        return recipe
+    from toktui.engine.scale.saved import counted_pattern
+
+    return replace(recipe, pattern=counted_pattern(files[0]))
 
 
 @contextmanager

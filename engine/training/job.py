@@ -72,6 +72,10 @@ class TrainJob(Job[Trained]):
         super().__init__()
         self.recipe = inputs.settle(recipe, self)
         self.resources = resources or Resources()
+        if self.resources.ray:
+            from toktui.engine.scale.cluster import check_request
+
+            check_request(self.resources.ray, inputs.limits(self.recipe))
         self._outputs = Outputs(
             self.recipe, name=name, out=out, exports=exports, encode=encode, force=force, save=save
         )
@@ -130,12 +134,9 @@ class TrainJob(Job[Trained]):
                 self._gathering.release()
 
     def _count(self, copies: ExitStack) -> tuple[Counts, Mixture | None]:
+        plan, found = self._prepare()
         recipe, gathering = self.recipe, self._gathering
-        plan = Plan.prepare(recipe, self, offline=self.resources.offline)
-        self._merges = plan.merges
-        self._outputs.check_exports(plan)
         budget = self._guard_memory(plan)
-        found = gathering.find(recipe, apart=self._keep_counts)
         if recipe.alphabet == "chars" or self._outputs.encode or self._keep_counts:
             found = copies.enter_context(inputs.rereadable(found, self))
         plan = gathering.complete(plan, found)
@@ -155,6 +156,20 @@ class TrainJob(Job[Trained]):
         return counts, Mixture(counts, probes, self.resources) if len(probes) == len(
             found
         ) else None
+
+    def _prepare(self) -> tuple[Plan, list[inputs.Input]]:
+        """Find the sources, and every mistake that shows without reading them."""
+        offline = self.resources.offline
+        plan = Plan.prepare(self.recipe, self, offline=offline)
+        if inputs.may_download(self.recipe):
+            self._outputs.check_exports(plan)
+        found = self._gathering.find(self.recipe, apart=self._keep_counts)
+        if self.recipe.superword_from or self._outputs.encode:
+            inputs.require_text(found, "--encode" if self._outputs.encode else "--superword-from")
+        if (recipe := inputs.with_counted_pattern(self.recipe, found)) != self.recipe:
+            self.recipe, plan = recipe, Plan.prepare(recipe, self, offline=offline)
+        self._outputs.check_exports(plan)
+        return plan, found
 
     def _guard_memory(self, plan: Plan) -> MemoryBudget:
         budget = MemoryBudget(self._watch.limit, plan, release=not self._keep_counts)
@@ -240,6 +255,7 @@ class TrainJob(Job[Trained]):
             self._outputs.encode,
             reading=inputs.read_options(self.recipe),
             threads=self.resources.threads,
+            ray=self.resources.ray,
             offline=self.resources.offline,
             force=self._outputs.force,
         )

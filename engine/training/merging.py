@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from toktui.engine.errors import ToktuiError
 from toktui.engine.training.mixture import Weights
 from toktui.engine.training.plan import Plan, Stage
 from toktui.engine.training.progress import Merge
@@ -78,7 +79,11 @@ class Learner:
                 on_phase("merging")
             self._add(trainer.merges(len(self._tokens) - base.size))
 
-        _call_while_following(train, follow)
+        try:
+            _call_while_following(train, follow)
+        except ValueError as error:  # too many words to index, or a byte that the base lacks
+            cause = f"Cannot merge these words: {str(error).rstrip('.')}."
+            raise ToktuiError(cause, "Train on less text, or on other text.") from error
 
     def _add(self, merges: list[tuple[int, int, int]]) -> None:
         tokens, halves, unit = self._tokens, self._halves, self._weights.unit

@@ -60,6 +60,7 @@ class TuneJob(Job[Tuning]):
         budget.check_floor()
         self._watch.on_excess = lambda: self.abort(budget.excess(self._watch.current))
         with self._watch, inputs.rereadable(self._gathering.find(self.recipe), self) as found:
+            inputs.require_text(found, "Tuning")
             plan = self._gathering.complete(plan, found)
             self._set_aside(found, plan)
             sources = [division.training for division in self._divisions]

@@ -46,3 +46,9 @@ def test_an_alphabet_larger_than_the_vocabulary_is_refused(tmp_path):
             preset="tinystories",
             vocab_size=20,
         )
+
+
+def test_the_scan_repeats_no_warning(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"ab\xff ab")
+    warnings = train(tmp_path / "a.txt", alphabet="chars").run.warnings
+    assert sum("invalid UTF-8" in warning for warning in warnings) == 1
