@@ -89,7 +89,9 @@ def with_recipe_flags(command: Command) -> Command:
         )
         for name, annotation in _FLAGS.items()
     ]
-    vars(command)["__signature__"] = signature.replace(parameters=[*own, *shared])
+    last = [each.replace(kind=each.KEYWORD_ONLY) for each in own if each.name in RESOURCE_FIELDS]
+    first = [each for each in own if each.name not in RESOURCE_FIELDS]
+    vars(command)["__signature__"] = signature.replace(parameters=[*first, *shared, *last])
     command.__annotations__.update(_FLAGS)
     return command
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from toktui.engine.formats import native
 from toktui.engine.jobs import AnyJob, Job
 from toktui.engine.memory import MemoryWatch
 from toktui.engine.recipe import Recipe, Resources
@@ -150,12 +150,8 @@ class TrainJob(Job[Trained]):
         if not self._keep_counts:
             return counts, None
         own = not recipe.validation
-        probes = tuple(
-            Probe.of(each, self, own_held_out=own) for each in found if each.corpus.files
-        )
-        return counts, Mixture(counts, probes, self.resources) if len(probes) == len(
-            found
-        ) else None
+        probes = tuple(Probe.of(each, self, own_held_out=own) for each in found)
+        return counts, Mixture(counts, probes, self.resources)
 
     def _prepare(self) -> tuple[Plan, list[inputs.Input]]:
         """Find the sources, and every mistake that shows without reading them."""
@@ -164,6 +160,9 @@ class TrainJob(Job[Trained]):
         if inputs.may_download(self.recipe):
             self._outputs.check_exports(plan)
         found = self._gathering.find(self.recipe, apart=self._keep_counts)
+        if self._keep_counts and not all(map(_has_text, found)):
+            self._keep_counts = False
+            found = self._gathering.find(self.recipe)
         if self.recipe.superword_from or self._outputs.encode:
             inputs.require_text(found, "--encode" if self._outputs.encode else "--superword-from")
         if (recipe := inputs.with_counted_pattern(self.recipe, found)) != self.recipe:
@@ -180,7 +179,9 @@ class TrainJob(Job[Trained]):
     def _train(self, counts: Counts, mixture: Mixture | None) -> Trained:
         weights = counts.weights(self.recipe.shares)
         learner = self._learner = Learner(counts.plan, weights, self.resources.threads, self.stop)
-        vocabulary = learner.learn(counts.counters, self.enter, release=mixture is None)
+        vocabulary = learner.learn(
+            counts.counters, self._enter_merge_phase, release=mixture is None
+        )
         for warning in (
             *advice.about_size(counts.plan, vocabulary.size),
             *advice.about_mixture(counts.inputs, weights, learner.frequencies),
@@ -200,12 +201,19 @@ class TrainJob(Job[Trained]):
                 self.note(f"The run itself is saved, in {run.path}.")
             raise
 
+    def _enter_merge_phase(self, phase: str) -> None:
+        self.enter(phase)
+        if phase == "merging" and self._outputs.save:
+            import_module("toktui.engine.formats.native")  # costs nothing while the core works
+
     def _save(self, vocabulary: Vocabulary, counts: Counts, weights: Weights) -> Run:
         outputs = self._outputs
         if not outputs.save:
             self._watch.on_excess = None
             return self._describe(vocabulary, counts, weights)
         self.enter("saving")
+        from toktui.engine.formats import native
+
         tokenizer_file = native.dumps(vocabulary)
         self._watch.on_excess = None  # the work is done, and failing now would only lose it
         self.check()
@@ -266,3 +274,8 @@ def _can_remix(recipe: Recipe) -> bool:
     """Without a mixture, limits run through the sources in turn, so those are read as one."""
     limited = recipe.max_chars or recipe.max_docs or recipe.sample_mb
     return 1 < len(recipe.sources) <= _MOST_SOURCES_KEPT and bool(recipe.mix or not limited)
+
+
+def _has_text(source: inputs.Input) -> bool:
+    """An empty file or a counts file has nothing to score a remix on."""
+    return source.corpus.size != 0

@@ -1,10 +1,12 @@
 """Byte-level training from files, against the published rustbpe."""
 
 import gzip
+from collections import Counter
 
 import pytest
 import rustbpe
 
+from support import naive
 from support.training import SEPARATOR, documents, job, learned, train, unspaced, write
 from toktui.engine import runs
 from toktui.engine.cutting import cut
@@ -78,6 +80,18 @@ def test_no_token_is_longer_than_the_cap(tmp_path, cap):
     source = write(tmp_path / "a.txt", ["hello world", "-" * 200])
     tokens = train(source, max_token_bytes=cap).vocabulary.tokens
     assert max(map(len, tokens)) == cap
+
+
+@pytest.mark.parametrize(("floor", "cap"), [(1, 0), (3, 0), (1, 2), (2, 4)])
+def test_merges_and_frequencies_equal_the_naive_trainers(tmp_path, floor, cap):
+    texts = [*documents(3, letters="ab"), "aaaa abab bc a aaa"]
+    splitter = _core.Splitter(_core.PATTERNS["nanochat"])
+    words = Counter(word.encode() for text in texts for word in splitter.split(text))
+    expected = naive.train(words, 200, min_frequency=floor, max_token_bytes=cap)
+    source = write(tmp_path / "a.txt", texts)
+    trained = train(source, vocab_size=465, min_frequency=floor, max_token_bytes=cap)
+    assert list(trained.vocabulary.tokens) == naive.tokens(expected)
+    assert list(trained.run.frequencies) == [frequency for *_, frequency in expected]
 
 
 def test_min_frequency_stops_at_the_first_rarer_pair(tmp_path):

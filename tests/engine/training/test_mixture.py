@@ -3,6 +3,7 @@ import random
 import pytest
 
 from support.training import HANGUL, documents, learned, train, write
+from toktui.engine.errors import ToktuiError
 from toktui.engine.training.mixture import Weights
 from toktui.engine.training.remix import RemixJob
 
@@ -79,3 +80,12 @@ def test_remixing_needs_no_files_and_equals_training(sources):
     assert latin.scores[0].bytes_per_token > hangul.scores[0].bytes_per_token
     assert latin.scores[1].bytes_per_token < hangul.scores[1].bytes_per_token
     assert not hangul.run.path.exists()
+
+
+def test_an_empty_source_stops_only_a_mixture(tmp_path, sources):
+    empty = write(tmp_path / "empty.txt", [])
+    trained = train(empty, *sources, vocab_size=300, outputs={"keep_counts": True})
+    assert trained.vocabulary == train(*sources, vocab_size=300).vocabulary
+    assert trained.mixture is None
+    with pytest.raises(ToktuiError, match=r"empty\.txt"):
+        train(empty, *sources, mix="1,1,1")
