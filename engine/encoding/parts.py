@@ -58,7 +58,6 @@ class PartEncoder:
         self._expects_separators = delimiter is not None and delimiter.position == "separator"
         self._encoder = _core.CorpusEncoder(
             encoding.vocabulary.encoder,
-            self._threads,
             delimiter=delimiter.id if delimiter else None,
             position=delimiter.position if delimiter else "before",
             skip_unknown=encoding.skip_unknown,

@@ -28,13 +28,13 @@ mod batch;
 mod count;
 mod encode;
 mod error;
+mod key;
 mod memory;
 #[cfg(feature = "python")]
 mod python;
 mod split;
 mod threads;
 mod train;
-mod words;
 
 pub use batch::{ArrowStrings, Batch, Budget, Faults, Limits, OnError, Totals};
 pub use count::{Counter, CounterSize, LongestWord};

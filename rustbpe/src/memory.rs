@@ -3,8 +3,10 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
+use std::sync::atomic::AtomicU64;
+
 use bytemuck::Pod;
-use memmap2::MmapMut;
+use memmap2::{MmapMut, MmapRaw};
 
 use crate::{Error, Result};
 
@@ -37,6 +39,27 @@ impl<T: Pod> DerefMut for Pages<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
         bytemuck::cast_slice_mut(&mut self.map)
+    }
+}
+
+/// Like [`Pages`], for many threads to write at once. A `Vec` could not have huge pages.
+pub(crate) struct SharedPages(MmapRaw);
+
+impl SharedPages {
+    pub fn zeroed(len: usize) -> Result<Self> {
+        Ok(Self(Pages::<u64>::zeroed(len)?.map.into()))
+    }
+}
+
+impl Deref for SharedPages {
+    type Target = [AtomicU64];
+
+    #[inline]
+    fn deref(&self) -> &[AtomicU64] {
+        let (start, len) = (self.0.as_mut_ptr().cast(), self.0.len() / size_of::<AtomicU64>());
+        // SAFETY: the map is page-aligned, zeroed, writable and alive as long as `self`, and this
+        // is the only way to reach it.
+        unsafe { std::slice::from_raw_parts(start, len) }
     }
 }
 

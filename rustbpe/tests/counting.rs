@@ -83,7 +83,7 @@ fn records_are_repeatable_and_read_back() {
 }
 
 #[test]
-fn a_cache_that_starts_again_gives_the_same_ids() {
+fn threads_that_share_and_overflow_a_cache_get_the_same_ids() {
     let (documents, stop) = (documents(), Stop::default());
     let merges =
         Trainer::default().train(&[(&count(&documents[..9], 1, 0), 1)], &Options::new(300), &stop);
@@ -92,8 +92,11 @@ fn a_cache_that_starts_again_gives_the_same_ids() {
     let expected: Vec<_> =
         words.flat_map(|word| encoder.encode_unsplit(word.as_bytes()).unwrap()).collect();
 
-    let corpus = CorpusEncoder::new(encoder, Delimiter::None, false, 1, 0);
-    assert!(
-        corpus.encode(&Batch::from_strings(&documents), &stop, |ids| ids == expected).unwrap().0
-    );
+    let corpus = CorpusEncoder::new(encoder, Delimiter::None, false, 0);
+    let batch = Batch::from_strings(&documents);
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| assert!(corpus.encode(&batch, &stop, |ids| ids == expected).unwrap().0));
+        }
+    });
 }

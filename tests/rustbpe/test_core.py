@@ -76,6 +76,7 @@ def test_ids_equal_tiktokens_for_a_vocabulary_that_no_trainer_made():
     )
     pieces = ["a", "b", "c", "ab" * 30, " ", "é", "\udbc0", "\ud83d\ude00"]
     texts = ["".join(rng.choices(pieces, k=rng.randrange(40))) for _ in range(500)]
+    texts.append("".join(rng.choices("abc", k=50_000)))
     assert _core.Encoder(tokens, SPLITTER).encode_batch(texts) == oracle.encode_ordinary_batch(
         texts
     )

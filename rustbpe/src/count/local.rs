@@ -1,75 +1,140 @@
 //! One thread's share of the counting: the hot loop.
+//!
+//! Each hash has one slot in a table small enough for the processor's caches. A word that finds
+//! another in its slot sends that one's total to the shared tables and moves in. Frequent words
+//! thus cost a comparison and an addition, with no branch to mispredict.
 
-use super::{Counter, Counts, LongestWord, Reading};
-use crate::split::Edges;
-use crate::words::Probes;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::shared::Outbox;
+use super::{Counter, LongestWord};
+use crate::key::{Key, Probes};
+use crate::memory::{Pages, prefetch};
+use crate::split::{Edges, MOST_WORDS};
 use crate::{Batch, Result, Stop};
 
+/// More slots than this miss the TLB so often that they gain nothing.
+const MOST_SLOTS: usize = 1 << 18;
+const FEWEST_SLOTS: usize = 1 << 15;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Slot {
+    key: Key,
+    count: u64,
+    /// Keeps a slot within one cache line.
+    padding: u64,
+}
+
 pub(super) struct Local {
-    table: Table,
+    recent: Recent,
     edges: Box<Edges>,
 }
 
-struct Table {
-    counts: Counts,
+struct Recent {
+    slots: Pages<Slot>,
     probes: Box<Probes>,
-    reported: Reading,
+    misses: [u8; MOST_WORDS],
+    /// The words and bytes in the slots, and the same as last told to the counter.
+    held: [usize; 2],
+    reported: [usize; 2],
 }
 
 impl Local {
-    pub fn new() -> Result<Self> {
-        let table = Table {
-            counts: Counts::sparse()?,
-            probes: Probes::new(),
-            reported: Reading::default(),
-        };
-        Ok(Self { table, edges: Box::new([0; _]) })
+    pub fn new(counter: &Counter) -> Result<Self> {
+        let fitting = (counter.cache_bytes / size_of::<Slot>()).clamp(FEWEST_SLOTS, MOST_SLOTS);
+        let slots = Pages::zeroed(1 << fitting.ilog2())?;
+        counter.local_memory.fetch_add(size_of_val(&*slots), Relaxed);
+        let recent =
+            Recent { slots, probes: Probes::new(), misses: [0; _], held: [0; 2], reported: [0; 2] };
+        Ok(Self { recent, edges: Box::new([0; _]) })
     }
 
     pub fn count(&mut self, counter: &Counter, batch: &Batch, stop: &Stop) -> Result<LongestWord> {
-        let Self { table, edges } = self;
+        let Self { recent, edges } = self;
+        let mut outbox = Outbox::new(&counter.shared);
         let mut longest = LongestWord::default();
-        for (document, text) in batch.documents().enumerate() {
+        let counted = batch.documents().enumerate().try_for_each(|(document, text)| {
             let scanned = counter.splitter.scan(text, edges, |edges| {
                 stop.check()?;
-                if table.counts.would_outgrow(edges.len(), counter.cache_bytes) {
-                    table.spill(counter)?;
-                    table.counts.clear();
-                }
-                let bytes = table.count(text, edges)?;
+                let bytes = recent.count(text, edges, &mut outbox)?;
                 if bytes > longest.bytes {
                     longest = LongestWord { bytes, document };
                 }
                 Ok(())
             });
-            scanned.map_err(|error| error.in_document(document))?;
-        }
-        counter.pending.update(&mut table.reported, Reading::of(&table.counts));
-        Ok(longest)
+            scanned.map_err(|error| error.in_document(document))
+        });
+        outbox.finish()?;
+        recent.report(counter);
+        counted.map(|()| longest)
     }
 
-    pub fn retire(mut self, counter: &Counter) -> Result<()> {
-        self.table.spill(counter)?;
-        counter.pending.update(&mut self.table.reported, Reading::default());
+    /// Sends every total to the shared tables.
+    pub fn retire(self, counter: &Counter) -> Result<()> {
+        let (mut recent, mut outbox) = (self.recent, Outbox::new(&counter.shared));
+        for slot in recent.slots.iter().filter(|slot| slot.count > 0) {
+            outbox.send(slot.key.probe(), &[], slot.count)?;
+        }
+        outbox.finish()?;
+        recent.held = [0; 2];
+        recent.report(counter);
+        counter.local_memory.fetch_sub(size_of_val(&*recent.slots), Relaxed);
         Ok(())
     }
 }
 
-impl Table {
+impl Recent {
     /// Counts the words between `edges`, and returns the length of the longest long one.
-    fn count(&mut self, text: &[u8], edges: &[usize]) -> Result<usize> {
-        let mut entries = self.counts.entries(edges.len())?;
-        let probes = self.probes.fill(text, edges, |hash| entries.prefetch(hash));
+    fn count<'a>(
+        &mut self,
+        text: &'a [u8],
+        edges: &[usize],
+        outbox: &mut Outbox<'a>,
+    ) -> Result<usize> {
+        let slots = &mut *self.slots;
+        let mask = slots.len() - 1;
+        let first = slots.as_ptr();
+        let probes = self
+            .probes
+            .fill(text, edges, |hash| prefetch(first.wrapping_add(hash as usize & mask)));
+
+        let mut missed = 0;
         for (index, probe) in probes.iter().enumerate() {
-            entries.slot(probe, || &text[edges[index]..edges[index + 1]]).value += 1;
+            let slot = &mut slots[probe.hash as usize & mask];
+            let hit = slot.key == probe.key;
+            slot.count += u64::from(hit);
+            self.misses[missed % MOST_WORDS] = index as u8;
+            missed += usize::from(!hit);
         }
-        let lengths = self.probes.long_words().iter().map(|&index| edges[index + 1] - edges[index]);
-        Ok(lengths.max().unwrap_or(0))
+
+        let mut longest = 0;
+        for index in self.misses[..missed].iter().map(|&index| usize::from(index)) {
+            let probe = probes[index];
+            if probe.key.is_long() {
+                let word = &text[edges[index]..edges[index + 1]];
+                longest = longest.max(word.len());
+                outbox.send(probe, word, 1)?;
+                continue;
+            }
+            let newcomer = Slot { key: probe.key, count: 1, padding: 0 };
+            let evicted = std::mem::replace(&mut slots[probe.hash as usize & mask], newcomer);
+            self.held[1] = self.held[1] + probe.key.len() - evicted.key.len();
+            match evicted.count {
+                0 => self.held[0] += 1,
+                count => outbox.send(evicted.key.probe(), &[], count)?,
+            }
+        }
+        Ok(longest)
     }
 
-    #[cold]
-    fn spill(&self, counter: &Counter) -> Result<()> {
-        let counts = &self.counts;
-        counter.pool(counts.filled().map(|slot| (slot.probe(), counts.word(slot), slot.value)))
+    fn report(&mut self, counter: &Counter) {
+        for ((total, held), reported) in counter.pending.iter().zip(self.held).zip(self.reported) {
+            total.fetch_add(held.wrapping_sub(reported), Relaxed);
+        }
+        self.reported = self.held;
+        counter.most_pending.fetch_max(self.held[0], Relaxed);
     }
 }

@@ -1,41 +1,40 @@
 //! Counts words on any number of threads.
 //!
-//! Each thread counts into a table of its own, whose size is bounded. When that fills, its totals
-//! move to shared tables, one for each range of hashes. So threads seldom meet, and a word is
+//! Each thread keeps the totals of the words that it saw last ([`local`]), and hands the others
+//! in groups to tables that all threads share ([`shared`]). So threads seldom meet, and a word is
 //! stored once however many threads see it.
 
 mod local;
 mod records;
+mod shared;
+mod table;
 
+use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard};
 
 use local::Local;
 use rayon::prelude::*;
+use shared::{Outbox, Shared};
+pub(crate) use table::Counts;
 
+use crate::key::Probe;
 use crate::split::class::{CLASSES, LETTER, MARK};
-use crate::threads::{Spares, in_parallel, lock, or_all_cores};
-use crate::words::{Probe, WordTable};
-use crate::{Batch, Error, Result, Splitter, Stop};
-
-pub(crate) type Counts = WordTable<u64>;
-
-/// Below this, a thread would spend its time moving totals.
-const SMALLEST_CACHE: usize = 1 << 20;
-
-/// How many words wait for one shared table before its lock is taken.
-const GROUP: usize = 256;
+use crate::threads::{Spares, in_parallel, or_all_cores};
+use crate::{Batch, Result, Splitter, Stop};
 
 /// How often each word occurs.
 pub struct Counter {
     splitter: Splitter,
-    /// Each is None until it has a word.
-    shards: Vec<Mutex<Option<Counts>>>,
+    shared: Shared,
     locals: Spares<Local>,
     threads: usize,
+    /// Each thread's share.
     cache_bytes: usize,
-    pooled: Gauge,
-    pending: Gauge,
+    local_memory: AtomicUsize,
+    /// The words that the threads hold, and their bytes.
+    pending: [AtomicUsize; 2],
+    /// The most words that one thread has held.
+    most_pending: AtomicUsize,
 }
 
 /// How much a [`Counter`] holds. A pending word may also be pooled, or pending in another thread.
@@ -65,34 +64,39 @@ pub struct LongestWord {
 }
 
 impl Counter {
-    /// Room for the threads' own tables. More is no faster.
+    /// Room for the threads' own tables. Each takes from 1 to 8 MiB.
     pub const DEFAULT_CACHE_BYTES: usize = 64 << 20;
 
     /// A counter for `threads` callers of [`add`](Self::add), or one a core if that is 0. Their
     /// own tables share `cache_bytes`.
     pub fn new(splitter: Splitter, threads: usize, cache_bytes: usize) -> Self {
         let threads = or_all_cores(threads);
-        let shards = (threads * 4).next_power_of_two().clamp(8, 256);
         Self {
             splitter,
-            shards: (0..shards).map(|_| Mutex::default()).collect(),
+            shared: Shared::new(threads),
             locals: Spares::default(),
             threads,
-            cache_bytes: (cache_bytes / threads).max(SMALLEST_CACHE),
-            pooled: Gauge::default(),
-            pending: Gauge::default(),
+            cache_bytes: cache_bytes / threads,
+            local_memory: AtomicUsize::new(0),
+            pending: Default::default(),
+            most_pending: AtomicUsize::new(0),
         }
     }
 
     /// Counts the words of a batch. After an error, part of it may have been counted.
     pub fn add(&self, batch: &Batch, stop: &Stop) -> Result<LongestWord> {
-        self.locals.lend(Local::new, |local| local.count(self, batch, stop))
+        self.locals.lend(|| Local::new(self), |local| local.count(self, batch, stop))
     }
 
     /// Adds words that were counted elsewhere.
     pub fn add_words<'a>(&self, words: impl IntoIterator<Item = (&'a [u8], u64)>) -> Result<()> {
-        let real = words.into_iter().filter(|&(word, count)| !word.is_empty() && count > 0);
-        self.pool(real.map(|(word, count)| (Probe::of(word), word, count)))
+        let mut outbox = Outbox::new(&self.shared);
+        for (word, count) in
+            words.into_iter().filter(|&(word, count)| !word.is_empty() && count > 0)
+        {
+            outbox.send(Probe::of(word), word, count)?;
+        }
+        outbox.finish()
     }
 
     /// Moves the totals of the threads that are not counting to the shared tables.
@@ -107,14 +111,16 @@ impl Counter {
 
     /// The present size. It never waits for a thread that is counting.
     pub fn size(&self) -> CounterSize {
-        let (pooled, pending) = (self.pooled.read(), self.pending.read());
+        let [words, word_bytes, memory] = self.shared.size();
+        let [pending_words, pending_bytes] =
+            self.pending.each_ref().map(|total| total.load(Relaxed));
         CounterSize {
-            words: pooled.words,
-            word_bytes: pooled.word_bytes,
-            pending_words: pending.words,
-            pending_bytes: pending.word_bytes,
-            words_seen: pooled.words.max(self.pending.most_words.load(Relaxed)),
-            memory: pooled.memory + pending.memory,
+            words,
+            word_bytes,
+            pending_words,
+            pending_bytes,
+            words_seen: words.max(self.most_pending.load(Relaxed)),
+            memory: memory + self.local_memory.load(Relaxed),
         }
     }
 
@@ -128,108 +134,35 @@ impl Counter {
 
     /// Combining marks, as a share of the letters and marks counted.
     pub fn mark_share(&self) -> Result<f64> {
-        let (mut letters, mut marks) = (0.0, 0.0);
-        self.for_each(|word, count| {
-            if word.is_ascii() {
-                let found = word.iter().filter(|byte| byte.is_ascii_alphabetic()).count();
-                letters += found as f64 * count as f64;
-                return;
-            }
-            for class in String::from_utf8_lossy(word).chars().map(|each| CLASSES.of(each)) {
-                letters += f64::from(class & LETTER != 0) * count as f64;
-                marks += f64::from(class & MARK != 0) * count as f64;
-            }
-        })?;
+        let shards = self.lock_all()?;
+        let tables: Vec<&Counts> = shards.iter().flat_map(|shard| &**shard).collect();
+        let weigh = |table: &&Counts| table.iter().map(letters_and_marks).fold([0.0; 2], add);
+        let total = || Ok(tables.par_iter().map(weigh).reduce(|| [0.0; 2], add));
+        let [letters, marks] = in_parallel(self.threads, total)?;
         Ok(if marks > 0.0 { marks / (letters + marks) } else { 0.0 })
     }
 
     /// Flushes, and holds every shared table.
     pub(crate) fn lock_all(&self) -> Result<Vec<MutexGuard<'_, Option<Counts>>>> {
-        self.flush()?;
-        Ok(self.shards.iter().map(lock).collect())
+        self.flush().map(|()| self.shared.lock_all())
     }
 
     /// Flushes, and gives up every shared table.
     pub(crate) fn take_all(&self) -> Result<Vec<Counts>> {
-        let tables: Vec<_> = self.lock_all()?.iter_mut().filter_map(|shard| shard.take()).collect();
-        for table in &tables {
-            self.pooled.update(&mut Reading::of(table), Reading::default());
-        }
-        Ok(tables)
-    }
-
-    fn pool<'a>(&self, words: impl Iterator<Item = (Probe, &'a [u8], u64)>) -> Result<()> {
-        let mut groups = vec![Vec::new(); self.shards.len()];
-        for entry in words {
-            // The tables index by a hash's low bits.
-            let shard = (entry.0.hash >> 56) as usize & (self.shards.len() - 1);
-            groups[shard].push(entry);
-            if groups[shard].len() == GROUP {
-                self.pool_group(shard, &groups[shard])?;
-                groups[shard].clear();
-            }
-        }
-        let mut rest = groups.iter().enumerate().filter(|(_, group)| !group.is_empty());
-        rest.try_for_each(|(shard, group)| self.pool_group(shard, group))
-    }
-
-    fn pool_group(&self, shard: usize, group: &[(Probe, &[u8], u64)]) -> Result<()> {
-        let mut shard = lock(&self.shards[shard]);
-        let mut before = shard.as_ref().map(Reading::of).unwrap_or_default();
-        let table = match &mut *shard {
-            Some(table) => table,
-            empty => empty.insert(Counts::dense()?),
-        };
-        let mut entries = table.entries(group.len())?;
-        group.iter().for_each(|(probe, ..)| entries.prefetch(probe.hash));
-        let added = group.iter().try_for_each(|&(probe, word, count)| {
-            let slot = entries.slot(&probe, || word);
-            slot.value = count.checked_add(slot.value)?;
-            Some(())
-        });
-        self.pooled.update(&mut before, Reading::of(table));
-        added.ok_or_else(|| Error::Invalid("a word's count does not fit in 64 bits".into()))
+        self.flush().map(|()| self.shared.take_all())
     }
 }
 
-/// The size of one table.
-#[derive(Clone, Copy, Default)]
-struct Reading {
-    words: usize,
-    word_bytes: usize,
-    memory: usize,
+fn letters_and_marks((word, count): (&[u8], u64)) -> [f64; 2] {
+    let (mut letters, mut marks, mut at) = (0, 0, 0);
+    while let (class, len @ 1..) = CLASSES.at(word, at) {
+        letters += u32::from(class & LETTER != 0);
+        marks += u32::from(class & MARK != 0);
+        at += len;
+    }
+    [letters, marks].map(|found| f64::from(found) * count as f64)
 }
 
-impl Reading {
-    fn of(table: &Counts) -> Self {
-        Self { words: table.len(), word_bytes: table.word_bytes(), memory: table.memory() }
-    }
-}
-
-/// The summed size of tables that other threads hold.
-#[derive(Default)]
-struct Gauge {
-    words: AtomicUsize,
-    word_bytes: AtomicUsize,
-    memory: AtomicUsize,
-    /// The most words that one of them has had.
-    most_words: AtomicUsize,
-}
-
-impl Gauge {
-    fn update(&self, last: &mut Reading, now: Reading) {
-        self.words.fetch_add(now.words.wrapping_sub(last.words), Relaxed);
-        self.word_bytes.fetch_add(now.word_bytes.wrapping_sub(last.word_bytes), Relaxed);
-        self.memory.fetch_add(now.memory.wrapping_sub(last.memory), Relaxed);
-        self.most_words.fetch_max(now.words, Relaxed);
-        *last = now;
-    }
-
-    fn read(&self) -> Reading {
-        Reading {
-            words: self.words.load(Relaxed),
-            word_bytes: self.word_bytes.load(Relaxed),
-            memory: self.memory.load(Relaxed),
-        }
-    }
+fn add(left: [f64; 2], right: [f64; 2]) -> [f64; 2] {
+    [left[0] + right[0], left[1] + right[1]]
 }

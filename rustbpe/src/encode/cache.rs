@@ -1,136 +1,209 @@
-//! Encodes text through a cache of words, so that merges are applied once for each distinct one.
+//! The ids of words already encoded, in one table that all threads read without locks.
+//!
+//! A slot is written once and never again, so frequent words sit undisturbed in every core's
+//! cache, and a word is merged once however many threads meet it. A full table is not tidied but
+//! replaced.
 
-use super::{Encoder, Scratch};
-use crate::split::Edges;
-use crate::words::{Probes, WordTable};
-use crate::{Error, NO_TOKEN, Result, Stop, TextFault, TokenId};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex};
 
-/// Up to three ids and how many there are; for more, where they start in `overflow`. A length of
-/// 0 marks a word that is not yet encoded.
-type Cached = [u32; 4];
-const INLINE: usize = 3;
+use crate::key::{Key, Probe};
+use crate::memory::{SharedPages, prefetch};
+use crate::threads::lock;
+use crate::{Result, TokenId};
+
+/// The first table is small, since most encoders only ever see a little text.
+const FIRST_TABLE_BYTES: usize = 6 << 20;
 
 /// Longer words are too rare to repay their room.
-const LONGEST_CACHED: usize = 1024;
+const LONGEST_WORD: usize = 1024;
 
-/// One thread's cache. It starts again whenever it outgrows its budget.
+/// The two halves of a key, then four `u32`: up to [`INLINE_IDS`] ids and their number. For more
+/// ids, the first says where they are in the arena.
+type Slot = [AtomicU64; 4];
+const INLINE_IDS: usize = 3;
+
+/// The second half of the key while a slot is being written. No word has it.
+const CLAIMED: u64 = 1;
+
 pub(super) struct Cache {
-    words: Words,
-    edges: Box<Edges>,
-}
-
-struct Words {
-    table: WordTable<Cached>,
-    probes: Box<Probes>,
-    overflow: Vec<TokenId>,
-    scratch: Scratch,
+    table: Mutex<Option<Arc<Table>>>,
     budget: usize,
 }
 
-/// How to encode.
-#[derive(Clone, Copy)]
-pub(super) struct Request<'a> {
-    pub encoder: &'a Encoder,
-    /// Drop a character that no token spells, rather than fail.
-    pub skip_unknown: bool,
-    pub stop: &'a Stop,
-}
-
 impl Cache {
-    pub fn new(budget: usize) -> Result<Self> {
-        let (table, probes) = (WordTable::sparse()?, Probes::new());
-        let words =
-            Words { table, probes, overflow: Vec::new(), scratch: Scratch::default(), budget };
-        Ok(Self { words, edges: Box::new([0; _]) })
+    pub fn new(budget: usize) -> Self {
+        Self { table: Mutex::default(), budget: budget.max(1 << 20) }
     }
 
-    /// Appends the ids of valid UTF-8, and returns how many unknown characters were dropped.
-    pub fn encode(
-        &mut self,
-        request: Request,
-        text: &[u8],
-        ids: &mut Vec<TokenId>,
-    ) -> Result<usize> {
-        let mut dropped = 0;
-        request.encoder.splitter.scan(text, &mut self.edges, |edges| {
-            request.stop.check()?;
-            dropped += self.words.encode(request, text, edges, ids)?;
-            Ok(())
-        })?;
-        Ok(dropped)
+    /// A table that is not full.
+    pub fn table(&self) -> Result<Arc<Table>> {
+        let mut table = lock(&self.table);
+        let bytes = match &*table {
+            Some(table) if !table.is_full() => return Ok(table.clone()),
+            Some(_) => self.budget,
+            None => self.budget.min(FIRST_TABLE_BYTES),
+        };
+        Ok(table.insert(Table::new(bytes)?.into()).clone())
     }
 }
 
-impl Words {
-    fn encode(
-        &mut self,
-        request: Request,
-        text: &[u8],
-        edges: &[usize],
-        ids: &mut Vec<TokenId>,
-    ) -> Result<usize> {
-        let Self { table, probes, overflow, scratch, budget } = self;
-        if table.would_outgrow(edges.len(), budget.saturating_sub(size_of_val(&overflow[..]))) {
-            table.clear();
-            overflow.clear();
+pub(super) struct Table {
+    slots: SharedPages,
+    /// Long words, each after its length, and long lists of ids.
+    arena: SharedPages,
+    used: Used,
+}
+
+/// On a cache line of its own, because every insertion writes to it.
+#[derive(Default)]
+#[repr(align(128))]
+struct Used {
+    slots: AtomicUsize,
+    arena: AtomicUsize,
+}
+
+impl Table {
+    fn new(bytes: usize) -> Result<Self> {
+        let cells = bytes / size_of::<u64>();
+        let slot_cells = 1 << (cells * 3 / 4).ilog2();
+        let (slots, arena) =
+            (SharedPages::zeroed(slot_cells)?, SharedPages::zeroed(cells - slot_cells)?);
+        Ok(Self { slots, arena, used: Used::default() })
+    }
+
+    #[inline(always)]
+    pub fn view(&self) -> View<'_> {
+        View { slots: self.slots.as_chunks().0, table: self }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.used.slots.load(Relaxed) > self.view().slots.len() / 8 * 5
+            || self.used.arena.load(Relaxed) > self.arena.len()
+    }
+
+    /// Copies `len` cells to the arena, and returns where they start.
+    fn store(&self, len: usize, cells: impl Iterator<Item = u64>) -> Option<usize> {
+        let start = self.used.arena.fetch_add(len, Relaxed);
+        let room = self.arena.get(start..start + len)?;
+        room.iter().zip(cells).for_each(|(cell, value)| cell.store(value, Relaxed));
+        Some(start)
+    }
+
+    fn load(&self, start: usize) -> impl Iterator<Item = u64> {
+        self.arena[start..].iter().map(|cell| cell.load(Relaxed))
+    }
+}
+
+/// A table with its slots at hand.
+#[derive(Clone, Copy)]
+pub(super) struct View<'a> {
+    slots: &'a [Slot],
+    table: &'a Table,
+}
+
+impl<'a> View<'a> {
+    #[inline(always)]
+    pub fn prefetch(self, hash: u64) {
+        prefetch(self.slot(hash));
+    }
+
+    /// The common case: a short word, in its first slot, with few ids.
+    #[inline(always)]
+    pub fn at_home(self, probe: &Probe) -> Option<([TokenId; 4], usize)> {
+        let slot = self.slot(probe.hash);
+        let (key, ids) = (key_of(slot), ids_of(slot));
+        let len = ids[INLINE_IDS] as usize;
+        (key == probe.key && len <= INLINE_IDS).then_some((ids, len))
+    }
+
+    /// Appends the word's ids, if they are here.
+    pub fn find(self, probe: &Probe, word: &[u8], ids: &mut Vec<TokenId>) -> bool {
+        let spelled_at = |key: Key| {
+            cells_of(word)
+                .zip(self.table.load(key.arena_offset()))
+                .all(|(ours, stored)| ours == stored)
+        };
+        let is_word =
+            |key: Key| key == probe.key || probe.key.has_long_hash_of(key) && spelled_at(key);
+        let mut filled = self
+            .slots_from(probe.hash)
+            .map(|slot| (key_of(slot), slot))
+            .take_while(|(key, _)| !key.is_empty());
+        let Some((_, slot)) = filled.find(|&(key, _)| is_word(key)) else { return false };
+
+        let held = ids_of(slot);
+        let (start, len) = (ids.len(), held[INLINE_IDS] as usize);
+        if len <= INLINE_IDS {
+            ids.extend_from_slice(&held);
+        } else {
+            let pairs = self.table.load(held[0] as usize).take(len.div_ceil(2));
+            ids.extend(pairs.flat_map(bytemuck::cast::<u64, [TokenId; 2]>));
         }
-        let mut entries = table.entries(edges.len())?;
-        let mut dropped = 0;
-        for (index, probe) in
-            probes.fill(text, edges, |hash| entries.prefetch(hash)).iter().enumerate()
-        {
-            let word = || &text[edges[index]..edges[index + 1]];
-            let slot = entries.slot(probe, word);
-            let cached = slot.value;
-            let (start, len) = (ids.len(), cached[INLINE] as usize);
-            match len {
-                // Copying a fixed number and taking some back needs no branch.
-                1..=INLINE => {
-                    ids.extend_from_slice(&cached);
-                    ids.truncate(start + len);
-                }
-                0 => {
-                    request.encoder.encode_word(word(), scratch, ids, request.stop)?;
-                    if ids[start..].contains(&NO_TOKEN) {
-                        dropped += drop_unknown(request, text, edges[index], ids, start)?;
-                    } else if word().len() <= LONGEST_CACHED {
-                        slot.value = remember(&ids[start..], overflow);
-                    }
-                }
-                _ => ids.extend_from_slice(&overflow[cached[0] as usize..][..len]),
-            }
+        ids.truncate(start + len);
+        true
+    }
+
+    /// Two threads may add the same word at once, which only wastes a slot.
+    pub fn insert(self, probe: &Probe, word: &[u8], ids: &[TokenId]) -> Option<()> {
+        if word.len() > LONGEST_WORD || self.table.is_full() {
+            return None;
         }
-        Ok(dropped)
+        let mut held = [0, 0, 0, ids.len() as u32];
+        if ids.len() <= INLINE_IDS {
+            held[..ids.len()].copy_from_slice(ids);
+        } else {
+            let pairs = packed(bytemuck::cast_slice(ids));
+            held[0] = self.table.store(ids.len().div_ceil(2), pairs)?.try_into().ok()?;
+        }
+        let mut key = probe.key;
+        if key.is_long() {
+            key = key.in_arena(self.table.store(1 + word.len().div_ceil(8), cells_of(word))?);
+        }
+
+        let claim = |slot: &&Slot| {
+            slot[1].load(Relaxed) == 0
+                && slot[1].compare_exchange(0, CLAIMED, Relaxed, Relaxed).is_ok()
+        };
+        let slot = self.slots_from(probe.hash).find(claim)?;
+        self.table.used.slots.fetch_add(1, Relaxed);
+        let ([front, back], [first, second]) = (bytemuck::cast(key), bytemuck::cast(held));
+        slot[0].store(front, Relaxed);
+        slot[2].store(first, Relaxed);
+        slot[3].store(second, Relaxed);
+        slot[1].store(back, Release); // publishes the rest, and the arena's cells
+        Some(())
+    }
+
+    #[inline(always)]
+    fn slot(self, hash: u64) -> &'a Slot {
+        &self.slots[hash as usize & (self.slots.len() - 1)]
+    }
+
+    fn slots_from(self, hash: u64) -> impl Iterator<Item = &'a Slot> {
+        (0..self.slots.len() as u64).map(move |step| self.slot(hash.wrapping_add(step)))
     }
 }
 
-fn remember(ids: &[TokenId], overflow: &mut Vec<TokenId>) -> Cached {
-    let mut cached = [overflow.len() as u32, 0, 0, ids.len() as u32];
-    if ids.len() <= INLINE {
-        cached[..ids.len()].copy_from_slice(ids);
-    } else {
-        overflow.extend_from_slice(ids);
-    }
-    cached
+#[inline(always)]
+fn key_of(slot: &Slot) -> Key {
+    let back = slot[1].load(Acquire);
+    bytemuck::cast([slot[0].load(Relaxed), back])
 }
 
-/// Deals with the gaps in `ids[start..]`, the encoding of the word at `offset`.
-#[cold]
-fn drop_unknown(
-    request: Request,
-    text: &[u8],
-    offset: usize,
-    ids: &mut Vec<TokenId>,
-    start: usize,
-) -> Result<usize> {
-    let word_ids = ids.split_off(start);
-    if request.skip_unknown {
-        ids.extend(word_ids.iter().filter(|&&id| id != NO_TOKEN));
-        return Ok(start + word_ids.len() - ids.len());
-    }
-    let known = word_ids.iter().map_while(|&id| request.encoder.token(id));
-    let gap = offset + known.map(<[u8]>::len).sum::<usize>();
-    let at = (0..=gap).rfind(|&at| crate::split::starts_character(text[at])).unwrap_or(0);
-    let character = crate::split::char_at(text, at).unwrap_or(char::REPLACEMENT_CHARACTER);
-    Err(Error::text(TextFault::Unknown(character), at))
+#[inline(always)]
+fn ids_of(slot: &Slot) -> [TokenId; 4] {
+    bytemuck::cast([slot[2].load(Relaxed), slot[3].load(Relaxed)])
+}
+
+/// A long word as the arena holds it.
+fn cells_of(word: &[u8]) -> impl Iterator<Item = u64> {
+    std::iter::once(word.len() as u64).chain(packed(word))
+}
+
+fn packed(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    let (whole, rest) = bytes.as_chunks();
+    let last = rest.iter().rev().fold(0, |cell, &byte| cell << 8 | u64::from(byte));
+    whole.iter().copied().map(u64::from_le_bytes).chain((!rest.is_empty()).then_some(last))
 }

@@ -1,13 +1,12 @@
-//! Encodes batches of documents on many threads, each with a large cache.
+//! Encodes batches of documents on many threads, which share a large cache.
 
 use std::sync::Arc;
 
 use super::Encoder;
-use super::cache::{Cache, Request};
-use crate::threads::{Spares, or_all_cores};
+use super::cache::Cache;
+use super::text::{Session, Workspace};
+use crate::threads::Spares;
 use crate::{Batch, Result, Stop, TokenId};
-
-const SMALLEST_CACHE: usize = 3 << 20;
 
 /// Where a token goes to mark documents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,25 +26,28 @@ pub struct CorpusEncoder {
     encoder: Arc<Encoder>,
     delimiter: Delimiter,
     skip_unknown: bool,
-    cache_bytes: usize,
-    workers: Spares<(Cache, Vec<TokenId>)>,
+    cache: Cache,
+    workers: Spares<(Workspace, Vec<TokenId>)>,
 }
 
 impl CorpusEncoder {
-    /// Room for the threads' caches. More is no faster.
+    /// Room for the cache of words. More is no faster.
     pub const DEFAULT_CACHE_BYTES: usize = 192 << 20;
 
-    /// For `threads` callers, or one a core if that is 0, whose caches share `cache_bytes`. With
-    /// `skip_unknown`, a character that no token spells is dropped instead of being an error.
+    /// With `skip_unknown`, a character that no token spells is dropped instead of being an error.
     pub fn new(
         encoder: Arc<Encoder>,
         delimiter: Delimiter,
         skip_unknown: bool,
-        threads: usize,
         cache_bytes: usize,
     ) -> Self {
-        let cache_bytes = (cache_bytes / or_all_cores(threads)).max(SMALLEST_CACHE);
-        Self { encoder, delimiter, skip_unknown, cache_bytes, workers: Spares::default() }
+        Self {
+            encoder,
+            delimiter,
+            skip_unknown,
+            cache: Cache::new(cache_bytes),
+            workers: Spares::default(),
+        }
     }
 
     /// The encoder that it uses.
@@ -60,9 +62,10 @@ impl CorpusEncoder {
         stop: &Stop,
         consume: impl FnOnce(&[TokenId]) -> R,
     ) -> Result<(R, usize)> {
-        let request = Request { encoder: &self.encoder, skip_unknown: self.skip_unknown, stop };
-        let create = || Ok((Cache::new(self.cache_bytes)?, Vec::new()));
-        self.workers.lend(create, |(cache, ids)| {
+        let mut session = Session::new(&self.encoder, &self.cache, stop)?;
+        session.skip_unknown = self.skip_unknown;
+        let create = || Ok((Workspace::new(), Vec::new()));
+        self.workers.lend(create, |(workspace, ids)| {
             ids.clear();
             let mut dropped = 0;
             for (index, text) in batch.documents().enumerate() {
@@ -77,8 +80,9 @@ impl CorpusEncoder {
                     _ => (None, None),
                 };
                 ids.extend(before);
-                dropped +=
-                    cache.encode(request, text, ids).map_err(|error| error.in_document(index))?;
+                dropped += session
+                    .encode(text, workspace, ids)
+                    .map_err(|error| error.in_document(index))?;
                 ids.extend(after);
             }
             Ok((consume(ids), dropped))

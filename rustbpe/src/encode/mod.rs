@@ -7,25 +7,27 @@
 
 mod cache;
 mod corpus;
+mod long_word;
 mod longest;
 mod merges;
+mod pair_table;
+mod text;
 
-use cache::{Cache, Request};
+use cache::Cache;
 pub use corpus::{CorpusEncoder, Delimiter};
 use foldhash::{HashMap, HashSet};
+pub(crate) use long_word::Scratch;
 use longest::Trie;
 use merges::Merges;
-pub(crate) use merges::Scratch;
+use pair_table::MOST_IDS;
 use rayon::prelude::*;
+use text::{Session, Workspace};
 
 use crate::threads::{Spares, in_parallel, or_all_cores};
 use crate::{Error, Merge, NO_TOKEN, Pair, Result, Splitter, Stop, TokenId};
 
-/// The merging code packs an id and an index into 31 bits.
-const MOST_IDS: usize = (1 << 23) - 1;
-
-/// The cache of each thread that calls [`Encoder::encode`].
-const CACHE_BYTES: usize = 12 << 20;
+/// The most that the cache of [`Encoder::encode`] grows to.
+const CACHE_BYTES: usize = 24 << 20;
 
 /// For a token longer than this, recorded halves are trusted instead of being worked out.
 const LONGEST_DERIVED: usize = 1024;
@@ -83,7 +85,8 @@ pub struct Encoder {
     unreachable: HashMap<Box<[u8]>, TokenId>,
     longest_unreachable: usize,
     trie: Option<Trie>,
-    caches: Spares<Cache>,
+    cache: Cache,
+    workspaces: Spares<Workspace>,
 }
 
 impl Encoder {
@@ -104,7 +107,8 @@ impl Encoder {
             unreachable: HashMap::default(),
             longest_unreachable: 0,
             trie: (vocabulary.matching == Matching::Longest).then(|| Trie::new(ordinary())),
-            caches: Spares::default(),
+            cache: Cache::new(CACHE_BYTES),
+            workspaces: Spares::default(),
         };
         // A token is made of shorter ones, whatever their ids.
         let mut shortest_first: Vec<_> = ordinary().collect();
@@ -189,10 +193,11 @@ impl Encoder {
 
     /// The ids of `text`. A special token's spelling is text like any other.
     pub fn encode(&self, text: &str) -> Result<Vec<TokenId>> {
-        let request = Request { encoder: self, skip_unknown: false, stop: &Stop::default() };
+        let never = Stop::default();
+        let mut session = Session::new(self, &self.cache, &never)?;
         let mut ids = Vec::with_capacity(text.len() / 3 + 4);
-        let create = || Cache::new(CACHE_BYTES);
-        self.caches.lend(create, |cache| cache.encode(request, text.as_bytes(), &mut ids))?;
+        let encode = |workspace: &mut _| session.encode(text.as_bytes(), workspace, &mut ids);
+        self.workspaces.lend(|| Ok(Workspace::new()), encode)?;
         Ok(ids)
     }
 

@@ -101,13 +101,12 @@ pub(super) struct PyCorpusEncoder(CorpusEncoder);
 impl PyCorpusEncoder {
     #[new]
     #[pyo3(signature = (
-        encoder, threads = 1, *,
+        encoder, *,
         delimiter = None, position = "before", skip_unknown = false,
         cache_bytes = CorpusEncoder::DEFAULT_CACHE_BYTES,
     ))]
     fn new(
         encoder: &PyEncoder,
-        threads: usize,
         delimiter: Option<TokenId>,
         position: &str,
         skip_unknown: bool,
@@ -121,13 +120,7 @@ impl PyCorpusEncoder {
             (Some(id), "separator") => Delimiter::AtSeparator(id),
             _ => return Err(PyValueError::new_err(format!("position cannot be {position:?}"))),
         };
-        Ok(Self(CorpusEncoder::new(
-            encoder.0.clone(),
-            delimiter,
-            skip_unknown,
-            threads,
-            cache_bytes,
-        )))
+        Ok(Self(CorpusEncoder::new(encoder.0.clone(), delimiter, skip_unknown, cache_bytes)))
     }
 
     fn encode<'py>(

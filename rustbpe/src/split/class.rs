@@ -71,7 +71,7 @@ impl Classes {
             }
             _ => return (0, 0),
         };
-        (self.0[code], len)
+        (self.0.get(code).copied().unwrap_or(SYMBOL), len)
     }
 }
 

@@ -6,20 +6,28 @@ use super::scalar::is_newline;
 
 /// Whether the halves of a text cut between these characters split as the whole would.
 ///
-/// Not after any space or newline: whitespace splits according to what follows it.
+/// Not after just any space or newline: whitespace splits according to what follows it. A place
+/// that is safe for phrases is safe for their words too.
 pub(super) fn is_safe(rules: Rules, before: char, after: char) -> bool {
     let (left, right) = (CLASSES.of(before), CLASSES.of(after));
-    if rules.phrases && (before == ' ' || after == ' ') {
-        return false;
-    }
-    if rules.family == Family::Runs {
-        let run = |class| (class & rules.letters != 0, class & SPACE != 0);
-        return run(left) != run(right);
-    }
-    let inline_space = right & SPACE != 0 && !u8::try_from(after).is_ok_and(is_newline);
-    (left & LETTER != 0 && right & (LETTER | MARK) == 0 && after != '\'')
-        || (left & NUMBER != 0 && right & NUMBER == 0)
-        || (left & SYMBOL != 0 && inline_space)
+    let is_newline = |character| u8::try_from(character).is_ok_and(is_newline);
+    let line_begins = is_newline(before) && right & SPACE == 0;
+    let number_ends = left & NUMBER != 0 && right & NUMBER == 0;
+    let word_ends = left & LETTER != 0 && right & (LETTER | MARK) == 0 && after != '\'';
+    let punctuation_ends = left & SYMBOL != 0 && right & SPACE != 0 && !is_newline(after);
+    let run = |class| (class & rules.letters != 0, class & SPACE != 0);
+
+    let between_phrases = match rules.family {
+        Family::Gpt2 => number_ends,
+        Family::Gpt4 { .. } => number_ends || line_begins,
+        Family::O200k => number_ends || line_begins && after != '/',
+        Family::Runs => line_begins,
+    };
+    let between_words = match rules.family {
+        Family::Runs => run(left) != run(right),
+        _ => word_ends || punctuation_ends,
+    };
+    between_phrases || between_words && !rules.phrases
 }
 
 /// The character that begins at `at`, if a valid one does.

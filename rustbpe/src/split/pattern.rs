@@ -14,8 +14,6 @@ pub struct Pattern {
     pub regex: &'static str,
     /// How the alternatives of `regex` that match a word end.
     word_end: &'static str,
-    /// The class `Rules::letters`, as a regex.
-    letter: &'static str,
     pub(super) rules: Rules,
 }
 
@@ -24,7 +22,7 @@ pub(super) struct Rules {
     pub family: Family,
     /// The characters that words are made of.
     pub letters: Class,
-    /// Whether a word takes in the words that follow it after single spaces.
+    /// Whether a word takes in the words and punctuation after it, up to the line's end.
     pub phrases: bool,
 }
 
@@ -57,7 +55,7 @@ impl Pattern {
     pub fn phrase_regex(&self) -> String {
         // Grouping the alternatives instead would let some engines factor out their common
         // prefix, which changes what o200k makes of a combining mark.
-        let phrase = format!("{}(?: {}+){{0,{MORE_WORDS}}}", self.word_end, self.letter);
+        let phrase = format!(r"{}(?: ?[^\s\p{{N}}]++){{0,{MORE_WORDS}}}[\r\n]*", self.word_end);
         self.regex.replace(self.word_end, &phrase)
     }
 }
@@ -71,7 +69,6 @@ pub static PATTERNS: [Pattern; 8] = [
             r" ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
         ),
         word_end: r"\p{L}+",
-        letter: r"\p{L}",
         rules: Rules::new(Family::Gpt4 { digits: 2, whole_tail: false }, LETTER),
     },
     Pattern {
@@ -81,7 +78,6 @@ pub static PATTERNS: [Pattern; 8] = [
             r" ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
         ),
         word_end: r"\p{L}+",
-        letter: r"\p{L}",
         rules: Rules::new(Family::Gpt4 { digits: 3, whole_tail: false }, LETTER),
     },
     Pattern {
@@ -91,14 +87,12 @@ pub static PATTERNS: [Pattern; 8] = [
             r" ?[^\s\p{L}\p{M}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
         ),
         word_end: r"[\p{L}\p{M}]+",
-        letter: r"[\p{L}\p{M}]",
         rules: Rules::new(Family::Gpt4 { digits: 2, whole_tail: false }, LETTER | MARK),
     },
     Pattern {
         name: "gpt2",
         regex: r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s",
         word_end: r"\p{L}++",
-        letter: r"\p{L}",
         rules: Rules::new(Family::Gpt2, LETTER),
     },
     Pattern {
@@ -108,7 +102,6 @@ pub static PATTERNS: [Pattern; 8] = [
             r" ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]|\s+(?!\S)|\s",
         ),
         word_end: r"\p{L}++",
-        letter: r"\p{L}",
         rules: Rules::new(Family::Gpt4 { digits: 3, whole_tail: true }, LETTER),
     },
     Pattern {
@@ -121,21 +114,18 @@ pub static PATTERNS: [Pattern; 8] = [
             r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
         ),
         word_end: r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?",
-        letter: r"[\p{L}\p{M}]",
         rules: Rules::new(Family::O200k, LETTER | MARK),
     },
     Pattern {
         name: "whitespace",
         regex: r"\S+|\s+",
         word_end: r"\S+",
-        letter: r"\S",
         rules: Rules::new(Family::Runs, LETTER | MARK | NUMBER | SYMBOL),
     },
     Pattern {
         name: "words",
         regex: r"\w+|[^\w\s]+|\s+",
         word_end: r"\w+",
-        letter: r"\w",
         rules: Rules::new(Family::Runs, WORD),
     },
 ];

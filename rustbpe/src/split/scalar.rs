@@ -109,17 +109,16 @@ impl<'a> Scalar<'a> {
         }
     }
 
-    /// `(?: letter+){0,MORE_WORDS}`, if phrases are wanted.
+    /// `(?: ?[^\s\p{N}]++){0,MORE_WORDS}[\r\n]*`, if phrases are wanted.
     fn phrase(&self, mut end: usize) -> usize {
-        let more_words = if self.rules.phrases { MORE_WORDS } else { 0 };
-        for _ in 0..more_words {
-            let body = self.skip_blank(end);
-            match self.run(body, self.rules.letters) {
-                Some(next) if body > end => end = next,
-                _ => break,
-            }
+        if !self.rules.phrases {
+            return end;
         }
-        end
+        for _ in 0..MORE_WORDS {
+            let Some(next) = self.run(self.skip_blank(end), LETTER | MARK | SYMBOL) else { break };
+            end = next;
+        }
+        self.skip_bytes(end, b"\r\n")
     }
 
     /// `\p{N}{1,most}`
@@ -137,7 +136,7 @@ impl<'a> Scalar<'a> {
     /// ` ?other+[tail]*`
     fn punctuation(&self, start: usize, others: Class, tail: &[u8]) -> Option<usize> {
         let end = self.run(self.skip_blank(start), others)?;
-        Some(end + self.text[end..].iter().take_while(|byte| tail.contains(byte)).count())
+        Some(self.skip_bytes(end, tail))
     }
 
     /// `\s*[\r\n]|\s+(?!\S)|\s+`, after `\s++$` if `whole_tail`.
@@ -170,6 +169,11 @@ impl<'a> Scalar<'a> {
     /// ` ?`
     fn skip_blank(&self, at: usize) -> usize {
         at + usize::from(self.text.get(at) == Some(&b' '))
+    }
+
+    /// `[bytes]*`
+    fn skip_bytes(&self, at: usize, bytes: &[u8]) -> usize {
+        at + self.text[at..].iter().take_while(|byte| bytes.contains(byte)).count()
     }
 
     /// `class+`

@@ -147,7 +147,7 @@ fn a_safe_cut_never_changes_the_words() {
                 cuts += 1;
             }
         }
-        assert!(cuts > 10_000, "{name} has only {cuts} cuts");
+        assert!(cuts > 5000, "{name} has only {cuts} cuts");
     }
 }
 

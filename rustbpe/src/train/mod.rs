@@ -212,9 +212,12 @@ fn respells_a_base_token(pair: Pair, learned: &[Pair], corpus: &Corpus, options:
 }
 
 /// An estimate of the bytes that training holds at its peak, apart from the counters.
+///
+/// The factors are fitted to measurements on prose, code, 400 languages and DNA.
 pub fn training_memory(words: usize, word_bytes: usize, merges: usize) -> usize {
     let slots = (word_bytes + words) * size_of::<TokenId>();
-    let places = word_bytes * 7;
-    let pairs = merges.min(word_bytes) * 700;
-    slots + places + pairs
+    // Very long words hardly ever repeat, so the floor is low and far more pairs are tracked.
+    let unspaced = ((word_bytes as f64 / words.max(1) as f64 - 20.0) / 30.0).clamp(0.0, 1.0);
+    let places = word_bytes as f64 * (5.0 + 9.0 * unspaced);
+    slots + places as usize + merges.min(word_bytes) * 300
 }

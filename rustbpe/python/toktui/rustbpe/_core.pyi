@@ -299,12 +299,11 @@ class Encoder:
 
 @final
 class CorpusEncoder:
-    """Encodes batches. The `threads` that call it share `cache_bytes` of word caches."""
+    """Encodes batches. The threads that call it share one cache of up to `cache_bytes`."""
 
     def __new__(
         cls,
         encoder: Encoder,
-        threads: int = 1,
         *,
         delimiter: int | None = None,
         position: Literal["before", "after", "separator"] = "before",

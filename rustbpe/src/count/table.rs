@@ -1,32 +1,25 @@
-//! A hash table from words to small values, built to be probed a few hundred words at a time.
-//!
-//! Almost every word fits in its slot, so a hit is one cache line and one comparison. All the
-//! lines of a scan are requested before the first is needed.
+//! A hash table from words to counts. Almost every word fits in its slot.
 
-mod key;
-
+use crate::key::{Key, Probe};
 use bytemuck::{Pod, Zeroable};
-use key::Key;
-pub(crate) use key::{Probe, Probes};
 
 use crate::Result;
 use crate::memory::{Pages, prefetch};
 
 const FEWEST_SLOTS: usize = 1 << 10;
+const MOST_EIGHTHS_FILLED: usize = 5;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, packed)] // so that no `V` can bring padding
-pub(crate) struct Slot<V> {
+#[repr(C)]
+struct Slot {
     key: Key,
-    pub value: V,
+    count: u64,
 }
 
-/// Open addressing with linear probing. A word's value starts as zeros.
-pub(crate) struct WordTable<V> {
-    slots: Pages<Slot<V>>,
+/// Open addressing with linear probing.
+pub(crate) struct Counts {
+    slots: Pages<Slot>,
     contents: Contents,
-    /// Eighths of the slots that may be filled: fewer is faster, more is smaller.
-    load_eighths: usize,
 }
 
 #[derive(Default)]
@@ -37,23 +30,9 @@ struct Contents {
     word_bytes: usize,
 }
 
-impl<V: Pod> WordTable<V> {
-    /// For a table that is probed for every word of the text.
-    pub fn sparse() -> Result<Self> {
-        Self::new(4)
-    }
-
-    /// For a table that has to hold every distinct word.
-    pub fn dense() -> Result<Self> {
-        Self::new(6)
-    }
-
-    fn new(load_eighths: usize) -> Result<Self> {
-        Ok(Self {
-            slots: Pages::zeroed(FEWEST_SLOTS)?,
-            contents: Contents::default(),
-            load_eighths,
-        })
+impl Counts {
+    pub fn new() -> Result<Self> {
+        Ok(Self { slots: Pages::zeroed(FEWEST_SLOTS)?, contents: Contents::default() })
     }
 
     pub fn len(&self) -> usize {
@@ -69,28 +48,16 @@ impl<V: Pod> WordTable<V> {
         size_of_val(&*self.slots) + self.contents.arena.len()
     }
 
-    /// Whether taking `more` words might need over `budget` bytes.
-    pub fn would_outgrow(&self, more: usize, budget: usize) -> bool {
-        let slot_bytes = self.slots_for(self.len() + more) * size_of::<Slot<V>>();
-        self.len() > 0 && slot_bytes + self.contents.arena.len() > budget
+    pub fn iter(&self) -> impl Iterator<Item = (&[u8], u64)> {
+        self.filled().map(|slot| (self.word(slot), slot.count))
     }
 
-    pub fn clear(&mut self) {
-        self.slots.fill(Slot::zeroed());
-        self.contents.arena.clear();
-        (self.contents.words, self.contents.word_bytes) = (0, 0);
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&[u8], V)> {
-        self.filled().map(|slot| (self.word(slot), slot.value))
-    }
-
-    pub fn filled(&self) -> impl Iterator<Item = &Slot<V>> {
-        self.slots.iter().filter(|slot| !{ slot.key }.is_empty())
+    fn filled(&self) -> impl Iterator<Item = &Slot> {
+        self.slots.iter().filter(|slot| !slot.key.is_empty())
     }
 
     #[inline]
-    pub fn word<'a>(&'a self, slot: &'a Slot<V>) -> &'a [u8] {
+    fn word<'a>(&'a self, slot: &'a Slot) -> &'a [u8] {
         let key = slot.key;
         if key.is_long() {
             self.contents.long_word(key)
@@ -101,7 +68,7 @@ impl<V: Pod> WordTable<V> {
 
     /// Makes room for `more` words, and opens the table for looking up that many.
     #[inline]
-    pub fn entries(&mut self, more: usize) -> Result<Entries<'_, V>> {
+    pub fn entries(&mut self, more: usize) -> Result<Entries<'_>> {
         let needed = self.slots_for(self.len() + more);
         if needed > self.slots.len() {
             self.grow(needed)?;
@@ -110,16 +77,16 @@ impl<V: Pod> WordTable<V> {
     }
 
     fn slots_for(&self, words: usize) -> usize {
-        (words * 8 / self.load_eighths).next_power_of_two().max(self.slots.len())
+        (words * 8 / MOST_EIGHTHS_FILLED).next_power_of_two().max(self.slots.len())
     }
 
     #[cold]
     fn grow(&mut self, len: usize) -> Result<()> {
-        let mut grown = Pages::<Slot<V>>::zeroed(len)?;
+        let mut grown = Pages::<Slot>::zeroed(len)?;
         let slots = &mut *grown;
         for slot in self.filled() {
-            let mut index = slot.probe().hash as usize & (len - 1);
-            while !{ slots[index].key }.is_empty() {
+            let mut index = slot.key.probe().hash as usize & (len - 1);
+            while !slots[index].key.is_empty() {
                 index = (index + 1) & (len - 1);
             }
             slots[index] = *slot;
@@ -129,46 +96,33 @@ impl<V: Pod> WordTable<V> {
     }
 }
 
-impl<V: Pod> Slot<V> {
-    #[inline]
-    pub fn probe(&self) -> Probe {
-        { self.key }.probe()
-    }
-}
-
 /// A table with room for the words about to be looked up.
-pub(crate) struct Entries<'a, V> {
-    slots: &'a mut [Slot<V>],
+pub(crate) struct Entries<'a> {
+    slots: &'a mut [Slot],
     contents: &'a mut Contents,
 }
 
-impl<V: Pod> Entries<'_, V> {
+impl Entries<'_> {
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
         let slot = self.slots.as_ptr().wrapping_add(hash as usize & (self.slots.len() - 1));
         prefetch(slot);
     }
 
-    /// The slot of a word, which is added if it is new.
+    /// The count of a word, which is added if it is new. `word` is read only if it is long.
     #[inline(always)]
-    pub fn slot<'w>(&mut self, probe: &Probe, word: impl FnOnce() -> &'w [u8]) -> &mut Slot<V> {
+    pub fn count(&mut self, probe: &Probe, word: &[u8]) -> &mut u64 {
         let mut index = probe.hash as usize & (self.slots.len() - 1);
-        if { self.slots[index].key } != probe.key {
-            index = self.contents.search(self.slots, index, probe.key, word());
+        if self.slots[index].key != probe.key {
+            index = self.contents.search(self.slots, index, probe.key, word);
         }
-        &mut self.slots[index]
+        &mut self.slots[index].count
     }
 }
 
 impl Contents {
-    #[inline(never)]
-    fn search<V: Pod>(
-        &mut self,
-        slots: &mut [Slot<V>],
-        home: usize,
-        key: Key,
-        word: &[u8],
-    ) -> usize {
+    #[inline]
+    fn search(&mut self, slots: &mut [Slot], home: usize, key: Key, word: &[u8]) -> usize {
         let mut index = home;
         loop {
             let held = slots[index].key;
@@ -189,10 +143,11 @@ impl Contents {
     #[inline]
     fn store(&mut self, key: Key, word: &[u8]) -> Key {
         self.words += 1;
-        self.word_bytes += word.len();
         if !key.is_long() {
+            self.word_bytes += key.len();
             return key;
         }
+        self.word_bytes += word.len();
         let offset = self.arena.len();
         self.arena.extend_from_slice(&word.len().to_le_bytes());
         self.arena.extend_from_slice(word);

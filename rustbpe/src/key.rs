@@ -14,9 +14,17 @@ const LONG_TAG: u64 = 0xFF << TAG_SHIFT;
 
 /// A short word, padded with zeros, with its length in the last byte. For a long word: its hash,
 /// then its offset in the arena under [`LONG_TAG`]. All zeros in an empty slot.
-#[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Key([u64; 2]);
+
+impl PartialEq for Key {
+    /// Without a branch between the halves.
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        (self.0[0] ^ other.0[0]) | (self.0[1] ^ other.0[1]) == 0
+    }
+}
 
 /// For each length, the bits of a key that the word fills.
 const KEPT_BITS: [u128; LONGEST_INLINE + 1] = {
@@ -132,12 +140,11 @@ impl Probe {
 pub(crate) struct Probes {
     all: [Probe; MOST_WORDS],
     long: [usize; MOST_WORDS],
-    long_count: usize,
 }
 
 impl Probes {
     pub fn new() -> Box<Self> {
-        Box::new(Self { all: [Probe::zeroed(); _], long: [0; _], long_count: 0 })
+        Box::new(Self { all: [Probe::zeroed(); _], long: [0; _] })
     }
 
     /// Makes a probe for each word between `edges`, and shows `prefetch` each hash.
@@ -154,16 +161,10 @@ impl Probes {
             self.long[long_count % MOST_WORDS] = index;
             long_count += usize::from(len > LONGEST_INLINE);
         }
-        self.long_count = long_count;
         for &index in &self.long[..long_count] {
             self.all[index] = Key::long(&text[edges[index]..edges[index + 1]]).probe();
             prefetch(self.all[index].hash);
         }
         &self.all[..edges.len() - 1]
-    }
-
-    /// The indices of the words that did not fit in a key.
-    pub fn long_words(&self) -> &[usize] {
-        &self.long[..self.long_count]
     }
 }

@@ -1,0 +1,105 @@
+//! Encodes a text word by word, merging only the words that the cache lacks: the hot loop.
+
+use std::sync::Arc;
+
+use super::cache::{Cache, Table, View};
+use super::{Encoder, Scratch};
+use crate::key::{Probe, Probes};
+use crate::split::{Edges, char_at, starts_character};
+use crate::{Error, NO_TOKEN, Result, Stop, TextFault, TokenId};
+
+/// One thread's working memory.
+pub(super) struct Workspace {
+    edges: Box<Edges>,
+    probes: Box<Probes>,
+    scratch: Scratch,
+}
+
+impl Workspace {
+    pub fn new() -> Self {
+        Self { edges: Box::new([0; _]), probes: Probes::new(), scratch: Scratch::default() }
+    }
+}
+
+/// One thread's encoding of some texts.
+pub(super) struct Session<'a> {
+    encoder: &'a Encoder,
+    cache: &'a Cache,
+    table: Arc<Table>,
+    stop: &'a Stop,
+    /// Drop a character that no token spells, rather than fail.
+    pub skip_unknown: bool,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(encoder: &'a Encoder, cache: &'a Cache, stop: &'a Stop) -> Result<Self> {
+        Ok(Self { encoder, cache, table: cache.table()?, stop, skip_unknown: false })
+    }
+
+    /// Appends the ids of valid UTF-8, and returns how many unknown characters were dropped.
+    pub fn encode(
+        &mut self,
+        text: &[u8],
+        workspace: &mut Workspace,
+        ids: &mut Vec<TokenId>,
+    ) -> Result<usize> {
+        let Workspace { edges, probes, scratch } = workspace;
+        let mut dropped = 0;
+        self.encoder.splitter.scan(text, edges, |edges| {
+            self.stop.check()?;
+            if self.table.is_full() {
+                self.table = self.cache.table()?;
+            }
+            let table = self.table.view();
+            for (index, probe) in
+                probes.fill(text, edges, |hash| table.prefetch(hash)).iter().enumerate()
+            {
+                if let Some((held, len)) = table.at_home(probe) {
+                    // Copying a fixed number and taking some back needs no branch.
+                    let end = ids.len() + len;
+                    ids.extend_from_slice(&held);
+                    ids.truncate(end);
+                } else {
+                    let so_far = &text[..edges[index + 1]];
+                    dropped +=
+                        self.encode_last_word(table, probe, so_far, edges[index], scratch, ids)?;
+                }
+            }
+            Ok(())
+        })?;
+        Ok(dropped)
+    }
+
+    /// Encodes `text[offset..]`, a word that needs more than one look at the cache.
+    #[inline(never)]
+    fn encode_last_word(
+        &self,
+        table: View,
+        probe: &Probe,
+        text: &[u8],
+        offset: usize,
+        scratch: &mut Scratch,
+        ids: &mut Vec<TokenId>,
+    ) -> Result<usize> {
+        let (word, start) = (&text[offset..], ids.len());
+        if table.find(probe, word, ids) {
+            return Ok(0);
+        }
+        self.encoder.encode_word(word, scratch, ids, self.stop)?;
+        if !ids[start..].contains(&NO_TOKEN) {
+            table.insert(probe, word, &ids[start..]);
+            return Ok(0);
+        }
+
+        let with_gaps = ids.split_off(start);
+        if self.skip_unknown {
+            ids.extend(with_gaps.iter().filter(|&&id| id != NO_TOKEN));
+            return Ok(start + with_gaps.len() - ids.len());
+        }
+        let known = with_gaps.iter().map_while(|&id| self.encoder.token(id));
+        let gap = offset + known.map(<[u8]>::len).sum::<usize>();
+        let at = (0..=gap).rfind(|&at| starts_character(text[at])).unwrap_or(0);
+        let character = char_at(text, at).unwrap_or(char::REPLACEMENT_CHARACTER);
+        Err(Error::text(TextFault::Unknown(character), at))
+    }
+}
