@@ -36,7 +36,10 @@ def count(
     ray: Annotated[
         str | None,
         option(
-            "--ray", help="Count on a Ray cluster: auto, local or HOST:PORT.", metavar="ADDRESS"
+            "--ray",
+            help="Count on a Ray cluster: auto, local or its address.",
+            metavar="ADDRESS",
+            panel=options.RESOURCES,
         ),
     ] = None,
     force: options.Force = False,

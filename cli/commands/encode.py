@@ -64,6 +64,15 @@ def encode(
     sample_mb: options.SampleMb = None,
     max_docs: options.MaxDocs = None,
     threads: options.Threads = 0,
+    ray: Annotated[
+        str | None,
+        option(
+            "--ray",
+            help="Encode on a Ray cluster: auto, local or its address.",
+            metavar="ADDRESS",
+            panel=options.RESOURCES,
+        ),
+    ] = None,
     offline: options.Offline = False,
 ) -> None:
     """Turn a corpus into one flat run of token ids, with a manifest beside it.
@@ -95,6 +104,7 @@ def encode(
         limits=Limits(**limits),
         pattern=pattern,
         threads=threads,
+        ray=ray,
         offline=offline,
         force=force,
         resume=resume,

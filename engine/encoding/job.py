@@ -1,7 +1,8 @@
 """The job that turns a corpus into files of ids."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
@@ -25,6 +26,7 @@ from toktui.engine.sources import (
     ReadOptions,
     ReadReport,
     no_text,
+    overall,
     resolve,
     usable_threads,
 )
@@ -58,6 +60,7 @@ class EncodeJob(Job[Encoded]):
         limits: Limits = NO_LIMITS,
         pattern: str | None = None,
         threads: int = 0,
+        ray: str | None = None,
         offline: bool = False,
         force: bool = False,
         resume: bool = False,
@@ -66,7 +69,7 @@ class EncodeJob(Job[Encoded]):
         self._tokenizer, self._pattern, self._offline = tokenizer, pattern, offline
         self._sources, self._reading, self._limits = sources, reading or ReadOptions(), limits
         self._options = options or EncodeOptions()
-        self._threads = usable_threads(threads)
+        self._threads, self._ray = usable_threads(threads), ray
         self._force, self._resume = force, resume
         self._destination = Destination(out, sharded=self._options.shard_tokens > 0)
         self._workspace = Workspace(self._destination.workspace)
@@ -95,6 +98,10 @@ class EncodeJob(Job[Encoded]):
                 f"--resume cannot go with {flags[0]}, which depends on all that was read before."
             )
             raise UsageError(cause, "Leave one of them out.", "resume")
+        if self._ray:
+            from toktui.engine.scale.cluster import check_request
+
+            check_request(self._ray, self._limits)
         unfinished = self._workspace.has_checkpoint
         if unfinished and not (self._resume or self._force):
             raise AlreadyExistsError(
@@ -191,14 +198,17 @@ class EncodeJob(Job[Encoded]):
         self._writer = writer
         self.enter("encoding")
         parts = corpus.shares(state.parts) if state.parts > 1 else [corpus]
-        for result in self._encode(parts, state, encoding, writer):
-            state = replace(state, parts_done=state.parts_done + 1, result=state.result + result)
-            if state.parts_done == state.parts:
-                writer.finish()
-            state = replace(state, tokens=writer.tokens, digests=tuple(writer.digests))
-            if state.parts > 1 and state.result.read.text_bytes:
-                writer.sync()
-                self._workspace.save(state)
+        with closing(self._encode(parts, state, encoding, writer)) as results:
+            for result in results:
+                state = replace(
+                    state, parts_done=state.parts_done + 1, result=state.result + result
+                )
+                if state.parts_done == state.parts:
+                    writer.finish()
+                state = replace(state, tokens=writer.tokens, digests=tuple(writer.digests))
+                if state.parts > 1 and state.result.read.text_bytes:
+                    writer.sync()
+                    self._workspace.save(state)
         self._report = lambda: state.result.read
         self._tell(state.result, corpus, encoding)
         return self._publish(state, encoding, layout, writer)
@@ -226,10 +236,16 @@ class EncodeJob(Job[Encoded]):
 
     def _encode(
         self, parts: Sequence[Corpus], state: Checkpoint, encoding: Encoding, writer: StreamWriter
-    ) -> Iterator[PartResult]:
+    ) -> Generator[PartResult, None, None]:
         """Write the parts that are left, in order, and yield after each."""
-        encoder = PartEncoder(encoding, self, self._threads)
         before = state.result.read
+        if self._ray:
+            from toktui.engine.scale.ray_encode import encode_on_ray
+
+            left, watch = parts[state.parts_done :], partial(self._watch, before, 1.0)
+            yield from encode_on_ray(self._ray, self._threads, self, encoding, left, writer, watch)
+            return
+        encoder = PartEncoder(encoding, self, self._threads)
         for done in range(state.parts_done, len(parts)):
             watch = partial(self._watch, before, (done + 1) / len(parts))
             result = encoder.encode(parts[done], writer, watch)
@@ -238,19 +254,10 @@ class EncodeJob(Job[Encoded]):
 
     def _watch(self, before: ReadReport, share: float, report: Callable[[], ReadReport]) -> None:
         """Follow a part's reading. At its end, `share` of the stored bytes will have been read."""
-
-        def overall() -> ReadReport:
-            read = before + report()
-            expected = read.estimated_bytes
-            return replace(read, estimated_bytes=expected and round(expected / share))
-
-        self._report = overall
+        self._report = partial(overall, before, share, report)
 
     def _tell(self, result: PartResult, corpus: Corpus, encoding: Encoding) -> None:
-        findings = Findings()
-        for finding in result.findings:
-            findings.add(finding)
-        findings.tell(self, corpus.options.on_error)
+        Findings.of(result.findings).tell(self, corpus.options.on_error)
         read = result.read
         if not read.text_bytes:
             raise no_text(corpus)

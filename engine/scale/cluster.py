@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -148,6 +149,7 @@ def _session(address: str, threads: int) -> Iterator[None]:
             return
         settings: dict[str, Any] = {}
         if is_local:
+            stack.enter_context(_environment({"RAY_AUTH_TOKEN": _local_token()}))
             settings = stack.enter_context(contained()) | {"num_cpus": usable_threads(threads)}
         stack.callback(ray.shutdown)
         try:
@@ -156,6 +158,12 @@ def _session(address: str, threads: int) -> Iterator[None]:
         except Exception as error:
             raise _unreachable(address, error) from error
         yield
+
+
+@cache
+def _local_token() -> str:
+    """Without one, Ray saves a token in the user's home. It reads it once in a process."""
+    return os.environ.get("RAY_AUTH_TOKEN") or os.urandom(32).hex()
 
 
 @contextmanager

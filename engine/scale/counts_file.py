@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from toktui.engine.files import atomic_write
 from toktui.engine.jobs import AnyJob
 from toktui.engine.scale.words import add_blocks
 from toktui.engine.sources import Limits, ReadOptions, ReadReport, SourceFile
-from toktui.engine.sources.storage import open_file, read_range
+from toktui.engine.sources.storage import Check, open_file, read_range
 from toktui.rustbpe import _core
 
 FORMAT_VERSION = 1
@@ -53,11 +54,11 @@ class CountsFile:
 
     def add_to(self, counter: _core.Counter, job: AnyJob, threads: int = 0) -> None:
         with _refusing_damage(self.file):
-            add_blocks(counter, self.blocks, self._read_block, job, threads)
+            add_blocks(counter, self.blocks, partial(self._read_block, job.check), job, threads)
 
-    def _read_block(self, block: tuple[int, int, str]) -> bytes:
+    def _read_block(self, check: Check, block: tuple[int, int, str]) -> bytes:
         offset, size, digest = block
-        with open_file(self.file) as handle:
+        with open_file(self.file, check) as handle:
             records = read_range(self.file, handle, offset, size)
         if _digest(records) != digest:
             raise ValueError
@@ -76,11 +77,11 @@ def write_counts(
         job.check()
 
 
-def open_counts(file: SourceFile) -> CountsFile:
+def open_counts(file: SourceFile, check: Check = lambda: None) -> CountsFile:
     """Read and check the header. The blocks are checked as they are added."""
     if file.size is None:
         raise ToktuiError(f"{file.name} is a pipe.", "Give the counts as a file.")
-    with open_file(file) as handle, _refusing_damage(file):
+    with open_file(file, check) as handle, _refusing_damage(file):
         length = 1 << 16
         while (head := read_range(file, handle, 0, length)).count(b"\n") < 3:
             if length >= min(file.size, _LONGEST_HEADER) or not head.startswith(_MAGIC):
@@ -100,7 +101,7 @@ def _header(record: dict[str, Any]) -> Header:
     number, count = record["part"]
     if not 1 <= number <= count:
         raise ValueError
-    typed = {
+    typed: dict[str, Any] = {
         "sources": tuple(record["sources"]),
         "part": (number, count),
         "options": ReadOptions(**record["options"]),

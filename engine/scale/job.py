@@ -17,8 +17,16 @@ from toktui.engine.scale.checkpoints import Checkpoints, Position, open_local
 from toktui.engine.scale.counts_file import Header, write_counts
 from toktui.engine.scale.ray_count import RayCount
 from toktui.engine.scale.saved import SavedCounts, identify
-from toktui.engine.scale.words import Counted, Watch, count_share, overall
-from toktui.engine.sources import Corpus, Findings, ReadReport, no_text, resolve, usable_threads
+from toktui.engine.scale.words import Counted, Watch, count_share
+from toktui.engine.sources import (
+    Corpus,
+    Findings,
+    ReadReport,
+    no_text,
+    overall,
+    resolve,
+    usable_threads,
+)
 from toktui.engine.sources.corpus import COUNTS_SUFFIX
 from toktui.engine.sources.detection import PACKED_SUFFIXES
 from toktui.engine.training import inputs

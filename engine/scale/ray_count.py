@@ -11,8 +11,8 @@ from functools import partial
 from toktui.engine.errors import ToktuiError
 from toktui.engine.jobs import AnyJob
 from toktui.engine.scale.cluster import Cluster, check_worker, for_workers
-from toktui.engine.scale.words import Counted, Watch, add_blocks, count_share, overall
-from toktui.engine.sources import Corpus, Findings, Limits, ReadReport, Unwatched, no_text
+from toktui.engine.scale.words import Counted, Watch, add_blocks, count_share
+from toktui.engine.sources import Corpus, Findings, Limits, ReadReport, Unwatched, no_text, overall
 from toktui.rustbpe import _core
 
 _TASKS_A_CPU = 4

@@ -7,7 +7,8 @@ from itertools import islice
 
 from toktui.engine.encoding.parts import Encoding, PartEncoder, PartResult
 from toktui.engine.encoding.writer import StreamWriter
-from toktui.engine.scale.cluster import Cluster, check_worker, for_workers
+from toktui.engine.jobs import AnyJob
+from toktui.engine.scale.cluster import Cluster, check_worker, connect, for_workers
 from toktui.engine.scale.words import Watch
 from toktui.engine.sources import Corpus, ReadReport, Unwatched
 from toktui.rustbpe import _core
@@ -18,7 +19,22 @@ _TASKS_AHEAD_A_CPU = 3
 _warm: dict[str, PartEncoder] = {}  # a worker's last encoder, with its word cache
 
 
-def encode_parts(
+def encode_on_ray(
+    address: str,
+    threads: int,
+    job: AnyJob,
+    encoding: Encoding,
+    parts: Sequence[Corpus],
+    writer: StreamWriter,
+    watch: Watch,
+) -> Iterator[PartResult]:
+    parts = [for_workers(part) for part in parts]
+    with connect(address, job, threads) as cluster:
+        job.enter("encoding")
+        yield from _encode_parts(cluster, encoding, parts, writer, watch)
+
+
+def _encode_parts(
     cluster: Cluster,
     encoding: Encoding,
     parts: Sequence[Corpus],
@@ -33,7 +49,7 @@ def encode_parts(
     tasks = (
         cluster.submit(_encode, share, shared, key, _core.__version__)
         for part, count in zip(parts, counts, strict=True)
-        for share in for_workers(part).shares(count)
+        for share in part.shares(count)
     )
     read, finished = ReadReport(), 0
     watch(lambda: replace(read, estimated_bytes=read.text_bytes * sum(counts) // (finished or 1)))

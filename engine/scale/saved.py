@@ -46,7 +46,7 @@ class SavedCounts:
         self, files: Sequence[SourceFile], pattern: str, job: AnyJob, limits: Limits = NO_LIMITS
     ) -> None:
         self._job = job
-        self._files = [open_counts(file) for file in files]
+        self._files = [open_counts(file, job.check) for file in files]
         self.read = ReadReport()  # of the files added so far
         by_corpus: dict[str, list[CountsFile]] = {}
         for saved in self._files:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from toktui.engine.jobs import AnyJob
@@ -38,13 +38,6 @@ class Counted:
         giants = filter(None, (self.giant_word, other.giant_word))
         findings = Findings.of(self.findings + other.findings).all()
         return Counted(self.read + other.read, tuple(findings), max(giants, default=None))
-
-
-def overall(before: ReadReport, fraction: float, report: Callable[[], ReadReport]) -> ReadReport:
-    """The progress of a whole, from that of a share which ends at `fraction` of it."""
-    read = before + report()
-    expected = read.estimated_bytes
-    return replace(read, estimated_bytes=expected and round(expected / fraction))
 
 
 def count_share(

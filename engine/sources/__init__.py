@@ -8,7 +8,7 @@ from toktui.engine.sources.corpus import Corpus, SourceFile
 from toktui.engine.sources.options import INPUT_FORMATS, NO_LIMITS, ON_ERROR, Limits, ReadOptions
 from toktui.engine.sources.previews import Preview, Unwatched, columns, preview, read_texts
 from toktui.engine.sources.reader import Piece, Reader, no_text, usable_threads
-from toktui.engine.sources.report import Finding, Findings, ReadReport
+from toktui.engine.sources.report import Finding, Findings, ReadReport, overall
 from toktui.engine.sources.resolving import resolve, spooled
 
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "Unwatched",
     "columns",
     "no_text",
+    "overall",
     "preview",
     "read_texts",
     "resolve",

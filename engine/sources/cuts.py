@@ -87,7 +87,7 @@ def _plan_ranges(stream: Stream, cutter: Cutter, frame: Frame, context: Context)
     first, last = _span_ends(stream, cutter, context)
 
     def load(start: int, stop: int) -> Load:
-        with open_file(file) as handle:
+        with open_file(file, context.check) as handle:
             read_at = partial(read_range, file, handle)
             begin = first if start == first.offset else cutter.find(read_at, start, stop)
             if begin is None or begin.offset >= last.offset:
@@ -109,7 +109,7 @@ def _span_ends(stream: Stream, cutter: Cutter, context: Context) -> tuple[Cut, C
         return first, last
     if context.whole_documents:
         cutter = Cutter(cutter.separator, None, cutter.check)
-    with open_file(file) as handle:
+    with open_file(file, context.check) as handle:
         read_at = partial(read_range, file, handle)
         begin = cutter.find(read_at, file.start, file.end) if file.start else first
         if begin is None:

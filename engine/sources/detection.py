@@ -1,6 +1,7 @@
 """What kind of file this is, from its name and its first bytes."""
 
 import codecs
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -27,6 +28,7 @@ _SUFFIXES: dict[str, Kind] = {
     "tsv": "tsv",
     "txt": "text",
 }
+_OBJECTS = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
 _SNIFF_BYTES = 8192
 _BINARY_MAGIC = b"%PDF-", b"PK\x03\x04", b"\xfd7zXZ\0", b"\x89PNG", b"\xff\xd8\xff", b"ARROW1\0"
 _NOT_CONTROLS = bytes([*range(9, 14), 27, *range(32, 256)])
@@ -66,8 +68,8 @@ def detect(stream: Stream, options: ReadOptions) -> Layout:
             return _delimited(stream, kind, options.text_column, lenient)
         case "json" | "jsonl":
             return _json(stream, kind, options.text_column, lenient and kind == "json")
-        case None if head.lstrip()[:1] in (b"{", b"["):
-            return _json_if_named(stream, options.text_column)
+        case None if _OBJECTS.match(head):
+            return _json_if_plainly(stream, options.text_column)
         case _:
             return _text(stream)
 
@@ -105,7 +107,7 @@ def _parquet(stream: Stream) -> Layout:
     if stream.file.size is None or stream.codec:
         cause = f"Parquet cannot be read through a pipe or an archive, as {stream.file.name} is."
         raise ToktuiError(cause, "Give the .parquet file itself.")
-    source = parquet.ParquetSource(stream.file)
+    source = parquet.ParquetSource(stream.file, stream.check)
     return Layout("parquet", source.plan, source.columns, is_table=True)
 
 
@@ -130,11 +132,11 @@ def _json(stream: Stream, kind: Kind, wanted: str, lenient: bool) -> Layout:
     return Layout("json", partial(plan_json, stream), columns, sample.has_objects)
 
 
-def _json_if_named(stream: Stream, wanted: str) -> Layout:
+def _json_if_plainly(stream: Stream, wanted: str) -> Layout:
     """With no telling name, as on a pipe, JSON is a table only if it plainly is one."""
     sample = sample_json(stream.text, wanted, expect_lines=False)
     columns = sample.columns
-    is_piped_table = stream.file.size is None and sample.by_line and sample.has_objects
-    if is_piped_table or columns.named(wanted) in columns.strings:
+    has_rows = not stream.file.in_folder and len(sample.records) > 1 and sample.are_documents
+    if has_rows or columns.named(wanted) in columns.strings:
         return _json(stream, "json", wanted, lenient=False)
     return _text(stream)

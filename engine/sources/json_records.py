@@ -76,7 +76,8 @@ def sample_json(text: Buffer, column: str, *, expect_lines: bool) -> JsonSample:
 def _parse_sample(head: str, expect_lines: bool) -> JsonSample:
     head = head.lstrip()
     in_array = head.startswith("[")
-    records, ends = [], [int(in_array)]
+    records: list[Any] = []
+    ends = [int(in_array)]
     with suppress(ValueError, RecursionError):
         while len(records) < _SAMPLE_RECORDS:
             start = match.end() if (match := _BETWEEN.match(head, ends[-1])) else ends[-1]

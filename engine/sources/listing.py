@@ -15,6 +15,7 @@ from toktui.engine.sources.storage import Check
 
 _SHARD = re.compile(r"shard_\d{5}\.parquet")
 _UNFINISHED = ".parquet.tmp"  # what nanochat's downloader leaves when it is stopped
+_PARQUET_SUMMARIES = "_metadata", "_common_metadata"  # footers without rows, from Spark and Dask
 _NOT_LIBRARY = {"site-packages", "dist-packages", "__pycache__", "test", "tests", "idle_test"}
 
 
@@ -63,7 +64,7 @@ def describe(path: str, status: os.stat_result, *, in_folder: bool = False) -> S
 
 
 def is_left_out(name: str) -> bool:
-    return name.startswith(".") or name.endswith(_UNFINISHED)
+    return name.startswith(".") or name.endswith(_UNFINISHED) or name in _PARQUET_SUMMARIES
 
 
 def _walk(

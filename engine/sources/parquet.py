@@ -11,7 +11,7 @@ from toktui.engine.sources import remote
 from toktui.engine.sources.arrow import holds_strings, load_column
 from toktui.engine.sources.corpus import SourceFile
 from toktui.engine.sources.parts import Context, Load, Plan
-from toktui.engine.sources.storage import CHUNK_BYTES, open_file
+from toktui.engine.sources.storage import CHUNK_BYTES, Check, open_file
 from toktui.engine.sources.tables import Columns
 
 MAGIC = b"PAR1"
@@ -32,9 +32,9 @@ class _Run:
 
 
 class ParquetSource:
-    def __init__(self, file: SourceFile) -> None:
-        self._file = file
-        self._metadata = None
+    def __init__(self, file: SourceFile, check: Check) -> None:
+        self._file, self._check = file, check
+        self._metadata: Any = None
         with self._open() as parquet:
             self._metadata = parquet.metadata
             fields = list(parquet.schema_arrow)
@@ -54,7 +54,7 @@ class ParquetSource:
                 yield partial(self._load_whole, run, column, context)
 
     def _runs(self, column: str, part_bytes: int) -> Iterator[_Run]:
-        metadata: Any = self._metadata
+        metadata = self._metadata
         leaves = [metadata.schema.column(leaf).path for leaf in range(metadata.num_columns)]
         leaf = leaves.index(column)
         run, row = None, 0
@@ -74,8 +74,7 @@ class ParquetSource:
 
     def _position(self, row: int) -> int:
         """Where a row would be stored if all were of one size."""
-        metadata: Any = self._metadata
-        return int((self._file.size or 0) * row // metadata.num_rows)
+        return int((self._file.size or 0) * row // self._metadata.num_rows)
 
     def _load_whole(self, run: _Run, column: str, context: Context) -> Load:
         with self._open() as parquet:
@@ -117,8 +116,6 @@ class ParquetSource:
             except MemoryError:
                 raise
             except (OSError, UnicodeDecodeError, pyarrow.ArrowException) as error:
-                if str(error).startswith(("AWS Error", "google::cloud")):
-                    raise
                 reason = " ".join(str(error).split()).split(". ")[0].rstrip(".")
                 cause = f"{self._file.name} is cut off, damaged or not Parquet ({reason})."
                 raise ToktuiError(cause, "Download or write it again.") from error
@@ -127,7 +124,7 @@ class ParquetSource:
     def _open_bytes(self) -> Iterator[Any]:
         import pyarrow
 
-        with open_file(self._file) as handle:
+        with open_file(self._file, self._check) as handle:
             if remote.is_remote(self._file.path) or not self._file.path.isprintable():
                 yield handle
             else:

@@ -1,16 +1,18 @@
 """Object storage, through pyarrow's file systems."""
 
+import io
 import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from functools import cache
-from typing import IO, Any
+from functools import cache, lru_cache, partial
+from typing import Any, TypeVar
 
 from toktui.engine.errors import ToktuiError
-from toktui.engine.network import in_background, wait_for
 from toktui.engine.sources.corpus import SourceFile
+
+Value = TypeVar("Value")
 
 _WILDCARD = re.compile(r"[*?]")
 _GLOB_PIECES = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
@@ -24,16 +26,47 @@ def is_remote(path: str) -> bool:
     return path.startswith(("s3://", "gs://"))
 
 
-@contextmanager
-def open_object(url: str) -> Iterator[IO[bytes]]:
-    with _explained(url):
-        system, path = _locate(url)
-        with system.open_input_file(path) as handle:
-            yield handle
+class RemoteObject(io.RawIOBase):
+    """An object as a file. Each request is waited for in a way that can be cancelled."""
+
+    def __init__(self, file: SourceFile, check: Callable[[], None]) -> None:
+        self._file, self._size, self._check = file, file.size or 0, check
+        self._position = 0
+
+    def read(self, length: int = -1, /) -> bytes:
+        left = max(self._size - self._position, 0)
+        length = left if length < 0 else min(length, left)
+        data = _patiently(partial(self._fetch, length), self._check) if length else b""
+        self._position += len(data)
+        return data
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        self._position = (0, self._position, self._size)[whence] + offset
+        return self._position
+
+    def readable(self) -> bool:
+        return True
+
+    def _fetch(self, length: int) -> bytes:
+        with _explained(self._file.path):
+            return bytes(_handle(self._file).read_at(length, self._position))
+
+
+@lru_cache(maxsize=32)
+def _handle(file: SourceFile) -> Any:
+    """Shared by an object's parts. Opening costs a request, for gs:// with the GIL held."""
+    system, path = _locate(file.path)
+    return system.open_input_file(path)
 
 
 def list_objects(url: str, check: Callable[[], None]) -> list[SourceFile]:
-    return wait_for(in_background(lambda: _list_objects(url)), check)
+    return _patiently(partial(_list_objects, url), check)
+
+
+def _patiently(request: Callable[[], Value], check: Callable[[], None]) -> Value:
+    from toktui.engine.network import in_background, wait_for
+
+    return wait_for(in_background(request), check)
 
 
 def _list_objects(url: str) -> list[SourceFile]:

@@ -1,8 +1,8 @@
 """What was read, and what was not as it should be."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Self
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, Self
 
 from toktui.engine.jobs import AnyJob
 from toktui.engine.sources.options import OnError
@@ -28,10 +28,19 @@ class ReadReport:
     limited: bool = False  # a limit ended the reading
 
     def __add__(self, other: "ReadReport") -> "ReadReport":
-        sums = {name: (mine or 0) + (vars(other)[name] or 0) for name, mine in vars(self).items()}
+        sums: dict[str, Any] = {
+            name: (mine or 0) + (vars(other)[name] or 0) for name, mine in vars(self).items()
+        }
         if any(part.text_bytes and part.estimated_bytes is None for part in (self, other)):
             sums["estimated_bytes"] = None
         return ReadReport(**sums | {"limited": self.limited or other.limited})
+
+
+def overall(before: ReadReport, fraction: float, report: Callable[[], ReadReport]) -> ReadReport:
+    """The progress of a corpus, from that of a share which ends at `fraction` of it."""
+    read = before + report()
+    expected = read.estimated_bytes
+    return replace(read, estimated_bytes=expected and round(expected / fraction))
 
 
 class Finding(NamedTuple):

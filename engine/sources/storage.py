@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from toktui.engine.errors import ToktuiError, explain_os_error
 from toktui.engine.sources import remote
@@ -18,15 +18,15 @@ Check = Callable[[], None]
 
 HEAD_BYTES = 1 << 16
 CHUNK_BYTES = 1 << 20
+_REMOTE_CHUNK_BYTES = 16 << 20
 _POLL_SECONDS = 0.05
 
 
 @contextmanager
-def open_file(file: SourceFile) -> Iterator[IO[bytes]]:
+def open_file(file: SourceFile, check: Check) -> Iterator[IO[bytes]]:
     """Open for random access, turning the system's errors into ours."""
     if remote.is_remote(file.path):
-        with remote.open_object(file.path) as handle:
-            yield handle
+        yield cast("IO[bytes]", remote.RemoteObject(file, check))
         return
     try:
         with Path(file.path).open("rb") as handle:
@@ -52,12 +52,12 @@ def read_chunks(file: SourceFile, check: Check) -> Generator[bytes, None, None]:
     if file.size is None:
         yield from _read_pipe(file, check)
         return
-    with open_file(file) as handle:
+    with open_file(file, check) as handle:
         length = HEAD_BYTES
         while chunk := handle.read(length):
             yield chunk
             check()
-            length = CHUNK_BYTES
+            length = _REMOTE_CHUNK_BYTES if remote.is_remote(file.path) else CHUNK_BYTES
 
 
 def _read_pipe(file: SourceFile, check: Check) -> Iterator[bytes]:

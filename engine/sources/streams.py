@@ -62,7 +62,7 @@ class Stream:
     """`text` holds the file's text. Its offsets are the file's own if `is_plain`."""
 
     def __init__(self, file: SourceFile, check: Check) -> None:
-        self.file = file
+        self.file, self.check = file, check
         self._chunks = read_chunks(file, check)
         self._stored = self.text = Buffer(self._chunks)
         self._stored_reported = 0

@@ -15,7 +15,7 @@ from toktui.engine.errors import ToktuiError
 
 DOCUMENTS = [
     "One line.",
-    "Two\n\nparagraphs,\r\n\tindented; \"quoted\" and \\slashed\\ ",
+    'Two\n\nparagraphs,\r\n\tindented; "quoted" and \\slashed\\ ',
     "  héllo 世界 😀 \u2028 \x00 end",
     "NA",
     "long " * 3000,
@@ -111,6 +111,7 @@ def test_parquet(write, arrow_type, rows_a_group, part_bytes):
         ("a.txt", "no mark\r\n".encode("utf-16-le"), ["no mark\r\n"]),
         ("a.txt", "без метки и тут".encode("utf-16-be"), ["без метки и тут"]),
         ("a.txt.gz", "already unpacked", ["already unpacked"]),
+        ("part-0", '{"body": "a"}\n{"body": "b"}', ["a", "b"]),
         ("a.md", "[a link](there)", ["[a link](there)"]),
         ("a.jsonl", '"bare"\r\n\r\n  \r\n"strings"', ["bare", "strings"]),
         ("a.jsonl", '{"Text": "a", "url": "u"}\n', ["a"]),
@@ -123,7 +124,7 @@ def test_parquet(write, arrow_type, rows_a_group, part_bytes):
         ("a.csv", "n,body\n1,a\n2.5,b", ["a", "b"]),
         ("a.csv", 'sep=;\r\nTEXT ;n\r\n"a;b";1\r\n\r\n  \r\nc,d;2\r\n;\r\n', ["a;b", "c,d"]),
         ("a.csv", 'id, text\n1, "a,  b"\n2, c d\n', ["a,  b", "c d"]),
-        ("a.csv", "text,n\ra,1\r5\" disk,2\r", ["a", '5" disk']),
+        ("a.csv", 'text,n\ra,1\r5" disk,2\r', ["a", '5" disk']),
         ("a.csv", "text\na; b\nc\n", ["a; b", "c"]),
         ("a.tsv", 'id\ttext\n1\t"Hi," she said\n2\t"open\n', ['"Hi," she said', '"open']),
     ],
@@ -244,6 +245,8 @@ def test_documents_can_be_named(write):
 @pytest.mark.parametrize("seed", range(20))
 def test_csv_agrees_with_the_csv_module(write, seed):
     rng = random.Random(seed)
-    documents = ["a" + "".join(rng.choices('ab ,"\r\n;\té', k=rng.randrange(30))) for _ in range(60)]
+    documents = [
+        "a" + "".join(rng.choices('ab ,"\r\n;\té', k=rng.randrange(30))) for _ in range(60)
+    ]
     path = write("a.csv", as_csv(documents, delimiter=rng.choice(",;\t")))
     assert read(path, part_bytes=rng.randrange(1, 200)).documents == documents

@@ -125,7 +125,9 @@ def test_text_with_no_cut_is_one_document(write):
     text = "ACGT" * 50_000
     assert read(write("a.txt", text), part_bytes=1000).documents == [text]
     own = _core.Splitter(r"[\s\S]")
-    assert read(write("b.txt", "a b " * 50_000), part_bytes=1000, splitter=own).report.documents == 1
+    assert (
+        read(write("b.txt", "a b " * 50_000), part_bytes=1000, splitter=own).report.documents == 1
+    )
 
 
 def test_damage_beyond_a_limit_does_not_matter(write):
@@ -175,7 +177,7 @@ def len_of_batch(piece):
 @pytest.fixture
 def pipe():
     os.mkfifo("pipe")
-    with open(os.open("pipe", os.O_RDWR), "wb", 0) as end:
+    with os.fdopen(os.open("pipe", os.O_RDWR), "wb", 0) as end:
         yield end
 
 

@@ -30,7 +30,15 @@ def test_a_folder_is_read_in_order_and_says_what_it_skips(write):
     write("f/f.json", '[{"text": "row"}]')
     write("f/g.json", comments := "// settings\n{}")
     result = read("f")
-    assert result.documents == ["f/a/z.txt", "f/a.txt", "f/b.py", settings, numbers, "row", comments]
+    assert result.documents == [
+        "f/a/z.txt",
+        "f/a.txt",
+        "f/b.py",
+        settings,
+        numbers,
+        "row",
+        comments,
+    ]
     assert (result.report.files, result.report.skipped_files) == (8, 2)
     for said in ("1 hidden or special path", "1 binary file", "3 JSON or CSV files"):
         assert said in result.notices

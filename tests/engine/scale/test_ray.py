@@ -1,0 +1,146 @@
+"""On a real cluster, everything comes out as on one machine."""
+
+import gzip
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support import ray_nodes
+from support.training import documents, learned, train, write
+from toktui.engine.encoding import EncodeJob, EncodeOptions
+from toktui.engine.errors import Cancelled, ToktuiError
+from toktui.engine.keywords import make_recipe, make_resources
+from toktui.engine.scale.cluster import Cluster
+from toktui.engine.scale.job import CountJob
+from toktui.engine.training.job import TrainJob
+
+pytestmark = pytest.mark.ray
+
+
+@pytest.fixture(scope="module", autouse=True)
+def own_ray_folder():
+    """Not under pytest's folder, which is too deep for the path of a socket."""
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setenv("RAY_TMPDIR", folder)
+        patch.setenv("RAY_AUTH_MODE", "token")
+        patch.setenv("RAY_AUTH_TOKEN", os.urandom(32).hex())
+        yield
+
+
+@pytest.fixture(scope="module")
+def nodes(own_ray_folder):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with subprocess.Popen([sys.executable, "-P", ray_nodes.__file__], **pipes) as process:
+        process.address = process.stdout.readline().strip()
+        assert process.address.startswith("127.0.0.1:")
+        yield process
+
+
+@pytest.fixture
+def corpus(tmp_path, monkeypatch):
+    """Large enough that counts and ids stay on the nodes that made them, and die with them."""
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(["a.txt", "b.jsonl", "c.parquet"]):
+        write(Path("text", name), documents(2500, seed=seed, lexicon=400_000))
+    Path("text/d.txt.gz").write_bytes(gzip.compress(b"packed \xff words"))
+    return "text"
+
+
+def after_results(monkeypatch, number, action):
+    """Act once the driver has had so many results."""
+    get, seen = Cluster.get, []
+
+    def counting_get(self, ref):
+        value = get(self, ref)
+        seen.append(None)
+        if len(seen) == number:
+            action()
+        return value
+
+    monkeypatch.setattr(Cluster, "get", counting_get)
+    return seen
+
+
+def kill_a_node(nodes):
+    nodes.stdin.write("\n")
+    assert nodes.stdout.readline() == "replaced\n"
+
+
+def count(corpus, out, ray=None, **options):
+    job = CountJob(make_recipe(corpus, **options), make_resources(ray=ray), Path(out))
+    job.result()
+    return Path(out).read_bytes(), job.notices
+
+
+def test_counts_are_the_same_when_a_node_is_killed_halfway(nodes, corpus, monkeypatch):
+    seen = after_results(monkeypatch, 4, lambda: kill_a_node(nodes))
+    assert count(corpus, "ray.counts", nodes.address) == count(corpus, "here.counts")
+    assert len(seen) >= 10
+
+
+def test_shards_are_the_same_when_a_node_is_killed_halfway(nodes, corpus, monkeypatch):
+    vocabulary = train(corpus, vocab_size=1000).vocabulary
+    monkeypatch.setattr("toktui.engine.scale.ray_encode._TASK_BYTES", 400_000)
+    monkeypatch.setattr("toktui.engine.encoding.job.PART_BYTES_A_THREAD", 1_000_000)
+    seen = after_results(monkeypatch, 5, lambda: kill_a_node(nodes))
+    outputs = []
+    for folder, ray in [("ray", nodes.address), ("here", None)]:
+        options = EncodeOptions(shard_tokens=500_000)
+        EncodeJob(vocabulary, [corpus], Path(folder, "t.npy"), options, threads=2, ray=ray).result()
+        outputs.append({path.name: path.read_bytes() for path in Path(folder).iterdir()})
+    assert outputs[0] == outputs[1]
+    assert len(outputs[0]) > 3 and len(seen) >= 10
+
+
+def test_training_learns_the_same_merges(nodes, corpus, monkeypatch):
+    monkeypatch.setattr("toktui.engine.scale.ray_count._LARGEST_TASK_BYTES", 400_000)  # two rounds
+    seen = after_results(monkeypatch, 0, None)
+    options = {"vocab_size": 2000, "doc_cap": 300, "superword_from": 1500}
+    there = TrainJob(make_recipe(corpus, **options), make_resources(ray=nodes.address)).result()
+    here = train(corpus, **options)
+    assert (learned(there), there.run.sources) == (learned(here), here.run.sources)
+    assert len(seen) > 12
+
+
+def test_a_workers_error_is_the_users_error(nodes, corpus):
+    with pytest.raises(ToktuiError, match=r"^text.d\.txt\.gz, byte 7 once unpacked"):
+        count(corpus, "a.counts", nodes.address, on_error="fail")
+
+
+def test_cancelling_leaves_nothing(nodes, corpus, monkeypatch):
+    job = CountJob(make_recipe(corpus), make_resources(ray=nodes.address), Path("out/a.counts"))
+    progress = []
+    after_results(monkeypatch, 3, lambda: (progress.append(job.snapshot()), job.cancel()))
+    with pytest.raises(Cancelled):
+        job.result()
+    assert 0 < progress[0].done < progress[0].total
+    assert not Path("out").exists()
+
+
+def test_local_starts_a_cluster_of_its_own(cli, corpus, tmp_path, monkeypatch):
+    for name in ("RAY_AUTH_MODE", "RAY_AUTH_TOKEN"):
+        monkeypatch.delenv(name)
+    (home := tmp_path / "home").mkdir()
+    common = "train", corpus, "--headless", "-v", 500
+    cli(*common, "--encode", "ray.npy", "--ray", "local", "--threads", 2, env={"HOME": home})
+    cli(*common, "--encode", "here.npy")
+    assert Path("ray.npy").read_bytes() == Path("here.npy").read_bytes()
+    assert not list(home.iterdir())
+    # That process is the one that would ask the clouds' metadata addresses.
+    logs = [path.name for path in Path(os.environ["RAY_TMPDIR"]).glob("ray/session_2*/logs/*")]
+    assert "raylet.out" in logs and "dashboard.log" not in logs
+
+
+def test_an_address_where_nothing_listens(corpus):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(ToktuiError, match=r"Cannot reach Ray at 127\.0\.0\.1"):
+            count(corpus, "a.counts", f"127.0.0.1:{unused.getsockname()[1]}")
