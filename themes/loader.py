@@ -16,12 +16,13 @@ _LISTS = {"series": ("series", SERIES_COLORS), "tokens": ("token", TOKEN_COLORS)
 
 # Textual's own widgets take their colours from these variables.
 _TEXTUAL_VARIABLES = {
-    "background": ("scrollbar-background", "scrollbar-corner-color", "input-cursor-foreground"),
-    "foreground": ("text", "input-cursor-background", "block-cursor-foreground"),
+    "background": ("scrollbar-background", "scrollbar-corner-color"),
+    "foreground": ("text", "block-cursor-foreground"),
     "muted": ("text-muted", "text-disabled", "scrollbar-hover"),
     "line": ("border-blurred", "scrollbar"),
     "selection": ("block-cursor-background", "block-cursor-blurred-background"),
-    "primary": ("border", "scrollbar-active"),
+    "primary": ("border", "scrollbar-active", "input-selection-background"),
+    "on-primary": ("input-selection-foreground",),
 }
 
 
@@ -70,6 +71,8 @@ def _build(name: str, dark: bool, entries: dict[str, Any]) -> Theme:
     aliases = {alias: colors[key] for key, names in _TEXTUAL_VARIABLES.items() for alias in names}
     if ansi:
         aliases |= {"ansi-background": "ansi_default", "ansi-foreground": "ansi_default"}
+    if colors["muted"] == "ansi_default":
+        colors["muted"] = "dim"  # a style for text; stylesheets use the colour, $text-muted
     return Theme(
         name=name,
         dark=dark,

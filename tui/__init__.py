@@ -1,5 +1,6 @@
 """The terminal app. It builds recipes, starts the engine's jobs and draws their snapshots."""
 
+import gc
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -15,6 +16,9 @@ def launch(training: "TrainJob | None" = None) -> None:
     """
     from toktui.tui.app import ToktuiApp
 
+    # A full collection stops every thread for a tenth of a second, and would find little.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)
     app = ToktuiApp(training)
     try:
         app.run()

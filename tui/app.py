@@ -2,7 +2,10 @@
 
 import asyncio
 import os
+import signal
+import sys
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import work
@@ -15,7 +18,7 @@ from toktui.engine.errors import ToktuiError
 from toktui.engine.files import home
 from toktui.themes import load_themes
 from toktui.tui.dialogs.confirm import Confirm
-from toktui.tui.palette import Commands
+from toktui.tui.palette import Commands, Palette
 from toktui.tui.session import Session
 from toktui.tui.settings import Settings
 from toktui.tui.widgets.plot import Plot
@@ -23,6 +26,8 @@ from toktui.tui.workbench import Workbench
 
 if TYPE_CHECKING:
     from toktui.engine.training.job import TrainJob
+
+_INTERRUPTED = 130
 
 
 class ToktuiApp(App[None]):
@@ -54,6 +59,11 @@ class ToktuiApp(App[None]):
         for warning in self._warnings:
             self.notify(visible(warning), severity="warning", timeout=12, markup=False)
 
+    def on_ready(self) -> None:
+        if not self.is_headless:
+            self.workbench.build_ahead()
+            self._end_on_signals()
+
     def on_unmount(self) -> None:
         self.session.jobs.stop_all()
 
@@ -62,6 +72,10 @@ class ToktuiApp(App[None]):
             self._quit_question.action_agree()
         else:
             self._quit()
+
+    def action_command_palette(self) -> None:
+        if not isinstance(self.screen, Palette):
+            self.push_screen(Palette())
 
     def restyle(self, **choices: Any) -> None:
         """Change settings, and remember them."""
@@ -86,6 +100,14 @@ class ToktuiApp(App[None]):
                 return
         await asyncio.to_thread(jobs.stop_all)
         self.exit()
+
+    def _end_on_signals(self) -> None:
+        """Leave by the usual way, which stops the jobs and restores the terminal."""
+        if sys.platform == "win32":
+            return
+        leave = partial(self.exit, return_code=_INTERRUPTED)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, leave)
 
     def _load_looks(self, no_color: bool) -> None:
         themes, self._warnings = load_themes(home() / "themes")

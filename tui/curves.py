@@ -1,6 +1,7 @@
 """Axes and curves that several screens draw."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from textual.content import Content
 
@@ -28,17 +29,17 @@ LOG_COUNT = Axis(brief_count, log=True)
 LOG_BYTES = Axis(format_bytes, log=True)
 
 
-def frequency_curve(frequencies: Sequence[int], name: str = "", color: int = 0) -> Series:
+def frequency_curve(frequencies: Sequence[int], name: str = "") -> Series:
     """Frequency against the merge's number, at steps that are even on a log axis."""
     count = len(frequencies)
     numbers = sorted({round(count ** (i / _POINTS)) for i in range(_POINTS + 1)}) if count else []
-    return Series([(number, frequencies[number - 1]) for number in numbers], name, color)
+    return Series([(number, frequencies[number - 1]) for number in numbers], name)
 
 
-def frequency_curves(runs: Sequence[Run], first_color: int = 0) -> list[Series]:
-    return [
-        frequency_curve(run.frequencies, run.name, i) for i, run in enumerate(runs, first_color)
-    ]
+def with_rivals(own: Series, rivals: Sequence[Run]) -> list[Series]:
+    """Rivals are dashed, so that both show where two curves run together."""
+    curves = (frequency_curve(run.frequencies, run.name) for run in rivals)
+    return [own, *(replace(c, color=i, dashed=True) for i, c in enumerate(curves, start=1))]
 
 
 def legend(series: Sequence[Series]) -> Content:

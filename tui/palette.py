@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding
-from textual.command import DiscoveryHit, Hit, Hits, Provider
+from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
 
 from toktui.tui.screens.page import Page
 from toktui.tui.workbench import PAGES
@@ -14,6 +15,12 @@ if TYPE_CHECKING:
     from toktui.tui.app import ToktuiApp
 
 _Command = tuple[str, Callable[[], Any]]
+
+
+class Palette(CommandPalette):
+    def dismiss(self, result: None = None) -> AwaitComplete:
+        """Textual's own closes twice, and fails, when Enter is pressed twice at once."""
+        return super().dismiss(result) if self.is_active else AwaitComplete.nothing()
 
 
 class Commands(Provider):

@@ -56,10 +56,11 @@ class Workbench(Screen[None]):
         super().__init__()
         self.session = session
         self._training = training
-        self.page: Page = (TrainPage if training else DataPage)(session)
+        self.page = PAGES["Train" if training else "Data"](session)
         self._pages: dict[str, Page] = {self.page.NAME: self.page}
         self._header, self._footer = Header(list(PAGES)), Footer()
         self._known_run: Run | None = None
+        self._building = asyncio.Lock()
 
     def compose(self) -> ComposeResult:
         yield self._header
@@ -84,13 +85,9 @@ class Workbench(Screen[None]):
             self.page.action_show_run()
 
     async def action_go(self, name: str) -> None:
-        if name not in self._pages:
-            self._pages[name] = page = PAGES[name](self.session)
-            page.display = False
-            await self.query_one("#pages").mount(page)
+        page = await self._built(name)
         self.page.display = False
-        self.page = self._pages[name]
-        self.page.display = True
+        self.page, page.display = page, True
         self._enter()
 
     @work
@@ -100,7 +97,9 @@ class Workbench(Screen[None]):
             await self.action_go(name)
             while any(w.node is self.page and w.group == "load" for w in self.workers):
                 await asyncio.sleep(0.05)
-        if not await self.page.run_action(action):
+        if self.page.can(action):
+            await self.page.run_action(action)
+        else:
             self.notify(f"That cannot be done yet. {name} shows the next step.")
 
     async def action_on_page(self, action: str) -> None:
@@ -116,6 +115,23 @@ class Workbench(Screen[None]):
 
     def action_help(self) -> None:
         self.app.push_screen(Help(self.page, list(PAGES)))
+
+    @work
+    async def build_ahead(self) -> None:
+        """Build the screens in idle moments, so that none has to be built during a training."""
+        for name in ("Train", *PAGES):
+            await asyncio.sleep(_POLL_SECONDS)
+            while self.session.jobs.running:
+                await asyncio.sleep(_POLL_SECONDS)
+            await self._built(name)
+
+    async def _built(self, name: str) -> Page:
+        async with self._building:
+            if name not in self._pages:
+                self._pages[name] = page = PAGES[name](self.session)
+                page.display = False
+                await self.query_one("#pages").mount(page)
+        return self._pages[name]
 
     def _enter(self) -> None:
         self._known_run = self.session.run

@@ -31,7 +31,7 @@ def test_text_is_legible_on_what_it_is_drawn_on(tmp_path, name, least):
 def test_the_terminal_theme_uses_only_the_terminals_colours(tmp_path):
     theme = load_themes(tmp_path)[0]["terminal"]
     assert theme.ansi
-    assert all(color.startswith("ansi_") for color in theme.variables.values())
+    assert all(color.startswith(("ansi_", "dim")) for color in theme.variables.values())
 
 
 def test_a_users_theme_needs_only_what_differs(tmp_path):

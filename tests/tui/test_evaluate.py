@@ -34,3 +34,12 @@ async def test_without_baselines_it_says_so_and_still_compares_runs(train):
         assert "$ toktui eval large small" in user.text
         await user.press(*["end", "down"] * 4)
         await user.see("Longest tokens")
+
+
+async def test_in_a_large_terminal_the_cuts_follow_the_cursor(train):
+    train("mine")
+    async with open_app(size=(200, 60)) as user:
+        await user.press("4")
+        await user.see("Council·approves")
+        await user.press("down", "down")
+        await user.see("def·")

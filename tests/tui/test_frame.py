@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from textual import events
 
 from support.app import open_app
 from toktui.engine.errors import ToktuiError
@@ -48,6 +49,23 @@ async def test_the_palette_runs_another_screens_action(train):
     async with open_app() as user:
         await user.run_command("Runs: rename")
         await user.see("Rename the run")
+        assert "cannot be done" not in user.text
+
+
+async def test_the_palette_says_when_an_action_must_wait():
+    async with open_app() as user:
+        await user.run_command("Export: choose the folder")
+        await user.see("cannot be done yet")
+
+
+async def test_enter_twice_at_once_closes_the_palette_once():
+    async with open_app() as user:
+        await user.press("ctrl+p")
+        await user.see("Go to Tune")
+        for _ in range(3):
+            user.app.post_message(events.Key("enter", None))
+        await user.see("What will happen")
+        await user.settle()
 
 
 async def test_theme_and_glyphs_are_remembered(train):

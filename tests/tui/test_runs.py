@@ -10,7 +10,7 @@ async def test_a_run_is_opened_with_its_curves_and_compared(train):
         await user.see("● newer")
         await user.press("space", "down", "enter")
         await user.see("older has 300 tokens")
-        await user.see("━ older  ━ newer")
+        await user.see("━ older  ╍ newer")
 
 
 async def test_a_run_is_renamed_and_deleted(train):

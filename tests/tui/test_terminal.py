@@ -7,8 +7,10 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from toktui.engine.runs import list_runs
@@ -72,4 +74,25 @@ def test_train_opens_the_app_and_quitting_stops_it(terminal, endless):
     terminal.tmux("send-keys", "C-q")
     terminal.see("exit 130")
     terminal.assert_restored()
+    assert list_runs() == []
+
+
+@pytest.mark.parametrize("ending", ["terminated", "hung up on"])
+def test_an_ending_from_outside_stops_the_job(terminal, endless, ending):
+    terminal.start(f"train {endless}")
+    terminal.see("● counting")
+    [app] = psutil.Process(int(terminal.tmux("display", "-p", "#{pane_pid}"))).children()
+    if ending == "terminated":
+        app.terminate()
+        terminal.see("exit 130")
+        terminal.assert_restored()
+    else:
+        terminal.tmux("respawn-pane", "-k", "cat")
+        deadline = time.monotonic() + 20
+        with suppress(psutil.NoSuchProcess):
+            while app.status() != psutil.STATUS_ZOMBIE:
+                if time.monotonic() > deadline:
+                    app.kill()
+                    pytest.fail("the app outlived its terminal")
+                time.sleep(0.05)
     assert list_runs() == []

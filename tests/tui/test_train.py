@@ -123,7 +123,7 @@ async def test_the_finished_view_lists_merges_and_overlays_another_run(train):
         await user.press("o")
         await user.see("older")
         await user.press("enter")
-        await user.see("━ newer  ━ older")
+        await user.see("━ newer  ╍ older")
 
 
 async def test_changing_shares_retrains_without_reading_again(corpus):

@@ -6,12 +6,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from toktui.engine.evaluation.results import Evaluation, Row
-from toktui.engine.evaluation.tables import labels
 from toktui.tui.dialogs.dialog import Dialog
-from toktui.tui.widgets.cuts import Cuts, cut_by_each
+from toktui.tui.widgets.cuts import EXCERPT_CHARS, Cuts, cuts_of
 from toktui.tui.widgets.token_flow import TokenFlow
-
-_EXCERPT_CHARS = 4000
 
 
 class CutsDialog(Dialog[None]):
@@ -25,11 +22,9 @@ class CutsDialog(Dialog[None]):
     AUTO_FOCUS = ""
 
     def __init__(self, row: Row, evaluation: Evaluation) -> None:
-        extent = f", its first {_EXCERPT_CHARS:,} characters" * (len(row.text) > _EXCERPT_CHARS)
+        extent = f", its first {EXCERPT_CHARS:,} characters" * (len(row.text) > EXCERPT_CHARS)
         super().__init__(row.name + extent, "↑↓ scroll · i ids · esc close")
-        names = labels(evaluation)
-        vocabularies = {names[column.name]: column.vocabulary for column in evaluation.columns}
-        self._cuts = cut_by_each(vocabularies, row.text[:_EXCERPT_CHARS])
+        self._cuts = cuts_of(row, evaluation)
         self._show_ids = False
 
     def body(self) -> ComposeResult:

@@ -39,7 +39,7 @@ class Help(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,f1", "back_out", show=False)]
 
     def __init__(self, page: "Page", names: Sequence[str]) -> None:
-        super().__init__("Help", "↑↓ scroll · esc close")
+        super().__init__("Help", "↓ for the glossary · esc close")
         self._page, self._names = page, names
 
     def body(self) -> ComposeResult:

@@ -18,9 +18,12 @@ from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
 from toktui.tui.text import failure, muted, next_step, notices
 from toktui.tui.widgets.controls import Action, Scroller
+from toktui.tui.widgets.cuts import Cuts, cuts_of
 from toktui.tui.widgets.empty import Empty
 from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.scoreboard import Scoreboard
+
+_TABLE_ROWS = 35  # what the tables of one run take, side by side
 
 
 class EvaluatePage(Page):
@@ -39,13 +42,14 @@ class EvaluatePage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.evaluation: Evaluation | None = None
-        self.board = Scoreboard()
+        self.board, self._cuts = Scoreboard(), Cuts()
         self._evaluated: tuple[Run, ...] = ()
         self._empty, self._tally, self._notes = Empty(), Readout(id="tally"), Readout(id="notes")
 
     def compose(self) -> ComposeResult:
         yield self._empty
         yield Scroller(self._tally, self.board, self._notes)
+        yield self._cuts
         with HorizontalGroup(classes="actions"):
             yield Action("Compare a run", "compare")
             yield Action("See the cuts", "cut")
@@ -72,12 +76,19 @@ class EvaluatePage(Page):
             return self.evaluation is not None and self.board.row is not None
         return self.evaluation is not None
 
-    def on_descendant_focus(self) -> None:
-        self.board.reveal_cursor()
+    async def on_descendant_focus(self) -> None:
+        await self.on_table_moved()
         self.changed()
 
-    def on_table_moved(self) -> None:
+    async def on_table_moved(self) -> None:
         self.board.reveal_cursor()
+        await self._show_cuts()
+
+    async def on_resize(self) -> None:
+        spare_rows = self.size.height - _TABLE_ROWS
+        self._cuts.set_class(spare_rows < 10 or self.screen.has_class("-narrow"), "-away")
+        self._cuts.styles.height = max(spare_rows, 0)
+        await self._show_cuts()
 
     def on_table_opened(self) -> None:
         self.action_cut()
@@ -114,6 +125,11 @@ class EvaluatePage(Page):
     @property
     def _runs(self) -> tuple[Run, ...]:
         return (self.session.run, *self.session.compared) if self.session.run else ()
+
+    async def _show_cuts(self) -> None:
+        """Where there is room to spare, the cuts follow the cursor."""
+        if not self._cuts.has_class("-away") and self.evaluation and (row := self.board.row):
+            await self._cuts.show(cuts_of(row, self.evaluation), show_ids=False)
 
     @work(exclusive=True, group="load")
     async def _evaluate(self, runs: tuple[Run, ...]) -> None:

@@ -30,7 +30,7 @@ from toktui.tui.widgets.vocabulary_browser import VocabularyBrowser
 
 _SHORT_EXAMPLE = "The área is 3.14159 * r**2"
 _EXAMPLE = """\
-A tokenizer decides what a model sees: whole words, unfamiliar fragments, or single bytes.
+A tokenizer decides what a model sees: words, fragments or bytes.
 def área(r):
     return 3.14159 * r**2  # 원의 넓이"""
 _VIEWS = {"Text": "t", "Vocabulary": "v", "Conversation": "m"}

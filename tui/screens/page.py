@@ -86,6 +86,9 @@ class Page(Widget, can_focus=True):
     def can(self, call: str) -> bool:
         return self.check_action(call.partition("(")[0], ())
 
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        """No style depends on it, and Textual would restyle every widget on the screen."""
+
     def changed(self) -> None:
         """Bring the buttons, the key bar, the header and the command up to date."""
         for button in self.query(Action):

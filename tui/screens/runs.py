@@ -12,7 +12,7 @@ from textual.widget import Widget
 from toktui.engine.errors import ToktuiError
 from toktui.engine.runs import Run, delete_run, list_runs, rename_run
 from toktui.engine.units import format_bytes, format_count, format_duration
-from toktui.tui.curves import LOG_COUNT, frequency_curves, legend
+from toktui.tui.curves import LOG_COUNT, frequency_curve, legend, with_rivals
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.confirm import Confirm
 from toktui.tui.screens.page import GO_TO_TRAIN, Page
@@ -99,12 +99,14 @@ class RunsPage(Page):
 
     def on_table_moved(self) -> None:
         run = self._run
-        series = frequency_curves([run, *(r for r in self.session.rivals if r.path != run.path)])
+        rivals = [rival for rival in self.session.rivals if rival.path != run.path]
+        series = with_rivals(frequency_curve(run.frequencies, run.name), rivals)
         self.plot.show(Chart(series), legend(series) if len(series) > 1 else "")
         self._facts.border_title = line(run.name)
         read = f"{format_count(run.documents)} documents, {format_count(run.distinct_words)} words"
         cost = f"{format_duration(run.total_seconds)}, {format_bytes(run.peak_memory)} of RAM"
-        about = facts(("read", read), ("took", cost), ("in", short_path(run.path)))
+        shares = [(f"{s.share:.0%}", short_path(s.name)) for s in run.sources if run.recipe.mix]
+        about = facts(("read", read), *shares, ("took", cost), ("in", short_path(run.path)))
         self._facts.show(about + "\n\n" + muted(shlex.join(repeat_command(run))))
 
     def on_table_opened(self) -> None:

@@ -24,7 +24,7 @@ class ChatView(Vertical):
     def __init__(self) -> None:
         super().__init__()
         self.editor = TextBox(_EXAMPLE, title="Conversation, as JSON", id="conversation")
-        self.flow = TokenFlow(id="mask")
+        self.flow = TokenFlow(line_ends=(b"\n", b"_end|>"), id="mask")
         self.flow.border_title = "Loss mask: the model learns to write the marked tokens"
         self._vocabulary: Vocabulary | None = None
         self._show_ids = False

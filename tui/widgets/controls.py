@@ -96,6 +96,11 @@ class Labelled(HorizontalGroup):
     def __init__(self, label: str, *controls: Widget, classes: str | None = None) -> None:
         super().__init__(Readout(label, classes="label"), *controls, classes=classes)
 
+    def on_descendant_focus(self) -> None:
+        self.children[0].set_class(self.has_focus_within, "-active")
+
+    on_descendant_blur = on_descendant_focus
+
 
 class Scroller(Vertical):
     """Scrolls to follow the focus and the wheel, and leaves the arrow keys to the screen."""

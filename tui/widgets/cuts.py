@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from textual.containers import Container
 
+from toktui.engine.evaluation.results import Evaluation, Row
+from toktui.engine.evaluation.tables import labels
 from toktui.engine.inspection import Piece, cut
 from toktui.engine.units import plural
 from toktui.engine.vocabulary import Vocabulary
@@ -11,14 +13,21 @@ from toktui.tui.text import line, muted
 from toktui.tui.widgets.token_flow import TokenFlow
 
 DRAWN_TOKENS = 4000
+EXCERPT_CHARS = 3000
 
 
 def cut_by_each(vocabularies: Mapping[str, Vocabulary], text: str) -> dict[str, Sequence[Piece]]:
     return {name: cut(vocabulary, text) for name, vocabulary in vocabularies.items()}
 
 
+def cuts_of(row: Row, evaluation: Evaluation) -> dict[str, Sequence[Piece]]:
+    names = labels(evaluation)
+    vocabularies = {names[column.name]: column.vocabulary for column in evaluation.columns}
+    return cut_by_each(vocabularies, row.text[:EXCERPT_CHARS])
+
+
 class Cuts(Container):
-    """Side by side where there is room, else stacked."""
+    """Stacked, unless the stylesheet sets them side by side."""
 
     async def show(self, cuts: Mapping[str, Sequence[Piece]], *, show_ids: bool) -> None:
         if len(self.children) != len(cuts):

@@ -4,6 +4,7 @@ from textual.binding import Binding
 from textual.content import Content
 
 from toktui.tui.text import key, line, muted
+from toktui.tui.widgets.controls import Field, TextBox
 from toktui.tui.widgets.header import clickable, spread
 from toktui.tui.widgets.readout import Links
 
@@ -15,6 +16,8 @@ class Footer(Links):
         width = self.screen.size.width - 2
         copy = clickable(key("c") + muted(" copy"), "screen.copy_command")
         shown = [each for each in self.screen.active_bindings.values() if each.binding.show]
+        if isinstance(self.screen.focused, Field | TextBox):  # it takes every character
+            shown = [each for each in shown if len(key_name(each.binding)) > 1]
         general = [each.binding for each in shown if each.node in (self.app, self.screen)]
         general.sort(key=lambda binding: binding.action == "quit")
         own = [each.binding for each in shown if each.binding not in general]

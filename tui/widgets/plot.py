@@ -111,7 +111,7 @@ class Plot(Widget):
             height, label = self.chart.limit
             row = place((x.low, height))[1] // canvas.down
             canvas.write(0, row, f"╌ {label} ".ljust(canvas.columns, "╌"), "$error")
-        for each in reversed(series):  # the first is the subject, so it goes on top
+        for each in series:
             _draw_series(canvas, each, [place(point) for point in each.points])
         marked = self.chart.marked
         if marked and self._x.shows(marked[0]) and self._y.shows(marked[1]):

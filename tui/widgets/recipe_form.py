@@ -2,10 +2,11 @@
 
 import shlex
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from textual import events
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, Vertical, VerticalGroup
 from textual.message import Message
 from textual.widgets import Input, Select
@@ -30,6 +31,10 @@ class Order:
     recipe: Recipe
     resources: Resources
     name: str | None
+
+
+class _RecipeField(Field):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "submit", "train")]
 
 
 class RecipeForm(Vertical):
@@ -175,7 +180,9 @@ class RecipeForm(Vertical):
 
 
 def _row(option: Option) -> Labelled:
-    control = Choice(option.choices, id=option.name) if option.choices else Field(id=option.name)
+    control = (
+        Choice(option.choices, id=option.name) if option.choices else _RecipeField(id=option.name)
+    )
     return Labelled(option.label, control, classes=f"row-{option.name}")
 
 

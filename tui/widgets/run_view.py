@@ -12,7 +12,7 @@ from toktui.engine.training.job import TrainJob
 from toktui.engine.training.progress import Merge
 from toktui.engine.units import format_bytes, format_count, format_duration
 from toktui.engine.vocabulary import Vocabulary
-from toktui.tui.curves import LOG_COUNT, brief_time, frequency_curve, frequency_curves, legend
+from toktui.tui.curves import LOG_COUNT, brief_time, frequency_curve, legend, with_rivals
 from toktui.tui.text import line, muted, paragraphs, short_path, token
 from toktui.tui.widgets.axis import Axis
 from toktui.tui.widgets.columns import Cell, Column
@@ -23,6 +23,7 @@ from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.table import Table
 from toktui.tui.widgets.token_flow import token_style
 
+_PHASE_WIDTH = 18
 _FIGURES = ("Text", "Documents", "Distinct words", "Merges", "Peak RAM")
 
 
@@ -84,7 +85,8 @@ class RunView(Vertical):
         place = muted(f"   {short_path(run.path)}")
         if headline.cell_length + place.cell_length <= self._width:
             headline += place
-        seconds = {name: s for name, s in run.seconds.items() if name != "starting"}
+        longest = sorted(run.seconds, key=run.seconds.__getitem__)[-(self._width // _PHASE_WIDTH) :]
+        seconds = {name: spent for name, spent in run.seconds.items() if name in longest}
         self._status.show(headline + "\n" + _phases(seconds, "", []))
         merges = f"{len(run.frequencies):,}"
         self._show_figures(
@@ -141,7 +143,7 @@ class RunView(Vertical):
         self._warnings.show(paragraphs("\n".join(f"! {text}" for text in warnings), "$warning"))
 
     def _show_curves(self, own: Series, rivals: Sequence[Run], reach: int | None) -> None:
-        series = [own, *frequency_curves(rivals, first_color=1)]
+        series = with_rivals(own, rivals)
         self._frequency.show(Chart(series, reach=reach), legend(series) if rivals else "")
 
     def _show_memory(

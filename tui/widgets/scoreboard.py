@@ -81,7 +81,7 @@ class Scoreboard(Container):
         table.marks_idle_cursor = False
         self.tables.append(table)
         remarks = [Readout(muted(" ".join(notes)))] if notes else []
-        panel = VerticalGroup(table, *remarks, classes="panel")
+        panel = VerticalGroup(table, *remarks, classes="panel score")
         panel.border_title = Content(title)
         return panel
 
@@ -91,18 +91,14 @@ def _columns(table: report.Table) -> Iterator[_Drawn]:
     for group in (*table.lead, *table.groups):
         for series in group.series:
             cells = [_cell(cell, series) for cell in series.cells]
-            width = max(
-                cell_len(series.heading), series.width, *(cell.cell_length for cell in cells)
-            )
-            optional = {"Bytes": 2, "Ratio": int(is_crowded)}.get(series.heading, 0)
-            grow = 0 if series.is_numeric else 1
-            yield (
-                Column(series.heading, width, series.is_numeric, grow, optional, group.title),
-                cells,
-            )
+            widths = (cell_len(series.heading), series.width, *(c.cell_length for c in cells))
+            optional = {"Bytes": 3, "Ratio": 2 * is_crowded}.get(series.heading, group.is_optional)
+            grow = not series.is_numeric and not group.is_optional
+            right = series.is_numeric
+            yield Column(series.heading, max(widths), right, grow, optional, group.title), cells
             if series.bars:
                 draw = _signed_bar if series.is_signed else _plain_bar
-                column = Column("", _BAR_WIDTH, optional=3, group=group.title)
+                column = Column("", _BAR_WIDTH, optional=4, group=group.title)
                 yield column, [draw(value) for value in series.bars]
 
 

@@ -28,10 +28,13 @@ class TokenFlow(ScrollView, can_focus=True):
 
     ALLOW_SELECT = False
 
-    def __init__(self, *, empty: str = "", id: str | None = None) -> None:
+    def __init__(
+        self, *, empty: str = "", line_ends: tuple[bytes, ...] = (b"\n",), id: str | None = None
+    ) -> None:
         super().__init__(id=id, classes="panel")
         self.tokens: Sequence[Piece] = ()
         self._message = Content.styled(empty, "$muted")
+        self._line_ends = line_ends
         self._show_ids = False
         self._mask: Sequence[int] = ()
         self._rows: list[list[_Chip]] = []
@@ -92,7 +95,7 @@ class TokenFlow(ScrollView, can_focus=True):
                     row, used = [], 0
                 row.append((part, style, label))
                 used += _room(part, label)
-            if token.data.endswith(b"\n"):
+            if token.data.endswith(self._line_ends):
                 yield row
                 row, used = [], 0
         if row:
