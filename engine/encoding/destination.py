@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,8 @@ class Destination:
     sharded: bool = False
 
     def __post_init__(self) -> None:
+        with suppress(RuntimeError):  # no such user; and no shell expands `--out=~/ids.npy`
+            object.__setattr__(self, "out", self.out.expanduser())
         if self.out.suffix.lower() not in (".npy", ".bin"):
             cause = f"{self.out} ends in neither .npy nor .bin."
             raise UsageError(cause, "Name the output like tokens.npy or train.bin.", "out")

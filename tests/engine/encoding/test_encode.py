@@ -2,6 +2,7 @@ import hashlib
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -241,6 +242,12 @@ def test_a_failure_leaves_the_earlier_output_alone(tmp_path, corpus, out):
     with pytest.raises(ToktuiError, match=r"empty\.txt"):
         encode_job(CHAT, tmp_path / "empty.txt", out, force=True).run()
     assert {path: path.read_bytes() for path in out.parent.iterdir()} == before
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, corpus, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    assert encode_job(CHAT, corpus, Path("~/ids.npy")).run().files[0].path == tmp_path / "ids.npy"
 
 
 def test_a_source_is_never_overwritten(tmp_path):
