@@ -13,7 +13,7 @@ from toktui.engine.units import format_bytes
 from toktui.rustbpe import _core
 
 _BYTES_PER_SYMBOL = 4
-_PYTHON_BYTES_PER_TOKEN = 100
+_PYTHON_BYTES_PER_TOKEN = 250
 _FLOOR_BYTES = 20_000_000
 _ADVICE_MARGIN = 0.9  # two runs never use quite the same memory
 
@@ -69,7 +69,7 @@ def merging_memory(loads: Sequence[Load], plan: Plan, *, release: bool) -> int:
 
 def _symbol_bytes(plan: Plan) -> int:
     """Superwords start from tokens, not bytes. This is on the low side of their length."""
-    return 3 if plan.recipe.superword_from >= 4096 else 1
+    return 2 if plan.recipe.superword_from >= 4096 else 1
 
 
 def choose_limit(asked: int, job: AnyJob) -> int:

@@ -11,7 +11,7 @@ _TYPICAL_GROWTH = 0.65  # Heaps' exponent for English, for when one size is all 
 _FITTED_SIZES = 2
 _MERGE_COST_IN_BYTES = 64  # a merge takes about as long as this many bytes of distinct words
 _TABLE_BYTES_PER_WORD = 45
-_THREAD_TABLE_BYTES = 64 << 20
+_MOST_READING_BYTES = 64 << 20  # batches under way, and the threads' own tables
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +31,7 @@ class Cost:
     def memory(self, idle_bytes: int, plan: Plan) -> int:
         """The peak of a process that holds `idle_bytes` besides the counts."""
         counting = sum(
-            load.table_bytes + min(2 * load.table_bytes, _THREAD_TABLE_BYTES) for load in self.loads
+            load.table_bytes + min(2 * load.table_bytes, _MOST_READING_BYTES) for load in self.loads
         )
         return idle_bytes + max(counting, merging_memory(self.loads, plan, release=True))
 
