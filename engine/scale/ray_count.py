@@ -51,7 +51,7 @@ class RayCount:
     ) -> Counted:
         cluster = self._cluster
         partitions = min(cluster.cpus, _MOST_PARTITIONS)
-        parts = for_workers(share).shares(cluster.cpus * _TASKS_A_CPU)
+        parts = for_workers(share).shares(_tasks_to_make(share, cluster.cpus))
         settings = self._patterns, self._limits, partitions, _core.__version__
         results = 1 + len(counters) * partitions
         tasks = [cluster.submit(_count, part, *settings, results=results) for part in parts]
@@ -77,6 +77,11 @@ class RayCount:
 
     def _watch(self, before: ReadReport, fraction: float, report: Callable[[], ReadReport]) -> None:
         self.report = partial(overall, before, fraction, report)
+
+
+def _tasks_to_make(share: Corpus, cpus: int) -> int:
+    """Every task pays for sorting and sending its words, so small ones are dear."""
+    return cpus * min(max((share.size or 0) // (cpus * _LARGEST_TASK_BYTES) + 1, 2), _TASKS_A_CPU)
 
 
 def _count(

@@ -8,7 +8,7 @@ from itertools import islice
 from toktui.engine.encoding.parts import Encoding, PartEncoder, PartResult
 from toktui.engine.encoding.writer import StreamWriter
 from toktui.engine.jobs import AnyJob
-from toktui.engine.scale.cluster import Cluster, check_worker, connect, for_workers
+from toktui.engine.scale.cluster import Cluster, Ref, check_worker, connect, for_workers
 from toktui.engine.scale.words import Watch
 from toktui.engine.sources import Corpus, ReadReport, Unwatched
 from toktui.rustbpe import _core
@@ -43,11 +43,10 @@ def _encode_parts(
 ) -> Iterator[PartResult]:
     """Write each part, and yield after it. The workers run ahead into the next."""
     shared, cpus = cluster.share(encoding), cluster.cpus
-    key = ascii((encoding.vocabulary.digest, shared))
     fewest = -(-cpus // max(len(parts), 1))
     counts = [max((part.size or 0) // _TASK_BYTES, fewest) for part in parts]
     tasks = (
-        cluster.submit(_encode, share, shared, key, _core.__version__)
+        cluster.submit(_encode, share, [shared], _core.__version__)
         for part, count in zip(parts, counts, strict=True)
         for share in part.shares(count)
     )
@@ -77,12 +76,14 @@ class _Chunks(list[bytes]):
         pass
 
 
-def _encode(
-    share: Corpus, encoding: Encoding, key: str, version: str
-) -> tuple[PartResult, list[bytes]]:
+def _encode(share: Corpus, encoding: list[Ref], version: str) -> tuple[PartResult, list[bytes]]:
+    """Inside a list, Ray leaves the encoding unfetched, and most tasks do not need it."""
+    import ray
+
     check_worker(share, version)
-    if key not in _warm:
+    (ref,) = encoding
+    if ref.hex() not in _warm:
         _warm.clear()
-        _warm[key] = PartEncoder(encoding, Unwatched(), threads=1)
+        _warm[ref.hex()] = PartEncoder(ray.get(ref), Unwatched(), threads=1)
     chunks = _Chunks()
-    return _warm[key].encode(share, chunks), list(chunks)
+    return _warm[ref.hex()].encode(share, chunks), list(chunks)

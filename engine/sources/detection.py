@@ -13,7 +13,7 @@ from toktui.engine.sources.json_records import plan_json, plan_json_lines, sampl
 from toktui.engine.sources.options import Kind, ReadOptions
 from toktui.engine.sources.parts import Context, Plan
 from toktui.engine.sources.report import Topic
-from toktui.engine.sources.streams import Stream
+from toktui.engine.sources.streams import CODECS, Stream
 from toktui.engine.sources.tables import Columns
 from toktui.engine.sources.text import plan_text
 
@@ -31,6 +31,7 @@ _SUFFIXES: dict[str, Kind] = {
 _OBJECTS = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
 _SNIFF_BYTES = 8192
 _BINARY_MAGIC = b"%PDF-", b"PK\x03\x04", b"\xfd7zXZ\0", b"\x89PNG", b"\xff\xd8\xff", b"ARROW1\0"
+_TELLING = *_BINARY_MAGIC, *CODECS, codecs.BOM_UTF8, parquet.MAGIC
 _NOT_CONTROLS = bytes([*range(9, 14), 27, *range(32, 256)])
 
 
@@ -72,6 +73,18 @@ def detect(stream: Stream, options: ReadOptions) -> Layout:
             return _json_if_plainly(stream, options.text_column)
         case _:
             return _text(stream)
+
+
+def named_as_text(path: str, options: ReadOptions) -> bool:
+    kind = _kind_by_name(path) if options.input_format == "auto" else options.input_format
+    return kind in (None, "text")
+
+
+def begins_as_text(data: bytes) -> bool:
+    """Whether valid UTF-8 with no telling name is sure to be read as the text it is."""
+    return (
+        bool(data) and b"\0" not in data and not (data.startswith(_TELLING) or _OBJECTS.match(data))
+    )
 
 
 def _kind_by_name(path: str) -> Kind | None:

@@ -1,17 +1,24 @@
 """From a corpus to its parts."""
 
 from bisect import bisect_right
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 
 from toktui.engine.sources import remote
 from toktui.engine.sources.corpus import SourceFile
-from toktui.engine.sources.detection import PACKED_SUFFIXES, Layout, detect
+from toktui.engine.sources.detection import (
+    PACKED_SUFFIXES,
+    Layout,
+    begins_as_text,
+    detect,
+    named_as_text,
+)
 from toktui.engine.sources.parts import LONGEST_PART, Context, Load, Plan, ready
 from toktui.engine.sources.report import Finding
+from toktui.engine.sources.storage import read_small
 from toktui.engine.sources.streams import Stream
 from toktui.rustbpe import _core
 
@@ -70,7 +77,7 @@ def _is_small(file: SourceFile, context: Context) -> bool:
 
 def _load_group(files: list[SourceFile], context: Context) -> Load:
     uncut = replace(context, part_bytes=LONGEST_PART // 8)
-    loads = [load for file in files for load in _run(plan_file(file, uncut), context)]
+    loads = [load for file in files for load in _load_small(file, uncut)]
     batches = [(load.batch, load.locate) for load in loads if load.batch]
     starts = [0, *accumulate(len(batch) for batch, _ in batches)]
 
@@ -87,10 +94,25 @@ def _load_group(files: list[SourceFile], context: Context) -> Load:
     )
 
 
-def _run(plan: Plan, context: Context) -> Iterator[Load]:
+def _load_small(file: SourceFile, context: Context) -> Iterable[Load]:
+    """Most files of a source tree are clean text, and planning them costs more than counting."""
+
+    def locate(document: int) -> str:
+        *_, load = _run(plan_file(file, replace(context, check=lambda: None)))
+        return load.locate(document)
+
     context.check()
+    options = context.options
+    may_be_plain = not remote.is_remote(file.path) and named_as_text(file.path, options)
+    if may_be_plain and begins_as_text(data := read_small(file)):
+        with suppress(_core.TextError):
+            return [Load(_core.Batch.from_text(data, options.separator, "fail"), locate, files=1)]
+    return _run(plan_file(file, context))
+
+
+def _run(plan: Plan) -> Iterator[Load]:
     for step in plan:
         if isinstance(step, Generator):
-            yield from _run(step, context)
+            yield from _run(step)
         else:
             yield step()

@@ -35,6 +35,19 @@ def open_file(file: SourceFile, check: Check) -> Iterator[IO[bytes]]:
         raise explain_os_error(error, "read", file.name) from error
 
 
+def read_small(file: SourceFile) -> bytes:
+    """A local file in as few calls as can be. Empty if it is not as it was listed."""
+    try:
+        descriptor = os.open(file.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            data = os.read(descriptor, file.end + 1)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return b""
+    return data if len(data) == file.size else b""
+
+
 def read_range(file: SourceFile, handle: IO[bytes], offset: int, length: int) -> bytes:
     """Up to `length` bytes, fewer only where the file ended when it was listed."""
     length = min(length, (file.size or 0) - offset)

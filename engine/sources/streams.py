@@ -9,7 +9,7 @@ from toktui.engine.errors import ToktuiError
 from toktui.engine.sources.corpus import SourceFile
 from toktui.engine.sources.storage import CHUNK_BYTES, HEAD_BYTES, Check, read_chunks
 
-_CODECS = {
+CODECS = {
     b"\x1f\x8b": "gzip",
     b"\x28\xb5\x2f\xfd": "zstd",
     b"\x50\x2a\x4d\x18": "zstd",  # the skippable frame with which pzstd begins
@@ -105,7 +105,7 @@ class Stream:
 
 def _codec(file: SourceFile, head: bytes) -> str | None:
     named = file.path.lower().endswith((".gz", ".zst"))
-    for magic, codec in _CODECS.items():
+    for magic, codec in CODECS.items():
         if head.startswith(magic) or (named and head and magic.startswith(head)):
             return codec
     return None

@@ -81,9 +81,9 @@ def count(corpus, out, ray=None, **options):
 
 
 def test_counts_are_the_same_when_a_node_is_killed_halfway(nodes, corpus, monkeypatch):
-    seen = after_results(monkeypatch, 4, lambda: kill_a_node(nodes))
+    seen = after_results(monkeypatch, 2, lambda: kill_a_node(nodes))
     assert count(corpus, "ray.counts", nodes.address) == count(corpus, "here.counts")
-    assert len(seen) >= 10
+    assert len(seen) >= 6
 
 
 def test_shards_are_the_same_when_a_node_is_killed_halfway(nodes, corpus, monkeypatch):
@@ -118,7 +118,7 @@ def test_a_workers_error_is_the_users_error(nodes, corpus):
 def test_cancelling_leaves_nothing(nodes, corpus, monkeypatch):
     job = CountJob(make_recipe(corpus), make_resources(ray=nodes.address), Path("out/a.counts"))
     progress = []
-    after_results(monkeypatch, 3, lambda: (progress.append(job.snapshot()), job.cancel()))
+    after_results(monkeypatch, 2, lambda: (progress.append(job.snapshot()), job.cancel()))
     with pytest.raises(Cancelled):
         job.result()
     assert 0 < progress[0].done < progress[0].total

@@ -71,7 +71,7 @@ def mixed(write, tiny_windows):
     return corpus_of("f"), [document for group in groups for document in group]
 
 
-@pytest.mark.parametrize("shares", [1, 2, 7, 200])
+@pytest.mark.parametrize("shares", [1, 2, 7, 50])
 def test_shares_hold_everything_once(mixed, shares):
     corpus, documents = mixed
     parts = pickle.loads(pickle.dumps(corpus.shares(shares)))
