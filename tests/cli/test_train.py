@@ -125,3 +125,11 @@ def test_the_sample_that_a_memory_error_names_fits(cli, tmp_path, home, flags):
     assert not home.exists()
     result = cli(*command, "--sample-mb", advice[1], "--json").result
     assert 250e6 / 4 < result["peak_memory"] <= 250e6
+
+
+def test_counts_of_characters_train_as_their_text(cli, source):
+    cli("count", source, "--pattern", "whitespace", "--out", "a.counts")
+    for name in (source, "a.counts"):
+        cli("train", name, "--preset", "tinystories", "--sample-mb", 0, "-v", 300, "--name", name)
+    assert runs.find_run("a.counts").vocabulary == runs.find_run(source).vocabulary
+    assert "needs text" in cli("train", "a.counts", "--encode", "a.npy", code=2).stderr

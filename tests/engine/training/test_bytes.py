@@ -8,9 +8,10 @@ import rustbpe
 
 from support import naive
 from support.training import SEPARATOR, documents, job, learned, train, unspaced, write
-from toktui.engine import runs
+from toktui.engine import memory, runs
 from toktui.engine.cutting import cut
 from toktui.engine.errors import Cancelled, ToktuiError
+from toktui.engine.training import budget
 from toktui.rustbpe import _core
 
 
@@ -198,3 +199,11 @@ def test_the_last_snapshot_agrees_with_the_run(tmp_path):
     last = snapshot.latest_merges[-1]
     assert (last.id, last.token) == (390, trained.vocabulary.tokens[390])
     assert last.frequency == trained.run.frequencies[-1]
+
+
+def test_the_watchdog_stops_what_the_forecast_let_through(tmp_path, monkeypatch):
+    monkeypatch.setattr(budget, "merging_memory", lambda *_, **__: 0)
+    source = write(tmp_path / "a.txt", [unspaced(30_000_000)])
+    with pytest.raises(ToktuiError, match=r"Training reached .* --sample-mb"):
+        train(source, max_memory=memory.resident() + 200_000_000)
+    assert not runs.list_runs()
