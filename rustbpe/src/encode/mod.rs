@@ -32,6 +32,9 @@ const CACHE_BYTES: usize = 24 << 20;
 /// For a token longer than this, recorded halves are trusted instead of being worked out.
 const LONGEST_DERIVED: usize = 1024;
 
+/// A word up to this long is not worth trying to cut before it is merged.
+const LONGEST_WHOLE: usize = 16;
+
 /// A batch with less text than this is encoded sooner than threads start.
 const FEWEST_BYTES_FOR_THREADS: usize = 1 << 16;
 
@@ -81,6 +84,8 @@ pub struct Encoder {
     byte_ids: [TokenId; 256],
     char_ids: HashMap<char, TokenId>,
     merges: Merges,
+    /// For each pair of bytes, whether some token has them side by side.
+    bridged: Vec<bool>,
     /// Tokens that no merge makes. Like tiktoken, we use one only where it is a whole word.
     unreachable: HashMap<Box<[u8]>, TokenId>,
     longest_unreachable: usize,
@@ -104,12 +109,16 @@ impl Encoder {
             byte_ids: [NO_TOKEN; 256],
             char_ids: HashMap::default(),
             merges: Merges::new(),
+            bridged: vec![false; 1 << 16],
             unreachable: HashMap::default(),
             longest_unreachable: 0,
             trie: (vocabulary.matching == Matching::Longest).then(|| Trie::new(ordinary())),
             cache: Cache::new(CACHE_BYTES),
             workspaces: Spares::default(),
         };
+        for pair in ordinary().flat_map(|(_, token)| token.windows(2)) {
+            encoder.bridged[byte_pair(pair[0], pair[1])] = true;
+        }
         // A token is made of shorter ones, whatever their ids.
         let mut shortest_first: Vec<_> = ordinary().collect();
         shortest_first.sort_by_key(|(_, token)| token.len());
@@ -246,6 +255,11 @@ impl Encoder {
             trie.encode(word, ids);
         } else if let Some(id) = self.unreachable_token(word) {
             ids.push(id);
+        } else if word.len() > LONGEST_WHOLE && self.unit == Unit::Byte {
+            // No merge can cross a pair that no token holds, and short pieces merge faster.
+            for piece in word.chunk_by(|&left, &right| self.bridged[byte_pair(left, right)]) {
+                self.merge_word(piece, scratch, ids, stop)?;
+            }
         } else {
             self.merge_word(word, scratch, ids, stop)?;
         }
@@ -292,6 +306,10 @@ impl Encoder {
     pub(crate) fn ordinary_ids(&self) -> usize {
         self.ordinary_ids
     }
+}
+
+fn byte_pair(left: u8, right: u8) -> usize {
+    usize::from(left) << 8 | usize::from(right)
 }
 
 /// Checks a vocabulary. Returns every id's bytes end to end, and the offsets around them.
