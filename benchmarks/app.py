@@ -37,7 +37,7 @@ class Terminal:
         )
         os.close(other)
 
-    def wait_for(self, text: str, seconds: float = 600) -> bool:
+    def wait_for(self, text: str, seconds: float = 120) -> bool:
         deadline = time.monotonic() + seconds
         while text.encode() not in self._output:
             if not select.select([self._end], [], [], max(deadline - time.monotonic(), 0))[0]:
@@ -50,6 +50,7 @@ class Terminal:
         os.write(self._end, key.encode())
 
     def quit(self) -> None:
+        self.wait_for("\0", 0.5)  # with the job quite over, there is no question to answer
         self.press("\x11")
         try:
             while os.read(self._end, 1 << 16):

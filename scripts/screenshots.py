@@ -8,6 +8,7 @@ from TIKTOKEN_CACHE_DIR, or are downloaded.
 
 import asyncio
 import contextlib
+import gc
 import os
 import sys
 import tempfile
@@ -54,6 +55,7 @@ async def take_pictures(folder: Path) -> None:
 
 
 def main() -> None:
+    gc.disable()  # the app holds collections off too; their pauses would show in the timings
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         home = Path.cwd()
         os.environ["HOME"] = str(home)

@@ -8,7 +8,8 @@ from toktui.engine.jobs import AnyJob, Job
 
 Result = TypeVar("Result")
 
-_WAKE_SECONDS = 0.025
+_FIRST_WAKE_SECONDS = 0.004
+_LONGEST_WAKE_SECONDS = 0.05
 
 
 class Errand(Job[Result]):
@@ -42,7 +43,9 @@ class Jobs:
         self._started = [*self._unfinished(), job.start()]
         try:
             while not job.wait(0):
-                await asyncio.sleep(_WAKE_SECONDS)
+                await asyncio.sleep(
+                    min(_FIRST_WAKE_SECONDS + job.seconds / 8, _LONGEST_WAKE_SECONDS)
+                )
         except asyncio.CancelledError:
             job.cancel()
             raise

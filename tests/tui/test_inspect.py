@@ -35,6 +35,8 @@ async def test_search_finds_a_token_with_its_tree_and_frequency(train):
         await user.see(f"{run.frequency_of(400):,} when merged")
         assert f"#{left}" in user.text
         assert f"#{right}" in user.text
+        await user.press("backspace", "backspace", "backspace", *str(left))
+        await user.see("A half of")
         await user.press("z")
         await user.see("No token has that")
 

@@ -1,5 +1,6 @@
 """Every token, a search over them, and the story of the one under the cursor."""
 
+import asyncio
 from collections.abc import Iterator
 
 from textual import work
@@ -22,6 +23,7 @@ _COLUMNS = (Column("Id", 6, True), Column("Token", 12, grow=1), Column("Freq.", 
 _TREE_LINES = 200
 _SHOWN_BYTES = 200
 _LONGER_TOKENS = 10
+_REST_SECONDS = 0.3
 
 
 class VocabularyBrowser(Horizontal):
@@ -56,10 +58,18 @@ class VocabularyBrowser(Horizontal):
             return
         tree = inspector.tree(token_id)
         lines = [row for row, _ in zip(self._branches(tree), range(_TREE_LINES), strict=False)]
-        if longer := inspector.built_on(token_id):
-            lines += [Content(), muted(f"A half of {plural(len(longer), 'longer token')}")]
-            lines += [token(each.data[:_SHOWN_BYTES]) for each in longer[:_LONGER_TOKENS]]
-        self.detail.show(Content("\n").join([_facts(tree.token), Content(), *lines]))
+        story = Content("\n").join([_facts(tree.token), Content(), *lines])
+        self.detail.show(story)
+        self._add_longer_tokens(inspector, token_id, story)
+
+    @work(exclusive=True, group="longer")
+    async def _add_longer_tokens(self, inspector: Inspector, token_id: int, story: Content) -> None:
+        """This looks through every merge, so it waits until the cursor rests."""
+        await asyncio.sleep(_REST_SECONDS)
+        if self.table.current == token_id and (longer := inspector.built_on(token_id)):
+            heading = muted(f"A half of {plural(len(longer), 'longer token')}")
+            tokens = (token(each.data[:_SHOWN_BYTES]) for each in longer[:_LONGER_TOKENS])
+            self.detail.show(Content("\n").join([story, Content(), heading, *tokens]))
 
     @work(exclusive=True)
     async def _find(self, query: str) -> None:
