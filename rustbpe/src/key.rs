@@ -26,38 +26,41 @@ impl PartialEq for Key {
     }
 }
 
-/// For each length, the bits of a key that the word fills.
-const KEPT_BITS: [u128; LONGEST_INLINE + 1] = {
-    let mut masks = [0; _];
-    let mut len = 1;
+/// For each length, the bits of a key that the word fills and the bits that tag it. Every longer
+/// word shares the last, which gives a key that no slot holds.
+static SHAPES: [[u128; 2]; LONGEST_INLINE + 2] = {
+    let mut shapes = [[0, (u64::MAX as u128) << 64]; _];
+    let mut len = 0;
     while len <= LONGEST_INLINE {
-        masks[len] = (1 << (8 * len)) - 1;
+        shapes[len] = [(1 << (8 * len)) - 1, (len as u128) << (64 + TAG_SHIFT)];
         len += 1;
     }
-    masks
+    shapes
 };
 
 /// Random for each process, so that no text can be made to collide.
 static HASHER: LazyLock<(RandomState, Seeds)> = LazyLock::new(|| {
     let state = RandomState::default();
-    let seeds = Seeds([state.hash_one(0_u8), state.hash_one(1_u8), state.hash_one(2_u8) | 1]);
+    let seeds = Seeds([state.hash_one(0_u8), state.hash_one(1_u8)]);
     (state, seeds)
 });
 
 #[derive(Clone, Copy)]
-struct Seeds([u64; 3]);
+struct Seeds([u64; 2]);
 
 impl Key {
-    /// The key of the `len` bytes at `start`. Meaningless if they are too many.
+    /// The key of the `len` bytes at `start`. For a long word, it lacks the hash.
     #[inline(always)]
     fn inline(text: &[u8], start: usize, len: usize) -> Self {
-        let bytes = match text[start..].first_chunk() {
-            Some(bytes) => u128::from_le_bytes(*bytes),
-            None => padded(&text[start..]),
+        // One comparison, which the optimiser can tell covers the slicing too.
+        let bytes = match text.len().checked_sub(size_of::<Self>()) {
+            Some(last) if start <= last => {
+                bytemuck::pod_read_unaligned(&text[start..][..size_of::<Self>()])
+            }
+            _ => padded(&text[start..]),
         };
-        let len = len & LONGEST_INLINE;
-        let kept = bytes & KEPT_BITS[len];
-        Self([kept as u64, (kept >> 64) as u64 | (len as u64) << TAG_SHIFT])
+        let [kept, tag] = SHAPES[len.min(LONGEST_INLINE + 1)];
+        bytemuck::cast(bytes & kept | tag)
     }
 
     /// Equal to no stored key, because no word lies at that offset.
@@ -102,7 +105,7 @@ impl Key {
     #[inline(always)]
     fn hash_inline(self, Seeds(seeds): Seeds) -> u64 {
         let product = u128::from(self.0[0] ^ seeds[0]) * u128::from(self.0[1] ^ seeds[1]);
-        (product as u64 ^ (product >> 64) as u64).wrapping_mul(seeds[2]).rotate_left(32)
+        product as u64 ^ (product >> 64) as u64
     }
 
     #[inline]
@@ -137,34 +140,25 @@ impl Probe {
 }
 
 /// The probes for the words of one scan.
-pub(crate) struct Probes {
-    all: [Probe; MOST_WORDS],
-    long: [usize; MOST_WORDS],
-}
+pub(crate) struct Probes([Probe; MOST_WORDS]);
 
 impl Probes {
     pub fn new() -> Box<Self> {
-        Box::new(Self { all: [Probe::zeroed(); _], long: [0; _] })
+        Box::new(Self([Probe::zeroed(); _]))
     }
 
     /// Makes a probe for each word between `edges`, and shows `prefetch` each hash.
+    ///
+    /// The probe of a long word misses in every table. [`Probe::of`] makes the one that finds it.
     #[inline(always)]
     pub fn fill(&mut self, text: &[u8], edges: &[usize], prefetch: impl Fn(u64)) -> &[Probe] {
-        let seeds = HASHER.1;
-        let mut long_count = 0;
-        // Every word is first taken for a short one, which costs less than to guess wrong.
-        for (index, (probe, word)) in self.all.iter_mut().zip(edges.windows(2)).enumerate() {
-            let len = word[1] - word[0];
-            let key = Key::inline(text, word[0], len);
+        let (seeds, mut start) = (HASHER.1, edges[0]);
+        for (probe, &end) in self.0.iter_mut().zip(&edges[1..]) {
+            let key = Key::inline(text, start, end - start);
             *probe = Probe { key, hash: key.hash_inline(seeds) };
             prefetch(probe.hash);
-            self.long[long_count % MOST_WORDS] = index;
-            long_count += usize::from(len > LONGEST_INLINE);
+            start = end;
         }
-        for &index in &self.long[..long_count] {
-            self.all[index] = Key::long(&text[edges[index]..edges[index + 1]]).probe();
-            prefetch(self.all[index].hash);
-        }
-        &self.all[..edges.len() - 1]
+        &self.0[..edges.len() - 1]
     }
 }

@@ -10,7 +10,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::shared::Outbox;
 use super::{Counter, LongestWord};
-use crate::key::{Key, Probes};
+use crate::key::{Key, Probe, Probes};
 use crate::memory::{Pages, prefetch};
 use crate::split::{Edges, MOST_WORDS};
 use crate::{Batch, Result, Stop};
@@ -116,7 +116,7 @@ impl Recent {
             if probe.key.is_long() {
                 let word = &text[edges[index]..edges[index + 1]];
                 longest = longest.max(word.len());
-                outbox.send(probe, word, 1)?;
+                outbox.send(Probe::of(word), word, 1)?;
                 continue;
             }
             let newcomer = Slot { key: probe.key, count: 1, padding: 0 };

@@ -82,6 +82,7 @@ impl<'a> Session<'a> {
         ids: &mut Vec<TokenId>,
     ) -> Result<usize> {
         let (word, start) = (&text[offset..], ids.len());
+        let probe = &if probe.key.is_long() { Probe::of(word) } else { *probe };
         if table.find(probe, word, ids) {
             return Ok(0);
         }
