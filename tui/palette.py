@@ -20,7 +20,7 @@ _Command = tuple[str, Callable[[], Any]]
 class Palette(CommandPalette):
     def dismiss(self, result: None = None) -> AwaitComplete:
         """Textual's own closes twice, and fails, when Enter is pressed twice at once."""
-        return super().dismiss(result) if self.is_active else AwaitComplete.nothing()
+        return super().dismiss(result) if self.is_active else AwaitComplete()
 
 
 class Commands(Provider):

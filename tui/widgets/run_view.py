@@ -1,5 +1,6 @@
 """A training as it happens, and the same picture of a run that has ended."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -23,6 +24,7 @@ from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.table import Table
 from toktui.tui.widgets.token_flow import token_style
 
+_MEMORY_SECONDS = 0.4  # the filled plot is the dearest to draw, so it skips every other poll
 _PHASE_WIDTH = 18
 _FIGURES = ("Text", "Documents", "Distinct words", "Merges", "Peak RAM")
 
@@ -45,6 +47,7 @@ class RunView(Vertical):
         columns = [Column("Id", 6, True), Column("Token", 10, grow=1), Column("Freq.", 6, True)]
         self.feed = Table(columns, self._merge_cells, title="Latest merges", id="feed")
         self.feed.marks_idle_cursor = False
+        self._memory_drawn_at = 0.0
         self._merge_of: Callable[[int], Merge]
 
     def compose(self) -> ComposeResult:
@@ -71,7 +74,9 @@ class RunView(Vertical):
         )
         self._show_warnings([notice.text for notice in job.notices if notice.level == "warning"])
         self._show_curves(frequency_curve(job.frequencies(), "this run"), rivals, now.merges_total)
-        self._show_memory(job.memory_curve(), now.peak_memory, now.memory_limit, now.memory)
+        if time.monotonic() - self._memory_drawn_at > _MEMORY_SECONDS:
+            self._memory_drawn_at = time.monotonic()
+            self._show_memory(job.memory_curve(), now.peak_memory, now.memory_limit, now.memory)
         latest = {merge.id: merge for merge in reversed(now.latest_merges)}
         if list(latest) != self.feed.items:
             self._list("Latest merges", list(latest), latest.__getitem__)
