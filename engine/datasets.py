@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import zlib
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -103,6 +104,13 @@ class Dataset:
                 return OnDisk(_existing(*(names[n] for n in sorted(names) if self.matches(n))))
             case "built-in":
                 return OnDisk()
+
+    def unfinished_mark(self, folder: Path | None = None) -> Path:
+        """An empty file that exists from a download's first transfer until its success."""
+        # Several globs of one repository share a folder.
+        return (
+            folder or self.folder
+        ) / f".toktui.{zlib.crc32(os.fsencode(self.name)):08x}.unfinished"
 
     def matches(self, path: str) -> bool:
         """Whether the glob takes a repository's file. As on the hub, `*` crosses folders."""

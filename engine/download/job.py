@@ -79,14 +79,23 @@ class DownloadJob(Job[Download]):
             self._check_room(sum(transfer.space_needed() for transfer in transfers))
             self._transfers = transfers
             self.enter("downloading")
-            with ThreadPoolExecutor(self._workers, thread_name_prefix="toktui-download") as pool:
-                outcomes = [pool.submit(self._run_unless_failed, each) for each in transfers]
-        for outcome in outcomes:
-            outcome.result()
+            self._transfer_all()
         files = self.snapshot().files
         return Download(
             dataset=self.dataset.name, folder=self.folder, files=files, seconds=self.seconds
         )
+
+    def _transfer_all(self) -> None:
+        mark = self.dataset.unfinished_mark(self.folder)
+        try:
+            mark.touch()
+        except OSError as error:
+            raise explain_os_error(error, "write", self.folder) from error
+        with ThreadPoolExecutor(self._workers, thread_name_prefix="toktui-download") as pool:
+            outcomes = [pool.submit(self._run_unless_failed, each) for each in self._transfers]
+        for outcome in outcomes:
+            outcome.result()
+        mark.unlink(missing_ok=True)
 
     def _run_unless_failed(self, transfer: Transfer) -> None:
         """After a failure, files under way are finished and no more are begun."""

@@ -1,19 +1,23 @@
 """Fetching a dataset as the first step of another job, and only as much as that will read."""
 
 import math
+import shlex
 from collections.abc import Callable
+from dataclasses import replace
 
 from toktui.engine import datasets
 from toktui.engine.datasets import Dataset, Need, OnDisk
 from toktui.engine.download.job import DownloadJob
 from toktui.engine.download.verify import STORY_WINDOW
-from toktui.engine.errors import ToktuiError
+from toktui.engine.errors import Cancelled, ToktuiError
 from toktui.engine.jobs import AnyJob
 from toktui.engine.network import is_offline
+from toktui.engine.presets import PRESETS
 from toktui.engine.units import format_bytes, plural
 
 _SHARD_CHARS = 250_000_000
 _SMALLEST_PREFIX = 1_000_000
+_PRESET_CEILING = PRESETS["nanochat"].options["max_chars"]
 
 
 def ensure(
@@ -24,32 +28,58 @@ def ensure(
     offline: bool = False,
     watch: Callable[[DownloadJob], object] | None = None,
 ) -> OnDisk:
-    """The dataset's files, fetched first if they are absent. `watch` is handed that download.
-
-    Shards that are on disk are the user's choice of how much to use, and are never added to.
-    """
+    """The dataset's files, after fetching what `need` lacks. `watch` is handed that download."""
     size = need.text_bytes(dataset.document_bytes)
     on_disk = dataset.on_disk()
-    if on_disk.training and (is_offline(offline) or not _has_too_few_stories(on_disk, size)):
-        _note_shortfall(job, dataset, on_disk, size)
-        return on_disk
-    if is_offline(offline):
+    if not on_disk.training and is_offline(offline):
         raise ToktuiError(
             f"{dataset.name} is not in {dataset.folder}, and toktui is offline.",
             f"Fetch it with `toktui download {dataset.name}`.",
         )
-    if dataset.layout == "shards":
-        download = DownloadJob(dataset.name, _shards_to_fetch(dataset, size) if size else None)
-    else:
-        least = _SMALLEST_PREFIX if dataset.layout == "stories" else 0
-        download = DownloadJob(dataset.name, size=size and max(size, least))
+    if is_offline(offline) or not _should_fetch(dataset, on_disk, need):
+        _tell_shortfall(job, dataset, on_disk, size)
+        return on_disk
+    download = _download_for(dataset, size)
     amount = f"what the limits need of {dataset.name}" if size else dataset.name
     job.note(f"Downloading {amount} to {dataset.folder}.")
     if watch:
         watch(download)
     job.enter("downloading")
-    job.run_inside(download)
+    try:
+        job.run_inside(download)
+    except ToktuiError as error:
+        if isinstance(error, Cancelled) or not on_disk.training:
+            raise
+        job.warn(f"Reading only what is on disk of {dataset.name}. {error.cause}")
     return dataset.on_disk()
+
+
+def _should_fetch(dataset: Dataset, on_disk: OnDisk, need: Need) -> bool:
+    if not on_disk.training or dataset.unfinished_mark().exists():
+        return True
+    if dataset.nanochat_folder and need.max_chars == _PRESET_CEILING:
+        # It comes unasked, so it must not undo `download -n 4` or add to nanochat's folder.
+        need = replace(need, max_chars=0)
+    return _falls_short(dataset, on_disk, need.text_bytes(dataset.document_bytes))
+
+
+def _falls_short(dataset: Dataset, on_disk: OnDisk, size: int | None) -> bool:
+    """Whether the files on disk may end before `size` bytes of text."""
+    if size is None:
+        return False
+    if dataset.layout == "shards":
+        return len(on_disk.training) * _SHARD_CHARS < size and len(on_disk.files) < dataset.shards
+    if dataset.layout == "glob":
+        return on_disk.size < size
+    first = on_disk.training[0]
+    return first.name == datasets.STORIES_PREFIX and first.stat().st_size + STORY_WINDOW < size
+
+
+def _download_for(dataset: Dataset, size: int | None) -> DownloadJob:
+    if dataset.layout == "shards":
+        return DownloadJob(dataset.name, size and _shards_to_fetch(dataset, size))
+    least = _SMALLEST_PREFIX if dataset.layout == "stories" else 0
+    return DownloadJob(dataset.name, size=size and max(size, least))
 
 
 def _shards_to_fetch(dataset: Dataset, size: int) -> int:
@@ -58,25 +88,19 @@ def _shards_to_fetch(dataset: Dataset, size: int) -> int:
     return min(count, dataset.shards)
 
 
-def _has_too_few_stories(on_disk: OnDisk, size: int | None) -> bool:
-    first = on_disk.training[0]
-    return first.name == datasets.STORIES_PREFIX and first.stat().st_size + STORY_WINDOW < (
-        size or 0
-    )
-
-
-def _note_shortfall(job: AnyJob, dataset: Dataset, on_disk: OnDisk, size: int | None) -> None:
-    command = f"toktui download {dataset.name}"
+def _tell_shortfall(job: AnyJob, dataset: Dataset, on_disk: OnDisk, size: int | None) -> None:
+    command = f"toktui download {shlex.quote(dataset.name)}"
     first, count = on_disk.training[0], len(on_disk.training)
-    if dataset.layout == "shards" and size and count * _SHARD_CHARS < size:
-        job.note(
+    is_short = _falls_short(dataset, on_disk, size)
+    if dataset.unfinished_mark().exists():
+        job.warn(f"The download of {dataset.name} is unfinished. `{command}` resumes it.")
+    elif dataset.layout == "shards" and size and is_short:
+        job.warn(
             f"The {plural(count, 'training shard')} on disk may end before the limit is reached. "
             f"`{command} -n {_shards_to_fetch(dataset, size)}` fetches enough."
         )
-    elif first.name == datasets.STORIES_PREFIX and (
-        not size or _has_too_few_stories(on_disk, size)
-    ):
+    elif first.name == datasets.STORIES_PREFIX and (is_short or not size):
         have = format_bytes(first.stat().st_size)
-        job.note(f"Only the first {have} of the stories are on disk. `{command}` fetches them all.")
+        job.warn(f"Only the first {have} of the stories are on disk. `{command}` fetches them all.")
     elif dataset.layout == "glob":
         job.note(f"Using the {plural(count, 'file')} of {dataset.name} on disk.")
