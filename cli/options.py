@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import typer
 
 from toktui.engine.errors import UsageError
-from toktui.engine.units import parse_count, parse_number, parse_size
+from toktui.engine.units import parse_count, parse_megabytes, parse_size
 
 Value = TypeVar("Value")
 
@@ -141,6 +141,6 @@ SampleMb = Annotated[
         help="Read only the first MB million bytes.",
         metavar="MB",
         panel=LIMITS,
-        parser=parser(parse_number),
+        parser=parser(parse_megabytes),
     ),
 ]

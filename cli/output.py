@@ -113,7 +113,8 @@ class Output:
                 if view is None or job.error is not None:
                     continue
                 snapshot = job.snapshot()
-                if finished or snapshot.phase != phase or time.monotonic() >= due:
+                has_final_count = finished and snapshot.done
+                if has_final_count or snapshot.phase != phase or time.monotonic() >= due:
                     view.show(snapshot, job.seconds)
                     phase, due = snapshot.phase, time.monotonic() + view.interval
         finally:

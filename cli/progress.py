@@ -11,6 +11,8 @@ from toktui.engine.display import visible
 from toktui.engine.jobs import Progress
 from toktui.engine.units import format_amount, format_count, format_duration
 
+_SLOWEST_RATE = 10  # whole things a second say little below this
+
 
 @dataclass(frozen=True)
 class Extras:
@@ -61,4 +63,6 @@ def measures(progress: Progress) -> list[str]:
     if not progress.rate or progress.phase_seconds < 0.2:  # too early to tell
         return [done]
     left = [f"{format_duration(progress.seconds_left)} left"] if progress.seconds_left else []
+    if unit != "bytes" and progress.rate < _SLOWEST_RATE:
+        return [done, *left]
     return [done, f"{format_amount(progress.rate, unit)}/s", *left]

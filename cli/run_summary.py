@@ -47,7 +47,8 @@ def run_facts(run: Run) -> Iterator[tuple[str, str]]:
     ending = ", up to the limit" if any(source.limited for source in run.sources) else ""
     yield "Read", f"{read} ({format_bytes(total.text_bytes)}){ending}"
     for index, source in enumerate(run.sources if run.recipe.mix else ()):
-        scaled = f"{format_bytes(source.text_bytes)} × {source.scale:.3g}"
+        scale = f"{source.scale:,.0f}" if source.scale >= 100 else f"{source.scale:.3g}"
+        scaled = f"{format_bytes(source.text_bytes)} × {scale}"
         yield "" if index else "Mixture", f"{source.share:.1%} {source.name} ({scaled})"
     yield "Cropped", _cropped(total)
     yield "Skipped", _skipped(total)

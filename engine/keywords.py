@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from toktui.engine.errors import UsageError
 from toktui.engine.presets import IMPLIED_PRESETS, PRESETS
 from toktui.engine.recipe import RECIPE_FIELDS, Recipe, Resources, check_choice, flag, invalid
-from toktui.engine.units import parse_count, parse_number, parse_size
+from toktui.engine.units import parse_count, parse_megabytes, parse_size
 
 Value = TypeVar("Value")
 Source = str | os.PathLike[str]
@@ -138,12 +138,7 @@ def _size(value: Any) -> int:
 
 
 def _megabytes(value: Any) -> float:
-    """`0.5` and `1,000` are fine. A suffix is not: `500M` megabytes is never what was meant."""
-    if not isinstance(value, str):
-        return float(value)
-    if value.strip()[-1:].isalpha():
-        raise ValueError
-    return parse_number(value)
+    return parse_megabytes(value) if isinstance(value, str) else float(value)
 
 
 def _shares(value: Any) -> tuple[float, ...]:

@@ -37,6 +37,7 @@ def _checked(regex: str) -> str:
     try:
         _core.Splitter(regex)
     except ValueError as error:
-        cause = f"The regex in --pattern is not valid: {str(error).rstrip('.')}."
+        reason = str(error).removeprefix("invalid regex: ").rstrip(".")
+        cause = f"The regex in --pattern is not valid: {reason}."
         raise UsageError(cause, field="pattern") from None
     return regex

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 from toktui.engine.errors import UsageError
 from toktui.engine.patterns import resolve_pattern
 from toktui.engine.presets import PRESETS
+from toktui.engine.units import plural
 from toktui.engine.vocabulary import Alphabet
 
 OnError = Literal["replace", "skip", "fail"]
@@ -127,8 +128,8 @@ class Recipe:
     def _check_mix(self) -> None:
         if not self.mix:
             return
-        if len(self.mix) != max(len(self.sources), 1):
-            cause = f"has {len(self.mix)} shares, but there are {len(self.sources)} sources."
+        if len(self.mix) != (count := max(len(self.sources), 1)):
+            cause = f"has {plural(len(self.mix), 'share')} for {plural(count, 'source')}."
             raise invalid("mix", cause, "Give one share for each source, as in 60,30,10.")
         if not all(share > 0 for share in self.mix) or not math.isfinite(sum(self.mix)):
             raise invalid("mix", "needs shares above 0.", "To drop a source, leave it out.")

@@ -76,8 +76,9 @@ class Run:
 
     @property
     def reference(self) -> str:
-        """What to type for this run as a TOKENIZER."""
-        return self.name if self.path.parent == runs_folder() else str(self.path)
+        """What to type for this run as a TOKENIZER. A path of the same name would win over it."""
+        is_named = self.path.parent == runs_folder() and not Path(self.name).exists()
+        return self.name if is_named else str(self.path)
 
     @property
     def documents(self) -> int:

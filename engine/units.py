@@ -28,10 +28,10 @@ def parse_count(text: str | int, field: str = "") -> int:
     return numerator // denominator
 
 
-def parse_number(text: str | float, field: str = "") -> float:
-    """Like `parse_count`, but fractions are welcome: `0.5`, `1,000`, `2K`."""
-    remedy = "Write it like 500, 0.5 or 2K."
-    numerator, denominator = _parse(text, _COUNT_UNITS, "a number", remedy, field)
+def parse_megabytes(text: str | float, field: str = "") -> float:
+    """`0.5` and `1,000` are fine. A suffix is not: `500M` megabytes is never what was meant."""
+    remedy = "Give a number of megabytes, such as 500 or 0.5."
+    numerator, denominator = _parse(text, {"": 1}, "a plain number", remedy, field)
     return numerator / denominator
 
 

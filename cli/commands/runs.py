@@ -38,7 +38,7 @@ def _show(output: Output, found: list[Run]) -> None:
     table = Table(*columns, Column("Sources", overflow="fold"), box=None, pad_edge=False)
     for run in found:
         table.add_row(
-            visible(run.reference),
+            visible(run.name if run.path.parent == runs_folder() else run.path),
             f"{run.created:%Y-%m-%d %H:%M}",
             f"{run.vocab_size:,}",
             format_bytes(run.text_bytes),

@@ -5,12 +5,15 @@ import os
 import re
 import signal
 import sys
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 
 import pytest
 
 from toktui.cli.app import COMMANDS
+from toktui.cli.progress import measures
+from toktui.engine.jobs import Progress
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and terminals")
 
@@ -207,3 +210,9 @@ def test_a_narrow_terminal_gets_line_breaks_between_words(cli):
     os.close(theirs)
     assert lines[:2] == ["error: No such command: trian.", "       Did you mean `train`?"]
     assert max(map(len, lines)) <= 30
+
+
+def test_a_slow_count_of_things_has_no_rate():
+    slow = Progress(phase="exporting", done=1, total=1, unit="formats", phase_seconds=0.9)
+    assert measures(slow) == ["1 of 1 formats"]
+    assert "1,000 merges/s" in measures(replace(slow, done=900, total=900, unit="merges"))

@@ -133,3 +133,11 @@ def test_counts_of_characters_train_as_their_text(cli, source):
         cli("train", name, "--preset", "tinystories", "--sample-mb", 0, "-v", 300, "--name", name)
     assert runs.find_run("a.counts").vocabulary == runs.find_run(source).vocabulary
     assert "needs text" in cli("train", "a.counts", "--encode", "a.npy", code=2).stderr
+
+
+def test_a_suffix_on_megabytes_is_refused_rather_than_read_as_no_limit(cli):
+    assert "number of megabytes" in cli("train", "sample", "--sample-mb", "500M", code=2).stderr
+
+
+def test_the_log_names_saving_once(cli):
+    assert cli("train", "sample", "-v", 300, "--sample-mb", 0.1).stderr.count("] saving") == 1

@@ -30,6 +30,14 @@ def test_unnamed_runs_never_replace_each_other(make):
     assert [run.name for run in runs.list_runs()] == ["corpus-300-2", "corpus-300"]
 
 
+def test_a_run_named_as_a_folder_here_is_referred_to_by_its_path(make, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = make(name="corpus")
+    assert run.reference == "corpus"
+    (tmp_path / "corpus").mkdir()
+    assert run.reference == str(run.path)
+
+
 def test_a_named_run_is_replaced_only_by_force(make):
     first = make(name="mine")
     with pytest.raises(AlreadyExistsError):

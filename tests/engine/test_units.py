@@ -53,7 +53,7 @@ def test_sizes_tell_thousands_from_powers_of_two():
 
 
 def test_numbers_may_be_fractions():
-    numbers = [units.parse_number(text) for text in (".5", "0.001", 1e-05, "2K")]
+    numbers = [units.parse_megabytes(text) for text in (".5", "0.001", 1e-05, "2,000")]
     assert numbers == [0.5, 0.001, 1e-05, 2000]
 
 
