@@ -1,5 +1,6 @@
 """Writing a tokenizer in other formats. A file gets its name only after it has been verified."""
 
+import os
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -34,12 +35,25 @@ class Export:
     path: Path
 
     @classmethod
-    def to(cls, format_name: str, path: Path | None = None, folder: Path = Path()) -> Self:
-        """With no `path`, the format's default name in `folder`, or nanochat's own folder."""
+    def to(
+        cls, format_name: str, path: str | os.PathLike[str] | None = None, folder: Path = Path()
+    ) -> Self:
+        """With no `path`, the format's default name in `folder`, or nanochat's own folder.
+
+        A `path` that ends in a slash is a folder, also for a format that is one file.
+        """
         chosen = find_format(format_name)
-        if path is None and chosen is nanochat.FORMAT:
-            path = nanochat.default_folder()
-        return cls(chosen, path or folder / chosen.default_name)
+        if path is None:
+            is_nanochat = chosen is nanochat.FORMAT
+            return cls(
+                chosen, nanochat.default_folder() if is_nanochat else folder / chosen.default_name
+            )
+        typed = os.path.expanduser(path)  # noqa: PTH111  (Path's raises for an unknown user)
+        if path in ("", "-"):
+            raise UsageError(f"An export cannot go to {path!r}.", "Give it a path.", "out")
+        if typed.endswith(("/", os.sep)) and not chosen.is_folder:
+            return cls(chosen, Path(typed, chosen.default_name))
+        return cls(chosen, Path(typed))
 
     @classmethod
     def parse(cls, spec: str, folder: Path = Path()) -> Self:
@@ -47,7 +61,7 @@ class Export:
         name, equals, path = spec.partition("=")
         if equals and not path:
             raise UsageError(f"--export {spec} has no path.", "Write FORMAT=PATH.", "export")
-        return cls.to(name, Path(path).expanduser() if path else None, folder)
+        return cls.to(name, path or None, folder)
 
 
 @dataclass(frozen=True, kw_only=True)

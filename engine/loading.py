@@ -38,10 +38,13 @@ def load_tokenizer(
     pattern: str | None = None,
     offline: bool = False,
     job: AnyJob | None = None,
+    decode_only: bool = False,
 ) -> Loaded:
-    """`pattern` is for formats that store none. A `job` gets the notices, and can cancel."""
-    loader = _Loader(os.fspath(spec), pattern, offline, job)
-    loaded = loader.load()
+    """`pattern` is for formats that store none. A `job` gets the notices, and can cancel.
+
+    `decode_only` leaves out the warnings that concern only encoding.
+    """
+    loaded = _Loader(os.fspath(spec), pattern, offline, job, decode_only).load()
     if job is not None:
         for notice in loaded.notices:
             (job.warn if notice.level == "warning" else job.note)(notice.text)
@@ -53,10 +56,13 @@ def load_vocabulary(spec: str | os.PathLike[str]) -> Vocabulary:
 
 
 class _Loader:
-    def __init__(self, spec: str, pattern: str | None, offline: bool, job: AnyJob | None) -> None:
+    def __init__(
+        self, spec: str, pattern: str | None, offline: bool, job: AnyJob | None, decode_only: bool
+    ) -> None:
         self._spec = spec
         self._regex = None if pattern is None else resolve_pattern(pattern)
         self._offline = offline
+        self._warn_of_encoding = (lambda text: None) if decode_only else self._warn
         self._check = job.check if job else lambda: None
         self._notices: list[Notice] = []
         self._baseline = _ALIASES.get(spec, spec)
@@ -70,7 +76,9 @@ class _Loader:
         if self._regex not in (None, vocabulary.pattern):
             self._warn(f"{label} has a pattern of its own, so --pattern does not apply to it.")
         if vocabulary.alphabet == "bytes" and (missing := missing_bytes(vocabulary.ranks)):
-            self._warn(f"{label} has no token for {missing}, so it cannot encode text with them.")
+            self._warn_of_encoding(
+                f"{label} has no token for {missing}, so it cannot encode text with them."
+            )
         run = self._run_of(path) if path else None
         return Loaded(vocabulary, label, run, path, tuple(self._notices))
 
@@ -110,7 +118,7 @@ class _Loader:
     def _pattern_for(self, default: str) -> str:
         if self._regex is not None:
             return self._regex
-        self._warn(
+        self._warn_of_encoding(
             f"{self._spec} stores no pattern, so {default} is assumed. "
             "If it was trained with another, give that as --pattern."
         )

@@ -41,7 +41,7 @@ def decode(
     control characters spelled out.
     """
     output = Output()
-    loaded = load_tokenizer(tokenizer, pattern=pattern, offline=offline)
+    loaded = load_tokenizer(tokenizer, pattern=pattern, offline=offline, decode_only=True)
     output.notices(loaded.notices)
     chunks = decode_files(loaded.vocabulary, file, output.warn, dtype)
     if sys.stdout.isatty():

@@ -1,6 +1,5 @@
 """`toktui export`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from toktui.cli import options
@@ -21,7 +20,7 @@ def export(
         str, option("--format", "-f", help=f"One of {', '.join(FORMATS)}.", metavar="FORMAT")
     ],
     out: Annotated[
-        Path | None,
+        str | None,
         option(
             "--out",
             "-o",
@@ -45,7 +44,7 @@ def export(
 ) -> None:
     """Write a tokenizer in another format, and verify it in the library that reads it."""
     output = Output(json)
-    target = Export.to(format, out and out.expanduser())
+    target = Export.to(format, out)
     loaded = load_tokenizer(tokenizer, pattern=pattern, offline=offline)
     output.notices(loaded.notices)
     job = ExportJob(loaded, [target], vocab_size=vocab_size, force=force, verify=not no_verify)

@@ -7,7 +7,7 @@ from typing import Any
 from toktui.engine import baselines
 from toktui.engine.errors import ToktuiError, explain_os_error
 from toktui.engine.formats import bpe_json, gpt2, hf, hf_reader, nanochat, native, pickled, ranks
-from toktui.engine.formats.base import UnsupportedError, read_json
+from toktui.engine.formats.base import UnsupportedError, id_table, read_json
 from toktui.engine.vocabulary import Vocabulary
 
 # A folder's tokenizer is the first of these that it holds.
@@ -39,6 +39,14 @@ class Reading:
 
     def read(self, path: Path) -> Vocabulary:
         file = _file_in(path) if path.is_dir() else path
+        if (
+            path.is_dir()
+            and file.name == hf.TOKENIZER_NAME
+            and (path / nanochat.PICKLE_NAME).exists()
+        ):
+            self._note(
+                f"Using {file}. The {nanochat.PICKLE_NAME} beside it may be another tokenizer."
+            )
         if file.name in _VOCAB_FOR_MERGES:
             return self._read_gpt2(file.with_name(_VOCAB_FOR_MERGES[file.name]), file)
         head = _head(file).removeprefix(b"\xef\xbb\xbf").lstrip()
@@ -67,6 +75,8 @@ class Reading:
             return bpe_json.from_json(document, file)
         if ("tokens" in document and "format_version" in document) or file.name == native.FILE_NAME:
             return native.from_json(document, file)
+        if file.name in _VOCAB_FOR_MERGES.values():
+            id_table(document, "it", file)  # names the fault
         raise ToktuiError(f"{file} is not a tokenizer that toktui can read.", _READABLE)
 
     def _read_gpt2(self, vocab: Path, merges: Path) -> Vocabulary:

@@ -52,7 +52,7 @@ def _read_merges(path: Path) -> list[merge_lists.Pair]:
         raise DamagedError(path, "it is not UTF-8") from error
     if lines and lines[0].startswith("#version"):
         del lines[0]
-    return merge_lists.parse_merges([line for line in lines if line], path)
+    return merge_lists.parse_merges([line.strip() for line in lines if line.strip()], path)
 
 
 def _obstacle(vocabulary: Vocabulary) -> str | None:

@@ -148,3 +148,15 @@ def test_a_cancelled_export_writes_nothing(tmp_path):
     with pytest.raises(Cancelled):
         job.run()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_path_that_ends_in_a_slash_is_a_folder():
+    assert Export.parse("tiktoken=new/").path == Path("new/tokenizer.tiktoken")
+    assert Export.to("hf", "new/").path == Path("new")
+    assert Export.to("json", "~no-such-user").path == Path("~no-such-user")
+
+
+@pytest.mark.parametrize("path", ["", "-"])
+def test_an_export_needs_a_real_path(path):
+    with pytest.raises(UsageError, match="cannot go to"):
+        Export.to("json", path)

@@ -79,3 +79,22 @@ def test_a_file_that_is_no_tokenizer_is_explained(name, content, message, tmp_pa
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ToktuiError, match=message):
         load_tokenizer(tmp_path / name)
+
+
+def test_stray_spaces_in_merges_are_ignored(tmp_path):
+    _, merges = export(trained("gpt2"), "gpt2", tmp_path, verify=False).files
+    merges.write_bytes(merges.read_bytes().replace(b"\n", b" \n") + b"  \n")
+    assert load_tokenizer(merges).vocabulary == trained("gpt2")
+
+
+def test_a_bad_id_in_gpt2s_vocabulary_is_named(tmp_path):
+    (tmp_path / "vocab.json").write_text('{"a": 0, "b": "1"}')
+    with pytest.raises(ToktuiError, match="does not map text to ids"):
+        load_tokenizer(tmp_path / "vocab.json")
+
+
+def test_a_folder_with_two_tokenizers_says_which_is_used(tmp_path):
+    folder = export(trained(), "hf", tmp_path, verify=False).path
+    export(trained("gpt2"), "pickle", folder, verify=False)
+    (notice,) = load_tokenizer(folder).notices
+    assert "tokenizer.json. The tokenizer.pkl beside it" in notice.text
