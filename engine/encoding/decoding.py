@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,8 +11,10 @@ from toktui.engine.encoding.layout import WIDTHS, Dtype, read_header, smallest_d
 from toktui.engine.encoding.manifest import Encoded, read_manifest
 from toktui.engine.errors import ToktuiError, UsageError, explain_os_error
 from toktui.engine.vocabulary import Vocabulary
+from toktui.rustbpe import _core
 
 _CHUNK_TOKENS = 2**18
+_BYTES_EXAMINED = 4096
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,19 @@ def decode_files(
     try:
         paths, manifest = _find(path)
         files = [_examine(each, manifest, dtype, vocabulary) for each in paths]
-        if manifest and manifest.tokenizer_sha256 != vocabulary.digest:
+        if manifest and not _has_same_tokens(manifest, vocabulary):
             warn(f"Another tokenizer encoded {path}, so the text may be wrong.")
         for file in files:
             yield from _decode(file, vocabulary)
     except OSError as error:
         raise explain_os_error(error, "read", error.filename or path) from error
+
+
+def _has_same_tokens(manifest: Encoded, vocabulary: Vocabulary) -> bool:
+    """The hash covers the pattern, which a rank file lacks and decoding does not need."""
+    patterns = (vocabulary.pattern, *_core.PATTERNS.values())
+    digests = (replace(vocabulary, pattern=pattern).digest for pattern in patterns)
+    return manifest.tokenizer_sha256 in digests
 
 
 def _find(path: Path) -> tuple[list[Path], Encoded | None]:
@@ -58,12 +67,15 @@ def _examine(
 ) -> _IdFile:
     with path.open("rb") as file:
         recorded = _recorded(file, path, manifest)
-        start, end = file.tell(), file.seek(0, os.SEEK_END)
+        start, head, end = file.tell(), file.read(_BYTES_EXAMINED), file.seek(0, os.SEEK_END)
     if recorded is None and path.suffix.lower() != ".bin" and asked is None:
         raise ToktuiError(f"{path} is not a .npy or .bin file.", "If it holds ids, give --dtype.")
     if recorded and asked and asked != recorded[0]:
         raise UsageError(f"{path} holds {recorded[0]}, not {asked}.", "Leave out --dtype.", "dtype")
     dtype = recorded[0] if recorded else asked or smallest_dtype(vocabulary.size)
+    if not (recorded or asked) and dtype == "uint16" and _looks_widened(head):
+        cause = f"Every second id in {path} is 0, so it seems to hold uint32."
+        raise UsageError(cause, "Give --dtype uint32, or --dtype uint16 if it does not.", "dtype")
     tokens, odd_bytes = divmod(max(end - start, 0), WIDTHS[dtype])
     if recorded and tokens != recorded[1]:
         cause = f"{path} should hold {recorded[1]:,} tokens, but holds {tokens:,}."
@@ -71,6 +83,10 @@ def _examine(
     if odd_bytes:
         raise ToktuiError(f"{path} ends inside a {dtype} id.", "Copy or encode it again.")
     return _IdFile(path, dtype, start)
+
+
+def _looks_widened(head: bytes) -> bool:
+    return len(head) >= 8 and not any(head[2::4] + head[3::4])
 
 
 def _recorded(file: BinaryIO, path: Path, manifest: Encoded | None) -> tuple[Dtype, int] | None:

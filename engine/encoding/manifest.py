@@ -60,7 +60,8 @@ def dump_manifest(encoded: Encoded) -> bytes:
 
 
 def read_manifest(path: Path) -> Encoded:
-    with reading_record(path, "Remove it, or encode the corpus again.") as record:
+    remedy = "If it is the manifest of the ids, remove it or encode the corpus again."
+    with reading_record(path, remedy) as record:
         files = tuple(
             Shard(path.with_name(each["name"]), int(each["tokens"]), each["sha256"])
             for each in record["files"]

@@ -55,7 +55,10 @@ class PartEncoder:
     def __init__(self, encoding: Encoding, job: AnyJob, threads: int = 0) -> None:
         self._encoding, self._job, self._threads = encoding, job, usable_threads(threads)
         delimiter = encoding.delimiter
-        self._expects_separators = delimiter is not None and delimiter.position == "separator"
+        self._separator = b""
+        """The separator's id as it is stored, while documents are expected to have it between."""
+        if delimiter and delimiter.position == "separator":
+            self._separator = delimiter.id.to_bytes(encoding.width, "little")
         self._encoder = _core.CorpusEncoder(
             encoding.vocabulary.encoder,
             delimiter=delimiter.id if delimiter else None,
@@ -67,16 +70,17 @@ class PartEncoder:
         self, part: Corpus, sink: Sink, watch: Callable[[Callable[[], ReadReport]], object] = id
     ) -> PartResult:
         """`watch` is handed a function that reports on the reading so far."""
-        encoding, dropped = self._encoding, 0
+        encoding, dropped, is_open = self._encoding, 0, False
 
         def consume(piece: Piece) -> None:
-            nonlocal dropped
+            nonlocal dropped, is_open
             ids, unknown = self._encoder.encode(piece.batch, encoding.width, self._job.stop)
             with piece.turn():
                 position = sink.reserve(ids)
                 dropped += unknown
-                if self._expects_separators and len(piece.batch) > 1 + piece.batch.separators:
-                    self._report_unmarked(piece, part)
+                if self._separator and ids:
+                    self._check_marked(piece, ids, part, follows_open=is_open)
+                    is_open = not ids.endswith(self._separator)
             sink.write(position, ids)
 
         with Reader(
@@ -93,13 +97,21 @@ class PartEncoder:
             read = reader.run(consume)
         return PartResult(read, dropped, tuple(reader.tally.findings.all()))
 
-    def _report_unmarked(self, piece: Piece, part: Corpus) -> None:
-        """`is_separated` sees only some of the files, and nothing of a pipe."""
+    def _check_marked(self, piece: Piece, ids: bytes, part: Corpus, *, follows_open: bool) -> None:
+        """`is_separated` sees only some of the files, none of their ends, and nothing of a pipe.
+
+        `follows_open`: the ids before these do not end in the separator.
+        """
+        batch = piece.batch
+        inside = len(batch) > 1 + batch.separators
+        at_start = follows_open and not batch.continues and not ids.startswith(self._separator)
+        if not (inside or at_start):
+            return
         cause = f"No separator divides the documents near {piece.locate(0)}."
         remedy = "Pass --delimiter-position before to mark every document."
-        if not part.rereadable and not piece.batch.separators:
+        if inside and not part.rereadable and not batch.separators:
             raise UsageError(cause, remedy, "delimiter_position")
-        self._expects_separators = False  # once is enough
+        self._separator = b""  # once is enough
         self._job.warn(f"{cause} {remedy}")
 
 

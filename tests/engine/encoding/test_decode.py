@@ -13,8 +13,10 @@ from support.encoding import (
     make_vocabulary,
     write_text,
 )
+from support.exports import export, trained
 from toktui.engine.encoding import decode_files
 from toktui.engine.errors import ToktuiError
+from toktui.engine.loading import load_tokenizer
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "encoded"
 GPT = make_vocabulary(SEPARATOR)
@@ -116,3 +118,19 @@ def test_a_newer_or_damaged_manifest_is_refused(tmp_path, change, complaint):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
     with pytest.raises(ToktuiError, match=complaint):
         decode(BYTES, manifest)
+
+
+def test_a_bare_file_of_wide_ids_is_not_read_as_narrow_ones(tmp_path):
+    np.array([104, 105], "<u4").tofile(tmp_path / "a.bin")
+    with pytest.raises(ToktuiError, match="--dtype uint32"):
+        decode(BYTES, tmp_path / "a.bin")
+    assert decode(BYTES, tmp_path / "a.bin", "uint32") == b"hi"
+    assert decode(BYTES, tmp_path / "a.bin", "uint16") == b"h\0i\0"
+
+
+def test_a_rank_file_decodes_without_its_pattern(tmp_path):
+    vocabulary = trained("gpt2", specials=())
+    ranks = export(vocabulary, "smoltoken", tmp_path, verify=False).path
+    encode_job(vocabulary, write_text(tmp_path / "c.txt", ["hello"]), tmp_path / "a.npy").run()
+    loaded = load_tokenizer(ranks, decode_only=True)
+    assert (decode(loaded.vocabulary, tmp_path / "a.npy"), loaded.notices) == (b"hello", ())

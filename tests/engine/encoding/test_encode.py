@@ -273,3 +273,17 @@ def test_bad_options_name_their_field(tmp_path, corpus, name, options, field):
         encode_job(CHAT, corpus, tmp_path / name, **options).run()
     assert caught.value.field == field
     assert names(tmp_path) == ["corpus.txt"]
+
+
+@pytest.mark.parametrize(
+    ("end", "start", "warns"), [("", "", True), (SEPARATOR, "", False), ("", SEPARATOR, False)]
+)
+@pytest.mark.parametrize("doc_cap", [0, 100])
+def test_large_files_that_run_together_draw_a_warning(tmp_path, out, end, start, warns, doc_cap):
+    text = SEPARATOR.join(["first", "word " * 1_000_000])
+    (tmp_path / "a.txt").write_text(text + end)
+    (tmp_path / "b.txt").write_text(start + text)
+    job = encode_job(GPT, tmp_path, out, limits=Limits(doc_cap=doc_cap))
+    job.run()
+    warnings = [notice.text for notice in job.notices if notice.level == "warning"]
+    assert ["b.txt, line 1" in text for text in warnings] == [True] * warns
