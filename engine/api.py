@@ -1,12 +1,12 @@
 """The functions that `import toktui` offers."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from toktui.engine import runs
-from toktui.engine.errors import ToktuiError
+from toktui.engine.errors import ToktuiError, UsageError
 from toktui.engine.formats import nanochat, npy
 from toktui.engine.interface import warn
 from toktui.engine.keywords import RESOURCE_FIELDS, make_recipe, make_resources
@@ -17,7 +17,7 @@ StrPath = str | os.PathLike[str]
 
 
 def train(
-    sources: StrPath | Iterable[StrPath] = (),
+    sources: StrPath | Iterable[StrPath] | None = None,
     *,
     name: str | None = None,
     out: StrPath | None = None,
@@ -35,12 +35,25 @@ def train(
         **{key: options.pop(key) for key in RESOURCE_FIELDS if key in options}
     )
     folder = None if out is None else Path(out).expanduser()
-    recipe = make_recipe(sources, **options)
+    recipe = make_recipe(() if sources is None else sources, **options)
+    if sources is not None:
+        _check_sources(recipe.sources)
     job = TrainJob(recipe, resources, name=name, out=folder, force=force, save=save)
     trained = job.run()
+    if sources is None:
+        warn(f"No source was given, so this read {trained.run.recipe.sources[0]}.")
     return RustBPETokenizer.from_loaded(
         Loaded(trained.vocabulary, trained.run.name, trained.run, notices=job.notices)
     )
+
+
+def _check_sources(sources: Sequence[str]) -> None:
+    if not sources:  # a glob that matched nothing must not train on the default source
+        raise UsageError("The list of sources is empty.", "Give at least one.", "sources")
+    for source in sources:
+        if "\n" in source and not os.path.exists(source):  # noqa: PTH110  (Path's raises if overlong)
+            remedy = "To train on strings, use RustBPETokenizer.train_from_iterator."
+            raise UsageError(f"{source!r:.60} is text, not a path.", remedy, "sources")
 
 
 def load(

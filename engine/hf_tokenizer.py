@@ -14,7 +14,14 @@ from toktui.engine.formats import byte_level, hf, hub
 from toktui.engine.formats.base import DamagedError, read_bytes
 from toktui.engine.formats.hf_engine import Engine, library
 from toktui.engine.formats.oniguruma import to_oniguruma
-from toktui.engine.interface import BaseTokenizer, plain_ids, unknown_id, warn
+from toktui.engine.interface import (
+    BaseTokenizer,
+    plain_ids,
+    training_texts,
+    unknown_id,
+    warn,
+    without_surrogates,
+)
 from toktui.engine.recipe import Recipe
 
 
@@ -22,6 +29,9 @@ class HuggingFaceTokenizer(BaseTokenizer):
     """Wraps a copy of a `tokenizers.Tokenizer`, of version 0.2x or 1.x."""
 
     def __init__(self, tokenizer: Any, bos_token: str | None = None) -> None:
+        if not isinstance(tokenizer, Engine) and not hasattr(tokenizer, "to_str"):
+            cause = f"{tokenizer!r:.60} is not a tokenizers.Tokenizer."
+            raise UsageError(cause, "For a name or a folder, use from_pretrained.")
         self._engine = tokenizer if isinstance(tokenizer, Engine) else Engine(tokenizer.to_str())
         super().__init__(self._engine.specials, bos_token)
 
@@ -48,7 +58,7 @@ class HuggingFaceTokenizer(BaseTokenizer):
     @classmethod
     def train_from_iterator(cls, text_iterator: Iterable[str], vocab_size: int) -> Self:
         """Train with Hugging Face's trainer, nanochat's pattern and its nine special tokens."""
-        recipe, tokenizers = Recipe(vocab_size=vocab_size), library()
+        recipe, tokenizers = Recipe(vocab_size=operator.index(vocab_size)), library()
         if not hasattr(tokenizers, "trainers"):
             raise ToktuiError(
                 f"tokenizers {tokenizers.__version__} has no trainer.",
@@ -57,12 +67,12 @@ class HuggingFaceTokenizer(BaseTokenizer):
         untrained = hf.layout({}, [], specials={}, regex=to_oniguruma(recipe.regex))
         tokenizer = tokenizers.Tokenizer.from_str(json.dumps(untrained))
         trainer = tokenizers.trainers.BpeTrainer(
-            vocab_size=vocab_size,
+            vocab_size=recipe.vocab_size,
             special_tokens=list(recipe.specials),
             initial_alphabet=tokenizers.pre_tokenizers.ByteLevel.alphabet(),
             show_progress=False,
         )
-        tokenizer.train_from_iterator(map(_without_surrogates, text_iterator), trainer)
+        tokenizer.train_from_iterator(training_texts(text_iterator), trainer)
         if (size := tokenizer.get_vocab_size()) < vocab_size:
             warn(f"Pairs ran out: the tokenizer has {size:,} ids, not {vocab_size:,}.")
         return cls(tokenizer)
@@ -106,7 +116,7 @@ class HuggingFaceTokenizer(BaseTokenizer):
         return '"ByteLevel"' in json.dumps(json.loads(self._engine.tokenizer_json).get("decoder"))
 
     def _encode_texts(self, texts: Sequence[str], threads: int) -> list[list[int]]:
-        texts = [_without_surrogates(text) for text in texts]
+        texts = [without_surrogates(text) for text in texts]
         try:
             return (
                 [self._engine.encode(texts[0])]
@@ -117,14 +127,7 @@ class HuggingFaceTokenizer(BaseTokenizer):
             raise UsageError(f"tokenizers cannot encode the text: {error}.") from error
 
     def _ordinary_id(self, text: str) -> int | None:
-        text = _without_surrogates(text)
+        text = without_surrogates(text)
         spelling = byte_level.to_text(text.encode()) if self._is_byte_level else text
         rank: int | None = self.tokenizer.token_to_id(spelling)
         return rank
-
-
-def _without_surrogates(text: str) -> str:
-    """As in tiktoken, a pair becomes its character and a lone one U+FFFD."""
-    if text.isascii():
-        return text
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

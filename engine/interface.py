@@ -5,7 +5,7 @@ import re
 import sys
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, SupportsIndex, overload
 
 from toktui.engine import chat
@@ -62,6 +62,8 @@ class BaseTokenizer(ABC):
 
     def encode_special(self, text: str) -> int:
         """The id of one token. A special one may be named in short: `"eos"`, `"user_start"`."""
+        if not isinstance(text, str):
+            raise UsageError(f"{text!r:.60} is not the text of a token.", "Give a string.")
         # "bos" and "eos" are also common syllables, which nobody who asks here means.
         is_special = text in ("bos", "eos") or self._specials.find_special(text) is not None
         rank = None if is_special else self._ordinary_id(text)
@@ -190,6 +192,31 @@ def plain_ids(ids: Iterable[SupportsIndex]) -> list[int]:
     if type(ids) is list:
         return ids
     return ids.tolist() if hasattr(ids, "tolist") else [operator.index(rank) for rank in ids]
+
+
+def without_surrogates(text: str) -> str:
+    """As in tiktoken, a pair becomes its character and a lone one U+FFFD."""
+    if text.isascii():
+        return text
+    try:
+        text.encode()  # several times faster than the repair
+    except UnicodeEncodeError:
+        return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return text
+
+
+def training_texts(texts: Iterable[str]) -> Iterator[str]:
+    """One lone surrogate must not end a long training, and one string is not many texts."""
+    if isinstance(texts, str):
+        cause = "A single string would be read as one document for each character."
+        raise UsageError(cause, "Give a list or an iterator of strings.")
+    return map(_training_text, texts)
+
+
+def _training_text(text: object) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"a text to train on must be a string, not {type(text).__name__}")
+    return without_surrogates(text)
 
 
 def unknown_id(ids: Iterable[int], is_known: Callable[[int], bool]) -> UnknownTokenError:

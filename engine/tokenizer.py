@@ -15,7 +15,14 @@ from toktui.engine.files import write_file, write_folder
 from toktui.engine.formats import nanochat, native, pickled, ranks
 from toktui.engine.formats.base import needs_bytes
 from toktui.engine.formats.detection import TIKTOKEN_NAMES
-from toktui.engine.interface import BaseTokenizer, plain_ids, unknown_id, warn, warn_of
+from toktui.engine.interface import (
+    BaseTokenizer,
+    plain_ids,
+    training_texts,
+    unknown_id,
+    warn,
+    warn_of,
+)
 from toktui.engine.loading import Loaded, load_tokenizer
 from toktui.engine.recipe import Recipe
 from toktui.engine.vocabulary import Vocabulary
@@ -47,10 +54,10 @@ class RustBPETokenizer(BaseTokenizer):
     @classmethod
     def train_from_iterator(cls, text_iterator: Iterable[str], vocab_size: int) -> Self:
         """Train with nanochat's pattern. `vocab_size` includes its nine special tokens."""
-        recipe = Recipe(vocab_size=vocab_size)
+        recipe = Recipe(vocab_size=operator.index(vocab_size))
         trainer = rustbpe.Tokenizer()
-        ordinary = vocab_size - len(recipe.specials)
-        trainer.train_from_iterator(text_iterator, ordinary, pattern=recipe.regex)
+        ordinary = recipe.vocab_size - len(recipe.specials)
+        trainer.train_from_iterator(training_texts(text_iterator), ordinary, pattern=recipe.regex)
         tokens = tuple(token for token, _ in trainer.get_mergeable_ranks())
         vocabulary = Vocabulary(tokens=tokens, pattern=recipe.regex).with_specials(recipe.specials)
         if vocabulary.size < vocab_size:
@@ -69,7 +76,7 @@ class RustBPETokenizer(BaseTokenizer):
     @classmethod
     def from_pretrained(cls, tiktoken_name: str) -> Self:
         """One of tiktoken's encodings, such as `cl100k_base`. Its bos is `<|endoftext|>`."""
-        if baseline := TIKTOKEN_NAMES.get(tiktoken_name):
+        if (baseline := TIKTOKEN_NAMES.get(tiktoken_name, tiktoken_name)) in baselines.NAMES:
             return cls(baselines.load(baseline))
         import tiktoken
 
@@ -121,8 +128,9 @@ class RustBPETokenizer(BaseTokenizer):
         verify: bool = True,
     ) -> Path:
         """Do as `toktui export` does, and return the path written."""
-        export = Export.to(format, None if out is None else Path(out).expanduser())
-        job = ExportJob(self._loaded, [export], vocab_size=vocab_size, force=force, verify=verify)
+        export = Export.to(format, out)
+        size = None if vocab_size is None else operator.index(vocab_size)
+        job = ExportJob(self._loaded, [export], vocab_size=size, force=force, verify=verify)
         (exported,) = job.run()
         warn_of(job.notices)
         if verify and not exported.verification.verified:

@@ -264,3 +264,34 @@ def test_token_bytes_match_the_tokenizer(nanochat_base):
 def test_train_names_an_unknown_keyword():
     with pytest.raises(ValueError, match="no option 'vocab'"):
         toktui.train("sample", vocab=300)
+
+
+@pytest.mark.parametrize(
+    ("sources", "complaint"),
+    [([], "is empty"), (iter(()), "is empty"), (["one\ntext " * 999], "train_from_iterator")],
+)
+def test_training_needs_paths(sources, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        toktui.train(sources, vocab_size=300)
+
+
+def test_training_on_the_default_source_says_so():
+    with pytest.warns(UserWarning, match="No source was given, so this read sample"):
+        toktui.train(vocab_size=300, max_docs=1, save=False)
+
+
+@pytest.mark.parametrize("engine", [RustBPETokenizer, HuggingFaceTokenizer])
+def test_training_from_awkward_iterators(engine):
+    tokenizer = engine.train_from_iterator(["\ud800\ud800"], numpy.int64(267))
+    assert len(tokenizer.encode("\ufffd")) == 1
+    with pytest.raises(ValueError, match="single string"):
+        engine.train_from_iterator("low lower", 300)
+    with pytest.raises(TypeError, match="not bytes"):
+        engine.train_from_iterator([b"low"], 300)
+
+
+def test_a_name_or_an_id_in_the_wrong_place_is_explained(tokenizer):
+    with pytest.raises(ValueError, match="is not a t"):
+        type(tokenizer)("gpt2")
+    with pytest.raises(ValueError, match="not the text of a token"):
+        tokenizer.encode_special(5)
