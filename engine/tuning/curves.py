@@ -36,7 +36,7 @@ def has_levelled_off(scores: Sequence[float]) -> bool:
     return abs(last) < NO_GAIN and abs(before) < 10 * NO_GAIN
 
 
-def recommend(points: Sequence[SamplePoint]) -> tuple[SamplePoint, str]:
+def recommend(points: Sequence[SamplePoint], *, hit_limit: bool) -> tuple[SamplePoint, str]:
     """The smallest size that compresses about as well as any, and why."""
     run = [point for point in points if not point.forecast]
     best = max(point.bytes_per_token or 0 for point in run)
@@ -48,6 +48,11 @@ def recommend(points: Sequence[SamplePoint]) -> tuple[SamplePoint, str]:
         return choice, "Compression was still improving when the text ran out: more would help."
     if not all(point.fits for point in points[len(run) : len(run) + 1]):
         return choice, "Compression was still improving, but the next size does not fit in memory."
+    if hit_limit:
+        return choice, (
+            "Compression was still improving when tuning reached the memory limit. "
+            "Training needs less memory than tuning, so try a larger size that is forecast to fit."
+        )
     return choice, "It is the largest size that was run, and compression was still improving."
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from toktui.engine import memory
-from toktui.engine.errors import UsageError
+from toktui.engine.errors import Cancelled, UsageError
 from toktui.engine.jobs import Job
 from toktui.engine.recipe import Recipe, Resources
 from toktui.engine.training import advice, inputs
@@ -18,6 +18,7 @@ from toktui.engine.tuning.held_out import Division, beginning, divide
 from toktui.engine.tuning.results import SamplePoint, TuneProgress, Tuning
 from toktui.engine.units import format_bytes
 from toktui.engine.vocabulary import Vocabulary
+from toktui.rustbpe import _core
 
 _MOST_FORECASTS = 8
 _NEAR = 1.15  # a doubling this close to the end of the text would only repeat it
@@ -42,6 +43,7 @@ class TuneJob(Job[Tuning]):
         self._points: list[SamplePoint] = []
         self._learned: list[frozenset[int]] = []
         self._idle_bytes = 0
+        self._hit_limit = False
 
     def snapshot(self) -> TuneProgress:
         phase = self.phase
@@ -72,7 +74,7 @@ class TuneJob(Job[Tuning]):
                     self._sweep(counting, plan)
             finally:
                 self._gathering.release()
-        recommended, reason = curves.recommend(self._tuning.samples)
+        recommended, reason = curves.recommend(self._tuning.samples, hit_limit=self._hit_limit)
         self._tuning = replace(self._tuning, recommended=recommended, reason=reason)
         return self._tuning
 
@@ -92,29 +94,33 @@ class TuneJob(Job[Tuning]):
         stored = sum(division.training.corpus.size or 0 for division in self._divisions)
         for doubling in curves.sample_sizes(min(stored, most or stored)):
             size = most if 0 < most < doubling * _NEAR else doubling
-            if not self._count_on(counting, size):
+            if not self._measure(counting, plan, size):
+                self._hit_limit = True
                 break
-            self._train_and_score(counting, plan, size)
             scores = [point.bytes_per_token or 0 for point in self._points]
             if counting.finished or size == most or curves.has_levelled_off(scores):
                 break
         for warning in advice.about_text(plan, counting.tallies):
             self.warn(warning)
 
-    def _count_on(self, counting: Counting, size: int) -> bool:
-        """Returns whether that size can be trained within the memory limit."""
+    def _measure(self, counting: Counting, plan: Plan, size: int) -> bool:
+        """Returns False if the forecast or the watchdog says that it takes too much memory."""
+        try:
+            self._count_on(counting, size)
+            self._train_and_score(counting, plan, size)
+        except (MemoryLimitError, Cancelled, _core.Stopped) as error:
+            if not self._points or not isinstance(self._abort_reason or error, MemoryLimitError):
+                raise
+            limit = format_bytes(self._watch.limit)
+            self.warn(f"Stopped before {format_bytes(size)}, to stay within {limit} of memory.")
+            return False
+        return True
+
+    def _count_on(self, counting: Counting, size: int) -> None:
         self.enter("counting")
         whole = self._whole_bytes(counting)
         near_end = whole and whole < size * _NEAR and not 0 < self.recipe.sample_bytes < whole
-        try:
-            counting.advance(None if near_end else size)
-        except MemoryLimitError:
-            if not self._points:
-                raise
-            limit = format_bytes(self._watch.limit)
-            self.note(f"Stopped before {format_bytes(size)}, to stay within {limit} of memory.")
-            return False
-        return True
+        counting.advance(None if near_end else size)
 
     def _train_and_score(self, counting: Counting, plan: Plan, size: int) -> None:
         self.enter("training")

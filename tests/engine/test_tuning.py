@@ -3,8 +3,9 @@ import gzip
 import pytest
 
 from support.training import HANGUL, documents, train, write
-from toktui.engine.errors import ToktuiError
+from toktui.engine.errors import Cancelled, ToktuiError
 from toktui.engine.keywords import make_recipe
+from toktui.engine.training.budget import MemoryLimitError
 from toktui.engine.training.job import TrainJob
 from toktui.engine.tuning.job import TuneJob
 
@@ -92,6 +93,34 @@ def test_a_mixture_is_scored_by_its_shares(tmp_path, folder):
     vocabulary = TrainJob(tuning.recipe_for(tuning.samples[1])).result().vocabulary
     latin, korean = (bytes_per_token(vocabulary, texts[1400:]) for texts in (TEXTS, hangul))
     assert tuning.samples[1].bytes_per_token == pytest.approx(1 / (0.75 / latin + 0.25 / korean))
+
+
+class Interrupted(TuneJob):
+    """Calls `interrupt` as its third training begins."""
+
+    def enter(self, phase):
+        super().enter(phase)
+        if phase == "training" and len(self._points) == 2:
+            self.interrupt()
+
+
+def test_the_watchdog_ends_the_sweep_but_keeps_its_points(folder):
+    job = Interrupted(make_recipe(folder, vocab_size=3000))
+    job.interrupt = lambda: job.abort(MemoryLimitError("Too much.", ""))
+    tuning = job.result()
+    measured = [point for point in tuning.samples if not point.forecast]
+    expected = tune(folder, vocab_size=3000).samples[:2]
+    assert [p.bytes_per_token for p in measured] == [p.bytes_per_token for p in expected]
+    assert tuning.recommended in measured
+    assert "memory limit" in tuning.reason
+    assert "to stay within" in job.notices[-1].text
+
+
+def test_cancelling_the_sweep_gives_no_result(folder):
+    job = Interrupted(make_recipe(folder, vocab_size=3000))
+    job.interrupt = job.cancel
+    with pytest.raises(Cancelled):
+        job.result()
 
 
 def test_too_little_text_is_explained(tmp_path):
