@@ -65,8 +65,13 @@ class Meter:
         )
 
     def _encodes_to(self, text: str, token_id: int) -> bool:
+        encoder = self._vocabulary.encoder
         try:
-            return self._vocabulary.encoder.encode(text) == [token_id]
+            if encoder.encode(text) == [token_id]:
+                return True
+            # A superword such as ", and" stays in one piece only within a phrase.
+            pieces = map(self._vocabulary.splitter.split, (f"a{text}", f"a{text}a"))
+            return 1 in map(len, pieces) and encoder.encode_word(text.encode()) == [token_id]
         except _core.TextError:
             return False
 

@@ -170,6 +170,13 @@ def test_a_pattern_that_leaves_gaps_gets_no_count():
     assert count.problem
 
 
+def test_a_superword_that_needs_a_word_before_it_is_reachable():
+    phrases = Vocabulary(tokens=BYTE_TOKENS, pattern=_core.phrase_pattern(_core.PATTERNS["gpt4"]))
+    vocabulary = phrases.with_merges([tuple(b", "), (256, ord("a")), tuple(b"a1")])
+    assert 257 in vocabulary.encoder.encode("so, a")
+    assert Meter(vocabulary, _core.Stop()).health().unreachable == 1  # no phrase has a digit
+
+
 def test_health_of_a_vocabulary_small_enough_to_count():
     pairs = [b"ab", b"\xed\x95", (256, 256), b"a "]  # the pattern never lets "a " stand together
     plain = Vocabulary(tokens=BYTE_TOKENS, pattern=_core.PATTERNS["gpt2"])
