@@ -5,6 +5,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::{Error, Result};
 
+/// No work here divides into more parts than this.
+const MOST_THREADS: usize = 256;
+
 /// A flag that ends long operations with [`Error::Stopped`].
 #[derive(Debug, Default)]
 pub struct Stop(AtomicBool);
@@ -43,7 +46,8 @@ pub(crate) fn in_parallel<T: Send>(
     threads: usize,
     work: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
-    let builder = rayon::ThreadPoolBuilder::new().num_threads(or_all_cores(threads));
+    let builder =
+        rayon::ThreadPoolBuilder::new().num_threads(or_all_cores(threads).min(MOST_THREADS));
     let pool = builder.build().map_err(|error| Error::Resources(error.to_string()))?;
     pool.install(work)
 }

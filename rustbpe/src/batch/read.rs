@@ -21,7 +21,7 @@ pub struct ArrowStrings<'a> {
 }
 
 impl Batch {
-    /// The documents between separators. Nothing after the last one is not a document, unless
+    /// The documents between separators. An empty tail after the last is no document, unless
     /// it is a part of one: see [`continues`](Self::continues) and [`unfinished`](Self::unfinished).
     pub fn from_text(
         data: impl AsRef<[u8]> + Send + Sync + 'static,

@@ -4,13 +4,14 @@
 //! cache, and a word is merged once however many threads meet it. A full table is not tidied but
 //! replaced.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex};
+
+use arc_swap::ArcSwapOption;
 
 use crate::key::{Key, Probe};
 use crate::memory::{SharedPages, prefetch};
-use crate::threads::lock;
 use crate::{Result, TokenId};
 
 /// The first table is small, since most encoders only ever see a little text.
@@ -28,24 +29,28 @@ const INLINE_IDS: usize = 3;
 const CLAIMED: u64 = 1;
 
 pub(super) struct Cache {
-    table: Mutex<Option<Arc<Table>>>,
+    /// Not a mutex, which a data loader's fork could copy while another thread holds it.
+    table: ArcSwapOption<Table>,
     budget: usize,
 }
 
 impl Cache {
     pub fn new(budget: usize) -> Self {
-        Self { table: Mutex::default(), budget: budget.max(1 << 20) }
+        Self { table: ArcSwapOption::empty(), budget: budget.max(1 << 20) }
     }
 
     /// A table that is not full.
     pub fn table(&self) -> Result<Arc<Table>> {
-        let mut table = lock(&self.table);
-        let bytes = match &*table {
-            Some(table) if !table.is_full() => return Ok(table.clone()),
-            Some(_) => self.budget,
-            None => self.budget.min(FIRST_TABLE_BYTES),
-        };
-        Ok(table.insert(Table::new(bytes)?.into()).clone())
+        loop {
+            let current = self.table.load_full();
+            let bytes = match current {
+                Some(table) if !table.is_full() => return Ok(table),
+                Some(_) => self.budget,
+                None => self.budget.min(FIRST_TABLE_BYTES),
+            };
+            // A thread that loses the race has only mapped memory, not touched it.
+            self.table.compare_and_swap(&current, Some(Table::new(bytes)?.into()));
+        }
     }
 }
 

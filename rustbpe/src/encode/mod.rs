@@ -1,7 +1,7 @@
 //! Turns text into ids, and ids into bytes.
 //!
-//! The ids are tiktoken's for any vocabulary. tiktoken joins whichever two neighbours spell the
-//! token of lowest id. But the parts inside a token's span merge just as they would alone, so each
+//! Merging gives tiktoken's ids for any byte-level vocabulary. tiktoken joins the two neighbours
+//! that spell the lowest id. But the parts inside a token's span merge just as they would alone, so each
 //! token can only ever be made from one pair: the last two parts of its own encoding. A table of
 //! those pairs gives the same ids without hashing any bytes.
 
@@ -13,6 +13,8 @@ mod merges;
 mod pair_table;
 mod text;
 
+use std::cell::RefCell;
+
 use cache::Cache;
 pub use corpus::{CorpusEncoder, Delimiter};
 use foldhash::{HashMap, HashSet};
@@ -23,7 +25,7 @@ use pair_table::MOST_IDS;
 use rayon::prelude::*;
 use text::{Session, Workspace};
 
-use crate::threads::{Spares, in_parallel, or_all_cores};
+use crate::threads::{in_parallel, or_all_cores};
 use crate::{Error, Merge, NO_TOKEN, Pair, Result, Splitter, Stop, TokenId};
 
 /// The most that the cache of [`Encoder::encode`] grows to.
@@ -37,6 +39,10 @@ const LONGEST_WHOLE: usize = 16;
 
 /// A batch with less text than this is encoded sooner than threads start.
 const FEWEST_BYTES_FOR_THREADS: usize = 1 << 16;
+
+thread_local! {
+ static WORKSPACE: RefCell<Workspace> = RefCell::new(Workspace::new());
+}
 
 /// The smallest pieces of a text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -91,7 +97,6 @@ pub struct Encoder {
     longest_unreachable: usize,
     trie: Option<Trie>,
     cache: Cache,
-    workspaces: Spares<Workspace>,
 }
 
 impl Encoder {
@@ -114,7 +119,6 @@ impl Encoder {
             longest_unreachable: 0,
             trie: (vocabulary.matching == Matching::Longest).then(|| Trie::new(ordinary())),
             cache: Cache::new(CACHE_BYTES),
-            workspaces: Spares::default(),
         };
         for pair in ordinary().flat_map(|(_, token)| token.windows(2)) {
             encoder.bridged[byte_pair(pair[0], pair[1])] = true;
@@ -205,8 +209,8 @@ impl Encoder {
         let never = Stop::default();
         let mut session = Session::new(self, &self.cache, &never)?;
         let mut ids = Vec::with_capacity(text.len() / 3 + 4);
-        let encode = |workspace: &mut _| session.encode(text.as_bytes(), workspace, &mut ids);
-        self.workspaces.lend(|| Ok(Workspace::new()), encode)?;
+        WORKSPACE
+            .with_borrow_mut(|workspace| session.encode(text.as_bytes(), workspace, &mut ids))?;
         Ok(ids)
     }
 

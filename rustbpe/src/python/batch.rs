@@ -58,7 +58,7 @@ impl AsRef<[u8]> for ArrowBuffer {
     fn as_ref(&self) -> &[u8] {
         let Some(buffer) = &self.0 else { return &[] };
         // SAFETY: the export keeps this many contiguous bytes alive for as long as we hold it,
-        // and Arrow never writes to the buffers of a finished array.
+        // and the engine passes only the buffers of finished arrays, which nothing writes to.
         unsafe { std::slice::from_raw_parts(buffer.buf_ptr().cast(), buffer.len_bytes()) }
     }
 }
@@ -198,8 +198,8 @@ impl PyBatch {
         self.0.select(&documents).map(Self).ok_or_else(no_such_document)
     }
 
-    fn split_at(&self, max_bytes: usize, splitter: &PySplitter) -> (Self, Self) {
-        let (head, rest) = self.0.split_at(max_bytes, &splitter.0);
+    fn split_at(&self, py: Python, max_bytes: usize, splitter: &PySplitter) -> (Self, Self) {
+        let (head, rest) = py.detach(|| self.0.split_at(max_bytes, &splitter.0));
         (Self(head), Self(rest))
     }
 
@@ -245,8 +245,8 @@ impl PyBudget {
         Self(Mutex::new(Budget::new(limits, splitter.0.clone())))
     }
 
-    fn admit(&self, batch: &PyBatch) -> PyBatch {
-        PyBatch(lock(&self.0).admit(&batch.0))
+    fn admit(&self, py: Python, batch: &PyBatch) -> PyBatch {
+        PyBatch(py.detach(|| lock(&self.0).admit(&batch.0)))
     }
 
     #[getter]

@@ -23,7 +23,7 @@ pub(crate) use scan::{Edges, MOST_WORDS};
 
 use crate::{Error, Result, TextFault};
 
-/// Under a second of backtracking, after which a user's regex is reported rather than waited for.
+/// Under a second of backtracking for one match. A regex that needs more is an error.
 const BACKTRACK_LIMIT: usize = 20_000_000;
 
 /// How many characters of unmatched text an error shows.
@@ -98,6 +98,10 @@ impl Splitter {
     }
 
     fn cuts_at(&self, bytes: &[u8], at: usize) -> bool {
+        // Never a cut, and what most of a giant word is made of.
+        if bytes[at - 1].is_ascii_alphabetic() && bytes[at].is_ascii_alphabetic() {
+            return false;
+        }
         cut::neighbours(bytes, at).is_some_and(|(before, after)| match self.engine {
             Engine::HandWritten(rules) => cut::is_safe(rules, before, after),
             Engine::Regex { .. } => !before.is_whitespace() && after.is_whitespace(),
@@ -124,7 +128,7 @@ impl Splitter {
                 Ok(())
             }
             Engine::Regex { regex, drop_unmatched } => {
-                scan_matches(regex, *drop_unmatched, text, edges, &mut visit)
+                scan_matches(regex, *drop_unmatched, text, &mut visit)
             }
         }
     }
@@ -139,7 +143,6 @@ fn scan_matches(
     regex: &Regex,
     drop_unmatched: bool,
     text: &[u8],
-    edges: &mut Edges,
     visit: &mut dyn FnMut(&[usize]) -> Result<()>,
 ) -> Result<()> {
     let text = simdutf8::basic::from_utf8(text).map_err(|_| Error::text(TextFault::Utf8, 0))?;
@@ -150,21 +153,20 @@ fn scan_matches(
         let excerpt = text[start..end].chars().take(EXCERPT).collect();
         Err(Error::text(TextFault::Unmatched(excerpt), start))
     };
-    let mut words = 0;
+    let mut at = 0;
+    // One word at a time, because any match can be slow and `visit` is what looks for a stop.
     for found in regex.find_iter(text) {
-        let at = edges[words];
-        let word = found.map_err(|error| Error::text(TextFault::Regex(error.to_string()), at))?;
-        if word.range().is_empty() {
-            continue;
+        let fault = |cause: String| Error::text(TextFault::Regex(cause), at);
+        let word = found.map_err(|error| fault(error.to_string()))?.range();
+        if word.is_empty() {
+            visit(&[at])?;
+        } else if word.start < at {
+            return Err(fault("its matches overlap".into()));
+        } else {
+            check_gap(at, word.start)?;
+            visit(&[word.start, word.end])?;
+            at = word.end;
         }
-        check_gap(at, word.start())?;
-        if words == MOST_WORDS || word.start() > at {
-            visit(&edges[..=words])?;
-            (words, edges[0]) = (0, word.start());
-        }
-        words += 1;
-        edges[words] = word.end();
     }
-    check_gap(edges[words], text.len())?;
-    visit(&edges[..=words])
+    check_gap(at, text.len())
 }

@@ -198,3 +198,9 @@ fn unmatched_text_is_an_error_unless_it_may_be_dropped() {
     assert_eq!(digits.split("").unwrap(), [""; 0]);
     assert_eq!(digits.dropping_unmatched().split("of the 12 cats 3").unwrap(), ["12", "3"]);
 }
+
+#[test]
+fn matches_that_overlap_are_an_error() {
+    let result = Splitter::new(r"a|(?<=\Ka)b").unwrap().split("abab");
+    assert!(matches!(result, Err(Error::Text(TextFault::Regex(_), _))));
+}

@@ -172,8 +172,10 @@ impl Trainer {
 }
 
 fn lay_out(counts: &[(&Counter, u64)], options: &Options, stop: &Stop) -> Result<Corpus> {
-    let mut seen = counts.iter().enumerate();
-    if seen.any(|(index, new)| counts[..index].iter().any(|old| std::ptr::eq(old.0, new.0))) {
+    // In one order for every caller, so that two trainings cannot each hold what the other needs.
+    let mut counts = counts.to_vec();
+    counts.sort_by_key(|&(counter, _)| std::ptr::from_ref(counter));
+    if counts.windows(2).any(|both| std::ptr::eq(both[0].0, both[1].0)) {
         return Err(Error::Invalid("the same counter is given twice".into()));
     }
     let (mut segments, mut held) = (Vec::new(), Vec::new());

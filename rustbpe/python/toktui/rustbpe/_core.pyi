@@ -1,7 +1,6 @@
 """The Rust core as the engine sees it. Only `Tokenizer` is public.
 
-Every method that works through text releases the GIL, and may be called from many threads at
-once unless it says otherwise.
+Reading, counting, training and encoding release the GIL, and many threads may call them at once.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -73,7 +72,7 @@ class Batch:
         continues: bool = False,
         unfinished: bool = False,
     ) -> Batch:
-        """The documents between separators; nothing after the last one is not a document.
+        """The documents between separators; an empty tail after the last is no document.
 
         `continues`: the first began in the batch before. `unfinished`: the last goes on in the
         next.
