@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from toktui.engine import baselines, runs
-from toktui.engine.errors import ToktuiError
+from toktui.engine.errors import Cancelled, ToktuiError
 from toktui.engine.formats import hub
 from toktui.engine.formats.base import missing_bytes
 from toktui.engine.formats.detection import Reading
@@ -72,7 +72,7 @@ class _Loader:
         if path is None:
             vocabulary = baselines.load(self._baseline, offline=self._offline)
         else:
-            vocabulary = Reading(self._pattern_for, self._note, offline=self._offline).read(path)
+            vocabulary = self._read(path)
         if self._regex not in (None, vocabulary.pattern):
             self._warn(f"{label} has a pattern of its own, so --pattern does not apply to it.")
         if vocabulary.alphabet == "bytes" and (missing := missing_bytes(vocabulary.ranks)):
@@ -81,6 +81,16 @@ class _Loader:
             )
         run = self._run_of(path) if path else None
         return Loaded(vocabulary, label, run, path, tuple(self._notices))
+
+    def _read(self, path: Path) -> Vocabulary:
+        try:
+            return Reading(self._pattern_for, self._note, offline=self._offline).read(path)
+        except ToktuiError as error:
+            hidden = runs.find_run_path(self._spec)
+            if isinstance(error, Cancelled) or hidden in (None, path.absolute()):
+                raise
+            remedy = f"That path hides the run of the same name. For the run, give {hidden}"
+            raise ToktuiError(error.cause, remedy) from error
 
     def _locate(self) -> tuple[Path | None, str]:
         """The path, unless it is a baseline, and the label."""

@@ -31,6 +31,13 @@ def test_a_path_wins_over_a_name_with_a_note(name, run_folder, tmp_path):
     assert f"./{name}" in loaded.notices[0].text
 
 
+def test_a_corpus_that_hides_a_run_is_explained(run_folder, tmp_path):
+    (tmp_path / "small").mkdir()
+    with pytest.raises(ToktuiError, match="hides the run") as failure:
+        load_tokenizer("small")
+    assert failure.value.remedy.endswith(str(run_folder))
+
+
 def test_a_run_with_a_damaged_record_still_gives_its_tokenizer(run_folder):
     (run_folder / "run.json").write_text("{")
     loaded = load_tokenizer("small")
