@@ -13,7 +13,7 @@ def holds_strings(arrow_type: Any) -> bool:
     if pyarrow.types.is_dictionary(arrow_type):
         arrow_type = arrow_type.value_type
     name = str(arrow_type).removeprefix("large_").removesuffix("_view")
-    return name in ("string", "binary")
+    return name in ("string", "binary", "null")  # a shard of only nulls has no other type
 
 
 def load_column(

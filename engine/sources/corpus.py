@@ -10,6 +10,7 @@ from toktui.engine.sources.report import first_few
 
 STDIN = "-"
 COUNTS_SUFFIX = ".counts"
+COUNTS_MAGIC = b"toktui counts\n"
 
 
 @dataclass(frozen=True, slots=True)

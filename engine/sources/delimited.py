@@ -199,9 +199,18 @@ def _detect(head: bytes, delimiters: list[bytes], wanted: str) -> Dialect:
     padded = 0 < first_line.count(best.delimiter + b" ") >= first_line.count(best.delimiter) - 1
     quoted, bare = Dialect(best.delimiter, padded), Dialect(best.delimiter, padded, quoting=False)
     # Many programs write TSV without quoting, so that a quote may begin a field as mere text.
-    if best.delimiter == b"\t" and _even_rows(bare, head) > _even_rows(quoted, head):
-        return bare
+    if best.delimiter == b"\t":
+        telling = _from_first_quote(header)
+        if _even_rows(bare, telling) > _even_rows(quoted, telling):
+            return bare
     return quoted
+
+
+def _from_first_quote(head: bytes) -> bytes:
+    """The header and the rows from the first that begins a field with a quote."""
+    quote = re.search(rb'(?:^|[\t\n]) *"', head[: CHUNK_BYTES // 2])
+    row_start = head.rfind(b"\n", 0, quote.end()) + 1 if quote else 0
+    return head[: head.find(b"\n") + 1] + head[row_start:] if row_start else head
 
 
 def _even_rows(dialect: Dialect, head: bytes) -> int:

@@ -8,16 +8,15 @@ from functools import partial
 
 from toktui.engine.errors import ToktuiError
 from toktui.engine.sources import parquet
+from toktui.engine.sources.corpus import COUNTS_MAGIC, COUNTS_SUFFIX
 from toktui.engine.sources.delimited import DelimitedSource
 from toktui.engine.sources.json_records import plan_json, plan_json_lines, sample_json
 from toktui.engine.sources.options import Kind, ReadOptions
 from toktui.engine.sources.parts import Context, Plan
 from toktui.engine.sources.report import Topic
-from toktui.engine.sources.streams import CODECS, Stream
+from toktui.engine.sources.streams import CODECS, PACKED_SUFFIXES, Stream
 from toktui.engine.sources.tables import Columns
 from toktui.engine.sources.text import plan_text
-
-PACKED_SUFFIXES = ".gz", ".zst"
 
 _SUFFIXES: dict[str, Kind] = {
     "parquet": "parquet",
@@ -31,7 +30,9 @@ _SUFFIXES: dict[str, Kind] = {
 _OBJECTS = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
 _SNIFF_BYTES = 8192
 _BINARY_MAGIC = b"%PDF-", b"PK\x03\x04", b"\xfd7zXZ\0", b"\x89PNG", b"\xff\xd8\xff", b"ARROW1\0"
-_TELLING = *_BINARY_MAGIC, *CODECS, codecs.BOM_UTF8, parquet.MAGIC
+_TAR = re.compile(rb".{257}ustar(?:\0|  \0)", re.DOTALL)
+_COUNTS = COUNTS_MAGIC + b'{"format_version"'
+_TELLING = *_BINARY_MAGIC, *CODECS, _COUNTS, codecs.BOM_UTF8, parquet.MAGIC
 _NOT_CONTROLS = bytes([*range(9, 14), 27, *range(32, 256)])
 
 
@@ -60,6 +61,9 @@ def detect(stream: Stream, options: ReadOptions) -> Layout:
         return Layout(kind or "text", remark=None if file.in_folder else "empty")
     if is_binary and file.in_folder:
         return _binary()
+    if head.startswith(_COUNTS):
+        remedy = f"Give it unpacked, as a file whose name ends in {COUNTS_SUFFIX}."
+        raise ToktuiError(f"{file.name} holds word counts, not text.", remedy)
     if is_binary and not forced:
         remedy = "Unpack or convert it, or pass --input-format text to read it as it is."
         raise ToktuiError(f"{file.name} is a binary file, not text.", remedy)
@@ -96,7 +100,7 @@ def _kind_by_name(path: str) -> Kind | None:
 
 def _is_binary(head: bytes) -> bool:
     """A stray NUL does not make a text binary, and nor does an old encoding."""
-    if head.startswith(_BINARY_MAGIC):
+    if head.startswith((*_BINARY_MAGIC, _COUNTS)) or _TAR.match(head):
         return True
     controls = len(head.translate(None, _NOT_CONTROLS))
     if controls < 2:

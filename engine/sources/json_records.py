@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from toktui.engine.errors import ToktuiError
+from toktui.engine.recipe import OnError
 from toktui.engine.sources.cuts import Cut, Cutter, plan_cuts
-from toktui.engine.sources.options import OnError
 from toktui.engine.sources.parts import (
     LONGEST_PART,
     Context,
@@ -57,7 +57,15 @@ class JsonSample:
                 types.setdefault(key, set()).add(type(value))
         all_null = tuple(key for key, seen in types.items() if seen == {type(None)})
         strings = tuple(key for key, seen in types.items() if str in seen or key in all_null)
-        return Columns(tuple(types), strings, all_null)
+        return Columns(tuple(types), strings, strings if self._is_wrapper else all_null)
+
+    @property
+    def _is_wrapper(self) -> bool:
+        """In {"version": "1.1", "data": [{...}]}, the only string is a label and not the text."""
+        if self.in_array or len(self.records) != 1 or not self.has_objects:
+            return False
+        lists = (value for value in self.records[0].values() if isinstance(value, list))
+        return any(isinstance(item, dict) for items in lists for item in items)
 
 
 def sample_json(text: Buffer, column: str, *, expect_lines: bool) -> JsonSample:

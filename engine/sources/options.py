@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from toktui.engine.errors import UsageError
+from toktui.engine.recipe import OnError, flag
 
 Kind = Literal["text", "jsonl", "json", "csv", "tsv", "parquet"]
 InputFormat = Literal["auto", Kind]
-OnError = Literal["replace", "skip", "fail"]
 
 INPUT_FORMATS: tuple[InputFormat, ...] = get_args(InputFormat)
 ON_ERROR: tuple[OnError, ...] = get_args(OnError)
@@ -71,10 +71,6 @@ class Limits:
 
 
 NO_LIMITS = Limits()
-
-
-def flag(field: str) -> str:
-    return "--" + field.replace("_", "-")
 
 
 def _require_choice(field: str, value: str, choices: tuple[str, ...]) -> None:

@@ -43,7 +43,7 @@ class ParquetSource:
         self.columns = Columns(
             tuple(field.name for field in fields),
             tuple(field.name for field in strings),
-            tuple(field.name for field in strings if "binary" in str(field.type)),
+            tuple(field.name for field in strings if "string" not in str(field.type)),
         )
 
     def plan(self, column: str, context: Context) -> Plan:
@@ -79,14 +79,14 @@ class ParquetSource:
     def _load_whole(self, run: _Run, column: str, context: Context) -> Load:
         with self._open() as parquet:
             table = parquet.read_row_groups(run.groups, [column], use_threads=False)
-        return self._load(table.column(0), run.first_row, context)
+        return self._load(table.column(column), run.first_row, context)
 
     def _plan_slices(self, run: _Run, column: str, context: Context) -> Plan:
         rows = min(run.rows * context.part_bytes // max(run.text_bytes, 1) + 1, _WHOLE_ROWS // 2)
         row = run.first_row
         with self._open(buffer_size=CHUNK_BYTES) as parquet:
             for records in parquet.iter_batches(rows, run.groups, [column], use_threads=False):
-                yield partial(self._load, records.column(0), row, context)
+                yield partial(self._load, records.column(column), row, context)
                 row += records.num_rows
 
     def _load(self, column: Any, first_row: int, context: Context) -> Load:

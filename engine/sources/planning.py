@@ -9,17 +9,11 @@ from itertools import accumulate
 
 from toktui.engine.sources import remote
 from toktui.engine.sources.corpus import SourceFile
-from toktui.engine.sources.detection import (
-    PACKED_SUFFIXES,
-    Layout,
-    begins_as_text,
-    detect,
-    named_as_text,
-)
+from toktui.engine.sources.detection import Layout, begins_as_text, detect, named_as_text
 from toktui.engine.sources.parts import LONGEST_PART, Context, Load, Plan, ready
 from toktui.engine.sources.report import Finding
 from toktui.engine.sources.storage import read_small
-from toktui.engine.sources.streams import Stream
+from toktui.engine.sources.streams import PACKED_SUFFIXES, Stream
 from toktui.rustbpe import _core
 
 _GROUP_FILES = 512

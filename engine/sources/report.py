@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
 from toktui.engine.jobs import AnyJob
-from toktui.engine.sources.options import OnError
+from toktui.engine.recipe import OnError
 from toktui.engine.units import plural
 
 Topic = Literal["repaired", "nulls", "malformed", "binary", "empty", "as_text", "other_column"]

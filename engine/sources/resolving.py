@@ -52,8 +52,13 @@ def resolve(
     listing = lister.list_all(sources, hold_out=hold_out and not validation)
     if validation:
         listing.held_out = lister.list_all(validation, hold_out=False).training
+        if counts := next(filter(_is_counts, listing.held_out), None):
+            cause = f"--validation needs text, and {counts.name} holds only word counts."
+            raise UsageError(cause, "Give the text that was counted.", "validation")
         listing.training = _without(listing.training, listing.held_out, job)
     _remark_on(listing, job)
+    if "\\n" in options.text_separator:
+        job.warn(r"--text-separator takes \n as two characters. For a line end, bash has $'\n'.")
     held_out = Corpus(files=tuple(listing.held_out), options=options, names=tuple(validation))
     return Corpus(
         files=tuple(file for file in listing.training if not _is_counts(file)),
@@ -107,6 +112,9 @@ class _Lister:
         found: dict[Path, SourceFile] = {}  # ** finds a folder, and then its files again
         skipped: list[str] = []
         for match in matches:
+            if takes_all and (is_left_out(Path(match).name) or not Path(match).exists()):
+                skipped.append(match)
+                continue
             listing = list_path(match, self.job.check, hold_out=False)
             skipped += listing.skipped
             for file in listing.training:

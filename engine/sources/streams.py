@@ -9,6 +9,7 @@ from toktui.engine.errors import ToktuiError
 from toktui.engine.sources.corpus import SourceFile
 from toktui.engine.sources.storage import CHUNK_BYTES, HEAD_BYTES, Check, read_chunks
 
+PACKED_SUFFIXES = ".gz", ".gzip", ".zst", ".zstd"
 CODECS = {
     b"\x1f\x8b": "gzip",
     b"\x28\xb5\x2f\xfd": "zstd",
@@ -104,7 +105,7 @@ class Stream:
 
 
 def _codec(file: SourceFile, head: bytes) -> str | None:
-    named = file.path.lower().endswith((".gz", ".zst"))
+    named = file.path.lower().endswith(PACKED_SUFFIXES)
     for magic, codec in CODECS.items():
         if head.startswith(magic) or (named and head and magic.startswith(head)):
             return codec

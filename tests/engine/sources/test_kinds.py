@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import random
+import tarfile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -156,6 +157,7 @@ def test_forms_that_people_write(write, name, content, documents):
         ("a.json", '[{"text": "a"}', "a.json is cut off"),
         ("a.json", '["a"]\n["b"]', "a.json, line 2: more follows"),
         ("a.json", '{"data": [{"text": "a"}]}', "Its columns: 'data'"),
+        ("a.json", '{"version": "1", "data": [{"text": "a"}]}', "Its columns: 'version', 'data'"),
         ("a.csv", "q,r\na,b\n", "no column 'text'. Its columns: 'q', 'r'"),
         ("a.csv", "id,text\n1,a\n2,b,c\n", "a.csv, line 3: a row has 3 fields"),
         ("a.csv", 'id,text\n1,"a\n2,b\n', "a.csv, line 2: a quoted field is not closed"),
@@ -177,6 +179,40 @@ def test_an_archive_cut_off_anywhere_is_refused(write, suffix, pack):
     for length in range(1, len(packed)):
         with pytest.raises(ToktuiError, match=f"a.txt.{suffix} is a cut-off or damaged"):
             read(write(f"a.txt.{suffix}", packed[:length]))
+
+
+def test_a_tar_archive_of_text_is_not_text(write):
+    member = write("a.txt", "Plain words. " * 1000)
+    for layout in (tarfile.GNU_FORMAT, tarfile.USTAR_FORMAT):
+        with tarfile.open("a.tar.gz", "w:gz", format=layout) as archive:
+            archive.add(member)
+        with pytest.raises(ToktuiError, match=r"a\.tar\.gz is a binary file"):
+            read("a.tar.gz")
+
+
+def test_the_long_suffixes_of_archives_hide_no_kind(write):
+    for name, pack in [("a.csv.zstd", zstd), ("a.csv.gzip", gzip.compress)]:
+        assert read(write(name, pack(b"id,text\n1,a\n"))).documents == ["a"]
+
+
+@pytest.mark.parametrize(("field", "text"), [('"Hi" he said', '"Hi" he said'), ('"a\nb"', "a\nb")])
+def test_the_first_quote_of_a_tsv_decides_however_late(write, field, text):
+    path = write("a.tsv", "id\ttext\n" + "1\tplain\n" * 300 + f"2\t{field}\n3\tend\n")
+    assert read(path).documents[300:] == [text, "end"]
+
+
+def test_awkward_parquet_columns(write):
+    nulls, text = write("a.parquet", as_parquet([None])), write("b.parquet", as_parquet(["a"]))
+    result = read(nulls, text)
+    assert (result.documents, result.report.nulls) == (["a"], 1)
+    pq.write_table(pa.table({"a": [{"b": "no"}], "a.b": ["yes"]}), "c.parquet")
+    assert read("c.parquet", text_column="a.b").documents == ["yes"]
+
+
+def test_a_separator_with_an_escape_draws_a_warning(write):
+    result = read(write("a.txt", "a\n\nb"), text_separator=r"\n\n")
+    assert result.documents == ["a\n\nb"]
+    assert "two characters" in result.notices
 
 
 def test_options_override_what_is_detected(write):

@@ -52,12 +52,15 @@ def test_links_are_followed_but_not_in_circles(write):
         Path("f", name).symlink_to(target)
     result = read("f")
     assert (result.documents, result.report.skipped_files) == (["a"], 2)
+    Path("f/loop").unlink()
+    assert read("f/*").documents == ["a"]
 
 
 def test_globs(write):
     for name in ("d/b.txt", "d/a/c.txt", "d/e.md", "[1].txt"):
         write(name, name)
     write("d/z.png", b"\x89PNG")
+    write("d/y.parquet.tmp", b"PAR1\x15 cut off")
     assert read("d/**/*.txt").documents == ["d/a/c.txt", "d/b.txt"]
     assert read("d/**").documents == ["d/a/c.txt", "d/b.txt", "d/e.md"]
     assert read("[1].txt").documents == ["[1].txt"]
