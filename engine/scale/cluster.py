@@ -43,7 +43,7 @@ def check_request(address: str, limits: Limits) -> None:
         _host_and_port(address)
     require_divisible(limits, "--ray")
     if find_spec("ray") is None:
-        raise ToktuiError("--ray needs Ray.", "Install it with: pip install 'toktui[ray]'")
+        raise ToktuiError("--ray needs Ray.", "Install it with: pip install ray")
 
 
 def require_divisible(limits: Limits, option: str) -> None:

@@ -7,21 +7,37 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from toktui.engine.errors import ToktuiError
 from toktui.engine.files import atomic_write
 from toktui.engine.jobs import AnyJob
 from toktui.engine.scale.words import add_blocks
 from toktui.engine.sources import Limits, ReadOptions, ReadReport, SourceFile
+from toktui.engine.sources.corpus import COUNTS_MAGIC
+from toktui.engine.sources.report import first_few
 from toktui.engine.sources.storage import Check, open_file, read_range
 from toktui.rustbpe import _core
 
 FORMAT_VERSION = 1
 
-_MAGIC = b"toktui counts\n"
 _BLOCKS = 16
 _LONGEST_HEADER = 64 << 20
+
+
+class Origin(NamedTuple):
+    """One run of `count` whose words a file holds."""
+
+    sources: str
+    corpus: str
+    number: int
+    parts: int
+    doc_cap: int
+    digest: str
+
+    @property
+    def part(self) -> str:
+        return f"{self.number}/{self.parts}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +53,8 @@ class Header:
     limits: Limits
     read: ReadReport = field(default_factory=ReadReport)
     words: int = 0
+    added: tuple[Origin, ...] = ()
+    """The counts files among the sources, so that a sum is checked as its parts would be."""
     checkpoint: dict[str, Any] | None = None
     """Set only while the count is unfinished."""
 
@@ -51,6 +69,14 @@ class CountsFile:
     @property
     def name(self) -> str:
         return self.file.name
+
+    @property
+    def origins(self) -> tuple[Origin, ...]:
+        header = self.header
+        sources = first_few(header.sources)
+        digest = _digest("".join(digest for _, _, digest in self.blocks).encode())
+        own = Origin(sources, header.corpus, *header.part, header.limits.doc_cap, digest)
+        return own, *header.added
 
     def add_to(self, counter: _core.Counter, job: AnyJob, threads: int = 0) -> None:
         with _refusing_damage(self.file):
@@ -73,7 +99,7 @@ def write_counts(
     record = {"format_version": FORMAT_VERSION, **asdict(header), "blocks": table}
     line = json.dumps(record).encode() + b"\n"
     with atomic_write(path, force=force) as file:
-        file.writelines([_MAGIC, line, _digest(line).encode() + b"\n", *blocks])
+        file.writelines([COUNTS_MAGIC, line, _digest(line).encode() + b"\n", *blocks])
         job.check()
 
 
@@ -84,13 +110,13 @@ def open_counts(file: SourceFile, check: Check = lambda: None) -> CountsFile:
     with open_file(file, check) as handle, _refusing_damage(file):
         length = 1 << 16
         while (head := read_range(file, handle, 0, length)).count(b"\n") < 3:
-            if length >= min(file.size, _LONGEST_HEADER) or not head.startswith(_MAGIC):
+            if length >= min(file.size, _LONGEST_HEADER) or not head.startswith(COUNTS_MAGIC):
                 raise ValueError
             length *= 16
         magic, line, digest, _ = head.split(b"\n", 3)
         record = json.loads(line)
         _require_known_version(record.pop("format_version"), file)
-        if magic + b"\n" != _MAGIC or digest.decode() != _digest(line + b"\n"):
+        if magic + b"\n" != COUNTS_MAGIC or digest.decode() != _digest(line + b"\n"):
             raise ValueError
         start = len(magic) + len(line) + len(digest) + 3
         blocks = _lay_out(record.pop("blocks"), start, file.size)
@@ -107,6 +133,7 @@ def _header(record: dict[str, Any]) -> Header:
         "options": ReadOptions(**record["options"]),
         "limits": Limits(**record["limits"]),
         "read": ReadReport(**record["read"]),
+        "added": tuple(Origin(*origin) for origin in record.get("added", ())),
     }
     return Header(**record | typed)
 

@@ -1,5 +1,6 @@
 """The job that saves a corpus's word counts."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,13 +23,15 @@ from toktui.engine.sources import (
     Corpus,
     Findings,
     ReadReport,
+    SourceFile,
     no_text,
     overall,
     resolve,
     usable_threads,
 )
 from toktui.engine.sources.corpus import COUNTS_SUFFIX
-from toktui.engine.sources.detection import PACKED_SUFFIXES
+from toktui.engine.sources.report import first_few
+from toktui.engine.sources.streams import PACKED_SUFFIXES
 from toktui.engine.training import inputs
 from toktui.engine.training.budget import choose_limit
 from toktui.engine.units import format_bytes
@@ -79,6 +82,7 @@ class CountJob(Job[Saved]):
     ) -> None:
         """Only the recipe's sources, pattern, limits and reading options matter."""
         super().__init__()
+        out = Path(os.path.expanduser(out))  # noqa: PTH111  (Path's raises for an unknown user)
         self._recipe, self._resources, self._out = recipe, resources, out
         self._part, self._resume, self._force = part, resume, force
         self._options, self._limits = inputs.read_options(recipe), inputs.limits(recipe)
@@ -128,6 +132,8 @@ class CountJob(Job[Saved]):
 
     def _work(self) -> Saved:
         corpus = self._find_corpus()
+        saved = SavedCounts(corpus.counts, self._recipe.regex, self, self._limits)
+        saved.warn_if_counted_from(corpus)
         header = Header(
             pattern=self._recipe.regex,
             sources=corpus.names,
@@ -135,13 +141,14 @@ class CountJob(Job[Saved]):
             part=self._part,
             options=self._options,
             limits=self._limits,
+            added=saved.origins,
         )
         share = corpus if self._part == _WHOLE else corpus.share(self._part[0] - 1, self._part[1])
         if earlier := self._finished_earlier(header, share):
             return self._saved(earlier)
         try:
             with self._within_memory():
-                return self._saved(self._count_and_save(header, share))
+                return self._saved(self._count_and_save(header, share, saved))
         finally:
             if self._checkpoints.path.exists() and self.phase in ("counting", "saving"):
                 self.note("The finished parts are kept. Add --resume to the command to go on.")
@@ -157,20 +164,30 @@ class CountJob(Job[Saved]):
             offline=self._resources.offline,
             watch=partial(setattr, self, "_download"),
         )
-        # Parts that save into the folder they read must not find each other there.
-        folder = self._out.absolute().parent
-        counts = [
-            file
-            for file in corpus.counts
-            if not (file.in_folder and corpus.files and Path(file.path).absolute().parent == folder)
-        ]
+        counts = self._counts_to_add(corpus)
         if counts and self._part != _WHOLE:
             cause = f"--part cannot divide {counts[0].name}, which holds counts."
             raise UsageError(cause, "Give it to train, beside the parts.", "part")
         if self._resume and not corpus.rereadable:
             raise UsageError("A pipe cannot be resumed.", "Save it to a file first.", "resume")
         # Hidden files come and go, the checkpoint among them, and must not change the output.
-        return replace(corpus, counts=tuple(counts), skipped_files=0)
+        return replace(corpus, counts=counts, skipped_files=0)
+
+    def _counts_to_add(self, corpus: Corpus) -> tuple[SourceFile, ...]:
+        """A count that saves into the folder it reads must not find itself or other parts there."""
+        out = self._out.resolve()
+        found = {file: Path(file.path).resolve() for file in corpus.counts if file.in_folder}
+        itself = [file for file, path in found.items() if path == out]
+        beside = [
+            file
+            for file, path in found.items()
+            if corpus.files and path.parent == out.parent and path != out
+        ]
+        if beside:
+            names = first_few([file.name for file in beside])
+            self.note(f"Left out the counts beside the output: {names}. Name them to add them.")
+        left_out = {*itself, *beside}
+        return tuple(file for file in corpus.counts if file not in left_out)
 
     def _finished_earlier(self, header: Header, share: Corpus) -> Header | None:
         """A queue may run `--resume` again after it has finished, which is no error."""
@@ -194,8 +211,7 @@ class CountJob(Job[Saved]):
         with watch:
             yield
 
-    def _count_and_save(self, header: Header, corpus: Corpus) -> Header:
-        saved = SavedCounts(corpus.counts, header.pattern, self, self._limits)
+    def _count_and_save(self, header: Header, corpus: Corpus, saved: SavedCounts) -> Header:
         with self._counting(corpus) as (count, shares):
             counted = self._count(header, corpus, count, shares)
         read = counted.read + saved.add_to(self._counter, self._threads)

@@ -8,14 +8,17 @@ from itertools import islice, pairwise
 
 from toktui.engine.errors import ToktuiError
 from toktui.engine.jobs import AnyJob
-from toktui.engine.scale.counts_file import CountsFile, open_counts
+from toktui.engine.recipe import flag
+from toktui.engine.scale.counts_file import CountsFile, Origin, open_counts
 from toktui.engine.sources import NO_LIMITS, Corpus, Limits, ReadReport, SourceFile
-from toktui.engine.sources.options import flag
+from toktui.engine.sources.report import first_few
 from toktui.engine.sources.storage import read_chunks
 from toktui.rustbpe import _core
 
 _FILES_SAMPLED = 8
 _PARTS_NAMED = 10
+
+_Held = tuple[Origin, CountsFile]
 
 
 def identify(corpus: Corpus, job: AnyJob) -> str:
@@ -48,17 +51,37 @@ class SavedCounts:
         self._job = job
         self._files = [open_counts(file, job.check) for file in files]
         self.read = ReadReport()  # of the files added so far
-        by_corpus: dict[str, list[CountsFile]] = {}
+        by_corpus: dict[str, list[_Held]] = {}
         for saved in self._files:
             _require_same_pattern(saved, self._files[0])
         for saved in self._files:
             _require_usable(saved, pattern, limits)
-            by_corpus.setdefault(saved.header.corpus, []).append(saved)
-        for parts in by_corpus.values():
-            parts.sort(key=_extent)
-            _refuse_overlap(parts)
-            if warning := _missing_parts(parts):
+            for origin in saved.origins:
+                by_corpus.setdefault(origin.corpus, []).append((origin, saved))
+        for held in by_corpus.values():
+            held.sort(key=lambda one: _extent(one[0]))
+            _refuse_twins(held)
+            _refuse_misfits(held)
+            if warning := _missing_parts([origin for origin, _ in held]):
                 job.warn(warning)
+
+    def warn_if_counted_from(self, text: Corpus) -> None:
+        """Text given beside its own counts, as in a folder that holds both, counts twice."""
+        if not (self._files and text.files and text.rereadable):
+            return
+        corpus = identify(text, self._job)
+        names = [
+            saved.name
+            for saved in self._files
+            if any(origin.corpus == corpus for origin in saved.origins)
+        ]
+        if names:
+            cause = f"The text that is read is also in {first_few(names)}, so it counts twice."
+            self._job.warn(f"{cause} Give the text or its counts.")
+
+    @property
+    def origins(self) -> tuple[Origin, ...]:
+        return tuple(origin for saved in self._files for origin in saved.origins)
 
     @property
     def total(self) -> ReadReport:
@@ -92,36 +115,41 @@ def _require_usable(saved: CountsFile, pattern: str, limits: Limits) -> None:
             raise ToktuiError(cause, f"Give it to `toktui count`, or pass {flag(name)} 0.")
 
 
-def _extent(saved: CountsFile) -> tuple[Fraction, Fraction]:
-    number, count = saved.header.part
-    return Fraction(number - 1, count), Fraction(number, count)
+def _extent(origin: Origin) -> tuple[Fraction, Fraction]:
+    return Fraction(origin.number - 1, origin.parts), Fraction(origin.number, origin.parts)
 
 
-def _refuse_overlap(parts: Sequence[CountsFile]) -> None:
-    wholes: dict[tuple[str, ...], CountsFile] = {}
-    for saved in parts:
-        # Two whole corpora may only look alike, as pipes do. Equal counts leave no doubt.
-        digests = tuple(digest for _, _, digest in saved.blocks)
-        if saved.header.part == (1, 1) and (twin := wholes.setdefault(digests, saved)) is not saved:
-            raise ToktuiError(f"{twin.name} and {saved.name} are the same counts.", "Give one.")
-    for before, after in pairwise(parts):
-        ours, theirs = ("{}/{}".format(*saved.header.part) for saved in (before, after))
-        if _extent(after)[0] < _extent(before)[1] and not ours == theirs == "1/1":
-            clash = f"both part {ours}" if ours == theirs else f"overlapping parts {ours}, {theirs}"
-            cause = f"{before.name} and {after.name} are {clash} of the same sources."
-            raise ToktuiError(cause, "Give each part once.")
+def _refuse_twins(held: Sequence[_Held]) -> None:
+    """Two whole corpora may only look alike, as pipes do. Equal counts leave no doubt."""
+    wholes: dict[str, CountsFile] = {}
+    for origin, saved in held:
+        if origin.parts == 1 and (twin := wholes.setdefault(origin.digest, saved)) is not saved:
+            raise ToktuiError(f"{twin.name} and {saved.name} hold the same counts.", "Give one.")
 
 
-def _missing_parts(parts: Sequence[CountsFile]) -> str | None:
-    covered = sum(end - start for start, end in map(_extent, parts))
+def _refuse_misfits(held: Sequence[_Held]) -> None:
+    for (ours, before), (theirs, after) in pairwise(held):
+        if ours.parts == theirs.parts == 1:
+            continue
+        names = f"{before.name} and {after.name}"
+        if _extent(theirs)[0] < _extent(ours)[1]:
+            clash = f"hold overlapping parts {ours.part}, {theirs.part}"
+            clash = f"both hold part {ours.part}" if ours.part == theirs.part else clash
+            raise ToktuiError(f"{names} {clash} of the same sources.", "Give each part once.")
+        if ours.doc_cap != theirs.doc_cap:  # a cap also moves the border between two parts
+            cause = f"{names} hold parts of the same sources with different --doc-cap."
+            raise ToktuiError(cause, "Count all the parts with the same options.")
+
+
+def _missing_parts(origins: Sequence[Origin]) -> str | None:
+    covered = sum(end - start for start, end in map(_extent, origins))
     if covered >= 1:
         return None
-    header = parts[0].header
-    sources, count = ", ".join(header.sources[:3]), header.part[1]
-    rest = f"so this trains on about {float(covered):.0%} of it."
-    if any(saved.header.part[1] != count for saved in parts):
+    sources, count = origins[0].sources, origins[0].parts
+    rest = f"so the counts cover about {float(covered):.0%} of it."
+    if any(origin.parts != count for origin in origins):
         return f"Parts of {sources} are missing, {rest}"
-    present = {saved.header.part[0] for saved in parts}
+    present = {origin.number for origin in origins}
     absent = (f"{number}/{count}" for number in range(1, count + 1) if number not in present)
     named, others = ", ".join(islice(absent, _PARTS_NAMED)), count - len(present) - _PARTS_NAMED
     if count - len(present) == 1:

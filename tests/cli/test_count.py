@@ -97,9 +97,10 @@ def test_a_missing_part_draws_a_warning():
 def test_files_that_do_not_belong_together_are_named():
     count("text", "a.counts", (1, 2))
     for other, message in [
-        (count("./text/", "b.counts", (1, 2)), "a.counts and b.counts are both part 1/2"),
-        (count("text", "c.counts", (2, 3)), "a.counts and c.counts are overlapping"),
+        (count("./text/", "b.counts", (1, 2)), "a.counts and b.counts both hold part 1/2"),
+        (count("text", "c.counts", (2, 3)), "a.counts and c.counts hold overlapping"),
         (count("text", "d.counts"), "overlapping"),
+        (count("text", "f.counts", (2, 2), doc_cap=9), "and f.counts .* different --doc-cap"),
         (count("text", "e.counts", (2, 2), pattern="gpt2"), r"a.counts .*e.counts \(gpt2\)"),
     ]:
         with pytest.raises(ToktuiError, match=message):
@@ -110,6 +111,47 @@ def test_files_that_do_not_belong_together_are_named():
         merges("e.counts", pattern="gpt4")
     with pytest.raises(ToktuiError, match=r"--max-chars cannot apply to d\.counts"):
         merges("d.counts", max_chars=100)
+
+
+def test_a_sum_is_checked_as_its_parts_would_be():
+    files = [count("text", f"{number}.counts", (number, 3)) for number in (1, 2, 3)]
+    count(count(files[:2], "two.counts"), "again.counts")
+    (warning,) = train("again.counts", vocab_size=300).run.warnings
+    assert "Part 3/3 of text is missing" in warning
+    assert merges("again.counts", files[2]) == merges("text")
+    with pytest.raises(ToktuiError, match=r"again\.counts and 2\.counts both hold part 2/3"):
+        merges("again.counts", files[1])
+    with pytest.raises(ToktuiError, match="same counts"):
+        merges(count("text", "all.counts"), count("all.counts", "copy.counts"))
+
+
+def test_a_count_never_adds_its_own_output(cli):
+    count("text", "parts/1.counts")
+    for _ in range(2):
+        again = cli("count", "parts", "--out", "parts/sum.counts", "--force", "--json")
+        assert again.result["documents"] == 601
+
+
+def test_counts_among_their_own_text_are_pointed_out(cli):
+    count("text", "text/a.counts")
+    assert "a.counts, so it counts twice" in cli("count", "text", "--out", "b.counts").stderr
+    assert "Left out the counts" in cli("count", "text", "--out", "text/b.counts").stderr
+    assert load("text/b.counts") == load("text/a.counts")
+
+
+def test_counts_are_never_read_as_text():
+    Path("renamed").write_bytes(FIXTURE.read_bytes())
+    with pytest.raises(ToktuiError, match=r"renamed holds word counts.*ends in \.counts"):
+        merges("renamed")
+    with pytest.raises(UsageError, match="--validation needs text"):
+        merges("text", validation=str(FIXTURE))
+
+
+def test_a_tilde_in_the_output_is_the_home_folder(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "me"))
+    count("text/a.txt", "~/a.counts")
+    assert names_in("me") == ["a.counts"]
 
 
 def load(path):
