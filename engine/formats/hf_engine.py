@@ -6,7 +6,7 @@ from typing import Any
 from toktui.engine.errors import ToktuiError
 from toktui.engine.formats.base import MismatchError
 
-INSTALL_HINT = "pip install 'toktui[hf]'"
+INSTALL_HINT = "pip install tokenizers"
 
 
 def library() -> Any:

@@ -217,7 +217,7 @@ def test_hugging_faces_trainer_is_used_where_there_is_one(tmp_path):
 def test_optional_libraries_are_named_when_missing(hf_folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "tokenizers", None)
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(ToktuiError, match=r"toktui\[hf\]"):
+    with pytest.raises(ToktuiError, match="pip install tokenizers"):
         HuggingFaceTokenizer.from_directory(hf_folder)
     with pytest.raises(ToktuiError, match="needs torch"):
         toktui.get_token_bytes()
