@@ -73,7 +73,7 @@ def explain_text_error(error: _core.TextError, place: str) -> ToktuiError:
         "json": "Mend it, or pass --input-format text. In JSON Lines, --on-error skip drops it.",
         "unmatched": "Use a --pattern that matches every character.",
         "regex": "Use a simpler --pattern, or one of the named ones.",
-        "unknown": "Use a tokenizer that has this character.",
+        "unknown": "Use a tokenizer that has it. In encode, --on-error skip drops it.",
     }
     return ToktuiError(f"{place}: {str(error).rstrip('.')}.", remedies[error.kind])
 

@@ -36,7 +36,9 @@ class Input:
             return None
         from toktui.engine.scale.saved import SavedCounts
 
-        return SavedCounts(self.corpus.counts, pattern, job, self.limits)
+        saved = SavedCounts(self.corpus.counts, pattern, job, self.limits)
+        saved.warn_if_counted_from(self.corpus)
+        return saved
 
 
 def settle(recipe: Recipe, job: AnyJob) -> Recipe:

@@ -135,6 +135,7 @@ def test_a_count_never_adds_its_own_output(cli):
 def test_counts_among_their_own_text_are_pointed_out(cli):
     count("text", "text/a.counts")
     assert "a.counts, so it counts twice" in cli("count", "text", "--out", "b.counts").stderr
+    assert "counts twice" in " ".join(train("text", vocab_size=300).run.warnings)
     assert "Left out the counts" in cli("count", "text", "--out", "text/b.counts").stderr
     assert load("text/b.counts") == load("text/a.counts")
 
