@@ -150,7 +150,12 @@ def _session(address: str, threads: int) -> Iterator[None]:
         settings: dict[str, Any] = {}
         if is_local:
             stack.enter_context(_environment({"RAY_AUTH_TOKEN": _local_token()}))
-            settings = stack.enter_context(contained()) | {"num_cpus": usable_threads(threads)}
+            try:
+                settings = stack.enter_context(contained()) | {"num_cpus": usable_threads(threads)}
+            except (ImportError, AttributeError) as error:  # it leans on Ray's private names
+                cause = f"Cannot keep Ray {ray.__version__} to this machine."
+                remedy = "Install ray==2.61, or start a cluster and give its address."
+                raise ToktuiError(cause, remedy) from error
         stack.callback(ray.shutdown)
         try:
             with warnings.catch_warnings(action="ignore"):
