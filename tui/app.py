@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from toktui.engine.training.job import TrainJob
 
 _INTERRUPTED = 130
+_TOAST_SECONDS = 0.1
 
 
 class ToktuiApp(App[None]):
@@ -77,6 +78,15 @@ class ToktuiApp(App[None]):
         if not isinstance(self.screen, Palette):
             self.push_screen(Palette())
 
+    def notify(self, *arguments: Any, **options: Any) -> None:
+        """In a real terminal Textual may leave a new toast cropped or unseen until a layout."""
+        super().notify(*arguments, **options)
+        self.set_timer(_TOAST_SECONDS, self._lay_out_toasts)
+
+    def copy_to_clipboard(self, text: str) -> None:
+        """A file's name need not be UTF-8, and Textual's own would end the app over that."""
+        super().copy_to_clipboard(text.encode(errors="backslashreplace").decode())
+
     def restyle(self, **choices: Any) -> None:
         """Change settings, and remember them."""
         self.settings = replace(self.settings, **choices)
@@ -100,6 +110,10 @@ class ToktuiApp(App[None]):
                 return
         await asyncio.to_thread(jobs.stop_all)
         self.exit()
+
+    def _lay_out_toasts(self) -> None:
+        for screen in self.screen_stack[-1:]:  # there is none while the app closes
+            screen.query("Toast").refresh(layout=True)
 
     def _end_on_signals(self) -> None:
         """Leave by the usual way, which stops the jobs and restores the terminal."""

@@ -24,15 +24,24 @@ class Palette(CommandPalette):
 
 
 class Commands(Provider):
+    _has_run = False
+
     async def discover(self) -> Hits:
         for title, do in self._commands():
-            yield DiscoveryHit(title, do)
+            yield DiscoveryHit(title, partial(self._run_once, do))
 
     async def search(self, query: str) -> Hits:
         matcher = self.matcher(query)
         for title, do in self._commands():
             if score := matcher.match(title):
-                yield Hit(score, matcher.highlight(title), do)
+                yield Hit(score, matcher.highlight(title), partial(self._run_once, do))
+
+    def _run_once(self, do: Callable[[], Any]) -> Any:
+        """A second Enter that arrives before the palette has gone chooses the command again."""
+        if self._has_run:
+            return None
+        self._has_run = True
+        return do()
 
     @property
     def _toktui(self) -> "ToktuiApp":

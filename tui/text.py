@@ -1,6 +1,7 @@
 """Users' text as something safe to draw. It never passes through markup."""
 
 import os
+import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,9 @@ from toktui.engine.errors import Cancelled, ToktuiError
 from toktui.engine.jobs import Notice
 from toktui.engine.keywords import command_words
 from toktui.engine.runs import Run
+from toktui.engine.units import format_count
+
+_SHELL_ESCAPES = {"\\": r"\\", "'": r"\'", "\n": r"\n", "\t": r"\t"}
 
 
 def line(text: str, style: str = "") -> Content:
@@ -33,6 +37,10 @@ def muted(text: str) -> Content:
 
 def key(name: str) -> Content:
     return Content.styled(name, "bold $primary")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{format_count(count)} {noun}{'s' * (count != 1)}"
 
 
 def facts(*pairs: tuple[str, Content | str]) -> Content:
@@ -72,6 +80,28 @@ def repeat_command(run: Run) -> list[str]:
     here = f"{Path.cwd()}{os.sep}"
     sources = tuple(source.removeprefix(here) for source in run.recipe.sources)
     return command_words(replace(run.recipe, sources=sources))
+
+
+def shell_line(words: Iterable[str]) -> str:
+    """A command that a shell reads back exactly, and that is safe to draw and to paste."""
+    return " ".join(
+        shlex.quote(word) if visible(word) == word else _escaped(word) for word in words
+    )
+
+
+def _escaped(word: str) -> str:
+    """In `$'...'` quotes, the only ones that can spell a control character or a stray byte."""
+
+    def spell(char: str) -> str:
+        if char in _SHELL_ESCAPES:
+            return _SHELL_ESCAPES[char]
+        if visible(char) == char:
+            return char
+        is_stray_byte = "\udc80" <= char <= "\udcff"
+        data = char.encode(errors="surrogateescape" if is_stray_byte else "surrogatepass")
+        return "".join(f"\\x{byte:02x}" for byte in data)
+
+    return f"$'{''.join(map(spell, word))}'"
 
 
 def explain(error: BaseException) -> str:

@@ -1,7 +1,6 @@
 """The frame around the screens: header, footer, navigation, and the timer that polls jobs."""
 
 import asyncio
-import shlex
 from typing import TYPE_CHECKING, ClassVar
 
 from textual import work
@@ -10,7 +9,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.screen import Screen
 
-from toktui.engine.display import visible
 from toktui.engine.runs import Run, find_run
 from toktui.tui.dialogs.help import Help
 from toktui.tui.screens.data import DataPage
@@ -22,6 +20,7 @@ from toktui.tui.screens.runs import RunsPage
 from toktui.tui.screens.train import TrainPage
 from toktui.tui.screens.tune import TunePage
 from toktui.tui.session import Session
+from toktui.tui.text import shell_line
 from toktui.tui.widgets.footer import Footer
 from toktui.tui.widgets.header import Header
 
@@ -110,8 +109,8 @@ class Workbench(Screen[None]):
         self.page.rest()
 
     def action_copy_command(self) -> None:
-        self.app.copy_to_clipboard(command := shlex.join(self.page.command()))
-        self.notify(visible(command), title="Copied", markup=False)
+        self.app.copy_to_clipboard(command := shell_line(self.page.command()))
+        self.notify(command, title="Copied", markup=False)
 
     def action_help(self) -> None:
         self.app.push_screen(Help(self.page, list(PAGES)))
@@ -151,7 +150,7 @@ class Workbench(Screen[None]):
             self.page.enter()
             self.page.changed()
         self._header.describe(self.page.NAME, self.session)
-        self._footer.describe(shlex.join(self.page.command()))
+        self._footer.describe(shell_line(self.page.command()))
 
     @work
     async def _open_latest_run(self) -> None:

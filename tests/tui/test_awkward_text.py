@@ -1,6 +1,8 @@
 """Users' text is drawn as text: never as markup, never as a command to the terminal."""
 
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,7 @@ from rich.cells import cell_len
 from textual import events
 
 from support.app import open_app
+from toktui.tui.text import shell_line
 
 AWKWARD = "[/x] a[b]c \x1b[31m \u202e 漢字 :smile: $x \\"
 ALLOWED = "\n"
@@ -43,3 +46,21 @@ async def test_on_every_screen(train):
         user.app.post_message(events.Paste("\x1b"))
         await user.see("found")
         assert_safe(user)
+
+
+@pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="needs bash")
+def test_a_shell_reads_a_command_back_exactly():
+    words = [AWKWARD, "it's\n\ta\\nb", "\udcff\udcfeface.txt", "a b", "", "$HOME!"]
+    command = shell_line(["printf", r"%s\0", *words])
+    assert command.isprintable()
+    echoed = subprocess.run(["bash", "-c", command], capture_output=True, check=True).stdout
+    assert echoed.split(b"\0")[:-1] == [os.fsencode(word) for word in words]
+
+
+async def test_a_name_that_is_not_utf8_can_be_copied():
+    async with open_app() as user:
+        user.session.choose_sources(("\udcff.txt",))
+        await user.press("3", "c")
+        assert user.app.clipboard == r"toktui train $'\xff.txt' --headless"
+        user.app.copy_to_clipboard("\udcff")
+        assert user.app.clipboard == r"\udcff"

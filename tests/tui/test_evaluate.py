@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from support.app import open_app
@@ -10,6 +12,7 @@ async def test_tables_stand_side_by_side_and_stack_when_narrow(train):
         await user.press("4")
         await user.see("against gpt2")
         assert any("against gpt2" in row and "against gpt4" in row for row in user.lines)
+        assert re.search(r"than gpt2 on \d of \d texts, and than gpt4 on \d\.", user.text)
         news = user.page.evaluation.rows[0]
         drawn = next(row for row in user.lines if " news " in row.replace("▌", " "))
         assert all(f" {count:,} " in drawn for count in news.tokens.values())
@@ -26,7 +29,7 @@ async def test_without_baselines_it_says_so_and_still_compares_runs(train):
     train("large")
     async with open_app() as user:
         await user.press("4")
-        await user.see("baselines are missing")
+        await user.see("gpt2 and gpt4 did not load")
         await user.press("o")
         await user.see("Compare with")
         await user.press("enter")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from textual import events
+from textual.widgets import Input
 
 from support.app import open_app
 from toktui.engine.errors import ToktuiError
@@ -66,6 +67,22 @@ async def test_enter_twice_at_once_closes_the_palette_once():
             user.app.post_message(events.Key("enter", None))
         await user.see("What will happen")
         await user.settle()
+
+
+async def test_enter_twice_at_once_runs_a_command_once():
+    async with open_app() as user:
+        await user.press("ctrl+p")
+        await user.see("Search for commands")
+        await user.press(*"glossary")
+        await user.until(lambda: "help and glossary" in user.text and "Go to" not in user.text)
+        palette = user.app.screen
+        palette.query_one("CommandList").action_select()
+        for _ in range(3):
+            palette.post_message(Input.Submitted(palette.query_one(Input), ""))
+        await user.see("Everywhere")
+        await user.settle()
+        await user.press("escape")
+        assert user.app.screen is user.app.workbench
 
 
 async def test_theme_and_glyphs_are_remembered(train):

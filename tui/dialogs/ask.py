@@ -35,6 +35,8 @@ class Ask(Dialog[Answer]):
         self.action_accept()
 
     def action_accept(self) -> None:
+        if not self.is_active:  # `accept` may act, as a rename does, so it must not run twice
+            return
         try:
             self.answer(self._accept(self.query_one(Field).value.strip()))
         except ToktuiError as error:

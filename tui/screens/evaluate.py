@@ -154,9 +154,10 @@ def _tally(evaluation: Evaluation) -> Content:
     ours, rows = evaluation.subjects[0].name, evaluation.rows
     name = Content.styled(labels(evaluation)[ours], "bold")
     if not evaluation.baselines:
-        return name + muted(": the baselines are missing. The last lines say why.")
-    wins = (
+        return name + muted(" alone: gpt2 and gpt4 did not load. The last lines say why.")
+    first, *others = (
         f"{each.name} on {sum(row.best(ours, each.name) == (ours,) for row in rows)}"
         for each in evaluation.baselines
     )
-    return name + f" needs fewer tokens than {', and than '.join(wins)} of {len(rows)} texts."
+    wins = ", and than ".join([f"{first} of {len(rows)} texts", *others])
+    return name + f" needs fewer tokens than {wins}."

@@ -1,23 +1,32 @@
 """Runs: every tokenizer trained so far."""
 
-import shlex
 from typing import ClassVar
 
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, HorizontalGroup
+from textual.content import Content
 from textual.widget import Widget
 
 from toktui.engine.errors import ToktuiError
 from toktui.engine.runs import Run, delete_run, list_runs, rename_run
-from toktui.engine.units import format_bytes, format_count, format_duration
+from toktui.engine.units import format_bytes, format_duration
 from toktui.tui.curves import LOG_COUNT, frequency_curve, legend, with_rivals
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.confirm import Confirm
 from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
-from toktui.tui.text import facts, line, muted, next_step, repeat_command, short_path
+from toktui.tui.text import (
+    counted,
+    facts,
+    line,
+    muted,
+    next_step,
+    repeat_command,
+    shell_line,
+    short_path,
+)
 from toktui.tui.widgets.columns import Cell, Column
 from toktui.tui.widgets.controls import Action
 from toktui.tui.widgets.empty import Empty
@@ -103,11 +112,12 @@ class RunsPage(Page):
         series = with_rivals(frequency_curve(run.frequencies, run.name), rivals)
         self.plot.show(Chart(series), legend(series) if len(series) > 1 else "")
         self._facts.border_title = line(run.name)
-        read = f"{format_count(run.documents)} documents, {format_count(run.distinct_words)} words"
+        read = f"{counted(run.documents, 'document')}, {counted(run.distinct_words, 'word')}"
         cost = f"{format_duration(run.total_seconds)}, {format_bytes(run.peak_memory)} of RAM"
         shares = [(f"{s.share:.0%}", short_path(s.name)) for s in run.sources if run.recipe.mix]
-        about = facts(("read", read), *shares, ("took", cost), ("in", short_path(run.path)))
-        self._facts.show(about + "\n\n" + muted(shlex.join(repeat_command(run))))
+        about = facts(("read", read), *shares, ("took", cost))
+        place, command = line(short_path(run.path)), muted(f"$ {shell_line(repeat_command(run))}")
+        self._facts.show(Content("\n\n").join([about, place, command]))
 
     def on_table_opened(self) -> None:
         self.action_open()

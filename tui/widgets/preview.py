@@ -86,9 +86,9 @@ class PreviewView(Horizontal):
         if not self._texts:
             self._text.show(muted("There is no text in it."))
             return
-        self._frame.border_title = (
-            f"Document {self._list.cursor + 1} of the first {len(self._texts)} ←→"
-        )
+        count = len(self._texts)
+        place = f"Document {self._list.cursor + 1} of the first {count} ←→"
+        self._frame.border_title = place if count > 1 else "Document 1"
         self._text.show(paragraphs(self._texts[self._list.cursor]))
         self._frame.scroll_home(animate=False)
 

@@ -27,6 +27,7 @@ from toktui.tui.widgets.token_flow import token_style
 _MEMORY_SECONDS = 0.4  # the filled plot is the dearest to draw, so it skips every other poll
 _PHASE_WIDTH = 18
 _FIGURES = ("Text", "Documents", "Distinct words", "Merges", "Peak RAM")
+_NOUNS = ("", " documents", " words", " merges")
 
 
 class RunView(Vertical):
@@ -132,9 +133,9 @@ class RunView(Vertical):
         counts = format_count(documents), format_count(words)
         values = (format_bytes(size), *counts, merges, format_bytes(peak))
         if self.screen.has_class("-short"):
-            nouns = ("", " documents", " words", " merges")
             parts = (
-                line(value, "bold") + muted(n) for value, n in zip(values, nouns, strict=False)
+                line(value, "bold") + muted(noun.removesuffix("s") if value == "1" else noun)
+                for value, noun in zip(values, _NOUNS, strict=False)
             )
             self._figures.show(Content("   ").join(parts))
             return
