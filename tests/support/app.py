@@ -41,14 +41,17 @@ class User:
         return "\n".join(self.lines)
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
+        """One at a time: between keys, the pilot waits only for the processor to look idle."""
+        for key in keys:
+            await self.pilot.press(key)
 
     async def fill(self, field_id, text):
         field = self.page.query_one(f"#{field_id}")
         field.focus()
         await self.pilot.pause()
         field.select_all()
-        await self.press("backspace", *text)
+        await self.pilot.press("backspace", *text)
+        await self.pilot.pause()
 
     async def run_command(self, title):
         await self.press("ctrl+p")
@@ -81,10 +84,16 @@ class User:
     async def settle(self):
         """Wait until no job is left, and the screen has caught up."""
         while True:
-            await self.until(lambda: self.session.jobs.idle)
-            await self.pilot.pause(0.06)
-            if self.session.jobs.idle:
+            await self.until(self._is_at_rest)
+            await self.pilot.pause()
+            if self._is_at_rest():
                 return
+
+    def _is_at_rest(self):
+        """Workers behind a dialog do not count: they are waiting for its answer."""
+        nodes = (worker.node for worker in self.app.workers if not worker.is_finished)
+        working = any(self.app.screen in node.ancestors_with_self for node in nodes)
+        return self.session.jobs.idle and not working
 
 
 @asynccontextmanager

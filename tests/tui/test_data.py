@@ -6,7 +6,9 @@ from toktui.engine.datasets import DATASETS
 
 
 async def add(user, path):
-    await user.press("a", "slash", *path, "enter")
+    await user.press("a")
+    await user.see("Or type")
+    await user.press("slash", *path, "enter")
 
 
 async def test_a_download_can_be_cancelled_and_resumed(loopback_hub):
@@ -15,7 +17,9 @@ async def test_a_download_can_be_cancelled_and_resumed(loopback_hub):
     async with open_app() as user:
         await user.press("down")
         await user.see("fineweb-edu is not on disk yet")
-        await user.press("d", "0", "enter")
+        await user.press("d")
+        await user.see("How many shards?")
+        await user.press("0", "enter")
         await user.see("Give 1 or more")
         await user.press("backspace", "3", "enter")
         await user.until(lambda: user.text.count(" done") == 2)
@@ -23,7 +27,9 @@ async def test_a_download_can_be_cancelled_and_resumed(loopback_hub):
         await user.press("escape")
         await user.see("d resumes")
         loopback_hub.resume.set()
-        await user.press("d", "enter")
+        await user.press("d")
+        await user.see("How many shards?")
+        await user.press("enter")
         await user.see("✓ 3 files")
         await user.see("3 shards")
         assert user.session.recipe.sources == ("fineweb-edu",)
@@ -46,7 +52,9 @@ async def test_a_text_column_is_chosen_and_documents_are_leafed_through():
     async with open_app() as user:
         await add(user, "rows.jsonl")
         await user.see("t  Choose the text column")
-        await user.press("t", "down", "enter")
+        await user.press("t")
+        await user.see("enter choose")
+        await user.press("down", "enter")
         await user.see("Body 0")
         await user.press("right")
         await user.see("Body 1")
@@ -69,6 +77,8 @@ async def test_the_picker_walks_into_folders():
     Path("outer/inner").mkdir(parents=True)
     Path("outer/inner/a.txt").write_text("found it")
     async with open_app() as user:
-        await user.press("a", "end", "enter", "end", "enter", "backspace", "end", "space")
+        await user.press("a")
+        await user.see("outer/")
+        await user.press("end", "enter", "end", "enter", "backspace", "end", "space")
         await user.see("found it")
         assert user.session.recipe.sources == (str(Path("outer/inner")),)

@@ -19,14 +19,21 @@ async def test_a_run_is_renamed_and_deleted(train):
     async with open_app() as user:
         await user.press("7")
         await user.see("● mine")
-        await user.press("r", *"taken", "enter")
+        await user.press("r")
+        await user.see("Rename the run")
+        await user.press(*"taken", "enter")
         await user.see("already")
         await user.press("2", "enter")
         await user.see("run taken2")
         await user.settle()
-        await user.press("d", "n")
+        await user.press("d")
+        await user.see("Delete taken2?")
+        await user.press("n")
+        await user.settle()
         assert [run.name for run in list_runs()] == ["taken2", "taken"]
-        await user.press("d", "y")
+        await user.press("d")
+        await user.see("Delete taken2?")
+        await user.press("y")
         await user.see("run none yet")
     assert [run.name for run in list_runs()] == ["taken"]
 

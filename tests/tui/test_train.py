@@ -32,6 +32,7 @@ async def test_a_preset_sets_what_is_not_typed_and_rare_options_unfold():
         await user.fill("special", "<a> '<b c>'")
         await user.fill("text_separator", "\\n")
         await user.fill("threads", "1")
+        await user.until(lambda: user.session.resources.threads == 1)
     wanted = make_recipe("sample", preset="nanochat", special=["<a>", "<b c>"], text_separator="\n")
     assert user.session.recipe == wanted
     assert user.session.resources == make_resources(threads=1)
@@ -76,7 +77,7 @@ async def test_escape_cancels_and_a_failure_shows_its_message(endless):
         user.session.choose_sources(("[/x].txt",))
         await user.press("3", "enter")
         await user.see("✗")
-        assert "[/x].txt" in user.text
+        await user.see("[/x].txt")
     assert list_runs() == []
 
 

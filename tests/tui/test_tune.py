@@ -11,6 +11,7 @@ async def test_the_sweep_is_drawn_and_a_size_goes_to_train():
         user.session.recipe = make_recipe("big.txt", vocab_size=900)
         await user.press("2", "enter")
         await user.see("★ recommended")
+        await user.settle()
         for title in ("Bytes/token by sample", "Bytes/token by vocabulary", "Time by", "╌ limit"):
             assert title in user.text
         tuning = user.page.tuning
