@@ -50,6 +50,7 @@ class ToktuiApp(App[None]):
             self.session.resources = training.resources
         self.workbench = Workbench(self.session, training)
         self._quit_question: Confirm | None = None
+        self._is_leaving = False
         self.settings = Settings()
         self._load_looks(no_color)
 
@@ -75,7 +76,8 @@ class ToktuiApp(App[None]):
             self._quit()
 
     def action_command_palette(self) -> None:
-        if not isinstance(self.screen, Palette):
+        # Textual's palette fails if the app ends while it opens.
+        if not self._is_leaving and not isinstance(self.screen, Palette):
             self.push_screen(Palette())
 
     def notify(self, *arguments: Any, **options: Any) -> None:
@@ -108,6 +110,7 @@ class ToktuiApp(App[None]):
             self._quit_question = None
             if not agreed:
                 return
+        self._is_leaving = True
         await asyncio.to_thread(jobs.stop_all)
         self.exit()
 

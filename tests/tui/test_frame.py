@@ -140,3 +140,18 @@ async def test_a_job_goes_on_behind_other_screens_and_quitting_stops_it(endless,
             assert not thread.is_alive()
     assert list_runs() == []
     assert [path for path in home.rglob("*") if path.is_file()] == []
+
+
+async def test_the_palette_does_not_open_while_the_app_leaves(monkeypatch):
+    stopping, may_stop = threading.Event(), threading.Event()
+    async with open_app() as user:
+        await user.settle()
+        monkeypatch.setattr(
+            user.session.jobs, "stop_all", lambda: (stopping.set(), may_stop.wait(20))
+        )
+        await user.press("ctrl+q")
+        await user.until(stopping.is_set)
+        await user.press("ctrl+p")
+        screen = user.app.screen
+        may_stop.set()
+        assert screen is user.app.workbench
