@@ -138,5 +138,6 @@ def _read(name: str, kind: RowKind, corpus: Corpus, job: AnyJob, **limits: int) 
 
 def _short_name(source: str) -> str:
     """`prose` for /data/prose, /data/prose.jsonl.gz and /data/prose/*.txt."""
-    parts = [part for part in PurePath(source).parts if not set(part) & set("*?[")]
+    wildcards = set() if os.path.lexists(source) else set("*?[")
+    parts = [part for part in PurePath(source).parts if not set(part) & wildcards]
     return (parts[-1].lstrip(".").partition(".")[0] if parts else "") or "data"

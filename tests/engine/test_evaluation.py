@@ -139,6 +139,11 @@ def test_a_source_that_has_moved_is_left_out_with_a_note(tmp_path):
     assert "gone does not exist" in notes
 
 
+def test_a_name_that_looks_like_a_glob_still_labels_its_rows(tmp_path):
+    run("mine", shards(tmp_path / "web[2]"))
+    assert list(own_rows(evaluate("mine")[0])) == ["web[2]-train", "web[2]-val"]
+
+
 def test_a_deleted_dataset_is_not_fetched_again(tmp_path, loopback_hub):
     trained = run("mine", shards(tmp_path / "web"))
     recipe = replace(trained.run.recipe, sources=("fineweb-edu",))
