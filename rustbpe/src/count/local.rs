@@ -1,8 +1,8 @@
 //! One thread's share of the counting: the hot loop.
 //!
-//! Each hash has one slot in a table small enough for the processor's caches. A word that finds
-//! another in its slot sends that one's total to the shared tables and moves in. Frequent words
-//! thus cost a comparison and an addition, with no branch to mispredict.
+//! Each hash has one slot in a table small enough for the processor's caches. A word keeps its
+//! slot while it outnumbers the others that come for it, which go to the shared tables instead.
+//! Frequent words thus cost a comparison and an addition, with no branch to mispredict.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -24,8 +24,8 @@ const FEWEST_SLOTS: usize = 1 << 15;
 struct Slot {
     key: Key,
     count: u64,
-    /// Keeps a slot within one cache line.
-    padding: u64,
+    /// How often another word has come for the slot.
+    challenges: u64,
 }
 
 pub(super) struct Local {
@@ -119,8 +119,14 @@ impl Recent {
                 outbox.send(Probe::of(word), word, 1)?;
                 continue;
             }
-            let newcomer = Slot { key: probe.key, count: 1, padding: 0 };
-            let evicted = std::mem::replace(&mut slots[probe.hash as usize & mask], newcomer);
+            let slot = &mut slots[probe.hash as usize & mask];
+            slot.challenges += 1;
+            if slot.challenges < slot.count {
+                outbox.send(probe, &[], 1)?;
+                continue;
+            }
+            let newcomer = Slot { key: probe.key, count: 1, challenges: 0 };
+            let evicted = std::mem::replace(slot, newcomer);
             self.held[1] = self.held[1] + probe.key.len() - evicted.key.len();
             match evicted.count {
                 0 => self.held[0] += 1,
