@@ -81,7 +81,11 @@ impl Sweep<'_> {
         let mut weight_at = self.weights.ascending();
 
         let base = slots.as_ptr().wrapping_sub(start);
-        let request = |&place: &Place| prefetch(base.wrapping_add(place as usize));
+        // The two neighbours are often on different cache lines.
+        let request = |&place: &Place| {
+            prefetch(base.wrapping_add(place as usize - 1));
+            prefetch(base.wrapping_add(place as usize + span));
+        };
         places.iter().take(LOOKAHEAD).for_each(request);
         for (index, &place) in places.iter().enumerate() {
             places.get(index + LOOKAHEAD).map(request);
