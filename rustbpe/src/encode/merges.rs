@@ -4,9 +4,6 @@ use super::long_word::{self, Scratch};
 use super::pair_table::PairTable;
 use crate::{NO_TOKEN, Pair, Result, Stop, TokenId};
 
-/// Up to this many symbols, scanning for the best pair beats a heap.
-const LONGEST_SCANNED: usize = 48;
-
 /// The token that each pair merges into.
 pub(super) struct Merges {
     /// A shortcut for ids below 256, which is how the words of a byte-level vocabulary start.
@@ -47,10 +44,12 @@ impl Merges {
         scratch: &mut Scratch,
         stop: &Stop,
     ) -> Result<usize> {
+        // While a bit mask can hold the symbols, scanning for the best pair beats a heap.
         match symbols.len() {
             0..2 => Ok(symbols.len()),
-            2..=16 => Ok(self.apply_by_scanning::<16>(symbols)),
-            17..=LONGEST_SCANNED => Ok(self.apply_by_scanning::<LONGEST_SCANNED>(symbols)),
+            2..16 => Ok(self.apply_by_scanning::<16>(symbols)),
+            16..32 => Ok(self.apply_by_scanning::<32>(symbols)),
+            32..64 => Ok(self.apply_by_scanning::<64>(symbols)),
             _ => long_word::merge(self, symbols, scratch, stop),
         }
     }
