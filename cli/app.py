@@ -1,5 +1,6 @@
 """Finds the command to run, and turns whatever ends it into an exit status."""
 
+import gc
 import os
 import signal
 import sys
@@ -43,6 +44,7 @@ def run_program(arguments: Sequence[str]) -> int:
             stream.flush()
         except OSError:  # or Python would try again at exit, and print a traceback
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    gc.freeze()  # spares the exit a walk over every token, which a short command would notice
     return status
 
 

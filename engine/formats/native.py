@@ -5,7 +5,6 @@ for a gap or a special. Halves keep the file small however long the tokens are.
 """
 
 import json
-import operator
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -96,24 +95,29 @@ def _parse_tokens(
 ) -> tuple[tuple[bytes | None, ...], dict[int, tuple[int, int]]]:
     tokens: list[Any] = [None] * len(entries)
     merges: dict[int, tuple[int, int]] = {}
-    lengths: dict[int, int] = {}
+    lengths: list[Any] = [None] * len(entries)
+    total = end = 0
     for rank, entry in enumerate(entries):
+        if entry is None:
+            continue
         try:
             if type(entry) is list:
-                left, right = map(operator.index, entry)
-                merges[rank] = (left, right)
-                lengths[rank] = min(lengths[left] + lengths[right], _MAX_TOKEN_BYTES)
-            elif entry is not None:
+                left, right = merges[rank] = tuple(entry)
+                if left | right < 0:
+                    raise IndexError
+                length = lengths[left] + lengths[right]
+            else:
                 tokens[rank] = bytes.fromhex(entry)
-                lengths[rank] = len(tokens[rank])
-        except (KeyError, TypeError, ValueError) as error:
+                length = len(tokens[rank])
+        except (IndexError, TypeError, ValueError) as error:
             fault = f"token {rank} is neither hex nor the ids of two earlier tokens"
             raise DamagedError(path, fault) from error
-    if sum(lengths.values()) > _MAX_TOKEN_BYTES:
-        raise DamagedError(path, "its tokens add up to more than 4 GiB")
+        lengths[rank], total, end = length, total + length, rank + 1
+        if total > _MAX_TOKEN_BYTES:
+            raise DamagedError(path, "its tokens add up to more than 4 GiB")
     for rank, (left, right) in merges.items():
         tokens[rank] = tokens[left] + tokens[right]
-    return tuple(tokens[: max(lengths, default=-1) + 1]), merges
+    return tuple(tokens[:end]), merges
 
 
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
