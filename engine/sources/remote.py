@@ -75,24 +75,31 @@ def _list_objects(url: str) -> list[SourceFile]:
 
     with _explained(url):
         system, path = _locate(url.rstrip("/"))
-        wildcard = _WILDCARD.search(path)
-        root = path[: wildcard.start()].rpartition("/")[0] if wildcard else path
+        root = before_wildcards(path)
         info = system.get_file_info(root)
-        in_folder = info.type == FileType.Directory
-        found = system.get_file_info(FileSelector(root, recursive=True)) if in_folder else [info]
-    matches = _glob_regex(path).fullmatch if wildcard else bool
-    return [
-        SourceFile(
-            f"{url[:2]}://{info.path}", info.size, info.mtime_ns or 0, in_folder and not wildcard
-        )
-        for info in sorted(found, key=lambda info: info.path.split("/"))
-        if info.type == FileType.File and matches(info.path)
-    ]
+        is_folder = info.type == FileType.Directory
+        found = system.get_file_info(FileSelector(root, recursive=True)) if is_folder else [info]
+    regex = _glob_regex(path)
+    takes_all = not path.rpartition("/")[2].strip("*")
+    files = []
+    for info in sorted(found, key=lambda info: info.path.split("/")):
+        if info.type == FileType.File and (match := regex.fullmatch(info.path)):
+            name, in_folder = f"{url[:2]}://{info.path}", takes_all or bool(match["inside"])
+            files.append(SourceFile(name, info.size, info.mtime_ns or 0, in_folder))
+    return files
+
+
+def before_wildcards(path: str) -> str:
+    """The folder that a glob searches, or else the path itself."""
+    wildcard = _WILDCARD.search(path)
+    return path[: wildcard.start()].rpartition("/")[0] if wildcard else path
 
 
 def _glob_regex(pattern: str) -> re.Pattern[str]:
+    """As on a disk, a folder that matches brings what is inside it."""
     pieces = re.split(r"(\*\*/?|[*?])", pattern)
-    return re.compile("".join(_GLOB_PIECES.get(piece) or re.escape(piece) for piece in pieces))
+    named = "".join(_GLOB_PIECES.get(piece) or re.escape(piece) for piece in pieces)
+    return re.compile(f"{named}(?P<inside>/.*)?", re.DOTALL)
 
 
 @contextmanager

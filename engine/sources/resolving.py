@@ -126,8 +126,9 @@ class _Lister:
         if is_offline(self.offline):
             raise ToktuiError(f"Cannot read {url}: toktui is offline.", "Give a local copy.")
         files, skipped = [], []
+        root = remote.before_wildcards(url)
         for file in remote.list_objects(url, self.job.check):
-            if file.in_folder and any(map(is_left_out, file.path.removeprefix(url).split("/"))):
+            if file.in_folder and any(map(is_left_out, file.path.removeprefix(root).split("/"))):
                 skipped.append(file.path)
             else:
                 files.append(file)

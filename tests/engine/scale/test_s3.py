@@ -105,12 +105,16 @@ def local_copy(upload, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("tail", ["", "/", "/a.txt", "/*.parquet", "/**/*.jsonl"])
+@pytest.mark.parametrize("tail", ["", "/", "/a.txt", "/*.parquet", "/**/*.jsonl", "/**", "/d*"])
 def test_objects_read_as_their_local_copies(local_copy, tail):
     there, here = (
         read(f"{root}{tail}", part_bytes=5000) for root in ("s3://bucket/corpus", local_copy)
     )
     assert (there.documents, there.report) == (here.documents, here.report)
+
+
+def test_a_star_takes_folders_too_and_leaves_hidden_objects_out(local_copy):
+    assert read("s3://bucket/corpus/*").documents == read(f"{local_copy}/*").documents
 
 
 def test_the_last_shard_is_held_out(local_copy):
