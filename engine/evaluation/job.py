@@ -64,7 +64,10 @@ class EvaluationJob(Job[Evaluation]):
             for source in self._data
         )
         built_in = [Text(name, "sample", text) for name, text in samples.samples().items()]
-        texts = built_in + self._run_texts(loaded, taken=built_in + own_texts) + own_texts
+        named: list[Text] = []
+        for text in own_texts:
+            named.append(_uniquely_named(text, built_in + named))
+        texts = built_in + self._run_texts(loaded, taken=built_in + named) + named
         passages = [Text(name, "language", text) for name, text in samples.passages().items()]
         return self._measure(loaded, texts, passages)
 

@@ -221,6 +221,14 @@ def test_a_file_is_read_to_the_byte_and_data_as_documents(tmp_path):
     assert (rows["./raw.txt"].text, rows["rows.jsonl"].text) == (content, "one\ntwo")
 
 
+def test_rows_never_share_a_name(tmp_path):
+    run("mine", shards(tmp_path / "web"))
+    (tmp_path / "code").write_text("my own code")
+    evaluation, _ = evaluate("mine", files=["code"], data=["code"])
+    own = {row.name: row.text for row in evaluation.rows[-2:]}
+    assert own == {"code-2": "my own code", "code-3": "my own code"}
+
+
 def test_data_is_its_held_out_part_and_says_when_it_is_cut(tmp_path):
     run("mine", shards(tmp_path / "web"))
     evaluation, notes = evaluate("mine", data=["web"], sample_mb=0.005)
