@@ -83,13 +83,12 @@ class CountJob(Job[Saved]):
         """Only the recipe's sources, pattern, limits and reading options matter."""
         super().__init__()
         out = Path(os.path.expanduser(out))  # noqa: PTH111  (Path's raises for an unknown user)
-        self._recipe, self._resources, self._out = recipe, resources, out
+        self._resources, self._out = resources, out
         self._part, self._resume, self._force = part, resume, force
         self._options, self._limits = inputs.read_options(recipe), inputs.limits(recipe)
         self._check_options()
         self._threads = usable_threads(resources.threads)
-        self._splitter = _core.Splitter(recipe.regex)
-        self._counter = _core.Counter(self._splitter, self._threads)
+        self._adopt(recipe)
         self._checkpoints = Checkpoints(out, self)
         self._report: Callable[[], ReadReport] = ReadReport
         self._resumed_bytes = 0
@@ -108,6 +107,11 @@ class CountJob(Job[Saved]):
             documents=read.documents,
             distinct_words=self._counter.size().words_seen,
         )
+
+    def _adopt(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._splitter = _core.Splitter(recipe.regex)
+        self._counter = _core.Counter(self._splitter, self._threads)
 
     def _check_options(self) -> None:
         if self._out.suffix.lower() != COUNTS_SUFFIX:
@@ -132,6 +136,8 @@ class CountJob(Job[Saved]):
 
     def _work(self) -> Saved:
         corpus = self._find_corpus()
+        if (recipe := inputs.with_counted_pattern(self._recipe, [corpus])) != self._recipe:
+            self._adopt(recipe)
         saved = SavedCounts(corpus.counts, self._recipe.regex, self, self._limits)
         saved.warn_if_counted_from(corpus)
         header = Header(

@@ -115,9 +115,9 @@ def require_text(inputs: Sequence[Input], purpose: str) -> None:
         raise UsageError(cause, "Give the text that was counted.", "sources")
 
 
-def with_counted_pattern(recipe: Recipe, inputs: Sequence[Input]) -> Recipe:
+def with_counted_pattern(recipe: Recipe, corpora: Sequence[Corpus]) -> Recipe:
     """Counts files bring their pattern, unless the recipe has one of its own."""
-    files = [file for each in inputs for file in each.corpus.counts]
+    files = [file for corpus in corpora for file in corpus.counts]
     if not files or recipe.pattern or recipe.extend or recipe.preset == "nanochat":
         return recipe
     from toktui.engine.scale.saved import counted_pattern

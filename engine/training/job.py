@@ -165,7 +165,8 @@ class TrainJob(Job[Trained]):
             found = self._gathering.find(self.recipe)
         if self.recipe.superword_from or self._outputs.encode:
             inputs.require_text(found, "--encode" if self._outputs.encode else "--superword-from")
-        if (recipe := inputs.with_counted_pattern(self.recipe, found)) != self.recipe:
+        recipe = inputs.with_counted_pattern(self.recipe, [each.corpus for each in found])
+        if recipe != self.recipe:
             self.recipe, plan = recipe, Plan.prepare(recipe, self, offline=offline)
         self._outputs.check_exports(plan)
         return plan, found

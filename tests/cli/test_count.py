@@ -125,6 +125,13 @@ def test_a_sum_is_checked_as_its_parts_would_be():
         merges(count("text", "all.counts"), count("all.counts", "copy.counts"))
 
 
+def test_a_sum_takes_the_pattern_of_its_parts():
+    files = [count("text", f"{number}.counts", (number, 2), pattern="gpt2") for number in (1, 2)]
+    assert merges(count(files, "sum.counts")) == merges("text", pattern="gpt2")
+    with pytest.raises(ToktuiError, match="was counted with the pattern gpt2, not gpt4"):
+        count(files, "other.counts", pattern="gpt4")
+
+
 def test_a_count_never_adds_its_own_output(cli):
     count("text", "parts/1.counts")
     for _ in range(2):
