@@ -67,6 +67,9 @@ class Cli:
 
 
 def heed_interrupts():
-    """Processes inherit an ignored SIGINT, as from a test run in the background."""
+    """Processes inherit ignored signals, as from a test run in the background or under nohup."""
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+    if os.name == "posix" and signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+        # The run still survives a hang-up, but a handler is not inherited.
+        signal.signal(signal.SIGHUP, lambda *_: None)
