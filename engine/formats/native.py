@@ -96,14 +96,14 @@ def _parse_tokens(
     tokens: list[Any] = [None] * len(entries)
     merges: dict[int, tuple[int, int]] = {}
     lengths: list[Any] = [None] * len(entries)
-    total = end = 0
+    total = 0
     for rank, entry in enumerate(entries):
         if entry is None:
             continue
         try:
             if type(entry) is list:
                 left, right = merges[rank] = tuple(entry)
-                if left | right < 0:
+                if left < 0 or right < 0:
                     raise IndexError
                 length = lengths[left] + lengths[right]
             else:
@@ -112,12 +112,15 @@ def _parse_tokens(
         except (IndexError, TypeError, ValueError) as error:
             fault = f"token {rank} is neither hex nor the ids of two earlier tokens"
             raise DamagedError(path, fault) from error
-        lengths[rank], total, end = length, total + length, rank + 1
+        lengths[rank] = length
+        total += length
         if total > _MAX_TOKEN_BYTES:
             raise DamagedError(path, "its tokens add up to more than 4 GiB")
     for rank, (left, right) in merges.items():
         tokens[rank] = tokens[left] + tokens[right]
-    return tuple(tokens[:end]), merges
+    while tokens and tokens[-1] is None:
+        tokens.pop()
+    return tuple(tokens), merges
 
 
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
