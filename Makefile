@@ -29,6 +29,7 @@ lint: setup ## Check style and types, in both languages
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	cargo fmt $(CRATE) --check
 	cargo clippy $(CRATE) --locked --all-targets -- --deny warnings
 	cargo clippy $(CRATE) --locked --all-targets --features python -- --deny warnings

@@ -87,14 +87,11 @@ def _write_text(out: Path, documents: Iterable[str]) -> None:
 
 
 def _convert(out: Path, source: str) -> None:
-    from toktui.engine.jobs import Job
+    from toktui.engine.base.context import Context
     from toktui.engine.sources import ReadOptions, read_texts, resolve
 
-    class Read(Job[list[str]]):
-        def _work(self) -> list[str]:
-            return list(read_texts(resolve([source], ReadOptions(), self), self))
-
-    _write_text(out, Read().run())
+    context = Context()
+    _write_text(out, read_texts(resolve([source], ReadOptions(), context), context))
 
 
 def _to_json_lines(out: Path, text: Path) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from toktui.cli.terminal import is_terminal, paint, prepare_streams, say, tell
-from toktui.engine.errors import Cancelled, ToktuiError, UsageError, explain_os_error
+from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError, explain_os_error
 
 FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
 

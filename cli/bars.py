@@ -7,9 +7,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from toktui.cli.progress import Extras, View, measures
-from toktui.engine.display import visible
-from toktui.engine.jobs import Progress
-from toktui.engine.units import format_duration
+from toktui.engine.base.display import visible
+from toktui.engine.base.progress import Progress
+from toktui.engine.base.units import format_duration
 
 _WIDEST = 80
 

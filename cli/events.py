@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from toktui.cli.terminal import say
-from toktui.engine.jobs import Progress
+from toktui.engine.base.progress import Progress
 
 
 def emit(event: Literal["progress", "warning", "result"], content: Any) -> None:

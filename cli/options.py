@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
-from toktui.engine.errors import UsageError
-from toktui.engine.units import parse_count, parse_megabytes, parse_size
+from toktui.engine.base.errors import UsageError
+from toktui.engine.base.units import parse_count, parse_megabytes, parse_size
 
 Value = TypeVar("Value")
 

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from toktui.cli.events import emit
 from toktui.cli.progress import EventView, Extras, View
 from toktui.cli.terminal import hang, is_terminal, paint, say, tell
-from toktui.engine.display import visible
-from toktui.engine.jobs import AnyJob, Job, Notice
+from toktui.engine.base.context import Notice
+from toktui.engine.base.display import visible
+from toktui.engine.base.jobs import AnyJob, Job
 
 if TYPE_CHECKING:
     from rich.console import Console

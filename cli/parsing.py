@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperCommand
 
 from toktui.cli.terminal import paint, say, wrap
-from toktui.engine.errors import UsageError
+from toktui.engine.base.errors import UsageError
 
 _TERM_WIDTH = 26
 _WIDEST_PAGE = 100

@@ -7,9 +7,9 @@ from typing import Any
 
 from toktui.cli.events import emit, progress_fields
 from toktui.cli.terminal import log
-from toktui.engine.display import visible
-from toktui.engine.jobs import Progress
-from toktui.engine.units import format_amount, format_count, format_duration
+from toktui.engine.base.display import visible
+from toktui.engine.base.progress import Progress
+from toktui.engine.base.units import format_amount, format_count, format_duration
 
 _SLOWEST_RATE = 10  # whole things a second say little below this
 

@@ -8,9 +8,9 @@ import typer
 
 from toktui.cli import options
 from toktui.cli.options import count_option, option
-from toktui.engine.keywords import RESOURCE_FIELDS, make_recipe, make_resources
-from toktui.engine.patterns import PATTERN_NAMES
-from toktui.engine.recipe import Recipe, Resources
+from toktui.engine.recipe.keywords import RESOURCE_FIELDS, make_recipe, make_resources
+from toktui.engine.recipe.recipe import Recipe, Resources
+from toktui.engine.tokenizer.patterns import PATTERN_NAMES
 
 Command = TypeVar("Command", bound=Callable[..., None])
 

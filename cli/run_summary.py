@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from toktui.engine.keywords import command_line
-from toktui.engine.runs import Run, SourceReport
-from toktui.engine.units import format_bytes, format_duration, plural
+from toktui.engine.base.units import format_bytes, format_duration, plural
+from toktui.engine.recipe.keywords import command_line
+from toktui.engine.runs.folders import Run, SourceReport
 
 _TOTALS = (
     "files",

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TextIO
 
-from toktui.engine.display import visible
+from toktui.engine.base.display import visible
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
 Level = Literal["note", "warning", "error"]

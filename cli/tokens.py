@@ -6,8 +6,8 @@ from rich.cells import cell_len, chop_cells
 from rich.console import Console
 from rich.text import Text
 
-from toktui.engine.display import visible
-from toktui.engine.inspection import Piece, Token
+from toktui.engine.base.display import visible
+from toktui.engine.tokenizer.inspection import Piece, Token
 
 _TINTS = ("#bcd7ff", "#ffdfae", "#c3ecc3", "#f6c9e0", "#dccfff")
 _LIST_STYLES = ("cyan", "")

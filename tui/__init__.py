@@ -4,7 +4,7 @@ import gc
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from toktui.engine.training.job import TrainJob
+    from toktui.engine.workflows.train import TrainJob
 
 __all__ = ["launch"]
 

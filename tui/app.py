@@ -13,9 +13,9 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from toktui.engine.display import visible
-from toktui.engine.errors import ToktuiError
-from toktui.engine.files import home
+from toktui.engine.base.display import visible
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.files import home
 from toktui.themes import load_themes
 from toktui.tui.dialogs.confirm import Confirm
 from toktui.tui.palette import Commands, Palette
@@ -25,7 +25,7 @@ from toktui.tui.widgets.plot import Plot
 from toktui.tui.workbench import Workbench
 
 if TYPE_CHECKING:
-    from toktui.engine.training.job import TrainJob
+    from toktui.engine.workflows.train import TrainJob
 
 _INTERRUPTED = 130
 _TOAST_SECONDS = 0.1

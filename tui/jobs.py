@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
-from toktui.engine.jobs import AnyJob, Job
+from toktui.engine.base.context import Context
+from toktui.engine.base.jobs import AnyJob, Job
 
 Result = TypeVar("Result")
 
@@ -17,16 +18,17 @@ class Errand(Job[Result]):
 
     title = "Loading"
 
-    def __init__(self, work: Callable[[AnyJob], Result]) -> None:
-        super().__init__()
+    def __init__(self, work: Callable[[Context], Result], *, offline: bool) -> None:
+        super().__init__(offline=offline)
         self._do = work
 
     def _work(self) -> Result:
-        return self._do(self)
+        return self._do(self.context)
 
 
 class Jobs:
-    def __init__(self) -> None:
+    def __init__(self, is_offline: Callable[[], bool]) -> None:
+        self._is_offline = is_offline
         self._started: list[AnyJob] = []
 
     @property
@@ -53,8 +55,8 @@ class Jobs:
             return job.result()
         return job.error if isinstance(job.error, Exception) else RuntimeError(job.error)
 
-    async def fetch(self, work: Callable[[AnyJob], Result]) -> Result | Exception:
-        return await self.finish(Errand(work))
+    async def fetch(self, work: Callable[[Context], Result]) -> Result | Exception:
+        return await self.finish(Errand(work, offline=self._is_offline()))
 
     def cancel_all(self) -> None:
         for job in self._unfinished():

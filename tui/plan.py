@@ -2,8 +2,8 @@
 
 from textual.content import Content
 
-from toktui.engine.recipe import Recipe
-from toktui.engine.units import format_bytes, format_count, plural
+from toktui.engine.base.units import format_bytes, format_count, plural
+from toktui.engine.recipe.recipe import Recipe
 from toktui.tui.text import line, muted, next_step, short_path
 from toktui.tui.widgets.recipe_form import Order
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import get_args
 
-from toktui.engine.patterns import PATTERN_NAMES
-from toktui.engine.presets import PRESETS
+from toktui.engine.recipe.presets import PRESETS
 from toktui.engine.sources import INPUT_FORMATS, ON_ERROR
-from toktui.engine.vocabulary import Alphabet
+from toktui.engine.tokenizer.patterns import PATTERN_NAMES
+from toktui.engine.tokenizer.vocabulary import Alphabet
 
 
 @dataclass(frozen=True)

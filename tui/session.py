@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
-from toktui.engine import datasets
-from toktui.engine.keywords import changed_options, command_words, make_recipe
-from toktui.engine.recipe import Recipe, Resources, flag
-from toktui.engine.runs import Run
+from toktui.engine.hub import datasets
+from toktui.engine.recipe.checks import flag
+from toktui.engine.recipe.keywords import changed_options, command_words, make_recipe
+from toktui.engine.recipe.recipe import Recipe, Resources
+from toktui.engine.runs.folders import Run
 from toktui.engine.sources import ReadOptions
-from toktui.engine.training.inputs import read_options
 from toktui.tui.jobs import Jobs
 
 
@@ -23,7 +23,10 @@ class Session:
     run: Run | None = None
     rivals: tuple[Run, ...] = ()
     """Earlier runs to set beside the current one, on Train and on Evaluate."""
-    jobs: Jobs = field(default_factory=Jobs)
+    jobs: Jobs = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.jobs = Jobs(lambda: self.resources.offline)
 
     @property
     def compared(self) -> tuple[Run, ...]:
@@ -31,7 +34,7 @@ class Session:
 
     @property
     def reading(self) -> ReadOptions:
-        return read_options(self.recipe)
+        return self.recipe.reading
 
     def command(self, verb: str) -> list[str]:
         """The headless command that does `verb` with this recipe and these resources."""

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from toktui.engine.errors import ToktuiError
-from toktui.engine.files import home, write_file
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.files import home, write_file
 
 FORMAT_VERSION = 1
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from textual.content import Content
 
-from toktui.engine.display import visible
-from toktui.engine.errors import Cancelled, ToktuiError
-from toktui.engine.jobs import Notice
-from toktui.engine.keywords import command_words
-from toktui.engine.runs import Run
-from toktui.engine.units import format_count
+from toktui.engine.base.context import Notice
+from toktui.engine.base.display import visible
+from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.base.units import format_count
+from toktui.engine.recipe.keywords import command_words
+from toktui.engine.runs.folders import Run
 
 _SHELL_ESCAPES = {"\\": r"\\", "'": r"\'", "\n": r"\n", "\t": r"\t"}
 

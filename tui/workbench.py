@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.screen import Screen
 
-from toktui.engine.runs import Run, find_run
+from toktui.engine.runs.folders import Run, find_run
 from toktui.tui.dialogs.help import Help
 from toktui.tui.screens.data import DataPage
 from toktui.tui.screens.evaluate import EvaluatePage
@@ -25,7 +25,7 @@ from toktui.tui.widgets.footer import Footer
 from toktui.tui.widgets.header import Header
 
 if TYPE_CHECKING:
-    from toktui.engine.training.job import TrainJob
+    from toktui.engine.workflows.train import TrainJob
 
 PAGES: dict[str, type[Page]] = {
     page.NAME: page

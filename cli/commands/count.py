@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from toktui.cli import options
 from toktui.cli.options import option
 from toktui.cli.output import Output
-from toktui.engine.jobs import Progress
-from toktui.engine.keywords import make_recipe, make_resources
-from toktui.engine.patterns import PATTERN_NAMES
-from toktui.engine.scale.job import CountJob, CountProgress, Saved, parse_part
-from toktui.engine.scale.saved import pattern_name
-from toktui.engine.units import format_bytes, format_count, format_duration, plural
+from toktui.engine.base.progress import Progress
+from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
+from toktui.engine.counting.job import CountJob, CountProgress, Saved, parse_part
+from toktui.engine.counting.saved import pattern_name
+from toktui.engine.recipe.keywords import make_recipe, make_resources
+from toktui.engine.tokenizer.patterns import PATTERN_NAMES
 
 _PATTERN_HELP = f"How text splits: {', '.join(PATTERN_NAMES)} or regex:EXPR. Default: nanochat."
 _PRESET_HELP = "Take the pattern and limits of nanochat, tinystories, tkn or none."

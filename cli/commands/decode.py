@@ -10,9 +10,10 @@ import typer
 
 from toktui.cli import options
 from toktui.cli.output import Output
-from toktui.engine.display import visible
+from toktui.engine.base.context import Context
+from toktui.engine.base.display import visible
 from toktui.engine.encoding import decode_files
-from toktui.engine.loading import load_tokenizer
+from toktui.engine.runs.loading import load_tokenizer
 
 
 def decode(
@@ -41,7 +42,7 @@ def decode(
     control characters spelled out.
     """
     output = Output()
-    loaded = load_tokenizer(tokenizer, pattern=pattern, offline=offline, decode_only=True)
+    loaded = load_tokenizer(tokenizer, Context(offline=offline), pattern=pattern, decode_only=True)
     output.notices(loaded.notices)
     chunks = decode_files(loaded.vocabulary, file, output.warn, dtype)
     if sys.stdout.isatty():

@@ -9,9 +9,9 @@ import typer
 from toktui.cli import options
 from toktui.cli.options import count_option, option
 from toktui.cli.output import Output
-from toktui.engine.datasets import OnDisk
-from toktui.engine.download import DEFAULT_WORKERS, Download, DownloadJob, DownloadProgress
-from toktui.engine.units import format_bytes, format_duration, plural
+from toktui.engine.base.units import format_bytes, format_duration, plural
+from toktui.engine.hub.datasets import OnDisk
+from toktui.engine.hub.download import DEFAULT_WORKERS, Download, DownloadJob, DownloadProgress
 
 Name = Annotated[
     str,

@@ -7,9 +7,9 @@ from toktui.cli import options
 from toktui.cli.events import plain
 from toktui.cli.options import count_option, given, option
 from toktui.cli.output import Output
+from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
 from toktui.engine.encoding import Delimiter, Encoded, EncodeJob, EncodeOptions, EncodeProgress
 from toktui.engine.sources import Limits, ReadOptions
-from toktui.engine.units import format_bytes, format_count, format_duration, plural
 
 _DOCUMENTS = "Documents"
 

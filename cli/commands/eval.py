@@ -8,7 +8,7 @@ import typer
 from toktui.cli import options
 from toktui.cli.options import given, option
 from toktui.cli.output import Output
-from toktui.engine.errors import UsageError
+from toktui.engine.base.errors import UsageError
 from toktui.engine.evaluation import DEFAULT_BASELINES, Evaluation, EvaluationJob
 from toktui.engine.evaluation.reports import to_csv, to_markdown, to_record
 from toktui.engine.evaluation.tables import labels, tables

@@ -6,11 +6,12 @@ from toktui.cli import options
 from toktui.cli.options import count_option, option
 from toktui.cli.output import Output
 from toktui.cli.terminal import paint, say
-from toktui.engine.display import visible
-from toktui.engine.exporting import Export, Exported, ExportJob
+from toktui.engine.base.context import Context
+from toktui.engine.base.display import visible
+from toktui.engine.base.units import format_bytes
+from toktui.engine.exporting.job import Export, Exported, ExportJob
 from toktui.engine.formats import FORMATS
-from toktui.engine.loading import load_tokenizer
-from toktui.engine.units import format_bytes
+from toktui.engine.runs.loading import load_tokenizer
 
 
 def export(
@@ -45,7 +46,7 @@ def export(
     """Write a tokenizer in another format, and verify it in the library that reads it."""
     output = Output(json)
     target = Export.to(format, out)
-    loaded = load_tokenizer(tokenizer, pattern=pattern, offline=offline)
+    loaded = load_tokenizer(tokenizer, Context(offline=offline), pattern=pattern)
     output.notices(loaded.notices)
     job = ExportJob(loaded, [target], vocab_size=vocab_size, force=force, verify=not no_verify)
     (exported,) = output.follow(job, progress=False)

@@ -5,12 +5,13 @@ from typing import Annotated, Any
 from toktui.cli import options
 from toktui.cli.options import option
 from toktui.cli.output import Output
-from toktui.engine.display import visible
-from toktui.engine.inspection import Inspector, Piece, cut
-from toktui.engine.keywords import command_line
-from toktui.engine.loading import Loaded, load_tokenizer
-from toktui.engine.runs import LATEST
-from toktui.engine.units import format_bytes, format_duration, plural
+from toktui.engine.base.context import Context
+from toktui.engine.base.display import visible
+from toktui.engine.base.units import format_bytes, format_duration, plural
+from toktui.engine.recipe.keywords import command_line
+from toktui.engine.runs.folders import LATEST
+from toktui.engine.runs.loading import Loaded, load_tokenizer
+from toktui.engine.tokenizer.inspection import Inspector, Piece, cut
 
 _MOST_SPECIALS = 24
 
@@ -26,7 +27,7 @@ def inspect(
 ) -> None:
     """Show a tokenizer's recipe, specials and notable tokens, or how it cuts a text."""
     out = Output(json)
-    loaded = load_tokenizer(tokenizer, pattern=pattern, offline=offline)
+    loaded = load_tokenizer(tokenizer, Context(offline=offline), pattern=pattern)
     out.notices(loaded.notices)
     if text is None:
         run = loaded.run

@@ -7,12 +7,12 @@ from toktui.cli import options
 from toktui.cli.output import Output
 from toktui.cli.run_summary import run_json
 from toktui.cli.terminal import paint, say
-from toktui.engine.display import visible
-from toktui.engine.runs import LATEST, Run, find_run_path, list_runs, runs_folder
-from toktui.engine.units import format_bytes, format_duration
+from toktui.engine.base.display import visible
+from toktui.engine.base.units import format_bytes, format_duration
+from toktui.engine.runs.folders import LATEST, Run, find_run_path, list_runs, runs_folder
 
 if TYPE_CHECKING:
-    from toktui.engine.errors import ToktuiError
+    from toktui.engine.base.errors import ToktuiError
 
 
 def runs(json: options.Json = False) -> None:

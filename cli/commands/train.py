@@ -12,11 +12,11 @@ from toktui.cli.output import Output
 from toktui.cli.recipe_flags import OptionalSources, read_flags, with_recipe_flags
 from toktui.cli.run_summary import run_facts, run_json
 from toktui.cli.terminal import is_terminal, paint, say
-from toktui.engine.display import visible
-from toktui.engine.presets import NANOCHAT_SPECIALS
-from toktui.engine.training.job import Trained, TrainJob
+from toktui.engine.base.display import visible
+from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
+from toktui.engine.tokenizer.chat import NANOCHAT_SPECIALS
 from toktui.engine.training.progress import TrainProgress
-from toktui.engine.units import format_bytes, format_count, format_duration, plural
+from toktui.engine.workflows.train import Trained, TrainJob
 
 _SHOWN_TOKEN_BYTES = 32
 

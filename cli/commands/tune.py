@@ -7,11 +7,11 @@ from toktui.cli.events import plain
 from toktui.cli.output import Output
 from toktui.cli.recipe_flags import OptionalSources, read_flags, with_recipe_flags
 from toktui.cli.terminal import paint, say
-from toktui.engine.display import visible
-from toktui.engine.keywords import command_line
-from toktui.engine.tuning.job import TuneJob
-from toktui.engine.tuning.results import SamplePoint, TuneProgress, Tuning
-from toktui.engine.units import format_bytes, format_count, format_duration
+from toktui.engine.base.display import visible
+from toktui.engine.base.units import format_bytes, format_count, format_duration
+from toktui.engine.recipe.keywords import command_line
+from toktui.engine.workflows.tuning.job import TuneJob
+from toktui.engine.workflows.tuning.results import SamplePoint, TuneProgress, Tuning
 
 if TYPE_CHECKING:
     from rich.table import Table

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
+from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
 from toktui.engine.encoding.destination import manifest_of_shard, manifest_path
 from toktui.engine.encoding.layout import WIDTHS, Dtype, read_header, smallest_dtype
 from toktui.engine.encoding.manifest import Encoded, read_manifest
-from toktui.engine.errors import ToktuiError, UsageError, explain_os_error
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 _CHUNK_TOKENS = 2**18

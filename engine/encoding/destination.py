@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from toktui.engine.base.errors import UsageError
+from toktui.engine.base.files import check_writable, write_file
 from toktui.engine.encoding.manifest import Encoded, dump_manifest
-from toktui.engine.errors import UsageError
-from toktui.engine.files import check_writable, write_file
 
 _MANIFEST_SUFFIX = ".json"
 _SHARD_NUMBER = r"_\d{6,}"

@@ -8,6 +8,10 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
+from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError, explain_os_error
+from toktui.engine.base.jobs import Job
+from toktui.engine.base.progress import Progress
+from toktui.engine.base.units import plural
 from toktui.engine.encoding.destination import Destination
 from toktui.engine.encoding.layout import Layout
 from toktui.engine.encoding.manifest import Encoded, Shard, read_manifest
@@ -15,9 +19,7 @@ from toktui.engine.encoding.options import EncodeOptions
 from toktui.engine.encoding.parts import Encoding, PartEncoder, PartResult, is_separated
 from toktui.engine.encoding.workspace import START_AGAIN, Checkpoint, Workspace
 from toktui.engine.encoding.writer import StreamWriter
-from toktui.engine.errors import AlreadyExistsError, ToktuiError, UsageError, explain_os_error
-from toktui.engine.jobs import Job, Progress
-from toktui.engine.loading import load_tokenizer
+from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.sources import (
     NO_LIMITS,
     Corpus,
@@ -30,8 +32,7 @@ from toktui.engine.sources import (
     resolve,
     usable_threads,
 )
-from toktui.engine.units import plural
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 PART_BYTES_A_THREAD = 32 * 2**20
 """Enough that the threads seldom stand still for a checkpoint."""
@@ -65,8 +66,8 @@ class EncodeJob(Job[Encoded]):
         force: bool = False,
         resume: bool = False,
     ) -> None:
-        super().__init__()
-        self._tokenizer, self._pattern, self._offline = tokenizer, pattern, offline
+        super().__init__(offline=offline)
+        self._tokenizer, self._pattern = tokenizer, pattern
         self._sources, self._reading, self._limits = sources, reading or ReadOptions(), limits
         self._options = options or EncodeOptions()
         self._threads, self._ray = usable_threads(threads), ray
@@ -99,7 +100,7 @@ class EncodeJob(Job[Encoded]):
             )
             raise UsageError(cause, "Leave one of them out.", "resume")
         if self._ray:
-            from toktui.engine.scale.cluster import check_request
+            from toktui.engine.passes.cluster import check_request
 
             check_request(self._ray, self._limits)
         unfinished = self._workspace.has_checkpoint
@@ -117,14 +118,14 @@ class EncodeJob(Job[Encoded]):
         return self._resume and stored and not self._force
 
     def _work(self) -> Encoded:
-        self.enter("loading")
+        self.context.enter("loading")
         vocabulary = self._load_vocabulary()
         layout = self._options.layout(self._destination.out, vocabulary)
         delimiter = self._options.named_delimiter(vocabulary)
         corpus = self._find_corpus()
         if self._options.delimiter is None:
             separator = corpus.options.text_separator
-            separated = separator in vocabulary.specials and is_separated(corpus, self)
+            separated = separator in vocabulary.specials and is_separated(corpus, self.context)
             delimiter = self._options.default_delimiter(vocabulary, separator, separated=separated)
         encoding = Encoding(
             vocabulary=vocabulary,
@@ -148,20 +149,21 @@ class EncodeJob(Job[Encoded]):
             raise explain_os_error(error, "write", self._destination.out) from error
         finally:
             if self._workspace.has_checkpoint and self._writer:
-                self.note("The finished parts are kept. Add --resume to the command to go on.")
+                self.context.note(
+                    "The finished parts are kept. Add --resume to the command to go on."
+                )
 
     def _load_vocabulary(self) -> Vocabulary:
         if isinstance(self._tokenizer, Vocabulary):
             return self._tokenizer
         spec, pattern = self._tokenizer, self._pattern
-        return load_tokenizer(spec, pattern=pattern, offline=self._offline, job=self).vocabulary
+        return load_tokenizer(spec, pattern=pattern, context=self.context).vocabulary
 
     def _find_corpus(self) -> Corpus:
         corpus = self._sources
         if not isinstance(corpus, Corpus):
-            limits, offline = self._limits, self._offline
             corpus = resolve(
-                corpus, self._reading, self, hold_out=False, limits=limits, offline=offline
+                corpus, self._reading, self.context, hold_out=False, limits=self._limits
             )
         if corpus.counts:
             cause = f"{corpus.counts[0].name} holds word counts, which cannot be encoded."
@@ -180,7 +182,7 @@ class EncodeJob(Job[Encoded]):
         if encoded.inputs_sha256 != _digest(inputs) or not encoded.is_on_disk():
             cause = f"The tokenizer, options, sources or ids changed since {encoded.manifest}."
             raise AlreadyExistsError(cause, START_AGAIN)
-        self.note("The encoding is complete already.")
+        self.context.note("The encoding is complete already.")
         return encoded
 
     def _write(
@@ -196,7 +198,7 @@ class EncodeJob(Job[Encoded]):
         if state.parts_done < state.parts and not writer.is_intact():
             raise ToktuiError(f"{self._workspace.folder} has lost some of its ids.", START_AGAIN)
         self._writer = writer
-        self.enter("encoding")
+        self.context.enter("encoding")
         parts = corpus.shares(state.parts) if state.parts > 1 else [corpus]
         with closing(self._encode(parts, state, encoding, writer)) as results:
             for result in results:
@@ -216,14 +218,14 @@ class EncodeJob(Job[Encoded]):
     def _starting_point(self, corpus: Corpus, inputs: dict[str, str]) -> Checkpoint:
         if not (self._resume and self._workspace.has_checkpoint):
             if self._resume:
-                self.note("There is nothing to resume, so this starts at the beginning.")
+                self.context.note("There is nothing to resume, so this starts at the beginning.")
             self._workspace.clear()
             return Checkpoint(inputs=inputs, parts=self._count_parts(corpus))
         state = self._workspace.load()
         for name, value in inputs.items():
             if state.inputs.get(name) != value:
                 raise ToktuiError(f"Cannot resume: the {name} changed since it began.", START_AGAIN)
-        self.note(f"Resuming after part {state.parts_done:,} of {state.parts:,}.")
+        self.context.note(f"Resuming after part {state.parts_done:,} of {state.parts:,}.")
         self._resumed_bytes = state.result.read.text_bytes
         self._report = lambda: replace(state.result.read, estimated_bytes=None)
         return state
@@ -240,12 +242,14 @@ class EncodeJob(Job[Encoded]):
         """Write the parts that are left, in order, and yield after each."""
         before = state.result.read
         if self._ray:
-            from toktui.engine.scale.ray_encode import encode_on_ray
+            from toktui.engine.encoding.ray_encode import encode_on_ray
 
             left, watch = parts[state.parts_done :], partial(self._watch, before, 1.0)
-            yield from encode_on_ray(self._ray, self._threads, self, encoding, left, writer, watch)
+            yield from encode_on_ray(
+                self._ray, self._threads, self.context, encoding, left, writer, watch
+            )
             return
-        encoder = PartEncoder(encoding, self, self._threads)
+        encoder = PartEncoder(encoding, self.context, self._threads)
         for done in range(state.parts_done, len(parts)):
             watch = partial(self._watch, before, (done + 1) / len(parts))
             result = encoder.encode(parts[done], writer, watch)
@@ -257,22 +261,26 @@ class EncodeJob(Job[Encoded]):
         self._report = partial(overall, before, share, report)
 
     def _tell(self, result: PartResult, corpus: Corpus, encoding: Encoding) -> None:
-        Findings.of(result.findings).tell(self, corpus.options.on_error)
+        Findings.of(result.findings).tell(self.context, corpus.options.on_error)
         read = result.read
         if not read.text_bytes:
             raise no_text(corpus)
         if result.dropped:
-            self.warn(f"Dropped {plural(result.dropped, 'character')} that the tokenizer lacks.")
+            self.context.warn(
+                f"Dropped {plural(result.dropped, 'character')} that the tokenizer lacks."
+            )
         if read.cropped_documents:
             cropped = plural(read.cropped_documents, "document")
-            self.note(f"Cropped {plural(read.cropped_chars, 'character')} from {cropped}.")
+            self.context.note(f"Cropped {plural(read.cropped_chars, 'character')} from {cropped}.")
         if encoding.delimiter is None and self._options.delimiter is None and read.documents > 1:
-            self.warn("The tokenizer has no bos token, so nothing marks where documents end.")
+            self.context.warn(
+                "The tokenizer has no bos token, so nothing marks where documents end."
+            )
 
     def _publish(
         self, state: Checkpoint, encoding: Encoding, layout: Layout, writer: StreamWriter
     ) -> Encoded:
-        self.check()
+        self.context.check()
         result = state.result
         files = tuple(
             Shard(self._destination.file(number), writer.tokens_in(number), digest)

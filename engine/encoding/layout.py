@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
 
 Container = Literal["npy", "bin", "llmc"]
 Dtype = Literal["uint16", "uint32"]

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.encoding.layout import WIDTHS, Container, Dtype, Layout
 from toktui.engine.encoding.options import Delimiter
-from toktui.engine.errors import ToktuiError, explain_os_error
 
 FORMAT_VERSION = 1
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.encoding.layout import LLMC_MOST_TOKENS, WIDTHS, Dtype, Layout, smallest_dtype
-from toktui.engine.errors import ToktuiError, UsageError
-from toktui.engine.recipe import check_choice
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.recipe.checks import check_choice
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)

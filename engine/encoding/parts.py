@@ -5,14 +5,14 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import UsageError
 from toktui.engine.encoding.layout import Width
 from toktui.engine.encoding.options import Delimiter
-from toktui.engine.errors import UsageError
-from toktui.engine.jobs import AnyJob
 from toktui.engine.sources import Corpus, Finding, Limits, Piece, Reader, ReadReport, usable_threads
 from toktui.engine.sources.detection import detect
 from toktui.engine.sources.streams import Stream
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 _FILES_EXAMINED = 8
@@ -52,8 +52,8 @@ class Encoding:
 class PartEncoder:
     """Keeps its word caches warm from one part to the next."""
 
-    def __init__(self, encoding: Encoding, job: AnyJob, threads: int = 0) -> None:
-        self._encoding, self._job, self._threads = encoding, job, usable_threads(threads)
+    def __init__(self, encoding: Encoding, context: Context, threads: int = 0) -> None:
+        self._encoding, self._context, self._threads = encoding, context, usable_threads(threads)
         delimiter = encoding.delimiter
         self._separator = b""
         """The separator's id as it is stored, while documents are expected to have it between."""
@@ -74,7 +74,7 @@ class PartEncoder:
 
         def consume(piece: Piece) -> None:
             nonlocal dropped, is_open
-            ids, unknown = self._encoder.encode(piece.batch, encoding.width, self._job.stop)
+            ids, unknown = self._encoder.encode(piece.batch, encoding.width, self._context.stop)
             with piece.turn():
                 position = sink.reserve(ids)
                 dropped += unknown
@@ -86,7 +86,7 @@ class PartEncoder:
         with Reader(
             part,
             encoding.vocabulary.splitter,
-            self._job,
+            self._context,
             encoding.limits,
             self._threads,
             ordered=True,
@@ -112,17 +112,17 @@ class PartEncoder:
         if inside and not part.rereadable and not batch.separators:
             raise UsageError(cause, remedy, "delimiter_position")
         self._separator = b""  # once is enough
-        self._job.warn(f"{cause} {remedy}")
+        self._context.warn(f"{cause} {remedy}")
 
 
-def is_separated(corpus: Corpus, job: AnyJob) -> bool:
+def is_separated(corpus: Corpus, context: Context) -> bool:
     """Whether it is the text separator that divides the documents, rather than rows or files."""
     options = corpus.options
     if not corpus.rereadable:  # a look would use the pipe up
         return options.input_format in ("auto", "text")
     found = len(corpus.files) == 1
     for file in dict.fromkeys(corpus.files[:_FILES_EXAMINED] + corpus.files[-1:]):
-        with closing(Stream(file, job.check)) as stream:
+        with closing(Stream(file, context.check)) as stream:
             if detect(stream, options).kind != "text":
                 return False
             found = found or options.separator in stream.text.peek(_BYTES_EXAMINED)

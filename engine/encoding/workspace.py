@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.files import write_file
 from toktui.engine.encoding.manifest import dump_record, reading_record
 from toktui.engine.encoding.parts import PartResult
-from toktui.engine.errors import ToktuiError
-from toktui.engine.files import write_file
 from toktui.engine.sources import Finding, ReadReport
 
 START_AGAIN = "Pass --force, without --resume, to start again."

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.encoding.layout import LLMC_MOST_TOKENS, Layout
-from toktui.engine.errors import ToktuiError
 
 _UNLIMITED = 2**63
 

@@ -5,15 +5,16 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 
-from toktui.engine import baselines
+from toktui.engine.base.jobs import Job
+from toktui.engine.base.network import in_background, wait_for
+from toktui.engine.base.progress import Progress
 from toktui.engine.evaluation import samples
 from toktui.engine.evaluation.measuring import Meter
 from toktui.engine.evaluation.results import Column, Evaluation, Row
 from toktui.engine.evaluation.texts import RunTexts, Text, data_text, file_text
-from toktui.engine.jobs import Job, Progress
-from toktui.engine.loading import Loaded, load_tokenizer
-from toktui.engine.network import in_background, wait_for
-from toktui.engine.runs import LATEST
+from toktui.engine.hub import baselines
+from toktui.engine.runs.folders import LATEST
+from toktui.engine.runs.loading import Loaded, load_tokenizer
 from toktui.engine.sources import Limits, ReadOptions
 
 DEFAULT_BASELINES = ("gpt2", "gpt4")
@@ -37,12 +38,11 @@ class EvaluationJob(Job[Evaluation]):
         sample_mb: float = DEFAULT_SAMPLE_MB,
         pattern: str | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(offline=offline)
         self._subjects = _distinct(tokenizers or [LATEST])
         self._baselines = [name for name in _distinct(against) if name not in self._subjects]
         self._files = _distinct(files)
         self._data = _distinct(data)
-        self._offline = offline
         self._reading = reading or ReadOptions()
         self._limits = Limits(sample_mb=sample_mb)
         self._pattern = pattern
@@ -55,13 +55,12 @@ class EvaluationJob(Job[Evaluation]):
         return replace(super().snapshot(), done=self._done, total=self._total)
 
     def _work(self) -> Evaluation:
-        own_texts = [file_text(name, self) for name in self._files]
-        self.enter("loading")
+        own_texts = [file_text(name, self.context) for name in self._files]
+        self.context.enter("loading")
         loaded = self._load()
-        self.enter("reading")
+        self.context.enter("reading")
         own_texts += (
-            data_text(source, self._reading, self._limits, self, offline=self._offline)
-            for source in self._data
+            data_text(source, self._reading, self._limits, self.context) for source in self._data
         )
         built_in = [Text(name, "sample", text) for name, text in samples.samples().items()]
         named: list[Text] = []
@@ -78,17 +77,17 @@ class EvaluationJob(Job[Evaluation]):
         loaded: dict[str, Loaded] = {}
         for name, future in loading.items():
             try:
-                loaded[name] = wait_for(future, self.check)
+                loaded[name] = wait_for(future, self.context.check)
             except baselines.MissingBaselineError as error:
                 if name == self._subjects[-1] and not loaded:
                     raise
                 self._missing[name] = str(error)
-                self.warn(str(error))
+                self.context.warn(str(error))
         return loaded
 
     def _load_one(self, name: str) -> Loaded:
         pattern = None if name in baselines.NAMES else self._pattern
-        return load_tokenizer(name, pattern=pattern, offline=self._offline, job=self)
+        return load_tokenizer(name, pattern=pattern, context=self.context)
 
     def _run_texts(self, loaded: dict[str, Loaded], taken: list[Text]) -> list[Text]:
         """Runs that share a source share its rows."""
@@ -96,8 +95,8 @@ class EvaluationJob(Job[Evaluation]):
         for name, each in loaded.items():
             if each.run is None:
                 continue
-            reading = RunTexts(each.run, self, offline=self._offline)
-            for text in reading.result():
+            reading = RunTexts(each.run, self.context)
+            for text in reading.read():
                 if not any(map(text.repeats, texts)):
                     texts.append(_uniquely_named(text, taken + texts))
             self._trained_on[name] = reading.trained_on
@@ -107,8 +106,8 @@ class EvaluationJob(Job[Evaluation]):
         self, loaded: dict[str, Loaded], texts: list[Text], passages: list[Text]
     ) -> Evaluation:
         self._total = len(loaded) * sum(len(text.content.encode()) for text in texts + passages)
-        self.enter("encoding")
-        meters = {name: Meter(each.vocabulary, self.stop) for name, each in loaded.items()}
+        self.context.enter("encoding")
+        meters = {name: Meter(each.vocabulary, self.context.stop) for name, each in loaded.items()}
         unseen = [text for text in texts if not self._seen_by(text)]
         healthy = [text for text in unseen if text.kind != "sample"] or unseen
         rows = tuple(self._row(text, meters, for_health=text in healthy) for text in texts)
@@ -135,7 +134,7 @@ class EvaluationJob(Job[Evaluation]):
         size = len(text.content.encode())
         counts = {}
         for name, meter in meters.items():
-            self.check()
+            self.context.check()
             counts[name] = meter.count(text.content, for_health=for_health)
             self._done += size
         return Row(

@@ -4,11 +4,11 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
-from toktui.engine.display import visible
+from toktui.engine.base.display import visible
+from toktui.engine.base.units import plural
 from toktui.engine.evaluation.results import Health
-from toktui.engine.inspection import Inspector, is_partial, unknown_characters
-from toktui.engine.units import plural
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.inspection import Inspector, is_partial, unknown_characters
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 RENYI_ORDER = 2.5

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from toktui.engine.display import visible
+from toktui.engine.base.display import visible
 from toktui.engine.evaluation.results import Evaluation, Health, Row
 from toktui.engine.evaluation.tables import Table, labels, tables
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from toktui.engine.inspection import Token
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.inspection import Token
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 RowKind = Literal["sample", "training", "held-out", "file", "data", "language"]
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from toktui.engine.display import visible
+from toktui.engine.base.display import visible
+from toktui.engine.base.units import format_bytes
 from toktui.engine.evaluation.results import Column, Evaluation, Health, Row
-from toktui.engine.units import format_bytes
 
 Tone = Literal["plain", "good", "bad", "muted"]
 

@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
-from toktui.engine.errors import Cancelled, ToktuiError, explain_os_error
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import Cancelled, ToktuiError, explain_os_error
+from toktui.engine.base.units import format_bytes
 from toktui.engine.evaluation.results import RowKind
-from toktui.engine.jobs import AnyJob, Job
-from toktui.engine.runs import Run
+from toktui.engine.runs.folders import Run
 from toktui.engine.sources import Corpus, Limits, ReadOptions, read_texts, resolve
-from toktui.engine.training.inputs import read_options
-from toktui.engine.units import format_bytes
 
 # nanochat scores the first row group of a shard, joined with newlines.
 _RUN_DOCUMENTS = 1024
@@ -34,7 +33,7 @@ class Text:
         return (self.kind, self.origin) == (other.kind, other.origin) and longer.startswith(shorter)
 
 
-def file_text(name: str, job: AnyJob) -> Text:
+def file_text(name: str, context: Context) -> Text:
     """A file as it is, to the byte."""
     path = Path(name)
     try:
@@ -51,42 +50,38 @@ def file_text(name: str, job: AnyJob) -> Text:
         if b"\0" in data:
             remedy = "Give Parquet, UTF-16 and compressed files as --data."
             raise ToktuiError(f"{name} is not UTF-8 text.", remedy) from None
-        job.warn(f"{name} has invalid UTF-8, first at byte {error.start:,}. It counts as U+FFFD.")
+        context.warn(
+            f"{name} has invalid UTF-8, first at byte {error.start:,}. It counts as U+FFFD."
+        )
         content = data.decode(errors="replace")
     return Text(name, "file", content, os.path.realpath(path))
 
 
-def data_text(
-    source: str, options: ReadOptions, limits: Limits, job: AnyJob, *, offline: bool
-) -> Text:
+def data_text(source: str, options: ReadOptions, limits: Limits, context: Context) -> Text:
     """A source's held-out part if it has one, or else the source."""
-    corpus = resolve([source], options, job, limits=limits, offline=offline)
+    corpus = resolve([source], options, context, limits=limits)
     if corpus.held_out:
-        job.note(f"Scoring the held-out part of {source}.")
+        context.note(f"Scoring the held-out part of {source}.")
     corpus = corpus.held_out or corpus
-    text = _read(source, "data", corpus, job, max_bytes=limits.max_bytes)
+    text = _read(source, "data", corpus, context, max_bytes=limits.max_bytes)
     if len(text.content.encode()) > limits.max_bytes * 0.99 > 0:
         amount = format_bytes(limits.max_bytes)
-        job.note(f"Scoring the first {amount} of {source}. --sample-mb 0 takes all of it.")
+        context.note(f"Scoring the first {amount} of {source}. --sample-mb 0 takes all of it.")
     return text
 
 
-class RunTexts(Job[list[Text]]):
+class RunTexts:
     """The start of each source that a run was trained on, and of its held-out text.
 
-    It is a job of its own so that the warnings of reading, which training has given already, go
-    no further. What is no longer there is left out, with a note to `parent`.
+    Training has given the warnings of reading already, so they are not repeated. A source that is
+    no longer there is left out, with a note.
     """
 
-    def __init__(self, run: Run, parent: AnyJob, *, offline: bool) -> None:
-        super().__init__()
-        self._stop = parent.stop
-        self._run = run
-        self._parent = parent
-        self._offline = offline
+    def __init__(self, run: Run, context: Context) -> None:
+        self._run, self._context, self._muted = run, context, context.muted()
         self.trained_on: set[str] = set()
 
-    def _work(self) -> list[Text]:
+    def read(self) -> list[Text]:
         recipe = self._run.recipe
         apart = recipe.mix or len(recipe.sources) <= _MOST_SOURCES
         groups = [(source,) for source in recipe.sources] if apart else [recipe.sources]
@@ -108,29 +103,27 @@ class RunTexts(Job[list[Text]]):
             raise
         except ToktuiError as error:
             part = "training" if is_training else "validation"
-            self._parent.note(
+            self._context.note(
                 f"Leaving out {part} text of {self._run.name}. {error.cause} --data adds a row."
             )
 
     def _resolve(self, sources: Sequence[str], hold_out: bool) -> Corpus:
         if any(source == "-" or source.startswith(("/dev/", "/proc/")) for source in sources):
             raise ToktuiError("It came from standard input or a pipe.")
-        options = read_options(self._run.recipe)
-        corpus = resolve(
-            sources, options, self, hold_out=hold_out, offline=self._offline, download=False
-        )
+        options = self._run.recipe.reading
+        corpus = resolve(sources, options, self._muted, hold_out=hold_out, download=False)
         if not corpus.rereadable:
             raise ToktuiError(f"{corpus.name} is a pipe.")
         return corpus
 
     def _read(self, name: str, kind: RowKind, corpus: Corpus) -> Text:
-        return _read(name, kind, corpus, self, max_docs=_RUN_DOCUMENTS, max_bytes=_RUN_BYTES)
+        return _read(name, kind, corpus, self._muted, max_docs=_RUN_DOCUMENTS, max_bytes=_RUN_BYTES)
 
 
-def _read(name: str, kind: RowKind, corpus: Corpus, job: AnyJob, **limits: int) -> Text:
+def _read(name: str, kind: RowKind, corpus: Corpus, context: Context, **limits: int) -> Text:
     if not corpus.files:
         raise ToktuiError(f"{corpus.name} holds word counts, not text.", "Give the text itself.")
-    documents = read_texts(corpus, job, **limits)
+    documents = read_texts(corpus, context, **limits)
     if not any(documents):
         raise ToktuiError(f"{corpus.name or name} has no text.", "Check it, and --text-column.")
     return Text(name, kind, "\n".join(documents), os.path.realpath(corpus.files[0].path))

@@ -1,6 +1,6 @@
 """The table of formats, which both front ends read. Each format is one module."""
 
-from toktui.engine.errors import UsageError
+from toktui.engine.base.errors import UsageError
 from toktui.engine.formats import (
     bpe_json,
     gpt2,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from toktui.engine.errors import ToktuiError, explain_os_error
-from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.base.errors import ToktuiError, explain_os_error
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 
 MAX_ID = (1 << 24) - 1
 """Far beyond any real vocabulary. Ids index a table, so a stray one must not size it."""

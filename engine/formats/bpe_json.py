@@ -18,7 +18,7 @@ from toktui.engine.formats.base import (
     read_json,
     tokens_by_id,
 )
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 FILE_NAME = "tokenizer_bpe.json"

@@ -1,6 +1,6 @@
 """GPT-2's spelling of bytes as printable characters, which Hugging Face's files share."""
 
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _SHIFTED = [byte for byte in range(256) if byte not in _PRINTABLE]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from toktui.engine.formats.base import MismatchError, Verification
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 AWKWARD_TEXTS = (
     "Hello, world! It's a test; they'LL see we'Ve DON'T.",

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from toktui.engine import baselines
-from toktui.engine.errors import ToktuiError, explain_os_error
+from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.formats import bpe_json, gpt2, hf, hf_reader, nanochat, native, pickled, ranks
 from toktui.engine.formats.base import UnsupportedError, id_table, read_json
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.hub import baselines
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 # A folder's tokenizer is the first of these that it holds.
 _IN_FOLDERS = (

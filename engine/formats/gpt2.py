@@ -17,7 +17,7 @@ from toktui.engine.formats.base import (
 from toktui.engine.formats.checks import compare_ids, installed_version, not_installed
 from toktui.engine.formats.hf import layout
 from toktui.engine.formats.hf_engine import INSTALL_HINT, Engine
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 VOCAB_NAME = "vocab.json"

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from toktui.engine import chat
 from toktui.engine.formats import hf_engine, merge_lists
 from toktui.engine.formats.base import Format, Verification, needs_bytes
 from toktui.engine.formats.checks import compare_ids, installed_version, not_installed
 from toktui.engine.formats.oniguruma import DialectError, to_oniguruma
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer import chat
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 TOKENIZER_NAME = "tokenizer.json"
 CONFIG_NAME = "tokenizer_config.json"

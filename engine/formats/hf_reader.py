@@ -6,7 +6,7 @@ from typing import Any
 from toktui.engine.formats import merge_lists
 from toktui.engine.formats.base import DamagedError, UnsupportedError, id_table, is_id, is_text
 from toktui.engine.formats.oniguruma import DialectError, from_oniguruma
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 Step = dict[str, Any]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from toktui.engine.formats.base import DamagedError, UnsupportedError, checked, tokens_by_id
 from toktui.engine.formats.byte_level import spell_tokens, to_bytes, to_text
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 Pair = tuple[str, str]
 

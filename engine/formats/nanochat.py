@@ -6,11 +6,11 @@ import struct
 from collections.abc import Sequence
 from pathlib import Path
 
-from toktui.engine.files import nanochat_base
+from toktui.engine.base.files import nanochat_base
 from toktui.engine.formats import npy, pickled, ranks
 from toktui.engine.formats.base import Format, Verification, needs_bytes
 from toktui.engine.formats.checks import installed_version
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 PICKLE_NAME = "tokenizer.pkl"
 LENGTHS_NAME = "token_bytes.pt"

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats.base import (
     DamagedError,
     Format,
@@ -21,7 +21,7 @@ from toktui.engine.formats.base import (
     is_text,
     read_json,
 )
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 FILE_NAME = "toktui.json"
 FORMAT_VERSION = 1

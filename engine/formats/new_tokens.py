@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from toktui.engine.formats.base import Format, MismatchError, Verification, read_json
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 FORMAT_VERSION = 1

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from toktui.engine.formats.base import Format, MismatchError, Verification
 from toktui.engine.formats.checks import installed_version, not_installed
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
 def token_lengths(vocabulary: Vocabulary) -> list[int]:

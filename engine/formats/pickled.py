@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats import ranks
 from toktui.engine.formats.base import (
     DamagedError,
@@ -19,7 +19,7 @@ from toktui.engine.formats.base import (
     tokens_by_id,
 )
 from toktui.engine.formats.checks import compare_ids
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _ENCODING = ("tiktoken.core", "Encoding")
 

@@ -18,7 +18,7 @@ from toktui.engine.formats.base import (
     tokens_by_id,
 )
 from toktui.engine.formats.checks import compare_ids
-from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 
 if TYPE_CHECKING:
     import tiktoken

@@ -7,7 +7,7 @@ from typing import Any
 from toktui.engine.formats import ranks
 from toktui.engine.formats.base import Format, MismatchError, Verification, needs_bytes
 from toktui.engine.formats.checks import compare_ids, installed_version, not_installed
-from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 
 
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from toktui.engine.formats.base import Format, MismatchError, Verification
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _MASK = 0xFFFFFFFF
 

@@ -4,9 +4,9 @@
 hand it to a consumer. Python only plans and moves bytes: the core frames, checks and parses them.
 """
 
+from toktui.engine.recipe.reading import INPUT_FORMATS, NO_LIMITS, ON_ERROR, Limits, ReadOptions
 from toktui.engine.sources.corpus import Corpus, SourceFile
-from toktui.engine.sources.options import INPUT_FORMATS, NO_LIMITS, ON_ERROR, Limits, ReadOptions
-from toktui.engine.sources.previews import Preview, Unwatched, columns, preview, read_texts
+from toktui.engine.sources.previews import Preview, columns, preview, read_texts
 from toktui.engine.sources.reader import Piece, Reader, no_text, usable_threads
 from toktui.engine.sources.report import Finding, Findings, ReadReport, overall
 from toktui.engine.sources.resolving import resolve, spooled
@@ -25,7 +25,6 @@ __all__ = [
     "ReadReport",
     "Reader",
     "SourceFile",
-    "Unwatched",
     "columns",
     "no_text",
     "overall",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from toktui.engine.sources.parts import Context, Load, batch_findings, explain_text_error
+from toktui.engine.sources.parts import Load, Settings, batch_findings, explain_text_error
 from toktui.rustbpe import _core
 
 
@@ -23,7 +23,7 @@ def load_column(
     *,
     position: int,
     stored_bytes: int,
-    context: Context,
+    settings: Settings,
 ) -> Load:
     import pyarrow
 
@@ -44,7 +44,7 @@ def load_column(
     large = str(column.type).startswith("large_")
     try:
         batch = _core.Batch.from_arrow(
-            column.buffers(), column.offset, len(column), large, context.options.on_error
+            column.buffers(), column.offset, len(column), large, settings.options.on_error
         )
     except _core.TextError as error:
         where = f"{name}, {place(error.document)}, byte {error.offset} of its text"

@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from toktui.engine.errors import UsageError
-from toktui.engine.sources.options import ReadOptions
+from toktui.engine.base.errors import UsageError
+from toktui.engine.recipe.reading import ReadOptions
 from toktui.engine.sources.report import first_few
 
 STDIN = "-"

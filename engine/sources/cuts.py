@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from toktui.engine.sources.parts import LONGEST_PART, Context, Load, Plan, too_long
+from toktui.engine.sources.parts import LONGEST_PART, Load, Plan, Settings, too_long
 from toktui.engine.sources.storage import Check, open_file, read_range
 from toktui.engine.sources.streams import Stream
 from toktui.rustbpe import _core
@@ -75,19 +75,19 @@ class Cutter:
             yield found
 
 
-def plan_cuts(stream: Stream, cutter: Cutter, frame: Frame, context: Context) -> Plan:
-    if stream.is_plain and not (stream.file.is_whole and stream.file.end <= context.part_bytes):
-        return _plan_ranges(stream, cutter, frame, context)
-    return _plan_stream(stream, cutter, frame, context)
+def plan_cuts(stream: Stream, cutter: Cutter, frame: Frame, settings: Settings) -> Plan:
+    if stream.is_plain and not (stream.file.is_whole and stream.file.end <= settings.part_bytes):
+        return _plan_ranges(stream, cutter, frame, settings)
+    return _plan_stream(stream, cutter, frame, settings)
 
 
-def _plan_ranges(stream: Stream, cutter: Cutter, frame: Frame, context: Context) -> Plan:
+def _plan_ranges(stream: Stream, cutter: Cutter, frame: Frame, settings: Settings) -> Plan:
     """Mere arithmetic: each part finds its own ends."""
     file = stream.file
-    first, last = _span_ends(stream, cutter, context)
+    first, last = _span_ends(stream, cutter, settings)
 
     def load(start: int, stop: int) -> Load:
-        with open_file(file, context.check) as handle:
+        with open_file(file, settings.check) as handle:
             read_at = partial(read_range, file, handle)
             begin = first if start == first.offset else cutter.find(read_at, start, stop)
             if begin is None or begin.offset >= last.offset:
@@ -98,18 +98,18 @@ def _plan_ranges(stream: Stream, cutter: Cutter, frame: Frame, context: Context)
             data = read_at(begin.offset, end.offset - begin.offset)
         return frame(data, begin, end, stop - start)
 
-    for start in range(first.offset, last.offset, context.part_bytes):
-        yield partial(load, start, min(start + context.part_bytes, last.offset))
+    for start in range(first.offset, last.offset, settings.part_bytes):
+        yield partial(load, start, min(start + settings.part_bytes, last.offset))
 
 
-def _span_ends(stream: Stream, cutter: Cutter, context: Context) -> tuple[Cut, Cut]:
+def _span_ends(stream: Stream, cutter: Cutter, settings: Settings) -> tuple[Cut, Cut]:
     file = stream.file
     first, last = Cut(stream.text.offset), Cut(file.size or 0)
     if file.is_whole:
         return first, last
-    if context.whole_documents:
+    if settings.whole_documents:
         cutter = Cutter(cutter.separator, None, cutter.check)
-    with open_file(file, context.check) as handle:
+    with open_file(file, settings.check) as handle:
         read_at = partial(read_range, file, handle)
         begin = cutter.find(read_at, file.start, file.end) if file.start else first
         if begin is None:
@@ -117,7 +117,7 @@ def _span_ends(stream: Stream, cutter: Cutter, context: Context) -> tuple[Cut, C
         return begin, cutter.find(read_at, file.end) or last
 
 
-def _plan_stream(stream: Stream, cutter: Cutter, frame: Frame, context: Context) -> Plan:
+def _plan_stream(stream: Stream, cutter: Cutter, frame: Frame, settings: Settings) -> Plan:
     text = stream.text
     begin = Cut(text.offset)
 
@@ -125,7 +125,7 @@ def _plan_stream(stream: Stream, cutter: Cutter, frame: Frame, context: Context)
         return text.peek(length, offset - text.offset)
 
     while text.peek(1):
-        start = text.offset + context.part_bytes
+        start = text.offset + settings.part_bytes
         end = cutter.find(read_at, start, start + LONGEST_PART)
         data = text.read(end.offset - begin.offset if end else LONGEST_PART + 1)
         if len(data) > LONGEST_PART:

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.recipe.reading import Kind, ReadOptions
 from toktui.engine.sources import parquet
 from toktui.engine.sources.corpus import COUNTS_MAGIC, COUNTS_SUFFIX
 from toktui.engine.sources.delimited import DelimitedSource
 from toktui.engine.sources.json_records import plan_json, plan_json_lines, sample_json
-from toktui.engine.sources.options import Kind, ReadOptions
-from toktui.engine.sources.parts import Context, Plan
+from toktui.engine.sources.parts import Plan, Settings
 from toktui.engine.sources.report import Topic
 from toktui.engine.sources.streams import CODECS, PACKED_SUFFIXES, Stream
 from toktui.engine.sources.tables import Columns
@@ -41,7 +41,7 @@ class Layout:
     """How one file is read. Without a `plan` there is nothing to read."""
 
     kind: Kind
-    plan: Callable[[str, Context], Plan] | None = None  # takes the text column
+    plan: Callable[[str, Settings], Plan] | None = None  # takes the text column
     columns: Columns = field(default_factory=Columns)
     is_table: bool = False
     remark: Topic | None = None
@@ -117,7 +117,7 @@ def _binary() -> Layout:
 
 
 def _text(stream: Stream, remark: Topic | None = None) -> Layout:
-    return Layout("text", lambda _, context: plan_text(stream, context), remark=remark)
+    return Layout("text", lambda _, settings: plan_text(stream, settings), remark=remark)
 
 
 def _parquet(stream: Stream) -> Layout:

@@ -8,14 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from toktui.engine.errors import ToktuiError
-from toktui.engine.recipe import OnError
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.recipe.reading import OnError
 from toktui.engine.sources.cuts import Cut, Cutter, plan_cuts
 from toktui.engine.sources.parts import (
     LONGEST_PART,
-    Context,
     Load,
     Plan,
+    Settings,
     batch_findings,
     explain_text_error,
     ready,
@@ -110,21 +110,21 @@ def _parse_lines(lines: list[str]) -> list[Any]:
     return records
 
 
-def plan_json_lines(stream: Stream, column: str, context: Context) -> Plan:
+def plan_json_lines(stream: Stream, column: str, settings: Settings) -> Plan:
     def parse(data: bytes, on_error: OnError) -> _core.Batch:
         return _core.Batch.from_json_lines(data, column, on_error)
 
     def frame(data: bytes, begin: Cut, _end: Cut, stored_bytes: int) -> Load:
         try:
-            batch = parse(data, context.options.on_error)
+            batch = parse(data, settings.options.on_error)
         except _core.TextError as error:
             raise _explain(error, stream, begin.offset) from None
         return _load(batch, data, begin.offset, stored_bytes, stream, parse)
 
-    return plan_cuts(stream, Cutter(b"\n", None, context.check), frame, context)
+    return plan_cuts(stream, Cutter(b"\n", None, settings.check), frame, settings)
 
 
-def plan_json(stream: Stream, column: str, context: Context) -> Plan:
+def plan_json(stream: Stream, column: str, settings: Settings) -> Plan:
     """Only parsing finds where a record ends, so this plan parses as it goes."""
     text = stream.text
 
@@ -133,11 +133,11 @@ def plan_json(stream: Stream, column: str, context: Context) -> Plan:
 
     in_array = _next_byte(text, _SPACE) == b"["
     text.drop(in_array)
-    length = context.part_bytes
+    length = settings.part_bytes
     while _next_byte(text, _SPACE + b",") not in (b"]", b""):
         data, offset = text.peek(length), text.offset
         try:
-            batch, used = _core.Batch.from_json(data, column, context.options.on_error)
+            batch, used = _core.Batch.from_json(data, column, settings.options.on_error)
         except _core.TextError as error:
             raise _explain(error, stream, offset) from None
         if used:
@@ -147,7 +147,7 @@ def plan_json(stream: Stream, column: str, context: Context) -> Plan:
             raise _cut_off(stream)
         elif length >= LONGEST_PART:
             raise too_long(stream.file.name, "the end of a record")
-        length = context.part_bytes if used else 2 * length
+        length = settings.part_bytes if used else 2 * length
     if in_array and text.read(1) != b"]":
         raise _cut_off(stream)
     if _next_byte(text, _SPACE):

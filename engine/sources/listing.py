@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from toktui.engine.errors import ToktuiError, explain_os_error
+from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.sources.corpus import SourceFile
 from toktui.engine.sources.storage import Check
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.sources import remote
 from toktui.engine.sources.arrow import holds_strings, load_column
 from toktui.engine.sources.corpus import SourceFile
-from toktui.engine.sources.parts import Context, Load, Plan
+from toktui.engine.sources.parts import Load, Plan, Settings
 from toktui.engine.sources.storage import CHUNK_BYTES, Check, open_file
 from toktui.engine.sources.tables import Columns
 
@@ -46,12 +46,12 @@ class ParquetSource:
             tuple(field.name for field in strings if "string" not in str(field.type)),
         )
 
-    def plan(self, column: str, context: Context) -> Plan:
-        for run in self._runs(column, context.part_bytes):
-            if run.text_bytes > _WHOLE_PARTS * context.part_bytes or run.rows > _WHOLE_ROWS:
-                yield self._plan_slices(run, column, context)
+    def plan(self, column: str, settings: Settings) -> Plan:
+        for run in self._runs(column, settings.part_bytes):
+            if run.text_bytes > _WHOLE_PARTS * settings.part_bytes or run.rows > _WHOLE_ROWS:
+                yield self._plan_slices(run, column, settings)
             else:
-                yield partial(self._load_whole, run, column, context)
+                yield partial(self._load_whole, run, column, settings)
 
     def _runs(self, column: str, part_bytes: int) -> Iterator[_Run]:
         metadata = self._metadata
@@ -76,27 +76,27 @@ class ParquetSource:
         """Where a row would be stored if all were of one size."""
         return int((self._file.size or 0) * row // self._metadata.num_rows)
 
-    def _load_whole(self, run: _Run, column: str, context: Context) -> Load:
+    def _load_whole(self, run: _Run, column: str, settings: Settings) -> Load:
         with self._open() as parquet:
             table = parquet.read_row_groups(run.groups, [column], use_threads=False)
-        return self._load(table.column(column), run.first_row, context)
+        return self._load(table.column(column), run.first_row, settings)
 
-    def _plan_slices(self, run: _Run, column: str, context: Context) -> Plan:
-        rows = min(run.rows * context.part_bytes // max(run.text_bytes, 1) + 1, _WHOLE_ROWS // 2)
+    def _plan_slices(self, run: _Run, column: str, settings: Settings) -> Plan:
+        rows = min(run.rows * settings.part_bytes // max(run.text_bytes, 1) + 1, _WHOLE_ROWS // 2)
         row = run.first_row
         with self._open(buffer_size=CHUNK_BYTES) as parquet:
             for records in parquet.iter_batches(rows, run.groups, [column], use_threads=False):
-                yield partial(self._load, records.column(column), row, context)
+                yield partial(self._load, records.column(column), row, settings)
                 row += records.num_rows
 
-    def _load(self, column: Any, first_row: int, context: Context) -> Load:
+    def _load(self, column: Any, first_row: int, settings: Settings) -> Load:
         return load_column(
             column,
             self._file.name,
             lambda row: f"row {first_row + row + 1}",
             position=first_row,
             stored_bytes=self._position(first_row + len(column)) - self._position(first_row),
-            context=context,
+            settings=settings,
         )
 
     @contextmanager

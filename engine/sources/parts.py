@@ -8,8 +8,8 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from toktui.engine.errors import ToktuiError
-from toktui.engine.sources.options import ReadOptions
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.recipe.reading import ReadOptions
 from toktui.engine.sources.report import Finding
 from toktui.engine.sources.storage import Check
 from toktui.rustbpe import _core
@@ -38,7 +38,7 @@ Plan: TypeAlias = Generator["Part | Plan", None, None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Context:
+class Settings:
     """What every plan needs."""
 
     options: ReadOptions

@@ -10,7 +10,7 @@ from itertools import accumulate
 from toktui.engine.sources import remote
 from toktui.engine.sources.corpus import SourceFile
 from toktui.engine.sources.detection import Layout, begins_as_text, detect, named_as_text
-from toktui.engine.sources.parts import LONGEST_PART, Context, Load, Plan, ready
+from toktui.engine.sources.parts import LONGEST_PART, Load, Plan, Settings, ready
 from toktui.engine.sources.report import Finding
 from toktui.engine.sources.storage import read_small
 from toktui.engine.sources.streams import PACKED_SUFFIXES, Stream
@@ -21,38 +21,38 @@ _REMOTE_GROUP_FILES = 8
 _REMOTE_PARTS = 4  # a request costs more than a read, so it fetches more
 
 
-def plan_files(files: Sequence[SourceFile], context: Context) -> Plan:
+def plan_files(files: Sequence[SourceFile], settings: Settings) -> Plan:
     """Small files go in groups, each opened by the thread that takes its group."""
     group: list[SourceFile] = []
     group_bytes = 0
     for file in files:
-        is_small = _is_small(file, context)
+        is_small = _is_small(file, settings)
         if is_small:
             group.append(file)
             group_bytes += file.span_bytes
         most = _REMOTE_GROUP_FILES if remote.is_remote(file.path) else _GROUP_FILES
-        if group and (not is_small or len(group) >= most or 2 * group_bytes >= context.part_bytes):
-            yield partial(_load_group, group, context)
+        if group and (not is_small or len(group) >= most or 2 * group_bytes >= settings.part_bytes):
+            yield partial(_load_group, group, settings)
             group, group_bytes = [], 0
         if not is_small:
-            yield plan_file(file, context)
+            yield plan_file(file, settings)
     if group:
-        yield partial(_load_group, group, context)
+        yield partial(_load_group, group, settings)
 
 
-def plan_file(file: SourceFile, context: Context) -> Plan:
+def plan_file(file: SourceFile, settings: Settings) -> Plan:
     if remote.is_remote(file.path):
-        context = replace(context, part_bytes=_REMOTE_PARTS * context.part_bytes)
-    with closing(Stream(file, context.check)) as stream:
-        layout = detect(stream, context.options)
-        column = wanted = context.options.text_column
+        settings = replace(settings, part_bytes=_REMOTE_PARTS * settings.part_bytes)
+    with closing(Stream(file, settings.check)) as stream:
+        layout = detect(stream, settings.options)
+        column = wanted = settings.options.text_column
         if layout.is_table:
             column = layout.columns.choose(wanted, file.name)
         divides = layout.kind == "parquet" or (stream.is_plain and layout.kind in ("text", "jsonl"))
         if file.start == 0:
             yield ready(_opening(file, layout, column, wanted))
         if layout.plan and (divides or file.start == 0):
-            yield from layout.plan(column, context)
+            yield from layout.plan(column, settings)
 
 
 def _opening(file: SourceFile, layout: Layout, column: str, wanted: str) -> Load:
@@ -63,14 +63,14 @@ def _opening(file: SourceFile, layout: Layout, column: str, wanted: str) -> Load
     return Load(stored_bytes=unread, findings=tuple(findings), files=layout.remark != "binary")
 
 
-def _is_small(file: SourceFile, context: Context) -> bool:
-    if file.size is None or not file.is_whole or 8 * file.size > context.part_bytes:
+def _is_small(file: SourceFile, settings: Settings) -> bool:
+    if file.size is None or not file.is_whole or 8 * file.size > settings.part_bytes:
         return False
     return not file.path.lower().endswith((*PACKED_SUFFIXES, ".parquet"))  # they may unpack large
 
 
-def _load_group(files: list[SourceFile], context: Context) -> Load:
-    uncut = replace(context, part_bytes=LONGEST_PART // 8)
+def _load_group(files: list[SourceFile], settings: Settings) -> Load:
+    uncut = replace(settings, part_bytes=LONGEST_PART // 8)
     loads = [load for file in files for load in _load_small(file, uncut)]
     batches = [(load.batch, load.locate) for load in loads if load.batch]
     starts = [0, *accumulate(len(batch) for batch, _ in batches)]
@@ -88,20 +88,20 @@ def _load_group(files: list[SourceFile], context: Context) -> Load:
     )
 
 
-def _load_small(file: SourceFile, context: Context) -> Iterable[Load]:
+def _load_small(file: SourceFile, settings: Settings) -> Iterable[Load]:
     """Most files of a source tree are clean text, and planning them costs more than counting."""
 
     def locate(document: int) -> str:
-        *_, load = _run(plan_file(file, replace(context, check=lambda: None)))
+        *_, load = _run(plan_file(file, replace(settings, check=lambda: None)))
         return load.locate(document)
 
-    context.check()
-    options = context.options
+    settings.check()
+    options = settings.options
     may_be_plain = not remote.is_remote(file.path) and named_as_text(file.path, options)
     if may_be_plain and begins_as_text(data := read_small(file)):
         with suppress(_core.TextError):
             return [Load(_core.Batch.from_text(data, options.separator, "fail"), locate, files=1)]
-    return _run(plan_file(file, context))
+    return _run(plan_file(file, settings))
 
 
 def _run(plan: Plan) -> Iterator[Load]:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from toktui.engine.errors import ToktuiError
-from toktui.engine.jobs import AnyJob, Job
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.recipe.reading import Kind, Limits, ReadOptions
 from toktui.engine.sources.corpus import Corpus
 from toktui.engine.sources.detection import Layout, detect
-from toktui.engine.sources.options import Kind, Limits, ReadOptions
 from toktui.engine.sources.reader import Piece, Reader
 from toktui.engine.sources.resolving import resolve
 from toktui.engine.sources.streams import Stream
@@ -28,7 +28,7 @@ class Preview:
 
 
 def read_texts(
-    corpus: Corpus, job: AnyJob, *, max_docs: int = 0, max_bytes: int = 0, doc_cap: int = 0
+    corpus: Corpus, context: Context, *, max_docs: int = 0, max_bytes: int = 0, doc_cap: int = 0
 ) -> list[str]:
     """The first documents. 0 means no limit, as ever."""
     documents: list[list[str]] = []
@@ -41,19 +41,23 @@ def read_texts(
 
     limits = Limits(max_docs=max_docs, doc_cap=doc_cap, sample_mb=max_bytes / 1e6)
     splitter = _core.Splitter(_core.PATTERNS["nanochat"])
-    Reader(corpus, splitter, job, limits, threads=1, allow_empty=True).run(keep)
+    Reader(corpus, splitter, context, limits, threads=1, allow_empty=True).run(keep)
     return ["".join(pieces) for pieces in documents]
 
 
 def preview(
-    sources: Sequence[str], options: ReadOptions, *, documents: int = 20, chars: int = 2000
+    sources: Sequence[str],
+    options: ReadOptions,
+    context: Context,
+    *,
+    documents: int = 20,
+    chars: int = 2000,
 ) -> Preview:
     """A glance at what is on disk. It never downloads, and never reads a pipe."""
-    job = Unwatched()
-    corpus = resolve(sources, options, job, download=False)
+    corpus = resolve(sources, options, context, download=False)
     files = replace(corpus, files=tuple(file for file in corpus.files if file.size is not None))
-    layout = _first_layout(files, job)
-    texts = read_texts(files, job, max_docs=documents, max_bytes=_PREVIEW_BYTES)
+    layout = _first_layout(files, context)
+    texts = read_texts(files, context, max_docs=documents, max_bytes=_PREVIEW_BYTES)
     return Preview(
         documents=tuple(text[:chars] for text in texts),
         kind=layout.kind,
@@ -64,29 +68,23 @@ def preview(
     )
 
 
-def columns(source: str, options: ReadOptions) -> tuple[str, ...]:
+def columns(source: str, options: ReadOptions, context: Context) -> tuple[str, ...]:
     """The columns that may hold text, whether or not the options' is among them."""
-    job = Unwatched()
     try:
-        return _first_layout(resolve([source], options, job, download=False), job).columns.strings
+        return _first_layout(
+            resolve([source], options, context, download=False), context
+        ).columns.strings
     except ToktuiError:
         return ()
 
 
-def _first_layout(corpus: Corpus, job: AnyJob) -> Layout:
+def _first_layout(corpus: Corpus, context: Context) -> Layout:
     """That of the first table among the first files: a README often comes before the data."""
     layouts = []
     for file in corpus.files[:8]:
         if file.size is not None:
-            with closing(Stream(file, job.check)) as stream:
+            with closing(Stream(file, context.check)) as stream:
                 layouts.append(detect(stream, corpus.options))
             if layouts[-1].is_table:
                 return layouts[-1]
     return layouts[0] if layouts else Layout("text")
-
-
-class Unwatched(Job[None]):
-    """Stands in for a job where there is none to cancel and nobody to notify."""
-
-    def _work(self) -> None:
-        pass

@@ -8,17 +8,17 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Self
 
-from toktui.engine.errors import Cancelled, ToktuiError
-from toktui.engine.jobs import AnyJob
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.recipe.reading import NO_LIMITS, Limits
 from toktui.engine.sources.corpus import Corpus
 from toktui.engine.sources.feed import Feed, Turns, failing
-from toktui.engine.sources.options import NO_LIMITS, Limits
 from toktui.engine.sources.parts import (
     PART_BYTES,
-    Context,
     Load,
     Locate,
     Part,
+    Settings,
     explain_text_error,
     ready,
 )
@@ -60,7 +60,7 @@ class Reader:
         self,
         corpus: Corpus,
         splitter: _core.Splitter,
-        job: AnyJob,
+        context: Context,
         limits: Limits = NO_LIMITS,
         threads: int = 0,
         *,
@@ -71,17 +71,17 @@ class Reader:
     ) -> None:
         self.threads = usable_threads(threads)
         self.tally = Tally(corpus, limits, splitter)
-        self._corpus, self._splitter, self._job = corpus, splitter, job
+        self._corpus, self._splitter, self._context = corpus, splitter, context
         self._ordered = ordered or limits != NO_LIMITS
         self._allow_empty, self._quiet = allow_empty, quiet
-        context = Context(
+        settings = Settings(
             options=corpus.options,
             splitter=splitter,
             check=self._check_wanted,
             whole_documents=bool(limits.doc_cap),
             part_bytes=part_bytes,
         )
-        self._feed = Feed(plan_files(corpus.files, context), ordered=self._ordered)
+        self._feed = Feed(plan_files(corpus.files, settings), ordered=self._ordered)
         self._admissions, self._turns = Turns(self._check_alive), Turns(self._check_alive)
         self._errors: list[BaseException] = []
         self._halted = self._paused = self._closed = False
@@ -134,7 +134,7 @@ class Reader:
         self._closed = True
         self._feed.close()
         if not self._quiet:
-            self.tally.findings.tell(self._job, self._corpus.options.on_error)
+            self.tally.findings.tell(self._context, self._corpus.options.on_error)
         if pyarrow := sys.modules.get("pyarrow"):
             pyarrow.default_memory_pool().release_unused()
 
@@ -202,7 +202,7 @@ class Reader:
     def _check_alive(self) -> None:
         if self._errors:
             raise Cancelled
-        self._job.check()
+        self._context.check()
 
     def _check_wanted(self) -> None:
         if self._halted:

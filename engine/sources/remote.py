@@ -9,7 +9,7 @@ from datetime import timedelta
 from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
 
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.sources.corpus import SourceFile
 
 Value = TypeVar("Value")
@@ -64,7 +64,7 @@ def list_objects(url: str, check: Callable[[], None]) -> list[SourceFile]:
 
 
 def _patiently(request: Callable[[], Value], check: Callable[[], None]) -> Value:
-    from toktui.engine.network import in_background, wait_for
+    from toktui.engine.base.network import in_background, wait_for
 
     return wait_for(in_background(request), check)
 

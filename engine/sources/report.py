@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
-from toktui.engine.jobs import AnyJob
-from toktui.engine.recipe import OnError
-from toktui.engine.units import plural
+from toktui.engine.base.context import Context
+from toktui.engine.base.units import plural
+from toktui.engine.recipe.reading import OnError
 
 Topic = Literal["repaired", "nulls", "malformed", "binary", "empty", "as_text", "other_column"]
 _FILES_NAMED = 3
@@ -81,9 +81,9 @@ class Findings:
     def total(self, topic: Topic) -> int:
         return self._totals.get(topic, 0)
 
-    def tell(self, job: AnyJob, on_error: OnError) -> None:
+    def tell(self, context: Context, on_error: OnError) -> None:
         for topic, files in sorted(self._by_topic.items()):
-            say = job.note if topic in ("binary", "as_text", "other_column") else job.warn
+            say = context.note if topic in ("binary", "as_text", "other_column") else context.warn
             say(_wording(topic, self.total(topic), _places(files), on_error))
 
 

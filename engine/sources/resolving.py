@@ -2,16 +2,16 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from toktui.engine import datasets
-from toktui.engine.errors import ToktuiError, UsageError, explain_os_error
-from toktui.engine.jobs import AnyJob
-from toktui.engine.network import is_offline
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
+from toktui.engine.base.units import plural
+from toktui.engine.hub import datasets
+from toktui.engine.recipe.reading import NO_LIMITS, Limits, ReadOptions
 from toktui.engine.sources import remote
 from toktui.engine.sources.corpus import COUNTS_SUFFIX, STDIN, Corpus, SourceFile
 from toktui.engine.sources.listing import (
@@ -21,44 +21,36 @@ from toktui.engine.sources.listing import (
     list_path,
     list_sample,
 )
-from toktui.engine.sources.options import NO_LIMITS, Limits, ReadOptions
 from toktui.engine.sources.report import first_few
 from toktui.engine.sources.storage import read_chunks
-from toktui.engine.units import plural
-
-if TYPE_CHECKING:
-    from toktui.engine.download import DownloadJob
 
 
 def resolve(
     sources: Sequence[str],
     options: ReadOptions,
-    job: AnyJob,
+    context: Context,
     *,
     validation: Sequence[str] = (),
     hold_out: bool = True,
     limits: Limits = NO_LIMITS,
-    offline: bool = False,
     download: bool = True,
-    watch: "Callable[[DownloadJob], object] | None" = None,
 ) -> Corpus:
-    """List the sources' files, fetching what `limits` need of a dataset that is not on disk.
-
-    `watch` is handed such a download, for its progress.
-    """
+    """List the sources' files, fetching what `limits` need of a dataset that is not on disk."""
     if [*sources, *validation].count(STDIN) > 1:
         raise UsageError("Standard input can be read only once.", "Give - once.", "sources")
-    lister = _Lister(job, limits, offline, download, watch)
+    lister = _Lister(context, limits, download)
     listing = lister.list_all(sources, hold_out=hold_out and not validation)
     if validation:
         listing.held_out = lister.list_all(validation, hold_out=False).training
         if counts := next(filter(_is_counts, listing.held_out), None):
             cause = f"--validation needs text, and {counts.name} holds only word counts."
             raise UsageError(cause, "Give the text that was counted.", "validation")
-        listing.training = _without(listing.training, listing.held_out, job)
-    _remark_on(listing, job)
+        listing.training = _without(listing.training, listing.held_out, context)
+    _remark_on(listing, context)
     if "\\n" in options.text_separator:
-        job.warn(r"--text-separator takes \n as two characters. For a line end, bash has $'\n'.")
+        context.warn(
+            r"--text-separator takes \n as two characters. For a line end, bash has $'\n'."
+        )
     held_out = Corpus(files=tuple(listing.held_out), options=options, names=tuple(validation))
     return Corpus(
         files=tuple(file for file in listing.training if not _is_counts(file)),
@@ -72,11 +64,9 @@ def resolve(
 
 @dataclass(frozen=True)
 class _Lister:
-    job: AnyJob
+    context: Context
     limits: Limits
-    offline: bool
     download: bool
-    watch: "Callable[[DownloadJob], object] | None"
 
     def list_all(self, sources: Sequence[str], *, hold_out: bool) -> Listing:
         listing = Listing()
@@ -98,8 +88,8 @@ class _Lister:
         path = source if os.path.lexists(source) else os.path.expanduser(source)  # noqa: PTH111
         if os.path.lexists(path):
             if source in datasets.DATASETS:
-                self.job.note(f"Reading the path ./{source}, not the dataset of that name.")
-            return list_path(path, self.job.check, hold_out=hold_out)
+                self.context.note(f"Reading the path ./{source}, not the dataset of that name.")
+            return list_path(path, self.context.check, hold_out=hold_out)
         if dataset := datasets.find(source):
             return self._list_dataset(dataset, hold_out)
         if matches := glob.glob(path, recursive=True):  # noqa: PTH207
@@ -115,7 +105,7 @@ class _Lister:
             if takes_all and (is_left_out(Path(match).name) or not Path(match).exists()):
                 skipped.append(match)
                 continue
-            listing = list_path(match, self.job.check, hold_out=False)
+            listing = list_path(match, self.context.check, hold_out=False)
             skipped += listing.skipped
             for file in listing.training:
                 found[Path(file.path)] = replace(file, in_folder=file.in_folder or takes_all)
@@ -123,11 +113,11 @@ class _Lister:
         return Listing(in_order, [], list(dict.fromkeys(skipped)))
 
     def _list_remote(self, url: str, hold_out: bool) -> Listing:
-        if is_offline(self.offline):
+        if self.context.offline:
             raise ToktuiError(f"Cannot read {url}: toktui is offline.", "Give a local copy.")
         files, skipped = [], []
         root = remote.before_wildcards(url)
-        for file in remote.list_objects(url, self.job.check):
+        for file in remote.list_objects(url, self.context.check):
             if file.in_folder and any(map(is_left_out, file.path.removeprefix(root).split("/"))):
                 skipped.append(file.path)
             else:
@@ -142,13 +132,13 @@ class _Lister:
             remedy = f"Fetch it with `toktui download {dataset.name}`."
             raise ToktuiError(f"{dataset.name} has not been downloaded.", remedy)
         training, held_out = (
-            [list_path(str(path), self.job.check, hold_out=False).training[0] for path in paths]
+            [list_path(str(path), self.context.check, hold_out=False).training[0] for path in paths]
             for paths in (on_disk.training, on_disk.held_out)
         )
         return Listing(training, held_out) if hold_out else Listing(training + held_out)
 
     def _fetch(self, dataset: datasets.Dataset) -> datasets.OnDisk:
-        from toktui.engine.download import ensure
+        from toktui.engine.hub.download import ensure
 
         need = datasets.Need(
             max_chars=self.limits.max_chars,
@@ -156,7 +146,7 @@ class _Lister:
             max_docs=self.limits.max_docs,
             max_bytes=self.limits.max_bytes,
         )
-        return ensure(self.job, dataset, need, offline=self.offline, watch=self.watch)
+        return ensure(self.context, dataset, need)
 
 
 def _not_found(source: str) -> ToktuiError:
@@ -179,7 +169,9 @@ def _is_counts(file: SourceFile) -> bool:
     return file.path.lower().endswith(COUNTS_SUFFIX)
 
 
-def _without(files: list[SourceFile], held_out: list[SourceFile], job: AnyJob) -> list[SourceFile]:
+def _without(
+    files: list[SourceFile], held_out: list[SourceFile], context: Context
+) -> list[SourceFile]:
     """Held-out files that lie among the sources are not trained on."""
     stamps = {(file.size, file.modified_ns) for file in held_out}  # spares most path look-ups
     places = {os.path.realpath(file.path) for file in held_out}
@@ -192,18 +184,20 @@ def _without(files: list[SourceFile], held_out: list[SourceFile], job: AnyJob) -
         cause = "--validation holds out every file of the sources."
         raise UsageError(cause, "Give it other text than the sources.", "validation")
     if len(kept) < len(files):
-        job.note(f"Left out {plural(len(files) - len(kept), 'file')} that --validation holds out.")
+        context.note(
+            f"Left out {plural(len(files) - len(kept), 'file')} that --validation holds out."
+        )
     return kept
 
 
-def _remark_on(listing: Listing, job: AnyJob) -> None:
+def _remark_on(listing: Listing, context: Context) -> None:
     if listing.skipped:
         what = plural(len(listing.skipped), "hidden or special path")
-        job.note(f"Skipped {what}: {first_few(listing.skipped)}. Name one to have it read.")
+        context.note(f"Skipped {what}: {first_few(listing.skipped)}. Name one to have it read.")
 
 
 @contextmanager
-def spooled(corpus: Corpus, job: AnyJob) -> Iterator[Corpus]:
+def spooled(corpus: Corpus, context: Context) -> Iterator[Corpus]:
     """The corpus with its pipes copied to temporary files, so that it can be read twice."""
     if corpus.rereadable:
         yield corpus
@@ -212,7 +206,7 @@ def spooled(corpus: Corpus, job: AnyJob) -> Iterator[Corpus]:
 
     with tempfile.TemporaryDirectory(prefix="toktui-") as folder:
         files = [
-            _spool(file, Path(folder, f"{index}{''.join(Path(file.path).suffixes)}"), job)
+            _spool(file, Path(folder, f"{index}{''.join(Path(file.path).suffixes)}"), context)
             if file.size is None
             else file
             for index, file in enumerate(corpus.files)
@@ -220,9 +214,9 @@ def spooled(corpus: Corpus, job: AnyJob) -> Iterator[Corpus]:
         yield replace(corpus, files=tuple(files))
 
 
-def _spool(pipe: SourceFile, path: Path, job: AnyJob) -> SourceFile:
+def _spool(pipe: SourceFile, path: Path, context: Context) -> SourceFile:
     try:
-        with path.open("wb") as copy, closing(read_chunks(pipe, job.check)) as chunks:
+        with path.open("wb") as copy, closing(read_chunks(pipe, context.check)) as chunks:
             copy.writelines(chunks)
             return SourceFile(str(path), copy.tell(), label=pipe.name)
     except OSError as error:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, cast
 
-from toktui.engine.errors import ToktuiError, explain_os_error
+from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.sources import remote
 from toktui.engine.sources.corpus import STDIN, SourceFile
 

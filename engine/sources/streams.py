@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from contextlib import closing
 
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.sources.corpus import SourceFile
 from toktui.engine.sources.storage import CHUNK_BYTES, HEAD_BYTES, Check, read_chunks
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from toktui.engine.errors import ToktuiError
-from toktui.engine.sources.options import DEFAULT_COLUMN
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.recipe.reading import DEFAULT_COLUMN
 
 _COLUMNS_NAMED = 20
 _LONGEST_NAME = 40

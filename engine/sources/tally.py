@@ -3,8 +3,8 @@
 import threading
 from dataclasses import replace
 
+from toktui.engine.recipe.reading import NO_LIMITS, Limits
 from toktui.engine.sources.corpus import Corpus
-from toktui.engine.sources.options import NO_LIMITS, Limits
 from toktui.engine.sources.parts import Load
 from toktui.engine.sources.report import Findings, ReadReport
 from toktui.rustbpe import _core

@@ -1,20 +1,20 @@
 """Plain text: documents between separators."""
 
 from toktui.engine.sources.cuts import Cut, Cutter, plan_cuts
-from toktui.engine.sources.parts import Context, Load, Plan, batch_findings, explain_text_error
+from toktui.engine.sources.parts import Load, Plan, Settings, batch_findings, explain_text_error
 from toktui.engine.sources.streams import Stream
 from toktui.rustbpe import _core
 
 
-def plan_text(stream: Stream, context: Context) -> Plan:
-    name, separator = stream.file.name, context.options.separator
+def plan_text(stream: Stream, settings: Settings) -> Plan:
+    name, separator = stream.file.name, settings.options.separator
 
     def frame(data: bytes, begin: Cut, end: Cut, stored_bytes: int) -> Load:
         try:
             batch = _core.Batch.from_text(
                 data,
                 separator,
-                context.options.on_error,
+                settings.options.on_error,
                 continues=begin.in_document,
                 unfinished=end.in_document,
             )
@@ -32,4 +32,4 @@ def plan_text(stream: Stream, context: Context) -> Plan:
         )
         return Load(batch, locate, stored_bytes, findings)
 
-    return plan_cuts(stream, Cutter(separator, context.splitter, context.check), frame, context)
+    return plan_cuts(stream, Cutter(separator, settings.splitter, settings.check), frame, settings)

@@ -1,1 +1,1 @@
-"""From a recipe to a run: count the words, learn the merges, save the result."""
+"""From word counts to a tokenizer."""

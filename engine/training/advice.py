@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from toktui.engine.base.units import format_bytes, plural
 from toktui.engine.training.inputs import Input
 from toktui.engine.training.mixture import Weights
 from toktui.engine.training.plan import Plan
 from toktui.engine.training.tally import Tally
-from toktui.engine.units import format_bytes, plural
 
 _RICH_IN_MARKS = 0.01
 _RARE_OCCURRENCES = 3

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from toktui.engine.jobs import AnyJob
-from toktui.engine.presets import PRESETS
-from toktui.engine.sources import Corpus, Limits, Piece, Reader, ReadReport, Unwatched
+from toktui.engine.base.context import Context
+from toktui.engine.recipe.presets import PRESETS
+from toktui.engine.sources import Corpus, Limits, Piece, Reader, ReadReport
 from toktui.engine.training.inputs import Input
 from toktui.engine.training.plan import Plan
 from toktui.rustbpe import _core
@@ -14,12 +14,14 @@ from toktui.rustbpe import _core
 class AlphabetScan:
     """A pass over the text that splits and counts nothing, so it is as fast as reading."""
 
-    def __init__(self, plan: Plan, inputs: Sequence[Input], threads: int, job: AnyJob) -> None:
-        self._plan, self._inputs, self._job = plan, inputs, job
+    def __init__(self, plan: Plan, inputs: Sequence[Input], threads: int, context: Context) -> None:
+        self._plan, self._inputs, self._context = plan, inputs, context
         self._alphabet: set[str] = set()
         self._separated = False
         self._readers = [
-            Reader(corpus, plan.start.splitter, job, limits, threads, allow_empty=True, quiet=True)
+            Reader(
+                corpus, plan.start.splitter, context, limits, threads, allow_empty=True, quiet=True
+            )
             for each in inputs
             for corpus, limits in self._scope(each)
         ]
@@ -43,10 +45,10 @@ class AlphabetScan:
             self._separated = True
 
     def _add_counted(self, source: Input) -> None:
-        if saved := source.saved_counts(self._plan.start.pattern, Unwatched()):
+        if saved := source.saved_counts(self._plan.start.pattern, Context()):
             counter = _core.Counter(self._plan.start.splitter)
             self._separated |= saved.add_to(counter).documents > 1
-            self._job.check()
+            self._context.check()
             for word, _ in counter.words():
                 self._alphabet.update(word.decode())
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from toktui.engine import memory
-from toktui.engine.errors import ToktuiError
-from toktui.engine.jobs import AnyJob
+from toktui.engine.base import memory
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.units import format_bytes
 from toktui.engine.training.plan import Plan
-from toktui.engine.units import format_bytes
 from toktui.rustbpe import _core
 
 _BYTES_PER_SYMBOL = 4
@@ -72,12 +72,12 @@ def _symbol_bytes(plan: Plan) -> int:
     return 2 if plan.recipe.superword_from >= 4096 else 1
 
 
-def choose_limit(asked: int, job: AnyJob) -> int:
+def choose_limit(asked: int, context: Context) -> int:
     if not asked:
         return memory.default_limit()
     if asked <= (ceiling := memory.ceiling()):
         return asked
-    job.note(f"Only {format_bytes(ceiling)} of memory is available, so that is the limit.")
+    context.note(f"Only {format_bytes(ceiling)} of memory is available, so that is the limit.")
     return ceiling
 
 

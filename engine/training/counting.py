@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Self
 
-from toktui.engine.errors import ToktuiError
-from toktui.engine.jobs import AnyJob
-from toktui.engine.recipe import Resources
-from toktui.engine.runs import SourceReport
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.recipe.recipe import Resources
+from toktui.engine.runs.folders import SourceReport
 from toktui.engine.sources import Piece, ReadReport
 from toktui.engine.training.budget import MemoryBudget
 from toktui.engine.training.inputs import Input
@@ -65,15 +65,15 @@ class Counting:
         plan: Plan,
         resources: Resources,
         budget: MemoryBudget,
-        job: AnyJob,
+        context: Context,
         *,
         pausing: bool = False,
     ) -> None:
         """With `pausing`, `advance` may be called."""
         self._mixed = len(plan.recipe.mix) > 1
         ordered = pausing or self._mixed
-        self.tallies = [Tally(each, plan, job, resources.threads, ordered) for each in inputs]
-        self._plan, self._resources, self._budget, self._job = plan, resources, budget, job
+        self.tallies = [Tally(each, plan, context, resources.threads, ordered) for each in inputs]
+        self._plan, self._resources, self._budget, self._context = plan, resources, budget, context
         self._readers = ExitStack()
 
     def __enter__(self) -> Self:
@@ -137,10 +137,10 @@ class Counting:
         self._check_memory()
 
     def _count_on_ray(self, address: str) -> None:
-        from toktui.engine.scale.cluster import connect
+        from toktui.engine.passes.cluster import connect
 
-        with connect(address, self._job, self._resources.threads) as cluster:
-            self._job.enter("counting")
+        with connect(address, self._context, self._resources.threads) as cluster:
+            self._context.enter("counting")
             for tally in self.tallies:
                 tally.count_on(cluster)
                 self._check_memory()

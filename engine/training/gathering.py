@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from toktui.engine.jobs import AnyJob
-from toktui.engine.recipe import Recipe, Resources
+from toktui.engine.base.context import Context
+from toktui.engine.recipe.recipe import Recipe, Resources
 from toktui.engine.sources import ReadReport
 from toktui.engine.training.alphabet import AlphabetScan
 from toktui.engine.training.budget import MemoryBudget
@@ -15,30 +15,30 @@ from toktui.engine.training.plan import Plan
 class Gathering:
     """Finds the sources, scans them for an alphabet if one is needed, and counts them."""
 
-    def __init__(self, job: AnyJob, resources: Resources) -> None:
-        self._job, self._resources = job, resources
-        self._download: AnyJob | None = None
+    def __init__(self, context: Context, resources: Resources) -> None:
+        self._context, self._resources = context, resources
         self._scan: AlphabetScan | None = None
         self._counting: Counting | None = None
         self._read = ReadReport()
         self._distinct_words = 0
 
     def find(self, recipe: Recipe, *, apart: bool = False) -> list[Input]:
-        offline = self._resources.offline
-        return find_inputs(recipe, self._job, offline=offline, apart=apart, watch=self._follow)
+        return find_inputs(recipe, self._context, apart=apart)
 
     def complete(self, plan: Plan, inputs: Sequence[Input]) -> Plan:
         if plan.recipe.alphabet == "bytes":
             return plan
-        self._job.enter("scanning")
-        self._scan = AlphabetScan(plan, inputs, self._resources.threads, self._job)
+        self._context.enter("scanning")
+        self._scan = AlphabetScan(plan, inputs, self._resources.threads, self._context)
         return self._scan.run()
 
     def counting(
         self, inputs: Sequence[Input], plan: Plan, budget: MemoryBudget, *, pausing: bool = False
     ) -> Counting:
-        self._job.enter("counting")
-        self._counting = Counting(inputs, plan, self._resources, budget, self._job, pausing=pausing)
+        self._context.enter("counting")
+        self._counting = Counting(
+            inputs, plan, self._resources, budget, self._context, pausing=pausing
+        )
         return self._counting
 
     def adopt(self, counts: Counts) -> None:
@@ -63,9 +63,9 @@ class Gathering:
 
     def work(self, phase: str) -> tuple[int, int | None, str]:
         """Done, total and their unit, if `phase` is one of these steps."""
-        if phase == "downloading" and self._download:
-            download = self._download.snapshot()
-            return download.done, download.total, download.unit
+        if step := self._context.step:
+            progress = step()
+            return progress.done, progress.total, progress.unit
         if phase == "scanning" and self._scan:
             read = self._scan.report()
         elif phase == "counting":
@@ -73,6 +73,3 @@ class Gathering:
         else:
             read = ReadReport()
         return read.text_bytes, read.estimated_bytes, "bytes"
-
-    def _follow(self, download: AnyJob) -> None:
-        self._download = download

@@ -1,22 +1,22 @@
 """The recipe's sources, found and grouped as they will be counted."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from toktui.engine import datasets
-from toktui.engine.errors import UsageError
-from toktui.engine.jobs import AnyJob
-from toktui.engine.keywords import default_source
-from toktui.engine.recipe import Recipe
-from toktui.engine.runs import LATEST, find_run
-from toktui.engine.sources import Corpus, Limits, ReadOptions, SourceFile, resolve, spooled
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import UsageError
+from toktui.engine.hub import datasets
+from toktui.engine.recipe.keywords import default_source
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.folders import LATEST, find_run
+from toktui.engine.sources import Corpus, Limits, SourceFile, resolve, spooled
 
 if TYPE_CHECKING:
-    from toktui.engine.scale.saved import SavedCounts
+    from toktui.engine.counting.saved import SavedCounts
 
 
 @dataclass(frozen=True)
@@ -31,39 +31,27 @@ class Input:
     def name(self) -> str:
         return self.corpus.name
 
-    def saved_counts(self, pattern: str, job: AnyJob) -> "SavedCounts | None":
+    def saved_counts(self, pattern: str, context: Context) -> "SavedCounts | None":
         if not self.corpus.counts:
             return None
-        from toktui.engine.scale.saved import SavedCounts
+        from toktui.engine.counting.saved import SavedCounts
 
-        saved = SavedCounts(self.corpus.counts, pattern, job, self.limits)
+        saved = SavedCounts(self.corpus.counts, pattern, context, self.limits)
         saved.warn_if_counted_from(self.corpus)
         return saved
 
 
-def settle(recipe: Recipe, job: AnyJob) -> Recipe:
+def settle(recipe: Recipe, context: Context) -> Recipe:
     """Check the reading options, and pin down what would mean something else tomorrow."""
-    read_options(recipe)
+    _ = recipe.reading
     if recipe.extend == LATEST and not Path(LATEST).exists():
         recipe = replace(recipe, extend=find_run(LATEST).reference)
     if recipe.sources:
         return recipe
     source = default_source()
     what = "this Python's standard library" if source == "sample" else "which is downloaded"
-    job.note(f"No source was given, so this reads {source}, {what}.")
+    context.note(f"No source was given, so this reads {source}, {what}.")
     return replace(recipe, sources=(source,))
-
-
-def read_options(recipe: Recipe) -> ReadOptions:
-    chosen: dict[str, Any] = {
-        "input_format": recipe.input_format,
-        "text_column": recipe.text_column,
-    }
-    return ReadOptions(
-        text_separator=recipe.text_separator,
-        on_error=recipe.on_error,
-        **{name: value for name, value in chosen.items() if value is not None},
-    )
 
 
 def limits(recipe: Recipe, share: float = 1.0) -> Limits:
@@ -83,9 +71,7 @@ def limits(recipe: Recipe, share: float = 1.0) -> Limits:
     )
 
 
-def find_inputs(
-    recipe: Recipe, job: AnyJob, *, offline: bool, apart: bool, watch: Callable[[AnyJob], None]
-) -> list[Input]:
+def find_inputs(recipe: Recipe, context: Context, *, apart: bool) -> list[Input]:
     """Resolve the sources, which may download. A mixture's stay `apart` in any case."""
     groups = [(name,) for name in recipe.sources] if apart or recipe.mix else [recipe.sources]
     # An alphabet comes from all the text, so a sample is no reason to fetch less of it.
@@ -94,12 +80,10 @@ def find_inputs(
     for names, share in zip(groups, recipe.shares or [1.0] * len(groups), strict=True):
         corpus = resolve(
             names,
-            read_options(recipe),
-            job,
+            recipe.reading,
+            context,
             validation=[recipe.validation] if recipe.validation else [],
             limits=limits(fetched, share),
-            offline=offline,
-            watch=watch,
         )
         inputs.append(Input(corpus, share, limits(recipe, share)))
     return inputs
@@ -120,17 +104,18 @@ def with_counted_pattern(recipe: Recipe, corpora: Sequence[Corpus]) -> Recipe:
     files = [file for corpus in corpora for file in corpus.counts]
     if not files or recipe.pattern or recipe.extend or recipe.preset == "nanochat":
         return recipe
-    from toktui.engine.scale.saved import counted_pattern
+    from toktui.engine.counting.saved import counted_pattern
 
     return replace(recipe, pattern=counted_pattern(files[0]))
 
 
 @contextmanager
-def rereadable(inputs: Sequence[Input], job: AnyJob) -> Iterator[list[Input]]:
+def rereadable(inputs: Sequence[Input], context: Context) -> Iterator[list[Input]]:
     """The same inputs, with any pipe copied to a file that can be read twice."""
     with ExitStack() as copies:
         yield [
-            replace(each, corpus=copies.enter_context(spooled(each.corpus, job))) for each in inputs
+            replace(each, corpus=copies.enter_context(spooled(each.corpus, context)))
+            for each in inputs
         ]
 
 
@@ -142,7 +127,7 @@ def everything(recipe: Recipe, inputs: Sequence[Input]) -> Corpus | Sequence[str
     for corpus in (each.corpus for each in inputs):
         files += corpus.files
         files += corpus.held_out.files if corpus.held_out and not recipe.validation else ()
-    return Corpus(files=tuple(files), options=read_options(recipe), names=recipe.sources)
+    return Corpus(files=tuple(files), options=recipe.reading, names=recipe.sources)
 
 
 def located(recipe: Recipe) -> Recipe:

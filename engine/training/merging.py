@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.engine.training.mixture import Weights
 from toktui.engine.training.plan import Plan, Stage
 from toktui.engine.training.progress import Merge
-from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
 
 _POLL_SECONDS = 0.02

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from toktui.engine.jobs import AnyJob
-from toktui.engine.presets import PRESETS
-from toktui.engine.recipe import Recipe, invalid
-from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.base.context import Context
+from toktui.engine.recipe.checks import invalid
+from toktui.engine.recipe.presets import PRESETS
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
 
 
@@ -25,10 +26,10 @@ class Plan:
     """The bytes, the alphabet or the tokenizer to extend."""
 
     @classmethod
-    def prepare(cls, recipe: Recipe, job: AnyJob, *, offline: bool) -> Self:
+    def prepare(cls, recipe: Recipe, context: Context) -> Self:
         """Plan as far as can be done without the text. Characters need `with_alphabet` next."""
         if recipe.extend is not None:
-            plan = cls(recipe, _base(recipe, recipe.extend, job, offline))
+            plan = cls(recipe, _base(recipe, recipe.extend, context))
         elif recipe.alphabet == "chars":
             matching = PRESETS[recipe.preset or "none"].matching
             empty = Vocabulary(tokens=(), pattern=recipe.regex, alphabet="chars", matching=matching)
@@ -92,10 +93,10 @@ class Plan:
             raise invalid("superword_from", cause, f"Give at least {size}.")
 
 
-def _base(recipe: Recipe, name: str, job: AnyJob, offline: bool) -> Vocabulary:
-    from toktui.engine.loading import load_tokenizer
+def _base(recipe: Recipe, name: str, context: Context) -> Vocabulary:
+    from toktui.engine.runs.loading import load_tokenizer
 
-    base = load_tokenizer(name, pattern=recipe.pattern, offline=offline, job=job).vocabulary
+    base = load_tokenizer(name, pattern=recipe.pattern, context=context).vocabulary
     if base.alphabet != "bytes":
         raise invalid("extend", f"works on bytes only, and {name} is made of characters.")
     if recipe.pattern is not None and recipe.regex != base.pattern:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from toktui.engine.jobs import Progress
+from toktui.engine.base.progress import Progress
 
 FEED_LENGTH = 40
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from toktui.engine.errors import ToktuiError
-from toktui.engine.jobs import AnyJob
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.sources import read_texts
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training.inputs import Input
-from toktui.engine.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 PROBE_BYTES = 4_000_000
@@ -33,9 +33,9 @@ class Probe:
     held_out: bool = True
 
     @classmethod
-    def of(cls, source: Input, job: AnyJob, *, own_held_out: bool) -> Self:
+    def of(cls, source: Input, context: Context, *, own_held_out: bool) -> Self:
         held_out = source.corpus.held_out if own_held_out else None
-        texts = read_texts(held_out or source.corpus, job, max_bytes=PROBE_BYTES)
+        texts = read_texts(held_out or source.corpus, context, max_bytes=PROBE_BYTES)
         return cls(source.name, _core.Batch.from_strings(texts), held_out is not None)
 
     def histogram(self, vocabulary: Vocabulary, stop: _core.Stop) -> list[int]:

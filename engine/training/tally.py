@@ -4,15 +4,15 @@ import threading
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from toktui.engine.jobs import AnyJob
+from toktui.engine.base.context import Context
 from toktui.engine.sources import Piece, Reader, ReadReport
 from toktui.engine.training.inputs import Input
 from toktui.engine.training.plan import Plan
 from toktui.rustbpe import _core
 
 if TYPE_CHECKING:
-    from toktui.engine.scale.cluster import Cluster
-    from toktui.engine.scale.ray_count import RayCount
+    from toktui.engine.counting.ray_count import RayCount
+    from toktui.engine.passes.cluster import Cluster
 
 _GIANT_WORD_BYTES = 100_000
 
@@ -20,18 +20,20 @@ _GIANT_WORD_BYTES = 100_000
 class Tally:
     """It has a counter for each stage of the plan."""
 
-    def __init__(self, source: Input, plan: Plan, job: AnyJob, threads: int, ordered: bool) -> None:
+    def __init__(
+        self, source: Input, plan: Plan, context: Context, threads: int, ordered: bool
+    ) -> None:
         self.input = source
         splitters = [_core.Splitter(stage.pattern) for stage in plan.stages]
         # Wherever the widest pieces can be cut, so can the words within them.
         self.reader = Reader(
-            source.corpus, splitters[-1], job, source.limits, threads, ordered=ordered
+            source.corpus, splitters[-1], context, source.limits, threads, ordered=ordered
         )
         self.counters = [_core.Counter(splitter, self.reader.threads) for splitter in splitters]
-        self.saved = source.saved_counts(plan.start.pattern, job)
+        self.saved = source.saved_counts(plan.start.pattern, context)
         self.giant_word: tuple[int, str] | None = None
         self.skipped_bytes = 0
-        self._plan, self._job = plan, job
+        self._plan, self._context = plan, context
         self._ray: RayCount | None = None
         self._lock = threading.Lock()
         self._begun_bytes = 0
@@ -64,7 +66,7 @@ class Tally:
             offset = self._begun_bytes
             self._begun_bytes += piece.batch.text_bytes
             self._under_way.add(offset)
-        longest_words = [counter.add(piece.batch, self._job.stop) for counter in self.counters]
+        longest_words = [counter.add(piece.batch, self._context.stop) for counter in self.counters]
         size, document = longest_words[0]
         with self._lock:
             self._under_way.discard(offset)
@@ -76,8 +78,8 @@ class Tally:
             self.saved.add_to(self.counters[0], self.reader.threads)
 
     def count_on(self, cluster: "Cluster") -> None:
-        from toktui.engine.scale.ray_count import RayCount
+        from toktui.engine.counting.ray_count import RayCount
 
         patterns = [stage.pattern for stage in self._plan.stages]
-        self._ray = RayCount(cluster, patterns, self._job, self.input.limits)
+        self._ray = RayCount(cluster, patterns, self._context, self.input.limits)
         self.giant_word = self._ray.count(self.input.corpus, self.counters).giant_word

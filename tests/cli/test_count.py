@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from support.reading import Call
 from support.training import documents, learned, train, write
-from toktui.engine.errors import ToktuiError, UsageError
-from toktui.engine.keywords import make_recipe, make_resources
-from toktui.engine.scale.checkpoints import open_local
-from toktui.engine.scale.job import CountJob
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.counting.checkpoints import open_local
+from toktui.engine.counting.job import CountJob
+from toktui.engine.recipe.keywords import make_recipe, make_resources
 from toktui.rustbpe import _core
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "v1.counts"
@@ -20,7 +20,8 @@ FIXTURE = Path(__file__).parents[1] / "fixtures" / "v1.counts"
 KILLED_MIDWAY = """
 import os, signal, sys
 from toktui.cli import main
-from toktui.engine.scale import checkpoints, job
+from toktui.engine.counting import checkpoints
+from toktui.engine.counting import job
 
 checkpoints.FIRST_AFTER_SECONDS = checkpoints.WORK_PER_SAVING = 0
 job.SHARE_BYTES_A_THREAD = 20_000
@@ -164,7 +165,7 @@ def test_a_tilde_in_the_output_is_the_home_folder(tmp_path, monkeypatch):
 
 def load(path):
     counter = _core.Counter(_core.Splitter(_core.PATTERNS["nanochat"]))
-    open_local(Path(path)).add_to(counter, Call(), threads=1)
+    open_local(Path(path)).add_to(counter, Context(), threads=1)
     return counter.words()
 
 

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from support.exports import DOCUMENTS
-from toktui.engine.loading import load_vocabulary
+from toktui.engine.runs.loading import load_vocabulary
 
 
 @pytest.fixture

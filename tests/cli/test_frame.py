@@ -13,7 +13,7 @@ import pytest
 
 from toktui.cli.app import COMMANDS
 from toktui.cli.progress import measures
-from toktui.engine.jobs import Progress
+from toktui.engine.base.progress import Progress
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and terminals")
 
@@ -21,8 +21,9 @@ SCRIPT = """
 import pathlib, sys, time, types
 from toktui.cli import app, main, options
 from toktui.cli.output import Output
-from toktui.engine.errors import ToktuiError
-from toktui.engine.jobs import Job, Progress
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.jobs import Job
+from toktui.engine.base.progress import Progress
 
 class Demo(Job):
     def __init__(self, mode):

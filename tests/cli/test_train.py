@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from support.training import SEPARATOR, documents, unspaced, write
-from toktui.engine import runs
+from toktui.engine.runs import folders
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and resource limits")
 
@@ -42,9 +42,9 @@ def test_json_reports_progress_and_a_command_that_repeats_the_run(cli, source, h
     )
     result, progress = finished.result, finished.events[-2]
     assert (result["vocab_size"], result["merges"], result["cropped_documents"]) == (1000, 734, 200)
-    assert progress["last_merge"]["frequency"] == runs.find_run("latest").frequencies[-1]
+    assert progress["last_merge"]["frequency"] == folders.find_run("latest").frequencies[-1]
     cli(*shlex.split(result["command"])[1:], "--name", "again", cwd=home)
-    assert runs.find_run("again").vocabulary == runs.find_run(result["name"]).vocabulary
+    assert folders.find_run("again").vocabulary == folders.find_run(result["name"]).vocabulary
 
 
 def test_exports_go_to_the_run_or_where_they_are_told(cli, source, tmp_path, nanochat_base):
@@ -131,7 +131,7 @@ def test_counts_of_characters_train_as_their_text(cli, source):
     cli("count", source, "--pattern", "whitespace", "--out", "a.counts")
     for name in (source, "a.counts"):
         cli("train", name, "--preset", "tinystories", "--sample-mb", 0, "-v", 300, "--name", name)
-    assert runs.find_run("a.counts").vocabulary == runs.find_run(source).vocabulary
+    assert folders.find_run("a.counts").vocabulary == folders.find_run(source).vocabulary
     assert "needs text" in cli("train", "a.counts", "--encode", "a.npy", code=2).stderr
 
 

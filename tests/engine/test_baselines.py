@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from support.hub import PAGE, Server
-from toktui.engine import baselines
-from toktui.engine.baselines import MissingBaselineError
 from toktui.engine.evaluation.samples import passages, samples
+from toktui.engine.hub import baselines
+from toktui.engine.hub.baselines import MissingBaselineError
 
 CACHE = Path(os.environ.get("TIKTOKEN_CACHE_DIR", ""))
 ENCODINGS = {"gpt2": "gpt2", "gpt4": "cl100k_base", "o200k": "o200k_base"}

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from toktui.engine import datasets
-from toktui.engine.datasets import DATASETS, Need
-from toktui.engine.errors import UsageError
+from toktui.engine.base.errors import UsageError
+from toktui.engine.hub import datasets
+from toktui.engine.hub.datasets import DATASETS, Need
 
 FINEWEB, CLIMBMIX, STORIES = (DATASETS[n] for n in ("fineweb-edu", "climbmix", "tinystories"))
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from toktui.engine.display import visible
+from toktui.engine.base.display import visible
 
 
 @pytest.mark.parametrize(

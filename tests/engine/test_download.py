@@ -6,11 +6,11 @@ from random import Random
 import pytest
 
 from support.hub import PAGE, Server, shard
-from toktui.engine import datasets
-from toktui.engine.datasets import DATASETS, Need
-from toktui.engine.download import DownloadJob, ensure
-from toktui.engine.errors import Cancelled, ToktuiError, UsageError
-from toktui.engine.jobs import Job
+from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
+from toktui.engine.base.jobs import Job
+from toktui.engine.hub import datasets
+from toktui.engine.hub.datasets import DATASETS, Need
+from toktui.engine.hub.download import DownloadJob, ensure
 
 FIRST = "shard_00000.parquet"
 FINEWEB, STORIES = DATASETS["fineweb-edu"], DATASETS["tinystories"]
@@ -298,12 +298,11 @@ class Fetch(Job):
     """Stands where training would."""
 
     def __init__(self, dataset, offline=False, **limits):
-        super().__init__()
+        super().__init__(offline=offline)
         self._arguments = (dataset, Need(**limits))
-        self._offline = offline
 
     def _work(self):
-        return ensure(self, *self._arguments, offline=self._offline)
+        return ensure(self.context, *self._arguments)
 
 
 @pytest.mark.parametrize("name", ["fineweb-edu", "climbmix"])

@@ -9,15 +9,15 @@ import pytest
 
 from support.hub import Server
 from support.training import HANGUL, documents, train, write
-from toktui.engine import baselines
-from toktui.engine.errors import Cancelled, ToktuiError
+from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.evaluation import EvaluationJob, Row
 from toktui.engine.evaluation.measuring import Meter, _count_words, renyi_efficiency
 from toktui.engine.evaluation.reports import to_csv, to_markdown
 from toktui.engine.evaluation.samples import passages, samples
-from toktui.engine.runs import save_run
+from toktui.engine.hub import baselines
+from toktui.engine.runs.folders import save_run
 from toktui.engine.sources import ReadOptions
-from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
 
 SAMPLES = ["news", "korean", "code", "math", "science"]

@@ -18,11 +18,11 @@ from support.exports import (
     trained,
     with_tokens,
 )
-from toktui.engine.cutting import cut
-from toktui.engine.errors import AlreadyExistsError, Cancelled, ToktuiError, UsageError
-from toktui.engine.exporting import Export, ExportJob, check_exports
+from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError, UsageError
+from toktui.engine.exporting.job import Export, ExportJob, check_exports
 from toktui.engine.formats import FORMATS
-from toktui.engine.loading import Loaded, load_vocabulary
+from toktui.engine.runs.loading import Loaded, load_vocabulary
+from toktui.engine.tokenizer.cutting import cut
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*combining marks")
 

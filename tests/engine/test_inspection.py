@@ -2,9 +2,9 @@ from random import Random
 
 import pytest
 
-from toktui.engine import baselines
-from toktui.engine.inspection import Inspector, Piece, cut, is_partial
-from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.hub import baselines
+from toktui.engine.tokenizer.inspection import Inspector, Piece, cut, is_partial
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
 
 PATTERN = _core.PATTERNS["nanochat"]

@@ -4,8 +4,8 @@ import pytest
 
 import toktui
 from support.exports import DOCUMENTS, export, trained
-from toktui.engine.errors import ToktuiError
-from toktui.engine.loading import load_tokenizer
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.runs.loading import load_tokenizer
 
 
 @pytest.fixture

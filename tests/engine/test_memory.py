@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from toktui.engine import memory
+from toktui.engine.base import memory
 
 GB = 10**9
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from toktui.engine.errors import UsageError
-from toktui.engine.keywords import command_line, make_recipe, make_resources
+from toktui.engine.base.errors import UsageError
+from toktui.engine.recipe.keywords import command_line, make_recipe, make_resources
 
 
 def test_flags_override_the_preset():

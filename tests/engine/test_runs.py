@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from support.training import documents, train, write
-from toktui.engine import runs
-from toktui.engine.errors import AlreadyExistsError, ToktuiError, UsageError
+from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError
+from toktui.engine.runs import folders
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-v1"
 
@@ -18,7 +18,7 @@ def make(tmp_path):
 
 def test_a_run_reads_back_as_it_was_made(make):
     run = make()
-    loaded = runs.find_run("latest")
+    loaded = folders.find_run("latest")
     assert loaded == run
     assert loaded.vocabulary == run.vocabulary
     assert loaded.frequency_of(256) == max(run.frequencies)
@@ -27,7 +27,7 @@ def test_a_run_reads_back_as_it_was_made(make):
 
 def test_unnamed_runs_never_replace_each_other(make):
     assert [make(force=True).name for _ in range(2)] == ["corpus-300", "corpus-300-2"]
-    assert [run.name for run in runs.list_runs()] == ["corpus-300-2", "corpus-300"]
+    assert [run.name for run in folders.list_runs()] == ["corpus-300-2", "corpus-300"]
 
 
 def test_a_run_named_as_a_folder_here_is_referred_to_by_its_path(make, tmp_path, monkeypatch):
@@ -53,14 +53,14 @@ def test_bad_names_are_refused(make, name):
 
 def test_latest_follows_saving_renaming_and_deleting(make, tmp_path):
     first, second = make(name="first"), make(out=tmp_path)
-    assert runs.find_run("latest") == second
-    runs.delete_run(second)
+    assert folders.find_run("latest") == second
+    folders.delete_run(second)
     assert [path.name for path in tmp_path.iterdir()] == ["corpus.txt"]
-    assert runs.find_run("latest") == first
-    runs.rename_run(make(name="third"), "best")
-    assert runs.find_run("latest").name == "best"
+    assert folders.find_run("latest") == first
+    folders.rename_run(make(name="third"), "best")
+    assert folders.find_run("latest").name == "best"
     with pytest.raises(AlreadyExistsError):
-        runs.rename_run(first, "best")
+        folders.rename_run(first, "best")
 
 
 @pytest.mark.parametrize(
@@ -79,13 +79,13 @@ def test_a_bad_record_is_reported_and_hides_no_other_run(make, change, message):
     file = bad.path / "run.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | change))
     with pytest.raises(ToktuiError, match=message):
-        runs.load_run(bad.path)
+        folders.load_run(bad.path)
     problems = []
-    assert runs.list_runs(problems) == [good]
+    assert folders.list_runs(problems) == [good]
     assert len(problems) == 1
 
 
 def test_format_version_1_stays_readable():
-    run = runs.load_run(FIXTURE)
+    run = folders.load_run(FIXTURE)
     assert (run.vocab_size, run.documents, run.frequencies) == (259, 1, (4, 2, 2))
     assert run.vocabulary.tokens[256:] == (b"aa", b"ab", b"aaab")

@@ -3,11 +3,11 @@ import gzip
 import pytest
 
 from support.training import HANGUL, documents, train, write
-from toktui.engine.errors import Cancelled, ToktuiError
-from toktui.engine.keywords import make_recipe
+from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.training.budget import MemoryLimitError
-from toktui.engine.training.job import TrainJob
-from toktui.engine.tuning.job import TuneJob
+from toktui.engine.workflows.train import TrainJob
+from toktui.engine.workflows.tuning.job import TuneJob
 
 TEXTS = documents(1500, lexicon=30_000)
 
@@ -98,10 +98,10 @@ def test_a_mixture_is_scored_by_its_shares(tmp_path, folder):
 class Interrupted(TuneJob):
     """Calls `interrupt` as its third training begins."""
 
-    def enter(self, phase):
-        super().enter(phase)
-        if phase == "training" and len(self._points) == 2:
+    def _train_and_score(self, *arguments):
+        if len(self._points) == 2:
             self.interrupt()
+        super()._train_and_score(*arguments)
 
 
 def test_the_watchdog_ends_the_sweep_but_keeps_its_points(folder):

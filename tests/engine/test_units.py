@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toktui.engine import units
-from toktui.engine.errors import UsageError
+from toktui.engine.base import units
+from toktui.engine.base.errors import UsageError
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 import tiktoken
 
 from toktui.engine.encoding import EncodeJob, EncodeOptions
-from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import Tokenizer, _core
 
 SEPARATOR = "<|endoftext|>"

@@ -9,11 +9,11 @@ from functools import cache
 import tiktoken
 
 from toktui import rustbpe
-from toktui.engine.exporting import Export, ExportJob
+from toktui.engine.exporting.job import Export, ExportJob
 from toktui.engine.formats.checks import AWKWARD_TEXTS
-from toktui.engine.loading import Loaded
-from toktui.engine.presets import NANOCHAT_SPECIALS
-from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.recipe.presets import NANOCHAT_SPECIALS
+from toktui.engine.runs.loading import Loaded
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
 
 PATTERNS = _core.PATTERNS

@@ -18,7 +18,7 @@ from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 import pytest
 
-from toktui.engine import datasets
+from toktui.engine.hub import datasets
 
 PAGE = b"<!DOCTYPE html><html><body>Please sign in to the network.</body></html>"
 PAGE_ENTRIES = 3
@@ -216,6 +216,6 @@ def loopback_hub(monkeypatch):
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
     monkeypatch.setenv("HF_ENDPOINT", hub.front.url)
     monkeypatch.delenv("TOKTUI_OFFLINE", raising=False)
-    monkeypatch.setattr("toktui.engine.download.retry.BACK_OFF_SECONDS", (0.01,) * 4)
+    monkeypatch.setattr("toktui.engine.hub.download.retry.BACK_OFF_SECONDS", (0.01,) * 4)
     yield hub
     hub.close()

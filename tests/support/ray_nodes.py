@@ -6,7 +6,7 @@ It runs as a process of its own, prints its address, and replaces a node for eac
 import os
 import sys
 
-from toktui.engine.scale.cluster import LOOPBACK, contained
+from toktui.engine.passes.cluster import LOOPBACK, contained
 
 QUICK_TO_NOTICE = {
     "health_check_initial_delay_ms": 0,

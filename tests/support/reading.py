@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from toktui.engine.jobs import Job
+from toktui.engine.base.context import Context
+from toktui.engine.base.jobs import Job
 from toktui.engine.sources import NO_LIMITS, Corpus, Reader, ReadOptions, ReadReport, resolve
 from toktui.rustbpe import _core
 
@@ -10,14 +11,14 @@ SPLITTER = _core.Splitter(_core.PATTERNS["nanochat"])
 
 
 class Call(Job):
-    """A job that calls a function with itself."""
+    """A job that calls a function with its context."""
 
-    def __init__(self, function=None):
+    def __init__(self, function):
         super().__init__()
         self._function = function
 
     def _work(self):
-        return self._function(self)
+        return self._function(self.context)
 
 
 @dataclass
@@ -53,13 +54,13 @@ class Collector:
 
 
 def corpus_of(*sources, **options):
-    return resolve([str(source) for source in sources], ReadOptions(**options), Call())
+    return resolve([str(source) for source in sources], ReadOptions(**options), Context())
 
 
 def read(
     *sources, limits=NO_LIMITS, part_bytes=4 << 20, splitter=SPLITTER, locate=False, **options
 ):
-    job, collector = Call(), Collector(locate)
+    job, collector = Context(), Collector(locate)
     corpus = sources[0]
     if not isinstance(corpus, Corpus):
         corpus = resolve([str(source) for source in sources], ReadOptions(**options), job)

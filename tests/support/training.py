@@ -7,8 +7,8 @@ from functools import cache
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from toktui.engine.keywords import make_recipe, make_resources
-from toktui.engine.training.job import TrainJob
+from toktui.engine.recipe.keywords import make_recipe, make_resources
+from toktui.engine.workflows.train import TrainJob
 
 SEPARATOR = "<|endoftext|>"
 LATIN = "etaoinshrdlcumwfgypbvk"

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from support.hub import sentences
-from toktui.engine.keywords import make_recipe
-from toktui.engine.training.job import TrainJob
+from toktui.engine.recipe.keywords import make_recipe
+from toktui.engine.workflows.train import TrainJob
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from support.app import open_app
-from toktui.engine.datasets import DATASETS
+from toktui.engine.hub.datasets import DATASETS
 
 
 async def add(user, path):

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy
 
 from support.app import open_app
-from toktui.engine.loading import load_vocabulary
+from toktui.engine.runs.loading import load_vocabulary
 
 
 async def open_export(user):

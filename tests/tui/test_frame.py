@@ -9,10 +9,10 @@ from textual import events
 from textual.widgets import Input
 
 from support.app import open_app
-from toktui.engine.errors import ToktuiError
-from toktui.engine.keywords import make_recipe
-from toktui.engine.runs import list_runs
-from toktui.engine.training.job import TrainJob
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.recipe.keywords import make_recipe
+from toktui.engine.runs.folders import list_runs
+from toktui.engine.workflows.train import TrainJob
 from toktui.tui.settings import Settings
 from toktui.tui.widgets.controls import Field
 

@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 from support.app import open_app
-from toktui.engine.runs import find_run
+from toktui.engine.runs.folders import find_run
 
 
 def assert_exported(folder):

@@ -1,5 +1,5 @@
 from support.app import open_app
-from toktui.engine.runs import list_runs
+from toktui.engine.runs.folders import list_runs
 
 
 async def test_a_run_is_opened_with_its_curves_and_compared(train):

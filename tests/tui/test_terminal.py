@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from toktui.engine.runs import list_runs
+from toktui.engine.runs.folders import list_runs
 
 pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
 

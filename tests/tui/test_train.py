@@ -2,9 +2,9 @@ from pathlib import Path
 
 from support.app import open_app
 from support.hub import sentences
-from toktui.engine.keywords import make_recipe, make_resources
-from toktui.engine.runs import find_run, list_runs
-from toktui.engine.training.job import TrainJob
+from toktui.engine.recipe.keywords import make_recipe, make_resources
+from toktui.engine.runs.folders import find_run, list_runs
+from toktui.engine.workflows.train import TrainJob
 
 
 async def test_the_form_is_checked_as_it_is_typed(corpus):

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from support.app import open_app
 from support.hub import sentences
-from toktui.engine.keywords import make_recipe
+from toktui.engine.recipe.keywords import make_recipe
 
 
 async def test_the_sweep_is_drawn_and_a_size_goes_to_train():

@@ -6,7 +6,7 @@ from typing import TypeVar
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup
 
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
 from toktui.tui.dialogs.dialog import Dialog
 from toktui.tui.text import failure, muted
 from toktui.tui.widgets.controls import Action, Field

@@ -9,8 +9,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup
 
-from toktui.engine.errors import explain_os_error
-from toktui.engine.units import format_bytes
+from toktui.engine.base.errors import explain_os_error
+from toktui.engine.base.units import format_bytes
 from toktui.tui.dialogs.dialog import Dialog
 from toktui.tui.text import failure, line, muted, short_path
 from toktui.tui.widgets.columns import Cell, Column

@@ -9,9 +9,9 @@ from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup
 from textual.content import Content
 
-from toktui.engine.training.job import Trained
-from toktui.engine.training.remix import RemixJob
-from toktui.engine.units import format_duration
+from toktui.engine.base.units import format_duration
+from toktui.engine.workflows.remix import RemixJob
+from toktui.engine.workflows.train import Trained
 from toktui.tui.dialogs.dialog import Dialog
 from toktui.tui.jobs import Jobs
 from toktui.tui.text import failure, line, muted, notices, short_path

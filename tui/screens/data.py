@@ -11,10 +11,10 @@ from textual.containers import HorizontalGroup
 from textual.content import Content
 from textual.widget import Widget
 
-from toktui.engine import datasets
-from toktui.engine.datasets import Dataset
-from toktui.engine.errors import ToktuiError
-from toktui.engine.units import format_bytes, parse_count, plural
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.units import format_bytes, parse_count, plural
+from toktui.engine.hub import datasets
+from toktui.engine.hub.datasets import Dataset
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.file_picker import FilePicker
 from toktui.tui.dialogs.pick import Pick
@@ -167,7 +167,7 @@ class DataPage(Page):
 
     @work
     async def action_download(self) -> None:
-        from toktui.engine.download import DownloadJob
+        from toktui.engine.hub.download import DownloadJob
 
         if not (dataset := self._source.dataset):
             return

@@ -11,15 +11,15 @@ from textual.containers import HorizontalGroup, VerticalScroll
 from textual.content import Content
 from textual.widget import Widget
 
-from toktui.engine.errors import ToktuiError
-from toktui.engine.exporting import Export, Exported, ExportJob
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
+from toktui.engine.exporting.job import Export, Exported, ExportJob
 from toktui.engine.formats import FORMATS
 from toktui.engine.formats.base import Format
-from toktui.engine.keywords import changed_options
-from toktui.engine.loading import Loaded
-from toktui.engine.recipe import flag
-from toktui.engine.runs import Run
-from toktui.engine.units import format_bytes, format_count, format_duration, plural
+from toktui.engine.recipe.checks import flag
+from toktui.engine.recipe.keywords import changed_options
+from toktui.engine.runs.folders import Run
+from toktui.engine.runs.loading import Loaded
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.file_picker import FilePicker
 from toktui.tui.screens.page import GO_TO_TRAIN, Page

@@ -10,13 +10,13 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.widget import Widget
 
-from toktui.engine import baselines
+from toktui.engine.base.context import Context
+from toktui.engine.base.network import in_background, wait_for
 from toktui.engine.evaluation.job import DEFAULT_BASELINES
-from toktui.engine.inspection import Inspector
-from toktui.engine.jobs import AnyJob
-from toktui.engine.network import in_background, wait_for
-from toktui.engine.runs import Run
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.hub import baselines
+from toktui.engine.runs.folders import Run
+from toktui.engine.tokenizer.inspection import Inspector
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
 from toktui.tui.text import failure, muted
@@ -148,8 +148,7 @@ class InspectPage(Page):
 
     @work(exclusive=True, group="baselines")
     async def _load_baselines(self) -> None:
-        offline = self.session.resources.offline
-        found = await self.session.jobs.fetch(lambda job: _baselines_at_hand(job, offline))
+        found = await self.session.jobs.fetch(_baselines_at_hand)
         self._baselines = {} if isinstance(found, Exception) else found
         missing = [name for name in DEFAULT_BASELINES if name not in self._baselines]
         note = f"{' and '.join(missing)} could not be loaded: see Evaluate" if missing else ""
@@ -174,11 +173,11 @@ def _inspector_of(run: Run) -> Inspector:
     return inspector
 
 
-def _baselines_at_hand(job: AnyJob, offline: bool) -> dict[str, Vocabulary]:
+def _baselines_at_hand(context: Context) -> dict[str, Vocabulary]:
     """In the background, so that quitting never waits for the network."""
     found = {}
     for name in DEFAULT_BASELINES:
         with suppress(baselines.MissingBaselineError):
-            loading = in_background(partial(baselines.load, name, offline=offline))
-            found[name] = wait_for(loading, job.check)
+            loading = in_background(partial(baselines.load, name, offline=context.offline))
+            found[name] = wait_for(loading, context.check)
     return found

@@ -12,11 +12,12 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widget import Widget
 
-from toktui.engine.display import visible
-from toktui.engine.errors import AlreadyExistsError, Cancelled
-from toktui.engine.jobs import AnyJob, Job, Notice
-from toktui.engine.runs import Run, list_runs
-from toktui.engine.units import format_bytes
+from toktui.engine.base.context import Notice
+from toktui.engine.base.display import visible
+from toktui.engine.base.errors import AlreadyExistsError, Cancelled
+from toktui.engine.base.jobs import AnyJob, Job
+from toktui.engine.base.units import format_bytes
+from toktui.engine.runs.folders import Run, list_runs
 from toktui.tui.dialogs.confirm import Confirm
 from toktui.tui.dialogs.pick import Pick
 from toktui.tui.session import Session

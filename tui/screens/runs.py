@@ -9,9 +9,9 @@ from textual.containers import Horizontal, HorizontalGroup
 from textual.content import Content
 from textual.widget import Widget
 
-from toktui.engine.errors import ToktuiError
-from toktui.engine.runs import Run, delete_run, list_runs, rename_run
-from toktui.engine.units import format_bytes, format_duration
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.units import format_bytes, format_duration
+from toktui.engine.runs.folders import Run, delete_run, list_runs, rename_run
 from toktui.tui.curves import LOG_COUNT, frequency_curve, legend, with_rivals
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.confirm import Confirm

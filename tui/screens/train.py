@@ -10,10 +10,10 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
-from toktui.engine.recipe import Recipe
-from toktui.engine.runs import Run
-from toktui.engine.training.job import Trained, TrainJob
-from toktui.engine.training.remix import RemixJob
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.folders import Run
+from toktui.engine.workflows.remix import RemixJob
+from toktui.engine.workflows.train import Trained, TrainJob
 from toktui.tui.dialogs.mixture import MixtureDialog
 from toktui.tui.dialogs.note import Note
 from toktui.tui.plan import describe_plan

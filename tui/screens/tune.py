@@ -9,9 +9,14 @@ from textual.containers import Horizontal, HorizontalGroup
 from textual.content import Content
 from textual.widget import Widget
 
-from toktui.engine.recipe import Recipe
-from toktui.engine.tuning.results import SamplePoint, TuneProgress, Tuning, VocabularyPoint
-from toktui.engine.units import format_bytes, format_duration
+from toktui.engine.base.units import format_bytes, format_duration
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.workflows.tuning.results import (
+    SamplePoint,
+    TuneProgress,
+    Tuning,
+    VocabularyPoint,
+)
 from toktui.tui.screens.page import Page
 from toktui.tui.session import Session
 from toktui.tui.text import failure, line, muted, next_step, notices
@@ -128,7 +133,7 @@ class TunePage(Page):
 
     @work
     async def action_start(self) -> None:
-        from toktui.engine.tuning.job import TuneJob
+        from toktui.engine.workflows.tuning.job import TuneJob
 
         if self.is_busy:
             return

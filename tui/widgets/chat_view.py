@@ -5,9 +5,9 @@ import json
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from toktui.engine.errors import ToktuiError
-from toktui.engine.inspection import Piece
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.tokenizer.inspection import Piece
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.tui.text import failure, muted
 from toktui.tui.widgets.controls import TextBox
 from toktui.tui.widgets.token_flow import TokenFlow
@@ -42,7 +42,7 @@ class ChatView(Vertical):
         self._render_conversation()
 
     def _render_conversation(self) -> None:
-        from toktui.engine.tokenizer import RustBPETokenizer
+        from toktui.engine.api.rust_tokenizer import RustBPETokenizer
 
         if not (vocabulary := self._vocabulary):
             return

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from textual.containers import Container
 
+from toktui.engine.base.units import plural
 from toktui.engine.evaluation.results import Evaluation, Row
 from toktui.engine.evaluation.tables import labels
-from toktui.engine.inspection import Piece, cut
-from toktui.engine.units import plural
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.inspection import Piece, cut
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.tui.text import line, muted
 from toktui.tui.widgets.token_flow import TokenFlow
 

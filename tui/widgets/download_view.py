@@ -7,9 +7,10 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
 
-from toktui.engine.errors import Cancelled
-from toktui.engine.jobs import AnyJob, Notice
-from toktui.engine.units import format_bytes, format_duration, plural
+from toktui.engine.base.context import Notice
+from toktui.engine.base.errors import Cancelled
+from toktui.engine.base.jobs import AnyJob
+from toktui.engine.base.units import format_bytes, format_duration, plural
 from toktui.tui.text import failure, key, line, notices
 from toktui.tui.widgets.columns import Cell, Column
 from toktui.tui.widgets.progress import bar, progress_line
@@ -17,7 +18,7 @@ from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.table import Table
 
 if TYPE_CHECKING:
-    from toktui.engine.download.results import Download, FileProgress
+    from toktui.engine.hub.download.results import Download, FileProgress
 
 _BAR_WIDTH = 16
 _COLUMNS = (

@@ -68,7 +68,7 @@ def _job(session: Session, bar_width: int) -> Content:
     job, progress = jobs[-1], jobs[-1].snapshot()
     title = Content.styled(f"● {job.title} ", "$accent")
     others = muted(f" +{len(jobs) - 1}" if len(jobs) > 1 else "")
-    if job.stop.is_set():
+    if job.context.stop.is_set():
         return title + muted("stopping") + others
     if progress.fraction is None:
         return title + muted(progress.phase) + others

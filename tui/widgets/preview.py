@@ -7,7 +7,7 @@ from textual.content import Content
 from textual.message import Message
 
 from toktui.engine import sources
-from toktui.engine.units import format_bytes, plural
+from toktui.engine.base.units import format_bytes, plural
 from toktui.tui.session import Session
 from toktui.tui.text import failure, line, muted, next_step, paragraphs
 from toktui.tui.widgets.columns import Cell, Column
@@ -61,9 +61,11 @@ class PreviewView(Horizontal):
     @work(exclusive=True, group="preview")
     async def _load(self, source: str, options: sources.ReadOptions) -> None:
         jobs = self._session.jobs
-        found = await jobs.fetch(lambda _: sources.preview([source], options, documents=_DOCUMENTS))
+        found = await jobs.fetch(
+            lambda context: sources.preview([source], options, context, documents=_DOCUMENTS)
+        )
         if isinstance(found, Exception):
-            columns = await jobs.fetch(lambda _: sources.columns(source, options))
+            columns = await jobs.fetch(lambda context: sources.columns(source, options, context))
             self._say(failure(found))
             if columns and not isinstance(columns, Exception):
                 self.columns = columns

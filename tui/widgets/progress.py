@@ -2,8 +2,8 @@
 
 from textual.content import Content
 
-from toktui.engine.jobs import Progress
-from toktui.engine.units import format_bytes, format_count, format_duration
+from toktui.engine.base.progress import Progress
+from toktui.engine.base.units import format_bytes, format_count, format_duration
 
 
 def bar(fraction: float | None, width: int, style: str = "$primary") -> Content:

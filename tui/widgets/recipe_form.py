@@ -11,13 +11,19 @@ from textual.containers import HorizontalGroup, Vertical, VerticalGroup
 from textual.message import Message
 from textual.widgets import Input, Select
 
-from toktui.engine.display import visible
-from toktui.engine.errors import ToktuiError, UsageError
-from toktui.engine.keywords import RESOURCE_FIELDS, changed_options, make_recipe, make_resources
-from toktui.engine.patterns import REGEX_PREFIX
-from toktui.engine.presets import PRESETS
-from toktui.engine.recipe import Recipe, Resources, flag
-from toktui.engine.runs import check_run_writable, named_run_path
+from toktui.engine.base.display import visible
+from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.recipe.checks import flag
+from toktui.engine.recipe.keywords import (
+    RESOURCE_FIELDS,
+    changed_options,
+    make_recipe,
+    make_resources,
+)
+from toktui.engine.recipe.presets import PRESETS
+from toktui.engine.recipe.recipe import Recipe, Resources
+from toktui.engine.runs.folders import check_run_writable, named_run_path
+from toktui.engine.tokenizer.patterns import REGEX_PREFIX
 from toktui.tui.recipe_options import COMMON, OPTIONS, RARE, Option
 from toktui.tui.text import failure, muted
 from toktui.tui.widgets.controls import Action, Choice, Field, Labelled, Scroller

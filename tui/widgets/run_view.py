@@ -8,11 +8,11 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, HorizontalGroup, Vertical
 from textual.content import Content
 
-from toktui.engine.runs import Run
-from toktui.engine.training.job import TrainJob
+from toktui.engine.base.units import format_bytes, format_count, format_duration
+from toktui.engine.runs.folders import Run
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training.progress import Merge
-from toktui.engine.units import format_bytes, format_count, format_duration
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.workflows.train import TrainJob
 from toktui.tui.curves import LOG_COUNT, brief_time, frequency_curve, legend, with_rivals
 from toktui.tui.text import line, muted, paragraphs, short_path, token
 from toktui.tui.widgets.axis import Axis

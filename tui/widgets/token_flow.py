@@ -9,8 +9,8 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.visual import Visual
 
-from toktui.engine.display import visible
-from toktui.engine.inspection import Piece
+from toktui.engine.base.display import visible
+from toktui.engine.tokenizer.inspection import Piece
 from toktui.themes import TOKEN_COLORS
 
 _Chip = tuple[str, str, str]

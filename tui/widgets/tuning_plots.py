@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from textual.app import ComposeResult
 from textual.containers import Grid
 
-from toktui.engine.tuning.results import SamplePoint, Tuning, VocabularyPoint
-from toktui.engine.units import format_bytes
+from toktui.engine.base.units import format_bytes
+from toktui.engine.workflows.tuning.results import SamplePoint, Tuning, VocabularyPoint
 from toktui.tui.curves import LOG_BYTES, LOG_COUNT, brief_time, legend
 from toktui.tui.widgets.axis import Axis
 from toktui.tui.widgets.plot import Chart, Plot, Series

@@ -9,8 +9,8 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Input
 
-from toktui.engine.inspection import Inspector, MergeTree, Token
-from toktui.engine.units import format_count, plural
+from toktui.engine.base.units import format_count, plural
+from toktui.engine.tokenizer.inspection import Inspector, MergeTree, Token
 from toktui.tui.jobs import Jobs
 from toktui.tui.text import facts, line, muted, token
 from toktui.tui.widgets.columns import Cell, Column

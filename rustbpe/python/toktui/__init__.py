@@ -5,10 +5,10 @@ Each name is imported when it is first used, so that importing the package costs
 
 TYPE_CHECKING = False  # type checkers take it as true, and `typing` is not imported
 if TYPE_CHECKING:
-    from toktui.engine.api import get_token_bytes, get_tokenizer, load, train
-    from toktui.engine.errors import ToktuiError
-    from toktui.engine.hf_tokenizer import HuggingFaceTokenizer
-    from toktui.engine.tokenizer import RustBPETokenizer
+    from toktui.engine.api.functions import get_token_bytes, get_tokenizer, load, train
+    from toktui.engine.api.hf_tokenizer import HuggingFaceTokenizer
+    from toktui.engine.api.rust_tokenizer import RustBPETokenizer
+    from toktui.engine.base.errors import ToktuiError
     from toktui.rustbpe._core import __version__ as __version__
 
 __all__ = [
@@ -22,14 +22,14 @@ __all__ = [
 ]
 
 _MODULES = {
-    "HuggingFaceTokenizer": "engine.hf_tokenizer",
-    "RustBPETokenizer": "engine.tokenizer",
-    "ToktuiError": "engine.errors",
+    "HuggingFaceTokenizer": "engine.api.hf_tokenizer",
+    "RustBPETokenizer": "engine.api.rust_tokenizer",
+    "ToktuiError": "engine.base.errors",
     "__version__": "rustbpe._core",
-    "get_token_bytes": "engine.api",
-    "get_tokenizer": "engine.api",
-    "load": "engine.api",
-    "train": "engine.api",
+    "get_token_bytes": "engine.api.functions",
+    "get_tokenizer": "engine.api.functions",
+    "load": "engine.api.functions",
+    "train": "engine.api.functions",
 }
 
 

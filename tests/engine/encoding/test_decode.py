@@ -14,9 +14,9 @@ from support.encoding import (
     write_text,
 )
 from support.exports import export, trained
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.encoding import decode_files
-from toktui.engine.errors import ToktuiError
-from toktui.engine.loading import load_tokenizer
+from toktui.engine.runs.loading import load_tokenizer
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "encoded"
 GPT = make_vocabulary(SEPARATOR)

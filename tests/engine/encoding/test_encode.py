@@ -19,11 +19,11 @@ from support.encoding import (
     make_vocabulary,
     write_text,
 )
+from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError
 from toktui.engine.encoding.layout import LLMC_MOST_TOKENS, Layout
 from toktui.engine.encoding.writer import StreamWriter
-from toktui.engine.errors import AlreadyExistsError, ToktuiError, UsageError
 from toktui.engine.sources import Limits, ReadOptions
-from toktui.engine.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 DOCUMENTS = make_documents(50)
 CHAT = make_vocabulary("<|bos|>", "<|user_end|>")

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from support.encoding import encode_job, make_documents, make_vocabulary, write_text
+from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError
 from toktui.engine.encoding import job as job_module
 from toktui.engine.encoding.destination import Destination
 from toktui.engine.encoding.workspace import Workspace
-from toktui.engine.errors import AlreadyExistsError, Cancelled, ToktuiError
 from toktui.engine.formats import native
 
 CHAT = make_vocabulary("<|bos|>")

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from support.exports import PATTERNS, characters, edit_json, export, trained
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats.tkn import cyrb53_key
-from toktui.engine.loading import load_vocabulary
+from toktui.engine.runs.loading import load_vocabulary
 
 
 def test_bpe_json_is_the_tinystories_tools(tmp_path):

@@ -15,11 +15,11 @@ from support.exports import (
     trained,
     with_tokens,
 )
-from toktui.engine.errors import ToktuiError
-from toktui.engine.exporting import Export, ExportJob
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.exporting.job import Export, ExportJob
 from toktui.engine.formats import hf
 from toktui.engine.formats.hf_engine import Engine
-from toktui.engine.loading import Loaded, load_tokenizer, load_vocabulary
+from toktui.engine.runs.loading import Loaded, load_tokenizer, load_vocabulary
 from toktui.rustbpe import _core
 
 pytestmark = pytest.mark.hf

@@ -5,8 +5,9 @@ import pytest
 
 from support.exports import TEXTS, export, tiktoken_ids, tokenizers_ids
 from toktui import HuggingFaceTokenizer
-from toktui.engine.errors import ToktuiError
-from toktui.engine.loading import load_tokenizer, load_vocabulary
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.runs.loading import load_tokenizer, load_vocabulary
 
 SMOLLM = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -41,7 +42,7 @@ def test_smollm2_is_reproduced_and_converts(tmp_path):
     assert ours == tokenizers_ids(loaded.path, texts) == tiktoken_ids(vocabulary, texts)
     assert ours == tokenizers_ids(export(vocabulary, "hf", tmp_path).path / "tokenizer.json", texts)
     assert export(vocabulary, "tiktoken", tmp_path).verification.verified
-    assert load_tokenizer(SMOLLM, offline=True).vocabulary == vocabulary
+    assert load_tokenizer(SMOLLM, Context(offline=True)).vocabulary == vocabulary
 
 
 def test_offline_a_model_that_is_not_cached_is_an_error():

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.exports import characters, edit_json, trained, with_tokens
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats import native
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "toktui-v1.json"

@@ -16,9 +16,9 @@ import tiktoken.load
 from smoltoken import BytePairTokenizer
 
 from support.exports import DOCUMENTS, PATTERNS, TEXTS, export, tiktoken_ids, trained, with_tokens
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats import nanochat, ranks
-from toktui.engine.loading import load_tokenizer, load_vocabulary
+from toktui.engine.runs.loading import load_tokenizer, load_vocabulary
 
 
 def test_a_rank_file_is_what_tiktoken_reads(tmp_path, monkeypatch):

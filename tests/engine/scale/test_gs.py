@@ -10,7 +10,7 @@ import pytest
 from support import gcs_server
 from support.reading import read
 from support.training import documents, write
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
 
 
 @pytest.fixture

@@ -12,12 +12,12 @@ import pytest
 
 from support import ray_nodes
 from support.training import documents, learned, train, write
+from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.counting.job import CountJob
 from toktui.engine.encoding import EncodeJob, EncodeOptions
-from toktui.engine.errors import Cancelled, ToktuiError
-from toktui.engine.keywords import make_recipe, make_resources
-from toktui.engine.scale.cluster import Cluster
-from toktui.engine.scale.job import CountJob
-from toktui.engine.training.job import TrainJob
+from toktui.engine.passes.cluster import Cluster
+from toktui.engine.recipe.keywords import make_recipe, make_resources
+from toktui.engine.workflows.train import TrainJob
 
 pytestmark = pytest.mark.ray
 
@@ -88,7 +88,7 @@ def test_counts_are_the_same_when_a_node_is_killed_halfway(nodes, corpus, monkey
 
 def test_shards_are_the_same_when_a_node_is_killed_halfway(nodes, corpus, monkeypatch):
     vocabulary = train(corpus, vocab_size=1000).vocabulary
-    monkeypatch.setattr("toktui.engine.scale.ray_encode._TASK_BYTES", 400_000)
+    monkeypatch.setattr("toktui.engine.encoding.ray_encode._TASK_BYTES", 400_000)
     monkeypatch.setattr("toktui.engine.encoding.job.PART_BYTES_A_THREAD", 1_000_000)
     seen = after_results(monkeypatch, 5, lambda: kill_a_node(nodes))
     outputs = []
@@ -101,7 +101,9 @@ def test_shards_are_the_same_when_a_node_is_killed_halfway(nodes, corpus, monkey
 
 
 def test_training_learns_the_same_merges(nodes, corpus, monkeypatch):
-    monkeypatch.setattr("toktui.engine.scale.ray_count._LARGEST_TASK_BYTES", 400_000)  # two rounds
+    monkeypatch.setattr(
+        "toktui.engine.counting.ray_count._LARGEST_TASK_BYTES", 400_000
+    )  # two rounds
     seen = after_results(monkeypatch, 0, None)
     options = {"vocab_size": 2000, "doc_cap": 300, "superword_from": 1500}
     there = TrainJob(make_recipe(corpus, **options), make_resources(ray=nodes.address)).result()

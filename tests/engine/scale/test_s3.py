@@ -14,7 +14,7 @@ from pyarrow import fs
 
 from support.reading import corpus_of, read
 from support.training import documents, write
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
 
 pytestmark = pytest.mark.s3
 

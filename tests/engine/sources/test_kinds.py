@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.reading import read
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
 
 DOCUMENTS = [
     "One line.",

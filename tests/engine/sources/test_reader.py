@@ -13,7 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.reading import SPLITTER, Call, Collector, corpus_of, read
-from toktui.engine.errors import Cancelled, ToktuiError, UsageError
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
 from toktui.engine.sources import NO_LIMITS, Limits, Reader, spooled
 from toktui.rustbpe import _core
 
@@ -30,7 +31,7 @@ def words_of(documents):
 
 
 def count(corpora, limits=NO_LIMITS, part_bytes=64):
-    counter, job, documents = _core.Counter(SPLITTER, 3), Call(), 0
+    counter, job, documents = _core.Counter(SPLITTER, 3), Context(), 0
     for corpus in corpora:
         reader = Reader(corpus, SPLITTER, job, limits, 3, allow_empty=True, part_bytes=part_bytes)
         documents += reader.run(lambda piece: counter.add(piece.batch, job.stop)).documents
@@ -108,7 +109,9 @@ def test_limits_cut_as_nanochat_does(mixed, seed):
 def test_stages_pause_where_a_sample_would_end(mixed, limits, part_bytes):
     corpus, _ = mixed
     collector = Collector(locate=True)
-    with Reader(corpus, SPLITTER, Call(), limits, 3, ordered=True, part_bytes=part_bytes) as reader:
+    with Reader(
+        corpus, SPLITTER, Context(), limits, 3, ordered=True, part_bytes=part_bytes
+    ) as reader:
         for size in (300, 301, 310, 2000, 3500):
             assert reader.run(collector, until_bytes=size).text_bytes <= size
             sample = Limits(**vars(limits) | {"sample_mb": size / 1e6})
@@ -136,7 +139,7 @@ def test_damage_beyond_a_limit_does_not_matter(write):
 
 
 def test_a_consumers_text_error_names_the_document(write):
-    corpus, job = corpus_of(write("a.jsonl", '"ab"\n"a!b"\n')), Call()
+    corpus, job = corpus_of(write("a.jsonl", '"ab"\n"a!b"\n')), Context()
     splitter = _core.Splitter("[a-z]+")
     counter = _core.Counter(splitter)
     with pytest.raises(ToktuiError, match=r"a.jsonl, line 2: .*!.* matches every character"):
@@ -151,7 +154,7 @@ def test_a_failing_consumer_releases_those_waiting_their_turn(mixed):
             pass
 
     with pytest.raises(OSError, match="full"):
-        Reader(mixed[0], SPLITTER, Call(), threads=4, ordered=True, part_bytes=40).run(consume)
+        Reader(mixed[0], SPLITTER, Context(), threads=4, ordered=True, part_bytes=40).run(consume)
 
 
 def test_a_file_that_shrinks_is_noticed(write):
@@ -164,7 +167,7 @@ def test_a_file_that_shrinks_is_noticed(write):
 def test_the_estimate_respects_limits(write):
     corpus = corpus_of(write("a.txt", "word<|endoftext|>" * 60_000))
     for limits, expected in [(NO_LIMITS, 240_000), (Limits(max_docs=30_000), 120_000)]:
-        reader = Reader(corpus, SPLITTER, Call(), limits, 1, ordered=True, part_bytes=1 << 16)
+        reader = Reader(corpus, SPLITTER, Context(), limits, 1, ordered=True, part_bytes=1 << 16)
         with reader:
             estimate = reader.run(len_of_batch, until_bytes=40_000).estimated_bytes
         assert estimate == pytest.approx(expected, rel=0.05)
@@ -211,7 +214,7 @@ def test_a_pipe_can_be_spooled_but_not_divided(pipe):
     corpus = corpus_of("pipe")
     with pytest.raises(UsageError, match="pipe cannot be divided"):
         corpus.shares(2)
-    with spooled(corpus, Call()) as copy:
+    with spooled(corpus, Context()) as copy:
         assert read(copy).documents == read(copy).documents == ["a"] * 50_000
 
 

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from support.reading import Call, corpus_of, read
-from toktui.engine.errors import ToktuiError, UsageError
+from support.reading import corpus_of, read
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.sources import Limits, ReadOptions, columns, preview, read_texts, resolve
 
 
@@ -92,15 +93,15 @@ def test_the_last_of_two_or_more_shards_is_held_out(write):
     corpus = corpus_of("three/")
     assert (read(corpus).documents, read(corpus.held_out).documents) == (["0", "1"], ["2"])
     assert corpus_of("one").held_out is None
-    assert len(resolve(["three"], ReadOptions(), Call(), hold_out=False).files) == 3
+    assert len(resolve(["three"], ReadOptions(), Context(), hold_out=False).files) == 3
 
 
 def test_validation_replaces_that_rule_and_is_never_trained_on():
     write_shards("f", 3)
-    corpus = resolve(["f"], ReadOptions(), Call(), validation=["./f/shard_00000.parquet"])
+    corpus = resolve(["f"], ReadOptions(), Context(), validation=["./f/shard_00000.parquet"])
     assert (read(corpus).documents, read(corpus.held_out).documents) == (["1", "2"], ["0"])
     with pytest.raises(UsageError, match="every file"):
-        resolve(["f"], ReadOptions(), Call(), validation=["f"])
+        resolve(["f"], ReadOptions(), Context(), validation=["f"])
 
 
 def test_a_dataset_on_disk_is_used_in_place(nanochat_base):
@@ -139,18 +140,18 @@ def test_the_fingerprint_follows_the_files(write):
 
 def test_previews(write):
     path = write("a.jsonl", '{"q": "abc", "r": "b", "n": 1}\n' * 50)
-    assert columns(path, ReadOptions()) == ("q", "r")
-    seen = preview([path], ReadOptions(text_column="q"), documents=3, chars=2)
+    assert columns(path, ReadOptions(), Context()) == ("q", "r")
+    seen = preview([path], ReadOptions(text_column="q"), Context(), documents=3, chars=2)
     assert (seen.documents, seen.kind, seen.column) == (("ab",) * 3, "jsonl", "q")
-    assert preview(["-"], ReadOptions()).documents == ()
+    assert preview(["-"], ReadOptions(), Context()).documents == ()
     with pytest.raises(ToktuiError, match="has not been downloaded"):
-        preview(["climbmix"], ReadOptions())
+        preview(["climbmix"], ReadOptions(), Context())
 
 
 def test_read_texts_joins_a_document_that_was_cut(write):
     text = "word " * 2_000_000
     corpus = corpus_of(write("a.txt", text + "<|endoftext|>b<|endoftext|>c"))
-    assert read_texts(corpus, Call(), max_docs=2) == [text, "b"]
+    assert read_texts(corpus, Context(), max_docs=2) == [text, "b"]
 
 
 @pytest.mark.parametrize(

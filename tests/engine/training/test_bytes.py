@@ -8,9 +8,10 @@ import rustbpe
 
 from support import naive
 from support.training import SEPARATOR, documents, job, learned, train, unspaced, write
-from toktui.engine import memory, runs
-from toktui.engine.cutting import cut
-from toktui.engine.errors import Cancelled, ToktuiError
+from toktui.engine.base import memory
+from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.runs import folders
+from toktui.engine.tokenizer.cutting import cut
 from toktui.engine.training import budget
 from toktui.rustbpe import _core
 
@@ -169,7 +170,7 @@ def test_bad_input_is_explained_and_leaves_no_run(tmp_path, name, content, optio
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ToktuiError, match=message):
         train(tmp_path / name, **options)
-    assert not runs.list_runs()
+    assert not folders.list_runs()
 
 
 @pytest.mark.parametrize("phase", ["counting", "indexing", "merging", "saving"])
@@ -206,4 +207,4 @@ def test_the_watchdog_stops_what_the_forecast_let_through(tmp_path, monkeypatch)
     source = write(tmp_path / "a.txt", [unspaced(30_000_000)])
     with pytest.raises(ToktuiError, match=r"Training reached .* --sample-mb"):
         train(source, max_memory=memory.resident() + 200_000_000)
-    assert not runs.list_runs()
+    assert not folders.list_runs()

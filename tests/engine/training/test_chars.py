@@ -1,7 +1,7 @@
 import pytest
 
 from support.training import SEPARATOR, documents, learned, train, write
-from toktui.engine.errors import UsageError
+from toktui.engine.base.errors import UsageError
 
 
 def test_the_tinystories_tools_own_example(tmp_path):

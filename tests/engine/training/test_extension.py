@@ -4,10 +4,10 @@ import pytest
 import tiktoken
 
 from support.training import HANGUL, documents, learned, train, write
-from toktui.engine import baselines
-from toktui.engine.errors import UsageError
+from toktui.engine.base.errors import UsageError
 from toktui.engine.formats import native
-from toktui.engine.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.hub import baselines
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
 
 

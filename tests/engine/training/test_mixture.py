@@ -3,9 +3,9 @@ import random
 import pytest
 
 from support.training import HANGUL, documents, learned, train, write
-from toktui.engine.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.training.mixture import Weights
-from toktui.engine.training.remix import RemixJob
+from toktui.engine.workflows.remix import RemixJob
 
 
 @pytest.fixture

@@ -1,0 +1,134 @@
+"""`HuggingFaceTokenizer`: the same interface on Hugging Face's engine."""
+
+import json
+import operator
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, SupportsIndex
+
+from toktui.engine.api.interface import (
+    BaseTokenizer,
+    plain_ids,
+    training_texts,
+    unknown_id,
+    warn,
+    without_surrogates,
+)
+from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.base.files import write_file
+from toktui.engine.formats import byte_level, hf
+from toktui.engine.formats.base import DamagedError, read_bytes
+from toktui.engine.formats.hf_engine import Engine, library
+from toktui.engine.formats.oniguruma import to_oniguruma
+from toktui.engine.hub import models
+from toktui.engine.recipe.recipe import Recipe
+
+
+class HuggingFaceTokenizer(BaseTokenizer):
+    """Wraps a copy of a `tokenizers.Tokenizer`, of version 0.2x or 1.x."""
+
+    def __init__(self, tokenizer: Any, bos_token: str | None = None) -> None:
+        if not isinstance(tokenizer, Engine) and not hasattr(tokenizer, "to_str"):
+            cause = f"{tokenizer!r:.60} is not a tokenizers.Tokenizer."
+            raise UsageError(cause, "For a name or a folder, use from_pretrained.")
+        self._engine = tokenizer if isinstance(tokenizer, Engine) else Engine(tokenizer.to_str())
+        super().__init__(self._engine.specials, bos_token)
+
+    @classmethod
+    def from_pretrained(cls, hf_path: str) -> Self:
+        """A model on the hub, such as `openai-community/gpt2`, or a folder."""
+        library()
+        if Path(hf_path).is_dir():
+            return cls.from_directory(hf_path)
+        return cls.from_directory(models.fetch(hf_path.removeprefix(models.PREFIX)).parent)
+
+    @classmethod
+    def from_directory(cls, tokenizer_dir: str | os.PathLike[str]) -> Self:
+        path = Path(tokenizer_dir).expanduser() / hf.TOKENIZER_NAME
+        content = read_bytes(path)
+        try:
+            engine = Engine(content.decode("utf-8-sig"))
+        except ToktuiError:
+            raise
+        except Exception as error:  # tokenizers 0.2x raises a bare Exception
+            raise DamagedError(path, f"tokenizers rejects it ({error})") from error
+        return cls(engine)
+
+    @classmethod
+    def train_from_iterator(cls, text_iterator: Iterable[str], vocab_size: int) -> Self:
+        """Train with Hugging Face's trainer, nanochat's pattern and its nine special tokens."""
+        recipe, tokenizers = Recipe(vocab_size=operator.index(vocab_size)), library()
+        if not hasattr(tokenizers, "trainers"):
+            raise ToktuiError(
+                f"tokenizers {tokenizers.__version__} has no trainer.",
+                "Run pip install 'tokenizers<1', or train with RustBPETokenizer.",
+            )
+        untrained = hf.layout({}, [], specials={}, regex=to_oniguruma(recipe.regex))
+        tokenizer = tokenizers.Tokenizer.from_str(json.dumps(untrained))
+        trainer = tokenizers.trainers.BpeTrainer(
+            vocab_size=recipe.vocab_size,
+            special_tokens=list(recipe.specials),
+            initial_alphabet=tokenizers.pre_tokenizers.ByteLevel.alphabet(),
+            show_progress=False,
+        )
+        tokenizer.train_from_iterator(training_texts(text_iterator), trainer)
+        if (size := tokenizer.get_vocab_size()) < vocab_size:
+            warn(f"Pairs ran out: the tokenizer has {size:,} ids, not {vocab_size:,}.")
+        return cls(tokenizer)
+
+    @property
+    def tokenizer(self) -> Any:
+        """Hugging Face's own object."""
+        return self._engine.tokenizer
+
+    def get_vocab_size(self) -> int:
+        return self._size
+
+    def decode(self, ids: Iterable[SupportsIndex]) -> str:
+        ids = plain_ids(ids)
+        if not self._spellings.keys() >= set(ids):  # Hugging Face would skip them silently
+            raise unknown_id(ids, self._spellings.__contains__)
+        return str(self.tokenizer.decode(ids, skip_special_tokens=False))
+
+    def decode_single_token_bytes(self, token_id: SupportsIndex) -> bytes:
+        rank = operator.index(token_id)
+        text = self.decode([rank])
+        if "\ufffd" in text and self._is_byte_level and text not in self._engine.specials:
+            return byte_level.to_bytes(self._spellings[rank])
+        return text.encode()
+
+    def save(self, tokenizer_dir: str | os.PathLike[str]) -> None:
+        """Write `tokenizer.json`, replacing what is there."""
+        path = Path(tokenizer_dir).expanduser() / hf.TOKENIZER_NAME
+        write_file(path, self._engine.tokenizer_json.encode(), force=True)
+
+    @cached_property
+    def _spellings(self) -> dict[int, str]:
+        return {rank: text for text, rank in self.tokenizer.get_vocab().items()}
+
+    @cached_property
+    def _size(self) -> int:
+        return max(self._spellings, default=-1) + 1
+
+    @cached_property
+    def _is_byte_level(self) -> bool:
+        return '"ByteLevel"' in json.dumps(json.loads(self._engine.tokenizer_json).get("decoder"))
+
+    def _encode_texts(self, texts: Sequence[str], threads: int) -> list[list[int]]:
+        texts = [without_surrogates(text) for text in texts]
+        try:
+            return (
+                [self._engine.encode(texts[0])]
+                if len(texts) == 1
+                else self._engine.encode_batch(texts)
+            )
+        except ValueError as error:
+            raise UsageError(f"tokenizers cannot encode the text: {error}.") from error
+
+    def _ordinary_id(self, text: str) -> int | None:
+        text = without_surrogates(text)
+        spelling = byte_level.to_text(text.encode()) if self._is_byte_level else text
+        rank: int | None = self.tokenizer.token_to_id(spelling)
+        return rank

@@ -1,0 +1,238 @@
+"""The part of nanochat's tokenizer interface that is the same on every engine."""
+
+import operator
+import re
+import sys
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, SupportsIndex, overload
+
+from toktui.engine.base.context import Notice
+from toktui.engine.base.display import visible
+from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.tokenizer import chat
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+Token = str | SupportsIndex
+Allowed = Collection[str] | Literal["all"]
+
+_LEARNED, _GIVEN, _ID, _RESET = "\x1b[92m", "\x1b[91m", "\x1b[90m", "\x1b[0m"
+
+
+class UnknownTokenError(ToktuiError, KeyError):
+    """A KeyError, as nanochat's callers expect."""
+
+
+class BaseTokenizer(ABC):
+    def __init__(self, specials: Mapping[str, int], bos_token: str | None) -> None:
+        self._specials = Vocabulary(tokens=(), pattern="", specials=specials)  # knows short names
+        self.bos_token_id = (
+            self.encode_special(bos_token) if bos_token else self._specials.find_special("bos")
+        )
+
+    @abstractmethod
+    def get_vocab_size(self) -> int:
+        """The highest id plus one."""
+
+    @abstractmethod
+    def decode(self, ids: Iterable[SupportsIndex]) -> str:
+        """Special tokens appear as their text, and partial characters as U+FFFD."""
+
+    @abstractmethod
+    def decode_single_token_bytes(self, token_id: SupportsIndex) -> bytes: ...
+
+    @abstractmethod
+    def _encode_texts(self, texts: Sequence[str], threads: int) -> list[list[int]]: ...
+
+    @abstractmethod
+    def _ordinary_id(self, text: str) -> int | None: ...
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.get_vocab_size():,} ids>"
+
+    def get_special_tokens(self) -> set[str]:
+        return set(self._specials.specials)
+
+    def get_bos_token_id(self) -> int:
+        return self._special_id("bos") if self.bos_token_id is None else self.bos_token_id
+
+    def id_to_token(self, id: SupportsIndex) -> str:
+        return self.decode([id])
+
+    def encode_special(self, text: str) -> int:
+        """The id of one token. A special one may be named in short: `"eos"`, `"user_start"`."""
+        if not isinstance(text, str):
+            raise UsageError(f"{text!r:.60} is not the text of a token.", "Give a string.")
+        # "bos" and "eos" are also common syllables, which nobody who asks here means.
+        is_special = text in ("bos", "eos") or self._specials.find_special(text) is not None
+        rank = None if is_special else self._ordinary_id(text)
+        return self._special_id(text) if rank is None else rank
+
+    @overload
+    def encode(
+        self,
+        text: str,
+        prepend: Token | None = ...,
+        append: Token | None = ...,
+        num_threads: int = ...,
+        *,
+        allowed_special: Allowed = ...,
+    ) -> list[int]: ...
+    @overload
+    def encode(
+        self,
+        text: list[str] | tuple[str, ...],
+        prepend: Token | None = ...,
+        append: Token | None = ...,
+        num_threads: int = ...,
+        *,
+        allowed_special: Allowed = ...,
+    ) -> list[list[int]]: ...
+    def encode(
+        self,
+        text: str | list[str] | tuple[str, ...],
+        prepend: Token | None = None,
+        append: Token | None = None,
+        num_threads: int = 8,
+        *,
+        allowed_special: Allowed = (),
+    ) -> list[int] | list[list[int]]:
+        """The ids of a text, or of each text in a list.
+
+        `prepend` and `append` take an id or a token. Text that spells a special token stays text
+        unless that token is in `allowed_special`.
+        """
+        texts = [text] if isinstance(text, str) else text
+        if not isinstance(texts, list | tuple) or not all(isinstance(each, str) for each in texts):
+            raise UsageError(f"Cannot encode {text!r:.60}.", "Give a string or a list of strings.")
+        before, after = self._ids_of(prepend), self._ids_of(append)
+        threads = max(num_threads or 0, 0)
+        if allowed := self._allowed(allowed_special):
+            rows = [self._encode_with_specials(each, allowed) for each in texts]
+        else:
+            rows = self._encode_texts(texts, threads)
+        for row in rows if before or after else ():
+            row[:0] = before
+            row += after
+        return rows[0] if isinstance(text, str) else rows
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.encode(*arguments, **keywords)
+
+    def render_conversation(
+        self, conversation: chat.Conversation, max_tokens: int = 2048
+    ) -> tuple[list[int], list[int]]:
+        """The first `max_tokens` ids, and a mask that is 1 where the assistant is to learn."""
+        return self._render(chat.messages_of(conversation), max_tokens)
+
+    def render_for_completion(
+        self, conversation: chat.Conversation, max_tokens: int = 2048
+    ) -> list[int]:
+        """The ids that prompt an answer. A final message of the assistant's is dropped."""
+        messages = chat.messages_of(conversation)
+        if len(messages) > 1 and messages[-1]["role"] == "assistant":
+            messages.pop()
+        ids, _ = self._render(messages, max_tokens)
+        return [*ids, self._special_id("<|assistant_start|>")]
+
+    def visualize_tokenization(
+        self, ids: Sequence[int], mask: Sequence[int], with_token_id: bool = False
+    ) -> str:
+        """The tokens for a terminal: green where the mask is 1, red where it is 0."""
+        items = []
+        for rank, learned in zip(ids, mask, strict=True):
+            text = visible(self.decode([rank]), multiline=True)
+            items.append(f"{_LEARNED if learned else _GIVEN}{text}{_RESET}")
+            if with_token_id:
+                items.append(f"{_ID}({rank}){_RESET}")
+        return "|".join(items)
+
+    def _render(self, messages: list[chat.Message], max_tokens: int) -> tuple[list[int], list[int]]:
+        ids, mask = [self.get_bos_token_id()], [0]
+        for text, learned, special in chat.spans(messages):
+            more = [self._special_id(text)] if special else self._encode_texts([text], 1)[0]
+            ids += more
+            mask += [int(learned)] * len(more)
+        return ids[:max_tokens], mask[:max_tokens]
+
+    def _special_id(self, name: str) -> int:
+        try:
+            return self._specials.special_id(name)
+        except ToktuiError as error:
+            raise UnknownTokenError(error.cause, error.remedy) from None
+
+    def _ids_of(self, token: Token | None) -> list[int]:
+        if token is None:
+            return []
+        if isinstance(token, str):
+            return [self.get_bos_token_id() if token == "bos" else self.encode_special(token)]
+        self.decode_single_token_bytes(token)  # raises for an id that is not in use
+        return [operator.index(token)]
+
+    def _allowed(self, names: Allowed) -> dict[str, int]:
+        if not names:
+            return {}
+        if names == "all":
+            return dict(self._specials.specials)
+        ids = {self._special_id(name) for name in ([names] if isinstance(names, str) else names)}
+        return {text: rank for text, rank in self._specials.specials.items() if rank in ids}
+
+    def _encode_with_specials(self, text: str, allowed: Mapping[str, int]) -> list[int]:
+        longest_first = sorted(allowed, key=len, reverse=True)
+        pieces = re.split(f"({'|'.join(map(re.escape, longest_first))})", text)
+        ids, *rest = self._encode_texts(pieces[::2], 1)
+        for special, following in zip(pieces[1::2], rest, strict=True):
+            ids += [allowed[special], *following]
+        return ids
+
+
+def plain_ids(ids: Iterable[SupportsIndex]) -> list[int]:
+    """From a list, an array or a tensor."""
+    if type(ids) is list:
+        return ids
+    return ids.tolist() if hasattr(ids, "tolist") else [operator.index(rank) for rank in ids]
+
+
+def without_surrogates(text: str) -> str:
+    """As in tiktoken, a pair becomes its character and a lone one U+FFFD."""
+    if text.isascii():
+        return text
+    try:
+        text.encode()  # several times faster than the repair
+    except UnicodeEncodeError:
+        return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return text
+
+
+def training_texts(texts: Iterable[str]) -> Iterator[str]:
+    """One lone surrogate must not end a long training, and one string is not many texts."""
+    if isinstance(texts, str):
+        cause = "A single string would be read as one document for each character."
+        raise UsageError(cause, "Give a list or an iterator of strings.")
+    return map(_training_text, texts)
+
+
+def _training_text(text: object) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"a text to train on must be a string, not {type(text).__name__}")
+    return without_surrogates(text)
+
+
+def unknown_id(ids: Iterable[int], is_known: Callable[[int], bool]) -> UnknownTokenError:
+    culprit = next(rank for rank in ids if not is_known(rank))
+    return UnknownTokenError(f"The tokenizer has no token with the id {culprit}.")
+
+
+def warn(text: str) -> None:
+    """Issue a Python warning that points at the caller's own line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("toktui."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(visible(text), stacklevel=level)
+
+
+def warn_of(notices: Iterable[Notice]) -> None:
+    for notice in notices:
+        if notice.level == "warning":
+            warn(notice.text)

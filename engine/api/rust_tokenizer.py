@@ -1,0 +1,168 @@
+"""`RustBPETokenizer`: nanochat's tokenizer class, on toktui's core."""
+
+import operator
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex
+
+from toktui import rustbpe
+from toktui.engine.api.interface import (
+    BaseTokenizer,
+    plain_ids,
+    training_texts,
+    unknown_id,
+    warn,
+    warn_of,
+)
+from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.base.files import write_file, write_folder
+from toktui.engine.exporting.job import Export, ExportJob
+from toktui.engine.formats import nanochat, native, pickled, ranks
+from toktui.engine.formats.base import needs_bytes
+from toktui.engine.formats.detection import TIKTOKEN_NAMES
+from toktui.engine.hub import baselines
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.loading import Loaded, load_tokenizer
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.rustbpe import _core
+
+if TYPE_CHECKING:
+    import tiktoken
+
+StrPath = str | os.PathLike[str]
+
+
+class RustBPETokenizer(BaseTokenizer):
+    """Gives tiktoken's ids. It can be shared between threads, and pickled."""
+
+    def __init__(self, enc: "tiktoken.Encoding | Vocabulary", bos_token: str | None = None) -> None:
+        self.vocabulary = enc if isinstance(enc, Vocabulary) else _from_encoding(enc)
+        self._loaded = Loaded(self.vocabulary, "the tokenizer")
+        if not isinstance(enc, Vocabulary):
+            self.enc = enc
+        super().__init__(self.vocabulary.specials, bos_token)
+
+    @classmethod
+    def from_loaded(cls, loaded: Loaded) -> Self:
+        warn_of(loaded.notices)
+        tokenizer = cls(loaded.vocabulary)
+        tokenizer._loaded = loaded
+        return tokenizer
+
+    @classmethod
+    def train_from_iterator(cls, text_iterator: Iterable[str], vocab_size: int) -> Self:
+        """Train with nanochat's pattern. `vocab_size` includes its nine special tokens."""
+        recipe = Recipe(vocab_size=operator.index(vocab_size))
+        trainer = rustbpe.Tokenizer()
+        ordinary = recipe.vocab_size - len(recipe.specials)
+        trainer.train_from_iterator(training_texts(text_iterator), ordinary, pattern=recipe.regex)
+        tokens = tuple(token for token, _ in trainer.get_mergeable_ranks())
+        vocabulary = Vocabulary(tokens=tokens, pattern=recipe.regex).with_specials(recipe.specials)
+        if vocabulary.size < vocab_size:
+            warn(f"Pairs ran out: the tokenizer has {vocabulary.size:,} ids, not {vocab_size:,}.")
+        return cls(vocabulary)
+
+    @classmethod
+    def from_directory(cls, tokenizer_dir: StrPath) -> Self:
+        """Load a folder's `tokenizer.pkl`, as nanochat does, or else any tokenizer in it."""
+        folder = Path(tokenizer_dir).expanduser()
+        if not folder.is_dir():
+            raise ToktuiError(f"There is no folder {folder}.", "Check the path.")
+        pickle = folder / nanochat.PICKLE_NAME
+        return cls.from_loaded(load_tokenizer(pickle if pickle.exists() else folder))
+
+    @classmethod
+    def from_pretrained(cls, tiktoken_name: str) -> Self:
+        """One of tiktoken's encodings, such as `cl100k_base`. Its bos is `<|endoftext|>`."""
+        if (baseline := TIKTOKEN_NAMES.get(tiktoken_name, tiktoken_name)) in baselines.NAMES:
+            return cls(baselines.load(baseline))
+        import tiktoken
+
+        return cls(tiktoken.get_encoding(tiktoken_name))
+
+    @property
+    def pattern(self) -> str:
+        """The split regex."""
+        return self.vocabulary.pattern
+
+    @cached_property
+    def enc(self) -> "tiktoken.Encoding":
+        """The equivalent `tiktoken.Encoding`."""
+        if obstacle := needs_bytes(self.vocabulary):
+            raise ToktuiError(f"tiktoken cannot carry this tokenizer: {obstacle}.")
+        return ranks.to_encoding(self.vocabulary)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "enc"}
+
+    def get_vocab_size(self) -> int:
+        return self.vocabulary.size
+
+    def decode(self, ids: Iterable[SupportsIndex]) -> str:
+        return self._decode_bytes(plain_ids(ids)).decode(errors="replace")
+
+    def decode_single_token_bytes(self, token_id: SupportsIndex) -> bytes:
+        return self._decode_bytes([operator.index(token_id)])
+
+    def save(self, tokenizer_dir: StrPath) -> None:
+        """Write nanochat's folder, replacing what is there. Characters go to `toktui.json`."""
+        folder, vocabulary = Path(tokenizer_dir).expanduser(), self.vocabulary
+        if needs_bytes(vocabulary):
+            if (folder / nanochat.PICKLE_NAME).exists():
+                cause = f"{folder} has a {nanochat.PICKLE_NAME}, which would be loaded instead."
+                raise ToktuiError(cause, "Choose another folder.")
+            write_file(folder / native.FILE_NAME, native.dumps(vocabulary), force=True)
+            return
+        contents = zip(nanochat.FORMAT.file_names, nanochat.FORMAT.write(vocabulary), strict=True)
+        write_folder(folder, dict(contents), force=True)
+
+    def export(
+        self,
+        format: str,
+        out: StrPath | None = None,
+        *,
+        vocab_size: int | None = None,
+        force: bool = False,
+        verify: bool = True,
+    ) -> Path:
+        """Do as `toktui export` does, and return the path written."""
+        export = Export.to(format, out)
+        size = None if vocab_size is None else operator.index(vocab_size)
+        job = ExportJob(self._loaded, [export], vocab_size=size, force=force, verify=verify)
+        (exported,) = job.run()
+        warn_of(job.notices)
+        if verify and not exported.verification.verified:
+            warn(f"{exported.path} was not verified. {exported.verification.summary}")
+        return exported.path
+
+    def _encode_texts(self, texts: Sequence[str], threads: int) -> list[list[int]]:
+        encoder = self.vocabulary.encoder
+        try:
+            return (
+                [encoder.encode(texts[0])]
+                if len(texts) == 1
+                else encoder.encode_batch(texts, threads)
+            )
+        except _core.TextError as error:
+            raise UsageError(f"Cannot encode the text: {str(error).rstrip('.')}.") from error
+
+    def _ordinary_id(self, text: str) -> int | None:
+        return self.vocabulary.ranks.get(text.encode(errors="surrogatepass"))
+
+    def _decode_bytes(self, ids: list[int]) -> bytes:
+        try:
+            return self.vocabulary.encoder.decode(ids)
+        except (KeyError, OverflowError):
+            known = {*self.vocabulary.ranks.values(), *self.vocabulary.specials.values()}
+            raise unknown_id(ids, known.__contains__) from None
+
+
+def _from_encoding(enc: "tiktoken.Encoding") -> Vocabulary:
+    if not hasattr(enc, "_mergeable_ranks"):
+        raise UsageError(f"{enc!r:.60} is not a tiktoken.Encoding.", "For a name, use toktui.load.")
+    state = {
+        name: getattr(enc, f"_{name}") for name in ("pat_str", "mergeable_ranks", "special_tokens")
+    }
+    return pickled.from_state(state, Path(enc.name))

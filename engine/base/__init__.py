@@ -1,0 +1,1 @@
+"""What every other package needs: errors, units, safe display, files, records, memory and jobs."""

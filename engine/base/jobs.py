@@ -1,0 +1,141 @@
+"""Long operations: each runs on its own thread, can be cancelled, and reports progress as data."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from typing import Any, Generic, Literal, Self, TypeVar
+
+from toktui.engine.base.context import POLL_SECONDS, Context, Notice
+from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.base.progress import Progress
+from toktui.rustbpe import _core
+
+Result = TypeVar("Result")
+State = Literal["waiting", "running", "done", "failed", "cancelled"]
+
+
+class Job(ABC, Generic[Result]):
+    """Subclasses check their options in `__init__`, and touch data only in `_work`."""
+
+    title = "Working"
+
+    def __init__(self, *, offline: bool = False) -> None:
+        self.context = Context(offline=offline)
+        self._thread: threading.Thread | None = None
+        self._finished = threading.Event()
+        self._ended_at: float | None = None
+        self._abort_reason: ToktuiError | None = None
+        self._error: BaseException | None = None
+        self._result: Result
+
+    @abstractmethod
+    def _work(self) -> Result: ...
+
+    def snapshot(self) -> Progress:
+        """The progress so far. Any thread may ask, at any time, and never waits."""
+        return Progress(phase=self.phase, phase_seconds=self.phase_seconds)
+
+    def start(self) -> Self:
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._main, name=f"toktui-{self.title}")
+            self._thread.start()
+        return self
+
+    def cancel(self) -> None:
+        """Ask the job to stop. It has cleaned up once `wait` returns True."""
+        self.context.stop.set()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        return self._finished.wait(timeout)
+
+    def result(self) -> Result:
+        """Wait for the job, then return its result or raise its error."""
+        self.start().wait()
+        if self._error is not None:
+            raise self._error
+        return self._result
+
+    def run(self) -> Result:
+        """Like `result`, but Ctrl-C cancels the job and waits for it to clean up."""
+        try:
+            self.start()
+            while not self.wait(POLL_SECONDS):
+                pass
+        except KeyboardInterrupt:
+            self.cancel()
+            self.start().wait()
+            raise
+        return self.result()
+
+    @property
+    def state(self) -> State:
+        if not self._finished.is_set():
+            return "waiting" if self._thread is None else "running"
+        if self._error is None:
+            return "done"
+        return "cancelled" if isinstance(self._error, Cancelled) else "failed"
+
+    @property
+    def error(self) -> BaseException | None:
+        return self._error
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        """Everything noted so far, oldest first."""
+        return tuple(self.context.notices)
+
+    @property
+    def phase(self) -> str:
+        return self.context.phases[-1][0] if self.context.phases else "starting"
+
+    @property
+    def phase_seconds(self) -> float:
+        return self._seconds_since_phase(-1)
+
+    @property
+    def seconds(self) -> float:
+        return self._seconds_since_phase(0)
+
+    def seconds_by_phase(self) -> dict[str, float]:
+        phases = list(self.context.phases)
+        ends = [began for _, began in phases[1:]] + [self._now()]
+        totals: dict[str, float] = {}
+        for (name, began), ended in zip(phases, ends, strict=False):
+            totals[name] = totals.get(name, 0.0) + ended - began
+        return totals
+
+    def abort(self, reason: ToktuiError) -> None:
+        """Fail the job from another thread."""
+        self._abort_reason = self._abort_reason or reason
+        self.cancel()
+
+    def run_within(self, outer: Context) -> Result:
+        """Run as a step of another job, which can cancel it, gets its notices and may show it."""
+        outer.notices += self.context.notices
+        self.context.stop, self.context.notices = outer.stop, outer.notices
+        self.context.offline |= outer.offline
+        outer.step = self.snapshot
+        return self.result()
+
+    def _main(self) -> None:
+        try:
+            self.context.enter("starting")
+            self._result = self._work()
+        except (Cancelled, _core.Stopped):
+            self._error = self._abort_reason or Cancelled()
+        except MemoryError:
+            self._error = ToktuiError("Out of memory.", "Read less with --sample-mb.")
+        except BaseException as error:
+            self._error = error
+        finally:
+            self._ended_at = time.monotonic()
+            self._finished.set()
+
+    def _now(self) -> float:
+        return self._ended_at or time.monotonic()
+
+    def _seconds_since_phase(self, index: int) -> float:
+        return self._now() - self.context.phases[index][1] if self.context.phases else 0.0
+
+
+AnyJob = Job[Any]

@@ -1,0 +1,104 @@
+"""Counts, sizes and durations, as people type them and as they like to read them."""
+
+import re
+from collections.abc import Mapping
+
+from toktui.engine.base.errors import UsageError
+
+_QUANTITY = re.compile(
+    r"(?P<whole>\d{1,3}(?:,\d{3})+|\d+(?:_\d+)*)(?:\.(?P<fraction>\d+))?"
+    r"(?:e(?P<exponent>[+-]?\d{1,2}))?\s*(?P<unit>[a-z]*)",
+    re.ASCII,
+)
+_LARGEST = 2**63 - 1
+_COUNT_UNITS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9, "t": 10**12}
+_SIZE_UNITS = {"": 1, "b": 1} | {
+    prefix + suffix: base**power
+    for power, prefix in enumerate("kmgtp", start=1)
+    for suffix, base in (("", 1000), ("b", 1000), ("i", 1024), ("ib", 1024))
+}
+
+
+def parse_count(text: str | int, field: str = "") -> int:
+    """A whole number, zero or more: `1_000_000`, `1,000,000`, `1e9`, `500M`, `2B`."""
+    remedy = "Write it like 50000, 50_000, 5e4 or 50K."
+    numerator, denominator = _parse(text, _COUNT_UNITS, "a count", remedy, field)
+    if numerator % denominator:
+        raise UsageError(f"{text!r} is not a whole number.", remedy, field)
+    return numerator // denominator
+
+
+def parse_megabytes(text: str | float, field: str = "") -> float:
+    """`0.5` and `1,000` are fine. A suffix is not: `500M` megabytes is never what was meant."""
+    remedy = "Give a number of megabytes, such as 500 or 0.5."
+    numerator, denominator = _parse(text, {"": 1}, "a plain number", remedy, field)
+    return numerator / denominator
+
+
+def parse_size(text: str | int, field: str = "") -> int:
+    """Bytes. `8GB` and `8G` count in thousands, `8GiB` in powers of two."""
+    remedy = "Write it like 500MB, 8GB or 8GiB."
+    numerator, denominator = _parse(text, _SIZE_UNITS, "a size", remedy, field)
+    return numerator // denominator
+
+
+def _parse(
+    value: str | float, units: Mapping[str, int], kind: str, remedy: str, field: str
+) -> tuple[int, int]:
+    """The exact value, as a numerator and a denominator."""
+    text = re.sub(r"^\.", "0.", str(value).strip().lower())
+    if text.startswith("-") and _QUANTITY.fullmatch(text[1:]):
+        raise UsageError(f"{value!r} is negative.", remedy, field)
+    match = _QUANTITY.fullmatch(text) if len(text) < 100 else None
+    if match is None or match["unit"] not in units:
+        raise UsageError(f"{value!r} is not {kind}.", remedy, field)
+    fraction = match["fraction"] or ""
+    exponent = int(match["exponent"] or 0) - len(fraction)
+    digits = int(match["whole"].replace(",", "") + fraction)
+    numerator = digits * units[match["unit"]] * 10 ** max(exponent, 0)
+    denominator = 10 ** max(-exponent, 0)
+    if numerator > _LARGEST * denominator:
+        raise UsageError(f"{value!r} is too large.", remedy, field)
+    return numerator, denominator
+
+
+def format_count(count: float) -> str:
+    """Exact below 100,000 (`65,536`), then three figures (`131K`, `1.25M`, `2B`)."""
+    if round(count) < 100_000:
+        return f"{round(count):,}"
+    return _scaled(count, ("", "K", "M", "B", "T"))
+
+
+def format_bytes(size: float) -> str:
+    """`512 B`, `1.25 MB`, `8 GB`: in thousands, as `parse_size` reads them."""
+    return _scaled(round(size), (" B", " kB", " MB", " GB", " TB", " PB"))
+
+
+def format_amount(amount: float, unit: str) -> str:
+    """An amount in a `Progress.unit`: `1.25 MB`, `4,096 merges`."""
+    return format_bytes(amount) if unit == "bytes" else f"{format_count(amount)} {unit}"
+
+
+def format_duration(seconds: float) -> str:
+    """`0.42 s`, `12.3 s`, `2 min 05 s`, `3 h 20 min`."""
+    if round(seconds, 2) < 10:
+        return f"{seconds:.2f} s"
+    if round(seconds, 1) < 60:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes} min {rest:02} s"
+    return f"{minutes // 60} h {minutes % 60:02} min"
+
+
+def plural(count: int, noun: str, many: str = "") -> str:
+    """`1 file`, `12,000 files`."""
+    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
+
+
+def _scaled(value: float, suffixes: tuple[str, ...]) -> str:
+    for suffix in suffixes[:-1]:
+        if value < 999.5:
+            return f"{value:.3g}{suffix}"
+        value /= 1000
+    return f"{float(f'{value:.3g}'):,g}{suffixes[-1]}"

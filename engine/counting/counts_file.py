@@ -1,0 +1,171 @@
+"""The .counts file: a line of magic, a line of JSON, that line's SHA-256, and blocks of records."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.files import atomic_write
+from toktui.engine.counting.words import add_blocks
+from toktui.engine.sources import Limits, ReadOptions, ReadReport, SourceFile
+from toktui.engine.sources.corpus import COUNTS_MAGIC
+from toktui.engine.sources.report import first_few
+from toktui.engine.sources.storage import Check, open_file, read_range
+from toktui.rustbpe import _core
+
+FORMAT_VERSION = 1
+
+_BLOCKS = 16
+_LONGEST_HEADER = 64 << 20
+
+
+class Origin(NamedTuple):
+    """One run of `count` whose words a file holds."""
+
+    sources: str
+    corpus: str
+    number: int
+    parts: int
+    doc_cap: int
+    digest: str
+
+    @property
+    def part(self) -> str:
+        return f"{self.number}/{self.parts}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Header:
+    """What was counted, and how. It holds no time, so equal counts make equal files."""
+
+    pattern: str
+    sources: tuple[str, ...]
+    corpus: str
+    """A digest that the parts of one corpus share."""
+    part: tuple[int, int] = (1, 1)
+    options: ReadOptions
+    limits: Limits
+    read: ReadReport = field(default_factory=ReadReport)
+    words: int = 0
+    added: tuple[Origin, ...] = ()
+    """The counts files among the sources, so that a sum is checked as its parts would be."""
+    checkpoint: dict[str, Any] | None = None
+    """Set only while the count is unfinished."""
+
+
+@dataclass(frozen=True)
+class CountsFile:
+    file: SourceFile
+    header: Header
+    blocks: tuple[tuple[int, int, str], ...]
+    """Each one's offset, size and SHA-256."""
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    @property
+    def origins(self) -> tuple[Origin, ...]:
+        header = self.header
+        sources = first_few(header.sources)
+        digest = _digest("".join(digest for _, _, digest in self.blocks).encode())
+        own = Origin(sources, header.corpus, *header.part, header.limits.doc_cap, digest)
+        return own, *header.added
+
+    def add_to(self, counter: _core.Counter, context: Context, threads: int = 0) -> None:
+        with _refusing_damage(self.file):
+            add_blocks(
+                counter, self.blocks, partial(self._read_block, context.check), context, threads
+            )
+
+    def _read_block(self, check: Check, block: tuple[int, int, str]) -> bytes:
+        offset, size, digest = block
+        with open_file(self.file, check) as handle:
+            records = read_range(self.file, handle, offset, size)
+        if _digest(records) != digest:
+            raise ValueError
+        return records
+
+
+def write_counts(
+    path: Path, header: Header, counter: _core.Counter, context: Context, *, force: bool
+) -> None:
+    blocks = counter.to_records(_BLOCKS, context.stop)
+    table = [{"bytes": len(block), "sha256": _digest(block)} for block in blocks]
+    record = {"format_version": FORMAT_VERSION, **asdict(header), "blocks": table}
+    line = json.dumps(record).encode() + b"\n"
+    with atomic_write(path, force=force) as file:
+        file.writelines([COUNTS_MAGIC, line, _digest(line).encode() + b"\n", *blocks])
+        context.check()
+
+
+def open_counts(file: SourceFile, check: Check = lambda: None) -> CountsFile:
+    """Read and check the header. The blocks are checked as they are added."""
+    if file.size is None:
+        raise ToktuiError(f"{file.name} is a pipe.", "Give the counts as a file.")
+    with open_file(file, check) as handle, _refusing_damage(file):
+        length = 1 << 16
+        while (head := read_range(file, handle, 0, length)).count(b"\n") < 3:
+            if length >= min(file.size, _LONGEST_HEADER) or not head.startswith(COUNTS_MAGIC):
+                raise ValueError
+            length *= 16
+        magic, line, digest, _ = head.split(b"\n", 3)
+        record = json.loads(line)
+        _require_known_version(record.pop("format_version"), file)
+        if magic + b"\n" != COUNTS_MAGIC or digest.decode() != _digest(line + b"\n"):
+            raise ValueError
+        start = len(magic) + len(line) + len(digest) + 3
+        blocks = _lay_out(record.pop("blocks"), start, file.size)
+        return CountsFile(file, _header(record), blocks)
+
+
+def _header(record: dict[str, Any]) -> Header:
+    number, count = record["part"]
+    if not 1 <= number <= count:
+        raise ValueError
+    typed: dict[str, Any] = {
+        "sources": tuple(record["sources"]),
+        "part": (number, count),
+        "options": ReadOptions(**record["options"]),
+        "limits": Limits(**record["limits"]),
+        "read": ReadReport(**record["read"]),
+        "added": tuple(Origin(*origin) for origin in record.get("added", ())),
+    }
+    return Header(**record | typed)
+
+
+def _lay_out(
+    table: Sequence[dict[str, Any]], offset: int, end: int
+) -> tuple[tuple[int, int, str], ...]:
+    blocks = []
+    for block in table:
+        blocks.append((offset, block["bytes"], block["sha256"]))
+        offset += block["bytes"]
+    if offset != end:
+        raise ValueError
+    return tuple(blocks)
+
+
+def _require_known_version(version: int, file: SourceFile) -> None:
+    if version > FORMAT_VERSION:
+        cause = f"{file.name} has format version {version}; this toktui reads {FORMAT_VERSION}."
+        raise ToktuiError(cause, "Upgrade toktui.")
+
+
+@contextmanager
+def _refusing_damage(file: SourceFile) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        cause = f"{file.name} is damaged, cut off, or not from `toktui count`."
+        raise ToktuiError(cause, "Copy it again, or count its text again.") from None
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

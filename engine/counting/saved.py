@@ -1,0 +1,162 @@
+"""Counts files as sources: whether they belong together, and adding them up."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import closing
+from fractions import Fraction
+from itertools import islice, pairwise
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.counting.counts_file import CountsFile, Origin, open_counts
+from toktui.engine.recipe.checks import flag
+from toktui.engine.sources import NO_LIMITS, Corpus, Limits, ReadReport, SourceFile
+from toktui.engine.sources.report import first_few
+from toktui.engine.sources.storage import read_chunks
+from toktui.rustbpe import _core
+
+_FILES_SAMPLED = 8
+_PARTS_NAMED = 10
+
+_Held = tuple[Origin, CountsFile]
+
+
+def identify(corpus: Corpus, context: Context) -> str:
+    """A digest of a corpus that is the same for a copy of it on another machine."""
+    digest = hashlib.sha256(ascii((corpus.options, [file.size for file in corpus.files])).encode())
+    for file in corpus.files[:: len(corpus.files) // _FILES_SAMPLED + 1]:
+        if file.size is not None:
+            with closing(read_chunks(file, context.check)) as chunks:
+                digest.update(next(chunks, b""))
+    return digest.hexdigest()
+
+
+def counted_pattern(file: SourceFile) -> str:
+    """The `--pattern` that a counts file was made with."""
+    return pattern_name(open_counts(file).header.pattern)
+
+
+def pattern_name(regex: str) -> str:
+    """As `--pattern` takes it."""
+    names = (name for name, known in _core.PATTERNS.items() if known == regex)
+    return next(names, f"regex:{regex}")
+
+
+class SavedCounts:
+    """Counts files that may be added together. Making one reads only their headers."""
+
+    def __init__(
+        self,
+        files: Sequence[SourceFile],
+        pattern: str,
+        context: Context,
+        limits: Limits = NO_LIMITS,
+    ) -> None:
+        self._context = context
+        self._files = [open_counts(file, context.check) for file in files]
+        self.read = ReadReport()  # of the files added so far
+        by_corpus: dict[str, list[_Held]] = {}
+        for saved in self._files:
+            _require_same_pattern(saved, self._files[0])
+        for saved in self._files:
+            _require_usable(saved, pattern, limits)
+            for origin in saved.origins:
+                by_corpus.setdefault(origin.corpus, []).append((origin, saved))
+        for held in by_corpus.values():
+            held.sort(key=lambda one: _extent(one[0]))
+            _refuse_twins(held)
+            _refuse_misfits(held)
+            if warning := _missing_parts([origin for origin, _ in held]):
+                context.warn(warning)
+
+    def warn_if_counted_from(self, text: Corpus) -> None:
+        """Text given beside its own counts, as in a folder that holds both, counts twice."""
+        if not (self._files and text.files and text.rereadable):
+            return
+        corpus = identify(text, self._context)
+        names = [
+            saved.name
+            for saved in self._files
+            if any(origin.corpus == corpus for origin in saved.origins)
+        ]
+        if names:
+            cause = f"The text that is read is also in {first_few(names)}, so it counts twice."
+            self._context.warn(f"{cause} Give the text or its counts.")
+
+    @property
+    def origins(self) -> tuple[Origin, ...]:
+        return tuple(origin for saved in self._files for origin in saved.origins)
+
+    @property
+    def total(self) -> ReadReport:
+        return sum((saved.header.read for saved in self._files), ReadReport())
+
+    def add_to(self, counter: _core.Counter, threads: int = 0) -> ReadReport:
+        for saved in self._files:
+            saved.add_to(counter, self._context, threads)
+            self.read += saved.header.read
+        return self.read
+
+
+def _require_same_pattern(saved: CountsFile, first: CountsFile) -> None:
+    if saved.header.pattern != first.header.pattern:
+        names = [f"{one.name} ({pattern_name(one.header.pattern)})" for one in (first, saved)]
+        cause = f"{names[0]} and {names[1]} were counted with different patterns."
+        raise ToktuiError(cause, "Count them again with one --pattern.")
+
+
+def _require_usable(saved: CountsFile, pattern: str, limits: Limits) -> None:
+    header = saved.header
+    if header.checkpoint:
+        raise ToktuiError(f"{saved.name} is an unfinished count.", "Finish it with --resume.")
+    if header.pattern != pattern:
+        theirs = pattern_name(header.pattern)
+        cause = f"{saved.name} was counted with the pattern {theirs}, not {pattern_name(pattern)}."
+        raise ToktuiError(cause, f"Pass --pattern {theirs}, or count the text again.")
+    for name, value in vars(limits).items():
+        if value and value != getattr(header.limits, name):
+            cause = f"{flag(name)} cannot apply to {saved.name}, which holds counts, not documents."
+            raise ToktuiError(cause, f"Give it to `toktui count`, or pass {flag(name)} 0.")
+
+
+def _extent(origin: Origin) -> tuple[Fraction, Fraction]:
+    return Fraction(origin.number - 1, origin.parts), Fraction(origin.number, origin.parts)
+
+
+def _refuse_twins(held: Sequence[_Held]) -> None:
+    """Two whole corpora may only look alike, as pipes do. Equal counts leave no doubt."""
+    wholes: dict[str, CountsFile] = {}
+    for origin, saved in held:
+        if origin.parts == 1 and (twin := wholes.setdefault(origin.digest, saved)) is not saved:
+            raise ToktuiError(f"{twin.name} and {saved.name} hold the same counts.", "Give one.")
+
+
+def _refuse_misfits(held: Sequence[_Held]) -> None:
+    for (ours, before), (theirs, after) in pairwise(held):
+        if ours.parts == theirs.parts == 1:
+            continue
+        names = f"{before.name} and {after.name}"
+        if _extent(theirs)[0] < _extent(ours)[1]:
+            clash = f"hold overlapping parts {ours.part}, {theirs.part}"
+            clash = f"both hold part {ours.part}" if ours.part == theirs.part else clash
+            raise ToktuiError(f"{names} {clash} of the same sources.", "Give each part once.")
+        if ours.doc_cap != theirs.doc_cap:  # a cap also moves the border between two parts
+            cause = f"{names} hold parts of the same sources with different --doc-cap."
+            raise ToktuiError(cause, "Count all the parts with the same options.")
+
+
+def _missing_parts(origins: Sequence[Origin]) -> str | None:
+    covered = sum(end - start for start, end in map(_extent, origins))
+    if covered >= 1:
+        return None
+    sources, count = origins[0].sources, origins[0].parts
+    rest = f"so the counts cover about {float(covered):.0%} of it."
+    if any(origin.parts != count for origin in origins):
+        return f"Parts of {sources} are missing, {rest}"
+    present = {origin.number for origin in origins}
+    absent = (f"{number}/{count}" for number in range(1, count + 1) if number not in present)
+    named, others = ", ".join(islice(absent, _PARTS_NAMED)), count - len(present) - _PARTS_NAMED
+    if count - len(present) == 1:
+        return f"Part {named} of {sources} is missing, {rest}"
+    more = f" and {others:,} more" if others > 0 else ""
+    return f"Parts {named}{more} of {sources} are missing, {rest}"

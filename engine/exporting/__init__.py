@@ -1,0 +1,1 @@
+"""Writing a tokenizer in another format, and verifying it."""

@@ -1,0 +1,1 @@
+"""What comes over the network: datasets, baselines and models' files."""

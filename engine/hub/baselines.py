@@ -1,0 +1,222 @@
+"""OpenAI's tokenizers, from a cache, OpenAI's host, the Hugging Face hub or a local file."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from toktui.engine.base.context import is_offline
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.files import home, write_file
+from toktui.engine.base.network import in_background, wait_for
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.rustbpe import _core
+
+NAMES = ("gpt2", "gpt4", "o200k")
+
+_PUBLISHED_AT = "https://openaipublic.blob.core.windows.net"
+"""tiktoken names cached files after their address here."""
+DOWNLOAD_HOST = _PUBLISHED_AT
+ANSWER_SECONDS = 2.5
+TRANSFER_SECONDS = 20.0
+
+_CACHE_VARIABLE = "TIKTOKEN_CACHE_DIR"
+_environment_lock = threading.Lock()
+
+
+class MissingBaselineError(ToktuiError):
+    """A baseline is in no cache, and could not be fetched."""
+
+
+@dataclass(frozen=True)
+class _File:
+    path: str
+    size: int
+    sha256: str
+    hub_name: str = ""
+
+    @property
+    def cache_name(self) -> str:
+        return hashlib.sha1(f"{_PUBLISHED_AT}/{self.path}".encode()).hexdigest()
+
+    def is_content(self, data: bytes) -> bool:
+        return hashlib.sha256(data).hexdigest() == self.sha256
+
+    def is_at(self, path: Path) -> bool:
+        try:
+            return path.stat().st_size == self.size and self.is_content(path.read_bytes())
+        except OSError:
+            return False
+
+
+@dataclass(frozen=True)
+class _Edition:
+    """Files from which tiktoken's `encoding` builds a baseline, and the host that has them."""
+
+    baseline: str
+    encoding: str
+    files: tuple[_File, ...]
+    hub_repo: str = ""
+
+
+_R50K = _File(
+    "encodings/r50k_base.tiktoken",
+    835_554,
+    "306cd27f03c1a714eca7108e03d66b7dc042abe8c258b44c199a7ed9838dd930",
+)
+_GPT2_MERGES = _File(
+    "gpt-2/encodings/main/vocab.bpe",
+    456_318,
+    "1ce1664773c50f3e0cc8842619a93edc4624525b728b188a9e0be33b7726adc5",
+    hub_name="merges.txt",
+)
+_GPT2_VOCAB = _File(
+    "gpt-2/encodings/main/encoder.json",
+    1_042_301,
+    "196139668be63f3b5d6574427317ae82f612a97c5d1cdaf36ed2256dbf636783",
+    hub_name="vocab.json",
+)
+_CL100K = _File(
+    "encodings/cl100k_base.tiktoken",
+    1_681_126,
+    "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7",
+    hub_name="cl100k_base.tiktoken",
+)
+_O200K = _File(
+    "encodings/o200k_base.tiktoken",
+    3_613_922,
+    "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d",
+)
+
+# In the order in which they are tried. A baseline's first edition is one file.
+_EDITIONS = (
+    _Edition("gpt2", "r50k_base", (_R50K,)),
+    _Edition("gpt2", "gpt2", (_GPT2_MERGES, _GPT2_VOCAB), hub_repo="openai-community/gpt2"),
+    _Edition("gpt4", "cl100k_base", (_CL100K,)),
+    _Edition("gpt4", "cl100k_base", (_CL100K,), hub_repo="microsoft/Phi-3-small-8k-instruct"),
+    _Edition("o200k", "o200k_base", (_O200K,)),
+)
+
+
+def load(name: str, *, offline: bool = False) -> Vocabulary:
+    """One of `NAMES`. Raises `MissingBaselineError`, within seconds, if it cannot be had."""
+    if cached := _find_cached(name):
+        return _build(*cached)
+    if not is_offline(offline):
+        for edition in _editions(name):
+            if contents := _download(edition):
+                return _build(edition, _keep(contents))
+    why = "toktui is offline" if is_offline(offline) else "it could not be downloaded"
+    address = f"{_PUBLISHED_AT}/{_editions(name)[0].files[0].path}"
+    raise MissingBaselineError(
+        f"{name} is not cached and {why}.",
+        f"Fetch {address} and give its path once in place of {name}.",
+    )
+
+
+def is_cached(name: str) -> bool:
+    return _find_cached(name) is not None
+
+
+def recognise(path: Path) -> Vocabulary | None:
+    """The baseline whose published rank file this is, if any. It is cached for next time."""
+    for name in NAMES:
+        edition = _editions(name)[0]
+        if (file := edition.files[0]).is_at(path):
+            cached = _find_cached(name)
+            return _build(*cached or (edition, _keep({file.cache_name: path.read_bytes()})))
+    return None
+
+
+def _editions(name: str) -> list[_Edition]:
+    return [edition for edition in _EDITIONS if edition.baseline == name]
+
+
+def _cache_folders() -> list[Path]:
+    with _environment_lock:
+        chosen = os.environ.get(_CACHE_VARIABLE)
+    return [*([Path(chosen)] if chosen else []), home() / "baselines"]
+
+
+def _find_cached(name: str) -> tuple[_Edition, Path] | None:
+    for folder in _cache_folders():
+        for edition in _editions(name):
+            if all(file.is_at(folder / file.cache_name) for file in edition.files):
+                return edition, folder
+    return None
+
+
+def _keep(contents: dict[str, bytes]) -> Path:
+    """Write to the first cache that takes the files."""
+    for folder in _cache_folders():
+        try:
+            for name, content in contents.items():
+                write_file(folder / name, content, force=True)
+        except ToktuiError as error:
+            cause = error.cause
+        else:
+            return folder
+    raise MissingBaselineError(cause, f"Set {_CACHE_VARIABLE} to a writable folder for baselines.")
+
+
+def _download(edition: _Edition) -> dict[str, bytes] | None:
+    contents = {}
+    for file in edition.files:
+        data = _get(_address(edition, file))
+        if data is None or not file.is_content(data):
+            return None
+        contents[file.cache_name] = data
+    return contents
+
+
+def _address(edition: _Edition, file: _File) -> str:
+    if not edition.hub_repo:
+        return f"{DOWNLOAD_HOST}/{file.path}"
+    from toktui.engine.hub.download.hub import file_url
+
+    return file_url(edition.hub_repo, file.hub_name, repo_type="model")
+
+
+def _get(url: str) -> bytes | None:
+    """tiktoken would fetch these itself, but with no timeout."""
+    import requests
+
+    try:
+        request = in_background(lambda: requests.get(url, stream=True, timeout=ANSWER_SECONDS))
+        response = wait_for(request, seconds=ANSWER_SECONDS)
+        return wait_for(in_background(lambda: response.content), seconds=TRANSFER_SECONDS)
+    except OSError:
+        return None
+
+
+@cache
+def _build(edition: _Edition, folder: Path) -> Vocabulary:
+    from tiktoken_ext.openai_public import ENCODING_CONSTRUCTORS
+
+    with _tiktoken_cache(folder):
+        encoding = ENCODING_CONSTRUCTORS[edition.encoding]()
+    ranks: dict[bytes, int] = encoding["mergeable_ranks"]
+    return Vocabulary(
+        tokens=tuple(sorted(ranks, key=ranks.__getitem__)),
+        pattern=_core.PATTERNS[edition.baseline],
+        specials=encoding["special_tokens"],
+    )
+
+
+@contextmanager
+def _tiktoken_cache(folder: Path) -> Iterator[None]:
+    """The environment is the only way to tell tiktoken where to look."""
+    with _environment_lock:
+        before = os.environ.get(_CACHE_VARIABLE)
+        os.environ[_CACHE_VARIABLE] = str(folder)
+        try:
+            yield
+        finally:
+            if before is None:
+                del os.environ[_CACHE_VARIABLE]
+            else:
+                os.environ[_CACHE_VARIABLE] = before

@@ -1,0 +1,205 @@
+"""The named datasets: where each comes from, where it lives, and what of it is on disk."""
+
+import math
+import os
+import re
+import zlib
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+
+from toktui.engine.base.errors import UsageError
+from toktui.engine.base.files import home, nanochat_base
+
+DEFAULT_SHARDS = 8
+SHARD_BYTES = 100_000_000
+"""About what a shard takes on disk, and the unit in which TinyStories is counted."""
+
+STORIES_TRAINING = "TinyStories-train.txt"
+STORIES_HELD_OUT = "TinyStories-valid.txt"
+STORIES_PREFIX = "TinyStories-train.prefix.txt"
+STORIES_SEPARATOR = b"<|endoftext|>"
+
+_SHARD_NAME = re.compile(r"shard_\d{5}\.parquet")
+_HUB_NAME = re.compile(r"hf:(\w[\w.-]*/\w[\w.-]*)/(.+)", re.ASCII)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Need:
+    """A recipe's limits, which say how much of a dataset will be read. 0 means no limit."""
+
+    max_chars: int = 0
+    doc_cap: int = 0
+    max_docs: int = 0
+    max_bytes: int = 0
+
+    def text_bytes(self, document_bytes: int) -> int | None:
+        """Estimate, generously, the text read before a limit is met. None if there is none."""
+        # Lengths are roughly exponential, which gives the share of the text that a cap keeps.
+        kept = 1 - math.exp(-self.doc_cap / document_bytes) if self.doc_cap else 1.0
+        limits = (self.max_chars / kept, self.max_bytes / kept, self.max_docs * document_bytes)
+        return min((math.ceil(limit * 1.15) for limit in limits if limit), default=None)
+
+
+@dataclass(frozen=True)
+class OnDisk:
+    """The complete files of a dataset, in reading order."""
+
+    training: tuple[Path, ...] = ()
+    held_out: tuple[Path, ...] = ()
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.training + self.held_out
+
+    @property
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self.files)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    name: str
+    description: str
+    layout: Literal["shards", "stories", "glob", "built-in"]
+    repo: str = ""
+    shards: int = 0
+    """How many there are in all, where that is known."""
+    size: int = 0
+    """About how many bytes all of it takes on disk, where that is known."""
+    document_bytes: int = 5000
+    """A typical document's length."""
+    held_out_shard: int | None = None
+    """The shard that is always held out. With none, it is the last on disk."""
+    nanochat_folder: str = ""
+    glob: str = ""
+
+    @property
+    def downloadable(self) -> bool:
+        return self.layout != "built-in"
+
+    @property
+    def folder(self) -> Path:
+        """Where it is, or where it would be downloaded. Shards already there are used in place."""
+        own = home() / "datasets" / (f"hf/{self.repo}" if self.layout == "glob" else self.name)
+        if not self.nanochat_folder:
+            return own
+        shared = nanochat_base() / self.nanochat_folder
+        if _shards_in(shared):
+            return shared
+        return shared if os.environ.get("NANOCHAT_BASE_DIR") and not _shards_in(own) else own
+
+    def on_disk(self, folder: Path | None = None) -> OnDisk:
+        """What is there now. `sample` has no files of its own: the sources read it."""
+        folder = folder or self.folder
+        match self.layout:
+            case "shards":
+                return self._split_shards(_shards_in(folder))
+            case "stories":
+                training = _existing(folder / STORIES_TRAINING, folder / STORIES_PREFIX)
+                return OnDisk(training[:1], _existing(folder / STORIES_HELD_OUT))
+            case "glob":
+                names = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
+                return OnDisk(_existing(*(names[n] for n in sorted(names) if self.matches(n))))
+            case "built-in":
+                return OnDisk()
+
+    def unfinished_mark(self, folder: Path | None = None) -> Path:
+        """An empty file that exists from a download's first transfer until its success."""
+        # Several globs of one repository share a folder.
+        return (
+            folder or self.folder
+        ) / f".toktui.{zlib.crc32(os.fsencode(self.name)):08x}.unfinished"
+
+    def matches(self, path: str) -> bool:
+        """Whether the glob takes a repository's file. As on the hub, `*` crosses folders."""
+        if any(part.startswith(".") for part in path.split("/")):
+            return False
+        globs = (self.glob, self.glob.replace("**/", ""), f"{self.glob.rstrip('/')}/*")
+        return any(fnmatchcase(path, glob) for glob in globs)
+
+    def _split_shards(self, shards: tuple[Path, ...]) -> OnDisk:
+        if self.held_out_shard is not None:
+            fixed = shard_name(self.held_out_shard)
+            held_out = tuple(path for path in shards if path.name == fixed)
+        else:
+            held_out = shards[-1:] if len(shards) > 1 else ()
+        return OnDisk(tuple(path for path in shards if path not in held_out), held_out)
+
+
+DATASETS = {
+    dataset.name: dataset
+    for dataset in (
+        Dataset(
+            name="fineweb-edu",
+            description="Educational web pages; nanochat's first corpus",
+            layout="shards",
+            repo="karpathy/fineweb-edu-100b-shuffle",
+            shards=1823,
+            size=1823 * SHARD_BYTES,
+            nanochat_folder="base_data",
+        ),
+        Dataset(
+            name="climbmix",
+            description="NVIDIA's mixture of web text, code and maths; nanochat's corpus today",
+            layout="shards",
+            repo="karpathy/climbmix-400b-shuffle",
+            shards=6543,
+            size=6543 * SHARD_BYTES,
+            held_out_shard=6542,
+            nanochat_folder="base_data_climbmix",
+        ),
+        Dataset(
+            name="tinystories",
+            description="Short stories in a small child's words",
+            layout="stories",
+            repo="roneneldan/TinyStories",
+            shards=20,
+            size=1_943_728_838,
+            document_bytes=1000,
+        ),
+        Dataset(
+            name="sample",
+            description="This Python's standard library; needs no download",
+            layout="built-in",
+        ),
+    )
+}
+
+
+def find(name: str) -> Dataset | None:
+    """The dataset of this name, or None if it is not a dataset's name."""
+    if not name.startswith("hf:"):
+        return DATASETS.get(name)
+    match = _HUB_NAME.fullmatch(name)
+    if match is None:
+        raise UsageError(
+            f"{name} does not name files on the Hugging Face hub.",
+            "Write hf:OWNER/NAME/GLOB, as in 'hf:wikimedia/wikipedia/20231101.ko/*.parquet'.",
+            field="dataset",
+        )
+    repo, glob = match.groups()
+    return Dataset(name=name, description=f"{glob} of {repo}", layout="glob", repo=repo, glob=glob)
+
+
+def downloaded() -> Dataset | None:
+    """The named dataset to train on when none is asked for: the one fetched most recently."""
+    ages = {
+        dataset: max(path.stat().st_mtime for path in files)
+        for dataset in DATASETS.values()
+        if (files := dataset.on_disk().training)
+    }
+    return max(ages, key=ages.__getitem__, default=None)
+
+
+def shard_name(index: int) -> str:
+    return f"shard_{index:05d}.parquet"
+
+
+def _shards_in(folder: Path) -> tuple[Path, ...]:
+    return _existing(*sorted(p for p in folder.glob("shard_*") if _SHARD_NAME.fullmatch(p.name)))
+
+
+def _existing(*paths: Path) -> tuple[Path, ...]:
+    return tuple(path for path in paths if path.is_file())

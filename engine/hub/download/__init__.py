@@ -1,0 +1,14 @@
+"""Fetching datasets from the Hugging Face hub: in parallel, resumably, and verified."""
+
+from toktui.engine.hub.download.job import DEFAULT_WORKERS, DownloadJob
+from toktui.engine.hub.download.on_demand import ensure
+from toktui.engine.hub.download.results import Download, DownloadProgress, FileProgress
+
+__all__ = [
+    "DEFAULT_WORKERS",
+    "Download",
+    "DownloadJob",
+    "DownloadProgress",
+    "FileProgress",
+    "ensure",
+]

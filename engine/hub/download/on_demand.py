@@ -1,0 +1,101 @@
+"""Fetching a dataset as the first step of another job, and only as much as that will read."""
+
+import math
+import shlex
+from dataclasses import replace
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.base.units import format_bytes, plural
+from toktui.engine.hub import datasets
+from toktui.engine.hub.datasets import Dataset, Need, OnDisk
+from toktui.engine.hub.download.job import DownloadJob
+from toktui.engine.hub.download.verify import STORY_WINDOW
+from toktui.engine.recipe.presets import PRESETS
+
+_SHARD_CHARS = 250_000_000
+_SMALLEST_PREFIX = 1_000_000
+_PRESET_CEILING = PRESETS["nanochat"].options["max_chars"]
+
+
+def ensure(
+    context: Context,
+    dataset: Dataset,
+    need: Need,
+) -> OnDisk:
+    """The dataset's files, after fetching what `need` lacks."""
+    size = need.text_bytes(dataset.document_bytes)
+    on_disk = dataset.on_disk()
+    if not on_disk.training and context.offline:
+        raise ToktuiError(
+            f"{dataset.name} is not in {dataset.folder}, and toktui is offline.",
+            f"Fetch it with `toktui download {dataset.name}`.",
+        )
+    if context.offline or not _should_fetch(dataset, on_disk, need):
+        _tell_shortfall(context, dataset, on_disk, size)
+        return on_disk
+    download = _download_for(dataset, size)
+    amount = f"what the limits need of {dataset.name}" if size else dataset.name
+    context.note(f"Downloading {amount} to {dataset.folder}.")
+    context.enter("downloading")
+    try:
+        download.run_within(context)
+    except ToktuiError as error:
+        if isinstance(error, Cancelled) or not on_disk.training:
+            raise
+        context.warn(f"Reading only what is on disk of {dataset.name}. {error.cause}")
+    return dataset.on_disk()
+
+
+def _should_fetch(dataset: Dataset, on_disk: OnDisk, need: Need) -> bool:
+    if not on_disk.training or dataset.unfinished_mark().exists():
+        return True
+    if dataset.nanochat_folder and need.max_chars == _PRESET_CEILING:
+        # It comes unasked, so it must not undo `download -n 4` or add to nanochat's folder.
+        need = replace(need, max_chars=0)
+    return _falls_short(dataset, on_disk, need.text_bytes(dataset.document_bytes))
+
+
+def _falls_short(dataset: Dataset, on_disk: OnDisk, size: int | None) -> bool:
+    """Whether the files on disk may end before `size` bytes of text."""
+    if size is None:
+        return False
+    if dataset.layout == "shards":
+        return len(on_disk.training) * _SHARD_CHARS < size and len(on_disk.files) < dataset.shards
+    if dataset.layout == "glob":
+        return on_disk.size < size
+    first = on_disk.training[0]
+    return first.name == datasets.STORIES_PREFIX and first.stat().st_size + STORY_WINDOW < size
+
+
+def _download_for(dataset: Dataset, size: int | None) -> DownloadJob:
+    if dataset.layout == "shards":
+        return DownloadJob(dataset.name, size and _shards_to_fetch(dataset, size))
+    least = _SMALLEST_PREFIX if dataset.layout == "stories" else 0
+    return DownloadJob(dataset.name, size=size and max(size, least))
+
+
+def _shards_to_fetch(dataset: Dataset, size: int) -> int:
+    """The value of `-n`, which counts the held-out shard unless that is a fixed one."""
+    count = math.ceil(size / _SHARD_CHARS) + (dataset.held_out_shard is None)
+    return min(count, dataset.shards)
+
+
+def _tell_shortfall(context: Context, dataset: Dataset, on_disk: OnDisk, size: int | None) -> None:
+    command = f"toktui download {shlex.quote(dataset.name)}"
+    first, count = on_disk.training[0], len(on_disk.training)
+    is_short = _falls_short(dataset, on_disk, size)
+    if dataset.unfinished_mark().exists():
+        context.warn(f"The download of {dataset.name} is unfinished. `{command}` resumes it.")
+    elif dataset.layout == "shards" and size and is_short:
+        context.warn(
+            f"The {plural(count, 'training shard')} on disk may end before the limit is reached. "
+            f"`{command} -n {_shards_to_fetch(dataset, size)}` fetches enough."
+        )
+    elif first.name == datasets.STORIES_PREFIX and (is_short or not size):
+        have = format_bytes(first.stat().st_size)
+        context.warn(
+            f"Only the first {have} of the stories are on disk. `{command}` fetches them all."
+        )
+    elif dataset.layout == "glob":
+        context.note(f"Using the {plural(count, 'file')} of {dataset.name} on disk.")

@@ -1,0 +1,148 @@
+"""One file's way from the hub to its final name, which it gets only once it is verified."""
+
+import hashlib
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import Cancelled, ToktuiError, explain_os_error
+from toktui.engine.hub.datasets import STORIES_PREFIX, STORIES_TRAINING
+from toktui.engine.hub.download.plan import Target
+from toktui.engine.hub.download.results import FileProgress
+from toktui.engine.hub.download.retry import BackOff, Transient
+from toktui.engine.hub.download.stream import StaleOffset, open_body
+from toktui.engine.hub.download.verify import STORY_WINDOW, find_fault, last_story_end
+
+
+class Transfer:
+    """The caller holds the folder's lock."""
+
+    def __init__(self, target: Target, folder: Path, context: Context) -> None:
+        self._target = target
+        self._context = context
+        self._path = folder / target.name
+        remote = target.remote
+        self._stem = f".{Path(remote.path).name}"
+        # Named for the version, so that bytes of two versions are never joined.
+        version = hashlib.sha256(f"{remote.path} {remote.size} {remote.version}".encode())
+        self._part = self._path.with_name(f"{self._stem}.{version.hexdigest()[:12]}.part")
+        self._prefix = folder / STORIES_PREFIX if remote.path == STORIES_TRAINING else None
+        self.progress = FileProgress(target.name, done=_size(self._part), total=target.size)
+
+    def space_needed(self) -> int:
+        if self._is_long_enough(self._path):
+            return 0
+        return max((self._target.size or 0) - _size(self._part), 0)
+
+    def run(self) -> None:
+        try:
+            if self._is_present():
+                size = _size(self._path)
+                self._report(state="present", done=size, total=size)
+            else:
+                self._replace()
+        except Cancelled:
+            self._report(state="waiting", detail="")
+            raise
+        except ToktuiError as error:
+            self._report(state="failed", detail=error.cause)
+            raise
+        except OSError as error:
+            self._report(state="failed", detail=error.strerror or "")
+            raise explain_os_error(error, "write", self._path) from error
+
+    def _is_present(self) -> bool:
+        if not self._path.exists():
+            return False
+        self._report(state="checking")
+        if fault := find_fault(self._path, self._target, self._context.check):
+            self._context.warn(f"{self._path} is damaged: {fault}. Fetching it again.")
+            return False
+        return self._is_long_enough(self._path)
+
+    def _is_long_enough(self, path: Path) -> bool:
+        if prefix := self._target.prefix:
+            return _size(path) > max(prefix - STORY_WINDOW, 0)
+        return path.exists() and self._target.size in (None, _size(path))
+
+    def _replace(self) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._drop_other_versions()
+        self._start_from_prefix()
+        # A resumed file may have been damaged while it lay here, so it gets a second chance.
+        if self._fetch_and_verify() and (fault := self._fetch_and_verify()):
+            raise ToktuiError(
+                f"{self._target.name} arrived damaged twice: {fault}.",
+                "Check HF_ENDPOINT and any proxy, or try again later.",
+            )
+        self._part.replace(self._path)
+        if self._prefix and not self._target.prefix:
+            self._prefix.unlink(missing_ok=True)
+        size = _size(self._path)
+        self._report(state="done", done=size, total=size, detail="")
+
+    def _drop_other_versions(self) -> None:
+        for path in self._path.parent.glob(".*.part"):
+            if path != self._part and path.name.rsplit(".", 2)[0] == self._stem:
+                path.unlink()
+
+    def _start_from_prefix(self) -> None:
+        """Stories that were fetched before need not come again."""
+        prefix = self._prefix
+        if prefix and _size(self._part) < _size(prefix) == last_story_end(prefix):
+            shutil.copyfile(prefix, self._part)
+
+    def _fetch_and_verify(self) -> str | None:
+        self._fetch()
+        self._report(state="checking", detail="")
+        if self._target.prefix and (end := last_story_end(self._part)):
+            os.truncate(self._part, end)
+        if fault := find_fault(self._part, self._target, self._context.check):
+            self._part.unlink()
+        return fault
+
+    def _fetch(self) -> None:
+        back_off = BackOff(self._target.remote.path)
+        furthest = _size(self._part)
+        while True:
+            try:
+                return self._attempt()
+            except Transient as failure:
+                if isinstance(failure, StaleOffset):
+                    self._part.unlink(missing_ok=True)
+                if _size(self._part) > furthest:
+                    furthest = _size(self._part)
+                    back_off.reset()
+                self._report(state="retrying", detail=str(failure))
+                self._context.sleep(back_off.delay_after(failure))
+
+    def _attempt(self) -> None:
+        done, wanted = _size(self._part), self._target.size
+        self._report(state="fetching", done=done, detail="")
+        if wanted and done >= wanted:
+            return
+        with (
+            open_body(self._target.remote, done, self._context.check) as body,
+            self._part.open("ab") as file,
+        ):
+            done, wanted = file.truncate(body.start), wanted or body.total
+            for chunk in body.chunks:
+                done += file.write(chunk)
+                received = self.progress.received + len(chunk)
+                self._report(done=done, total=wanted, received=received)
+                if wanted and done >= wanted and (self._target.prefix or done > wanted):
+                    break
+            file.flush()
+            os.fsync(file.fileno())
+        if wanted and done < wanted:
+            raise Transient("the connection broke off")
+
+    def _report(self, **changes: Any) -> None:
+        self.progress = replace(self.progress, **changes)
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else 0

@@ -1,0 +1,269 @@
+"""A connection to Ray, and tasks that run on it like jobs."""
+
+import logging
+import os
+import socket
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
+from toktui.engine.base.network import wait_for
+from toktui.engine.sources import Corpus, Limits, usable_threads
+from toktui.engine.sources.remote import is_remote
+from toktui.rustbpe import _core
+
+Ref = Any  # a ray.ObjectRef
+
+LOOPBACK = "127.0.0.1"
+_POLL_SECONDS = 0.1
+_CONNECT_SECONDS = 10
+_RETRIES = 5
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # else `uv run` has the working folder uploaded
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+}
+# Despite its name, it holds on Linux too: bind to loopback, and do not look for an outer address.
+_ONLY_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+
+
+def check_request(address: str, limits: Limits) -> None:
+    """Refuse, before any work, what cannot run on Ray."""
+    if address not in ("local", "auto"):
+        _host_and_port(address)
+    require_divisible(limits, "--ray")
+    if find_spec("ray") is None:
+        raise ToktuiError("--ray needs Ray.", "Install it with: pip install ray")
+
+
+def require_divisible(limits: Limits, option: str) -> None:
+    if flags := limits.prefix_flags:
+        cause = f"{option} cannot go with {flags[0]}, which depends on all that was read before."
+        raise UsageError(cause, f"Pass {flags[0]} 0, or leave out {option}.", option[2:])
+
+
+class Cluster:
+    def __init__(self, context: Context) -> None:
+        import ray
+
+        self._ray, self._context = ray, context
+        self._running: set[Ref] = set()
+        self._functions: dict[Callable[..., object], Any] = {}
+
+    @property
+    def cpus(self) -> int:
+        """At least 1, since a cluster may grow once it has work."""
+        return max(int(self._ray.cluster_resources().get("CPU", 0)), 1)
+
+    def share(self, value: object) -> Ref:
+        """Store a value once for many tasks."""
+        return self._ray.put(value)
+
+    def submit(self, function: Callable[..., object], *arguments: object, results: int = 1) -> Any:
+        """Run a pure function. If its worker dies, Ray runs it again and keeps one outcome."""
+        if function not in self._functions:
+            self._functions[function] = self._ray.remote(max_retries=_RETRIES)(function)
+        refs = self._functions[function].options(num_returns=results).remote(*arguments)
+        self._running.add(refs if results == 1 else refs[0])
+        return refs
+
+    def as_finished(self, refs: Sequence[Ref]) -> Iterator[Any]:
+        """The values, as they come."""
+        waiting = list(refs)
+        while waiting:
+            self._context.check()
+            finished, waiting = self._ray.wait(waiting, timeout=_POLL_SECONDS)
+            yield from map(self.get, finished)
+
+    def get(self, ref: Ref) -> Any:
+        errors = self._ray.exceptions
+        while True:
+            self._context.check()
+            try:
+                value = self._ray.get(ref, timeout=_POLL_SECONDS)
+            except errors.GetTimeoutError:
+                continue
+            except errors.RayError as error:
+                raise _explain(error) from error
+            self._running.discard(ref)
+            return value
+
+    def cancel_all(self) -> None:
+        while self._running:
+            with suppress(Exception):  # the cluster may be gone
+                self._ray.cancel(self._running.pop(), force=True)
+
+
+@contextmanager
+def connect(address: str, context: Context, threads: int = 0) -> Iterator[Cluster]:
+    """Join the cluster at `address`, or for "local" start one of `threads` CPUs."""
+    context.enter("connecting")
+    ready: Future[None] = Future()
+    done = threading.Event()
+
+    def hold() -> None:
+        # On Linux, Ray's processes die with the thread that started them, so this one stays.
+        try:
+            with _session(address, threads):
+                ready.set_result(None)
+                done.wait()
+        except BaseException as error:
+            if not ready.done():
+                ready.set_exception(error)
+
+    holder = threading.Thread(target=hold, name="toktui-ray", daemon=True)
+    holder.start()
+    try:
+        wait_for(ready, context.check)
+        cluster = Cluster(context)
+        try:
+            yield cluster
+        finally:
+            cluster.cancel_all()
+    finally:
+        done.set()
+        holder.join(_CONNECT_SECONDS if ready.done() else 0)
+
+
+@contextmanager
+def _session(address: str, threads: int) -> Iterator[None]:
+    is_local = address == "local"
+    host = None if is_local or address == "auto" else _require_listener(address)
+    on_loopback = is_local or host in (LOOPBACK, "localhost")
+    with ExitStack() as stack:
+        stack.enter_context(_environment(_QUIET | (_ONLY_LOOPBACK if on_loopback else {})))
+        import ray
+
+        if ray.is_initialized():  # by the program that calls us, whose connection it stays
+            yield
+            return
+        settings: dict[str, Any] = {}
+        if is_local:
+            stack.enter_context(_environment({"RAY_AUTH_TOKEN": _local_token()}))
+            try:
+                settings = stack.enter_context(contained()) | {"num_cpus": usable_threads(threads)}
+            except (ImportError, AttributeError) as error:  # it leans on Ray's private names
+                cause = f"Cannot keep Ray {ray.__version__} to this machine."
+                remedy = "Install ray==2.61, or start a cluster and give its address."
+                raise ToktuiError(cause, remedy) from error
+        stack.callback(ray.shutdown)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **settings)
+        except Exception as error:
+            raise _unreachable(address, error) from error
+        yield
+
+
+@cache
+def _local_token() -> str:
+    """Without one, Ray saves a token in the user's home. It reads it once in a process."""
+    return os.environ.get("RAY_AUTH_TOKEN") or os.urandom(32).hex()
+
+
+@contextmanager
+def contained() -> Iterator[dict[str, Any]]:
+    """While inside, a Ray node started with these settings contacts nothing but loopback."""
+    from unittest.mock import patch
+
+    with _environment(_QUIET | _ONLY_LOOPBACK):
+        from ray._private import accelerators, node, ray_constants
+
+        # A stated number of each accelerator spares their detection, which may ask the cloud.
+        absent = dict.fromkeys(set(accelerators.get_all_accelerator_resource_names()) - {"GPU"}, 0)
+        # With the dashboard and usage reports both off, Ray still starts the dashboard's process,
+        # which asks three cloud metadata addresses where it runs. No setting prevents that.
+        with (
+            patch.object(node.Node, "start_api_server"),
+            patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        ):
+            yield {"include_dashboard": False, "num_gpus": 0, "resources": absent}
+
+
+@contextmanager
+def _environment(settings: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+def _host_and_port(address: str) -> tuple[str, int]:
+    with suppress(ValueError):
+        parts = urlsplit(f"//{address}")
+        if parts.hostname and parts.port and not parts.path:
+            return parts.hostname, parts.port
+    remedy = "Give local, auto, or the head's HOST:PORT, from a machine of the cluster."
+    raise UsageError(f"--ray cannot be {address!r}.", remedy, "ray")
+
+
+def _require_listener(address: str) -> str:
+    """Ray itself would go on trying for many minutes."""
+    host, port = _host_and_port(address)
+    try:
+        socket.create_connection((host, port), _CONNECT_SECONDS).close()
+    except (OSError, UnicodeError) as error:
+        raise _unreachable(address, error) from error
+    return host
+
+
+def _unreachable(address: str, error: Exception) -> ToktuiError:
+    action = "start Ray" if address == "local" else f"reach Ray at {address}"
+    remedy = "Check the address and `ray status`, or leave out --ray."
+    return ToktuiError(f"Cannot {action}: {_gist(error)}.", remedy)
+
+
+def _explain(error: Exception) -> ToktuiError:
+    cause = getattr(error, "cause", None) or error
+    if isinstance(cause, ToktuiError):
+        return cause
+    remedy = "Check that every node has this version of toktui, and memory to spare."
+    return ToktuiError(f"A Ray task failed: {_gist(cause)}.", remedy)
+
+
+def _gist(error: BaseException) -> str:
+    lines = str(getattr(error, "strerror", None) or error).strip().splitlines()
+    return (lines[-1] if lines else type(error).__name__).rstrip(".")
+
+
+def for_workers(corpus: Corpus) -> Corpus:
+    """The corpus with absolute paths, since a worker has a working folder of its own."""
+    if not corpus.rereadable:
+        raise UsageError("Ray's workers cannot read a pipe.", "Save it to a file first.", "ray")
+    files = tuple(
+        file
+        if is_remote(file.path)
+        else replace(file, path=str(Path(file.path).absolute()), label=file.name)
+        for file in corpus.files
+    )
+    return replace(corpus, files=files)
+
+
+def check_worker(share: Corpus, version: str) -> None:
+    """On a worker: refuse to go on unless it has the driver's code and files."""
+    node = socket.gethostname()
+    if version != _core.__version__:
+        cause = f"The Ray node {node} has toktui {_core.__version__}, not {version}."
+        raise ToktuiError(cause, "Install one version everywhere.")
+    remedy = "Every node needs the sources at the same path, or on object storage."
+    for file in share.files:
+        try:
+            if not is_remote(file.path) and Path(file.path).stat().st_size != file.size:
+                raise ToktuiError(f"{file.path} has another size on the Ray node {node}.", remedy)
+        except OSError as error:
+            cause = explain_os_error(error, "read", f"{file.path} on the Ray node {node}").cause
+            raise ToktuiError(cause, remedy) from None

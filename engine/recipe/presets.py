@@ -1,0 +1,58 @@
+"""Presets: the defaults that make toktui train what another tool would."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from toktui.engine.tokenizer.chat import NANOCHAT_SPECIALS
+from toktui.engine.tokenizer.vocabulary import Matching
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preset:
+    description: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Recipe fields that differ from the plain defaults."""
+    specials: tuple[str, ...] = NANOCHAT_SPECIALS
+    specials_first: bool = False
+    """With characters, its specials come before the alphabet."""
+    separator_is_special: bool = False
+    matching: Matching = "merges"
+    whole_alphabet: bool = True
+    """The alphabet is that of all the text, even where limits keep training from reading it."""
+
+
+PRESETS = {
+    "none": Preset(description="Byte-level BPE on all of the text"),
+    "nanochat": Preset(
+        description="What nanochat's tok_train makes",
+        options={"doc_cap": 10_000, "max_chars": 2_000_000_000},
+    ),
+    "tinystories": Preset(
+        description="Characters and longest match, as the TinyStories tool has them",
+        options={
+            "alphabet": "chars",
+            "pattern": "whitespace",
+            "vocab_size": 8192,
+            "sample_mb": 512.0,
+        },
+        specials=("<MASK>",),
+        separator_is_special=True,
+        matching="longest",
+    ),
+    "tkn": Preset(
+        description="A small vocabulary of characters, to preload TKN's symbol table",
+        options={
+            "alphabet": "chars",
+            "pattern": "words",
+            "vocab_size": 2048,
+            "min_frequency": 2,
+            "max_docs": 100_000,
+        },
+        specials=("<unk>", "<pad>", "<s>", "</s>"),
+        specials_first=True,
+        whole_alphabet=False,
+    ),
+}
+
+IMPLIED_PRESETS = {"fineweb-edu": "nanochat", "climbmix": "nanochat"}

@@ -1,0 +1,139 @@
+"""From any TOKENIZER (a run, a path, a baseline, a model on the hub) to a vocabulary."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from toktui.engine.base.context import Context, Notice
+from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.formats.base import missing_bytes
+from toktui.engine.formats.detection import Reading
+from toktui.engine.hub import baselines, models
+from toktui.engine.runs import folders
+from toktui.engine.runs.folders import Run
+from toktui.engine.tokenizer.patterns import resolve_pattern
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+_ALIASES = {"cl100k": "gpt4"}
+
+
+@dataclass(frozen=True)
+class Loaded:
+    vocabulary: Vocabulary
+    label: str
+    """The TOKENIZER as it was given; for `latest`, that run's name."""
+    run: Run | None = None
+    path: Path | None = None
+    notices: tuple[Notice, ...] = ()
+
+    @classmethod
+    def from_run(cls, run: Run) -> Self:
+        return cls(run.vocabulary, run.name, run, run.path)
+
+
+def load_tokenizer(
+    spec: str | os.PathLike[str] = folders.LATEST,
+    context: Context | None = None,
+    *,
+    pattern: str | None = None,
+    decode_only: bool = False,
+) -> Loaded:
+    """`pattern` is for formats that store none. The notices go to the result and the context.
+
+    `decode_only` leaves out the warnings that concern only encoding.
+    """
+    context = context or Context()
+    loaded = _Loader(os.fspath(spec), pattern, context, decode_only).load()
+    context.notices += loaded.notices
+    return loaded
+
+
+def load_vocabulary(spec: str | os.PathLike[str]) -> Vocabulary:
+    return load_tokenizer(spec).vocabulary
+
+
+class _Loader:
+    def __init__(self, spec: str, pattern: str | None, context: Context, decode_only: bool) -> None:
+        self._spec = spec
+        self._regex = None if pattern is None else resolve_pattern(pattern)
+        self._offline = context.offline
+        self._warn_of_encoding = (lambda text: None) if decode_only else self._warn
+        self._check = context.check
+        self._notices: list[Notice] = []
+        self._baseline = _ALIASES.get(spec, spec)
+
+    def load(self) -> Loaded:
+        path, label = self._locate()
+        if path is None:
+            vocabulary = baselines.load(self._baseline, offline=self._offline)
+        else:
+            vocabulary = self._read(path)
+        if self._regex not in (None, vocabulary.pattern):
+            self._warn(f"{label} has a pattern of its own, so --pattern does not apply to it.")
+        if vocabulary.alphabet == "bytes" and (missing := missing_bytes(vocabulary.ranks)):
+            self._warn_of_encoding(
+                f"{label} has no token for {missing}, so it cannot encode text with them."
+            )
+        run = self._run_of(path) if path else None
+        return Loaded(vocabulary, label, run, path, tuple(self._notices))
+
+    def _read(self, path: Path) -> Vocabulary:
+        try:
+            return Reading(self._pattern_for, self._note, offline=self._offline).read(path)
+        except ToktuiError as error:
+            hidden = folders.find_run_path(self._spec)
+            if isinstance(error, Cancelled) or hidden in (None, path.absolute()):
+                raise
+            remedy = f"That path hides the run of the same name. For the run, give {hidden}"
+            raise ToktuiError(error.cause, remedy) from error
+
+    def _locate(self) -> tuple[Path | None, str]:
+        """The path, unless it is a baseline, and the label."""
+        spec = self._spec
+        given = Path(os.path.expanduser(spec))  # noqa: PTH111  (Path's raises for an unknown user)
+        is_baseline = self._baseline in baselines.NAMES
+        if spec and os.path.exists(given):  # noqa: PTH110  (Path's raises for an overlong name)
+            if is_baseline or folders.find_run_path(spec) not in (None, given.absolute()):
+                self._note(f"Using the path ./{spec}, not the tokenizer of that name.")
+            return given, spec
+        if is_baseline:
+            return None, spec
+        if spec.startswith(models.PREFIX):
+            repo = spec.removeprefix(models.PREFIX)
+            return models.fetch(repo, offline=self._offline, check=self._check), spec
+        if folder := folders.find_run_path(spec):
+            return folder, folder.name if spec == folders.LATEST else spec
+        if spec == folders.LATEST:
+            raise ToktuiError("There is no run yet.", "Make one with `toktui train`.")
+        raise ToktuiError(
+            f"There is no file, folder or run named {spec!r}.",
+            "Give a path, a name from `toktui runs`, gpt2, gpt4, o200k or hf:OWNER/NAME.",
+        )
+
+    def _run_of(self, path: Path) -> Run | None:
+        folder = path.parent if path.name == folders.TOKENIZER_FILE else path
+        if not all(
+            (folder / name).is_file() for name in (folders.RUN_FILE, folders.TOKENIZER_FILE)
+        ):
+            return None
+        try:
+            return folders.load_run(folder)
+        except ToktuiError as error:
+            self._warn(f"{error.cause} Using the tokenizer without it.")
+            return None
+
+    def _pattern_for(self, default: str) -> str:
+        if self._regex is not None:
+            return self._regex
+        self._warn_of_encoding(
+            f"{self._spec} stores no pattern, so {default} is assumed. "
+            "If it was trained with another, give that as --pattern."
+        )
+        return resolve_pattern(default)
+
+    def _note(self, text: str) -> None:
+        self._notices.append(Notice("note", text))
+
+    def _warn(self, text: str) -> None:
+        self._notices.append(Notice("warning", text))

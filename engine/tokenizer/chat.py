@@ -1,0 +1,134 @@
+"""Conversations as nanochat renders them: ids, and a mask of those that a model should learn."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from toktui.engine.base.errors import UsageError
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+NANOCHAT_SPECIALS = (
+    "<|bos|>",
+    "<|user_start|>",
+    "<|user_end|>",
+    "<|assistant_start|>",
+    "<|assistant_end|>",
+    "<|python_start|>",
+    "<|python_end|>",
+    "<|output_start|>",
+    "<|output_end|>",
+)
+
+Message = Mapping[str, Any]
+Conversation = Sequence[Message] | Mapping[str, Any]
+
+
+class Span(NamedTuple):
+    """Text to encode on its own, or the name of a special token."""
+
+    text: str
+    learned: bool
+    special: bool = False
+
+
+def can_chat(vocabulary: Vocabulary) -> bool:
+    return all(text in vocabulary.specials for text in NANOCHAT_SPECIALS)
+
+
+def messages_of(conversation: Conversation) -> list[Message]:
+    messages = conversation.get("messages") if isinstance(conversation, Mapping) else conversation
+    if not isinstance(messages, Sequence) or isinstance(messages, str) or not messages:
+        remedy = 'Give a list of messages, or {"messages": [...]}.'
+        raise UsageError("The conversation has no messages.", remedy)
+    for number, message in enumerate(messages, 1):
+        if not isinstance(message, Mapping) or not {"role", "content"} <= message.keys():
+            raise UsageError(f'Message {number} needs a "role" and a "content".')
+    return list(messages)
+
+
+def spans(messages: Sequence[Message]) -> Iterator[Span]:
+    """All that follows bos."""
+    system = messages[0] if messages and messages[0]["role"] == "system" else None
+    if system and len(messages) == 1:
+        raise UsageError("A system message must be followed by a user's.")
+    for turn, message in enumerate(messages[1:] if system else messages):
+        number, role = turn + (2 if system else 1), ("user", "assistant")[turn % 2]
+        if message["role"] != role:
+            raise UsageError(
+                f"Message {number} has the role {message['role']!r} where {role!r} is due.",
+                "After an optional system message, user and assistant take turns.",
+            )
+        if role == "user":
+            preface = _text(system["content"], 1) + "\n\n" if system and not turn else ""
+            yield from _between("user", preface + _text(message["content"], number), learned=False)
+        else:
+            yield Span("<|assistant_start|>", learned=False, special=True)
+            yield from _answer(message["content"], number)
+            yield Span("<|assistant_end|>", learned=True, special=True)
+
+
+def _answer(content: object, number: int) -> Iterator[Span]:
+    for part in (
+        content if isinstance(content, list | tuple) else [{"type": "text", "text": content}]
+    ):
+        match part:
+            case {"type": "text", "text": text}:
+                yield Span(_text(text, number), learned=True)
+            case {"type": "python", "text": text}:
+                yield from _between("python", _text(text, number), learned=True)
+            case {"type": "python_output", "text": text}:  # the interpreter writes it
+                yield from _between("output", _text(text, number), learned=False)
+            case _:
+                raise UsageError(
+                    f"Message {number} has an unknown part: {part!r:.80}.",
+                    'A part has a "text" and a "type" of text, python or python_output.',
+                )
+
+
+def _between(name: str, text: str, *, learned: bool) -> Iterator[Span]:
+    yield Span(f"<|{name}_start|>", learned, special=True)
+    yield Span(text, learned)
+    yield Span(f"<|{name}_end|>", learned, special=True)
+
+
+def _text(content: object, number: int) -> str:
+    if not isinstance(content, str):
+        raise UsageError(f"Message {number} has {type(content).__name__} where a string is due.")
+    return content
+
+
+TEMPLATE = """\
+{{- '<|bos|>' -}}
+{%- set has_system = messages[0]['role'] == 'system' -%}
+{%- if has_system and messages | length == 1 -%}
+  {{- raise_exception('A system message must be followed by a user message.') -}}
+{%- endif -%}
+{%- for message in (messages[1:] if has_system else messages) -%}
+  {%- set content = message['content'] -%}
+  {%- if message['role'] != ('user' if loop.index is odd else 'assistant') -%}
+    {{- raise_exception('After an optional system message, user and assistant take turns.') -}}
+  {%- elif message['role'] == 'user' -%}
+    {%- set preface = messages[0]['content'] + '\\n\\n' if has_system and loop.first else '' -%}
+    {{- '<|user_start|>' + preface + content + '<|user_end|>' -}}
+  {%- else -%}
+    {{- '<|assistant_start|>' -}}
+    {%- for part in ([{'type': 'text', 'text': content}] if content is string else content) -%}
+      {%- if part['type'] == 'text' -%}
+        {%- if part['text'] -%}
+          {%- generation -%}{{- part['text'] -}}{%- endgeneration -%}
+        {%- endif -%}
+      {%- elif part['type'] == 'python' -%}
+        {%- generation -%}
+          {{- '<|python_start|>' + part['text'] + '<|python_end|>' -}}
+        {%- endgeneration -%}
+      {%- elif part['type'] == 'python_output' -%}
+        {{- '<|output_start|>' + part['text'] + '<|output_end|>' -}}
+      {%- else -%}
+        {{- raise_exception('A part has a type of text, python or python_output.') -}}
+      {%- endif -%}
+    {%- endfor -%}
+    {%- generation -%}{{- '<|assistant_end|>' -}}{%- endgeneration -%}
+  {%- endif -%}
+{%- endfor -%}
+{%- if add_generation_prompt -%}{{- '<|assistant_start|>' -}}{%- endif -%}
+"""
+"""The same layout in Jinja, for transformers. `generation` marks what is learned."""

@@ -1,0 +1,48 @@
+"""A smaller vocabulary from a larger one. No merge depends on a later one: it is a prefix."""
+
+from dataclasses import replace
+
+from toktui.engine.base.errors import UsageError
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+
+def cut(vocabulary: Vocabulary, size: int) -> Vocabulary:
+    """Drop the last merges, and move down the special tokens that follow them."""
+    if size == vocabulary.size:
+        return vocabulary
+    least, trailing = smallest_size(vocabulary), _trailing_specials(vocabulary)
+    if not least <= size < vocabulary.size:
+        raise UsageError(
+            f"A tokenizer of {vocabulary.size:,} ids cannot be cut to {size:,}.",
+            f"Give --vocab-size between {least:,} and {vocabulary.size:,}.",
+            "vocab_size",
+        )
+    end = min(size - len(trailing), len(vocabulary.tokens))
+    tokens = list(vocabulary.tokens[:end])
+    while tokens[-1] is None:
+        tokens.pop()
+    moved = {text: size - len(trailing) + offset for offset, text in enumerate(trailing)}
+    return replace(
+        vocabulary,
+        tokens=tuple(tokens),
+        specials={**vocabulary.specials, **moved},
+        known_merges={rank: pair for rank, pair in vocabulary.known_merges.items() if rank < end},
+    )
+
+
+def smallest_size(vocabulary: Vocabulary) -> int:
+    """What must stay: the alphabet, the special tokens, and the base of an extension."""
+    trailing = _trailing_specials(vocabulary)
+    fixed = [rank for text, rank in vocabulary.specials.items() if text not in trailing]
+    letters = (rank for token, rank in vocabulary.ranks.items() if _is_letter(token, vocabulary))
+    return max(max((*fixed, *letters), default=0) + 1, vocabulary.base_size) + len(trailing)
+
+
+def _trailing_specials(vocabulary: Vocabulary) -> list[str]:
+    first = max(len(vocabulary.tokens), vocabulary.base_size)
+    trailing = (text for text, rank in vocabulary.specials.items() if rank >= first)
+    return sorted(trailing, key=vocabulary.specials.__getitem__)
+
+
+def _is_letter(token: bytes, vocabulary: Vocabulary) -> bool:
+    return len(token if vocabulary.alphabet == "bytes" else token.decode(errors="replace")) == 1

@@ -1,0 +1,1 @@
+"""What joins operations: training with its exports and encoding, remixing, and tuning."""

@@ -1,0 +1,113 @@
+"""Where a training's results go. All of it is checked before any text is read."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs import folders
+from toktui.engine.training.plan import Plan
+
+if TYPE_CHECKING:
+    from toktui.engine.exporting.job import Export
+
+
+class Outputs:
+    def __init__(
+        self,
+        recipe: Recipe,
+        *,
+        name: str | None,
+        out: Path | None,
+        exports: Sequence[str],
+        encode: Path | None,
+        force: bool,
+        save: bool,
+    ) -> None:
+        if name is not None and out is not None:
+            cause = "--name and --out both say where the run goes."
+            raise UsageError(cause, "Give one of them.", "name")
+        self.encode = encode and encode.expanduser()
+        self.force, self.save = force, save
+        self._export_specs = tuple(exports)
+        self._stem = _default_name(recipe)
+        self._chosen = folders.named_run_path(name) if name is not None else out
+        if save:
+            folders.check_run_writable(self.run_path(), force=force)
+        self._check_apart()
+        if self.encode:
+            from toktui.engine.encoding import check_output
+
+            check_output(self.encode, force=force)
+
+    @property
+    def phases(self) -> tuple[str, ...]:
+        wanted = {"saving": self.save, "exporting": self._export_specs, "encoding": self.encode}
+        return tuple(phase for phase, is_wanted in wanted.items() if is_wanted)
+
+    def run_path(self) -> Path:
+        """Without a name, the first free one as of now."""
+        if self._chosen is None:
+            return folders.fresh_run_path(self._stem)
+        return self._chosen.expanduser().absolute()
+
+    def save_run(self, run: folders.Run, tokenizer_file: bytes) -> folders.Run:
+        while True:
+            try:
+                folders.save_run(run, tokenizer_file, force=self.force and self._chosen is not None)
+            except ToktuiError:
+                if (free := self.run_path()) == run.path:
+                    raise
+                run = replace(run, path=free)  # another training took the name just now
+            else:
+                return run
+
+    def exports(self, run_path: Path) -> list["Export"]:
+        if not self._export_specs:
+            return []
+        from toktui.engine.exporting.job import Export
+
+        return [
+            Export.parse(spec, run_path if self.save else Path()) for spec in self._export_specs
+        ]
+
+    def check_exports(self, plan: Plan) -> None:
+        """Formats are particular about patterns and specials, which only the plan knows."""
+        if exports := self.exports(self.run_path()):
+            from toktui.engine.exporting.job import check_exports
+
+            untrained = plan.finish(plan.start)
+            check_exports(exports, untrained, size=plan.recipe.vocab_size, force=self.force)
+
+    def _check_apart(self) -> None:
+        folder = self.run_path()
+        taken = (
+            {folder, folder / folders.RUN_FILE, folder / folders.TOKENIZER_FILE}
+            if self.save
+            else set()
+        )
+        for export in self.exports(folder):
+            path = export.path.absolute()
+            is_own_json = export.format.name == "json" and path.name == folders.TOKENIZER_FILE
+            if (
+                path in taken
+                and not is_own_json
+                and not (export.format.is_folder and path == folder)
+            ):
+                raise ToktuiError(f"{export.path} belongs to the run.", "Export to another path.")
+            if self.encode and path == self.encode.absolute():
+                cause = f"--export and --encode would both write {export.path}."
+                raise UsageError(cause, "Give each a path of its own.", "encode")
+
+
+def _default_name(recipe: Recipe) -> str:
+    """Such as `corpus-64k`."""
+    source = recipe.sources[0]
+    parts = [part for part in re.split(r"[/\\]", source) if re.fullmatch(r"[^*?\[]*\w.*", part)]
+    stem = "stdin" if source == "-" else (parts or ["run"])[-1].lstrip(".").split(".")[0]
+    size = recipe.vocab_size
+    stem = "mix" if len(recipe.mix) > 1 else stem[:40]
+    return f"{stem}-{size}" if size % 1024 else f"{stem}-{size // 1024}k"

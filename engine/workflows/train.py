@@ -1,0 +1,277 @@
+"""The training job: count, merge, save, and then export and encode if asked to."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import datetime
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toktui.engine.base.jobs import Job
+from toktui.engine.base.memory import MemoryWatch
+from toktui.engine.recipe.recipe import Recipe, Resources
+from toktui.engine.runs.folders import Run
+from toktui.engine.sources import usable_threads
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.engine.training import advice, inputs
+from toktui.engine.training.budget import MemoryBudget, choose_limit
+from toktui.engine.training.counting import Counts
+from toktui.engine.training.gathering import Gathering
+from toktui.engine.training.merging import Learner
+from toktui.engine.training.mixture import Weights
+from toktui.engine.training.plan import Plan
+from toktui.engine.training.progress import FEED_LENGTH, TrainProgress
+from toktui.engine.training.scoring import Probe, SourceScore, score_sources
+from toktui.engine.workflows.outputs import Outputs
+
+if TYPE_CHECKING:
+    from toktui.engine.encoding import Encoded
+    from toktui.engine.exporting.job import Exported
+
+_MOST_SOURCES_KEPT = 16
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Each source's counts, kept in memory so that `RemixJob` can train again without reading."""
+
+    counts: Counts
+    probes: tuple[Probe, ...]
+    resources: Resources
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trained:
+    run: Run
+    """With `save=False`, its folder does not exist."""
+    vocabulary: Vocabulary
+    exports: tuple["Exported", ...] = ()
+    encoded: "Encoded | None" = None
+    mixture: Mixture | None = None
+    scores: tuple[SourceScore, ...] = ()
+
+
+class TrainJob(Job[Trained]):
+    title = "Training"
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        resources: Resources | None = None,
+        *,
+        name: str | None = None,
+        out: Path | None = None,
+        force: bool = False,
+        exports: Sequence[str] = (),
+        encode: Path | None = None,
+        save: bool = True,
+        keep_counts: bool = False,
+    ) -> None:
+        """`exports` are `FORMAT` or `FORMAT=PATH`. `keep_counts` prepares for `RemixJob`."""
+        self.resources = resources or Resources()
+        super().__init__(offline=self.resources.offline)
+        self.recipe = inputs.settle(recipe, self.context)
+        if self.resources.ray:
+            from toktui.engine.passes.cluster import check_request
+
+            check_request(self.resources.ray, inputs.limits(self.recipe))
+        self._outputs = Outputs(
+            self.recipe, name=name, out=out, exports=exports, encode=encode, force=force, save=save
+        )
+        self._keep_counts = keep_counts and _can_remix(self.recipe)
+        self._watch = MemoryWatch(choose_limit(self.resources.max_memory, self.context))
+        self._gathering = Gathering(self.context, self.resources)
+        self._learner: Learner | None = None
+        self._merges = 0
+
+    @property
+    def phases(self) -> tuple[str, ...]:
+        """The phases to expect. A download may come first, and superwords merge twice."""
+        scan = ("scanning",) if self.recipe.alphabet == "chars" else ()
+        return (*scan, "counting", "indexing", "merging", *self._outputs.phases)
+
+    def snapshot(self) -> TrainProgress:
+        phase, learner = self.phase, self._learner
+        read = self._gathering.report()
+        merges_done = len(learner.frequencies) if learner else 0
+        work = self._gathering.work(phase)
+        if phase == "merging":
+            work = (merges_done, self._merges, "merges")
+        return TrainProgress(
+            phase=phase,
+            phase_seconds=self.phase_seconds,
+            done=work[0],
+            total=work[1],
+            unit=work[2],
+            text_bytes=read.text_bytes,
+            documents=read.documents,
+            distinct_words=self._gathering.distinct_words,
+            merges_done=merges_done,
+            merges_total=self._merges,
+            latest_merges=learner.latest(FEED_LENGTH) if learner else (),
+            memory=self._watch.current,
+            peak_memory=self._watch.peak,
+            memory_limit=self._watch.limit,
+        )
+
+    def frequencies(self) -> tuple[int, ...]:
+        return tuple(self._learner.frequencies) if self._learner else ()
+
+    def memory_curve(self) -> tuple[tuple[float, int], ...]:
+        return self._watch.curve
+
+    def _work(self) -> Trained:
+        with self._watch, ExitStack() as copies:
+            try:
+                counts, mixture = self._count(copies)
+                return self._train(counts, mixture)
+            finally:
+                self._gathering.release()
+
+    def _count(self, copies: ExitStack) -> tuple[Counts, Mixture | None]:
+        plan, found = self._prepare()
+        recipe, gathering = self.recipe, self._gathering
+        budget = self._guard_memory(plan)
+        if recipe.alphabet == "chars" or self._outputs.encode or self._keep_counts:
+            found = copies.enter_context(inputs.rereadable(found, self.context))
+        plan = gathering.complete(plan, found)
+        self._merges = plan.merges
+        with gathering.counting(found, plan, budget) as counting:
+            counting.count_all()
+        for warning in advice.about_text(plan, counting.tallies):
+            self.context.warn(warning)
+        counts = counting.counts()
+        gathering.adopt(counts)
+        if not self._keep_counts:
+            return counts, None
+        own = not recipe.validation
+        probes = tuple(Probe.of(each, self.context, own_held_out=own) for each in found)
+        return counts, Mixture(counts, probes, self.resources)
+
+    def _prepare(self) -> tuple[Plan, list[inputs.Input]]:
+        """Find the sources, and every mistake that shows without reading them."""
+        plan = Plan.prepare(self.recipe, self.context)
+        if inputs.may_download(self.recipe):
+            self._outputs.check_exports(plan)
+        found = self._gathering.find(self.recipe, apart=self._keep_counts)
+        if self._keep_counts and not all(map(_has_text, found)):
+            self._keep_counts = False
+            found = self._gathering.find(self.recipe)
+        if self.recipe.superword_from or self._outputs.encode:
+            inputs.require_text(found, "--encode" if self._outputs.encode else "--superword-from")
+        recipe = inputs.with_counted_pattern(self.recipe, [each.corpus for each in found])
+        if recipe != self.recipe:
+            self.recipe, plan = recipe, Plan.prepare(recipe, self.context)
+        self._outputs.check_exports(plan)
+        return plan, found
+
+    def _guard_memory(self, plan: Plan) -> MemoryBudget:
+        budget = MemoryBudget(self._watch.limit, plan, release=not self._keep_counts)
+        budget.check_floor()
+        self._watch.on_excess = lambda: self.abort(budget.excess(self._watch.current))
+        return budget
+
+    def _train(self, counts: Counts, mixture: Mixture | None) -> Trained:
+        weights = counts.weights(self.recipe.shares)
+        learner = self._learner = Learner(
+            counts.plan, weights, self.resources.threads, self.context.stop
+        )
+        vocabulary = learner.learn(
+            counts.counters, self._enter_merge_phase, release=mixture is None
+        )
+        for warning in (
+            *advice.about_size(counts.plan, vocabulary.size),
+            *advice.about_mixture(counts.inputs, weights, learner.frequencies),
+        ):
+            self.context.warn(warning)
+        scores = (
+            score_sources(mixture.probes, weights.shares, vocabulary, self.context.stop)
+            if mixture
+            else ()
+        )
+        run = self._save(vocabulary, counts, weights)
+        trained = Trained(run=run, vocabulary=vocabulary, mixture=mixture, scores=scores)
+        try:
+            return replace(
+                trained, exports=self._export(trained), encoded=self._encode(trained, counts)
+            )
+        except BaseException:
+            if self._outputs.save:
+                self.context.note(f"The run itself is saved, in {run.path}.")
+            raise
+
+    def _enter_merge_phase(self, phase: str) -> None:
+        self.context.enter(phase)
+        if phase == "merging" and self._outputs.save:
+            import_module("toktui.engine.formats.native")  # costs nothing while the core works
+
+    def _save(self, vocabulary: Vocabulary, counts: Counts, weights: Weights) -> Run:
+        outputs = self._outputs
+        if not outputs.save:
+            self._watch.on_excess = None
+            return self._describe(vocabulary, counts, weights)
+        self.context.enter("saving")
+        from toktui.engine.formats import native
+
+        tokenizer_file = native.dumps(vocabulary)
+        self._watch.on_excess = None  # the work is done, and failing now would only lose it
+        self.context.check()
+        return outputs.save_run(self._describe(vocabulary, counts, weights), tokenizer_file)
+
+    def _describe(self, vocabulary: Vocabulary, counts: Counts, weights: Weights) -> Run:
+        run = Run(
+            path=self._outputs.run_path(),
+            created=datetime.now().astimezone(),
+            recipe=inputs.located(self.recipe),
+            vocab_size=vocabulary.size,
+            first_merge_id=counts.plan.start.size,
+            sources=counts.source_reports(weights),
+            distinct_words=counts.distinct_words,
+            threads=usable_threads(self.resources.threads),
+            seconds={phase: round(spent, 4) for phase, spent in self.seconds_by_phase().items()},
+            peak_memory=self._watch.true_peak(),
+            memory_limit=self._watch.limit,
+            warnings=tuple(notice.text for notice in self.notices if notice.level == "warning"),
+            memory_curve=self._watch.curve,
+            frequencies=self.frequencies(),
+        )
+        return run.holding(vocabulary)
+
+    def _export(self, trained: Trained) -> tuple["Exported", ...]:
+        if not (exports := self._outputs.exports(trained.run.path)):
+            return ()
+        self.context.enter("exporting")
+        from toktui.engine.exporting.job import ExportJob
+        from toktui.engine.runs.loading import Loaded
+
+        job = ExportJob(Loaded.from_run(trained.run), exports, force=self._outputs.force)
+        return job.run_within(self.context)
+
+    def _encode(self, trained: Trained, counts: Counts) -> "Encoded | None":
+        if self._outputs.encode is None:
+            return None
+        self.context.enter("encoding")
+        from toktui.engine.encoding import EncodeJob
+
+        job = EncodeJob(
+            trained.vocabulary,
+            inputs.everything(self.recipe, counts.inputs),
+            self._outputs.encode,
+            reading=self.recipe.reading,
+            threads=self.resources.threads,
+            ray=self.resources.ray,
+            force=self._outputs.force,
+        )
+        return job.run_within(self.context)
+
+
+def _can_remix(recipe: Recipe) -> bool:
+    """Without a mixture, limits run through the sources in turn, so those are read as one."""
+    limited = recipe.max_chars or recipe.max_docs or recipe.sample_mb
+    return 1 < len(recipe.sources) <= _MOST_SOURCES_KEPT and bool(recipe.mix or not limited)
+
+
+def _has_text(source: inputs.Input) -> bool:
+    """An empty file or a counts file has nothing to score a remix on."""
+    return source.corpus.size != 0

@@ -1,0 +1,116 @@
+"""Which sizes to try, when to stop, and what to recommend."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from toktui.engine.tokenizer.cutting import cut
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.engine.training.plan import Plan
+from toktui.engine.training.scoring import Probe
+from toktui.engine.workflows.tuning.results import SamplePoint, VocabularyPoint
+from toktui.rustbpe import _core
+
+NO_GAIN = 0.001
+"""A doubling that shortens the held-out text by less than this has gained nothing."""
+CLOSE_ENOUGH = 0.0025
+
+_LARGEST_FIRST_SIZE = 8_000_000
+_LEAST_SIZES = 4
+
+
+def sample_sizes(stored_bytes: int) -> Iterator[int]:
+    """Doubling sizes that are round in megabytes, from a fraction of the source upwards."""
+    size = float(_LARGEST_FIRST_SIZE)
+    while size > max(stored_bytes / 2**_LEAST_SIZES, 2000):
+        size /= 2
+    while True:
+        yield int(round(size, -3))
+        size *= 2
+
+
+def has_levelled_off(scores: Sequence[float]) -> bool:
+    """One flat step may be a repetitive stretch of text, so the one before must be small too."""
+    if len(scores) < 3:
+        return False
+    before, last = scores[-2] / scores[-3] - 1, scores[-1] / scores[-2] - 1
+    return abs(last) < NO_GAIN and abs(before) < 10 * NO_GAIN
+
+
+def recommend(points: Sequence[SamplePoint], *, hit_limit: bool) -> tuple[SamplePoint, str]:
+    """The smallest size that compresses about as well as any, and why."""
+    run = [point for point in points if not point.forecast]
+    best = max(point.bytes_per_token or 0 for point in run)
+    choice = next(p for p in run if (p.bytes_per_token or 0) >= best * (1 - CLOSE_ENOUGH))
+    if choice.text_bytes * 1.5 < run[-1].text_bytes:  # a shorter step would show no plateau
+        return choice, f"It compresses within {CLOSE_ENOUGH:.2%} of the best size."
+    choice = run[-1]
+    if choice.whole:
+        return choice, "Compression was still improving when the text ran out: more would help."
+    if not all(point.fits for point in points[len(run) : len(run) + 1]):
+        return choice, "Compression was still improving, but the next size does not fit in memory."
+    if hit_limit:
+        return choice, (
+            "Compression was still improving when tuning reached the memory limit. "
+            "Training needs less memory than tuning, so try a larger size that is forecast to fit."
+        )
+    return choice, "It is the largest size that was run, and compression was still improving."
+
+
+def vocabulary_curve(
+    plan: Plan,
+    vocabulary: Vocabulary,
+    probes: Sequence[tuple[Probe, float]],
+    histograms: Sequence[list[int]],
+    stop: _core.Stop,
+) -> tuple[VocabularyPoint, ...]:
+    """Compression at each power of two. `probes` come with their shares of the mixture."""
+    specials = len(plan.trailing_specials)
+    powers = (1 << power for power in range(6, 25))
+    sizes = [size for size in powers if plan.start.size + specials < size < vocabulary.size]
+    if plan.start.base_size:
+        sizes = _steps_from(plan.start.size + specials, vocabulary.size)
+    sizes.append(vocabulary.size)
+    cost = dict.fromkeys(sizes, 0.0)
+    for (probe, share), histogram in zip(probes, histograms, strict=True):
+        if vocabulary.matching == "longest":  # a token does not fall apart into its halves
+            tokens = [sum(probe.histogram(cut(vocabulary, size), stop)) for size in sizes]
+        else:
+            tokens = _tokens_without_last_merges(
+                vocabulary, histogram, [n - specials for n in sizes]
+            )
+        for size, count in zip(sizes, tokens, strict=True):
+            cost[size] += share * count / probe.batch.text_bytes
+    return tuple(VocabularyPoint(size, 1 / each) for size, each in cost.items() if each)
+
+
+def _steps_from(base: int, end: int) -> list[int]:
+    """An extension doubles the tokens that it adds."""
+    return [base + added for added in (125 << n for n in range(18)) if base + added < end]
+
+
+def _tokens_without_last_merges(
+    vocabulary: Vocabulary, histogram: list[int], ends: Sequence[int]
+) -> list[int]:
+    """Undo the merges from the last: each use of a token becomes one use of each half."""
+    uses, total = list(histogram), sum(histogram)
+    totals, undone_from = [], len(vocabulary.tokens)
+    for end in reversed(ends):
+        for token in range(undone_from - 1, end - 1, -1):
+            if count := uses[token]:
+                left, right = vocabulary.known_merges[token]
+                uses[left] += count
+                uses[right] += count
+                total += count
+        undone_from = min(end, undone_from)
+        totals.append(total)
+    return totals[::-1]
+
+
+def with_overlaps(
+    points: Sequence[SamplePoint], tokens: Sequence[frozenset[int]]
+) -> tuple[SamplePoint, ...]:
+    """`tokens` has the hashes of each size's learned tokens, the largest size last."""
+    return tuple(
+        replace(point, overlap=len(own & tokens[-1]) / len(own) if own else 1.0)
+        for point, own in zip(points, tokens, strict=True)
+    )

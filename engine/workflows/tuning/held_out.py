@@ -1,0 +1,74 @@
+"""The text that tuning scores on, which it sets aside itself if the sources come with none."""
+
+from dataclasses import dataclass, replace
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.sources import Corpus, Limits, Piece, Reader, SourceFile
+from toktui.engine.training.inputs import Input
+from toktui.engine.training.scoring import PROBE_BYTES, Probe
+from toktui.rustbpe import _core
+
+_PLACES = 16
+_SMALL_CORPUS_BYTES = 100_000_000
+_SMALLEST_PROBE_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class Division:
+    training: Input
+    probe: Probe
+    kept: float = 1.0
+    """The share of the source that is left to train on."""
+    skip_bytes: int = 0
+    """The probe is the source's beginning, so this much must be passed over."""
+
+
+def divide(source: Input, splitter: _core.Splitter, context: Context) -> Division:
+    """Neighbouring documents are alike, so it takes a slice from each part of the corpus."""
+    corpus, stored = source.corpus, source.corpus.size or 0
+    if corpus.held_out:
+        return Division(source, Probe.of(source, context, own_held_out=True))
+    slices = 20 if stored < _SMALL_CORPUS_BYTES else 100
+    shares = corpus.shares(_PLACES * slices)
+    aside = shares[slices // 2 :: slices]
+    batches = [beginning(each, 2 * PROBE_BYTES // _PLACES, splitter, context) for each in aside]
+    batch = _core.Batch.concat([batch for found in batches for batch in found])
+    if stored // 200 < batch.text_bytes or batch.text_bytes >= _SMALLEST_PROBE_BYTES:
+        rest = [share for index, share in enumerate(shares) if index % slices != slices // 2]
+        training = replace(source, corpus=replace(corpus, files=_joined(rest)))
+        if beginning(training.corpus, 1000, splitter, context):
+            return Division(training, Probe(source.name, batch), kept=1 - 1 / slices)
+    # One compressed file or one row group cannot be sliced.
+    batch = _core.Batch.concat(beginning(corpus, min(stored // 10, PROBE_BYTES), splitter, context))
+    if not batch.text_bytes:
+        cause = f"There is too little text in {source.name} to set any aside."
+        raise ToktuiError(cause, "Give it more, or pass --validation.")
+    return Division(source, Probe(source.name, batch), skip_bytes=batch.text_bytes)
+
+
+def beginning(
+    corpus: Corpus, size: int, splitter: _core.Splitter, context: Context
+) -> list[_core.Batch]:
+    batches: list[_core.Batch] = []
+
+    def keep(piece: Piece) -> None:
+        batches.append(_core.Batch.from_strings(piece.batch.texts()))  # lets go of the rest
+
+    limits = Limits(sample_mb=max(size, 1) / 1e6)
+    with Reader(
+        corpus, splitter, context, limits, threads=1, allow_empty=True, quiet=True
+    ) as reader:
+        reader.run(keep)
+    return [batch for batch in batches if batch.text_bytes]
+
+
+def _joined(shares: list[Corpus]) -> tuple[SourceFile, ...]:
+    """The shares' files, with spans that touch made one again."""
+    files: list[SourceFile] = []
+    for file in (file for share in shares for file in share.files):
+        if files and files[-1].path == file.path and files[-1].stop == file.start:
+            files[-1] = replace(files[-1], stop=file.stop)
+        else:
+            files.append(file)
+    return tuple(files)
