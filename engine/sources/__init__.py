@@ -1,15 +1,17 @@
 """Sources: from what the user names to batches of documents, on all cores.
 
-`resolve` lists a `Corpus`. A `Reader` plans it into parts, and its threads each load a part and
-hand it to a consumer. Python only plans and moves bytes: the core frames, checks and parses them.
+`resolve` lists a `Corpus`. A `Reader` schedules it as tasks. Each thread runs a task and
+hands its batch to a consumer. Python only moves bytes: the core frames, checks and parses them.
 """
 
 from toktui.engine.recipe.reading import INPUT_FORMATS, NO_LIMITS, ON_ERROR, Limits, ReadOptions
 from toktui.engine.sources.corpus import Corpus, SourceFile
 from toktui.engine.sources.previews import Preview, columns, preview, read_texts
-from toktui.engine.sources.reader import Piece, Reader, no_text, usable_threads
+from toktui.engine.sources.reader import LocatedBatch, Reader, no_text, usable_threads
 from toktui.engine.sources.report import Finding, Findings, ReadReport, overall
 from toktui.engine.sources.resolving import resolve, spooled
+
+Piece = LocatedBatch
 
 __all__ = [
     "INPUT_FORMATS",
@@ -19,6 +21,7 @@ __all__ = [
     "Finding",
     "Findings",
     "Limits",
+    "LocatedBatch",
     "Piece",
     "Preview",
     "ReadOptions",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from toktui.engine.sources.parts import Load, Settings, batch_findings, explain_text_error
+from toktui.engine.sources.tasks import ReadSetup, TaskResult, batch_findings, explain_text_error
 from toktui.rustbpe import _core
 
 
@@ -23,8 +23,8 @@ def load_column(
     *,
     position: int,
     stored_bytes: int,
-    settings: Settings,
-) -> Load:
+    setup: ReadSetup,
+) -> TaskResult:
     import pyarrow
 
     if isinstance(column, pyarrow.ChunkedArray):
@@ -44,10 +44,10 @@ def load_column(
     large = str(column.type).startswith("large_")
     try:
         batch = _core.Batch.from_arrow(
-            column.buffers(), column.offset, len(column), large, settings.options.on_error
+            column.buffers(), column.offset, len(column), large, setup.options.on_error
         )
     except _core.TextError as error:
         where = f"{name}, {place(error.document)}, byte {error.offset} of its text"
         raise explain_text_error(error, where) from None
     findings = batch_findings(batch, name, position, lambda document, _: place(document))
-    return Load(batch, lambda document: f"{name}, {place(document)}", stored_bytes, findings)
+    return TaskResult(batch, lambda document: f"{name}, {place(document)}", stored_bytes, findings)

@@ -72,30 +72,32 @@ class Corpus:
         names = ["standard input" if name == STDIN else name for name in self.names]
         return first_few(names or [file.name for file in self.files])
 
-    def shares(self, count: int) -> list[Self]:
-        """Divide into `count` consecutive shares of equal stored size, without reading anything."""
+    def parts(self, count: int) -> list[Self]:
+        """Divide into `count` consecutive parts of equal stored size, without reading anything."""
         total = self.size
         if total is None:
             raise UsageError("A pipe cannot be divided into parts.", "Save it to a file first.")
-        shares: list[list[SourceFile]] = [[] for _ in range(count)]
+        parts: list[list[SourceFile]] = [[] for _ in range(count)]
         index = position = 0
         for file in self.files:
             start, shift = file.start, file.start - position
             position += file.span_bytes
             while index < count - 1 and (edge := total * (index + 1) // count) < position:
                 if edge + shift > start:
-                    shares[index].append(replace(file, start=start, stop=edge + shift))
+                    parts[index].append(replace(file, start=start, stop=edge + shift))
                     start = edge + shift
                 index += 1
-            shares[index].append(file if start == file.start else replace(file, start=start))
+            parts[index].append(file if start == file.start else replace(file, start=start))
         bare = replace(self, held_out=None, counts=(), skipped_files=0)
         return [
             replace(bare, files=tuple(files), skipped_files=0 if index else self.skipped_files)
-            for index, files in enumerate(shares)
+            for index, files in enumerate(parts)
         ]
 
-    def share(self, index: int, count: int) -> Self:
-        return self.shares(count)[index]
+    def part(self, index: int, count: int) -> Self:
+        return self.parts(count)[index]
+
+    shares, share = parts, part
 
     def fingerprint(self) -> str:
         """A digest that changes when a file, the files' order or the options do."""

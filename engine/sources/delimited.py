@@ -8,11 +8,18 @@ from itertools import islice, takewhile
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.units import plural
 from toktui.engine.sources.arrow import load_column
-from toktui.engine.sources.parts import LONGEST_PART, Load, Plan, Settings, ready, too_long
 from toktui.engine.sources.report import Finding
 from toktui.engine.sources.storage import CHUNK_BYTES
 from toktui.engine.sources.streams import Buffer, Stream
 from toktui.engine.sources.tables import Columns
+from toktui.engine.sources.tasks import (
+    LONGEST_BATCH,
+    ReadSetup,
+    Schedule,
+    TaskResult,
+    ready,
+    too_long,
+)
 
 _DELIMITERS = b",", b"\t", b";", b"|"
 _SAMPLE_ROWS = 200
@@ -98,38 +105,40 @@ class DelimitedSource:
                 cause = f"{self._stream.file.name} seems to have its header in row {number}."
                 raise ToktuiError(cause, "Remove the rows above it, or pass --text-column.")
 
-    def plan(self, column: str, settings: Settings) -> Plan:
+    def schedule(self, column: str, setup: ReadSetup) -> Schedule:
         text = self._stream.text
         text.drop(min(self._header_bytes, len(text.peek(self._header_bytes))))
         row = self._dialect.row(b"{%d}" % (len(self.columns.names) - 1))
         good_rows = re.compile(rb"(?:%b|%b)*+" % (row, _LINE_END))
         data, start = b"", 0
         while text.peek(1):
-            settings.check()
+            setup.check()
             if start >= len(data):
-                data, start = _ended(text, settings.part_bytes), 0
+                data, start = _ended(text, setup.batch_bytes), 0
             end = match.end() if (match := good_rows.match(data, start)) else start
             if end > start:
                 offset, rows = text.offset, data[start:end]
                 text.read(len(rows))
                 stored = self._stream.stored_progress()
-                yield partial(self._load, rows, offset, stored, column, settings)
+                yield partial(self._load, rows, offset, stored, column, setup)
                 start = end
             else:
                 before = text.offset
-                yield from self._plan_odd_row(good_rows, column, settings)
+                yield from self._schedule_odd_row(good_rows, column, setup)
                 start += text.offset - before
 
-    def _plan_odd_row(self, good_rows: re.Pattern[bytes], column: str, settings: Settings) -> Plan:
+    def _schedule_odd_row(
+        self, good_rows: re.Pattern[bytes], column: str, setup: ReadSetup
+    ) -> Schedule:
         """Take one row that is blank, malformed, or goes on past what had been looked at."""
         text, offset = self._stream.text, self._stream.text.offset
         row, is_row = self._next_row()
         if row.strip(b" \t\r\n") and good_rows.fullmatch(row):
-            yield partial(self._load, row, offset, 0, column, settings)
+            yield partial(self._load, row, offset, 0, column, setup)
         elif row.strip(b" \t\r\n" + self._dialect.delimiter):
-            if settings.options.on_error != "skip":
+            if setup.options.on_error != "skip":
                 raise self._malformed(row if is_row else None)
-            yield ready(Load(findings=(Finding("malformed", self._stream.file.name),)))
+            yield ready(TaskResult(findings=(Finding("malformed", self._stream.file.name),)))
         text.read(len(row))
 
     def _next_row(self) -> tuple[bytes, bool]:
@@ -138,7 +147,7 @@ class DelimitedSource:
         whole = re.compile(rb"%b|%b" % (_BLANK, self._dialect.row()))
         begun = re.compile(rb'(?:%b%b)*+(?:%b| *"[^"]*+(?:""[^"]*+)*+)' % (field, delimiter, field))
         length = 1 << 12
-        while length <= LONGEST_PART:
+        while length <= LONGEST_BATCH:
             data = _ended(self._stream.text, length)
             if row := whole.match(data):
                 return row[0], True
@@ -161,7 +170,9 @@ class DelimitedSource:
         remedy = "Mend it, or pass --on-error skip or --input-format text."
         return ToktuiError(f"{place}: {problem}.", remedy)
 
-    def _load(self, rows: bytes, offset: int, stored: int, column: str, settings: Settings) -> Load:
+    def _load(
+        self, rows: bytes, offset: int, stored: int, column: str, setup: ReadSetup
+    ) -> TaskResult:
         row_regex = re.compile(self._dialect.row())
 
         def name_row(index: int) -> str:
@@ -170,9 +181,7 @@ class DelimitedSource:
 
         texts = _parse(rows, self._dialect, self.columns.names, column)
         name = self._stream.file.name
-        return load_column(
-            texts, name, name_row, position=offset, stored_bytes=stored, settings=settings
-        )
+        return load_column(texts, name, name_row, position=offset, stored_bytes=stored, setup=setup)
 
 
 def _ended(text: Buffer, length: int) -> bytes:

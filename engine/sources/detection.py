@@ -11,12 +11,12 @@ from toktui.engine.recipe.reading import Kind, ReadOptions
 from toktui.engine.sources import parquet
 from toktui.engine.sources.corpus import COUNTS_MAGIC, COUNTS_SUFFIX
 from toktui.engine.sources.delimited import DelimitedSource
-from toktui.engine.sources.json_records import plan_json, plan_json_lines, sample_json
-from toktui.engine.sources.parts import Plan, Settings
+from toktui.engine.sources.json_records import sample_json, schedule_json, schedule_json_lines
 from toktui.engine.sources.report import Topic
 from toktui.engine.sources.streams import CODECS, PACKED_SUFFIXES, Stream
 from toktui.engine.sources.tables import Columns
-from toktui.engine.sources.text import plan_text
+from toktui.engine.sources.tasks import ReadSetup, Schedule
+from toktui.engine.sources.text import schedule_text
 
 _SUFFIXES: dict[str, Kind] = {
     "parquet": "parquet",
@@ -37,17 +37,17 @@ _NOT_CONTROLS = bytes([*range(9, 14), 27, *range(32, 256)])
 
 
 @dataclass(frozen=True)
-class Layout:
-    """How one file is read. Without a `plan` there is nothing to read."""
+class DetectedFormat:
+    """How one file is read. Without a `schedule` there is nothing to read."""
 
     kind: Kind
-    plan: Callable[[str, Settings], Plan] | None = None  # takes the text column
+    schedule: Callable[[str, ReadSetup], Schedule] | None = None  # takes the text column
     columns: Columns = field(default_factory=Columns)
     is_table: bool = False
     remark: Topic | None = None
 
 
-def detect(stream: Stream, options: ReadOptions) -> Layout:
+def detect(stream: Stream, options: ReadOptions) -> DetectedFormat:
     file, head = stream.file, stream.text.peek(_SNIFF_BYTES)
     forced = options.input_format != "auto"
     kind = _kind_by_name(file.path) if options.input_format == "auto" else options.input_format
@@ -58,7 +58,7 @@ def detect(stream: Stream, options: ReadOptions) -> Layout:
     if kind == "parquet":
         return _parquet(stream) if has_magic or _kind_by_name(file.path) == kind else _binary()
     if not head:
-        return Layout(kind or "text", remark=None if file.in_folder else "empty")
+        return DetectedFormat(kind or "text", remark=None if file.in_folder else "empty")
     if is_binary and file.in_folder:
         return _binary()
     if head.startswith(_COUNTS):
@@ -112,31 +112,31 @@ def _is_binary(head: bytes) -> bool:
     return b"\0" in head and controls > max(len(head) / 10, 2)
 
 
-def _binary() -> Layout:
-    return Layout("text", remark="binary")
+def _binary() -> DetectedFormat:
+    return DetectedFormat("text", remark="binary")
 
 
-def _text(stream: Stream, remark: Topic | None = None) -> Layout:
-    return Layout("text", lambda _, settings: plan_text(stream, settings), remark=remark)
+def _text(stream: Stream, remark: Topic | None = None) -> DetectedFormat:
+    return DetectedFormat("text", lambda _, setup: schedule_text(stream, setup), remark=remark)
 
 
-def _parquet(stream: Stream) -> Layout:
+def _parquet(stream: Stream) -> DetectedFormat:
     if stream.file.size is None or stream.codec:
         cause = f"Parquet cannot be read through a pipe or an archive, as {stream.file.name} is."
         raise ToktuiError(cause, "Give the .parquet file itself.")
     source = parquet.ParquetSource(stream.file, stream.check)
-    return Layout("parquet", source.plan, source.columns, is_table=True)
+    return DetectedFormat("parquet", source.schedule, source.columns, is_table=True)
 
 
-def _delimited(stream: Stream, kind: Kind, wanted: str, lenient: bool) -> Layout:
+def _delimited(stream: Stream, kind: Kind, wanted: str, lenient: bool) -> DetectedFormat:
     source = DelimitedSource(stream, wanted, tabs=kind == "tsv")
     if lenient and source.columns.named(wanted) is None and not source.is_plain_table(wanted):
         return _text(stream, "as_text")
     source.require_header_first(wanted)
-    return Layout(kind, source.plan, source.columns, is_table=True)
+    return DetectedFormat(kind, source.schedule, source.columns, is_table=True)
 
 
-def _json(stream: Stream, kind: Kind, wanted: str, lenient: bool) -> Layout:
+def _json(stream: Stream, kind: Kind, wanted: str, lenient: bool) -> DetectedFormat:
     sample = sample_json(stream.text, wanted, expect_lines=kind == "jsonl")
     columns = sample.columns
     if lenient and columns.named(wanted) not in columns.strings:
@@ -145,11 +145,13 @@ def _json(stream: Stream, kind: Kind, wanted: str, lenient: bool) -> Layout:
         if is_settings or not (sample.are_documents and has_text):
             return _text(stream, "as_text")
     if sample.by_line:
-        return Layout("jsonl", partial(plan_json_lines, stream), columns, sample.has_objects)
-    return Layout("json", partial(plan_json, stream), columns, sample.has_objects)
+        return DetectedFormat(
+            "jsonl", partial(schedule_json_lines, stream), columns, sample.has_objects
+        )
+    return DetectedFormat("json", partial(schedule_json, stream), columns, sample.has_objects)
 
 
-def _json_if_plainly(stream: Stream, wanted: str) -> Layout:
+def _json_if_plainly(stream: Stream, wanted: str) -> DetectedFormat:
     """With no telling name, as on a pipe, JSON is a table only if it plainly is one."""
     sample = sample_json(stream.text, wanted, expect_lines=False)
     columns = sample.columns

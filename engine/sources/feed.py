@@ -1,60 +1,62 @@
-"""Hands parts to threads, and lets threads take turns."""
+"""Hands tasks to threads, and lets threads take turns."""
 
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 
-from toktui.engine.sources.parts import Load, Part, Plan
 from toktui.engine.sources.storage import Check
+from toktui.engine.sources.tasks import Schedule, Task, TaskResult
 
 _POLL_SECONDS = 0.05
 
 
 class Feed:
-    """Numbers the parts of a plan.
+    """Numbers the tasks of a schedule.
 
-    Unless order matters, a thread that finds a plan busy (unpacking a file, say) goes on to the
+    Unless order matters, a thread that finds a schedule busy (unpacking a file, say) goes on to the
     next, so that several advance at once.
     """
 
-    def __init__(self, plan: Plan, *, ordered: bool) -> None:
+    def __init__(self, schedule: Schedule, *, ordered: bool) -> None:
         self._ordered = ordered
-        self._plans = [plan]  # in reading order: a plan stands before the one that yielded it
-        self._busy: set[Plan] = set()
-        self._returned: deque[Part] = deque()
+        self._schedules = [
+            schedule
+        ]  # in reading order: a schedule stands before the one that yielded it
+        self._busy: set[Schedule] = set()
+        self._returned: deque[Task] = deque()
         self._ended = False
         self._taken = 0
         self._changed = threading.Condition()
 
-    def take(self) -> tuple[int, Part] | None:
+    def take(self) -> tuple[int, Task] | None:
         while True:
             with self._changed:
-                while not self._returned and not self.is_empty and not (plan := self._idle()):
+                while not self._returned and not self.is_empty and not (schedule := self._idle()):
                     self._changed.wait()
                 if self._returned:
                     return self._numbered(self._returned.popleft())
                 if self.is_empty:
                     return None
-                assert plan is not None
-                self._busy.add(plan)
-            step = _advance(plan)
+                assert schedule is not None
+                self._busy.add(schedule)
+            step = _advance(schedule)
             with self._changed:
-                self._busy.remove(plan)
+                self._busy.remove(schedule)
                 self._changed.notify_all()
                 if step is None:
-                    self._plans.remove(plan)
+                    self._schedules.remove(schedule)
                 elif isinstance(step, Generator):
-                    self._plans.insert(self._plans.index(plan), step)
+                    self._schedules.insert(self._schedules.index(schedule), step)
                 else:
                     return self._numbered(step)
 
-    def give_back(self, parts: Sequence[Part]) -> None:
+    def give_back(self, tasks: Sequence[Task]) -> None:
         """Have these taken next."""
-        self._returned.extendleft(reversed(parts))
+        self._returned.extendleft(reversed(tasks))
 
     def end(self) -> None:
-        """Plan no more parts."""
+        """Schedule no more tasks."""
         with self._changed:
             self._ended = True
             self._changed.notify_all()
@@ -63,40 +65,40 @@ class Feed:
         """Close the open files. No thread may be taking."""
         self._ended = True
         self._returned.clear()
-        for plan in self._plans:
-            plan.close()
+        for schedule in self._schedules:
+            schedule.close()
 
     @property
     def is_empty(self) -> bool:
-        return not self._returned and (self._ended or not self._plans)
+        return not self._returned and (self._ended or not self._schedules)
 
-    def _idle(self) -> Plan | None:
-        eligible = self._plans[:1] if self._ordered else self._plans
-        return next((plan for plan in eligible if plan not in self._busy), None)
+    def _idle(self) -> Schedule | None:
+        eligible = self._schedules[:1] if self._ordered else self._schedules
+        return next((schedule for schedule in eligible if schedule not in self._busy), None)
 
-    def _numbered(self, part: Part) -> tuple[int, Part]:
+    def _numbered(self, task: Task) -> tuple[int, Task]:
         self._taken += 1
-        return self._taken - 1, part
+        return self._taken - 1, task
 
 
-def _advance(plan: Plan) -> Part | Plan | None:
+def _advance(schedule: Schedule) -> Task | Schedule | None:
     try:
-        return next(plan, None)
+        return next(schedule, None)
     except BaseException as error:
         return failing(error)
 
 
-def failing(error: BaseException) -> Part:
-    """An error as a part, so that it counts only if the reading gets that far."""
+def failing(error: BaseException) -> Task:
+    """An error as a task, so that it counts only if the reading gets that far."""
 
-    def fail() -> Load:
+    def fail() -> TaskResult:
         raise error
 
     return fail
 
 
 class Turns:
-    """A section that numbered parts enter one at a time, in order."""
+    """A section that numbered tasks enter one at a time, in order."""
 
     def __init__(self, check: Check) -> None:
         self._check = check
@@ -112,7 +114,7 @@ class Turns:
                 self._changed.wait(_POLL_SECONDS)
         self._check()
         yield
-        self.forgo(number)  # not after an error: nothing may follow a part that failed
+        self.forgo(number)  # not after an error: nothing may follow a task that failed
 
     def forgo(self, number: int) -> None:
         with self._changed:

@@ -10,20 +10,20 @@ from typing import Any
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.recipe.reading import OnError
-from toktui.engine.sources.cuts import Cut, Cutter, plan_cuts
-from toktui.engine.sources.parts import (
-    LONGEST_PART,
-    Load,
-    Plan,
-    Settings,
+from toktui.engine.sources.boundaries import Boundary, BoundaryFinder, schedule_between_boundaries
+from toktui.engine.sources.storage import HEAD_BYTES
+from toktui.engine.sources.streams import Buffer, Stream
+from toktui.engine.sources.tables import Columns
+from toktui.engine.sources.tasks import (
+    LONGEST_BATCH,
+    ReadSetup,
+    Schedule,
+    TaskResult,
     batch_findings,
     explain_text_error,
     ready,
     too_long,
 )
-from toktui.engine.sources.storage import HEAD_BYTES
-from toktui.engine.sources.streams import Buffer, Stream
-from toktui.engine.sources.tables import Columns
 from toktui.rustbpe import _core
 
 _SAMPLE_RECORDS = 1000
@@ -110,22 +110,24 @@ def _parse_lines(lines: list[str]) -> list[Any]:
     return records
 
 
-def plan_json_lines(stream: Stream, column: str, settings: Settings) -> Plan:
+def schedule_json_lines(stream: Stream, column: str, setup: ReadSetup) -> Schedule:
     def parse(data: bytes, on_error: OnError) -> _core.Batch:
         return _core.Batch.from_json_lines(data, column, on_error)
 
-    def frame(data: bytes, begin: Cut, _end: Cut, stored_bytes: int) -> Load:
+    def frame(data: bytes, begin: Boundary, _end: Boundary, stored_bytes: int) -> TaskResult:
         try:
-            batch = parse(data, settings.options.on_error)
+            batch = parse(data, setup.options.on_error)
         except _core.TextError as error:
             raise _explain(error, stream, begin.offset) from None
         return _load(batch, data, begin.offset, stored_bytes, stream, parse)
 
-    return plan_cuts(stream, Cutter(b"\n", None, settings.check), frame, settings)
+    return schedule_between_boundaries(
+        stream, BoundaryFinder(b"\n", None, setup.check), frame, setup
+    )
 
 
-def plan_json(stream: Stream, column: str, settings: Settings) -> Plan:
-    """Only parsing finds where a record ends, so this plan parses as it goes."""
+def schedule_json(stream: Stream, column: str, setup: ReadSetup) -> Schedule:
+    """Only parsing finds where a record ends, so this schedule parses as it goes."""
     text = stream.text
 
     def parse(data: bytes, on_error: OnError) -> _core.Batch:
@@ -133,11 +135,11 @@ def plan_json(stream: Stream, column: str, settings: Settings) -> Plan:
 
     in_array = _next_byte(text, _SPACE) == b"["
     text.drop(in_array)
-    length = settings.part_bytes
+    length = setup.batch_bytes
     while _next_byte(text, _SPACE + b",") not in (b"]", b""):
         data, offset = text.peek(length), text.offset
         try:
-            batch, used = _core.Batch.from_json(data, column, settings.options.on_error)
+            batch, used = _core.Batch.from_json(data, column, setup.options.on_error)
         except _core.TextError as error:
             raise _explain(error, stream, offset) from None
         if used:
@@ -145,9 +147,9 @@ def plan_json(stream: Stream, column: str, settings: Settings) -> Plan:
             yield ready(_load(batch, data, offset, stream.stored_progress(), stream, parse))
         elif len(data) < length:
             raise _cut_off(stream)
-        elif length >= LONGEST_PART:
+        elif length >= LONGEST_BATCH:
             raise too_long(stream.file.name, "the end of a record")
-        length = settings.part_bytes if used else 2 * length
+        length = setup.batch_bytes if used else 2 * length
     if in_array and text.read(1) != b"]":
         raise _cut_off(stream)
     if _next_byte(text, _SPACE):
@@ -171,14 +173,14 @@ def _load(
     stored_bytes: int,
     stream: Stream,
     parse: Callable[[bytes, OnError], _core.Batch],
-) -> Load:
+) -> TaskResult:
     def locate(document: int) -> str:
         end = bisect_right(range(len(data)), document, key=lambda n: len(parse(data[:n], "skip")))
         return f"{stream.file.name}, {stream.line(offset + end - 1)}"
 
     name = stream.file.name
     findings = batch_findings(batch, name, offset, lambda _, at: stream.byte(offset + at))
-    return Load(batch, locate, stored_bytes, findings)
+    return TaskResult(batch, locate, stored_bytes, findings)
 
 
 def _explain(error: _core.TextError, stream: Stream, offset: int) -> ToktuiError:

@@ -10,20 +10,20 @@ from toktui.engine.base.errors import ToktuiError
 from toktui.engine.sources import remote
 from toktui.engine.sources.arrow import holds_strings, load_column
 from toktui.engine.sources.corpus import SourceFile
-from toktui.engine.sources.parts import Load, Plan, Settings
 from toktui.engine.sources.storage import CHUNK_BYTES, Check, open_file
 from toktui.engine.sources.tables import Columns
+from toktui.engine.sources.tasks import ReadSetup, Schedule, TaskResult
 
 MAGIC = b"PAR1"
 
 # Larger row groups are decoded in slices. Rows count too, as a dictionary hides a group's size.
-_WHOLE_PARTS = 8
+_WHOLE_BATCHES = 8
 _WHOLE_ROWS = 1 << 14
 
 
 @dataclass
 class _Run:
-    """Consecutive row groups that make one part."""
+    """Consecutive row groups that make one task."""
 
     groups: list[int]
     first_row: int
@@ -46,14 +46,14 @@ class ParquetSource:
             tuple(field.name for field in strings if "string" not in str(field.type)),
         )
 
-    def plan(self, column: str, settings: Settings) -> Plan:
-        for run in self._runs(column, settings.part_bytes):
-            if run.text_bytes > _WHOLE_PARTS * settings.part_bytes or run.rows > _WHOLE_ROWS:
-                yield self._plan_slices(run, column, settings)
+    def schedule(self, column: str, setup: ReadSetup) -> Schedule:
+        for run in self._runs(column, setup.batch_bytes):
+            if run.text_bytes > _WHOLE_BATCHES * setup.batch_bytes or run.rows > _WHOLE_ROWS:
+                yield self._schedule_slices(run, column, setup)
             else:
-                yield partial(self._load_whole, run, column, settings)
+                yield partial(self._load_whole, run, column, setup)
 
-    def _runs(self, column: str, part_bytes: int) -> Iterator[_Run]:
+    def _runs(self, column: str, batch_bytes: int) -> Iterator[_Run]:
         metadata = self._metadata
         leaves = [metadata.schema.column(leaf).path for leaf in range(metadata.num_columns)]
         leaf = leaves.index(column)
@@ -65,7 +65,7 @@ class ParquetSource:
                 run.groups.append(index)
                 run.rows += group.num_rows
                 run.text_bytes += group.column(leaf).total_uncompressed_size
-                if 8 * run.text_bytes >= part_bytes or 8 * run.rows >= _WHOLE_ROWS:
+                if 8 * run.text_bytes >= batch_bytes or 8 * run.rows >= _WHOLE_ROWS:
                     yield run
                     run = None
             row += group.num_rows
@@ -76,27 +76,27 @@ class ParquetSource:
         """Where a row would be stored if all were of one size."""
         return int((self._file.size or 0) * row // self._metadata.num_rows)
 
-    def _load_whole(self, run: _Run, column: str, settings: Settings) -> Load:
+    def _load_whole(self, run: _Run, column: str, setup: ReadSetup) -> TaskResult:
         with self._open() as parquet:
             table = parquet.read_row_groups(run.groups, [column], use_threads=False)
-        return self._load(table.column(column), run.first_row, settings)
+        return self._load(table.column(column), run.first_row, setup)
 
-    def _plan_slices(self, run: _Run, column: str, settings: Settings) -> Plan:
-        rows = min(run.rows * settings.part_bytes // max(run.text_bytes, 1) + 1, _WHOLE_ROWS // 2)
+    def _schedule_slices(self, run: _Run, column: str, setup: ReadSetup) -> Schedule:
+        rows = min(run.rows * setup.batch_bytes // max(run.text_bytes, 1) + 1, _WHOLE_ROWS // 2)
         row = run.first_row
         with self._open(buffer_size=CHUNK_BYTES) as parquet:
             for records in parquet.iter_batches(rows, run.groups, [column], use_threads=False):
-                yield partial(self._load, records.column(column), row, settings)
+                yield partial(self._load, records.column(column), row, setup)
                 row += records.num_rows
 
-    def _load(self, column: Any, first_row: int, settings: Settings) -> Load:
+    def _load(self, column: Any, first_row: int, setup: ReadSetup) -> TaskResult:
         return load_column(
             column,
             self._file.name,
             lambda row: f"row {first_row + row + 1}",
             position=first_row,
             stored_bytes=self._position(first_row + len(column)) - self._position(first_row),
-            settings=settings,
+            setup=setup,
         )
 
     @contextmanager

@@ -8,8 +8,8 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.recipe.reading import Kind, Limits, ReadOptions
 from toktui.engine.sources.corpus import Corpus
-from toktui.engine.sources.detection import Layout, detect
-from toktui.engine.sources.reader import Piece, Reader
+from toktui.engine.sources.detection import DetectedFormat, detect
+from toktui.engine.sources.reader import LocatedBatch, Reader
 from toktui.engine.sources.resolving import resolve
 from toktui.engine.sources.streams import Stream
 from toktui.rustbpe import _core
@@ -33,9 +33,9 @@ def read_texts(
     """The first documents. 0 means no limit, as ever."""
     documents: list[list[str]] = []
 
-    def keep(piece: Piece) -> None:
-        texts = piece.batch.texts()
-        if piece.batch.continues and documents:
+    def keep(located: LocatedBatch) -> None:
+        texts = located.batch.texts()
+        if located.batch.continues and documents:
             documents[-1].append(texts.pop(0))
         documents.extend([text] for text in texts)
 
@@ -56,13 +56,13 @@ def preview(
     """A glance at what is on disk. It never downloads, and never reads a pipe."""
     corpus = resolve(sources, options, context, download=False)
     files = replace(corpus, files=tuple(file for file in corpus.files if file.size is not None))
-    layout = _first_layout(files, context)
+    detected = _first_format(files, context)
     texts = read_texts(files, context, max_docs=documents, max_bytes=_PREVIEW_BYTES)
     return Preview(
         documents=tuple(text[:chars] for text in texts),
-        kind=layout.kind,
-        columns=layout.columns.strings,
-        column=layout.columns.find(options.text_column) if layout.is_table else None,
+        kind=detected.kind,
+        columns=detected.columns.strings,
+        column=detected.columns.find(options.text_column) if detected.is_table else None,
         files=len(corpus.files) + len(corpus.counts),
         size=corpus.size,
     )
@@ -71,20 +71,20 @@ def preview(
 def columns(source: str, options: ReadOptions, context: Context) -> tuple[str, ...]:
     """The columns that may hold text, whether or not the options' is among them."""
     try:
-        return _first_layout(
+        return _first_format(
             resolve([source], options, context, download=False), context
         ).columns.strings
     except ToktuiError:
         return ()
 
 
-def _first_layout(corpus: Corpus, context: Context) -> Layout:
+def _first_format(corpus: Corpus, context: Context) -> DetectedFormat:
     """That of the first table among the first files: a README often comes before the data."""
-    layouts = []
+    formats = []
     for file in corpus.files[:8]:
         if file.size is not None:
             with closing(Stream(file, context.check)) as stream:
-                layouts.append(detect(stream, corpus.options))
-            if layouts[-1].is_table:
-                return layouts[-1]
-    return layouts[0] if layouts else Layout("text")
+                formats.append(detect(stream, corpus.options))
+            if formats[-1].is_table:
+                return formats[-1]
+    return formats[0] if formats else DetectedFormat("text")

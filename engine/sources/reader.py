@@ -13,23 +13,23 @@ from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.recipe.reading import NO_LIMITS, Limits
 from toktui.engine.sources.corpus import Corpus
 from toktui.engine.sources.feed import Feed, Turns, failing
-from toktui.engine.sources.parts import (
-    PART_BYTES,
-    Load,
+from toktui.engine.sources.ledger import Ledger
+from toktui.engine.sources.report import Finding, ReadReport
+from toktui.engine.sources.scheduling import schedule_files
+from toktui.engine.sources.tasks import (
+    BATCH_BYTES,
     Locate,
-    Part,
-    Settings,
+    ReadSetup,
+    Task,
+    TaskResult,
     explain_text_error,
     ready,
 )
-from toktui.engine.sources.planning import plan_files
-from toktui.engine.sources.report import ReadReport
-from toktui.engine.sources.tally import Tally
 from toktui.rustbpe import _core
 
 
 @dataclass(frozen=True)
-class Piece:
+class LocatedBatch:
     """A batch of documents, as a consumer gets it."""
 
     batch: _core.Batch
@@ -38,7 +38,7 @@ class Piece:
     _turns: Turns
 
     def turn(self) -> AbstractContextManager[None]:
-        """A section that pieces enter one at a time, in reading order."""
+        """A section that batches enter one at a time, in reading order."""
         return self._turns.take(self.index)
 
 
@@ -67,28 +67,30 @@ class Reader:
         ordered: bool = False,
         allow_empty: bool = False,
         quiet: bool = False,
-        part_bytes: int = PART_BYTES,
+        batch_bytes: int = BATCH_BYTES,
     ) -> None:
         self.threads = usable_threads(threads)
-        self.tally = Tally(corpus, limits, splitter)
+        self.tally = self._ledger = Ledger(corpus, limits, splitter)
         self._corpus, self._splitter, self._context = corpus, splitter, context
         self._ordered = ordered or limits != NO_LIMITS
         self._allow_empty, self._quiet = allow_empty, quiet
-        settings = Settings(
+        setup = ReadSetup(
             options=corpus.options,
             splitter=splitter,
             check=self._check_wanted,
             whole_documents=bool(limits.doc_cap),
-            part_bytes=part_bytes,
+            batch_bytes=batch_bytes,
         )
-        self._feed = Feed(plan_files(corpus.files, settings), ordered=self._ordered)
+        self._feed = Feed(schedule_files(corpus.files, setup), ordered=self._ordered)
         self._admissions, self._turns = Turns(self._check_alive), Turns(self._check_alive)
         self._errors: list[BaseException] = []
         self._halted = self._paused = self._closed = False
         self._room: int | None = None  # the bytes left in this stage
-        self._deferred: list[Part] = []
+        self._deferred: list[Task] = []
 
-    def run(self, consume: Callable[[Piece], object], until_bytes: int | None = None) -> ReadReport:
+    def run(
+        self, consume: Callable[[LocatedBatch], object], until_bytes: int | None = None
+    ) -> ReadReport:
         """Give `consume` everything, or pause once it has had `until_bytes` in all."""
         assert self._ordered or until_bytes is None, "stages need an ordered reader"
         self._room = None if until_bytes is None else until_bytes - self.report().text_bytes
@@ -108,7 +110,7 @@ class Reader:
         self._feed.give_back(self._deferred)
         self._deferred.clear()
         if self.finished:
-            self.tally.complete = True
+            self._ledger.complete = True
             self.close()
             if not (self.report().text_bytes or self._allow_empty or self._corpus.counts):
                 raise no_text(self._corpus)
@@ -116,14 +118,19 @@ class Reader:
 
     def report(self) -> ReadReport:
         """Any thread may ask, at any time."""
-        return self.tally.report()
+        return self._ledger.report()
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """What a quiet reader would have told the user."""
+        return tuple(self._ledger.findings.all())
 
     @property
     def finished(self) -> bool:
         return self._feed.is_empty
 
     def halt(self) -> None:
-        """Read no further. Pieces already let in are still consumed."""
+        """Read no further. Batches already let in are still consumed."""
         self._halted = True
         self._feed.end()
 
@@ -134,7 +141,7 @@ class Reader:
         self._closed = True
         self._feed.close()
         if not self._quiet:
-            self.tally.findings.tell(self._context, self._corpus.options.on_error)
+            self._ledger.findings.tell(self._context, self._corpus.options.on_error)
         if pyarrow := sys.modules.get("pyarrow"):
             pyarrow.default_memory_pool().release_unused()
 
@@ -144,7 +151,7 @@ class Reader:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _work(self, consume: Callable[[Piece], object]) -> None:
+    def _work(self, consume: Callable[[LocatedBatch], object]) -> None:
         try:
             self._check_alive()
             while not self._paused and (taken := self._feed.take()):
@@ -154,39 +161,41 @@ class Reader:
             self._errors.append(error)
             self._feed.end()
 
-    def _handle(self, index: int, part: Part, consume: Callable[[Piece], object]) -> None:
-        loaded: Load | Exception
+    def _handle(self, index: int, task: Task, consume: Callable[[LocatedBatch], object]) -> None:
+        loaded: TaskResult | Exception
         try:
-            loaded = part()
+            loaded = task()
         except Exception as error:
             loaded = error  # it counts only if the limits let the reading get this far
         with self._admissions.take(index) if self._ordered else nullcontext():
             load = self._admit(loaded)
         if load.batch:
             try:
-                consume(Piece(load.batch, index, load.locate, self._turns))
+                consume(LocatedBatch(load.batch, index, load.locate, self._turns))
             except _core.TextError as error:
                 raise explain_text_error(error, load.locate(error.document)) from None
-            self.tally.consumed(load.batch)
+            self._ledger.consumed(load.batch)
         self._turns.forgo(index)
 
-    def _admit(self, loaded: Load | Exception) -> Load:
+    def _admit(self, loaded: TaskResult | Exception) -> TaskResult:
         """What the limits and the stage let in."""
         is_new = isinstance(loaded, Exception) or not loaded.admitted
         if is_new and self._halted:
-            return Load()
+            return TaskResult()
         if self._paused:
-            self._deferred.append(ready(loaded) if isinstance(loaded, Load) else failing(loaded))
-            return Load()
+            self._deferred.append(
+                ready(loaded) if isinstance(loaded, TaskResult) else failing(loaded)
+            )
+            return TaskResult()
         if isinstance(loaded, Exception):
             raise loaded
         if is_new:
-            loaded = self.tally.admit(loaded)
-            if self.tally.exhausted:
+            loaded = self._ledger.admit(loaded)
+            if self._ledger.exhausted:
                 self.halt()
         return self._fit_stage(loaded)
 
-    def _fit_stage(self, load: Load) -> Load:
+    def _fit_stage(self, load: TaskResult) -> TaskResult:
         if self._room is None or not load.batch:
             return load
         if load.batch.text_bytes <= self._room:
@@ -194,7 +203,7 @@ class Reader:
             return load
         head, tail = load.batch.split_at(max(self._room, 0), self._splitter)
         shift = len(load.batch) - len(tail)
-        rest = Load(tail, lambda document: load.locate(document + shift), admitted=True)
+        rest = TaskResult(tail, lambda document: load.locate(document + shift), admitted=True)
         self._deferred.append(ready(rest))
         self._paused = True
         return replace(load, batch=head)

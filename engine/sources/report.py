@@ -37,7 +37,7 @@ class ReadReport:
 
 
 def overall(before: ReadReport, fraction: float, report: Callable[[], ReadReport]) -> ReadReport:
-    """The progress of a corpus, from that of a share which ends at `fraction` of it."""
+    """The progress of a corpus, from that of a part which ends at `fraction` of it."""
     read = before + report()
     expected = read.estimated_bytes
     return replace(read, estimated_bytes=expected and round(expected / fraction))

@@ -1,20 +1,26 @@
 """Plain text: documents between separators."""
 
-from toktui.engine.sources.cuts import Cut, Cutter, plan_cuts
-from toktui.engine.sources.parts import Load, Plan, Settings, batch_findings, explain_text_error
+from toktui.engine.sources.boundaries import Boundary, BoundaryFinder, schedule_between_boundaries
 from toktui.engine.sources.streams import Stream
+from toktui.engine.sources.tasks import (
+    ReadSetup,
+    Schedule,
+    TaskResult,
+    batch_findings,
+    explain_text_error,
+)
 from toktui.rustbpe import _core
 
 
-def plan_text(stream: Stream, settings: Settings) -> Plan:
-    name, separator = stream.file.name, settings.options.separator
+def schedule_text(stream: Stream, setup: ReadSetup) -> Schedule:
+    name, separator = stream.file.name, setup.options.separator
 
-    def frame(data: bytes, begin: Cut, end: Cut, stored_bytes: int) -> Load:
+    def frame(data: bytes, begin: Boundary, end: Boundary, stored_bytes: int) -> TaskResult:
         try:
             batch = _core.Batch.from_text(
                 data,
                 separator,
-                settings.options.on_error,
+                setup.options.on_error,
                 continues=begin.in_document,
                 unfinished=end.in_document,
             )
@@ -30,6 +36,8 @@ def plan_text(stream: Stream, settings: Settings) -> Plan:
         findings = batch_findings(
             batch, name, begin.offset, lambda _, offset: stream.byte(begin.offset + offset)
         )
-        return Load(batch, locate, stored_bytes, findings)
+        return TaskResult(batch, locate, stored_bytes, findings)
 
-    return plan_cuts(stream, Cutter(separator, settings.splitter, settings.check), frame, settings)
+    return schedule_between_boundaries(
+        stream, BoundaryFinder(separator, setup.splitter, setup.check), frame, setup
+    )

@@ -33,11 +33,11 @@ class Collector:
     def __init__(self, locate=False):
         self._pieces, self._locate = [], locate
 
-    def __call__(self, piece):
-        texts = piece.batch.texts()
-        places = [piece.locate(index) if self._locate else "" for index in range(len(texts))]
-        with piece.turn():
-            self._pieces.append((piece.batch.continues, texts, places))
+    def __call__(self, located):
+        texts = located.batch.texts()
+        places = [located.locate(index) if self._locate else "" for index in range(len(texts))]
+        with located.turn():
+            self._pieces.append((located.batch.continues, texts, places))
 
     @property
     def documents(self):
@@ -58,13 +58,13 @@ def corpus_of(*sources, **options):
 
 
 def read(
-    *sources, limits=NO_LIMITS, part_bytes=4 << 20, splitter=SPLITTER, locate=False, **options
+    *sources, limits=NO_LIMITS, batch_bytes=4 << 20, splitter=SPLITTER, locate=False, **options
 ):
     job, collector = Context(), Collector(locate)
     corpus = sources[0]
     if not isinstance(corpus, Corpus):
         corpus = resolve([str(source) for source in sources], ReadOptions(**options), job)
-    reader = Reader(corpus, splitter, job, limits, 3, ordered=True, part_bytes=part_bytes)
+    reader = Reader(corpus, splitter, job, limits, 3, ordered=True, batch_bytes=batch_bytes)
     report = reader.run(collector)
     notices = "\n".join(notice.text for notice in job.notices)
     return Read(collector.documents, collector.places, report, notices)

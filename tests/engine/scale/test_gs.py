@@ -28,7 +28,7 @@ def test_a_folder_of_objects(bucket):
     for seed, name in enumerate(["a.txt", "b.parquet"]):
         write(bucket / "corpus" / name, documents(seed=seed))
     expected = [*documents(seed=0), *documents(seed=1)]
-    assert read("gs://bucket/corpus", part_bytes=10_000).documents == expected
+    assert read("gs://bucket/corpus", batch_bytes=10_000).documents == expected
     with pytest.raises(ToktuiError, match="no files in gs://bucket/gone"):
         read("gs://bucket/gone")
 

@@ -108,7 +108,7 @@ def local_copy(upload, tmp_path_factory):
 @pytest.mark.parametrize("tail", ["", "/", "/a.txt", "/*.parquet", "/**/*.jsonl", "/**", "/d*"])
 def test_objects_read_as_their_local_copies(local_copy, tail):
     there, here = (
-        read(f"{root}{tail}", part_bytes=5000) for root in ("s3://bucket/corpus", local_copy)
+        read(f"{root}{tail}", batch_bytes=5000) for root in ("s3://bucket/corpus", local_copy)
     )
     assert (there.documents, there.report) == (here.documents, here.report)
 

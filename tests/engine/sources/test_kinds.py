@@ -75,13 +75,13 @@ WRAPPERS = {
 }
 
 
-@pytest.mark.parametrize("part_bytes", [100, 4 << 20])
+@pytest.mark.parametrize("batch_bytes", [100, 4 << 20])
 @pytest.mark.parametrize("wrapper", WRAPPERS)
 @pytest.mark.parametrize("kind", WRITERS)
-def test_every_kind_gives_the_same_documents(write, tiny_windows, kind, wrapper, part_bytes):
+def test_every_kind_gives_the_same_documents(write, tiny_windows, kind, wrapper, batch_bytes):
     suffix, wrap = WRAPPERS[wrapper]
     path = write(f"a.{kind}{suffix}", wrap(WRITERS[kind](DOCUMENTS)))
-    result = read(path, part_bytes=part_bytes)
+    result = read(path, batch_bytes=batch_bytes)
     assert result.documents == DOCUMENTS
     assert (result.report.documents, result.report.files) == (len(DOCUMENTS), 1)
     assert result.report.chars == sum(map(len, DOCUMENTS))
@@ -89,14 +89,14 @@ def test_every_kind_gives_the_same_documents(write, tiny_windows, kind, wrapper,
     assert result.notices == ""
 
 
-@pytest.mark.parametrize("part_bytes", [100, 4 << 20])
+@pytest.mark.parametrize("batch_bytes", [100, 4 << 20])
 @pytest.mark.parametrize("rows_a_group", [1, 7, 1000])
 @pytest.mark.parametrize("arrow_type", ["string", "large_string", "binary", "dictionary"])
-def test_parquet(write, arrow_type, rows_a_group, part_bytes):
+def test_parquet(write, arrow_type, rows_a_group, batch_bytes):
     column = pa.array([None, *DOCUMENTS, None])
     column = column.dictionary_encode() if arrow_type == "dictionary" else column.cast(arrow_type)
     path = write("no-suffix", as_parquet(column, row_group_size=rows_a_group))
-    result = read(path, part_bytes=part_bytes, locate=True)
+    result = read(path, batch_bytes=batch_bytes, locate=True)
     assert result.documents == DOCUMENTS
     assert result.places[::29] == ["no-suffix, row 2", "no-suffix, row 31"]
     assert result.report.nulls == 2
@@ -251,7 +251,7 @@ def test_bad_bytes_follow_on_error(write, name, content, place):
 
 def test_a_bad_byte_deep_in_a_file_has_its_offset(write):
     path = write("a.txt", b"word " * 100_000 + b"\xff" + b"word " * 100_000 + b"\xe4\xb8")
-    result = read(path, part_bytes=50_000)
+    result = read(path, batch_bytes=50_000)
     assert "2 invalid UTF-8 sequences with U+FFFD in a.txt (first at byte 500000)" in result.notices
 
 
@@ -285,4 +285,4 @@ def test_csv_agrees_with_the_csv_module(write, seed):
         "a" + "".join(rng.choices('ab ,"\r\n;\té', k=rng.randrange(30))) for _ in range(60)
     ]
     path = write("a.csv", as_csv(documents, delimiter=rng.choice(",;\t")))
-    assert read(path, part_bytes=rng.randrange(1, 200)).documents == documents
+    assert read(path, batch_bytes=rng.randrange(1, 200)).documents == documents

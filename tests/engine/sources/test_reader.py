@@ -1,4 +1,4 @@
-"""Cuts, shares, limits, stages, errors and cancelling."""
+"""Cuts, parts, limits, stages, errors and cancelling."""
 
 import collections
 import gzip
@@ -30,17 +30,17 @@ def words_of(documents):
     return collections.Counter(word.encode() for one in documents for word in SPLITTER.split(one))
 
 
-def count(corpora, limits=NO_LIMITS, part_bytes=64):
+def count(corpora, limits=NO_LIMITS, batch_bytes=64):
     counter, job, documents = _core.Counter(SPLITTER, 3), Context(), 0
     for corpus in corpora:
-        reader = Reader(corpus, SPLITTER, job, limits, 3, allow_empty=True, part_bytes=part_bytes)
-        documents += reader.run(lambda piece: counter.add(piece.batch, job.stop)).documents
+        reader = Reader(corpus, SPLITTER, job, limits, 3, allow_empty=True, batch_bytes=batch_bytes)
+        documents += reader.run(lambda located: counter.add(located.batch, job.stop)).documents
     return dict(counter.words()), documents
 
 
 @pytest.mark.parametrize("separator", ["\n\n", "\n", "aba", "<|e|>", "", "a" * 40])
 @pytest.mark.parametrize("seed", range(12))
-def test_cuts_and_shares_change_no_word(write, tiny_windows, separator, seed):
+def test_cuts_and_parts_change_no_word(write, tiny_windows, separator, seed):
     rng = random.Random(seed)
     text = random_text(rng) + "a" * 90 + random_text(rng)
     documents = text.split(separator) if separator else [text]
@@ -49,12 +49,12 @@ def test_cuts_and_shares_change_no_word(write, tiny_windows, separator, seed):
     plain = corpus_of(write("a.txt", "\ufeff" * (seed % 2) + text), text_separator=separator)
     packed = corpus_of(write("a.gz", gzip.compress(text.encode())), text_separator=separator)
     for corpus in (plain, packed):
-        part_bytes = rng.randrange(1, 100)
-        assert read(corpus, part_bytes=part_bytes).documents == documents
-        shares = corpus.shares(rng.randrange(1, 40))
-        assert count(shares, part_bytes=part_bytes) == expected
+        batch_bytes = rng.randrange(1, 100)
+        assert read(corpus, batch_bytes=batch_bytes).documents == documents
+        parts = corpus.parts(rng.randrange(1, 40))
+        assert count(parts, batch_bytes=batch_bytes) == expected
         capped = words_of(one[:25] for one in documents), len(documents)
-        assert count(shares, Limits(doc_cap=25), part_bytes) == capped
+        assert count(parts, Limits(doc_cap=25), batch_bytes) == capped
 
 
 @pytest.fixture
@@ -72,14 +72,14 @@ def mixed(write, tiny_windows):
     return corpus_of("f"), [document for group in groups for document in group]
 
 
-@pytest.mark.parametrize("shares", [1, 2, 7, 50])
-def test_shares_hold_everything_once(mixed, shares):
+@pytest.mark.parametrize("parts", [1, 2, 7, 50])
+def test_parts_hold_everything_once(mixed, parts):
     corpus, documents = mixed
-    parts = pickle.loads(pickle.dumps(corpus.shares(shares)))
-    assert len(parts) == shares
+    parts = pickle.loads(pickle.dumps(corpus.parts(parts)))
+    assert len(parts) == parts
     assert sum(part.size for part in parts) == corpus.size
     assert count(parts) == (words_of(documents), len(documents))
-    nested = [inner for part in corpus.shares(3) for inner in part.shares(shares)]
+    nested = [inner for part in corpus.parts(3) for inner in part.parts(parts)]
     assert count(nested) == (words_of(documents), len(documents))
 
 
@@ -94,23 +94,23 @@ def test_limits_cut_as_nanochat_does(mixed, seed):
         if (total := total + len(expected[-1])) > max_chars:
             break
     limits = Limits(doc_cap=doc_cap, max_chars=max_chars)
-    result = read(corpus, limits=limits, part_bytes=rng.choice([40, 900]))
+    result = read(corpus, limits=limits, batch_bytes=rng.choice([40, 900]))
     assert result.documents == expected
     assert result.report.limited == (total > max_chars)
     lengths = [len(one) for one in documents[: len(expected)] if len(one) > doc_cap]
     assert result.report.cropped_documents == len(lengths)
     assert result.report.cropped_chars == sum(lengths) - doc_cap * len(lengths)
     most = rng.randrange(1, 200)
-    assert read(corpus, limits=Limits(max_docs=most), part_bytes=40).documents == documents[:most]
+    assert read(corpus, limits=Limits(max_docs=most), batch_bytes=40).documents == documents[:most]
 
 
 @pytest.mark.parametrize("limits", [NO_LIMITS, Limits(max_docs=100, doc_cap=50)])
-@pytest.mark.parametrize("part_bytes", [40, 4000])
-def test_stages_pause_where_a_sample_would_end(mixed, limits, part_bytes):
+@pytest.mark.parametrize("batch_bytes", [40, 4000])
+def test_stages_pause_where_a_sample_would_end(mixed, limits, batch_bytes):
     corpus, _ = mixed
     collector = Collector(locate=True)
     with Reader(
-        corpus, SPLITTER, Context(), limits, 3, ordered=True, part_bytes=part_bytes
+        corpus, SPLITTER, Context(), limits, 3, ordered=True, batch_bytes=batch_bytes
     ) as reader:
         for size in (300, 301, 310, 2000, 3500):
             assert reader.run(collector, until_bytes=size).text_bytes <= size
@@ -118,7 +118,7 @@ def test_stages_pause_where_a_sample_would_end(mixed, limits, part_bytes):
             assert "".join(collector.documents) == "".join(read(corpus, limits=sample).documents)
             assert not reader.finished
         report = reader.run(collector)
-    whole = read(corpus, limits=limits, locate=True, part_bytes=part_bytes)
+    whole = read(corpus, limits=limits, locate=True, batch_bytes=batch_bytes)
     assert reader.finished
     assert (collector.documents, report) == (whole.documents, whole.report)
     assert collector.places == whole.places
@@ -126,10 +126,10 @@ def test_stages_pause_where_a_sample_would_end(mixed, limits, part_bytes):
 
 def test_text_with_no_cut_is_one_document(write):
     text = "ACGT" * 50_000
-    assert read(write("a.txt", text), part_bytes=1000).documents == [text]
+    assert read(write("a.txt", text), batch_bytes=1000).documents == [text]
     own = _core.Splitter(r"[\s\S]")
     assert (
-        read(write("b.txt", "a b " * 50_000), part_bytes=1000, splitter=own).report.documents == 1
+        read(write("b.txt", "a b " * 50_000), batch_bytes=1000, splitter=own).report.documents == 1
     )
 
 
@@ -143,38 +143,38 @@ def test_a_consumers_text_error_names_the_document(write):
     splitter = _core.Splitter("[a-z]+")
     counter = _core.Counter(splitter)
     with pytest.raises(ToktuiError, match=r"a.jsonl, line 2: .*!.* matches every character"):
-        Reader(corpus, splitter, job).run(lambda piece: counter.add(piece.batch, job.stop))
+        Reader(corpus, splitter, job).run(lambda located: counter.add(located.batch, job.stop))
 
 
 def test_a_failing_consumer_releases_those_waiting_their_turn(mixed):
-    def consume(piece):
-        if piece.index >= 5:
+    def consume(located):
+        if located.index >= 5:
             raise OSError("full")
-        with piece.turn():
+        with located.turn():
             pass
 
     with pytest.raises(OSError, match="full"):
-        Reader(mixed[0], SPLITTER, Context(), threads=4, ordered=True, part_bytes=40).run(consume)
+        Reader(mixed[0], SPLITTER, Context(), threads=4, ordered=True, batch_bytes=40).run(consume)
 
 
 def test_a_file_that_shrinks_is_noticed(write):
     corpus = corpus_of(write("a.txt", "word " * 100_000))
     write("a.txt", "word " * 50_000)
     with pytest.raises(ToktuiError, match=r"a\.txt shrank"):
-        read(corpus, part_bytes=100_000)
+        read(corpus, batch_bytes=100_000)
 
 
 def test_the_estimate_respects_limits(write):
     corpus = corpus_of(write("a.txt", "word<|endoftext|>" * 60_000))
     for limits, expected in [(NO_LIMITS, 240_000), (Limits(max_docs=30_000), 120_000)]:
-        reader = Reader(corpus, SPLITTER, Context(), limits, 1, ordered=True, part_bytes=1 << 16)
+        reader = Reader(corpus, SPLITTER, Context(), limits, 1, ordered=True, batch_bytes=1 << 16)
         with reader:
             estimate = reader.run(len_of_batch, until_bytes=40_000).estimated_bytes
         assert estimate == pytest.approx(expected, rel=0.05)
 
 
-def len_of_batch(piece):
-    return len(piece.batch)
+def len_of_batch(located):
+    return len(located.batch)
 
 
 @pytest.fixture
@@ -205,7 +205,7 @@ def test_a_silent_pipe_can_be_cancelled(pipe):
 @needs_fifo
 def test_a_limit_ends_a_pipe_that_stays_open(pipe):
     write_later(pipe, b"a<|endoftext|>" * 8000, close=False)
-    assert read("pipe", limits=Limits(max_docs=2), part_bytes=1000).documents == ["a", "a"]
+    assert read("pipe", limits=Limits(max_docs=2), batch_bytes=1000).documents == ["a", "a"]
 
 
 @needs_fifo
@@ -213,7 +213,7 @@ def test_a_pipe_can_be_spooled_but_not_divided(pipe):
     write_later(pipe, b'{"text": "a"}\n' * 50_000, close=True)
     corpus = corpus_of("pipe")
     with pytest.raises(UsageError, match="pipe cannot be divided"):
-        corpus.shares(2)
+        corpus.parts(2)
     with spooled(corpus, Context()) as copy:
         assert read(copy).documents == read(copy).documents == ["a"] * 50_000
 
@@ -222,8 +222,8 @@ def test_a_pipe_can_be_spooled_but_not_divided(pipe):
 def test_without_limits_a_slow_file_holds_up_no_other(pipe, write):
     corpus, seen = corpus_of("pipe", write("a.txt.gz", gzip.compress(b"later"))), []
 
-    def consume(piece):
-        seen.extend(piece.batch.texts())
+    def consume(located):
+        seen.extend(located.batch.texts())
         job.cancel()
 
     job = Call(lambda job: Reader(corpus, SPLITTER, job, threads=2).run(consume))

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from toktui.engine.recipe.reading import NO_LIMITS, Limits
 from toktui.engine.sources.corpus import Corpus
-from toktui.engine.sources.parts import Load
 from toktui.engine.sources.report import Findings, ReadReport
+from toktui.engine.sources.tasks import TaskResult
 from toktui.rustbpe import _core
 
 
-class Tally:
+class Ledger:
     def __init__(self, corpus: Corpus, limits: Limits, splitter: _core.Splitter) -> None:
         self.findings = Findings()
         self.complete = False
@@ -23,7 +23,7 @@ class Tally:
         self._cropped = 0, 0
         self._text_bytes = self._documents = self._chars = 0
 
-    def admit(self, load: Load) -> Load:
+    def admit(self, load: TaskResult) -> TaskResult:
         """Apply the limits. If there are any, loads must come in reading order."""
         if self._budget and load.batch:
             load = replace(load, batch=self._budget.admit(load.batch))

@@ -1,7 +1,7 @@
 """The units of reading.
 
-A plan yields parts in reading order, doing only what must be done in sequence. Calling a part does
-the rest, on any thread. A plan may also yield another plan, which can then advance beside it.
+A schedule yields tasks in reading order, doing only what must be done in sequence. Calling a task
+does the rest, on any thread. A schedule may also yield another, which can then advance beside it.
 """
 
 from collections.abc import Callable, Generator
@@ -14,16 +14,16 @@ from toktui.engine.sources.report import Finding
 from toktui.engine.sources.storage import Check
 from toktui.rustbpe import _core
 
-PART_BYTES = 4 << 20
-LONGEST_PART = 2 << 30
+BATCH_BYTES = 4 << 20
+LONGEST_BATCH = 2 << 30
 
 Locate: TypeAlias = Callable[[int], str]
 """Names the file and place of a batch's document."""
 
 
 @dataclass(frozen=True, slots=True)
-class Load:
-    """What a part gives."""
+class TaskResult:
+    """What a task gives."""
 
     batch: _core.Batch | None = None
     locate: Locate = str
@@ -33,22 +33,22 @@ class Load:
     admitted: bool = False  # the limits have been applied
 
 
-Part: TypeAlias = Callable[[], Load]
-Plan: TypeAlias = Generator["Part | Plan", None, None]
+Task: TypeAlias = Callable[[], TaskResult]
+Schedule: TypeAlias = Generator["Task | Schedule", None, None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
-    """What every plan needs."""
+class ReadSetup:
+    """What every schedule needs."""
 
     options: ReadOptions
     splitter: _core.Splitter
     check: Check
     whole_documents: bool = False  # spans must not end inside a document
-    part_bytes: int = PART_BYTES
+    batch_bytes: int = BATCH_BYTES
 
 
-def ready(load: Load) -> Part:
+def ready(load: TaskResult) -> Task:
     return lambda: load
 
 
@@ -79,5 +79,5 @@ def explain_text_error(error: _core.TextError, place: str) -> ToktuiError:
 
 
 def too_long(name: str, what: str) -> ToktuiError:
-    cause = f"{name} runs for over {LONGEST_PART >> 30} GiB without {what}."
+    cause = f"{name} runs for over {LONGEST_BATCH >> 30} GiB without {what}."
     return ToktuiError(cause, "Check --input-format and --text-separator, or divide the file.")
