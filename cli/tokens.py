@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from toktui.engine.base.display import visible
-from toktui.engine.tokenizer.inspection import Piece, Token
+from toktui.engine.tokenizer.inspection import TextToken, Token
 
 _TINTS = ("#bcd7ff", "#ffdfae", "#c3ecc3", "#f6c9e0", "#dccfff")
 _LIST_STYLES = ("cyan", "")
@@ -34,14 +34,14 @@ def token_row(tokens: Iterable[Token], width: int, longest: int = 28) -> Text:
     return row
 
 
-def print_pieces(console: Console, pieces: Sequence[Piece]) -> None:
+def print_pieces(console: Console, pieces: Sequence[TextToken]) -> None:
     """Each token over its id. Lines end where the text's do, and where the terminal does."""
     for line in _lines(pieces, max(console.width, _NARROWEST)):
         for row in zip(*line, strict=True):
             console.print(Text(" ").join(row), soft_wrap=True)
 
 
-def _lines(pieces: Sequence[Piece], width: int) -> Iterator[list[tuple[Text, Text]]]:
+def _lines(pieces: Sequence[TextToken], width: int) -> Iterator[list[tuple[Text, Text]]]:
     line: list[tuple[Text, Text]] = []
     used = 0
     for index, piece in enumerate(pieces):

@@ -11,7 +11,7 @@ from toktui.engine.base.units import format_bytes, format_duration, plural
 from toktui.engine.recipe.keywords import command_line
 from toktui.engine.runs.folders import LATEST
 from toktui.engine.runs.loading import Loaded, load_tokenizer
-from toktui.engine.tokenizer.inspection import Inspector, Piece, cut
+from toktui.engine.tokenizer.inspection import Inspector, TextToken, tokenize
 
 _MOST_SPECIALS = 24
 
@@ -35,7 +35,7 @@ def inspect(
         inspector = Inspector(loaded.vocabulary, frequencies)
         out.result(_overview(loaded, inspector), lambda: _show_overview(out, loaded, inspector))
         return
-    pieces = cut(loaded.vocabulary, text)
+    pieces = tokenize(loaded.vocabulary, text)
     if unknown := b"".join(piece.data for piece in pieces if piece.id is None).decode():
         out.warn(f"{loaded.label} cannot encode {plural(len(unknown), 'character')} of the text.")
     record = {
@@ -127,7 +127,7 @@ def _show_overview(out: Output, loaded: Loaded, inspector: Inspector) -> None:
             )
 
 
-def _show_pieces(out: Output, pieces: tuple[Piece, ...]) -> None:
+def _show_pieces(out: Output, pieces: tuple[TextToken, ...]) -> None:
     from toktui.cli.tokens import print_pieces
 
     print_pieces(out.console, pieces)

@@ -20,10 +20,10 @@ from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.files import write_file
 from toktui.engine.formats import byte_level, hf
 from toktui.engine.formats.base import DamagedError, read_bytes
-from toktui.engine.formats.hf_engine import Engine, library
 from toktui.engine.formats.oniguruma import to_oniguruma
 from toktui.engine.hub import models
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.tokenizer.library import Engine, library
 
 
 class HuggingFaceTokenizer(BaseTokenizer):

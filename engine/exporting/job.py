@@ -19,7 +19,7 @@ from toktui.engine.formats.checks import AWKWARD_TEXTS
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.folders import Run
 from toktui.engine.runs.loading import Loaded
-from toktui.engine.tokenizer.cutting import cut
+from toktui.engine.tokenizer.cutting import cut_to_size
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -221,7 +221,7 @@ def _first_documents(recipe: Recipe, stop: _core.Stop) -> list[str]:
 
 
 def _cut(loaded: Loaded, size: int) -> Vocabulary:
-    vocabulary = cut(loaded.vocabulary, size)
+    vocabulary = cut_to_size(loaded.vocabulary, size)
     recipe = loaded.run.recipe if loaded.run else None
     if recipe and len(vocabulary.tokens) <= recipe.superword_from:  # no superword is left
         patterns = _core.PATTERNS.values()

@@ -115,27 +115,21 @@ def tokens_by_id(ranks: Iterable[tuple[bytes, int]], path: Path) -> tuple[bytes 
 
 def checked(vocabulary: Vocabulary, path: Path) -> Vocabulary:
     """Refuse a vocabulary from a file unless the rest of toktui can rely on it."""
-    fault = _token_fault(vocabulary.tokens) or _special_fault(vocabulary) or _char_fault(vocabulary)
-    if fault:
+    fault = _token_fault(vocabulary) or _added_fault(vocabulary) or _char_fault(vocabulary)
+    if fault := fault or _stage_fault(vocabulary):
         raise DamagedError(path, fault)
-    try:
-        vocabulary.splitter  # noqa: B018  (compiles it)
-    except ValueError as error:
-        raise DamagedError(path, f"its pattern is not a valid regex ({error})") from error
     return vocabulary
 
 
-def _token_fault(tokens: Sequence[bytes | None]) -> str | None:
-    present = [token for token in tokens if token is not None]
-    distinct = set(present)
-    if not present:
+def _token_fault(vocabulary: Vocabulary) -> str | None:
+    tokens, ranks = vocabulary.tokens, vocabulary.ranks
+    if not ranks:
         return "it holds no tokens"
-    if b"" in distinct:
-        return f"token {tokens.index(b'')} is empty"
-    if len(distinct) < len(present):
-        last_ids = {token: rank for rank, token in enumerate(tokens)}
-        rank = next(i for i, token in enumerate(tokens) if token and last_ids[token] != i)
-        return f"ids {rank} and {last_ids[tokens[rank]]} are the same token"
+    stand_ins = set(vocabulary.fallback.byte_ids) - {None}
+    if vocabulary.runs_in_core and len(ranks) + len(stand_ins) < len(tokens) - tokens.count(None):
+        for rank, token in enumerate(tokens):
+            if token is not None and rank not in stand_ins and ranks[token] != rank:
+                return f"ids {rank} and {ranks[token]} are the same token"
     return None
 
 
@@ -146,12 +140,26 @@ def _char_fault(vocabulary: Vocabulary) -> str | None:
     return None
 
 
-def _special_fault(vocabulary: Vocabulary) -> str | None:
-    taken: set[int] = set()
+def _added_fault(vocabulary: Vocabulary) -> str | None:
     for text, rank in vocabulary.specials.items():
-        if rank in taken or (rank < len(vocabulary.tokens) and vocabulary.tokens[rank]):
+        if rank < len(vocabulary.tokens) and vocabulary.tokens[rank] is not None:
             return f"the special token {text!r} shares its id, {rank}, with another token"
-        taken.add(rank)
+    return None
+
+
+def _stage_fault(vocabulary: Vocabulary) -> str | None:
+    """The core checks the stages as it builds them."""
+    if vocabulary.runs_in_core != (vocabulary.model_name == "BPE"):
+        return f"its {vocabulary.model_name} model is not whole"
+    try:
+        if vocabulary.is_plain:
+            vocabulary.splitter  # noqa: B018
+        elif vocabulary.runs_in_core:
+            vocabulary.encoder  # noqa: B018
+    except (TypeError, ValueError) as error:
+        if vocabulary.is_plain:
+            return f"its pattern is not a valid regex ({error})"
+        return f"its stages do not fit together ({error})"
     return None
 
 

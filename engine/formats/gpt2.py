@@ -16,7 +16,7 @@ from toktui.engine.formats.base import (
 )
 from toktui.engine.formats.checks import compare_ids, installed_version, not_installed
 from toktui.engine.formats.hf import layout
-from toktui.engine.formats.hf_engine import INSTALL_HINT, Engine
+from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from toktui.engine.formats import hf_engine, merge_lists
-from toktui.engine.formats.base import Format, Verification, needs_bytes
+from toktui.engine.formats import merge_lists
+from toktui.engine.formats.base import Format, MismatchError, Verification, needs_bytes
 from toktui.engine.formats.checks import compare_ids, installed_version, not_installed
 from toktui.engine.formats.oniguruma import DialectError, to_oniguruma
 from toktui.engine.tokenizer import chat
+from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 TOKENIZER_NAME = "tokenizer.json"
@@ -117,9 +118,11 @@ def _caveat(vocabulary: Vocabulary) -> str | None:
 
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
     if not installed_version("tokenizers"):
-        return not_installed("tokenizers", hf_engine.INSTALL_HINT)
-    engine = hf_engine.Engine(files[0].read_text(encoding="utf-8"))
-    engine.check_specials(vocabulary.specials)
+        return not_installed("tokenizers", INSTALL_HINT)
+    engine = Engine(files[0].read_text(encoding="utf-8"))
+    for text, rank in vocabulary.specials.items():
+        if (theirs := engine.specials.get(text)) != rank:
+            raise MismatchError(f"tokenizers gives {text!r} the id {theirs}, not {rank}")
     return compare_ids("tokenizers", engine.encode, vocabulary, texts)
 
 

@@ -2,14 +2,18 @@
 
 `tokens` has an entry for each id: the token's bytes in hex, the ids of its two halves, or null
 for a gap or a special. Halves keep the file small however long the tokens are.
+
+Version 2 adds stages and a model's configuration. A tokenizer that has none of those is still
+written as version 1, which every toktui reads.
 """
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.formats import native_stages
 from toktui.engine.formats.base import (
     DamagedError,
     Format,
@@ -21,10 +25,10 @@ from toktui.engine.formats.base import (
     is_text,
     read_json,
 )
-from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import Matching, Vocabulary
 
 FILE_NAME = "toktui.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Each pair of halves can double a token, so forty lines could otherwise ask for a terabyte.
 _MAX_TOKEN_BYTES = 1 << 32
@@ -35,16 +39,20 @@ def dumps(vocabulary: Vocabulary) -> bytes:
     for rank, halves in vocabulary.known_merges.items():
         if halves[0] < rank > halves[1]:
             entries[rank] = halves
+    stages = native_stages.to_json(vocabulary)
     fields = {
-        "format_version": FORMAT_VERSION,
+        "format_version": 2 if stages or _version_1_fault(vocabulary) else 1,
         "pattern": vocabulary.pattern,
         "alphabet": vocabulary.alphabet,
         "matching": vocabulary.matching,
         "specials": dict(vocabulary.specials),
         "base_size": vocabulary.base_size,
+        **stages,
         "tokens": entries,
     }
-    encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=bytes.hex).encode
+    encode = json.JSONEncoder(
+        separators=(",", ":"), check_circular=False, default=native_stages.json_form
+    ).encode
     lines = ",\n".join(f'"{name}": {encode(value)}' for name, value in fields.items())
     return f"{{\n{lines}\n}}\n".encode()
 
@@ -64,10 +72,21 @@ def from_json(document: dict[str, Any], path: Path) -> Vocabulary:
         matching=document["matching"],
         known_merges=merges,
         base_size=document["base_size"],
+        **native_stages.from_json(document, path),
     )
+    if document["format_version"] == 1 and (fault := _version_1_fault(vocabulary)):
+        raise DamagedError(path, fault)
     if checked(vocabulary, path).base_size > vocabulary.size:
         raise DamagedError(path, '"base_size" lies beyond its last id')
     return vocabulary
+
+
+def _version_1_fault(vocabulary: Vocabulary) -> str | None:
+    if b"" in vocabulary.tokens:
+        return f"token {vocabulary.tokens.index(b'')} is empty"
+    if len(set(vocabulary.specials.values())) < len(vocabulary.specials):
+        return "a special token shares its id with another"
+    return None
 
 
 def _check_header(document: dict[str, Any], path: Path) -> None:
@@ -77,11 +96,12 @@ def _check_header(document: dict[str, Any], path: Path) -> None:
             f"{path} has format version {version}, and this toktui reads up to {FORMAT_VERSION}.",
             "Upgrade toktui.",
         )
+    pattern = document.get("pattern")
     soundness = {
-        "format_version": version == FORMAT_VERSION,
-        "pattern": is_text(document.get("pattern")),
+        "format_version": version in (1, 2),
+        "pattern": is_text(pattern) or (pattern == "" and version == 2),
         "alphabet": document.get("alphabet") in ("bytes", "chars"),
-        "matching": document.get("matching") in ("merges", "longest"),
+        "matching": document.get("matching") in get_args(Matching),
         "base_size": is_id(document.get("base_size")),
         "tokens": isinstance(document.get("tokens"), list),
     }
@@ -126,7 +146,7 @@ def _parse_tokens(
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
     if read(files[0]) != vocabulary:
         raise MismatchError("it reads back as another tokenizer")
-    return Verification(True, "toktui reads back the same tokens, pattern and special tokens.")
+    return Verification(True, "toktui reads back the same tokenizer.")
 
 
 FORMAT = Format(

@@ -6,7 +6,7 @@ from toktui.engine.base.errors import UsageError
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
-def cut(vocabulary: Vocabulary, size: int) -> Vocabulary:
+def cut_to_size(vocabulary: Vocabulary, size: int) -> Vocabulary:
     """Drop the last merges, and move down the special tokens that follow them."""
     if size == vocabulary.size:
         return vocabulary

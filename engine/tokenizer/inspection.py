@@ -17,7 +17,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
+class TextToken:
     """A token in a text. The id is None for characters that the tokenizer does not have."""
 
     id: int | None
@@ -64,27 +64,27 @@ def unknown_characters(vocabulary: Vocabulary, text: str) -> list[str]:
     return [char for char in dict.fromkeys(text) if char.encode() not in vocabulary.ranks]
 
 
-def cut(vocabulary: Vocabulary, text: str) -> tuple[Piece, ...]:
+def tokenize(vocabulary: Vocabulary, text: str) -> tuple[TextToken, ...]:
     """The pieces of a text, which always add up to it. Text that spells a special stays text."""
     text = _SURROGATE.sub("\ufffd", text)
     unknown = set(unknown_characters(vocabulary, text))
     if not unknown:
         return _cut_known(vocabulary, text)
-    pieces: list[Piece] = []
+    pieces: list[TextToken] = []
     for is_unknown, run in groupby(text, unknown.__contains__):
         if is_unknown:
-            pieces += (Piece(None, char.encode()) for char in run)
+            pieces += (TextToken(None, char.encode()) for char in run)
         else:
             pieces += _cut_known(vocabulary, "".join(run))
     return tuple(pieces)
 
 
-def _cut_known(vocabulary: Vocabulary, text: str) -> tuple[Piece, ...]:
+def _cut_known(vocabulary: Vocabulary, text: str) -> tuple[TextToken, ...]:
     try:
         ids = vocabulary.encoder.encode(text)
     except _core.TextError:  # a user's own pattern leaves some of it unmatched
-        return (Piece(None, text.encode()),)
-    return tuple(Piece(token_id, vocabulary.token_bytes(token_id)) for token_id in ids)
+        return (TextToken(None, text.encode()),)
+    return tuple(TextToken(token_id, vocabulary.token_bytes(token_id)) for token_id in ids)
 
 
 class Inspector:

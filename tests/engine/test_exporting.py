@@ -22,7 +22,7 @@ from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError
 from toktui.engine.exporting.job import Export, ExportJob, check_exports
 from toktui.engine.formats import FORMATS
 from toktui.engine.runs.loading import Loaded, load_vocabulary
-from toktui.engine.tokenizer.cutting import cut
+from toktui.engine.tokenizer.cutting import cut_to_size
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*combining marks")
 
@@ -54,8 +54,8 @@ def test_a_cut_equals_training_at_that_size(larger, smaller, corpus, tmp_path):
 @pytest.mark.parametrize("size", [0, 264, 1201])
 def test_a_cut_keeps_the_bytes_and_the_specials(size):
     with pytest.raises(UsageError, match="between 265 and 1,200"):
-        cut(trained(), size)
-    assert cut(trained(), 265) == trained(size=265)
+        cut_to_size(trained(), size)
+    assert cut_to_size(trained(), 265) == trained(size=265)
 
 
 def test_an_extension_exports_and_is_cut_only_down_to_its_base(corpus, tmp_path):
@@ -65,9 +65,11 @@ def test_an_extension_exports_and_is_cut_only_down_to_its_base(corpus, tmp_path)
     vocabulary = extended.vocabulary
     path = extended.export("hf", tmp_path / "hf") / "tokenizer.json"
     assert tokenizers_ids(path) == tiktoken_ids(vocabulary) == extended.encode(TEXTS)
-    assert cut(vocabulary, 500) == toktui.train(corpus, vocab_size=500, **options).vocabulary
+    assert (
+        cut_to_size(vocabulary, 500) == toktui.train(corpus, vocab_size=500, **options).vocabulary
+    )
     with pytest.raises(UsageError, match="between 401 and 700"):
-        cut(vocabulary, 400)
+        cut_to_size(vocabulary, 400)
     rows = json.loads(extended.export("new-tokens", tmp_path / "new.json").read_bytes())["tokens"]
     assert [row["id"] for row in rows] == list(range(400, 700))
     for row in rows:

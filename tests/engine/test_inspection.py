@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from toktui.engine.hub import baselines
-from toktui.engine.tokenizer.inspection import Inspector, Piece, cut, is_partial
+from toktui.engine.tokenizer.inspection import Inspector, TextToken, is_partial, tokenize
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
 
@@ -24,18 +24,22 @@ def inspector(vocabulary):
 
 
 def test_a_text_is_cut_into_its_tokens(vocabulary):
-    assert cut(vocabulary, "the the한") == (
-        Piece(THE, b"the"),
-        Piece(SPACE_THE, b" the"),
-        Piece(HALF_CHAR, b"\xed\x95"),
-        Piece(0x9C, b"\x9c"),
+    assert tokenize(vocabulary, "the the한") == (
+        TextToken(THE, b"the"),
+        TextToken(SPACE_THE, b" the"),
+        TextToken(HALF_CHAR, b"\xed\x95"),
+        TextToken(0x9C, b"\x9c"),
     )
-    assert END not in [piece.id for piece in cut(vocabulary, "<|the end|>")]
+    assert END not in [piece.id for piece in tokenize(vocabulary, "<|the end|>")]
 
 
 def test_characters_outside_the_alphabet_have_no_id():
     letters = Vocabulary(tokens=(b"a", b"b", b"ab"), pattern=PATTERN, alphabet="chars")
-    assert cut(letters, "abЖa") == (Piece(2, b"ab"), Piece(None, "Ж".encode()), Piece(0, b"a"))
+    assert tokenize(letters, "abЖa") == (
+        TextToken(2, b"ab"),
+        TextToken(None, "Ж".encode()),
+        TextToken(0, b"a"),
+    )
 
 
 def test_pieces_add_up_to_the_text(vocabulary):
@@ -46,7 +50,7 @@ def test_pieces_add_up_to_the_text(vocabulary):
         text = "".join(random.choices("the \n\x1b한😀\ud800", k=random.randrange(30)))
         expected = text.replace("\ud800", "\ufffd").encode()
         for each in (vocabulary, letters, gappy):
-            assert b"".join(piece.data for piece in cut(each, text)) == expected
+            assert b"".join(piece.data for piece in tokenize(each, text)) == expected
 
 
 @pytest.mark.parametrize(

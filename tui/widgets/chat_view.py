@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.tokenizer.inspection import Piece
+from toktui.engine.tokenizer.inspection import TextToken
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.tui.text import failure, muted
 from toktui.tui.widgets.controls import TextBox
@@ -55,6 +55,6 @@ class ChatView(Vertical):
         except (ValueError, RecursionError) as error:
             self.flow.say(failure(ToktuiError(f"That is not a conversation yet: {error}.")))
         else:
-            pieces = [Piece(token_id, vocabulary.token_bytes(token_id)) for token_id in ids]
+            pieces = [TextToken(token_id, vocabulary.token_bytes(token_id)) for token_id in ids]
             self.flow.border_subtitle = muted(f"{sum(mask):,} of {len(ids):,} tokens are learned")
             self.flow.show(pieces, show_ids=self._show_ids, mask=mask)

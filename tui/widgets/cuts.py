@@ -7,7 +7,7 @@ from textual.containers import Container
 from toktui.engine.base.units import plural
 from toktui.engine.evaluation.results import Evaluation, Row
 from toktui.engine.evaluation.tables import labels
-from toktui.engine.tokenizer.inspection import Piece, cut
+from toktui.engine.tokenizer.inspection import TextToken, tokenize
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.tui.text import line, muted
 from toktui.tui.widgets.token_flow import TokenFlow
@@ -16,11 +16,13 @@ DRAWN_TOKENS = 4000
 EXCERPT_CHARS = 3000
 
 
-def cut_by_each(vocabularies: Mapping[str, Vocabulary], text: str) -> dict[str, Sequence[Piece]]:
-    return {name: cut(vocabulary, text) for name, vocabulary in vocabularies.items()}
+def cut_by_each(
+    vocabularies: Mapping[str, Vocabulary], text: str
+) -> dict[str, Sequence[TextToken]]:
+    return {name: tokenize(vocabulary, text) for name, vocabulary in vocabularies.items()}
 
 
-def cuts_of(row: Row, evaluation: Evaluation) -> dict[str, Sequence[Piece]]:
+def cuts_of(row: Row, evaluation: Evaluation) -> dict[str, Sequence[TextToken]]:
     names = labels(evaluation)
     vocabularies = {names[column.name]: column.vocabulary for column in evaluation.columns}
     return cut_by_each(vocabularies, row.text[:EXCERPT_CHARS])
@@ -29,7 +31,7 @@ def cuts_of(row: Row, evaluation: Evaluation) -> dict[str, Sequence[Piece]]:
 class Cuts(Container):
     """Stacked, unless the stylesheet sets them side by side."""
 
-    async def show(self, cuts: Mapping[str, Sequence[Piece]], *, show_ids: bool) -> None:
+    async def show(self, cuts: Mapping[str, Sequence[TextToken]], *, show_ids: bool) -> None:
         if len(self.children) != len(cuts):
             await self.remove_children()
             await self.mount_all(TokenFlow(empty="Nothing to cut.") for _ in cuts)
@@ -43,7 +45,7 @@ class Cuts(Container):
             flow.show(pieces[:DRAWN_TOKENS], show_ids=show_ids)
 
 
-def _caption(pieces: Sequence[Piece]) -> str:
+def _caption(pieces: Sequence[TextToken]) -> str:
     if not pieces:
         return ""
     ratio = f"{sum(len(piece.data) for piece in pieces) / len(pieces):.2f} bytes/token"

@@ -10,7 +10,7 @@ from textual.strip import Strip
 from textual.visual import Visual
 
 from toktui.engine.base.display import visible
-from toktui.engine.tokenizer.inspection import Piece
+from toktui.engine.tokenizer.inspection import TextToken
 from toktui.themes import TOKEN_COLORS
 
 _Chip = tuple[str, str, str]
@@ -32,7 +32,7 @@ class TokenFlow(ScrollView, can_focus=True):
         self, *, empty: str = "", line_ends: tuple[bytes, ...] = (b"\n",), id: str | None = None
     ) -> None:
         super().__init__(id=id, classes="panel")
-        self.tokens: Sequence[Piece] = ()
+        self.tokens: Sequence[TextToken] = ()
         self._message = Content.styled(empty, "$muted")
         self._line_ends = line_ends
         self._show_ids = False
@@ -40,7 +40,7 @@ class TokenFlow(ScrollView, can_focus=True):
         self._rows: list[list[_Chip]] = []
 
     def show(
-        self, tokens: Sequence[Piece], *, show_ids: bool = False, mask: Sequence[int] = ()
+        self, tokens: Sequence[TextToken], *, show_ids: bool = False, mask: Sequence[int] = ()
     ) -> None:
         """Tokens whose `mask` is 0 are drawn plain."""
         self.tokens, self._show_ids, self._mask = tokens, show_ids, mask
@@ -76,7 +76,7 @@ class TokenFlow(ScrollView, can_focus=True):
             parts += [shown, (" " * (_room(text, label) - cell_len(shown[0])), "")]
         return Content.assemble(*parts).truncate(width)
 
-    def _style(self, index: int, token: Piece) -> str:
+    def _style(self, index: int, token: TextToken) -> str:
         if token.id is None:
             return "strike $error"
         if self._mask and not self._mask[index]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from toktui.engine.tokenizer.cutting import cut
+from toktui.engine.tokenizer.cutting import cut_to_size
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training.plan import Plan
 from toktui.engine.training.scoring import Probe
@@ -73,7 +73,7 @@ def vocabulary_curve(
     cost = dict.fromkeys(sizes, 0.0)
     for (probe, share), histogram in zip(probes, histograms, strict=True):
         if vocabulary.matching == "longest":  # a token does not fall apart into its halves
-            tokens = [sum(probe.histogram(cut(vocabulary, size), stop)) for size in sizes]
+            tokens = [sum(probe.histogram(cut_to_size(vocabulary, size), stop)) for size in sizes]
         else:
             tokens = _tokens_without_last_merges(
                 vocabulary, histogram, [n - specials for n in sizes]

@@ -25,6 +25,7 @@ def test_version_1_opens_and_is_still_what_is_written():
     [
         trained,
         characters,
+        lambda: replace(trained().with_roles(eos="<|end|>"), chat_template="{{ messages }}"),
         lambda: with_tokens(b"xyz", None, None, b"ab", specials={"<|é\n|>": 257, "far": 900}),
         lambda: replace(trained(), base_size=1200).with_merges([(300, 301)]),
         lambda: replace(with_tokens(b"abc", b"ab"), known_merges={256: (257, 99)}),
@@ -46,7 +47,7 @@ def test_a_huge_token_takes_no_room():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "format version 2.*Upgrade"),
+        ({"format_version": 3}, "format version 3.*Upgrade"),
         ({"format_version": None}, '"format_version" is missing'),
         ({"pattern": "("}, "not a valid regex"),
         ({"alphabet": "words"}, '"alphabet"'),

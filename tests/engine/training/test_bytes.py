@@ -11,7 +11,7 @@ from support.training import SEPARATOR, documents, job, learned, train, unspaced
 from toktui.engine.base import memory
 from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.runs import folders
-from toktui.engine.tokenizer.cutting import cut
+from toktui.engine.tokenizer.cutting import cut_to_size
 from toktui.engine.training import budget
 from toktui.rustbpe import _core
 
@@ -74,7 +74,7 @@ def test_the_last_shard_is_left_out_unless_validation_is_given(tmp_path):
 def test_a_cut_equals_training_at_that_size(tmp_path, options):
     source = write(tmp_path / "a.txt", documents())
     large, small = (train(source, vocab_size=size, **options).vocabulary for size in (900, 500))
-    assert cut(large, 500) == small
+    assert cut_to_size(large, 500) == small
 
 
 @pytest.mark.parametrize("cap", [1, 2, 16])

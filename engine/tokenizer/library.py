@@ -1,0 +1,89 @@
+"""Hugging Face's `tokenizers`, 0.2x or 1.x: it runs the models that the Rust core does not."""
+
+import re
+import struct
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from toktui.engine.base.errors import ToktuiError
+
+INSTALL_HINT = "pip install tokenizers"
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_ID_CODES = {2: "H", 4: "I"}
+
+
+def library() -> Any:
+    try:
+        import tokenizers
+    except ImportError as error:
+        cause = "Hugging Face's tokenizers is not installed."
+        raise ToktuiError(cause, f"Run: {INSTALL_HINT}") from error
+    return tokenizers
+
+
+def replace_surrogates(text: str) -> str:
+    return _SURROGATE.sub("\ufffd", text)
+
+
+class Engine:
+    """A loaded `tokenizer.json`. It adds and cuts nothing, and a special's text stays text."""
+
+    def __init__(self, tokenizer_json: str) -> None:
+        self.tokenizer_json = tokenizer_json
+        tokenizer = library().Tokenizer.from_str(tokenizer_json)
+        self._options = {"add_special_tokens": False}
+        if hasattr(tokenizer, "compile"):
+            tokenizer.padding = tokenizer.truncation = None
+            self._options["encode_special_tokens"] = True
+            self.tokenizer = tokenizer.compile()
+            self.added = self.tokenizer.added_tokens
+        else:
+            tokenizer.no_padding()
+            tokenizer.no_truncation()
+            tokenizer.encode_special_tokens = True
+            self.tokenizer = tokenizer
+            self.added = tokenizer.get_added_tokens_decoder()
+        self.specials: dict[str, int] = {
+            token.content: token_id for token_id, token in self.added.items() if token.special
+        }
+
+    def __reduce__(self) -> tuple[type["Engine"], tuple[str]]:
+        return Engine, (self.tokenizer_json,)
+
+    def encode(self, text: str) -> list[int]:
+        return list(self.tokenizer.encode(text, **self._options).ids)
+
+    def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
+        return [each.ids for each in self.tokenizer.encode_batch(list(texts), **self._options)]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(list(ids), skip_special_tokens=False))
+
+
+class LibraryEncoder:
+    """The methods of `_core.Encoder`, for a Unigram or WordPiece model."""
+
+    def __init__(self, tokenizer_json: str, ids: Iterable[int]) -> None:
+        self._engine = Engine(tokenizer_json)
+        self._ids = frozenset(ids)
+
+    def encode(self, text: str) -> list[int]:
+        return self._engine.encode(replace_surrogates(text))
+
+    def encode_batch(self, texts: Sequence[str], threads: int = 0) -> list[list[int]]:
+        return self._engine.encode_batch([replace_surrogates(text) for text in texts])
+
+    def encode_word(self, word: bytes) -> list[int]:
+        return self.encode(word.decode(errors="replace"))
+
+    def decode(self, ids: Sequence[int]) -> bytes:
+        if not self._ids.issuperset(ids):  # the library would skip them in silence
+            raise KeyError(next(each for each in ids if each not in self._ids))
+        return self._engine.decode(ids).encode()
+
+    def decode_array(self, data: bytes, width: Literal[2, 4]) -> bytes:
+        return self.decode(struct.unpack(f"<{len(data) // width}{_ID_CODES[width]}", data))
+
+    def merges(self) -> dict[int, tuple[int, int]]:
+        return {}
