@@ -1,16 +1,14 @@
-"""Flags that several commands share, as types for their parameters."""
+"""Arguments and flags that only the command line has, as types for commands' parameters."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from toktui.engine.base.errors import UsageError
-from toktui.engine.base.units import parse_count, parse_megabytes, parse_size
+from toktui.engine.base.units import parse_count
 
 Value = TypeVar("Value")
-
-READING, LIMITS, RESOURCES = "Reading", "Limits", "Resources"
 
 
 def parser(parse: Callable[[str], Value]) -> Callable[[str], Value]:
@@ -37,11 +35,6 @@ def count_option(*names: str, help: str, panel: str = "") -> Any:
     return option(*names, help=help, metavar="N", panel=panel, parser=parser(parse_count))
 
 
-def given(**flags: Any) -> dict[str, Any]:
-    """The flags that were passed, so that the engine's defaults fill in the rest."""
-    return {name: value for name, value in flags.items() if value is not None}
-
-
 TokenizerArgument = Annotated[
     str,
     typer.Argument(
@@ -56,6 +49,14 @@ SourcesArgument = Annotated[
     ),
 ]
 
+OptionalSources = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[SOURCE...]",
+        help="Files, folders, globs, datasets, or - for standard input. "
+        "Default: the downloaded dataset, else sample.",
+    ),
+]
 RankPattern = Annotated[
     str | None,
     option(
@@ -67,80 +68,4 @@ RankPattern = Annotated[
 Json = Annotated[bool, option("--json", help="Write JSON Lines to standard output.")]
 Force = Annotated[bool, option("--force", help="Replace output that exists already.")]
 
-Threads = Annotated[
-    int, count_option("--threads", help="Threads to use; 0 is every core.", panel=RESOURCES)
-]
-MaxMemory = Annotated[
-    int | None,
-    option(
-        "--max-memory",
-        help="Stop with advice rather than use more, as 8GB. Default: most of what is free.",
-        metavar="SIZE",
-        panel=RESOURCES,
-        parser=parser(parse_size),
-    ),
-]
-Offline = Annotated[bool, option("--offline", help="Never use the network.", panel=RESOURCES)]
-
-InputFormat = Annotated[
-    str | None,
-    option(
-        "--input-format",
-        help="text, parquet, jsonl, json, csv or tsv. Default: by name and first bytes.",
-        metavar="KIND",
-        panel=READING,
-    ),
-]
-TextColumn = Annotated[
-    str | None,
-    option(
-        "--text-column",
-        help="The column with the text. Default: text, or the only string column.",
-        metavar="NAME",
-        panel=READING,
-    ),
-]
-TextSeparator = Annotated[
-    str | None,
-    option(
-        "--text-separator",
-        help="What divides documents in plain text; empty for nothing. Default: <|endoftext|>.",
-        metavar="TEXT",
-        panel=READING,
-    ),
-]
-OnError = Annotated[
-    Literal["replace", "skip", "fail"] | None,
-    option(
-        "--on-error",
-        help="What to do with invalid text: replace (the default), skip or fail.",
-        metavar="ACTION",
-        panel=READING,
-    ),
-]
-
-MaxChars = Annotated[
-    int | None,
-    count_option(
-        "--max-chars", "--max_chars", help="Stop after N characters; 0 is no limit.", panel=LIMITS
-    ),
-]
-DocCap = Annotated[
-    int | None,
-    count_option(
-        "--doc-cap", "--doc_cap", help="Crop each document to N characters.", panel=LIMITS
-    ),
-]
-MaxDocs = Annotated[
-    int | None, count_option("--max-docs", help="Stop after N documents.", panel=LIMITS)
-]
-SampleMb = Annotated[
-    float | None,
-    option(
-        "--sample-mb",
-        help="Read only the first MB million bytes.",
-        metavar="MB",
-        panel=LIMITS,
-        parser=parser(parse_megabytes),
-    ),
-]
+Offline = Annotated[bool, option("--offline", help="Never use the network.", panel="Resources")]

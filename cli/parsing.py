@@ -2,12 +2,14 @@
 
 import inspect
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import typer
 from typer.core import TyperCommand
 
+from toktui.cli.output import Output
 from toktui.cli.terminal import paint, say, wrap
 from toktui.engine.base.errors import UsageError
 
@@ -34,6 +36,17 @@ def invoke(function: Callable[..., None], arguments: Sequence[str]) -> int:
 
 
 class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Click keeps the last of a flag that takes one value, and would not say so."""
+        given, _, in_order = self.make_parser(ctx).parse_args(list(args))
+        for flag, times in Counter(in_order).items():
+            if times > 1 and not (flag.multiple or getattr(flag, "is_flag", False)):
+                Output(json="json" in given).warn(
+                    f"{flag.opts[0]} was given {times} times. Only the last counts: "
+                    f"{given[str(flag.name)]}."
+                )
+        return super().parse_args(ctx, args)
+
     def get_help(self, ctx: Any) -> str:
         say("\n".join(self._help_lines(ctx)))
         return ""

@@ -35,7 +35,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "memory_limit": run.memory_limit,
         "threads": run.threads,
         "sources": run.sources,
-        "recipe": run.recipe,
+        "recipe": run.recipe.record(),
         "command": command_line(run.recipe),
         "warnings": run.warnings,
     }

@@ -3,22 +3,18 @@
 from dataclasses import dataclass, field, replace
 
 from toktui.engine.hub import datasets
-from toktui.engine.recipe.checks import flag
 from toktui.engine.recipe.keywords import changed_options, command_words, make_recipe
-from toktui.engine.recipe.recipe import Recipe, Resources
+from toktui.engine.recipe.options import flag_words
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import Run
 from toktui.engine.sources import ReadOptions
 from toktui.tui.jobs import Jobs
 
 
-def default_sources() -> tuple[str, ...]:
-    dataset = datasets.downloaded()
-    return (dataset.name if dataset else "sample",)
-
-
 @dataclass
 class Session:
-    recipe: Recipe = field(default_factory=lambda: make_recipe(default_sources()))
+    recipe: Recipe = field(default_factory=lambda: make_recipe(datasets.default_source()))
     resources: Resources = field(default_factory=Resources)
     run: Run | None = None
     rivals: tuple[Run, ...] = ()
@@ -38,11 +34,7 @@ class Session:
 
     def command(self, verb: str) -> list[str]:
         """The headless command that does `verb` with this recipe and these resources."""
-        words = command_words(self.recipe, verb)
-        for name, value in vars(self.resources).items():
-            if value:
-                words += [flag(name)] if value is True else [flag(name), str(value)]
-        return words
+        return [*command_words(self.recipe, verb), *flag_words(self.resources)]
 
     def is_current(self, run: Run) -> bool:
         return self.run is not None and self.run.path == run.path
@@ -58,7 +50,7 @@ class Session:
         self.recipe = make_recipe(sources, **options)
 
     def choose_column(self, column: str) -> None:
-        self.recipe = replace(self.recipe, text_column=column)
+        self.recipe = replace(self.recipe, text_column=(column,))
 
     def toggle_rival(self, run: Run) -> None:
         others = tuple(rival for rival in self.rivals if rival.path != run.path)

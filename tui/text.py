@@ -1,7 +1,6 @@
 """Users' text as something safe to draw. It never passes through markup."""
 
 import os
-import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +13,6 @@ from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.base.units import format_count
 from toktui.engine.recipe.keywords import command_words
 from toktui.engine.runs.folders import Run
-
-_SHELL_ESCAPES = {"\\": r"\\", "'": r"\'", "\n": r"\n", "\t": r"\t"}
 
 
 def line(text: str, style: str = "") -> Content:
@@ -80,28 +77,6 @@ def repeat_command(run: Run) -> list[str]:
     here = f"{Path.cwd()}{os.sep}"
     sources = tuple(source.removeprefix(here) for source in run.recipe.sources)
     return command_words(replace(run.recipe, sources=sources))
-
-
-def shell_line(words: Iterable[str]) -> str:
-    """A command that a shell reads back exactly, and that is safe to draw and to paste."""
-    return " ".join(
-        shlex.quote(word) if visible(word) == word else _escaped(word) for word in words
-    )
-
-
-def _escaped(word: str) -> str:
-    """In `$'...'` quotes, the only ones that can spell a control character or a stray byte."""
-
-    def spell(char: str) -> str:
-        if char in _SHELL_ESCAPES:
-            return _SHELL_ESCAPES[char]
-        if visible(char) == char:
-            return char
-        is_stray_byte = "\udc80" <= char <= "\udcff"
-        data = char.encode(errors="surrogateescape" if is_stray_byte else "surrogatepass")
-        return "".join(f"\\x{byte:02x}" for byte in data)
-
-    return f"$'{''.join(map(spell, word))}'"
 
 
 def explain(error: BaseException) -> str:

@@ -9,6 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.screen import Screen
 
+from toktui.engine.base.shell import command_line
 from toktui.engine.runs.folders import Run, find_run
 from toktui.tui.dialogs.help import Help
 from toktui.tui.screens.data import DataPage
@@ -20,7 +21,6 @@ from toktui.tui.screens.runs import RunsPage
 from toktui.tui.screens.train import TrainPage
 from toktui.tui.screens.tune import TunePage
 from toktui.tui.session import Session
-from toktui.tui.text import shell_line
 from toktui.tui.widgets.footer import Footer
 from toktui.tui.widgets.header import Header
 
@@ -109,7 +109,7 @@ class Workbench(Screen[None]):
         self.page.rest()
 
     def action_copy_command(self) -> None:
-        self.app.copy_to_clipboard(command := shell_line(self.page.command()))
+        self.app.copy_to_clipboard(command := command_line(self.page.command()))
         self.notify(command, title="Copied", markup=False)
 
     def action_help(self) -> None:
@@ -150,7 +150,7 @@ class Workbench(Screen[None]):
             self.page.enter()
             self.page.changed()
         self._header.describe(self.page.NAME, self.session)
-        self._footer.describe(shell_line(self.page.command()))
+        self._footer.describe(command_line(self.page.command()))
 
     @work
     async def _open_latest_run(self) -> None:

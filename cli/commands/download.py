@@ -1,6 +1,5 @@
 """`toktui download`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +8,7 @@ import typer
 from toktui.cli import options
 from toktui.cli.options import count_option, option
 from toktui.cli.output import Output
+from toktui.engine.base import shell
 from toktui.engine.base.units import format_bytes, format_duration, plural
 from toktui.engine.hub.datasets import OnDisk
 from toktui.engine.hub.download import DEFAULT_WORKERS, Download, DownloadJob, DownloadProgress
@@ -104,6 +104,6 @@ def _show(out: Output, result: Download, held_out: str, train_words: list[str]) 
             ("Kept", f"{plural(kept, 'file')} already there, and sound" if kept else ""),
             ("Held out", held_out),
             ("Folder", str(result.folder)),
-            ("Next", shlex.join(["toktui", "train", *train_words])),
+            ("Next", shell.command_line(["toktui", "train", *train_words])),
         ],
     )

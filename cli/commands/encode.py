@@ -5,15 +5,19 @@ from typing import Annotated, Any, Literal
 
 from toktui.cli import options
 from toktui.cli.events import plain
-from toktui.cli.options import count_option, given, option
+from toktui.cli.flags import with_flags
+from toktui.cli.options import count_option, option
 from toktui.cli.output import Output
 from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
 from toktui.engine.encoding import Delimiter, Encoded, EncodeJob, EncodeOptions, EncodeProgress
-from toktui.engine.sources import Limits, ReadOptions
+from toktui.engine.recipe.options import build
+from toktui.engine.recipe.reading import Limits, ReadOptions
+from toktui.engine.recipe.resources import Resources
 
 _DOCUMENTS = "Documents"
 
 
+@with_flags(Limits, ReadOptions, Resources, without={"max_memory"})
 def encode(
     tokenizer: options.TokenizerArgument,
     sources: options.SourcesArgument,
@@ -55,25 +59,7 @@ def encode(
             panel=_DOCUMENTS,
         ),
     ] = None,
-    input_format: options.InputFormat = None,
-    text_column: options.TextColumn = None,
-    text_separator: options.TextSeparator = None,
-    on_error: options.OnError = None,
-    max_chars: options.MaxChars = None,
-    doc_cap: options.DocCap = None,
-    sample_mb: options.SampleMb = None,
-    max_docs: options.MaxDocs = None,
-    threads: options.Threads = 0,
-    ray: Annotated[
-        str | None,
-        option(
-            "--ray",
-            help="Encode on a Ray cluster: auto, local or its address.",
-            metavar="ADDRESS",
-            panel=options.RESOURCES,
-        ),
-    ] = None,
-    offline: options.Offline = False,
+    **flags: Any,
 ) -> None:
     """Turn a corpus into one flat run of token ids, with a manifest beside it.
 
@@ -82,13 +68,7 @@ def encode(
 
     The files get their names only when all of them are complete.
     """
-    reading = given(
-        input_format=input_format,
-        text_column=text_column,
-        text_separator=text_separator,
-        on_error=on_error,
-    )
-    limits = given(max_chars=max_chars, doc_cap=doc_cap, sample_mb=sample_mb, max_docs=max_docs)
+    resources = build(Resources, flags)
     job = EncodeJob(
         tokenizer,
         sources,
@@ -100,12 +80,12 @@ def encode(
             delimiter=delimiter,
             delimiter_position=delimiter_position,
         ),
-        reading=ReadOptions(**reading),
-        limits=Limits(**limits),
+        reading=build(ReadOptions, flags),
+        limits=build(Limits, flags),
         pattern=pattern,
-        threads=threads,
-        ray=ray,
-        offline=offline,
+        threads=resources.threads,
+        ray=resources.ray,
+        offline=resources.offline,
         force=force,
         resume=resume,
     )

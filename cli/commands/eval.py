@@ -1,18 +1,20 @@
 """`toktui eval`."""
 
 import sys
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from toktui.cli import options
-from toktui.cli.options import given, option
+from toktui.cli.flags import with_flags
+from toktui.cli.options import option
 from toktui.cli.output import Output
 from toktui.engine.base.errors import UsageError
 from toktui.engine.evaluation import DEFAULT_BASELINES, Evaluation, EvaluationJob
 from toktui.engine.evaluation.reports import to_csv, to_markdown, to_record
 from toktui.engine.evaluation.tables import labels, tables
-from toktui.engine.sources import ReadOptions
+from toktui.engine.recipe.options import build, read_options
+from toktui.engine.recipe.reading import Limits, ReadOptions
 
 Tokenizers = Annotated[
     list[str] | None,
@@ -45,6 +47,7 @@ Format = Annotated[
 ]
 
 
+@with_flags("sample_mb", ReadOptions)
 def eval(
     tokenizers: Tokenizers = None,
     against: Against = None,
@@ -52,13 +55,9 @@ def eval(
     data: Data = None,
     format: Format = None,
     pattern: options.RankPattern = None,
-    sample_mb: options.SampleMb = None,
-    input_format: options.InputFormat = None,
-    text_column: options.TextColumn = None,
-    text_separator: options.TextSeparator = None,
-    on_error: options.OnError = None,
     offline: options.Offline = False,
     json: options.Json = False,
+    **flags: Any,
 ) -> None:
     """Compare tokenizers by kind of text, by language, and by the health of their vocabularies.
 
@@ -66,20 +65,15 @@ def eval(
     """
     if json and format:
         raise UsageError("--json and --format both choose the output.", "Give only one.")
-    reading = given(
-        input_format=input_format,
-        text_column=text_column,
-        text_separator=text_separator,
-        on_error=on_error,
-    )
     job = EvaluationJob(
         tokenizers or (),
         against or DEFAULT_BASELINES,
         file or (),
         data or (),
         offline,
-        reading=ReadOptions(**reading),
-        **given(sample_mb=sample_mb, pattern=pattern),
+        reading=build(ReadOptions, flags),
+        pattern=pattern,
+        **read_options(Limits, flags),
     )
     out = Output(json)
     evaluation = out.follow(job)

@@ -1,19 +1,23 @@
 """`toktui train`."""
 
-import shlex
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 from toktui.cli import options
+from toktui.cli.default_source import sources_or_default
+from toktui.cli.flags import with_flags
 from toktui.cli.options import option
 from toktui.cli.output import Output
-from toktui.cli.recipe_flags import OptionalSources, read_flags, with_recipe_flags
 from toktui.cli.run_summary import run_facts, run_json
 from toktui.cli.terminal import is_terminal, paint, say
+from toktui.engine.base import shell
 from toktui.engine.base.display import visible
 from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
+from toktui.engine.recipe.keywords import make_recipe, make_resources
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.resources import Resources
 from toktui.engine.tokenizer.chat import NANOCHAT_SPECIALS
 from toktui.engine.training.progress import TrainProgress
 from toktui.engine.workflows.train import Trained, TrainJob
@@ -21,9 +25,9 @@ from toktui.engine.workflows.train import Trained, TrainJob
 _SHOWN_TOKEN_BYTES = 32
 
 
-@with_recipe_flags
+@with_flags(Recipe, Resources)
 def train(
-    sources: OptionalSources = None,
+    sources: options.OptionalSources = None,
     headless: Annotated[bool, option("--headless", help="Train here, not in the app.")] = False,
     name: Annotated[str | None, option("--name", help="The run's name.", metavar="NAME")] = None,
     out: Annotated[
@@ -43,23 +47,15 @@ def train(
     ] = None,
     force: options.Force = False,
     json: options.Json = False,
-    ray: Annotated[
-        str | None,
-        option(
-            "--ray",
-            help="Count on a Ray cluster: auto, local or its address.",
-            metavar="ADDRESS",
-            panel=options.RESOURCES,
-        ),
-    ] = None,
     **flags: Any,
 ) -> None:
     """Train a tokenizer, and save it as a run."""
-    recipe, resources = read_flags(sources, ray=ray, **flags)
+    output = Output(json)
+    recipe = make_recipe(sources_or_default(sources, output), **flags)
+    resources = make_resources(**flags)
     job = TrainJob(
         recipe, resources, name=name, out=out, force=force, exports=export or (), encode=encode
     )
-    output = Output(json)
     if headless or json or not _can_open_app(recipe.sources):
         trained = output.follow(job, _detail, fields=_fields)
     else:
@@ -133,7 +129,7 @@ def _show(output: Output, trained: Trained) -> None:
 
 
 def _next_steps(trained: Trained) -> Iterator[tuple[str, str]]:
-    run = shlex.quote(trained.run.reference)
+    run = shell.quote(trained.run.reference)
     yield "Compare it:", f"toktui eval {run}"
     vocabulary = trained.vocabulary
     if any(exported.format == "nanochat" for exported in trained.exports):

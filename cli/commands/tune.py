@@ -3,13 +3,16 @@
 from typing import TYPE_CHECKING, Any
 
 from toktui.cli import options
+from toktui.cli.default_source import sources_or_default
 from toktui.cli.events import plain
+from toktui.cli.flags import with_flags
 from toktui.cli.output import Output
-from toktui.cli.recipe_flags import OptionalSources, read_flags, with_recipe_flags
 from toktui.cli.terminal import paint, say
 from toktui.engine.base.display import visible
 from toktui.engine.base.units import format_bytes, format_count, format_duration
-from toktui.engine.recipe.keywords import command_line
+from toktui.engine.recipe.keywords import command_line, make_recipe, make_resources
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.resources import Resources
 from toktui.engine.workflows.tuning.job import TuneJob
 from toktui.engine.workflows.tuning.results import SamplePoint, TuneProgress, Tuning
 
@@ -17,15 +20,16 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 
-@with_recipe_flags
-def tune(sources: OptionalSources = None, json: options.Json = False, **flags: Any) -> None:
+@with_flags(Recipe, Resources, without={"ray"})
+def tune(sources: options.OptionalSources = None, json: options.Json = False, **flags: Any) -> None:
     """Measure how much text is enough, and what each vocabulary size gains.
 
     It reads the text once, trains at doubling sample sizes, and scores each on held-out text.
     --sample-mb bounds the sizes that are run; larger ones are forecast.
     """
     output = Output(json)
-    job = TuneJob(*read_flags(sources, **flags))
+    recipe = make_recipe(sources_or_default(sources, output), **flags)
+    job = TuneJob(recipe, make_resources(**flags))
     tuning = output.follow(
         job, _detail, fields=lambda progress: {"tuning": _curves(progress.tuning)}
     )

@@ -10,7 +10,8 @@ from toktui.engine.api.rust_tokenizer import RustBPETokenizer
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.formats import nanochat, npy
-from toktui.engine.recipe.keywords import RESOURCE_FIELDS, make_recipe, make_resources
+from toktui.engine.hub.datasets import default_source
+from toktui.engine.recipe.keywords import make_recipe, make_resources
 from toktui.engine.runs import folders
 from toktui.engine.runs.loading import Loaded, load_tokenizer
 
@@ -32,11 +33,9 @@ def train(
     """
     from toktui.engine.workflows.train import TrainJob
 
-    resources = make_resources(
-        **{key: options.pop(key) for key in RESOURCE_FIELDS if key in options}
-    )
+    resources = make_resources(**options)
     folder = None if out is None else Path(out).expanduser()
-    recipe = make_recipe(() if sources is None else sources, **options)
+    recipe = make_recipe(default_source() if sources is None else sources, **options)
     if sources is not None:
         _check_sources(recipe.sources)
     job = TrainJob(recipe, resources, name=name, out=folder, force=force, save=save)

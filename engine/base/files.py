@@ -2,12 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, explain_os_error
+from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError, explain_os_error
 
 
 def home() -> Path:
@@ -48,15 +48,46 @@ def check_writable(path: Path, *, force: bool = False) -> None:
         raise explain_os_error(error, "write", path) from error
 
 
+def check_not_input(outputs: Iterable[Path], inputs: Iterable[str | os.PathLike[str]]) -> None:
+    """Refuse to write over a file that the command reads, by whatever name or link it is reached.
+
+    `--force` does not lift this.
+    """
+    existing = {identity: path for path in outputs if (identity := _identity(path))}
+    for source in inputs if existing else ():
+        if output := existing.get(_identity(source) or (-1, -1)):
+            cause = f"{output} is both an input and an output, and would be destroyed."
+            raise UsageError(cause, "Choose another path to write to.", "out")
+
+
+def _identity(path: str | os.PathLike[str]) -> tuple[int, int] | None:
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """A path as the user typed it. `~` is their home, but `~notes.txt` is an ordinary name."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (Path's raises for an unknown user)
+
+
 @contextmanager
-def atomic_write(path: Path, *, force: bool = False) -> Iterator[BinaryIO]:
-    """Open a file that gets its name only if the block ends well."""
+def atomic_write(path: Path, *, force: bool = False, durable: bool = False) -> Iterator[BinaryIO]:
+    """Open a file that gets its name only if the block ends well.
+
+    A `durable` one is on the disk before it has its name, so that it outlasts a power cut.
+    """
     check_writable(path, force=force)
     partial = partial_path(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("xb") as file:
             yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         raise explain_os_error(error, "write", path) from error
@@ -65,8 +96,8 @@ def atomic_write(path: Path, *, force: bool = False) -> Iterator[BinaryIO]:
             partial.unlink()
 
 
-def write_file(path: Path, content: bytes, *, force: bool = False) -> None:
-    with atomic_write(path, force=force) as file:
+def write_file(path: Path, content: bytes, *, force: bool = False, durable: bool = False) -> None:
+    with atomic_write(path, force=force, durable=durable) as file:
         file.write(content)
 
 

@@ -13,6 +13,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.files import atomic_write
 from toktui.engine.counting.words import add_blocks
+from toktui.engine.recipe.options import build
 from toktui.engine.sources import Limits, ReadOptions, ReadReport, SourceFile
 from toktui.engine.sources.corpus import COUNTS_MAGIC
 from toktui.engine.sources.report import first_few
@@ -98,7 +99,8 @@ def write_counts(
 ) -> None:
     blocks = counter.to_records(_BLOCKS, context.stop)
     table = [{"bytes": len(block), "sha256": _digest(block)} for block in blocks]
-    record = {"format_version": FORMAT_VERSION, **asdict(header), "blocks": table}
+    options = {"options": header.options.reading_record()}
+    record = {"format_version": FORMAT_VERSION, **asdict(header), **options, "blocks": table}
     line = json.dumps(record).encode() + b"\n"
     with atomic_write(path, force=force) as file:
         file.writelines([COUNTS_MAGIC, line, _digest(line).encode() + b"\n", *blocks])
@@ -132,7 +134,7 @@ def _header(record: dict[str, Any]) -> Header:
     typed: dict[str, Any] = {
         "sources": tuple(record["sources"]),
         "part": (number, count),
-        "options": ReadOptions(**record["options"]),
+        "options": build(ReadOptions, record["options"]),
         "limits": Limits(**record["limits"]),
         "read": ReadReport(**record["read"]),
         "added": tuple(Origin(*origin) for origin in record.get("added", ())),

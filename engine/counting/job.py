@@ -20,7 +20,8 @@ from toktui.engine.counting.ray_count import RayCount
 from toktui.engine.counting.saved import SavedCounts, identify
 from toktui.engine.counting.words import Counted, Watch, count_share
 from toktui.engine.passes import cluster
-from toktui.engine.recipe.recipe import Recipe, Resources
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.resources import Resources
 from toktui.engine.sources import (
     Corpus,
     Findings,
@@ -167,7 +168,7 @@ class CountJob(Job[Saved]):
             recipe.sources,
             self._options,
             self.context,
-            validation=[recipe.validation] if recipe.validation else [],
+            validation=recipe.validation,
             limits=self._limits,
         )
         counts = self._counts_to_add(corpus)

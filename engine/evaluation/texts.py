@@ -87,7 +87,7 @@ class RunTexts:
         groups = [(source,) for source in recipe.sources] if apart else [recipe.sources]
         texts = [text for group in groups for text in self._texts(group, is_training=True)]
         if recipe.validation:
-            texts += self._texts((recipe.validation,), is_training=False)
+            texts += self._texts(recipe.validation, is_training=False)
         return texts
 
     def _texts(self, sources: Sequence[str], *, is_training: bool) -> Iterator[Text]:

@@ -193,6 +193,12 @@ def downloaded() -> Dataset | None:
     return max(ages, key=ages.__getitem__, default=None)
 
 
+def default_source() -> str:
+    """What is read when no source is given: the dataset downloaded last, else `sample`."""
+    dataset = downloaded()
+    return dataset.name if dataset else "sample"
+
+
 def shard_name(index: int) -> str:
     return f"shard_{index:05d}.parquet"
 

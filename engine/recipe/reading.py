@@ -1,11 +1,12 @@
 """How sources are read, and how much of them."""
 
-import math
-from dataclasses import dataclass
-from typing import Literal, get_args
+from dataclasses import dataclass, fields
+from typing import Any, Literal, get_args
 
-from toktui.engine.base.errors import UsageError
-from toktui.engine.recipe.checks import flag
+from toktui.engine.base.records import describe
+from toktui.engine.recipe.checks import flag, invalid
+from toktui.engine.recipe.kinds import COUNT, MEGABYTES, NAME, TEXT, TEXTS
+from toktui.engine.recipe.options import check_options, option
 
 OnError = Literal["replace", "skip", "fail"]
 Kind = Literal["text", "jsonl", "json", "csv", "tsv", "parquet"]
@@ -15,51 +16,82 @@ INPUT_FORMATS: tuple[InputFormat, ...] = get_args(InputFormat)
 ON_ERROR: tuple[OnError, ...] = get_args(OnError)
 DEFAULT_COLUMN = "text"
 
-_LARGEST_LIMIT = 2**63 - 1
 _LONGEST_SEPARATOR = 1024
+_FIRST_FIELDS = ("input_format", "text_column", "text_separator", "on_error")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """What turns a file into documents."""
 
-    input_format: InputFormat = "auto"
-    text_column: str = DEFAULT_COLUMN
-    text_separator: str = "<|endoftext|>"
-    on_error: OnError = "replace"
+    input_format: InputFormat = option(
+        "auto", NAME, "Reading", "Input format", "What the files are, where their names mislead.",
+        metavar="KIND", choices=INPUT_FORMATS,
+    )  # fmt: skip
+    text_column: tuple[str, ...] = option(
+        (DEFAULT_COLUMN,), TEXTS, "Reading", "Text column", "The column with the text.",
+        metavar="NAME", unset="text, or the only string column",
+    )  # fmt: skip
+    text_separator: str = option(
+        "<|endoftext|>", TEXT, "Reading", "Separator",
+        "What divides documents in plain text; empty for nothing.",
+    )  # fmt: skip
+    on_error: OnError = option(
+        "replace", NAME, "Reading", "Invalid text", "What to do with invalid text.",
+        metavar="ACTION", choices=ON_ERROR,
+    )  # fmt: skip
 
     def __post_init__(self) -> None:
-        _require_choice("input_format", self.input_format, INPUT_FORMATS)
-        _require_choice("on_error", self.on_error, ON_ERROR)
-        _require_text("text_column", self.text_column)
-        _require_text("text_separator", self.text_separator)
+        check_options(self)
         if not self.text_column:
-            raise UsageError("--text-column is empty.", "Name a column.", "text_column")
+            raise invalid("text_column", "is empty.", "Name a column.")
         if len(self.separator) > _LONGEST_SEPARATOR:
-            cause = f"--text-separator is longer than {_LONGEST_SEPARATOR} bytes."
-            raise UsageError(cause, "Choose a shorter one.", "text_separator")
+            cause = f"is longer than {_LONGEST_SEPARATOR} bytes."
+            raise invalid("text_separator", cause, "Choose a shorter one.")
+
+    def __repr__(self) -> str:
+        """Counts files and checkpoints store a digest of this."""
+        return describe("ReadOptions", **self.reading_record())
 
     @property
     def separator(self) -> bytes:
         return self.text_separator.encode()
+
+    @property
+    def column(self) -> str:
+        return self.text_column[0]
+
+    def reading_record(self) -> dict[str, Any]:
+        """As files store it. Options that version 1 lacks appear only where they are used."""
+        record = {
+            each.name: getattr(self, each.name)
+            for each in fields(ReadOptions)
+            if each.name in _FIRST_FIELDS or getattr(self, each.name) != each.default
+        }
+        return record | {"text_column": one_or_many(self.text_column)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
     """How much is read. 0 means no limit."""
 
-    max_chars: int = 0
-    doc_cap: int = 0
-    max_docs: int = 0
-    sample_mb: float = 0.0
+    max_chars: int = option(
+        0, COUNT, "Limits", "Max characters", "Stop after this many characters, as in 2B.",
+        unset="no limit", aliases=("--max_chars",),
+    )  # fmt: skip
+    doc_cap: int = option(
+        0, COUNT, "Limits", "Document cap", "Crop each document to this many characters.",
+        unset="no limit", aliases=("--doc_cap",),
+    )  # fmt: skip
+    max_docs: int = option(
+        0, COUNT, "Limits", "Max documents", "Stop after this many documents.", unset="no limit"
+    )
+    sample_mb: float = option(
+        0.0, MEGABYTES, "Limits", "Sample, MB", "Read only this many million bytes.", unset="all"
+    )
 
     def __post_init__(self) -> None:
-        for field, value in vars(self).items():
-            if not 0 <= value < math.inf:
-                cause = f"{flag(field)} cannot be {value}."
-                raise UsageError(cause, "Give a positive number, or 0 for no limit.", field)
-            if value > _LARGEST_LIMIT or (field == "sample_mb" and value > _LARGEST_LIMIT / 2e6):
-                raise UsageError(f"{flag(field)} is too large.", "Give 0 for no limit.", field)
+        check_options(self)
 
     @property
     def max_bytes(self) -> int:
@@ -68,20 +100,14 @@ class Limits:
     @property
     def prefix_flags(self) -> list[str]:
         """The limits in force that depend on everything read before, unlike `doc_cap`."""
-        return [flag(name) for name, value in vars(self).items() if value and name != "doc_cap"]
+        return [
+            flag(name) for name in ("max_chars", "max_docs", "sample_mb") if getattr(self, name)
+        ]
 
 
 NO_LIMITS = Limits()
 
 
-def _require_choice(field: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        remedy = f"Choose one of: {', '.join(choices)}."
-        raise UsageError(f"{flag(field)} cannot be {value!r}.", remedy, field)
-
-
-def _require_text(field: str, value: str) -> None:
-    try:
-        value.encode()
-    except UnicodeEncodeError:
-        raise UsageError(f"{flag(field)} is not valid UTF-8.", "Type it again.", field) from None
+def one_or_many(values: tuple[str, ...]) -> str | list[str] | None:
+    """The JSON of an option that version 1 holds as one string or null."""
+    return list(values) if len(values) > 1 else next(iter(values), None)

@@ -1,62 +1,97 @@
 """A recipe: everything that decides what training makes. A recipe that exists is valid."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import cast, get_args
+from typing import Any, Self, get_args
 
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.units import plural
-from toktui.engine.recipe.checks import check_choice, invalid
+from toktui.engine.recipe.checks import invalid
+from toktui.engine.recipe.kinds import COUNT, NAME, NAMES, SHARES, SWITCH, TEXT, TEXTS
+from toktui.engine.recipe.options import changed_options, option, read_options
 from toktui.engine.recipe.presets import PRESETS
-from toktui.engine.recipe.reading import DEFAULT_COLUMN, InputFormat, OnError, ReadOptions
-from toktui.engine.tokenizer.patterns import resolve_pattern
+from toktui.engine.recipe.reading import Limits, ReadOptions, one_or_many
+from toktui.engine.tokenizer.patterns import PATTERN_NAMES, resolve_pattern
 from toktui.engine.tokenizer.vocabulary import Alphabet
 
-MAX_VOCAB_SIZE = 1 << 24
 BYTE_COUNT = 256
-
-_COUNTS = ("vocab_size", "max_chars", "doc_cap", "max_docs", "min_frequency", "max_token_bytes")
-_MAX_COUNT = (1 << 63) - 1
+MAX_VOCAB_SIZE = 2_097_151
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
-    """Fields are named after the flags. `keywords.make_recipe` builds one from loose input.
-
-    For every limit, 0 means none.
-    """
+class Recipe(ReadOptions, Limits):
+    """`keywords.make_recipe` builds one from flags, form fields or Python keywords."""
 
     sources: tuple[str, ...] = ()
-    """Empty means the downloaded dataset, else `sample`."""
-    preset: str | None = None
-    vocab_size: int = 65_536
-    pattern: str | None = None
-    """A name or `regex:EXPR`. None means `nanochat`, or with `extend` the base's own."""
-    alphabet: Alphabet = "bytes"
-    special: tuple[str, ...] = ()
-    no_specials: bool = False
-    max_chars: int = 0
-    doc_cap: int = 0
-    sample_mb: float = 0.0
-    max_docs: int = 0
-    min_frequency: int = 1
-    max_token_bytes: int = 0
-    input_format: str | None = None
-    text_column: str | None = None
-    text_separator: str = "<|endoftext|>"
-    on_error: OnError = "replace"
-    validation: str | None = None
-    mix: tuple[float, ...] = ()
-    extend: str | None = None
-    superword_from: int = 0
+    preset: str | None = option(
+        None, NAME, "Recipe", "Preset", "Start from another tool's defaults; flags override them.",
+        unset="none", choices=tuple(PRESETS),
+    )  # fmt: skip
+    vocab_size: int = option(
+        65_536, COUNT, "Recipe", "Vocabulary", "Every id: the bytes, the merges and the specials.",
+        aliases=("--vocab_size", "-v"),
+    )  # fmt: skip
+    pattern: str | None = option(
+        None, TEXT, "Recipe", "Pattern",
+        f"How text splits into words: {', '.join(PATTERN_NAMES)} or regex:EXPR.",
+        metavar="PATTERN", unset="nanochat",
+    )  # fmt: skip
+    alphabet: Alphabet = option(
+        "bytes", NAME, "Recipe", "Alphabet", "Start from the 256 bytes, or the text's characters.",
+        metavar="KIND", choices=get_args(Alphabet),
+    )  # fmt: skip
+    min_frequency: int = option(
+        1, COUNT, "Recipe", "Min frequency", "Merge no pair that is rarer than this."
+    )
+    max_token_bytes: int = option(
+        0, COUNT, "Recipe", "Max token bytes", "Make no token longer than this.", unset="no limit"
+    )
+    special: tuple[str, ...] = option(
+        (), TEXTS, "Special tokens", "Add specials", "A special token to add.", metavar="TOKEN"
+    )
+    no_specials: bool = option(
+        False, SWITCH, "Special tokens", "Drop specials", "Drop the preset's special tokens."
+    )
+    mix: tuple[float, ...] = option(
+        (), SHARES, "Mixing and extending", "Mix",
+        "Each source's share of the training bytes, as in 60,30,10.", unset="by size",
+    )  # fmt: skip
+    extend: str | None = option(
+        None, NAME, "Mixing and extending", "Extend",
+        "Keep a tokenizer's ids, and add tokens after them.", metavar="TOKENIZER",
+    )  # fmt: skip
+    superword_from: int = option(
+        0, COUNT, "Mixing and extending", "Superwords at",
+        "After this many tokens, merge across spaces too. Try four fifths of the vocabulary.",
+        unset="off",
+    )  # fmt: skip
+    validation: tuple[str, ...] = option(
+        (), NAMES, "Reading", "Held-out source", "Text to measure on, not train on.",
+        metavar="SOURCE", unset="a folder's last shard",
+    )  # fmt: skip
 
     def __post_init__(self) -> None:
-        self._check_choices()
-        self._check_numbers()
-        self._check_specials()
+        super().__post_init__()
+        self._check_sources()
+        self._check_size()
         self._check_mix()
         self._check_extension()
         self._check_superwords()
+        if self.pattern is not None:
+            resolve_pattern(self.pattern)
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        return cls(sources=tuple(record["sources"]), **read_options(cls, record))
+
+    def record(self) -> dict[str, Any]:
+        """As `run.json` and `--json` give it."""
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {
+            "input_format": None if self.input_format == "auto" else self.input_format,
+            "text_column": one_or_many(changed_options(self).get("text_column", ())),
+            "validation": one_or_many(self.validation),
+        }
 
     @property
     def regex(self) -> str:
@@ -83,42 +118,28 @@ class Recipe:
 
     @property
     def reading(self) -> ReadOptions:
-        return ReadOptions(
-            input_format=cast("InputFormat", self.input_format or "auto"),
-            text_column=DEFAULT_COLUMN if self.text_column is None else self.text_column,
-            text_separator=self.text_separator,
-            on_error=self.on_error,
-        )
+        return ReadOptions(**{each.name: getattr(self, each.name) for each in fields(ReadOptions)})
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(**{each.name: getattr(self, each.name) for each in fields(Limits)})
 
     @property
     def sample_bytes(self) -> int:
-        return max(round(self.sample_mb * 1e6), 1) if self.sample_mb else 0
+        return self.max_bytes
 
     @property
     def shares(self) -> tuple[float, ...]:
         """The mixture, adding up to 1."""
         return tuple(part / sum(self.mix) for part in self.mix)
 
-    def _check_choices(self) -> None:
-        if self.preset is not None:
-            check_choice("preset", self.preset, tuple(PRESETS))
-        check_choice("alphabet", self.alphabet, get_args(Alphabet))
-        check_choice("on_error", self.on_error, get_args(OnError))
-        if self.pattern is not None:
-            resolve_pattern(self.pattern)
+    def _check_sources(self) -> None:
         if "" in self.sources:
             raise UsageError("A source is empty.", "Give a file, a folder or a dataset.", "sources")
-        if (*self.sources, self.validation).count("-") > 1:
+        if (*self.sources, *self.validation).count("-") > 1:
             raise UsageError("Standard input can be read only once.", field="sources")
-        _check_text("text_separator", self.text_separator)
 
-    def _check_numbers(self) -> None:
-        for name in (*_COUNTS, "superword_from"):
-            value = getattr(self, name)
-            if not isinstance(value, int) or not 0 <= value <= _MAX_COUNT:
-                raise invalid(name, f"cannot be {value}.", "Give a whole number, 0 or more.")
-        if not 0 <= self.sample_mb <= _MAX_COUNT / 1e6:
-            raise invalid("sample_mb", f"cannot be {self.sample_mb:g}.", "Give 0 to read it all.")
+    def _check_size(self) -> None:
         if self.vocab_size > MAX_VOCAB_SIZE:
             remedy = f"Give at most {MAX_VOCAB_SIZE:,}."
             raise invalid("vocab_size", f"{self.vocab_size:,} is too large.", remedy)
@@ -127,12 +148,6 @@ class Recipe:
             cause = f"{self.vocab_size:,} has no room for the {name}"
             cause += f" and {len(self.specials)} special tokens." if self.specials else "."
             raise invalid("vocab_size", cause, f"Give at least {least:,}.")
-
-    def _check_specials(self) -> None:
-        for text in self.special:
-            _check_text("special", text)
-            if not text:
-                raise invalid("special", "cannot be empty.")
 
     def _check_mix(self) -> None:
         if not self.mix:
@@ -159,31 +174,3 @@ class Recipe:
         if (self.pattern or "").startswith("regex:"):
             cause = "cannot tell how your own regex should span words."
             raise invalid("superword_from", cause, "Use a named --pattern.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Resources:
-    """What a job may use. None of it changes the result."""
-
-    threads: int = 0
-    """0 means every core."""
-    max_memory: int = 0
-    """In bytes. 0 means most of what is available."""
-    ray: str | None = None
-    offline: bool = False
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.threads <= 4096:
-            raise invalid("threads", f"cannot be {self.threads}.", "Give 0 to use every core.")
-        if self.max_memory < 0:
-            raise invalid("max_memory", "cannot be negative.", "Give a size such as 8GB.")
-
-
-RECIPE_FIELDS = tuple(each.name for each in fields(Recipe))
-
-
-def _check_text(field: str, text: str) -> None:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise invalid(field, f"{text!a} is not valid Unicode.") from None

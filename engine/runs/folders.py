@@ -116,7 +116,7 @@ class Run:
         record = {each.name: getattr(self, each.name) for each in fields(self)}
         del record["path"]
         record["created"] = self.created.isoformat()
-        record["recipe"] = vars(self.recipe)
+        record["recipe"] = self.recipe.record()
         record["sources"] = [vars(source) for source in self.sources]
         return {"format_version": FORMAT_VERSION, **record}
 
@@ -238,12 +238,9 @@ def delete_run(run: Run) -> None:
 
 def _from_record(path: Path, record: dict[str, Any]) -> Run:
     values = {each.name: record[each.name] for each in fields(Run) if each.name != "path"}
-    recipe: dict[str, Any] = {
-        k: tuple(v) if isinstance(v, list) else v for k, v in record["recipe"].items()
-    }
     values.update(
         created=datetime.fromisoformat(record["created"]).astimezone(),
-        recipe=Recipe(**recipe),
+        recipe=Recipe.from_record(record["recipe"]),
         sources=tuple(SourceReport(**source) for source in record["sources"]),
         warnings=tuple(record["warnings"]),
         memory_curve=tuple((at, used) for at, used in record["memory_curve"]),

@@ -70,11 +70,11 @@ def detect(stream: Stream, options: ReadOptions) -> DetectedFormat:
     lenient = file.in_folder and not forced
     match kind:
         case "csv" | "tsv":
-            return _delimited(stream, kind, options.text_column, lenient)
+            return _delimited(stream, kind, options.column, lenient)
         case "json" | "jsonl":
-            return _json(stream, kind, options.text_column, lenient and kind == "json")
+            return _json(stream, kind, options.column, lenient and kind == "json")
         case None if _OBJECTS.match(head):
-            return _json_if_plainly(stream, options.text_column)
+            return _json_if_plainly(stream, options.column)
         case _:
             return _text(stream)
 

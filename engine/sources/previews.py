@@ -62,7 +62,7 @@ def preview(
         documents=tuple(text[:chars] for text in texts),
         kind=detected.kind,
         columns=detected.columns.strings,
-        column=detected.columns.find(options.text_column) if detected.is_table else None,
+        column=detected.columns.find(options.column) if detected.is_table else None,
         files=len(corpus.files) + len(corpus.counts),
         size=corpus.size,
     )

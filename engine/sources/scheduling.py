@@ -45,7 +45,7 @@ def schedule_file(file: SourceFile, setup: ReadSetup) -> Schedule:
         setup = replace(setup, batch_bytes=_REMOTE_BATCHES * setup.batch_bytes)
     with closing(Stream(file, setup.check)) as stream:
         detected = detect(stream, setup.options)
-        column = wanted = setup.options.text_column
+        column = wanted = setup.options.column
         if detected.is_table:
             column = detected.columns.choose(wanted, file.name)
         divides = detected.kind == "parquet" or (

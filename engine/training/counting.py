@@ -8,7 +8,7 @@ from typing import Self
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.recipe.recipe import Resources
+from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import SourceReport
 from toktui.engine.sources import Piece, ReadReport
 from toktui.engine.training.budget import MemoryBudget

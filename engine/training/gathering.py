@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from toktui.engine.base.context import Context
-from toktui.engine.recipe.recipe import Recipe, Resources
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.resources import Resources
 from toktui.engine.sources import ReadReport
 from toktui.engine.training.alphabet import AlphabetScan
 from toktui.engine.training.budget import MemoryBudget

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import UsageError
 from toktui.engine.hub import datasets
-from toktui.engine.recipe.keywords import default_source
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.folders import LATEST, find_run
 from toktui.engine.sources import Corpus, Limits, SourceFile, resolve, spooled
@@ -42,16 +41,10 @@ class Input:
 
 
 def settle(recipe: Recipe, context: Context) -> Recipe:
-    """Check the reading options, and pin down what would mean something else tomorrow."""
-    _ = recipe.reading
+    """Pin down what would mean something else tomorrow."""
     if recipe.extend == LATEST and not Path(LATEST).exists():
         recipe = replace(recipe, extend=find_run(LATEST).reference)
-    if recipe.sources:
-        return recipe
-    source = default_source()
-    what = "this Python's standard library" if source == "sample" else "which is downloaded"
-    context.note(f"No source was given, so this reads {source}, {what}.")
-    return replace(recipe, sources=(source,))
+    return recipe
 
 
 def limits(recipe: Recipe, share: float = 1.0) -> Limits:
@@ -82,7 +75,7 @@ def find_inputs(recipe: Recipe, context: Context, *, apart: bool) -> list[Input]
             names,
             recipe.reading,
             context,
-            validation=[recipe.validation] if recipe.validation else [],
+            validation=recipe.validation,
             limits=limits(fetched, share),
         )
         inputs.append(Input(corpus, share, limits(recipe, share)))
@@ -135,7 +128,7 @@ def located(recipe: Recipe) -> Recipe:
     return replace(
         recipe,
         sources=tuple(map(location, recipe.sources)),
-        validation=recipe.validation and location(recipe.validation),
+        validation=tuple(map(location, recipe.validation)),
         extend=recipe.extend and location(recipe.extend),
     )
 

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.memory import MemoryWatch
-from toktui.engine.recipe.recipe import Recipe, Resources
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import Run
 from toktui.engine.sources import usable_threads
 from toktui.engine.tokenizer.vocabulary import Vocabulary

@@ -19,6 +19,7 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals 
 
 SCRIPT = """
 import pathlib, sys, time, types
+from typing import Annotated
 from toktui.cli import app, main, options
 from toktui.cli.output import Output
 from toktui.engine.base.errors import ToktuiError
@@ -34,9 +35,9 @@ class Demo(Job):
         return Progress(phase=self.phase, done=250, total=1000)
 
     def _work(self):
-        self.enter("reading")
-        self.note("a note")
-        self.warn("[b]\\x1b[2J 世界")
+        self.context.enter("reading")
+        self.context.note("a note")
+        self.context.warn("[b]\\x1b[2J 世界")
         try:
             if self.mode == "fail":
                 raise ToktuiError("Cannot read a\\x1b.txt.", "Try again.")
@@ -44,12 +45,14 @@ class Demo(Job):
                 raise KeyError("oops")
             if self.mode == "hang":
                 time.sleep(60)
-            self.sleep(60 if self.mode == "wait" else 0)
+            self.context.sleep(60 if self.mode == "wait" else 0)
         finally:
             pathlib.Path("cleaned").touch()
         return "世界"
 
-def demo(mode: str, json: options.Json = False, max_chars: options.MaxChars = None):
+MaxChars = Annotated[int | None, options.count_option("--max-chars", help="")]
+
+def demo(mode: str, json: options.Json = False, max_chars: MaxChars = None):
     out = Output(json)
     text = out.follow(Demo(mode), lambda progress: "some detail")
     out.result({"text": text, "max_chars": max_chars}, lambda: out.summary("Done", [("Is", text)]))

@@ -275,7 +275,7 @@ def test_baselines_out_of_reach_are_waited_for_together(tmp_path, loopback_hub, 
 def test_it_can_be_cancelled(tmp_path):
     run("mine", shards(tmp_path / "web"))
     job = EvaluationJob(["mine"], ())
-    job.note = lambda _: job.cancel()
+    job.context.note = lambda _: job.cancel()
     shutil.rmtree(tmp_path / "web")
     with pytest.raises(Cancelled):
         job.result()

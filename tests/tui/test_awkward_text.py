@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from textual import events
 
 from support.app import open_app
-from toktui.tui.text import shell_line
+from toktui.engine.base.shell import command_line
 
 AWKWARD = "[/x] a[b]c \x1b[31m \u202e 漢字 :smile: $x \\"
 ALLOWED = "\n"
@@ -51,7 +51,7 @@ async def test_on_every_screen(train):
 @pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="needs bash")
 def test_a_shell_reads_a_command_back_exactly():
     words = [AWKWARD, "it's\n\ta\\nb", "\udcff\udcfeface.txt", "a b", "", "$HOME!"]
-    command = shell_line(["printf", r"%s\0", *words])
+    command = command_line(["printf", r"%s\0", *words])
     assert command.isprintable()
     echoed = subprocess.run(["bash", "-c", command], capture_output=True, check=True).stdout
     assert echoed.split(b"\0")[:-1] == [os.fsencode(word) for word in words]

@@ -10,6 +10,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.shell import command_line
 from toktui.engine.base.units import format_bytes, format_duration
 from toktui.engine.runs.folders import Run, delete_run, list_runs, rename_run
 from toktui.tui.curves import LOG_COUNT, frequency_curve, legend, with_rivals
@@ -24,7 +25,6 @@ from toktui.tui.text import (
     muted,
     next_step,
     repeat_command,
-    shell_line,
     short_path,
 )
 from toktui.tui.widgets.columns import Cell, Column
@@ -116,7 +116,7 @@ class RunsPage(Page):
         cost = f"{format_duration(run.total_seconds)}, {format_bytes(run.peak_memory)} of RAM"
         shares = [(f"{s.share:.0%}", short_path(s.name)) for s in run.sources if run.recipe.mix]
         about = facts(("read", read), *shares, ("took", cost))
-        place, command = line(short_path(run.path)), muted(f"$ {shell_line(repeat_command(run))}")
+        place, command = line(short_path(run.path)), muted(f"$ {command_line(repeat_command(run))}")
         self._facts.show(Content("\n\n").join([about, place, command]))
 
     def on_table_opened(self) -> None:

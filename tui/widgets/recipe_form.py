@@ -21,7 +21,8 @@ from toktui.engine.recipe.keywords import (
     make_resources,
 )
 from toktui.engine.recipe.presets import PRESETS
-from toktui.engine.recipe.recipe import Recipe, Resources
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import check_run_writable, named_run_path
 from toktui.engine.tokenizer.patterns import REGEX_PREFIX
 from toktui.tui.recipe_options import COMMON, OPTIONS, RARE, Option
@@ -197,7 +198,7 @@ def _spell(name: str, value: Any) -> str:
         return "no" if value else "yes"
     if isinstance(value, str):
         return visible(value) or "none"
-    if name == "special":
+    if name in ("special", "validation"):
         return " ".join(shlex.quote(text) if " " in text else text for text in value)
     if name == "mix":
         return ",".join(f"{share:g}" for share in value)

@@ -6,7 +6,8 @@ from toktui.engine.base import memory
 from toktui.engine.base.errors import Cancelled, UsageError
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.units import format_bytes
-from toktui.engine.recipe.recipe import Recipe, Resources
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.resources import Resources
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training import advice, inputs
 from toktui.engine.training.budget import Load, MemoryBudget, MemoryLimitError, choose_limit

@@ -176,14 +176,14 @@ def test_bad_input_is_explained_and_leaves_no_run(tmp_path, name, content, optio
 @pytest.mark.parametrize("phase", ["counting", "indexing", "merging", "saving"])
 def test_cancelling_in_any_phase_leaves_nothing(tmp_path, home, phase):
     training = job(write(tmp_path / "a.txt", documents()))
-    enter = training.enter
+    enter = training.context.enter
 
     def enter_then_cancel(name):
         enter(name)
         if name == phase:
             training.cancel()
 
-    training.enter = enter_then_cancel
+    training.context.enter = enter_then_cancel
     with pytest.raises(Cancelled):
         training.result()
     assert training.phase == phase

@@ -1,0 +1,98 @@
+"""The kinds of value that options take: how each is read, checked and written back."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from toktui.engine.base.units import parse_count, parse_megabytes, parse_size
+
+_LARGEST = 2**63 - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    read: Callable[[Any], Any]
+    """From a Python value, or from text as it is typed."""
+    remedy: str
+    metavar: str = ""
+    spell: Callable[[Any], str] = str
+    """Text from which `read` gets the same value. A repeatable kind spells one item."""
+    fault: Callable[[Any], str] = lambda _: ""
+    """What is wrong with a value, as the rest of a sentence that begins with the flag."""
+    repeatable: bool = False
+
+
+def _text(value: Any) -> str:
+    text = os.fspath(value)
+    if not isinstance(text, str):
+        raise TypeError
+    return text
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    return (_text(value),) if isinstance(value, str | os.PathLike) else tuple(map(_text, value))
+
+
+def _count(value: Any) -> int:
+    if isinstance(value, str):
+        return parse_count(value)
+    if isinstance(value, bool) or value != int(value):
+        raise ValueError
+    return int(value)
+
+
+def _shares(value: Any) -> tuple[float, ...]:
+    if isinstance(value, str):
+        value = [part.strip().removesuffix("%") for part in value.split(",")]
+    return tuple(map(float, value))
+
+
+def _spell_number(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
+
+
+def _outside(most: float) -> Callable[[Any], str]:
+    return lambda number: "" if 0 <= number <= most else f"cannot be {number}."
+
+
+def _not_unicode(text: str | None) -> str:
+    """A byte that is not UTF-8 reaches Python from the command line as a lone surrogate."""
+    is_broken = any("\ud800" <= char <= "\udfff" for char in text or "")
+    return f"{text!a} is not valid Unicode." if is_broken else ""
+
+
+def _empty_or_not_unicode(texts: tuple[str, ...]) -> str:
+    return "cannot be empty." if "" in texts else next(filter(None, map(_not_unicode, texts)), "")
+
+
+SWITCH = Kind(read=bool, remedy="Give True or False.")
+NAME = Kind(read=_text, remedy="Give a string.", metavar="NAME")
+"""A name or a path, which need not be valid Unicode."""
+NAMES = Kind(read=_texts, remedy="Give strings.", metavar="NAME", repeatable=True)
+TEXT = Kind(read=_text, remedy="Give a string.", metavar="TEXT", fault=_not_unicode)
+TEXTS = Kind(
+    read=_texts, remedy="Give text.", metavar="TEXT", fault=_empty_or_not_unicode, repeatable=True
+)
+COUNT = Kind(
+    read=_count, remedy="Give a whole number, 0 or more.", metavar="N", fault=_outside(_LARGEST)
+)
+SIZE = Kind(
+    read=lambda value: parse_size(value) if isinstance(value, str) else _count(value),
+    remedy="Give a size such as 8GB.",
+    metavar="SIZE",
+    fault=_outside(_LARGEST),
+)
+MEGABYTES = Kind(
+    read=lambda value: parse_megabytes(value) if isinstance(value, str) else float(value),
+    remedy="Give a number of megabytes, such as 500 or 0.5, or 0 to read it all.",
+    metavar="MB",
+    spell=_spell_number,
+    fault=_outside(_LARGEST / 2e6),
+)
+SHARES = Kind(
+    read=_shares,
+    remedy="Give one share for each source, as in 60,30,10.",
+    metavar="SHARES",
+    spell=lambda shares: ",".join(map(_spell_number, shares)),
+)

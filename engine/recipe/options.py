@@ -1,0 +1,153 @@
+"""What an option is. Each is declared once, as a field of a frozen dataclass, with `option`.
+
+The flag, the form's row, the Python keyword and the printed command all come from that field.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cache
+from typing import Any, Literal, TypeVar, get_args
+
+from toktui.engine.base.errors import UsageError
+from toktui.engine.recipe.checks import check_choice, flag, invalid
+from toktui.engine.recipe.kinds import SWITCH, Kind
+
+Value = TypeVar("Value")
+Group = Literal[
+    "Options",
+    "Recipe",
+    "Special tokens",
+    "Mixing and extending",
+    "Documents",
+    "Limits",
+    "Reading",
+    "Resources",
+]
+GROUPS: tuple[Group, ...] = get_args(Group)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Option:
+    name: str = ""
+    default: Any
+    kind: Kind
+    group: Group
+    label: str
+    """What the app's form calls it."""
+    help: str
+    metavar: str
+    unset: str
+    """What happens without it, where the default does not say."""
+    choices: tuple[str, ...]
+    aliases: tuple[str, ...]
+
+    @property
+    def flag(self) -> str:
+        return flag(self.name)
+
+    def read(self, value: Any) -> Any:
+        """The field's value, from a Python value or from text as it is typed (`"500M"`)."""
+        try:
+            return self.kind.read(value)
+        except UsageError as error:
+            raise UsageError(f"{self.flag}: {error.cause}", error.remedy, self.name) from None
+        except (TypeError, ValueError, OverflowError):
+            raise invalid(self.name, f"cannot be {value!r:.60}.", self.kind.remedy) from None
+
+    def words(self, value: Any) -> list[str]:
+        """The words on a command line that give it this value."""
+        if self.kind is SWITCH:
+            return [self.flag] if value else []
+        values = value if self.kind.repeatable else [value]
+        return [word for each in values for word in (self.flag, self.kind.spell(each))]
+
+    def check(self, value: Any) -> None:
+        if self.choices and value != self.default:
+            check_choice(self.name, value, self.choices)
+        if fault := self.kind.fault(value):
+            raise invalid(self.name, fault, self.kind.remedy)
+
+
+def option(
+    default: Any,
+    kind: Kind,
+    group: Group,
+    label: str,
+    help: str,
+    *,
+    metavar: str = "",
+    unset: str = "",
+    choices: tuple[str, ...] = (),
+    aliases: tuple[str, ...] = (),
+) -> Any:
+    """Declare a dataclass's field as an option, whose flag is named after the field."""
+    declared = Option(
+        default=default,
+        kind=kind,
+        group=group,
+        label=label,
+        help=help,
+        metavar=metavar or kind.metavar,
+        unset=unset,
+        choices=choices,
+        aliases=aliases,
+    )
+    return field(default=default, metadata={Option: declared})
+
+
+@cache
+def options_of(*owners: type) -> Mapping[str, Option]:
+    """The options that these dataclasses declare, by name, in the order of their groups."""
+    declared = [
+        replace(each.metadata[Option], name=each.name)
+        for owner in owners
+        for each in fields(owner)
+        if Option in each.metadata
+    ]
+    return {each.name: each for each in sorted(declared, key=lambda o: GROUPS.index(o.group))}
+
+
+def check_options(value: Any) -> None:
+    """Check each option of a dataclass on its own. Call it first in `__post_init__`."""
+    owner: type = type(value)
+    for name, each in options_of(owner).items():
+        each.check(getattr(value, name))
+
+
+def read_options(owner: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `given` that `owner` declares, as its fields' values. None means not given."""
+    declared = options_of(owner)
+    return {
+        name: declared[name].read(value)
+        for name, value in given.items()
+        if name in declared and value is not None
+    }
+
+
+def build(owner: type[Value], given: Mapping[str, Any]) -> Value:
+    """Make a dataclass from those flags or keywords that are its own."""
+    return owner(**read_options(owner, given))
+
+
+def refuse_unknown(given: Mapping[str, Any], *owners: type) -> None:
+    """Raise for a keyword that none of these dataclasses declares."""
+    known = options_of(*owners)
+    for name in given.keys() - known.keys():
+        raise UsageError(f"There is no option {name!r}.", f"Choose from {', '.join(known)}.", name)
+
+
+def changed_options(value: Any, defaults: Any = None) -> dict[str, Any]:
+    """The options of a dataclass that differ from those of `defaults`, else from its own."""
+    owner: type = type(value)
+    return {
+        name: getattr(value, name)
+        for name, each in options_of(owner).items()
+        if getattr(value, name) != getattr(defaults, name, each.default)
+    }
+
+
+def flag_words(value: Any, defaults: Any = None) -> list[str]:
+    """The fewest flags that make a dataclass again."""
+    owner: type = type(value)
+    changed = changed_options(value, defaults)
+    return [word for name in changed for word in options_of(owner)[name].words(changed[name])]
