@@ -15,20 +15,50 @@ PATTERN_NAMES = (
     "multilingual",
     "whitespace",
     "words",
+    "llama3",
+    "qwen2",
+    "qwen35",
+    "tekken",
+    "deepseek",
 )
+DIGIT_GROUPS = ("1", "2", "3", "3r")
 
 _ALIASES = {"cl100k": "gpt4"}
 
 
 @lru_cache(maxsize=16)
-def resolve_pattern(pattern: str) -> str:
+def resolve_pattern(pattern: str, digits: str | None = None) -> str:
+    """The one regex for a name or for regex:EXPR. `digits` regroups a named pattern's digits."""
     if pattern.startswith(REGEX_PREFIX):
+        if digits:
+            remedy = r"Write the groups in the regex, as \p{N}{1,3}, or choose a named pattern."
+            raise UsageError("--digits cannot change a regex of your own.", remedy, "digits")
         return _checked(pattern.removeprefix(REGEX_PREFIX))
     name = _ALIASES.get(pattern, pattern)
     if name not in _core.PATTERNS:
         remedy = f"Choose from {', '.join(PATTERN_NAMES)}, or give your own as regex:EXPR."
         raise UsageError(f"--pattern cannot be {pattern!r}.", remedy, "pattern")
-    return _core.PATTERNS[name]
+    return _with_digits(name, digits) if digits else _core.PATTERNS[name]
+
+
+def name_pattern(regex: str) -> tuple[str, str | None] | None:
+    """The name and digits that `resolve_pattern` turns into this regex, if there are any."""
+    for digits in (None, *DIGIT_GROUPS):
+        for name, plain in _core.PATTERNS.items():
+            if regex == (_core.digits_pattern(name, digits) if digits else plain):
+                return name, digits
+    return None
+
+
+def _with_digits(name: str, digits: str) -> str:
+    if digits not in DIGIT_GROUPS:
+        remedy = f"Choose from {', '.join(DIGIT_GROUPS)}."
+        raise UsageError(f"--digits cannot be {digits!r}.", remedy, "digits")
+    regex = _core.digits_pattern(name, digits)
+    if regex is None:
+        cause = f"--digits cannot change the pattern {name}, which keeps digits inside its words."
+        raise UsageError(cause, "Choose another --pattern, or leave --digits out.", "digits")
+    return regex
 
 
 def _checked(regex: str) -> str:

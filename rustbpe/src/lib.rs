@@ -30,6 +30,7 @@ mod encode;
 mod error;
 mod key;
 mod memory;
+mod normalize;
 #[cfg(feature = "python")]
 mod python;
 mod split;
@@ -40,7 +41,8 @@ pub use batch::{ArrowStrings, Batch, Budget, Faults, Limits, OnError, Totals};
 pub use count::{Counter, CounterSize, LongestWord};
 pub use encode::{CorpusEncoder, Delimiter, Encoder, Matching, Unit, Vocabulary};
 pub use error::{Error, Place, Result, TextFault};
-pub use split::{PATTERNS, Pattern, Splitter};
+pub use normalize::Normalization;
+pub use split::{Behavior, Digits, PATTERNS, Pattern, Splitter, Step};
 pub use threads::Stop;
 pub use train::{Merge, Options, Phase, Trainer, training_memory};
 

@@ -54,9 +54,11 @@ impl Local {
 
     pub fn count(&mut self, counter: &Counter, batch: &Batch, stop: &Stop) -> Result<LongestWord> {
         let Self { recent, edges } = self;
+        let normal: Vec<_> =
+            batch.documents().map(|text| counter.splitter.normalize(text)).collect();
         let mut outbox = Outbox::new(&counter.shared);
         let mut longest = LongestWord::default();
-        let counted = batch.documents().enumerate().try_for_each(|(document, text)| {
+        let counted = normal.iter().enumerate().try_for_each(|(document, text)| {
             let scanned = counter.splitter.scan(text, edges, |edges| {
                 stop.check()?;
                 let bytes = recent.count(text, edges, &mut outbox)?;

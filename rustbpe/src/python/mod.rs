@@ -3,6 +3,7 @@
 mod batch;
 mod count;
 mod encode;
+mod split;
 mod tokenizer;
 mod train;
 
@@ -10,7 +11,9 @@ use pyo3::exceptions::{PyException, PyKeyError, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::IntoPyDict;
 
-use crate::{Error, PATTERNS, Place, Splitter, Stop, TextFault};
+use split::PySplitter;
+
+use crate::{Error, Pattern, Place, Stop, TextFault};
 
 pyo3::create_exception!(toktui.rustbpe._core, Stopped, PyException, "The stop flag was set.");
 pyo3::create_exception!(
@@ -69,51 +72,22 @@ impl PyStop {
     }
 }
 
-#[pyclass(name = "Splitter", module = "toktui.rustbpe._core", frozen)]
-struct PySplitter(Splitter);
-
-#[pymethods]
-impl PySplitter {
-    #[new]
-    fn new(pattern: &str) -> PyResult<Self> {
-        Ok(Self(Splitter::new(pattern)?))
-    }
-
-    #[getter]
-    fn pattern(&self) -> &str {
-        self.0.pattern()
-    }
-
-    #[getter]
-    fn hand_written(&self) -> bool {
-        self.0.is_hand_written()
-    }
-
-    fn split<'a>(&self, py: Python, text: &'a str) -> PyResult<Vec<&'a str>> {
-        Ok(py.detach(|| self.0.split(text))?)
-    }
-
-    fn safe_cut(&self, py: Python, data: &[u8]) -> Option<usize> {
-        py.detach(|| self.0.safe_cut(data))
-    }
-}
-
 #[pyfunction]
-fn phrase_pattern(pattern: &str) -> Option<String> {
-    PATTERNS.iter().find(|named| named.regex == pattern).map(crate::Pattern::phrase_regex)
+fn default_threads() -> usize {
+    crate::threads::or_all_cores(0)
 }
 
 #[pymodule]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     let py = module.py();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    module.add(
-        "PATTERNS",
-        PATTERNS.iter().map(|named| (named.name, named.regex)).into_py_dict(py)?,
-    )?;
+    module
+        .add("PATTERNS", Pattern::all().map(|named| (named.name, named.regex)).into_py_dict(py)?)?;
     module.add("Stopped", py.get_type::<Stopped>())?;
     module.add("TextError", py.get_type::<TextError>())?;
-    module.add_function(wrap_pyfunction!(phrase_pattern, module)?)?;
+    module.add_function(wrap_pyfunction!(default_threads, module)?)?;
+    module.add_function(wrap_pyfunction!(split::digits_pattern, module)?)?;
+    module.add_function(wrap_pyfunction!(split::phrase_pattern, module)?)?;
     module.add_function(wrap_pyfunction!(train::training_memory, module)?)?;
     module.add_class::<PyStop>()?;
     module.add_class::<PySplitter>()?;

@@ -4,9 +4,11 @@
 //! reports only the starts that are certain; the next block begins at the last of them. In the
 //! masks, `x << 1` reads "follows an x" and `x >> 1` "precedes an x".
 
-use super::class::{CASELESS, MARK, NUMBER, SPACE, UPPER, WORD};
+use super::class::{
+    CASELESS, CJK, CONTROL, MARK, NEW_NUMBER, NUMBER, PUNCTUATION, SIGN, SPACE, UPPER, WORD,
+};
 use super::masks::{BLOCK, Masks};
-use super::pattern::Family;
+use super::rules::{Digits, Family};
 use super::scalar::Scalar;
 
 /// The certain word starts in the block at `at`, other than its first byte.
@@ -19,46 +21,59 @@ pub(super) fn starts(scalar: &Scalar, family: Family, at: usize, mut masks: Mask
         };
         masks.digit = 0;
     }
-    let mut awkward = add_multibyte(scalar, family, at, &mut masks);
-    if family == Family::O200k {
-        awkward |= masks.slash & masks.newline << 1; // it may prolong punctuation's newlines
-    }
+    let (mut awkward, flagged) = add_multibyte(scalar, family, at, &mut masks);
     let block = Block { scalar, at, masks };
     let starts = match family {
         Family::Gpt2 => block.gpt2(),
-        Family::Gpt4 { digits, .. } => block.gpt4(digits),
-        Family::O200k => block.o200k(),
+        Family::DigitsThenGpt2 => block.digits_then_gpt2(),
+        Family::Falcon => block.falcon(flagged | masks.visible & block.other()),
+        Family::Gpt4 { .. } => block.with_contractions(block.gpt4()),
+        Family::O200k { contractions } => {
+            awkward |= masks.slash & masks.newline << 1; // it may prolong punctuation's newlines
+            block.o200k(masks.upper | flagged, contractions)
+        }
+        Family::DeepSeek => {
+            awkward |= !(masks.visible | masks.space | masks.lead | masks.trail); // control codes
+            block.deepseek(flagged)
+        }
         Family::Runs => firsts(masks.letter) | firsts(masks.space) | firsts(block.other()),
     };
     // Whitespace splits according to what ends it, so stop at the last other byte understood.
+    // The same goes for digits that are counted from the right.
+    let from_right = scalar.rules.digits == Digits::ThreeFromRight;
+    let open = masks.space | if from_right { masks.digit } else { 0 };
     let understood = !awkward & awkward.wrapping_sub(1);
-    let certain = u64::MAX.unbounded_shr((understood & !masks.space).leading_zeros());
+    let certain = u64::MAX.unbounded_shr((understood & !open).leading_zeros());
     starts & certain & !1
 }
 
-/// Gives every byte of a multi-byte character that character's class. Returns the bit of the
-/// first one that the rules below cannot handle, which is left to the scalar splitter.
+/// Gives every byte of a multi-byte letter its bit in `masks.letter`. Returns the bit of the first
+/// character that is left to the scalar splitter, and the bits of the one further class that the
+/// family tells apart.
 #[inline(always)]
-fn add_multibyte(scalar: &Scalar, family: Family, at: usize, masks: &mut Masks) -> u64 {
-    let awkward = match family {
-        Family::O200k => SPACE | NUMBER | CASELESS | MARK,
-        Family::Runs => SPACE,
-        _ => SPACE | NUMBER,
+fn add_multibyte(scalar: &Scalar, family: Family, at: usize, masks: &mut Masks) -> (u64, u64) {
+    let (awkward, flag) = match family {
+        Family::Gpt2 | Family::Gpt4 { .. } => (SPACE | NUMBER, 0),
+        Family::DigitsThenGpt2 => (SPACE | NUMBER | NEW_NUMBER, 0),
+        Family::Falcon => (SPACE | NUMBER, PUNCTUATION),
+        Family::O200k { .. } => (SPACE | NUMBER | CASELESS | MARK, UPPER),
+        Family::DeepSeek => (SPACE | NUMBER | NEW_NUMBER | CONTROL, CJK),
+        Family::Runs => (SPACE, 0),
     };
-    let (mut letters, mut uppers) = (0, 0);
+    let (mut letters, mut flagged) = (0, 0);
     let mut first_awkward = 0;
     for offset in bits(masks.lead) {
         let (class, _) = scalar.classes.at(scalar.text, at + offset);
-        if class & awkward != 0 {
+        let is_kana_sign = family == Family::DeepSeek && class & (CJK | SIGN) == CJK | SIGN;
+        if class & awkward != 0 || is_kana_sign {
             first_awkward = 1 << offset;
             break;
         }
         letters |= u64::from(class & scalar.rules.letters != 0) << offset;
-        uppers |= u64::from(class & UPPER != 0) << offset;
+        flagged |= u64::from(class & flag != 0) << offset;
     }
     masks.letter |= whole_characters(letters, masks.trail);
-    masks.upper |= whole_characters(uppers, masks.trail);
-    first_awkward
+    (first_awkward, whole_characters(flagged, masks.trail))
 }
 
 struct Block<'a> {
@@ -76,14 +91,28 @@ impl Block<'_> {
     }
 
     #[inline(always)]
-    fn gpt4(&self, digits: usize) -> u64 {
-        self.with_contractions(self.modern(digits))
+    fn digits_then_gpt2(&self) -> u64 {
+        let Masks { letter, digit, space, blank, .. } = self.masks;
+        let text = (firsts(letter) | firsts(self.other())) & !(blank << 1);
+        let spaces = firsts(space) | lasts(space) & !(digit >> 1);
+        self.with_contractions(text | self.digit_groups() | spaces)
     }
 
     #[inline(always)]
-    fn o200k(&self) -> u64 {
-        let Masks { letter, upper, apostrophe, .. } = self.masks;
-        let mut starts = self.modern(3) | upper & (letter & !upper) << 1;
+    fn falcon(&self, punctuation: u64) -> u64 {
+        let Masks { letter, digit, space, blank, .. } = self.masks;
+        let text = firsts(letter) | firsts(digit) | firsts(self.other() & !punctuation);
+        let spaces = firsts(space) | lasts(space) & !(punctuation >> 1);
+        text & !(blank << 1) | firsts(punctuation) | spaces
+    }
+
+    #[inline(always)]
+    fn o200k(&self, upper: u64, contractions: bool) -> u64 {
+        let Masks { letter, apostrophe, .. } = self.masks;
+        let mut starts = self.gpt4() | upper & (letter & !upper) << 1;
+        if !contractions {
+            return starts;
+        }
         let mut word_over = 0;
         for offset in bits(apostrophe & letter << 1) {
             // Here a contraction ends the word before it, unless another just did.
@@ -97,18 +126,48 @@ impl Block<'_> {
 
     /// The rules that GPT-4 brought in, less its contractions.
     #[inline(always)]
-    fn modern(&self, digits: usize) -> u64 {
-        let Masks { letter, digit, space, blank, newline, trail, .. } = self.masks;
-        let (other, inline_space) = (self.other(), space & !newline);
-
-        let others = firsts(other) & !(blank << 1);
-        let prefixes = inline_space | whole_characters(others, trail);
+    fn gpt4(&self) -> u64 {
+        let Masks { letter, space, blank, newline, trail, .. } = self.masks;
+        let others = firsts(self.other()) & !(blank << 1);
+        let prefixes = space & !newline | whole_characters(others, trail);
         let letters = firsts(letter) & !(prefixes << 1);
+        others | letters | self.digit_groups() | self.spaces(0)
+    }
 
-        let punctuations_newlines = runs_from(other << 1 & newline, newline);
-        let spaces = firsts(space & !punctuations_newlines) | lasts(space) & inline_space;
+    #[inline(always)]
+    fn deepseek(&self, cjk: u64) -> u64 {
+        let Masks { letter, digit, space, blank, newline, visible, .. } = self.masks;
+        let (letter, ascii_letter) = (letter & !cjk, letter & visible);
+        let signs = firsts(self.other()) & !(blank << 1);
+        // An ASCII sign takes the ASCII letters after it, and no others.
+        let taken = runs_from((signs & visible) << 1 & ascii_letter, ascii_letter);
+        let letters = firsts(letter & !taken) & !((space & !newline) << 1);
+        signs | letters | firsts(cjk) | self.digit_groups() | self.spaces(digit | cjk)
+    }
 
-        others | letters | digit_groups(digit, digits) | spaces | indents(inline_space, newline)
+    /// The starts in whitespace, by GPT-4's rules. A run before `walls` keeps its last character.
+    #[inline(always)]
+    fn spaces(&self, walls: u64) -> u64 {
+        let Masks { space, newline, .. } = self.masks;
+        let inline_space = space & !newline;
+        let punctuations_newlines = runs_from(self.other() << 1 & newline, newline);
+        let spared = lasts(space) & inline_space & !(walls >> 1);
+        firsts(space & !punctuations_newlines) | spared | indents(inline_space, newline)
+    }
+
+    #[inline(always)]
+    fn digit_groups(&self) -> u64 {
+        let digit = self.masks.digit;
+        match self.scalar.rules.digits {
+            Digits::One => digit,
+            Digits::Two => every_nth(digit, 2),
+            Digits::Three => every_nth(digit, 3),
+            Digits::ThreeFromRight => {
+                let group_ends = every_nth(digit.reverse_bits(), 3).reverse_bits();
+                firsts(digit) | group_ends << 1 & digit
+            }
+            Digits::Whole => firsts(digit),
+        }
     }
 
     /// A contraction that begins a word is a word.
@@ -135,7 +194,7 @@ impl Block<'_> {
 
 /// Every `size`th digit of each run.
 #[inline(always)]
-fn digit_groups(digit: u64, size: usize) -> u64 {
+fn every_nth(digit: u64, size: usize) -> u64 {
     let after_a_group = (1..=size).fold(digit, |mask, back| mask & digit << back);
     let mut starts = firsts(digit);
     let mut next = starts << size & after_a_group;

@@ -1,7 +1,7 @@
 //! Places where a document can be cut in two without changing its words.
 
 use super::class::{CLASSES, LETTER, MARK, NUMBER, SPACE, SYMBOL};
-use super::pattern::{Family, Rules};
+use super::rules::{Family, Rules};
 use super::scalar::is_newline;
 
 /// Whether the halves of a text cut between these characters split as the whole would.
@@ -12,15 +12,15 @@ pub(super) fn is_safe(rules: Rules, before: char, after: char) -> bool {
     let (left, right) = (CLASSES.of(before), CLASSES.of(after));
     let is_newline = |character| u8::try_from(character).is_ok_and(is_newline);
     let line_begins = is_newline(before) && right & SPACE == 0;
-    let number_ends = left & NUMBER != 0 && right & NUMBER == 0;
+    let number_ends = left & NUMBER != 0 && right & rules.numbers == 0;
     let word_ends = left & LETTER != 0 && right & (LETTER | MARK) == 0 && after != '\'';
     let punctuation_ends = left & SYMBOL != 0 && right & SPACE != 0 && !is_newline(after);
     let run = |class| (class & rules.letters != 0, class & SPACE != 0);
 
     let between_phrases = match rules.family {
-        Family::Gpt2 => number_ends,
-        Family::Gpt4 { .. } => number_ends || line_begins,
-        Family::O200k => number_ends || line_begins && after != '/',
+        Family::Gpt2 | Family::DigitsThenGpt2 | Family::Falcon => number_ends,
+        Family::Gpt4 { .. } | Family::DeepSeek => number_ends || line_begins,
+        Family::O200k { .. } => number_ends || line_begins && after != '/',
         Family::Runs => line_begins,
     };
     let between_words = match rules.family {

@@ -14,6 +14,8 @@ pub struct Masks {
     pub blank: u64,
     /// CR and LF.
     pub newline: u64,
+    /// Every ASCII character that has ink.
+    pub visible: u64,
     pub apostrophe: u64,
     pub slash: u64,
     pub underscore: u64,
@@ -36,6 +38,7 @@ impl Masks {
             space: blank | between(b'\t', b'\r'),
             blank,
             newline: equal(b'\r') | equal(b'\n'),
+            visible: between(b'!', b'~'),
             apostrophe: equal(b'\''),
             slash: equal(b'/'),
             underscore: equal(b'_'),

@@ -1,9 +1,11 @@
 //! The reference splitter: the regexes' alternatives tried in order, a character at a time.
 
 use super::class::{
-    CASELESS, CLASSES, Class, Classes, LETTER, LOWER, MARK, NUMBER, SPACE, SYMBOL, UPPER,
+    CASELESS, CJK, CLASSES, CONTROL, Class, Classes, LETTER, LOWER, MARK, NEW_NUMBER, NUMBER,
+    PUNCTUATION, SIGN, SPACE, SYMBOL, UPPER, starts_character,
 };
-use super::pattern::{Family, MORE_WORDS, Rules};
+use super::pattern::MORE_WORDS;
+use super::rules::{Digits, Family, Rules};
 
 /// Finds where words end in valid UTF-8.
 #[derive(Clone, Copy)]
@@ -22,8 +24,11 @@ impl<'a> Scalar<'a> {
     pub fn word_end(&self, start: usize) -> usize {
         match self.rules.family {
             Family::Gpt2 => self.gpt2(start),
-            Family::Gpt4 { digits, whole_tail } => self.gpt4(start, digits, whole_tail),
-            Family::O200k => self.o200k(start),
+            Family::DigitsThenGpt2 => self.digits_then_gpt2(start),
+            Family::Falcon => self.falcon(start),
+            Family::Gpt4 { whole_tail } => self.gpt4(start, whole_tail),
+            Family::O200k { contractions } => self.o200k(start, contractions),
+            Family::DeepSeek => self.deepseek(start),
             Family::Runs => self.runs(start),
         }
     }
@@ -38,10 +43,30 @@ impl<'a> Scalar<'a> {
         }
         self.run(body, NUMBER)
             .or_else(|| self.run(body, self.rules.others()))
-            .unwrap_or_else(|| self.spare_last_space(start, self.skip(start, SPACE)))
+            .unwrap_or_else(|| self.spare_last_space(start, self.skip(start, SPACE), 0))
     }
 
-    fn gpt4(&self, start: usize, digits: usize, whole_tail: bool) -> usize {
+    fn digits_then_gpt2(&self, start: usize) -> usize {
+        let body = self.skip_blank(start);
+        (self.contraction(start))
+            .or_else(|| Some(self.phrase(self.run(body, self.rules.letters)?)))
+            .or_else(|| self.digits(start))
+            .or_else(|| self.run(body, self.rules.others()))
+            .unwrap_or_else(|| {
+                self.spare_last_space(start, self.skip(start, SPACE), self.rules.numbers)
+            })
+    }
+
+    fn falcon(&self, start: usize) -> usize {
+        let body = self.skip_blank(start);
+        (self.run(start, PUNCTUATION))
+            .or_else(|| self.run(body, LETTER))
+            .or_else(|| self.run(body, NUMBER))
+            .or_else(|| self.run_where(body, self.rules.others(), PUNCTUATION, 0))
+            .unwrap_or_else(|| self.spare_last_space(start, self.skip(start, SPACE), PUNCTUATION))
+    }
+
+    fn gpt4(&self, start: usize, whole_tail: bool) -> usize {
         if let Some(end) = self.contraction(start) {
             return end;
         }
@@ -49,23 +74,53 @@ impl<'a> Scalar<'a> {
         if let Some(end) = self.run(body, self.rules.letters) {
             return self.phrase(end);
         }
-        self.digits(start, digits)
+        self.digits(start)
             .or_else(|| self.punctuation(start, self.rules.others(), b"\r\n"))
-            .unwrap_or_else(|| self.whitespace(start, whole_tail))
+            .unwrap_or_else(|| self.whitespace(start, whole_tail, 0))
     }
 
-    fn o200k(&self, start: usize) -> usize {
+    fn o200k(&self, start: usize, contractions: bool) -> usize {
         // A mark is both a prefix and a letter, so the regex backtracks into the second reading.
         let body = self.skip_prefix(start, SYMBOL | MARK);
         let word = (self.ending_in_lower(body))
             .or_else(|| self.ending_in_lower(start))
             .or_else(|| self.run(body, UPPER));
         if let Some(end) = word {
-            return self.phrase(self.contraction(end).unwrap_or(end));
+            return self.phrase(self.contraction(end).filter(|_| contractions).unwrap_or(end));
         }
-        self.digits(start, 3)
+        self.digits(start)
             .or_else(|| self.punctuation(start, SYMBOL | MARK, b"\r\n/"))
-            .unwrap_or_else(|| self.whitespace(start, false))
+            .unwrap_or_else(|| self.whitespace(start, false, 0))
+    }
+
+    fn deepseek(&self, start: usize) -> usize {
+        const UNMATCHED: Class = CONTROL | NEW_NUMBER;
+        let (first, len) = self.classes.at(self.text, start);
+        // No word has characters both inside and outside the ranges of ideographs and kana.
+        let run = |at, wanted| self.run_where(at, wanted, CJK, first & CJK);
+        if self.text[start].is_ascii_punctuation() {
+            let letters =
+                self.text[start + 1..].iter().take_while(|byte| byte.is_ascii_alphabetic());
+            if let len @ 1.. = letters.count() {
+                return self.phrase(start + 1 + len);
+            }
+        }
+        if let Some(end) = run(self.skip_prefix(start, UNMATCHED), LETTER | MARK) {
+            return self.phrase(end);
+        }
+        if let Some(end) = run(self.skip_blank(start), SIGN) {
+            return if first & CJK == 0 { self.skip_bytes(end, b"\r\n") } else { end };
+        }
+        match run(start, UNMATCHED) {
+            // The last of them is the prefix of the word that follows.
+            Some(end) if run(end, LETTER | MARK).is_some() => {
+                self.start_before(end).max(start + len)
+            }
+            Some(end) => end,
+            None => {
+                self.digits(start).unwrap_or_else(|| self.whitespace(start, false, NUMBER | CJK))
+            }
+        }
     }
 
     fn runs(&self, start: usize) -> usize {
@@ -99,7 +154,7 @@ impl<'a> Scalar<'a> {
     #[inline]
     pub fn contraction(&self, start: usize) -> Option<usize> {
         let rest = self.text[start..].strip_prefix(b"'")?;
-        let any_case = self.rules.family != Family::Gpt2;
+        let any_case = !matches!(self.rules.family, Family::Gpt2 | Family::DigitsThenGpt2);
         let fold = |byte: &u8| if any_case { byte.to_ascii_lowercase() } else { *byte };
         match (rest.first().map(fold)?, rest.get(1).map(fold)) {
             (b's' | b'd' | b'm' | b't', _) => Some(start + 2),
@@ -121,16 +176,26 @@ impl<'a> Scalar<'a> {
         self.skip_bytes(end, b"\r\n")
     }
 
-    /// `\p{N}{1,most}`
-    fn digits(&self, start: usize, most: usize) -> Option<usize> {
-        let mut end = start;
-        for _ in 0..most {
-            match self.classes.at(self.text, end) {
-                (class, len) if class & NUMBER != 0 => end += len,
-                _ => break,
+    /// One group of digits.
+    fn digits(&self, start: usize) -> Option<usize> {
+        let is_digit = |at| self.classes.at(self.text, at).0 & self.rules.numbers != 0;
+        let most = match self.rules.digits {
+            _ if !is_digit(start) => return None,
+            Digits::One => 1,
+            Digits::Two => 2,
+            Digits::Three => 3,
+            // Only a run's first group can be short, so a long run is measured once.
+            Digits::ThreeFromRight if start > 0 && is_digit(self.start_before(start)) => 3,
+            Digits::ThreeFromRight => {
+                let run = &self.text[start..self.skip(start, self.rules.numbers)];
+                (bytecount::num_chars(run) - 1) % 3 + 1
             }
-        }
-        (end > start).then_some(end)
+            Digits::Whole => {
+                return self.run(start, NUMBER).or_else(|| self.run(start, NEW_NUMBER));
+            }
+        };
+        let step = |at| if is_digit(at) { at + self.classes.at(self.text, at).1 } else { at };
+        Some((0..most).fold(start, |at, _| step(at)))
     }
 
     /// ` ?other+[tail]*`
@@ -140,23 +205,29 @@ impl<'a> Scalar<'a> {
     }
 
     /// `\s*[\r\n]|\s+(?!\S)|\s+`, after `\s++$` if `whole_tail`.
-    fn whitespace(&self, start: usize, whole_tail: bool) -> usize {
+    fn whitespace(&self, start: usize, whole_tail: bool, walls: Class) -> usize {
         let end = self.skip(start, SPACE);
         if whole_tail && end == self.text.len() {
             return end;
         }
         match self.text[start..end].iter().rposition(|&byte| is_newline(byte)) {
             Some(newline) => start + newline + 1,
-            None => self.spare_last_space(start, end),
+            None => self.spare_last_space(start, end, walls),
         }
     }
 
     /// `\s+(?!\S)|\s+` on a run of whitespace: leaves its last character to the text after it.
-    fn spare_last_space(&self, start: usize, end: usize) -> usize {
-        if end == self.text.len() {
+    /// An earlier split has cut before `walls`, so for this purpose the text ends there.
+    fn spare_last_space(&self, start: usize, end: usize, walls: Class) -> usize {
+        if end == self.text.len() || self.classes.at(self.text, end).0 & walls != 0 {
             return end;
         }
-        (start + 1..end).rfind(|&at| super::starts_character(self.text[at])).unwrap_or(end)
+        Some(self.start_before(end)).filter(|&last| last > start).unwrap_or(end)
+    }
+
+    /// Where the character that ends at `end` begins.
+    fn start_before(&self, end: usize) -> usize {
+        (0..end).rfind(|&at| starts_character(self.text[at])).unwrap_or(0)
     }
 
     /// `[^\r\n\p{L}\p{N}]?`
@@ -180,6 +251,13 @@ impl<'a> Scalar<'a> {
     #[inline]
     fn run(&self, start: usize, wanted: Class) -> Option<usize> {
         Some(self.skip(start, wanted)).filter(|&end| end > start)
+    }
+
+    /// `class+`, of only the characters whose `flag` is `value`.
+    #[inline]
+    fn run_where(&self, start: usize, wanted: Class, flag: Class, value: Class) -> Option<usize> {
+        let end = self.skip_while(start, |class| class & wanted != 0 && class & flag == value);
+        (end > start).then_some(end)
     }
 
     /// `class*`

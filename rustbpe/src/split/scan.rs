@@ -2,8 +2,9 @@
 
 use super::block;
 use super::masks::{BLOCK, Masks};
-use super::pattern::Family;
+use super::rules::Family;
 use super::scalar::Scalar;
+use crate::Result;
 
 /// A scan pauses once it has this many words. Enough to hide a trip to memory behind the rest.
 const ENOUGH_WORDS: usize = 192;
@@ -13,6 +14,42 @@ pub const MOST_WORDS: usize = ENOUGH_WORDS + BLOCK;
 
 /// Room for the offsets that bound the words of one scan.
 pub type Edges = [usize; MOST_WORDS + 1];
+
+/// Looks at some words, each of which lies between two adjacent offsets.
+pub(super) type Visit<'a> = dyn FnMut(&[usize]) -> Result<()> + 'a;
+
+/// Gathers words that are found one at a time, because they are looked up faster in hundreds.
+pub(super) struct Gatherer<'a> {
+    edges: &'a mut Edges,
+    words: usize,
+    visit: &'a mut Visit<'a>,
+}
+
+impl<'a> Gatherer<'a> {
+    pub fn new(edges: &'a mut Edges, visit: &'a mut Visit<'a>) -> Self {
+        edges[0] = 0;
+        Self { edges, words: 0, visit }
+    }
+
+    #[inline]
+    pub fn push(&mut self, start: usize, end: usize) -> Result<()> {
+        if self.words == ENOUGH_WORDS || self.edges[self.words] != start {
+            self.flush()?;
+            self.edges[0] = start;
+        }
+        self.words += 1;
+        self.edges[self.words] = end;
+        Ok(())
+    }
+
+    /// Shows the words so far, even if there are none: `visit` is also what looks for a stop.
+    pub fn flush(&mut self) -> Result<()> {
+        let words = std::mem::take(&mut self.words);
+        (self.visit)(&self.edges[..=words])?;
+        self.edges[0] = self.edges[words];
+        Ok(())
+    }
+}
 
 /// Lists the ends of the words from `edges[0]` on, and returns how many there are.
 pub(super) fn scan(scalar: &Scalar, edges: &mut Edges) -> usize {
@@ -48,12 +85,13 @@ pub(super) fn scan_words(scalar: &Scalar, edges: &mut Edges) -> usize {
 fn scan_with_vectors(scalar: &Scalar, edges: &mut Edges) -> usize {
     let classify = |block: &[u8; BLOCK]| super::masks::classify(block);
     // Each arm gets its own copy of the loop, with only the masks and shifts that it needs.
-    let gpt4 = |digits| Family::Gpt4 { digits, whole_tail: false };
     match scalar.rules.family {
         Family::Gpt2 => scan_blocks(scalar, Family::Gpt2, edges, classify),
-        Family::Gpt4 { digits: 2, .. } => scan_blocks(scalar, gpt4(2), edges, classify),
-        Family::Gpt4 { digits, .. } => scan_blocks(scalar, gpt4(digits), edges, classify),
-        Family::O200k => scan_blocks(scalar, Family::O200k, edges, classify),
+        Family::DigitsThenGpt2 => scan_blocks(scalar, Family::DigitsThenGpt2, edges, classify),
+        Family::Falcon => scan_blocks(scalar, Family::Falcon, edges, classify),
+        family @ Family::Gpt4 { .. } => scan_blocks(scalar, family, edges, classify),
+        family @ Family::O200k { .. } => scan_blocks(scalar, family, edges, classify),
+        Family::DeepSeek => scan_blocks(scalar, Family::DeepSeek, edges, classify),
         Family::Runs => scan_blocks(scalar, Family::Runs, edges, classify),
     }
 }

@@ -1,14 +1,19 @@
 //! The scalar splitter against the regex engine, and the block splitter against the scalar one.
 
+use fancy_regex::Regex;
+
 use super::masks::BLOCK;
+use super::matcher::compile;
+use super::pattern::SPELLINGS;
 use super::*;
 
 /// One character for each class and special case that some pattern tells apart.
-const TELLING: &str = "aZs'l1 \n\t!/_é一\u{301}²\u{A0}“";
+const TELLING: &str = "aZs'l1 \n\t!/_é一\u{301}²\u{A0}“\0";
 
 /// More of each kind, for random texts.
 const VARIED: &str = "aabeeZQsSdmtlLvr'''0123    \n\n\r\t\u{B}\u{1C}!!.//__éÉǅʰſ\u{212A}一あ𠀀\u{301}\u{93F}\
-                      ²½Ⅷ٣\u{85}\u{A0}\u{2028}\u{3000}\u{180E}\u{200B}\u{200D}\u{FEFF}“’😀Ⓐ\0";
+                      ²½Ⅷ٣\u{85}\u{A0}\u{2028}\u{3000}\u{180E}\u{200B}\u{200D}\u{FEFF}“’😀Ⓐ\0\
+                      \u{3040}\u{3099}・\u{9FA6}\u{11DE0}\u{111C9}\u{2E43}$";
 
 struct Case {
     name: String,
@@ -16,16 +21,26 @@ struct Case {
     regex: Regex,
 }
 
+fn case(regex: &str) -> Case {
+    let ours = Splitter::new(regex).unwrap();
+    assert!(ours.is_hand_written());
+    Case { name: regex.into(), ours, regex: compile(regex).unwrap() }
+}
+
+/// The first spelling with each value of `traits`. Trying them all would take minutes.
+fn cases_by<T: PartialEq>(traits: impl Fn(Rules) -> T) -> impl Iterator<Item = Case> {
+    let mut seen = Vec::new();
+    let is_new = move |known: &&Spelling| {
+        let is_new = !seen.contains(&traits(known.rules));
+        seen.push(traits(known.rules));
+        is_new
+    };
+    SPELLINGS.iter().filter(is_new).map(|known| case(&known.regex))
+}
+
+/// Each family with each of its kinds of letter, for words and for phrases.
 fn cases() -> impl Iterator<Item = Case> {
-    let both_forms = PATTERNS.iter().flat_map(|pattern| {
-        let phrases = (format!("{} phrases", pattern.name), pattern.phrase_regex());
-        [(pattern.name.to_owned(), pattern.regex.to_owned()), phrases]
-    });
-    both_forms.map(|(name, regex)| {
-        let ours = Splitter::new(&regex).unwrap();
-        assert!(ours.is_hand_written());
-        Case { name, ours, regex: compile(&regex).unwrap() }
-    })
+    cases_by(|rules| (rules.family, rules.letters, rules.phrases))
 }
 
 impl Case {
@@ -54,7 +69,7 @@ impl Case {
     }
 
     fn has_phrases(&self) -> bool {
-        self.name.ends_with("phrases")
+        matches!(self.ours.engine, Engine::HandWritten(rules) if rules.phrases)
     }
 }
 
@@ -84,7 +99,9 @@ fn random_text(random: &mut fastrand::Rng) -> String {
 
 #[test]
 fn every_code_point_splits_as_the_regex_does() {
-    let code_points: Vec<_> = ('\0'..=char::MAX).collect();
+    // Planes 4 to 13 are empty, and 15 and 16 are private.
+    let in_use = ('\0'..='\u{40100}').chain('\u{DFF00}'..='\u{F0100}');
+    let code_points: Vec<_> = in_use.chain('\u{10FF00}'..=char::MAX).collect();
     for case in cases().filter(|case| !case.has_phrases()) {
         for chunk in code_points.chunks(64) {
             // Between them, these neighbours tell every class from every other.
@@ -108,7 +125,7 @@ fn every_short_string_splits_as_the_regex_does() {
 #[test]
 fn every_short_string_splits_alike_at_every_offset_of_a_block() {
     let (strings, filler) = (all_strings(3), "x.".repeat(BLOCK));
-    for case in cases().filter(|case| !case.has_phrases()) {
+    for case in cases_by(|rules| std::mem::discriminant(&rules.family)) {
         for offset in 0..=BLOCK {
             for text in &strings {
                 case.assert_matches_scalar(&format!(
@@ -125,8 +142,126 @@ fn every_short_string_splits_alike_at_every_offset_of_a_block() {
 fn random_text_splits_as_the_regex_does() {
     let mut random = fastrand::Rng::with_seed(1);
     for case in cases() {
-        (0..4000).for_each(|_| case.assert_matches_regex(&random_text(&mut random)));
+        (0..2000).for_each(|_| case.assert_matches_regex(&random_text(&mut random)));
     }
+}
+
+#[test]
+fn every_spelling_splits_as_its_regex_does() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for case in SPELLINGS.iter().map(|known| case(&known.regex)) {
+        (0..300).for_each(|_| case.assert_matches_regex(&random_text(&mut random)));
+    }
+}
+
+fn isolated(regex: &str) -> Step {
+    Step::Regex { regex: regex.into(), behavior: Behavior::Isolated, invert: false }
+}
+
+#[test]
+fn the_chains_of_real_models_split_as_their_steps_do() {
+    let gpt2 = || isolated(Splitter::named("gpt2").unwrap().pattern());
+    let chains = [
+        chain::DEEPSEEK.map(isolated).into(),
+        vec![Step::Digits(Behavior::Isolated), gpt2()],
+        vec![Step::Digits(Behavior::Contiguous), gpt2()],
+        vec![
+            Step::Punctuation(Behavior::Contiguous),
+            gpt2(),
+            Step::Bytes,
+            Step::Digits(Behavior::Contiguous),
+            isolated("[0-9][0-9][0-9]"),
+        ],
+    ];
+    let mut random = fastrand::Rng::with_seed(4);
+    let mut texts = all_strings(3);
+    texts.extend((0..6000).map(|_| random_text(&mut random)));
+    for steps in chains {
+        let (ours, plain) = (Splitter::chain(&steps).unwrap(), Splitter::step_by_step(&steps));
+        assert!(ours.is_hand_written());
+        for text in texts.iter().map(String::as_bytes) {
+            let words = plain.as_ref().unwrap().ranges(text).unwrap();
+            assert_eq!(
+                ours.ranges(text).unwrap(),
+                words,
+                "{steps:?} on {:?}",
+                str::from_utf8(text)
+            );
+            if let Some(at) = ours.safe_cut(text) {
+                let halves = [words_of(&ours, &text[..at]), words_of(&ours, &text[at..])];
+                assert_eq!(halves.concat(), words_of(&ours, text));
+            }
+        }
+    }
+}
+
+fn words_of(splitter: &Splitter, text: &[u8]) -> Vec<Vec<u8>> {
+    let normal = splitter.normalize(text);
+    splitter.ranges(&normal).unwrap().into_iter().map(|word| normal[word].to_vec()).collect()
+}
+
+#[test]
+fn a_safe_cut_never_changes_the_normal_words() {
+    let pool: Vec<_> = "ae1 \n'=/\u{301}\u{338}¨´ﬁ½™\u{A0}＇／\u{1100}\u{1161}가\u{11A8}か\u{3099}"
+        .chars()
+        .collect();
+    let mut random = fastrand::Rng::with_seed(5);
+    for form in [Normalization::Nfc, Normalization::Nfkc] {
+        for Case { name, ours, .. } in cases() {
+            let (ours, mut cuts) = (ours.normalizing(Some(form)), 0);
+            for _ in 0..2000 {
+                let text: String = (0..6).map(|_| pool[random.usize(..pool.len())]).collect();
+                let bytes = text.as_bytes();
+                for at in (1..bytes.len()).filter(|&at| ours.cuts_at(bytes, at)) {
+                    let halves = [words_of(&ours, &bytes[..at]), words_of(&ours, &bytes[at..])];
+                    assert_eq!(
+                        halves.concat(),
+                        words_of(&ours, bytes),
+                        "{name} on {text:?} at {at}"
+                    );
+                    cuts += 1;
+                }
+            }
+            assert!(cuts > 50, "{name} has only {cuts} cuts");
+        }
+    }
+}
+
+#[test]
+fn the_automaton_finds_what_backtracking_finds() {
+    let gpt_style = Pattern::all().map(|named| named.regex.replace(r"\p{N}{1,3}", r"\d{1,4}"));
+    let others = [r"a++a|[ae]?+e|.", r"[ab]++b*|\s+(?!a)|e{2,3}(?![e1])", r"^a|\s++$|(?i)s+|'"];
+    let mut random = fastrand::Rng::with_seed(6);
+    for regex in gpt_style.chain(others.map(String::from)) {
+        let (matcher, plain) = (Matcher::new(&regex).unwrap(), compile(&regex).unwrap());
+        assert_eq!(matches!(matcher, Matcher::Backtracking(_)), regex == others[0], "{regex}");
+        for text in (0..500).map(|_| random_text(&mut random)) {
+            let mut found = Vec::new();
+            let collect = |word| {
+                found.push(word);
+                Ok(())
+            };
+            matcher.for_each_match(&text, collect).unwrap();
+            let expected: Vec<_> =
+                plain.find_iter(&text).map(|word| word.unwrap().range()).collect();
+            assert_eq!(found, expected, "{regex} on {text:?}");
+        }
+    }
+}
+
+#[test]
+fn a_regex_that_would_take_hours_is_given_up() {
+    let text = format!("fine {}", "x".repeat(2_000_000));
+    let result = Splitter::new(r"x*y|.|\n").unwrap().split(&text);
+    assert!(matches!(result, Err(Error::Text(TextFault::Regex(_), place)) if place.offset > 5));
+}
+
+#[test]
+fn a_long_number_is_grouped_from_the_right() {
+    let regex = PATTERNS[0].regex_with(Digits::ThreeFromRight).unwrap();
+    let text = "7".repeat(3_000_001);
+    let words = Splitter::new(&regex).unwrap().split(&text).unwrap();
+    assert_eq!((words.len(), &words[..2]), (1_000_001, &["7", "777"][..]));
 }
 
 #[test]

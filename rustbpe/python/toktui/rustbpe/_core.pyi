@@ -7,12 +7,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, TypeAlias, final
 
 _OnError: TypeAlias = Literal["replace", "skip", "fail"]
+_Step: TypeAlias = tuple[str, str, str, bool]
 _Buffer: TypeAlias = Any  # a pyarrow.Buffer
 
 __version__: str
 
 PATTERNS: dict[str, str]
 """Name to regex, for each pattern that has a hand-written splitter."""
+
+def default_threads() -> int:
+    """What 0 threads stands for: the cores that the affinity mask and a cgroup's quota allow."""
+
+def digits_pattern(name: str, digits: str) -> str | None:
+    """A named pattern's regex with digits in groups of 1, 2, 3 or 3r; None if it has no groups."""
 
 def phrase_pattern(pattern: str) -> str | None:
     """The regex like `pattern` whose pieces span several words; None for a user's own regex."""
@@ -41,14 +48,31 @@ class Stop:
 
 @final
 class Splitter:
-    """Cuts text into words. Raises ValueError for a bad regex."""
+    """Normalises text and cuts it into words. Raises ValueError for a bad regex or step.
 
-    def __new__(cls, pattern: str) -> Self: ...
+    `pattern` is a regex, which must match all of the text, or a chain of splits as `tokenizers`
+    has them. A step is (kind, regex, behavior, invert). The kind is "regex", "punctuation",
+    "digits", or "bytes" for ByteLevel, after which a step sees each byte as GPT-2's character for
+    it. The behavior is spelled as in a `tokenizer.json`. With no steps, a text is one word.
+    """
+
+    def __new__(cls, pattern: str | Sequence[_Step], normalize: str | None = None) -> Self: ...
     @property
-    def pattern(self) -> str: ...
+    def pattern(self) -> str:
+        """The regex. For a chain, the one regex that splits the same, or "" if none is known."""
+
+    @property
+    def normalization(self) -> Literal["nfc", "nfkc"] | None: ...
     @property
     def hand_written(self) -> bool: ...
-    def split(self, text: str) -> list[str]: ...
+    def normalize(self, text: str) -> str: ...
+    def changes(self, text: str) -> list[tuple[int, int, str]]:
+        """Each stretch that normalising changes: start and end in characters, and its new text."""
+
+    def split(self, text: str) -> list[str]:
+        """The normalised words. A character that is cut apart stays with its first byte."""
+
+    def split_bytes(self, text: str) -> list[bytes]: ...
     def safe_cut(self, data: bytes) -> int | None:
         """The first offset where a document may be cut without changing its words.
 
