@@ -1,4 +1,4 @@
-"""Counting once, and on many machines: counts files, parts, resuming, and Ray.
+"""Word counts: of one source (`counter`), of a recipe's sources (`sources`), and in files (`job`).
 
-Word counts add up and a corpus divides exactly, so all of these give the merges of one plain pass.
+Counts add up and a corpus divides exactly, so parts, resuming and Ray all give the same merges.
 """

@@ -1,85 +1,68 @@
 """The counts so far, saved beside the output for `--resume`."""
 
-import glob
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.counting.counts_file import CountsFile, Header, open_counts, write_counts
-from toktui.engine.counting.words import Counted
+from toktui.engine.counting.counts_file import Header, open_local, write_counts
+from toktui.engine.counting.words import Words
+from toktui.engine.passes.reading import Position, Reading
+from toktui.engine.passes.workspace import START_AGAIN, Workspace
 from toktui.engine.sources import Finding
-from toktui.engine.sources.listing import describe
-from toktui.rustbpe import _core
-
-START_AGAIN = "Pass --force, without --resume, to start again."
 
 FIRST_AFTER_SECONDS = 2.0
 WORK_PER_SAVING = 20  # so that saving takes about 5% of the time
 
 
-@dataclass(frozen=True)
-class Position:
-    """The corpus is read as `shares`, of which `done` are counted."""
-
-    shares: int
-    done: int = 0
-    counted: Counted = field(default_factory=Counted)
+def checkpoint_path(out: Path) -> Path:
+    return out.with_name(f".{out.name}.checkpoint")
 
 
 class Checkpoints:
-    def __init__(self, out: Path, context: Context) -> None:
-        self.path = out.with_name(f".{out.name}.checkpoint")
-        self._out, self._context = out, context
+    """A checkpoint is a counts file whose header also says how far the pass has come."""
+
+    def __init__(
+        self, workspace: Workspace, header: Header, fingerprint: str, words: Words, context: Context
+    ) -> None:
+        self._workspace, self._header, self._fingerprint = workspace, header, fingerprint
+        self._words, self._context = words, context
         self._due = time.monotonic() + FIRST_AFTER_SECONDS
 
-    def save_if_due(
-        self, header: Header, fingerprint: str, position: Position, counter: _core.Counter
-    ) -> None:
-        if (began := time.monotonic()) < self._due:
+    def save_if_due(self, position: Position) -> None:
+        if position.is_end or (began := time.monotonic()) < self._due:
             return
         state = {
-            "fingerprint": fingerprint,
-            "shares": position.shares,
+            "fingerprint": self._fingerprint,
+            "shares": position.parts,
             "done": position.done,
-            "findings": position.counted.findings,
-            "giant_word": position.counted.giant_word,
+            "findings": position.reading.findings,
+            "giant_word": self._words.giant_word,
         }
-        header = replace(header, read=position.counted.read, checkpoint=state)
-        write_counts(self.path, header, counter, self._context, force=True)
+        header = replace(self._header, read=position.reading.read, checkpoint=state)
+        with self._workspace.writing(self._workspace.checkpoint) as file:
+            write_counts(file, header, self._words.counters[0], self._context)
         ended = time.monotonic()
         self._due = ended + WORK_PER_SAVING * (ended - began)
 
-    def restore(self, header: Header, fingerprint: str, counter: _core.Counter) -> Position:
+    def restore(self) -> Position:
         try:
-            saved = open_local(self.path)
+            saved = open_local(self._workspace.checkpoint)
             state = saved.header.checkpoint or {}
-            if change := _change(saved.header, header, state.get("fingerprint") == fingerprint):
-                raise ToktuiError(f"Cannot resume {self._out}: {change} since it began.")
-            saved.add_to(counter, self._context)
+            self._workspace.require_unchanged(
+                _inputs(saved.header, state.get("fingerprint")),
+                _inputs(self._header, self._fingerprint),
+            )
+            saved.add_to(self._words.counters[0], self._context)
         except ToktuiError as error:
             self._context.check()
             raise ToktuiError(error.cause, START_AGAIN) from error
+        self._words.note_giant(state["giant_word"] and tuple(state["giant_word"]))
         findings = tuple(Finding(*finding) for finding in state["findings"])
-        giant_word = state["giant_word"] and tuple(state["giant_word"])
-        counted = Counted(saved.header.read, findings, giant_word)
-        return Position(state["shares"], state["done"], counted)
-
-    def clear(self) -> None:
-        """Remove the checkpoint, and whatever a killed run left half written."""
-        self.path.unlink(missing_ok=True)
-        for path in (self.path, self._out):
-            for partial in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
-                partial.unlink(missing_ok=True)
+        return Position(state["shares"], state["done"], Reading(saved.header.read, findings))
 
 
-def open_local(path: Path) -> CountsFile:
-    return open_counts(describe(str(path), path.stat()))
-
-
-def _change(before: Header, now: Header, same_files: bool) -> str | None:
-    for name in ("pattern", "part", "options", "limits"):
-        if getattr(before, name) != getattr(now, name):
-            return f"the {name} changed"
-    return None if same_files and before.corpus == now.corpus else "the sources changed"
+def _inputs(header: Header, fingerprint: str | None) -> dict[str, object]:
+    named = {name: getattr(header, name) for name in ("pattern", "part", "options", "limits")}
+    return named | {"normaliser": header.normalization, "sources": (header.corpus, fingerprint)}

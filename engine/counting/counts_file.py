@@ -2,26 +2,26 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.base.files import atomic_write
+from toktui.engine.base.records import VERSION_KEY, RecordFormat
 from toktui.engine.counting.words import add_blocks
 from toktui.engine.recipe.options import build
 from toktui.engine.sources import Limits, ReadOptions, ReadReport, SourceFile
 from toktui.engine.sources.corpus import COUNTS_MAGIC
+from toktui.engine.sources.listing import describe
 from toktui.engine.sources.report import first_few
 from toktui.engine.sources.storage import Check, open_file, read_range
+from toktui.engine.tokenizer.stages import Normalization
 from toktui.rustbpe import _core
 
-FORMAT_VERSION = 1
-
+_FORMAT = RecordFormat(newest=2, remedy="Copy it again, or count its text again.")
 _BLOCKS = 16
 _LONGEST_HEADER = 64 << 20
 
@@ -46,6 +46,7 @@ class Header:
     """What was counted, and how. It holds no time, so equal counts make equal files."""
 
     pattern: str
+    normalization: Normalization | None = None
     sources: tuple[str, ...]
     corpus: str
     """A digest that the parts of one corpus share."""
@@ -80,10 +81,11 @@ class CountsFile:
         return own, *header.added
 
     def add_to(self, counter: _core.Counter, context: Context, threads: int = 0) -> None:
-        with _refusing_damage(self.file):
-            add_blocks(
-                counter, self.blocks, partial(self._read_block, context.check), context, threads
-            )
+        read = partial(self._read_block, context.check)
+        try:
+            add_blocks(counter, self.blocks, read, context, threads)
+        except ValueError:
+            raise _damaged(self.file) from None
 
     def _read_block(self, check: Check, block: tuple[int, int, str]) -> bytes:
         offset, size, digest = block
@@ -94,37 +96,46 @@ class CountsFile:
         return records
 
 
-def write_counts(
-    path: Path, header: Header, counter: _core.Counter, context: Context, *, force: bool
-) -> None:
+def write_counts(file: BinaryIO, header: Header, counter: _core.Counter, context: Context) -> None:
     blocks = counter.to_records(_BLOCKS, context.stop)
     table = [{"bytes": len(block), "sha256": _digest(block)} for block in blocks]
-    options = {"options": header.options.reading_record()}
-    record = {"format_version": FORMAT_VERSION, **asdict(header), **options, "blocks": table}
-    line = json.dumps(record).encode() + b"\n"
-    with atomic_write(path, force=force) as file:
-        file.writelines([COUNTS_MAGIC, line, _digest(line).encode() + b"\n", *blocks])
-        context.check()
+    line = json.dumps({**_record(header), "blocks": table}).encode() + b"\n"
+    file.writelines([COUNTS_MAGIC, line, _digest(line).encode() + b"\n", *blocks])
+    context.check()
+
+
+def open_local(path: Path) -> CountsFile:
+    return open_counts(describe(str(path), path.stat()))
 
 
 def open_counts(file: SourceFile, check: Check = lambda: None) -> CountsFile:
     """Read and check the header. The blocks are checked as they are added."""
     if file.size is None:
         raise ToktuiError(f"{file.name} is a pipe.", "Give the counts as a file.")
-    with open_file(file, check) as handle, _refusing_damage(file):
+    with open_file(file, check) as handle:
         length = 1 << 16
         while (head := read_range(file, handle, 0, length)).count(b"\n") < 3:
             if length >= min(file.size, _LONGEST_HEADER) or not head.startswith(COUNTS_MAGIC):
-                raise ValueError
+                raise _damaged(file)
             length *= 16
-        magic, line, digest, _ = head.split(b"\n", 3)
-        record = json.loads(line)
-        _require_known_version(record.pop("format_version"), file)
+    magic, line, digest, _ = head.split(b"\n", 3)
+    with _FORMAT.parsing(line, file.name) as record:
         if magic + b"\n" != COUNTS_MAGIC or digest.decode() != _digest(line + b"\n"):
-            raise ValueError
+            raise _damaged(file)
         start = len(magic) + len(line) + len(digest) + 3
         blocks = _lay_out(record.pop("blocks"), start, file.size)
         return CountsFile(file, _header(record), blocks)
+
+
+def _record(header: Header) -> dict[str, Any]:
+    """Version 2 adds the normaliser, several text columns and the newer reading options."""
+    options = header.options.reading_record()
+    record = {**asdict(header), "options": options}
+    if header.normalization is None:
+        del record["normalization"]
+    old_options = options.keys() == ReadOptions().reading_record().keys()
+    fits_1 = old_options and len(header.options.text_column) == 1 and not header.normalization
+    return {VERSION_KEY: 1 if fits_1 else 2, **record}
 
 
 def _header(record: dict[str, Any]) -> Header:
@@ -154,19 +165,9 @@ def _lay_out(
     return tuple(blocks)
 
 
-def _require_known_version(version: int, file: SourceFile) -> None:
-    if version > FORMAT_VERSION:
-        cause = f"{file.name} has format version {version}; this toktui reads {FORMAT_VERSION}."
-        raise ToktuiError(cause, "Upgrade toktui.")
-
-
-@contextmanager
-def _refusing_damage(file: SourceFile) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
-        cause = f"{file.name} is damaged, cut off, or not from `toktui count`."
-        raise ToktuiError(cause, "Copy it again, or count its text again.") from None
+def _damaged(file: SourceFile) -> ToktuiError:
+    cause = f"{file.name} is damaged, cut off, or not from `toktui count`."
+    return ToktuiError(cause, _FORMAT.remedy)
 
 
 def _digest(data: bytes) -> str:

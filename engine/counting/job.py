@@ -1,50 +1,38 @@
 """The job that saves a corpus's word counts."""
 
-import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError
-from toktui.engine.base.files import check_writable
+from toktui.engine.base.errors import AlreadyExistsError, UsageError
+from toktui.engine.base.files import check_writable, user_path
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.memory import MemoryWatch
 from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_bytes
-from toktui.engine.counting.checkpoints import Checkpoints, Position, open_local
-from toktui.engine.counting.counts_file import Header, write_counts
-from toktui.engine.counting.ray_count import RayCount
-from toktui.engine.counting.saved import SavedCounts, identify
-from toktui.engine.counting.words import Counted, Watch, count_share
-from toktui.engine.passes import cluster
+from toktui.engine.counting import inputs, ray_count
+from toktui.engine.counting.budget import MemoryBudget, TableSize, choose_limit
+from toktui.engine.counting.checkpoints import Checkpoints, checkpoint_path
+from toktui.engine.counting.counter import InputCounter
+from toktui.engine.counting.counts_file import Header, open_local, write_counts
+from toktui.engine.counting.saved import identify
+from toktui.engine.passes.cluster import check_request, connect, for_workers
+from toktui.engine.passes.reading import require_divisible
+from toktui.engine.passes.workspace import Workspace
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
-from toktui.engine.sources import (
-    Corpus,
-    Findings,
-    ReadReport,
-    SourceFile,
-    no_text,
-    overall,
-    resolve,
-    usable_threads,
-)
+from toktui.engine.sources import Corpus, SourceFile, no_text
 from toktui.engine.sources.corpus import COUNTS_SUFFIX
 from toktui.engine.sources.report import first_few
 from toktui.engine.sources.streams import PACKED_SUFFIXES
-from toktui.engine.training import inputs
-from toktui.engine.training.budget import choose_limit
-from toktui.rustbpe import _core
 
-SHARE_BYTES_A_THREAD = 64 << 20
-_MOST_SHARES = 10_000
+PART_BYTES_A_THREAD = 64 << 20
+_MOST_CHECKPOINTS = 10_000
 _MOST_PARTS = 1_000_000
 _WHOLE = (1, 1)
-
-CountShare = Callable[[Corpus, Watch], Counted]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +57,14 @@ def parse_part(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+class _SavingBudget(MemoryBudget):
+    next_step = "Saving"
+    other_remedy = "Count in smaller parts with --part, or raise --max-memory."
+
+    def peak(self, sizes: Sequence[TableSize]) -> int:
+        return sum(size.table_bytes for size in sizes)
+
+
 class CountJob(Job[Saved]):
     title = "Counting"
 
@@ -84,35 +80,28 @@ class CountJob(Job[Saved]):
     ) -> None:
         """Only the recipe's sources, pattern, limits and reading options matter."""
         super().__init__(offline=resources.offline)
-        out = Path(os.path.expanduser(out))  # noqa: PTH111  (Path's raises for an unknown user)
-        self._resources, self._out = resources, out
+        out = user_path(out)
+        self._recipe, self._resources, self._out = recipe, resources, out
         self._part, self._resume, self._force = part, resume, force
         self._options, self._limits = recipe.reading, inputs.limits(recipe)
         self._check_options()
-        self._threads = usable_threads(resources.threads)
-        self._adopt(recipe)
-        self._checkpoints = Checkpoints(out, self.context)
-        self._report: Callable[[], ReadReport] = ReadReport
-        self._resumed_bytes = 0
-        self._check_output()
+        self._counter: InputCounter | None = None
+        self._workspace = Workspace(
+            out, self.context, resume=resume, force=force, checkpoint=checkpoint_path(out)
+        )
+        check_writable(out, force=force or resume)
+        self._workspace.check()
 
     def snapshot(self) -> Progress:
         if step := self.context.step:
             return replace(step(), phase=self.phase)
-        read = self._report() if self.phase == "counting" else ReadReport()
-        return CountProgress(
-            phase=self.phase,
-            phase_seconds=self.phase_seconds,
-            done=max(read.text_bytes - self._resumed_bytes, 0),
-            total=read.estimated_bytes and max(read.estimated_bytes - self._resumed_bytes, 0),
-            documents=read.documents,
-            distinct_words=self._counter.size().words_seen,
-        )
-
-    def _adopt(self, recipe: Recipe) -> None:
-        self._recipe = recipe
-        self._splitter = _core.Splitter(recipe.regex)
-        self._counter = _core.Counter(self._splitter, self._threads)
+        progress = CountProgress(phase=self.phase, phase_seconds=self.phase_seconds)
+        if counter := self._counter:
+            progress = replace(progress, distinct_words=counter.words.counters[0].size().words_seen)
+        if not counter or self.phase != "counting":
+            return progress
+        done, total = counter.text.progress()
+        return replace(progress, done=done, total=total, documents=counter.text.report().documents)
 
     def _check_options(self) -> None:
         if self._out.suffix.lower() != COUNTS_SUFFIX:
@@ -121,64 +110,51 @@ class CountJob(Job[Saved]):
         if self._out.parts[0] in ("s3:", "gs:"):
             raise UsageError("--out must be a local path.", "Upload the file afterwards.", "out")
         if self._part != _WHOLE:
-            cluster.require_divisible(self._limits, "--part")
+            require_divisible(self._limits, "--part")
         if self._resume:
-            cluster.require_divisible(self._limits, "--resume")
+            require_divisible(self._limits, "--resume")
         if self._resources.ray:
-            cluster.check_request(self._resources.ray, self._limits)
-
-    def _check_output(self) -> None:
-        check_writable(self._out, force=self._force or self._resume)
-        if self._checkpoints.path.exists() and not (self._resume or self._force):
-            raise AlreadyExistsError(
-                f"An unfinished count for {self._out} is waiting in {self._checkpoints.path}.",
-                "Pass --resume to go on with it, or --force to start again.",
-            )
+            check_request(self._resources.ray, self._limits)
 
     def _work(self) -> Saved:
         corpus = self._find_corpus()
-        if (recipe := inputs.with_counted_pattern(self._recipe, [corpus])) != self._recipe:
-            self._adopt(recipe)
-        saved = SavedCounts(corpus.counts, self._recipe.regex, self.context, self._limits)
-        saved.warn_if_counted_from(corpus)
+        split = inputs.split_of(inputs.with_counted_pattern(self._recipe, [corpus]))
+        part = corpus if self._part == _WHOLE else corpus.part(self._part[0] - 1, self._part[1])
+        counter = self._counter = InputCounter(
+            inputs.Input(part, 1.0, self._limits),
+            [split],
+            self.context,
+            self._resources.threads,
+        )
         header = Header(
-            pattern=self._recipe.regex,
+            pattern=split.pattern,
+            normalization=split.normalization,
             sources=corpus.names,
             corpus=identify(corpus, self.context),
             part=self._part,
             options=self._options,
             limits=self._limits,
-            added=saved.origins,
+            added=counter.saved.origins if counter.saved else (),
         )
-        share = corpus if self._part == _WHOLE else corpus.share(self._part[0] - 1, self._part[1])
-        if earlier := self._finished_earlier(header, share):
-            return self._saved(earlier)
-        try:
-            with self._within_memory():
-                return self._saved(self._count_and_save(header, share, saved))
-        finally:
-            if self._checkpoints.path.exists() and self.phase in ("counting", "saving"):
-                self.context.note(
-                    "The finished parts are kept. Add --resume to the command to go on."
-                )
+        budget = _SavingBudget(choose_limit(self._resources.max_memory, self.context))
+        budget.forget_samples()
+        watch = MemoryWatch(budget.limit)
+        watch.on_excess = lambda: self.abort(budget.excess(watch.current))
+        with self._workspace.held(), watch:
+            if earlier := self._finished_earlier(header, part):
+                return self._saved(earlier)
+            self._count(counter, header, budget)
+            return self._saved(self._save(counter, header))
 
     def _find_corpus(self) -> Corpus:
-        recipe = self._recipe
-        corpus = resolve(
-            recipe.sources,
-            self._options,
-            self.context,
-            validation=recipe.validation,
-            limits=self._limits,
-        )
-        counts = self._counts_to_add(corpus)
+        (source,) = inputs.find_inputs(self._recipe, self.context)
+        counts = self._counts_to_add(source.corpus)
         if counts and self._part != _WHOLE:
             cause = f"--part cannot divide {counts[0].name}, which holds counts."
             raise UsageError(cause, "Give it to train, beside the parts.", "part")
-        if self._resume and not corpus.rereadable:
-            raise UsageError("A pipe cannot be resumed.", "Save it to a file first.", "resume")
+        self._workspace.check_sources(source.corpus)
         # Hidden files come and go, the checkpoint among them, and must not change the output.
-        return replace(corpus, counts=counts, skipped_files=0)
+        return replace(source.corpus, counts=counts, skipped_files=0)
 
     def _counts_to_add(self, corpus: Corpus) -> tuple[SourceFile, ...]:
         """A count that saves into the folder it reads must not find itself or other parts there."""
@@ -198,12 +174,13 @@ class CountJob(Job[Saved]):
         left_out = {*itself, *beside}
         return tuple(file for file in corpus.counts if file not in left_out)
 
-    def _finished_earlier(self, header: Header, share: Corpus) -> Header | None:
+    def _finished_earlier(self, header: Header, part: Corpus) -> Header | None:
         """A queue may run `--resume` again after it has finished, which is no error."""
-        if self._force or not self._out.exists() or self._checkpoints.path.exists():
+        if self._force or not self._out.exists() or self._workspace.is_unfinished:
             return None
+        check_writable(self._out, force=self._resume)  # another run may just have written it
         earlier = open_local(self._out).header
-        newest = max((file.modified_ns for file in share.files + share.counts), default=0)
+        newest = max((file.modified_ns for file in part.files + part.counts), default=0)
         is_same = replace(earlier, read=header.read, words=0) == header
         if not is_same or newest > self._out.stat().st_mtime_ns:
             cause = f"{self._out} already exists, and its sources or options have changed since."
@@ -211,96 +188,51 @@ class CountJob(Job[Saved]):
         self.context.note(f"{self._out} is already complete.")
         return earlier
 
-    @contextmanager
-    def _within_memory(self) -> Iterator[None]:
-        watch = MemoryWatch(choose_limit(self._resources.max_memory, self.context))
-        cause = f"Counting needs more than {format_bytes(watch.limit)} of memory."
-        remedy = "Count in smaller parts with --part, or raise --max-memory."
-        watch.on_excess = lambda: self.abort(ToktuiError(cause, remedy))
-        with watch:
-            yield
+    def _count(self, counter: InputCounter, header: Header, budget: MemoryBudget) -> None:
+        corpus, address, threads = counter.input.corpus, self._resources.ray, counter.text.threads
+        checkpoints = Checkpoints(
+            self._workspace, header, corpus.fingerprint(), counter.words, self.context
+        )
+        check_memory = partial(budget.check, [counter.words.counters], 0)
+        with counter.text, ExitStack() as connection:
+            cluster, parts = None, 1 if self._limits.prefix_flags else _parts_for(corpus, threads)
+            if address and for_workers(corpus).files:
+                cluster = connection.enter_context(connect(address, self.context, threads))
+                parts = ray_count.parts_for(corpus, cluster)
+            start = self._workspace.start(parts, checkpoints.restore)
+            self.context.enter("counting")
+            counter.run(check_memory, start, cluster, checkpoints.save_if_due)
+        counter.add_saved()
+        check_memory()
 
-    def _count_and_save(self, header: Header, corpus: Corpus, saved: SavedCounts) -> Header:
-        with self._counting(corpus) as (count, shares):
-            counted = self._count(header, corpus, count, shares)
-        read = counted.read + saved.add_to(self._counter, self._threads)
-        Findings.of(counted.findings).tell(self.context, self._options.on_error)
-        if counted.giant_word:
-            size, place = counted.giant_word
+    def _save(self, counter: InputCounter, header: Header) -> Header:
+        read, (words,) = counter.report(), counter.words.counters
+        if counter.words.giant_word:
+            size, place = counter.words.giant_word
             self.context.warn(
                 f"One word is {format_bytes(size)} long ({place}). --doc-cap would crop it."
             )
         if not read.text_bytes and self._part == _WHOLE:
-            raise no_text(corpus)
+            raise no_text(counter.input.corpus)
         if not read.text_bytes:
             self.context.note("This part is empty: the sources do not divide into so many.")
         self.context.enter("saving")
-        self._counter.flush()
-        header = replace(header, read=read, words=self._counter.size().words)
-        write_counts(
-            self._out, header, self._counter, self.context, force=self._force or self._resume
-        )
-        self._checkpoints.clear()
+        words.flush()
+        header = replace(header, read=read, words=words.size().words)
+        with self._workspace.writing(self._out) as file:
+            write_counts(file, header, words, self.context)
+        self._workspace.clear()
         return header
-
-    @contextmanager
-    def _counting(self, corpus: Corpus) -> Iterator[tuple[CountShare, int]]:
-        """How to count a share, and how many shares to make."""
-        counters, limits, threads = [self._counter], self._limits, self._threads
-
-        def here(share: Corpus, watch: Watch) -> Counted:
-            return count_share(
-                share, self._splitter, counters, self.context, limits, threads, watch
-            )
-
-        if not (self._resources.ray and corpus.files):
-            yield here, 1 if limits.prefix_flags else _shares_to_make(corpus, threads)
-            return
-        cluster.for_workers(corpus)
-        with cluster.connect(self._resources.ray, self.context, threads) as connection:
-            ray = RayCount(connection, [self._recipe.regex], self.context, limits)
-            yield lambda share, watch: ray.count_round(share, counters, watch), ray.rounds(corpus)
-
-    def _count(self, header: Header, corpus: Corpus, count: CountShare, shares: int) -> Counted:
-        fingerprint = corpus.fingerprint()
-        position = self._starting_point(header, fingerprint, shares)
-        self.context.enter("counting")
-        pieces = corpus.shares(position.shares) if position.shares > 1 else [corpus]
-        for share in pieces[position.done :]:
-            done, before = position.done + 1, position.counted
-            watch = partial(self._follow, before.read, done / position.shares)
-            position = Position(position.shares, done, before + count(share, watch))
-            if done < position.shares:
-                self._checkpoints.save_if_due(header, fingerprint, position, self._counter)
-        return position.counted
-
-    def _starting_point(self, header: Header, fingerprint: str, shares: int) -> Position:
-        if self._resume and self._checkpoints.path.exists():
-            position = self._checkpoints.restore(header, fingerprint, self._counter)
-            self._resumed_bytes = position.counted.read.text_bytes
-            self.context.note(
-                f"Resuming after {position.done / position.shares:.0%} of the sources."
-            )
-            return position
-        if self._resume:
-            self.context.note("There is nothing to resume, so this starts at the beginning.")
-        self._checkpoints.clear()
-        return Position(shares)
-
-    def _follow(
-        self, before: ReadReport, fraction: float, report: Callable[[], ReadReport]
-    ) -> None:
-        self._report = partial(overall, before, fraction, report)
 
     def _saved(self, header: Header) -> Saved:
         size = self._out.stat().st_size
         return Saved(path=self._out, size=size, header=header, seconds=self.seconds)
 
 
-def _shares_to_make(corpus: Corpus, threads: int) -> int:
+def _parts_for(corpus: Corpus, threads: int) -> int:
     """Each must keep all threads busy, even with files that only one thread can unpack."""
     packed = [
         file.span_bytes for file in corpus.files if file.path.lower().endswith(PACKED_SUFFIXES)
     ]
-    share_bytes = threads * max(SHARE_BYTES_A_THREAD, 4 * max(packed, default=0))
-    return min((corpus.size or 0) // share_bytes + 1, _MOST_SHARES)
+    part_bytes = threads * max(PART_BYTES_A_THREAD, 4 * max(packed, default=0))
+    return min((corpus.size or 0) // part_bytes + 1, _MOST_CHECKPOINTS)

@@ -8,11 +8,13 @@ from itertools import islice, pairwise
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.shell import quote
 from toktui.engine.counting.counts_file import CountsFile, Origin, open_counts
 from toktui.engine.recipe.checks import flag
 from toktui.engine.sources import NO_LIMITS, Corpus, Limits, ReadReport, SourceFile
 from toktui.engine.sources.report import first_few
 from toktui.engine.sources.storage import read_chunks
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 _FILES_SAMPLED = 8
@@ -48,7 +50,7 @@ class SavedCounts:
     def __init__(
         self,
         files: Sequence[SourceFile],
-        pattern: str,
+        split: Vocabulary,
         context: Context,
         limits: Limits = NO_LIMITS,
     ) -> None:
@@ -59,9 +61,14 @@ class SavedCounts:
         for saved in self._files:
             _require_same_pattern(saved, self._files[0])
         for saved in self._files:
-            _require_usable(saved, pattern, limits)
+            _require_same_split(saved, split)
+            _require_usable(saved, limits)
             for origin in saved.origins:
                 by_corpus.setdefault(origin.corpus, []).append((origin, saved))
+        if split.always_matched:
+            context.note(
+                "In counts files, the text of the tokenizer's added tokens counts as ordinary words."
+            )
         for held in by_corpus.values():
             held.sort(key=lambda one: _extent(one[0]))
             _refuse_twins(held)
@@ -105,14 +112,29 @@ def _require_same_pattern(saved: CountsFile, first: CountsFile) -> None:
         raise ToktuiError(cause, "Count them again with one --pattern.")
 
 
-def _require_usable(saved: CountsFile, pattern: str, limits: Limits) -> None:
+def _require_same_split(saved: CountsFile, split: Vocabulary) -> None:
+    header = saved.header
+    for name in ("metaspace", "prefix_space", "steps"):
+        if name in split.stages:
+            cause = f"{saved.name} was counted with one regex, and the tokenizer has"
+            raise ToktuiError(f"{cause} {split.stages[name]}.", "Give the text that was counted.")
+    if header.pattern != split.pattern:
+        theirs, ours = pattern_name(header.pattern), pattern_name(split.pattern)
+        cause = f"{saved.name} was counted with the pattern {theirs}, not {ours}."
+        raise ToktuiError(cause, f"Pass --pattern {quote(theirs)}, or count the text again.")
+    if header.normalization != split.normalization:
+        theirs, ours = (
+            f"--normalize {name}" if name else "no --normalize"
+            for name in (header.normalization, split.normalization)
+        )
+        cause = f"{saved.name} was counted with {theirs}, and this needs {ours}."
+        raise ToktuiError(cause, f"Count the text again with {ours}.")
+
+
+def _require_usable(saved: CountsFile, limits: Limits) -> None:
     header = saved.header
     if header.checkpoint:
         raise ToktuiError(f"{saved.name} is an unfinished count.", "Finish it with --resume.")
-    if header.pattern != pattern:
-        theirs = pattern_name(header.pattern)
-        cause = f"{saved.name} was counted with the pattern {theirs}, not {pattern_name(pattern)}."
-        raise ToktuiError(cause, f"Pass --pattern {theirs}, or count the text again.")
     for name, value in vars(limits).items():
         if value and value != getattr(header.limits, name):
             cause = f"{flag(name)} cannot apply to {saved.name}, which holds counts, not documents."
@@ -124,7 +146,7 @@ def _extent(origin: Origin) -> tuple[Fraction, Fraction]:
 
 
 def _refuse_twins(held: Sequence[_Held]) -> None:
-    """Two whole corpora may only look alike, as pipes do. Equal counts leave no doubt."""
+    """Refuse a whole corpus twice. Two pipes share a `corpus` digest, so compare the counts."""
     wholes: dict[str, CountsFile] = {}
     for origin, saved in held:
         if origin.parts == 1 and (twin := wholes.setdefault(origin.digest, saved)) is not saved:

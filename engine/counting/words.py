@@ -1,67 +1,48 @@
-"""Counting a share of a corpus, and adding counts together."""
+"""The tables that batches are counted into."""
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from typing import TypeVar
 
 from toktui.engine.base.context import Context
-from toktui.engine.sources import (
-    Corpus,
-    Finding,
-    Findings,
-    Limits,
-    Piece,
-    Reader,
-    ReadReport,
-    usable_threads,
-)
+from toktui.engine.sources import LocatedBatch, usable_threads
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 Block = TypeVar("Block")
-Watch = Callable[[Callable[[], ReadReport]], object]
-"""Is handed a function that reports on the reading under way."""
+GiantWord = tuple[int, str]
+"""The bytes and the place of a suspiciously long word."""
 
-GIANT_WORD_BYTES = 100_000
-
-
-@dataclass(frozen=True)
-class Counted:
-    """What there is to say of some counting, apart from the counts."""
-
-    read: ReadReport = field(default_factory=ReadReport)
-    findings: tuple[Finding, ...] = ()
-    giant_word: tuple[int, str] | None = None
-    """The bytes and the place of the longest word, if it is suspiciously long."""
-
-    def __add__(self, other: "Counted") -> "Counted":
-        giants = filter(None, (self.giant_word, other.giant_word))
-        findings = Findings.of(self.findings + other.findings).all()
-        return Counted(self.read + other.read, tuple(findings), max(giants, default=None))
+_GIANT_WORD_BYTES = 100_000
 
 
-def count_share(
-    share: Corpus,
-    splitter: _core.Splitter,
-    counters: Sequence[_core.Counter],
-    context: Context,
-    limits: Limits,
-    threads: int,
-    watch: Watch = id,
-) -> Counted:
-    """Add a share to each counter. Where `splitter` cuts the text, all of them must allow it."""
-    giants: list[tuple[int, str]] = []
+class Words:
+    """A counter for each of the `splits`: tokenizers of which only the splitter is used.
 
-    def consume(piece: Piece) -> None:
-        longest_words = [counter.add(piece.batch, context.stop) for counter in counters]
+    The last split must have the widest words, since the text is cut into batches by it.
+    """
+
+    def __init__(self, splits: Sequence[Vocabulary], context: Context, threads: int) -> None:
+        self.splits = tuple(splits)
+        self.widest = splits[-1].splitter
+        self.counters = [_core.Counter(each.splitter, usable_threads(threads)) for each in splits]
+        self.giant_word: GiantWord | None = None
+        self._stop = context.stop
+        self._lock = threading.Lock()
+
+    def add(self, located: LocatedBatch) -> None:
+        longest_words = [counter.add(located.batch, self._stop) for counter in self.counters]
         size, document = longest_words[0]
-        if size >= GIANT_WORD_BYTES and size > max(giants, default=(0,))[0]:
-            giants.append((size, piece.locate(document)))
+        if size >= max(_GIANT_WORD_BYTES, self.giant_word[0] + 1 if self.giant_word else 0):
+            self.note_giant((size, located.locate(document)))
 
-    with Reader(share, splitter, context, limits, threads, allow_empty=True, quiet=True) as reader:
-        watch(reader.report)
-        read = reader.run(consume)
-    return Counted(read, tuple(reader.tally.findings.all()), max(giants, default=None))
+    def note_giant(self, word: GiantWord | None) -> None:
+        with self._lock:
+            self.giant_word = max(filter(None, (self.giant_word, word)), default=None)
+
+    def flush(self) -> None:
+        for counter in self.counters:
+            counter.flush()
 
 
 def add_blocks(
@@ -72,6 +53,7 @@ def add_blocks(
     threads: int = 0,
 ) -> None:
     """Fetch and add blocks of records, several at a time."""
+    from concurrent.futures import ThreadPoolExecutor
 
     def add(block: Block) -> None:
         context.check()

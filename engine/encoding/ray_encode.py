@@ -1,12 +1,11 @@
 """Encoding on Ray: the workers encode shares, and the driver writes their ids in order."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from toktui.engine.base.context import Context
-from toktui.engine.counting.words import Watch
 from toktui.engine.encoding.parts import Encoding, PartEncoder, PartResult
 from toktui.engine.encoding.writer import StreamWriter
 from toktui.engine.passes.cluster import Cluster, Ref, check_worker, connect, for_workers
@@ -26,7 +25,7 @@ def encode_on_ray(
     encoding: Encoding,
     parts: Sequence[Corpus],
     writer: StreamWriter,
-    watch: Watch,
+    watch: Callable[..., object],
 ) -> Iterator[PartResult]:
     parts = [for_workers(part) for part in parts]
     with connect(address, context, threads) as cluster:
@@ -39,10 +38,10 @@ def _encode_parts(
     encoding: Encoding,
     parts: Sequence[Corpus],
     writer: StreamWriter,
-    watch: Watch,
+    watch: Callable[..., object],
 ) -> Iterator[PartResult]:
     """Write each part, and yield after it. The workers run ahead into the next."""
-    shared, cpus = cluster.share(encoding), cluster.cpus
+    shared, cpus = cluster.store(encoding), cluster.cpus
     fewest = -(-cpus // max(len(parts), 1))
     counts = [max((part.size or 0) // _TASK_BYTES, fewest) for part in parts]
     tasks = (

@@ -1,4 +1,4 @@
-"""A connection to Ray, and tasks that run on it like jobs."""
+"""A connection to Ray, and tasks that run on it and stop when the job does."""
 
 import logging
 import os
@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
 from toktui.engine.base.network import wait_for
+from toktui.engine.passes.reading import require_divisible
 from toktui.engine.sources import Corpus, Limits, usable_threads
 from toktui.engine.sources.remote import is_remote
 from toktui.rustbpe import _core
@@ -25,6 +26,10 @@ from toktui.rustbpe import _core
 Ref = Any  # a ray.ObjectRef
 
 LOOPBACK = "127.0.0.1"
+TESTED_RELEASE = "2.61"
+"""`contained` patches Ray's private parts, so no other release may start a node."""
+
+_INSTALL = f"pip install 'ray=={TESTED_RELEASE}.*'"
 _POLL_SECONDS = 0.1
 _CONNECT_SECONDS = 10
 _RETRIES = 5
@@ -33,7 +38,7 @@ _QUIET = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # else `uv run` has the working folder uploaded
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
-# Despite its name, it holds on Linux too: bind to loopback, and do not look for an outer address.
+# Despite its name, this works on Linux too: Ray binds to loopback and seeks no outer address.
 _ONLY_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 
@@ -43,13 +48,7 @@ def check_request(address: str, limits: Limits) -> None:
         _host_and_port(address)
     require_divisible(limits, "--ray")
     if find_spec("ray") is None:
-        raise ToktuiError("--ray needs Ray.", "Install it with: pip install ray")
-
-
-def require_divisible(limits: Limits, option: str) -> None:
-    if flags := limits.prefix_flags:
-        cause = f"{option} cannot go with {flags[0]}, which depends on all that was read before."
-        raise UsageError(cause, f"Pass {flags[0]} 0, or leave out {option}.", option[2:])
+        raise ToktuiError("--ray needs Ray.", f"Install it with: {_INSTALL}")
 
 
 class Cluster:
@@ -65,7 +64,7 @@ class Cluster:
         """At least 1, since a cluster may grow once it has work."""
         return max(int(self._ray.cluster_resources().get("CPU", 0)), 1)
 
-    def share(self, value: object) -> Ref:
+    def store(self, value: object) -> Ref:
         """Store a value once for many tasks."""
         return self._ray.put(value)
 
@@ -144,18 +143,13 @@ def _session(address: str, threads: int) -> Iterator[None]:
         stack.enter_context(_environment(_QUIET | (_ONLY_LOOPBACK if on_loopback else {})))
         import ray
 
-        if ray.is_initialized():  # by the program that calls us, whose connection it stays
+        if ray.is_initialized():  # the calling program connected, so it also disconnects
             yield
             return
         settings: dict[str, Any] = {}
         if is_local:
             stack.enter_context(_environment({"RAY_AUTH_TOKEN": _local_token()}))
-            try:
-                settings = stack.enter_context(contained()) | {"num_cpus": usable_threads(threads)}
-            except (ImportError, AttributeError) as error:  # it leans on Ray's private names
-                cause = f"Cannot keep Ray {ray.__version__} to this machine."
-                remedy = "Install ray==2.61, or start a cluster and give its address."
-                raise ToktuiError(cause, remedy) from error
+            settings = stack.enter_context(contained()) | {"num_cpus": usable_threads(threads)}
         stack.callback(ray.shutdown)
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -167,7 +161,10 @@ def _session(address: str, threads: int) -> Iterator[None]:
 
 @cache
 def _local_token() -> str:
-    """Without one, Ray saves a token in the user's home. It reads it once in a process."""
+    """Without a token, Ray would save one in the user's home.
+
+    Ray reads the token once in a process, so every cluster that we start gets the same.
+    """
     return os.environ.get("RAY_AUTH_TOKEN") or os.urandom(32).hex()
 
 
@@ -177,6 +174,11 @@ def contained() -> Iterator[dict[str, Any]]:
     from unittest.mock import patch
 
     with _environment(_QUIET | _ONLY_LOOPBACK):
+        import ray
+
+        if not ray.__version__.startswith(f"{TESTED_RELEASE}."):
+            cause = f"toktui cannot keep Ray {ray.__version__} to this machine."
+            raise ToktuiError(cause, f"Run {_INSTALL}, or start a cluster and give its address.")
         from ray._private import accelerators, node, ray_constants
 
         # A stated number of each accelerator spares their detection, which may ask the cloud.
@@ -253,14 +255,14 @@ def for_workers(corpus: Corpus) -> Corpus:
     return replace(corpus, files=files)
 
 
-def check_worker(share: Corpus, version: str) -> None:
+def check_worker(task: Corpus, version: str) -> None:
     """On a worker: refuse to go on unless it has the driver's code and files."""
     node = socket.gethostname()
     if version != _core.__version__:
         cause = f"The Ray node {node} has toktui {_core.__version__}, not {version}."
         raise ToktuiError(cause, "Install one version everywhere.")
     remedy = "Every node needs the sources at the same path, or on object storage."
-    for file in share.files:
+    for file in task.files:
         try:
             if not is_remote(file.path) and Path(file.path).stat().st_size != file.size:
                 raise ToktuiError(f"{file.path} has another size on the Ray node {node}.", remedy)

@@ -4,27 +4,27 @@ import math
 from collections.abc import Iterator, Sequence
 
 from toktui.engine.base.units import format_bytes, plural
-from toktui.engine.training.inputs import Input
-from toktui.engine.training.mixture import Weights
+from toktui.engine.counting.counter import InputCounter
+from toktui.engine.counting.inputs import Input
+from toktui.engine.counting.mixture import Weights
 from toktui.engine.training.plan import Plan
-from toktui.engine.training.tally import Tally
 
 _RICH_IN_MARKS = 0.01
 _RARE_OCCURRENCES = 3
 _NOTABLE_SCALE = 2
 
 
-def about_text(plan: Plan, tallies: Sequence[Tally]) -> Iterator[str]:
-    for tally in tallies:
-        if tally.giant_word:
-            size, place = tally.giant_word
+def about_text(plan: Plan, counters: Sequence[InputCounter]) -> Iterator[str]:
+    for one in counters:
+        if one.words.giant_word:
+            size, place = one.words.giant_word
             yield (
                 f"One word is {format_bytes(size)} long ({place}), and may fill the vocabulary "
                 "with long tokens. --doc-cap or --max-token-bytes would prevent that."
             )
-        if _cuts_at_marks(plan) and (share := tally.counters[0].mark_share()) >= _RICH_IN_MARKS:
+        if _cuts_at_marks(plan) and (share := one.words.counters[0].mark_share()) >= _RICH_IN_MARKS:
             yield (
-                f"{share:.0%} of the letters in {tally.input.name} are combining marks, and the "
+                f"{share:.0%} of the letters in {one.input.name} are combining marks, and the "
                 "pattern cuts words at each one. --pattern multilingual keeps those words whole."
             )
 

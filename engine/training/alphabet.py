@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from toktui.engine.base.context import Context
+from toktui.engine.counting.inputs import Input
+from toktui.engine.passes.reading import Pass
 from toktui.engine.recipe.presets import PRESETS
-from toktui.engine.sources import Corpus, Limits, Piece, Reader, ReadReport
-from toktui.engine.training.inputs import Input
+from toktui.engine.sources import Corpus, Limits, LocatedBatch, ReadReport
 from toktui.engine.training.plan import Plan
 from toktui.rustbpe import _core
 
@@ -18,37 +19,34 @@ class AlphabetScan:
         self._plan, self._inputs, self._context = plan, inputs, context
         self._alphabet: set[str] = set()
         self._separated = False
-        self._readers = [
-            Reader(
-                corpus, plan.start.splitter, context, limits, threads, allow_empty=True, quiet=True
-            )
+        self._passes = [
+            Pass(corpus, plan.start.splitter, context.muted(), limits, threads)
             for each in inputs
             for corpus, limits in self._scope(each)
         ]
 
     def report(self) -> ReadReport:
-        first, *rest = (reader.report() for reader in self._readers)
+        first, *rest = (text.report() for text in self._passes)
         return sum(rest, first)
 
     def run(self) -> Plan:
-        for reader in self._readers:
-            with reader:
-                reader.run(self._add)
+        for text in self._passes:
+            with text:
+                text.run(self._add)
         for each in self._inputs:
             self._add_counted(each)
         separated = self._separated or self.report().documents > 1
         return self._plan.with_alphabet(self._alphabet, separated=separated)
 
-    def _add(self, piece: Piece) -> None:
-        self._alphabet.update(piece.batch.alphabet())
-        if piece.batch.separators:
+    def _add(self, located: LocatedBatch) -> None:
+        self._alphabet.update(located.batch.alphabet())
+        if located.batch.separators:
             self._separated = True
 
     def _add_counted(self, source: Input) -> None:
-        if saved := source.saved_counts(self._plan.start.pattern, Context()):
+        if saved := source.saved_counts(self._plan.start, self._context.muted()):
             counter = _core.Counter(self._plan.start.splitter)
             self._separated |= saved.add_to(counter).documents > 1
-            self._context.check()
             for word, _ in counter.words():
                 self._alphabet.update(word.decode())
 

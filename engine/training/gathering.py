@@ -1,15 +1,16 @@
 """The steps before merging, which training and tuning share, and the progress of each."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from toktui.engine.base.context import Context
+from toktui.engine.counting.budget import MemoryBudget
+from toktui.engine.counting.inputs import Input, find_inputs
+from toktui.engine.counting.sources import Counting, Counts
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.sources import ReadReport
 from toktui.engine.training.alphabet import AlphabetScan
-from toktui.engine.training.budget import MemoryBudget
-from toktui.engine.training.counting import Counting, Counts
-from toktui.engine.training.inputs import Input, find_inputs
 from toktui.engine.training.plan import Plan
 
 
@@ -37,8 +38,12 @@ class Gathering:
         self, inputs: Sequence[Input], plan: Plan, budget: MemoryBudget, *, pausing: bool = False
     ) -> Counting:
         self._context.enter("counting")
+        splits = [
+            plan.start,
+            *(replace(plan.start, pattern=one.pattern) for one in plan.stages[1:]),
+        ]
         self._counting = Counting(
-            inputs, plan, self._resources, budget, self._context, pausing=pausing
+            inputs, splits, self._resources, budget, self._context, pausing=pausing
         )
         return self._counting
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.counting.mixture import Weights
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
-from toktui.engine.training.mixture import Weights
 from toktui.engine.training.plan import Plan, Stage
 from toktui.engine.training.progress import Merge
 from toktui.rustbpe import _core

@@ -6,9 +6,9 @@ from typing import Self
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.counting.inputs import Input
 from toktui.engine.sources import read_texts
 from toktui.engine.tokenizer.vocabulary import Vocabulary
-from toktui.engine.training.inputs import Input
 from toktui.rustbpe import _core
 
 PROBE_BYTES = 4_000_000

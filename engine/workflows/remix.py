@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-from toktui.engine.training.counting import Counts
+from toktui.engine.counting.sources import Counts
+from toktui.engine.training.plan import Plan
 from toktui.engine.workflows.train import Mixture, TrainJob
 
 
@@ -20,22 +21,22 @@ class RemixJob(TrainJob):
         force: bool = False,
         save: bool = False,
     ) -> None:
-        recipe = replace(mixture.counts.plan.recipe, mix=tuple(map(float, shares)))
+        recipe = replace(mixture.plan.recipe, mix=tuple(map(float, shares)))
         super().__init__(recipe, mixture.resources, name=name, force=force, save=save)
         self._mixture = mixture
-        self._merges = mixture.counts.plan.merges
+        self._merges = mixture.plan.merges
         self._gathering.adopt(mixture.counts)
 
     @property
     def phases(self) -> tuple[str, ...]:
         return super().phases[super().phases.index("indexing") :]
 
-    def _count(self, copies: ExitStack) -> tuple[Counts, Mixture | None]:
-        counts = self._mixture.counts
-        self._guard_memory(counts.plan)
+    def _count(self, copies: ExitStack) -> tuple[Plan, Counts, Mixture | None]:
+        plan, counts = self._mixture.plan, self._mixture.counts
+        self._guard_memory(plan)
         if self._outputs.save and any(report.limited for report in counts.reports):
             self.context.warn(
                 "The sample was drawn with the earlier shares, so running this recipe again "
                 "would read somewhat different text."
             )
-        return counts, self._mixture
+        return plan, counts, self._mixture

@@ -10,17 +10,19 @@ from typing import TYPE_CHECKING
 
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.memory import MemoryWatch
+from toktui.engine.counting import inputs
+from toktui.engine.counting.budget import choose_limit
+from toktui.engine.counting.mixture import Weights
+from toktui.engine.counting.sources import Counts
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import Run
 from toktui.engine.sources import usable_threads
 from toktui.engine.tokenizer.vocabulary import Vocabulary
-from toktui.engine.training import advice, inputs
-from toktui.engine.training.budget import MemoryBudget, choose_limit
-from toktui.engine.training.counting import Counts
+from toktui.engine.training import advice
+from toktui.engine.training.budget import TrainingBudget
 from toktui.engine.training.gathering import Gathering
 from toktui.engine.training.merging import Learner
-from toktui.engine.training.mixture import Weights
 from toktui.engine.training.plan import Plan
 from toktui.engine.training.progress import FEED_LENGTH, TrainProgress
 from toktui.engine.training.scoring import Probe, SourceScore, score_sources
@@ -37,6 +39,7 @@ _MOST_SOURCES_KEPT = 16
 class Mixture:
     """Each source's counts, kept in memory so that `RemixJob` can train again without reading."""
 
+    plan: Plan
     counts: Counts
     probes: tuple[Probe, ...]
     resources: Resources
@@ -125,12 +128,11 @@ class TrainJob(Job[Trained]):
     def _work(self) -> Trained:
         with self._watch, ExitStack() as copies:
             try:
-                counts, mixture = self._count(copies)
-                return self._train(counts, mixture)
+                return self._train(*self._count(copies))
             finally:
                 self._gathering.release()
 
-    def _count(self, copies: ExitStack) -> tuple[Counts, Mixture | None]:
+    def _count(self, copies: ExitStack) -> tuple[Plan, Counts, Mixture | None]:
         plan, found = self._prepare()
         recipe, gathering = self.recipe, self._gathering
         budget = self._guard_memory(plan)
@@ -139,16 +141,15 @@ class TrainJob(Job[Trained]):
         plan = gathering.complete(plan, found)
         self._merges = plan.merges
         with gathering.counting(found, plan, budget) as counting:
-            counting.count_all()
-        for warning in advice.about_text(plan, counting.tallies):
+            counts = counting.count_all()
+        for warning in advice.about_text(plan, counting.each):
             self.context.warn(warning)
-        counts = counting.counts()
         gathering.adopt(counts)
         if not self._keep_counts:
-            return counts, None
+            return plan, counts, None
         own = not recipe.validation
         probes = tuple(Probe.of(each, self.context, own_held_out=own) for each in found)
-        return counts, Mixture(counts, probes, self.resources)
+        return plan, counts, Mixture(plan, counts, probes, self.resources)
 
     def _prepare(self) -> tuple[Plan, list[inputs.Input]]:
         """Find the sources, and every mistake that shows without reading them."""
@@ -167,22 +168,20 @@ class TrainJob(Job[Trained]):
         self._outputs.check_exports(plan)
         return plan, found
 
-    def _guard_memory(self, plan: Plan) -> MemoryBudget:
-        budget = MemoryBudget(self._watch.limit, plan, release=not self._keep_counts)
+    def _guard_memory(self, plan: Plan) -> TrainingBudget:
+        budget = TrainingBudget(self._watch.limit, plan, release=not self._keep_counts)
         budget.check_floor()
         self._watch.on_excess = lambda: self.abort(budget.excess(self._watch.current))
         return budget
 
-    def _train(self, counts: Counts, mixture: Mixture | None) -> Trained:
+    def _train(self, plan: Plan, counts: Counts, mixture: Mixture | None) -> Trained:
         weights = counts.weights(self.recipe.shares)
-        learner = self._learner = Learner(
-            counts.plan, weights, self.resources.threads, self.context.stop
-        )
+        learner = self._learner = Learner(plan, weights, self.resources.threads, self.context.stop)
         vocabulary = learner.learn(
             counts.counters, self._enter_merge_phase, release=mixture is None
         )
         for warning in (
-            *advice.about_size(counts.plan, vocabulary.size),
+            *advice.about_size(plan, vocabulary.size),
             *advice.about_mixture(counts.inputs, weights, learner.frequencies),
         ):
             self.context.warn(warning)
@@ -191,7 +190,7 @@ class TrainJob(Job[Trained]):
             if mixture
             else ()
         )
-        run = self._save(vocabulary, counts, weights)
+        run = self._save(vocabulary, plan, counts, weights)
         trained = Trained(run=run, vocabulary=vocabulary, mixture=mixture, scores=scores)
         try:
             return replace(
@@ -207,26 +206,28 @@ class TrainJob(Job[Trained]):
         if phase == "merging" and self._outputs.save:
             import_module("toktui.engine.formats.native")  # costs nothing while the core works
 
-    def _save(self, vocabulary: Vocabulary, counts: Counts, weights: Weights) -> Run:
+    def _save(self, vocabulary: Vocabulary, plan: Plan, counts: Counts, weights: Weights) -> Run:
         outputs = self._outputs
         if not outputs.save:
             self._watch.on_excess = None
-            return self._describe(vocabulary, counts, weights)
+            return self._describe(vocabulary, plan, counts, weights)
         self.context.enter("saving")
         from toktui.engine.formats import native
 
         tokenizer_file = native.dumps(vocabulary)
         self._watch.on_excess = None  # the work is done, and failing now would only lose it
         self.context.check()
-        return outputs.save_run(self._describe(vocabulary, counts, weights), tokenizer_file)
+        return outputs.save_run(self._describe(vocabulary, plan, counts, weights), tokenizer_file)
 
-    def _describe(self, vocabulary: Vocabulary, counts: Counts, weights: Weights) -> Run:
+    def _describe(
+        self, vocabulary: Vocabulary, plan: Plan, counts: Counts, weights: Weights
+    ) -> Run:
         run = Run(
             path=self._outputs.run_path(),
             created=datetime.now().astimezone(),
             recipe=inputs.located(self.recipe),
             vocab_size=vocabulary.size,
-            first_merge_id=counts.plan.start.size,
+            first_merge_id=plan.start.size,
             sources=counts.source_reports(weights),
             distinct_words=counts.distinct_words,
             threads=usable_threads(self.resources.threads),

@@ -9,31 +9,32 @@ import pytest
 from support.training import documents, learned, train, write
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.counting.checkpoints import open_local
+from toktui.engine.counting.counts_file import open_local
 from toktui.engine.counting.job import CountJob
+from toktui.engine.passes.workspace import Workspace
 from toktui.engine.recipe.keywords import make_recipe, make_resources
 from toktui.rustbpe import _core
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "v1.counts"
 
-# Saves after every small share, and is killed as it begins the fourth.
+# Saves after every small part, and is killed as it begins the fourth.
 KILLED_MIDWAY = """
 import os, signal, sys
 from toktui.cli import main
-from toktui.engine.counting import checkpoints
-from toktui.engine.counting import job
+from toktui.engine.counting import checkpoints, job
+from toktui.engine.passes.reading import Pass
 
 checkpoints.FIRST_AFTER_SECONDS = checkpoints.WORK_PER_SAVING = 0
-job.SHARE_BYTES_A_THREAD = 20_000
-count_share, calls = job.count_share, []
+job.PART_BYTES_A_THREAD = 20_000
+advance, calls = Pass.advance, []
 
-def count_or_die(*arguments):
+def advance_or_die(*arguments):
     calls.append(None)
     if len(calls) == 4:
         os.kill(os.getpid(), signal.SIGKILL)
-    return count_share(*arguments)
+    return advance(*arguments)
 
-job.count_share = count_or_die
+Pass.advance = advance_or_die
 main()
 """
 
@@ -171,9 +172,9 @@ def load(path):
 
 def test_version_1_opens_and_a_newer_one_is_refused():
     assert load(FIXTURE) == [(b" be", 2), (b" not", 1), (b" or", 1), (b" to", 1), (b"to", 1)]
-    newer = FIXTURE.read_bytes().replace(b'"format_version": 1', b'"format_version": 2')
+    newer = FIXTURE.read_bytes().replace(b'"format_version": 1', b'"format_version": 3')
     Path("new.counts").write_bytes(newer)
-    with pytest.raises(ToktuiError, match=r"new\.counts has format version 2.*Upgrade"):
+    with pytest.raises(ToktuiError, match=r"new\.counts has format version 3.*Upgrade"):
         load("new.counts")
 
 
@@ -215,7 +216,7 @@ def killed(cli):
         pytest.skip("no SIGKILL here")
     arguments = "count", "text", "--out", "out/a.counts", "--threads", 2
     cli(*arguments, command=[sys.executable, "-c", KILLED_MIDWAY], code=-signal.SIGKILL)
-    assert names_in("out") == [".a.counts.checkpoint"]
+    assert sorted(names_in("out")) == [".a.counts.checkpoint", ".a.counts.partial"]
     return arguments
 
 
@@ -236,3 +237,14 @@ def test_resuming_notices_what_has_changed(cli, killed):
         count("text", "out/a.counts", resume=True)
     cli(*killed, "--force")
     assert names_in("out") == ["a.counts"]
+
+
+def test_a_second_count_leaves_the_checkpoint_of_a_running_one(cli, killed):
+    checkpoint = Path("out/.a.counts.checkpoint")
+    saved = checkpoint.read_bytes()
+    running = Workspace(
+        Path("out/a.counts"), Context(), resume=True, force=False, checkpoint=checkpoint
+    )
+    with running.held():
+        assert "Another toktui is writing" in cli(*killed, "--force", code=1).stderr
+    assert checkpoint.read_bytes() == saved

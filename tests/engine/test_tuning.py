@@ -4,8 +4,8 @@ import pytest
 
 from support.training import HANGUL, documents, train, write
 from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.counting.budget import MemoryLimitError
 from toktui.engine.recipe.keywords import make_recipe
-from toktui.engine.training.budget import MemoryLimitError
 from toktui.engine.workflows.train import TrainJob
 from toktui.engine.workflows.tuning.job import TuneJob
 

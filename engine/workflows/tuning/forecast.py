@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from toktui.engine.training.budget import Load, merging_memory
+from toktui.engine.counting.budget import TableSize
+from toktui.engine.training.budget import merging_memory
 from toktui.engine.training.plan import Plan
 
 _TYPICAL_GROWTH = 0.65  # Heaps' exponent for English, for when one size is all there is
@@ -16,10 +17,10 @@ _MOST_READING_BYTES = 64 << 20  # batches under way, and the threads' own tables
 
 @dataclass(frozen=True, kw_only=True)
 class Cost:
-    """The parts of a training at one size."""
+    """What a training takes at one size."""
 
     sample_bytes: int
-    loads: tuple[Load, ...]
+    tables: tuple[TableSize, ...]
     counting_seconds: float
     merging_seconds: float
     """With indexing."""
@@ -31,9 +32,10 @@ class Cost:
     def memory(self, idle_bytes: int, plan: Plan) -> int:
         """The peak of a process that holds `idle_bytes` besides the counts."""
         counting = sum(
-            load.table_bytes + min(2 * load.table_bytes, _MOST_READING_BYTES) for load in self.loads
+            table.table_bytes + min(2 * table.table_bytes, _MOST_READING_BYTES)
+            for table in self.tables
         )
-        return idle_bytes + max(counting, merging_memory(self.loads, plan, release=True))
+        return idle_bytes + max(counting, merging_memory(self.tables, plan, release=True))
 
 
 def extrapolate(measured: Sequence[Cost], sample_bytes: int, merges: int) -> Cost:
@@ -41,24 +43,26 @@ def extrapolate(measured: Sequence[Cost], sample_bytes: int, merges: int) -> Cos
     last, recent = measured[-1], measured[-_FITTED_SIZES:]
     times = sample_bytes / last.sample_bytes
     sizes = [cost.sample_bytes for cost in recent]
-    stages = zip(*(cost.loads for cost in recent), strict=True)
-    loads = tuple(_grown(stage, sizes, times) for stage in stages)
+    stages = zip(*(cost.tables for cost in recent), strict=True)
+    tables = tuple(_grown(stage, sizes, times) for stage in stages)
     fixed = merges * _MERGE_COST_IN_BYTES + 1
-    growth = (loads[-1].word_bytes + fixed) / (last.loads[-1].word_bytes + fixed)
+    growth = (tables[-1].word_bytes + fixed) / (last.tables[-1].word_bytes + fixed)
     return Cost(
         sample_bytes=sample_bytes,
-        loads=loads,
+        tables=tables,
         counting_seconds=last.counting_seconds * times,
         merging_seconds=last.merging_seconds * growth,
     )
 
 
-def _grown(history: Sequence[Load], sizes: Sequence[int], times: float) -> Load:
+def _grown(history: Sequence[TableSize], sizes: Sequence[int], times: float) -> TableSize:
     last = history[-1]
-    words = round(last.words * times ** _exponent(sizes, [load.words for load in history]))
-    text = round(last.word_bytes * times ** _exponent(sizes, [load.word_bytes for load in history]))
+    words = round(last.words * times ** _exponent(sizes, [table.words for table in history]))
+    text = round(
+        last.word_bytes * times ** _exponent(sizes, [table.word_bytes for table in history])
+    )
     added = _TABLE_BYTES_PER_WORD * (words - last.words) + text - last.word_bytes
-    return Load(words, text, last.table_bytes + added)
+    return TableSize(words, text, last.table_bytes + added)
 
 
 def _exponent(sizes: Sequence[int], values: Sequence[int]) -> float:

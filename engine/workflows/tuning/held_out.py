@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.sources import Corpus, Limits, Piece, Reader, SourceFile
-from toktui.engine.training.inputs import Input
+from toktui.engine.counting.inputs import Input
+from toktui.engine.passes.reading import Pass
+from toktui.engine.sources import Corpus, Limits, LocatedBatch, SourceFile
 from toktui.engine.training.scoring import PROBE_BYTES, Probe
 from toktui.rustbpe import _core
 
@@ -19,23 +20,23 @@ class Division:
     training: Input
     probe: Probe
     kept: float = 1.0
-    """The share of the source that is left to train on."""
+    """The fraction of the source that is left to train on."""
     skip_bytes: int = 0
     """The probe is the source's beginning, so this much must be passed over."""
 
 
 def divide(source: Input, splitter: _core.Splitter, context: Context) -> Division:
-    """Neighbouring documents are alike, so it takes a slice from each part of the corpus."""
+    """Neighbouring documents are alike, so it takes a slice from many places in the corpus."""
     corpus, stored = source.corpus, source.corpus.size or 0
     if corpus.held_out:
         return Division(source, Probe.of(source, context, own_held_out=True))
     slices = 20 if stored < _SMALL_CORPUS_BYTES else 100
-    shares = corpus.shares(_PLACES * slices)
-    aside = shares[slices // 2 :: slices]
+    parts = corpus.parts(_PLACES * slices)
+    aside = parts[slices // 2 :: slices]
     batches = [beginning(each, 2 * PROBE_BYTES // _PLACES, splitter, context) for each in aside]
     batch = _core.Batch.concat([batch for found in batches for batch in found])
     if stored // 200 < batch.text_bytes or batch.text_bytes >= _SMALLEST_PROBE_BYTES:
-        rest = [share for index, share in enumerate(shares) if index % slices != slices // 2]
+        rest = [part for index, part in enumerate(parts) if index % slices != slices // 2]
         training = replace(source, corpus=replace(corpus, files=_joined(rest)))
         if beginning(training.corpus, 1000, splitter, context):
             return Division(training, Probe(source.name, batch), kept=1 - 1 / slices)
@@ -52,21 +53,19 @@ def beginning(
 ) -> list[_core.Batch]:
     batches: list[_core.Batch] = []
 
-    def keep(piece: Piece) -> None:
-        batches.append(_core.Batch.from_strings(piece.batch.texts()))  # lets go of the rest
+    def keep(located: LocatedBatch) -> None:
+        batches.append(_core.Batch.from_strings(located.batch.texts()))  # a copy frees the rest
 
     limits = Limits(sample_mb=max(size, 1) / 1e6)
-    with Reader(
-        corpus, splitter, context, limits, threads=1, allow_empty=True, quiet=True
-    ) as reader:
-        reader.run(keep)
+    with Pass(corpus, splitter, context.muted(), limits, threads=1) as text:
+        text.run(keep)
     return [batch for batch in batches if batch.text_bytes]
 
 
-def _joined(shares: list[Corpus]) -> tuple[SourceFile, ...]:
-    """The shares' files, with spans that touch made one again."""
+def _joined(parts: list[Corpus]) -> tuple[SourceFile, ...]:
+    """The parts' files, with spans that touch made one again."""
     files: list[SourceFile] = []
-    for file in (file for share in shares for file in share.files):
+    for file in (file for part in parts for file in part.files):
         if files and files[-1].path == file.path and files[-1].stop == file.start:
             files[-1] = replace(files[-1], stop=file.stop)
         else:

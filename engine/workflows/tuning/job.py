@@ -6,12 +6,14 @@ from toktui.engine.base import memory
 from toktui.engine.base.errors import Cancelled, UsageError
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.units import format_bytes
+from toktui.engine.counting import inputs
+from toktui.engine.counting.budget import MemoryLimitError, TableSize, choose_limit
+from toktui.engine.counting.sources import Counting
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.tokenizer.vocabulary import Vocabulary
-from toktui.engine.training import advice, inputs
-from toktui.engine.training.budget import Load, MemoryBudget, MemoryLimitError, choose_limit
-from toktui.engine.training.counting import Counting
+from toktui.engine.training import advice
+from toktui.engine.training.budget import TrainingBudget
 from toktui.engine.training.gathering import Gathering
 from toktui.engine.training.merging import Learner
 from toktui.engine.training.plan import Plan
@@ -59,7 +61,7 @@ class TuneJob(Job[Tuning]):
 
     def _work(self) -> Tuning:
         plan = Plan.prepare(self.recipe, self.context)
-        budget = MemoryBudget(self._watch.limit, plan, release=False)
+        budget = TrainingBudget(self._watch.limit, plan, release=False)
         budget.check_floor()
         self._watch.on_excess = lambda: self.abort(budget.excess(self._watch.current))
         with (
@@ -92,8 +94,8 @@ class TuneJob(Job[Tuning]):
         self._tuning = replace(self._tuning, held_out_bytes=held_out_bytes, set_aside=set_aside)
 
     def _sweep(self, counting: Counting, plan: Plan) -> None:
-        for tally, division in zip(counting.tallies, self._divisions, strict=True):
-            tally.skip(division.skip_bytes)
+        for counter, division in zip(counting.each, self._divisions, strict=True):
+            counter.skip(division.skip_bytes)
         most = self.recipe.sample_bytes
         stored = sum(division.training.corpus.size or 0 for division in self._divisions)
         for doubling in curves.sample_sizes(min(stored, most or stored)):
@@ -104,7 +106,7 @@ class TuneJob(Job[Tuning]):
             scores = [point.bytes_per_token or 0 for point in self._points]
             if counting.finished or size == most or curves.has_levelled_off(scores):
                 break
-        for warning in advice.about_text(plan, counting.tallies):
+        for warning in advice.about_text(plan, counting.each):
             self.context.warn(warning)
 
     def _measure(self, counting: Counting, plan: Plan, size: int) -> bool:
@@ -131,14 +133,14 @@ class TuneJob(Job[Tuning]):
     def _train_and_score(self, counting: Counting, plan: Plan, size: int) -> None:
         self.context.enter("training")
         counts = counting.counts()
-        loads = tuple(Load.of(stage) for stage in counts.counters)
+        tables = tuple(TableSize.of(stage) for stage in counts.counters)
         weights = counts.weights(self.recipe.shares)
         learner = Learner(plan, weights, self.resources.threads, self.context.stop)
         vocabulary = learner.learn(counts.counters, lambda phase: None, release=False)
         whole = self._whole_bytes(counting, read_only=True)
         cost = Cost(
             sample_bytes=whole if counting.finished else size,
-            loads=loads,
+            tables=tables,
             counting_seconds=self.seconds_by_phase()["counting"],
             merging_seconds=self.phase_seconds,
         )
@@ -175,7 +177,7 @@ class TuneJob(Job[Tuning]):
         need = cost.memory(self._idle_bytes, plan)
         return SamplePoint(
             text_bytes=cost.sample_bytes,
-            words=cost.loads[0].words,
+            words=cost.tables[0].words,
             seconds=cost.seconds,
             memory=need,
             fits=need <= self._watch.limit,
@@ -185,8 +187,8 @@ class TuneJob(Job[Tuning]):
     def _whole_bytes(self, counting: Counting, *, read_only: bool = False) -> int:
         """The sample size that takes in all of every source, as far as is known yet."""
         sizes = []
-        for tally, division in zip(counting.tallies, self._divisions, strict=True):
-            read = tally.report()
+        for counter, division in zip(counting.each, self._divisions, strict=True):
+            read = counter.report()
             size = read.text_bytes if read_only else (read.estimated_bytes or 0) / division.kept
             sizes.append(size / division.training.share)
         return round(max(sizes))

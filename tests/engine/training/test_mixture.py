@@ -4,7 +4,7 @@ import pytest
 
 from support.training import HANGUL, documents, learned, train, write
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.training.mixture import Weights
+from toktui.engine.counting.mixture import Weights
 from toktui.engine.workflows.remix import RemixJob
 
 

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import UsageError
+from toktui.engine.base.files import user_path
 from toktui.engine.hub import datasets
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.folders import LATEST, find_run
 from toktui.engine.sources import Corpus, Limits, SourceFile, resolve, spooled
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from toktui.engine.counting.saved import SavedCounts
@@ -30,25 +32,25 @@ class Input:
     def name(self) -> str:
         return self.corpus.name
 
-    def saved_counts(self, pattern: str, context: Context) -> "SavedCounts | None":
+    def saved_counts(self, split: Vocabulary, context: Context) -> "SavedCounts | None":
         if not self.corpus.counts:
             return None
         from toktui.engine.counting.saved import SavedCounts
 
-        saved = SavedCounts(self.corpus.counts, pattern, context, self.limits)
+        saved = SavedCounts(self.corpus.counts, split, context, self.limits)
         saved.warn_if_counted_from(self.corpus)
         return saved
 
 
 def settle(recipe: Recipe, context: Context) -> Recipe:
-    """Pin down what would mean something else tomorrow."""
+    """Replace `latest` by the run that it stands for today."""
     if recipe.extend == LATEST and not Path(LATEST).exists():
         recipe = replace(recipe, extend=find_run(LATEST).reference)
     return recipe
 
 
 def limits(recipe: Recipe, share: float = 1.0) -> Limits:
-    """A source's part of the limits."""
+    """The limits of a source that has this share of the mixture."""
     if share == 1:
         return Limits(
             max_chars=recipe.max_chars,
@@ -64,8 +66,8 @@ def limits(recipe: Recipe, share: float = 1.0) -> Limits:
     )
 
 
-def find_inputs(recipe: Recipe, context: Context, *, apart: bool) -> list[Input]:
-    """Resolve the sources, which may download. A mixture's stay `apart` in any case."""
+def find_inputs(recipe: Recipe, context: Context, *, apart: bool = False) -> list[Input]:
+    """Resolve the sources, which may download. `apart` makes each an input, as --mix does."""
     groups = [(name,) for name in recipe.sources] if apart or recipe.mix else [recipe.sources]
     # An alphabet comes from all the text, so a sample is no reason to fetch less of it.
     fetched = replace(recipe, sample_mb=0) if recipe.alphabet == "chars" else recipe
@@ -90,6 +92,11 @@ def require_text(inputs: Sequence[Input], purpose: str) -> None:
     for file in (file for each in inputs for file in each.corpus.counts):
         cause = f"{purpose} needs text, and {file.name} holds only word counts."
         raise UsageError(cause, "Give the text that was counted.", "sources")
+
+
+def split_of(recipe: Recipe) -> Vocabulary:
+    """A tokenizer without tokens, which makes the recipe's words."""
+    return Vocabulary(tokens=(), pattern=recipe.regex)
 
 
 def with_counted_pattern(recipe: Recipe, corpora: Sequence[Corpus]) -> Recipe:
@@ -134,7 +141,7 @@ def located(recipe: Recipe) -> Recipe:
 
 
 def location(source: str) -> str:
-    path = Path(source).expanduser()
+    path = user_path(source)
     is_glob = any(mark in source for mark in "*?[") and not source.startswith("hf:")
     local = source != "-" and "://" not in source and (is_glob or path.exists())
     return str(path.absolute()) if local else source

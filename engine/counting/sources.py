@@ -1,4 +1,4 @@
-"""Counting the words of each input, within the memory budget, in one go or by growing samples."""
+"""Counting all of a recipe's inputs, within a memory budget, in one go or by growing samples."""
 
 import math
 from collections.abc import Sequence
@@ -8,14 +8,15 @@ from typing import Self
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.counting.budget import MemoryBudget
+from toktui.engine.counting.counter import InputCounter
+from toktui.engine.counting.inputs import Input
+from toktui.engine.counting.mixture import Weights
+from toktui.engine.passes.reading import Position
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import SourceReport
-from toktui.engine.sources import Piece, ReadReport
-from toktui.engine.training.budget import MemoryBudget
-from toktui.engine.training.inputs import Input
-from toktui.engine.training.mixture import Weights
-from toktui.engine.training.plan import Plan
-from toktui.engine.training.tally import Tally
+from toktui.engine.sources import ReadReport, no_text
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 _FIRST_ROUND_BYTES = 4_000_000
@@ -24,13 +25,12 @@ _ROUND_GROWTH = 1.5
 
 @dataclass(frozen=True)
 class Counts:
-    """All that merging needs."""
+    """The words of each input, and what was read to find them."""
 
-    plan: Plan
     inputs: tuple[Input, ...]
     reports: tuple[ReadReport, ...]
     counters: list[list[_core.Counter]]
-    """For each stage, a counter for each input."""
+    """For each split, a counter for each input."""
     distinct_words: int
 
     def weights(self, shares: Sequence[float]) -> Weights:
@@ -59,10 +59,12 @@ class Counts:
 
 
 class Counting:
+    """Counts each input once for each of the `splits` (see `Words`). Use it in a `with` block."""
+
     def __init__(
         self,
         inputs: Sequence[Input],
-        plan: Plan,
+        splits: Sequence[Vocabulary],
         resources: Resources,
         budget: MemoryBudget,
         context: Context,
@@ -70,55 +72,58 @@ class Counting:
         pausing: bool = False,
     ) -> None:
         """With `pausing`, `advance` may be called."""
-        self._mixed = len(plan.recipe.mix) > 1
+        self._mixed = any(source.share < 1 for source in inputs)
         ordered = pausing or self._mixed
-        self.tallies = [Tally(each, plan, context, resources.threads, ordered) for each in inputs]
-        self._plan, self._resources, self._budget, self._context = plan, resources, budget, context
-        self._readers = ExitStack()
+        self.each = [
+            InputCounter(source, splits, context, resources.threads, ordered=ordered)
+            for source in inputs
+        ]
+        self._resources, self._budget, self._context = resources, budget, context
+        self._passes = ExitStack()
 
     def __enter__(self) -> Self:
-        for tally in self.tallies:
-            self._readers.enter_context(tally.reader)
+        for one in reversed(self.each):  # so that they close, and report, in their own order
+            self._passes.enter_context(one.text)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._readers.close()
+        self._passes.close()
 
     @property
     def counters(self) -> list[list[_core.Counter]]:
-        """For each stage, a counter for each input."""
-        by_input = (tally.counters for tally in self.tallies)
-        return [list(stage) for stage in zip(*by_input, strict=True)]
+        """For each split, a counter for each input."""
+        by_input = (one.words.counters for one in self.each)
+        return [list(split) for split in zip(*by_input, strict=True)]
 
     @property
     def finished(self) -> bool:
-        return all(tally.finished for tally in self.tallies)
+        return all(one.text.finished for one in self.each)
 
     @property
     def distinct_words(self) -> int:
         """A lower bound while counting. A word in two inputs counts twice."""
-        return sum(tally.counters[0].size().words_seen for tally in self.tallies)
+        return sum(one.words.counters[0].size().words_seen for one in self.each)
 
     def report(self) -> ReadReport:
-        first, *rest = (tally.report() for tally in self.tallies)
+        first, *rest = (one.report() for one in self.each)
         return sum(rest, first)
 
     def counts(self) -> Counts:
         """What has been counted so far."""
-        reports = tuple(tally.report() for tally in self.tallies)
-        for tally, report in zip(self.tallies, reports, strict=True):
+        reports = tuple(one.report() for one in self.each)
+        for one, report in zip(self.each, reports, strict=True):
             if not report.text_bytes:
-                cause = f"The limits leave no text of {tally.input.name}."
+                cause = f"The limits leave no text of {one.input.name}."
                 raise ToktuiError(cause, "Raise them, or that source's share.")
-        inputs = tuple(tally.input for tally in self.tallies)
-        return Counts(self._plan, inputs, reports, self.counters, self.distinct_words)
+        inputs = tuple(one.input for one in self.each)
+        return Counts(inputs, reports, self.counters, self.distinct_words)
 
-    def count_all(self) -> None:
+    def count_all(self) -> Counts:
         """A mixture is read in rounds, so that the budget learns which sample size fits."""
-        if self._resources.ray or any(tally.saved for tally in self.tallies):
+        if self._resources.ray or any(one.saved for one in self.each):
             self._budget.forget_samples()
-        for tally in self.tallies:
-            tally.add_saved()
+        for one in self.each:
+            one.add_saved()
         if self._resources.ray:
             self._count_on_ray(self._resources.ray)
         size = _FIRST_ROUND_BYTES
@@ -126,37 +131,32 @@ class Counting:
             self.advance(size)
             size = int(size * _ROUND_GROWTH)
         self.advance(None)
+        return self.counts()
 
     def advance(self, sample_bytes: int | None) -> None:
         """Count on, to where `--sample-mb` would stop at this many bytes, or to the end."""
-        for tally in self.tallies:
-            if not tally.finished:
-                self._read(tally, sample_bytes and math.ceil(sample_bytes * tally.input.share))
-            for counter in tally.counters:
-                counter.flush()
+        for one in self.each:
+            until_bytes = sample_bytes and math.ceil(sample_bytes * one.input.share)
+            one.advance(self._check_memory, until_bytes)
+            if one.text.finished and not (one.text.report().text_bytes or one.saved):
+                raise no_text(one.input.corpus)
         self._check_memory()
 
     def _count_on_ray(self, address: str) -> None:
+        from toktui.engine.counting.ray_count import parts_for
         from toktui.engine.passes.cluster import connect
 
         with connect(address, self._context, self._resources.threads) as cluster:
             self._context.enter("counting")
-            for tally in self.tallies:
-                tally.count_on(cluster)
-                self._check_memory()
-
-    def _read(self, tally: Tally, until_bytes: int | None) -> None:
-        def consume(piece: Piece) -> None:
-            tally.add(piece)
-            self._check_memory()
-
-        tally.reader.run(consume, until_bytes=until_bytes and until_bytes + tally.skipped_bytes)
+            for one in self.each:
+                start = Position(parts_for(one.input.corpus, cluster))
+                one.run(self._check_memory, start, cluster, lambda _: self._check_memory())
 
     def _check_memory(self) -> None:
         if self._mixed:
-            unfinished = [tally for tally in self.tallies if not tally.finished]
-            covered = (tally.prefix_bytes / tally.input.share for tally in unfinished)
+            unfinished = [one for one in self.each if not one.text.finished]
+            covered = (one.prefix_bytes / one.input.share for one in unfinished)
             sample_bytes = int(min(covered, default=0))
         else:
-            sample_bytes = sum(tally.prefix_bytes for tally in self.tallies)
+            sample_bytes = sum(one.prefix_bytes for one in self.each)
         self._budget.check(self.counters, sample_bytes)

@@ -124,7 +124,7 @@ def test_cancelling_leaves_nothing(nodes, corpus, monkeypatch):
     with pytest.raises(Cancelled):
         job.result()
     assert 0 < progress[0].done < progress[0].total
-    assert not Path("out").exists()
+    assert not list(Path("out").iterdir())
 
 
 def test_local_starts_a_cluster_of_its_own(cli, corpus, tmp_path, monkeypatch):
@@ -146,3 +146,10 @@ def test_an_address_where_nothing_listens(corpus):
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(ToktuiError, match=r"Cannot reach Ray at 127\.0\.0\.1"):
             count(corpus, "a.counts", f"127.0.0.1:{unused.getsockname()[1]}")
+
+
+def test_local_refuses_a_release_of_ray_that_was_not_tested(corpus, monkeypatch):
+    monkeypatch.setattr("ray.__version__", "2.62.0")
+    monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("Ray was started"))
+    with pytest.raises(ToktuiError, match=r"cannot keep Ray 2\.62\.0 to this machine"):
+        count(corpus, "a.counts", "local")

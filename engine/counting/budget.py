@@ -1,0 +1,144 @@
+"""Keeping counts within `--max-memory`, and saying how much text would fit when they cannot be."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from toktui.engine.base import memory
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.units import format_bytes
+from toktui.rustbpe import _core
+
+_FLOOR_BYTES = 20_000_000
+_ADVICE_MARGIN = 0.9  # two runs never use quite the same memory
+
+
+class MemoryLimitError(ToktuiError):
+    """The work would take, or took, more memory than it may."""
+
+    def __init__(self, cause: str, remedy: str, sample_mb: float | None = None) -> None:
+        super().__init__(cause, remedy)
+        self.sample_mb = sample_mb
+
+
+@dataclass(frozen=True)
+class TableSize:
+    """The distinct words of one split, and the memory of the tables that hold them."""
+
+    words: int
+    word_bytes: int
+    table_bytes: int
+
+    @classmethod
+    def of(cls, counters: Sequence[_core.Counter], *, pending: bool = False) -> Self:
+        """While threads are counting, this is a lower bound, or with `pending` an upper one."""
+        sizes = [counter.size() for counter in counters]
+        return cls(
+            sum(size.words + size.pending_words * pending for size in sizes),
+            sum(size.word_bytes + size.pending_bytes * pending for size in sizes),
+            sum(size.memory for size in sizes),
+        )
+
+
+@dataclass(frozen=True)
+class _Forecast:
+    sample_bytes: int
+    need: int
+    fixed: int
+    """The part of `need` that less text would not save."""
+
+
+def choose_limit(asked: int, context: Context) -> int:
+    if not asked:
+        return memory.default_limit()
+    if asked <= (ceiling := memory.ceiling()):
+        return asked
+    context.note(f"Only {format_bytes(ceiling)} of memory is available, so that is the limit.")
+    return ceiling
+
+
+class MemoryBudget:
+    """Forecasts the peak of the work from the counters, after every batch.
+
+    As it stands, the work is to hold the counts. A subclass adds what it does with them.
+    """
+
+    work = "Counting"
+    next_step = "Holding"
+    other_remedy = "Raise --max-memory, or free some memory."
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self._forecasts: list[_Forecast] = []
+        self._samples_help = True
+
+    def peak(self, sizes: Sequence[TableSize]) -> int:
+        """The most that the tables and the work on them will hold. Each split has a size."""
+        return sum(size.table_bytes for size in sizes)
+
+    def forget_samples(self) -> None:
+        """Counts that come from files or from Ray take no `--sample-mb`."""
+        self._samples_help = False
+
+    def check_floor(self) -> None:
+        """Raise if not even the smallest sample would fit."""
+        if (least := memory.resident() + _FLOOR_BYTES) > self.limit:
+            cause = f"{self.work} needs more memory than the limit of {format_bytes(self.limit)}."
+            raise MemoryLimitError(
+                cause, f"Raise --max-memory to {format_bytes(2 * least)} or more."
+            )
+
+    def check(self, splits: Sequence[Sequence[_core.Counter]], sample_bytes: int) -> None:
+        """Raise if the work would not fit. The counts include the first `sample_bytes`."""
+        most, fixed = self._need(splits, pending=True)
+        if most > self.limit * _ADVICE_MARGIN**2:
+            for counters in splits:  # the threads' tables repeat each other's words
+                for counter in counters:
+                    counter.flush()
+            most, fixed = self._need(splits, pending=True)
+        if sample_bytes:
+            self._forecasts.append(_Forecast(sample_bytes, most, fixed))
+        if most > self.limit and (least := self._need(splits, pending=False)[0]) > self.limit:
+            cause = f"{self.next_step} the words counted so far would take about"
+            limit = format_bytes(self.limit)
+            raise self._error(f"{cause} {format_bytes(least)} of memory, and the limit is {limit}.")
+
+    def excess(self, used: int) -> MemoryLimitError:
+        """The error for memory that was in fact used, beyond the forecast."""
+        forecast = max((point.need for point in self._forecasts), default=used)
+        cause = f"{self.work} reached {format_bytes(used)} of memory"
+        # It was stopped on the way up, so nobody knows how far it would have gone.
+        shortfall = min(forecast / used, 1.0) / 2
+        return self._error(f"{cause}, and the limit is {format_bytes(self.limit)}.", shortfall)
+
+    def _need(self, splits: Sequence[Sequence[_core.Counter]], *, pending: bool) -> tuple[int, int]:
+        sizes = [TableSize.of(counters, pending=pending) for counters in splits]
+        idle = memory.resident() - sum(size.table_bytes for size in sizes)
+        return idle + self.peak(sizes), idle
+
+    def _error(self, cause: str, fraction: float = 1.0) -> MemoryLimitError:
+        sample_mb = self._fitting_megabytes(fraction) if self._samples_help else None
+        if sample_mb is None:
+            return MemoryLimitError(cause, self.other_remedy)
+        remedy = f"Pass --sample-mb {sample_mb:.12g}, which fits, or raise --max-memory."
+        return MemoryLimitError(cause, remedy, sample_mb)
+
+    def _fitting_megabytes(self, fraction: float) -> float | None:
+        room = self.limit * _ADVICE_MARGIN
+        sizes = [_fitting_bytes(point, room) for point in self._forecasts]
+        size = max(sizes, default=0) * fraction
+        if size < 1000:
+            return None
+        step = 10 ** (int(math.log10(size)) - 1)
+        return float(size // step * step / 1e6)
+
+
+def _fitting_bytes(point: _Forecast, room: float) -> float:
+    """Distinct words grow at least as fast as the root of the text's length."""
+    if point.need <= room:
+        return point.sample_bytes
+    if point.fixed >= room:
+        return 0
+    return point.sample_bytes * ((room - point.fixed) / (point.need - point.fixed)) ** 2
