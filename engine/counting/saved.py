@@ -66,9 +66,7 @@ class SavedCounts:
             for origin in saved.origins:
                 by_corpus.setdefault(origin.corpus, []).append((origin, saved))
         if split.always_matched:
-            context.note(
-                "In counts files, the text of the tokenizer's added tokens counts as ordinary words."
-            )
+            context.note("Counts files hold the text of added tokens as ordinary words.")
         for held in by_corpus.values():
             held.sort(key=lambda one: _extent(one[0]))
             _refuse_twins(held)

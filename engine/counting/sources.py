@@ -1,6 +1,7 @@
 """Counting all of a recipe's inputs, within a memory budget, in one go or by growing samples."""
 
 import math
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -8,7 +9,8 @@ from typing import Self
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.counting.budget import MemoryBudget
+from toktui.engine.base.progress import Progress
+from toktui.engine.counting.budget import MemoryBudget, choose_limit
 from toktui.engine.counting.counter import InputCounter
 from toktui.engine.counting.inputs import Input
 from toktui.engine.counting.mixture import Weights
@@ -146,8 +148,10 @@ class Counting:
         from toktui.engine.counting.ray_count import parts_for
         from toktui.engine.passes.cluster import connect
 
+        step = self._context.step
         with connect(address, self._context, self._resources.threads) as cluster:
             self._context.enter("counting")
+            self._context.step = step
             for one in self.each:
                 start = Position(parts_for(one.input.corpus, cluster))
                 one.run(self._check_memory, start, cluster, lambda _: self._check_memory())
@@ -160,3 +164,24 @@ class Counting:
         else:
             sample_bytes = sum(one.prefix_bytes for one in self.each)
         self._budget.check(self.counters, sample_bytes)
+
+
+def count_inputs(
+    inputs: Sequence[Input], split: Vocabulary, resources: Resources, context: Context
+) -> Counts:
+    """Count with one tokenizer's split, as the phase "counting" of a job, which `step` follows."""
+    budget = MemoryBudget(choose_limit(resources.max_memory, context))
+    context.enter("counting")
+    began = time.monotonic()
+
+    def progress() -> Progress:
+        read, seconds = counting.report(), time.monotonic() - began
+        done, total = read.text_bytes, read.estimated_bytes
+        return Progress(phase="counting", done=done, total=total, phase_seconds=seconds)
+
+    with Counting(inputs, [split], resources, budget, context) as counting:
+        context.step = progress
+        try:
+            return counting.count_all()
+        finally:
+            context.step = None
