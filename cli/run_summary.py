@@ -5,7 +5,7 @@ from typing import Any
 
 from toktui.engine.base.units import format_bytes, format_duration, plural
 from toktui.engine.recipe.keywords import command_line
-from toktui.engine.runs.folders import Run, SourceReport
+from toktui.engine.runs.run import Run, RunSummary, SourceReport
 
 _TOTALS = (
     "files",
@@ -20,13 +20,13 @@ _TOTALS = (
 )
 
 
-def run_json(run: Run) -> dict[str, Any]:
+def run_json(run: RunSummary) -> dict[str, Any]:
     return {
         "name": run.name,
         "path": run.path,
         "created": run.created,
         "vocab_size": run.vocab_size,
-        "merges": len(run.frequencies),
+        "merges": run.merges,
         **_totals(run),
         "distinct_words": run.distinct_words,
         "seconds": run.total_seconds,
@@ -64,7 +64,7 @@ def run_facts(run: Run) -> Iterator[tuple[str, str]]:
     yield "Saved in", str(run.path)
 
 
-def _totals(run: Run) -> dict[str, Any]:
+def _totals(run: RunSummary) -> dict[str, Any]:
     return {name: sum(getattr(source, name) for source in run.sources) for name in _TOTALS}
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from textual.content import Content
 
 from toktui.engine.base.units import format_bytes
-from toktui.engine.runs.folders import Run
+from toktui.engine.runs.run import Run
 from toktui.tui.text import line, muted
 from toktui.tui.widgets.axis import Axis
 from toktui.tui.widgets.plot import Series

@@ -7,7 +7,7 @@ from toktui.engine.recipe.keywords import changed_options, command_words, make_r
 from toktui.engine.recipe.options import flag_words
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
-from toktui.engine.runs.folders import Run
+from toktui.engine.runs.run import Run, RunSummary
 from toktui.engine.sources import ReadOptions
 from toktui.tui.jobs import Jobs
 
@@ -36,10 +36,10 @@ class Session:
         """The headless command that does `verb` with this recipe and these resources."""
         return [*command_words(self.recipe, verb), *flag_words(self.resources)]
 
-    def is_current(self, run: Run) -> bool:
+    def is_current(self, run: RunSummary) -> bool:
         return self.run is not None and self.run.path == run.path
 
-    def is_rival(self, run: Run) -> bool:
+    def is_rival(self, run: RunSummary) -> bool:
         return any(rival.path == run.path for rival in self.rivals)
 
     def choose_sources(self, sources: tuple[str, ...]) -> None:
@@ -56,7 +56,7 @@ class Session:
         others = tuple(rival for rival in self.rivals if rival.path != run.path)
         self.rivals = others if self.is_rival(run) else (*others, run)
 
-    def replace_run(self, old: Run, new: Run | None) -> None:
+    def replace_run(self, old: RunSummary, new: Run | None) -> None:
         """Follow a run that was renamed, or forget one that was deleted."""
         if self.is_current(old):
             self.run = new

@@ -1,14 +1,13 @@
 """The choices that the app remembers."""
 
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.files import home, write_file
+from toktui.engine.base.records import RecordFormat
 
-FORMAT_VERSION = 1
+_FORMAT = RecordFormat(newest=1, remedy="Choose a theme again.")
 
 
 @dataclass(frozen=True)
@@ -22,19 +21,10 @@ class Settings:
 
     @classmethod
     def load(cls) -> Self:
-        try:
-            stored = json.loads(cls.path().read_bytes())
-        except (FileNotFoundError, NotADirectoryError):
+        if not cls.path().is_file():
             return cls()
-        except (OSError, ValueError):
-            stored = None
-        match stored:
-            case {"format_version": int(version)} if version > FORMAT_VERSION:
-                raise ToktuiError(f"{cls.path()} is from a newer toktui.", "Upgrade to use it.")
-            case {"theme": str(theme), "braille": bool(braille)}:
-                return cls(theme, braille)
-        raise ToktuiError(f"Cannot read the settings in {cls.path()}.", "Choose a theme again.")
+        with _FORMAT.reading(cls.path()) as record:
+            return cls(str(record["theme"]), bool(record["braille"]))
 
     def save(self) -> None:
-        stored = {"format_version": FORMAT_VERSION, **asdict(self)}
-        write_file(self.path(), json.dumps(stored, indent=2).encode() + b"\n", force=True)
+        write_file(self.path(), _FORMAT.dumps(asdict(self)), force=True)

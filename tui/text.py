@@ -12,7 +12,7 @@ from toktui.engine.base.display import visible
 from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.base.units import format_count
 from toktui.engine.recipe.keywords import command_words
-from toktui.engine.runs.folders import Run
+from toktui.engine.runs.run import Run
 
 
 def line(text: str, style: str = "") -> Content:

@@ -10,7 +10,8 @@ from textual.containers import Container
 from textual.screen import Screen
 
 from toktui.engine.base.shell import command_line
-from toktui.engine.runs.folders import Run, find_run
+from toktui.engine.runs.folders import find_run
+from toktui.engine.runs.run import Run
 from toktui.tui.dialogs.help import Help
 from toktui.tui.screens.data import DataPage
 from toktui.tui.screens.evaluate import EvaluatePage

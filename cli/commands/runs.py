@@ -9,7 +9,8 @@ from toktui.cli.run_summary import run_json
 from toktui.cli.terminal import paint, say
 from toktui.engine.base.display import visible
 from toktui.engine.base.units import format_bytes, format_duration
-from toktui.engine.runs.folders import LATEST, Run, find_run_path, list_runs, runs_folder
+from toktui.engine.runs.folders import LATEST, find_run_path, list_runs
+from toktui.engine.runs.run import RunSummary, runs_folder
 
 if TYPE_CHECKING:
     from toktui.engine.base.errors import ToktuiError
@@ -27,7 +28,7 @@ def runs(json: options.Json = False) -> None:
     output.result({"runs": rows}, lambda: _show(output, found))
 
 
-def _show(output: Output, found: list[Run]) -> None:
+def _show(output: Output, found: list[RunSummary]) -> None:
     if not found:
         say("There is no run yet. Make one with `toktui train`.")
         return
@@ -49,6 +50,6 @@ def _show(output: Output, found: list[Run]) -> None:
     say(paint(f"\nNamed runs are in {visible(runs_folder())}", "dim"))
 
 
-def _sources(run: Run) -> str:
+def _sources(run: RunSummary) -> str:
     names = [PurePath(source).name or source for source in run.recipe.sources]
     return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")

@@ -1,128 +1,31 @@
-"""Run folders: a trained tokenizer in `toktui.json`, and how it came about in `run.json`."""
+"""Run folders: naming, saving, finding, renaming and deleting them."""
 
-import json
 import re
-import shutil
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass, field, fields, replace
-from datetime import datetime
-from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Any
 
+from toktui.engine.base.context import Context
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError, explain_os_error
 from toktui.engine.base.files import check_writable, home, write_file, write_folder
-from toktui.engine.recipe.recipe import Recipe
-from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.engine.runs.exports import find_exports
+from toktui.engine.runs.run import (
+    RUN_FILE,
+    TOKENIZER_FILE,
+    Run,
+    RunSummary,
+    SourceReport,
+    runs_folder,
+)
+from toktui.engine.runs.run_file import dump_run, load_run, load_summary
 
-FORMAT_VERSION = 1
-RUN_FILE = "run.json"
-TOKENIZER_FILE = "toktui.json"
+__all__ = ["RUN_FILE", "TOKENIZER_FILE", "Run", "SourceReport", "load_run"]
+
 LATEST = "latest"
 
 _NAME = re.compile(r"\w([\w.+ -]{0,78}[\w+-])?")
 _RESERVED_NAMES = (LATEST, "gpt2", "gpt4", "cl100k", "o200k")
-
-
-@dataclass(frozen=True, kw_only=True)
-class SourceReport:
-    """What training took from one source of a mixture, or else from all of them."""
-
-    name: str
-    files: int = 0
-    documents: int = 0
-    chars: int = 0
-    text_bytes: int = 0
-    cropped_documents: int = 0
-    cropped_chars: int = 0
-    skipped_files: int = 0
-    skipped_documents: int = 0
-    repaired: int = 0
-    limited: bool = False
-    """A limit ended the reading before the text did."""
-    share: float = 1.0
-    """Its part of the training bytes, after scaling."""
-    scale: float = 1.0
-    """What a mixture multiplied its counts by."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Run:
-    path: Path
-    created: datetime
-    recipe: Recipe
-    """Its paths are absolute."""
-    vocab_size: int
-    first_merge_id: int
-    """The id that `frequencies` begins with. With `--extend`, the size of the base."""
-    sources: tuple[SourceReport, ...]
-    distinct_words: int
-    threads: int
-    seconds: dict[str, float]
-    """By phase, in order."""
-    peak_memory: int
-    memory_limit: int
-    warnings: tuple[str, ...]
-    memory_curve: tuple[tuple[float, int], ...] = field(repr=False)
-    """Seconds since the start, and bytes of RAM."""
-    frequencies: tuple[int, ...] = field(repr=False)
-    """How often each merge's pair occurred when it was chosen."""
-
-    @property
-    def name(self) -> str:
-        return self.path.name
-
-    @property
-    def reference(self) -> str:
-        """What to type for this run as a TOKENIZER. A path of the same name would win over it."""
-        is_named = self.path.parent == runs_folder() and not Path(self.name).exists()
-        return self.name if is_named else str(self.path)
-
-    @property
-    def documents(self) -> int:
-        return sum(source.documents for source in self.sources)
-
-    @property
-    def chars(self) -> int:
-        return sum(source.chars for source in self.sources)
-
-    @property
-    def text_bytes(self) -> int:
-        return sum(source.text_bytes for source in self.sources)
-
-    @property
-    def total_seconds(self) -> float:
-        return sum(self.seconds.values())
-
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        from toktui.engine.formats import native
-
-        return native.read(self.path / TOKENIZER_FILE)
-
-    def holding(self, vocabulary: Vocabulary) -> "Run":
-        """This run, spared from reading a tokenizer that is at hand."""
-        vars(self)["vocabulary"] = vocabulary
-        return self
-
-    def frequency_of(self, token_id: int) -> int | None:
-        index = token_id - self.first_merge_id
-        return self.frequencies[index] if 0 <= index < len(self.frequencies) else None
-
-    def record(self) -> dict[str, Any]:
-        """The content of `run.json`."""
-        record = {each.name: getattr(self, each.name) for each in fields(self)}
-        del record["path"]
-        record["created"] = self.created.isoformat()
-        record["recipe"] = self.recipe.record()
-        record["sources"] = [vars(source) for source in self.sources]
-        return {"format_version": FORMAT_VERSION, **record}
-
-
-def runs_folder() -> Path:
-    return home().absolute() / "runs"
 
 
 def named_run_path(name: str) -> Path:
@@ -151,28 +54,20 @@ def check_run_writable(path: Path, *, force: bool = False) -> None:
         check_writable(path / name, force=force)
 
 
-def save_run(run: Run, tokenizer_file: bytes, *, force: bool = False) -> None:
-    """Write the run's folder, and make it `latest`."""
-    lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in run.record().items())
-    record = "{\n" + ",\n".join(lines) + "\n}\n"
-    write_folder(run.path, {TOKENIZER_FILE: tokenizer_file, RUN_FILE: record.encode()}, force=force)
+def save_run(run: Run, tokenizer_file: bytes, context: Context, *, force: bool = False) -> None:
+    """Write the run's folder, and make it `latest`. A run that it replaces takes its exports."""
+    exports, lookalikes = find_exports(run.path) if force else ([], [])
+    write_folder(run.path, {TOKENIZER_FILE: tokenizer_file, RUN_FILE: dump_run(run)}, force=force)
+    _remove(exports, run.path)
+    if exports:
+        context.note(f"Removed the exports of the run that was here: {_names(exports, run.path)}.")
+    if lookalikes:
+        context.warn(
+            f"{run.path} still holds {_names(lookalikes, run.path)}, from before this run and not "
+            "with its ids. Export again with --force, or remove them."
+        )
     with suppress(ToktuiError):  # a run saved elsewhere is good without a writable home
         write_file(_latest_pointer(), bytes(run.path), force=True)
-
-
-def load_run(path: Path) -> Run:
-    """Read the run in a folder. Its tokenizer is read when first used."""
-    file = path / RUN_FILE
-    try:
-        record = json.loads(file.read_bytes())
-        if (version := record["format_version"]) > FORMAT_VERSION:
-            cause = f"{file} has format version {version}; this toktui reads {FORMAT_VERSION}."
-            raise ToktuiError(cause, "Upgrade toktui.")
-        return _from_record(path.absolute(), record)
-    except OSError as error:
-        raise explain_os_error(error, "read", file) from error
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise ToktuiError(f"{file} is damaged.", "Train the run again.") from error
 
 
 def find_run_path(name: str) -> Path | None:
@@ -194,23 +89,24 @@ def find_run(reference: str) -> Run:
     raise ToktuiError(f"There is no run named {reference!r}.", "`toktui runs` lists them.")
 
 
-def list_runs(problems: list[ToktuiError] | None = None) -> list[Run]:
+def list_runs(problems: list[ToktuiError] | None = None) -> list[RunSummary]:
     """Every run, newest first. What cannot be read is added to `problems`."""
     runs = []
     for path in _run_paths():
         try:
-            runs.append(load_run(path))
+            runs.append(load_summary(path))
         except ToktuiError as error:
             if problems is not None:
                 problems.append(error)
     return sorted(runs, key=lambda run: run.created, reverse=True)
 
 
-def rename_run(run: Run, name: str) -> Run:
-    target = run.path.with_name(named_run_path(name).name)
-    if target == run.path:
-        return run
-    if target.exists():
+def rename_run(run: RunSummary, name: str) -> Run:
+    if run.path.parent != runs_folder():
+        cause = f"This run was saved with --out, so its name is that of your folder {run.path}."
+        raise ToktuiError(cause, "toktui does not move your folders. Rename it yourself.")
+    target = named_run_path(name)
+    if target != run.path and target.exists():
         raise AlreadyExistsError(f"There is a run named {name!r} already.", "Choose another name.")
     was_latest = run.path == _pointed_path()
     try:
@@ -219,49 +115,32 @@ def rename_run(run: Run, name: str) -> Run:
         raise explain_os_error(error, "rename", run.path) from error
     if was_latest:
         write_file(_latest_pointer(), bytes(target), force=True)
-    return replace(run, path=target)
+    return load_run(target)
 
 
-def delete_run(run: Run) -> None:
-    """Remove a run. In a folder of the user's own choosing, other files stay."""
-    try:
-        if run.path.parent == runs_folder():
-            shutil.rmtree(run.path)
-            return
-        for name in (RUN_FILE, TOKENIZER_FILE):
-            (run.path / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise explain_os_error(error, "delete", run.path) from error
+def delete_run(run: RunSummary) -> list[Path]:
+    """Remove the run and its own exports. Returns what else its folder holds, which stays."""
+    exports, _ = find_exports(run.path)
+    _remove([run.path / RUN_FILE, run.path / TOKENIZER_FILE, *exports], run.path)
     with suppress(OSError):
         run.path.rmdir()
+    return sorted(run.path.glob("*"))
 
 
-def _from_record(path: Path, record: dict[str, Any]) -> Run:
-    values = {each.name: record[each.name] for each in fields(Run) if each.name != "path"}
-    values.update(
-        created=datetime.fromisoformat(record["created"]).astimezone(),
-        recipe=Recipe.from_record(record["recipe"]),
-        sources=tuple(SourceReport(**source) for source in record["sources"]),
-        warnings=tuple(record["warnings"]),
-        memory_curve=tuple((at, used) for at, used in record["memory_curve"]),
-        frequencies=tuple(record["frequencies"]),
-    )
-    run = Run(path=path, **values)
-    _check_numbers(run)
-    return run
+def _remove(files: Sequence[Path], folder: Path) -> None:
+    """Also removes the subfolders that this leaves empty."""
+    for file in files:
+        try:
+            file.unlink(missing_ok=True)
+        except OSError as error:
+            raise explain_os_error(error, "delete", file) from error
+    for subfolder in {file.parent for file in files} - {folder}:
+        with suppress(OSError):
+            subfolder.rmdir()
 
 
-def _check_numbers(run: Run) -> None:
-    """Raise TypeError for a field that front ends could not add up or draw."""
-    groups: list[Iterable[Any]] = [
-        (run.vocab_size, run.first_merge_id, run.distinct_words, run.peak_memory, run.memory_limit),
-        run.seconds.values(),
-        run.frequencies,
-        *run.memory_curve,
-        *(astuple(source)[1:] for source in run.sources),
-    ]
-    for numbers in groups:
-        sum(numbers)
+def _names(files: Sequence[Path], folder: Path) -> str:
+    return ", ".join(str(file.relative_to(folder)) for file in files)
 
 
 def _latest_pointer() -> Path:

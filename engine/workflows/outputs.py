@@ -6,7 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.base.files import user_path
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs import folders
 from toktui.engine.training.plan import Plan
@@ -30,7 +32,7 @@ class Outputs:
         if name is not None and out is not None:
             cause = "--name and --out both say where the run goes."
             raise UsageError(cause, "Give one of them.", "name")
-        self.encode = encode and encode.expanduser()
+        self.encode = encode and user_path(encode)
         self.force, self.save = force, save
         self._export_specs = tuple(exports)
         self._stem = _default_name(recipe)
@@ -52,12 +54,14 @@ class Outputs:
         """Without a name, the first free one as of now."""
         if self._chosen is None:
             return folders.fresh_run_path(self._stem)
-        return self._chosen.expanduser().absolute()
+        return user_path(self._chosen).absolute()
 
-    def save_run(self, run: folders.Run, tokenizer_file: bytes) -> folders.Run:
+    def save_run(self, run: folders.Run, tokenizer_file: bytes, context: Context) -> folders.Run:
         while True:
             try:
-                folders.save_run(run, tokenizer_file, force=self.force and self._chosen is not None)
+                folders.save_run(
+                    run, tokenizer_file, context, force=self.force and self._chosen is not None
+                )
             except ToktuiError:
                 if (free := self.run_path()) == run.path:
                     raise

@@ -16,7 +16,7 @@ from toktui.engine.counting.mixture import Weights
 from toktui.engine.counting.sources import Counts
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
-from toktui.engine.runs.folders import Run
+from toktui.engine.runs.run import Run
 from toktui.engine.sources import usable_threads
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training import advice
@@ -217,7 +217,8 @@ class TrainJob(Job[Trained]):
         tokenizer_file = native.dumps(vocabulary)
         self._watch.on_excess = None  # the work is done, and failing now would only lose it
         self.context.check()
-        return outputs.save_run(self._describe(vocabulary, plan, counts, weights), tokenizer_file)
+        run = self._describe(vocabulary, plan, counts, weights)
+        return outputs.save_run(run, tokenizer_file, self.context)
 
     def _describe(
         self, vocabulary: Vocabulary, plan: Plan, counts: Counts, weights: Weights

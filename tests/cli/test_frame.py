@@ -118,7 +118,7 @@ def test_a_log_gets_plain_timestamped_lines(demo):
 
 
 def test_json_is_events_then_one_result(demo):
-    finished = demo("ok", "--json", "--max_chars", "2B")
+    finished = demo("ok", "--json", "--max-chars", "2B")
     assert finished.result == {"event": "result", "text": "世界", "max_chars": 2 * 10**9}
     assert finished.warnings == ["[b]\x1b[2J 世界"]
     assert finished.events[-2].items() >= {"phase": "reading", "done": 250, "total": 1000}.items()

@@ -3,9 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from support.training import documents, train, write
+from support.training import documents, job, train, write
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError
+from toktui.engine.formats import find_format
 from toktui.engine.runs import folders
+from toktui.engine.runs.run_file import load_run
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-v1"
 
@@ -66,7 +68,7 @@ def test_latest_follows_saving_renaming_and_deleting(make, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "Upgrade"),
+        ({"format_version": 3}, "Upgrade"),
         ({"recipe": []}, "damaged"),
         ({"created": 1}, "damaged"),
         ({"vocab_size": "many"}, "damaged"),
@@ -79,13 +81,52 @@ def test_a_bad_record_is_reported_and_hides_no_other_run(make, change, message):
     file = bad.path / "run.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | change))
     with pytest.raises(ToktuiError, match=message):
-        folders.load_run(bad.path)
+        load_run(bad.path)
     problems = []
-    assert folders.list_runs(problems) == [good]
+    assert [run.path for run in folders.list_runs(problems)] == [good.path]
     assert len(problems) == 1
 
 
+@pytest.mark.parametrize("merges", [0, 1, 35])
+def test_a_listed_run_has_all_but_the_curves(tmp_path, merges):
+    run = train(write(tmp_path / "a.txt", documents(20)), vocab_size=265 + merges).run
+    (listed,) = folders.list_runs()
+    assert listed.merges == merges
+    assert vars(listed).items() < vars(run).items()
+
+
+def test_the_users_own_folder_is_never_renamed(make, tmp_path):
+    run = make(out=tmp_path / "project")
+    with pytest.raises(ToktuiError, match="--out"):
+        folders.rename_run(run, "other")
+    assert (tmp_path / "project" / "run.json").exists()
+
+
+def test_deleting_takes_the_runs_exports_and_nothing_else(make):
+    run = make(name="mine", exports=["tiktoken", "hf", "npy", "pickle"])
+    (run.path / "notes.md").write_text("mine")
+    edited = run.path / find_format("hf").default_name / "tokenizer_config.json"
+    edited.write_text("{}")
+    assert folders.delete_run(run) == sorted([edited.parent, run.path / "notes.md"])
+    assert list(edited.parent.iterdir()) == [edited]
+    bare = make(name="bare", exports=["hf"])
+    assert folders.delete_run(bare) == []
+    assert not bare.path.exists()
+
+
+def test_retraining_leaves_no_export_with_the_old_ids(make, tmp_path):
+    old = make(name="mine", exports=["tiktoken", "hf", "npy"])
+    edited = old.path / find_format("npy").default_name
+    edited.write_bytes(b"edited")
+    outputs = {"name": "mine", "force": True}
+    again = job(tmp_path / "corpus.txt", vocab_size=280, outputs=outputs)
+    again.result()
+    assert {path.name for path in old.path.iterdir()} == {"run.json", "toktui.json", edited.name}
+    (warning,) = (notice.text for notice in again.notices if notice.level == "warning")
+    assert edited.name in warning
+
+
 def test_format_version_1_stays_readable():
-    run = folders.load_run(FIXTURE)
+    run = load_run(FIXTURE)
     assert (run.vocab_size, run.documents, run.frequencies) == (259, 1, (4, 2, 2))
     assert run.vocabulary.tokens[256:] == (b"aa", b"ab", b"aaab")

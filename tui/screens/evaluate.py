@@ -12,7 +12,7 @@ from textual.widget import Widget
 from toktui.engine.evaluation import EvaluationJob
 from toktui.engine.evaluation.results import Evaluation
 from toktui.engine.evaluation.tables import labels
-from toktui.engine.runs.folders import Run
+from toktui.engine.runs.run import Run
 from toktui.tui.dialogs.cuts import CutsDialog
 from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session

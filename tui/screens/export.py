@@ -18,8 +18,8 @@ from toktui.engine.formats import FORMATS
 from toktui.engine.formats.base import Format
 from toktui.engine.recipe.checks import flag
 from toktui.engine.recipe.keywords import changed_options
-from toktui.engine.runs.folders import Run
 from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.run import Run
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.file_picker import FilePicker
 from toktui.tui.screens.page import GO_TO_TRAIN, Page

@@ -14,7 +14,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.network import in_background, wait_for
 from toktui.engine.evaluation.job import DEFAULT_BASELINES
 from toktui.engine.hub import baselines
-from toktui.engine.runs.folders import Run
+from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.inspection import Inspector
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.tui.screens.page import GO_TO_TRAIN, Page

@@ -14,10 +14,12 @@ from textual.widget import Widget
 
 from toktui.engine.base.context import Notice
 from toktui.engine.base.display import visible
-from toktui.engine.base.errors import AlreadyExistsError, Cancelled
+from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError
 from toktui.engine.base.jobs import AnyJob, Job
 from toktui.engine.base.units import format_bytes
-from toktui.engine.runs.folders import Run, list_runs
+from toktui.engine.runs.folders import list_runs
+from toktui.engine.runs.run import Run, RunSummary
+from toktui.engine.runs.run_file import load_run
 from toktui.tui.dialogs.confirm import Confirm
 from toktui.tui.dialogs.pick import Pick
 from toktui.tui.session import Session
@@ -158,9 +160,18 @@ class Page(Widget, can_focus=True):
             return False
         options = [(f"{'✓' if self.session.is_rival(r) else ' '} {r.name}", _sum(r)) for r in runs]
         index = await self.app.push_screen_wait(Pick("Compare with", options))
-        if index is not None:
-            self.session.toggle_rival(runs[index])
-        return index is not None
+        run = None if index is None else self.load_whole(runs[index])
+        if run:
+            self.session.toggle_rival(run)
+        return run is not None
+
+    def load_whole(self, listed: RunSummary) -> Run | None:
+        """A listed run with its curves. None, with a report, if it has gone or is damaged."""
+        try:
+            return load_run(listed.path)
+        except ToktuiError as error:
+            self.report(error)
+            return None
 
     def report(self, news: BaseException | str) -> None:
         if isinstance(news, str):
@@ -174,5 +185,5 @@ def _is_shown(widget: Widget) -> bool:
     return all(node.display for node in widget.ancestors_with_self)
 
 
-def _sum(run: Run) -> str:
+def _sum(run: RunSummary) -> str:
     return f"{run.vocab_size:,} tokens from {format_bytes(run.text_bytes)}"

@@ -12,7 +12,8 @@ from textual.widget import Widget
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.shell import command_line
 from toktui.engine.base.units import format_bytes, format_duration
-from toktui.engine.runs.folders import Run, delete_run, list_runs, rename_run
+from toktui.engine.runs.folders import delete_run, list_runs, rename_run
+from toktui.engine.runs.run import RunSummary
 from toktui.tui.curves import LOG_COUNT, frequency_curve, legend, with_rivals
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.confirm import Confirm
@@ -107,7 +108,8 @@ class RunsPage(Page):
         return bool(self.table.items)
 
     def on_table_moved(self) -> None:
-        run = self._run
+        if (run := self.load_whole(self._run)) is None:
+            return
         rivals = [rival for rival in self.session.rivals if rival.path != run.path]
         series = with_rivals(frequency_curve(run.frequencies, run.name), rivals)
         self.plot.show(Chart(series), legend(series) if len(series) > 1 else "")
@@ -123,11 +125,13 @@ class RunsPage(Page):
         self.action_open()
 
     def action_open(self) -> None:
-        self.session.run = self._run
-        self.go("Train", show_run=True)
+        if run := self.load_whole(self._run):
+            self.session.run = run
+            self.go("Train", show_run=True)
 
     def action_compare(self) -> None:
-        self.session.toggle_rival(self._run)
+        if run := self.load_whole(self._run):
+            self.session.toggle_rival(run)
         self.table.refresh()
         self.on_table_moved()
 
@@ -147,21 +151,27 @@ class RunsPage(Page):
     @work
     async def action_delete(self) -> None:
         run = self._run
-        detail = f"The tokenizer in {short_path(run.path)} will be gone for good."
+        detail = (
+            f"The tokenizer in {short_path(run.path)} and its exports there will be gone for good. "
+            "Other files stay."
+        )
         if await self.app.push_screen_wait(Confirm(f"Delete {run.name}?", detail, yes="Delete")):
             try:
-                delete_run(run)
+                kept = delete_run(run)
             except ToktuiError as error:
                 self.report(error)
             else:
                 self.session.replace_run(run, None)
+                if kept:
+                    names = ", ".join(path.name for path in kept[:3]) + ", …" * (len(kept) > 3)
+                    self.report(f"{short_path(run.path)} stays, since it also holds {names}.")
             self._list()
 
     @property
-    def _run(self) -> Run:
+    def _run(self) -> RunSummary:
         return self.table.items[self.table.cursor]
 
-    def _cells(self, run: Run) -> list[Cell]:
+    def _cells(self, run: RunSummary) -> list[Cell]:
         rival = line("◆ " if self.session.is_rival(run) else "  ", "$accent")
         return [
             (line("● ", "$primary") if self.session.is_current(run) else rival) + line(run.name),

@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from toktui.engine.recipe.recipe import Recipe
-from toktui.engine.runs.folders import Run
+from toktui.engine.runs.run import Run
 from toktui.engine.workflows.remix import RemixJob
 from toktui.engine.workflows.train import Trained, TrainJob
 from toktui.tui.dialogs.mixture import MixtureDialog

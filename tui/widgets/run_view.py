@@ -9,7 +9,7 @@ from textual.containers import Horizontal, HorizontalGroup, Vertical
 from textual.content import Content
 
 from toktui.engine.base.units import format_bytes, format_count, format_duration
-from toktui.engine.runs.folders import Run
+from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training.progress import Merge
 from toktui.engine.workflows.train import TrainJob

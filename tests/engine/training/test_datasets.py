@@ -3,6 +3,7 @@
 import json
 
 from support.training import train
+from toktui.engine.hub.datasets import default_source
 
 
 def test_a_dataset_is_fetched_implies_its_preset_and_becomes_the_default(loopback_hub):
@@ -10,7 +11,7 @@ def test_a_dataset_is_fetched_implies_its_preset_and_becomes_the_default(loopbac
     named = train("fineweb-edu", vocab_size=300, max_docs=50).run
     assert "downloading" in named.seconds
     assert (named.recipe.preset, named.recipe.doc_cap, named.documents) == ("nanochat", 10_000, 50)
-    default = train(vocab_size=300, doc_cap=0).run
+    default = train(default_source(), vocab_size=300, doc_cap=0).run
     assert "downloading" not in default.seconds
     assert (default.recipe.sources, default.recipe.preset) == (("fineweb-edu",), "nanochat")
     assert default.recipe.doc_cap == 0

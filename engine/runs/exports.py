@@ -1,0 +1,37 @@
+"""Which files in a run's folder are that run's own exports."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE
+from toktui.engine.runs.run_file import load_run
+
+
+def find_exports(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The run's exports under their default names, and the other files that have such names.
+
+    A file counts as an export only if exporting the run again would give the same bytes. So
+    nothing that the user wrote, edited or named is ever taken for one.
+    """
+    if not (folder / RUN_FILE).is_file():
+        return [], []
+    from toktui.engine.formats import FORMATS  # most trainings replace no run
+
+    defaults = {folder / each.default_name for each in FORMATS.values()}
+    named = set(filter(Path.exists, defaults - {folder / TOKENIZER_FILE}))
+    exports: list[Path] = []
+    with suppress(ToktuiError, OSError):  # a damaged run vouches for nothing
+        run = load_run(folder)
+        for each in FORMATS.values():
+            path = folder / each.default_name
+            if path in named and not each.obstacle(run.vocabulary):
+                files = each.files(path, run.recipe.vocab_size)
+                contents = zip(files, each.write(run.vocabulary), strict=False)
+                exports += (file for file, content in contents if _holds(file, content))
+    present = (file for path in named for file in (path, *path.glob("*")) if file.is_file())
+    return exports, sorted(set(present) - set(exports))
+
+
+def _holds(file: Path, content: bytes) -> bool:
+    return file.is_file() and file.stat().st_size == len(content) and file.read_bytes() == content

@@ -1,0 +1,113 @@
+"""A run as a value: a trained tokenizer, and how it came about."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+from toktui.engine.base.files import home
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+RUN_FILE = "run.json"
+TOKENIZER_FILE = "toktui.json"
+
+
+def runs_folder() -> Path:
+    return home().absolute() / "runs"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceReport:
+    """What training took from one source of a mixture, or else from all of them."""
+
+    name: str
+    files: int = 0
+    documents: int = 0
+    chars: int = 0
+    text_bytes: int = 0
+    cropped_documents: int = 0
+    cropped_chars: int = 0
+    skipped_files: int = 0
+    skipped_documents: int = 0
+    repaired: int = 0
+    limited: bool = False
+    """A limit ended the reading before the text did."""
+    share: float = 1.0
+    """Its part of the training bytes, after scaling."""
+    scale: float = 1.0
+    """What a mixture multiplied its counts by."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSummary:
+    """What a list of runs shows. It leaves out the curves, which are most of `run.json`."""
+
+    path: Path
+    created: datetime
+    recipe: Recipe
+    """Its paths are absolute."""
+    vocab_size: int
+    first_merge_id: int
+    """The id that `frequencies` begins with. With `--extend`, the size of the base."""
+    sources: tuple[SourceReport, ...]
+    distinct_words: int
+    threads: int
+    seconds: dict[str, float]
+    """By phase, in order."""
+    peak_memory: int
+    memory_limit: int
+    warnings: tuple[str, ...]
+    merges: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def reference(self) -> str:
+        """What to type for this run as a TOKENIZER. A path of the same name would win over it."""
+        is_named = self.path.parent == runs_folder() and not Path(self.name).exists()
+        return self.name if is_named else str(self.path)
+
+    @property
+    def documents(self) -> int:
+        return sum(source.documents for source in self.sources)
+
+    @property
+    def chars(self) -> int:
+        return sum(source.chars for source in self.sources)
+
+    @property
+    def text_bytes(self) -> int:
+        return sum(source.text_bytes for source in self.sources)
+
+    @property
+    def total_seconds(self) -> float:
+        return sum(self.seconds.values())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(RunSummary):
+    memory_curve: tuple[tuple[float, int], ...] = field(repr=False)
+    """Seconds since the start, and bytes of RAM."""
+    frequencies: tuple[int, ...] = field(repr=False)
+    """How often each merge's pair occurred when it was chosen."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "merges", len(self.frequencies))
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        from toktui.engine.formats import native  # listing runs needs no format
+
+        return native.read(self.path / TOKENIZER_FILE)
+
+    def holding(self, vocabulary: Vocabulary) -> "Run":
+        """Give the run its tokenizer now, so that `vocabulary` need not read it from the disk."""
+        vars(self)["vocabulary"] = vocabulary
+        return self
+
+    def frequency_of(self, token_id: int) -> int | None:
+        index = token_id - self.first_merge_id
+        return self.frequencies[index] if 0 <= index < len(self.frequencies) else None
