@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -19,6 +20,14 @@ BASELINE_URLS = [
     "https://openaipublic.blob.core.windows.net/gpt-2/encodings/main/vocab.bpe",
 ]
 
+HUB_SETTINGS = [
+    "HF_HUB_DOWNLOAD_TIMEOUT",
+    "HF_HUB_ETAG_TIMEOUT",
+    "HF_HUB_OFFLINE",
+    "HF_HUB_CACHE",
+    "HF_TOKEN",
+]
+
 
 def has_baselines():
     cache = os.environ.get("TIKTOKEN_CACHE_DIR")
@@ -31,6 +40,7 @@ NEEDS = {
     "hub": (lambda: os.environ.get("TOKTUI_TEST_HUB"), "set TOKTUI_TEST_HUB=1 to use the Hub"),
     "ray": (lambda: find_spec("ray"), "Ray is not installed"),
     "s3": (lambda: shutil.which("weed"), "SeaweedFS (weed) is not installed"),
+    "torch": (lambda: find_spec("torch"), "PyTorch is not installed"),
 }
 
 
@@ -40,7 +50,7 @@ def pytest_addoption(parser):
         action="append",
         default=[],
         choices=list(NEEDS),
-        help="fail the tests with this marker, instead of skipping them, if its need is unmet",
+        help="fail a test with this marker if it skips",
     )
 
 
@@ -51,22 +61,40 @@ def pytest_configure():
 def pytest_runtest_setup(item):
     for marker, (is_met, reason) in NEEDS.items():
         if item.get_closest_marker(marker) and not is_met():
-            required = marker in item.config.getoption("require")
-            (pytest.fail if required else pytest.skip)(reason)
+            pytest.skip(reason)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and not hasattr(report, "wasxfail"):
+        _fail_if_required(item, report)
+    return report
+
+
+def _fail_if_required(item, report):
+    markers = {marker.name for marker in item.iter_markers()}
+    required = set(item.config.getoption("require"))
+    # A test may also carry a need that is not required, such as `baselines` beside `hub`.
+    is_excused = any(not NEEDS[marker][0]() for marker in (markers & NEEDS.keys()) - required)
+    if markers & required and not is_excused:
+        report.outcome = "failed"
+        report.longrepr = f"A required test did not run. {report.longrepr[2]}"
 
 
 @pytest.fixture(scope="session")
-def real_proxies():
-    names = [name for name in os.environ if name.lower().endswith("_proxy")]
+def real_network():
+    """The variables with which this machine reaches the hub. Only tests marked `hub` get them."""
+    names = [name for name in os.environ if name.lower().endswith("_proxy") or name in HUB_SETTINGS]
     return {name: os.environ[name] for name in names}
 
 
 @pytest.fixture(scope="session", autouse=True)
-def isolated_session(tmp_path_factory, real_proxies):
+def isolated_session(tmp_path_factory, real_network):
     """Covers fixtures that outlive a test. A stray download meets a proxy with no valid port."""
     with pytest.MonkeyPatch.context() as patch:
         use_folders(patch, tmp_path_factory.mktemp("session"))
-        for name in [*real_proxies, "NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES"]:
+        for name in [*real_network, "NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES"]:
             patch.delenv(name, raising=False)
         patch.setenv("https_proxy", "http://127.0.0.1:0")
         patch.setenv("no_proxy", "127.0.0.1,localhost")
@@ -77,13 +105,25 @@ def isolated_session(tmp_path_factory, real_proxies):
 
 
 @pytest.fixture(autouse=True)
-def isolated(request, tmp_path_factory, monkeypatch, real_proxies):
+def isolated(request, tmp_path_factory, monkeypatch, real_network):
     use_folders(monkeypatch, tmp_path_factory.mktemp("user"))
     if request.node.get_closest_marker("hub"):
         for name in ("https_proxy", "no_proxy", "TOKTUI_OFFLINE"):
             monkeypatch.delenv(name)
-        for name, value in real_proxies.items():
+        for name, value in real_network.items():
             monkeypatch.setenv(name, value)
+    if "huggingface_hub.constants" in sys.modules:
+        reread_hub_settings(monkeypatch)
+
+
+def reread_hub_settings(patch):
+    """The library reads the environment once, and its session keeps the proxies that it found."""
+    from huggingface_hub import close_session, constants
+
+    patch.setattr(constants, "HF_HUB_CACHE", str(Path(os.environ["HF_HOME"], "hub")))
+    for name in ("HF_HUB_DOWNLOAD_TIMEOUT", "HF_HUB_ETAG_TIMEOUT"):
+        patch.setattr(constants, name, int(os.environ.get(name, 10)))
+    close_session()
 
 
 def use_folders(patch, root):

@@ -16,6 +16,7 @@ from toktui.engine.api.interface import (
     warn,
     without_surrogates,
 )
+from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.files import write_file
 from toktui.engine.formats import byte_level, hf
@@ -42,7 +43,7 @@ class HuggingFaceTokenizer(BaseTokenizer):
         library()
         if Path(hf_path).is_dir():
             return cls.from_directory(hf_path)
-        return cls.from_directory(models.fetch(hf_path.removeprefix(models.PREFIX)).parent)
+        return cls.from_directory(models.fetch_tokenizer(hf_path, Context()))
 
     @classmethod
     def from_directory(cls, tokenizer_dir: str | os.PathLike[str]) -> Self:

@@ -16,6 +16,7 @@ from toktui.engine.api.interface import (
     warn,
     warn_of,
 )
+from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.files import write_file, write_folder
 from toktui.engine.exporting.job import Export, ExportJob
@@ -78,9 +79,7 @@ class RustBPETokenizer(BaseTokenizer):
         """One of tiktoken's encodings, such as `cl100k_base`. Its bos is `<|endoftext|>`."""
         if (baseline := TIKTOKEN_NAMES.get(tiktoken_name, tiktoken_name)) in baselines.NAMES:
             return cls(baselines.load(baseline))
-        import tiktoken
-
-        return cls(tiktoken.get_encoding(tiktoken_name))
+        return cls(baselines.other_encoding(tiktoken_name, Context()))
 
     @property
     def pattern(self) -> str:

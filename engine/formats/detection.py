@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.formats import bpe_json, gpt2, hf, hf_reader, nanochat, native, pickled, ranks
 from toktui.engine.formats.base import UnsupportedError, id_table, read_json
@@ -31,11 +32,11 @@ class Reading:
     """`pattern_for(default)` gives the regex for a format that stores none."""
 
     def __init__(
-        self, pattern_for: Callable[[str], str], note: Callable[[str], None], *, offline: bool
+        self, pattern_for: Callable[[str], str], note: Callable[[str], None], context: Context
     ) -> None:
         self._pattern_for = pattern_for
         self._note = note
-        self._offline = offline
+        self._context = context
 
     def read(self, path: Path) -> Vocabulary:
         file = _file_in(path) if path.is_dir() else path
@@ -88,7 +89,7 @@ class Reading:
             return content
         if content not in TIKTOKEN_NAMES:
             raise UnsupportedError(file, f"only the name of an encoding ({content!r})")
-        return baselines.load(TIKTOKEN_NAMES[content], offline=self._offline)
+        return baselines.load(TIKTOKEN_NAMES[content], self._context)
 
 
 def _is_flat(document: dict[str, Any]) -> bool:

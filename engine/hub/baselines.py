@@ -1,6 +1,7 @@
 """OpenAI's tokenizers, from a cache, OpenAI's host, the Hugging Face hub or a local file."""
 
 import hashlib
+import math
 import os
 import threading
 from collections.abc import Iterator
@@ -8,13 +9,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from toktui.engine.base.context import is_offline
-from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.base.files import home, write_file
 from toktui.engine.base.network import in_background, wait_for
+from toktui.engine.hub import client
+from toktui.engine.hub.repository import Repository
+from toktui.engine.hub.retry import Transient
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
+
+if TYPE_CHECKING:
+    import tiktoken
 
 NAMES = ("gpt2", "gpt4", "o200k")
 
@@ -22,6 +30,7 @@ _PUBLISHED_AT = "https://openaipublic.blob.core.windows.net"
 """tiktoken names cached files after their address here."""
 DOWNLOAD_HOST = _PUBLISHED_AT
 ANSWER_SECONDS = 2.5
+"""A host that is silent for longer is given up, so that a machine without a network fails soon."""
 TRANSFER_SECONDS = 20.0
 
 _CACHE_VARIABLE = "TIKTOKEN_CACHE_DIR"
@@ -35,7 +44,7 @@ class MissingBaselineError(ToktuiError):
 @dataclass(frozen=True)
 class _File:
     path: str
-    size: int
+    size: int | None
     sha256: str
     hub_name: str = ""
 
@@ -48,7 +57,7 @@ class _File:
 
     def is_at(self, path: Path) -> bool:
         try:
-            return path.stat().st_size == self.size and self.is_content(path.read_bytes())
+            return self.size in (None, path.stat().st_size) and self.is_content(path.read_bytes())
         except OSError:
             return False
 
@@ -91,6 +100,11 @@ _O200K = _File(
     3_613_922,
     "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d",
 )
+_P50K = _File(
+    "encodings/p50k_base.tiktoken",
+    None,
+    "94b5ca7dff4d00767bc256fdd1b27e5b17361d7b8a5f968547f9f23eb70d2069",
+)
 
 # In the order in which they are tried. A baseline's first edition is one file.
 _EDITIONS = (
@@ -99,23 +113,27 @@ _EDITIONS = (
     _Edition("gpt4", "cl100k_base", (_CL100K,)),
     _Edition("gpt4", "cl100k_base", (_CL100K,), hub_repo="microsoft/Phi-3-small-8k-instruct"),
     _Edition("o200k", "o200k_base", (_O200K,)),
+    _Edition("p50k", "p50k_base", (_P50K,)),
 )
 
+# tiktoken's own encodings that are not baselines, and whose files each is built from.
+_OTHER_ENCODINGS = {"p50k_base": "p50k", "p50k_edit": "p50k", "o200k_harmony": "o200k"}
 
-def load(name: str, *, offline: bool = False) -> Vocabulary:
+
+def load(name: str, context: Context | None = None) -> Vocabulary:
     """One of `NAMES`. Raises `MissingBaselineError`, within seconds, if it cannot be had."""
-    if cached := _find_cached(name):
-        return _build(*cached)
-    if not is_offline(offline):
-        for edition in _editions(name):
-            if contents := _download(edition):
-                return _build(edition, _keep(contents))
-    why = "toktui is offline" if is_offline(offline) else "it could not be downloaded"
-    address = f"{_PUBLISHED_AT}/{_editions(name)[0].files[0].path}"
-    raise MissingBaselineError(
-        f"{name} is not cached and {why}.",
-        f"Fetch {address} and give its path once in place of {name}.",
-    )
+    return _build(*_obtain(name, context or Context()))
+
+
+def other_encoding(name: str, context: Context) -> "tiktoken.Encoding":
+    """An encoding of tiktoken's that is not a baseline. tiktoken would fetch it even offline."""
+    import tiktoken
+
+    if name not in _OTHER_ENCODINGS:  # a plug-in's, whose files are its own affair
+        return tiktoken.get_encoding(name)
+    _, folder = _obtain(_OTHER_ENCODINGS[name], context)
+    with _tiktoken_cache(folder):
+        return tiktoken.get_encoding(name)
 
 
 def is_cached(name: str) -> bool:
@@ -134,6 +152,24 @@ def recognise(path: Path) -> Vocabulary | None:
 
 def _editions(name: str) -> list[_Edition]:
     return [edition for edition in _EDITIONS if edition.baseline == name]
+
+
+def _obtain(name: str, context: Context) -> tuple[_Edition, Path]:
+    """An edition, and the cache that now holds its files."""
+    if cached := _find_cached(name):
+        return cached
+    if not (why := client.offline_reason(context)):
+        why = "it could not be downloaded"
+        for edition in _editions(name):
+            if contents := _download(edition, context):
+                return edition, _keep(contents)
+    first = _editions(name)[0].files[0]
+    if name in NAMES:
+        then = f"give its path once in place of {name}"
+    else:
+        then = f"save it as {_cache_folders()[0] / first.cache_name}"
+    cause = f"{name} is not cached and {why}."
+    raise MissingBaselineError(cause, f"Fetch {_PUBLISHED_AT}/{first.path} and {then}.")
 
 
 def _cache_folders() -> list[Path]:
@@ -163,10 +199,10 @@ def _keep(contents: dict[str, bytes]) -> Path:
     raise MissingBaselineError(cause, f"Set {_CACHE_VARIABLE} to a writable folder for baselines.")
 
 
-def _download(edition: _Edition) -> dict[str, bytes] | None:
+def _download(edition: _Edition, context: Context) -> dict[str, bytes] | None:
     contents = {}
     for file in edition.files:
-        data = _get(_address(edition, file))
+        data = _get(_address(edition, file), context)
         if data is None or not file.is_content(data):
             return None
         contents[file.cache_name] = data
@@ -176,20 +212,23 @@ def _download(edition: _Edition) -> dict[str, bytes] | None:
 def _address(edition: _Edition, file: _File) -> str:
     if not edition.hub_repo:
         return f"{DOWNLOAD_HOST}/{file.path}"
-    from toktui.engine.hub.download.hub import file_url
-
-    return file_url(edition.hub_repo, file.hub_name, repo_type="model")
+    return Repository(edition.hub_repo, "model").file_url(file.hub_name)
 
 
-def _get(url: str) -> bytes | None:
-    """tiktoken would fetch these itself, but with no timeout."""
-    import requests
+def _get(url: str, context: Context) -> bytes | None:
+    """Ask once, and briefly unless the user has set a time limit. The hash judges the answer."""
+    silence, whole = ANSWER_SECONDS, TRANSFER_SECONDS
+    if os.environ.get("HF_HUB_DOWNLOAD_TIMEOUT"):
+        silence, whole = client.transfer_seconds(), math.inf
+
+    def request() -> bytes:
+        return client.get(url, lambda answer: b"".join(answer.chunks), context, timeout=silence)
 
     try:
-        request = in_background(lambda: requests.get(url, stream=True, timeout=ANSWER_SECONDS))
-        response = wait_for(request, seconds=ANSWER_SECONDS)
-        return wait_for(in_background(lambda: response.content), seconds=TRANSFER_SECONDS)
-    except OSError:
+        return wait_for(in_background(request), seconds=whole)
+    except Cancelled:
+        raise
+    except (ToktuiError, Transient, TimeoutError):
         return None
 
 

@@ -1,68 +1,148 @@
-"""Fetching a model's tokenizer from the Hugging Face hub, into the hub client's own cache."""
+"""A model's tokenizer and weights, in the cache that huggingface_hub and transformers use.
 
-from collections.abc import Callable
+A file that they have fetched is not fetched again, and they find those that toktui has fetched.
+"""
+
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from toktui.engine.base.context import is_offline
-from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.base.network import in_background, wait_for
-from toktui.engine.formats import gpt2, hf
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
+from toktui.engine.base.files import write_file
+from toktui.engine.hub import client
+from toktui.engine.hub.repository import RemoteFile, Repository
 
 PREFIX = "hf:"
 
-
-def fetch(repo: str, *, offline: bool = False, check: Callable[[], None] = lambda: None) -> Path:
-    """The repository's `tokenizer.json`, or its `vocab.json` with `merges.txt` beside it."""
-    from huggingface_hub import errors
-
-    offline = is_offline(offline)
-    try:
-        return wait_for(in_background(lambda: _download(repo, offline)), check)
-    except errors.HFValidationError as error:
-        raise UsageError(f"{repo!r} cannot name a model.", "Write hf:OWNER/NAME.") from error
-    except errors.LocalEntryNotFoundError as error:
-        why = "toktui is offline" if offline else "the hub did not supply it"
-        remedy = "Check the name and the network, or give the path of its tokenizer.json."
-        raise ToktuiError(f"{repo} is not cached and {why}.", remedy) from error
-    except errors.EntryNotFoundError as error:
-        cause = f"{repo} has neither {hf.TOKENIZER_NAME} nor {gpt2.VOCAB_NAME}."
-        raise ToktuiError(cause, "toktui reads byte-level BPE tokenizers.") from error
-    except errors.RepositoryNotFoundError as error:
-        remedy = "Check the name. For a private or gated model, run `hf auth login`."
-        raise ToktuiError(f"The hub has no model {repo} that you may read.", remedy) from error
-    except ToktuiError:
-        raise
-    except Exception as error:  # the client's HTTP library, and so its errors, vary by version
-        reason = str(error).partition("\n")[0]
-        raise ToktuiError(f"Cannot fetch {repo}: {reason}", "Try again later.") from error
+# The ways in which a repository holds its tokenizer, best first.
+_TOKENIZER_FILES = (("tokenizer.json",), ("vocab.json", "merges.txt"), ("tekken.json",))
+_CONFIGURATION_FILES = (
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "chat_template.jinja",
+    "config.json",
+    "generation_config.json",
+)
+_WEIGHTS = "model.safetensors"
+_WEIGHTS_INDEX = "model.safetensors.index.json"
 
 
-def _download(repo: str, offline: bool) -> Path:
-    from huggingface_hub import errors, hf_hub_download
+def fetch_tokenizer(repo: str, context: Context) -> Path:
+    """A folder with the model's tokenizer, and those of its configuration files that it has."""
+    snapshot = _Snapshot(repo, context)
+    snapshot.fetch(_tokenizer_files(snapshot))
+    return snapshot.folder
 
-    offline = offline or not _is_reachable(repo)
 
-    def download(name: str) -> Path:
-        return Path(hf_hub_download(repo, name, local_files_only=offline))
+def fetch_weights(repo: str, context: Context) -> Path:
+    """The folder of `fetch_tokenizer`, with the weights too. `context.step` shows the progress."""
+    snapshot = _Snapshot(repo, context)
+    names = [*_tokenizer_files(snapshot), *_weight_files(snapshot)]
+    snapshot.fetch(names, show_progress=True)
+    return snapshot.folder
 
-    try:
-        return download(hf.TOKENIZER_NAME)
-    except errors.EntryNotFoundError as error:
-        if isinstance(error, errors.LocalEntryNotFoundError) and not offline:
+
+class _Snapshot:
+    """The files of a model's newest commit. Without the hub, those of the commit last cached."""
+
+    def __init__(self, repo: str, context: Context) -> None:
+        from huggingface_hub import constants
+
+        self.name = _checked_name(repo.removeprefix(PREFIX))
+        self._context = context
+        self._cache = Path(constants.HF_HUB_CACHE, f"models--{self.name.replace('/', '--')}")
+        self._reference = self._cache / "refs" / "main"
+        self._commit = self._cached_commit()
+        self._on_hub: dict[str, RemoteFile] = {}
+        self._hub_failure: ToktuiError | None = None
+        if not client.offline_reason(context):
+            self._ask_hub()
+
+    @property
+    def folder(self) -> Path:
+        return self._cache / "snapshots" / self._commit
+
+    def has(self, name: str) -> bool:
+        return name in self._on_hub or self._is_cached(name)
+
+    def absence(self, subject: str, remedy: str) -> ToktuiError:
+        """The error for something that neither the cache nor the hub supplies."""
+        if reason := client.offline_reason(self._context):
+            cause = f"The {subject} of {self.name} is not cached and {reason}."
+            return ToktuiError(cause, "Fetch it once online, or give the path of a copy.")
+        return self._hub_failure or ToktuiError(f"{self.name} has no {subject}.", remedy)
+
+    def fetch(self, names: Iterable[str], *, show_progress: bool = False) -> None:
+        # Every command imports this module, and few of them download.
+        from toktui.engine.hub.download.plan import Target
+        from toktui.engine.hub.download.transfers import Transfers
+
+        if missing := [Target(self._on_hub[name]) for name in names if not self._is_cached(name)]:
+            lock = self._cache.parent / ".locks" / self._cache.name / "toktui.lock"
+            transfers = Transfers(self.folder, self._context, lock=lock)
+            with transfers.locked():
+                transfers.prepare(missing, "Set HF_HOME to a folder on another disk.")
+                if show_progress:
+                    self._context.enter("downloading")
+                    self._context.step = lambda: transfers.progress("downloading")
+                transfers.run()
+        if self._commit != self._cached_commit():
+            with suppress(ToktuiError):  # a cache that cannot be written can still be read
+                write_file(self._reference, self._commit.encode(), force=True)
+
+    def _ask_hub(self) -> None:
+        try:
+            # What is cached serves at once if the hub is down, rather than after several attempts.
+            model = Repository(self.name, "model").pinned(self._context, patient=not self._commit)
+            self._on_hub = {file.path: file for file in model.files(self._context)}
+        except Cancelled:
             raise
-    download(gpt2.MERGES_NAME)
-    return download(gpt2.VOCAB_NAME)
+        except ToktuiError as error:
+            self._hub_failure = error
+        else:
+            self._commit = model.revision
+
+    def _cached_commit(self) -> str:
+        with suppress(OSError, ValueError):
+            return self._reference.read_text().strip()
+        return ""
+
+    def _is_cached(self, name: str) -> bool:
+        return bool(self._commit) and (self.folder / name).is_file()
 
 
-def _is_reachable(repo: str) -> bool:
-    """Ask once. A download from a hub that is down retries for half a minute, and prints."""
-    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
+def _checked_name(repo: str) -> str:
+    if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", repo, re.ASCII) or "--" in repo:
+        raise UsageError(f"{repo!r} cannot name a model.", "Write hf:OWNER/NAME.")
+    return repo
 
-    url = hf_hub_url(repo, hf.TOKENIZER_NAME)
+
+def _tokenizer_files(snapshot: _Snapshot) -> list[str]:
+    for names in _TOKENIZER_FILES:
+        if all(map(snapshot.has, names)):
+            return [*filter(snapshot.has, _CONFIGURATION_FILES), *names]
+    choices = ", ".join(" with ".join(names) for names in _TOKENIZER_FILES)
+    raise snapshot.absence("tokenizer", f"toktui reads these files: {choices}.")
+
+
+def _weight_files(snapshot: _Snapshot) -> list[str]:
+    if snapshot.has(_WEIGHTS) or not snapshot.has(_WEIGHTS_INDEX):
+        names = [_WEIGHTS]
+    else:
+        snapshot.fetch([_WEIGHTS_INDEX])
+        names = _shards_in(snapshot.folder / _WEIGHTS_INDEX)
+    for name in names:
+        if not snapshot.has(name):
+            raise snapshot.absence(f"file {name}", "toktui reads only weights in safetensors.")
+    return names
+
+
+def _shards_in(index: Path) -> list[str]:
     try:
-        get_hf_file_metadata(url)
-    except errors.HfHubHTTPError as error:
-        return error.response.status_code in (401, 403, 404)  # the download explains these
-    except Exception:
-        return False
-    return True
+        return sorted({str(name) for name in json.loads(index.read_bytes())["weight_map"].values()})
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise ToktuiError(f"{index} is damaged.", "Delete it to fetch it again.") from error

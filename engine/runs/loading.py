@@ -57,16 +57,15 @@ class _Loader:
     def __init__(self, spec: str, pattern: str | None, context: Context, decode_only: bool) -> None:
         self._spec = spec
         self._regex = None if pattern is None else resolve_pattern(pattern)
-        self._offline = context.offline
+        self._context = context
         self._warn_of_encoding = (lambda text: None) if decode_only else self._warn
-        self._check = context.check
         self._notices: list[Notice] = []
         self._baseline = _ALIASES.get(spec, spec)
 
     def load(self) -> Loaded:
         path, label = self._locate()
         if path is None:
-            vocabulary = baselines.load(self._baseline, offline=self._offline)
+            vocabulary = baselines.load(self._baseline, self._context)
         else:
             vocabulary = self._read(path)
         if self._regex not in (None, vocabulary.pattern):
@@ -80,7 +79,7 @@ class _Loader:
 
     def _read(self, path: Path) -> Vocabulary:
         try:
-            return Reading(self._pattern_for, self._note, offline=self._offline).read(path)
+            return Reading(self._pattern_for, self._note, self._context).read(path)
         except ToktuiError as error:
             hidden = folders.find_run_path(self._spec)
             if isinstance(error, Cancelled) or hidden in (None, path.absolute()):
@@ -100,8 +99,7 @@ class _Loader:
         if is_baseline:
             return None, spec
         if spec.startswith(models.PREFIX):
-            repo = spec.removeprefix(models.PREFIX)
-            return models.fetch(repo, offline=self._offline, check=self._check), spec
+            return models.fetch_tokenizer(spec, self._context), spec
         if folder := folders.find_run_path(spec):
             return folder, folder.name if spec == folders.LATEST else spec
         if spec == folders.LATEST:

@@ -9,6 +9,7 @@ As on the hub, a file's address redirects to a storage host, which is a second s
 import hashlib
 import io
 import json
+import re
 import threading
 from collections import defaultdict
 from dataclasses import dataclass
@@ -34,11 +35,13 @@ class Request:
 class Server(ThreadingHTTPServer):
     """Calls `respond(handler)` for each request, and keeps a log of them."""
 
-    def __init__(self, respond):
+    def __init__(self, respond, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.respond = respond
         self.log = []
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def handle_error(self, request, client_address):
@@ -77,18 +80,21 @@ class Hub:
     """`faults[name]` lists what goes wrong with the next transfers of a file, one each.
 
     A fault is a status, (status, headers), "cut", "stall" (until `resume` is set), "no-range",
-    "html", "disguised-html" or "corrupt". `lookup_faults` lists statuses for the hub itself.
+    "html", "disguised-html" or "corrupt". `lookup_faults` lists those of the hub itself: a status,
+    (status, headers) or "stall".
     """
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.files = {}
+        self.commit = "0" * 40
+        self.largest_answer = float("inf")
         self.faults = defaultdict(list)
         self.lookup_faults = []
         self.gives_hashes = True
         self.token = None
         self.resume = threading.Event()
-        self.front = Server(self._answer)
-        self.storage = Server(self._transfer)
+        self.front = Server(self._answer, tls)
+        self.storage = Server(self._transfer, tls)
 
     def close(self):
         self.resume.set()
@@ -98,6 +104,11 @@ class Hub:
     def add(self, repo, name, content, kind="datasets/"):
         self.files[f"/{kind}{repo}/resolve/main/{name}"] = content
         return content
+
+    def add_model(self, repo, files):
+        """`files` holds each file's content by name. Load the model as `hf:{repo}`."""
+        for name, content in files.items():
+            self.add(repo, name, content, kind="")
 
     def add_shards(self, dataset, count, documents=200):
         dataset = datasets.DATASETS[dataset]
@@ -114,15 +125,21 @@ class Hub:
         return [request for request in self.storage.log if request.path.endswith(name)]
 
     def _answer(self, handler):
-        route = handler.route
-        if not route.startswith("/api/datasets/") and "/resolve/" not in route:
-            return handler.reply(404)
+        route = handler.route.replace(f"/{self.commit}", "/main")
         if self.token and handler.headers["Authorization"] != f"Bearer {self.token}":
             return handler.reply(401)
-        if self.lookup_faults:
-            return handler.reply(self.lookup_faults.pop(0), PAGE, {"Content-Type": "text/html"})
-        if route.startswith("/api/"):
-            return self._list(handler)
+        is_lookup = re.match("/api/(datasets|models)/", route)
+        if not is_lookup and "/resolve/" not in route:
+            return handler.reply(404)
+        match self.lookup_faults.pop(0) if self.lookup_faults else None:
+            case int(status):
+                return handler.reply(status, PAGE, {"Content-Type": "text/html"})
+            case (status, headers):
+                return handler.reply(status, headers=headers)
+            case "stall":
+                self.resume.wait(60)
+        if is_lookup:
+            return self._look_up(handler, route.removeprefix("/api").removeprefix("/models"))
         if route not in self.files:
             return handler.reply(404, headers={"X-Error-Code": "EntryNotFound"})
         content = self.files[route]
@@ -131,23 +148,30 @@ class Hub:
             "Location": self.storage.url + quote(route),
             "X-Linked-Size": len(content),
             "X-Linked-ETag": f'"{digest(content).hexdigest()}"',
-            "X-Repo-Commit": "0" * 40,
+            "X-Repo-Commit": self.commit,
         }
         return handler.reply(302, headers=headers)
 
-    def _list(self, handler):
-        repo, _, folder = handler.route.removeprefix("/api").partition("/tree/main")
-        root = f"{repo}/resolve/main"
-        entries = [
-            self._entry(route.removeprefix(f"{root}/"), content)
-            for route, content in self.files.items()
-            if route.startswith(f"{root}{folder}/")
+    def _look_up(self, handler, route):
+        repo, topic, folder = re.fullmatch("(.*)/(tree|revision)/main(.*)", route).groups()
+        root, query = f"{repo}/resolve/main", parse_qs(urlsplit(handler.path).query)
+        paths = [
+            each[len(root) + 1 :] for each in self.files if each.startswith(f"{root}{folder}/")
         ]
-        if not entries:
-            return handler.reply(404)
-        start = int(parse_qs(urlsplit(handler.path).query).get("cursor", [0])[0])
+        if not paths:
+            return handler.reply(404, headers={"X-Error-Code": "RepoNotFound"})
+        if topic == "revision":
+            return handler.reply(200, json.dumps({"sha": self.commit}).encode())
+        (recursive,) = query.get("recursive", ["false"])
+        entries = [
+            self._entry(path, self.files[f"{root}/{path}"])
+            for path in sorted(paths)
+            if recursive.lower() == "true" or path.count("/") == folder.count("/")
+        ]
+        start = int(query.get("cursor", [0])[0])
         end = start + PAGE_ENTRIES
-        link = {"Link": f'<{self.front.url}{quote(handler.route)}?cursor={end}>; rel="next"'}
+        following = f"{self.front.url}{quote(handler.route)}?recursive={recursive}&cursor={end}"
+        link = {"Link": f'<{following}>; rel="next"'}
         body = json.dumps(entries[start:end]).encode()
         return handler.reply(200, body, link if end < len(entries) else {})
 
@@ -173,11 +197,15 @@ class Hub:
             case "corrupt":
                 content = content[:-99] + bytes([content[-99] ^ 1]) + content[-98:]
         if (span := handler.headers["Range"]) and fault != "no-range":
-            start, size = int(span.removeprefix("bytes=").partition("-")[0]), len(content)
-            content = content[start:]
-            handler.begin(206, len(content), {"Content-Range": f"bytes {start}-{size - 1}/{size}"})
+            first, last = span.removeprefix("bytes=").split("-")
+            start, end, size = int(first), int(last or len(content) - 1), len(content)
+            content = content[start : end + 1]
+            status, headers = 206, {"Content-Range": f"bytes {start}-{end}/{size}"}
         else:
-            handler.begin(200, len(content))
+            status, headers = 200, {}
+        if len(content) > self.largest_answer:
+            return handler.reply(400)
+        handler.begin(status, len(content), headers)
         half = len(content) // 2
         handler.wfile.write(content[:half])
         if fault == "stall":
@@ -216,6 +244,6 @@ def loopback_hub(monkeypatch):
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
     monkeypatch.setenv("HF_ENDPOINT", hub.front.url)
     monkeypatch.delenv("TOKTUI_OFFLINE", raising=False)
-    monkeypatch.setattr("toktui.engine.hub.download.retry.BACK_OFF_SECONDS", (0.01,) * 4)
+    monkeypatch.setattr("toktui.engine.hub.retry.BACK_OFF_SECONDS", (0.01,) * 4)
     yield hub
     hub.close()

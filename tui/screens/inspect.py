@@ -1,7 +1,6 @@
 """Inspect: how the current run cuts a text, what its tokens are, and how it renders a chat."""
 
 from contextlib import suppress
-from functools import partial
 from typing import ClassVar
 
 from textual import work
@@ -11,7 +10,6 @@ from textual.containers import Vertical
 from textual.widget import Widget
 
 from toktui.engine.base.context import Context
-from toktui.engine.base.network import in_background, wait_for
 from toktui.engine.evaluation.job import DEFAULT_BASELINES
 from toktui.engine.hub import baselines
 from toktui.engine.runs.run import Run
@@ -174,10 +172,8 @@ def _inspector_of(run: Run) -> Inspector:
 
 
 def _baselines_at_hand(context: Context) -> dict[str, Vocabulary]:
-    """In the background, so that quitting never waits for the network."""
     found = {}
     for name in DEFAULT_BASELINES:
         with suppress(baselines.MissingBaselineError):
-            loading = in_background(partial(baselines.load, name, offline=context.offline))
-            found[name] = wait_for(loading, context.check)
+            found[name] = baselines.load(name, context)
     return found

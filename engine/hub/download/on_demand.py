@@ -7,7 +7,7 @@ from dataclasses import replace
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.base.units import format_bytes, plural
-from toktui.engine.hub import datasets
+from toktui.engine.hub import client, datasets
 from toktui.engine.hub.datasets import Dataset, Need, OnDisk
 from toktui.engine.hub.download.job import DownloadJob
 from toktui.engine.hub.download.verify import STORY_WINDOW
@@ -26,12 +26,14 @@ def ensure(
     """The dataset's files, after fetching what `need` lacks."""
     size = need.text_bytes(dataset.document_bytes)
     on_disk = dataset.on_disk()
-    if not on_disk.training and context.offline:
+    should_fetch = _should_fetch(dataset, on_disk, need)
+    why_offline = client.offline_reason(context) if should_fetch else None
+    if why_offline and not on_disk.training:
         raise ToktuiError(
-            f"{dataset.name} is not in {dataset.folder}, and toktui is offline.",
+            f"{dataset.name} is not in {dataset.folder}, and {why_offline}.",
             f"Fetch it with `toktui download {dataset.name}`.",
         )
-    if context.offline or not _should_fetch(dataset, on_disk, need):
+    if why_offline or not should_fetch:
         _tell_shortfall(context, dataset, on_disk, size)
         return on_disk
     download = _download_for(dataset, size)

@@ -1,17 +1,16 @@
 """Which of a dataset's files a download takes."""
 
-from concurrent.futures import ThreadPoolExecutor
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.units import format_bytes, plural
 from toktui.engine.hub import datasets
 from toktui.engine.hub.datasets import Dataset
-from toktui.engine.hub.download.hub import RemoteFile, describe_file, list_files
-
-_LOOKUPS_AT_ONCE = 8
+from toktui.engine.hub.repository import RemoteFile, Repository
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Target:
         return datasets.STORIES_PREFIX if self.prefix else self.remote.path
 
     @property
-    def size(self) -> int | None:
+    def size(self) -> int:
         return self.prefix or self.remote.size
 
 
@@ -37,9 +36,34 @@ def plan(
         return _stories(dataset, folder, context, shards * datasets.SHARD_BYTES if shards else size)
     if dataset.layout == "shards":
         return _shards(dataset, context, _how_many(dataset, dataset.shards, shards, context))
-    files = list_files(dataset, context)
+    files = _matching_files(dataset, context)
     count = _enough(files, size) if size else _how_many(dataset, len(files), shards, context)
     return [Target(file) for file in files[:count]]
+
+
+def _matching_files(dataset: Dataset, context: Context) -> list[RemoteFile]:
+    """The files that a dataset's glob takes, by name."""
+    folder = re.split(r"[*?\[]", dataset.glob)[0].rpartition("/")[0]
+    files = list(Repository(dataset.repo, "dataset").files(context, folder, recursive=True))
+    if matches := [file for file in files if dataset.matches(file.path)]:
+        return sorted(matches, key=lambda file: file.path)
+    examples = ", ".join(file.path for file in sorted(files, key=lambda file: -file.size)[:3])
+    raise ToktuiError(
+        f"No file of {dataset.repo} matches {dataset.glob}.",
+        f"It has files such as {examples}." if examples else "Check the glob.",
+    )
+
+
+def _named_files(dataset: Dataset, names: Sequence[str], context: Context) -> list[RemoteFile]:
+    """From the listing, since a request for each of many shards would meet the hub's rate limit."""
+    wanted, found = set(names), {}
+    for file in Repository(dataset.repo, "dataset").files(context):
+        if file.path in wanted:
+            found[file.path] = file
+        if len(found) == len(wanted):
+            return [found[name] for name in names]
+    missing = next(name for name in names if name not in found)
+    raise ToktuiError(f"The hub has no {dataset.repo}/{missing}.", "Check HF_ENDPOINT.")
 
 
 def _how_many(dataset: Dataset, available: int, asked: int | None, context: Context) -> int:
@@ -57,7 +81,7 @@ def _how_many(dataset: Dataset, available: int, asked: int | None, context: Cont
 def _enough(files: list[RemoteFile], size: int) -> int:
     """Text is at least as long as the file that stores it."""
     for count, file in enumerate(files, start=1):
-        size -= file.size or 0
+        size -= file.size
         if size <= 0:
             return count
     return len(files)
@@ -67,20 +91,17 @@ def _shards(dataset: Dataset, context: Context, count: int) -> list[Target]:
     indices = set(range(count))
     if dataset.held_out_shard is not None:
         indices.add(dataset.held_out_shard)
-    names = map(datasets.shard_name, sorted(indices))
-    with ThreadPoolExecutor(_LOOKUPS_AT_ONCE) as pool:
-        return list(
-            map(Target, pool.map(partial(describe_file, dataset.repo, context=context), names))
-        )
+    names = [datasets.shard_name(index) for index in sorted(indices)]
+    return [Target(file) for file in _named_files(dataset, names, context)]
 
 
 def _stories(dataset: Dataset, folder: Path, context: Context, size: int | None) -> list[Target]:
-    training = describe_file(dataset.repo, datasets.STORIES_TRAINING, context)
-    held_out = describe_file(dataset.repo, datasets.STORIES_HELD_OUT, context)
-    if size is None and training.size:
+    names = (datasets.STORIES_TRAINING, datasets.STORIES_HELD_OUT)
+    training, held_out = _named_files(dataset, names, context)
+    if size is None:
         context.note(
             f"Fetching all {format_bytes(training.size)} of training stories. "
             f"`toktui download -n` takes them {format_bytes(datasets.SHARD_BYTES)} at a time."
         )
-    whole = size is None or size >= (training.size or 0) or (folder / training.path).exists()
+    whole = size is None or size >= training.size or (folder / training.path).exists()
     return [Target(training, None if whole else size), Target(held_out)]

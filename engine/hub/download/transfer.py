@@ -4,17 +4,19 @@ import hashlib
 import os
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError, explain_os_error
+from toktui.engine.hub import client
 from toktui.engine.hub.datasets import STORIES_PREFIX, STORIES_TRAINING
 from toktui.engine.hub.download.plan import Target
+from toktui.engine.hub.download.ranges import StaleOffset, first_offset, range_end, range_from
 from toktui.engine.hub.download.results import FileProgress
-from toktui.engine.hub.download.retry import BackOff, Transient
-from toktui.engine.hub.download.stream import StaleOffset, open_body
 from toktui.engine.hub.download.verify import STORY_WINDOW, find_fault, last_story_end
+from toktui.engine.hub.retry import BackOff, Transient
 
 
 class Transfer:
@@ -35,7 +37,7 @@ class Transfer:
     def space_needed(self) -> int:
         if self._is_long_enough(self._path):
             return 0
-        return max((self._target.size or 0) - _size(self._part), 0)
+        return max(self._target.size - _size(self._part), 0)
 
     def run(self) -> None:
         try:
@@ -66,7 +68,7 @@ class Transfer:
     def _is_long_enough(self, path: Path) -> bool:
         if prefix := self._target.prefix:
             return _size(path) > max(prefix - STORY_WINDOW, 0)
-        return path.exists() and self._target.size in (None, _size(path))
+        return path.exists() and _size(path) == self._target.size
 
     def _replace(self) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -105,40 +107,45 @@ class Transfer:
         return fault
 
     def _fetch(self) -> None:
-        back_off = BackOff(self._target.remote.path)
+        back_off = BackOff(self._target.remote.path, self._context)
+        self._part.touch()
         furthest = _size(self._part)
-        while True:
+        while _size(self._part) < self._target.size:
             try:
-                return self._attempt()
+                self._request_more()
             except Transient as failure:
                 if isinstance(failure, StaleOffset):
-                    self._part.unlink(missing_ok=True)
+                    os.truncate(self._part, 0)
                 if _size(self._part) > furthest:
                     furthest = _size(self._part)
                     back_off.reset()
                 self._report(state="retrying", detail=str(failure))
-                self._context.sleep(back_off.delay_after(failure))
+                back_off.wait_after(failure)
 
-    def _attempt(self) -> None:
-        done, wanted = _size(self._part), self._target.size
-        self._report(state="fetching", done=done, detail="")
-        if wanted and done >= wanted:
-            return
-        with (
-            open_body(self._target.remote, done, self._context.check) as body,
-            self._part.open("ab") as file,
-        ):
-            done, wanted = file.truncate(body.start), wanted or body.total
-            for chunk in body.chunks:
-                done += file.write(chunk)
-                received = self.progress.received + len(chunk)
-                self._report(done=done, total=wanted, received=received)
-                if wanted and done >= wanted and (self._target.prefix or done > wanted):
-                    break
+    def _request_more(self) -> None:
+        remote, offset = self._target.remote, _size(self._part)
+        self._report(state="fetching", done=offset, detail="")
+        with self._part.open("ab") as file:
+            client.get(
+                remote.url,
+                partial(self._append, file, offset),
+                self._context,
+                timeout=client.transfer_seconds(),
+                byte_range=range_from(remote, offset),
+            )
             file.flush()
             os.fsync(file.fileno())
-        if wanted and done < wanted:
+        if _size(self._part) < min(range_end(remote, offset), self._target.size):
             raise Transient("the connection broke off")
+
+    def _append(self, file: BinaryIO, offset: int, answer: client.Answer) -> None:
+        target = self._target
+        done = file.truncate(first_offset(answer, target.remote, offset))
+        for chunk in answer.chunks:
+            done += file.write(chunk)
+            self._report(done=done, received=self.progress.received + len(chunk))
+            if done > target.size:  # a prefix is complete, or else the server sends too much
+                break
 
     def _report(self, **changes: Any) -> None:
         self.progress = replace(self.progress, **changes)

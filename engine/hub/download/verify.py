@@ -19,7 +19,7 @@ def find_fault(path: Path, target: Target, check: Callable[[], None]) -> str | N
     if target.prefix:
         return None if last_story_end(path) == path.stat().st_size else "it ends inside a story"
     size = path.stat().st_size
-    if remote.size is not None and size != remote.size:
+    if size != remote.size:
         return f"it has {size:,} bytes, not {remote.size:,}"
     if remote.sha256 and _sha256(path, check) != remote.sha256:
         return "its SHA-256 is not the hub's"

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from support.hub import PAGE, Server
+from toktui import RustBPETokenizer
+from toktui.engine.base.context import Context
 from toktui.engine.evaluation.samples import passages, samples
 from toktui.engine.hub import baselines
 from toktui.engine.hub.baselines import MissingBaselineError
@@ -101,7 +103,7 @@ def test_a_local_file_is_known_by_its_hash_and_kept(host, tmp_path):
     assert baselines.recognise(path) is None
     path.write_bytes(cached(CL100K).read_bytes())
     assert baselines.recognise(path).pattern_name == "gpt4"
-    assert baselines.load("gpt4", offline=True).size == 100_277
+    assert baselines.load("gpt4", Context(offline=True)).size == 100_277
 
 
 def test_files_with_other_hashes_are_not_kept(host, loopback_hub, home):
@@ -115,11 +117,32 @@ def test_files_with_other_hashes_are_not_kept(host, loopback_hub, home):
 
 def test_offline_skips_the_network(host, loopback_hub, monkeypatch):
     with pytest.raises(MissingBaselineError, match="offline"):
-        baselines.load("gpt2", offline=True)
+        baselines.load("gpt2", Context(offline=True))
     monkeypatch.setenv("TOKTUI_OFFLINE", "1")
     with pytest.raises(MissingBaselineError, match="offline"):
         baselines.load("gpt4")
+    with pytest.raises(MissingBaselineError, match=r"offline.*p50k_base.tiktoken and save it as"):
+        RustBPETokenizer.from_pretrained("p50k_edit")
+    monkeypatch.delenv("TOKTUI_OFFLINE")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(MissingBaselineError, match="HF_HUB_OFFLINE"):
+        baselines.load("gpt4")
     assert host.log == loopback_hub.front.log == []
+
+
+def test_the_token_goes_to_the_hub_and_not_to_openai(host, loopback_hub, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_made_up")
+    with pytest.raises(MissingBaselineError):
+        baselines.load("gpt4")
+    logs = (host.log, loopback_hub.front.log)
+    assert ["authorization" in request.headers for (request,) in logs] == [False, True]
+
+
+@pytest.mark.baselines
+def test_tiktokens_other_encodings_are_built_from_the_same_files(host):
+    path = "/encodings/o200k_base.tiktoken"
+    host.files[path] = cached(path).read_bytes()
+    assert baselines.other_encoding("o200k_harmony", Context()).decode([200_012]) == "<|call|>"
 
 
 @pytest.mark.baselines

@@ -1,3 +1,4 @@
+import re
 import shutil
 import time
 from email.utils import formatdate
@@ -10,7 +11,7 @@ from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
 from toktui.engine.base.jobs import Job
 from toktui.engine.hub import datasets
 from toktui.engine.hub.datasets import DATASETS, Need
-from toktui.engine.hub.download import DownloadJob, ensure
+from toktui.engine.hub.download import DownloadJob, ensure, ranges
 
 FIRST = "shard_00000.parquet"
 FINEWEB, STORIES = DATASETS["fineweb-edu"], DATASETS["tinystories"]
@@ -33,8 +34,8 @@ def texts(job):
 
 
 def offsets(hub, name=FIRST):
-    ranges = [request.headers.get("range", "bytes=0-") for request in hub.transfers(name)]
-    return [int(each.removeprefix("bytes=").rstrip("-")) for each in ranges]
+    spans = [request.headers.get("range", "bytes=0-") for request in hub.transfers(name)]
+    return [int(each.removeprefix("bytes=").partition("-")[0]) for each in spans]
 
 
 def until(condition):
@@ -161,10 +162,12 @@ def test_a_server_that_will_not_resume_is_read_from_the_start(hub, fault):
         ("html", True, "a web page", 5),
         ("disguised-html", False, "does not open as Parquet", 2),
         ("corrupt", True, "SHA-256", 2),
-        (503, True, "answered 503", 5),
+        (503, True, "HTTP 503", 5),
         (401, True, "HF_TOKEN", 1),
         (403, True, "HF_TOKEN", 1),
         (404, True, "HTTP 404", 1),
+        ((402, {"X-Error-Message": "Egress limit reached"}), True, "bytes.*Egress limit", 1),
+        ((400, {"X-Error-Message": "Try Xet"}), True, "HTTP 400: Try Xet", 1),
         ((429, {"Retry-After": 86400}), True, "asks to wait 24 h", 1),
     ],
 )
@@ -193,9 +196,10 @@ def test_it_waits_as_long_as_the_server_asks(hub, headers):
     hub.add_shards("fineweb-edu", 1)
     hub.faults[FIRST] = [(429, headers())]
     job, waits = DownloadJob("fineweb-edu", 1), []
-    job.sleep = waits.append
+    job.context.sleep = waits.append
     job.run()
     assert waits == [pytest.approx(120, abs=30)]
+    assert re.search(r"Waiting until about \d\d:\d\d.*HF_TOKEN", texts(job))
 
 
 def test_lookups_are_retried_but_not_when_refused(hub):
@@ -249,13 +253,12 @@ def test_a_second_download_waits_for_the_first(hub):
     assert contents(FINEWEB.folder) == shards
 
 
-@pytest.mark.parametrize("shards", [2, 1000])
-def test_free_disk_is_checked_before_any_transfer(hub, monkeypatch, tmp_path, shards):
+def test_free_disk_is_checked_before_any_transfer(hub, monkeypatch, tmp_path):
     hub.add_shards("fineweb-edu", 2)
     nearly_full = shutil.disk_usage(tmp_path)._replace(free=1000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
     with pytest.raises(ToktuiError, match="has 1 kB free"):
-        DownloadJob("fineweb-edu", shards).run()
+        DownloadJob("fineweb-edu", 2).run()
     assert hub.transfers() == []
 
 
@@ -270,6 +273,24 @@ def test_a_glob_is_matched_across_pages_of_the_listing(hub, tmp_path):
         DownloadJob("hf:owner/name/*.parquet").run()
     with pytest.raises(ToktuiError, match="no owner/other"):
         DownloadJob("hf:owner/other/*").run()
+
+
+def test_shards_are_listed_rather_than_asked_for_one_by_one(hub):
+    hub.add_shards("fineweb-edu", 12, 5)
+    DownloadJob("fineweb-edu", 5).run()
+    lookups = [request for request in hub.front.log if "/resolve/" not in request.path]
+    assert (len(lookups), len(hub.front.log)) == (2, 2 + 5)  # a page has three files here
+
+
+def test_a_huge_file_comes_in_ranges(hub, monkeypatch):
+    shards = hub.add_shards("fineweb-edu", 1)
+    hub.largest_answer = 30_000
+    monkeypatch.setattr(ranges, "LARGEST_WHOLE_FILE", 30_000)
+    monkeypatch.setattr(ranges, "RANGE_BYTES", 20_000)
+    hub.faults[FIRST] = [None, "cut"]
+    assert DownloadJob("fineweb-edu", 1).run().received == len(shards[FIRST])
+    assert offsets(hub)[:4] == [0, 20_000, 30_000, 50_000]
+    assert contents(FINEWEB.folder) == shards
 
 
 def test_a_listed_path_cannot_leave_the_folder(hub, tmp_path):

@@ -1,0 +1,106 @@
+"""Every request to the hub, made on huggingface_hub's own session.
+
+So certificates, proxies, the token and time limits are those that the library's users have set.
+Its helpers for requests are not used: they sleep through a rate limit, and cannot be cancelled.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.network import in_background, wait_for
+from toktui.engine.hub.retry import explaining_connection
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    headers: Mapping[str, str]
+    chunks: Iterator[bytes]
+    """The body, as it arrives."""
+    next_page: str | None
+
+
+def endpoint() -> str:
+    """Read at each use: the library reads HF_ENDPOINT only when it is imported."""
+    return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
+
+
+def offline_reason(context: Context) -> str | None:
+    """Why the network may not be used, as the end of a sentence. None if it may."""
+    if context.offline:
+        return "toktui is offline"
+    from huggingface_hub import constants
+
+    return "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else None
+
+
+def lookup_seconds() -> float:
+    """How long the hub may be silent when asked about files: HF_HUB_ETAG_TIMEOUT."""
+    from huggingface_hub import constants
+
+    return constants.HF_HUB_ETAG_TIMEOUT
+
+
+def transfer_seconds() -> float:
+    """How long a server may be silent while it sends a file: HF_HUB_DOWNLOAD_TIMEOUT."""
+    from huggingface_hub import constants
+
+    return constants.HF_HUB_DOWNLOAD_TIMEOUT
+
+
+def get(
+    url: str,
+    read: Callable[[Answer], Result],
+    context: Context,
+    *,
+    timeout: float,
+    byte_range: str | None = None,
+) -> Result:
+    """Ask once, and return what `read` makes of the answer, whatever its status.
+
+    `read` runs on a thread that is abandoned on cancelling, and its chunks then raise `Cancelled`.
+    """
+    if reason := offline_reason(context):
+        raise ToktuiError(f"Cannot fetch {url}: {reason}.")
+
+    def request() -> Result:
+        with closing(_send(url, byte_range, timeout)) as response:
+            next_page = response.links.get("next", {}).get("url")
+            chunks = _chunks(response, context)
+            return read(Answer(response.status_code, response.headers, chunks, next_page))
+
+    context.check()
+    return wait_for(in_background(request), context.check)
+
+
+def _send(url: str, byte_range: str | None, timeout: float) -> Any:
+    from huggingface_hub import get_session
+    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+    try:
+        session = get_session()
+    except (OSError, ValueError, ImportError) as error:
+        remedy = "Check SSL_CERT_FILE and the variables that name a proxy."
+        raise ToktuiError(f"Cannot set up a connection: {error}.", remedy) from error
+    # The token is for the hub alone. The session drops it when a redirect leaves the host.
+    headers = build_hf_headers(library_name="toktui") if url.startswith(f"{endpoint()}/") else {}
+    headers["Accept-Encoding"] = "identity"  # so that sizes and ranges count the file's own bytes
+    if byte_range:
+        headers["Range"] = f"bytes={byte_range}"
+    with explaining_connection():
+        request = session.build_request("GET", url, headers=headers, timeout=timeout)
+        return session.send(request, stream=True, follow_redirects=True)
+
+
+def _chunks(response: Any, context: Context) -> Iterator[bytes]:
+    with explaining_connection():
+        for chunk in response.iter_bytes():
+            context.check()
+            yield chunk

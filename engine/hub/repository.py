@@ -1,0 +1,109 @@
+"""What the hub says of a repository's files: their names, addresses, sizes and hashes."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, TypeVar
+from urllib.parse import quote, urlsplit
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.hub import client
+from toktui.engine.hub.retry import BackOff, Transient, raise_for_status
+
+Parsed = TypeVar("Parsed")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemoteFile:
+    path: str
+    url: str
+    size: int
+    sha256: str | None
+    """The hub has one for large files only."""
+    version: str
+    """Changes when the content does."""
+
+
+@dataclass(frozen=True)
+class Repository:
+    name: str
+    kind: Literal["dataset", "model"]
+    revision: str = "main"
+
+    def file_url(self, path: str) -> str:
+        kind = "datasets/" if self.kind == "dataset" else ""
+        return f"{client.endpoint()}/{kind}{self.name}/resolve/{self.revision}/{quote(path)}"
+
+    def pinned(self, context: Context, *, patient: bool = True) -> Self:
+        """The repository at the commit that its revision stands for now."""
+
+        def commit(record: Any) -> str:
+            if not re.fullmatch("[0-9a-f]{40}", record["sha"]):  # it will name a folder
+                raise ValueError
+            return str(record["sha"])
+
+        subject = f"{self.kind} {self.name}"
+        revision, _ = _look_up(self._api_url("revision"), commit, subject, context, patient)
+        return replace(self, revision=revision)
+
+    def files(
+        self, context: Context, folder: str = "", *, recursive: bool = False
+    ) -> Iterator[RemoteFile]:
+        """The files in a folder. One request lists up to a thousand, and is made when needed."""
+        url = f"{self._api_url('tree')}/{quote(folder, safe='')}".rstrip("/")
+        subject = f"{self.name}/{folder}".rstrip("/")
+        query: str | None = f"recursive={str(recursive).lower()}"
+        while query:
+            files, next_page = _look_up(f"{url}?{query}", self._parse_page, subject, context, True)
+            yield from (file for file in files if _stays_inside(file.path))
+            # Only the query is taken, because a mirror may link to the hub that it stands in for.
+            query = next_page and urlsplit(next_page).query
+
+    def _api_url(self, topic: str) -> str:
+        return f"{client.endpoint()}/api/{self.kind}s/{self.name}/{topic}/{self.revision}"
+
+    def _parse_page(self, entries: Any) -> list[RemoteFile]:
+        return [self._parse_file(entry) for entry in entries if entry["type"] == "file"]
+
+    def _parse_file(self, entry: Any) -> RemoteFile:
+        # An ETag or a Xet hash may look like a SHA-256 too, but only the LFS id is one.
+        lfs_id = (entry.get("lfs") or {}).get("oid", "")
+        sha256 = lfs_id if re.fullmatch("[0-9a-f]{64}", lfs_id) else None
+        return RemoteFile(
+            path=entry["path"],
+            url=self.file_url(entry["path"]),
+            size=int(entry["size"]),
+            sha256=sha256,
+            version=sha256 or entry["oid"],
+        )
+
+
+def _stays_inside(path: str) -> bool:
+    """Whether a path from the server is below the download folder on every system."""
+    return all(part not in ("", "..") for part in path.split("/")) and not re.search(
+        r"[\\\0]|(^|/)\w:", path
+    )
+
+
+def _look_up(
+    url: str, parse: Callable[[Any], Parsed], subject: str, context: Context, patient: bool
+) -> tuple[Parsed, str | None]:
+    """What `parse` makes of the JSON at `url`, and the address of the next page."""
+
+    def read(answer: client.Answer) -> tuple[Parsed, str | None]:
+        if answer.status != 200:
+            raise_for_status(answer.status, answer.headers, subject)
+        try:
+            return parse(json.loads(b"".join(answer.chunks))), answer.next_page
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            cause = f"{client.endpoint()} does not answer as the hub does."
+            raise ToktuiError(cause, "Check HF_ENDPOINT, and any proxy or sign-in page.") from error
+
+    back_off = BackOff(subject, context, patient=patient)
+    while True:
+        try:
+            return client.get(url, read, context, timeout=client.lookup_seconds())
+        except Transient as failure:
+            back_off.wait_after(failure)

@@ -1,0 +1,134 @@
+import json
+import time
+from pathlib import Path
+
+import pytest
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
+from toktui.engine.base.network import in_background
+from toktui.engine.hub.models import fetch_tokenizer, fetch_weights
+
+REPO = "owner/model"
+TOKENIZER = {"tokenizer.json": b"{}", "config.json": b"[1]", "chat_template.jinja": b"{{ a }}"}
+SHARDS = {f"model-{number}-of-2.safetensors": bytes([number]) * 500_000 for number in (1, 2)}
+INDEX = {
+    "model.safetensors.index.json": json.dumps({"weight_map": dict(enumerate(SHARDS))}).encode()
+}
+
+
+@pytest.fixture
+def hub(loopback_hub):
+    return loopback_hub
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("wanted", "others"),
+    [
+        (["tokenizer.json", "tokenizer_config.json"], ["vocab.json", "merges.txt", "README.md"]),
+        (["vocab.json", "merges.txt", "added_tokens.json"], ["tekken.json", "a/tokenizer.json"]),
+        (["tekken.json"], ["vocab.json", "model.safetensors"]),
+    ],
+)
+def test_it_fetches_the_best_tokenizer_files_and_their_configuration(hub, wanted, others):
+    hub.add_model(REPO, {name: name.encode() for name in wanted + others})
+    assert contents(fetch_tokenizer(f"hf:{REPO}", Context())) == {n: n.encode() for n in wanted}
+
+
+@pytest.mark.parametrize("weights", [{"model.safetensors": b"weights"}, INDEX | SHARDS])
+def test_it_fetches_the_weights_that_transformers_would_load(hub, weights):
+    hub.add_model(REPO, TOKENIZER | weights | {"consolidated.safetensors": b"again"})
+    folder = fetch_weights(REPO, Context())
+    assert contents(folder) == TOKENIZER | weights
+    assert fetch_weights(REPO, Context(offline=True)) == fetch_tokenizer(REPO, Context()) == folder
+    assert len(hub.transfers()) == len(TOKENIZER | weights)
+
+
+def test_weights_show_progress_and_resume_after_cancelling(hub):
+    hub.add_model(REPO, TOKENIZER | INDEX | SHARDS)
+    hub.faults.update({name: ["stall"] for name in SHARDS})
+    context = Context()
+    fetching = in_background(lambda: fetch_weights(REPO, context))
+    while not (context.step and context.step().done >= 500_000):
+        assert not fetching.done()
+        time.sleep(0.01)
+    assert context.step().fraction == pytest.approx(0.5, abs=0.01)
+    context.stop.set()
+    with pytest.raises(Cancelled):
+        fetching.result(10)
+    assert contents(fetch_weights(REPO, Context())) == TOKENIZER | INDEX | SHARDS
+    assert hub.transfers("1-of-2.safetensors")[1].headers["range"].startswith("bytes=2")
+
+
+def test_the_cache_is_shared_with_the_library_both_ways(hub):
+    from huggingface_hub import hf_hub_download, scan_cache_dir
+
+    hub.add_model(REPO, TOKENIZER)
+    theirs = hf_hub_download(REPO, "tokenizer.json", endpoint=hub.front.url)
+    assert fetch_tokenizer(REPO, Context(offline=True)) == Path(theirs).parent
+    assert contents(fetch_tokenizer(REPO, Context())) == TOKENIZER
+    assert len(hub.transfers("tokenizer.json")) == 1
+    assert Path(hf_hub_download(REPO, "config.json", local_files_only=True)).read_bytes() == b"[1]"
+    cache = scan_cache_dir()
+    assert ([repo.nb_files for repo in cache.repos], cache.warnings) == ([3], [])
+
+
+def test_a_new_commit_replaces_the_old_only_once_it_is_whole(hub):
+    hub.add_model(REPO, TOKENIZER)
+    fetch_tokenizer(REPO, Context())
+    hub.commit, newer = "1" * 40, TOKENIZER | {"tokenizer.json": b"{ }"}
+    hub.add_model(REPO, newer)
+    hub.faults["tokenizer.json"] = [403]
+    with pytest.raises(ToktuiError, match="gated"):
+        fetch_tokenizer(REPO, Context())
+    assert contents(fetch_tokenizer(REPO, Context(offline=True))) == TOKENIZER
+    fetch_tokenizer(REPO, Context())
+    assert contents(fetch_tokenizer(REPO, Context(offline=True))) == newer
+
+
+@pytest.mark.parametrize("fault", [503, (429, {"Retry-After": 300}), 401])
+def test_the_cache_serves_at_once_when_the_hub_does_not(hub, fault):
+    hub.add_model(REPO, TOKENIZER)
+    folder = fetch_tokenizer(REPO, Context())
+    hub.lookup_faults = [fault] * 2
+    assert fetch_tokenizer(REPO, Context()) == folder
+    assert hub.lookup_faults == [fault]
+
+
+def test_what_is_missing_is_named(hub):
+    with pytest.raises(ToktuiError, match="has no model owner/model"):
+        fetch_tokenizer(REPO, Context())
+    hub.add_model(REPO, {"tokenizer.model": b"SentencePiece"})
+    with pytest.raises(ToktuiError, match=r"has no tokenizer.*vocab\.json with merges\.txt"):
+        fetch_tokenizer(REPO, Context())
+    hub.add_model(REPO, TOKENIZER | {"pytorch_model.bin": b"a pickle"})
+    with pytest.raises(ToktuiError, match=r"has no file model\.safetensors"):
+        fetch_weights(REPO, Context())
+    hub.add_model(REPO, INDEX)
+    with pytest.raises(ToktuiError, match="has no file model-1-of-2"):
+        fetch_weights(REPO, Context())
+    hub.lookup_faults = [503] * 5
+    with pytest.raises(ToktuiError, match="HTTP 503"):
+        fetch_tokenizer("owner/other", Context())
+
+
+def test_offline_nothing_is_asked(hub, monkeypatch):
+    from toktui import HuggingFaceTokenizer, load
+
+    hub.add_model(REPO, TOKENIZER)
+    with pytest.raises(ToktuiError, match="not cached and toktui is offline"):
+        load(f"hf:{REPO}", offline=True)
+    monkeypatch.setenv("TOKTUI_OFFLINE", "1")
+    with pytest.raises(ToktuiError, match="not cached and toktui is offline"):
+        HuggingFaceTokenizer.from_pretrained(REPO)
+    assert hub.front.log == []
+
+
+@pytest.mark.parametrize("name", ["a/b/c", "", "../a", "a/..", "a b/c", "a/b?c", "a--b/c"])
+def test_a_name_that_is_not_a_models_is_bad_usage(name):
+    with pytest.raises(UsageError, match="hf:OWNER/NAME"):
+        fetch_tokenizer(name, Context())
