@@ -39,14 +39,17 @@ mod train;
 
 pub use batch::{ArrowStrings, Batch, Budget, Faults, Limits, OnError, Totals};
 pub use count::{Counter, CounterSize, LongestWord};
-pub use encode::{CorpusEncoder, Delimiter, Encoder, Matching, Unit, Vocabulary};
+pub use encode::{
+    AddedToken, CorpusEncoder, Delimiter, Encoder, Fallback, MAX_VOCAB_SIZE, Matching, Metaspace,
+    PrefixSpace, Stages, Unit, Unknown, Vocabulary,
+};
 pub use error::{Error, Place, Result, TextFault};
 pub use normalize::Normalization;
 pub use split::{Behavior, Digits, PATTERNS, Pattern, Splitter, Step};
 pub use threads::Stop;
 pub use train::{Merge, Options, Phase, Trainer, training_memory};
 
-/// A token's number, which is also its priority in merging: the lowest goes first.
+/// A token's number, which is also its priority in merging unless merges are [listed](Stages::listed).
 pub type TokenId = u32;
 
 /// Two adjacent tokens, left and right.

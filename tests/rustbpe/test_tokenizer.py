@@ -105,7 +105,7 @@ def test_bad_training_is_an_ordinary_exception(arguments, error):
 
 
 def test_bad_decoding_is_an_ordinary_exception():
-    with pytest.raises(ValueError, match="256"):
+    with pytest.raises(ValueError, match="Unknown token id: 256"):
         Tokenizer().decode([256])
     with pytest.raises(UnicodeDecodeError):
         Tokenizer().decode([0xFF])

@@ -54,11 +54,10 @@ impl Local {
 
     pub fn count(&mut self, counter: &Counter, batch: &Batch, stop: &Stop) -> Result<LongestWord> {
         let Self { recent, edges } = self;
-        let normal: Vec<_> =
-            batch.documents().map(|text| counter.splitter.normalize(text)).collect();
+        let texts = counter.splitter.prepare(batch)?;
         let mut outbox = Outbox::new(&counter.shared);
         let mut longest = LongestWord::default();
-        let counted = normal.iter().enumerate().try_for_each(|(document, text)| {
+        let counted = texts.iter().try_for_each(|&(document, ref text)| {
             let scanned = counter.splitter.scan(text, edges, |edges| {
                 stop.check()?;
                 let bytes = recent.count(text, edges, &mut outbox)?;

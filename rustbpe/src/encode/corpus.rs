@@ -62,12 +62,23 @@ impl CorpusEncoder {
         stop: &Stop,
         consume: impl FnOnce(&[TokenId]) -> R,
     ) -> Result<(R, usize)> {
+        self.encode_documents(batch, stop, |ids, _| consume(ids))
+    }
+
+    /// Like [`encode`](Self::encode), but `consume` also sees how many of the ids each document
+    /// has, its delimiter included.
+    pub fn encode_documents<R>(
+        &self,
+        batch: &Batch,
+        stop: &Stop,
+        consume: impl FnOnce(&[TokenId], &[u64]) -> R,
+    ) -> Result<(R, usize)> {
         let mut session = Session::new(&self.encoder, &self.cache, stop)?;
         session.skip_unknown = self.skip_unknown;
         let create = || Ok((Workspace::new(), Vec::new()));
         self.workers.lend(create, |(workspace, ids)| {
             ids.clear();
-            let mut dropped = 0;
+            let mut lengths = Vec::with_capacity(batch.len());
             for (index, text) in batch.documents().enumerate() {
                 let begins = index > 0 || !batch.continues;
                 let ends = index + 1 < batch.len() || !batch.unfinished;
@@ -79,13 +90,15 @@ impl CorpusEncoder {
                     }
                     _ => (None, None),
                 };
+                let start = ids.len();
                 ids.extend(before);
-                dropped += session
-                    .encode(text, workspace, ids)
+                session
+                    .encode_document(text, !begins, workspace, ids)
                     .map_err(|error| error.in_document(index))?;
                 ids.extend(after);
+                lengths.push((ids.len() - start) as u64);
             }
-            Ok((consume(ids), dropped))
+            Ok((consume(ids, &lengths), session.dropped))
         })
     }
 }

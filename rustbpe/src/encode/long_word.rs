@@ -3,18 +3,18 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::merges::Merges;
+use super::merges::{Merges, NO_RANK, Rank};
 use crate::memory::prefetch;
 use crate::{NO_TOKEN, Result, Stop, TokenId};
 
 /// Past this many symbols a heap of them all falls out of the cache, so candidates wait in one
-/// list for each id instead.
+/// list for each rank instead.
 const LONGEST_IN_HEAP: usize = 1 << 15;
 
 /// Working memory for encoding words.
 #[derive(Default)]
 pub(crate) struct Scratch {
-    /// The candidates up to `Word::turn`, each as its merged id and then its index.
+    /// The candidates up to `Word::turn`, each as its rank and then its index.
     heap: BinaryHeap<Reverse<u64>>,
     links: Vec<Link>,
 }
@@ -30,9 +30,9 @@ struct Word<'a> {
     /// An absorbed symbol becomes [`NO_TOKEN`].
     symbols: &'a mut [TokenId],
     scratch: &'a mut Scratch,
-    /// The highest id whose merges are being applied.
-    turn: TokenId,
-    /// For each later id, where its pair stands or once stood.
+    /// The highest rank whose merges are being applied.
+    turn: Rank,
+    /// For each later rank, where its pair stands or once stood.
     waiting: Vec<Vec<u32>>,
 }
 
@@ -44,7 +44,7 @@ pub(super) fn merge(
     stop: &Stop,
 ) -> Result<usize> {
     let len = symbols.len() as u32;
-    let turn = if symbols.len() > LONGEST_IN_HEAP { 0 } else { NO_TOKEN };
+    let turn = if symbols.len() > LONGEST_IN_HEAP { 0 } else { NO_RANK };
     scratch.heap.clear();
     scratch.links.clear();
     scratch.links.extend((0..len).map(|at| Link { previous: at.wrapping_sub(1), next: at + 1 }));
@@ -57,7 +57,7 @@ pub(super) fn merge(
         for (index, &at) in places.iter().enumerate() {
             word.request(places.get(index + 8).copied().unwrap_or(at));
             word.apply(word.turn, at);
-            // In a foreign vocabulary, a merge can make way for one of a lower id.
+            // In a foreign vocabulary, a merge can make way for one of a lower rank.
             word.drain_heap(stop)?;
         }
         word.turn += 1;
@@ -68,41 +68,42 @@ pub(super) fn merge(
 }
 
 impl Word<'_> {
-    /// What the symbol at `at` and the next one merge into.
-    fn merged_at(&self, at: u32) -> Option<TokenId> {
+    /// The rank of the symbol at `at` with the next one.
+    fn rank_at(&self, at: u32) -> Option<Rank> {
         let next = self.scratch.links.get(at as usize)?.next;
-        let merged = self.merges.get(self.symbols[at as usize], *self.symbols.get(next as usize)?);
-        (merged != NO_TOKEN).then_some(merged)
+        let rank = self.merges.rank(self.symbols[at as usize], *self.symbols.get(next as usize)?);
+        (rank != NO_RANK).then_some(rank)
     }
 
     fn propose(&mut self, at: u32) {
-        let Some(merged) = self.merged_at(at) else { return };
-        if merged <= self.turn {
-            return self.scratch.heap.push(Reverse(u64::from(merged) << 32 | u64::from(at)));
+        let Some(rank) = self.rank_at(at) else { return };
+        if rank <= self.turn {
+            return self.scratch.heap.push(Reverse(u64::from(rank) << 32 | u64::from(at)));
         }
-        if self.waiting.len() <= merged as usize {
-            self.waiting.resize_with(merged as usize + 1, Vec::new);
+        if self.waiting.len() <= rank as usize {
+            self.waiting.resize_with(rank as usize + 1, Vec::new);
         }
-        self.waiting[merged as usize].push(at);
+        self.waiting[rank as usize].push(at);
     }
 
     fn drain_heap(&mut self, stop: &Stop) -> Result<()> {
         stop.check()?;
         while let Some(Reverse(best)) = self.scratch.heap.pop() {
-            self.apply((best >> 32) as TokenId, best as u32);
+            self.apply((best >> 32) as Rank, best as u32);
         }
         Ok(())
     }
 
     /// Does nothing if the candidate is stale.
-    fn apply(&mut self, merged: TokenId, at: u32) {
-        if self.merged_at(at) != Some(merged) {
+    fn apply(&mut self, rank: Rank, at: u32) {
+        if self.rank_at(at) != Some(rank) {
             return;
         }
         let links = &mut self.scratch.links;
         let Link { previous, next: absorbed } = links[at as usize];
         let next = links[absorbed as usize].next;
-        (self.symbols[at as usize], self.symbols[absorbed as usize]) = (merged, NO_TOKEN);
+        (self.symbols[at as usize], self.symbols[absorbed as usize]) =
+            (self.merges.made_by(rank), NO_TOKEN);
         links[at as usize].next = next;
         if let Some(link) = links.get_mut(next as usize) {
             link.previous = at;

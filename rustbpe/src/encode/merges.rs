@@ -1,40 +1,57 @@
-//! Applies merges to one word: always the pair with the lowest id, and of equals the leftmost.
+//! Applies merges to one word: always the pair with the lowest rank, and of equals the leftmost.
 
 use super::long_word::{self, Scratch};
 use super::pair_table::PairTable;
 use crate::{NO_TOKEN, Pair, Result, Stop, TokenId};
 
-/// The token that each pair merges into.
+/// A merge's place in the order of merging. Unless merges are listed, it is the id that it makes.
+pub(super) type Rank = u32;
+
+/// The rank of a pair that does not merge, which comes after every real one.
+pub(super) const NO_RANK: Rank = NO_TOKEN;
+
+/// The pairs that merge.
 pub(super) struct Merges {
     /// A shortcut for ids below 256, which is how the words of a byte-level vocabulary start.
-    small: Vec<TokenId>,
+    small: Vec<Rank>,
     all: PairTable,
+    /// The token that each rank makes. Empty unless merges are listed.
+    made: Vec<TokenId>,
 }
 
 impl Merges {
-    pub fn new() -> Self {
-        Self { small: vec![NO_TOKEN; 1 << 16], all: PairTable::new() }
+    /// Room for a merge for each of so many `tokens`, out of so many that are `listed`.
+    pub fn new(tokens: usize, listed: usize) -> Self {
+        let all = PairTable::with_capacity(tokens);
+        Self { small: vec![NO_RANK; 1 << 16], all, made: vec![NO_TOKEN; listed] }
     }
 
-    pub fn insert(&mut self, pair: Pair, merged: TokenId) {
+    pub fn insert(&mut self, pair: Pair, rank: Rank, merged: TokenId) {
         if (pair.0 | pair.1) < 256 {
-            self.small[(pair.0 << 8 | pair.1) as usize] = merged;
+            self.small[(pair.0 << 8 | pair.1) as usize] = rank;
         }
-        self.all.insert(pair, merged);
+        self.all.insert(pair, rank);
+        if let Some(made) = self.made.get_mut(rank as usize) {
+            *made = merged;
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (TokenId, Pair)> {
-        self.all.iter()
+        self.all.iter().map(|(rank, pair)| (self.made_by(rank), pair))
     }
 
-    /// The merged token, or [`NO_TOKEN`], which ranks after every real one.
     #[inline(always)]
-    pub fn get(&self, left: TokenId, right: TokenId) -> TokenId {
+    pub fn rank(&self, left: TokenId, right: TokenId) -> Rank {
         if (left | right) < 256 {
             self.small[(left << 8 | right) as usize]
         } else {
             self.all.get(left, right)
         }
+    }
+
+    #[inline(always)]
+    pub fn made_by(&self, rank: Rank) -> TokenId {
+        self.made.get(rank as usize).copied().unwrap_or(rank)
     }
 
     /// Merges `symbols` in place, and returns how many are left at its start.
@@ -55,14 +72,14 @@ impl Merges {
     }
 
     fn apply_by_scanning<const MOST: usize>(&self, symbols: &mut [TokenId]) -> usize {
-        // A candidate is its merged id and then its index, so the minimum is the one to apply.
-        // Signed numbers compare fastest, and the shifts turn `NO_TOKEN` into `NONE`.
+        // A candidate is its rank and then its index, so the minimum is the one to apply.
+        // Signed numbers compare fastest, and the shifts turn `NO_RANK` into `NONE`.
         const NONE: i32 = i32::MAX & !0xFF;
-        let ranked = |merged: TokenId, at: usize| (merged << 9 >> 1).cast_signed() | at as i32;
+        let ranked = |rank: Rank, at: usize| (rank << 9 >> 1).cast_signed() | at as i32;
         let candidate = |left, right, at| ranked(self.all.get(left, right), at);
         let mut candidates = [NONE; MOST];
         for at in 0..symbols.len() - 1 {
-            candidates[at] = ranked(self.get(symbols[at], symbols[at + 1]), at);
+            candidates[at] = ranked(self.rank(symbols[at], symbols[at + 1]), at);
         }
         let mut alive = (1_u64 << symbols.len()) - 1;
         loop {
@@ -70,7 +87,7 @@ impl Merges {
             if best == NONE {
                 break;
             }
-            let (merged, at) = ((best >> 8).cast_unsigned(), best as usize & 0xFF);
+            let (merged, at) = (self.made_by((best >> 8).cast_unsigned()), best as usize & 0xFF);
             let after = |alive: u64| at + 1 + (alive >> (at + 1)).trailing_zeros() as usize;
             let absorbed = after(alive);
             alive ^= 1 << absorbed;

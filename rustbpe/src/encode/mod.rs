@@ -1,28 +1,38 @@
 //! Turns text into ids, and ids into bytes.
 //!
-//! Merging gives tiktoken's ids for any byte-level vocabulary. tiktoken joins the two neighbours
-//! that spell the lowest id. But the parts inside a token's span merge just as they would alone, so each
-//! token can only ever be made from one pair: the last two parts of its own encoding. A table of
-//! those pairs gives the same ids without hashing any bytes.
+//! A document is divided at its added tokens ([`pieces`]), and the text between them is split into
+//! words. Most words are in a cache ([`text`]); the rest are merged ([`model`]).
 
+mod added;
+mod bridges;
 mod cache;
 mod corpus;
+mod fallback;
 mod long_word;
 mod longest;
 mod merges;
+mod model;
+mod offsets;
 mod pair_table;
+mod pieces;
+mod spellings;
+mod stages;
 mod text;
 
 use std::cell::RefCell;
+use std::ops::Range;
+use std::sync::Arc;
 
 use cache::Cache;
 pub use corpus::{CorpusEncoder, Delimiter};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 pub(crate) use long_word::Scratch;
-use longest::Trie;
-use merges::Merges;
-use pair_table::MOST_IDS;
+use model::Model;
+use offsets::Origins;
+pub use pair_table::MAX_VOCAB_SIZE;
+pub(crate) use pieces::Divider;
 use rayon::prelude::*;
+pub use stages::{AddedToken, Fallback, Metaspace, PrefixSpace, Stages, Unknown};
 use text::{Session, Workspace};
 
 use crate::threads::{in_parallel, or_all_cores};
@@ -31,17 +41,11 @@ use crate::{Error, Merge, NO_TOKEN, Pair, Result, Splitter, Stop, TokenId};
 /// The most that the cache of [`Encoder::encode`] grows to.
 const CACHE_BYTES: usize = 24 << 20;
 
-/// For a token longer than this, recorded halves are trusted instead of being worked out.
-const LONGEST_DERIVED: usize = 1024;
-
-/// A word up to this long is not worth trying to cut before it is merged.
-const LONGEST_WHOLE: usize = 16;
-
 /// A batch with less text than this is encoded sooner than threads start.
 const FEWEST_BYTES_FOR_THREADS: usize = 1 << 16;
 
 thread_local! {
- static WORKSPACE: RefCell<Workspace> = RefCell::new(Workspace::new());
+    static WORKSPACE: RefCell<Workspace> = RefCell::new(Workspace::new());
 }
 
 /// The smallest pieces of a text.
@@ -69,7 +73,8 @@ pub enum Matching {
 pub struct Vocabulary<'a> {
     /// Ordinary tokens by id, with None for a gap or a special.
     pub tokens: Vec<Option<&'a [u8]>>,
-    /// Tokens that are only ever decoded.
+    /// Tokens that text never spells unless they are [allowed](Encoder::allow). Of several names
+    /// for one id, the first is the one that is decoded.
     pub specials: Vec<(&'a str, TokenId)>,
     /// Halves that are known, which spares working them out for huge tokens.
     pub halves: std::collections::HashMap<TokenId, Pair>,
@@ -79,65 +84,55 @@ pub struct Vocabulary<'a> {
     pub matching: Matching,
 }
 
+impl<'a> Vocabulary<'a> {
+    /// The tokens that words are made of: not the empty ones, nor the fallback bytes.
+    fn ordinary(&self, stages: &Stages) -> impl Iterator<Item = (TokenId, &'a [u8])> {
+        let fallback = |byte: u8| stages.fallback.bytes.get(usize::from(byte)).copied().flatten();
+        (0..).zip(&self.tokens).filter_map(move |(id, &token)| match token? {
+            [] => None,
+            &[byte] if fallback(byte) == Some(id) => None,
+            token => Some((id, token)),
+        })
+    }
+}
+
 /// Encodes and decodes. Any number of threads may use one.
 pub struct Encoder {
     splitter: Splitter,
-    /// Every id's bytes, end to end; an unused id has none.
-    spellings: Vec<u8>,
-    ends: Vec<usize>,
+    divider: Arc<Divider>,
+    model: Arc<Model>,
+    /// The added tokens and the specials, each with whether it is special.
+    named: Arc<[(AddedToken, bool)]>,
     ordinary_ids: usize,
-    unit: Unit,
-    byte_ids: [TokenId; 256],
-    char_ids: HashMap<char, TokenId>,
-    merges: Merges,
-    /// For each pair of bytes, whether some token has them side by side.
-    bridged: Vec<bool>,
-    /// Tokens that no merge makes. Like tiktoken, we use one only where it is a whole word.
-    unreachable: HashMap<Box<[u8]>, TokenId>,
-    longest_unreachable: usize,
-    trie: Option<Trie>,
-    cache: Cache,
+    cache: Arc<Cache>,
 }
 
 impl Encoder {
-    /// Fails if a token is empty, or if a token or an id is given twice.
+    /// An encoder that gives tiktoken's ids. Fails if a token or an id is given twice.
     pub fn new(vocabulary: &Vocabulary, splitter: Splitter) -> Result<Self> {
-        let (spellings, ends) = spell_out(vocabulary)?;
-        let ordinary =
-            || (0..).zip(&vocabulary.tokens).filter_map(|(id, token)| Some((id, (*token)?)));
-        let mut encoder = Self {
-            splitter,
-            spellings,
-            ends,
+        Self::with_stages(vocabulary, splitter, &Stages::default())
+    }
+
+    /// An encoder that gives the ids of the `tokenizers` library, without its post-processor.
+    pub fn with_stages(
+        vocabulary: &Vocabulary,
+        splitter: Splitter,
+        stages: &Stages,
+    ) -> Result<Self> {
+        let model = Model::new(vocabulary, stages)?;
+        let bridges = stages.unsplit.then(|| model.bridges.clone());
+        let named: Arc<[_]> = named_tokens(vocabulary, stages).into();
+        let tokens = named.iter().map(|(token, special)| (token, !special));
+        let divider = Divider::new(stages.prefix_space, stages.metaspace, bridges);
+        let divider = Arc::new(divider.finding(tokens, &splitter)?);
+        Ok(Self {
+            splitter: splitter.dividing(&divider),
+            divider,
+            model: model.into(),
+            named,
             ordinary_ids: vocabulary.tokens.len(),
-            unit: vocabulary.unit,
-            byte_ids: [NO_TOKEN; 256],
-            char_ids: HashMap::default(),
-            merges: Merges::new(),
-            bridged: vec![false; 1 << 16],
-            unreachable: HashMap::default(),
-            longest_unreachable: 0,
-            trie: (vocabulary.matching == Matching::Longest).then(|| Trie::new(ordinary())),
-            cache: Cache::new(CACHE_BYTES),
-        };
-        for pair in ordinary().flat_map(|(_, token)| token.windows(2)) {
-            encoder.bridged[byte_pair(pair[0], pair[1])] = true;
-        }
-        // A token is made of shorter ones, whatever their ids.
-        let mut shortest_first: Vec<_> = ordinary().collect();
-        shortest_first.sort_by_key(|(_, token)| token.len());
-        let (mut scratch, mut parts) = (Scratch::default(), Vec::new());
-        for (id, token) in shortest_first {
-            let recorded =
-                (token.len() > LONGEST_DERIVED).then(|| vocabulary.halves.get(&id)).flatten();
-            match recorded
-                .filter(|&&pair| encoder.decode([pair.0, pair.1]).is_ok_and(|both| both == token))
-            {
-                Some(&pair) => encoder.merges.insert(pair, id),
-                None => encoder.add_token(id, token, &mut scratch, &mut parts)?,
-            }
-        }
-        Ok(encoder)
+            cache: Cache::new(CACHE_BYTES).into(),
+        })
     }
 
     /// The byte-level encoder for merges that a [`Trainer`](crate::Trainer) learned.
@@ -155,53 +150,49 @@ impl Encoder {
         Self::new(&vocabulary, splitter)
     }
 
-    fn add_token(
-        &mut self,
-        id: TokenId,
-        token: &[u8],
-        scratch: &mut Scratch,
-        parts: &mut Vec<TokenId>,
-    ) -> Result<()> {
-        parts.clear();
-        self.merge_word(token, scratch, parts, &Stop::default())?;
-        let as_char =
-            || crate::split::char_at(token, 0).filter(|only| only.len_utf8() == token.len());
-        match (token, &parts[..]) {
-            (&[byte], _) => self.byte_ids[usize::from(byte)] = id,
-            (_, &[left, right]) if left != NO_TOKEN && right != NO_TOKEN => {
-                self.merges.insert((left, right), id)
-            }
-            _ => match as_char().filter(|_| self.unit == Unit::Char) {
-                Some(character) => drop(self.char_ids.insert(character, id)),
-                None => {
-                    self.unreachable.insert(token.into(), id);
-                    self.longest_unreachable = token.len();
-                }
-            },
+    /// An encoder like this one, for which text that spells one of `specials` is that token.
+    ///
+    /// The two share their tables and their cache.
+    pub fn allow(&self, specials: &[impl AsRef<str>]) -> Result<Self> {
+        let allowed: HashSet<&str> = specials.iter().map(AsRef::as_ref).collect();
+        let known: HashSet<&str> = self.named.iter().map(|(token, _)| &*token.text).collect();
+        if let Some(text) = allowed.difference(&known).min() {
+            return Err(Error::Invalid(format!("there is no special token {text:?}")));
         }
-        Ok(())
+        let tokens = (self.named.iter())
+            .filter(|(token, special)| !special || allowed.contains(&*token.text))
+            .map(|(token, _)| (token, true));
+        let divider = Arc::new(self.divider.finding(tokens, &self.splitter)?);
+        Ok(Self {
+            splitter: self.splitter.clone().dividing(&divider),
+            divider,
+            model: self.model.clone(),
+            named: self.named.clone(),
+            ordinary_ids: self.ordinary_ids,
+            cache: self.cache.clone(),
+        })
     }
 
-    /// The splitter that it uses.
+    /// The splitter for cutting and counting the documents of this tokenizer. Unlike the one that
+    /// it was made with, it knows of the added tokens and the prefix space.
     pub fn splitter(&self) -> &Splitter {
         &self.splitter
     }
 
     /// The highest id plus one.
     pub fn size(&self) -> usize {
-        self.ends.len() - 1
+        self.model.spellings.len()
     }
 
     /// The bytes of a token, or the text of a special.
     #[inline]
     pub fn token(&self, id: TokenId) -> Option<&[u8]> {
-        let &[start, end] = self.ends.get(id as usize..)?.first_chunk()?;
-        (start < end).then(|| &self.spellings[start..end])
+        self.model.spellings.get(id)
     }
 
     /// Each token that merging can reach, with its halves, in no order.
     pub fn merges(&self) -> impl Iterator<Item = (TokenId, Pair)> {
-        self.merges.iter()
+        self.model.merges.iter()
     }
 
     /// The ids of `text`. A special token's spelling is text like any other.
@@ -209,9 +200,32 @@ impl Encoder {
         let never = Stop::default();
         let mut session = Session::new(self, &self.cache, &never)?;
         let mut ids = Vec::with_capacity(text.len() / 3 + 4);
-        WORKSPACE
-            .with_borrow_mut(|workspace| session.encode(text.as_bytes(), workspace, &mut ids))?;
+        WORKSPACE.with_borrow_mut(|workspace| {
+            session.encode_document(text.as_bytes(), false, workspace, &mut ids)
+        })?;
         Ok(ids)
+    }
+
+    /// The ids of `text`, and for each the characters of `text` that it came from.
+    ///
+    /// Tokens that share a character each have all of it. A prefix space has no characters.
+    pub fn encode_with_offsets(&self, text: &str) -> Result<(Vec<TokenId>, Vec<Range<usize>>)> {
+        let (text, never) = (text.as_bytes(), Stop::default());
+        let mut session = Session::new(self, &self.cache, &never)?;
+        let mut origins = Origins::new(&self.divider, &self.splitter, text);
+        let (mut ids, mut offsets) = (Vec::new(), Vec::new());
+        self.divider.divide(&self.splitter, text, false, |piece| {
+            WORKSPACE.with_borrow_mut(|workspace| session.encode(piece, workspace, &mut ids))?;
+            let whole = origins.enter(piece);
+            let spans = self.model.spans(piece.text, &ids[offsets.len()..]);
+            match piece.id {
+                Some(_) => offsets.push(whole),
+                None => offsets.extend(spans.map(|span| origins.of(span))),
+            }
+            Ok(())
+        })?;
+        offsets::in_characters(text, &mut offsets);
+        Ok((ids, offsets))
     }
 
     /// The ids of each text, on up to `threads` threads, or one a core if that is 0.
@@ -233,9 +247,10 @@ impl Encoder {
 
     /// The ids of any bytes, taken as one word. None if no tokens spell them.
     pub fn encode_unsplit(&self, word: &[u8]) -> Option<Vec<TokenId>> {
-        let mut ids = Vec::new();
-        self.encode_word(word, &mut Scratch::default(), &mut ids, &Stop::default()).ok()?;
-        (!ids.contains(&NO_TOKEN)).then_some(ids)
+        let (mut ids, never) = (Vec::new(), Stop::default());
+        let dropped =
+            self.model.encode_with_fallback(word, false, &mut Scratch::default(), &mut ids, &never);
+        (dropped.ok()? == 0 && !ids.contains(&NO_TOKEN)).then_some(ids)
     }
 
     /// The bytes that `ids` spell, which need not be UTF-8.
@@ -247,7 +262,8 @@ impl Encoder {
         Ok(bytes)
     }
 
-    /// Appends the ids of a word, with [`NO_TOKEN`] for each unit that has none.
+    /// Appends the ids of a word, with [`NO_TOKEN`] for each unit that has no token of its own.
+    /// Training therefore never joins a fallback byte to anything.
     pub(crate) fn encode_word(
         &self,
         word: &[u8],
@@ -255,55 +271,15 @@ impl Encoder {
         ids: &mut Vec<TokenId>,
         stop: &Stop,
     ) -> Result<()> {
-        if let Some(trie) = &self.trie {
-            trie.encode(word, ids);
-        } else if let Some(id) = self.unreachable_token(word) {
-            ids.push(id);
-        } else if word.len() > LONGEST_WHOLE && self.unit == Unit::Byte {
-            // No merge can cross a pair that no token holds, and short pieces merge faster.
-            for piece in word.chunk_by(|&left, &right| self.bridged[byte_pair(left, right)]) {
-                self.merge_word(piece, scratch, ids, stop)?;
-            }
-        } else {
-            self.merge_word(word, scratch, ids, stop)?;
-        }
-        Ok(())
-    }
-
-    fn merge_word(
-        &self,
-        word: &[u8],
-        scratch: &mut Scratch,
-        ids: &mut Vec<TokenId>,
-        stop: &Stop,
-    ) -> Result<()> {
-        if word.len() >= u32::MAX as usize {
-            return Err(Error::Invalid("a word of 4 GB cannot be encoded".into()));
-        }
-        let start = ids.len();
-        if self.unit == Unit::Byte || word.is_ascii() {
-            ids.extend(word.iter().map(|&byte| self.byte_ids[usize::from(byte)]));
-        } else {
-            ids.extend(String::from_utf8_lossy(word).chars().map(|each| self.char_id(each)));
-        }
-        let len = self.merges.apply(&mut ids[start..], scratch, stop)?;
-        ids.truncate(start + len);
-        Ok(())
-    }
-
-    fn char_id(&self, character: char) -> TokenId {
-        if character.is_ascii() {
-            return self.byte_ids[character as usize];
-        }
-        self.char_ids.get(&character).copied().unwrap_or(NO_TOKEN)
+        self.model.encode_word(word, scratch, ids, stop)
     }
 
     pub(crate) fn unreachable_token(&self, word: &[u8]) -> Option<TokenId> {
-        (word.len() <= self.longest_unreachable).then(|| self.unreachable.get(word).copied())?
+        self.model.unreachable_token(word)
     }
 
     pub(crate) fn longest_unreachable(&self) -> usize {
-        self.longest_unreachable
+        self.model.longest_unreachable
     }
 
     /// The highest id of an ordinary token, plus one.
@@ -312,38 +288,12 @@ impl Encoder {
     }
 }
 
-fn byte_pair(left: u8, right: u8) -> usize {
-    usize::from(left) << 8 | usize::from(right)
-}
-
-/// Checks a vocabulary. Returns every id's bytes end to end, and the offsets around them.
-fn spell_out(vocabulary: &Vocabulary) -> Result<(Vec<u8>, Vec<usize>)> {
-    let invalid = |cause: String| Err(Error::Invalid(cause));
-    let special_ids = vocabulary.specials.iter().map(|&(_, id)| id as usize + 1);
-    let size = special_ids.fold(vocabulary.tokens.len(), usize::max);
-    if size > MOST_IDS {
-        return invalid(format!("the id {} is too high: ids must be below {MOST_IDS}", size - 1));
-    }
-    let mut by_id = vocabulary.tokens.clone();
-    by_id.resize(size, None);
-    for &(text, id) in &vocabulary.specials {
-        if by_id[id as usize].replace(text.as_bytes()).is_some() {
-            return invalid(format!("two tokens have the id {id}"));
-        }
-    }
-    let mut seen = HashSet::with_capacity_and_hasher(size, Default::default());
-    if let Some(id) =
-        vocabulary.tokens.iter().position(|token| token.is_some_and(|token| !seen.insert(token)))
-    {
-        return invalid(format!("token {id} repeats an earlier one"));
-    }
-    if let Some(id) = by_id.iter().position(|token| token.is_some_and(<[u8]>::is_empty)) {
-        return invalid(format!("token {id} is empty"));
-    }
-    let (mut spellings, mut ends) = (Vec::new(), vec![0]);
-    for token in by_id {
-        spellings.extend_from_slice(token.unwrap_or_default());
-        ends.push(spellings.len());
-    }
-    Ok((spellings, ends))
+/// The added tokens and the specials, each once, and whether it is special.
+fn named_tokens(vocabulary: &Vocabulary, stages: &Stages) -> Vec<(AddedToken, bool)> {
+    let special: HashSet<_> = vocabulary.specials.iter().map(|&(text, _)| text).collect();
+    let described: HashSet<_> = stages.added.iter().map(|token| &*token.text).collect();
+    let plain = (vocabulary.specials.iter().filter(|(text, _)| !described.contains(text)))
+        .map(|&(text, id)| (AddedToken { text: text.into(), id, ..AddedToken::default() }, true));
+    let added = stages.added.iter().map(|token| (token.clone(), special.contains(&*token.text)));
+    added.chain(plain).collect()
 }

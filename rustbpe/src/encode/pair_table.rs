@@ -1,4 +1,4 @@
-//! A cuckoo hash table from pairs to the tokens that they merge into.
+//! A cuckoo hash table from pairs to their ranks.
 //!
 //! Whether a pair merges is a coin toss to the branch predictor. Here a pair is in one of two
 //! slots or nowhere, so a look-up reads both and needs no branch.
@@ -7,14 +7,15 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::RandomState;
 
-use crate::{NO_TOKEN, Pair, TokenId};
+use super::merges::{NO_RANK, Rank};
+use crate::{Pair, TokenId};
 
-/// A slot packs three ids: left, right and merged.
+/// A slot packs three numbers: the left id, the right id and the rank.
 const ID_BITS: u32 = 21;
 const ID_MASK: u64 = (1 << ID_BITS) - 1;
 
-/// The one id that is left over is what [`NO_TOKEN`] packs to.
-pub(super) const MOST_IDS: usize = ID_MASK as usize;
+/// Every id is below this, so that a pair and its rank fit in 64 bits.
+pub const MAX_VOCAB_SIZE: usize = ID_MASK as usize;
 
 /// Its top bit is one that no packed pair has.
 const EMPTY: u64 = u64::MAX;
@@ -29,8 +30,8 @@ pub(super) struct PairTable {
 }
 
 impl PairTable {
-    pub fn new() -> Self {
-        Self::with_slots(1 << 8)
+    pub fn with_capacity(pairs: usize) -> Self {
+        Self::with_slots((pairs * 5 / 2).next_power_of_two().max(1 << 8))
     }
 
     fn with_slots(slots: usize) -> Self {
@@ -39,29 +40,25 @@ impl PairTable {
         Self { slots: vec![EMPTY; slots], len: 0, multipliers }
     }
 
-    /// The merged token, or [`NO_TOKEN`].
+    /// The rank, or [`NO_RANK`].
     #[inline(always)]
-    pub fn get(&self, left: TokenId, right: TokenId) -> TokenId {
+    pub fn get(&self, left: TokenId, right: TokenId) -> Rank {
         let key = pack(left, right);
         let [first, second] = self.homes(key).map(|home| self.slots[home]);
         let slot = std::hint::select_unpredictable(first >> ID_BITS == key, first, second);
-        std::hint::select_unpredictable(
-            slot >> ID_BITS == key,
-            (slot & ID_MASK) as TokenId,
-            NO_TOKEN,
-        )
+        std::hint::select_unpredictable(slot >> ID_BITS == key, (slot & ID_MASK) as Rank, NO_RANK)
     }
 
     /// `pair` must be new.
-    pub fn insert(&mut self, (left, right): Pair, merged: TokenId) {
-        let mut homeless = pack(left, right) << ID_BITS | u64::from(merged);
+    pub fn insert(&mut self, (left, right): Pair, rank: Rank) {
+        let mut homeless = pack(left, right) << ID_BITS | u64::from(rank);
         while let Err(evicted) = self.place(homeless) {
             self.rebuild();
             homeless = evicted;
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (TokenId, Pair)> {
+    pub fn iter(&self) -> impl Iterator<Item = (Rank, Pair)> {
         let id = |slot: u64, index: u32| (slot >> (index * ID_BITS) & ID_MASK) as TokenId;
         self.filled().map(move |slot| (id(slot, 0), (id(slot, 2), id(slot, 1))))
     }

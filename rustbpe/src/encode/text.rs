@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::cache::{Cache, Table, View};
+use super::pieces::Piece;
 use super::{Encoder, Scratch};
 use crate::key::{Probe, Probes};
 use crate::split::{Edges, char_at, starts_character};
@@ -29,48 +30,79 @@ pub(super) struct Session<'a> {
     stop: &'a Stop,
     /// Drop a character that no token spells, rather than fail.
     pub skip_unknown: bool,
+    /// How many such characters were dropped.
+    pub dropped: usize,
 }
 
 impl<'a> Session<'a> {
     pub fn new(encoder: &'a Encoder, cache: &'a Cache, stop: &'a Stop) -> Result<Self> {
-        Ok(Self { encoder, cache, table: cache.table()?, stop, skip_unknown: false })
+        Ok(Self { encoder, cache, table: cache.table()?, stop, skip_unknown: false, dropped: 0 })
     }
 
-    /// Appends the ids of valid UTF-8, and returns how many unknown characters were dropped.
-    pub fn encode(
+    /// Appends the ids of a document of valid UTF-8, or of the rest of one that `continues`.
+    pub fn encode_document(
         &mut self,
         text: &[u8],
+        continues: bool,
         workspace: &mut Workspace,
         ids: &mut Vec<TokenId>,
-    ) -> Result<usize> {
-        let Workspace { edges, probes, scratch } = workspace;
-        let mut dropped = 0;
-        self.encoder.splitter.scan(text, edges, |edges| {
-            self.stop.check()?;
-            if self.table.is_full() {
-                self.table = self.cache.table()?;
-            }
-            let table = self.table.view();
-            for (index, probe) in
-                probes.fill(text, edges, |hash| table.prefetch(hash)).iter().enumerate()
-            {
-                if let Some((held, len)) = table.at_home(probe) {
-                    // Copying a fixed number and taking some back needs no branch.
-                    let end = ids.len() + len;
-                    ids.extend_from_slice(&held);
-                    ids.truncate(end);
-                } else {
-                    let so_far = &text[..edges[index + 1]];
-                    dropped +=
-                        self.encode_last_word(table, probe, so_far, edges[index], scratch, ids)?;
-                }
-            }
-            Ok(())
-        })?;
-        Ok(dropped)
+    ) -> Result<()> {
+        let Encoder { divider, splitter, .. } = self.encoder;
+        divider.divide(splitter, text, continues, |piece| self.encode(piece, workspace, ids))
     }
 
-    /// Encodes `text[offset..]`, a word that needs more than one look at the cache.
+    /// Appends the ids of a piece of a document.
+    pub fn encode(
+        &mut self,
+        piece: &Piece,
+        workspace: &mut Workspace,
+        ids: &mut Vec<TokenId>,
+    ) -> Result<()> {
+        if let Some(id) = piece.id {
+            ids.push(id);
+            return Ok(());
+        }
+        let Workspace { edges, probes, scratch } = workspace;
+        let (encoder, text) = (self.encoder, piece.text);
+        let encode = |edges: &[usize]| self.encode_words(text, edges, probes, scratch, ids);
+        match &encoder.divider.bridges {
+            Some(bridges) => bridges.scan(text, 0..text.len(), edges, encode),
+            None => encoder.splitter.scan(text, edges, encode),
+        }
+    }
+
+    fn encode_words(
+        &mut self,
+        text: &[u8],
+        edges: &[usize],
+        probes: &mut Probes,
+        scratch: &mut Scratch,
+        ids: &mut Vec<TokenId>,
+    ) -> Result<()> {
+        self.stop.check()?;
+        if self.table.is_full() {
+            self.table = self.cache.table()?;
+        }
+        let table = self.table.view();
+        for (index, probe) in
+            probes.fill(text, edges, |hash| table.prefetch(hash)).iter().enumerate()
+        {
+            if let Some((held, len)) = table.at_home(probe) {
+                // Copying a fixed number and taking some back needs no branch.
+                let end = ids.len() + len;
+                ids.extend_from_slice(&held);
+                ids.truncate(end);
+            } else {
+                let so_far = &text[..edges[index + 1]];
+                self.dropped +=
+                    self.encode_last_word(table, probe, so_far, edges[index], scratch, ids)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Encodes `text[offset..]`, a word that needs more than one look at the cache. Returns how
+    /// many unknown characters were dropped.
     #[inline(never)]
     fn encode_last_word(
         &self,
@@ -86,7 +118,16 @@ impl<'a> Session<'a> {
         if table.find(probe, word, ids) {
             return Ok(0);
         }
-        self.encoder.encode_word(word, scratch, ids, self.stop)?;
+        let dropped = self.encoder.model.encode_with_fallback(
+            word,
+            self.skip_unknown,
+            scratch,
+            ids,
+            self.stop,
+        )?;
+        if dropped > 0 {
+            return Ok(dropped);
+        }
         if !ids[start..].contains(&NO_TOKEN) {
             table.insert(probe, word, &ids[start..]);
             return Ok(0);

@@ -4,11 +4,43 @@ use std::sync::Arc;
 
 use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString};
+use pyo3::types::{PyByteArray, PyBytes, PyMapping, PyString};
 
 use super::batch::{PyBatch, detach_if_large, utf8_of};
 use super::{PySplitter, PyStop};
-use crate::{CorpusEncoder, Delimiter, Encoder, Matching, Pair, Result, TokenId, Unit, Vocabulary};
+use crate::{
+    AddedToken, CorpusEncoder, Delimiter, Encoder, Fallback, Matching, Metaspace, Pair,
+    PrefixSpace, Result, Stages, TokenId, Unit, Unknown, Vocabulary,
+};
+
+/// A start and an end.
+type Span = (usize, usize);
+
+impl FromPyObject<'_, '_> for PrefixSpace {
+    type Error = PyErr;
+
+    fn extract(name: Borrowed<PyAny>) -> PyResult<Self> {
+        match &*name.extract::<Cow<str>>()? {
+            "never" => Ok(Self::Never),
+            "missing" => Ok(Self::Missing),
+            "first" => Ok(Self::First),
+            "always" => Ok(Self::Always),
+            other => Err(PyValueError::new_err(format!("prefix_space cannot be {other:?}"))),
+        }
+    }
+}
+
+impl FromPyObject<'_, '_> for Metaspace {
+    type Error = PyErr;
+
+    fn extract(name: Borrowed<PyAny>) -> PyResult<Self> {
+        match &*name.extract::<Cow<str>>()? {
+            "normalizer" => Ok(Self::Normalizer),
+            "pre_tokenizer" => Ok(Self::PreTokenizer),
+            other => Err(PyValueError::new_err(format!("metaspace cannot be {other:?}"))),
+        }
+    }
+}
 
 #[pyclass(name = "Encoder", module = "toktui.rustbpe._core", frozen)]
 pub(super) struct PyEncoder(pub Arc<Encoder>);
@@ -18,33 +50,89 @@ impl PyEncoder {
     #[new]
     #[pyo3(signature = (
         tokens, splitter, *,
-        specials = HashMap::new(), merges = HashMap::new(), chars = false, longest_match = false,
+        specials = None, merges = HashMap::new(), chars = false, longest_match = false,
+        listed = None, whole_words = true, added = Vec::new(), prefix_space = PrefixSpace::Never,
+        metaspace = None, unsplit = false, byte_fallback = Vec::new(), unknown = None,
+        fuse_unknown = false, drop_unknown = false,
     ))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn new(
         py: Python,
         tokens: Vec<Option<Bound<PyBytes>>>,
         splitter: &PySplitter,
-        specials: HashMap<String, TokenId>,
+        specials: Option<Bound<PyMapping>>,
         merges: HashMap<TokenId, Pair>,
         chars: bool,
         longest_match: bool,
-    ) -> Result<Self> {
+        listed: Option<Vec<Pair>>,
+        whole_words: bool,
+        added: Vec<AddedToken>,
+        prefix_space: PrefixSpace,
+        metaspace: Option<Metaspace>,
+        unsplit: bool,
+        byte_fallback: Vec<Option<TokenId>>,
+        unknown: Option<TokenId>,
+        fuse_unknown: bool,
+        drop_unknown: bool,
+    ) -> PyResult<Self> {
+        let specials: Vec<(String, TokenId)> =
+            specials.map_or(Ok(Vec::new()), |specials| specials.items()?.extract())?;
         let vocabulary = Vocabulary {
             tokens: tokens
                 .iter()
                 .map(|token| token.as_ref().map(|bytes| bytes.as_bytes()))
                 .collect(),
-            specials: specials.iter().map(|(text, &id)| (text.as_str(), id)).collect(),
+            specials: specials.iter().map(|(text, id)| (text.as_str(), *id)).collect(),
             halves: merges,
             unit: if chars { Unit::Char } else { Unit::Byte },
             matching: if longest_match { Matching::Longest } else { Matching::Merges },
         };
-        Ok(Self(py.detach(|| Encoder::new(&vocabulary, splitter.0.clone()))?.into()))
+        let unknown = match unknown {
+            Some(id) if fuse_unknown => Unknown::Fused(id),
+            Some(id) => Unknown::Each(id),
+            None if drop_unknown => Unknown::Drop,
+            None => Unknown::Fail,
+        };
+        let fallback = Fallback { bytes: byte_fallback, unknown };
+        let stages =
+            Stages { added, prefix_space, metaspace, unsplit, listed, whole_words, fallback };
+        let encoder =
+            py.detach(|| Encoder::with_stages(&vocabulary, splitter.0.clone(), &stages))?;
+        Ok(Self(encoder.into()))
+    }
+
+    fn allow(&self, specials: Vec<String>) -> Result<Self> {
+        Ok(Self(self.0.allow(&specials)?.into()))
+    }
+
+    #[getter]
+    fn splitter(&self) -> PySplitter {
+        PySplitter(self.0.splitter().clone())
     }
 
     fn encode(&self, py: Python, text: &Bound<PyString>) -> PyResult<Vec<TokenId>> {
         let text = without_surrogates(text)?;
         Ok(detach_if_large(py, text.len(), || self.0.encode(&text))?)
+    }
+
+    fn encode_to_buffer<'py>(
+        &self,
+        text: &Bound<'py, PyString>,
+    ) -> PyResult<Bound<'py, PyByteArray>> {
+        let ids = self.encode(text.py(), text)?;
+        Ok(PyByteArray::new(text.py(), bytemuck::cast_slice(&ids)))
+    }
+
+    fn encode_with_offsets(&self, text: &Bound<PyString>) -> PyResult<(Vec<TokenId>, Vec<Span>)> {
+        let valid = without_surrogates(text)?;
+        let (ids, offsets) =
+            detach_if_large(text.py(), valid.len(), || self.0.encode_with_offsets(&valid))?;
+        let mut spans: Vec<_> = offsets.into_iter().map(|range| (range.start, range.end)).collect();
+        if let Cow::Owned(_) = valid {
+            let places = places_in_python(text)?;
+            spans.iter_mut().for_each(|span| *span = (places[span.0], places[span.1]));
+        }
+        Ok((ids, spans))
     }
 
     #[pyo3(signature = (texts, threads = 0))]
@@ -94,6 +182,17 @@ fn without_surrogates<'a>(text: &'a Bound<PyString>) -> PyResult<Cow<'a, str>> {
     }
 }
 
+/// The index in `text` of each character of [`without_surrogates`], and then of its end. They
+/// differ because two surrogates in a row are two characters to Python and one to us.
+fn places_in_python(text: &Bound<PyString>) -> PyResult<Vec<usize>> {
+    let encoded = text.call_method1("encode", ("utf-32-le", "surrogatepass"))?;
+    let codes = encoded.cast::<PyBytes>()?.as_bytes().as_chunks().0;
+    let half = |at: usize| codes.get(at).map(|&code| u32::from_le_bytes(code) & !0x3FF);
+    let ends_a_pair =
+        |at: usize| at > 0 && (half(at - 1), half(at)) == (Some(0xD800), Some(0xDC00));
+    Ok((0..=codes.len()).filter(|&at| !ends_a_pair(at)).collect())
+}
+
 #[pyclass(name = "CorpusEncoder", module = "toktui.rustbpe._core", frozen)]
 pub(super) struct PyCorpusEncoder(CorpusEncoder);
 
@@ -130,18 +229,30 @@ impl PyCorpusEncoder {
         width: usize,
         stop: &PyStop,
     ) -> PyResult<(Bound<'py, PyBytes>, usize)> {
+        self.encode_documents(py, batch, width, stop).map(|(ids, dropped, _)| (ids, dropped))
+    }
+
+    fn encode_documents<'py>(
+        &self,
+        py: Python<'py>,
+        batch: &PyBatch,
+        width: usize,
+        stop: &PyStop,
+    ) -> PyResult<(Bound<'py, PyBytes>, usize, Bound<'py, PyBytes>)> {
         if !(width == 4 || width == 2 && self.0.encoder().size() <= 1 << 16) {
             return Err(PyValueError::new_err(format!("the ids do not fit in {width} bytes")));
         }
-        let to_bytes = |ids: &[TokenId]| {
+        let to_bytes = |ids: &[TokenId], lengths: &[u64]| {
             let narrow: Vec<u16> =
                 if width == 2 { ids.iter().map(|&id| id as u16).collect() } else { Vec::new() };
-            let bytes =
+            let ids =
                 if width == 2 { bytemuck::cast_slice(&narrow) } else { bytemuck::cast_slice(ids) };
-            Python::attach(|py| PyBytes::new(py, bytes).unbind())
+            let both = [ids, bytemuck::cast_slice(lengths)];
+            Python::attach(|py| both.map(|bytes| PyBytes::new(py, bytes).unbind()))
         };
-        let (bytes, dropped) = py.detach(|| self.0.encode(&batch.0, &stop.0, to_bytes))?;
-        Ok((bytes.into_bound(py), dropped))
+        let ([ids, lengths], dropped) =
+            py.detach(|| self.0.encode_documents(&batch.0, &stop.0, to_bytes))?;
+        Ok((ids.into_bound(py), dropped, lengths.into_bound(py)))
     }
 
     fn histogram(&self, py: Python, batch: &PyBatch, stop: &PyStop) -> Result<Vec<u64>> {

@@ -83,6 +83,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module
         .add("PATTERNS", Pattern::all().map(|named| (named.name, named.regex)).into_py_dict(py)?)?;
+    module.add("MAX_VOCAB_SIZE", crate::MAX_VOCAB_SIZE)?;
     module.add("Stopped", py.get_type::<Stopped>())?;
     module.add("TextError", py.get_type::<TextError>())?;
     module.add_function(wrap_pyfunction!(default_threads, module)?)?;

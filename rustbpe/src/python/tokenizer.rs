@@ -89,8 +89,10 @@ impl Tokenizer {
 
     /// Raises ValueError for an unknown id, UnicodeDecodeError for invalid UTF-8.
     fn decode(&self, py: Python, ids: Vec<TokenId>) -> PyResult<String> {
-        let bytes =
-            self.encoder.decode(ids).map_err(|error| PyValueError::new_err(error.to_string()))?;
+        let bytes = self.encoder.decode(ids).map_err(|error| match error {
+            Error::UnknownId(id) => PyValueError::new_err(format!("Unknown token id: {id}")),
+            other => other.into(),
+        })?;
         String::from_utf8(bytes).map_err(|error| {
             match PyUnicodeDecodeError::new_utf8(py, error.as_bytes(), error.utf8_error()) {
                 Ok(value) => PyErr::from_value(value.into_any()),

@@ -32,7 +32,8 @@ use scalar::Scalar;
 pub(crate) use scan::{Edges, MOST_WORDS};
 use scan::{Gatherer, Visit};
 
-use crate::{Error, Normalization, Result, TextFault};
+use crate::encode::Divider;
+use crate::{Batch, Error, Normalization, Result, TextFault};
 
 /// How many characters of unmatched text an error shows.
 const EXCERPT: usize = 40;
@@ -43,6 +44,8 @@ pub struct Splitter {
     pattern: Arc<str>,
     engine: Engine,
     normalization: Option<Normalization>,
+    /// The added tokens and the prefix space of the encoder that this came from, if it has any.
+    divider: Option<Arc<Divider>>,
 }
 
 #[derive(Clone, Debug)]
@@ -84,7 +87,7 @@ impl Splitter {
     }
 
     fn with_engine(pattern: &str, engine: Engine) -> Self {
-        Self { pattern: pattern.into(), engine, normalization: None }
+        Self { pattern: pattern.into(), engine, normalization: None, divider: None }
     }
 
     /// Passes over unmatched text in silence, as tiktoken and rustbpe do.
@@ -100,6 +103,11 @@ impl Splitter {
         Self { normalization, ..self }
     }
 
+    /// Has documents cut and counted as an encoder with this `divider` would read them.
+    pub(crate) fn dividing(self, divider: &Arc<Divider>) -> Self {
+        Self { divider: (!divider.is_idle()).then(|| divider.clone()), ..self }
+    }
+
     /// The regex. For a chain, the one regex that splits the same, or "" if none is known.
     pub fn pattern(&self) -> &str {
         &self.pattern
@@ -113,6 +121,11 @@ impl Splitter {
     /// Whether it works without a regex engine.
     pub fn is_hand_written(&self) -> bool {
         matches!(self.engine, Engine::HandWritten(_))
+    }
+
+    /// Whether it is the result of [`phrases`](Self::phrases).
+    pub(crate) fn has_phrases(&self) -> bool {
+        matches!(self.engine, Engine::HandWritten(rules) if rules.phrases)
     }
 
     /// The splitter whose words span several of these words. Only hand-written ones have one.
@@ -147,10 +160,28 @@ impl Splitter {
         self.normalization.map_or(Cow::Borrowed(text), |form| form.apply(text))
     }
 
+    /// The texts of a batch that are ready to be scanned, each with the index of its document.
+    pub(crate) fn prepare<'a>(&self, batch: &'a Batch) -> Result<Vec<(usize, Cow<'a, [u8]>)>> {
+        let documents = batch.documents().enumerate();
+        let Some(divider) = &self.divider else {
+            return Ok(documents.map(|(index, text)| (index, self.normalize(text))).collect());
+        };
+        let mut texts = Vec::new();
+        for (index, text) in documents {
+            divider.divide(self, text, index == 0 && batch.continues, |piece| {
+                texts.extend(piece.id.is_none().then(|| (index, piece.text.to_vec().into())));
+                Ok(())
+            })?;
+        }
+        Ok(texts)
+    }
+
     /// The first offset where the document around `window` can be cut without changing its
     /// words. The bytes need not be valid UTF-8. Only hand-written splitters know such places.
     pub fn safe_cut(&self, window: &[u8]) -> Option<usize> {
-        self.is_hand_written().then(|| (1..window.len()).find(|&at| self.cuts_at(window, at)))?
+        let margin = self.divider.as_deref().map_or(0, Divider::reach);
+        let mut places = margin.max(1)..window.len().saturating_sub(margin);
+        self.is_hand_written().then(|| places.find(|&at| self.cuts_at(window, at)))?
     }
 
     /// The last safe cut at or before `limit`; for a user's regex, the last start of whitespace.
@@ -169,7 +200,11 @@ impl Splitter {
             Engine::HandWritten(rules) => cut::is_safe(rules, before, after),
             _ => !before.is_whitespace() && after.is_whitespace(),
         };
-        ends_word && is_stable(before) && is_stable(after)
+        let allowed = |divider: &Divider| divider.allows_cut(self, bytes, at);
+        ends_word
+            && is_stable(before)
+            && is_stable(after)
+            && self.divider.as_deref().is_none_or(allowed)
     }
 
     /// Shows `visit` the words of valid and normal UTF-8, at most [`MOST_WORDS`] at a time. Each

@@ -4,13 +4,16 @@ Reading, counting, training and encoding release the GIL, and many threads may c
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, Self, TypeAlias, final
+from typing import Any, Literal, Protocol, Self, TypeAlias, final
 
 _OnError: TypeAlias = Literal["replace", "skip", "fail"]
 _Step: TypeAlias = tuple[str, str, str, bool]
 _Buffer: TypeAlias = Any  # a pyarrow.Buffer
 
 __version__: str
+
+MAX_VOCAB_SIZE: int
+"""Every id is below this."""
 
 PATTERNS: dict[str, str]
 """Name to regex, for each pattern that has a hand-written splitter."""
@@ -286,12 +289,40 @@ class Trainer:
     def merges(self, start: int = 0) -> list[tuple[int, int, int]]:
         """Left id, right id and frequency of the merges so far, from the `start`th."""
 
+class _AddedToken(Protocol):
+    @property
+    def text(self) -> str: ...
+    @property
+    def id(self) -> int: ...
+    @property
+    def lstrip(self) -> bool: ...
+    @property
+    def rstrip(self) -> bool: ...
+    @property
+    def single_word(self) -> bool: ...
+    @property
+    def normalized(self) -> bool: ...
+
 @final
 class Encoder:
-    """Text to ids as tiktoken gives them, and back. Special tokens are only ever decoded.
+    """Text to ids as tiktoken or `tokenizers` gives them, and back.
 
-    `tokens[id]` is None for a gap or a special. `merges` spares working out the halves of huge
-    tokens. Raises ValueError for an empty or repeated token.
+    `tokens[id]` is None for a gap or a special. Text that spells a special stays text, unless it
+    is allowed. Of two names for one special id, the first is decoded. `merges` spares working out
+    the halves of huge tokens. Raises ValueError for a repeated token or stages that make no sense.
+
+    The stages of a `tokenizer.json`:
+
+    - `listed`: the only pairs that merge, in order of rank. Without it, ids are ranks.
+    - `whole_words`: a word that is a token becomes that token (`ignore_merges`).
+    - `added`: tokens that are found before the split. One that is in `specials` is found only
+      once it is allowed.
+    - `prefix_space`: a space before each stretch between added tokens that lacks one ("missing"),
+      before only the first ("first"), or before all, as a part of normalising ("always").
+    - `metaspace`: the stage at which U+2581 is read as a space. Tokens hold real spaces.
+    - `unsplit`: merges run over the whole text, and `splitter` only serves counting.
+    - `byte_fallback`: for each byte, the id that stands for it in a character without a token.
+    - `unknown`, `fuse_unknown`, `drop_unknown`: what becomes of text that still has no token.
     """
 
     def __new__(
@@ -299,20 +330,46 @@ class Encoder:
         tokens: Sequence[bytes | None],
         splitter: Splitter,
         *,
-        specials: Mapping[str, int] = ...,
+        specials: Mapping[str, int] | None = None,
         merges: Mapping[int, tuple[int, int]] = ...,
         chars: bool = False,
         longest_match: bool = False,
+        listed: Sequence[tuple[int, int]] | None = None,
+        whole_words: bool = True,
+        added: Sequence[_AddedToken] = ...,
+        prefix_space: Literal["never", "missing", "first", "always"] = ...,
+        metaspace: Literal["normalizer", "pre_tokenizer"] | None = None,
+        unsplit: bool = False,
+        byte_fallback: Sequence[int | None] = ...,
+        unknown: int | None = None,
+        fuse_unknown: bool = False,
+        drop_unknown: bool = False,
     ) -> Self: ...
+    @property
+    def splitter(self) -> Splitter:
+        """The splitter to read and count with: it knows of added tokens and the prefix space."""
+
+    def allow(self, specials: Sequence[str]) -> Encoder:
+        """An encoder that finds these specials in text. It shares this one's tables and cache."""
+
     def encode(self, text: str) -> list[int]:
         """Lone surrogates become U+FFFD. Raises `TextError` for what has no token."""
+
+    def encode_to_buffer(self, text: str) -> bytearray:
+        """The ids as little-endian numbers of four bytes."""
+
+    def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        """The ids, and the slice of `text` that each came from.
+
+        Tokens that share a character each have all of it. A prefix space alone has an empty slice.
+        """
 
     def encode_batch(self, texts: Sequence[str], threads: int = 0) -> list[list[int]]: ...
     def encode_word(self, word: bytes) -> list[int]:
         """Encode bytes as one word, without splitting them."""
 
     def decode(self, ids: Sequence[int]) -> bytes:
-        """Raises KeyError for an unknown id."""
+        """The tokens' bytes, joined, with any prefix space. Raises KeyError for an unknown id."""
 
     def decode_array(self, data: bytes, width: Literal[2, 4]) -> bytes:
         """Decode little-endian ids of `width` bytes."""
@@ -337,6 +394,11 @@ class CorpusEncoder:
 
     def encode(self, batch: Batch, width: Literal[2, 4], stop: Stop) -> tuple[bytes, int]:
         """Little-endian ids of `width` bytes, and how many unknown characters were dropped."""
+
+    def encode_documents(
+        self, batch: Batch, width: Literal[2, 4], stop: Stop
+    ) -> tuple[bytes, int, bytes]:
+        """As `encode`, and how many ids each document has, delimiter included, in eight bytes."""
 
     def histogram(self, batch: Batch, stop: Stop) -> list[int]:
         """How often each id occurs."""

@@ -1,0 +1,195 @@
+//! Spells one word in tokens.
+//!
+//! tiktoken joins the two neighbours that spell the lowest id, and `tokenizers` joins those that
+//! come first in a list. Either way, the parts inside a token's span merge just as they would
+//! alone. So each token can only ever be made from one pair: the last two parts of its own
+//! encoding. A table of those pairs gives the same ids without hashing any bytes.
+
+use foldhash::HashMap;
+
+use super::bridges::Bridges;
+use super::longest::Trie;
+use super::merges::{Merges, Rank};
+use super::spellings::Spellings;
+use super::{Fallback, MAX_VOCAB_SIZE, Matching, Scratch, Stages, Unit, Vocabulary};
+use crate::split::{char_at, starts_character};
+use crate::{Error, NO_TOKEN, Pair, Result, Stop, TokenId};
+
+/// For a token longer than this, recorded halves are trusted instead of being worked out.
+const LONGEST_DERIVED: usize = 1024;
+
+/// A word up to this long is not worth trying to cut before it is merged.
+const LONGEST_WHOLE: usize = 16;
+
+pub(super) struct Model {
+    pub spellings: Spellings,
+    pub merges: Merges,
+    pub bridges: Bridges,
+    pub fallback: Fallback,
+    pub unit: Unit,
+    byte_ids: [TokenId; 256],
+    char_ids: HashMap<char, TokenId>,
+    /// Tokens that no merge makes. With `whole_words`, one is used where it is a whole word.
+    unreachable: HashMap<Box<[u8]>, TokenId>,
+    pub longest_unreachable: usize,
+    whole_words: bool,
+    pub trie: Option<Trie>,
+}
+
+impl Model {
+    pub fn new(vocabulary: &Vocabulary, stages: &Stages) -> Result<Self> {
+        let mut model = Self {
+            spellings: Spellings::new(vocabulary, stages)?,
+            merges: Merges::new(
+                vocabulary.tokens.len(),
+                stages.listed.as_ref().map_or(0, Vec::len),
+            ),
+            bridges: Bridges::new(),
+            fallback: stages.fallback.clone(),
+            unit: vocabulary.unit,
+            byte_ids: [NO_TOKEN; 256],
+            char_ids: HashMap::default(),
+            unreachable: HashMap::default(),
+            longest_unreachable: 0,
+            whole_words: stages.whole_words,
+            trie: (vocabulary.matching == Matching::Longest)
+                .then(|| Trie::new(vocabulary.ordinary(stages))),
+        };
+        model.add_tokens(vocabulary, stages)?;
+        if model.unit == Unit::Char {
+            model.bridges.insert_all(|_, right| !starts_character(right));
+        }
+        model.check_fallback(stages)?;
+        if stages.unsplit
+            && (model.whole_words && !model.unreachable.is_empty() || model.trie.is_some())
+        {
+            return Err(Error::Invalid(
+                "a model without a split cannot look up whole words".into(),
+            ));
+        }
+        Ok(model)
+    }
+
+    fn add_tokens(&mut self, vocabulary: &Vocabulary, stages: &Stages) -> Result<()> {
+        let ranks = stages.listed.as_deref().map(ranks_of).transpose()?;
+        // A token is made of shorter ones, whatever their ids.
+        let mut shortest_first: Vec<_> = vocabulary.ordinary(stages).collect();
+        shortest_first.sort_by_key(|(_, token)| token.len());
+        let (mut scratch, mut parts) = (Scratch::default(), Vec::new());
+        for (id, token) in shortest_first {
+            let as_char = (self.unit == Unit::Char).then(|| char_at(token, 0)).flatten();
+            match (token, as_char.filter(|only| only.len_utf8() == token.len())) {
+                (&[byte], _) => self.byte_ids[usize::from(byte)] = id,
+                (_, Some(character)) => drop(self.char_ids.insert(character, id)),
+                _ => {
+                    parts.clear();
+                    match self.recorded_halves(vocabulary, id, token) {
+                        Some(pair) => parts.extend([pair.0, pair.1]),
+                        None => self.merge(token, &mut scratch, &mut parts, &Stop::default())?,
+                    }
+                    self.add_merge(id, token, &parts, ranks.as_ref());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn recorded_halves(&self, vocabulary: &Vocabulary, id: TokenId, token: &[u8]) -> Option<Pair> {
+        let &pair = (token.len() > LONGEST_DERIVED).then(|| vocabulary.halves.get(&id))??;
+        let halves = [self.spellings.get(pair.0)?, self.spellings.get(pair.1)?];
+        (!halves.contains(&&[][..]) && halves.concat() == token).then_some(pair)
+    }
+
+    /// Records a token whose bytes the shorter tokens spell as `parts`.
+    fn add_merge(
+        &mut self,
+        id: TokenId,
+        token: &[u8],
+        parts: &[TokenId],
+        ranks: Option<&HashMap<Pair, Rank>>,
+    ) {
+        if let &[left, right] = parts
+            && let (Some(front), Some(_)) = (self.spellings.get(left), self.spellings.get(right))
+            && let Some(rank) = ranks.map_or(Some(id), |ranks| ranks.get(&(left, right)).copied())
+            && let Some(&[last, first]) = token.get(front.len() - 1..=front.len())
+        {
+            self.merges.insert((left, right), rank, id);
+            self.bridges.insert(last, first);
+        } else {
+            self.unreachable.insert(token.into(), id);
+            self.longest_unreachable = token.len();
+        }
+    }
+
+    /// Appends the ids of a word, with [`NO_TOKEN`] for each unit that has none.
+    pub fn encode_word(
+        &self,
+        word: &[u8],
+        scratch: &mut Scratch,
+        ids: &mut Vec<TokenId>,
+        stop: &Stop,
+    ) -> Result<()> {
+        if let Some(trie) = &self.trie {
+            trie.encode(word, ids);
+        } else if let Some(id) = self.whole_words.then(|| self.unreachable_token(word)).flatten() {
+            ids.push(id);
+        } else if word.len() > LONGEST_WHOLE {
+            // Short pieces merge faster.
+            for piece in word.chunk_by(|&left, &right| self.bridges.joins(left, right)) {
+                self.merge(piece, scratch, ids, stop)?;
+            }
+        } else {
+            self.merge(word, scratch, ids, stop)?;
+        }
+        Ok(())
+    }
+
+    /// Like [`encode_word`](Self::encode_word), but by merging alone.
+    pub fn merge(
+        &self,
+        word: &[u8],
+        scratch: &mut Scratch,
+        ids: &mut Vec<TokenId>,
+        stop: &Stop,
+    ) -> Result<()> {
+        if word.len() >= u32::MAX as usize {
+            return Err(Error::Invalid("a word of 4 GB cannot be encoded".into()));
+        }
+        let start = ids.len();
+        if self.unit == Unit::Byte || word.is_ascii() {
+            ids.extend(word.iter().map(|&byte| self.byte_ids[usize::from(byte)]));
+        } else {
+            ids.extend(self.units(word).map(|unit| self.unit_id(unit)));
+        }
+        let len = self.merges.apply(&mut ids[start..], scratch, stop)?;
+        ids.truncate(start + len);
+        Ok(())
+    }
+
+    /// The bytes or the characters of a word.
+    pub fn units<'a>(&self, word: &'a [u8]) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let chars = self.unit == Unit::Char || self.trie.is_some();
+        word.chunk_by(move |_, &right| chars && !starts_character(right))
+    }
+
+    /// The token of a byte or a character, or [`NO_TOKEN`].
+    pub fn unit_id(&self, unit: &[u8]) -> TokenId {
+        let of_char = || self.char_ids.get(&str::from_utf8(unit).ok()?.chars().next()?).copied();
+        match unit {
+            &[byte] => self.byte_ids[usize::from(byte)],
+            _ => of_char().unwrap_or(NO_TOKEN),
+        }
+    }
+
+    pub fn unreachable_token(&self, word: &[u8]) -> Option<TokenId> {
+        (word.len() <= self.longest_unreachable).then(|| self.unreachable.get(word).copied())?
+    }
+}
+
+/// As in `tokenizers`, a pair that is listed twice has the later rank.
+fn ranks_of(listed: &[Pair]) -> Result<HashMap<Pair, Rank>> {
+    if listed.len() > MAX_VOCAB_SIZE {
+        return Err(Error::Invalid(format!("there are over {MAX_VOCAB_SIZE} merges")));
+    }
+    Ok(listed.iter().copied().zip(0..).collect())
+}
