@@ -105,3 +105,21 @@ def test_the_stubs_match_the_extension(tmp_path):
     command = [sys.executable, "-m", "mypy.stubtest", "--allowlist", "allowed", "toktui.rustbpe"]
     checked = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert checked.returncode == 0, checked.stdout
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_phrases_get_tiktokens_ids_wherever_the_merges_between_words_begin(seed):
+    rng = random.Random(seed)
+    tokens = list(naive.tokens([]))
+    parts = [b"a", b"b", b" ", b".", b"\n"]
+    while len(tokens) < 400:
+        token = rng.choice(parts) + rng.choice(parts[: rng.choice([5, 999])])
+        if token not in tokens and (len(tokens) > 256 + 4 * seed or b" " not in token[1:]):
+            parts.append(token)
+            tokens.insert(len(tokens) if rng.random() < 0.9 else 256, token)
+    pattern = _core.phrase_pattern(SPLITTER.pattern)
+    ranks = {token: rank for rank, token in enumerate(tokens)}
+    oracle = tiktoken.Encoding("random", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
+    texts = [b"".join(rng.choices(parts, k=k)).decode() for k in [1, 5, 50] * 30] + ["ab." * 400]
+    encoder = _core.Encoder(tokens, _core.Splitter(pattern))
+    assert encoder.encode_batch(texts) == [oracle.encode_ordinary(text) for text in texts]

@@ -36,8 +36,16 @@ impl Merges {
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (TokenId, Pair)> {
-        self.all.iter().map(|(rank, pair)| (self.made_by(rank), pair))
+    pub fn iter(&self) -> impl Iterator<Item = (Rank, Pair)> {
+        self.all.iter()
+    }
+
+    /// The merges whose ranks `keep` accepts.
+    pub fn subset(&self, keep: impl Fn(Rank) -> bool) -> Self {
+        let kept: Vec<_> = self.iter().filter(|&(rank, _)| keep(rank)).collect();
+        let mut subset = Self::new(kept.len(), self.made.len());
+        kept.into_iter().for_each(|(rank, pair)| subset.insert(pair, rank, self.made_by(rank)));
+        subset
     }
 
     #[inline(always)]

@@ -14,6 +14,7 @@ mod merges;
 mod model;
 mod offsets;
 mod pair_table;
+mod phrases;
 mod pieces;
 mod spellings;
 mod stages;
@@ -30,6 +31,7 @@ pub(crate) use long_word::Scratch;
 use model::Model;
 use offsets::Origins;
 pub use pair_table::MAX_VOCAB_SIZE;
+use phrases::Phrases;
 pub(crate) use pieces::Divider;
 use rayon::prelude::*;
 pub use stages::{AddedToken, Fallback, Metaspace, PrefixSpace, Stages, Unknown};
@@ -96,11 +98,14 @@ impl<'a> Vocabulary<'a> {
     }
 }
 
-/// Encodes and decodes. Any number of threads may use one.
+/// Encodes and decodes. Any number of threads may use one, and clones share their tables.
+#[derive(Clone)]
 pub struct Encoder {
     splitter: Splitter,
     divider: Arc<Divider>,
     model: Arc<Model>,
+    /// For a splitter of phrases. The cache then holds words as only the early merges leave them.
+    phrases: Option<Arc<Phrases>>,
     /// The added tokens and the specials, each with whether it is special.
     named: Arc<[(AddedToken, bool)]>,
     ordinary_ids: usize,
@@ -125,7 +130,9 @@ impl Encoder {
         let tokens = named.iter().map(|(token, special)| (token, !special));
         let divider = Divider::new(stages.prefix_space, stages.metaspace, bridges);
         let divider = Arc::new(divider.finding(tokens, &splitter)?);
+        let has_phrases = splitter.has_phrases() && !stages.unsplit;
         Ok(Self {
+            phrases: has_phrases.then(|| Phrases::new(&model)).flatten().map(Arc::new),
             splitter: splitter.dividing(&divider),
             divider,
             model: model.into(),
@@ -163,14 +170,7 @@ impl Encoder {
             .filter(|(token, special)| !special || allowed.contains(&*token.text))
             .map(|(token, _)| (token, true));
         let divider = Arc::new(self.divider.finding(tokens, &self.splitter)?);
-        Ok(Self {
-            splitter: self.splitter.clone().dividing(&divider),
-            divider,
-            model: self.model.clone(),
-            named: self.named.clone(),
-            ordinary_ids: self.ordinary_ids,
-            cache: self.cache.clone(),
-        })
+        Ok(Self { splitter: self.splitter.clone().dividing(&divider), divider, ..self.clone() })
     }
 
     /// The splitter for cutting and counting the documents of this tokenizer. Unlike the one that
@@ -192,7 +192,7 @@ impl Encoder {
 
     /// Each token that merging can reach, with its halves, in no order.
     pub fn merges(&self) -> impl Iterator<Item = (TokenId, Pair)> {
-        self.model.merges.iter()
+        self.model.merges.iter().map(|(rank, pair)| (self.model.merges.made_by(rank), pair))
     }
 
     /// The ids of `text`. A special token's spelling is text like any other.

@@ -38,22 +38,15 @@ pub(super) struct Model {
 
 impl Model {
     pub fn new(vocabulary: &Vocabulary, stages: &Stages) -> Result<Self> {
+        let listed = stages.listed.as_ref().map_or(0, Vec::len);
         let mut model = Self {
-            spellings: Spellings::new(vocabulary, stages)?,
-            merges: Merges::new(
-                vocabulary.tokens.len(),
-                stages.listed.as_ref().map_or(0, Vec::len),
-            ),
-            bridges: Bridges::new(),
+            merges: Merges::new(vocabulary.tokens.len(), listed),
             fallback: stages.fallback.clone(),
             unit: vocabulary.unit,
-            byte_ids: [NO_TOKEN; 256],
-            char_ids: HashMap::default(),
-            unreachable: HashMap::default(),
-            longest_unreachable: 0,
             whole_words: stages.whole_words,
             trie: (vocabulary.matching == Matching::Longest)
                 .then(|| Trie::new(vocabulary.ordinary(stages))),
+            ..Self::empty(Spellings::new(vocabulary, stages)?)
         };
         model.add_tokens(vocabulary, stages)?;
         if model.unit == Unit::Char {
@@ -68,6 +61,22 @@ impl Model {
             ));
         }
         Ok(model)
+    }
+
+    fn empty(spellings: Spellings) -> Self {
+        Self {
+            spellings,
+            merges: Merges::new(0, 0),
+            bridges: Bridges::new(),
+            fallback: Fallback::default(),
+            unit: Unit::Byte,
+            byte_ids: [NO_TOKEN; 256],
+            char_ids: HashMap::default(),
+            unreachable: HashMap::default(),
+            longest_unreachable: 0,
+            whole_words: false,
+            trie: None,
+        }
     }
 
     fn add_tokens(&mut self, vocabulary: &Vocabulary, stages: &Stages) -> Result<()> {
@@ -109,9 +118,8 @@ impl Model {
         ranks: Option<&HashMap<Pair, Rank>>,
     ) {
         if let &[left, right] = parts
-            && let (Some(front), Some(_)) = (self.spellings.get(left), self.spellings.get(right))
+            && let Some((last, first)) = self.junction((left, right))
             && let Some(rank) = ranks.map_or(Some(id), |ranks| ranks.get(&(left, right)).copied())
-            && let Some(&[last, first]) = token.get(front.len() - 1..=front.len())
         {
             self.merges.insert((left, right), rank, id);
             self.bridges.insert(last, first);
@@ -119,6 +127,19 @@ impl Model {
             self.unreachable.insert(token.into(), id);
             self.longest_unreachable = token.len();
         }
+    }
+
+    /// The bytes that meet where two tokens are joined.
+    pub fn junction(&self, (left, right): Pair) -> Option<(u8, u8)> {
+        Some((*self.spellings.get(left)?.last()?, *self.spellings.get(right)?.first()?))
+    }
+
+    /// A byte-level model with the tokens of this one, which makes them only by `merges`.
+    pub fn merging_only(&self, merges: Merges) -> Self {
+        let mut bridges = Bridges::new();
+        let junctions = merges.iter().filter_map(|(_, pair)| self.junction(pair));
+        junctions.for_each(|(last, first)| bridges.insert(last, first));
+        Self { merges, bridges, byte_ids: self.byte_ids, ..Self::empty(self.spellings.clone()) }
     }
 
     /// Appends the ids of a word, with [`NO_TOKEN`] for each unit that has none.
@@ -131,7 +152,7 @@ impl Model {
     ) -> Result<()> {
         if let Some(trie) = &self.trie {
             trie.encode(word, ids);
-        } else if let Some(id) = self.whole_words.then(|| self.unreachable_token(word)).flatten() {
+        } else if let Some(id) = self.whole_word(word) {
             ids.push(id);
         } else if word.len() > LONGEST_WHOLE {
             // Short pieces merge faster.
@@ -179,6 +200,11 @@ impl Model {
             &[byte] => self.byte_ids[usize::from(byte)],
             _ => of_char().unwrap_or(NO_TOKEN),
         }
+    }
+
+    /// The token for a word that is looked up rather than merged.
+    pub fn whole_word(&self, word: &[u8]) -> Option<TokenId> {
+        self.whole_words.then(|| self.unreachable_token(word))?
     }
 
     pub fn unreachable_token(&self, word: &[u8]) -> Option<TokenId> {

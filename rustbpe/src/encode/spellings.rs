@@ -5,6 +5,7 @@ use foldhash::HashSet;
 use super::{MAX_VOCAB_SIZE, Stages, Vocabulary};
 use crate::{Error, Result, TokenId};
 
+#[derive(Clone)]
 pub(super) struct Spellings {
     /// Every id's bytes, end to end.
     bytes: Vec<u8>,

@@ -1,8 +1,11 @@
 //! Encodes a text word by word, merging only the words that the cache lacks: the hot loop.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::cache::{Cache, Table, View};
+use super::model::Model;
+use super::phrases::Phrases;
 use super::pieces::Piece;
 use super::{Encoder, Scratch};
 use crate::key::{Probe, Probes};
@@ -12,19 +15,29 @@ use crate::{Error, NO_TOKEN, Result, Stop, TextFault, TokenId};
 /// One thread's working memory.
 pub(super) struct Workspace {
     edges: Box<Edges>,
+    /// The words of one phrase.
+    inner_edges: Box<Edges>,
+    lookup: Lookup,
+}
+
+/// What it takes to find or work out the ids of words.
+struct Lookup {
     probes: Box<Probes>,
     scratch: Scratch,
 }
 
 impl Workspace {
     pub fn new() -> Self {
-        Self { edges: Box::new([0; _]), probes: Probes::new(), scratch: Scratch::default() }
+        let lookup = Lookup { probes: Probes::new(), scratch: Scratch::default() };
+        Self { edges: Box::new([0; _]), inner_edges: Box::new([0; _]), lookup }
     }
 }
 
 /// One thread's encoding of some texts.
 pub(super) struct Session<'a> {
     encoder: &'a Encoder,
+    /// What encodes the words that the cache lacks.
+    model: &'a Model,
     cache: &'a Cache,
     table: Arc<Table>,
     stop: &'a Stop,
@@ -36,7 +49,16 @@ pub(super) struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(encoder: &'a Encoder, cache: &'a Cache, stop: &'a Stop) -> Result<Self> {
-        Ok(Self { encoder, cache, table: cache.table()?, stop, skip_unknown: false, dropped: 0 })
+        let model = encoder.phrases.as_ref().map_or(&*encoder.model, |phrases| &phrases.words);
+        Ok(Self {
+            encoder,
+            model,
+            cache,
+            table: cache.table()?,
+            stop,
+            skip_unknown: false,
+            dropped: 0,
+        })
     }
 
     /// Appends the ids of a document of valid UTF-8, or of the rest of one that `continues`.
@@ -62,21 +84,55 @@ impl<'a> Session<'a> {
             ids.push(id);
             return Ok(());
         }
-        let Workspace { edges, probes, scratch } = workspace;
+        let Workspace { edges, inner_edges, lookup } = workspace;
         let (encoder, text) = (self.encoder, piece.text);
-        let encode = |edges: &[usize]| self.encode_words(text, edges, probes, scratch, ids);
+        if let Some(phrases) = &encoder.phrases {
+            return encoder.splitter.scan(text, edges, |edges| {
+                edges.windows(2).try_for_each(|phrase| {
+                    self.encode_phrase(
+                        phrases,
+                        text,
+                        phrase[0]..phrase[1],
+                        inner_edges,
+                        lookup,
+                        ids,
+                    )
+                })
+            });
+        }
+        let encode = |edges: &[usize]| self.encode_words(text, edges, lookup, ids);
         match &encoder.divider.bridges {
             Some(bridges) => bridges.scan(text, 0..text.len(), edges, encode),
             None => encoder.splitter.scan(text, edges, encode),
         }
     }
 
+    fn encode_phrase(
+        &mut self,
+        phrases: &Phrases,
+        text: &[u8],
+        phrase: Range<usize>,
+        edges: &mut Edges,
+        lookup: &mut Lookup,
+        ids: &mut Vec<TokenId>,
+    ) -> Result<()> {
+        if let Some(id) = self.encoder.model.whole_word(&text[phrase.clone()]) {
+            ids.push(id);
+            return Ok(());
+        }
+        let start = ids.len();
+        let encode = |edges: &[usize]| self.encode_words(text, edges, lookup, ids);
+        phrases.words.bridges.scan(text, phrase, edges, encode)?;
+        let len = phrases.late.apply(&mut ids[start..], &mut lookup.scratch, self.stop)?;
+        ids.truncate(start + len);
+        Ok(())
+    }
+
     fn encode_words(
         &mut self,
         text: &[u8],
         edges: &[usize],
-        probes: &mut Probes,
-        scratch: &mut Scratch,
+        Lookup { probes, scratch }: &mut Lookup,
         ids: &mut Vec<TokenId>,
     ) -> Result<()> {
         self.stop.check()?;
@@ -118,13 +174,8 @@ impl<'a> Session<'a> {
         if table.find(probe, word, ids) {
             return Ok(0);
         }
-        let dropped = self.encoder.model.encode_with_fallback(
-            word,
-            self.skip_unknown,
-            scratch,
-            ids,
-            self.stop,
-        )?;
+        let dropped =
+            self.model.encode_with_fallback(word, self.skip_unknown, scratch, ids, self.stop)?;
         if dropped > 0 {
             return Ok(dropped);
         }
