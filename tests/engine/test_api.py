@@ -252,8 +252,8 @@ def test_get_tokenizer_prefers_nanochats_folder_to_the_latest_run(tmp_path, nano
     assert toktui.get_tokenizer().get_vocab_size() == 1200
 
 
+@pytest.mark.torch
 def test_token_bytes_match_the_tokenizer(nanochat_base):
-    pytest.importorskip("torch")
     RustBPETokenizer(trained()).save(nanochat_base / "tokenizer")
     expected = [*map(len, trained().tokens), *[0] * 9]
     assert toktui.get_token_bytes().tolist() == expected

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import sys
 from pathlib import Path
 
 import pytest
@@ -67,11 +68,24 @@ def test_an_export_gives_the_same_ids(name):
     assert loaded["ids"] == release.expected("runs")["plain"]["ids"]
 
 
-@pytest.mark.skipif(os.name == "nt", reason="Windows cannot unpickle a PosixPath")
+posix_pickles = pytest.mark.skipif(os.name == "nt", reason="Windows cannot unpickle a PosixPath")
+
+
+@posix_pickles
+@pytest.mark.parametrize("name", ["trained", "hugging-face"])
+def test_a_pickle_opens_before_toktui_is_imported(cli, name):
+    program = "import pickle, sys; print(*pickle.load(sys.stdin.buffer).encode(sys.argv[1]))"
+    content = Path("pickles", f"{name}.pkl").read_bytes()
+    ids = cli("the farmer", command=[sys.executable, "-c", program], stdin=content).stdout.split()
+    assert list(map(int, ids)) == pickle.loads(content).encode("the farmer")
+
+
+@posix_pickles
 @pytest.mark.parametrize("name", release.expected("pickles"))
 def test_a_pickled_tokenizer_works(name):
     tokenizer = pickle.loads(Path("pickles", f"{name}.pkl").read_bytes())
     released = release.expected("pickles")[name]
+    assert type(tokenizer) in (toktui.RustBPETokenizer, toktui.HuggingFaceTokenizer)
     assert release.summary(tokenizer) == released
     assert release.summary(pickle.loads(pickle.dumps(tokenizer))) == released
     assert tokenizer.decode(tokenizer.encode(release.PROBE)) == release.PROBE

@@ -177,8 +177,10 @@ def test_the_tensor_has_torchs_layout():
     assert archive.read("archive/data/0") == values
 
 
+@pytest.mark.torch
 def test_torch_loads_the_lengths(nanochat_base):
-    torch = pytest.importorskip("torch")
+    import torch
+
     exported = export(trained(), "nanochat", None)
     lengths = torch.load(nanochat_base / "tokenizer" / "token_bytes.pt", map_location="cpu")
     assert lengths.dtype == torch.int32
