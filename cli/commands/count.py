@@ -17,7 +17,9 @@ from toktui.engine.recipe.reading import Limits, ReadOptions
 from toktui.engine.recipe.resources import Resources
 
 
-@with_flags("preset", "pattern", Limits, ReadOptions, "validation", Resources)
+@with_flags(
+    "preset", "pattern", "digits", "normalize", Limits, ReadOptions, "validation", Resources
+)
 def count(
     sources: options.SourcesArgument,
     out: Annotated[Path, option("--out", help="A .counts file.", metavar="FILE")],

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 from toktui.engine.api.interface import warn
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.base.files import user_path
 from toktui.engine.formats import nanochat, npy
 from toktui.engine.hub.datasets import default_source
 from toktui.engine.recipe.keywords import make_recipe, make_resources
@@ -34,7 +34,7 @@ def train(
     from toktui.engine.workflows.train import TrainJob
 
     resources = make_resources(**options)
-    folder = None if out is None else Path(out).expanduser()
+    folder = None if out is None else user_path(out)
     recipe = make_recipe(default_source() if sources is None else sources, **options)
     if sources is not None:
         _check_sources(recipe.sources)

@@ -3,6 +3,7 @@
 import json
 import operator
 import os
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -18,13 +19,14 @@ from toktui.engine.api.interface import (
 )
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.base.files import write_file
+from toktui.engine.base.files import user_path, write_file
 from toktui.engine.formats import byte_level, hf
 from toktui.engine.formats.base import DamagedError, read_bytes
 from toktui.engine.formats.oniguruma import to_oniguruma
 from toktui.engine.hub import models
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.tokenizer.library import Engine, library
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
 class HuggingFaceTokenizer(BaseTokenizer):
@@ -35,7 +37,9 @@ class HuggingFaceTokenizer(BaseTokenizer):
             cause = f"{tokenizer!r:.60} is not a tokenizers.Tokenizer."
             raise UsageError(cause, "For a name or a folder, use from_pretrained.")
         self._engine = tokenizer if isinstance(tokenizer, Engine) else Engine(tokenizer.to_str())
-        super().__init__(self._engine.specials, bos_token)
+        super().__init__(
+            Vocabulary(tokens=(), pattern="", specials=self._engine.specials), bos_token
+        )
 
     @classmethod
     def from_pretrained(cls, hf_path: str) -> Self:
@@ -47,7 +51,7 @@ class HuggingFaceTokenizer(BaseTokenizer):
 
     @classmethod
     def from_directory(cls, tokenizer_dir: str | os.PathLike[str]) -> Self:
-        path = Path(tokenizer_dir).expanduser() / hf.TOKENIZER_NAME
+        path = user_path(tokenizer_dir) / hf.TOKENIZER_NAME
         content = read_bytes(path)
         try:
             engine = Engine(content.decode("utf-8-sig"))
@@ -102,7 +106,7 @@ class HuggingFaceTokenizer(BaseTokenizer):
 
     def save(self, tokenizer_dir: str | os.PathLike[str]) -> None:
         """Write `tokenizer.json`, replacing what is there."""
-        path = Path(tokenizer_dir).expanduser() / hf.TOKENIZER_NAME
+        path = user_path(tokenizer_dir) / hf.TOKENIZER_NAME
         write_file(path, self._engine.tokenizer_json.encode(), force=True)
 
     @cached_property
@@ -117,7 +121,24 @@ class HuggingFaceTokenizer(BaseTokenizer):
     def _is_byte_level(self) -> bool:
         return '"ByteLevel"' in json.dumps(json.loads(self._engine.tokenizer_json).get("decoder"))
 
-    def _encode_texts(self, texts: Sequence[str], threads: int) -> list[list[int]]:
+    def _encode_text(self, text: str, allowed: frozenset[str]) -> list[int]:
+        if not allowed:
+            return self._encode_ordinary([text])[0]
+        longest_first = sorted(allowed, key=len, reverse=True)
+        pieces = re.split(f"({'|'.join(map(re.escape, longest_first))})", text)
+        ids, *rest = self._encode_ordinary(pieces[::2])
+        for special, following in zip(pieces[1::2], rest, strict=True):
+            ids += [self._engine.specials[special], *following]
+        return ids
+
+    def _encode_texts(
+        self, texts: Sequence[str], allowed: frozenset[str], threads: int
+    ) -> list[list[int]]:
+        if allowed:
+            return [self._encode_text(text, allowed) for text in texts]
+        return self._encode_ordinary(texts)
+
+    def _encode_ordinary(self, texts: Sequence[str]) -> list[list[int]]:
         texts = [without_surrogates(text) for text in texts]
         try:
             return (

@@ -1,22 +1,23 @@
 """The part of nanochat's tokenizer interface that is the same on every engine."""
 
 import operator
-import re
 import sys
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, Literal, SupportsIndex, overload
 
 from toktui.engine.base.context import Notice
 from toktui.engine.base.display import visible
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.tokenizer import chat
+from toktui.engine.tokenizer import chat, chatml
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 Token = str | SupportsIndex
 Allowed = Collection[str] | Literal["all"]
 
+_NO_SPECIALS = frozenset[str]()
 _LEARNED, _GIVEN, _ID, _RESET = "\x1b[92m", "\x1b[91m", "\x1b[90m", "\x1b[0m"
 
 
@@ -25,8 +26,11 @@ class UnknownTokenError(ToktuiError, KeyError):
 
 
 class BaseTokenizer(ABC):
-    def __init__(self, specials: Mapping[str, int], bos_token: str | None) -> None:
-        self._specials = Vocabulary(tokens=(), pattern="", specials=specials)  # knows short names
+    chat_template: str | None = None
+
+    def __init__(self, specials: Vocabulary, bos_token: str | None) -> None:
+        """Of `specials`, only the special tokens, their roles and the chat template are used."""
+        self._specials, self.chat_template = specials, specials.chat_template
         self.bos_token_id = (
             self.encode_special(bos_token) if bos_token else self._specials.find_special("bos")
         )
@@ -43,10 +47,22 @@ class BaseTokenizer(ABC):
     def decode_single_token_bytes(self, token_id: SupportsIndex) -> bytes: ...
 
     @abstractmethod
-    def _encode_texts(self, texts: Sequence[str], threads: int) -> list[list[int]]: ...
+    def _encode_text(self, text: str, allowed: frozenset[str]) -> list[int]: ...
+
+    @abstractmethod
+    def _encode_texts(
+        self, texts: Sequence[str], allowed: frozenset[str], threads: int
+    ) -> list[list[int]]: ...
 
     @abstractmethod
     def _ordinary_id(self, text: str) -> int | None: ...
+
+    @property
+    def vocab_size(self) -> int:
+        return self.get_vocab_size()
+
+    def __len__(self) -> int:
+        return self.get_vocab_size()
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.get_vocab_size():,} ids>"
@@ -58,7 +74,7 @@ class BaseTokenizer(ABC):
         return self._special_id("bos") if self.bos_token_id is None else self.bos_token_id
 
     def id_to_token(self, id: SupportsIndex) -> str:
-        return self.decode([id])
+        return self.decode_single_token_bytes(id).decode(errors="replace")
 
     def encode_special(self, text: str) -> int:
         """The id of one token. A special one may be named in short: `"eos"`, `"user_start"`."""
@@ -103,15 +119,13 @@ class BaseTokenizer(ABC):
         `prepend` and `append` take an id or a token. Text that spells a special token stays text
         unless that token is in `allowed_special`.
         """
+        if isinstance(text, str) and prepend is append is None:  # a short text notices each call
+            return self._encode_text(text, self._allowed(allowed_special))
         texts = [text] if isinstance(text, str) else text
         if not isinstance(texts, list | tuple) or not all(isinstance(each, str) for each in texts):
             raise UsageError(f"Cannot encode {text!r:.60}.", "Give a string or a list of strings.")
         before, after = self._ids_of(prepend), self._ids_of(append)
-        threads = max(num_threads or 0, 0)
-        if allowed := self._allowed(allowed_special):
-            rows = [self._encode_with_specials(each, allowed) for each in texts]
-        else:
-            rows = self._encode_texts(texts, threads)
+        rows = self._encode_texts(texts, self._allowed(allowed_special), max(num_threads or 0, 0))
         for row in rows if before or after else ():
             row[:0] = before
             row += after
@@ -124,7 +138,8 @@ class BaseTokenizer(ABC):
         self, conversation: chat.Conversation, max_tokens: int = 2048
     ) -> tuple[list[int], list[int]]:
         """The first `max_tokens` ids, and a mask that is 1 where the assistant is to learn."""
-        return self._render(chat.messages_of(conversation), max_tokens)
+        ids, mask = self._render(self._chat_spans(chat.messages_of(conversation)))
+        return ids[:max_tokens], mask[:max_tokens]
 
     def render_for_completion(
         self, conversation: chat.Conversation, max_tokens: int = 2048
@@ -133,8 +148,9 @@ class BaseTokenizer(ABC):
         messages = chat.messages_of(conversation)
         if len(messages) > 1 and messages[-1]["role"] == "assistant":
             messages.pop()
-        ids, _ = self._render(messages, max_tokens)
-        return [*ids, self._special_id("<|assistant_start|>")]
+        ids, _ = self.render_conversation(messages, max_tokens)
+        prompt, _ = self._render(chatml.PROMPT if self._is_chatml else chat.PROMPT)
+        return ids + prompt
 
     def visualize_tokenization(
         self, ids: Sequence[int], mask: Sequence[int], with_token_id: bool = False
@@ -142,19 +158,41 @@ class BaseTokenizer(ABC):
         """The tokens for a terminal: green where the mask is 1, red where it is 0."""
         items = []
         for rank, learned in zip(ids, mask, strict=True):
-            text = visible(self.decode([rank]), multiline=True)
+            text = visible(self.id_to_token(rank), multiline=True)
             items.append(f"{_LEARNED if learned else _GIVEN}{text}{_RESET}")
             if with_token_id:
                 items.append(f"{_ID}({rank}){_RESET}")
         return "|".join(items)
 
-    def _render(self, messages: list[chat.Message], max_tokens: int) -> tuple[list[int], list[int]]:
-        ids, mask = [self.get_bos_token_id()], [0]
-        for text, learned, special in chat.spans(messages):
-            more = [self._special_id(text)] if special else self._encode_texts([text], 1)[0]
+    @property
+    def _is_chatml(self) -> bool:
+        return self.chat_template == chatml.TEMPLATE
+
+    def _chat_spans(self, messages: list[chat.Message]) -> list[chat.Span]:
+        if self._is_chatml:
+            return list(chatml.spans(messages))
+        if self.chat_template not in (None, chat.TEMPLATE):
+            raise UsageError(
+                "This tokenizer has a chat template of its own, and toktui never runs one.",
+                "Export it as hf, and use transformers' apply_chat_template.",
+            )
+        bos = chat.Span(self.decode([self.get_bos_token_id()]), learned=False, special=True)
+        return [bos, *chat.spans(messages)]
+
+    def _render(self, spans: Iterable[chat.Span]) -> tuple[list[int], list[int]]:
+        ids: list[int] = []
+        mask: list[int] = []
+        for text, learned, special, given in spans:
+            more = [self._special_id(text)] if special else self.encode(text)
+            unlearned = self._tokens_within(more, given) if learned else len(more)
             ids += more
-            mask += [int(learned)] * len(more)
-        return ids[:max_tokens], mask[:max_tokens]
+            mask += [0] * unlearned + [1] * (len(more) - unlearned)
+        return ids, mask
+
+    def _tokens_within(self, ids: list[int], characters: int) -> int:
+        """How many of the first ids lie wholly within so many characters."""
+        ends = (end for end in range(len(ids)) if len(self.decode(ids[: end + 1])) > characters)
+        return next(ends, len(ids)) if characters else 0
 
     def _special_id(self, name: str) -> int:
         try:
@@ -170,21 +208,18 @@ class BaseTokenizer(ABC):
         self.decode_single_token_bytes(token)  # raises for an id that is not in use
         return [operator.index(token)]
 
-    def _allowed(self, names: Allowed) -> dict[str, int]:
+    def _allowed(self, names: Allowed) -> frozenset[str]:
+        """The special tokens that these names stand for."""
         if not names:
-            return {}
+            return _NO_SPECIALS
         if names == "all":
-            return dict(self._specials.specials)
+            return self._all_specials
         ids = {self._special_id(name) for name in ([names] if isinstance(names, str) else names)}
-        return {text: rank for text, rank in self._specials.specials.items() if rank in ids}
+        return frozenset(text for text, rank in self._specials.specials.items() if rank in ids)
 
-    def _encode_with_specials(self, text: str, allowed: Mapping[str, int]) -> list[int]:
-        longest_first = sorted(allowed, key=len, reverse=True)
-        pieces = re.split(f"({'|'.join(map(re.escape, longest_first))})", text)
-        ids, *rest = self._encode_texts(pieces[::2], 1)
-        for special, following in zip(pieces[1::2], rest, strict=True):
-            ids += [allowed[special], *following]
-        return ids
+    @cached_property
+    def _all_specials(self) -> frozenset[str]:
+        return frozenset(self._specials.specials)
 
 
 def plain_ids(ids: Iterable[SupportsIndex]) -> list[int]:
@@ -221,7 +256,7 @@ def _training_text(text: object) -> str:
 
 def unknown_id(ids: Iterable[int], is_known: Callable[[int], bool]) -> UnknownTokenError:
     culprit = next(rank for rank in ids if not is_known(rank))
-    return UnknownTokenError(f"The tokenizer has no token with the id {culprit}.")
+    return UnknownTokenError(f"Unknown token id: the tokenizer has no token with the id {culprit}.")
 
 
 def warn(text: str) -> None:

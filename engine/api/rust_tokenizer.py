@@ -2,13 +2,15 @@
 
 import operator
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from toktui import rustbpe
 from toktui.engine.api.interface import (
+    Allowed,
     BaseTokenizer,
     plain_ids,
     training_texts,
@@ -18,7 +20,7 @@ from toktui.engine.api.interface import (
 )
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.base.files import write_file, write_folder
+from toktui.engine.base.files import user_path, write_file, write_folder
 from toktui.engine.exporting.job import Export, ExportJob
 from toktui.engine.formats import nanochat, native, pickled, ranks
 from toktui.engine.formats.base import needs_bytes
@@ -30,9 +32,12 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 if TYPE_CHECKING:
+    import numpy
     import tiktoken
 
 StrPath = str | os.PathLike[str]
+
+_CACHES = ("enc", "_encoders")
 
 
 class RustBPETokenizer(BaseTokenizer):
@@ -43,7 +48,7 @@ class RustBPETokenizer(BaseTokenizer):
         self._loaded = Loaded(self.vocabulary, "the tokenizer")
         if not isinstance(enc, Vocabulary):
             self.enc = enc
-        super().__init__(self.vocabulary.specials, bos_token)
+        super().__init__(self.vocabulary, bos_token)
 
     @classmethod
     def from_loaded(cls, loaded: Loaded) -> Self:
@@ -68,7 +73,7 @@ class RustBPETokenizer(BaseTokenizer):
     @classmethod
     def from_directory(cls, tokenizer_dir: StrPath) -> Self:
         """Load a folder's `tokenizer.pkl`, as nanochat does, or else any tokenizer in it."""
-        folder = Path(tokenizer_dir).expanduser()
+        folder = user_path(tokenizer_dir)
         if not folder.is_dir():
             raise ToktuiError(f"There is no folder {folder}.", "Check the path.")
         pickle = folder / nanochat.PICKLE_NAME
@@ -94,20 +99,41 @@ class RustBPETokenizer(BaseTokenizer):
         return ranks.to_encoding(self.vocabulary)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "enc"}
+        return {name: value for name, value in vars(self).items() if name not in _CACHES}
 
     def get_vocab_size(self) -> int:
         return self.vocabulary.size
 
+    def encode_with_offsets(
+        self, text: str, *, allowed_special: Allowed = ()
+    ) -> tuple[list[int], list[tuple[int, int]]]:
+        """The ids, and where each starts and ends in `text`, counted in characters.
+
+        Tokens that are parts of one character all have that character's place.
+        """
+        with _explaining():
+            return self._encoders[self._allowed(allowed_special)].encode_with_offsets(text)
+
+    def encode_to_numpy(self, text: str, *, allowed_special: Allowed = ()) -> "numpy.ndarray":
+        """The ids as a uint32 array, without a Python int for each."""
+        try:
+            import numpy
+        except ImportError as error:
+            raise ToktuiError("encode_to_numpy needs NumPy.", "Run pip install numpy.") from error
+        with _explaining():
+            ids = self._encoders[self._allowed(allowed_special)].encode_to_buffer(text)
+        return numpy.frombuffer(ids, dtype=numpy.uint32)
+
     def decode(self, ids: Iterable[SupportsIndex]) -> str:
-        return self._decode_bytes(plain_ids(ids)).decode(errors="replace")
+        decoded = self._decode_bytes(plain_ids(ids))
+        return self.vocabulary.without_prefix(decoded).decode(errors="replace")
 
     def decode_single_token_bytes(self, token_id: SupportsIndex) -> bytes:
         return self._decode_bytes([operator.index(token_id)])
 
     def save(self, tokenizer_dir: StrPath) -> None:
         """Write nanochat's folder, replacing what is there. Characters go to `toktui.json`."""
-        folder, vocabulary = Path(tokenizer_dir).expanduser(), self.vocabulary
+        folder, vocabulary = user_path(tokenizer_dir), self.vocabulary
         if needs_bytes(vocabulary):
             if (folder / nanochat.PICKLE_NAME).exists():
                 cause = f"{folder} has a {nanochat.PICKLE_NAME}, which would be loaded instead."
@@ -136,16 +162,23 @@ class RustBPETokenizer(BaseTokenizer):
             warn(f"{exported.path} was not verified. {exported.verification.summary}")
         return exported.path
 
-    def _encode_texts(self, texts: Sequence[str], threads: int) -> list[list[int]]:
-        encoder = self.vocabulary.encoder
+    def _encode_text(self, text: str, allowed: frozenset[str]) -> list[int]:
         try:
-            return (
-                [encoder.encode(texts[0])]
-                if len(texts) == 1
-                else encoder.encode_batch(texts, threads)
-            )
+            return self._encoders[allowed].encode(text)
         except _core.TextError as error:
-            raise UsageError(f"Cannot encode the text: {str(error).rstrip('.')}.") from error
+            raise _cannot_encode(error) from error
+
+    def _encode_texts(
+        self, texts: Sequence[str], allowed: frozenset[str], threads: int
+    ) -> list[list[int]]:
+        if len(texts) == 1:
+            return [self._encode_text(texts[0], allowed)]
+        with _explaining():
+            return self._encoders[allowed].encode_batch(texts, threads)
+
+    @cached_property
+    def _encoders(self) -> "_Encoders":
+        return _Encoders(self.vocabulary)
 
     def _ordinary_id(self, text: str) -> int | None:
         return self.vocabulary.ranks.get(text.encode(errors="surrogatepass"))
@@ -156,6 +189,28 @@ class RustBPETokenizer(BaseTokenizer):
         except (KeyError, OverflowError):
             known = {*self.vocabulary.ranks.values(), *self.vocabulary.specials.values()}
             raise unknown_id(ids, known.__contains__) from None
+
+
+class _Encoders(dict[frozenset[str], _core.Encoder]):
+    """For each set of allowed special tokens, the encoder that finds them."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        super().__init__({frozenset(): vocabulary.encoder})
+
+    def __missing__(self, allowed: frozenset[str]) -> _core.Encoder:
+        return self.setdefault(allowed, self[frozenset()].allow(list(allowed)))
+
+
+def _cannot_encode(error: _core.TextError) -> UsageError:
+    return UsageError(f"Cannot encode the text: {str(error).rstrip('.')}.")
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except _core.TextError as error:
+        raise _cannot_encode(error) from error
 
 
 def _from_encoding(enc: "tiktoken.Encoding") -> Vocabulary:

@@ -14,6 +14,8 @@ from toktui.engine.hub import datasets
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.folders import LATEST, find_run
 from toktui.engine.sources import Corpus, Limits, SourceFile, resolve, spooled
+from toktui.engine.tokenizer import chatml
+from toktui.engine.tokenizer.patterns import REGEX_PREFIX, name_pattern
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -96,17 +98,22 @@ def require_text(inputs: Sequence[Input], purpose: str) -> None:
 
 def split_of(recipe: Recipe) -> Vocabulary:
     """A tokenizer without tokens, which makes the recipe's words."""
-    return Vocabulary(tokens=(), pattern=recipe.regex)
+    return Vocabulary(tokens=(), pattern=recipe.regex, normalization=recipe.normalize)
 
 
 def with_counted_pattern(recipe: Recipe, corpora: Sequence[Corpus]) -> Recipe:
-    """Counts files bring their pattern, unless the recipe has one of its own."""
+    """Counts files bring their pattern and normaliser, unless the recipe has its own."""
     files = [file for corpus in corpora for file in corpus.counts]
-    if not files or recipe.pattern or recipe.extend or recipe.preset == "nanochat":
+    if not files or recipe.extend:
         return recipe
-    from toktui.engine.counting.saved import counted_pattern
+    from toktui.engine.counting.counts_file import open_counts
 
-    return replace(recipe, pattern=counted_pattern(files[0]))
+    header = open_counts(files[0]).header
+    recipe = replace(recipe, normalize=recipe.normalize or header.normalization)
+    if recipe.pattern or recipe.preset == "nanochat":
+        return recipe
+    name, digits = name_pattern(header.pattern) or (REGEX_PREFIX + header.pattern, None)
+    return replace(recipe, pattern=name, digits=recipe.digits or digits)
 
 
 @contextmanager
@@ -132,11 +139,13 @@ def everything(recipe: Recipe, inputs: Sequence[Input]) -> Corpus | Sequence[str
 
 def located(recipe: Recipe) -> Recipe:
     """The recipe with absolute paths, so that it means the same in any folder."""
+    template = recipe.chat_template
     return replace(
         recipe,
         sources=tuple(map(location, recipe.sources)),
         validation=tuple(map(location, recipe.validation)),
         extend=recipe.extend and location(recipe.extend),
+        chat_template=template if template in (None, chatml.NAME) else location(template or ""),
     )
 
 

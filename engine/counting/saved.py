@@ -33,11 +33,6 @@ def identify(corpus: Corpus, context: Context) -> str:
     return digest.hexdigest()
 
 
-def counted_pattern(file: SourceFile) -> str:
-    """The `--pattern` that a counts file was made with."""
-    return pattern_name(open_counts(file).header.pattern)
-
-
 def pattern_name(regex: str) -> str:
     """As `--pattern` takes it."""
     names = (name for name, known in _core.PATTERNS.items() if known == regex)

@@ -48,6 +48,17 @@ def _shares(value: Any) -> tuple[float, ...]:
     return tuple(map(float, value))
 
 
+def _fraction(value: Any) -> float:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return float(f"{value.strip().removesuffix('%').strip()}e-2")
+    return float(value)
+
+
+def _spell_fraction(fraction: float) -> str:
+    percent = f"{fraction * 100:g}%"
+    return percent if "e" not in percent and _fraction(percent) == fraction else repr(fraction)
+
+
 def _spell_number(number: float) -> str:
     return repr(float(number)).removesuffix(".0")
 
@@ -69,6 +80,8 @@ def _empty_or_not_unicode(texts: tuple[str, ...]) -> str:
 SWITCH = Kind(read=bool, remedy="Give True or False.")
 NAME = Kind(read=_text, remedy="Give a string.", metavar="NAME")
 """A name or a path, which need not be valid Unicode."""
+CHOICE = Kind(read=lambda value: str(value).strip().lower(), remedy="")
+"""One of the option's choices, in any letter case."""
 NAMES = Kind(read=_texts, remedy="Give strings.", metavar="NAME", repeatable=True)
 TEXT = Kind(read=_text, remedy="Give a string.", metavar="TEXT", fault=_not_unicode)
 TEXTS = Kind(
@@ -89,6 +102,13 @@ MEGABYTES = Kind(
     metavar="MB",
     spell=_spell_number,
     fault=_outside(_LARGEST / 2e6),
+)
+FRACTION = Kind(
+    read=_fraction,
+    remedy="Give a share below 100%, such as 1% or 0.01.",
+    metavar="SHARE",
+    spell=_spell_fraction,
+    fault=lambda fraction: "" if 0 <= fraction < 1 else f"cannot be {fraction:.0%}.",
 )
 SHARES = Kind(
     read=_shares,

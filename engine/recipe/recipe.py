@@ -1,22 +1,25 @@
 """A recipe: everything that decides what training makes. A recipe that exists is valid."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, fields
+from itertools import count, islice
 from typing import Any, Self, get_args
 
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.units import plural
 from toktui.engine.recipe.checks import invalid
-from toktui.engine.recipe.kinds import COUNT, NAME, NAMES, SHARES, SWITCH, TEXT, TEXTS
+from toktui.engine.recipe.kinds import CHOICE, COUNT, NAME, NAMES, SHARES, SWITCH, TEXT, TEXTS
 from toktui.engine.recipe.options import changed_options, option, read_options
 from toktui.engine.recipe.presets import PRESETS
 from toktui.engine.recipe.reading import Limits, ReadOptions, one_or_many
-from toktui.engine.tokenizer.patterns import PATTERN_NAMES, resolve_pattern
+from toktui.engine.tokenizer import chatml
+from toktui.engine.tokenizer.patterns import DIGIT_GROUPS, PATTERN_NAMES, resolve_pattern
+from toktui.engine.tokenizer.stages import Normalization
 from toktui.engine.tokenizer.vocabulary import Alphabet
+from toktui.rustbpe import _core
 
 BYTE_COUNT = 256
-MAX_VOCAB_SIZE = 2_097_151
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +40,15 @@ class Recipe(ReadOptions, Limits):
         f"How text splits into words: {', '.join(PATTERN_NAMES)} or regex:EXPR.",
         metavar="PATTERN", unset="nanochat",
     )  # fmt: skip
+    digits: str | None = option(
+        None, CHOICE, "Recipe", "Digits",
+        "Group digits in ones, twos or threes; 3r counts threes from the right.",
+        metavar="GROUP", unset="as the pattern does", choices=DIGIT_GROUPS,
+    )  # fmt: skip
+    normalize: Normalization | None = option(
+        None, CHOICE, "Recipe", "Normalise", "Normalise Unicode first, in training and encoding.",
+        metavar="FORM", unset="none", choices=get_args(Normalization),
+    )  # fmt: skip
     alphabet: Alphabet = option(
         "bytes", NAME, "Recipe", "Alphabet", "Start from the 256 bytes, or the text's characters.",
         metavar="KIND", choices=get_args(Alphabet),
@@ -47,12 +59,35 @@ class Recipe(ReadOptions, Limits):
     max_token_bytes: int = option(
         0, COUNT, "Recipe", "Max token bytes", "Make no token longer than this.", unset="no limit"
     )
+    token: tuple[str, ...] = option(
+        (), TEXTS, "Recipe", "Force tokens", "An ordinary token that must exist."
+    )
     special: tuple[str, ...] = option(
         (), TEXTS, "Special tokens", "Add specials", "A special token to add.", metavar="TOKEN"
     )
     no_specials: bool = option(
         False, SWITCH, "Special tokens", "Drop specials", "Drop the preset's special tokens."
     )
+    reserve: int = option(
+        0, COUNT, "Special tokens", "Reserve",
+        "Add this many spare specials, <|reserved_0|> and on, within the vocabulary.",
+    )  # fmt: skip
+    bos: str | None = option(
+        None, TEXT, "Special tokens", "Begins (bos)", "The special that begins a document.",
+        metavar="TOKEN",
+    )  # fmt: skip
+    eos: str | None = option(
+        None, TEXT, "Special tokens", "Ends (eos)", "The special that ends a document or a turn.",
+        metavar="TOKEN",
+    )  # fmt: skip
+    pad: str | None = option(
+        None, TEXT, "Special tokens", "Pads (pad)", "The special that fills a batch.",
+        metavar="TOKEN",
+    )  # fmt: skip
+    chat_template: str | None = option(
+        None, NAME, "Special tokens", "Chat template",
+        "chatml, which adds its two specials and sets eos, or a Jinja file.", metavar="NAME|FILE",
+    )  # fmt: skip
     mix: tuple[float, ...] = option(
         (), SHARES, "Mixing and extending", "Mix",
         "Each source's share of the training bytes, as in 60,30,10.", unset="by size",
@@ -74,12 +109,13 @@ class Recipe(ReadOptions, Limits):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_sources()
+        self._check_tokens()
         self._check_size()
         self._check_mix()
         self._check_extension()
         self._check_superwords()
-        if self.pattern is not None:
-            resolve_pattern(self.pattern)
+        if self.pattern is not None or self.digits:
+            resolve_pattern("nanochat" if self.pattern is None else self.pattern, self.digits)
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
@@ -95,7 +131,7 @@ class Recipe(ReadOptions, Limits):
 
     @property
     def regex(self) -> str:
-        return resolve_pattern(self.pattern or "nanochat")
+        return resolve_pattern(self.pattern or "nanochat", self.digits)
 
     @property
     def preset_specials(self) -> tuple[str, ...]:
@@ -109,12 +145,33 @@ class Recipe(ReadOptions, Limits):
         return self.text_separator if wanted else ""
 
     @property
-    def specials(self) -> tuple[str, ...]:
-        """The specials that follow the merges. With characters, some may come earlier."""
+    def roles(self) -> dict[str, str]:
+        eos = self.eos or (chatml.END if self.chat_template == chatml.NAME else None)
+        chosen = {"bos": self.bos, "eos": eos, "pad": self.pad}
+        return {role: text for role, text in chosen.items() if text}
+
+    @property
+    def named_specials(self) -> tuple[str, ...]:
+        """The specials before the reserved ones, in the order of their ids."""
         separator = [self.separator_special] if self.alphabet == "bytes" else []
-        return tuple(
-            dict.fromkeys([*filter(None, separator), *self.preset_specials, *self.special])
-        )
+        chat = chatml.SPECIALS if self.chat_template == chatml.NAME else ()
+        texts = [*separator, *self.preset_specials, *self.special, *chat, *self.roles.values()]
+        return tuple(dict.fromkeys(filter(None, texts)))
+
+    @property
+    def specials(self) -> tuple[str, ...]:
+        return tuple(self.specials_beside(()))
+
+    @property
+    def special_count(self) -> int:
+        return len(self.named_specials) + self.reserve
+
+    def specials_beside(self, taken: Container[str]) -> list[str]:
+        """The specials that follow the merges, given those that the tokenizer has already."""
+        named = [text for text in self.named_specials if text not in taken]
+        spare = (f"<|reserved_{number}|>" for number in count())
+        free = (text for text in spare if text not in taken and text not in named)
+        return [*named, *islice(free, self.reserve)]
 
     @property
     def reading(self) -> ReadOptions:
@@ -139,21 +196,29 @@ class Recipe(ReadOptions, Limits):
         if (*self.sources, *self.validation).count("-") > 1:
             raise UsageError("Standard input can be read only once.", field="sources")
 
+    def _check_tokens(self) -> None:
+        for name in ("bos", "eos", "pad"):
+            if getattr(self, name) == "":
+                raise invalid(name, "cannot be empty.", "Give a token, such as <|end|>.")
+        for text in self.token:
+            if 0 < self.max_token_bytes < len(text.encode()):
+                raise invalid("token", f"{text!r} is longer than --max-token-bytes.", "Raise that.")
+
     def _check_size(self) -> None:
-        if self.vocab_size > MAX_VOCAB_SIZE:
-            remedy = f"Give at most {MAX_VOCAB_SIZE:,}."
+        if self.vocab_size > _core.MAX_VOCAB_SIZE:
+            remedy = f"Give at most {_core.MAX_VOCAB_SIZE:,}."
             raise invalid("vocab_size", f"{self.vocab_size:,} is too large.", remedy)
         first, name = (BYTE_COUNT, "256 bytes") if self.alphabet == "bytes" else (1, "alphabet")
-        if self.vocab_size < (least := first + len(self.specials)):
+        if self.vocab_size < (least := first + self.special_count):
             cause = f"{self.vocab_size:,} has no room for the {name}"
-            cause += f" and {len(self.specials)} special tokens." if self.specials else "."
+            cause += f" and {self.special_count} special tokens." if self.special_count else "."
             raise invalid("vocab_size", cause, f"Give at least {least:,}.")
 
     def _check_mix(self) -> None:
         if not self.mix:
             return
-        if len(self.mix) != (count := max(len(self.sources), 1)):
-            cause = f"has {plural(len(self.mix), 'share')} for {plural(count, 'source')}."
+        if len(self.mix) != (sources := max(len(self.sources), 1)):
+            cause = f"has {plural(len(self.mix), 'share')} for {plural(sources, 'source')}."
             raise invalid("mix", cause, "Give one share for each source, as in 60,30,10.")
         if not all(share > 0 for share in self.mix) or not math.isfinite(sum(self.mix)):
             raise invalid("mix", "needs shares above 0.", "To drop a source, leave it out.")
@@ -167,7 +232,7 @@ class Recipe(ReadOptions, Limits):
             return
         if self.alphabet != "bytes":
             raise invalid("superword_from", "works on bytes only.", "Use --alphabet bytes.")
-        last = self.vocab_size - len(self.specials) - 1
+        last = self.vocab_size - self.special_count - 1
         if not BYTE_COUNT <= self.superword_from <= last:
             cause = f"must lie between 256 and {last:,}, to leave room for superwords."
             raise invalid("superword_from", cause, "Four fifths of --vocab-size is a good start.")

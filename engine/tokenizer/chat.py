@@ -28,6 +28,8 @@ class Span(NamedTuple):
     text: str
     learned: bool
     special: bool = False
+    given: int = 0
+    """So many characters at its start are not learned, even if the rest is."""
 
 
 def can_chat(vocabulary: Vocabulary) -> bool:
@@ -45,6 +47,9 @@ def messages_of(conversation: Conversation) -> list[Message]:
     return list(messages)
 
 
+PROMPT = (Span("<|assistant_start|>", learned=False, special=True),)
+
+
 def spans(messages: Sequence[Message]) -> Iterator[Span]:
     """All that follows bos."""
     system = messages[0] if messages and messages[0]["role"] == "system" else None
@@ -58,8 +63,10 @@ def spans(messages: Sequence[Message]) -> Iterator[Span]:
                 "After an optional system message, user and assistant take turns.",
             )
         if role == "user":
-            preface = _text(system["content"], 1) + "\n\n" if system and not turn else ""
-            yield from _between("user", preface + _text(message["content"], number), learned=False)
+            preface = text_of(system["content"], 1) + "\n\n" if system and not turn else ""
+            yield from _between(
+                "user", preface + text_of(message["content"], number), learned=False
+            )
         else:
             yield Span("<|assistant_start|>", learned=False, special=True)
             yield from _answer(message["content"], number)
@@ -72,11 +79,11 @@ def _answer(content: object, number: int) -> Iterator[Span]:
     ):
         match part:
             case {"type": "text", "text": text}:
-                yield Span(_text(text, number), learned=True)
+                yield Span(text_of(text, number), learned=True)
             case {"type": "python", "text": text}:
-                yield from _between("python", _text(text, number), learned=True)
+                yield from _between("python", text_of(text, number), learned=True)
             case {"type": "python_output", "text": text}:  # the interpreter writes it
-                yield from _between("output", _text(text, number), learned=False)
+                yield from _between("output", text_of(text, number), learned=False)
             case _:
                 raise UsageError(
                     f"Message {number} has an unknown part: {part!r:.80}.",
@@ -90,7 +97,7 @@ def _between(name: str, text: str, *, learned: bool) -> Iterator[Span]:
     yield Span(f"<|{name}_end|>", learned, special=True)
 
 
-def _text(content: object, number: int) -> str:
+def text_of(content: object, number: int) -> str:
     if not isinstance(content, str):
         raise UsageError(f"Message {number} has {type(content).__name__} where a string is due.")
     return content

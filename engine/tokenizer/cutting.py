@@ -10,7 +10,7 @@ def cut_to_size(vocabulary: Vocabulary, size: int) -> Vocabulary:
     """Drop the last merges, and move down the special tokens that follow them."""
     if size == vocabulary.size:
         return vocabulary
-    least, trailing = smallest_size(vocabulary), _trailing_specials(vocabulary)
+    least, trailing = smallest_size(vocabulary), trailing_specials(vocabulary)
     if not least <= size < vocabulary.size:
         raise UsageError(
             f"A tokenizer of {vocabulary.size:,} ids cannot be cut to {size:,}.",
@@ -32,13 +32,14 @@ def cut_to_size(vocabulary: Vocabulary, size: int) -> Vocabulary:
 
 def smallest_size(vocabulary: Vocabulary) -> int:
     """What must stay: the alphabet, the special tokens, and the base of an extension."""
-    trailing = _trailing_specials(vocabulary)
+    trailing = trailing_specials(vocabulary)
     fixed = [rank for text, rank in vocabulary.specials.items() if text not in trailing]
     letters = (rank for token, rank in vocabulary.ranks.items() if _is_letter(token, vocabulary))
     return max(max((*fixed, *letters), default=0) + 1, vocabulary.base_size) + len(trailing)
 
 
-def _trailing_specials(vocabulary: Vocabulary) -> list[str]:
+def trailing_specials(vocabulary: Vocabulary) -> list[str]:
+    """The specials that follow the last merge, in order."""
     first = max(len(vocabulary.tokens), vocabulary.base_size)
     trailing = (text for text, rank in vocabulary.specials.items() if rank >= first)
     return sorted(trailing, key=vocabulary.specials.__getitem__)

@@ -4,9 +4,11 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.counting.mixture import Weights
+from toktui.engine.tokenizer.forcing import force_tokens
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.engine.training.plan import Plan, Stage
 from toktui.engine.training.progress import Merge
@@ -38,7 +40,7 @@ class Learner:
             counts = list(zip(sources, self._weights.factors, strict=True))
             if len(self._tokens) < stage.end:
                 self._run(stage, counts, on_phase, release)
-        return self._plan.finish(self._vocabulary())
+        return self._with_forced_tokens(self._plan.finish(self._vocabulary()))
 
     def latest(self, count: int) -> tuple[Merge, ...]:
         first_id, done = self._plan.start.size, len(self.frequencies)
@@ -47,6 +49,17 @@ class Learner:
             left, right = (self._tokens[half] for half in self._halves[first_id + index])
             merges.append(Merge(first_id + index, left, right, self.frequencies[index]))
         return tuple(merges)
+
+    def _with_forced_tokens(self, learned: Vocabulary) -> Vocabulary:
+        """The merges that make way for them lose their frequencies too."""
+        recipe, first_id = self._plan.recipe, self._plan.start.size
+        if not recipe.token:
+            return learned
+        size = first_id + self._plan.merges + len(self._plan.trailing_specials)
+        forced = force_tokens(learned, recipe.token, size)
+        pairs = zip(learned.tokens[first_id:], forced.tokens[first_id:], strict=False)
+        del self.frequencies[sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs)) :]
+        return forced
 
     def _run(
         self,

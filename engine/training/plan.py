@@ -4,10 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from toktui.engine.base.context import Context
+from toktui.engine.counting.inputs import split_of
 from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.presets import PRESETS
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.loading import Loaded, load_tokenizer
+from toktui.engine.tokenizer.forcing import forced_word
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.training.chat_template import read_template, warn_of_missing_specials
 from toktui.rustbpe import _core
 
 
@@ -24,20 +28,22 @@ class Plan:
     recipe: Recipe
     start: Vocabulary
     """The bytes, the alphabet or the tokenizer to extend."""
+    chat_template: str | None = None
 
     @classmethod
-    def prepare(cls, recipe: Recipe, context: Context) -> Self:
-        """Plan as far as can be done without the text. Characters need `with_alphabet` next."""
-        if recipe.extend is not None:
-            plan = cls(recipe, _base(recipe, recipe.extend, context))
-        elif recipe.alphabet == "chars":
-            matching = PRESETS[recipe.preset or "none"].matching
-            empty = Vocabulary(tokens=(), pattern=recipe.regex, alphabet="chars", matching=matching)
-            plan = cls(recipe, empty)
-        else:
-            plan = cls(recipe, Vocabulary(tokens=BYTE_TOKENS, pattern=recipe.regex))
+    def prepare(cls, recipe: Recipe, context: Context, base: Loaded | None = None) -> Self:
+        """Plan as far as can be done without the text. Characters need `with_alphabet` next.
+
+        `base` is the tokenizer that `recipe.extend` names, where it is in memory already.
+        """
+        template = None if recipe.chat_template is None else read_template(recipe.chat_template)
+        plan = cls(recipe, _start(recipe, context, base), template)
         if recipe.extend is not None:
             plan._check_room_to_extend()
+        untrained = plan.finish(plan.start)
+        for text in recipe.token:
+            forced_word(untrained, text)
+        warn_of_missing_specials(template or "", untrained.named, context)
         return plan
 
     def with_alphabet(self, alphabet: set[str], *, separated: bool) -> Self:
@@ -45,7 +51,8 @@ class Plan:
         recipe, preset = self.recipe, PRESETS[self.recipe.preset or "none"]
         leading = recipe.preset_specials if preset.specials_first else ()
         separator = recipe.separator_special if separated else ""
-        tokens = [char.encode() for char in sorted(alphabet | set(separator))]
+        forced = self.start.splitter.normalize("".join(recipe.token))
+        tokens = [char.encode() for char in sorted(alphabet | set(separator) | set(forced))]
         start = replace(
             self.start,
             tokens=(*[None] * len(leading), *tokens),
@@ -61,7 +68,7 @@ class Plan:
 
     @property
     def trailing_specials(self) -> list[str]:
-        return [text for text in self.recipe.specials if text not in self.start.specials]
+        return self.recipe.specials_beside(self.start.named)
 
     @property
     def merges(self) -> int:
@@ -79,8 +86,9 @@ class Plan:
         return Stage(words, self.recipe.superword_from), Stage(phrases, end)
 
     def finish(self, merged: Vocabulary) -> Vocabulary:
-        finished = merged.with_specials(self.trailing_specials)
-        return replace(finished, pattern=self.stages[-1].pattern)
+        finished = merged.with_specials(self.trailing_specials).with_roles(**self.recipe.roles)
+        template = self.chat_template or finished.chat_template
+        return replace(finished, pattern=self.stages[-1].pattern, chat_template=template)
 
     def _check_room_to_extend(self) -> None:
         recipe, size = self.recipe, self.start.size
@@ -93,13 +101,24 @@ class Plan:
             raise invalid("superword_from", cause, f"Give at least {size}.")
 
 
-def _base(recipe: Recipe, name: str, context: Context) -> Vocabulary:
-    from toktui.engine.runs.loading import load_tokenizer
+def _start(recipe: Recipe, context: Context, base: Loaded | None) -> Vocabulary:
+    if recipe.extend is not None:
+        base = base or load_tokenizer(recipe.extend, context, pattern=recipe.pattern)
+        return _base(recipe, recipe.extend, base.vocabulary)
+    if recipe.alphabet == "bytes":
+        return replace(split_of(recipe), tokens=BYTE_TOKENS)
+    matching = PRESETS[recipe.preset or "none"].matching
+    return replace(split_of(recipe), alphabet="chars", matching=matching)
 
-    base = load_tokenizer(name, pattern=recipe.pattern, context=context).vocabulary
+
+def _base(recipe: Recipe, name: str, base: Vocabulary) -> Vocabulary:
     if base.alphabet != "bytes":
         raise invalid("extend", f"works on bytes only, and {name} is made of characters.")
     if recipe.pattern is not None and recipe.regex != base.pattern:
         cause = f"differs from that of {name}, which an extension keeps."
         raise invalid("pattern", cause, "Leave it out.")
+    if recipe.digits and recipe.pattern is None:
+        raise invalid("digits", f"would change the split of {name}, which an extension keeps.")
+    if recipe.normalize not in (None, base.normalization):
+        raise invalid("normalize", f"would change the ids of {name}, which an extension keeps.")
     return replace(base, base_size=base.size)

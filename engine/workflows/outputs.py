@@ -1,16 +1,17 @@
 """Where a training's results go. All of it is checked before any text is read."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.base.files import user_path
+from toktui.engine.base.files import check_not_input, user_path
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs import folders
+from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE, Run
 from toktui.engine.training.plan import Plan
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Outputs:
             return folders.fresh_run_path(self._stem)
         return user_path(self._chosen).absolute()
 
-    def save_run(self, run: folders.Run, tokenizer_file: bytes, context: Context) -> folders.Run:
+    def save_run(self, run: Run, tokenizer_file: bytes, context: Context) -> Run:
         while True:
             try:
                 folders.save_run(
@@ -86,16 +87,20 @@ class Outputs:
             untrained = plan.finish(plan.start)
             check_exports(exports, untrained, size=plan.recipe.vocab_size, force=self.force)
 
+    def check_not_inputs(self, inputs: Iterable[str | Path], size: int) -> None:
+        """`size` is the vocabulary's, after which some formats name their files."""
+        folder = self.run_path()
+        outputs = [folder / RUN_FILE, folder / TOKENIZER_FILE] if self.save else []
+        for export in self.exports(folder):
+            outputs += export.format.files(export.path, size)
+        check_not_input([*outputs, *filter(None, [self.encode])], inputs)
+
     def _check_apart(self) -> None:
         folder = self.run_path()
-        taken = (
-            {folder, folder / folders.RUN_FILE, folder / folders.TOKENIZER_FILE}
-            if self.save
-            else set()
-        )
+        taken = {folder, folder / RUN_FILE, folder / TOKENIZER_FILE} if self.save else set()
         for export in self.exports(folder):
             path = export.path.absolute()
-            is_own_json = export.format.name == "json" and path.name == folders.TOKENIZER_FILE
+            is_own_json = export.format.name == "json" and path.name == TOKENIZER_FILE
             if (
                 path in taken
                 and not is_own_json
@@ -108,10 +113,9 @@ class Outputs:
 
 
 def _default_name(recipe: Recipe) -> str:
-    """Such as `corpus-64k`."""
-    source = recipe.sources[0]
+    """Such as `corpus-64k`. No one of several sources lends its name to them all."""
+    source, size = recipe.sources[0], recipe.vocab_size
     parts = [part for part in re.split(r"[/\\]", source) if re.fullmatch(r"[^*?\[]*\w.*", part)]
     stem = "stdin" if source == "-" else (parts or ["run"])[-1].lstrip(".").split(".")[0]
-    size = recipe.vocab_size
-    stem = "mix" if len(recipe.mix) > 1 else stem[:40]
+    stem = "mix" if len(recipe.sources) > 1 else stem[:40]
     return f"{stem}-{size}" if size % 1024 else f"{stem}-{size // 1024}k"

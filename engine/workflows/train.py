@@ -1,6 +1,6 @@
 """The training job: count, merge, save, and then export and encode if asked to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from toktui.engine.base.files import user_path
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.memory import MemoryWatch
 from toktui.engine.counting import inputs
@@ -16,6 +17,8 @@ from toktui.engine.counting.mixture import Weights
 from toktui.engine.counting.sources import Counts
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
+from toktui.engine.runs.folders import find_run_path
+from toktui.engine.runs.loading import Loaded
 from toktui.engine.runs.run import Run
 from toktui.engine.sources import usable_threads
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -71,8 +74,12 @@ class TrainJob(Job[Trained]):
         encode: Path | None = None,
         save: bool = True,
         keep_counts: bool = False,
+        base: Loaded | None = None,
     ) -> None:
-        """`exports` are `FORMAT` or `FORMAT=PATH`. `keep_counts` prepares for `RemixJob`."""
+        """`exports` are `FORMAT` or `FORMAT=PATH`. `keep_counts` prepares for `RemixJob`.
+
+        `base` is the tokenizer to extend, where it is in memory already.
+        """
         self.resources = resources or Resources()
         super().__init__(offline=self.resources.offline)
         self.recipe = inputs.settle(recipe, self.context)
@@ -88,6 +95,7 @@ class TrainJob(Job[Trained]):
         self._gathering = Gathering(self.context, self.resources)
         self._learner: Learner | None = None
         self._merges = 0
+        self._base = base
 
     @property
     def phases(self) -> tuple[str, ...]:
@@ -153,7 +161,7 @@ class TrainJob(Job[Trained]):
 
     def _prepare(self) -> tuple[Plan, list[inputs.Input]]:
         """Find the sources, and every mistake that shows without reading them."""
-        plan = Plan.prepare(self.recipe, self.context)
+        plan = Plan.prepare(self.recipe, self.context, self._base)
         if inputs.may_download(self.recipe):
             self._outputs.check_exports(plan)
         found = self._gathering.find(self.recipe, apart=self._keep_counts)
@@ -165,6 +173,7 @@ class TrainJob(Job[Trained]):
         recipe = inputs.with_counted_pattern(self.recipe, [each.corpus for each in found])
         if recipe != self.recipe:
             self.recipe, plan = recipe, Plan.prepare(recipe, self.context)
+        self._outputs.check_not_inputs(_files_read(plan, found), plan.recipe.vocab_size)
         self._outputs.check_exports(plan)
         return plan, found
 
@@ -246,7 +255,6 @@ class TrainJob(Job[Trained]):
             return ()
         self.context.enter("exporting")
         from toktui.engine.exporting.job import ExportJob
-        from toktui.engine.runs.loading import Loaded
 
         job = ExportJob(Loaded.from_run(trained.run), exports, force=self._outputs.force)
         return job.run_within(self.context)
@@ -273,6 +281,18 @@ def _can_remix(recipe: Recipe) -> bool:
     """Without a mixture, limits run through the sources in turn, so those are read as one."""
     limited = recipe.max_chars or recipe.max_docs or recipe.sample_mb
     return 1 < len(recipe.sources) <= _MOST_SOURCES_KEPT and bool(recipe.mix or not limited)
+
+
+def _files_read(plan: Plan, found: Sequence[inputs.Input]) -> Iterator[str | Path]:
+    for corpus in (each.corpus for each in found):
+        held_out = corpus.held_out.files if corpus.held_out else ()
+        yield from (file.path for file in (*corpus.files, *corpus.counts, *held_out))
+    if plan.recipe.chat_template:
+        yield user_path(plan.recipe.chat_template)
+    if base := plan.recipe.extend:
+        path = user_path(base)
+        path = path if path.exists() else find_run_path(base) or path
+        yield from (path, *path.glob("*"))
 
 
 def _has_text(source: inputs.Input) -> bool:

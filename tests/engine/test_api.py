@@ -47,7 +47,10 @@ def test_importing_the_package_imports_nothing_else():
 
 
 def test_every_public_name_exists():
-    assert all(getattr(toktui, name).__name__ == name for name in toktui.__all__)
+    assert all(hasattr(toktui, name) for name in toktui.__all__)
+    assert toktui.SPECIAL_TOKENS[0] == "<|bos|>"
+    assert set(toktui.SPECIAL_TOKENS) == set(trained().specials)
+    assert trained().pattern == toktui.SPLIT_PATTERN
     assert not hasattr(toktui, "nothing")
 
 

@@ -44,3 +44,37 @@ def tokens(merges):
     for left, right, *_ in merges:
         spelled.append(spelled[left] + spelled[right])
     return spelled
+
+
+def force(learned, words):
+    """The same number of tokens, with as many of the learned ones as leave room for `words`."""
+    for kept in range(len(learned), 255, -1):
+        spelled = learned[:kept]
+        # In each round, a word that is still in pieces gets one more merge.
+        while apart := [pieces for word in words if len(pieces := encode(word, spelled)) > 1]:
+            for pieces in apart:
+                joined = [left + right for left, right in pairwise(pieces)]
+                token = next(filter(is_whole, joined), joined[0])
+                spelled += [token] * (token not in spelled)
+        if len(spelled) <= len(learned):
+            return spelled
+    raise ValueError("no room")
+
+
+def is_whole(token):
+    """Whole characters, or the beginning of one: a lead byte, and then only continuation bytes."""
+    is_text = token.decode(errors="ignore").encode() == token
+    return is_text or (token[0] >= 0xC0 and all(0x80 <= byte < 0xC0 for byte in token[1:]))
+
+
+def encode(word, spelled):
+    """Join the two neighbours that make the earliest token, until none make one."""
+    pieces = [bytes([byte]) for byte in word]
+    while found := [
+        (spelled.index(left + right), at)
+        for at, (left, right) in enumerate(pairwise(pieces))
+        if left + right in spelled
+    ]:
+        rank, at = min(found)
+        pieces[at : at + 2] = [spelled[rank]]
+    return pieces

@@ -11,6 +11,7 @@ from toktui.engine.counting.budget import MemoryLimitError, TableSize, choose_li
 from toktui.engine.counting.sources import Counting
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
+from toktui.engine.runs.loading import Loaded
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training import advice
 from toktui.engine.training.budget import TrainingBudget
@@ -32,7 +33,9 @@ class TuneJob(Job[Tuning]):
 
     title = "Tuning"
 
-    def __init__(self, recipe: Recipe, resources: Resources | None = None) -> None:
+    def __init__(
+        self, recipe: Recipe, resources: Resources | None = None, *, base: Loaded | None = None
+    ) -> None:
         self.resources = resources or Resources()
         super().__init__(offline=self.resources.offline)
         self.recipe = inputs.settle(recipe, self.context)
@@ -47,6 +50,7 @@ class TuneJob(Job[Tuning]):
         self._learned: list[frozenset[int]] = []
         self._idle_bytes = 0
         self._hit_limit = False
+        self._base = base
 
     def snapshot(self) -> TuneProgress:
         phase = self.phase
@@ -60,7 +64,7 @@ class TuneJob(Job[Tuning]):
         )
 
     def _work(self) -> Tuning:
-        plan = Plan.prepare(self.recipe, self.context)
+        plan = Plan.prepare(self.recipe, self.context, self._base)
         budget = TrainingBudget(self._watch.limit, plan, release=False)
         budget.check_floor()
         self._watch.on_excess = lambda: self.abort(budget.excess(self._watch.current))

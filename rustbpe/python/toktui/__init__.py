@@ -5,6 +5,7 @@ Each name is imported when it is first used, so that importing the package costs
 
 TYPE_CHECKING = False  # type checkers take it as true, and `typing` is not imported
 if TYPE_CHECKING:
+    from toktui.engine.api.constants import SPECIAL_TOKENS, SPLIT_PATTERN
     from toktui.engine.api.functions import get_token_bytes, get_tokenizer, load, train
     from toktui.engine.api.hf_tokenizer import HuggingFaceTokenizer
     from toktui.engine.api.rust_tokenizer import RustBPETokenizer
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from toktui.rustbpe._core import __version__ as __version__
 
 __all__ = [
+    "SPECIAL_TOKENS",
+    "SPLIT_PATTERN",
     "HuggingFaceTokenizer",
     "RustBPETokenizer",
     "ToktuiError",
@@ -22,6 +25,8 @@ __all__ = [
 ]
 
 _MODULES = {
+    "SPECIAL_TOKENS": "engine.api.constants",
+    "SPLIT_PATTERN": "engine.api.constants",
     "HuggingFaceTokenizer": "engine.api.hf_tokenizer",
     "RustBPETokenizer": "engine.api.rust_tokenizer",
     "ToktuiError": "engine.base.errors",

@@ -1,0 +1,40 @@
+"""The template that `--chat-template` names."""
+
+import re
+from collections.abc import Container
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError, explain_os_error
+from toktui.engine.base.files import user_path
+from toktui.engine.recipe.checks import invalid
+from toktui.engine.tokenizer import chatml
+
+_LOOKS_SPECIAL = re.compile(r"<\|\w+\|>")
+
+
+def read_template(name: str) -> str:
+    """ChatML's, or a Jinja file's text, which toktui stores and never runs."""
+    if name == chatml.NAME:
+        return chatml.TEMPLATE
+    path = user_path(name)
+    if not path.is_file():
+        raise invalid("chat_template", f"{name} is not a file.", "Give chatml, or a Jinja file.")
+    try:
+        template = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise explain_os_error(error, "read", path) from error
+    except UnicodeDecodeError:
+        raise ToktuiError(f"{path} is not UTF-8 text.", "Save the template as UTF-8.") from None
+    if "messages" not in template or template.lstrip().startswith(('{"', "{\n", "{\r")):
+        remedy = 'Give a file that holds only the Jinja text, which loops over "messages".'
+        raise ToktuiError(f"{path} is not a chat template.", remedy)
+    return template
+
+
+def warn_of_missing_specials(template: str, specials: Container[str], context: Context) -> None:
+    named = dict.fromkeys(_LOOKS_SPECIAL.findall(template))
+    if missing := [text for text in named if text not in specials]:
+        context.warn(
+            f"The chat template uses {', '.join(missing)}, which will be encoded as ordinary "
+            "text. Give each as --special."
+        )

@@ -1,0 +1,50 @@
+"""No output of a training takes the place of something that it reads, even with --force."""
+
+import pytest
+
+from support.training import documents, train, write
+from toktui.engine.base.errors import UsageError
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("s.txt", "corpus/a.txt", "held.txt", "ids.bin", "out/run.json"):
+        write(tmp_path / name, documents(10))
+    (tmp_path / "link.txt").hardlink_to(tmp_path / "s.txt")
+    (tmp_path / "t.jinja").write_text("{{ messages }}")
+    train("s.txt", vocab_size=300, outputs={"name": "base", "exports": ["tiktoken=base.tiktoken"]})
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "outputs"),
+    [
+        ("s.txt", {}, {"exports": ["tiktoken=s.txt"]}),
+        ("s.txt", {}, {"exports": ["npy=link.txt"]}),
+        ("corpus", {}, {"exports": ["tiktoken=corpus/a.txt"]}),
+        ("s.txt", {"validation": "held.txt"}, {"exports": ["json=held.txt"]}),
+        ("s.txt", {"chat_template": "t.jinja"}, {"exports": ["json=t.jinja"]}),
+        ("s.txt", {"extend": "base"}, {"name": "base"}),
+        ("s.txt", {"extend": "base.tiktoken"}, {"exports": ["tiktoken=base.tiktoken"]}),
+        ("ids.bin", {"input_format": "text"}, {"encode": "ids.bin"}),
+        ("out/run.json", {"input_format": "text"}, {"out": "out"}),
+    ],
+)
+def test_an_output_that_is_an_input_is_refused(folder, home, source, options, outputs):
+    def everything():
+        files = [*folder.rglob("*"), *home.rglob("*")]
+        return {file: file.read_bytes() for file in files if file.is_file()}
+
+    before = everything()
+    with pytest.raises(UsageError, match="both an input and an output"):
+        train(source, vocab_size=350, outputs={**outputs, "force": True}, **options)
+    assert everything() == before
+
+
+def test_a_name_that_begins_with_a_tilde_is_an_ordinary_name(cli, tmp_path):
+    write(tmp_path / "~notes.txt", documents(10))
+    outputs = ("--out", "~run", "--export", "tiktoken=~ranks", "--encode", "~ids.npy")
+    result = cli("train", "~notes.txt", "-v", 300, *outputs, "--json").result
+    assert result["recipe"]["sources"] == [str(tmp_path / "~notes.txt")]
+    assert {"~run", "~ranks", "~ids.npy"} <= {path.name for path in tmp_path.iterdir()}

@@ -1,0 +1,141 @@
+"""The options with which a production tokenizer is designed."""
+
+import random
+import unicodedata
+from collections import Counter
+
+import pytest
+
+import toktui
+from support import naive
+from support.training import HANGUL, documents, job, learned, train, write
+from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.formats.ranks import to_encoding
+from toktui.engine.recipe.keywords import make_recipe
+from toktui.engine.runs.folders import find_run
+
+TEXTS = (*documents(40), *documents(10, letters=HANGUL), "in 1234567 or 20251 " * 30)
+DECOMPOSED = [unicodedata.normalize("NFD", text) for text in TEXTS]
+FORCED = ["        ", " xylophone", " 뷁뛟", "zzzz", "zzz", " e"]
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    return write(tmp_path / "corpus.jsonl", TEXTS)
+
+
+def words_of(vocabulary, texts):
+    return Counter(word.encode() for text in texts for word in vocabulary.splitter.split(text))
+
+
+@pytest.mark.parametrize(
+    ("digits", "groups"),
+    [("1", "1 2 3 4 5 6 7"), (2, "12 34 56 7"), ("3", "123 456 7"), ("3R", "1 234 567")],
+)
+def test_digits_regroup_a_named_pattern(corpus, digits, groups):
+    trained = train(corpus, vocab_size=400, pattern="qwen2", digits=digits)
+    assert trained.vocabulary.splitter.split("1234567") == groups.split()
+    assert (
+        learned(trained)
+        == naive.tokens(naive.train(words_of(trained.vocabulary, TEXTS), 135))[256:]
+    )
+
+
+def test_normalising_learns_what_normal_text_teaches(corpus, tmp_path, cli):
+    decomposed = write(tmp_path / "nfd.txt", DECOMPOSED)
+    trained = train(decomposed, vocab_size=500, normalize="NFC")
+    assert learned(trained) == learned(train(corpus, vocab_size=500))
+    assert learned(trained) != learned(train(decomposed, vocab_size=500))
+    encoder = trained.vocabulary.encoder
+    assert encoder.encode(DECOMPOSED[45]) == encoder.encode(TEXTS[45])
+
+    cli("count", decomposed, "--normalize", "nfc", "--digits", "3r", "--out", "all.counts")
+    from_counts = train(tmp_path / "all.counts", vocab_size=500)
+    assert (from_counts.run.recipe.normalize, from_counts.run.recipe.digits) == ("nfc", "3r")
+    assert (
+        from_counts.vocabulary
+        == train(decomposed, vocab_size=500, normalize="nfc", digits="3r").vocabulary
+    )
+    with pytest.raises(ToktuiError, match="nfc"):
+        train(tmp_path / "all.counts", vocab_size=500, normalize="nfkc")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_forced_tokens_meet_the_specification(corpus, seed):
+    rng = random.Random(seed)
+    texts = [" " + "".join(rng.choices("etaq가뷁", k=rng.randint(1, 9))) for _ in range(5)]
+    trained = train(corpus, vocab_size=400, no_specials=True, token=texts)
+    merges = naive.train(words_of(trained.vocabulary, TEXTS), 144)
+    words = [text.encode() for text in texts]
+    assert list(trained.vocabulary.tokens) == naive.force(naive.tokens(merges), words)
+    assert len(trained.run.frequencies) < 144
+
+
+@pytest.mark.hf
+@pytest.mark.parametrize("options", [{}, {"superword_from": 400}, {"extend": "base"}])
+def test_every_library_reaches_a_forced_token(corpus, tmp_path, options):
+    train(corpus, vocab_size=300, outputs={"name": "base"})
+    outputs = {"exports": [f"hf={tmp_path / 'hf'}"]}
+    trained = train(corpus, vocab_size=500, token=FORCED, outputs=outputs, **options)
+    vocabulary = trained.vocabulary
+    theirs = toktui.HuggingFaceTokenizer.from_directory(tmp_path / "hf")
+    assert vocabulary.size == 500
+    for text in FORCED:
+        expected = [vocabulary.ranks[text.encode()]]
+        assert to_encoding(vocabulary).encode_ordinary(text) == theirs.encode(text) == expected
+
+
+def test_a_forced_token_brings_its_characters_and_fills_unused_room(tmp_path):
+    source = write(tmp_path / "a.txt", ["ab ab"])
+    vocabulary = train(source, vocab_size=300, alphabet="chars", token="ñandú").vocabulary
+    assert len(vocabulary.encoder.encode("ñandú")) == 1
+    assert b" ab" in vocabulary.ranks
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"token": "two words"}, "cuts it into"),
+        ({"token": "<|bos|>"}, "special"),
+        ({"token": "abcdefghij", "vocab_size": 268}, "no room"),
+        ({"token": "abcdefghij", "max_token_bytes": 4}, "longer"),
+        ({"reserve": 400}, "no room"),
+        ({"eos": ""}, "empty"),
+        ({"chat_template": "missing.jinja"}, "not a file"),
+        ({"digits": 1, "pattern": r"regex:\S+|\s+"}, "of your own"),
+        ({"digits": 1, "extend": "base"}, "keeps"),
+        ({"normalize": "nfc", "extend": "base"}, "keeps"),
+    ],
+)
+def test_what_cannot_be_is_refused_with_the_reason(corpus, options, message):
+    train(corpus, vocab_size=300, outputs={"name": "base"})
+    with pytest.raises(UsageError, match=message):
+        train(corpus, **{"vocab_size": 400, **options})
+
+
+def test_roles_and_reserved_specials_lie_within_the_size(corpus):
+    options = {"no_specials": True, "chat_template": "chatml", "pad": "<pad>", "reserve": 2}
+    trained = train(corpus, vocab_size=400, outputs={"name": "base"}, **options)
+    vocabulary = find_run("base").vocabulary
+    assert vocabulary == trained.vocabulary
+    expected = ["<|im_start|>", "<|im_end|>", "<pad>", "<|reserved_0|>", "<|reserved_1|>"]
+    assert vocabulary.specials == dict(zip(expected, range(395, 400), strict=True))
+    assert (vocabulary.find_special("eos"), vocabulary.find_special("pad")) == (396, 397)
+    assert find_run("base").recipe == make_recipe(corpus, vocab_size=400, **options)
+
+    extended = train(corpus, vocab_size=420, extend="base", reserve=1, eos="<pad>").vocabulary
+    assert extended.specials["<|reserved_2|>"] == 419
+    assert extended.find_special("eos") == 397
+    assert extended.chat_template == vocabulary.chat_template
+
+
+def test_a_template_file_is_kept_as_text_and_never_run(corpus, tmp_path):
+    template = "{% for m in messages %}<|turn|>{{ m.content }}<|bos|>{% endfor %}"
+    (tmp_path / "t.jinja").write_text(template, encoding="utf-8-sig")
+    training = job(corpus, vocab_size=300, chat_template=tmp_path / "t.jinja")
+    assert training.result().vocabulary.chat_template == template
+    (warning,) = (notice.text for notice in training.notices if notice.level == "warning")
+    assert "<|turn|>" in warning
+    assert "<|bos|>" not in warning
+    with pytest.raises(UsageError, match="apply_chat_template"):
+        toktui.load().render_conversation([{"role": "user", "content": "hi"}])
