@@ -5,12 +5,12 @@ import os
 import re
 import zlib
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.files import home, nanochat_base
+from toktui.engine.base.globs import glob_regex
 
 DEFAULT_SHARDS = 8
 SHARD_BYTES = 100_000_000
@@ -116,8 +116,7 @@ class Dataset:
         """Whether the glob takes a repository's file. As on the hub, `*` crosses folders."""
         if any(part.startswith(".") for part in path.split("/")):
             return False
-        globs = (self.glob, self.glob.replace("**/", ""), f"{self.glob.rstrip('/')}/*")
-        return any(fnmatchcase(path, glob) for glob in globs)
+        return glob_regex(self.glob, star_crosses_folders=True).fullmatch(path) is not None
 
     def _split_shards(self, shards: tuple[Path, ...]) -> OnDisk:
         if self.held_out_shard is not None:

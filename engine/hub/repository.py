@@ -22,6 +22,8 @@ class RemoteFile:
     size: int
     sha256: str | None
     """The hub has one for large files only."""
+    git_id: str | None
+    """For a small file: the SHA-1 that Git gives it."""
     version: str
     """Changes when the content does."""
 
@@ -71,11 +73,13 @@ class Repository:
         # An ETag or a Xet hash may look like a SHA-256 too, but only the LFS id is one.
         lfs_id = (entry.get("lfs") or {}).get("oid", "")
         sha256 = lfs_id if re.fullmatch("[0-9a-f]{64}", lfs_id) else None
+        is_in_git = not lfs_id and re.fullmatch("[0-9a-f]{40}", entry["oid"])
         return RemoteFile(
             path=entry["path"],
             url=self.file_url(entry["path"]),
             size=int(entry["size"]),
             sha256=sha256,
+            git_id=entry["oid"] if is_in_git else None,
             version=sha256 or entry["oid"],
         )
 

@@ -176,10 +176,15 @@ class Hub:
         return handler.reply(200, body, link if end < len(entries) else {})
 
     def _entry(self, path, content):
-        size, oid = len(content), hashlib.sha1(content).hexdigest()
-        lfs = {"oid": hashlib.sha256(content).hexdigest(), "size": size, "pointerSize": 134}
-        entry = {"type": "file", "path": path, "size": size, "oid": oid}
-        return entry | ({"lfs": lfs} if self.gives_hashes else {})
+        """As on the hub, a large kind of file has a SHA-256, and the others only their Git id."""
+        size = len(content)
+        git_id = hashlib.sha1(b"blob %d\0%b" % (size, content)).hexdigest()
+        entry = {"type": "file", "path": path, "size": size, "oid": git_id}
+        if not self.gives_hashes:
+            return entry | {"oid": git_id[:8]}
+        if path.endswith((".json", ".jsonl", ".md", ".jinja")):
+            return entry
+        return entry | {"lfs": {"oid": hashlib.sha256(content).hexdigest(), "size": size}}
 
     def _transfer(self, handler):
         content = self.files[handler.route]

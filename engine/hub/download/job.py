@@ -42,7 +42,12 @@ class DownloadJob(Job[Download]):
         self._shards = shards
         self._size = size
         self._workers = workers
-        self._transfers = Transfers(self.folder, self.context, lock=self.folder / _LOCK_NAME)
+        self._transfers = Transfers(
+            self.folder,
+            self.context,
+            lock=self.folder / _LOCK_NAME,
+            is_users=self.folder != self.dataset.folder,
+        )
 
     def snapshot(self) -> DownloadProgress:
         return replace(self._transfers.progress(self.phase), phase_seconds=self.phase_seconds)

@@ -1,12 +1,12 @@
 """Which of a dataset's files a download takes."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.globs import before_wildcards, has_wildcards
 from toktui.engine.base.units import format_bytes, plural
 from toktui.engine.hub import datasets
 from toktui.engine.hub.datasets import Dataset
@@ -43,7 +43,8 @@ def plan(
 
 def _matching_files(dataset: Dataset, context: Context) -> list[RemoteFile]:
     """The files that a dataset's glob takes, by name."""
-    folder = re.split(r"[*?\[]", dataset.glob)[0].rpartition("/")[0]
+    glob = dataset.glob
+    folder = before_wildcards(glob) if has_wildcards(glob) else glob.rpartition("/")[0]
     files = list(Repository(dataset.repo, "dataset").files(context, folder, recursive=True))
     if matches := [file for file in files if dataset.matches(file.path)]:
         return sorted(matches, key=lambda file: file.path)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from toktui.engine.base.context import Context
-from toktui.engine.base.errors import Cancelled, ToktuiError, explain_os_error
+from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError, explain_os_error
 from toktui.engine.hub import client
 from toktui.engine.hub.datasets import STORIES_PREFIX, STORIES_TRAINING
 from toktui.engine.hub.download.plan import Target
@@ -18,14 +18,21 @@ from toktui.engine.hub.download.results import FileProgress
 from toktui.engine.hub.download.verify import STORY_WINDOW, find_fault, last_story_end
 from toktui.engine.hub.retry import BackOff, Transient
 
+_FETCHED_LIST = ".toktui.fetched"
+
 
 class Transfer:
-    """The caller holds the folder's lock."""
+    """The caller holds the folder's lock.
 
-    def __init__(self, target: Target, folder: Path, context: Context) -> None:
+    A folder that the user chose may hold a file of theirs with the same name. There, the files that
+    downloads have written are listed, and only those are ever replaced.
+    """
+
+    def __init__(self, target: Target, folder: Path, context: Context, *, is_users: bool) -> None:
         self._target = target
         self._context = context
         self._path = folder / target.name
+        self._fetched_list = folder / _FETCHED_LIST if is_users else None
         remote = target.remote
         self._stem = f".{Path(remote.path).name}"
         # Named for the version, so that bytes of two versions are never joined.
@@ -61,9 +68,18 @@ class Transfer:
             return False
         self._report(state="checking")
         if fault := find_fault(self._path, self._target, self._context.check):
+            if not self._may_replace():
+                cause = f"{self._path} already exists, and is not the hub's file: {fault}."
+                raise AlreadyExistsError(cause, "Move it away, or choose another folder with --to.")
             self._context.warn(f"{self._path} is damaged: {fault}. Fetching it again.")
             return False
         return self._is_long_enough(self._path)
+
+    def _may_replace(self) -> bool:
+        if self._fetched_list is None:
+            return True
+        names = self._fetched_list.read_bytes().split(b"\0") if self._fetched_list.exists() else []
+        return self._target.name.encode() in names
 
     def _is_long_enough(self, path: Path) -> bool:
         if prefix := self._target.prefix:
@@ -80,6 +96,9 @@ class Transfer:
                 f"{self._target.name} arrived damaged twice: {fault}.",
                 "Check HF_ENDPOINT and any proxy, or try again later.",
             )
+        if self._fetched_list:
+            with self._fetched_list.open("ab") as names:
+                names.write(self._target.name.encode() + b"\0")
         self._part.replace(self._path)
         if self._prefix and not self._target.prefix:
             self._prefix.unlink(missing_ok=True)

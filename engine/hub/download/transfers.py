@@ -20,10 +20,14 @@ DEFAULT_WORKERS = 4
 class Transfers:
     """Within `locked`, call `prepare` and then `run`. Any thread may ask for the progress."""
 
-    def __init__(self, folder: Path, context: Context, *, lock: Path) -> None:
+    def __init__(
+        self, folder: Path, context: Context, *, lock: Path, is_users: bool = False
+    ) -> None:
+        """`is_users`: the user chose the folder, so it may hold files of their own."""
         self._folder = folder
         self._context = context
         self._lock = lock
+        self._is_users = is_users
         self._transfers: list[Transfer] = []
         self._began = time.monotonic()
         self._has_failed = False
@@ -66,7 +70,10 @@ class Transfers:
             lock.release()
 
     def prepare(self, targets: Sequence[Target], remedy_for_full_disk: str) -> None:
-        transfers = [Transfer(target, self._folder, self._context) for target in targets]
+        transfers = [
+            Transfer(target, self._folder, self._context, is_users=self._is_users)
+            for target in targets
+        ]
         needed = sum(transfer.space_needed() for transfer in transfers)
         folder = self._folder.absolute()
         free = shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free

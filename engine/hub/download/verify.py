@@ -21,8 +21,10 @@ def find_fault(path: Path, target: Target, check: Callable[[], None]) -> str | N
     size = path.stat().st_size
     if size != remote.size:
         return f"it has {size:,} bytes, not {remote.size:,}"
-    if remote.sha256 and _sha256(path, check) != remote.sha256:
+    if remote.sha256 and _digest(path, "sha256", check) != remote.sha256:
         return "its SHA-256 is not the hub's"
+    if remote.git_id and _digest(path, "sha1", check, b"blob %d\0" % size) != remote.git_id:
+        return "its Git id is not the hub's"
     if remote.path.endswith(".parquet") and not _opens_as_parquet(path):
         return "it does not open as Parquet"
     return None
@@ -36,8 +38,8 @@ def last_story_end(path: Path) -> int | None:
     return start + offset + len(STORIES_SEPARATOR) if offset >= 0 else None
 
 
-def _sha256(path: Path, check: Callable[[], None]) -> str:
-    digest = hashlib.sha256()
+def _digest(path: Path, algorithm: str, check: Callable[[], None], header: bytes = b"") -> str:
+    digest = hashlib.new(algorithm, header, usedforsecurity=False)
     with path.open("rb") as file:
         while block := file.read(_BLOCK_BYTES):
             check()

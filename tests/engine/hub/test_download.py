@@ -293,6 +293,20 @@ def test_a_huge_file_comes_in_ranges(hub, monkeypatch):
     assert contents(FINEWEB.folder) == shards
 
 
+@pytest.mark.parametrize("own", [b"my own notes", b"my README"])
+def test_in_the_users_folder_only_what_was_downloaded_is_replaced(hub, tmp_path, own):
+    published = hub.add("owner/name", "README.md", b"published")
+    (readme := tmp_path / "README.md").write_bytes(own)
+    with pytest.raises(ToktuiError, match=r"README\.md already exists.*Move it away"):
+        DownloadJob("hf:owner/name/*.md", to=tmp_path).run()
+    assert readme.read_bytes() == own
+    readme.unlink()
+    for _ in range(2):
+        DownloadJob("hf:owner/name/*.md", to=tmp_path).run()
+        assert readme.read_bytes() == published
+        readme.write_bytes(b"damaged")
+
+
 def test_a_listed_path_cannot_leave_the_folder(hub, tmp_path):
     for name in ("a.txt", "../b.txt", "x/../../c.txt", "x\\..\\..\\d.txt", "C:/e.txt"):
         hub.add("owner/name", name, b"text")
