@@ -40,6 +40,7 @@ NEEDS = {
     "hub": (lambda: os.environ.get("TOKTUI_TEST_HUB"), "set TOKTUI_TEST_HUB=1 to use the Hub"),
     "ray": (lambda: find_spec("ray"), "Ray is not installed"),
     "s3": (lambda: shutil.which("weed"), "SeaweedFS (weed) is not installed"),
+    "tmux": (lambda: shutil.which("tmux"), "tmux is not installed"),
     "torch": (lambda: find_spec("torch"), "PyTorch is not installed"),
 }
 
@@ -49,8 +50,8 @@ def pytest_addoption(parser):
         "--require",
         action="append",
         default=[],
-        choices=list(NEEDS),
-        help="fail a test with this marker if it skips",
+        choices=[*NEEDS, "imports"],
+        help="fail a test with this marker if it skips; imports: any that importorskip would",
     )
 
 
@@ -66,20 +67,26 @@ def pytest_runtest_setup(item):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    report = yield
-    if report.skipped and not hasattr(report, "wasxfail"):
-        _fail_if_required(item, report)
+    return _fail_if_required(item, (yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _fail_if_required(collector, (yield))
+
+
+def _fail_if_required(node, report):
+    if not report.skipped or hasattr(report, "wasxfail"):
+        return report
+    reason, required = report.longrepr[2], set(node.config.getoption("require"))
+    needs = {marker.name for marker in node.iter_markers()} & NEEDS.keys()
+    # A test may also have a need that is not required, such as `baselines` beside `hub`.
+    is_excused = any(not NEEDS[need][0]() for need in needs - required)
+    if "could not import" in reason:
+        needs.add("imports")
+    if needs & required and not is_excused:
+        report.outcome, report.longrepr = "failed", f"A required test did not run. {reason}"
     return report
-
-
-def _fail_if_required(item, report):
-    markers = {marker.name for marker in item.iter_markers()}
-    required = set(item.config.getoption("require"))
-    # A test may also carry a need that is not required, such as `baselines` beside `hub`.
-    is_excused = any(not NEEDS[marker][0]() for marker in (markers & NEEDS.keys()) - required)
-    if markers & required and not is_excused:
-        report.outcome = "failed"
-        report.longrepr = f"A required test did not run. {report.longrepr[2]}"
 
 
 @pytest.fixture(scope="session")

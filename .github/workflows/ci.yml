@@ -22,7 +22,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
       - uses: Swatinem/rust-cache@v2
         with:
           workspaces: rustbpe
@@ -34,7 +34,7 @@ jobs:
       matrix:
         os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 30
+    timeout-minutes: 60
     defaults:
       run:
         shell: bash
@@ -58,7 +58,16 @@ jobs:
           python .ci/smoke.py
       - name: Test the core on this processor
         run: cargo test --manifest-path rustbpe/Cargo.toml --locked
-      - uses: actions/upload-artifact@v4
+        env:
+          # On Linux the wheel is built in a container, which leaves rustbpe/target to root.
+          CARGO_TARGET_DIR: ${{ runner.temp }}/target
+      - name: Test the wheel on this system
+        if: runner.os != 'Linux' # the checks job covers it
+        run: |
+          python -m pip install "pip>=25.1"
+          python -m pip install --group dev
+          python -m pytest --numprocesses auto --dist loadfile --require imports
+      - uses: actions/upload-artifact@v7
         with:
           name: wheel-${{ matrix.os }}
           path: dist/*.whl
@@ -68,7 +77,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: pipx run build --sdist
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: sdist
           path: dist/*.tar.gz
