@@ -1,5 +1,6 @@
 """From what `--pattern` takes to the regex that it stands for."""
 
+import unicodedata
 from functools import lru_cache
 
 from toktui.engine.base.errors import UsageError
@@ -25,6 +26,19 @@ DIGIT_GROUPS = ("1", "2", "3", "3r")
 
 _ALIASES = {"cl100k": "gpt4"}
 
+# What a regex of the user's own is tried on. The familiar ones come first, to be named in errors.
+_SAMPLES = (
+    *"aZ7 \n\t\r.'_éЖ中あ한بक—“€😀",
+    "\u2764\ufe0f",  # a heart, and the mark that makes it an emoji
+    *"\u0301\u093f\u20dd",  # the three kinds of mark
+    *"\u01c5\u02b0\U00020000",  # title case, a modifier letter, a letter of four bytes
+    *"\u0663\u2167\xbd",  # the three kinds of number
+    *"\u2003\u3000\u2028\u2029",  # spaces and separators
+    *"\u200b\u200d\ufeff\ue000\u0378\ufffd\U0010ffff",  # format, private, unassigned
+    *map(chr, range(256)),
+)
+_SETTINGS = ("{0}", "{0}{0}", "a{0}a", " {0} ", "1{0}1", ".{0}.", "\n{0}\n")
+
 
 @lru_cache(maxsize=16)
 def resolve_pattern(pattern: str, digits: str | None = None) -> str:
@@ -39,6 +53,32 @@ def resolve_pattern(pattern: str, digits: str | None = None) -> str:
         remedy = f"Choose from {', '.join(PATTERN_NAMES)}, or give your own as regex:EXPR."
         raise UsageError(f"--pattern cannot be {pattern!r}.", remedy, "pattern")
     return _with_digits(name, digits) if digits else _core.PATTERNS[name]
+
+
+@lru_cache(maxsize=16)
+def check_coverage(regex: str) -> None:
+    """Refuse a regex that leaves some class of character unmatched, for a new tokenizer.
+
+    It would train on a text without such characters, and then fail to encode one with them.
+    """
+    splitter = _core.Splitter(regex)
+    if splitter.hand_written:
+        return
+    for setting in _SETTINGS:
+        for sample in (*_SAMPLES, *regex):
+            text = setting.format(sample)
+            try:
+                splitter.split(text)
+            except _core.TextError as error:
+                if error.kind == "unmatched":
+                    raise _uncovered(text, text.encode()[error.offset :].decode()[0]) from None
+
+
+def _uncovered(text: str, missed: str) -> UsageError:
+    name = f"U+{ord(missed):04X} {unicodedata.name(missed, '')}".rstrip()
+    what = f"{text!r} ({name})" if text == missed else f"{name} in {text!r}"
+    cause = f"The regex in --pattern does not match {what}, so such text could not be encoded."
+    return UsageError(cause, r"End it with |[\s\S], which matches any other character.", "pattern")
 
 
 def name_pattern(regex: str) -> tuple[str, str | None] | None:

@@ -38,7 +38,7 @@ mod threads;
 mod train;
 
 pub use batch::{ArrowStrings, Batch, Budget, Faults, Limits, OnError, Totals};
-pub use count::{Counter, CounterSize, LongestWord};
+pub use count::{Counter, CounterSize, LeftOut, LongestWord};
 pub use encode::{
     AddedToken, CorpusEncoder, Delimiter, Encoder, Fallback, MAX_VOCAB_SIZE, Matching, Metaspace,
     PrefixSpace, Stages, Unit, Unknown, Vocabulary,

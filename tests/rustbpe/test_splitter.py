@@ -157,3 +157,20 @@ def test_counts_are_of_normal_words_wherever_a_document_is_cut(form):
         batches += 1
     assert batches > 20
     assert dict(counter.words()) == Counter(splitter.split_bytes(text))
+
+
+@pytest.mark.parametrize(
+    ("regex", "named"),
+    [
+        (r"\p{L}+|\p{N}+|[\p{P}\p{S}\p{C}]+|\s+", "U+FE0F VARIATION SELECTOR-16 in '\u2764\ufe0f'"),
+        (".+", r"'\n' (U+000A)"),
+        (r"\S+|\s+(?!\S)", "U+0020 SPACE in 'a a'"),
+        ("[^ሀ]", "'ሀ' (U+1200 ETHIOPIC SYLLABLE HA)"),
+    ],
+)
+def test_a_regex_that_misses_a_character_is_refused_with_it(regex, named):
+    assert patterns.resolve_pattern(f"regex:{regex}") == regex  # so that stored runs still open
+    with pytest.raises(UsageError) as refusal:
+        patterns.check_coverage(regex)
+    assert named in str(refusal.value)
+    patterns.check_coverage(regex + r"|[\s\S]")

@@ -96,7 +96,7 @@ def test_training_again_replaces_everything():
         ((5, 300), TypeError),
         ((["\udbc0"], 300), UnicodeEncodeError),
         (((str(1 / n) for n in (1, 0)), 300), ZeroDivisionError),
-        (([" " * 1_100_000 + "x"], 300, 8, r"\s+(?!\S)|\s|\S"), ValueError),
+        (([" " * 1_100_000 + "x"], 300, 8, r"\s+(?=\s)|\s|\S"), ValueError),
     ],
 )
 def test_bad_training_is_an_ordinary_exception(arguments, error):

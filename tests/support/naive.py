@@ -4,25 +4,27 @@ from collections import Counter
 from itertools import pairwise
 
 
-def train(word_counts, merges, *, min_frequency=1, max_token_bytes=0):
+def train(word_counts, merges, *, min_frequency=1, max_token_bytes=0, whole_characters=False):
     """Learn up to `merges` from {word's bytes: count}. Returns (left id, right id, frequency)s."""
     words = [(list(word), count) for word, count in word_counts.items()]
-    lengths = [1] * 256
+    spelled = tokens([])
     learned = []
     while len(learned) < merges:
         # Every adjacent position counts, so "aaa" holds (a, a) twice.
         pairs = Counter()
         for ids, count in words:
             for left, right in pairwise(ids):
-                if not max_token_bytes or lengths[left] + lengths[right] <= max_token_bytes:
+                if not max_token_bytes or len(spelled[left] + spelled[right]) <= max_token_bytes:
                     pairs[left, right] += count
+        if whole_characters:
+            pairs = {(a, b): n for (a, b), n in pairs.items() if is_whole(spelled[a] + spelled[b])}
 
         # The highest count wins, and of equals the smallest ids.
         best = min(pairs, key=lambda pair: (-pairs[pair], pair), default=None)
         if best is None or pairs[best] < min_frequency:
             break
-        words = [(replace(ids, best, len(lengths)), count) for ids, count in words]
-        lengths.append(lengths[best[0]] + lengths[best[1]])
+        words = [(replace(ids, best, len(spelled)), count) for ids, count in words]
+        spelled.append(spelled[best[0]] + spelled[best[1]])
         learned.append((*best, pairs[best]))
     return learned
 

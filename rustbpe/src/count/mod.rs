@@ -4,6 +4,7 @@
 //! in groups to tables that all threads share ([`shared`]). So threads seldom meet, and a word is
 //! stored once however many threads see it.
 
+mod forbid;
 mod local;
 mod records;
 mod shared;
@@ -12,6 +13,7 @@ mod table;
 use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+pub use forbid::LeftOut;
 use local::Local;
 use rayon::prelude::*;
 use shared::{Outbox, Shared};

@@ -54,6 +54,17 @@ impl PyCounter {
         })
     }
 
+    fn without(
+        &self,
+        py: Python,
+        texts: Vec<String>,
+        regexes: Vec<String>,
+        stop: &PyStop,
+    ) -> Result<(Self, usize, u128, u128)> {
+        let (kept, left_out) = py.detach(|| self.0.without(&texts, &regexes, &stop.0))?;
+        Ok((Self(kept), left_out.words, left_out.occurrences, left_out.bytes))
+    }
+
     fn text_bytes(&self, py: Python) -> Result<u128> {
         let mut bytes = 0;
         py.detach(|| {

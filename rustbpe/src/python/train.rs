@@ -24,6 +24,7 @@ impl PyTrainer {
     #[pyo3(signature = (
         counts, merges, stop, *,
         min_frequency = 1, max_token_bytes = 0, base = None, first_id = 256, threads = 0, release = false,
+        whole_characters = false,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn train(
@@ -38,6 +39,7 @@ impl PyTrainer {
         first_id: TokenId,
         threads: usize,
         release: bool,
+        whole_characters: bool,
     ) -> Result<()> {
         let counts: Vec<_> =
             counts.iter().map(|(counter, weight)| (&counter.get().0, *weight)).collect();
@@ -45,7 +47,8 @@ impl PyTrainer {
         let base = base.map(|encoder| &*encoder.0);
         let options =
             Options { merges, min_frequency, max_token_bytes, base, first_id, threads, release };
-        py.detach(|| self.0.train(&counts, &options, &stop.0)).map(drop)
+        let train = if whole_characters { Trainer::train_whole_characters } else { Trainer::train };
+        py.detach(|| train(&self.0, &counts, &options, &stop.0)).map(drop)
     }
 
     #[getter]

@@ -60,7 +60,7 @@ impl Matcher {
     }
 }
 
-pub(super) fn compile(pattern: &str) -> Result<Regex> {
+pub(crate) fn compile(pattern: &str) -> Result<Regex> {
     let regex = RegexBuilder::new(pattern).backtrack_limit(BACKTRACK_LIMIT).build();
     regex.map_err(|error| Error::Invalid(format!("invalid regex: {error}")))
 }

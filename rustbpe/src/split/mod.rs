@@ -24,6 +24,7 @@ pub use chain::{Behavior, Step};
 pub(crate) use class::starts_character;
 pub(crate) use cut::char_at;
 use matcher::Matcher;
+pub(crate) use matcher::compile;
 use pattern::Spelling;
 pub use pattern::{PATTERNS, Pattern};
 pub use rules::Digits;

@@ -3,7 +3,6 @@
 use fancy_regex::Regex;
 
 use super::masks::BLOCK;
-use super::matcher::compile;
 use super::pattern::SPELLINGS;
 use super::*;
 

@@ -8,11 +8,11 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::Options;
+use super::tokens::Tokens;
 use crate::count::Counts;
 use crate::encode::Scratch;
 use crate::memory::{Pages, prefetch};
-use crate::{Encoder, Error, NO_TOKEN, Pair, Result, Stop, TokenId};
+use crate::{Encoder, Error, NO_TOKEN, Result, Stop, TokenId};
 
 /// An index into the slots. Half the size of `usize`, since lists of them are most of the memory.
 pub(super) type Place = u32;
@@ -23,47 +23,6 @@ pub(super) struct Corpus {
     pub segments: Vec<Range<usize>>,
     pub weights: Weights,
     pub tokens: Tokens,
-}
-
-/// The lengths of every token.
-pub(super) struct Tokens {
-    /// In slots.
-    pub spans: Vec<u32>,
-    bytes: Vec<usize>,
-    max_bytes: usize,
-    pub any_merged: bool,
-}
-
-impl Tokens {
-    fn new(options: &Options) -> Result<Self> {
-        let ids = options.base.map_or(256, Encoder::ordinary_ids);
-        let first_id = options.first_id as usize;
-        if first_id < ids {
-            return Err(Error::Invalid(format!("the id {first_id} is taken")));
-        }
-        let bytes = |id| options.base.map_or(1, |base| base.token(id).map_or(0, <[u8]>::len));
-        Ok(Self {
-            spans: vec![1; first_id],
-            bytes: (0..options.first_id).map(bytes).collect(),
-            max_bytes: options.max_token_bytes,
-            any_merged: false,
-        })
-    }
-
-    pub fn add(&mut self, pair: Pair) -> TokenId {
-        self.spans.push(self.spans[pair.0 as usize] + self.spans[pair.1 as usize]);
-        self.bytes.push(self.pair_bytes(pair));
-        self.any_merged = true;
-        self.spans.len() as TokenId - 1
-    }
-
-    pub fn pair_bytes(&self, (left, right): Pair) -> usize {
-        self.bytes[left as usize] + self.bytes[right as usize]
-    }
-
-    pub fn may_merge(&self, pair: Pair) -> bool {
-        self.pair_bytes(pair) <= self.max_bytes
-    }
 }
 
 /// One table of words to lay out.
@@ -138,8 +97,12 @@ impl<'a> Segment<'a> {
 }
 
 impl Corpus {
-    pub fn new(segments: Vec<Segment>, options: &Options, stop: &Stop) -> Result<Self> {
-        let tokens = Tokens::new(options)?;
+    pub fn new(
+        segments: Vec<Segment>,
+        tokens: Tokens,
+        base: Option<&Encoder>,
+        stop: &Stop,
+    ) -> Result<Self> {
         let len: usize = segments.iter().map(Segment::most_slots).sum();
         if len >= Place::MAX as usize {
             return Err(Error::Invalid(
@@ -155,7 +118,7 @@ impl Corpus {
             tasks.push((start - room.len(), room, segment));
         }
         let write = |(start, room, segment): (usize, _, Segment)| {
-            Ok((start, segment.write(room, start, options.base, stop)?))
+            Ok((start, segment.write(room, start, base, stop)?))
         };
         let written: Vec<(usize, Vec<Run>)> =
             tasks.into_par_iter().map(write).collect::<Result<_>>()?;

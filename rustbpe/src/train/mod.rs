@@ -12,12 +12,14 @@ mod corpus;
 mod index;
 mod pairs;
 mod sweep;
+mod tokens;
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use corpus::{Corpus, Segment};
 use sweep::Sweeper;
+use tokens::Tokens;
 
 use crate::threads::{in_parallel, lock, or_all_cores};
 use crate::{Counter, Encoder, Error, Pair, Result, Stop, TokenId};
@@ -103,10 +105,31 @@ impl Trainer {
         options: &Options,
         stop: &Stop,
     ) -> Result<Vec<Merge>> {
+        self.run(counts, options, Tokens::new(options, false)?, stop)
+    }
+
+    /// Like [`train`](Self::train), but every new token is whole characters or the beginning of
+    /// one character. So a space never joins half a character.
+    pub fn train_whole_characters(
+        &self,
+        counts: &[(&Counter, u64)],
+        options: &Options,
+        stop: &Stop,
+    ) -> Result<Vec<Merge>> {
+        self.run(counts, options, Tokens::new(options, true)?, stop)
+    }
+
+    fn run(
+        &self,
+        counts: &[(&Counter, u64)],
+        options: &Options,
+        tokens: Tokens,
+        stop: &Stop,
+    ) -> Result<Vec<Merge>> {
         let began = Instant::now();
         *lock(&self.0) = Progress { phase: Phase::Indexing, ..Progress::default() };
         let lanes = or_all_cores(options.threads).min(MOST_LANES);
-        let corpus = lay_out(counts, options, stop)?;
+        let corpus = lay_out(counts, options, tokens, stop)?;
         in_parallel(lanes, || self.learn(corpus, options, began, stop))?;
 
         let mut progress = lock(&self.0);
@@ -171,7 +194,12 @@ impl Trainer {
     }
 }
 
-fn lay_out(counts: &[(&Counter, u64)], options: &Options, stop: &Stop) -> Result<Corpus> {
+fn lay_out(
+    counts: &[(&Counter, u64)],
+    options: &Options,
+    tokens: Tokens,
+    stop: &Stop,
+) -> Result<Corpus> {
     // In one order for every caller, so that two trainings cannot each hold what the other needs.
     let mut counts = counts.to_vec();
     counts.sort_by_key(|&(counter, _)| std::ptr::from_ref(counter));
@@ -192,7 +220,7 @@ fn lay_out(counts: &[(&Counter, u64)], options: &Options, stop: &Stop) -> Result
         .iter()
         .filter_map(|(shard, weight)| Some(Segment::borrowing(shard.as_ref()?, *weight)));
     segments.extend(borrowed);
-    in_parallel(options.threads, || Corpus::new(segments, options, stop))
+    in_parallel(options.threads, || Corpus::new(segments, tokens, options.base, stop))
 }
 
 /// A foreign vocabulary can hold a token that its merges never reach. Learning it again would

@@ -7,8 +7,9 @@
 
 use rayon::prelude::*;
 
-use super::corpus::{Corpus, Place, Tokens, Weights};
+use super::corpus::{Corpus, Place, Weights};
 use super::pairs::Pairs;
+use super::tokens::Tokens;
 use crate::memory::prefetch;
 use crate::{NO_TOKEN, Pair, TokenId};
 

@@ -238,6 +238,15 @@ class Counter:
     def words(self) -> list[tuple[bytes, int]]:
         """Every word and its count, sorted."""
 
+    def without(
+        self, texts: Sequence[str], regexes: Sequence[str], stop: Stop
+    ) -> tuple[Counter, int, int, int]:
+        """A copy without the words that contain one of `texts`, or a match of one of `regexes`.
+
+        Also returns the distinct words left out, the sum of their counts, and their bytes of text.
+        Raises ValueError for a bad regex.
+        """
+
     def text_bytes(self) -> int:
         """The sum of each word's length times its count."""
 
@@ -271,11 +280,13 @@ class Trainer:
         first_id: int = 256,
         threads: int = 0,
         release: bool = False,
+        whole_characters: bool = False,
     ) -> None:
         """Learn up to `merges` from counters, each multiplied by its whole-number weight.
 
         Words start as bytes, or as `base` encodes them: an alphabet of characters, or a tokenizer
         to extend. New ids run from `first_id`. `release` empties the counters to save memory.
+        With `whole_characters`, a token is whole characters or the beginning of one character.
         """
 
     @property
