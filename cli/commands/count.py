@@ -42,8 +42,8 @@ def count(
     Counts add up: give train the files of all the parts, from any number of machines.
     """
     recipe, resources = make_recipe(sources, **flags), make_resources(**flags)
-    share = parse_part("1/1" if part is None else part)
-    job = CountJob(recipe, resources, out, part=share, resume=resume, force=force)
+    which = parse_part("1/1" if part is None else part)
+    job = CountJob(recipe, resources, out, part=which, resume=resume, force=force)
     output = Output(json)
     saved = output.follow(job, _describe)
     output.result(_as_json(saved), lambda: _show(output, saved))

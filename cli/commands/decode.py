@@ -12,6 +12,7 @@ from toktui.cli import options
 from toktui.cli.output import Output
 from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
+from toktui.engine.base.files import check_not_input, user_path
 from toktui.engine.encoding import decode_files
 from toktui.engine.runs.loading import load_tokenizer
 
@@ -21,7 +22,7 @@ def decode(
     file: Annotated[
         Path,
         typer.Argument(
-            metavar="FILE", help="A .npy or .bin; for all shards, their manifest or --out name."
+            metavar="FILE", help="A file of ids; for all shards, their manifest or --out name."
         ),
     ],
     dtype: Annotated[
@@ -44,7 +45,9 @@ def decode(
     output = Output()
     loaded = load_tokenizer(tokenizer, Context(offline=offline), pattern=pattern, decode_only=True)
     output.notices(loaded.notices)
-    chunks = decode_files(loaded.vocabulary, file, output.warn, dtype)
+    into = Path("/dev/stdout")  # `>> FILE` would feed the text back in without end
+    check_not_input([into], filter(None, [loaded.path]))
+    chunks = decode_files(loaded.vocabulary, user_path(file), output.warn, dtype, into=into)
     if sys.stdout.isatty():
         _show(chunks)
         return

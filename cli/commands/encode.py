@@ -1,95 +1,74 @@
 """`toktui encode`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from toktui.cli import options
 from toktui.cli.events import plain
 from toktui.cli.flags import with_flags
-from toktui.cli.options import count_option, option
+from toktui.cli.options import option
 from toktui.cli.output import Output
+from toktui.engine.base.errors import UsageError
 from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
-from toktui.engine.encoding import Delimiter, Encoded, EncodeJob, EncodeOptions, EncodeProgress
+from toktui.engine.encoding import (
+    Delimiter,
+    Encoded,
+    EncodeJob,
+    EncodeOptions,
+    EncodeProgress,
+    TokenCount,
+    TokenCountJob,
+)
 from toktui.engine.recipe.options import build
 from toktui.engine.recipe.reading import Limits, ReadOptions
 from toktui.engine.recipe.resources import Resources
 
-_DOCUMENTS = "Documents"
 
-
-@with_flags(Limits, ReadOptions, Resources, without={"max_memory"})
+@with_flags(EncodeOptions, Limits, ReadOptions, Resources, without={"max_memory"})
 def encode(
     tokenizer: options.TokenizerArgument,
     sources: options.SourcesArgument,
-    out: Annotated[Path, option("--out", help="A .npy or .bin file.", metavar="FILE")],
-    dtype: Annotated[
-        Literal["uint16", "uint32"] | None,
-        option("--dtype", help="uint16 or uint32. Default: the smaller that fits.", metavar="TYPE"),
+    out: Annotated[
+        Path | None,
+        option("--out", help="A .npy or .bin file, or a .ds for nanotron.", metavar="FILE"),
     ] = None,
-    header: Annotated[
-        Literal["none", "llmc"],
-        option("--header", help="For a .bin: none (nanoGPT) or llmc (llm.c).", metavar="KIND"),
-    ] = "none",
-    shard_tokens: Annotated[
-        int | None,
-        count_option("--shard-tokens", help="Split the output into files of N tokens, as 100M."),
-    ] = None,
+    count: Annotated[
+        bool, option("--count", help="Write nothing, and only count the tokens.")
+    ] = False,
     resume: Annotated[
         bool, option("--resume", help="Go on from the last finished part of a stopped run.")
     ] = False,
     pattern: options.RankPattern = None,
     force: options.Force = False,
     json: options.Json = False,
-    delimiter: Annotated[
-        str | None,
-        option(
-            "--delimiter",
-            help="The special token that marks documents, or none. Default: the text separator "
-            "where it stands, if it is a special token; else bos.",
-            metavar="TOKEN",
-            panel=_DOCUMENTS,
-        ),
-    ] = None,
-    delimiter_position: Annotated[
-        Literal["before", "after"] | None,
-        option(
-            "--delimiter-position",
-            help="before each document (llm.c) or after it (nanoGPT).",
-            metavar="SIDE",
-            panel=_DOCUMENTS,
-        ),
-    ] = None,
     **flags: Any,
 ) -> None:
     """Turn a corpus into one flat run of token ids, with a manifest beside it.
 
       toktui encode latest corpus/ --out tokens.npy
-      toktui encode gpt2 corpus/ --out train.bin --shard-tokens 100M
+      toktui encode gpt2 corpus/ --out train.bin --index megatron --shard-tokens 100M
+      toktui encode gpt2 corpus/ --count
 
     The files get their names only when all of them are complete.
     """
-    resources = build(Resources, flags)
-    job = EncodeJob(
-        tokenizer,
-        sources,
-        out,
-        EncodeOptions(
-            dtype=dtype,
-            header=header,
-            shard_tokens=shard_tokens or 0,
-            delimiter=delimiter,
-            delimiter_position=delimiter_position,
-        ),
-        reading=build(ReadOptions, flags),
-        limits=build(Limits, flags),
-        pattern=pattern,
-        threads=resources.threads,
-        ray=resources.ray,
-        offline=resources.offline,
-        force=force,
-        resume=resume,
-    )
-    output = Output(json)
+    resources, chosen, output = build(Resources, flags), build(EncodeOptions, flags), Output(json)
+    keywords: dict[str, Any] = {
+        "reading": build(ReadOptions, flags),
+        "limits": build(Limits, flags),
+        "pattern": pattern,
+        "threads": resources.threads,
+        "ray": resources.ray,
+        "offline": resources.offline,
+    }
+    if count:
+        counted = output.follow(
+            TokenCountJob(tokenizer, sources, out, chosen, **keywords), describe
+        )
+        output.result(dict(plain(counted)), lambda: _show_count(output, counted))
+        return
+    if out is None:
+        raise UsageError("Missing option --out.", "Give --out FILE, or --count.", "out")
+    job = EncodeJob(tokenizer, sources, out, chosen, force=force, resume=resume, **keywords)
     encoded = output.follow(job, describe)
     output.result(encoded_json(encoded), lambda: show_encoded(output, encoded))
 
@@ -105,18 +84,43 @@ def encoded_json(encoded: Encoded) -> dict[str, Any]:
 
 
 def show_encoded(output: Output, encoded: Encoded) -> None:
-    density = f", {encoded.text_bytes / encoded.tokens:.2f} bytes a token" if encoded.tokens else ""
     header = {"npy": "", "bin": ", no header", "llmc": ", llm.c header"}[encoded.container]
     output.summary(
         f"Encoded {plural(encoded.documents, 'document')} in {format_duration(encoded.seconds)}",
         [
-            ("Text", f"{format_bytes(encoded.text_bytes)}{density}"),
+            ("Text", _text(encoded)),
             ("Tokens", f"{encoded.tokens:,} as {encoded.dtype}{header}"),
             ("Delimiter", _delimiter(encoded.delimiter)),
             *_files(encoded),
+            ("Index", _index(encoded)),
             ("Manifest", str(encoded.manifest)),
         ],
     )
+
+
+def _show_count(output: Output, counted: TokenCount) -> None:
+    output.summary(
+        f"Counted {plural(counted.tokens, 'token')} in {format_duration(counted.seconds)}",
+        [
+            ("Text", _text(counted)),
+            ("Documents", f"{counted.documents:,}"),
+            (
+                "Delimiter",
+                _delimiter(counted.delimiter) + (", counted" if counted.delimiter else ""),
+            ),
+        ],
+    )
+
+
+def _text(result: Encoded | TokenCount) -> str:
+    density = f", {result.text_bytes / result.tokens:.2f} bytes a token" if result.tokens else ""
+    return format_bytes(result.text_bytes) + density
+
+
+def _index(encoded: Encoded) -> str:
+    names = " and ".join(path.name for path in encoded.paths(encoded.files[0])[1:])
+    more = ", and so for each shard" if len(encoded.files) > 1 else ""
+    return names and f"{names}{more}"
 
 
 def _delimiter(delimiter: Delimiter | None) -> str:
@@ -132,7 +136,8 @@ def _files(encoded: Encoded) -> list[tuple[str, str]]:
     if first is last:
         return [("File", str(first.path))]
     rest = "" if last.tokens == first.tokens else f"; the last has the remaining {last.tokens:,}"
+    size = ("about " if encoded.index else "") + plural(first.tokens, "token")
     return [
-        ("Shards", f"{len(encoded.files):,} of {plural(first.tokens, 'token')}{rest}"),
+        ("Shards", f"{len(encoded.files):,} of {size}{rest}"),
         ("Files", f"{first.path} to {last.path.name}"),
     ]

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from toktui.engine.base.errors import AlreadyExistsError, UsageError
-from toktui.engine.base.files import check_writable, user_path
+from toktui.engine.base.files import check_not_input, check_writable, user_path
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.memory import MemoryWatch
 from toktui.engine.base.progress import Progress
@@ -17,10 +17,10 @@ from toktui.engine.counting import inputs, ray_count
 from toktui.engine.counting.budget import MemoryBudget, TableSize, choose_limit
 from toktui.engine.counting.checkpoints import Checkpoints, checkpoint_path
 from toktui.engine.counting.counter import InputCounter
-from toktui.engine.counting.counts_file import Header, open_local, write_counts
+from toktui.engine.counting.counts_file import Header, open_counts, open_local, write_counts
 from toktui.engine.counting.saved import identify
 from toktui.engine.passes.cluster import check_request, connect, for_workers
-from toktui.engine.passes.reading import require_divisible
+from toktui.engine.passes.reading import local_paths, require_divisible
 from toktui.engine.passes.workspace import Workspace
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
@@ -153,6 +153,7 @@ class CountJob(Job[Saved]):
             cause = f"--part cannot divide {counts[0].name}, which holds counts."
             raise UsageError(cause, "Give it to train, beside the parts.", "part")
         self._workspace.check_sources(source.corpus)
+        check_not_input([self._out], local_paths(replace(source.corpus, counts=counts)))
         # Hidden files come and go, the checkpoint among them, and must not change the output.
         return replace(source.corpus, counts=counts, skipped_files=0)
 
@@ -160,7 +161,11 @@ class CountJob(Job[Saved]):
         """A count that saves into the folder it reads must not find itself or other parts there."""
         out = self._out.resolve()
         found = {file: Path(file.path).resolve() for file in corpus.counts if file.in_folder}
-        itself = [file for file, path in found.items() if path == out]
+        itself = [
+            file
+            for file, path in found.items()
+            if path == out and (corpus.files or _is_sum_of(file, corpus))
+        ]
         beside = [
             file
             for file, path in found.items()
@@ -227,6 +232,15 @@ class CountJob(Job[Saved]):
     def _saved(self, header: Header) -> Saved:
         size = self._out.stat().st_size
         return Saved(path=self._out, size=size, header=header, seconds=self.seconds)
+
+
+def _is_sum_of(file: SourceFile, corpus: Corpus) -> bool:
+    """Whether `count` made the file from these sources, rather than it being one of their parts."""
+    header = open_counts(file).header
+    theirs, ours = (
+        {Path(name).resolve() for name in each} for each in (header.sources, corpus.names)
+    )
+    return bool(header.added) and theirs == ours
 
 
 def _parts_for(corpus: Corpus, threads: int) -> int:

@@ -2,9 +2,11 @@
 
 from toktui.engine.encoding.decoding import decode_files
 from toktui.engine.encoding.destination import check_output
-from toktui.engine.encoding.job import EncodeJob, EncodeProgress
+from toktui.engine.encoding.job import EncodeJob
 from toktui.engine.encoding.manifest import Encoded, Shard
 from toktui.engine.encoding.options import Delimiter, EncodeOptions
+from toktui.engine.encoding.pass_job import EncodeProgress
+from toktui.engine.encoding.token_count import TokenCount, TokenCountJob
 
 __all__ = [
     "Delimiter",
@@ -13,6 +15,8 @@ __all__ = [
     "EncodeProgress",
     "Encoded",
     "Shard",
+    "TokenCount",
+    "TokenCountJob",
     "check_output",
     "decode_files",
 ]

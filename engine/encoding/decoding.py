@@ -1,14 +1,16 @@
 """Files of ids back to text."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
 from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
+from toktui.engine.base.files import check_not_input
 from toktui.engine.encoding.destination import manifest_of_shard, manifest_path
-from toktui.engine.encoding.layout import WIDTHS, Dtype, read_header, smallest_dtype
+from toktui.engine.encoding.layout import WIDTHS, Dtype, Width, read_header, smallest_dtype
 from toktui.engine.encoding.manifest import Encoded, read_manifest
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
@@ -25,19 +27,27 @@ class _IdFile:
 
 
 def decode_files(
-    vocabulary: Vocabulary, path: Path, warn: Callable[[str], None], dtype: Dtype | None = None
+    vocabulary: Vocabulary,
+    path: Path,
+    warn: Callable[[str], None],
+    dtype: Dtype | None = None,
+    *,
+    into: Path | None = None,
 ) -> Iterator[bytes]:
     """The text in one file of ids, or in all the shards of a manifest or of an `--out` name.
 
-    Every header and size is checked first. A chunk may end inside a character.
+    Every header and size is checked first. A chunk may end inside a character. `into` is where
+    the text will go, which must not be one of the files.
     """
     try:
         paths, manifest = _find(path)
+        check_not_input(filter(None, [into]), [*paths, *([manifest.manifest] if manifest else [])])
         files = [_examine(each, manifest, dtype, vocabulary) for each in paths]
         if manifest and not _has_same_tokens(manifest, vocabulary):
             warn(f"Another tokenizer encoded {path}, so the text may be wrong.")
+        decoder = _Decoder(vocabulary, manifest, paths[0])
         for file in files:
-            yield from _decode(file, vocabulary)
+            yield from _decode(file, decoder)
     except OSError as error:
         raise explain_os_error(error, "read", error.filename or path) from error
 
@@ -51,7 +61,7 @@ def _has_same_tokens(manifest: Encoded, vocabulary: Vocabulary) -> bool:
 
 def _find(path: Path) -> tuple[list[Path], Encoded | None]:
     if path.is_dir():
-        raise ToktuiError(f"{path} is a folder.", "Give a .npy or .bin file, or its manifest.")
+        raise ToktuiError(f"{path} is a folder.", "Give a file of ids, or its manifest.")
     if path.suffix == ".json" or (not path.exists() and manifest_path(path).exists()):
         manifest = read_manifest(path if path.suffix == ".json" else manifest_path(path))
         return [shard.path for shard in manifest.files], manifest
@@ -68,8 +78,10 @@ def _examine(
     with path.open("rb") as file:
         recorded = _recorded(file, path, manifest)
         start, head, end = file.tell(), file.read(_BYTES_EXAMINED), file.seek(0, os.SEEK_END)
-    if recorded is None and path.suffix.lower() != ".bin" and asked is None:
-        raise ToktuiError(f"{path} is not a .npy or .bin file.", "If it holds ids, give --dtype.")
+    if recorded is None and path.suffix.lower() not in (".bin", ".ds") and asked is None:
+        raise ToktuiError(
+            f"{path} is not a .npy, .bin or .ds file.", "If it holds ids, give --dtype."
+        )
     if recorded and asked and asked != recorded[0]:
         raise UsageError(f"{path} holds {recorded[0]}, not {asked}.", "Leave out --dtype.", "dtype")
     dtype = recorded[0] if recorded else asked or smallest_dtype(vocabulary.size)
@@ -97,13 +109,43 @@ def _recorded(file: BinaryIO, path: Path, manifest: Encoded | None) -> tuple[Dty
     return listed if manifest.container == "bin" else read_header(file, path) or listed
 
 
-def _decode(file: _IdFile, vocabulary: Vocabulary) -> Iterator[bytes]:
+class _Decoder:
+    """Takes off the space that a SentencePiece tokenizer puts before each document."""
+
+    def __init__(self, vocabulary: Vocabulary, manifest: Encoded | None, first: Path) -> None:
+        self._vocabulary = vocabulary
+        is_prefixed = not vocabulary.without_prefix(b" ")
+        self._delimiter = manifest.delimiter if manifest and is_prefixed else None
+        self._at_start = bool(not manifest or manifest.index or first == manifest.files[0].path)
+
+    def decode(self, ids: bytes, width: Width) -> bytes:
+        texts = []
+        for run, ends_document in self._runs(ids, width):
+            text = self._vocabulary.encoder.decode_array(run, width)
+            texts.append(self._vocabulary.without_prefix(text) if self._at_start else text)
+            self._at_start = ends_document
+        return b"".join(texts)
+
+    def _runs(self, ids: bytes, width: Width) -> Iterator[tuple[bytes, bool]]:
+        """The ids, cut after each delimiter."""
+        start = 0
+        if self._delimiter:
+            mark = re.escape(self._delimiter.id.to_bytes(width, "little"))
+            for found in re.finditer(b"(?=%s)" % mark, ids):
+                if found.start() % width == 0:
+                    yield ids[start : found.start() + width], True
+                    start = found.start() + width
+        if start < len(ids):
+            yield ids[start:], False
+
+
+def _decode(file: _IdFile, decoder: _Decoder) -> Iterator[bytes]:
     width = WIDTHS[file.dtype]
     with file.path.open("rb") as stream:
         stream.seek(file.start)
         while ids := stream.read(_CHUNK_TOKENS * width):
             try:
-                text = vocabulary.encoder.decode_array(ids, width)
+                text = decoder.decode(ids, width)
             except KeyError as error:
                 raise ToktuiError(
                     f"{file.path} holds an id that this tokenizer lacks: {error.args[0]}.",

@@ -1,14 +1,17 @@
 """The names that go with `--out tokens.npy`, and the move from hidden to finished."""
 
+import os
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from toktui.engine.base.errors import UsageError
-from toktui.engine.base.files import check_writable, write_file
-from toktui.engine.encoding.manifest import Encoded, dump_manifest
+from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.base.files import check_not_input, check_writable, user_path, write_file
+from toktui.engine.encoding.index import IndexKind, index_paths
+from toktui.engine.encoding.manifest import Encoded, dump_manifest, read_manifest
+
+SUFFIXES = (".npy", ".bin", ".ds")
 
 _MANIFEST_SUFFIX = ".json"
 _SHARD_NUMBER = r"_\d{6,}"
@@ -18,57 +21,85 @@ _SHARD_NUMBER = r"_\d{6,}"
 class Destination:
     out: Path
     sharded: bool = False
+    index: IndexKind | None = None
 
     def __post_init__(self) -> None:
-        with suppress(RuntimeError):  # no such user; and no shell expands `--out=~/ids.npy`
-            object.__setattr__(self, "out", self.out.expanduser())
-        if self.out.suffix.lower() not in (".npy", ".bin"):
-            cause = f"{self.out} ends in neither .npy nor .bin."
+        object.__setattr__(self, "out", user_path(self.out))  # no shell expands `--out=~/ids.npy`
+        if self.out.suffix.lower() not in SUFFIXES:
+            cause = f"{self.out} does not end in .npy, .bin or .ds."
             raise UsageError(cause, "Name the output like tokens.npy or train.bin.", "out")
+        if self.out.parts[0] in ("s3:", "gs:"):
+            raise UsageError("--out must be a local path.", "Upload the files afterwards.", "out")
 
     @property
     def manifest(self) -> Path:
         return manifest_path(self.out)
 
-    @property
-    def workspace(self) -> Path:
-        """Where the files grow. Its name is fixed, so that a later run can find it."""
-        return self.out.with_name(f".{self.out.name}.partial")
-
     def file(self, number: int) -> Path:
         return self.out.with_stem(f"{self.out.stem}_{number:06}") if self.sharded else self.out
 
-    def existing(self) -> list[Path]:
-        """What an earlier run left under these names, the manifest first."""
-        found = [path for path in (self.manifest, self.out) if path.exists()]
-        if (self.sharded or self.manifest in found) and self.out.parent.is_dir():
-            shard = re.escape(self.out.stem) + _SHARD_NUMBER + re.escape(self.out.suffix)
-            found += sorted(p for p in self.out.parent.iterdir() if re.fullmatch(shard, p.name))
-        return found
+    def at_risk(self) -> list[Path]:
+        """The files that publishing may replace or remove, the manifest first."""
+        named = [self.file(0), *self.numbered()]
+        indexes = [path for ids in named for path in index_paths(self.index, ids)]
+        paths = dict.fromkeys([self.manifest, *named, *indexes, *self._listed()])
+        return [path for path in paths if path.exists()]
+
+    def numbered(self) -> list[Path]:
+        """The files that have the name of a shard, whoever wrote them."""
+        if not (self.sharded and self.out.parent.is_dir()):
+            return []
+        shard = rf"{re.escape(self.out.stem)}_\d{{6}}{re.escape(self.out.suffix)}"
+        return sorted(path for path in self.out.parent.iterdir() if re.fullmatch(shard, path.name))
 
     def check(self, *, force: bool) -> None:
-        check_writable(self.out, force=force)
-        for path in self.existing():
+        check_writable(self.file(0), force=force)
+        for path in self.at_risk():
             check_writable(path, force=force)
+
+    def check_apart(self, inputs: Iterable[str | os.PathLike[str]]) -> None:
+        check_not_input(self.at_risk(), inputs)
 
     def publish(self, staged: Sequence[Path], encoded: Encoded) -> None:
         """Give the files their names. The manifest comes last, and so vouches for them all.
 
         A publishing that was cut short can be repeated.
         """
-        current = {shard.path for shard in encoded.files}
-        for path in self.existing():
-            if path not in current:
-                path.unlink()
-        for path, shard in zip(staged, encoded.files, strict=True):
-            if path.exists() or not shard.path.exists():
-                path.replace(shard.path)
+        moves = {
+            final: path
+            for ids, shard in zip(staged, encoded.files, strict=True)
+            for path, final in zip(
+                (ids, *index_paths(self.index, ids)), encoded.paths(shard), strict=True
+            )
+        }
+        for path in self._listed():
+            if path not in moves:
+                path.unlink(missing_ok=True)
+        self.manifest.unlink(missing_ok=True)
+        for final, path in moves.items():
+            if path.exists() or not final.exists():
+                path.replace(final)
         write_file(self.manifest, dump_manifest(encoded), force=True)
+
+    def _listed(self) -> list[Path]:
+        """What an earlier run wrote for this `out`, by its manifest. Nothing else is removed."""
+        try:
+            earlier = read_manifest(self.manifest)
+        except ToktuiError:
+            return []
+        return [
+            path
+            for shard in earlier.files
+            if self.manifest in (manifest_path(shard.path), manifest_of_shard(shard.path))
+            and earlier.is_as_written(shard)
+            for path in earlier.paths(shard)
+        ]
 
 
 def check_output(out: Path, *, force: bool = False) -> None:
     """Fail now, before other work, if a corpus could not be encoded to the one file `out`."""
-    Destination(out).check(force=force)
+    index: IndexKind | None = "datatrove" if out.suffix.lower() == ".ds" else None
+    Destination(out, index=index).check(force=force)
 
 
 def manifest_path(out: Path) -> Path:

@@ -1,17 +1,17 @@
 """The result of encoding, and the JSON file that records it beside the ids."""
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import get_args
 
-from toktui.engine.base.errors import ToktuiError, explain_os_error
+from toktui.engine.base.records import RecordFormat
+from toktui.engine.encoding.index import IndexKind, index_paths
 from toktui.engine.encoding.layout import WIDTHS, Container, Dtype, Layout
 from toktui.engine.encoding.options import Delimiter
 
-FORMAT_VERSION = 1
+_FORMAT = RecordFormat(
+    newest=2, remedy="If it is the manifest of the ids, remove it or encode the corpus again."
+)
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Shard:
     tokens: int
     sha256: str | None = None
     """Of the whole file. A single file has none, as hashing it would hold all cores up."""
+    documents: int | None = None
+    """Known only where there is an index."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,55 +40,53 @@ class Encoded:
     dropped: int
     """Characters left out because the tokenizer has no token for them."""
     files: tuple[Shard, ...]
+    index: IndexKind | None = None
     seconds: float = field(default=0.0, compare=False)
 
+    def paths(self, shard: Shard) -> tuple[Path, ...]:
+        """A shard's ids, and its index files."""
+        return shard.path, *index_paths(self.index, shard.path)
+
+    def is_as_written(self, shard: Shard) -> bool:
+        size = Layout(self.container, self.dtype).offset(shard.tokens)
+        return shard.path.is_file() and shard.path.stat().st_size == size
+
     def is_on_disk(self) -> bool:
-        layout = Layout(self.container, self.dtype)
         return all(
-            shard.path.is_file() and shard.path.stat().st_size == layout.offset(shard.tokens)
+            self.is_as_written(shard) and all(map(Path.is_file, self.paths(shard)))
             for shard in self.files
         )
 
 
 def dump_manifest(encoded: Encoded) -> bytes:
-    """Holds no duration and no folder, so that repeating a run repeats its manifest."""
+    """Holds no duration and no folder, so that repeating a run repeats its manifest.
+
+    Version 2 adds the index.
+    """
     record = asdict(encoded)
     del record["manifest"], record["seconds"]
     record["files"] = [
         {"name": shard.path.name, "tokens": shard.tokens, "sha256": shard.sha256}
         for shard in encoded.files
     ]
-    return dump_record(record)
+    if encoded.index is None:
+        del record["index"]
+        return _FORMAT.dumps(record)
+    for entry, shard in zip(record["files"], encoded.files, strict=True):
+        entry["documents"] = shard.documents
+        entry["index_files"] = [path.name for path in index_paths(encoded.index, shard.path)]
+    return _FORMAT.dumps(record, version=2)
 
 
 def read_manifest(path: Path) -> Encoded:
-    remedy = "If it is the manifest of the ids, remove it or encode the corpus again."
-    with reading_record(path, remedy) as record:
+    with _FORMAT.reading(path) as record:
         files = tuple(
-            Shard(path.with_name(each["name"]), int(each["tokens"]), each["sha256"])
-            for each in record["files"]
+            Shard(path.with_name(f["name"]), int(f["tokens"]), f["sha256"], f.get("documents"))
+            for f in record["files"]
         )
         delimiter = record["delimiter"] and Delimiter(**record["delimiter"])
-        if record["dtype"] not in WIDTHS:
+        known = record["dtype"] in WIDTHS and record["container"] in get_args(Container)
+        if not (known and files):
             raise ValueError
         record.update(manifest=path, files=files, delimiter=delimiter)
         return Encoded(**record)
-
-
-def dump_record(record: dict[str, Any]) -> bytes:
-    return json.dumps({"format_version": FORMAT_VERSION, **record}, indent=2).encode() + b"\n"
-
-
-@contextmanager
-def reading_record(path: Path, remedy: str) -> Iterator[dict[str, Any]]:
-    """Load what `dump_record` wrote. A field that the block misses means that it is damaged."""
-    try:
-        record = json.loads(path.read_bytes())
-        if (version := record.pop("format_version")) > FORMAT_VERSION:
-            cause = f"{path} has format version {version}; this toktui reads {FORMAT_VERSION}."
-            raise ToktuiError(cause, "Upgrade toktui.")
-        yield record
-    except OSError as error:
-        raise explain_os_error(error, "read", path) from error
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
-        raise ToktuiError(f"{path} is damaged, or not from toktui encode.", remedy) from None

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Literal
 
 from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.encoding.index import IndexKind
 from toktui.engine.encoding.layout import LLMC_MOST_TOKENS, WIDTHS, Dtype, Layout, smallest_dtype
-from toktui.engine.recipe.checks import check_choice
+from toktui.engine.recipe.kinds import COUNT, NAME, TEXT
+from toktui.engine.recipe.options import check_options, option
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
@@ -21,58 +23,87 @@ class Delimiter:
 
 @dataclass(frozen=True, kw_only=True)
 class EncodeOptions:
-    dtype: Dtype | None = None
-    header: Literal["none", "llmc"] = "none"
-    shard_tokens: int = 0
-    delimiter: str | None = None
-    """A special token, "none", or None for the default."""
-    delimiter_position: Literal["before", "after"] | None = None
+    dtype: Dtype | None = option(
+        None, NAME, "Options", "Type", "The ids' type.",
+        metavar="TYPE", choices=tuple(WIDTHS), unset="the smaller that fits",
+    )  # fmt: skip
+    header: Literal["none", "llmc"] = option(
+        "none", NAME, "Options", "Header", "For a .bin: none for nanoGPT, llmc for llm.c.",
+        metavar="KIND", choices=("none", "llmc"),
+    )  # fmt: skip
+    index: Literal["none", "megatron"] = option(
+        "none", NAME, "Options", "Index", "For a .bin: megatron also writes its .idx.",
+        metavar="KIND", choices=("none", "megatron"),
+    )  # fmt: skip
+    shard_tokens: int = option(
+        0, COUNT, "Options", "Shard size",
+        "Split the output into files of N tokens, as 100M. With an index, each ends its document.",
+        unset="one file",
+    )  # fmt: skip
+    delimiter: str | None = option(
+        None, TEXT, "Documents", "Delimiter", "The special token that marks documents, or none.",
+        metavar="TOKEN",
+        unset="eos with an index; else the text separator where it stands, if it is special; "
+        "else bos",
+    )  # fmt: skip
+    delimiter_position: Literal["before", "after"] | None = option(
+        None, NAME, "Documents", "Delimiter position", "Which side of each document it goes on.",
+        metavar="SIDE", choices=("before", "after"), unset="after with an index, else before",
+    )  # fmt: skip
 
     def __post_init__(self) -> None:
-        check_choice("header", self.header, ("none", "llmc"))
-        if self.dtype is not None:
-            check_choice("dtype", self.dtype, tuple(WIDTHS))
-        if self.delimiter_position is not None:
-            check_choice("delimiter_position", self.delimiter_position, ("before", "after"))
+        check_options(self)
         if self.delimiter_position and self.delimiter == "none":
             cause = "--delimiter none has no position."
             raise UsageError(cause, "Leave out --delimiter-position.", "delimiter_position")
-        if self.shard_tokens < 0:
-            raise UsageError("--shard-tokens is negative.", "Give 0 for one file.", "shard_tokens")
+        if self.header == "llmc" and self.index == "megatron":
+            cause = "Megatron reads ids with no header, so --header llmc cannot go with --index."
+            raise UsageError(cause, "Leave one of them out.", "index")
         if self.header == "llmc" and self.shard_tokens > LLMC_MOST_TOKENS:
             cause = f"An llm.c file holds at most {LLMC_MOST_TOKENS:,} tokens."
             raise UsageError(cause, "Try --shard-tokens 100M.", "shard_tokens")
 
-    def layout(self, out: Path, vocabulary: Vocabulary) -> Layout:
+    def index_for(self, out: Path | None) -> IndexKind | None:
+        """The index that goes with `out`. Refuses the options that do not fit its suffix."""
+        suffix = out.suffix.lower() if out else ".bin"
+        for name in ("header", "index"):
+            if (value := getattr(self, name)) != "none" and suffix != ".bin":
+                raise UsageError(f"--{name} {value} is for .bin files.", "Change --out.", name)
+        if suffix == ".ds":
+            return "datatrove"
+        return "megatron" if self.index == "megatron" else None
+
+    def layout(self, out: Path | None, vocabulary: Vocabulary) -> Layout:
         needed = smallest_dtype(vocabulary.size)
         dtype = self.dtype or needed
         if WIDTHS[dtype] < WIDTHS[needed]:
             cause = f"{dtype} cannot hold this tokenizer's highest id, {vocabulary.size - 1:,}."
             raise UsageError(cause, f"Use --dtype {needed}.", "dtype")
-        if out.suffix.lower() == ".npy":
+        if out and out.suffix.lower() == ".npy":
             return Layout("npy", dtype)
         return Layout("llmc" if self.header == "llmc" else "bin", dtype)
 
-    def named_delimiter(self, vocabulary: Vocabulary) -> Delimiter | None:
+    def named_delimiter(self, vocabulary: Vocabulary, *, indexed: bool) -> Delimiter | None:
         """The one that `delimiter` asks for."""
         if self.delimiter in (None, "none"):
             return None
         try:
-            return self._delimiter(vocabulary, vocabulary.special_id(self.delimiter or ""))
+            return self._delimiter(vocabulary, vocabulary.special_id(self.delimiter or ""), indexed)
         except ToktuiError as error:
             raise UsageError(error.cause, error.remedy, "delimiter") from None
 
     def default_delimiter(
-        self, vocabulary: Vocabulary, separator: str, *, separated: bool
+        self, vocabulary: Vocabulary, separator: str, *, indexed: bool, separated: bool
     ) -> Delimiter | None:
-        """`separated`: it is `separator` that divides the documents, rather than rows or files."""
+        """`separated` says that `separator` divides the documents, rather than rows or files."""
         separator_id = vocabulary.specials.get(separator)
-        if separator_id is not None and separated and self.delimiter_position is None:
+        if separator_id is not None and separated and not (indexed or self.delimiter_position):
             return Delimiter(separator, separator_id, "separator")
-        candidates = (vocabulary.find_special("bos"), separator_id)
+        candidates = (vocabulary.find_special("eos" if indexed else "bos"), separator_id)
         token_id = next((each for each in candidates if each is not None), None)
-        return None if token_id is None else self._delimiter(vocabulary, token_id)
+        return None if token_id is None else self._delimiter(vocabulary, token_id, indexed)
 
-    def _delimiter(self, vocabulary: Vocabulary, token_id: int) -> Delimiter:
-        token = next(text for text, each in vocabulary.specials.items() if each == token_id)
-        return Delimiter(token, token_id, self.delimiter_position or "before")
+    def _delimiter(self, vocabulary: Vocabulary, token_id: int, indexed: bool) -> Delimiter:
+        token = next(text for text, each in vocabulary.named.items() if each == token_id)
+        usual: Literal["before", "after"] = "after" if indexed else "before"
+        return Delimiter(token, token_id, self.delimiter_position or usual)

@@ -3,21 +3,48 @@
 import hashlib
 import os
 import threading
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.encoding.index import END_BYTES, Index, ends_path, index_paths, pack
 from toktui.engine.encoding.layout import LLMC_MOST_TOKENS, Layout
 
 _UNLIMITED = 2**63
 
 
+@dataclass
+class StagedShard:
+    """A file of ids that does not have its name yet."""
+
+    tokens: int = 0
+    documents: int = 0
+    """Counted only where there is an index."""
+    sha256: str | None = None
+    """Set when it is complete, if the output is sharded."""
+
+
+class Slot(NamedTuple):
+    """The place in one shard for some ids, and for the ends of their documents."""
+
+    number: int
+    start: int
+    ids: memoryview
+    first_document: int
+    ends: Sequence[int]
+    shift: int
+    """What makes `ends` count from the shard's beginning."""
+
+
 class StreamWriter:
     """Only `reserve` has to happen in the stream's order, and it does no I/O.
 
-    `tokens` and `digests` are those of an earlier writer, to go on where it was last synced.
+    A shard holds `shard_tokens`, or with an index goes on to the end of that document. `shards`
+    are those of an earlier writer, to go on where it was last synced.
     """
 
     def __init__(
@@ -25,98 +52,115 @@ class StreamWriter:
         folder: Path,
         layout: Layout,
         shard_tokens: int = 0,
-        *,
-        tokens: int = 0,
-        digests: Sequence[str] = (),
+        index: Index | None = None,
+        shards: Sequence[StagedShard] = (),
     ) -> None:
-        self.tokens = tokens
-        self._folder = folder
-        self._layout = layout
+        self.shards = list(shards) or [StagedShard()]
+        self.tokens = sum(shard.tokens for shard in shards)
+        self._folder, self._layout, self._index = folder, layout, index
         self._sharded = shard_tokens > 0
         self._capacity = shard_tokens or _UNLIMITED
-        self._digests = dict(enumerate(digests))
-        self._filled = Counter({tokens // self._capacity: tokens % self._capacity})
-        self._unsynced: set[int] = set()
+        self._full = sum(shard.sha256 is not None for shard in shards)
+        self._unwritten: Counter[int] = Counter()  # each shard's slots
+        self._unsynced: set[Path] = set()
         self._lock = threading.Lock()
 
-    def reserve(self, ids: bytes) -> int:
-        """Claim the next place in the stream for `ids`."""
-        position = self.tokens
-        self.tokens += len(ids) // self._layout.width
-        if self._layout.container == "llmc" and self.tokens_in(0) > LLMC_MOST_TOKENS:
+    def reserve(self, ids: bytes, ends: Sequence[int] = ()) -> list[Slot]:
+        """Claim the next place in the stream. Documents end after `ends` of these ids."""
+        width, slots = self._layout.width, []
+        count, taken, ended = len(ids) // width, 0, 0
+        while taken < count or ended < len(ends):
+            if self._full == len(self.shards):
+                self.shards.append(StagedShard())
+            number, shard = len(self.shards) - 1, self.shards[-1]
+            shift = shard.tokens - taken
+            last = bisect_left(ends, self._capacity - shift, ended)
+            if self._index:
+                fills = last < len(ends)
+                stop = ends[last] if fills else count
+            else:
+                fills = self._capacity - shift <= count
+                stop = min(self._capacity - shift, count)
+            own_ids, own_ends = (
+                memoryview(ids)[taken * width : stop * width],
+                ends[ended : last + 1],
+            )
+            slots.append(Slot(number, shard.tokens, own_ids, shard.documents, own_ends, shift))
+            with self._lock:
+                shard.tokens += stop - taken
+                shard.documents += len(own_ends)
+                self._unwritten[number] += 1
+                self._full += fills
+            taken, ended = stop, ended + len(own_ends)
+        self.tokens += count
+        if self._layout.container == "llmc" and self.shards[0].tokens > LLMC_MOST_TOKENS:
             cause = f"The corpus has more tokens than an llm.c file holds ({LLMC_MOST_TOKENS:,})."
             raise ToktuiError(cause, "Split it with --shard-tokens 100M.")
-        return position
+        return slots
 
-    def write(self, position: int, ids: bytes) -> None:
-        rest = memoryview(ids)
-        while rest:
-            number, start = divmod(position, self._capacity)
-            count = min(len(rest) // self._layout.width, self._capacity - start)
-            size = count * self._layout.width
-            self._write_into(number, start, rest[:size])
+    def write(self, slots: Sequence[Slot]) -> None:
+        for slot in slots:
+            path = self.path(slot.number)
+            self._write_at(path, self._layout.offset(slot.start), slot.ids)
+            if slot.ends:
+                ends = pack("Q", [end + slot.shift for end in slot.ends])
+                self._write_at(ends_path(path), slot.first_document * END_BYTES, ends)
             with self._lock:
-                self._unsynced.add(number)
-                self._filled[number] += count
-                full = self._filled[number] == self._capacity
-            if full:
-                self._seal(number)
-            position, rest = position + count, rest[size:]
-
-    def append(self, ids: bytes) -> None:
-        self.write(self.reserve(ids), ids)
+                self._unwritten[slot.number] -= 1
+                complete = slot.number < self._full and not self._unwritten[slot.number]
+            if complete:
+                self._seal(slot.number)
 
     def sync(self) -> None:
         """Make all that was written outlast a power cut. No write may be under way."""
         while self._unsynced:
-            with self._open(self._unsynced.pop()) as file:
+            with _open(self._unsynced.pop()) as file:
                 os.fsync(file.fileno())
 
     def finish(self) -> None:
-        """Complete the last file, unless it was full."""
-        last = len(self.paths) - 1
-        if last not in self._digests:
-            self._seal(last)
+        """Complete the last shard, unless it was full."""
+        if len(self.shards) > 1 and not self.shards[-1].tokens:  # it has only empty documents
+            self.shards.pop()
+        elif self._full < len(self.shards):
+            self._seal(len(self.shards) - 1)
 
     def is_intact(self) -> bool:
-        """Whether the files hold as many ids as the earlier writer left in them."""
+        """Whether the files hold as much as the earlier writer left in them."""
         return not self.tokens or all(
-            path.is_file() and path.stat().st_size >= self._layout.offset(self.tokens_in(number))
-            for number, path in enumerate(self.paths)
+            _size(self.path(number)) >= self._layout.offset(shard.tokens)
+            and _size(ends_path(self.path(number))) >= shard.documents * END_BYTES
+            for number, shard in enumerate(self.shards)
         )
 
-    @property
-    def paths(self) -> list[Path]:
-        count = max(-(-self.tokens // self._capacity), 1)
-        return [self._path(number) for number in range(count)]
+    def path(self, number: int) -> Path:
+        return self._folder / f"{number}.ids"
 
-    @property
-    def digests(self) -> list[str]:
-        """Of the shards that are complete."""
-        return [self._digests[number] for number in range(len(self._digests))]
-
-    def tokens_in(self, number: int) -> int:
-        return min(self.tokens - number * self._capacity, self._capacity)
-
-    def _write_into(self, number: int, start: int, ids: memoryview) -> None:
-        with self._open(number) as file:
-            file.seek(self._layout.offset(start))
-            file.write(ids)
+    def _write_at(self, path: Path, offset: int, content: bytes | memoryview) -> None:
+        with _open(path) as file:
+            file.seek(offset)
+            file.write(content)
+        self._unsynced.add(path)
 
     def _seal(self, number: int) -> None:
-        tokens = self.tokens_in(number)
-        with self._open(number) as file:
-            file.write(self._layout.header(tokens))
-            file.truncate(self._layout.offset(tokens))
-        self._unsynced.add(number)
+        """A killed run may have written beyond its checkpoint, so the files are cut to size."""
+        path, shard = self.path(number), self.shards[number]
+        self._write_at(path, 0, self._layout.header(shard.tokens))
+        os.truncate(path, self._layout.offset(shard.tokens))
+        if self._index:
+            with _open(ends_path(path)) as file:
+                file.truncate(shard.documents * END_BYTES)
+            self._index.write(path, self._layout.width, shard.tokens, shard.documents)
+            self._unsynced.update(index_paths(self._index.kind, path))
         if self._sharded:
-            with self._path(number).open("rb") as shard:
-                self._digests[number] = hashlib.file_digest(shard, "sha256").hexdigest()
+            with path.open("rb") as file:
+                shard.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
 
-    def _open(self, number: int) -> BinaryIO:
-        """Each write has a handle, and so a position, of its own: Windows has no `pwrite`."""
-        flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
-        return os.fdopen(os.open(self._path(number), flags, 0o666), "r+b")
 
-    def _path(self, number: int) -> Path:
-        return self._folder / f"{number}.ids"
+def _open(path: Path) -> BinaryIO:
+    """Each write has a handle, and so a position, of its own: Windows has no `pwrite`."""
+    flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
+    return os.fdopen(os.open(path, flags, 0o666), "r+b")
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else 0

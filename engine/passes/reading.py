@@ -18,6 +18,7 @@ from toktui.engine.sources import (
     ReadReport,
     usable_threads,
 )
+from toktui.engine.sources.corpus import STDIN
 from toktui.rustbpe import _core
 
 
@@ -187,6 +188,13 @@ def _overall(
     read = before + under_way()
     expected = read.estimated_bytes
     return replace(read, estimated_bytes=expected and round(expected / fraction))
+
+
+def local_paths(corpus: Corpus) -> list[str]:
+    """Every file that no output may replace. Standard input may be redirected from one."""
+    held_out = corpus.held_out.files if corpus.held_out else ()
+    files = (*corpus.files, *corpus.counts, *held_out)
+    return ["/dev/stdin" if file.path == STDIN else file.path for file in files]
 
 
 def require_divisible(limits: Limits, option: str) -> None:

@@ -1,5 +1,6 @@
 """`toktui count`, and its files as sources of `train`."""
 
+import os
 import signal
 import sys
 from pathlib import Path
@@ -139,6 +140,16 @@ def test_a_count_never_adds_its_own_output(cli):
     for _ in range(2):
         again = cli("count", "parts", "--out", "parts/sum.counts", "--force", "--json")
         assert again.result["documents"] == 601
+
+
+def test_a_count_never_replaces_what_it_reads(cli):
+    parts = [count("text", f"parts/{number}.counts", (number, 2)) for number in (1, 2)]
+    os.link("text/a.txt", "link.counts")
+    for *sources, out in [(*parts, parts[0]), ("parts", parts[0]), ("text", "link.counts")]:
+        before = Path(out).read_bytes()
+        refusal = cli("count", *sources, "--out", out, "--force", code=2).stderr
+        assert "both an input and an output" in refusal
+        assert Path(out).read_bytes() == before
 
 
 def test_counts_among_their_own_text_are_pointed_out(cli):

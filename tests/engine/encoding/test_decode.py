@@ -90,7 +90,7 @@ def test_a_file_cut_off_anywhere_is_refused(tmp_path, name, header):
 
 
 def test_text_is_not_taken_for_ids(corpus):
-    with pytest.raises(ToktuiError, match=r"not a \.npy or \.bin"):
+    with pytest.raises(ToktuiError, match=r"not a \.npy, \.bin or \.ds"):
         decode(GPT, corpus)
 
 
@@ -108,7 +108,8 @@ def test_the_first_format_version_is_still_read():
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ({"format_version": 2}, "format version 2"),
+        ({"format_version": 3}, "format version 3"),
+        ({"files": []}, "damaged"),
         ({"dtype": "uint8"}, "damaged"),
         ({"files": [{"name": "../ids.bin", "tokens": 1, "sha256": None}]}, "damaged"),
     ],

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -21,7 +22,8 @@ from support.encoding import (
 )
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError
 from toktui.engine.encoding.layout import LLMC_MOST_TOKENS, Layout
-from toktui.engine.encoding.writer import StreamWriter
+from toktui.engine.encoding.writer import StagedShard, StreamWriter
+from toktui.engine.formats import native
 from toktui.engine.sources import Limits, ReadOptions
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -186,7 +188,9 @@ def test_bin_files_are_bare_or_have_llm_cs_header(tmp_path, corpus, dtype, magic
 
 
 def test_too_many_tokens_for_llm_cs_header_are_refused(tmp_path):
-    writer = StreamWriter(tmp_path, Layout("llmc", "uint16"), tokens=LLMC_MOST_TOKENS - 1)
+    writer = StreamWriter(
+        tmp_path, Layout("llmc", "uint16"), shards=[StagedShard(LLMC_MOST_TOKENS - 1)]
+    )
     writer.reserve(b"ab")
     with pytest.raises(ToktuiError, match="--shard-tokens"):
         writer.reserve(b"ab")
@@ -216,11 +220,12 @@ def test_writes_may_come_in_any_order(tmp_path, seed):
     rng = random.Random(seed)
     writer = StreamWriter(tmp_path, Layout("npy", "uint32"), rng.choice([0, 7, 50]))
     pieces = [rng.randbytes(4 * rng.randrange(30)) for _ in range(40)]
-    claims = [(writer.reserve(piece), piece) for piece in pieces]
+    claims = [writer.reserve(piece) for piece in pieces]
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda claim: writer.write(*claim), rng.sample(claims, len(claims))))
+        list(pool.map(writer.write, rng.sample(claims, len(claims))))
     writer.finish()
-    assert b"".join(np.load(path).tobytes() for path in writer.paths) == b"".join(pieces)
+    paths = map(writer.path, range(len(writer.shards)))
+    assert b"".join(np.load(path).tobytes() for path in paths) == b"".join(pieces)
 
 
 def test_replacing_needs_force_and_leaves_no_stale_shard(corpus, out):
@@ -233,6 +238,50 @@ def test_replacing_needs_force_and_leaves_no_stale_shard(corpus, out):
     assert names(out.parent) == ["ids.npy.json", "ids_000000.npy", "ids_notes.npy"]
     encode_job(CHAT, corpus, out, force=True).run()
     assert names(out.parent) == ["ids.npy", "ids.npy.json", "ids_notes.npy"]
+
+
+@pytest.mark.parametrize("shard_tokens", [0, 10**6])
+def test_force_removes_only_what_the_old_manifest_lists(corpus, out, shard_tokens):
+    old = encode_job(CHAT, corpus, out, shard_tokens=400).run()
+    mine = ["ids_20250101.npy", "ids_202501.npy", old.files[1].path.name]
+    for name in mine:
+        (out.parent / name).write_text("mine")
+    job = encode_job(CHAT, corpus, out, shard_tokens=shard_tokens, force=True)
+    written = job.run().files[0].path.name
+    assert names(out.parent) == sorted([*mine, written, "ids.npy.json"])
+    assert any("ids_202501.npy" in notice.text for notice in job.notices) == bool(shard_tokens)
+
+
+def test_a_copied_manifest_and_an_unsharded_namesake_cost_no_file(corpus, out):
+    other = encode_job(CHAT, corpus, out.with_name("other.npy")).run()
+    out.with_name("ids.npy.json").write_bytes(other.manifest.read_bytes())
+    out.write_text("mine")
+    encode_job(CHAT, corpus, out, shard_tokens=10**6, force=True).run()
+    assert other.is_on_disk() and out.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "options"),
+    [
+        ("ids.bin.json", "ids.bin", {}),
+        ("ids.idx", "ids.bin", {"index": "megatron"}),
+        ("ids.ds.metadata", "ids.ds", {}),
+        ("ids_000003.bin", "ids.bin", {"shard_tokens": 10}),
+    ],
+)
+@pytest.mark.parametrize("linked", [False, True])
+def test_no_file_of_the_output_may_be_a_source(tmp_path, source, name, options, linked):
+    path = write_text(tmp_path / source, DOCUMENTS)
+    if linked:
+        os.link(path, path := tmp_path / "link.txt")
+    with pytest.raises(UsageError, match="both an input and an output"):
+        encode_job(CHAT, path, tmp_path / name, force=True, **options).run()
+
+
+def test_the_tokenizer_is_never_overwritten(tmp_path, corpus):
+    (tokenizer := tmp_path / "ids.bin.json").write_bytes(native.dumps(CHAT))
+    with pytest.raises(UsageError, match="both an input and an output"):
+        encode_job(str(tokenizer), corpus, tmp_path / "ids.bin", force=True).run()
 
 
 def test_a_failure_leaves_the_earlier_output_alone(tmp_path, corpus, out):
@@ -252,7 +301,7 @@ def test_a_tilde_is_the_home_folder(tmp_path, corpus, monkeypatch):
 
 def test_a_source_is_never_overwritten(tmp_path):
     source = write_text(tmp_path / "text.bin", DOCUMENTS)
-    with pytest.raises(UsageError, match="both a source and an output"):
+    with pytest.raises(UsageError, match="both an input and an output"):
         encode_job(CHAT, source, source, force=True).run()
 
 
@@ -261,6 +310,9 @@ def test_a_source_is_never_overwritten(tmp_path):
     [
         ("ids.txt", {}, "out"),
         ("ids.npy", {"header": "llmc"}, "header"),
+        ("ids.npy", {"index": "megatron"}, "index"),
+        ("ids.ds", {"header": "llmc"}, "header"),
+        ("ids.bin", {"header": "llmc", "index": "megatron"}, "index"),
         ("ids.npy", {"dtype": "int8"}, "dtype"),
         ("ids.npy", {"delimiter": "<|nope|>"}, "delimiter"),
         ("ids.npy", {"delimiter": "none", "delimiter_position": "after"}, "delimiter_position"),

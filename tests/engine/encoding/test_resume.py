@@ -7,11 +7,13 @@ from pathlib import Path
 import pytest
 
 from support.encoding import encode_job, make_documents, make_vocabulary, write_text
+from toktui.engine.base.context import Context
 from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError
 from toktui.engine.encoding import job as job_module
+from toktui.engine.encoding.checkpoint import Checkpoint, read_checkpoint
 from toktui.engine.encoding.destination import Destination
-from toktui.engine.encoding.workspace import Workspace
 from toktui.engine.formats import native
+from toktui.engine.passes.workspace import Workspace
 
 CHAT = make_vocabulary("<|bos|>")
 PART_BYTES = 5000
@@ -20,7 +22,7 @@ KILLED_AT_A_CALL = f"""
 import os, pathlib, signal, sys
 from toktui.cli import main
 from toktui.engine.encoding import job
-from toktui.engine.encoding.workspace import Workspace
+from toktui.engine.passes.workspace import Workspace
 from toktui.engine.encoding.writer import StreamWriter
 
 job.PART_BYTES_A_THREAD = {PART_BYTES}
@@ -51,9 +53,9 @@ def corpus(tmp_path):
 
 @pytest.fixture
 def job(tmp_path, corpus):
-    def make(folder="out", vocabulary=CHAT, **options):
+    def make(folder="out", vocabulary=CHAT, name="ids.npy", **options):
         options = {"shard_tokens": 1500, "threads": 1, **options}
-        return encode_job(vocabulary, corpus, tmp_path / folder / "ids.npy", **options)
+        return encode_job(vocabulary, corpus, tmp_path / folder / name, **options)
 
     return make
 
@@ -61,15 +63,15 @@ def job(tmp_path, corpus):
 @pytest.fixture
 def stopped(job, monkeypatch):
     """A run that was cancelled after three parts."""
-    first, save = job(), Workspace.save
+    first, dumps = job(), Checkpoint.dumps
 
-    def save_then_cancel(self, checkpoint):
-        save(self, checkpoint)
-        if checkpoint.parts_done == 3:
+    def save_then_cancel(checkpoint):
+        if checkpoint.position.done == 3:
             first.cancel()
+        return dumps(checkpoint)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Workspace, "save", save_then_cancel)
+        patch.setattr(Checkpoint, "dumps", save_then_cancel)
         with pytest.raises(Cancelled):
             first.run()
     return first
@@ -103,7 +105,7 @@ def test_a_cancelled_run_goes_on_with_any_number_of_threads(tmp_path, job, stopp
     [
         ("StreamWriter", "write", "1"),
         ("StreamWriter", "_seal", "3"),
-        ("Workspace", "save", "4"),
+        ("job.Checkpoint", "dumps", "4"),
         ("job.Destination", "publish", "1"),
         ("Workspace", "clear", "2"),
     ],
@@ -115,6 +117,27 @@ def test_a_killed_run_goes_on_to_identical_output(tmp_path, corpus, job, moment)
     assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == -signal.SIGKILL
     job(resume=True).run()
     job("whole").run()
+    assert contents(tmp_path / "out") == contents(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("options", [{"name": "ids.ds"}, {"name": "ids.bin", "index": "megatron"}])
+@pytest.mark.parametrize("shard_tokens", [0, 1500])
+def test_an_index_is_the_same_after_resuming(tmp_path, job, monkeypatch, options, shard_tokens):
+    """The run dies after it has written beyond its checkpoint."""
+    dumps, options = Checkpoint.dumps, {**options, "shard_tokens": shard_tokens}
+
+    def die_at_the_fourth(checkpoint):
+        if checkpoint.position.done == 4:
+            raise Cancelled
+        return dumps(checkpoint)
+
+    with monkeypatch.context() as patch, pytest.raises(Cancelled):
+        patch.setattr(Checkpoint, "dumps", die_at_the_fourth)
+        job(resume=True, **options).run()
+    resumed = job(resume=True, threads=3, **options)
+    resumed.run()
+    assert resumed.notices[0].text.startswith("Resuming after part 3 of ")
+    job("whole", threads=64, **options).run()
     assert contents(tmp_path / "out") == contents(tmp_path / "whole")
 
 
@@ -169,13 +192,15 @@ def test_resuming_a_complete_run_changes_nothing(tmp_path, job, corpus):
 def test_two_runs_do_not_share_an_output(tmp_path, job):
     out = tmp_path / "out" / "ids.npy"
     with (
-        Workspace(Destination(out).workspace).held(out),
+        Workspace(out, Context(), resume=False, force=False).held(),
         pytest.raises(ToktuiError, match="Another"),
     ):
         job().run()
 
 
 def test_the_first_version_of_a_checkpoint_is_still_read():
-    checkpoint = Workspace(Path(__file__).parents[2] / "fixtures" / "encoded" / "partial").load()
-    assert (checkpoint.parts_done, checkpoint.parts, checkpoint.tokens) == (1, 2, 6)
-    assert checkpoint.result.findings[0].topic == "repaired"
+    folder = Path(__file__).parents[2] / "fixtures" / "encoded" / "partial"
+    checkpoint = read_checkpoint(folder / "checkpoint.json", shard_tokens=0)
+    assert (checkpoint.position.done, checkpoint.position.parts) == (1, 2)
+    assert [shard.tokens for shard in checkpoint.shards] == [6]
+    assert checkpoint.position.reading.findings[0].topic == "repaired"

@@ -14,7 +14,7 @@ from support import ray_nodes
 from support.training import documents, learned, train, write
 from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.counting.job import CountJob
-from toktui.engine.encoding import EncodeJob, EncodeOptions
+from toktui.engine.encoding import EncodeJob, EncodeOptions, TokenCountJob
 from toktui.engine.passes.cluster import Cluster
 from toktui.engine.recipe.keywords import make_recipe, make_resources
 from toktui.engine.workflows.train import TrainJob
@@ -86,7 +86,8 @@ def test_counts_are_the_same_when_a_node_is_killed_halfway(nodes, corpus, monkey
     assert len(seen) >= 6
 
 
-def test_shards_are_the_same_when_a_node_is_killed_halfway(nodes, corpus, monkeypatch):
+@pytest.mark.parametrize("name", ["t.npy", "t.ds"])
+def test_shards_are_the_same_when_a_node_is_killed_halfway(nodes, corpus, monkeypatch, name):
     vocabulary = train(corpus, vocab_size=1000).vocabulary
     monkeypatch.setattr("toktui.engine.encoding.ray_encode._TASK_BYTES", 400_000)
     monkeypatch.setattr("toktui.engine.encoding.job.PART_BYTES_A_THREAD", 1_000_000)
@@ -94,10 +95,16 @@ def test_shards_are_the_same_when_a_node_is_killed_halfway(nodes, corpus, monkey
     outputs = []
     for folder, ray in [("ray", nodes.address), ("here", None)]:
         options = EncodeOptions(shard_tokens=500_000)
-        EncodeJob(vocabulary, [corpus], Path(folder, "t.npy"), options, threads=2, ray=ray).result()
+        EncodeJob(vocabulary, [corpus], Path(folder, name), options, threads=2, ray=ray).result()
         outputs.append({path.name: path.read_bytes() for path in Path(folder).iterdir()})
     assert outputs[0] == outputs[1]
     assert len(outputs[0]) > 3 and len(seen) >= 10
+
+
+def test_tokens_are_counted_the_same(nodes, corpus):
+    vocabulary = train(corpus, vocab_size=1000).vocabulary
+    there, here = (TokenCountJob(vocabulary, [corpus], ray=ray) for ray in (nodes.address, None))
+    assert (there.result(), there.notices) == (here.result(), here.notices)
 
 
 def test_training_learns_the_same_merges(nodes, corpus, monkeypatch):

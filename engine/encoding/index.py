@@ -1,0 +1,110 @@
+"""The files that tell a trainer where documents end: Megatron's, and datatrove's for nanotron."""
+
+import re
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from operator import sub
+from pathlib import Path
+from typing import Literal
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.encoding.layout import Width
+from toktui.engine.runs.loading import Loaded
+
+IndexKind = Literal["megatron", "datatrove"]
+
+END_BYTES = 8
+
+_MEGATRON_MAGIC = b"MMIDIDX\0\0"
+_MEGATRON_TYPES = {2: 8, 4: 4}  # uint16 and int32: it has no uint32, and no id needs the top bit
+_FIELD_ENDS = re.compile(r"[|\r\n]")  # in the metadata
+_DOCUMENTS_AT_ONCE = 1 << 16
+
+
+def ends_path(ids: Path) -> Path:
+    """The file with each document's exclusive end, in tokens. It is datatrove's index as it is."""
+    return ids.with_name(f"{ids.name}.index")
+
+
+def index_paths(kind: IndexKind | None, ids: Path) -> tuple[Path, ...]:
+    """The files that go with a file of ids."""
+    if kind == "megatron":
+        return (ids.with_suffix(".idx"),)
+    return (ends_path(ids), ids.with_name(f"{ids.name}.metadata")) if kind else ()
+
+
+def pack(code: str, numbers: Sequence[int]) -> bytes:
+    return struct.pack(f"<{len(numbers)}{code}", *numbers)
+
+
+@dataclass(frozen=True)
+class Index:
+    kind: IndexKind
+    tokenizer_name: str
+    """What nanotron will pass to `AutoTokenizer`."""
+
+    def write(self, ids: Path, width: Width, tokens: int, documents: int) -> None:
+        """Make a finished shard's index from its file of ends."""
+        path = index_paths(self.kind, ids)[-1]
+        if self.kind == "datatrove":
+            lines = f"{self.tokenizer_name}|{width}\n{tokens}\n{_metric(tokens)}T"
+            path.write_bytes(lines.encode(errors="surrogateescape"))
+            return
+        with path.open("wb") as file:
+            try:
+                file.writelines(_megatron(ends_path(ids), width, documents))
+            except struct.error:
+                cause = "A document has over 2 billion tokens, which Megatron cannot index."
+                raise ToktuiError(cause, "Check --text-separator, or pass --doc-cap.") from None
+
+
+def name_for_nanotron(tokenizer: Loaded, context: Context) -> str:
+    """A model on the hub or a folder with a `tokenizer.json`, since transformers must load it."""
+    label, path = tokenizer.label, tokenizer.path
+    if label.startswith("hf:") or (label == "gpt2" and path is None):
+        return label.removeprefix("hf:")
+    folders = [path, path / "hf"] if path and path.is_dir() else []
+    if path and path.name == "tokenizer.json":
+        folders = [path.parent]
+    names = (str(each.absolute()) for each in folders if (each / "tokenizer.json").is_file())
+    name = next(names, "")
+    if name and not _FIELD_ENDS.search(name):
+        return name
+    name = _FIELD_ENDS.sub("_", label) or "Unknown Tokenizer"
+    context.note(
+        f"The .ds.metadata names the tokenizer {name}, which nanotron cannot load. For nanotron, "
+        "export it with --format hf, and encode with that folder."
+    )
+    return name
+
+
+def _megatron(ends: Path, width: Width, documents: int) -> Iterator[bytes]:
+    """Each document is one sequence: the lengths, the offsets in bytes, and then 0, 1, 2..."""
+    yield _MEGATRON_MAGIC + struct.pack(
+        "<QBQQ", 1, _MEGATRON_TYPES[width], documents, documents + 1
+    )
+    for starts, stops in _spans(ends):
+        yield pack("i", list(map(sub, stops, starts)))
+    for starts, _ in _spans(ends):
+        yield pack("q", [start * width for start in starts])
+    for first in range(0, documents + 1, _DOCUMENTS_AT_ONCE):
+        yield pack("q", range(first, min(first + _DOCUMENTS_AT_ONCE, documents + 1)))
+
+
+def _spans(ends: Path) -> Iterator[tuple[Iterable[int], Sequence[int]]]:
+    """The documents' starts and ends, some at a time."""
+    start = 0
+    with ends.open("rb") as file:
+        while block := file.read(_DOCUMENTS_AT_ONCE * END_BYTES):
+            stops = struct.unpack(f"<{len(block) // END_BYTES}Q", block)
+            yield chain([start], stops[:-1]), stops
+            start = stops[-1]
+
+
+def _metric(count: int) -> str:
+    """Three digits and a prefix, as in `12.3 M`."""
+    thousands, power = divmod(int(f"{count:.2e}".partition("e")[2]), 3)
+    return f"{count / 1000**thousands:.{2 - power}f} {' kMGTPE'[thousands].strip()}"
