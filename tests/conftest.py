@@ -42,6 +42,10 @@ NEEDS = {
     "s3": (lambda: shutil.which("weed"), "SeaweedFS (weed) is not installed"),
     "tmux": (lambda: shutil.which("tmux"), "tmux is not installed"),
     "torch": (lambda: find_spec("torch"), "PyTorch is not installed"),
+    "trainers": (
+        lambda: all(map(find_spec, ["torch", "megatron", "datatrove"])),
+        "PyTorch, megatron-core and datatrove are not all installed",
+    ),
 }
 
 
