@@ -35,6 +35,19 @@ def export(
             "--vocab-size", "--vocab_size", "-v", help="Cut it to N ids, the same as training at N."
         ),
     ] = None,
+    model: Annotated[
+        str | None,
+        option(
+            "--model",
+            help="For --format model: the base model's folder or hf:OWNER/NAME. "
+            "Default: where the base tokenizer came from.",
+            metavar="MODEL",
+        ),
+    ] = None,
+    pad_to: Annotated[
+        int | None,
+        count_option("--pad-to", help="For --format model: round the rows up to a multiple of N."),
+    ] = None,
     pattern: options.RankPattern = None,
     no_verify: Annotated[
         bool, option("--no-verify", help="Write it without loading it in its library first.")
@@ -45,11 +58,11 @@ def export(
 ) -> None:
     """Write a tokenizer in another format, and verify it in the library that reads it."""
     output = Output(json)
-    target = Export.to(format, out)
+    target = Export.to(format, out).with_settings(model=model, pad_to=pad_to)
     loaded = load_tokenizer(tokenizer, Context(offline=offline), pattern=pattern)
     output.notices(loaded.notices)
     job = ExportJob(loaded, [target], vocab_size=vocab_size, force=force, verify=not no_verify)
-    (exported,) = output.follow(job, progress=False)
+    (exported,) = output.follow(job, progress=bool(target.format.build))
 
     def show() -> None:
         show_exported(exported, loaded.label)

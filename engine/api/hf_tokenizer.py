@@ -20,9 +20,8 @@ from toktui.engine.api.interface import (
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.files import user_path, write_file
-from toktui.engine.formats import byte_level, hf
+from toktui.engine.formats import hf, spelling
 from toktui.engine.formats.base import DamagedError, read_bytes
-from toktui.engine.formats.oniguruma import to_oniguruma
 from toktui.engine.hub import models
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.tokenizer.library import Engine, library
@@ -70,7 +69,7 @@ class HuggingFaceTokenizer(BaseTokenizer):
                 f"tokenizers {tokenizers.__version__} has no trainer.",
                 "Run pip install 'tokenizers<1', or train with RustBPETokenizer.",
             )
-        untrained = hf.layout({}, [], specials={}, regex=to_oniguruma(recipe.regex))
+        untrained = hf.layout({}, [], regex=recipe.regex)
         tokenizer = tokenizers.Tokenizer.from_str(json.dumps(untrained))
         trainer = tokenizers.trainers.BpeTrainer(
             vocab_size=recipe.vocab_size,
@@ -101,7 +100,7 @@ class HuggingFaceTokenizer(BaseTokenizer):
         rank = operator.index(token_id)
         text = self.decode([rank])
         if "\ufffd" in text and self._is_byte_level and text not in self._engine.specials:
-            return byte_level.to_bytes(self._spellings[rank])
+            return spelling.to_bytes(self._spellings[rank])
         return text.encode()
 
     def save(self, tokenizer_dir: str | os.PathLike[str]) -> None:
@@ -151,6 +150,6 @@ class HuggingFaceTokenizer(BaseTokenizer):
 
     def _ordinary_id(self, text: str) -> int | None:
         text = without_surrogates(text)
-        spelling = byte_level.to_text(text.encode()) if self._is_byte_level else text
-        rank: int | None = self.tokenizer.token_to_id(spelling)
+        spelled = spelling.to_text(text.encode()) if self._is_byte_level else text
+        rank: int | None = self.tokenizer.token_to_id(spelled)
         return rank

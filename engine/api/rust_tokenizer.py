@@ -24,7 +24,7 @@ from toktui.engine.base.files import user_path, write_file, write_folder
 from toktui.engine.exporting.job import Export, ExportJob
 from toktui.engine.formats import nanochat, native, pickled, ranks
 from toktui.engine.formats.base import needs_bytes
-from toktui.engine.formats.detection import TIKTOKEN_NAMES
+from toktui.engine.formats.pickled import TIKTOKEN_NAMES
 from toktui.engine.hub import baselines
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loading import Loaded, load_tokenizer

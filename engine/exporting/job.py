@@ -2,31 +2,32 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
-from toktui.engine.base.files import check_writable, write_file, write_folder
+from toktui.engine.base.files import (
+    check_not_input,
+    check_writable,
+    user_path,
+    write_file,
+    write_folder,
+)
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.progress import Progress
+from toktui.engine.exporting import sources
+from toktui.engine.exporting.folders import check_folder_writable, folder_beside, move_into
 from toktui.engine.formats import find_format, nanochat, native
-from toktui.engine.formats.base import Format, MismatchError, Verification
+from toktui.engine.formats.base import ExportSettings, Format, MismatchError, Verification
 from toktui.engine.formats.checks import AWKWARD_TEXTS
-from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.folders import Run
 from toktui.engine.runs.loading import Loaded
 from toktui.engine.tokenizer.cutting import cut_to_size
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
-
-_OWN_SOURCES = 8
-_OWN_DOCUMENTS = 200
-_OWN_BYTES = 300_000
-_OWN_DOCUMENT_CHARS = 10_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Export:
 
     format: Format
     path: Path
+    settings: ExportSettings = field(default_factory=ExportSettings)
 
     @classmethod
     def to(
@@ -50,12 +52,20 @@ class Export:
             return cls(
                 chosen, nanochat.default_folder() if is_nanochat else folder / chosen.default_name
             )
-        typed = os.path.expanduser(path)  # noqa: PTH111  (Path's raises for an unknown user)
         if path in ("", "-"):
             raise UsageError(f"An export cannot go to {path!r}.", "Give it a path.", "out")
-        if typed.endswith(("/", os.sep)) and not chosen.is_folder:
-            return cls(chosen, Path(typed, chosen.default_name))
-        return cls(chosen, Path(typed))
+        if os.fspath(path).endswith(("/", os.sep)) and not chosen.is_folder:
+            return cls(chosen, user_path(path) / chosen.default_name)
+        return cls(chosen, user_path(path))
+
+    def with_settings(self, **given: Any) -> Self:
+        """Set the fields of `ExportSettings` that are not None."""
+        given = {name: value for name, value in given.items() if value is not None}
+        if given and not self.format.build:
+            name = next(iter(given))
+            cause = f"--{name.replace('_', '-')} does not apply to the {self.format.name} format."
+            raise UsageError(cause, "Leave it out, or choose --format model.", name)
+        return replace(self, settings=replace(self.settings, **given))
 
     @classmethod
     def parse(cls, spec: str, folder: Path = Path()) -> Self:
@@ -80,21 +90,37 @@ class Exported:
 
 
 def check_exports(
-    exports: Sequence[Export], vocabulary: Vocabulary, *, size: int = 0, force: bool = False
+    exports: Sequence[Export],
+    vocabulary: Vocabulary,
+    *,
+    size: int = 0,
+    force: bool = False,
+    inputs: Callable[[], Iterable[Path]] = tuple,
 ) -> None:
-    """Raise now what would stop these exports. Before training, give the `size` asked for."""
+    """Raise now what would stop these exports. Before training, give the `size` asked for.
+
+    `inputs` lists the files that must not be written over. It is called only if an output exists.
+    """
     claimed: set[Path] = set()
     for export in exports:
-        if obstacle := export.format.obstacle(vocabulary):
+        chosen = export.format
+        if obstacle := chosen.obstacle(vocabulary):
             raise ToktuiError(
-                f"The {export.format.name} format cannot carry this tokenizer: {obstacle}.",
+                f"The {chosen.name} format cannot carry this tokenizer: {obstacle}.",
                 "Choose another format; json holds any tokenizer.",
             )
-        for file in export.format.files(export.path, size or vocabulary.size):
-            if file.absolute() in claimed:
+        files = chosen.files(export.path, size or vocabulary.size)
+        if os.path.lexists(export.path):
+            read = [*inputs(), *chosen.inputs(vocabulary, export.settings)]
+            check_not_input((export.path, *files), read)
+        for file in files:
+            if file.resolve() in claimed:
                 raise UsageError(f"Two exports would write {file}.", "Give each a path.", "export")
-            claimed.add(file.absolute())
-            check_writable(file, force=force)
+            claimed.add(file.resolve())
+            if chosen.build:
+                check_folder_writable(export.path, force=force)
+            else:
+                check_writable(file, force=force)
 
 
 class ExportJob(Job[tuple[Exported, ...]]):
@@ -110,7 +136,7 @@ class ExportJob(Job[tuple[Exported, ...]]):
         verify: bool = True,
     ) -> None:
         super().__init__()
-        self._run = loaded.run
+        self._run, self._tokenizer_files = loaded.run, loaded.files
         self._vocabulary = loaded.vocabulary if vocab_size is None else _cut(loaded, vocab_size)
         # TKN's files are named after the size that was asked for, even if the pairs ran out.
         self._size = vocab_size or (
@@ -119,12 +145,20 @@ class ExportJob(Job[tuple[Exported, ...]]):
         self._exports, self._force, self._verify = tuple(exports), force, verify
         self._done: list[Exported] = []
         to_write = [export for export in exports if not self._is_in_place(export, loaded)]
-        check_exports(to_write, self._vocabulary, size=self._size, force=force)
+        check_exports(to_write, self._vocabulary, size=self._size, force=force, inputs=self._inputs)
         self._to_write = to_write
 
     def snapshot(self) -> Progress:
+        if self.context.step:  # a format that is large reports on its own work
+            return super().snapshot()
         done, total = len(self._done), len(self._exports)
         return replace(super().snapshot(), done=done, total=total, unit="formats")
+
+    def _inputs(self) -> list[Path]:
+        return [
+            *self._tokenizer_files,
+            *(sources.input_files(self._run.recipe) if self._run else ()),
+        ]
 
     def _is_in_place(self, export: Export, loaded: Loaded) -> bool:
         """Whether it is the run's own `toktui.json`, which is never written over."""
@@ -144,37 +178,59 @@ class ExportJob(Job[tuple[Exported, ...]]):
 
     def _export(self, export: Export, texts: Sequence[str]) -> Exported:
         chosen, vocabulary = export.format, self._vocabulary
-        files = dict(
-            zip(chosen.files(export.path, self._size), chosen.write(vocabulary), strict=True)
-        )
-        by_name = {file.name: content for file, content in files.items()}
-        self.context.check()
-        verification = Verification(False, "Verification was turned off.")
-        if self._verify:
-            verification = _verify(chosen, by_name, vocabulary, texts)
-        self.context.check()
-        if chosen.is_folder:
-            write_folder(export.path, by_name, force=self._force)
-            for rival in filter(Path.exists, (export.path / name for name in chosen.rivals)):
-                self.context.warn(
-                    f"{rival} is from another tokenizer and overrides this one. Remove it."
-                )
-        elif export in self._to_write:
-            write_file(export.path, files[export.path], force=self._force)
+        for warning in chosen.warnings(vocabulary, export.path):
+            self.context.warn(warning)
+        sizes, verification = (self._build if chosen.build else self._write)(export, texts)
         return Exported(
             format=chosen.name,
             path=export.path,
-            files={file: len(content) for file, content in files.items()},
+            files=sizes,
             vocab_size=vocabulary.size,
             verification=verification,
             caveat=chosen.caveat(vocabulary),
             usage=chosen.usage(export.path, vocabulary),
         )
 
+    def _write(self, export: Export, texts: Sequence[str]) -> tuple[dict[Path, int], Verification]:
+        chosen = export.format
+        paths = chosen.files(export.path, self._size)
+        files = dict(zip(paths, chosen.write(self._vocabulary), strict=True))
+        by_name = {file.name: content for file, content in files.items()}
+        with _copies(by_name if self._verify else {}) as copies:
+            verification = self._verified(chosen, copies, texts)
+        if chosen.is_folder:
+            write_folder(export.path, by_name, force=self._force)
+        elif export in self._to_write:
+            write_file(export.path, files[export.path], force=self._force)
+        return {file: len(content) for file, content in files.items()}, verification
+
+    def _build(self, export: Export, texts: Sequence[str]) -> tuple[dict[Path, int], Verification]:
+        chosen = export.format
+        assert chosen.build
+        with folder_beside(export.path) as scratch:
+            chosen.build(scratch, self._vocabulary, export.settings, self.context)
+            self.context.enter("exporting")
+            files = sorted(scratch.iterdir())
+            verification = self._verified(chosen, files, texts)
+            sizes = {export.path / file.name: file.stat().st_size for file in files}
+            read = [*self._inputs(), *chosen.inputs(self._vocabulary, export.settings)]
+            check_not_input(sizes, read)
+            move_into(export.path, scratch, force=self._force)
+        return sizes, verification
+
+    def _verified(self, chosen: Format, files: list[Path], texts: Sequence[str]) -> Verification:
+        self.context.check()
+        if not self._verify:
+            return Verification(False, "Verification was turned off.")
+        verification = _verify(chosen, files, self._vocabulary, texts)
+        self.context.check()
+        return verification
+
     def _texts(self) -> list[str]:
         """Awkward texts and the run's own, less those that the tokenizer cannot encode."""
-        specials = list(self._vocabulary.specials)[:20]
-        candidates = [*AWKWARD_TEXTS, *specials, "a " + " b".join(specials)]
+        added = [token.text for token in self._vocabulary.always_matched[:20]]
+        added += list(self._vocabulary.specials)[:20]
+        candidates = [*AWKWARD_TEXTS, *added, "a " + " b".join(added)]
         candidates += self._own_texts(self._run) if self._run else []
         texts, unmatched = [], False
         for text in candidates:
@@ -191,33 +247,12 @@ class ExportJob(Job[tuple[Exported, ...]]):
         return texts
 
     def _own_texts(self, run: Run) -> list[str]:
-        texts = _first_documents(run.recipe, self.context.stop)
+        texts = sources.first_documents(run.recipe, self.context.stop)
         if not texts:
             self.context.note(
                 "The run's sources are not at hand, so only built-in texts were compared."
             )
         return texts
-
-
-def _first_documents(recipe: Recipe, stop: _core.Stop) -> list[str]:
-    """A little of each source. Training has given the warnings of reading already."""
-    from toktui.engine.sources import read_texts, resolve
-
-    context = Context(offline=True, stop=stop)
-    sources = [source for source in recipe.sources if source != "-"][:_OWN_SOURCES]
-    texts = []
-    for source in sources:
-        with suppress(ToktuiError):
-            corpus = resolve([source], recipe.reading, context)
-            if corpus.rereadable:
-                texts += read_texts(
-                    corpus,
-                    context,
-                    max_docs=_OWN_DOCUMENTS,
-                    max_bytes=_OWN_BYTES // len(sources),
-                    doc_cap=_OWN_DOCUMENT_CHARS,
-                )
-    return texts
 
 
 def _cut(loaded: Loaded, size: int) -> Vocabulary:
@@ -234,23 +269,30 @@ def _cut(loaded: Loaded, size: int) -> Vocabulary:
     return vocabulary
 
 
-def _verify(
-    chosen: Format, contents: dict[str, bytes], vocabulary: Vocabulary, texts: Sequence[str]
-) -> Verification:
-    remedy = "It was not written. `toktui export --no-verify` writes it anyway."
+@contextmanager
+def _copies(contents: dict[str, bytes]) -> Iterator[list[Path]]:
+    """The files in a temporary folder, where a library can load them."""
     try:
         with tempfile.TemporaryDirectory(prefix="toktui-") as scratch:
             files = [Path(scratch, name) for name in contents]
             for file in files:
                 file.write_bytes(contents[file.name])
-            return chosen.verify(files, vocabulary, texts)
-    except MismatchError as error:
-        raise ToktuiError(f"The {chosen.name} export is not faithful: {error}.", remedy) from None
+            yield files
     except OSError as error:
         raise explain_os_error(error, "verify the export in", tempfile.gettempdir()) from error
+
+
+def _verify(
+    chosen: Format, files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]
+) -> Verification:
+    remedy = "It was not written. `toktui export --no-verify` writes it anyway."
+    try:
+        return chosen.verify(files, vocabulary, texts)
+    except MismatchError as error:
+        raise ToktuiError(f"The {chosen.name} export is not faithful: {error}.", remedy) from None
     except ImportError as error:
         return Verification(False, f"Its library is installed but cannot be imported ({error}).")
-    except MemoryError:
+    except (MemoryError, OSError, KeyboardInterrupt):
         raise
     except BaseException as error:  # a panic in a Rust library is not an Exception
         cause = f"The {chosen.name} export fails in its library: {str(error).rstrip('.')}."

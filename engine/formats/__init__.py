@@ -12,9 +12,12 @@ from toktui.engine.formats import (
     pickled,
     ranks,
     smoltoken,
+    tekken,
     tkn,
+    unreadable,
 )
 from toktui.engine.formats.base import Format
+from toktui.engine.formats.loader import Loader
 
 FORMATS: dict[str, Format] = {
     each.name: each
@@ -33,6 +36,21 @@ FORMATS: dict[str, Format] = {
         new_tokens.FORMAT,
     )
 }
+"""What can be written, in the order in which it is offered."""
+
+LOADERS: tuple[Loader, ...] = (
+    native.LOADER,
+    hf.LOADER,
+    pickled.LOADER,
+    bpe_json.LOADER,
+    gpt2.LOADER,
+    tekken.LOADER,
+    ranks.LOADER,
+    unreadable.SENTENCEPIECE,
+    unreadable.GGUF,
+    unreadable.WORDPIECE_LIST,
+)
+"""What can be read. Of several tokenizers in one folder, the first in this order counts."""
 
 
 def find_format(name: str) -> Format:

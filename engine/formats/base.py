@@ -1,16 +1,21 @@
 """What a format is, and the reading and checking that all of them share."""
 
+import io
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, explain_os_error
+from toktui.engine.base.units import format_bytes
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.rustbpe import _core
 
-MAX_ID = (1 << 24) - 1
-"""Far beyond any real vocabulary. Ids index a table, so a stray one must not size it."""
+MAX_ID = _core.MAX_VOCAB_SIZE - 1
+MAX_FILE_BYTES = 256_000_000
+"""Several times the largest real tokenizer. Parsing a file takes ten times its size in memory."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,16 @@ class Verification:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ExportSettings:
+    """The options of the formats that have any."""
+
+    model: str | None = None
+    """The base model: a folder or `hf:OWNER/NAME`."""
+    pad_to: int = 1
+    """The rows of its embeddings are rounded up to a multiple of this."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Format:
     name: str
     readers: str
@@ -28,10 +43,12 @@ class Format:
     default_name: str
     file_names: tuple[str, ...] = ()
     """The files of a format that is a folder. `{size}` stands for the vocabulary's size."""
-    rivals: tuple[str, ...] = ()
-    """Files that its readers would also use, if an earlier tokenizer left them in the folder."""
-    write: Callable[[Vocabulary], Sequence[bytes]]
+    write: Callable[[Vocabulary], Sequence[bytes]] = lambda vocabulary: ()
     """The content of each file."""
+    build: Callable[[Path, Vocabulary, ExportSettings, Context], None] | None = None
+    """In place of `write`, for a folder too large to hold in memory: fill this empty one."""
+    inputs: Callable[[Vocabulary, ExportSettings], Iterable[Path]] = lambda vocabulary, settings: ()
+    """The files and folders that `build` reads, which must not be written over."""
     verify: Callable[[Sequence[Path], Vocabulary, Sequence[str]], Verification]
     """Load the written files and try them on texts. Raises `MismatchError`."""
     usage: Callable[[Path, Vocabulary], str]
@@ -40,10 +57,12 @@ class Format:
     """Why it cannot carry a tokenizer, which may be one that is yet to be trained."""
     caveat: Callable[[Vocabulary], str | None] = lambda vocabulary: None
     """What to know about an export that it can carry."""
+    warnings: Callable[[Vocabulary, Path], Iterable[str]] = lambda vocabulary, path: ()
+    """Where its readers will differ from toktui, for an export to this path."""
 
     @property
     def is_folder(self) -> bool:
-        return bool(self.file_names)
+        return bool(self.file_names or self.build)
 
     def files(self, path: Path, size: int) -> tuple[Path, ...]:
         return tuple(path / name.format(size=size) for name in self.file_names) or (path,)
@@ -70,11 +89,31 @@ class MismatchError(Exception):
     """A written file does not behave as the tokenizer does."""
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, most: int = -1) -> bytes:
+    """The first `most` bytes, or else the whole of a file that is not too large for a tokenizer."""
     try:
-        return path.read_bytes()
+        if path.exists() and not path.is_file():
+            raise ToktuiError(
+                f"{path} is not a regular file.", "Save the tokenizer to a file first."
+            )
+        if most < 0 and (size := path.stat().st_size) > MAX_FILE_BYTES:
+            raise ToktuiError(
+                f"{path} has {format_bytes(size)}, and a tokenizer's file may have at most "
+                f"{format_bytes(MAX_FILE_BYTES)}.",
+                "If it is a corpus, give it as a source instead.",
+            )
+        with path.open("rb") as file:
+            return file.read(most)
     except OSError as error:
         raise explain_os_error(error, "read", path) from error
+
+
+def read_text(path: Path) -> str:
+    """With its line ends made `\\n`, as Python's readers of these files have them."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        raise DamagedError(path, "it is not UTF-8") from error
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -96,25 +135,51 @@ def is_text(value: object) -> bool:
     return isinstance(value, str) and value.encode(errors="ignore").decode() == value != ""
 
 
-def id_table(value: object, what: str, path: Path) -> dict[str, int]:
-    if not isinstance(value, dict) or not all(is_text(k) and is_id(v) for k, v in value.items()):
-        raise DamagedError(path, f"{what} does not map text to ids of 0 to {MAX_ID:,}")
+def check_id(value: object, path: Path) -> None:
+    """Ids index a table, so each is checked before anything is sized by it."""
+    if type(value) is int and value > MAX_ID:
+        raise ToktuiError(
+            f"{path} has the id {value:,}, and toktui's ids end at {MAX_ID:,}.",
+            "Use a smaller tokenizer.",
+        )
+    if not is_id(value):
+        raise DamagedError(path, f"{value!r:.40} is not an id of 0 to {MAX_ID:,}")
+
+
+def _check_ids(ids: Collection[Any], path: Path) -> None:
+    if set(map(type, ids)) - {int} or min(ids, default=0) < 0 or max(ids, default=0) > MAX_ID:
+        check_id(next(each for each in ids if not is_id(each)), path)
+
+
+def id_table(value: object, what: str, path: Path, *, allow_empty: bool = False) -> dict[str, int]:
+    """`allow_empty`: whether "" may be among the texts."""
+    if not (
+        isinstance(value, dict)
+        and set(map(type, value)) <= {str}
+        and is_text("".join(value) or " ")
+        and (allow_empty or "" not in value)
+        and set(map(type, value.values())) <= {int}
+    ):
+        raise DamagedError(path, f"{what} does not map text to ids")
+    _check_ids(value.values(), path)
     return value
 
 
 def tokens_by_id(ranks: Iterable[tuple[bytes, int]], path: Path) -> tuple[bytes | None, ...]:
-    by_id: dict[int, bytes] = {}
-    for token, rank in ranks:
-        if not is_id(rank):
-            raise DamagedError(path, f"{rank!r:.40} is not an id of 0 to {MAX_ID:,}")
-        if rank in by_id:
+    entries = list(ranks)
+    ids = [rank for _, rank in entries]
+    _check_ids(ids, path)
+    tokens: list[bytes | None] = [None] * (max(ids, default=-1) + 1)
+    for token, rank in entries:
+        if tokens[rank] is not None:
             raise DamagedError(path, f"two tokens have the id {rank}")
-        by_id[rank] = token
-    return tuple(map(by_id.get, range(max(by_id, default=-1) + 1)))
+        tokens[rank] = token
+    return tuple(tokens)
 
 
 def checked(vocabulary: Vocabulary, path: Path) -> Vocabulary:
     """Refuse a vocabulary from a file unless the rest of toktui can rely on it."""
+    check_id(max(vocabulary.size - 1, 0), path)
     fault = _token_fault(vocabulary) or _added_fault(vocabulary) or _char_fault(vocabulary)
     if fault := fault or _stage_fault(vocabulary):
         raise DamagedError(path, fault)
@@ -163,16 +228,30 @@ def _stage_fault(vocabulary: Vocabulary) -> str | None:
     return None
 
 
-def missing_bytes(ranks: Mapping[bytes, int]) -> str | None:
-    """Describe the single bytes that have no token, if any."""
-    missing = [f"0x{token.hex()}" for token in BYTE_TOKENS if token not in ranks]
+def missing_bytes(ranks: Mapping[bytes, int], *, in_text: bool = False) -> str | None:
+    """Describe the single bytes that have no token, if any. `in_text`: of those that UTF-8 uses."""
+    wanted = BYTE_TOKENS[:0xC0] + BYTE_TOKENS[0xC2:0xF5] if in_text else BYTE_TOKENS
+    missing = [f"0x{token.hex()}" for token in wanted if token not in ranks]
     if not missing:
         return None
     examples = ", ".join(missing[:3]) + (", …" if len(missing) > 3 else "")
     return f"{len(missing)} of the 256 bytes ({examples})"
 
 
+def needs_plain(vocabulary: Vocabulary) -> str | None:
+    """The obstacle of a format that has only a pattern, tokens and specials."""
+    if not vocabulary.runs_in_core:
+        return f"it holds BPE tokenizers, and this is a {vocabulary.model_name} model"
+    stages = ", ".join(vocabulary.stages.values())
+    return f"it has no place for {stages}, so its readers would give other ids" if stages else None
+
+
 def needs_bytes(vocabulary: Vocabulary) -> str | None:
+    """The obstacle of every format that tiktoken could read."""
+    return needs_plain(vocabulary) or needs_merging(vocabulary)
+
+
+def needs_merging(vocabulary: Vocabulary) -> str | None:
     """The obstacle of every format for byte-level BPE."""
     if vocabulary.alphabet != "bytes":
         return "it holds byte-level tokenizers, and this one is built on characters"

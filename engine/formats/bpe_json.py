@@ -15,9 +15,11 @@ from toktui.engine.formats.base import (
     id_table,
     is_id,
     is_text,
+    needs_plain,
     read_json,
     tokens_by_id,
 )
+from toktui.engine.formats.loader import Loader
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -84,6 +86,8 @@ def _merges(entries: object, vocabulary: Vocabulary, path: Path) -> dict[int, tu
 
 
 def _obstacle(vocabulary: Vocabulary) -> str | None:
+    if obstacle := needs_plain(vocabulary):
+        return obstacle
     if (vocabulary.alphabet, vocabulary.matching) != ("chars", "longest"):
         return (
             "its readers take the longest match over characters, and this tokenizer applies "
@@ -122,4 +126,12 @@ FORMAT = Format(
     verify=_verify,
     usage=_usage,
     obstacle=_obstacle,
+)
+
+LOADER = Loader(
+    in_folders=(FILE_NAME,),
+    recognises=lambda file: (
+        isinstance(file.document.get("vocab"), dict) or file.path.name == FILE_NAME
+    ),
+    read=lambda file, how: from_json(file.document, file.path),
 )

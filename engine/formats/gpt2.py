@@ -1,9 +1,11 @@
 """GPT-2's `vocab.json` and `merges.txt`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.formats import merge_lists
 from toktui.engine.formats.base import (
     DamagedError,
@@ -11,48 +13,117 @@ from toktui.engine.formats.base import (
     Verification,
     id_table,
     needs_bytes,
-    read_bytes,
     read_json,
+    read_text,
 )
 from toktui.engine.formats.checks import compare_ids, installed_version, not_installed
-from toktui.engine.formats.hf import layout
+from toktui.engine.formats.hf import layout, reading, settings, stages
+from toktui.engine.formats.loader import Candidate, Loader, Reading
+from toktui.engine.formats.oniguruma import DialectError
 from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
+from toktui.engine.tokenizer.stages import Normalization
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 VOCAB_NAME = "vocab.json"
 MERGES_NAME = "merges.txt"
 
+_MERGES_FOR_VOCAB = {VOCAB_NAME: MERGES_NAME, "encoder.json": "vocab.bpe"}
+_CLIP_SUFFIX = "</w>"
+_STAGES_OF_CLASS: dict[str, tuple[str, Normalization | None]] = {
+    **{f"{name}Tokenizer": ("gpt2", None) for name in ("GPT2", "Roberta", "Bart", "Whisper")},
+    "GPTNeoXTokenizer": ("gpt2", "nfc"),
+    "Qwen2Tokenizer": ("qwen2", "nfc"),
+    "Qwen3_5Tokenizer": ("qwen35", "nfc"),
+}
+
 
 def _write(vocabulary: Vocabulary) -> list[bytes]:
     vocab, merges = merge_lists.spell(vocabulary)
     lines = ["#version: 0.2", *map(" ".join, merges), ""]  # tiktoken drops the first and the last
-    entries = merge_lists.with_specials(vocab, vocabulary.specials)
+    entries = merge_lists.in_order(vocab, vocabulary.specials)
     return [json.dumps(entries).encode(), "\n".join(lines).encode()]
 
 
-def read(vocab_path: Path, merges_path: Path, pattern: str) -> Vocabulary:
-    """The format does not mark special tokens: they are the entries that no merge makes."""
-    vocab = id_table(read_json(vocab_path), "it", vocab_path)
-    merges = _read_merges(merges_path)
+def _recognises(file: Candidate) -> bool:
+    if file.path.name in _MERGES_FOR_VOCAB.values():
+        return True
+    values = file.document.values()
+    is_flat = len(values) > 1 and all(type(value) is int for value in values)
+    return is_flat or file.path.name in _MERGES_FOR_VOCAB
+
+
+def _read(file: Candidate, how: Reading) -> Vocabulary:
+    """The pair is read as the `tokenizer.json` that transformers would make of it."""
+    vocab_for_merges = {merges: vocab for vocab, merges in _MERGES_FOR_VOCAB.items()}
+    path = file.path.with_name(vocab_for_merges.get(file.path.name, file.path.name))
+    entries = file.document if path == file.path else read_json(path)
+    vocab = id_table(entries, "it", path, allow_empty=True)
+    merges_path = path.with_name(_MERGES_FOR_VOCAB.get(path.name, MERGES_NAME))
+    if not merges_path.exists():
+        cause = f"{path} is a vocabulary with no {merges_path.name} beside it."
+        raise ToktuiError(cause, "Put the two in one folder, or give the model's tokenizer.json.")
+    merges, beside = _read_merges(merges_path), settings.read(path.parent)
+    document = layout(vocab, merges, regex=None)
+    if any(text.endswith(_CLIP_SUFFIX) for _, text in merges[:100]):
+        document["model"]["end_of_word_suffix"] = _CLIP_SUFFIX
+        return reading.from_json(document, beside, path)  # refuses it by name
+    unmade = _unmade(vocab, merges)
+    if beside.class_name != "Qwen3_5Tokenizer":  # which really has such entries
+        _check_not_cut_short(unmade, vocab, merges_path)
+    if not beside.class_name:  # nothing else marks the special tokens
+        document["added_tokens"] = [{"id": vocab[t], "content": t, "special": True} for t in unmade]
+    return reading.from_json(document | _components(beside, how), beside, path)
+
+
+def _components(beside: settings.Settings, how: Reading) -> dict[str, Any]:
+    """The stages are not in the files. They come with the class that the configuration names."""
+    name, normalization = _STAGES_OF_CLASS.get(beside.class_name, ("", None))
+    pattern = _core.PATTERNS[name] if name else how.pattern_for("gpt2", "pattern")
+    has_prefix = beside.values.get("add_prefix_space") and pattern == _core.PATTERNS["gpt2"]
+    found = stages.Stages(normalization, "missing" if has_prefix else "never", None, pattern, None)
+    try:
+        return {**stages.write(found), "post_processor": _post_processor(beside)}
+    except DialectError as syntax:
+        cause = f"`{syntax}` in --pattern means something else to these files' own readers."
+        raise UsageError(cause, "Write the pattern without it.", "pattern") from None
+
+
+def _post_processor(beside: settings.Settings) -> dict[str, Any] | None:
+    """What `add_bos_token` and `add_eos_token` ask for. Writing an export fills in the ids."""
+    asked = {r: text for r, text in beside.roles.items() if beside.values.get(f"add_{r}_token")}
+
+    def around(sequence: str, type_id: int) -> list[dict[str, Any]]:
+        bos, eos = (("SpecialToken", asked.get(role)) for role in ("bos", "eos"))
+        parts = (bos, ("Sequence", sequence), eos)
+        return [{kind: {"id": name, "type_id": type_id}} for kind, name in parts if name]
+
+    if not asked:
+        return None
+    return {
+        "type": "TemplateProcessing",
+        "single": around("A", 0),
+        "pair": around("A", 0) + around("B", 1),
+        "special_tokens": {t: {"id": t, "ids": [0], "tokens": [t]} for t in asked.values()},
+    }
+
+
+def _unmade(vocab: Mapping[str, int], merges: Sequence[merge_lists.Pair]) -> list[str]:
     made = {left + right for left, right in merges}
-    specials = {text: rank for text, rank in vocab.items() if len(text) > 1 and text not in made}
-    for text in specials:
+    return [text for text in vocab if len(text) > 1 and text not in made and " " not in text]
+
+
+def _check_not_cut_short(unmade: Sequence[str], vocab: Mapping[str, int], path: Path) -> None:
+    for text in unmade:
         if any(text[:cut] in vocab and text[cut:] in vocab for cut in range(1, len(text))):
-            raise DamagedError(merges_path, f"no merge makes {text!r}, so it may be cut short")
-    return merge_lists.build(
-        vocab, merges, specials=specials, pattern=pattern, whole_words=False, path=vocab_path
-    )
+            raise DamagedError(path, f"no merge makes {text!r}, so it may be cut short")
 
 
 def _read_merges(path: Path) -> list[merge_lists.Pair]:
-    try:
-        lines = read_bytes(path).decode("utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise DamagedError(path, "it is not UTF-8") from error
-    if lines and lines[0].startswith("#version"):
+    lines = read_text(path).split("\n")
+    if lines[0].startswith("#version"):
         del lines[0]
-    return merge_lists.parse_merges([line.strip() for line in lines if line.strip()], path)
+    return merge_lists.parse_merges([line.split() for line in lines if line.strip()], path)
 
 
 def _obstacle(vocabulary: Vocabulary) -> str | None:
@@ -72,9 +143,7 @@ def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str])
     if not installed_version("tokenizers"):
         return not_installed("tokenizers", INSTALL_HINT)
     # tokenizers 1.x loads nothing but a tokenizer.json, so wrap the two files in GPT-2's own.
-    document = layout(
-        read_json(files[0]), _read_merges(files[1]), specials={}, regex=None, whole_words=False
-    )
+    document = layout(read_json(files[0]), _read_merges(files[1]), regex=None)
     return compare_ids("tokenizers", Engine(json.dumps(document)).encode, vocabulary, texts)
 
 
@@ -93,4 +162,11 @@ FORMAT = Format(
     verify=_verify,
     usage=_usage,
     obstacle=_obstacle,
+)
+
+LOADER = Loader(
+    in_folders=tuple(_MERGES_FOR_VOCAB),
+    file_names=(*_MERGES_FOR_VOCAB, *_MERGES_FOR_VOCAB.values(), *settings.FILE_NAMES),
+    recognises=_recognises,
+    read=_read,
 )

@@ -1,60 +1,74 @@
-"""Tokenizers given as a vocabulary and a list of merges, in GPT-2's spelling.
+"""Tokenizers given as a vocabulary of spellings and a list of merges.
 
-Their readers join only the listed pairs, in the list's order. tiktoken and toktui join any two
-neighbours that spell a token, lowest id first. Yet two neighbours can spell a token in only one
-way, the way that encoding the token's own bytes ends. So the rules agree on every text exactly
-when the list has those pairs in the order of their ids; any other pair in it is never met.
+Their readers join only the listed pairs, in the list's order. tiktoken joins any two neighbours
+that spell a token, lowest id first. Yet two neighbours can spell a token in only one way, the way
+that encoding the token's own bytes ends. So the rules agree on every text exactly when the list
+has those pairs in the order of their ids; any other pair in it is never met. Such a list is
+dropped on reading, which leaves a tokenizer that every format can hold.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
+from toktui.engine.formats import spelling
 from toktui.engine.formats.base import DamagedError, UnsupportedError, checked, tokens_by_id
-from toktui.engine.formats.byte_level import spell_tokens, to_bytes, to_text
-from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 
-Pair = tuple[str, str]
+Pair = Sequence[str]
+IdPair = tuple[int, int]
 
 
 def spell(vocabulary: Vocabulary) -> tuple[dict[str, int], list[Pair]]:
     """The ordinary tokens and the merges."""
-    texts = spell_tokens(vocabulary)
-    merges = [(texts[left], texts[right]) for left, right in vocabulary.merges.values()]
+    texts = spelling.spell_tokens(vocabulary)
+    listed = vocabulary.listed_merges
+    pairs = vocabulary.merges.values() if listed is None else listed
+    merges: list[Pair] = [(texts[left], texts[right]) for left, right in pairs]
     return {text: rank for rank, text in texts.items()}, merges
 
 
-def with_specials(vocab: Mapping[str, int], specials: Mapping[str, int]) -> dict[str, int]:
-    return dict(sorted({**vocab, **specials}.items(), key=lambda entry: entry[1]))
+def in_order(*tables: Mapping[str, int]) -> dict[str, int]:
+    entries = chain.from_iterable(table.items() for table in tables)
+    return dict(sorted(entries, key=lambda entry: entry[1]))
 
 
 def spelling_clash(vocabulary: Vocabulary) -> str | None:
-    for special, token in _specials_as_tokens(vocabulary):
-        if token in vocabulary.ranks:
-            return f"it has one id for each spelling, and {special!r} is also an ordinary token"
+    for text, token in _added_as_tokens(vocabulary, vocabulary.named):
+        if vocabulary.ranks.get(token, vocabulary.named[text]) != vocabulary.named[text]:
+            return f"it has one id for each spelling, and {text!r} is also an ordinary token"
     return None
 
 
 def special_may_be_a_word(vocabulary: Vocabulary) -> bool:
-    return any(_may_be_a_word(token, vocabulary) for _, token in _specials_as_tokens(vocabulary))
+    tokens = _added_as_tokens(vocabulary, vocabulary.specials)
+    return any(_may_be_a_word(token, vocabulary) for _, token in tokens)
 
 
-def _specials_as_tokens(vocabulary: Vocabulary) -> Iterator[tuple[str, bytes]]:
-    """Each special, and the bytes that its text would stand for among the ordinary tokens."""
-    for special in vocabulary.specials:
-        with suppress(UnicodeEncodeError):
-            yield special, to_bytes(special)
+def _added_as_tokens(vocabulary: Vocabulary, texts: Collection[str]) -> Iterator[tuple[str, bytes]]:
+    """Each text, and the bytes that it would stand for among the ordinary tokens."""
+    for text in texts:
+        if not vocabulary.metaspace:
+            with suppress(UnicodeEncodeError):
+                yield text, spelling.to_bytes(text)
+        elif " " not in text:
+            yield text, spelling.unmark_spaces(text)
 
 
 def unreachable_token(vocabulary: Vocabulary) -> bytes | None:
-    """A token that no merge makes, but that tiktoken would use for a word equal to it."""
+    """A token that no merge makes, but that would be used for a word equal to it."""
+    merges = vocabulary.merges
     for token, rank in vocabulary.ranks.items():
-        if len(token) > 1 and rank not in vocabulary.merges and _may_be_a_word(token, vocabulary):
+        if rank not in merges and len(token) > 1 and _may_be_a_word(token, vocabulary):
             return token
     return None
 
 
 def _may_be_a_word(token: bytes, vocabulary: Vocabulary) -> bool:
+    if vocabulary.steps is not None:  # a later step may cut what an earlier one saw whole
+        return True
     try:
         return len(vocabulary.splitter.split(token.decode())) == 1
     except ValueError:  # part of a character, or text that the pattern does not match
@@ -65,60 +79,71 @@ def parse_merges(entries: object, path: Path) -> list[Pair]:
     """Each entry is `"left right"` or `[left, right]`."""
     if not isinstance(entries, list):
         raise DamagedError(path, "it has no list of merges")
-    pairs = []
-    for number, entry in enumerate(entries, 1):
-        match entry.split(" ") if isinstance(entry, str) else entry:
-            case [str(left), str(right)]:
-                pairs.append((left, right))
-            case _:
-                raise DamagedError(path, f"merge {number} is not a pair of tokens")
+    pairs = [entry.split(" ") if type(entry) is str else entry for entry in entries]
+    for number, pair in enumerate(pairs, 1):
+        if not (type(pair) is list and len(pair) == 2 and type(pair[0]) is type(pair[1]) is str):
+            raise DamagedError(path, f"merge {number} is not a pair of tokens")
     return pairs
 
 
 def build(
-    vocab: Mapping[str, int],
-    merges: Sequence[Pair],
-    *,
-    specials: Mapping[str, int],
-    pattern: str,
-    whole_words: bool,
-    path: Path,
+    frame: Vocabulary, vocab: Mapping[str, int], merges: Sequence[Pair], path: Path
 ) -> Vocabulary:
-    """`whole_words`: whether a word that is a token is used without merging."""
-    ordinary = {text: rank for text, rank in vocab.items() if text not in specials}
-    try:
-        ranks = [(to_bytes(text), rank) for text, rank in ordinary.items()]
-    except UnicodeEncodeError as error:
-        raise UnsupportedError(path, "tokens that are not byte-level") from error
-    vocabulary = Vocabulary(tokens=tokens_by_id(ranks, path), pattern=pattern, specials=specials)
-    checked(vocabulary, path)
-    _check_merges(vocabulary, _merge_ids(merges, ordinary, specials, path), path)
-    if not whole_words and (token := unreachable_token(vocabulary)):
-        raise UnsupportedError(path, f"a token that no merge makes ({to_text(token)!r})")
-    return vocabulary
+    """Give the tokens and merges of a file to `frame`, which has all of its other stages."""
+    listed, made = _merge_ids(merges, vocab, path)
+    specials = set(frame.specials.values())
+    if not specials.isdisjoint(made):  # text that spells a special token stays text
+        listed = [pair for pair, rank in zip(listed, made, strict=True) if rank not in specials]
+    halves = set(chain.from_iterable(listed))
+    for text, rank in frame.specials.items():
+        if rank in halves:
+            raise UnsupportedError(path, f"a merge that involves the special token {text!r}")
+    ordinary, merged = dict(vocab), halves.union(made)
+    for text, rank in frame.named.items():
+        if rank in specials or not (rank in merged or len(text) == 1):
+            ordinary.pop(text, None)
+    vocabulary = replace(frame, tokens=_tokens(frame, ordinary, path))
+    if not frame.metaspace:
+        by_ids = checked(replace(vocabulary, whole_words=True), path)
+        if _follows_ids(listed, by_ids):
+            is_same = frame.whole_words or unreachable_token(by_ids) is None
+            return by_ids if is_same else vocabulary
+    last_of_each = reversed(dict.fromkeys(reversed(listed)))  # as in tokenizers, the last counts
+    return checked(replace(vocabulary, listed_merges=tuple(last_of_each)), path)
 
 
 def _merge_ids(
-    merges: Sequence[Pair], ordinary: Mapping[str, int], specials: Mapping[str, int], path: Path
-) -> list[tuple[int, int]]:
-    for left, right in merges:
-        for text in (left, right, left + right):
-            if text in ordinary:
-                continue
-            if text in specials:
-                raise UnsupportedError(path, f"a merge that involves the special token {text!r}")
-            raise DamagedError(path, f"a merge needs {text!r}, which is not in the vocabulary")
-    return [(ordinary[left], ordinary[right]) for left, right in merges]
+    merges: Sequence[Pair], vocab: Mapping[str, int], path: Path
+) -> tuple[list[IdPair], list[int]]:
+    """The halves of each merge, and the token that it makes."""
+    try:
+        listed = [(vocab[left], vocab[right]) for left, right in merges]
+        return listed, [vocab[left + right] for left, right in merges]
+    except KeyError as error:
+        fault = f"a merge needs {error.args[0]!r}, which is not in the vocabulary"
+        raise DamagedError(path, fault) from None
 
 
-def _check_merges(vocabulary: Vocabulary, listed: Sequence[tuple[int, int]], path: Path) -> None:
-    positions = {pair: position for position, pair in enumerate(listed)}
-    previous = -1
-    for rank, pair in vocabulary.merges.items():
-        position = positions.get(pair, -1)
-        if position <= previous:
-            token = f"token {rank}, {to_text(vocabulary.token_bytes(rank))!r}"
-            raise UnsupportedError(
-                path, f"merges that do not follow the order of its ids ({token})"
-            )
-        previous = position
+def _tokens(frame: Vocabulary, ordinary: dict[str, int], path: Path) -> tuple[bytes | None, ...]:
+    for text in [text for text in ordinary if " " in text]:
+        if not spelling.is_placeholder(text):
+            raise UnsupportedError(path, f"a token with a bare space in it ({text!r})")
+        del ordinary[text]
+    if frame.metaspace:
+        stand_ins = dict(zip(frame.fallback.byte_ids, BYTE_TOKENS, strict=False))
+        tokens = [stand_ins.get(i) or spelling.unmark_spaces(text) for text, i in ordinary.items()]
+    else:
+        try:
+            tokens = list(map(spelling.to_bytes, ordinary))
+        except UnicodeEncodeError as error:
+            raise UnsupportedError(path, "tokens that are not byte-level") from error
+    return tokens_by_id(zip(tokens, ordinary.values(), strict=True), path)
+
+
+def _follows_ids(listed: list[IdPair], vocabulary: Vocabulary) -> bool:
+    needed = list(vocabulary.merges.values())
+    if listed == needed:
+        return True
+    position_of = {pair: position for position, pair in enumerate(listed)}
+    positions = [position_of.get(pair, -1) for pair in needed]
+    return -1 not in positions and positions == sorted(positions)

@@ -102,4 +102,5 @@ FORMAT = Format(
     usage=_usage,
     obstacle=_obstacle,
     caveat=ranks.added_bytes_caveat,
+    warnings=ranks.warnings,
 )

@@ -19,12 +19,14 @@ from toktui.engine.formats.base import (
     Format,
     MismatchError,
     Verification,
+    check_id,
     checked,
     id_table,
     is_id,
     is_text,
     read_json,
 )
+from toktui.engine.formats.loader import Loader
 from toktui.engine.tokenizer.vocabulary import Matching, Vocabulary
 
 FILE_NAME = "toktui.json"
@@ -113,6 +115,7 @@ def _check_header(document: dict[str, Any], path: Path) -> None:
 def _parse_tokens(
     entries: list[Any], path: Path
 ) -> tuple[tuple[bytes | None, ...], dict[int, tuple[int, int]]]:
+    check_id(max(len(entries) - 1, 0), path)
     tokens: list[Any] = [None] * len(entries)
     merges: dict[int, tuple[int, int]] = {}
     lengths: list[Any] = [None] * len(entries)
@@ -144,7 +147,8 @@ def _parse_tokens(
 
 
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
-    if read(files[0]) != vocabulary:
+    loaded = read(files[0])
+    if loaded != vocabulary or native_stages.to_json(loaded) != native_stages.to_json(vocabulary):
         raise MismatchError("it reads back as another tokenizer")
     return Verification(True, "toktui reads back the same tokenizer.")
 
@@ -156,4 +160,13 @@ FORMAT = Format(
     write=lambda vocabulary: [dumps(vocabulary)],
     verify=_verify,
     usage=lambda path, vocabulary: f"import toktui\ntokenizer = toktui.load({str(path)!r})",
+)
+
+LOADER = Loader(
+    in_folders=(FILE_NAME,),
+    recognises=lambda file: (
+        file.path.name == FILE_NAME
+        or file.document.keys() >= {"format_version", "tokens", "pattern"}
+    ),
+    read=lambda file, how: from_json(file.document, file.path),
 )

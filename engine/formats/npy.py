@@ -4,7 +4,7 @@ import struct
 from collections.abc import Sequence
 from pathlib import Path
 
-from toktui.engine.formats.base import Format, MismatchError, Verification
+from toktui.engine.formats.base import Format, MismatchError, Verification, needs_plain
 from toktui.engine.formats.checks import installed_version, not_installed
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -12,7 +12,10 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 def token_lengths(vocabulary: Vocabulary) -> list[int]:
     """Raw lengths, so that a partial character counts what it holds. Specials and gaps are 0."""
     lengths = [len(token or b"") for token in vocabulary.tokens]
-    return lengths + [0] * (vocabulary.size - len(lengths))
+    lengths += [0] * (vocabulary.size - len(lengths))
+    for token in vocabulary.always_matched:
+        lengths[token.id] = len(vocabulary.token_bytes(token.id))
+    return lengths
 
 
 def packed_lengths(vocabulary: Vocabulary) -> bytes:
@@ -20,8 +23,12 @@ def packed_lengths(vocabulary: Vocabulary) -> bytes:
 
 
 def check_lengths(lengths: Sequence[int], vocabulary: Vocabulary, texts: Sequence[str]) -> None:
+    specials = set(vocabulary.specials.values())  # such as <unk>
     for text in texts:
-        if sum(lengths[rank] for rank in vocabulary.encoder.encode(text)) != len(text.encode()):
+        ids = [rank for rank in vocabulary.encoder.encode(text) if rank not in specials]
+        # Stages change the text, so then it is the decoded text that they add up to.
+        data = text.encode() if vocabulary.is_plain else vocabulary.encoder.decode(ids)
+        if sum(lengths[rank] for rank in ids) != len(data):
             raise MismatchError(f"its lengths do not add up to the size of {text[:60]!r}")
 
 
@@ -49,6 +56,7 @@ FORMAT = Format(
     write=_write,
     verify=_verify,
     usage=lambda path, vocabulary: f"import numpy\ntoken_bytes = numpy.load({str(path)!r})",
+    obstacle=lambda vocabulary: None if vocabulary.runs_in_core else needs_plain(vocabulary),
     caveat=lambda vocabulary: (
         "This array holds each id's length in bytes (int32, 0 for special tokens). "
         "For a corpus as .npy, use `toktui encode`."

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.formats import ranks
+from toktui.engine.formats import published, ranks
 from toktui.engine.formats.base import (
     DamagedError,
     Format,
+    UnsupportedError,
     Verification,
     id_table,
     is_text,
@@ -19,7 +20,12 @@ from toktui.engine.formats.base import (
     tokens_by_id,
 )
 from toktui.engine.formats.checks import compare_ids
+from toktui.engine.formats.loader import Candidate, Loader, Reading
+from toktui.engine.hub import baselines
 from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+TIKTOKEN_NAMES = {"gpt2": "gpt2", "r50k_base": "gpt2", "cl100k_base": "gpt4", "o200k_base": "o200k"}
+"""The baseline for each of tiktoken's names."""
 
 _ENCODING = ("tiktoken.core", "Encoding")
 
@@ -81,6 +87,17 @@ def read(path: Path) -> Vocabulary | str:
     return from_state(state, path)
 
 
+def _load(file: Candidate, how: Reading) -> Vocabulary:
+    content = read(file.path)
+    if isinstance(content, Vocabulary):
+        return content
+    if content == "o200k_harmony":
+        return published.harmony(baselines.load("o200k", how.context))
+    if content not in TIKTOKEN_NAMES:
+        raise UnsupportedError(file.path, f"only the name of an encoding ({content!r})")
+    return baselines.load(TIKTOKEN_NAMES[content], how.context)
+
+
 def from_state(state: dict[str, Any], path: Path) -> Vocabulary:
     """From the keywords of `tiktoken.Encoding`."""
     mergeable = state.get("mergeable_ranks")
@@ -123,4 +140,11 @@ FORMAT = Format(
     usage=_usage,
     obstacle=needs_bytes,
     caveat=ranks.added_bytes_caveat,
+    warnings=ranks.warnings,
+)
+
+LOADER = Loader(
+    in_folders=(FORMAT.default_name,),
+    recognises=lambda file: file.path.suffix in (".pkl", ".pickle") or file.head[:1] == b"\x80",
+    read=_load,
 )

@@ -1,12 +1,15 @@
 """Rank files, `.tiktoken` and `.smtkn`: a token in base64 and its id on each line."""
 
 import binascii
+import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from toktui.engine.formats import published
 from toktui.engine.formats.base import (
     DamagedError,
     Format,
@@ -18,15 +21,20 @@ from toktui.engine.formats.base import (
     tokens_by_id,
 )
 from toktui.engine.formats.checks import compare_ids
+from toktui.engine.formats.loader import Candidate, Loader, Reading
+from toktui.engine.hub import baselines
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 
 if TYPE_CHECKING:
     import tiktoken
 
+_EMPTY = b"="
+"""The empty token, as Whisper's file spells it."""
+
 
 def dumps(vocabulary: Vocabulary) -> bytes:
     return b"".join(
-        b"%s %d\n" % (binascii.b2a_base64(token, newline=False), rank)
+        b"%s %d\n" % (binascii.b2a_base64(token, newline=False) or _EMPTY, rank)
         for token, rank in with_every_byte(vocabulary).ranks.items()
     )
 
@@ -36,8 +44,19 @@ def read(path: Path, pattern: str) -> Vocabulary:
     return checked_for_tiktoken(vocabulary, path)
 
 
-def looks_like_ranks(head: bytes) -> bool:
-    return re.match(rb"(?:[A-Za-z0-9+/=]{4})+ \d+\r?\n", head) is not None
+def _recognises(file: Candidate) -> bool:
+    is_named_so = file.path.suffix.lower() in (".tiktoken", ".smtkn")
+    return is_named_so or re.match(rb"\s*(?:[A-Za-z0-9+/=]{4})+[ \t]\d+\s", file.head) is not None
+
+
+def _load(file: Candidate, how: Reading) -> Vocabulary:
+    if baseline := baselines.recognise(file.path):
+        return baseline
+    data = read_bytes(file.path)
+    as_published = b"\n".join(data.removeprefix(b"\xef\xbb\xbf").splitlines()).strip() + b"\n"
+    if known := published.BY_SHA256.get(hashlib.sha256(as_published).hexdigest()):
+        return known.complete(parse_ranks(data, file.path))
+    return read(file.path, how.pattern_for("nanochat", "pattern, normaliser or special tokens"))
 
 
 def parse_ranks(data: bytes, path: Path) -> tuple[bytes | None, ...]:
@@ -50,7 +69,8 @@ def _lines(data: bytes, path: Path) -> Iterator[tuple[bytes, int]]:
             continue
         try:
             token, rank = line.split()
-            yield binascii.a2b_base64(token, strict_mode=True), int(rank)
+            token = b"" if token == _EMPTY else binascii.a2b_base64(token, strict_mode=True)
+            yield token, int(rank)
         except ValueError as error:
             raise DamagedError(path, f"line {number} is not a token in base64 and an id") from error
 
@@ -81,6 +101,17 @@ def added_bytes_caveat(vocabulary: Vocabulary) -> str | None:
 def caveat(vocabulary: Vocabulary) -> str:
     reminder = "A rank file holds neither the pattern nor the special tokens: its loader does."
     return " ".join(filter(None, (reminder, added_bytes_caveat(vocabulary))))
+
+
+def warnings(vocabulary: Vocabulary, path: Path) -> Iterator[str]:
+    """For every format that tiktoken reads."""
+    for shorter, longer in pairwise(sorted(vocabulary.specials)):
+        if longer.startswith(shorter):
+            yield (
+                f"The special token {longer!r} begins with another, {shorter!r}. Where both are "
+                "allowed, toktui takes the longer, but tiktoken may take the shorter."
+            )
+            return
 
 
 def to_encoding(vocabulary: Vocabulary) -> "tiktoken.Encoding":
@@ -125,4 +156,11 @@ FORMAT = Format(
     usage=_usage,
     obstacle=needs_bytes,
     caveat=caveat,
+    warnings=warnings,
+)
+
+LOADER = Loader(
+    in_folders=("*.tiktoken", "*.smtkn", "tokenizer.model", "tiktoken.model"),
+    recognises=_recognises,
+    read=_load,
 )

@@ -47,7 +47,7 @@ def _dumps(value: object) -> bytes:
 
 
 def _vocab_file(vocabulary: Vocabulary) -> bytes:
-    entries = {**vocabulary.specials, **_whole_texts(vocabulary)}
+    entries = {**vocabulary.named, **_whole_texts(vocabulary)}
     return _dumps(dict(sorted(entries.items(), key=lambda entry: entry[1])))
 
 

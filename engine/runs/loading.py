@@ -1,17 +1,21 @@
 """From any TOKENIZER (a run, a path, a baseline, a model on the hub) to a vocabulary."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from toktui.engine.base.context import Context, Notice
 from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.base.files import user_path
+from toktui.engine.formats import detection
 from toktui.engine.formats.base import missing_bytes
-from toktui.engine.formats.detection import Reading
+from toktui.engine.formats.loader import Reading
 from toktui.engine.hub import baselines, models
 from toktui.engine.runs import folders
-from toktui.engine.runs.folders import Run
+from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE, Run
+from toktui.engine.runs.run_file import load_run
 from toktui.engine.tokenizer.patterns import resolve_pattern
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -30,6 +34,15 @@ class Loaded:
     @classmethod
     def from_run(cls, run: Run) -> Self:
         return cls(run.vocabulary, run.name, run, run.path)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The files that it is read from, which no output may replace."""
+        if self.run:
+            return self.run.path / TOKENIZER_FILE, self.run.path / RUN_FILE
+        with suppress(ToktuiError):
+            return detection.files_of(self.path) if self.path else ()
+        return ()
 
 
 def load_tokenizer(
@@ -58,8 +71,9 @@ class _Loader:
         self._spec = spec
         self._regex = None if pattern is None else resolve_pattern(pattern)
         self._context = context
+        self._own = context.muted()  # its notices are the result's, and not the caller's others
+        self._note, self._warn = self._own.note, self._own.warn
         self._warn_of_encoding = (lambda text: None) if decode_only else self._warn
-        self._notices: list[Notice] = []
         self._baseline = _ALIASES.get(spec, spec)
 
     def load(self) -> Loaded:
@@ -70,16 +84,17 @@ class _Loader:
             vocabulary = self._read(path)
         if self._regex not in (None, vocabulary.pattern):
             self._warn(f"{label} has a pattern of its own, so --pattern does not apply to it.")
-        if vocabulary.alphabet == "bytes" and (missing := missing_bytes(vocabulary.ranks)):
+        has_no_fallback = vocabulary.alphabet == "bytes" and vocabulary.fallback.unknown_id is None
+        if has_no_fallback and (missing := missing_bytes(vocabulary.ranks, in_text=True)):
             self._warn_of_encoding(
                 f"{label} has no token for {missing}, so it cannot encode text with them."
             )
         run = self._run_of(path) if path else None
-        return Loaded(vocabulary, label, run, path, tuple(self._notices))
+        return Loaded(vocabulary, label, run, path, tuple(self._own.notices))
 
     def _read(self, path: Path) -> Vocabulary:
         try:
-            return Reading(self._pattern_for, self._note, self._context).read(path)
+            return detection.read(path, Reading(self._own, self._pattern_for))
         except ToktuiError as error:
             hidden = folders.find_run_path(self._spec)
             if isinstance(error, Cancelled) or hidden in (None, path.absolute()):
@@ -90,7 +105,7 @@ class _Loader:
     def _locate(self) -> tuple[Path | None, str]:
         """The path, unless it is a baseline, and the label."""
         spec = self._spec
-        given = Path(os.path.expanduser(spec))  # noqa: PTH111  (Path's raises for an unknown user)
+        given = user_path(spec)
         is_baseline = self._baseline in baselines.NAMES
         if spec and os.path.exists(given):  # noqa: PTH110  (Path's raises for an overlong name)
             if is_baseline or folders.find_run_path(spec) not in (None, given.absolute()):
@@ -110,28 +125,19 @@ class _Loader:
         )
 
     def _run_of(self, path: Path) -> Run | None:
-        folder = path.parent if path.name == folders.TOKENIZER_FILE else path
-        if not all(
-            (folder / name).is_file() for name in (folders.RUN_FILE, folders.TOKENIZER_FILE)
-        ):
+        folder = path.parent if path.name == TOKENIZER_FILE else path
+        if not all((folder / name).is_file() for name in (RUN_FILE, TOKENIZER_FILE)):
             return None
         try:
-            return folders.load_run(folder)
+            return load_run(folder)
         except ToktuiError as error:
             self._warn(f"{error.cause} Using the tokenizer without it.")
             return None
 
-    def _pattern_for(self, default: str) -> str:
-        if self._regex is not None:
-            return self._regex
-        self._warn_of_encoding(
-            f"{self._spec} stores no pattern, so {default} is assumed. "
-            "If it was trained with another, give that as --pattern."
-        )
-        return resolve_pattern(default)
-
-    def _note(self, text: str) -> None:
-        self._notices.append(Notice("note", text))
-
-    def _warn(self, text: str) -> None:
-        self._notices.append(Notice("warning", text))
+    def _pattern_for(self, default: str, missing: str) -> str:
+        if self._regex is None:
+            self._warn_of_encoding(
+                f"{self._spec} stores no {missing}, so {default} is assumed. "
+                "If it was trained with another, give that as --pattern."
+            )
+        return self._regex or resolve_pattern(default)

@@ -10,6 +10,10 @@ def cut_to_size(vocabulary: Vocabulary, size: int) -> Vocabulary:
     """Drop the last merges, and move down the special tokens that follow them."""
     if size == vocabulary.size:
         return vocabulary
+    vocabulary.require_core("cut to a size")
+    if vocabulary.listed_merges is not None and not vocabulary.base_size:
+        cause = "This tokenizer's merges do not follow its ids, so it has no last merges to drop."
+        raise UsageError(cause, "Use `toktui prune` to make it smaller.", "vocab_size")
     least, trailing = smallest_size(vocabulary), trailing_specials(vocabulary)
     if not least <= size < vocabulary.size:
         raise UsageError(
@@ -22,6 +26,10 @@ def cut_to_size(vocabulary: Vocabulary, size: int) -> Vocabulary:
     while tokens[-1] is None:
         tokens.pop()
     moved = {text: size - len(trailing) + offset for offset, text in enumerate(trailing)}
+    if vocabulary.added or vocabulary.listed_merges is not None:
+        new_ids = {vocabulary.named[text]: rank for text, rank in moved.items()}
+        kept = range(max(end, vocabulary.base_size))
+        return vocabulary.renumbered(dict(zip(kept, kept, strict=True)) | new_ids)
     return replace(
         vocabulary,
         tokens=tuple(tokens),
@@ -33,16 +41,17 @@ def cut_to_size(vocabulary: Vocabulary, size: int) -> Vocabulary:
 def smallest_size(vocabulary: Vocabulary) -> int:
     """What must stay: the alphabet, the special tokens, and the base of an extension."""
     trailing = trailing_specials(vocabulary)
-    fixed = [rank for text, rank in vocabulary.specials.items() if text not in trailing]
+    fixed = [rank for text, rank in vocabulary.named.items() if text not in trailing]
+    fixed += filter(None, vocabulary.fallback.byte_ids)
     letters = (rank for token, rank in vocabulary.ranks.items() if _is_letter(token, vocabulary))
     return max(max((*fixed, *letters), default=0) + 1, vocabulary.base_size) + len(trailing)
 
 
 def trailing_specials(vocabulary: Vocabulary) -> list[str]:
-    """The specials that follow the last merge, in order."""
+    """The specials and other added tokens that follow the last merge, in order."""
     first = max(len(vocabulary.tokens), vocabulary.base_size)
-    trailing = (text for text, rank in vocabulary.specials.items() if rank >= first)
-    return sorted(trailing, key=vocabulary.specials.__getitem__)
+    trailing = (text for text, rank in vocabulary.named.items() if rank >= first)
+    return sorted(trailing, key=vocabulary.named.__getitem__)
 
 
 def _is_letter(token: bytes, vocabulary: Vocabulary) -> bool:

@@ -3,17 +3,17 @@
 import codecs
 import heapq
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, islice
 
-from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.engine.tokenizer.library import replace_surrogates
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
 
 _ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|[nrt\\])")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,33 +58,55 @@ def is_partial(data: bytes) -> bool:
 
 
 def unknown_characters(vocabulary: Vocabulary, text: str) -> list[str]:
-    """The characters of `text` that are not in the alphabet, in order of appearance."""
-    if vocabulary.alphabet == "bytes":
+    """The characters of `text` that can have no token, in order of appearance."""
+    fallback, ranks = vocabulary.fallback, vocabulary.ranks
+    if not vocabulary.runs_in_core or fallback.unknown_id is not None:
         return []
-    return [char for char in dict.fromkeys(text) if char.encode() not in vocabulary.ranks]
+    has_byte = [token in ranks for token in BYTE_TOKENS]
+    if vocabulary.alphabet == "chars":
+        has_byte = [rank is not None for rank in fallback.byte_ids] or [False] * 256
+    if all(has_byte):
+        return []
+    is_bytewise = vocabulary.alphabet == "bytes"
+    return [
+        char
+        for char in dict.fromkeys(replace_surrogates(text))
+        if (is_bytewise or char.encode() not in ranks)
+        and not all(has_byte[byte] for byte in char.encode())
+    ]
 
 
 def tokenize(vocabulary: Vocabulary, text: str) -> tuple[TextToken, ...]:
-    """The pieces of a text, which always add up to it. Text that spells a special stays text."""
-    text = _SURROGATE.sub("\ufffd", text)
+    """The tokens of a text. A character that cannot be encoded stands among them, with no id."""
+    text = replace_surrogates(text)
     unknown = set(unknown_characters(vocabulary, text))
     if not unknown:
-        return _cut_known(vocabulary, text)
-    pieces: list[TextToken] = []
+        return tuple(_tokenize_known(vocabulary, text))
+    tokens: list[TextToken] = []
     for is_unknown, run in groupby(text, unknown.__contains__):
         if is_unknown:
-            pieces += (TextToken(None, char.encode()) for char in run)
+            tokens += (TextToken(None, char.encode()) for char in run)
         else:
-            pieces += _cut_known(vocabulary, "".join(run))
-    return tuple(pieces)
+            tokens += _tokenize_known(vocabulary, "".join(run))
+    return tuple(tokens)
 
 
-def _cut_known(vocabulary: Vocabulary, text: str) -> tuple[TextToken, ...]:
-    try:
-        ids = vocabulary.encoder.encode(text)
-    except _core.TextError:  # a user's own pattern leaves some of it unmatched
-        return (TextToken(None, text.encode()),)
-    return tuple(TextToken(token_id, vocabulary.token_bytes(token_id)) for token_id in ids)
+def _tokenize_known(vocabulary: Vocabulary, text: str) -> Iterator[TextToken]:
+    """A user's own pattern may still leave some characters unmatched."""
+    stretches = [text]
+    while stretches:
+        stretch = stretches.pop()
+        try:
+            ids = vocabulary.encoder.encode(stretch)
+        except _core.TextError as error:
+            if len(stretch) == 1 or error.kind == "regex":
+                yield TextToken(None, stretch.encode())
+                continue
+            before = stretch.encode()[: error.offset].decode(errors="ignore")
+            at = min(len(before), len(stretch) - 1)
+            stretches += filter(None, (stretch[at + 1 :], stretch[at], stretch[:at]))
+        else:
+            yield from (TextToken(token_id, vocabulary.token_bytes(token_id)) for token_id in ids)
 
 
 class Inspector:
@@ -93,9 +115,12 @@ class Inspector:
     def __init__(self, vocabulary: Vocabulary, frequencies: Mapping[int, int] | None = None):
         self.vocabulary = vocabulary
         self._frequencies = frequencies or {}
-        self._specials = {token_id: text.encode() for text, token_id in vocabulary.specials.items()}
+        self._specials = {
+            i: text.encode() for text, i in reversed(list(vocabulary.specials.items()))
+        }
+        added = {token.id: token.text.encode() for token in vocabulary.always_matched}
         ordinary = {i: data for i, data in enumerate(vocabulary.tokens) if data is not None}
-        self._data = dict(sorted({**ordinary, **self._specials}.items()))
+        self._data = dict(sorted({**added, **ordinary, **self._specials}.items()))
 
     @cached_property
     def ids(self) -> list[int]:

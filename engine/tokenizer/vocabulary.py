@@ -89,12 +89,12 @@ class Vocabulary:
     library_json: str | None = None
     """The `tokenizer.json` of a model that is not BPE. The `tokenizers` library runs all of it."""
 
-    # What a model needs beside the ids
-    roles: Mapping[str, str] = field(default_factory=dict)
+    # What a model needs beside the ids. Tokenizers that differ only here are equal.
+    roles: Mapping[str, str] = field(default_factory=dict, compare=False)
     """The text of the token for each of "bos", "eos", "pad" and the like."""
-    chat_template: str | None = None
-    config: ModelConfig = field(default_factory=ModelConfig)
-    lineage: Lineage | None = None
+    chat_template: str | None = field(default=None, compare=False)
+    config: ModelConfig = field(default_factory=ModelConfig, compare=False)
+    lineage: Lineage | None = field(default=None, compare=False)
     base_size: int = field(default=0, compare=False)
     """The ids below this are those of the tokenizer that was extended."""
 
@@ -171,15 +171,15 @@ class Vocabulary:
         if not self.runs_in_core:
             return _core.Splitter(WHOLE_TEXT)
         if self.always_matched or self.prefix_space != "never" or self.metaspace:
-            return cast(_core.Splitter, cast(Any, self.encoder).splitter)
+            return self.encoder.splitter
         return self._own_splitter
 
     @cached_property
     def _own_splitter(self) -> _core.Splitter:
-        split: Any = self.pattern if self.steps is None else self.steps
+        split = self.pattern if self.steps is None else self.steps
         if self.steps == ():  # encoding does not split, but counting still needs words
             split = _core.PATTERNS["qwen35"]
-        return _core.Splitter(split, *[self.normalization] if self.normalization else [])
+        return _core.Splitter(split, self.normalization)
 
     @cached_property
     def encoder(self) -> _core.Encoder:
@@ -187,25 +187,22 @@ class Vocabulary:
             ordinary = (rank for rank, token in enumerate(self.tokens) if token is not None)
             stand_in = LibraryEncoder(self.library_json, (*ordinary, *self.named.values()))
             return cast(_core.Encoder, stand_in)
-        staged: dict[str, Any] = {
-            "listed": self.listed_merges,
-            "whole_words": self.whole_words,
-            "added": self.added,
-            "prefix_space": self.prefix_space,
-            "metaspace": self.metaspace,
-            "unsplit": self.steps == (),
-            "byte_fallback": self.fallback.byte_ids,
-            "unknown": self.fallback.unknown_id,
-            "fuse_unknown": self.fallback.fuse_unknown,
-        }
         return _core.Encoder(
             self.tokens,
             self._own_splitter,
             specials=dict(self.specials),
-            merges=dict(self.known_merges),
+            added=self.added,
+            prefix_space=self.prefix_space,
+            metaspace=self.metaspace,
+            unsplit=self.steps == (),
             chars=self.alphabet == "chars",
             longest_match=self.matching == "longest",
-            **(staged if self.added or self.stages.keys() - {"normalization"} else {}),
+            merges=dict(self.known_merges),
+            listed=self.listed_merges,
+            whole_words=self.whole_words,
+            byte_fallback=self.fallback.byte_ids,
+            unknown=self.fallback.unknown_id,
+            fuse_unknown=self.fallback.fuse_unknown,
         )
 
     def corpus_encoder(self, **options: Any) -> _core.CorpusEncoder:

@@ -70,10 +70,12 @@ def tokenizers_ids(path, texts=TEXTS):
 
     tokenizer = Tokenizer.from_file(str(path))
     if hasattr(tokenizer, "compile"):
-        encodings = tokenizer.compile().encode_batch(texts, encode_special_tokens=True)
+        encodings = tokenizer.compile().encode_batch(
+            texts, add_special_tokens=False, encode_special_tokens=True
+        )
     else:
         tokenizer.encode_special_tokens = True
-        encodings = tokenizer.encode_batch(texts)
+        encodings = tokenizer.encode_batch(texts, add_special_tokens=False)
     return [encoding.ids for encoding in encodings]
 
 

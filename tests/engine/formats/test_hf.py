@@ -135,6 +135,7 @@ BYTE_LEVEL = {
     "trim_offsets": True,
     "use_regex": True,
 }
+PREFIXING = {**BYTE_LEVEL, "add_prefix_space": True}
 
 
 def in_a_row(*steps):
@@ -156,6 +157,10 @@ def split(regex, behavior="Isolated", invert=False):
         split(PATTERNS["gpt4"]),  # copied as it is, so that its digits are no longer in threes
         split(r"\S+$|[\s\S]"),
         split(PATTERNS["o200k"], "Removed", invert=True),
+        PREFIXING,
+        split(r" ?\p{L}+"),
+        split(" ", "MergedWithNext"),
+        in_a_row({"type": "Punctuation", "behavior": "Contiguous"}, BYTE_LEVEL),
     ],
 )
 def test_a_foreign_split_is_reproduced(pre_tokenizer, tmp_path):
@@ -186,25 +191,23 @@ def test_every_split_of_a_token_may_be_listed(tmp_path):
 @pytest.mark.parametrize(
     ("top", "model", "message"),
     [
-        ({"normalizer": {"type": "NFC"}}, {}, r"a normalizer \(NFC\)"),
+        ({"normalizer": {"type": "Lowercase"}}, {}, r"a normalizer \(Lowercase\)"),
         ({"pre_tokenizer": {"type": "Metaspace"}}, {}, "Metaspace"),
-        ({"pre_tokenizer": {**BYTE_LEVEL, "add_prefix_space": True}}, {}, "add_prefix_space"),
-        ({"pre_tokenizer": in_a_row({"type": "Punctuation"}, BYTE_LEVEL)}, {}, "Punctuation"),
-        ({"pre_tokenizer": split(" ", "MergedWithNext")}, {}, "MergedWithNext"),
+        ({"pre_tokenizer": {"type": "Whitespace"}}, {}, "Whitespace"),
+        ({"pre_tokenizer": in_a_row({"type": "Digits"}, PREFIXING)}, {}, "add_prefix_space"),
+        ({"pre_tokenizer": in_a_row({"type": "UnicodeScripts"}, BYTE_LEVEL)}, {}, "UnicodeScripts"),
         ({"pre_tokenizer": split(r"\w+|.")}, {}, r"\\w"),
+        ({"pre_tokenizer": split("(")}, {}, "not a valid regex"),
         ({"pre_tokenizer": 3}, {}, "no type"),
-        ({"added_tokens": [{"id": 259, "content": "  "}]}, {}, "not special"),
         ({"added_tokens": [{"id": 400, "content": "<s>", "special": True}]}, {}, "renumbers"),
-        ({}, {"type": "WordPiece"}, "a WordPiece model"),
+        ({"added_tokens": [{"id": 256, "content": "bc", "special": True}]}, {}, "involves"),
+        ({}, {"type": "WordPiece"}, "its WordPiece model"),
         ({}, {"dropout": 0.1}, "dropout"),
-        ({}, {"byte_fallback": True}, "byte_fallback"),
-        ({}, {"end_of_word_suffix": "</w>"}, "end_of_word_suffix"),
-        ({}, {"merges": ["b c", "a b", "ab c"]}, "order of its ids.*'abc'"),
-        ({}, {"merges": ["a b", "b c", "a bc"]}, "order of its ids"),
+        ({}, {"end_of_word_suffix": "</w>"}, "CLIP's style"),
         ({}, {"merges": ["b c", "c d"]}, "needs 'cd'"),
         ({}, {"merges": ["b"]}, "merge 1"),
         ({}, {"vocab": {"▁a": 0}, "merges": []}, "not byte-level"),
-        ({}, {"vocab": {"a": 0, "aaa": 1}, "merges": [], "ignore_merges": False}, "no merge makes"),
+        ({}, {"vocab": {"a": 0, "b": _core.MAX_VOCAB_SIZE}}, "ids end at"),
     ],
 )
 def test_what_cannot_be_reproduced_is_refused_by_name(top, model, message, tmp_path):
@@ -223,7 +226,7 @@ def test_a_post_processor_is_noted(tmp_path):
 
 
 def test_an_unfaithful_file_is_not_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(hf, "to_oniguruma", lambda pattern: r"\s+|\S+")
+    monkeypatch.setattr(hf.stages, "to_oniguruma", lambda pattern: r"\s+|\S+")
     with pytest.raises(ToktuiError, match=r"not faithful: tokenizers .* gives \["):
         export(trained(), "hf", tmp_path)
     assert list(tmp_path.iterdir()) == []

@@ -12,7 +12,7 @@ SMOLLM = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 @pytest.mark.baselines
 def test_gpt2_from_the_hub_is_openais():
     loaded = load_tokenizer("hf:openai-community/gpt2")
-    assert loaded.vocabulary == load_vocabulary("gpt2")
+    assert loaded.vocabulary.digest == load_vocabulary("gpt2").digest
     assert loaded.vocabulary.encoder.encode("  ") == [220, 220]
     theirs = HuggingFaceTokenizer.from_pretrained("openai-community/gpt2")
     assert theirs.encode(TEXTS) == loaded.vocabulary.encoder.encode_batch(TEXTS)

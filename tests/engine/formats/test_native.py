@@ -65,7 +65,7 @@ def test_a_huge_token_takes_no_room():
         ({"tokens": ["61", "ff"]}, "token 1 is not whole characters"),
         ({"tokens": ["61", *([n, n] for n in range(60))]}, "add up to more than"),
         ({"specials": {"<s>": 0}}, "shares its id"),
-        ({"specials": {"<s>": 10**12}}, "does not map text to ids"),
+        ({"specials": {"<s>": 10**12}}, "ids end at"),
         ({"specials": {"\ud800": 9}}, "does not map text to ids"),
         ({"base_size": 99}, "base_size"),
     ],

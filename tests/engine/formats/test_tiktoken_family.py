@@ -59,7 +59,7 @@ def test_a_rank_file_says_which_pattern_was_assumed(tmp_path):
         (lambda lines: [*lines, b"Y!I= 256"], "line 257"),
         (lambda lines: [*lines, b"YWI="], "line 257"),
         (lambda lines: [*lines, b"YWI= -1"], "-1 is not an id"),
-        (lambda lines: [*lines, b"YWI= 99999999999"], "is not an id"),
+        (lambda lines: [*lines, b"YWI= 99999999999"], "ids end at"),
         (lambda lines: [], "no tokens"),
     ],
 )

@@ -1,0 +1,62 @@
+"""What an export needs of a run's sources: text to verify on, and files to leave alone."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.files import user_path
+from toktui.engine.formats import detection
+from toktui.engine.recipe.recipe import Recipe
+from toktui.rustbpe import _core
+
+if TYPE_CHECKING:
+    from toktui.engine.sources import Corpus
+
+_MOST_SOURCES = 8
+_MOST_DOCUMENTS = 200
+_MOST_BYTES = 300_000
+_MOST_DOCUMENT_CHARS = 10_000
+
+
+def first_documents(recipe: Recipe, stop: _core.Stop) -> list[str]:
+    """A little of each source. Training has given the warnings of reading already."""
+    from toktui.engine.sources import read_texts
+
+    context, sources = Context(offline=True, stop=stop), recipe.sources[:_MOST_SOURCES]
+    texts = []
+    for corpus in _at_hand(sources, recipe, context):
+        with suppress(ToktuiError):
+            if corpus.rereadable:
+                texts += read_texts(
+                    corpus,
+                    context,
+                    max_docs=_MOST_DOCUMENTS,
+                    max_bytes=_MOST_BYTES // len(sources),
+                    doc_cap=_MOST_DOCUMENT_CHARS,
+                )
+    return texts
+
+
+def input_files(recipe: Recipe) -> Iterator[Path]:
+    """The files on this machine that the recipe reads: its text, and the tokenizer it extends."""
+    named = [*recipe.sources, *recipe.validation]
+    yield from filter(Path.is_file, map(user_path, named))
+    local = [source for source in named if "://" not in source]
+    for corpus in _at_hand(local, recipe, Context(offline=True)):
+        held_out = corpus.held_out.files if corpus.held_out else ()
+        yield from (Path(file.path) for file in (*corpus.files, *corpus.counts, *held_out))
+    if recipe.extend:
+        with suppress(ToktuiError):
+            yield from detection.files_of(user_path(recipe.extend))
+
+
+def _at_hand(sources: Sequence[str], recipe: Recipe, context: Context) -> Iterator["Corpus"]:
+    from toktui.engine.sources import resolve
+
+    for source in sources:
+        with suppress(ToktuiError):
+            if source != "-":
+                yield resolve([source], recipe.reading, context)

@@ -1,0 +1,71 @@
+"""Hugging Face's `tokenizer.json`, with the configuration that transformers reads beside it."""
+
+from pathlib import Path
+
+from toktui.engine.formats import merge_lists
+from toktui.engine.formats.base import Format, needs_merging
+from toktui.engine.formats.hf import checking, reading, settings, stages
+from toktui.engine.formats.hf.settings import CONFIG_NAME
+from toktui.engine.formats.hf.writing import TOKENIZER_NAME, files, layout, tokenizer_json
+from toktui.engine.formats.loader import Candidate, Loader, Reading
+from toktui.engine.formats.oniguruma import DialectError
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+__all__ = ["CONFIG_NAME", "FORMAT", "LOADER", "TOKENIZER_NAME", "files", "layout", "tokenizer_json"]
+
+
+def _read(file: Candidate, how: Reading) -> Vocabulary:
+    # Under another name it may be one of several in its folder, and the settings another's.
+    has_settings = file.path.name == TOKENIZER_NAME
+    beside = settings.read(file.path.parent) if has_settings else settings.Settings()
+    vocabulary = reading.from_json(file.document, beside, file.path)
+    for part in reading.left_out(file.document, file.path):
+        how.context.note(f"toktui does not apply the {part} of {file.path}, but exports keep it.")
+    return vocabulary
+
+
+def _obstacle(vocabulary: Vocabulary) -> str | None:
+    if not vocabulary.runs_in_core:
+        return None
+    try:
+        stages.write(stages.Stages.of(vocabulary))
+    except DialectError as syntax:
+        return f"`{syntax}` in the pattern means something else to Hugging Face's regex engine"
+    obstacle = None if vocabulary.metaspace else needs_merging(vocabulary)
+    return obstacle or merge_lists.spelling_clash(vocabulary)
+
+
+def _caveat(vocabulary: Vocabulary) -> str | None:
+    if not vocabulary.specials:
+        return None
+    return (
+        "Hugging Face turns text that spells a special token into its id. "
+        "To keep such text as text, pass split_special_tokens=True."
+    )
+
+
+def _usage(path: Path, vocabulary: Vocabulary) -> str:
+    return f"""\
+from transformers import AutoTokenizer
+tokenizer = AutoTokenizer.from_pretrained({str(path)!r})"""
+
+
+FORMAT = Format(
+    name="hf",
+    readers="Hugging Face tokenizers and transformers, with a chat template",
+    default_name="hf-tokenizer",
+    file_names=(TOKENIZER_NAME, CONFIG_NAME),
+    write=lambda vocabulary: list(files(vocabulary).values()),
+    verify=checking.verify,
+    usage=_usage,
+    obstacle=_obstacle,
+    caveat=_caveat,
+    warnings=checking.warnings,
+)
+
+LOADER = Loader(
+    in_folders=(TOKENIZER_NAME,),
+    file_names=(TOKENIZER_NAME, *settings.FILE_NAMES),
+    recognises=lambda file: isinstance(file.document.get("model"), dict),
+    read=_read,
+)

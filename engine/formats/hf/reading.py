@@ -1,0 +1,200 @@
+"""From a `tokenizer.json` and the settings beside it to a `Vocabulary`."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.formats import merge_lists, spelling
+from toktui.engine.formats.base import (
+    DamagedError,
+    UnsupportedError,
+    checked,
+    id_table,
+    is_id,
+    is_text,
+    tokens_by_id,
+)
+from toktui.engine.formats.hf import stages
+from toktui.engine.formats.hf.settings import Settings
+from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
+from toktui.engine.tokenizer.stages import ADDED_TOKEN_FLAGS, AddedToken, Fallback, ModelConfig
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Matching, Vocabulary
+
+_LIBRARY_MODELS: dict[str, Matching] = {
+    "Unigram": "unigram",
+    "WordPiece": "wordpiece",
+    "WordLevel": "wordlevel",
+}
+
+
+def from_json(document: dict[str, Any], settings: Settings, path: Path) -> Vocabulary:
+    model = document.get("model")
+    if not isinstance(model, dict):
+        raise DamagedError(path, 'it has no "model"')
+    kind = str(model.get("type") or _untyped_kind(model))
+    if kind in _LIBRARY_MODELS:
+        return _for_the_library(document, kind, settings, path)
+    _check_bpe(model, kind, path)
+    vocab = id_table(model.get("vocab"), '"vocab"', path, allow_empty=True)
+    merges = merge_lists.parse_merges(model.get("merges"), path)
+    found = stages.read(document, path)
+    specials, added = _added_tokens(document, settings, vocab, merges, path)
+    frame = Vocabulary(
+        **vars(found),
+        tokens=(),
+        specials=specials,
+        added=added,
+        alphabet="chars" if found.metaspace else "bytes",
+        whole_words=bool(model.get("ignore_merges")),
+    )
+    frame = replace(frame, fallback=_fallback(model, vocab, frame, path))
+    frame = _configured(frame, document, settings, vocab, path)
+    return merge_lists.build(frame, vocab, merges, path)
+
+
+def left_out(document: dict[str, Any], path: Path) -> list[str]:
+    """What Hugging Face would do around the encoding, and toktui does not."""
+    steps = stages.flatten(document.get("post_processor"), "processors", path)
+    adding = [s for s in steps if s["type"] != "ByteLevel" and s.get("special_tokens") != {}]
+    settings = [name for name in ("truncation", "padding") if document.get(name)]
+    return [f"post-processor ({stages.names(adding)})"] * bool(adding) + settings
+
+
+def tokens_named_in(component: object) -> Iterator[str]:
+    """The text of each token that a post-processor or padding gives the id of."""
+    match component:
+        case {"tokens": list(texts), "ids": _}:
+            yield from filter(is_text, texts)
+        case {"pad_token": str(text), "pad_id": _} | [str(text), int()]:
+            yield text
+        case dict() | list():
+            for inner in component.values() if isinstance(component, dict) else component:
+                yield from tokens_named_in(inner)
+
+
+def _untyped_kind(model: dict[str, Any]) -> str:
+    """Early files did not name their model."""
+    if "merges" in model:
+        return "BPE"
+    if isinstance(model.get("vocab"), list):
+        return "Unigram"
+    return "WordPiece" if "max_input_chars_per_word" in model else "WordLevel"
+
+
+def _check_bpe(model: dict[str, Any], kind: str, path: Path) -> None:
+    if kind != "BPE":
+        raise UnsupportedError(path, f"a {kind} model")
+    if suffix := model.get("end_of_word_suffix"):
+        raise ToktuiError(
+            f"Cannot use {path}: it is BPE in CLIP's style, which ends each word in {suffix} "
+            "(end_of_word_suffix).",
+            "toktui does not run that style. Use transformers' AutoTokenizer for it.",
+        )
+    for feature in ("dropout", "continuing_subword_prefix"):
+        if model.get(feature):
+            raise UnsupportedError(path, f"BPE with {feature}")
+
+
+def _added_tokens(
+    document: dict[str, Any],
+    settings: Settings,
+    vocab: Mapping[str, int],
+    merges: list[merge_lists.Pair],
+    path: Path,
+) -> tuple[dict[str, int], tuple[AddedToken, ...]]:
+    """The specials and `Vocabulary.added`. As in transformers, the settings have the last word."""
+    own = document.get("added_tokens") or []
+    if not isinstance(own, list) or not all(map(_is_added_token, own + settings.added_tokens)):
+        raise DamagedError(path, "its added tokens are not a list of texts with ids")
+    by_text = {token["content"]: token for token in own + settings.added_tokens}
+    next_free = len(vocab)
+    for text, token in sorted(by_text.items(), key=lambda entry: entry[1]["id"]):
+        if token["id"] != vocab.get(text, next_free):
+            raise UnsupportedError(path, f"an added token that tokenizers renumbers ({text!r})")
+        next_free += text not in vocab
+    for text in (text for text in settings.special_texts if text not in by_text):
+        if text not in vocab:
+            by_text[text], next_free = {"id": next_free, "special": True}, next_free + 1
+        elif len(text) > 1 and not any(left + right == text for left, right in merges):
+            by_text[text] = {"id": vocab[text], "special": True}
+    specials, added = {}, []
+    for text, token in sorted(by_text.items(), key=lambda entry: entry[1]["id"]):
+        flags = {flag: bool(token.get(flag)) for flag in ADDED_TOKEN_FLAGS}
+        if token.get("special"):
+            specials[text] = token["id"]
+        if any(flags.values()) or not token.get("special"):
+            added.append(AddedToken(text, token["id"], **flags))
+    return specials, tuple(added)
+
+
+def _is_added_token(token: object) -> bool:
+    return isinstance(token, dict) and is_text(token.get("content")) and is_id(token.get("id"))
+
+
+def _fallback(
+    model: dict[str, Any], vocab: Mapping[str, int], frame: Vocabulary, path: Path
+) -> Fallback:
+    if not frame.metaspace and all(spelling.to_text(byte) in vocab for byte in BYTE_TOKENS):
+        return Fallback()  # nothing is ever unknown
+    if model.get("byte_fallback") and not frame.metaspace:
+        raise UnsupportedError(path, "byte_fallback in a byte-level model that lacks some bytes")
+    unknown = model.get("unk_token")
+    unknown_id = vocab.get(unknown) if isinstance(unknown, str) else None
+    return Fallback(
+        tuple(map(vocab.get, spelling.BYTE_NAMES)) if model.get("byte_fallback") else (),
+        unknown_id,
+        unknown_id is not None and bool(model.get("fuse_unk")),
+    )
+
+
+def _configured(
+    frame: Vocabulary,
+    document: dict[str, Any],
+    settings: Settings,
+    vocab: Mapping[str, int],
+    path: Path,
+) -> Vocabulary:
+    """Add what the model needs beside the ids."""
+    model = {k: v for k, v in document["model"].items() if k not in ("vocab", "merges")}
+    components = {k: v for k, v in document.items() if k != "added_tokens"} | {"model": model}
+    if not is_text(json.dumps(components, ensure_ascii=False)):
+        raise DamagedError(path, "it has text that is not Unicode")
+    needed = (*settings.special_texts, *tokens_named_in(components), model.get("unk_token"))
+    config = ModelConfig(
+        components=components if frame.runs_in_core else {},
+        settings=settings.values,
+        added_in_vocab=tuple(text for text in frame.named if text in vocab),
+        token_texts=tuple(dict.fromkeys(str(text) for text in needed if is_text(text))),
+    )
+    roles = {role: text for role, text in settings.roles.items() if text in frame.named}
+    return replace(frame, roles=roles, chat_template=settings.chat_template, config=config)
+
+
+def _for_the_library(
+    document: dict[str, Any], kind: str, settings: Settings, path: Path
+) -> Vocabulary:
+    """Only what there is to show of it. `tokenizers` does all the encoding."""
+    tokenizer_json = json.dumps(document, separators=(",", ":"))
+    try:
+        engine = Engine(tokenizer_json)
+    except ToktuiError as error:
+        cause = f"{path} is a {kind} model, which needs Hugging Face's tokenizers."
+        raise ToktuiError(cause, f"Run: {INSTALL_HINT}") from error
+    except Exception as error:  # tokenizers 0.2x raises a bare Exception
+        raise DamagedError(path, f"tokenizers rejects its {kind} model ({error})") from error
+    entries = document["model"]["vocab"]
+    texts = [(e[0], i) for i, e in enumerate(entries)] if kind == "Unigram" else entries.items()
+    tokens = ((spelling.unmark_spaces(text), i) for text, i in texts if i not in engine.added)
+    vocabulary = Vocabulary(
+        tokens=tokens_by_id(tokens, path),
+        pattern="",
+        specials=engine.specials,
+        added=tuple(AddedToken(t.content, i) for i, t in engine.added.items() if not t.special),
+        alphabet="chars",
+        matching=_LIBRARY_MODELS[kind],
+        library_json=tokenizer_json,
+    )
+    return checked(_configured(vocabulary, document, settings, {}, path), path)

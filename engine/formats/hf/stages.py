@@ -1,0 +1,235 @@
+"""Between the normaliser and pre-tokenizer of a `tokenizer.json` and a `Vocabulary`'s stages."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+from toktui.engine.formats.base import DamagedError, UnsupportedError
+from toktui.engine.formats.checks import AWKWARD_TEXTS
+from toktui.engine.formats.oniguruma import DialectError, from_oniguruma, to_oniguruma
+from toktui.engine.formats.spelling import SPACE_MARK
+from toktui.engine.tokenizer.stages import Metaspace, Normalization, PrefixSpace, SplitStep
+from toktui.engine.tokenizer.vocabulary import WHOLE_TEXT, Vocabulary
+from toktui.rustbpe import _core
+
+Component = dict[str, Any]
+
+_GPT2 = SplitStep("regex", _core.PATTERNS["gpt2"])
+_GPT2_AS_PUBLISHED = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+_BYTES = SplitStep("bytes")
+_BEFORE_EACH_SPACE = SplitStep("regex", " ?[^ ]+| ")
+
+# Digits, then GPT-2's split, in one pass. A space no longer joins the number after it, and
+# whitespace before a number ends its piece, so it stays whole as at the end of a text.
+_DIGITS_THEN_GPT2 = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+|DIGITS| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+"
+
+_UNICODE_FORMS: dict[str, Normalization] = {"NFC": "nfc", "NFKC": "nfkc"}
+_PREPEND_SCHEMES: dict[str, PrefixSpace] = {"always": "missing", "first": "first", "never": "never"}
+_PREPEND = {"type": "Prepend", "prepend": SPACE_MARK}
+_MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE_MARK}
+_BEHAVIORS = ("Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Contiguous")
+
+
+@dataclass(frozen=True)
+class Stages:
+    """The fields of a `Vocabulary` that these two components decide."""
+
+    normalization: Normalization | None
+    prefix_space: PrefixSpace
+    metaspace: Metaspace | None
+    pattern: str
+    steps: tuple[SplitStep, ...] | None
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary) -> Self:
+        return cls(*(getattr(vocabulary, each.name) for each in fields(cls)))
+
+
+def flatten(component: object, key: str, path: Path) -> list[Component]:
+    """A component as a flat list. `key` is the name under which a Sequence holds its own."""
+    match component:
+        case None:
+            return []
+        case {"type": "Sequence", **rest} if isinstance(inner := rest.get(key), list):
+            return [part for each in inner for part in flatten(each, key, path)]
+        case dict({"type": str()}):
+            return [component]
+    raise DamagedError(path, f"one of its {key} has no type")
+
+
+def names(components: Sequence[Component]) -> str:
+    return ", ".join(component["type"] for component in components) or "none"
+
+
+def read(document: Mapping[str, Any], path: Path) -> Stages:
+    """What cannot be reproduced exactly is refused."""
+    if others := flatten(document.get("piece_normalizer"), "piece_normalizers", path):
+        raise UnsupportedError(path, f"a piece normalizer ({names(others)})")
+    normalizers = flatten(document.get("normalizer"), "normalizers", path)
+    splits = flatten(document.get("pre_tokenizer"), "pretokenizers", path)
+    form = _UNICODE_FORMS.get(normalizers[0]["type"]) if normalizers else None
+    spacing = normalizers[1:] if form else normalizers
+    if spacing in ([_MARK_SPACES], [_PREPEND, _MARK_SPACES]):
+        prefix: PrefixSpace = "always" if _PREPEND in spacing else "never"
+        return Stages(form, prefix, "normalizer", *_split(_marked_steps(splits, path), path))
+    if spacing:
+        raise UnsupportedError(path, f"a normalizer ({names(spacing)})")
+    if splits and splits[0]["type"] == "Metaspace":
+        own = [_BEFORE_EACH_SPACE] if splits[0].get("split", True) else []
+        split = _split([*own, *_marked_steps(splits[1:], path)], path)
+        return Stages(form, _metaspace_prefix(splits[0], path), "pre_tokenizer", *split)
+    # tokenizers 1.x marks the model as byte-level, and saves no ByteLevel step.
+    if [each["type"] for each in splits].count("ByteLevel") + is_1x_layout(document) != 1:
+        cause = f"a pre-tokenizer with neither one ByteLevel nor a Metaspace ({names(splits)})"
+        raise UnsupportedError(path, cause)
+    if any(each.get("add_prefix_space") for each in splits[1:]):
+        raise UnsupportedError(path, "add_prefix_space after a split, and so before every word")
+    prefix = "missing" if splits and splits[0].get("add_prefix_space") else "never"
+    steps = [step for each in splits for step in _steps(each, path)]
+    if steps[-1:] == [_BYTES]:
+        steps.pop()
+    return Stages(form, prefix, None, *(_split(steps, path) if steps else (WHOLE_TEXT, None)))
+
+
+def is_1x_layout(document: Mapping[str, Any]) -> bool:
+    return bool(document["model"].get("byte_level"))
+
+
+def _metaspace_prefix(metaspace: Component, path: Path) -> PrefixSpace:
+    scheme = str(metaspace.get("prepend_scheme", "always"))
+    if metaspace.get("replacement") != SPACE_MARK or scheme not in _PREPEND_SCHEMES:
+        raise UnsupportedError(path, f"a Metaspace other than the usual one with {SPACE_MARK}")
+    return _PREPEND_SCHEMES[scheme] if metaspace.get("add_prefix_space", True) else "never"
+
+
+def _marked_steps(splits: Sequence[Component], path: Path) -> list[SplitStep]:
+    """The steps that see `▁` for each space. toktui's see the space, so no regex is safe."""
+    splits = [
+        each for each in splits if each.get("pattern") != {"String": " "} or each.get("invert")
+    ]
+    if any(each["type"] not in ("Digits", "Punctuation") for each in splits):
+        raise UnsupportedError(path, f"a split of text with {SPACE_MARK} in it ({names(splits)})")
+    return [step for each in splits for step in _steps(each, path)]
+
+
+def _steps(split: Component, path: Path) -> list[SplitStep]:
+    behavior = split.get("behavior", "Isolated")
+    if behavior not in _BEHAVIORS:
+        raise UnsupportedError(path, f"a split whose behavior is {behavior}")
+    match split["type"]:
+        case "ByteLevel":
+            return [_GPT2, _BYTES] if split.get("use_regex", True) else [_BYTES]
+        case "Split":
+            return [SplitStep("regex", _regex(split, path), behavior, bool(split.get("invert")))]
+        case "Digits":
+            behavior = "Isolated" if split.get("individual_digits") else "Contiguous"
+            return [SplitStep("digits", "", behavior)]
+        case "Punctuation":
+            return [SplitStep("punctuation", "", behavior)]
+    raise UnsupportedError(path, f"a {split['type']} pre-tokenizer")
+
+
+def _regex(split: Component, path: Path) -> str:
+    match split.get("pattern"):
+        case {"String": str(literal)}:
+            return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", literal)
+        case {"Regex": {"pattern": str(regex), "syntax": "fancy_regex"}}:
+            pass
+        case {"Regex": str(theirs)} | {"Regex": {"pattern": str(theirs)}}:
+            try:
+                regex = from_oniguruma(theirs)
+            except DialectError as syntax:
+                raise UnsupportedError(path, f"Oniguruma's `{syntax}` in its pattern") from None
+        case _:
+            raise DamagedError(path, "a Split has no pattern")
+    return _GPT2.regex if regex == _GPT2_AS_PUBLISHED else regex
+
+
+def _split(steps: Sequence[SplitStep], path: Path) -> tuple[str, tuple[SplitStep, ...] | None]:
+    """The one regex that splits as these steps do, which any format can hold, or else the steps."""
+    try:
+        known = _core.Splitter(steps).pattern if steps else ""
+    except ValueError as error:
+        raise DamagedError(path, f"its pattern is not a valid regex ({error})") from error
+    match steps:
+        case [SplitStep("digits", _, behavior), second] if second == _GPT2:
+            digits = r"\p{N}" if behavior == "Isolated" else r"\p{N}+"
+            return _DIGITS_THEN_GPT2.replace("DIGITS", digits), None
+        case [
+            SplitStep("regex", regex, "Isolated", _) | SplitStep("regex", regex, "Removed", True)
+        ]:
+            known = known or (regex if _leaves_no_gap(regex) else "")
+    return (known, None) if known else ("", tuple(steps))
+
+
+def _leaves_no_gap(regex: str) -> bool:
+    """Should it leave one after all, that is an error in encoding, and never a wrong id."""
+    splitter = _core.Splitter(regex)
+    try:
+        for text in (*AWKWARD_TEXTS, *dict.fromkeys("".join(AWKWARD_TEXTS))):
+            splitter.split(text)
+    except _core.TextError:
+        return False
+    return True
+
+
+def write(stages: Stages) -> dict[str, Component | None]:
+    """The normaliser, pre-tokenizer and decoder. Raises `DialectError` for some regexes."""
+    normalizers: list[Component] = []
+    if stages.normalization:
+        normalizers.append({"type": stages.normalization.upper()})
+    steps = [SplitStep("regex", stages.pattern)] if stages.steps is None else list(stages.steps)
+    if stages.metaspace is None:
+        steps += [] if _BYTES in steps else [_BYTES]
+        splits, decoder = [_component(step) for step in steps], byte_level()
+        if stages.prefix_space != "never":  # only GPT-2's split can follow the prefix
+            splits[:2] = [{**byte_level(use_regex=_GPT2 in steps), "add_prefix_space": True}]
+    else:
+        splits = [_component(step) for step in steps if step != _BEFORE_EACH_SPACE]
+        decoder = _metaspace_decoder(strip=stages.prefix_space != "never")
+        if stages.metaspace == "normalizer":
+            normalizers += [_PREPEND] * (stages.prefix_space == "always") + [_MARK_SPACES]
+        else:
+            scheme = "always" if stages.prefix_space == "missing" else stages.prefix_space
+            options = {"prepend_scheme": scheme, "split": _BEFORE_EACH_SPACE in steps}
+            splits.insert(0, {"type": "Metaspace", "replacement": SPACE_MARK, **options})
+    return {
+        "normalizer": _sequence("normalizers", normalizers),
+        "pre_tokenizer": _sequence("pretokenizers", splits),
+        "decoder": decoder,
+    }
+
+
+def byte_level(*, use_regex: bool = False) -> Component:
+    options = {"add_prefix_space": False, "trim_offsets": False, "use_regex": use_regex}
+    return {"type": "ByteLevel", **options}
+
+
+def _component(step: SplitStep) -> Component:
+    match step.kind:
+        case "bytes":
+            return byte_level()
+        case "digits":
+            return {"type": "Digits", "individual_digits": step.behavior == "Isolated"}
+        case "punctuation":
+            return {"type": "Punctuation", "behavior": step.behavior}
+    pattern = {"Regex": to_oniguruma(step.regex)}
+    return {"type": "Split", "pattern": pattern, "behavior": step.behavior, "invert": step.invert}
+
+
+def _metaspace_decoder(*, strip: bool) -> Component:
+    decoders: list[Component] = [
+        {"type": "Replace", "pattern": {"String": SPACE_MARK}, "content": " "},
+        {"type": "ByteFallback"},
+        {"type": "Fuse"},
+    ]
+    decoders += [{"type": "Strip", "content": " ", "start": 1, "stop": 0}] * strip
+    return {"type": "Sequence", "decoders": decoders}
+
+
+def _sequence(key: str, components: list[Component]) -> Component | None:
+    if len(components) > 1:
+        return {"type": "Sequence", key: components}
+    return components[0] if components else None

@@ -1,0 +1,159 @@
+"""From a `Vocabulary` to `tokenizer.json` and `tokenizer_config.json`.
+
+A model's own components are written back as they were read, unless the tokenizer has changed.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from toktui.engine.formats import merge_lists, spelling
+from toktui.engine.formats.base import is_text
+from toktui.engine.formats.hf import settings, stages
+from toktui.engine.tokenizer.stages import AddedToken
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+TOKENIZER_NAME = "tokenizer.json"
+
+
+def layout(
+    vocab: Mapping[str, int], merges: Sequence[merge_lists.Pair], *, regex: str | None
+) -> dict[str, Any]:
+    """A byte-level `tokenizer.json`. `regex` is in our dialect; with none, it is GPT-2's own."""
+    components = stages.write(stages.Stages(None, "never", None, regex or "", None))
+    return {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": [],
+        "normalizer": None,
+        "pre_tokenizer": components["pre_tokenizer"]
+        if regex
+        else stages.byte_level(use_regex=True),
+        "post_processor": None,
+        "decoder": components["decoder"],
+        "model": {
+            "type": "BPE",
+            "dropout": None,
+            "unk_token": None,
+            "continuing_subword_prefix": None,
+            "end_of_word_suffix": None,
+            "fuse_unk": False,
+            "byte_fallback": False,
+            "ignore_merges": regex is not None,
+            "vocab": vocab,
+            "merges": merges,
+        },
+    }
+
+
+def files(vocabulary: Vocabulary) -> dict[str, bytes]:
+    """The content of each file, by its name."""
+    if vocabulary.library_json:
+        document, generic = json.loads(vocabulary.library_json), False
+    else:
+        document = _document(vocabulary)
+        generic = not _has_own_stages(vocabulary) or _needs_whole_words(vocabulary)
+    config = settings.write(vocabulary, document.get("added_tokens") or [], generic=generic)
+    tokenizer = json.dumps(document, ensure_ascii=False, separators=(",", ":"))
+    return {
+        TOKENIZER_NAME: tokenizer.encode(),
+        settings.CONFIG_NAME: json.dumps(config, indent=2).encode(),
+    }
+
+
+def tokenizer_json(vocabulary: Vocabulary) -> str:
+    return files(vocabulary)[TOKENIZER_NAME].decode()
+
+
+def names_by_id(vocabulary: Vocabulary) -> dict[int, str]:
+    """The added tokens. Of two names for one id, Hugging Face can have only the first."""
+    return dict(sorted({rank: text for text, rank in reversed(vocabulary.named.items())}.items()))
+
+
+def _document(vocabulary: Vocabulary) -> dict[str, Any]:
+    ordinary, merges = merge_lists.spell(vocabulary)
+    vocab = _without_holes(ordinary, vocabulary)
+    document = layout(vocab, merges, regex=None)
+    kept = vocabulary.config.components
+    if _has_own_stages(vocabulary):
+        document |= {**kept, "model": {**document["model"], **kept["model"]}}
+    else:
+        document |= stages.write(stages.Stages.of(vocabulary))
+        document |= {key: kept.get(key) for key in ("truncation", "padding", "post_processor")}
+    for key in ("padding", "post_processor"):
+        document[key] = document[key] and _with_ids(document[key], vocab | vocabulary.named)
+    flagged = {token.text: token for token in vocabulary.added}
+    document["added_tokens"] = [
+        {
+            "id": rank,
+            "content": text,
+            **flagged.get(text, AddedToken(text, rank)).flags,
+            "special": text in vocabulary.specials,
+        }
+        for rank, text in names_by_id(vocabulary).items()
+    ]
+    model, fallback = document.pop("model"), vocabulary.fallback
+    model["ignore_merges"] = _ignores_merges(vocabulary, vocab)
+    if fallback.byte_ids:
+        model["byte_fallback"] = True
+    if fallback.unknown_id is not None:
+        model["unk_token"] = next(text for text, i in vocab.items() if i == fallback.unknown_id)
+        model["fuse_unk"] = fallback.fuse_unknown
+    return {**document, "model": model}
+
+
+def _has_own_stages(vocabulary: Vocabulary) -> bool:
+    """Whether the components that were read still describe it, in a form that 0.2x reads."""
+    kept = vocabulary.config.components
+    if "model" not in kept or stages.is_1x_layout(kept):
+        return False
+    return stages.read(kept, Path(TOKENIZER_NAME)) == stages.Stages.of(vocabulary)
+
+
+def _without_holes(ordinary: dict[str, int], vocabulary: Vocabulary) -> dict[str, int]:
+    """Hugging Face counts the entries to number what is added, so no id may be left out.
+
+    Added tokens stay out of it only if they follow everything else without a gap.
+    """
+    names, listed = names_by_id(vocabulary), set(vocabulary.config.added_in_vocab)
+    end = vocabulary.size
+    while end > len(vocabulary.tokens) and end - 1 in names and names[end - 1] not in listed:
+        end -= 1
+    texts = names | {rank: text for text, rank in ordinary.items()}
+    return {texts[i] if i in texts else spelling.placeholder(i): i for i in range(end)}
+
+
+def _ignores_merges(vocabulary: Vocabulary, vocab: Mapping[str, int]) -> bool:
+    """Hugging Face's name for `whole_words`. It matters only to tokens that no merge makes."""
+    if not vocabulary.whole_words or vocabulary.listed_merges is not None:
+        return vocabulary.whole_words
+    kept = vocabulary.config.components.get("model")
+    has_specials = not vocab.keys().isdisjoint(vocabulary.specials)
+    is_unwanted = (kept and not kept.get("ignore_merges")) or (
+        has_specials and merge_lists.special_may_be_a_word(vocabulary)  # it must not get that id
+    )
+    return not is_unwanted or merge_lists.unreachable_token(vocabulary) is not None
+
+
+def _needs_whole_words(vocabulary: Vocabulary) -> bool:
+    """Whether it has come to need `ignore_merges`, which a model's own class would turn off."""
+    had_it = vocabulary.config.components["model"].get("ignore_merges")
+    return vocabulary.whole_words and not had_it and bool(merge_lists.unreachable_token(vocabulary))
+
+
+def _with_ids(component: Any, ids: Mapping[str, int]) -> Any:
+    """A post-processor or padding, with today's id for each token that it names."""
+    match component:
+        case {"tokens": list(texts), "ids": list(old)} if all(map(is_text, texts)):
+            return {**component, "ids": list(map(ids.get, texts, old))}
+        case {"pad_token": str(text), "pad_id": old}:
+            return {**component, "pad_id": ids.get(text, old)}
+        case [str(text), int(old)]:
+            return [text, ids.get(text, old)]
+        case dict():
+            return {key: _with_ids(inner, ids) for key, inner in component.items()}
+        case list():
+            return [_with_ids(inner, ids) for inner in component]
+    return component

@@ -1,0 +1,75 @@
+"""What published rank files leave to their makers' code: pattern, normaliser, special tokens."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from toktui.engine.tokenizer.stages import Normalization
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.rustbpe import _core
+
+
+@dataclass(frozen=True)
+class Published:
+    pattern_name: str
+    special_names: Callable[[], list[str]]
+    """In the order of their ids, which follow the last rank. Each is written `<|name|>`."""
+    normalization: Normalization | None = None
+
+    def complete(self, tokens: tuple[bytes | None, ...]) -> Vocabulary:
+        pattern = _core.PATTERNS[self.pattern_name]
+        vocabulary = Vocabulary(tokens=tokens, pattern=pattern, normalization=self.normalization)
+        return vocabulary.with_specials(f"<|{name}|>" for name in self.special_names())
+
+
+def _fill(names: str, count: int, filler: str, numbers: Sequence[int] = range(2048)) -> list[str]:
+    """`count` names. Each `*`, and all that follow the last name, are numbered fillers."""
+    slots, unused = names.split(), iter(numbers)
+    slots += ["*"] * (count - len(slots))
+    return [f"{filler}_{next(unused)}" if name == "*" else name for name in slots]
+
+
+def _llama3() -> list[str]:
+    names = (
+        "begin_of_text end_of_text * * finetune_right_pad_id step_id start_header_id "
+        "end_header_id eom_id eot_id python_tag image"
+    )
+    return _fill(names, 256, "reserved_special_token")
+
+
+def _llama4() -> list[str]:
+    basic = "begin_of_text end_of_text fim_prefix fim_middle fim_suffix"
+    chat = "header_start header_end eom eot step * * * * * * python_start python_end"
+    vision = "image_start image_end * * tile_x_separator tile_y_separator * * * * image * patch"
+    reasoning = "* " * 8 + "reasoning_thinking_start reasoning_thinking_end"
+    chat_numbers = [*range(6), *range(8, 69)]
+    return [
+        *basic.split(),
+        *_fill(
+            f"{chat} finetune_right_pad", 75, "text_post_train_reserved_special_token", chat_numbers
+        ),
+        *_fill(vision, 1054, "vision_reserved_special_token"),
+        *_fill(reasoning, 10, "reasoning_reserved_special_token"),
+        *_fill("", 904, "reserved_special_token"),
+    ]
+
+
+BY_SHA256 = {
+    "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55": Published(
+        "llama3", _llama3
+    ),
+    "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed": Published("o200k", _llama4),
+    "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186": Published(
+        "qwen2", lambda: _fill("endoftext im_start im_end", 208, "extra"), "nfc"
+    ),
+}
+
+
+def harmony(o200k: Vocabulary) -> Vocabulary:
+    """gpt-oss's encoding. One id has two names, `<|endofprompt|>` and `<|reserved_200018|>`."""
+    names = "startoftext endoftext * * return constrain * channel start end message * * * call"
+    slots = names.split() + ["*"] * 1075
+    specials = {
+        f"<|reserved_{rank}|>" if name == "*" else f"<|{name}|>": rank
+        for rank, name in enumerate(slots, len(o200k.tokens))
+    }
+    return replace(o200k, specials={**o200k.specials, **specials})

@@ -1,0 +1,51 @@
+"""How Hugging Face's files spell tokens: GPT-2's characters for bytes, or SentencePiece's `▁`."""
+
+import codecs
+import re
+
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+SPACE_MARK = "▁"
+BYTE_NAMES = tuple(f"<0x{byte:02X}>" for byte in range(256))
+
+_PRINTABLE = {*range(33, 127), *range(161, 173), *range(174, 256)}
+_SHIFTED = [byte for byte in range(256) if byte not in _PRINTABLE]
+_ALPHABET = "".join(
+    chr(byte if byte in _PRINTABLE else 256 + _SHIFTED.index(byte)) for byte in range(256)
+)
+_BYTE_OF = {ord(char): byte for byte, char in enumerate(_ALPHABET)}
+_PLACEHOLDER = re.compile(r"<\|unused \d+\|>")
+
+
+def to_text(token: bytes) -> str:
+    """`b" the"` gives `"Ġthe"`."""
+    return codecs.charmap_decode(token, "strict", _ALPHABET)[0]
+
+
+def to_bytes(text: str) -> bytes:
+    """Raises UnicodeEncodeError for text that is not in this spelling."""
+    return codecs.charmap_encode(text, "strict", _BYTE_OF)[0]
+
+
+def unmark_spaces(text: str) -> bytes:
+    return text.replace(SPACE_MARK, " ").encode()
+
+
+def placeholder(token_id: int) -> str:
+    """The entry for an unused id. Neither spelling has a space, so no text can reach it."""
+    return f"<|unused {token_id}|>"
+
+
+def is_placeholder(text: str) -> bool:
+    return _PLACEHOLDER.fullmatch(text) is not None
+
+
+def spell_tokens(vocabulary: Vocabulary) -> dict[int, str]:
+    """The spelling of each ordinary token, by id."""
+    if not vocabulary.metaspace:
+        return {rank: to_text(token) for token, rank in vocabulary.ranks.items()}
+    texts = {
+        rank: token.decode().replace(" ", SPACE_MARK) for token, rank in vocabulary.ranks.items()
+    }
+    byte_ids = zip(vocabulary.fallback.byte_ids, BYTE_NAMES, strict=False)
+    return texts | {rank: name for rank, name in byte_ids if rank is not None}
