@@ -6,7 +6,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from toktui.cli.progress import Extras, View, measures
+from toktui.cli.progress import Extras, View
 from toktui.engine.base.display import visible
 from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_duration
@@ -32,7 +32,7 @@ class BarView(View):
             )
             self._live.start()
         bar = _bar(progress, seconds, min(self._live.console.width, _WIDEST))
-        lines = [", ".join(measures(progress)), self.extras.words(progress)]
+        lines = [", ".join(progress.measures()), self.extras.words(progress)]
         captions = [Text(line, "dim", no_wrap=True, overflow="crop") for line in lines if line]
         self._live.update(Group(bar, *captions), refresh=True)
 

@@ -3,6 +3,7 @@
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, Generic, Literal, Self, TypeVar
 
 from toktui.engine.base.context import POLL_SECONDS, Context, Notice
@@ -55,13 +56,14 @@ class Job(ABC, Generic[Result]):
             raise self._error
         return self._result
 
-    def run(self) -> Result:
+    def run(self, while_waiting: Callable[[], None] | None = None) -> Result:
         """Like `result`, but Ctrl-C cancels the job and waits for it to clean up."""
         try:
             self.start()
             while not self.wait(POLL_SECONDS):
-                pass
-        except KeyboardInterrupt:
+                if while_waiting:
+                    while_waiting()
+        except BaseException:
             self.cancel()
             self.start().wait()
             raise

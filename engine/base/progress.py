@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+from toktui.engine.base.units import format_amount, format_count, format_duration
+
+_SLOWEST_RATE = 10  # whole things a second say little below this
+
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
@@ -26,3 +30,19 @@ class Progress:
     def seconds_left(self) -> float | None:
         rate = self.rate
         return max(self.total - self.done, 0) / rate if self.total and rate else None
+
+    def measures(self) -> list[str]:
+        """How much is done, how fast, and how long the rest will take, as far as each is known."""
+        if not self.done:
+            return []
+        unit = self.unit
+        done = format_amount(self.done, unit)
+        if self.total:
+            figure = done if unit == "bytes" else format_count(self.done)
+            done = f"{figure} of {format_amount(self.total, unit)}"
+        if not self.rate or self.phase_seconds < 0.2:  # too early to tell
+            return [done]
+        left = [f"{format_duration(self.seconds_left)} left"] if self.seconds_left else []
+        if unit != "bytes" and self.rate < _SLOWEST_RATE:
+            return [done, *left]
+        return [done, f"{format_amount(self.rate, unit)}/s", *left]

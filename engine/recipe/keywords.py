@@ -13,6 +13,7 @@ from toktui.engine.recipe.kinds import NAMES
 from toktui.engine.recipe.presets import IMPLIED_PRESETS, PRESETS
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
+from toktui.engine.tokenizer.patterns import REGEX_PREFIX, check_coverage
 
 Source = str | os.PathLike[str]
 
@@ -35,7 +36,12 @@ def make_recipe(sources: Source | Iterable[Source] = (), **given: Any) -> Recipe
     preset = values.pop("preset", None) or _implied_preset(names)
     if preset is not None:
         check_choice("preset", preset, tuple(PRESETS))
-    return Recipe(sources=names, preset=preset, **{**PRESETS[preset or "none"].options, **values})
+    recipe = Recipe(sources=names, preset=preset, **{**PRESETS[preset or "none"].options, **values})
+    # Not in `Recipe`, since a stored run must open whatever its regex. A tokenizer of characters
+    # does not claim to encode all text.
+    if (recipe.pattern or "").startswith(REGEX_PREFIX) and recipe.alphabet == "bytes":
+        check_coverage(recipe.regex)
+    return recipe
 
 
 def make_resources(**given: Any) -> Resources:

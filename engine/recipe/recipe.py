@@ -59,6 +59,10 @@ class Recipe(ReadOptions, Limits):
     max_token_bytes: int = option(
         0, COUNT, "Recipe", "Max token bytes", "Make no token longer than this.", unset="no limit"
     )
+    whole_characters: bool = option(
+        False, SWITCH, "Recipe", "Whole chars",
+        "Make every token whole characters, or the beginning of one character.",
+    )  # fmt: skip
     token: tuple[str, ...] = option(
         (), TEXTS, "Recipe", "Force tokens", "An ordinary token that must exist."
     )

@@ -78,6 +78,7 @@ class Learner:
             self._stop,
             min_frequency=self._weights.weighted(self._plan.recipe.min_frequency),
             max_token_bytes=self._plan.recipe.max_token_bytes,
+            whole_characters=self._plan.recipe.whole_characters,
             base=None if base.tokens == BYTE_TOKENS else base.encoder,
             first_id=base.size,
             threads=self._threads,

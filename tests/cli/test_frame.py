@@ -12,7 +12,6 @@ from importlib.metadata import version
 import pytest
 
 from toktui.cli.app import COMMANDS
-from toktui.cli.progress import measures
 from toktui.engine.base.progress import Progress
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and terminals")
@@ -218,5 +217,5 @@ def test_a_narrow_terminal_gets_line_breaks_between_words(cli):
 
 def test_a_slow_count_of_things_has_no_rate():
     slow = Progress(phase="exporting", done=1, total=1, unit="formats", phase_seconds=0.9)
-    assert measures(slow) == ["1 of 1 formats"]
-    assert "1,000 merges/s" in measures(replace(slow, done=900, total=900, unit="merges"))
+    assert slow.measures() == ["1 of 1 formats"]
+    assert "1,000 merges/s" in replace(slow, done=900, total=900, unit="merges").measures()

@@ -159,7 +159,12 @@ def test_nulls_are_skipped_and_counted(tmp_path):
     [
         ("a.txt", b"", {}, r"a\.txt.*empty"),
         ("a.txt", b"ab\xff", {"on_error": "fail"}, r"a\.txt.*\b2\b"),
-        ("a.txt", b"one 2", {"pattern": "regex:[a-z ]+"}, r"2.*a\.txt|a\.txt.*2"),
+        (
+            "a.txt",
+            b"one 2",
+            {"pattern": "regex:[a-z ]+", "alphabet": "chars"},
+            r"2.*a\.txt|a\.txt.*2",
+        ),
         ("a.jsonl", b'{"title": "a", "body": "b"}\n', {}, "title.*body"),
         ("a.txt.gz", gzip.compress(b"some text " * 999, mtime=0)[:-20], {}, r"a\.txt\.gz"),
         ("a.parquet", b"PAR1" + bytes(99), {}, r"a\.parquet"),

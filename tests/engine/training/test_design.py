@@ -60,6 +60,18 @@ def test_normalising_learns_what_normal_text_teaches(corpus, tmp_path, cli):
         train(tmp_path / "all.counts", vocab_size=500, normalize="nfkc")
 
 
+@pytest.mark.parametrize("options", [{}, {"superword_from": 300}, {"token": " 뷁뛟"}])
+def test_whole_characters_leave_no_token_across_half_a_character(corpus, options):
+    whole = train(corpus, vocab_size=500, whole_characters=True, **options)
+    assert all(map(naive.is_whole, learned(whole)))
+    assert not all(map(naive.is_whole, learned(train(corpus, vocab_size=500, **options))))
+
+
+def test_a_regex_that_misses_a_class_of_characters_is_refused():
+    with pytest.raises(UsageError, match="U\\+"):
+        make_recipe("a.txt", pattern=r"regex:\p{L}+|\p{N}+|\s+|[\p{P}\p{S}]+")
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_forced_tokens_meet_the_specification(corpus, seed):
     rng = random.Random(seed)
