@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from toktui.engine.evaluation.tables import Group, Series, Table
+from toktui.engine.base.tables import Group, Series, Table
 
 _STYLES = {"plain": "", "good": "green", "bad": "red", "muted": "dim"}
 _INDENT = 2

@@ -12,7 +12,7 @@ from toktui.cli.output import Output
 from toktui.engine.base.errors import UsageError
 from toktui.engine.evaluation import DEFAULT_BASELINES, Evaluation, EvaluationJob
 from toktui.engine.evaluation.reports import to_csv, to_markdown, to_record
-from toktui.engine.evaluation.tables import labels, tables
+from toktui.engine.evaluation.tables import labels
 from toktui.engine.recipe.options import build, read_options
 from toktui.engine.recipe.reading import Limits, ReadOptions
 
@@ -93,7 +93,7 @@ def _show(out: Output, evaluation: Evaluation) -> None:
     from toktui.cli.tokens import token_row
 
     console = out.console
-    for table in tables(evaluation):
+    for table in evaluation.tables():
         print_table(console, table)
     console.print(Text("Longest tokens", "bold"))
     named = labels(evaluation)

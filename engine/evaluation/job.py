@@ -1,16 +1,19 @@
 """The evaluation of several tokenizers on the same texts."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
 
+from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.network import in_background, wait_for
 from toktui.engine.base.progress import Progress
-from toktui.engine.evaluation import samples
-from toktui.engine.evaluation.measuring import Meter
-from toktui.engine.evaluation.results import Column, Evaluation, Row
+from toktui.engine.evaluation import bootstrap, samples
+from toktui.engine.evaluation.measuring import Meter, gini
+from toktui.engine.evaluation.results import Column, Row
+from toktui.engine.evaluation.tables import Evaluation
 from toktui.engine.evaluation.texts import RunTexts, Text, data_text, file_text
 from toktui.engine.hub import baselines
 from toktui.engine.runs.folders import LATEST
@@ -20,6 +23,8 @@ from toktui.engine.sources import Limits, ReadOptions
 DEFAULT_BASELINES = ("gpt2", "gpt4")
 DEFAULT_SAMPLE_MB = 20.0
 
+Tokenizer = str | os.PathLike[str] | Loaded
+
 
 class EvaluationJob(Job[Evaluation]):
     """`reading` and `sample_mb` apply to `data`; `pattern` is for formats that store none."""
@@ -28,8 +33,8 @@ class EvaluationJob(Job[Evaluation]):
 
     def __init__(
         self,
-        tokenizers: Sequence[str] = (LATEST,),
-        against: Sequence[str] = DEFAULT_BASELINES,
+        tokenizers: Sequence[Tokenizer] = (LATEST,),
+        against: Sequence[Tokenizer] = DEFAULT_BASELINES,
         files: Sequence[str] = (),
         data: Sequence[str] = (),
         offline: bool = False,
@@ -39,8 +44,10 @@ class EvaluationJob(Job[Evaluation]):
         pattern: str | None = None,
     ) -> None:
         super().__init__(offline=offline)
-        self._subjects = _distinct(tokenizers or [LATEST])
-        self._baselines = [name for name in _distinct(against) if name not in self._subjects]
+        self._tokenizers: dict[str, str | Loaded] = {}
+        self._subjects = _distinct(map(self._name, tokenizers or [LATEST]))
+        named_baselines = _distinct(map(self._name, against))
+        self._baselines = [name for name in named_baselines if name not in self._subjects]
         self._files = _distinct(files)
         self._data = _distinct(data)
         self._reading = reading or ReadOptions()
@@ -70,24 +77,45 @@ class EvaluationJob(Job[Evaluation]):
         passages = [Text(name, "language", text) for name, text in samples.passages().items()]
         return self._measure(loaded, texts, passages)
 
+    def _name(self, given: Tokenizer) -> str:
+        """Its column's name. Two tokenizers in memory may well have one label."""
+        tokenizer = given if isinstance(given, Loaded) else os.fspath(given)
+        label = tokenizer.label if isinstance(tokenizer, Loaded) else tokenizer
+        others = [name for name, other in self._tokenizers.items() if other != tokenizer]
+        name = _unique(label, others)
+        self._tokenizers[name] = tokenizer
+        return name
+
     def _load(self) -> dict[str, Loaded]:
-        """All at once, so that baselines that cannot be reached cost one wait between them."""
-        names = self._subjects + self._baselines
-        loading = {name: in_background(partial(self._load_one, name)) for name in names}
+        """All at once, so that those that cannot be reached cost one wait between them."""
+        loading = {name: in_background(partial(self._load_one, name)) for name in self._tokenizers}
         loaded: dict[str, Loaded] = {}
+        failures: dict[str, ToktuiError] = {}
         for name, future in loading.items():
             try:
                 loaded[name] = wait_for(future, self.context.check)
-            except baselines.MissingBaselineError as error:
-                if name == self._subjects[-1] and not loaded:
-                    raise
-                self._missing[name] = str(error)
-                self.context.warn(str(error))
+            except Cancelled:
+                raise
+            except ToktuiError as error:
+                failures[name] = error
+            if name == self._subjects[-1] and not loaded:
+                fatal = failures.pop(name)
+                self._leave_out(failures)
+                raise fatal
+        self._leave_out(failures)
         return loaded
 
     def _load_one(self, name: str) -> Loaded:
-        pattern = None if name in baselines.NAMES else self._pattern
-        return load_tokenizer(name, pattern=pattern, context=self.context)
+        tokenizer = self._tokenizers[name]
+        if isinstance(tokenizer, Loaded):
+            return tokenizer
+        pattern = None if tokenizer in baselines.NAMES else self._pattern
+        return load_tokenizer(tokenizer, pattern=pattern, context=self.context)
+
+    def _leave_out(self, failures: dict[str, ToktuiError]) -> None:
+        for name, error in failures.items():
+            self._missing[name] = str(error) if name in str(error) else f"{name}: {error}"
+            self.context.warn(self._missing[name])
 
     def _run_texts(self, loaded: dict[str, Loaded], taken: list[Text]) -> list[Text]:
         """Runs that share a source share its rows."""
@@ -111,40 +139,49 @@ class EvaluationJob(Job[Evaluation]):
         unseen = [text for text in texts if not self._seen_by(text)]
         healthy = [text for text in unseen if text.kind != "sample"] or unseen
         rows = tuple(self._row(text, meters, for_health=text in healthy) for text in texts)
-        languages = tuple(self._row(text, meters, for_health=False) for text in passages)
+        languages = [self._row(text, meters, for_health=False) for text in passages]
+        health = {
+            name: replace(meter.health(), language_gini=gini([r.tokens[name] for r in languages]))
+            for name, meter in meters.items()
+        }
         return Evaluation(
             columns=tuple(
                 Column(
                     name,
                     each.vocabulary,
                     name in self._baselines,
-                    each.run.name if each.run else "",
+                    each.run.name if each.run else None,
                 )
                 for name, each in loaded.items()
             ),
             missing=self._missing,
             rows=rows,
-            languages=languages,
-            health={name: meter.health() for name, meter in meters.items()},
+            languages=tuple(_with_cost(row, languages[0]) for row in languages),
+            health=health,
             health_rows=tuple(text.name for text in healthy),
             health_bytes=sum(len(text.content.encode()) for text in healthy),
         )
 
     def _row(self, text: Text, meters: dict[str, Meter], *, for_health: bool) -> Row:
         size = len(text.content.encode())
-        counts = {}
+        counts, block_counts = {}, {}
         for name, meter in meters.items():
             self.context.check()
             counts[name] = meter.count(text.content, for_health=for_health)
+            if text.blocks and counts[name].tokens and len(meters) > 1:
+                block_counts[name] = meter.lengths(text.blocks)
             self._done += size
         return Row(
             name=text.name,
             kind=text.kind,
             text=text.content,
-            size=size,
+            bytes=size,
             tokens={name: each.tokens for name, each in counts.items()},
             problems={name: each.problem for name, each in counts.items() if each.problem},
+            lossy=tuple(name for name, each in counts.items() if each.is_lossy),
             seen_by=self._seen_by(text),
+            baselines=tuple(name for name in meters if name in self._baselines),
+            resampled=bootstrap.resample(block_counts),
         )
 
     def _seen_by(self, text: Text) -> tuple[str, ...]:
@@ -155,7 +192,18 @@ def _distinct(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _with_cost(language: Row, english: Row) -> Row:
+    cost = {
+        name: count / base if count and (base := english.tokens[name]) else None
+        for name, count in language.tokens.items()
+    }
+    return replace(language, cost=cost)
+
+
 def _uniquely_named(text: Text, others: list[Text]) -> Text:
-    taken = {other.name for other in others}
-    names = (text.name if n == 1 else f"{text.name}-{n}" for n in count(1))
-    return replace(text, name=next(name for name in names if name not in taken))
+    return replace(text, name=_unique(text.name, {other.name for other in others}))
+
+
+def _unique(name: str, taken: Container[str]) -> str:
+    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    return next(each for each in names if each not in taken)

@@ -1,9 +1,14 @@
-"""What an evaluation finds, as plain values. Counts are keyed by each tokenizer's name."""
+"""What an evaluation finds, as plain values. Counts are keyed by each tokenizer's name.
 
-from collections.abc import Mapping
+The attributes include every field of the JSON result, under the same names.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
+from toktui.engine.evaluation import bootstrap
 from toktui.engine.tokenizer.inspection import Token
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -16,9 +21,13 @@ class Column:
 
     name: str
     vocabulary: Vocabulary
-    is_baseline: bool = False
-    run_name: str = ""
-    """Of the run that it comes from, which says more than `latest` or a path."""
+    baseline: bool = False
+    run: str | None = None
+    """The name of the run that it comes from, which says more than `latest` or a path."""
+
+    @property
+    def vocab_size(self) -> int:
+        return self.vocabulary.size
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,28 +37,94 @@ class Row:
     name: str
     kind: RowKind
     text: str = field(repr=False)
-    size: int
-    """UTF-8 bytes."""
+    bytes: int
     tokens: Mapping[str, int | None]
     """None where a tokenizer cannot encode the text; `problems` then says why."""
     problems: Mapping[str, str] = field(default_factory=dict)
+    lossy: tuple[str, ...] = ()
+    """The tokenizers whose tokens decode to another text."""
     seen_by: tuple[str, ...] = ()
     """The tokenizers that were trained on this text."""
+    baselines: tuple[str, ...] = field(default=(), repr=False)
+    resampled: Mapping[str, Sequence[int]] = field(default_factory=dict, repr=False)
+    """Each tokenizer's tokens in each of the bootstrap's draws, if there are many documents."""
+    cost: Mapping[str, float | None] = field(default_factory=dict)
+    """For a language: its tokens as a multiple of English's."""
 
-    def ratio(self, name: str) -> float | None:
+    @cached_property
+    def ratio(self) -> dict[str, float | None]:
         """Bytes per token."""
-        count = self.tokens[name]
-        return self.size / count if count else None
+        return {name: self.bytes / count if count else None for name, count in self.tokens.items()}
+
+    @cached_property
+    def diff_percent(self) -> dict[str, dict[str, float | None]]:
+        """`saving`, by tokenizer and then by baseline."""
+        return {n: {b: self.saving(n, b) for b in self.baselines} for n in self._subjects}
+
+    @cached_property
+    def diff_interval(self) -> dict[str, dict[str, tuple[float, float] | None]]:
+        """`interval`, by tokenizer and then by baseline."""
+        return {n: {b: self.interval(n, b) for b in self.baselines} for n in self._subjects}
+
+    @cached_property
+    def tie(self) -> dict[str, dict[str, bool]]:
+        """`is_tie`, by tokenizer and then by baseline."""
+        return {n: {b: self.is_tie(n, b) for b in self.baselines} for n in self._subjects}
 
     def saving(self, name: str, baseline: str) -> float | None:
         """How many percent fewer tokens `name` needs than `baseline`: nanochat's "Diff %"."""
         ours, theirs = self.tokens[name], self.tokens[baseline]
         return 100 * (theirs - ours) / theirs if ours and theirs else None
 
+    def interval(self, name: str, baseline: str) -> tuple[float, float] | None:
+        """The 95% interval of the saving. A text of few documents has none."""
+        saving = self.saving(name, baseline)
+        if saving is None or not self.resampled.keys() >= {name, baseline}:
+            return None
+        margin = bootstrap.margin(self.resampled[name], self.resampled[baseline])
+        return saving - margin, saving + margin
+
+    def is_tie(self, name: str, baseline: str) -> bool:
+        """Whether the counts are equal, or the interval of their difference spans zero."""
+        if interval := self.interval(name, baseline):
+            return interval[0] <= 0 <= interval[1]
+        return self.saving(name, baseline) == 0
+
     def best(self, *names: str) -> tuple[str, ...]:
-        """Those of `names` (by default, of all) that need the fewest tokens."""
-        counts = {name: n for name in names or self.tokens if (n := self.tokens[name])}
-        return tuple(name for name, count in counts.items() if count == min(counts.values()))
+        """The one of `names` (by default, of all) with the fewest tokens, and any that tie."""
+        counts = {name: count for name in names or self.tokens if (count := self.tokens[name])}
+        fewest = min(counts, key=counts.__getitem__, default="")
+        # Each pair is compared as the table's Diff % compares it: against the baseline.
+        pairs = {name: sorted((name, fewest), key=self.baselines.__contains__) for name in counts}
+        return tuple(name for name, pair in pairs.items() if self.is_tie(*pair))
+
+    def is_fair_to(self, *names: str) -> bool:
+        """Whether the row can name a winner: none saw the text, and the best keeps all of it."""
+        best = self.best(*names)
+        is_won_by_loss = len(best) == 1 and best[0] in self.lossy
+        return bool(best) and not is_won_by_loss and not set(names) & set(self.seen_by)
+
+    @property
+    def _subjects(self) -> list[str]:
+        return [name for name in self.tokens if name not in self.baselines]
+
+
+class Score(NamedTuple):
+    """How many of the texts that neither was trained on a tokenizer takes from a baseline."""
+
+    wins: int
+    ties: int
+    losses: int
+
+
+class LongToken(Token):
+    @property
+    def bytes(self) -> int:
+        return len(self.data)
+
+    @property
+    def text(self) -> str:
+        return self.data.decode(errors="backslashreplace")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,16 +133,20 @@ class Health:
 
     tokens: int
     used: int
-    """Distinct tokens in the texts of `Evaluation.health_rows`."""
+    """Distinct tokens in the texts of `Results.health_rows`."""
     tokens_per_word: float | None
     """In those texts, where a word is what stands between whitespace."""
     renyi_efficiency: float | None
     """From 0 to 1: how evenly those texts use the tokens that they use."""
+    renyi_efficiency_declared: float | None
+    """The same over every id, so that ids which go unused lower it."""
     partial: int
     """Learned tokens that are not whole characters."""
-    unreachable: int
-    """Tokens of whole characters that do not encode to themselves."""
-    longest: tuple[Token, ...]
+    unreachable: int | None
+    """Tokens of whole characters that do not encode to themselves. None if it is not BPE."""
+    longest: tuple[LongToken, ...]
+    language_gini: float | None = None
+    """The Gini coefficient of the languages' costs: 0 if all cost the same."""
 
     @property
     def used_share(self) -> float:
@@ -75,11 +154,13 @@ class Health:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evaluation:
+class Results:
+    """All the numbers. `Evaluation` adds their tables."""
+
     columns: tuple[Column, ...]
-    """The tokenizers under test, then the baselines that could be loaded."""
+    """The tokenizers under test, then the baselines. Only those that could be loaded."""
     missing: Mapping[str, str]
-    """Each baseline that could not, with a line on how to get it."""
+    """Each tokenizer that could not, and why."""
     rows: tuple[Row, ...]
     languages: tuple[Row, ...]
     """One passage in each language, English first."""
@@ -89,21 +170,28 @@ class Evaluation:
     health_bytes: int
 
     @property
+    def tokenizers(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @property
     def subjects(self) -> tuple[Column, ...]:
-        return tuple(column for column in self.columns if not column.is_baseline)
+        return tuple(column for column in self.columns if not column.baseline)
 
     @property
     def baselines(self) -> tuple[Column, ...]:
-        return tuple(column for column in self.columns if column.is_baseline)
+        return tuple(column for column in self.columns if column.baseline)
 
-    def cost(self, language: Row, name: str) -> float | None:
-        """A language's tokens as a multiple of English's."""
-        count, english = language.tokens[name], self.languages[0].tokens[name]
-        return count / english if count and english else None
+    @cached_property
+    def scores(self) -> dict[str, dict[str, Score]]:
+        """By tokenizer and then by baseline."""
+        return {
+            subject.name: {
+                each.name: self._score(subject.name, each.name) for each in self.baselines
+            }
+            for subject in self.subjects
+        }
 
-    def inequality(self, name: str) -> float | None:
-        """The Gini coefficient of the languages' costs: 0 if all cost the same."""
-        counts = [count for language in self.languages if (count := language.tokens[name])]
-        if len(counts) < len(self.languages):
-            return None
-        return sum(abs(a - b) for a in counts for b in counts) / (2 * len(counts) * sum(counts))
+    def _score(self, name: str, baseline: str) -> Score:
+        best = [row.best(name, baseline) for row in self.rows if row.is_fair_to(name, baseline)]
+        wins, losses = best.count((name,)), best.count((baseline,))
+        return Score(wins, len(best) - wins - losses, losses)

@@ -2,86 +2,72 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
 
 from toktui.engine.base.display import visible
-from toktui.engine.base.units import format_bytes
-from toktui.engine.evaluation.results import Column, Evaluation, Health, Row
-
-Tone = Literal["plain", "good", "bad", "muted"]
+from toktui.engine.base.tables import NO_VALUE, Cell, Group, Series, Table, Tabular, Tone, number
+from toktui.engine.base.units import format_bytes, plural
+from toktui.engine.evaluation.results import Column, Health, Results, Row
 
 SEEN_MARK = "*"
+LOSSY_MARK = "≈"
 _LONGEST_LABEL = 20
 _FULL_BAR_PERCENT = 100
 
 
 @dataclass(frozen=True)
-class Cell:
-    text: str
-    tone: Tone = "plain"
+class Report:
+    comparisons: Sequence[Table]
+    """One for each baseline, with a line for each of the evaluation's rows."""
+    notes: Sequence[str]
+    """On all the comparisons."""
+    languages: Table
+    health: Table
 
 
-@dataclass(frozen=True)
-class Series:
-    """One column of a table."""
+class Evaluation(Results, Tabular):
+    """The result of an evaluation."""
 
-    heading: str
-    cells: Sequence[Cell]
-    is_numeric: bool = True
-    bars: Sequence[float] = ()
-    """Each row's value from 0 to 1, for those with the room to draw it."""
-    is_signed: bool = False
-    """The bars run from -1."""
-    width: int = 0
-    """The least, so that it lines up with its like in the next table."""
+    def report(self) -> Report:
+        builder = _Builder(self)
+        baselines: Sequence[Column | None] = self.baselines or [None]
+        comparisons = [builder.comparison(each) for each in baselines]
+        return Report(comparisons, builder.notes(), builder.languages(), builder.health())
 
+    def tables(self) -> list[Table]:
+        report = self.report()
+        *others, last = report.comparisons
+        last = replace(last, notes=[*self.verdicts(), *report.notes])
+        return [*others, last, report.languages, report.health]
 
-@dataclass(frozen=True)
-class Group:
-    """Columns under one tokenizer's name, or under none."""
-
-    title: str
-    series: Sequence[Series]
-    is_optional: bool = False
-    """It only sums up the others, and may go if there is no room for it."""
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    lead: Sequence[Group]
-    """What each part repeats, if the table has to be cut into parts."""
-    groups: Sequence[Group]
-    notes: Sequence[str] = ()
+    def verdicts(self) -> list[str]:
+        """A sentence for each tokenizer under test, if there are baselines."""
+        named = labels(self)
+        sentences = []
+        for name, scores in self.scores.items():
+            against = [
+                f"{named[baseline]} on {score.wins} of {sum(score)}"
+                + (f" ({plural(score.ties, 'tie')})" if score.ties else "")
+                for baseline, score in scores.items()
+            ]
+            if against:
+                sentences.append(f"On unseen texts, {named[name]} beats {_listed(against)}.")
+        return sentences
 
 
-_NONE = Cell("–", "muted")
-
-
-def tables(evaluation: Evaluation) -> list[Table]:
-    """The comparison with each baseline, then the languages and the vocabularies."""
-    builder = _Builder(evaluation)
-    baselines: Sequence[Column | None] = evaluation.baselines or [None]
-    comparisons = [builder.comparison(each, each is baselines[-1]) for each in baselines]
-    return [*comparisons, builder.languages(), builder.health()]
-
-
-def labels(evaluation: Evaluation) -> dict[str, str]:
+def labels(evaluation: Results) -> dict[str, str]:
     """A short heading for each tokenizer, unless two would then look alike."""
-    short = {
-        each.name: _shorten(visible(each.run_name or each.name)) for each in evaluation.columns
-    }
+    short = {each.name: _shorten(visible(each.run or each.name)) for each in evaluation.columns}
     uses = Counter(short.values())
     return {name: label if uses[label] == 1 else visible(name) for name, label in short.items()}
 
 
 class _Builder:
-    def __init__(self, evaluation: Evaluation) -> None:
+    def __init__(self, evaluation: Results) -> None:
         self._evaluation = evaluation
         self._labels = labels(evaluation)
 
-    def comparison(self, baseline: Column | None, with_notes: bool) -> Table:
+    def comparison(self, baseline: Column | None) -> Table:
         rows = self._evaluation.rows
         subjects = self._evaluation.subjects
         names = [column.name for column in subjects]
@@ -92,29 +78,34 @@ class _Builder:
             names.append(baseline.name)
         if len(names) > 1:
             winners = [self._winner(row, names, baseline) for row in rows]
-            groups.append(
-                Group("", [Series("Better", winners, is_numeric=False)], is_optional=True)
-            )
-        notes = ["Ratio is bytes per token."]
-        if baseline:
-            notes[0] += " Diff % is the share of the baseline's tokens saved."
-        if any(row.seen_by for row in rows):
-            notes.append(f"{SEEN_MARK} Seen in training, so it flatters the run.")
+            better = Series("Better", winners, is_numeric=False, role="verdict")
+            groups.append(Group("", [better], is_optional=True))
         sized = [f"{self._labels[each.name]} ({each.vocabulary.size:,})" for each in subjects]
         title = _listed(sized)
         if baseline:
             title += f" against {self._labels[baseline.name]} ({baseline.vocabulary.size:,})"
-        return Table(title, lead, groups, notes + self._problems(rows) if with_notes else ())
+        return Table(title, lead, groups)
+
+    def notes(self) -> list[str]:
+        rows = self._evaluation.rows
+        notes = ["Ratio is bytes per token."]
+        if self._evaluation.baselines:
+            notes[0] += " Diff % is the share of the baseline's tokens saved."
+            if any(row.resampled for row in rows):
+                notes.append("± is its 95% interval over documents. One that spans zero is a tie.")
+        if any(row.seen_by for row in rows):
+            notes.append(f"{SEEN_MARK} Seen in training, so it flatters the run and wins nothing.")
+        return notes + self._problems(rows)
 
     def languages(self) -> Table:
         evaluation = self._evaluation
         rows = evaluation.languages
-        costs = {name: [evaluation.cost(row, name) for row in rows] for name in self._labels}
+        costs = {name: [row.cost[name] for row in rows] for name in self._labels}
         dearest = max((cost or 1 for each in costs.values() for cost in each), default=1)
         groups = []
         for name, label in self._labels.items():
-            tokens = [_number(row.tokens[name], ",", _tone_if_best(row, name)) for row in rows]
-            relative = [Cell(f"{cost:.1f}×") if cost else _NONE for cost in costs[name]]
+            tokens = [_count(row, name, _tone_if_best(row, name)) for row in rows]
+            relative = [Cell(f"{cost:.1f}×") if cost else NO_VALUE for cost in costs[name]]
             bars = [(cost or 0) / dearest for cost in costs[name]]
             groups.append(
                 Group(label, [Series("Tokens", tokens), Series("Cost", relative, bars=bars)])
@@ -125,13 +116,14 @@ class _Builder:
     def health(self) -> Table:
         evaluation = self._evaluation
         measures: dict[str, Callable[[Column, Health], Cell]] = {
-            "Vocabulary size": lambda column, _: _number(column.vocabulary.size, ","),
-            "Used": lambda _, health: _number(health.used_share, ".1%"),
-            "Tokens per word": lambda _, health: _number(health.tokens_per_word, ".2f"),
-            "Rényi efficiency": lambda _, health: _number(health.renyi_efficiency, ".3f"),
-            "Language Gini": lambda column, _: _number(evaluation.inequality(column.name), ".3f"),
-            "Partial characters": lambda _, health: _number(health.partial, ","),
-            "Unreachable tokens": lambda _, health: _number(health.unreachable, ","),
+            "Vocabulary size": lambda column, _: number(column.vocabulary.size, ","),
+            "Used": lambda _, health: number(health.used_share, ".1%"),
+            "Tokens per word": lambda _, health: number(health.tokens_per_word, ".2f"),
+            "Rényi efficiency": lambda _, health: number(health.renyi_efficiency, ".3f"),
+            "Rényi, all ids": lambda _, health: number(health.renyi_efficiency_declared, ".3f"),
+            "Language Gini": lambda _, health: number(health.language_gini, ".3f"),
+            "Partial characters": lambda _, health: number(health.partial, ","),
+            "Unreachable tokens": lambda _, health: number(health.unreachable, ","),
         }
         groups = []
         for column in evaluation.columns:
@@ -147,23 +139,28 @@ class _Builder:
         rows = self._evaluation.rows
         width = len(f"{max(count or 0 for row in rows for count in row.tokens.values()):,}")
         series = [
-            Series("Tokens", [_number(row.tokens[name], ",") for row in rows], width=width),
-            Series("Ratio", [_number(row.ratio(name), ".2f") for row in rows]),
+            Series("Tokens", [_count(row, name) for row in rows], width=width),
+            Series("Ratio", [number(row.ratio[name], ".2f") for row in rows], role="derived"),
         ]
         if baseline:
             savings = [row.saving(name, baseline.name) for row in rows]
-            cells = [
-                _number(saving, "+.1f" if saving else ".1f", _tone_of_sign(saving))
-                for saving in savings
-            ]
+            cells = [_saving(row, name, baseline.name) for row in rows]
             bars = [min(max((saving or 0) / _FULL_BAR_PERCENT, -1), 1) for saving in savings]
             series.append(Series("Diff %", cells, bars=bars, is_signed=True))
+            intervals = [row.interval(name, baseline.name) for row in rows]
+            if any(intervals):
+                margins = [f"{(each[1] - each[0]) / 2:.1f}" if each else "" for each in intervals]
+                series.append(
+                    Series("±", [Cell(text, "muted") for text in margins], role="derived")
+                )
         return Group(self._labels[name], series)
 
     def _winner(self, row: Row, names: list[str], baseline: Column | None) -> Cell:
         best = row.best(*names)
-        if len(best) != 1:
-            return Cell("Tie") if best else _NONE
+        if not row.is_fair_to(*names):
+            return NO_VALUE
+        if len(best) > 1:
+            return Cell("Tie")
         if baseline and baseline.name in best:
             return Cell(self._labels[baseline.name], "bad")
         is_alone = len(self._evaluation.subjects) == 1
@@ -177,25 +174,36 @@ class _Builder:
                 where = f"in {visible(failed[0].name)}, " if failed[1:] else ""
                 why = visible(failed[0].problems[name])
                 notes.append(f"– {label} cannot encode {texts} ({where}{why}).")
+            if changed := [row.name for row in rows if name in row.lossy]:
+                notes.append(f"{LOSSY_MARK} {label} decodes {_listed(changed)} to another text.")
         return notes
 
 
 def _texts(heading: str, rows: Sequence[Row]) -> Group:
     names = [Cell(visible(row.name) + (f" {SEEN_MARK}" if row.seen_by else "")) for row in rows]
-    sizes = [_number(row.size, ",", "muted") for row in rows]
-    return Group("", [Series(heading, names, is_numeric=False), Series("Bytes", sizes)])
+    sizes = [number(row.bytes, ",", "muted") for row in rows]
+    return Group(
+        "", [Series(heading, names, is_numeric=False), Series("Bytes", sizes, role="background")]
+    )
 
 
-def _number(value: float | None, style: str, tone: Tone = "plain") -> Cell:
-    return _NONE if value is None else Cell(format(value, style), tone)
+def _count(row: Row, name: str, tone: Tone = "plain") -> Cell:
+    cell = number(row.tokens[name], ",", tone)
+    return replace(cell, text=LOSSY_MARK + cell.text) if name in row.lossy else cell
 
 
-def _tone_of_sign(value: float | None) -> Tone:
-    return "plain" if not value else "good" if value > 0 else "bad"
+def _saving(row: Row, name: str, baseline: str) -> Cell:
+    saving = row.saving(name, baseline)
+    if not saving:
+        return number(saving, ".1f")
+    tone: Tone = "plain" if row.is_tie(name, baseline) else "good" if saving > 0 else "bad"
+    return number(saving, "+.1f", tone)
 
 
 def _tone_if_best(row: Row, name: str) -> Tone:
-    return "good" if len(row.tokens) > 1 and name in row.best() else "plain"
+    return (
+        "good" if len(row.tokens) > 1 and name in row.best() and name not in row.lossy else "plain"
+    )
 
 
 def _listed(names: Sequence[str], most: int = 5) -> str:

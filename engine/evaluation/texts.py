@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError, explain_os_error
 from toktui.engine.base.units import format_bytes
+from toktui.engine.evaluation.bootstrap import blocks_of
 from toktui.engine.evaluation.results import RowKind
 from toktui.engine.runs.folders import Run
 from toktui.engine.sources import Corpus, Limits, ReadOptions, read_texts, resolve
@@ -26,6 +27,8 @@ class Text:
     content: str = field(repr=False)
     origin: str = ""
     """The real path of the file in which it begins."""
+    blocks: tuple[str, ...] = field(default=(), repr=False)
+    """The content in the pieces that the bootstrap draws, if it has many documents."""
 
     def repeats(self, other: "Text") -> bool:
         """Whether the two are readings of one source, though one may go further."""
@@ -126,7 +129,8 @@ def _read(name: str, kind: RowKind, corpus: Corpus, context: Context, **limits: 
     documents = read_texts(corpus, context, **limits)
     if not any(documents):
         raise ToktuiError(f"{corpus.name or name} has no text.", "Check it, and --text-column.")
-    return Text(name, kind, "\n".join(documents), os.path.realpath(corpus.files[0].path))
+    origin = os.path.realpath(corpus.files[0].path)
+    return Text(name, kind, "\n".join(documents), origin, blocks_of(documents))
 
 
 def _short_name(source: str) -> str:

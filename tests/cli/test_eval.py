@@ -8,7 +8,6 @@ from rich.console import Console
 from support.training import documents, train, write
 from toktui.cli.tables import print_table
 from toktui.engine.evaluation import EvaluationJob
-from toktui.engine.evaluation.tables import tables
 
 
 @pytest.fixture
@@ -65,7 +64,7 @@ def test_tables_fit_any_usual_width_and_lose_no_number(corpus, subjects):
     names = [f"a-run-with-a-very-long-name-{number}" for number in range(subjects)]
     for number, name in enumerate(names):
         train(corpus, vocab_size=300 + 50 * number, outputs={"name": name})
-    for table in tables(EvaluationJob(names, ["mine"]).result()):
+    for table in EvaluationJob(names, ["mine"]).result().tables():
         columns = [series for group in table.groups for series in group.series]
         numbers = {cell.text for series in columns if series.is_numeric for cell in series.cells}
         for width in (64, 80, 100, 140):
@@ -73,4 +72,4 @@ def test_tables_fit_any_usual_width_and_lose_no_number(corpus, subjects):
             print_table(console, table)
             shown = console.export_text()
             assert max(map(cell_len, shown.splitlines())) <= width
-            assert numbers <= set(shown.split())
+            assert numbers - {""} <= set(shown.split())

@@ -10,12 +10,13 @@ import pytest
 from support.hub import Server
 from support.training import HANGUL, documents, train, write
 from toktui.engine.base.errors import Cancelled, ToktuiError
-from toktui.engine.evaluation import EvaluationJob, Row
-from toktui.engine.evaluation.measuring import Meter, _count_words, renyi_efficiency
-from toktui.engine.evaluation.reports import to_csv, to_markdown
+from toktui.engine.evaluation import EvaluationJob, Row, bootstrap
+from toktui.engine.evaluation.measuring import Meter, _count_words, gini, renyi_efficiency
+from toktui.engine.evaluation.reports import to_csv, to_markdown, to_record
 from toktui.engine.evaluation.samples import passages, samples
 from toktui.engine.hub import baselines
 from toktui.engine.runs.folders import save_run
+from toktui.engine.runs.loading import Loaded
 from toktui.engine.sources import ReadOptions
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
@@ -57,12 +58,12 @@ def test_the_built_in_texts():
 
 def test_nanochats_formulas():
     row = Row(
-        name="", kind="file", text="", size=600, tokens={"a": 150, "b": 200, "c": 150, "d": None}
+        name="", kind="file", text="", bytes=600, tokens={"a": 150, "b": 200, "c": 150, "d": None}
     )
-    assert (row.ratio("a"), row.saving("a", "b"), row.best("a", "b")) == (4.0, 25.0, ("a",))
+    assert (row.ratio["a"], row.saving("a", "b"), row.best("a", "b")) == (4.0, 25.0, ("a",))
     assert row.saving("b", "a") == pytest.approx(-33.333, abs=1e-3)
     assert row.best() == ("a", "c")
-    assert (row.ratio("d"), row.saving("d", "a"), row.best("d")) == (None, None, ())
+    assert (row.ratio["d"], row.saving("d", "a"), row.best("d")) == (None, None, ())
 
 
 @pytest.mark.baselines
@@ -81,13 +82,13 @@ def test_every_count_is_tiktokens(tmp_path):
     evaluation = EvaluationJob().result()
     assert [row.name for row in evaluation.rows] == [*SAMPLES, "web-train", "web-val"]
     for row in evaluation.rows + evaluation.languages:
-        assert row.size == len(row.text.encode())
+        assert row.bytes == len(row.text.encode())
         assert row.tokens == {n: len(each.encode_ordinary(row.text)) for n, each in oracles.items()}
     held_out = evaluation.rows[-1].text
     for name, oracle in oracles.items():
         assert evaluation.health[name].used == len(set(oracle.encode_ordinary(held_out)))
     english, korean = evaluation.languages[0], evaluation.languages[-1]
-    assert evaluation.cost(korean, "gpt2") == korean.tokens["gpt2"] / english.tokens["gpt2"]
+    assert korean.cost["gpt2"] == korean.tokens["gpt2"] / english.tokens["gpt2"]
 
 
 def test_a_runs_rows_are_its_first_1024_documents_uncropped(tmp_path):
@@ -164,8 +165,8 @@ def test_a_character_tokenizer_has_no_count_for_what_it_cannot_encode(tmp_path, 
     assert korean.tokens["chars"] is None
     assert "no token for 동 (U+B3D9)" in korean.problems["chars"]
     assert korean.best() == ("bytes",)
-    assert 0 < held_out.tokens["chars"] < held_out.size
-    assert evaluation.inequality("chars") is None
+    assert 0 < held_out.tokens["chars"] < held_out.bytes
+    assert evaluation.health["chars"].language_gini is None
     assert "chars cannot encode news" in to_markdown(evaluation)
 
 
@@ -194,12 +195,103 @@ def test_health_of_a_vocabulary_small_enough_to_count():
     assert health.renyi_efficiency == pytest.approx(1)
 
 
-def test_renyi_efficiency_and_gini(tmp_path):
-    assert renyi_efficiency([3, 1]) == pytest.approx(math.log2(0.75**2.5 + 0.25**2.5) / -1.5)
+def test_renyi_efficiency_and_gini():
+    entropy = math.log2(0.75**2.5 + 0.25**2.5) / -1.5
+    assert renyi_efficiency([3, 1], 2) == pytest.approx(entropy)
+    assert renyi_efficiency([3, 1], 256) == pytest.approx(entropy / 8)
+    assert (gini([10, 30]), gini([10, None])) == (0.25, None)
+
+
+def bytewise(*merges, **stages):
+    plain = Vocabulary(tokens=BYTE_TOKENS, pattern=_core.PATTERNS["gpt2"], **stages)
+    return Loaded(plain.with_merges(map(tuple, merges)), "tokenizer")
+
+
+def test_a_difference_that_the_choice_of_documents_explains_is_a_tie(tmp_path):
+    write(tmp_path / "even.jsonl", ["ab"] * 26 + ["cd"] * 24)
+    write(tmp_path / "clear.jsonl", ["ab"] * 45 + ["cd"] * 5)
+    write(tmp_path / "few.jsonl", ["ab"] * 10 + ["cd"] * 9)
+    data = ["even.jsonl", "clear.jsonl", "few.jsonl"]
+    evaluation, _ = evaluate(bytewise(b"ab"), against=[bytewise(b"cd")], data=data)
+    even, clear, few = own_rows(evaluation).values()
+    pair = ("tokenizer", "tokenizer-2")
+    assert even.interval(*pair)[0] < 0 < even.saving(*pair) < even.interval(*pair)[1]
+    assert (even.best(), clear.best(), few.best()) == (pair, pair[:1], pair[:1])
+    assert few.interval(*pair) is None
+    assert even.tie == {"tokenizer": {"tokenizer-2": True}}
+    assert "| Tie |" in next(row for row in to_markdown(evaluation).split("\n") if "even" in row)
+    assert "\ntexts,even.jsonl,tokenizer,diff_low_vs_tokenizer-2,-" in to_csv(evaluation)
+    again, _ = evaluate(bytewise(b"ab"), against=[bytewise(b"cd")], data=data)
+    assert to_record(again) == to_record(evaluation)
+
+
+def test_the_interval_holds_the_true_difference_about_19_times_in_20():
+    random, hits = Random(1), 0
+    for _ in range(60):
+        theirs = [random.randint(50, 150) for _ in range(40)]
+        ours = [round(count * random.uniform(0.7, 1.1)) for count in theirs]  # saves 10%
+        draws = bootstrap.resample({"ours": ours, "theirs": theirs})
+        saving = 100 * (1 - sum(ours) / sum(theirs))
+        margin = bootstrap.margin(draws["ours"], draws["theirs"])
+        assert margin < 6
+        hits += abs(saving - 10) <= margin
+    assert 52 <= hits < 60
+
+
+def test_blocks_add_up_to_the_text():
+    for count in (20, 199, 200, 1001):
+        texts = [str(number) for number in range(count)]
+        blocks = bootstrap.blocks_of(texts)
+        assert ("".join(blocks), len(blocks)) == ("\n".join(texts), min(count, 200))
+
+
+def test_only_unseen_text_counts_as_a_win(tmp_path):
     run("mine", shards(tmp_path / "web"))
-    evaluation, _ = evaluate("mine")
-    two = tuple(replace(evaluation.languages[0], tokens={"mine": count}) for count in (10, 30))
-    assert replace(evaluation, languages=two).inequality("mine") == 0.25
+    evaluation, _ = evaluate("mine", against=[bytewise()])
+    assert all(row.saving("mine", "tokenizer") > 0 for row in own_rows(evaluation).values())
+    assert sum(evaluation.scores["mine"]["tokenizer"]) == len(SAMPLES) + 1
+    table = evaluation.tables()[0]
+    assert [row[-1].text for row in table.rows[-2:]] == ["–", "Ours"]
+
+
+def test_a_count_whose_text_does_not_come_back_is_marked_and_wins_nothing(tmp_path):
+    (tmp_path / "accents.txt").write_text("e\u0301" * 10)
+    lossy = bytewise(normalization="nfc")
+    evaluation, _ = evaluate(lossy, against=[bytewise()], files=["accents.txt"])
+    row = evaluation.rows[-1]
+    assert (row.tokens, row.lossy) == ({"tokenizer": 20, "tokenizer-2": 30}, ("tokenizer",))
+    assert evaluation.scores["tokenizer"]["tokenizer-2"] == (0, len(SAMPLES), 0)
+    assert "| ≈20 |" in to_markdown(evaluation)
+
+
+def test_a_tokenizer_that_does_not_load_costs_a_warning(tmp_path):
+    run("mine", shards(tmp_path / "web"))
+    (tmp_path / "broken.json").write_text('{"model": ')
+    evaluation, notes = evaluate("broken.json", "mine", against=["nobody", bytewise()])
+    assert list(evaluation.tokenizers) == ["mine", "tokenizer"]
+    assert list(evaluation.missing) == ["broken.json", "nobody"]
+    assert "no file, folder or run named 'nobody'" in notes
+    with pytest.raises(ToktuiError, match="nobody"):
+        evaluate("nobody", against=["mine"])
+
+
+def test_the_result_has_the_fields_of_its_record_and_shows_in_a_notebook(tmp_path):
+    run("mine", shards(tmp_path / "web"))
+    (tmp_path / "<b>").write_text("text")
+    evaluation, _ = evaluate("mine", against=[bytewise()], files=["<b>"])
+
+    def check(value, record):
+        if isinstance(record, dict):
+            for key, inner in record.items():
+                check(value[key] if isinstance(value, dict) else getattr(value, key), inner)
+        elif isinstance(record, list):
+            for pair in zip(value, record, strict=True):
+                check(*pair)
+        else:
+            assert value == record
+
+    check(evaluation, to_record(evaluation))
+    assert ">&lt;b&gt;</td>" in evaluation._repr_html_()
 
 
 def test_words_are_counted_as_split_counts_them():
@@ -215,7 +307,7 @@ def test_a_file_is_read_to_the_byte_and_data_as_documents(tmp_path):
     (tmp_path / "raw.txt").write_bytes(content.encode())
     (tmp_path / "rows.jsonl").write_text('{"a": "one", "b": "x"}\n{"a": "two", "b": "y"}\n')
     evaluation, _ = evaluate(
-        "mine", files=["./raw.txt"], data=["rows.jsonl"], reading=ReadOptions(text_column="a")
+        "mine", files=["./raw.txt"], data=["rows.jsonl"], reading=ReadOptions(text_column=("a",))
     )
     rows = own_rows(evaluation)
     assert (rows["./raw.txt"].text, rows["rows.jsonl"].text) == (content, "one\ntwo")
@@ -234,7 +326,7 @@ def test_data_is_its_held_out_part_and_says_when_it_is_cut(tmp_path):
     evaluation, notes = evaluate("mine", data=["web"], sample_mb=0.005)
     row = own_rows(evaluation)["web"]
     assert "\n".join(documents(40, seed=1)).startswith(row.text)
-    assert row.size == pytest.approx(5000, abs=50)
+    assert row.bytes == pytest.approx(5000, abs=50)
     assert "held-out part of web" in notes
     assert "first 5 kB of web" in notes
 
@@ -247,7 +339,6 @@ def test_data_is_its_held_out_part_and_says_when_it_is_cut(tmp_path):
         ("files", "web", "Give it as --data"),
         ("files", "web/shard_00000.parquet", "not UTF-8 text"),
         ("data", "empty.txt", "empty.txt has no text"),
-        ("against", "nobody", "no file, folder or run named 'nobody'"),
     ],
 )
 def test_bad_input_is_named(tmp_path, option, name, message):

@@ -5,7 +5,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from toktui.engine.evaluation.results import Evaluation, Row
+from toktui.engine.evaluation import Evaluation, Row
 from toktui.tui.dialogs.dialog import Dialog
 from toktui.tui.widgets.cuts import EXCERPT_CHARS, Cuts, cuts_of
 from toktui.tui.widgets.token_flow import TokenFlow

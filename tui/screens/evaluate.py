@@ -9,8 +9,7 @@ from textual.containers import HorizontalGroup
 from textual.content import Content
 from textual.widget import Widget
 
-from toktui.engine.evaluation import EvaluationJob
-from toktui.engine.evaluation.results import Evaluation
+from toktui.engine.evaluation import Evaluation, EvaluationJob
 from toktui.engine.evaluation.tables import labels
 from toktui.engine.runs.run import Run
 from toktui.tui.dialogs.cuts import CutsDialog
@@ -151,13 +150,7 @@ class EvaluatePage(Page):
 
 
 def _tally(evaluation: Evaluation) -> Content:
-    ours, rows = evaluation.subjects[0].name, evaluation.rows
-    name = Content.styled(labels(evaluation)[ours], "bold")
-    if not evaluation.baselines:
-        return name + muted(" alone: gpt2 and gpt4 did not load. The last lines say why.")
-    first, *others = (
-        f"{each.name} on {sum(row.best(ours, each.name) == (ours,) for row in rows)}"
-        for each in evaluation.baselines
-    )
-    wins = ", and than ".join([f"{first} of {len(rows)} texts", *others])
-    return name + f" needs fewer tokens than {wins}."
+    if evaluation.baselines:
+        return Content(evaluation.verdicts()[0])
+    name = Content.styled(labels(evaluation)[evaluation.subjects[0].name], "bold")
+    return name + muted(" alone: gpt2 and gpt4 did not load. The last lines say why.")

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from textual.containers import Container
 
 from toktui.engine.base.units import plural
-from toktui.engine.evaluation.results import Evaluation, Row
+from toktui.engine.evaluation import Evaluation, Row
 from toktui.engine.evaluation.tables import labels
 from toktui.engine.tokenizer.inspection import TextToken, tokenize
 from toktui.engine.tokenizer.vocabulary import Vocabulary

@@ -8,8 +8,9 @@ from textual.content import Content
 from textual.geometry import Region
 from textual.widget import Widget
 
-from toktui.engine.evaluation import tables as report
-from toktui.engine.evaluation.results import Evaluation, Row
+from toktui.engine.base import tables
+from toktui.engine.evaluation import Evaluation, Row
+from toktui.engine.evaluation.tables import labels
 from toktui.tui.text import line, muted, token
 from toktui.tui.widgets.columns import Cell, Column
 from toktui.tui.widgets.progress import bar
@@ -31,27 +32,20 @@ class Scoreboard(Container):
         self._texts: list[Sequence[Row]] = []
 
     async def show(self, evaluation: Evaluation) -> None:
-        found = report.tables(evaluation)
-        comparisons = len(found) - 2
+        report = evaluation.report()
         self.tables = []
-        self._texts = [*[evaluation.rows] * comparisons, evaluation.languages]
-        panels = [
-            self._panel(
-                each.title,
-                list(_columns(each)),
-                each.notes if i >= comparisons else (),
-            )
-            for i, each in enumerate(found)
-        ]
-        notes = Readout(muted(" ".join(found[comparisons - 1].notes)), classes="-whole-row")
+        self._texts = [*[evaluation.rows] * len(report.comparisons), evaluation.languages]
+        *comparisons, languages, health = (
+            self._panel(each.title, list(_columns(each)), each.notes)
+            for each in (*report.comparisons, report.languages, report.health)
+        )
+        notes = Readout(muted(" ".join(report.notes)), classes="-whole-row")
         longest = self._panel("Longest tokens", list(_longest(evaluation)), ())
-        panels[0].set_class(comparisons == 1, "-whole-row")
+        comparisons[0].set_class(len(comparisons) == 1, "-whole-row")
         self.set_class(len(evaluation.subjects) > 1, "-crowded")
         self._active = self.tables[0]
         await self.remove_children()
-        await self.mount_all(
-            [*panels[:comparisons], notes, panels[-2], VerticalGroup(panels[-1], longest)]
-        )
+        await self.mount_all([*comparisons, notes, languages, VerticalGroup(health, longest)])
 
     @property
     def row(self) -> Row | None:
@@ -86,13 +80,14 @@ class Scoreboard(Container):
         return panel
 
 
-def _columns(table: report.Table) -> Iterator[_Drawn]:
+def _columns(table: tables.Table) -> Iterator[_Drawn]:
     is_crowded = len(table.groups) > 2
+    optional_by_role = {"background": 3, "derived": 2 * is_crowded, "verdict": 1, "main": 0}
     for group in (*table.lead, *table.groups):
         for series in group.series:
             cells = [_cell(cell, series) for cell in series.cells]
             widths = (cell_len(series.heading), series.width, *(c.cell_length for c in cells))
-            optional = {"Bytes": 3, "Ratio": 2 * is_crowded}.get(series.heading, group.is_optional)
+            optional = optional_by_role[series.role]
             grow = not series.is_numeric and not group.is_optional
             right = series.is_numeric
             yield Column(series.heading, max(widths), right, grow, optional, group.title), cells
@@ -102,11 +97,11 @@ def _columns(table: report.Table) -> Iterator[_Drawn]:
                 yield column, [draw(value) for value in series.bars]
 
 
-def _cell(cell: report.Cell, series: report.Series) -> Content:
+def _cell(cell: tables.Cell, series: tables.Series) -> Content:
     """A winner has a star, and a difference its sign, so that neither rests on colour."""
     if cell.tone == "good" and not series.is_signed:
         return Content.styled(f"★ {cell.text}", _TONES["good"])
-    if series.heading == "Better":
+    if series.role == "verdict":
         return muted(f"  {cell.text}")
     return Content.styled(cell.text, _TONES[cell.tone])
 
@@ -125,9 +120,9 @@ def _signed_bar(value: float) -> Content:
 
 
 def _longest(evaluation: Evaluation) -> Iterator[_Drawn]:
-    labels = report.labels(evaluation)
-    names = [line(label) for label in labels.values()]
-    longest = [evaluation.health[name].longest[:1] for name in labels]
+    named = labels(evaluation)
+    names = [line(label) for label in named.values()]
+    longest = [evaluation.health[name].longest[:1] for name in named]
     tokens = [b"".join(each.data for each in found) for found in longest]
     yield Column("", max(name.cell_length for name in names)), names
     yield Column("", 11, right=True), [muted(f"{len(data):,} bytes") for data in tokens]

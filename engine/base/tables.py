@@ -1,0 +1,163 @@
+"""Tables of finished text, which a terminal, the app, a report or a notebook lays out."""
+
+import csv
+import html
+import io
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from toktui.engine.base.display import visible
+
+Tone = Literal["plain", "good", "bad", "muted"]
+Role = Literal["main", "derived", "background", "verdict"]
+
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~$]")
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    """Safe to print: users' text has been through `visible`."""
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Series:
+    """One column of a table."""
+
+    heading: str
+    cells: Sequence[Cell]
+    is_numeric: bool = True
+    bars: Sequence[float] = ()
+    """Each row's value from 0 to 1, for those with the room to draw it."""
+    is_signed: bool = False
+    """The bars run from -1."""
+    width: int = 0
+    """The least, so that it lines up with its like in the next table."""
+    role: Role = "main"
+    """Where room is short, "background" goes first, then what is "derived" from its neighbours."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """Columns under one title, or under none."""
+
+    title: str
+    series: Sequence[Series]
+    is_optional: bool = False
+    """It only sums up the others, and may go if there is no room for it."""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    lead: Sequence[Group]
+    """What each part repeats, if the table has to be cut into parts."""
+    groups: Sequence[Group]
+    notes: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, title: str, series: Sequence[Series], notes: Sequence[str] = ()) -> "Table":
+        """A table whose columns have no titles over them. The first names the rows."""
+        lead, *groups = (Group("", [each]) for each in series)
+        return cls(title, [lead], groups, notes)
+
+    @property
+    def columns(self) -> list[tuple[str, Series]]:
+        """Each series, under its group's title and its own heading."""
+        groups = [*self.lead, *self.groups]
+        return [(f"{g.title} {each.heading}".strip(), each) for g in groups for each in g.series]
+
+    @property
+    def rows(self) -> list[tuple[Cell, ...]]:
+        return list(zip(*(series.cells for _, series in self.columns), strict=True))
+
+
+class Tabular(ABC):
+    """A result that a notebook shows as its tables."""
+
+    @abstractmethod
+    def tables(self) -> Sequence[Table]: ...
+
+    def _repr_html_(self) -> str:
+        return to_html(self.tables())
+
+
+NO_VALUE = Cell("–", "muted")
+
+
+def number(value: float | None, style: str = ",", tone: Tone = "plain") -> Cell:
+    """`style` is a format specification, such as ".1%"."""
+    return NO_VALUE if value is None else Cell(format(value, style), tone)
+
+
+def words(heading: str, texts: Iterable[str]) -> Series:
+    """A column of plain text, which is made safe to print."""
+    return Series(heading, [Cell(visible(text)) for text in texts], is_numeric=False)
+
+
+def numbers(heading: str, values: Iterable[float | None], style: str = ",") -> Series:
+    return Series(heading, [number(value, style) for value in values])
+
+
+def to_markdown(tables: Iterable[Table]) -> str:
+    return "\n\n".join(map(_markdown_table, tables))
+
+
+def escape_markdown(text: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text)
+
+
+def to_html(tables: Iterable[Table]) -> str:
+    return "\n".join(map(_html_table, tables))
+
+
+def to_csv(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    """Values, not finished text. Strings are made safe for a terminal and for a spreadsheet."""
+    file = io.StringIO()
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(_csv_cell, headings))
+    writer.writerows(map(_csv_cell, row) for row in rows)
+    return file.getvalue()
+
+
+def _csv_cell(value: object) -> object:
+    """A spreadsheet would run text that begins like a formula."""
+    if not isinstance(value, str):
+        return round(value, 4) if isinstance(value, float) else value
+    text = visible(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _markdown_table(table: Table) -> str:
+    rows = [
+        [escape_markdown(heading) for heading, _ in table.columns],
+        ["---:" if series.is_numeric else "---" for _, series in table.columns],
+        *([escape_markdown(cell.text) for cell in row] for row in table.rows),
+    ]
+    body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    title = f"## {escape_markdown(table.title)}"
+    return "\n\n".join([title, body, *map(escape_markdown, table.notes)])
+
+
+def _html_table(table: Table) -> str:
+    sides = ["right" if series.is_numeric else "left" for _, series in table.columns]
+
+    def line(tag: str, texts: Iterable[str]) -> str:
+        cells = (
+            f'<{tag} style="text-align:{side}">{html.escape(text)}</{tag}>'
+            for side, text in zip(sides, texts, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    head = line("th", (heading for heading, _ in table.columns))
+    body = "".join(line("td", (cell.text for cell in row)) for row in table.rows)
+    notes = "".join(f"<p><small>{html.escape(note)}</small></p>" for note in table.notes)
+    # Without these classes, Jupyter would typeset the text between two dollar signs.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><h4>{html.escape(table.title)}</h4>'
+        f"<table><thead>{head}</thead><tbody>{body}</tbody></table>{notes}</div>"
+    )

@@ -1,0 +1,24 @@
+"""Whether encoding can ever give a token."""
+
+from toktui.engine.tokenizer.inspection import is_partial
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+
+def is_unreachable(vocabulary: Vocabulary, token_id: int) -> bool:
+    """Whether a token of whole characters encodes to others, both alone and within a phrase."""
+    data = vocabulary.token_bytes(token_id)
+    if is_partial(data):
+        return False
+    text, encoder = data.decode(), vocabulary.encoder
+    try:
+        if encoder.encode(text) == [token_id]:
+            return False
+        # Some tokens need a neighbour: a superword such as ", and" is one word only within a
+        # phrase, and with a space before each text, so is a token that begins with none.
+        phrases = (text, f"a{text}", f"a{text}a")
+        is_one_word = vocabulary.steps == () or any(
+            len(vocabulary.splitter.split(phrase)) == 1 for phrase in phrases
+        )
+        return not (is_one_word and encoder.encode_word(data) == [token_id])
+    except ValueError:  # the pattern or the alphabet cannot take the text
+        return True
