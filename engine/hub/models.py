@@ -29,6 +29,7 @@ _CONFIGURATION_FILES = (
 )
 _WEIGHTS = "model.safetensors"
 _WEIGHTS_INDEX = "model.safetensors.index.json"
+_LONGEST_WAIT_SECONDS = 10  # `toktui.load` has nowhere to show a longer one
 
 
 def fetch_tokenizer(repo: str, context: Context) -> Path:
@@ -95,9 +96,10 @@ class _Snapshot:
                 write_file(self._reference, self._commit.encode(), force=True)
 
     def _ask_hub(self) -> None:
+        # If the hub is down, what is cached serves at once.
+        longest_wait = 0 if self._commit else _LONGEST_WAIT_SECONDS
         try:
-            # What is cached serves at once if the hub is down, rather than after several attempts.
-            model = Repository(self.name, "model").pinned(self._context, patient=not self._commit)
+            model = Repository(self.name, "model", longest_wait=longest_wait).pinned(self._context)
             self._on_hub = {file.path: file for file in model.files(self._context)}
         except Cancelled:
             raise

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.hub import client
-from toktui.engine.hub.retry import BackOff, Transient, raise_for_status
+from toktui.engine.hub.retry import LONGEST_WAIT_SECONDS, BackOff, Transient, raise_for_status
 
 Parsed = TypeVar("Parsed")
 
@@ -33,12 +33,14 @@ class Repository:
     name: str
     kind: Literal["dataset", "model"]
     revision: str = "main"
+    longest_wait: float = LONGEST_WAIT_SECONDS
+    """A look-up fails rather than wait longer than this for its next attempt."""
 
     def file_url(self, path: str) -> str:
         kind = "datasets/" if self.kind == "dataset" else ""
         return f"{client.endpoint()}/{kind}{self.name}/resolve/{self.revision}/{quote(path)}"
 
-    def pinned(self, context: Context, *, patient: bool = True) -> Self:
+    def pinned(self, context: Context) -> Self:
         """The repository at the commit that its revision stands for now."""
 
         def commit(record: Any) -> str:
@@ -46,8 +48,8 @@ class Repository:
                 raise ValueError
             return str(record["sha"])
 
-        subject = f"{self.kind} {self.name}"
-        revision, _ = _look_up(self._api_url("revision"), commit, subject, context, patient)
+        back_off = BackOff(f"{self.kind} {self.name}", context, self.longest_wait)
+        revision, _ = _look_up(self._api_url("revision"), commit, back_off, context)
         return replace(self, revision=revision)
 
     def files(
@@ -58,7 +60,8 @@ class Repository:
         subject = f"{self.name}/{folder}".rstrip("/")
         query: str | None = f"recursive={str(recursive).lower()}"
         while query:
-            files, next_page = _look_up(f"{url}?{query}", self._parse_page, subject, context, True)
+            back_off = BackOff(subject, context, self.longest_wait)
+            files, next_page = _look_up(f"{url}?{query}", self._parse_page, back_off, context)
             yield from (file for file in files if _stays_inside(file.path))
             # Only the query is taken, because a mirror may link to the hub that it stands in for.
             query = next_page and urlsplit(next_page).query
@@ -92,20 +95,19 @@ def _stays_inside(path: str) -> bool:
 
 
 def _look_up(
-    url: str, parse: Callable[[Any], Parsed], subject: str, context: Context, patient: bool
+    url: str, parse: Callable[[Any], Parsed], back_off: BackOff, context: Context
 ) -> tuple[Parsed, str | None]:
     """What `parse` makes of the JSON at `url`, and the address of the next page."""
 
     def read(answer: client.Answer) -> tuple[Parsed, str | None]:
         if answer.status != 200:
-            raise_for_status(answer.status, answer.headers, subject)
+            raise_for_status(answer.status, answer.headers, back_off.subject)
         try:
             return parse(json.loads(b"".join(answer.chunks))), answer.next_page
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             cause = f"{client.endpoint()} does not answer as the hub does."
             raise ToktuiError(cause, "Check HF_ENDPOINT, and any proxy or sign-in page.") from error
 
-    back_off = BackOff(subject, context, patient=patient)
     while True:
         try:
             return client.get(url, read, context, timeout=client.lookup_seconds())

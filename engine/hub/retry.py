@@ -1,5 +1,6 @@
 """Which failures are worth another attempt, how long to wait before it, and what to say."""
 
+import math
 import re
 import time
 from collections.abc import Iterator, Mapping
@@ -29,10 +30,12 @@ class Transient(Exception):
 class BackOff:
     """Waits between the attempts at one thing, and gives up after too many failures in a row."""
 
-    def __init__(self, subject: str, context: Context, *, patient: bool = True) -> None:
-        self._subject = subject
+    def __init__(
+        self, subject: str, context: Context, longest_wait: float = LONGEST_WAIT_SECONDS
+    ) -> None:
+        self.subject = subject
         self._context = context
-        self._delays = BACK_OFF_SECONDS if patient else ()
+        self._longest_wait = longest_wait
         self._failures = 0
 
     def reset(self) -> None:
@@ -40,9 +43,9 @@ class BackOff:
 
     def wait_after(self, failure: Transient) -> None:
         """Sleep until the next attempt, or raise if there should be none."""
-        if failure.wait > LONGEST_WAIT_SECONDS or self._failures == len(self._delays):
-            raise ToktuiError(f"Cannot fetch {self._subject}: {failure}.", _remedy(failure))
-        seconds = max(failure.wait, self._delays[self._failures])
+        delay = (*BACK_OFF_SECONDS, math.inf)[self._failures]
+        if (seconds := max(failure.wait, delay)) > self._longest_wait:
+            raise ToktuiError(f"Cannot fetch {self.subject}: {failure}.", _remedy(failure))
         self._failures += 1
         self._tell(failure, seconds)
         self._context.sleep(seconds)

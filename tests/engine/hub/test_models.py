@@ -73,7 +73,7 @@ def test_the_cache_is_shared_with_the_library_both_ways(hub):
     assert contents(fetch_tokenizer(REPO, Context())) == TOKENIZER
     assert len(hub.transfers("tokenizer.json")) == 1
     assert Path(hf_hub_download(REPO, "config.json", local_files_only=True)).read_bytes() == b"[1]"
-    cache = scan_cache_dir()
+    cache = scan_cache_dir(Path(theirs).parents[3])
     assert ([repo.nb_files for repo in cache.repos], cache.warnings) == ([3], [])
 
 
@@ -97,6 +97,12 @@ def test_the_cache_serves_at_once_when_the_hub_does_not(hub, fault):
     hub.lookup_faults = [fault] * 2
     assert fetch_tokenizer(REPO, Context()) == folder
     assert hub.lookup_faults == [fault]
+
+
+def test_a_rate_limit_is_reported_rather_than_waited_out(hub):
+    hub.lookup_faults = [(429, {"RateLimit": '"api";r=0;t=20'})]
+    with pytest.raises(ToktuiError, match=r"asks to wait 20.*HF_TOKEN"):
+        fetch_tokenizer(REPO, Context())
 
 
 def test_what_is_missing_is_named(hub):
