@@ -5,11 +5,11 @@ from typing import Any, Literal, get_args
 
 from toktui.engine.base.records import describe
 from toktui.engine.recipe.checks import flag, invalid
-from toktui.engine.recipe.kinds import COUNT, MEGABYTES, NAME, TEXT, TEXTS
+from toktui.engine.recipe.kinds import COUNT, MEGABYTES, NAME, SWITCH, TEXT, TEXTS
 from toktui.engine.recipe.options import check_options, option
 
 OnError = Literal["replace", "skip", "fail"]
-Kind = Literal["text", "jsonl", "json", "csv", "tsv", "parquet"]
+Kind = Literal["text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"]
 InputFormat = Literal["auto", Kind]
 
 INPUT_FORMATS: tuple[InputFormat, ...] = get_args(InputFormat)
@@ -29,8 +29,9 @@ class ReadOptions:
         metavar="KIND", choices=INPUT_FORMATS,
     )  # fmt: skip
     text_column: tuple[str, ...] = option(
-        (DEFAULT_COLUMN,), TEXTS, "Reading", "Text column", "The column with the text.",
-        metavar="NAME", unset="text, or the only string column",
+        (DEFAULT_COLUMN,), TEXTS, "Reading", "Text column",
+        "The column with the text, or a field such as a.b. Of several, each is a document.",
+        metavar="NAME", unset="text, messages, or the only string column",
     )  # fmt: skip
     text_separator: str = option(
         "<|endoftext|>", TEXT, "Reading", "Separator",
@@ -40,11 +41,23 @@ class ReadOptions:
         "replace", NAME, "Reading", "Invalid text", "What to do with invalid text.",
         metavar="ACTION", choices=ON_ERROR,
     )  # fmt: skip
+    encoding: str | None = option(
+        None, NAME, "Reading", "Encoding", "The sources' encoding, such as cp1252 or shift_jis.",
+        unset="UTF-8",
+    )  # fmt: skip
+    no_quotes: bool = option(
+        False, SWITCH, "Reading", "No quotes", "Quotes in CSV and TSV are ordinary characters."
+    )
 
     def __post_init__(self) -> None:
         check_options(self)
         if not self.text_column:
             raise invalid("text_column", "is empty.", "Name a column.")
+        if len(set(self.text_column)) < len(self.text_column):
+            raise invalid("text_column", "names a column twice.", "Give each once.")
+        if self.encoding is not None and not _is_encoding(self.encoding):
+            remedy = "Give a name that Python knows, such as cp1252, shift_jis or gb18030."
+            raise invalid("encoding", f"cannot be {self.encoding!r:.60}.", remedy)
         if len(self.separator) > _LONGEST_SEPARATOR:
             cause = f"is longer than {_LONGEST_SEPARATOR} bytes."
             raise invalid("text_separator", cause, "Choose a shorter one.")
@@ -56,10 +69,6 @@ class ReadOptions:
     @property
     def separator(self) -> bytes:
         return self.text_separator.encode()
-
-    @property
-    def column(self) -> str:
-        return self.text_column[0]
 
     def reading_record(self) -> dict[str, Any]:
         """As files store it. Options that version 1 lacks appear only where they are used."""
@@ -106,6 +115,14 @@ class Limits:
 
 
 NO_LIMITS = Limits()
+
+
+def _is_encoding(name: str) -> bool:
+    try:
+        "a".encode(name)  # unlike a look-up, this refuses codecs such as base64
+    except (LookupError, ValueError):
+        return False
+    return True
 
 
 def one_or_many(values: tuple[str, ...]) -> str | list[str] | None:

@@ -6,10 +6,13 @@ hands its batch to a consumer. Python only moves bytes: the core frames, checks 
 
 from toktui.engine.recipe.reading import INPUT_FORMATS, NO_LIMITS, ON_ERROR, Limits, ReadOptions
 from toktui.engine.sources.corpus import Corpus, SourceFile
+from toktui.engine.sources.places import Place, with_lines
 from toktui.engine.sources.previews import Preview, columns, preview, read_texts
 from toktui.engine.sources.reader import LocatedBatch, Reader, no_text, usable_threads
 from toktui.engine.sources.report import Finding, Findings, ReadReport, overall
-from toktui.engine.sources.resolving import resolve, spooled
+from toktui.engine.sources.resolving import corpus_of_values, resolve
+from toktui.engine.sources.spooling import spooled
+from toktui.engine.sources.tasks import RowTooLongError
 
 Piece = LocatedBatch
 
@@ -23,12 +26,15 @@ __all__ = [
     "Limits",
     "LocatedBatch",
     "Piece",
+    "Place",
     "Preview",
     "ReadOptions",
     "ReadReport",
     "Reader",
+    "RowTooLongError",
     "SourceFile",
     "columns",
+    "corpus_of_values",
     "no_text",
     "overall",
     "preview",
@@ -36,4 +42,5 @@ __all__ = [
     "resolve",
     "spooled",
     "usable_threads",
+    "with_lines",
 ]

@@ -28,6 +28,9 @@ class SourceFile:
     start: int = 0
     stop: int | None = None
     label: str = ""
+    matched: bool = False  # by a glob, rather than found in a folder that the glob matched
+    in_archive: bool = False
+    values: object = field(default=None, compare=False, repr=False)  # Python's, in place of a file
 
     @property
     def name(self) -> str:
@@ -57,6 +60,11 @@ class Corpus:
     held_out: "Corpus | None" = None
     counts: tuple[SourceFile, ...] = ()
     skipped_files: int = 0
+    holdout: float = 0.0
+    """The share of the documents that readers leave out or, if `is_holdout`, the only ones read."""
+    is_holdout: bool = False
+    whole_size: int | None = None
+    """For a part, the stored bytes of all the parts."""
 
     @property
     def rereadable(self) -> bool:
@@ -71,6 +79,13 @@ class Corpus:
     def name(self) -> str:
         names = ["standard input" if name == STDIN else name for name in self.names]
         return first_few(names or [file.name for file in self.files])
+
+    def with_holdout(self, share: float) -> Self:
+        """This corpus without that share of its documents, which become its `held_out`."""
+        if not share:
+            return self
+        training = replace(self, holdout=share, held_out=None)
+        return replace(training, held_out=replace(training, is_holdout=True, skipped_files=0))
 
     def parts(self, count: int) -> list[Self]:
         """Divide into `count` consecutive parts of equal stored size, without reading anything."""
@@ -88,7 +103,9 @@ class Corpus:
                     start = edge + shift
                 index += 1
             parts[index].append(file if start == file.start else replace(file, start=start))
-        bare = replace(self, held_out=None, counts=(), skipped_files=0)
+        bare = replace(
+            self, held_out=None, counts=(), skipped_files=0, whole_size=self.whole_size or total
+        )
         return [
             replace(bare, files=tuple(files), skipped_files=0 if index else self.skipped_files)
             for index, files in enumerate(parts)
@@ -102,4 +119,5 @@ class Corpus:
     def fingerprint(self) -> str:
         """A digest that changes when a file, the files' order or the options do."""
         files = [(f.path, f.size, f.modified_ns, f.start, f.stop) for f in self.files]
-        return hashlib.sha256(ascii((self.options, files)).encode()).hexdigest()
+        holdout = (self.holdout, self.is_holdout) if self.holdout else ()
+        return hashlib.sha256(ascii((self.options, files, *holdout)).encode()).hexdigest()

@@ -2,24 +2,29 @@
 
 import codecs
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Literal
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.recipe.reading import Kind, ReadOptions
-from toktui.engine.sources import parquet
+from toktui.engine.sources import archives, arrow_files, parquet
 from toktui.engine.sources.corpus import COUNTS_MAGIC, COUNTS_SUFFIX
-from toktui.engine.sources.delimited import DelimitedSource
-from toktui.engine.sources.json_records import sample_json, schedule_json, schedule_json_lines
+from toktui.engine.sources.json_records import schedule_json, schedule_json_lines
+from toktui.engine.sources.json_sample import sample_json
+from toktui.engine.sources.not_text import OWN_HEAD
+from toktui.engine.sources.packing import CODECS, PACKED_SUFFIXES
 from toktui.engine.sources.report import Topic
-from toktui.engine.sources.streams import CODECS, PACKED_SUFFIXES, Stream
-from toktui.engine.sources.tables import Columns
-from toktui.engine.sources.tasks import ReadSetup, Schedule
+from toktui.engine.sources.streams import SNIFF_BYTES, Stream
+from toktui.engine.sources.tables import Columns, KeyPath
+from toktui.engine.sources.tasks import LONGEST_ROW, ReadSetup, Schedule
 from toktui.engine.sources.text import schedule_text
 
 _SUFFIXES: dict[str, Kind] = {
     "parquet": "parquet",
+    "arrow": "arrow",
+    "feather": "arrow",
     "jsonl": "jsonl",
     "ndjson": "jsonl",
     "json": "json",
@@ -28,53 +33,60 @@ _SUFFIXES: dict[str, Kind] = {
     "txt": "text",
 }
 _OBJECTS = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
-_SNIFF_BYTES = 8192
-_BINARY_MAGIC = b"%PDF-", b"PK\x03\x04", b"\xfd7zXZ\0", b"\x89PNG", b"\xff\xd8\xff", b"ARROW1\0"
-_TAR = re.compile(rb".{257}ustar(?:\0|  \0)", re.DOTALL)
 _COUNTS = COUNTS_MAGIC + b'{"format_version"'
-_TELLING = *_BINARY_MAGIC, *CODECS, _COUNTS, codecs.BOM_UTF8, parquet.MAGIC
+_BINARY_MAGIC = (
+    *(b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"\x93NUMPY", arrow_files.FILE_MAGIC, _COUNTS),
+    *(b"PK\x03\x04", b"7z\xbc\xaf\x27\x1c", b"Rar!\x1a\x07", b"\x04\x22\x4d\x18"),  # the last: lz4
+)
+_TELLING = *_BINARY_MAGIC, *CODECS, codecs.BOM_UTF8, parquet.MAGIC
 _NOT_CONTROLS = bytes([*range(9, 14), 27, *range(32, 256)])
 
 
 @dataclass(frozen=True)
 class DetectedFormat:
-    """How one file is read. Without a `schedule` there is nothing to read."""
+    """How one file is read. Without a `schedule` it has no documents of its own."""
 
-    kind: Kind
-    schedule: Callable[[str, ReadSetup], Schedule] | None = None  # takes the text column
+    kind: Kind | Literal["archive"]
+    schedule: Callable[[Sequence[KeyPath], ReadSetup], Schedule] | None = None
     columns: Columns = field(default_factory=Columns)
     is_table: bool = False
     remark: Topic | None = None
 
 
-def detect(stream: Stream, options: ReadOptions) -> DetectedFormat:
-    file, head = stream.file, stream.text.peek(_SNIFF_BYTES)
-    forced = options.input_format != "auto"
+def detect(
+    stream: Stream, options: ReadOptions, max_row_bytes: int = LONGEST_ROW
+) -> DetectedFormat:
+    file, forced = stream.file, options.input_format != "auto"
     kind = _kind_by_name(file.path) if options.input_format == "auto" else options.input_format
-    is_binary = _is_binary(head)
-    has_magic = head.startswith(parquet.MAGIC) and (is_binary or head[4:5] == b"\x15")
-    if (has_magic and not forced) or (kind == "parquet" and not (forced and file.in_folder)):
-        return _parquet(stream)
-    if kind == "parquet":
-        return _parquet(stream) if has_magic or _kind_by_name(file.path) == kind else _binary()
+    if archives.is_archive(stream):
+        return DetectedFormat("archive")
+    match _columnar_kind(stream, kind, forced):
+        case "parquet":
+            return _parquet(stream)
+        case "arrow":
+            source = arrow_files.ArrowSource(stream, max_row_bytes)
+            return DetectedFormat("arrow", source.schedule, source.columns, is_table=True)
+    if kind in ("parquet", "arrow"):
+        return DetectedFormat("text", remark="binary")
+    head = stream.text.peek(SNIFF_BYTES)
     if not head:
         return DetectedFormat(kind or "text", remark=None if file.in_folder else "empty")
-    if is_binary and file.in_folder:
-        return _binary()
-    if head.startswith(_COUNTS):
-        remedy = f"Give it unpacked, as a file whose name ends in {COUNTS_SUFFIX}."
-        raise ToktuiError(f"{file.name} holds word counts, not text.", remedy)
-    if is_binary and not forced:
-        remedy = "Unpack or convert it, or pass --input-format text to read it as it is."
-        raise ToktuiError(f"{file.name} is a binary file, not text.", remedy)
+    is_wide = stream.encoding.startswith(("utf-16", "utf-32"))
+    if stream.head.startswith(_BINARY_MAGIC) or _is_binary(head if is_wide else stream.head):
+        if file.in_folder:
+            return DetectedFormat("text", remark="binary")
+        if not forced or head.startswith(_COUNTS):
+            raise _not_text(stream)
+    if file.in_folder and OWN_HEAD.match(head):
+        return DetectedFormat("text", remark="own")
     lenient = file.in_folder and not forced
     match kind:
         case "csv" | "tsv":
-            return _delimited(stream, kind, options.column, lenient)
+            return _delimited(stream, kind, options, lenient)
         case "json" | "jsonl":
-            return _json(stream, kind, options.column, lenient and kind == "json")
+            return _json(stream, kind, options, max_row_bytes, lenient and kind == "json")
         case None if _OBJECTS.match(head):
-            return _json_if_plainly(stream, options.column)
+            return _json_if_plainly(stream, options, max_row_bytes)
         case _:
             return _text(stream)
 
@@ -86,9 +98,9 @@ def named_as_text(path: str, options: ReadOptions) -> bool:
 
 def begins_as_text(data: bytes) -> bool:
     """Whether valid UTF-8 with no telling name is sure to be read as the text it is."""
-    return (
-        bool(data) and b"\0" not in data and not (data.startswith(_TELLING) or _OBJECTS.match(data))
-    )
+    if not data or b"\0" in data or data.startswith(_TELLING):
+        return False
+    return not (_OBJECTS.match(data) or OWN_HEAD.match(data))
 
 
 def _kind_by_name(path: str) -> Kind | None:
@@ -98,9 +110,24 @@ def _kind_by_name(path: str) -> Kind | None:
     return _SUFFIXES.get(suffix) if dot else None
 
 
+def _columnar_kind(stream: Stream, kind: Kind | None, forced: bool) -> Kind | None:
+    """Parquet or Arrow, if it is either. In a folder, --input-format does not make a file so."""
+    head, by_magic = stream.head, None
+    if head.startswith(parquet.MAGIC) and (head[4:5] == b"\x15" or _is_binary(head)):
+        by_magic = "parquet"
+    elif head.startswith(arrow_files.FILE_MAGIC) or (
+        head.startswith(arrow_files.STREAM_MAGIC) and (kind == "arrow" or not stream.file.in_folder)
+    ):
+        by_magic = "arrow"
+    if by_magic and not forced:
+        return "parquet" if by_magic == "parquet" else "arrow"
+    is_sure = kind in (by_magic, _kind_by_name(stream.file.path)) or not stream.file.in_folder
+    return kind if is_sure else None
+
+
 def _is_binary(head: bytes) -> bool:
     """A stray NUL does not make a text binary, and nor does an old encoding."""
-    if head.startswith((*_BINARY_MAGIC, _COUNTS)) or _TAR.match(head):
+    if archives.TAR.match(head):
         return True
     controls = len(head.translate(None, _NOT_CONTROLS))
     if controls < 2:
@@ -112,8 +139,15 @@ def _is_binary(head: bytes) -> bool:
     return b"\0" in head and controls > max(len(head) / 10, 2)
 
 
-def _binary() -> DetectedFormat:
-    return DetectedFormat("text", remark="binary")
+def _not_text(stream: Stream) -> ToktuiError:
+    name = stream.file.name
+    if stream.head.startswith(_COUNTS):
+        remedy = f"Give it unpacked, as a file whose name ends in {COUNTS_SUFFIX}."
+        return ToktuiError(f"{name} holds word counts, not text.", remedy)
+    remedy = "Unpack or convert it."
+    if not stream.head.startswith(_BINARY_MAGIC):
+        remedy += " If it is text after all, pass --encoding, or --input-format text."
+    return ToktuiError(f"{name} is a binary file, not text.", remedy)
 
 
 def _text(stream: Stream, remark: Topic | None = None) -> DetectedFormat:
@@ -121,25 +155,32 @@ def _text(stream: Stream, remark: Topic | None = None) -> DetectedFormat:
 
 
 def _parquet(stream: Stream) -> DetectedFormat:
-    if stream.file.size is None or stream.codec:
-        cause = f"Parquet cannot be read through a pipe or an archive, as {stream.file.name} is."
+    file, copy = stream.file, None
+    if file.in_archive:  # its index comes last, so it cannot be read as it goes by
+        copy = stream.copy_to_disk()
+    elif file.size is None or stream.codec:
+        cause = f"Parquet cannot be read through a pipe or packed again, as {file.name} is."
         raise ToktuiError(cause, "Give the .parquet file itself.")
-    source = parquet.ParquetSource(stream.file, stream.check)
+    source = parquet.ParquetSource(file, stream.check, copy)
     return DetectedFormat("parquet", source.schedule, source.columns, is_table=True)
 
 
-def _delimited(stream: Stream, kind: Kind, wanted: str, lenient: bool) -> DetectedFormat:
-    source = DelimitedSource(stream, wanted, tabs=kind == "tsv")
-    if lenient and source.columns.named(wanted) is None and not source.is_plain_table(wanted):
+def _delimited(stream: Stream, kind: Kind, options: ReadOptions, lenient: bool) -> DetectedFormat:
+    from toktui.engine.sources.delimited import DelimitedSource
+
+    source = DelimitedSource(stream, options, tabs=kind == "tsv")
+    if lenient and not source.is_table():
         return _text(stream, "as_text")
-    source.require_header_first(wanted)
     return DetectedFormat(kind, source.schedule, source.columns, is_table=True)
 
 
-def _json(stream: Stream, kind: Kind, wanted: str, lenient: bool) -> DetectedFormat:
-    sample = sample_json(stream.text, wanted, expect_lines=kind == "jsonl")
+def _json(
+    stream: Stream, kind: Kind, options: ReadOptions, max_row_bytes: int, lenient: bool
+) -> DetectedFormat:
+    wanted = options.text_column
+    sample = sample_json(stream.text, wanted, max_row_bytes, expect_lines=kind == "jsonl")
     columns = sample.columns
-    if lenient and columns.named(wanted) not in columns.strings:
+    if lenient and not columns.stated(wanted):
         is_settings = len(sample.records) == 1 and not sample.in_array
         has_text = columns.find(wanted) is not None or not sample.has_objects
         if is_settings or not (sample.are_documents and has_text):
@@ -151,11 +192,10 @@ def _json(stream: Stream, kind: Kind, wanted: str, lenient: bool) -> DetectedFor
     return DetectedFormat("json", partial(schedule_json, stream), columns, sample.has_objects)
 
 
-def _json_if_plainly(stream: Stream, wanted: str) -> DetectedFormat:
+def _json_if_plainly(stream: Stream, options: ReadOptions, max_row_bytes: int) -> DetectedFormat:
     """With no telling name, as on a pipe, JSON is a table only if it plainly is one."""
-    sample = sample_json(stream.text, wanted, expect_lines=False)
-    columns = sample.columns
+    sample = sample_json(stream.text, options.text_column, max_row_bytes, expect_lines=False)
     has_rows = not stream.file.in_folder and len(sample.records) > 1 and sample.are_documents
-    if has_rows or columns.named(wanted) in columns.strings:
-        return _json(stream, "json", wanted, lenient=False)
-    return _text(stream)
+    if has_rows or sample.columns.stated(options.text_column):
+        return _json(stream, "json", options, max_row_bytes, lenient=False)
+    return _text(stream, None if stream.file.in_folder else "as_text")

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from toktui.engine.recipe.reading import NO_LIMITS, Limits
 from toktui.engine.sources.corpus import Corpus
-from toktui.engine.sources.report import Findings, ReadReport
+from toktui.engine.sources.report import Findings, ReadReport, Topic
 from toktui.engine.sources.tasks import TaskResult
 from toktui.rustbpe import _core
+
+_LEFT_OUT: tuple[Topic, ...] = "binary", "hidden", "own"
 
 
 class Ledger:
@@ -23,20 +25,20 @@ class Ledger:
         self._cropped = 0, 0
         self._text_bytes = self._documents = self._chars = 0
 
-    def admit(self, load: TaskResult) -> TaskResult:
-        """Apply the limits. If there are any, loads must come in reading order."""
-        if self._budget and load.batch:
-            load = replace(load, batch=self._budget.admit(load.batch))
+    def admit(self, result: TaskResult) -> TaskResult:
+        """Apply the limits. If there are any, results must come in reading order."""
+        if self._budget and result.batch:
+            result = replace(result, batch=self._budget.admit(result.batch))
             self._cropped = self._budget.cropped_documents, self._budget.cropped_chars
             self.exhausted = self._budget.exhausted
-        text_bytes = load.batch.text_bytes if load.batch else 0
+        text_bytes = result.batch.text_bytes if result.batch else 0
         with self._lock:
             self._admitted_bytes += text_bytes
-            self._stored_bytes += load.stored_bytes
-            self._files += load.files
-            for finding in load.findings:
+            self._stored_bytes += result.stored_bytes
+            self._files += result.files
+            for finding in result.findings:
                 self.findings.add(finding)
-        return load
+        return result
 
     def consumed(self, batch: _core.Batch) -> None:
         text_bytes, documents, chars = batch.text_bytes, len(batch) - batch.continues, batch.chars
@@ -57,7 +59,7 @@ class Ledger:
             repaired=self.findings.total("repaired"),
             nulls=self.findings.total("nulls"),
             malformed=self.findings.total("malformed"),
-            skipped_files=self._unlisted_files + self.findings.total("binary"),
+            skipped_files=self._unlisted_files + sum(map(self.findings.total, _LEFT_OUT)),
             limited=self.exhausted,
         )
 

@@ -24,11 +24,13 @@ class Listing:
     training: list[SourceFile] = field(default_factory=list)
     held_out: list[SourceFile] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # hidden, unfinished or not a file
+    own: list[str] = field(default_factory=list)  # written by toktui
 
     def extend(self, other: "Listing") -> None:
         self.training += other.training
         self.held_out += other.held_out
         self.skipped += other.skipped
+        self.own += other.own
 
 
 def list_path(path: str, check: Check, *, hold_out: bool) -> Listing:

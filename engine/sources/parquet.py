@@ -1,18 +1,18 @@
 """Parquet: row groups, decoded by whichever thread takes them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.sources import remote
-from toktui.engine.sources.arrow import holds_strings, load_column
+from toktui.engine.sources.arrow import SAMPLE_ROWS, describe_columns, read_rows
 from toktui.engine.sources.corpus import SourceFile
 from toktui.engine.sources.storage import CHUNK_BYTES, Check, open_file
-from toktui.engine.sources.tables import Columns
-from toktui.engine.sources.tasks import ReadSetup, Schedule, TaskResult
+from toktui.engine.sources.tables import KeyPath
+from toktui.engine.sources.tasks import ReadSetup, Schedule, TaskResult, too_long
 
 MAGIC = b"PAR1"
 
@@ -22,82 +22,91 @@ _WHOLE_ROWS = 1 << 14
 
 
 @dataclass
-class _Run:
+class _RowGroups:
     """Consecutive row groups that make one task."""
 
-    groups: list[int]
+    indices: list[int]
     first_row: int
     rows: int = 0
     text_bytes: int = 0
 
 
 class ParquetSource:
-    def __init__(self, file: SourceFile, check: Check) -> None:
-        self._file, self._check = file, check
+    """`copy` holds a file that has no path of its own. Only the schedule reads from it."""
+
+    def __init__(self, file: SourceFile, check: Check, copy: IO[bytes] | None = None) -> None:
+        self._file, self._check, self._copy = file, check, copy
         self._metadata: Any = None
         with self._open() as parquet:
-            self._metadata = parquet.metadata
-            fields = list(parquet.schema_arrow)
-        strings = [field for field in fields if holds_strings(field.type)]
-        # Bytes are as likely an image as a text, so they are read only when named.
-        self.columns = Columns(
-            tuple(field.name for field in fields),
-            tuple(field.name for field in strings),
-            tuple(field.name for field in strings if "string" not in str(field.type)),
-        )
+            self._metadata, self._schema = parquet.metadata, parquet.schema_arrow
+        self.columns = describe_columns(self._schema, self._first_rows)
 
-    def schedule(self, column: str, setup: ReadSetup) -> Schedule:
-        for run in self._runs(column, setup.batch_bytes):
-            if run.text_bytes > _WHOLE_BATCHES * setup.batch_bytes or run.rows > _WHOLE_ROWS:
-                yield self._schedule_slices(run, column, setup)
+    def schedule(self, paths: Sequence[KeyPath], setup: ReadSetup) -> Schedule:
+        for groups in self._row_groups(paths, setup):
+            is_large = groups.text_bytes > _WHOLE_BATCHES * setup.batch_bytes
+            if is_large or groups.rows > _WHOLE_ROWS or self._copy:
+                yield self._schedule_slices(groups, paths, setup)
             else:
-                yield partial(self._load_whole, run, column, setup)
+                yield partial(self._read_whole, groups, paths, setup)
 
-    def _runs(self, column: str, batch_bytes: int) -> Iterator[_Run]:
-        metadata = self._metadata
-        leaves = [metadata.schema.column(leaf).path for leaf in range(metadata.num_columns)]
-        leaf = leaves.index(column)
-        run, row = None, 0
+    def _first_rows(self) -> Any:
+        names = _names(self.columns.plain + self.columns.nested)
+        with self._open(buffer_size=CHUNK_BYTES) as parquet:
+            batches = parquet.iter_batches(SAMPLE_ROWS, columns=names, use_threads=False)
+            return next(batches, self._schema.empty_table())
+
+    def _row_groups(self, paths: Sequence[KeyPath], setup: ReadSetup) -> Iterator[_RowGroups]:
+        metadata, file = self._metadata, self._file
+        prefixes = tuple(f"{name}." for name in _names(paths))
+        leaves = [
+            leaf
+            for leaf in range(metadata.num_columns)
+            if f"{metadata.schema.column(leaf).path}.".startswith(prefixes)
+        ]
+        groups, row = None, 0
         for index in range(metadata.num_row_groups):
             group = metadata.row_group(index)
-            if group.num_rows and self._file.start <= self._position(row) < self._file.end:
-                run = run or _Run([], row)
-                run.groups.append(index)
-                run.rows += group.num_rows
-                run.text_bytes += group.column(leaf).total_uncompressed_size
-                if 8 * run.text_bytes >= batch_bytes or 8 * run.rows >= _WHOLE_ROWS:
-                    yield run
-                    run = None
+            if group.num_rows and (file.is_whole or file.start <= self._position(row) < file.end):
+                text_bytes = sum(group.column(leaf).total_uncompressed_size for leaf in leaves)
+                if text_bytes > group.num_rows * setup.max_row_bytes:
+                    raise too_long(f"{file.name}, from row {row + 1}", "a row", setup.max_row_bytes)
+                groups = groups or _RowGroups([], row)
+                groups.indices.append(index)
+                groups.rows += group.num_rows
+                groups.text_bytes += text_bytes
+                if 8 * groups.text_bytes >= setup.batch_bytes or 8 * groups.rows >= _WHOLE_ROWS:
+                    yield groups
+                    groups = None
             row += group.num_rows
-        if run:
-            yield run
+        if groups:
+            yield groups
 
     def _position(self, row: int) -> int:
         """Where a row would be stored if all were of one size."""
         return int((self._file.size or 0) * row // self._metadata.num_rows)
 
-    def _load_whole(self, run: _Run, column: str, setup: ReadSetup) -> TaskResult:
+    def _read_whole(
+        self, groups: _RowGroups, paths: Sequence[KeyPath], setup: ReadSetup
+    ) -> TaskResult:
         with self._open() as parquet:
-            table = parquet.read_row_groups(run.groups, [column], use_threads=False)
-        return self._load(table.column(column), run.first_row, setup)
+            table = parquet.read_row_groups(groups.indices, _names(paths), use_threads=False)
+        return self._read(table, paths, groups.first_row, setup)
 
-    def _schedule_slices(self, run: _Run, column: str, setup: ReadSetup) -> Schedule:
-        rows = min(run.rows * setup.batch_bytes // max(run.text_bytes, 1) + 1, _WHOLE_ROWS // 2)
-        row = run.first_row
+    def _schedule_slices(
+        self, groups: _RowGroups, paths: Sequence[KeyPath], setup: ReadSetup
+    ) -> Schedule:
+        rows = groups.rows * setup.batch_bytes // max(groups.text_bytes, 1) + 1
+        row = groups.first_row
         with self._open(buffer_size=CHUNK_BYTES) as parquet:
-            for records in parquet.iter_batches(rows, run.groups, [column], use_threads=False):
-                yield partial(self._load, records.column(column), row, setup)
+            for records in parquet.iter_batches(
+                min(rows, _WHOLE_ROWS // 2), groups.indices, _names(paths), use_threads=False
+            ):
+                yield partial(self._read, records, paths, row, setup)
                 row += records.num_rows
 
-    def _load(self, column: Any, first_row: int, setup: ReadSetup) -> TaskResult:
-        return load_column(
-            column,
-            self._file.name,
-            lambda row: f"row {first_row + row + 1}",
-            position=first_row,
-            stored_bytes=self._position(first_row + len(column)) - self._position(first_row),
-            setup=setup,
-        )
+    def _read(self, table: Any, paths: Sequence[KeyPath], row: int, setup: ReadSetup) -> TaskResult:
+        stored_bytes = self._position(row + table.num_rows) - self._position(row)
+        return read_rows(table, paths, self._file, row, stored_bytes, setup)
 
     @contextmanager
     def _open(self, buffer_size: int = 0) -> Iterator[Any]:
@@ -124,9 +133,16 @@ class ParquetSource:
     def _open_bytes(self) -> Iterator[Any]:
         import pyarrow
 
+        if self._copy:
+            yield self._copy
+            return
         with open_file(self._file, self._check) as handle:
             if remote.is_remote(self._file.path) or not self._file.path.isprintable():
                 yield handle
             else:
                 with pyarrow.OSFile(self._file.path) as native:  # reads without the GIL
                     yield native
+
+
+def _names(paths: Sequence[KeyPath]) -> list[str]:
+    return list(dict.fromkeys(path[0] for path in paths))

@@ -1,26 +1,30 @@
 """The first documents of a corpus, as Python strings."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.recipe.reading import Kind, Limits, ReadOptions
+from toktui.engine.recipe.reading import Limits, ReadOptions
+from toktui.engine.sources.archives import Archive
 from toktui.engine.sources.corpus import Corpus
 from toktui.engine.sources.detection import DetectedFormat, detect
 from toktui.engine.sources.reader import LocatedBatch, Reader
 from toktui.engine.sources.resolving import resolve
 from toktui.engine.sources.streams import Stream
+from toktui.engine.sources.tables import dotted
 from toktui.rustbpe import _core
 
 _PREVIEW_BYTES = 8_000_000
+_FILES_EXAMINED = 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class Preview:
     documents: tuple[str, ...]
-    kind: Kind  # this and the columns are the first file's
+    kind: str  # this and the columns are the first file's
     columns: tuple[str, ...]  # those that may hold text
     column: str | None
     files: int
@@ -58,11 +62,12 @@ def preview(
     files = replace(corpus, files=tuple(file for file in corpus.files if file.size is not None))
     detected = _first_format(files, context)
     texts = read_texts(files, context, max_docs=documents, max_bytes=_PREVIEW_BYTES)
+    paths = detected.columns.find(options.text_column)
     return Preview(
         documents=tuple(text[:chars] for text in texts),
         kind=detected.kind,
-        columns=detected.columns.strings,
-        column=detected.columns.find(options.column) if detected.is_table else None,
+        columns=detected.columns.choices,
+        column=", ".join(map(dotted, paths)) if paths else None,
         files=len(corpus.files) + len(corpus.counts),
         size=corpus.size,
     )
@@ -73,18 +78,32 @@ def columns(source: str, options: ReadOptions, context: Context) -> tuple[str, .
     try:
         return _first_format(
             resolve([source], options, context, download=False), context
-        ).columns.strings
+        ).columns.choices
     except ToktuiError:
         return ()
 
 
 def _first_format(corpus: Corpus, context: Context) -> DetectedFormat:
     """That of the first table among the first files: a README often comes before the data."""
-    formats = []
-    for file in corpus.files[:8]:
-        if file.size is not None:
-            with closing(Stream(file, context.check)) as stream:
-                formats.append(detect(stream, corpus.options))
-            if formats[-1].is_table:
-                return formats[-1]
-    return formats[0] if formats else DetectedFormat("text")
+    first = None
+    with closing(_formats(corpus, context)) as formats:
+        for detected in islice(formats, _FILES_EXAMINED):
+            if detected.is_table:
+                detected.columns.find(corpus.options.text_column)  # weighs them while it is open
+                return detected
+            first = first or detected
+    return first or DetectedFormat("text")
+
+
+def _formats(corpus: Corpus, context: Context) -> Generator[DetectedFormat, None, None]:
+    options = corpus.options
+    for file in (file for file in corpus.files if file.size is not None):
+        with closing(Stream(file, context.check, options.encoding)) as stream:
+            yield (detected := detect(stream, options))
+            if detected.kind != "archive":
+                continue
+            with closing(Archive(stream).members()) as members:
+                for member in (member for member in members if member.chunks):
+                    inner = Stream(member.file, context.check, options.encoding, member.chunks)
+                    with closing(inner):
+                        yield detect(inner, options)

@@ -1,6 +1,5 @@
 """Reads a corpus on many threads, each of which also does the work on what it has read."""
 
-import os
 import sys
 import threading
 from collections.abc import Callable
@@ -10,22 +9,28 @@ from typing import Self
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError
-from toktui.engine.recipe.reading import NO_LIMITS, Limits
+from toktui.engine.recipe.reading import NO_LIMITS, Limits, ReadOptions
 from toktui.engine.sources.corpus import Corpus
 from toktui.engine.sources.feed import Feed, Turns, failing
+from toktui.engine.sources.holdout import UNCUT_HEAD, Holdout
 from toktui.engine.sources.ledger import Ledger
+from toktui.engine.sources.places import describe_place
 from toktui.engine.sources.report import Finding, ReadReport
 from toktui.engine.sources.scheduling import schedule_files
 from toktui.engine.sources.tasks import (
     BATCH_BYTES,
-    Locate,
+    LONGEST_ROW,
+    FindPlace,
     ReadSetup,
     Task,
     TaskResult,
+    amended,
     explain_text_error,
     ready,
 )
 from toktui.rustbpe import _core
+
+_SHORTEST_LIMIT = 1 << 20  # on a row, however little memory is left
 
 
 @dataclass(frozen=True)
@@ -34,8 +39,14 @@ class LocatedBatch:
 
     batch: _core.Batch
     index: int  # ascends in reading order, if the reader is ordered
-    locate: Locate
+    place: FindPlace
+    """Where a document begins or, if it continues from the batch before, where it goes on."""
+    _options: ReadOptions
     _turns: Turns
+
+    def locate(self, document: int) -> str:
+        """Name a document's file and line for a message. It may read the file again."""
+        return describe_place(self.place(document), self._options)
 
     def turn(self) -> AbstractContextManager[None]:
         """A section that batches enter one at a time, in reading order."""
@@ -43,12 +54,15 @@ class LocatedBatch:
 
 
 def usable_threads(threads: int = 0) -> int:
-    """`threads`, or for 0, the cores that this process may use."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    return threads or (len(affinity(0)) if affinity else os.cpu_count() or 1)
+    """`threads`, or for 0, the cores that this process may use, within its cgroup's quota."""
+    return threads or _core.default_threads()
 
 
 def no_text(corpus: Corpus) -> ToktuiError:
+    if corpus.holdout:
+        what = "takes no text from" if corpus.is_holdout else "leaves no text in"
+        remedy = "Give it more documents, or pass --validation in its place."
+        return ToktuiError(f"--holdout {what} {corpus.name}.", remedy)
     remedy = "Give a source with text in it, or check --text-column."
     return ToktuiError(f"Found no text in {corpus.name or 'the sources'}: it is empty.", remedy)
 
@@ -68,6 +82,7 @@ class Reader:
         allow_empty: bool = False,
         quiet: bool = False,
         batch_bytes: int = BATCH_BYTES,
+        max_row_bytes: int = LONGEST_ROW,
     ) -> None:
         self.threads = usable_threads(threads)
         self.tally = self._ledger = Ledger(corpus, limits, splitter)
@@ -78,10 +93,18 @@ class Reader:
             options=corpus.options,
             splitter=splitter,
             check=self._check_wanted,
-            whole_documents=bool(limits.doc_cap),
+            corpus_bytes=corpus.whole_size or corpus.size or 0,
+            whole_documents=bool(limits.doc_cap or corpus.holdout),
+            uncut_head=UNCUT_HEAD if corpus.holdout else 0,
             batch_bytes=batch_bytes,
+            max_row_bytes=min(max(max_row_bytes, batch_bytes, _SHORTEST_LIMIT), LONGEST_ROW),
         )
-        self._feed = Feed(schedule_files(corpus.files, setup), ordered=self._ordered)
+        schedule = schedule_files(corpus.files, setup)
+        self._holdout = None
+        if corpus.holdout:
+            self._holdout = Holdout(corpus.holdout, keep_held_out=corpus.is_holdout)
+            schedule = amended(schedule, self._holdout.mark)
+        self._feed = Feed(schedule, ordered=self._ordered)
         self._admissions, self._turns = Turns(self._check_alive), Turns(self._check_alive)
         self._errors: list[BaseException] = []
         self._halted = self._paused = self._closed = False
@@ -138,10 +161,13 @@ class Reader:
         """Close the files, and tell the job what was found in them."""
         if self._closed:
             return
-        self._closed = True
+        self._closed = self._halted = True
         self._feed.close()
         if not self._quiet:
             self._ledger.findings.tell(self._context, self._corpus.options.on_error)
+            if self._holdout and self._holdout.is_empty and self._ledger.complete:
+                cause = f"--holdout took no document from {self._corpus.name}, which has too few."
+                self._context.warn(f"{cause} Raise it, or pass --validation.")
         if pyarrow := sys.modules.get("pyarrow"):
             pyarrow.default_memory_pool().release_unused()
 
@@ -162,51 +188,54 @@ class Reader:
             self._feed.end()
 
     def _handle(self, index: int, task: Task, consume: Callable[[LocatedBatch], object]) -> None:
-        loaded: TaskResult | Exception
+        outcome: TaskResult | Exception
         try:
-            loaded = task()
+            outcome = task()
         except Exception as error:
-            loaded = error  # it counts only if the limits let the reading get this far
-        with self._admissions.take(index) if self._ordered else nullcontext():
-            load = self._admit(loaded)
-        if load.batch:
+            outcome = error  # it counts only if the limits let the reading get this far
+        with self._admissions.take(index) if self._ordered or self._holdout else nullcontext():
+            result = self._admit(outcome)
+        if result.batch:
+            located = LocatedBatch(
+                result.batch, index, result.place, self._corpus.options, self._turns
+            )
             try:
-                consume(LocatedBatch(load.batch, index, load.locate, self._turns))
+                consume(located)
             except _core.TextError as error:
-                raise explain_text_error(error, load.locate(error.document)) from None
-            self._ledger.consumed(load.batch)
+                raise explain_text_error(error, located.locate(error.document)) from None
+            self._ledger.consumed(result.batch)
         self._turns.forgo(index)
 
-    def _admit(self, loaded: TaskResult | Exception) -> TaskResult:
+    def _admit(self, outcome: TaskResult | Exception) -> TaskResult:
         """What the limits and the stage let in."""
-        is_new = isinstance(loaded, Exception) or not loaded.admitted
+        is_new = isinstance(outcome, Exception) or not outcome.admitted
         if is_new and self._halted:
             return TaskResult()
         if self._paused:
             self._deferred.append(
-                ready(loaded) if isinstance(loaded, TaskResult) else failing(loaded)
+                ready(outcome) if isinstance(outcome, TaskResult) else failing(outcome)
             )
             return TaskResult()
-        if isinstance(loaded, Exception):
-            raise loaded
+        if isinstance(outcome, Exception):
+            raise outcome
         if is_new:
-            loaded = self._ledger.admit(loaded)
+            outcome = self._ledger.admit(self._holdout.apply(outcome) if self._holdout else outcome)
             if self._ledger.exhausted:
                 self.halt()
-        return self._fit_stage(loaded)
+        return self._fit_stage(outcome)
 
-    def _fit_stage(self, load: TaskResult) -> TaskResult:
-        if self._room is None or not load.batch:
-            return load
-        if load.batch.text_bytes <= self._room:
-            self._room -= load.batch.text_bytes
-            return load
-        head, tail = load.batch.split_at(max(self._room, 0), self._splitter)
-        shift = len(load.batch) - len(tail)
-        rest = TaskResult(tail, lambda document: load.locate(document + shift), admitted=True)
+    def _fit_stage(self, result: TaskResult) -> TaskResult:
+        if self._room is None or not result.batch:
+            return result
+        if result.batch.text_bytes <= self._room:
+            self._room -= result.batch.text_bytes
+            return result
+        head, tail = result.batch.split_at(max(self._room, 0), self._splitter)
+        shift = len(result.batch) - len(tail)
+        rest = TaskResult(tail, lambda document: result.place(document + shift), admitted=True)
         self._deferred.append(ready(rest))
         self._paused = True
-        return replace(load, batch=head)
+        return replace(result, batch=head)
 
     def _check_alive(self) -> None:
         if self._errors:

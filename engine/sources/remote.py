@@ -1,8 +1,8 @@
 """Object storage, through pyarrow's file systems."""
 
+import glob
 import io
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -10,12 +10,12 @@ from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
 
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.globs import before_wildcards, glob_regex, has_wildcards
 from toktui.engine.sources.corpus import SourceFile
 
 Value = TypeVar("Value")
 
-_WILDCARD = re.compile(r"[*?]")
-_GLOB_PIECES = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_SEPARATE_CLOUDS = "cn-", "us-gov-", "us-iso", "eu-iso", "eusc-"
 _REMEDIES = {
     "s3": "Check the address, the keys and, for a server other than Amazon's, AWS_ENDPOINT_URL.",
     "gs": "Check the address and your application default credentials.",
@@ -43,6 +43,9 @@ class RemoteObject(io.RawIOBase):
     def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
         self._position = (0, self._position, self._size)[whence] + offset
         return self._position
+
+    def seekable(self) -> bool:
+        return True
 
     def readable(self) -> bool:
         return True
@@ -75,31 +78,24 @@ def _list_objects(url: str) -> list[SourceFile]:
 
     with _explained(url):
         system, path = _locate(url.rstrip("/"))
-        root = before_wildcards(path)
+        # As on a disk, a name that exists wins over what its brackets would match.
+        is_literal = "[" in path and system.get_file_info(path).type != FileType.NotFound
+        root = path if is_literal else before_wildcards(path)
         info = system.get_file_info(root)
         is_folder = info.type == FileType.Directory
         found = system.get_file_info(FileSelector(root, recursive=True)) if is_folder else [info]
-    regex = _glob_regex(path)
+    regex = glob_regex(glob.escape(path) if is_literal else path)
+    is_glob = has_wildcards(path) and not is_literal
     takes_all = not path.rpartition("/")[2].strip("*")
     files = []
     for info in sorted(found, key=lambda info: info.path.split("/")):
         if info.type == FileType.File and (match := regex.fullmatch(info.path)):
             name, in_folder = f"{url[:2]}://{info.path}", takes_all or bool(match["inside"])
-            files.append(SourceFile(name, info.size, info.mtime_ns or 0, in_folder))
+            matched = is_glob and not match["inside"]
+            files.append(
+                SourceFile(name, info.size, info.mtime_ns or 0, in_folder, matched=matched)
+            )
     return files
-
-
-def before_wildcards(path: str) -> str:
-    """The folder that a glob searches, or else the path itself."""
-    wildcard = _WILDCARD.search(path)
-    return path[: wildcard.start()].rpartition("/")[0] if wildcard else path
-
-
-def _glob_regex(pattern: str) -> re.Pattern[str]:
-    """As on a disk, a folder that matches brings what is inside it."""
-    pieces = re.split(r"(\*\*/?|[*?])", pattern)
-    named = "".join(_GLOB_PIECES.get(piece) or re.escape(piece) for piece in pieces)
-    return re.compile(f"{named}(?P<inside>/.*)?", re.DOTALL)
 
 
 @contextmanager
@@ -116,7 +112,7 @@ def _explained(url: str) -> Iterator[None]:
 def _locate(url: str) -> tuple[Any, str]:
     scheme, _, path = url.partition("://")
     bucket = path.partition("/")[0]
-    if not bucket or _WILDCARD.search(bucket):
+    if not bucket or has_wildcards(bucket):
         raise ToktuiError(f"{url} names no bucket.", "Write it as s3://BUCKET/PATH.")
     if scheme == "gs":
         return _gcs(os.environ.get("STORAGE_EMULATOR_HOST")), path
@@ -129,9 +125,22 @@ def _locate(url: str) -> tuple[Any, str]:
 def _s3(bucket: str, endpoint: str | None, region: str | None) -> Any:
     from pyarrow import fs
 
-    # Asking Amazon for the region would tell it the name of a bucket that is somewhere else.
-    region = region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket))
-    return fs.S3FileSystem(region=region, endpoint_override=endpoint)
+    return fs.S3FileSystem(region=_region_of(bucket, endpoint, region), endpoint_override=endpoint)
+
+
+def _region_of(bucket: str, endpoint: str | None, usual: str | None) -> str:
+    """AWS_REGION is where the user usually works, and a bucket may well be elsewhere."""
+    from pyarrow import fs
+
+    # Asking Amazon would tell it the name of a bucket on another server, or in a separate cloud.
+    if endpoint or (usual and usual.startswith(_SEPARATE_CLOUDS)):
+        return usual or "us-east-1"
+    try:
+        return str(fs.resolve_s3_region(bucket))
+    except OSError:
+        if not usual:
+            raise
+        return usual  # a private network may reach only its own region
 
 
 @cache

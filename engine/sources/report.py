@@ -8,7 +8,11 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.units import plural
 from toktui.engine.recipe.reading import OnError
 
-Topic = Literal["repaired", "nulls", "malformed", "binary", "empty", "as_text", "other_column"]
+Topic = Literal[
+    "repaired", "nulls", "malformed", "swallowed", "changed",  # what is wrong with a file
+    "binary", "unread", "hidden", "own", "empty",  # what was left out
+    "as_text", "other_column", "title", "unquoted", "wide",  # what was guessed
+]  # fmt: skip
 _FILES_NAMED = 3
 
 
@@ -51,6 +55,16 @@ class Finding(NamedTuple):
     times: int = 1
     detail: str = ""
     position: int = 0  # of two details, the one from earlier in the file is kept
+    fraction: float = 0.0  # of the corpus's stored bytes, for "unread"
+
+
+def column_findings(
+    file: str, paths: Sequence[tuple[str, ...]], wanted: Sequence[str]
+) -> tuple[Finding, ...]:
+    """It is a guess when the column that is read is not the one that was asked for."""
+    chosen = ".".join(paths[0])
+    is_guess = chosen.strip().casefold() != wanted[0].strip().casefold()
+    return (Finding("other_column", file, detail=repr(chosen[:40])),) if is_guess else ()
 
 
 @dataclass
@@ -72,7 +86,9 @@ class Findings:
         files = self._by_topic.setdefault(finding.topic, {})
         if known := files.get(finding.file):
             first = known if known.position <= finding.position else finding
-            finding = first._replace(times=known.times + finding.times)
+            finding = first._replace(
+                times=known.times + finding.times, fraction=known.fraction + finding.fraction
+            )
         files[finding.file] = finding
 
     def all(self) -> list[Finding]:
@@ -83,8 +99,9 @@ class Findings:
 
     def tell(self, context: Context, on_error: OnError) -> None:
         for topic, files in sorted(self._by_topic.items()):
-            say = context.note if topic in ("binary", "as_text", "other_column") else context.warn
-            say(_wording(topic, self.total(topic), _places(files), on_error))
+            if topic != "unread" or sum(each.fraction for each in files.values()) > 0.5:
+                say = context.note if topic == "hidden" else context.warn
+                say(_wording(topic, self.total(topic), _places(files), on_error))
 
 
 def first_few(names: Sequence[str]) -> str:
@@ -102,7 +119,9 @@ def _wording(topic: Topic, total: int, places: str, on_error: OnError) -> str:
         case "repaired":
             what = plural(total, "invalid UTF-8 sequence")
             done = f"Dropped {what}" if on_error == "skip" else f"Replaced {what} with U+FFFD"
-            return f"{done} in {places}. Convert text in another encoding to UTF-8 first."
+            return (
+                f"{done} in {places}. If the text is in another encoding, name it with --encoding."
+            )
         case "nulls":
             return f"Skipped {plural(total, 'row')} with null or missing text in {places}."
         case "malformed":
@@ -115,4 +134,33 @@ def _wording(topic: Topic, total: int, places: str, on_error: OnError) -> str:
             what = plural(total, "JSON or CSV file")
             return f"Read {what} with no text column as plain text: {places}."
         case "other_column":
-            return f"Found no column 'text', so read the only column of strings in {places}."
+            cause = f"Found no column 'text', so read the likeliest one in {places}."
+            return f"{cause} Name it, or another, with --text-column."
+        case "swallowed":
+            cause = (
+                f"Read what look like whole rows as {plural(total, 'quoted field')} in {places}."
+            )
+            return f"{cause} If quotes are ordinary characters there, pass --no-quotes."
+        case "unquoted":
+            cause = f"Read quotes as ordinary characters in {places}, as they do not pair up."
+            return f"{cause} Pass --no-quotes if that is right."
+        case "title":
+            return f"Passed over a title or notes above the header in {places}."
+        case "wide":
+            return f"Guessed the encoding of {places}. Name it, or another, with --encoding."
+        case "changed":
+            cause = (
+                f"The text changed while it was read, so some may be missing or stale: {places}."
+            )
+            return f"{cause} Run this again when it is written."
+        case "unread":
+            cause = f"More bytes were skipped than read, in {places}."
+            return f"{cause} Name an archive to have it read, and unpack or convert other files."
+        case "hidden":
+            return f"Skipped {plural(total, 'hidden or special path')}: {places}."
+        case "own":
+            return own_files_left_out(total, places)
+
+
+def own_files_left_out(count: int, names: str) -> str:
+    return f"Left out {plural(count, 'file')} that toktui wrote: {names}. Name one to have it read."

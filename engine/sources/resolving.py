@@ -2,13 +2,14 @@
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
+from toktui.engine.base.files import check_not_input
+from toktui.engine.base.globs import before_wildcards
 from toktui.engine.base.units import plural
 from toktui.engine.hub import datasets
 from toktui.engine.recipe.reading import NO_LIMITS, Limits, ReadOptions
@@ -21,8 +22,9 @@ from toktui.engine.sources.listing import (
     list_path,
     list_sample,
 )
-from toktui.engine.sources.report import first_few
-from toktui.engine.sources.storage import read_chunks
+from toktui.engine.sources.not_text import dataset_notes, own_outputs
+from toktui.engine.sources.report import first_few, own_files_left_out
+from toktui.engine.sources.values import check_values
 
 
 def resolve(
@@ -34,18 +36,31 @@ def resolve(
     hold_out: bool = True,
     limits: Limits = NO_LIMITS,
     download: bool = True,
+    holdout: float = 0.0,
+    outputs: Iterable[Path] = (),
 ) -> Corpus:
-    """List the sources' files, fetching what `limits` need of a dataset that is not on disk."""
+    """List the sources' files, fetching what `limits` need of a dataset that is not on disk.
+
+    `hold_out` lets a source keep its own validation files aside. `validation` and `holdout`, a
+    share of the documents, each replace that. `outputs` are the files that the command will write:
+    one among the sources is refused, unless it only lies in a folder and toktui wrote it.
+    """
+    if holdout and validation:
+        cause = "--holdout and --validation both choose the held-out text."
+        raise UsageError(cause, "Give one of them.", "holdout")
     if [*sources, *validation].count(STDIN) > 1:
         raise UsageError("Standard input can be read only once.", "Give - once.", "sources")
-    lister = _Lister(context, limits, download)
-    listing = lister.list_all(sources, hold_out=hold_out and not validation)
+    lister = _Lister(context, limits, download, tuple(outputs))
+    listing = lister.list_all(sources, hold_out=hold_out and not (validation or holdout))
     if validation:
         listing.held_out = lister.list_all(validation, hold_out=False).training
         if counts := next(filter(_is_counts, listing.held_out), None):
             cause = f"--validation needs text, and {counts.name} holds only word counts."
             raise UsageError(cause, "Give the text that was counted.", "validation")
         listing.training = _without(listing.training, listing.held_out, context)
+    if holdout and (counts := next(filter(_is_counts, listing.training), None)):
+        cause = f"--holdout needs documents, and {counts.name} holds only word counts."
+        raise UsageError(cause, "Give the text that was counted.", "holdout")
     _remark_on(listing, context)
     if "\\n" in options.text_separator:
         context.warn(
@@ -58,8 +73,18 @@ def resolve(
         names=tuple(sources),
         held_out=held_out if held_out.files else None,
         counts=tuple(filter(_is_counts, listing.training)),
-        skipped_files=len(listing.skipped),
-    )
+        skipped_files=len(listing.skipped) + len(listing.own),
+    ).with_holdout(holdout)
+
+
+def corpus_of_values(
+    values: object, options: ReadOptions, *, name: str = "texts", holdout: float = 0.0
+) -> Corpus:
+    """Strings, batches of them, or Arrow data, as a corpus that can be read once, like a pipe."""
+    check_values(values)
+    options = replace(options, input_format="jsonl", encoding=None)  # as `spooled` copies them
+    file = SourceFile(name, None, values=values)
+    return Corpus(files=(file,), options=options, names=(name,)).with_holdout(holdout)
 
 
 @dataclass(frozen=True)
@@ -67,16 +92,30 @@ class _Lister:
     context: Context
     limits: Limits
     download: bool
+    outputs: tuple[Path, ...]
 
     def list_all(self, sources: Sequence[str], *, hold_out: bool) -> Listing:
         listing = Listing()
         for source in sources:
-            one = self._list(source, hold_out)
+            one = self._only_text(self._list(source, hold_out))
             if not one.training:
-                hidden = ", other than hidden ones" if one.skipped else ""
-                raise ToktuiError(f"Found no files in {source}{hidden}.", "Check the path.")
+                others = ", other than hidden ones" if one.skipped else ""
+                others = ", other than toktui's own" if one.own else others
+                raise ToktuiError(f"Found no files in {source}{others}.", "Check the path.")
             listing.extend(one)
         return listing
+
+    def _only_text(self, listing: Listing) -> Listing:
+        """Leave out what a folder or a glob brought along that is no part of the corpus."""
+        found = [file for file in listing.training if file.in_folder or file.matched]
+        local = [file for file in found if not remote.is_remote(file.path)]
+        own = own_outputs(local, _paths_among(self.outputs, local))
+        left_out = own | dataset_notes([file.path for file in found])
+        kept = [file for file in listing.training if file.path not in left_out]
+        check_not_input(self.outputs, _paths_among(self.outputs, kept + listing.held_out))
+        return replace(
+            listing, training=kept, own=[file.path for file in found if file.path in own]
+        )
 
     def _list(self, source: str, hold_out: bool) -> Listing:
         if not source or "\0" in source:
@@ -88,7 +127,7 @@ class _Lister:
         path = source if os.path.lexists(source) else os.path.expanduser(source)  # noqa: PTH111
         if os.path.lexists(path):
             if source in datasets.DATASETS:
-                self.context.note(f"Reading the path ./{source}, not the dataset of that name.")
+                self.context.warn(f"Reading the path ./{source}, not the dataset of that name.")
             return list_path(path, self.context.check, hold_out=hold_out)
         if dataset := datasets.find(source):
             return self._list_dataset(dataset, hold_out)
@@ -108,7 +147,9 @@ class _Lister:
             listing = list_path(match, self.context.check, hold_out=False)
             skipped += listing.skipped
             for file in listing.training:
-                found[Path(file.path)] = replace(file, in_folder=file.in_folder or takes_all)
+                in_folder, matched = file.in_folder or takes_all, not file.in_folder
+                if matched or Path(file.path) not in found:
+                    found[Path(file.path)] = replace(file, in_folder=in_folder, matched=matched)
         in_order = [found[path] for path in sorted(found, key=lambda path: path.parts)]
         return Listing(in_order, [], list(dict.fromkeys(skipped)))
 
@@ -116,7 +157,7 @@ class _Lister:
         if self.context.offline:
             raise ToktuiError(f"Cannot read {url}: toktui is offline.", "Give a local copy.")
         files, skipped = [], []
-        root = remote.before_wildcards(url)
+        root = before_wildcards(url)
         for file in remote.list_objects(url, self.context.check):
             if file.in_folder and any(map(is_left_out, file.path.removeprefix(root).split("/"))):
                 skipped.append(file.path)
@@ -165,6 +206,14 @@ def _not_found(source: str) -> ToktuiError:
     return ToktuiError(f"{source} does not exist.", remedy)
 
 
+def _paths_among(outputs: Sequence[Path], files: Sequence[SourceFile]) -> list[str]:
+    """The paths of those files that are also outputs, by whatever name or link."""
+    existing = [path for path in outputs if os.path.isfile(path)]  # noqa: PTH113  (never raises)
+    sizes = {path.stat().st_size for path in existing}  # spares most look-ups
+    alike = (file.path for file in files if file.size in sizes and not remote.is_remote(file.path))
+    return [path for path in alike if any(output.samefile(path) for output in existing)]
+
+
 def _is_counts(file: SourceFile) -> bool:
     return file.path.lower().endswith(COUNTS_SUFFIX)
 
@@ -191,33 +240,8 @@ def _without(
 
 
 def _remark_on(listing: Listing, context: Context) -> None:
+    if listing.own:
+        context.warn(own_files_left_out(len(listing.own), first_few(listing.own)))
     if listing.skipped:
         what = plural(len(listing.skipped), "hidden or special path")
         context.note(f"Skipped {what}: {first_few(listing.skipped)}. Name one to have it read.")
-
-
-@contextmanager
-def spooled(corpus: Corpus, context: Context) -> Iterator[Corpus]:
-    """The corpus with its pipes copied to temporary files, so that it can be read twice."""
-    if corpus.rereadable:
-        yield corpus
-        return
-    import tempfile
-
-    with tempfile.TemporaryDirectory(prefix="toktui-") as folder:
-        files = [
-            _spool(file, Path(folder, f"{index}{''.join(Path(file.path).suffixes)}"), context)
-            if file.size is None
-            else file
-            for index, file in enumerate(corpus.files)
-        ]
-        yield replace(corpus, files=tuple(files))
-
-
-def _spool(pipe: SourceFile, path: Path, context: Context) -> SourceFile:
-    try:
-        with path.open("wb") as copy, closing(read_chunks(pipe, context.check)) as chunks:
-            copy.writelines(chunks)
-            return SourceFile(str(path), copy.tell(), label=pipe.name)
-    except OSError as error:
-        raise explain_os_error(error, "write", path) from error

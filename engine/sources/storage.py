@@ -1,5 +1,6 @@
 """Raw bytes: of local files, of pipes, and of objects behind s3:// and gs://."""
 
+import io
 import os
 import queue
 import sys
@@ -22,6 +23,35 @@ _REMOTE_CHUNK_BYTES = 16 << 20
 _POLL_SECONDS = 0.05
 
 
+class Buffer(io.RawIOBase):
+    """Chunks of bytes, with a look ahead."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._ahead = bytearray()
+        self.offset = 0
+
+    def peek(self, length: int, skip: int = 0) -> bytes:
+        """Short only at the end."""
+        while len(self._ahead) < skip + length and (chunk := next(self._chunks, None)) is not None:
+            self._ahead += chunk
+        with memoryview(self._ahead) as ahead:
+            return bytes(ahead[skip : skip + length])
+
+    def drop(self, length: int) -> None:
+        """Pass over bytes that `peek` has shown."""
+        del self._ahead[:length]
+        self.offset += length
+
+    def read(self, length: int = -1, /) -> bytes:
+        data = self.peek(length)
+        self.drop(len(data))
+        return data
+
+    def readable(self) -> bool:
+        return True
+
+
 @contextmanager
 def open_file(file: SourceFile, check: Check) -> Iterator[IO[bytes]]:
     """Open for random access, turning the system's errors into ours."""
@@ -41,11 +71,23 @@ def read_small(file: SourceFile) -> bytes:
         descriptor = os.open(file.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
         try:
             data = os.read(descriptor, file.end + 1)
+            modified_ns = os.fstat(descriptor).st_mtime_ns
         finally:
             os.close(descriptor)
     except OSError:
         return b""
-    return data if len(data) == file.size else b""
+    return data if (len(data), modified_ns) == (file.size, file.modified_ns) else b""
+
+
+def has_changed(file: SourceFile) -> bool:
+    """Whether a local file is no longer as it was listed. A pipe or its copy cannot change."""
+    if file.size is None or not file.modified_ns:
+        return False
+    try:
+        status = Path(file.path).stat()
+    except OSError:
+        return True
+    return (status.st_size, status.st_mtime_ns) != (file.size, file.modified_ns)
 
 
 def read_range(file: SourceFile, handle: IO[bytes], offset: int, length: int) -> bytes:

@@ -1,6 +1,7 @@
 """Plain text: documents between separators."""
 
 from toktui.engine.sources.boundaries import Boundary, BoundaryFinder, schedule_between_boundaries
+from toktui.engine.sources.places import Place
 from toktui.engine.sources.streams import Stream
 from toktui.engine.sources.tasks import (
     ReadSetup,
@@ -25,19 +26,16 @@ def schedule_text(stream: Stream, setup: ReadSetup) -> Schedule:
                 unfinished=end.in_document,
             )
         except _core.TextError as error:
-            place = f"{name}, {stream.byte(begin.offset + error.offset)}"
-            raise explain_text_error(error, place) from None
+            where = f"{name}, {stream.byte(begin.offset + error.offset)}"
+            raise explain_text_error(error, where) from None
 
-        def locate(document: int) -> str:
-            pieces = data.split(separator, document)[:document] if document else []
-            offset = sum(len(piece) + len(separator) for piece in pieces)
-            return f"{name}, {stream.line(begin.offset + offset)}"
+        def place(document: int) -> Place:
+            return Place(stream.file, "byte", begin.offset + batch.origin_of(document))
 
         findings = batch_findings(
             batch, name, begin.offset, lambda _, offset: stream.byte(begin.offset + offset)
         )
-        return TaskResult(batch, locate, stored_bytes, findings)
+        return TaskResult(batch, place, stored_bytes, findings)
 
-    return schedule_between_boundaries(
-        stream, BoundaryFinder(separator, setup.splitter, setup.check), frame, setup
-    )
+    finder = BoundaryFinder(separator, setup.splitter, setup.check, setup.uncut_head)
+    return schedule_between_boundaries(stream, finder, frame, setup)

@@ -1,6 +1,8 @@
 //! Documents in bulk: one buffer and a list of ranges, checked to be UTF-8.
 
 mod budget;
+mod cursor;
+mod holdout;
 mod json;
 mod read;
 
@@ -58,11 +60,13 @@ struct Document {
     range: Range<usize>,
     chars: usize,
     before_separator: bool,
+    /// See [`Batch::origin_of`].
+    origin: usize,
 }
 
 impl Document {
     fn new(range: Range<usize>) -> Self {
-        Self { range, chars: 0, before_separator: false }
+        Self { origin: range.start, range, chars: 0, before_separator: false }
     }
 }
 
@@ -179,6 +183,12 @@ impl Batch {
     /// Where a document begins in the bytes that it was read from, if none were repaired.
     pub fn start_of(&self, document: usize) -> Option<usize> {
         Some(self.documents.get(document)?.range.start)
+    }
+
+    /// Where a document came from: its offset in plain text, its record's offset in JSON, or its
+    /// row in an Arrow array.
+    pub fn origin_of(&self, document: usize) -> Option<usize> {
+        Some(self.documents.get(document)?.origin)
     }
 
     /// The distinct characters, ascending.

@@ -102,8 +102,8 @@ impl ArrowStrings<'_> {
         for row in self.first_row..self.first_row.checked_add(self.rows)? {
             if self.is_valid(row)? {
                 let (start, end) = (self.offset(row)?, self.offset(row + 1)?);
-                documents
-                    .push((start <= end && end <= text_len).then(|| Document::new(start..end))?);
+                let range = (start <= end && end <= text_len).then_some(start..end)?;
+                documents.push(Document { origin: row - self.first_row, ..Document::new(range) });
             }
         }
         Some(documents)

@@ -63,11 +63,33 @@ impl AsRef<[u8]> for ArrowBuffer {
     }
 }
 
+/// One key of a JSON record, or the keys that lead to each of several fields.
+#[derive(FromPyObject)]
+enum Columns {
+    Key(String),
+    Paths(Vec<Vec<String>>),
+}
+
+impl Columns {
+    fn with_paths<T>(&self, read: impl FnOnce(&[&[&str]]) -> T) -> T {
+        let paths: Vec<Vec<&str>> = match self {
+            Self::Key(key) => vec![vec![key]],
+            Self::Paths(paths) => {
+                paths.iter().map(|path| path.iter().map(String::as_str).collect()).collect()
+            }
+        };
+        read(&paths.iter().map(Vec::as_slice).collect::<Vec<_>>())
+    }
+}
+
 #[pyclass(name = "Batch", module = "toktui.rustbpe._core", frozen)]
 pub(super) struct PyBatch(pub Batch);
 
 #[pymethods]
 impl PyBatch {
+    #[classattr]
+    const DECIDING_BYTES: usize = Batch::DECIDING_BYTES;
+
     #[staticmethod]
     #[pyo3(signature = (data, separator, on_error, *, continues = false, unfinished = false))]
     fn from_text(
@@ -113,21 +135,25 @@ impl PyBatch {
     }
 
     #[staticmethod]
-    fn from_json_lines(py: Python, data: &[u8], column: &str, on_error: OnError) -> PyResult<Self> {
-        Ok(Self(detach_if_large(py, data.len(), || {
-            Batch::from_json_lines(data, column, on_error)
-        })?))
+    fn from_json_lines(
+        py: Python,
+        data: &[u8],
+        column: Columns,
+        on_error: OnError,
+    ) -> PyResult<Self> {
+        let read = || column.with_paths(|paths| Batch::from_json_lines_at(data, paths, on_error));
+        Ok(Self(detach_if_large(py, data.len(), read)?))
     }
 
     #[staticmethod]
     fn from_json(
         py: Python,
         data: &[u8],
-        column: &str,
+        column: Columns,
         on_error: OnError,
     ) -> PyResult<(Self, usize)> {
-        let (batch, taken) =
-            detach_if_large(py, data.len(), || Batch::from_json(data, column, on_error))?;
+        let read = || column.with_paths(|paths| Batch::from_json_at(data, paths, on_error));
+        let (batch, taken) = detach_if_large(py, data.len(), read)?;
         Ok((Self(batch), taken))
     }
 
@@ -187,6 +213,14 @@ impl PyBatch {
 
     fn start_of(&self, document: usize) -> PyResult<usize> {
         self.0.start_of(document).ok_or_else(no_such_document)
+    }
+
+    fn origin_of(&self, document: usize) -> PyResult<usize> {
+        self.0.origin_of(document).ok_or_else(no_such_document)
+    }
+
+    fn held_out(&self, py: Python, share: f64) -> Vec<u8> {
+        detach_if_large(py, self.0.bytes(), || self.0.held_out(share).map(u8::from).collect())
     }
 
     #[pyo3(signature = (limit = None))]

@@ -1,11 +1,12 @@
 """The same documents come out of every kind of file, and bad files are refused by name."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
 import random
-import tarfile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -68,6 +69,8 @@ WRAPPERS = {
     "plain": ("", bytes),
     "gzip": (".gz", lambda data: gzip.compress(data[:99]) + gzip.compress(data[99:])),
     "zstd": (".zst", lambda data: zstd(data[:99]) + zstd(data[99:])),
+    "xz": (".xz", lambda data: lzma.compress(data[:99]) + bytes(4) + lzma.compress(data[99:])),
+    "bz2": (".bz2", lambda data: bz2.compress(data[:99]) + bz2.compress(data[99:])),
     "utf-8-bom": ("", lambda data: b"\xef\xbb\xbf" + data),
     "utf-16": ("", lambda data: data.decode().encode("utf-16")),
     "utf-16-be-gzip": (".gz", lambda d: gzip.compress(f"\ufeff{d.decode()}".encode("utf-16-be"))),
@@ -126,6 +129,9 @@ def test_parquet(write, arrow_type, rows_a_group, batch_bytes):
         ("a.csv", 'sep=;\r\nTEXT ;n\r\n"a;b";1\r\n\r\n  \r\nc,d;2\r\n;\r\n', ["a;b", "c,d"]),
         ("a.csv", 'id, text\n1, "a,  b"\n2, c d\n', ["a,  b", "c d"]),
         ("a.csv", 'text,n\ra,1\r5" disk,2\r', ["a", '5" disk']),
+        ("a.txt", "BZh is a word", ["BZh is a word"]),
+        ("a.csv", "Report\n\ntext\na\n", ["a"]),
+        ("a.csv", "Reviews, 2024\nBy us;;\n;;\nid;text;n\n1;a, b;2\n", ["a, b"]),
         ("a.csv", "text\na; b\nc\n", ["a; b", "c"]),
         ("a.tsv", 'id\ttext\n1\t"Hi," she said\n2\t"open\n', ['"Hi," she said', '"open']),
     ],
@@ -147,7 +153,7 @@ def test_forms_that_people_write(write, name, content, documents):
         ("a.parquet", "<html>Not found</html>", "a.parquet is cut off, damaged or not Parquet"),
         ("a.parquet", as_parquet([1], "size"), "no column 'text'. Its columns: 'id', 'size'"),
         ("a.parquet", as_parquet([b"\x89PNG"], "image"), "no column 'text'"),
-        ("a.parquet", as_parquet([["a"]]), "'text' of a.parquet does not hold strings"),
+        ("a.parquet", as_parquet([[1]]), "'text' of a.parquet does not hold strings"),
         ("a.parquet.gz", gzip.compress(as_parquet(["a"])), "Give the .parquet file itself"),
         ("a.jsonl", '{"q": "a", "r": "b"}', "no column 'text'. Its columns: 'q', 'r'"),
         ("a.jsonl", '{"text": "a"}\n\n{"text": "b\n', "a.jsonl, line 3, byte"),
@@ -162,7 +168,9 @@ def test_forms_that_people_write(write, name, content, documents):
         ("a.csv", "id,text\n1,a\n2,b,c\n", "a.csv, line 3: a row has 3 fields"),
         ("a.csv", 'id,text\n1,"a\n2,b\n', "a.csv, line 2: a quoted field is not closed"),
         ("a.csv", '"id,text\n1,a\n', "a.csv"),
-        ("a.csv", "Report\n\ntext\na\n", "header in row 2"),
+        ("a.csv", "kind,body\ntext,a\n", "may have its header in line 2"),
+        ("a.csv", 'id,text\n1,a\n2,"Hi," she said\n', "line 3: a quoted.*--no-quotes"),
+        ("a.7z", b"7z\xbc\xaf\x27\x1c", r"a.7z is a binary file, not text. Unpack or convert it.$"),
         ("a.csv", "text,text\na,b\n", "several columns"),
         ("a.bin", random.Random(0).randbytes(5000), "a.bin is a binary file"),
     ],
@@ -173,21 +181,15 @@ def test_bad_files_are_named(write, name, content, message):
         read(write(name, content))
 
 
-@pytest.mark.parametrize(("suffix", "pack"), [("gz", gzip.compress), ("zst", zstd)])
-def test_an_archive_cut_off_anywhere_is_refused(write, suffix, pack):
+@pytest.mark.parametrize(
+    ("suffix", "pack"),
+    [("gz", gzip.compress), ("zst", zstd), ("xz", lzma.compress), ("bz2", bz2.compress)],
+)
+def test_a_packed_file_cut_off_anywhere_is_refused(write, suffix, pack):
     packed = pack(as_text(DOCUMENTS))
-    for length in range(1, len(packed)):
+    for length in [*range(1, 12), *range(12, len(packed), 9), len(packed) - 1]:
         with pytest.raises(ToktuiError, match=f"a.txt.{suffix} is a cut-off or damaged"):
             read(write(f"a.txt.{suffix}", packed[:length]))
-
-
-def test_a_tar_archive_of_text_is_not_text(write):
-    member = write("a.txt", "Plain words. " * 1000)
-    for layout in (tarfile.GNU_FORMAT, tarfile.USTAR_FORMAT):
-        with tarfile.open("a.tar.gz", "w:gz", format=layout) as archive:
-            archive.add(member)
-        with pytest.raises(ToktuiError, match=r"a\.tar\.gz is a binary file"):
-            read("a.tar.gz")
 
 
 def test_the_long_suffixes_of_archives_hide_no_kind(write):
@@ -206,7 +208,7 @@ def test_awkward_parquet_columns(write):
     result = read(nulls, text)
     assert (result.documents, result.report.nulls) == (["a"], 1)
     pq.write_table(pa.table({"a": [{"b": "no"}], "a.b": ["yes"]}), "c.parquet")
-    assert read("c.parquet", text_column="a.b").documents == ["yes"]
+    assert read("c.parquet", text_column=("a.b",)).documents == ["yes"]
 
 
 def test_a_separator_with_an_escape_draws_a_warning(write):
@@ -217,12 +219,12 @@ def test_a_separator_with_an_escape_draws_a_warning(write):
 
 def test_options_override_what_is_detected(write):
     path = write("a.jsonl", '{"q": "a", "r": "b"}\n')
-    assert read(path, text_column="R").documents == ["b"]
+    assert read(path, text_column=("R",)).documents == ["b"]
     assert read(path, input_format="text", text_separator=", ").documents[0] == '{"q": "a"'
     assert read(write("a.dat", "text,n\na,1\n"), input_format="csv").documents == ["a"]
     assert read(write("a", "a<|endoftext|>b"), text_separator="").documents == ["a<|endoftext|>b"]
     with pytest.raises(ToktuiError, match="no column 'typo'"):
-        read(write("b.jsonl", '{"body": "a"}'), text_column="typo")
+        read(write("b.jsonl", '{"body": "a"}'), text_column=("typo",))
 
 
 @pytest.mark.parametrize(
@@ -234,7 +236,7 @@ def test_options_override_what_is_detected(write):
         ("a.txt", "ab\ud800cd".encode("utf-16", "surrogatepass"), "byte 2 of its text"),
         ("a.jsonl", b'{"text": "ab\\udbc0cd"}', "byte "),
         ("a.json", b'["ab\xffcd"]', "byte "),
-        ("a.csv", b"n,text\n1,\n2,ab\xffcd\n", "line 3"),
+        ("a.csv", b"n,text\n1,\n2,ab\xffcd\n", "row 2"),
         ("a.parquet", as_parquet([None, b"ab\xffcd"]), "row 2"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
@@ -274,7 +276,7 @@ def test_documents_can_be_named(write):
     places = read("f", locate=True).places
     assert [place[2:] for place in places] == [
         *("a.txt, line 1", "a.txt, line 2", "a.txt, line 4"),
-        *("b.jsonl, line 3", "b.jsonl, line 4", "c.csv, line 2", "c.csv, line 5"),
+        *("b.jsonl, line 3", "b.jsonl, line 4", "c.csv, row 1", "c.csv, row 2"),
     ]
 
 

@@ -72,14 +72,14 @@ def mixed(write, tiny_windows):
     return corpus_of("f"), [document for group in groups for document in group]
 
 
-@pytest.mark.parametrize("parts", [1, 2, 7, 50])
-def test_parts_hold_everything_once(mixed, parts):
+@pytest.mark.parametrize("number", [1, 2, 7, 50])
+def test_parts_hold_everything_once(mixed, number):
     corpus, documents = mixed
-    parts = pickle.loads(pickle.dumps(corpus.parts(parts)))
-    assert len(parts) == parts
+    parts = pickle.loads(pickle.dumps(corpus.parts(number)))
+    assert len(parts) == number
     assert sum(part.size for part in parts) == corpus.size
     assert count(parts) == (words_of(documents), len(documents))
-    nested = [inner for part in corpus.parts(3) for inner in part.parts(parts)]
+    nested = [inner for part in corpus.parts(3) for inner in part.parts(number)]
     assert count(nested) == (words_of(documents), len(documents))
 
 

@@ -141,7 +141,7 @@ def test_the_fingerprint_follows_the_files(write):
 def test_previews(write):
     path = write("a.jsonl", '{"q": "abc", "r": "b", "n": 1}\n' * 50)
     assert columns(path, ReadOptions(), Context()) == ("q", "r")
-    seen = preview([path], ReadOptions(text_column="q"), Context(), documents=3, chars=2)
+    seen = preview([path], ReadOptions(text_column=("q",)), Context(), documents=3, chars=2)
     assert (seen.documents, seen.kind, seen.column) == (("ab",) * 3, "jsonl", "q")
     assert preview(["-"], ReadOptions(), Context()).documents == ()
     with pytest.raises(ToktuiError, match="has not been downloaded"):

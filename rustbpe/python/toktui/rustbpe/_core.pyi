@@ -116,11 +116,18 @@ class Batch:
         """A string or binary array, uncopied: its `buffers()`, `offset` and length."""
 
     @staticmethod
-    def from_json_lines(data: bytes, column: str, on_error: _OnError) -> Batch:
-        """Whole lines, each an object or a string. Only "skip" passes over a malformed line."""
+    def from_json_lines(
+        data: bytes, column: str | Sequence[Sequence[str]], on_error: _OnError
+    ) -> Batch:
+        """Whole lines, each an object or a string. Only "skip" passes over a malformed line.
+
+        `column` is a key, or the keys that lead to each of several fields.
+        """
 
     @staticmethod
-    def from_json(data: bytes, column: str, on_error: _OnError) -> tuple[Batch, int]:
+    def from_json(
+        data: bytes, column: str | Sequence[Sequence[str]], on_error: _OnError
+    ) -> tuple[Batch, int]:
         """The whole records at the start of `data`, and the bytes that they took.
 
         Records are objects or strings, apart by commas or whitespace. It stops before a `]` or a
@@ -160,6 +167,13 @@ class Batch:
 
     def start_of(self, document: int) -> int:
         """A document's offset in the `data` of `from_text`, if nothing was repaired."""
+
+    def origin_of(self, document: int) -> int:
+        """A document's offset in plain text, its record's offset in JSON, or its Arrow row."""
+
+    DECIDING_BYTES: int
+    def held_out(self, share: float) -> bytes:
+        """1 for each document that is among that share, going by its first `DECIDING_BYTES`."""
 
     def texts(self, limit: int | None = None) -> list[str]: ...
     def select(self, documents: Sequence[int]) -> Batch:

@@ -1,0 +1,102 @@
+"""Files that lie among a corpus without being its text: toktui's outputs, and a dataset's notes."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from toktui.engine.sources.corpus import COUNTS_MAGIC, SourceFile
+
+OWN_HEAD = re.compile(
+    rb'\{\s*"format_version": \d+,\s*"(?:pattern|created|tokenizer_sha256)":'  # toktui's records
+    rb'|\{"version":"1\.0","truncation":|\{"vocab":\{"0":'  # tokenizer.json, tokenizer_bpe.json
+    rb"|AA== 0\nAQ== 1\n|IQ== 0\nIg== 1\n"  # tiktoken's ranks
+)
+"""How the text files that toktui writes begin, whatever they are called."""
+
+_HEAD_BYTES = 400
+_OUTPUT_HEAD = re.compile(
+    re.escape(COUNTS_MAGIC) + rb'|\x93NUMPY|GGUF.\0\0\0|\x80[\x02-\x05].*tiktoken|\{.*"old_ids":',
+    re.DOTALL,
+)
+"""These are left out only where the command is about to replace them. Counts are sources too."""
+_OWN_NAME = re.compile(
+    r"toktui\.json|new_tokens\.json|tokenizer\.pkl|token_bytes\.(?:pt|npy)"
+    r"|(?:bpe_vocab|tkn_bpe_preload)_\d+\.json"
+)
+_MANIFESTS = ".npy.json", ".bin.json", ".ds.json"
+_LIKELY = (
+    *_MANIFESTS,
+    *("run.json", "tokenizer.json", "tokenizer_bpe.json", "merges.txt", ".tiktoken", ".smtkn"),
+)
+_BESIDE_TOKENIZER_JSON = (
+    *("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
+    *("chat_template.jinja", "config.json", "generation_config.json"),
+    *("model.safetensors", "model.safetensors.index.json"),
+)
+
+
+def own_outputs(files: Sequence[SourceFile], replaced: Iterable[str]) -> set[str]:
+    """The paths of those local files that toktui wrote. `replaced` will be written again.
+
+    It opens only files with a likely name. The reader knows the rest by `OWN_HEAD`.
+    """
+    found = {path for path in replaced if _OUTPUT_HEAD.match(_head(path))}
+    for path in {*replaced, *(file.path for file in files if file.path.endswith(_LIKELY))}:
+        if companions := _with_companions(path):
+            folder = path.removesuffix(Path(path).name)
+            found.update(folder + name for name in companions)
+    named = (file.path for file in files if file.path.endswith((".json", ".pkl", ".pt", ".npy")))
+    found.update(path for path in named if _OWN_NAME.fullmatch(os.path.basename(path)))  # noqa: PTH119
+    return found
+
+
+def _with_companions(path: str) -> list[str]:
+    """The names of an output and of those written beside it. Nothing, if it is no output."""
+    name, head = Path(path).name, _head(path)
+    if name == "merges.txt" and head.startswith(b"#version: 0.2\n"):
+        return [name, "vocab.json"]
+    if not OWN_HEAD.match(head):
+        return []
+    if name.endswith(_MANIFESTS):
+        return [name, *_listed_ids(path)]
+    return [name, *_BESIDE_TOKENIZER_JSON] if name == "tokenizer.json" else [name]
+
+
+def _listed_ids(manifest: str) -> list[str]:
+    """A manifest's files of ids, and the indexes that trainers want beside them."""
+    try:
+        names = [str(each["name"]) for each in json.loads(Path(manifest).read_bytes())["files"]]
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+    indexes = (f"{name.rpartition('.')[0]}.idx" for name in names)
+    return [*indexes, *(name + tail for name in names for tail in ("", ".index", ".metadata"))]
+
+
+def _head(path: str) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            return file.read(_HEAD_BYTES)
+    except OSError:
+        return b""  # the reader will say what is wrong with it
+
+
+def dataset_notes(paths: Sequence[str]) -> set[str]:
+    """In a folder from `datasets`' `save_to_disk`, all but the Arrow files that hold its rows."""
+    folders = {os.path.split(path)[0] for path in paths if path.endswith("dataset_info.json")}
+    if not folders:
+        return set()
+    split = {path: os.path.split(path) for path in paths}
+    # `Dataset.map` leaves its results there too, as cache-*.arrow.
+    rows = {
+        path
+        for path, (folder, name) in split.items()
+        if folder in folders and name.endswith(".arrow") and not name.startswith("cache-")
+    }
+    folders = {split[path][0] for path in rows}
+    return {
+        path
+        for path, (folder, name) in split.items()
+        if (folder in folders and path not in rows) or (rows and name == "dataset_dict.json")
+    }
