@@ -16,6 +16,7 @@ FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
 COMMANDS = {
     "train": "Train a tokenizer",
     "tune": "Measure how much data and which vocabulary size you need",
+    "prune": "Cut a tokenizer down to what your text needs",
     "eval": "Compare tokenizers side by side",
     "inspect": "Show a tokenizer, or how it cuts a text",
     "export": "Write a tokenizer in another format, and verify it",

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from toktui.engine.base.shell import command_line
 from toktui.engine.base.units import format_bytes, format_duration, plural
-from toktui.engine.recipe.keywords import command_line
 from toktui.engine.runs.run import Run, RunSummary, SourceReport
 
 _TOTALS = (
@@ -36,8 +36,9 @@ def run_json(run: RunSummary) -> dict[str, Any]:
         "threads": run.threads,
         "sources": run.sources,
         "recipe": run.recipe.record(),
-        "command": command_line(run.recipe),
+        "command": command_line(run.command_words()),
         "warnings": run.warnings,
+        **(run.pruning.record() if run.pruning else {}),
     }
 
 
@@ -53,7 +54,7 @@ def run_facts(run: Run) -> Iterator[tuple[str, str]]:
     yield "Cropped", _cropped(total)
     yield "Skipped", _skipped(total)
     yield "Repaired", plural(total.repaired, "invalid sequence") if total.repaired else ""
-    yield "Merges", _merges(run)
+    yield from run.pruning.facts() if run.pruning else [("Merges", _merges(run))]
     phases = [
         (phase, spent)
         for phase, spent in run.seconds.items()

@@ -7,8 +7,8 @@ from toktui.cli.options import option
 from toktui.cli.output import Output
 from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
+from toktui.engine.base.shell import command_line
 from toktui.engine.base.units import format_bytes, format_duration, plural
-from toktui.engine.recipe.keywords import command_line
 from toktui.engine.runs.folders import LATEST
 from toktui.engine.runs.loading import Loaded, load_tokenizer
 from toktui.engine.tokenizer.inspection import Inspector, TextToken, tokenize
@@ -89,10 +89,12 @@ def _facts(loaded: Loaded, inspector: Inspector) -> list[tuple[str, str]]:
     ]
     if run:
         text = f"{format_bytes(run.text_bytes)} in {plural(run.documents, 'document')}"
+        when = f"{run.created:%Y-%m-%d %H:%M}, in {format_duration(run.total_seconds)}"
         facts += [
             ("Text", f"{text}, {plural(run.distinct_words, 'distinct word')}"),
-            ("Trained", f"{run.created:%Y-%m-%d %H:%M}, in {format_duration(run.total_seconds)}"),
-            ("Recipe", command_line(run.recipe)),
+            ("Pruned" if run.pruning else "Trained", when),
+            *(run.pruning.facts() if run.pruning else ()),
+            ("Recipe", command_line(run.command_words())),
         ]
     return [*facts, ("Path", str(loaded.path or ""))]
 

@@ -5,6 +5,8 @@ from toktui.engine.formats import (
     bpe_json,
     gpt2,
     hf,
+    id_map,
+    model,
     nanochat,
     native,
     new_tokens,
@@ -34,6 +36,8 @@ FORMATS: dict[str, Format] = {
         tkn.FORMAT,
         tkn.LIST_FORMAT,
         new_tokens.FORMAT,
+        id_map.FORMAT,
+        model.FORMAT,
     )
 }
 """What can be written, in the order in which it is offered."""

@@ -31,8 +31,8 @@ class ExportSettings:
 
     model: str | None = None
     """The base model: a folder or `hf:OWNER/NAME`."""
-    pad_to: int = 1
-    """The rows of its embeddings are rounded up to a multiple of this."""
+    pad_to: int = 0
+    """The rows of its embeddings are rounded up to a multiple of this. 0 keeps the model's way."""
 
 
 @dataclass(frozen=True, kw_only=True)

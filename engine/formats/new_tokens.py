@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from toktui.engine.formats.base import Format, MismatchError, Verification, read_json
+from toktui.engine.tokenizer.ancestry import spell
 from toktui.engine.tokenizer.vocabulary import Vocabulary
-from toktui.rustbpe import _core
 
 FORMAT_VERSION = 1
 
@@ -15,18 +14,9 @@ FORMAT_VERSION = 1
 def old_ids(vocabulary: Vocabulary) -> dict[int, list[int]]:
     """Each new id's bytes (for a special, its text) as the base encodes them, unsplit."""
     size = vocabulary.base_size
-    old_merges = {rank: pair for rank, pair in vocabulary.known_merges.items() if rank < size}
-    base = replace(
-        vocabulary, tokens=vocabulary.tokens[:size], specials={}, known_merges=old_merges
-    )
+    base = vocabulary.renumbered({rank: rank for rank in range(size)})
     new = (rank for rank in (*vocabulary.ranks.values(), *vocabulary.specials.values()))
-    spellings = {}
-    for rank in sorted(rank for rank in new if rank >= size):
-        try:
-            spellings[rank] = base.encoder.encode_word(vocabulary.token_bytes(rank))
-        except _core.TextError:  # a byte that the base lacked
-            spellings[rank] = []
-    return spellings
+    return {rank: spell(vocabulary.token_bytes(rank), base) for rank in sorted(new) if rank >= size}
 
 
 def _write(vocabulary: Vocabulary) -> list[bytes]:
@@ -46,6 +36,8 @@ def _write(vocabulary: Vocabulary) -> list[bytes]:
 
 
 def _obstacle(vocabulary: Vocabulary) -> str | None:
+    if vocabulary.lineage and not vocabulary.base_size:
+        return "it lists the tokens that --extend added, and id-map is the format after pruning"
     if not vocabulary.base_size:
         return "it lists the tokens that --extend added, and this tokenizer extends none"
     return None

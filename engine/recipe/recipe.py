@@ -100,6 +100,10 @@ class Recipe(ReadOptions, Limits):
         None, NAME, "Mixing and extending", "Extend",
         "Keep a tokenizer's ids, and add tokens after them.", metavar="TOKENIZER",
     )  # fmt: skip
+    add: int = option(
+        0, COUNT, "Mixing and extending", "Add",
+        "With --extend: this many new tokens, in place of a total.", unset="up to --vocab-size",
+    )  # fmt: skip
     superword_from: int = option(
         0, COUNT, "Mixing and extending", "Superwords at",
         "After this many tokens, merge across spaces too. Try four fifths of the vocabulary.",
@@ -229,14 +233,18 @@ class Recipe(ReadOptions, Limits):
 
     def _check_extension(self) -> None:
         if self.extend is not None and self.alphabet != "bytes":
-            raise invalid("extend", "works on bytes only.", "Use --alphabet bytes.")
+            raise invalid("extend", "keeps the alphabet of its base.", "Leave --alphabet out.")
+        if self.add and self.extend is None:
+            raise invalid("add", "needs a tokenizer to add to.", "Give --extend too.")
+        if self.add and self.vocab_size != Recipe.vocab_size:
+            raise invalid("add", "and --vocab-size both give the size.", "Give one of them.")
 
     def _check_superwords(self) -> None:
         if not self.superword_from:
             return
         if self.alphabet != "bytes":
             raise invalid("superword_from", "works on bytes only.", "Use --alphabet bytes.")
-        last = self.vocab_size - self.special_count - 1
+        last = (_core.MAX_VOCAB_SIZE if self.add else self.vocab_size) - self.special_count - 1
         if not BYTE_COUNT <= self.superword_from <= last:
             cause = f"must lie between 256 and {last:,}, to leave room for superwords."
             raise invalid("superword_from", cause, "Four fifths of --vocab-size is a good start.")

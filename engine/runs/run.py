@@ -6,7 +6,10 @@ from functools import cached_property
 from pathlib import Path
 
 from toktui.engine.base.files import home
+from toktui.engine.recipe import keywords
+from toktui.engine.recipe.pruning import prune_words
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.pruning_report import PruningReport
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 RUN_FILE = "run.json"
@@ -58,6 +61,8 @@ class RunSummary:
     peak_memory: int
     memory_limit: int
     warnings: tuple[str, ...]
+    pruning: PruningReport | None = None
+    """Set for a run that `prune` made, which has no merges of its own."""
     merges: int = 0
 
     @property
@@ -85,6 +90,12 @@ class RunSummary:
     @property
     def total_seconds(self) -> float:
         return sum(self.seconds.values())
+
+    def command_words(self) -> list[str]:
+        """The headless command that makes it again."""
+        if self.pruning:
+            return prune_words(self.pruning.base, self.recipe)
+        return keywords.command_words(self.recipe)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""`run.json`. Version 2 is version 1 with recipe options that version 1 lacks."""
+"""`run.json`. Version 2 is version 1 with a pruning, or with recipe options that it lacks."""
 
 from dataclasses import astuple, fields
 from datetime import datetime
@@ -9,6 +9,7 @@ from toktui.engine.base.errors import explain_os_error
 from toktui.engine.base.records import Record, RecordFormat
 from toktui.engine.recipe.options import changed_options
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.pruning_report import PruningReport
 from toktui.engine.runs.run import RUN_FILE, Run, RunSummary, SourceReport
 
 _FORMAT = RecordFormat(newest=2, remedy="Train the run again.")
@@ -35,7 +36,12 @@ def dump_run(run: Run) -> bytes:
     record["recipe"] = recipe
     record["sources"] = [vars(source) for source in run.sources]
     has_lists = any(isinstance(recipe[name], list) for name in ("text_column", "validation"))
-    return _FORMAT.dumps(record, 2 if has_lists or recipe.keys() - _FIRST_OPTIONS else 1)
+    if run.pruning:
+        record["pruning"] = run.pruning.record()
+    else:
+        del record["pruning"]
+    is_first = not (has_lists or run.pruning or recipe.keys() - _FIRST_OPTIONS)
+    return _FORMAT.dumps(record, 1 if is_first else 2)
 
 
 def load_run(folder: Path) -> Run:
@@ -78,6 +84,7 @@ def _summary_fields(folder: Path, record: Record) -> dict[str, Any]:
         "created": datetime.fromisoformat(record["created"]).astimezone(),
         "recipe": Recipe.from_record(record["recipe"]),
         "sources": sources,
+        "pruning": PruningReport.from_record(record["pruning"]) if "pruning" in record else None,
         "warnings": tuple(record["warnings"]),
     }
 

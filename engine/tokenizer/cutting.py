@@ -11,7 +11,7 @@ def cut_to_size(vocabulary: Vocabulary, size: int) -> Vocabulary:
     if size == vocabulary.size:
         return vocabulary
     vocabulary.require_core("cut to a size")
-    if vocabulary.listed_merges is not None and not vocabulary.base_size:
+    if vocabulary.listed_merges is not None and not _inherited(vocabulary):
         cause = "This tokenizer's merges do not follow its ids, so it has no last merges to drop."
         raise UsageError(cause, "Use `toktui prune` to make it smaller.", "vocab_size")
     least, trailing = smallest_size(vocabulary), trailing_specials(vocabulary)
@@ -25,14 +25,20 @@ def cut_to_size(vocabulary: Vocabulary, size: int) -> Vocabulary:
     tokens = list(vocabulary.tokens[:end])
     while tokens[-1] is None:
         tokens.pop()
+    listed = vocabulary.listed_merges and tuple(
+        pair
+        for pair in vocabulary.listed_merges
+        if max(*pair, vocabulary.ranks.get(b"".join(map(vocabulary.token_bytes, pair)), 0)) < end
+    )
     moved = {text: size - len(trailing) + offset for offset, text in enumerate(trailing)}
     if vocabulary.added or vocabulary.listed_merges is not None:
         new_ids = {vocabulary.named[text]: rank for text, rank in moved.items()}
-        kept = range(max(end, vocabulary.base_size))
+        kept = range(max(end, _inherited(vocabulary)))
         return vocabulary.renumbered(dict(zip(kept, kept, strict=True)) | new_ids)
     return replace(
         vocabulary,
         tokens=tuple(tokens),
+        listed_merges=listed,
         specials={**vocabulary.specials, **moved},
         known_merges={rank: pair for rank, pair in vocabulary.known_merges.items() if rank < end},
     )
@@ -44,14 +50,19 @@ def smallest_size(vocabulary: Vocabulary) -> int:
     fixed = [rank for text, rank in vocabulary.named.items() if text not in trailing]
     fixed += filter(None, vocabulary.fallback.byte_ids)
     letters = (rank for token, rank in vocabulary.ranks.items() if _is_letter(token, vocabulary))
-    return max(max((*fixed, *letters), default=0) + 1, vocabulary.base_size) + len(trailing)
+    return max(max((*fixed, *letters), default=0) + 1, _inherited(vocabulary)) + len(trailing)
 
 
 def trailing_specials(vocabulary: Vocabulary) -> list[str]:
     """The specials and other added tokens that follow the last merge, in order."""
-    first = max(len(vocabulary.tokens), vocabulary.base_size)
+    first = max(len(vocabulary.tokens), _inherited(vocabulary))
     trailing = (text for text, rank in vocabulary.named.items() if rank >= first)
     return sorted(trailing, key=vocabulary.named.__getitem__)
+
+
+def _inherited(vocabulary: Vocabulary) -> int:
+    """How many of the first ids come from a tokenizer that was extended or pruned."""
+    return max(vocabulary.base_size, len(vocabulary.lineage.kept) if vocabulary.lineage else 0)
 
 
 def _is_letter(token: bytes, vocabulary: Vocabulary) -> bool:

@@ -1,20 +1,63 @@
-"""Where an extended or pruned tokenizer came from."""
+"""Where an extended or pruned tokenizer came from.
 
-from dataclasses import asdict, dataclass
+Its base is the first tokenizer of the chain. Pruning keeps the order of ids and extension adds
+after them, so the base's remaining ids always come first. With the dropped ones, which are stored
+here, the base can be put together again: see `ancestry`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Lineage:
     source: str
-    """The base, as a TOKENIZER: a path, a baseline's name or `hf:OWNER/NAME`."""
+    """The base, as a TOKENIZER: a path, a name or `hf:OWNER/NAME`. Empty if it is not known."""
+    size: int
+    """How many ids the base has."""
+    dropped: Mapping[int, bytes | None] = field(default_factory=dict, repr=False)
+    """The base's tokens that were pruned, by their id there. None is an id that had no token."""
+    between: tuple[str, ...] = ()
+    """The fingerprint of each tokenizer of the chain after the base and before this one."""
+    configured_ids: tuple[int, ...] = ()
+    """The base's ids that its model's configuration needs, such as those that end generation."""
+    parameters_per_id: int | None = None
+    """How many parameters each id takes in the base's model, if there is one."""
+
+    @cached_property
+    def kept(self) -> tuple[int, ...]:
+        """The id in the base of each of this tokenizer's first ids."""
+        return tuple(old for old in range(self.size) if old not in self.dropped)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {
+            "source": self.source,
+            "size": self.size,
+            "between": self.between,
+            "configured_ids": self.configured_ids,
+            "parameters_per_id": self.parameters_per_id,
+            "dropped_ids": list(self.dropped),
+            "dropped_tokens": [None if t is None else t.hex() for t in self.dropped.values()],
+        }
 
     @classmethod
     def from_json(cls, stored: Any) -> Self:
         """Raises ValueError, TypeError or KeyError for anything that `to_json` cannot have made."""
-        if not isinstance(stored["source"], str):
-            raise TypeError("source")
-        return cls(stored["source"])
+        size, parameters = stored["size"], stored["parameters_per_id"]
+        texts = (stored["source"], *stored["between"])
+        numbers = (size, parameters or 0, *stored["configured_ids"], *stored["dropped_ids"])
+        if set(map(type, texts)) != {str} or set(map(type, numbers)) != {int}:
+            raise TypeError("lineage")
+        if min(numbers) < 0 or max(stored["dropped_ids"], default=0) >= size:
+            raise ValueError("lineage")
+        tokens = (None if t is None else bytes.fromhex(t) for t in stored["dropped_tokens"])
+        return cls(
+            source=stored["source"],
+            size=size,
+            dropped=dict(zip(stored["dropped_ids"], tokens, strict=True)),
+            between=tuple(stored["between"]),
+            configured_ids=tuple(stored["configured_ids"]),
+            parameters_per_id=parameters,
+        )

@@ -34,13 +34,14 @@ def about_size(plan: Plan, size: int) -> Iterator[str]:
     if size >= recipe.vocab_size:
         return
     remedies = ["Give it more text"]
+    flag = "--vocab-size or --add" if recipe.extend else "--vocab-size"
     if recipe.min_frequency > 1:
         remedies.append("a lower --min-frequency")
     if recipe.max_token_bytes:
         remedies.append("a higher --max-token-bytes")
     yield (
         f"The text ran out of pairs to merge: the vocabulary has {size:,} tokens, "
-        f"not {recipe.vocab_size:,}. {', '.join(remedies)} or a smaller --vocab-size."
+        f"not {recipe.vocab_size:,}. {', '.join(remedies)} or a smaller {flag}."
     )
 
 

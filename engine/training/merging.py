@@ -10,6 +10,7 @@ from toktui.engine.base.errors import ToktuiError
 from toktui.engine.counting.mixture import Weights
 from toktui.engine.tokenizer.forcing import force_tokens
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.training import extension
 from toktui.engine.training.plan import Plan, Stage
 from toktui.engine.training.progress import Merge
 from toktui.rustbpe import _core
@@ -38,6 +39,9 @@ class Learner:
         """`counters` has, for each stage, a counter for each source. `release` may empty them."""
         for stage, sources in zip(self._plan.stages, counters, strict=True):
             counts = list(zip(sources, self._weights.factors, strict=True))
+            if self._plan.recipe.extend and sources is counters[0]:
+                on_phase("indexing")
+                self._add_units(counts, stage.end)
             if len(self._tokens) < stage.end:
                 self._run(stage, counts, on_phase, release)
         return self._with_forced_tokens(self._plan.finish(self._vocabulary()))
@@ -46,7 +50,9 @@ class Learner:
         first_id, done = self._plan.start.size, len(self.frequencies)
         merges = []
         for index in range(max(done - count, 0), done):
-            left, right = (self._tokens[half] for half in self._halves[first_id + index])
+            left, right = self._tokens[first_id + index], b""  # a byte or a character
+            if halves := self._halves.get(first_id + index):
+                left, right = (self._tokens[half] for half in halves)
             merges.append(Merge(first_id + index, left, right, self.frequencies[index]))
         return tuple(merges)
 
@@ -60,6 +66,16 @@ class Learner:
         pairs = zip(learned.tokens[first_id:], forced.tokens[first_id:], strict=False)
         del self.frequencies[sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs)) :]
         return forced
+
+    def _add_units(self, counts: extension.WeightedCounters, end: int) -> None:
+        """The bytes or characters that a base lacks. They take the place of the first merges."""
+        start, floor = self._plan.start, self._weights.weighted(self._plan.recipe.min_frequency)
+        units = extension.new_units(
+            start, counts, end - start.size, floor, self._threads, self._stop
+        )
+        for unit, count in units:
+            self._tokens.append(unit)
+            self.frequencies.append(max(round(count / self._weights.unit), 1))
 
     def _run(
         self,
@@ -95,7 +111,7 @@ class Learner:
 
         try:
             _call_while_following(train, follow)
-        except ValueError as error:  # too many words to index, or a byte that the base lacks
+        except ValueError as error:  # too many words to index
             cause = f"Cannot merge these words: {str(error).rstrip('.')}."
             raise ToktuiError(cause, "Train on less text, or on other text.") from error
 
@@ -112,7 +128,10 @@ class Learner:
             return start
         gaps = [None] * (start.size - len(start.tokens))
         tokens = (*start.tokens, *gaps, *self._tokens[start.size :])
-        return replace(start, tokens=tokens, known_merges=dict(self._halves))
+        listed = start.listed_merges
+        if listed is not None:
+            listed += tuple(pair for rank, pair in self._halves.items() if rank >= start.size)
+        return replace(start, tokens=tokens, known_merges=dict(self._halves), listed_merges=listed)
 
 
 def _call_while_following(call: Callable[[], None], follow: Callable[[], None]) -> None:

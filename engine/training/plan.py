@@ -11,6 +11,7 @@ from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loading import Loaded, load_tokenizer
 from toktui.engine.tokenizer.forcing import forced_word
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.training import extension
 from toktui.engine.training.chat_template import read_template, warn_of_missing_specials
 from toktui.rustbpe import _core
 
@@ -26,6 +27,7 @@ class Stage:
 @dataclass(frozen=True)
 class Plan:
     recipe: Recipe
+    """Its `vocab_size` is the total, also where `--add` was given."""
     start: Vocabulary
     """The bytes, the alphabet or the tokenizer to extend."""
     chat_template: str | None = None
@@ -37,9 +39,10 @@ class Plan:
         `base` is the tokenizer that `recipe.extend` names, where it is in memory already.
         """
         template = None if recipe.chat_template is None else read_template(recipe.chat_template)
-        plan = cls(recipe, _start(recipe, context, base), template)
+        start = _start(recipe, context, base)
         if recipe.extend is not None:
-            plan._check_room_to_extend()
+            recipe = extension.with_total_size(recipe, start)
+        plan = cls(recipe, start, template)
         untrained = plan.finish(plan.start)
         for text in recipe.token:
             forced_word(untrained, text)
@@ -90,35 +93,12 @@ class Plan:
         template = self.chat_template or finished.chat_template
         return replace(finished, pattern=self.stages[-1].pattern, chat_template=template)
 
-    def _check_room_to_extend(self) -> None:
-        recipe, size = self.recipe, self.start.size
-        if self.merges < 1:
-            cause = f"{recipe.vocab_size:,} leaves no room: {recipe.extend} has {size:,} ids."
-            remedy = f"Give the new total, such as {size + 8000} for 8,000 more."
-            raise invalid("vocab_size", cause, remedy)
-        if 0 < recipe.superword_from < size:
-            cause = f"lies inside {recipe.extend}, which has {size:,} ids."
-            raise invalid("superword_from", cause, f"Give at least {size}.")
-
 
 def _start(recipe: Recipe, context: Context, base: Loaded | None) -> Vocabulary:
     if recipe.extend is not None:
         base = base or load_tokenizer(recipe.extend, context, pattern=recipe.pattern)
-        return _base(recipe, recipe.extend, base.vocabulary)
+        return extension.as_base(base, recipe)
     if recipe.alphabet == "bytes":
         return replace(split_of(recipe), tokens=BYTE_TOKENS)
     matching = PRESETS[recipe.preset or "none"].matching
     return replace(split_of(recipe), alphabet="chars", matching=matching)
-
-
-def _base(recipe: Recipe, name: str, base: Vocabulary) -> Vocabulary:
-    if base.alphabet != "bytes":
-        raise invalid("extend", f"works on bytes only, and {name} is made of characters.")
-    if recipe.pattern is not None and recipe.regex != base.pattern:
-        cause = f"differs from that of {name}, which an extension keeps."
-        raise invalid("pattern", cause, "Leave it out.")
-    if recipe.digits and recipe.pattern is None:
-        raise invalid("digits", f"would change the split of {name}, which an extension keeps.")
-    if recipe.normalize not in (None, base.normalization):
-        raise invalid("normalize", f"would change the ids of {name}, which an extension keeps.")
-    return replace(base, base_size=base.size)

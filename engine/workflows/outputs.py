@@ -118,4 +118,6 @@ def _default_name(recipe: Recipe) -> str:
     parts = [part for part in re.split(r"[/\\]", source) if re.fullmatch(r"[^*?\[]*\w.*", part)]
     stem = "stdin" if source == "-" else (parts or ["run"])[-1].lstrip(".").split(".")[0]
     stem = "mix" if len(recipe.sources) > 1 else stem[:40]
+    if recipe.add:
+        return f"{stem}+{recipe.add}"
     return f"{stem}-{size}" if size % 1024 else f"{stem}-{size // 1024}k"

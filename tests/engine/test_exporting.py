@@ -93,7 +93,7 @@ def test_new_tokens_version_1(tmp_path):
         export(with_tokens(), "new-tokens", tmp_path)
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", [name for name in FORMATS if name != "model"])
 def test_every_format_is_repeatable_and_replaces_nothing_unasked(name, tmp_path):
     vocabulary = characters() if name == "bpe-json" else replace(trained("gpt2"), base_size=900)
     first = export(vocabulary, name, tmp_path)

@@ -96,7 +96,9 @@ def _tokens_without_last_merges(
     totals, undone_from = [], len(vocabulary.tokens)
     for end in reversed(ends):
         for token in range(undone_from - 1, end - 1, -1):
-            if count := uses[token]:
+            if token not in vocabulary.known_merges:  # a character, which falls back to bytes
+                total += uses[token] * (len(vocabulary.tokens[token] or b" ") - 1)
+            elif count := uses[token]:
                 left, right = vocabulary.known_merges[token]
                 uses[left] += count
                 uses[right] += count

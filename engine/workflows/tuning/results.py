@@ -58,7 +58,7 @@ class Tuning:
         superword_from = recipe.superword_from
         if superword_from >= vocab_size - len(recipe.specials):
             superword_from = 0
-        return replace(recipe, vocab_size=vocab_size, superword_from=superword_from)
+        return replace(recipe, vocab_size=vocab_size, add=0, superword_from=superword_from)
 
 
 @dataclass(frozen=True, kw_only=True)

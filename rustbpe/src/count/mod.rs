@@ -9,6 +9,7 @@ mod local;
 mod records;
 mod shared;
 mod table;
+mod usage;
 
 use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -18,6 +19,8 @@ use local::Local;
 use rayon::prelude::*;
 use shared::{Outbox, Shared};
 pub(crate) use table::Counts;
+#[cfg(feature = "python")]
+pub(crate) use usage::Usage;
 
 use crate::key::Probe;
 use crate::split::class::{CLASSES, LETTER, MARK};

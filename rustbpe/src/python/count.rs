@@ -2,8 +2,10 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 use super::batch::PyBatch;
+use super::encode::PyEncoder;
 use super::{PySplitter, PyStop};
-use crate::{Counter, CounterSize, Result};
+use crate::count::Usage;
+use crate::{Counter, CounterSize, Result, Unit};
 
 #[pyclass(name = "Counter", module = "toktui.rustbpe._core", frozen)]
 pub(super) struct PyCounter(pub Counter);
@@ -75,6 +77,11 @@ impl PyCounter {
 
     fn mark_share(&self, py: Python) -> Result<f64> {
         py.detach(|| self.0.mark_share())
+    }
+
+    fn usage(&self, py: Python, encoder: &PyEncoder, chars: bool, stop: &PyStop) -> Result<Usage> {
+        let unit = if chars { Unit::Char } else { Unit::Byte };
+        py.detach(|| self.0.usage(&encoder.0, unit, &stop.0))
     }
 
     fn to_records(&self, py: Python, partitions: usize, stop: &PyStop) -> Result<Vec<Vec<u8>>> {

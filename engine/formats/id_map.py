@@ -1,0 +1,59 @@
+"""For an extended or pruned tokenizer, the base's ids that spell each of its own."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from toktui.engine.formats.base import Format, MismatchError, Verification, read_json
+from toktui.engine.tokenizer.ancestry import base_of, lineage_of, old_ids, spellings_by_id
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+FORMAT_VERSION = 1
+
+
+def _write(vocabulary: Vocabulary) -> list[bytes]:
+    lineage = lineage_of(vocabulary)
+    assert lineage
+    header = {
+        "format_version": FORMAT_VERSION,
+        "base": lineage.source or None,
+        "base_size": lineage.size,
+        "vocab_size": vocabulary.size,
+    }
+    rows = ",\n".join(map(str, old_ids(vocabulary, base_of(vocabulary, lineage))))
+    return [f'{json.dumps(header)[:-1]}, "old_ids": [\n{rows}\n]}}\n'.encode()]
+
+
+def _obstacle(vocabulary: Vocabulary) -> str | None:
+    if lineage_of(vocabulary) is None:
+        return "it maps ids to those of a base, and this tokenizer is neither extended nor pruned"
+    return None
+
+
+def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
+    lineage = lineage_of(vocabulary)
+    assert lineage
+    old, rows = spellings_by_id(base_of(vocabulary, lineage)), read_json(files[0])["old_ids"]
+    for rank, (token, ids) in enumerate(zip(spellings_by_id(vocabulary), rows, strict=True)):
+        if ids and b"".join(old[each] or b"" for each in ids) != token:
+            raise MismatchError(f"the old ids of token {rank} spell something else")
+    return Verification(True, f"The old ids spell each of {sum(map(bool, rows)):,} tokens.")
+
+
+def _usage(path: Path, vocabulary: Vocabulary) -> str:
+    return f"""\
+import json
+with open({str(path)!r}) as file:
+    old_ids = json.load(file)["old_ids"]
+# rows = [embeddings[old].mean(0) if old else embeddings.mean(0) for old in old_ids]"""
+
+
+FORMAT = Format(
+    name="id-map",
+    readers="Your model's code: the base's ids that spell each id, after extending or pruning",
+    default_name="id_map.json",
+    write=_write,
+    verify=_verify,
+    usage=_usage,
+    obstacle=_obstacle,
+)

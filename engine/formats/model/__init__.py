@@ -1,0 +1,67 @@
+"""The base model with this tokenizer, and embeddings to match, as a folder for transformers."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.units import plural
+from toktui.engine.formats import hf
+from toktui.engine.formats.base import ExportSettings, Format, Verification
+from toktui.engine.formats.model import origin
+from toktui.engine.tokenizer.ancestry import lineage_of
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+
+def _build(folder: Path, vocabulary: Vocabulary, chosen: ExportSettings, context: Context) -> None:
+    if missing := [name for name in ("safetensors", "numpy") if not find_spec(name)]:
+        cause = f"The model format needs {' and '.join(missing)}."
+        raise ToktuiError(cause, "Install the extra: pip install 'toktui[model]'")
+    from toktui.engine.formats.model.building import build  # NumPy is slow to import
+
+    build(folder, vocabulary, chosen, context)
+
+
+def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
+    from toktui.engine.formats.model.checking import verify
+
+    return verify(files[0].parent, vocabulary, texts)
+
+
+def _obstacle(vocabulary: Vocabulary) -> str | None:
+    if lineage_of(vocabulary) is None:
+        return "it adapts a base model, and this tokenizer is neither extended nor pruned"
+    return hf.FORMAT.obstacle(vocabulary)
+
+
+def _caveat(vocabulary: Vocabulary) -> str | None:
+    lineage = lineage_of(vocabulary)
+    assert lineage
+    if not (new := vocabulary.size - len(lineage.kept)):
+        return "Text that used a pruned token is now spelled in pieces, which the model knows less."
+    return (
+        f"The {plural(new, 'new token')} will need further training. Each row only starts from "
+        "those of its pieces, and until it is trained, the model does worse on text that uses it."
+    )
+
+
+def _usage(path: Path, vocabulary: Vocabulary) -> str:
+    return f"""\
+from transformers import AutoModelForCausalLM, AutoTokenizer
+tokenizer = AutoTokenizer.from_pretrained({str(path)!r})
+model = AutoModelForCausalLM.from_pretrained({str(path)!r})"""
+
+
+FORMAT = Format(
+    name="model",
+    readers="transformers: the base model, with this tokenizer and embeddings to match",
+    default_name="model",
+    build=_build,
+    inputs=origin.local_files,
+    verify=_verify,
+    usage=_usage,
+    obstacle=_obstacle,
+    caveat=_caveat,
+    warnings=hf.FORMAT.warnings,
+)

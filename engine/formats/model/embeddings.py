@@ -1,0 +1,116 @@
+"""Which tensors have a row for each id, and their rows for another tokenizer."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.formats.model import settings
+from toktui.engine.formats.model.shards import Array, Shard, Tensor, to_bits, to_floats
+
+Side = Literal["input", "output", "tied"]
+
+_INPUT = re.compile(
+    r"(.+\.)?(embed_tokens|wte|embed_in|word_embeddings|tok_embeddings|shared|embeddings?)\.weight"
+)
+_OUTPUT = re.compile(
+    r"(.+\.)?(lm_head(\.decoder|\.linear)?|embed_out|output_layer|proj_out|shared_head\.head)"
+    r"\.(weight|bias)|output\.(weight|bias)|final_logits_bias"
+)
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    rows: int
+    sides: dict[str, Side]
+    """The tensors to rewrite, by name."""
+
+
+def find_embeddings(shards: Sequence[Shard], config: settings.Settings, model: str) -> Embeddings:
+    """By their names. Any other tensor of the vocabulary's size is refused, not guessed at."""
+
+    def unidentified(fault: str) -> ToktuiError:
+        return ToktuiError(
+            f"Cannot identify the embeddings of {model}: {fault}.",
+            "Export with --format hf and --format id-map, and move the rows yourself.",
+        )
+
+    by_name = {tensor.name: tensor for shard in shards for tensor in shard.tensors}
+    tied, declared_rows = settings.is_tied(config), settings.declared_sizes(config)
+    inputs = [t for name, t in by_name.items() if _INPUT.fullmatch(name) and len(t.shape) == 2]
+    outputs = [t for name, t in by_name.items() if _OUTPUT.fullmatch(name)]
+    matrices = [t for t in outputs if t.name.endswith("weight") and len(t.shape) == 2]
+    if not (first := next(iter(inputs + matrices * tied), None)):
+        raise unidentified("no tensor has a name such as embed_tokens.weight or wte.weight")
+    rows = first.shape[0]
+    if declared_rows and rows not in declared_rows:
+        raise unidentified(f"{first.name} has {rows:,} rows, which is not its vocab_size")
+    for tensor in inputs + outputs:
+        if tensor.dtype not in ("F64", "F32", "F16", "BF16") or _length(tensor) != rows:
+            shape = f"{tensor.dtype} of shape {list(tensor.shape)}"
+            raise unidentified(f"{tensor.name} is {shape}, but there are {rows:,} ids")
+    sides: dict[str, Side] = {t.name: "input" for t in inputs}
+    sides.update({t.name: "output" for t in outputs})
+    # In a small model, the width of a numbered layer or another size may equal the vocabulary's.
+    is_telling = rows not in settings.other_sizes(config)
+    for name in sorted(by_name.keys() - sides.keys()):
+        if is_telling and rows in by_name[name].shape and not re.search(r"\.\d+\.", name):
+            raise unidentified(f"{name} also has {rows:,} rows or columns")
+    return Embeddings(rows, dict.fromkeys(sides, "tied") if tied or not matrices else sides)
+
+
+def _length(tensor: Tensor) -> int:
+    """A bias may be stored as a matrix of one row."""
+    return tensor.shape[-1 if tensor.name.endswith("bias") else 0] if tensor.shape else 0
+
+
+@dataclass(frozen=True)
+class RowPlan:
+    pieces: Sequence[Sequence[int]]
+    """For each new row, the old rows to make it from. With none, it is the mean of the tokens'."""
+    new_ids: Mapping[int, int]
+    """Where each old row goes that is kept."""
+    old_tokens: int
+    """How many of the old rows belong to tokens, and are not padding."""
+
+    @cached_property
+    def _copied(self) -> tuple[Array, Array]:
+        pairs = [(new, old[0]) for new, old in enumerate(self.pieces) if len(old) == 1]
+        return tuple(np.array(pairs, np.int64).reshape(-1, 2).T)
+
+    def apply(self, tensor: Tensor, bits: Array, side: Side, context: Context) -> Array:
+        """The tensor's new bits. A row that has one source keeps that source's bits."""
+        is_bias = tensor.name.endswith("bias")
+        old = bits.reshape(-1, 1) if is_bias else bits
+        new = np.empty((len(self.pieces), *old.shape[1:]), old.dtype)
+        targets, sources = self._copied
+        for start in range(0, len(targets), _ROWS_AT_ONCE):
+            context.check()
+            new[targets[start : start + _ROWS_AT_ONCE]] = old[
+                sources[start : start + _ROWS_AT_ONCE]
+            ]
+        if unspelled := [row for row, pieces in enumerate(self.pieces) if not pieces]:
+            new[unspelled] = to_bits(_mean(old[: self.old_tokens], tensor.dtype), tensor.dtype)
+        for row, pieces in enumerate(self.pieces):
+            if len(pieces) > 1:
+                context.check()
+                mixed = piece_weights(len(pieces), side) @ to_floats(old[pieces], tensor.dtype)
+                new[row] = to_bits(mixed, tensor.dtype)
+        return new.reshape(*bits.shape[:-1], -1) if is_bias else new
+
+
+def piece_weights(count: int, side: Side) -> Array:
+    return np.full(count, 1 / count)
+
+
+def _mean(bits: Array, dtype: str) -> Array:
+    """A row of zeros would have a logit of 0, which in some models is above every real one."""
+    starts = range(0, len(bits), _ROWS_AT_ONCE)
+    blocks = (to_floats(bits[start : start + _ROWS_AT_ONCE], dtype) for start in starts)
+    return sum(block.sum(0, np.float64) for block in blocks) / len(bits)

@@ -1,0 +1,156 @@
+"""A model's safetensors files. Tensors are handled as raw bits, since NumPy has no bfloat16."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import safetensors
+
+from toktui.engine.base.errors import ToktuiError, explain_os_error
+from toktui.engine.formats.base import DamagedError, read_json
+
+SINGLE_FILE = "model.safetensors"
+INDEX_FILE = "model.safetensors.index.json"
+
+Array = Any
+
+# By a file's code for it: a type's name in the library, and its size in bytes.
+_TYPES = {
+    "F64": ("float64", 8),
+    "F32": ("float32", 4),
+    "F16": ("float16", 2),
+    "BF16": ("bfloat16", 2),
+    "I64": ("int64", 8),
+    "I32": ("int32", 4),
+    "I16": ("int16", 2),
+    "I8": ("int8", 1),
+    "U8": ("uint8", 1),
+    "BOOL": ("bool", 1),
+}
+_OTHER_WEIGHTS = ("*.bin", "*.pt", "*.pth", "*.gguf", "*.h5", "*.msgpack", "*.onnx")
+
+
+class QuantisedError(ToktuiError):
+    def __init__(self, model: object, sign: str) -> None:
+        super().__init__(
+            f"The weights of {model} are quantised ({sign}).",
+            "Give the float32, float16 or bfloat16 model as --model, and quantise the export.",
+        )
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+
+    @property
+    def item_bytes(self) -> int:
+        return _TYPES[self.dtype][1]
+
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * self.item_bytes
+
+
+@dataclass(frozen=True)
+class Shard:
+    path: Path
+    tensors: tuple[Tensor, ...]
+    """In the file's order."""
+    metadata: dict[str, str] | None
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        """Read the header, which the library checks against the file."""
+        try:
+            with safetensors.safe_open(path, "numpy") as file:
+                slices = {name: file.get_slice(name) for name in file.offset_keys()}
+                tensors = [
+                    Tensor(n, s.get_dtype(), tuple(s.get_shape())) for n, s in slices.items()
+                ]
+                metadata = file.metadata()
+        except OSError as error:
+            raise explain_os_error(error, "read", path) from error
+        except safetensors.SafetensorError as error:
+            raise DamagedError(path, f"it is not whole safetensors ({error})") from error
+        for tensor in tensors:
+            # Masks and positions are whole numbers in any model, but weights are not.
+            is_packed = "F" not in tensor.dtype and tensor.name.endswith(("weight", "blocks"))
+            if is_packed or tensor.dtype not in _TYPES:
+                raise QuantisedError(path.parent, f"{tensor.name} is {tensor.dtype}")
+        return cls(path, tuple(tensors), metadata)
+
+    @property
+    def bytes(self) -> int:
+        return sum(tensor.bytes for tensor in self.tensors)
+
+    @property
+    def values(self) -> int:
+        return sum(math.prod(tensor.shape) for tensor in self.tensors)
+
+    def map(self) -> dict[str, Array]:
+        """Each tensor's bits, read from the disk as they are used and released with the result."""
+        data = np.asarray(np.memmap(self.path, np.uint8, "r"))
+        arrays, start = {}, len(data) - self.bytes  # the tensors lie end to end after the header
+        for tensor in self.tensors:
+            raw = data[start : start + tensor.bytes]
+            arrays[tensor.name] = raw.view(f"<u{tensor.item_bytes}").reshape(tensor.shape)
+            start += tensor.bytes
+        return arrays
+
+    def write(self, path: Path, replacements: Mapping[str, Array]) -> None:
+        """Write a copy with other bits for some of the tensors."""
+        arrays = {**self.map(), **replacements}
+        specs = {
+            tensor.name: safetensors.TensorSpec(
+                dtype=_TYPES[tensor.dtype][0],
+                shape=arrays[tensor.name].shape,
+                data_ptr=arrays[tensor.name].ctypes.data,
+                data_len=arrays[tensor.name].nbytes,
+            )
+            for tensor in self.tensors
+        }
+        path.touch()
+        usual_mode = path.stat().st_mode
+        try:
+            safetensors.serialize_file(specs, path, self.metadata)
+        except safetensors.SafetensorError as error:
+            raise ToktuiError(f"Cannot write {path.name}: {error}.", "Free some space.") from error
+        path.chmod(usual_mode)  # the library's file is readable by its owner alone
+
+
+def shard_paths(folder: Path) -> list[Path]:
+    """The files that transformers would load."""
+    if (folder / SINGLE_FILE).is_file():
+        return [folder / SINGLE_FILE]
+    if (index := folder / INDEX_FILE).is_file():
+        files = read_json(index).get("weight_map")
+        names = list(files.values()) if isinstance(files, dict) else []
+        if not names or not all(isinstance(n, str) and Path(n).name == n for n in names):
+            raise DamagedError(index, '"weight_map" does not name files in its folder')
+        return [folder / name for name in sorted(set(names))]
+    other = next((file for glob in _OTHER_WEIGHTS for file in sorted(folder.glob(glob))), None)
+    if other:
+        raise ToktuiError(
+            f"{folder} has {other.name}, and toktui reads weights only from {SINGLE_FILE}.",
+            "Load the model in transformers and call save_pretrained, which writes that.",
+        )
+    raise ToktuiError(f"{folder} has no {SINGLE_FILE}.", "Give the model's folder as --model.")
+
+
+def to_floats(bits: Array, dtype: str) -> Array:
+    if dtype == "BF16":  # the upper half of a float32
+        return (bits.astype("<u4") << 16).view("<f4")
+    return bits.view(f"<f{bits.itemsize}")
+
+
+def to_bits(floats: Array, dtype: str) -> Array:
+    if dtype == "BF16":  # to the nearest, and of two to the even one
+        wide = floats.astype("<f4").view("<u4")
+        return ((wide + 0x7FFF + (wide >> 16 & 1)) >> 16).astype("<u2")
+    size = _TYPES[dtype][1]
+    return floats.astype(f"<f{size}").view(f"<u{size}")

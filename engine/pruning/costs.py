@@ -1,0 +1,127 @@
+"""How many more tokens a pruned tokenizer takes, on held-out text or else on the counted words."""
+
+import operator
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
+
+from toktui.engine.base.context import Context
+from toktui.engine.counting.sources import Counts
+from toktui.engine.passes.reading import Pass
+from toktui.engine.pruning.leaves import TokenGraph
+from toktui.engine.sources import Corpus, Limits, LocatedBatch
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.rustbpe import _core
+
+HELD_OUT_MB = 64
+"""The most held-out text that is read, of all the sources together."""
+
+_POINTS_PER_DOUBLING = 4
+_CACHE_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One text, encoded with the tokenizer before and after pruning."""
+
+    uses: Sequence[float]
+    """How often each id occurs before."""
+    before: float
+    after: float
+    text_bytes: int
+    held_out: bool
+
+    @classmethod
+    def mixed(cls, trials: Sequence[Self], shares: Sequence[float]) -> Self:
+        """Scale the texts to their shares, as `--mix` does, and add them up."""
+        total = sum(trial.text_bytes for trial in trials)
+        pairs = zip(trials, shares, strict=True)
+        scales = [share * total / trial.text_bytes for trial, share in pairs]
+        uses = weighted_sum([trial.uses for trial in trials], scales)
+        before, after = weighted_sum([(trial.before, trial.after) for trial in trials], scales)
+        return cls(uses, before, after, total, all(trial.held_out for trial in trials))
+
+    @property
+    def cost(self) -> float:
+        return self.after / self.before - 1 if self.before else 0.0
+
+
+def weighted_sum(rows: Sequence[Sequence[float]], weights: Sequence[float]) -> list[float]:
+    totals: list[float] = [0] * len(rows[0])
+    for row, weight in zip(rows, weights, strict=True):
+        totals = [total + value * weight for total, value in zip(totals, row, strict=True)]
+    return totals
+
+
+def count_uses(vocabulary: Vocabulary, counter: _core.Counter, context: Context) -> list[int]:
+    """How often the counted words use each id."""
+    uses, missing = cast(Any, counter).usage(
+        vocabulary.encoder, vocabulary.alphabet == "chars", context.stop
+    )
+    byte_ids = vocabulary.fallback.byte_ids
+    for unit, count in missing.items() if byte_ids else ():
+        for stand_in in (byte_ids[byte] for byte in unit):
+            if stand_in is not None:
+                uses[stand_in] += count
+    return list(uses)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    base: Vocabulary
+    pruned: Vocabulary
+    threads: int
+    context: Context
+
+    def on_sources(self, counts: Counts, shares: Sequence[float]) -> Trial:
+        """Each input on its held-out text if it has some, and else on its counts."""
+        held_out = [source.corpus.held_out for source in counts.inputs]
+        limits = Limits(sample_mb=HELD_OUT_MB / len(held_out))
+        read: list[tuple[Corpus, Trial | None]] = []  # --validation is the same for every input
+        trials = []
+        for corpus, counter, report in zip(
+            held_out, counts.counters[0], counts.reports, strict=True
+        ):
+            if corpus and all(corpus != earlier for earlier, _ in read):
+                read.append((corpus, self._on_text(corpus, limits)))
+            trial = next((trial for earlier, trial in read if earlier == corpus), None)
+            trials.append(trial or self._on_counts(counter, report.text_bytes))
+        return Trial.mixed(trials, shares)
+
+    def _on_counts(self, counter: _core.Counter, text_bytes: int) -> Trial:
+        uses, after = (count_uses(each, counter, self.context) for each in (self.base, self.pruned))
+        return Trial(uses, sum(uses), sum(after), text_bytes, held_out=False)
+
+    def _on_text(self, corpus: Corpus, limits: Limits) -> Trial | None:
+        """None if the corpus has no text."""
+        base, pruned = (
+            each.corpus_encoder(skip_unknown=True, cache_bytes=_CACHE_BYTES)
+            for each in (self.base, self.pruned)
+        )
+        stop, lock = self.context.stop, threading.Lock()
+        trial = Trial([0] * self.base.size, 0, 0, 0, held_out=True)
+
+        def encode(located: LocatedBatch) -> None:
+            nonlocal trial
+            uses = base.histogram(located.batch, stop)
+            after = len(pruned.encode(located.batch, 4, stop)[0]) // 4
+            with lock:
+                total = list(map(operator.add, trial.uses, uses))
+                trial = replace(trial, uses=total, after=trial.after + after)
+
+        with Pass(corpus, self.base.splitter, self.context, limits, self.threads) as text:
+            size = text.run(encode).read.text_bytes
+        return replace(trial, before=sum(trial.uses), text_bytes=size) if size else None
+
+
+def cost_curve(
+    graph: TokenGraph, order: Sequence[int], trial: Trial, size: int
+) -> tuple[tuple[int, float], ...]:
+    """Sizes at even ratios from `size`, with their estimated costs. Its own is the measured one."""
+    extra = [0.0, *graph.extra_tokens(order, trial.uses)]
+    least = graph.size - len(order)
+    steps = (round(size * 2 ** (step / _POINTS_PER_DOUBLING)) for step in range(-64, 64))
+    sizes = (least, *(each for each in steps if least < each < graph.size), graph.size)
+    costs = {each: extra[graph.size - each] / (trial.before or 1) for each in sizes}
+    return tuple(sorted({**costs, size: trial.cost}.items()))

@@ -1,0 +1,36 @@
+"""The tokens that a model needs, whatever the text uses."""
+
+import re
+from contextlib import suppress
+
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+_CHAT_ROLES = ("system", "user", "assistant", "tool", "model")
+# What divides a template's own text from its code: Jinja's tags and the quotes of its strings.
+_TEMPLATE_SYNTAX = re.compile(r"\{[{%#]-?|-?[}%#]\}|['\"]")
+
+
+def fixed_ids(vocabulary: Vocabulary) -> set[int]:
+    """Added tokens, and the ordinary ones that a role or the model's configuration names."""
+    fixed = {*vocabulary.named.values(), vocabulary.fallback.unknown_id}
+    texts = (*vocabulary.config.token_texts, *vocabulary.roles.values())
+    fixed |= {vocabulary.ranks.get(text.encode()) for text in texts}
+    if lineage := vocabulary.lineage:
+        configured = set(lineage.configured_ids)
+        fixed |= {own for own, old in enumerate(lineage.kept) if old in configured}
+    return {rank for rank in fixed if rank is not None}
+
+
+def chat_ids(vocabulary: Vocabulary) -> set[int]:
+    """The tokens that the chat template writes. A model has seen its turns spelled only so."""
+    if vocabulary.chat_template is None:
+        return set()
+    encoder = vocabulary.encoder.allow(list(vocabulary.specials))
+    stretches = _TEMPLATE_SYNTAX.split(vocabulary.chat_template.replace("\\n", "\n"))
+    before = next(iter(vocabulary.specials), "")  # after a special, no space is put before a role
+    roles = (f"{start}{role}\n" for role in _CHAT_ROLES for start in ("", before))
+    ids: set[int] = set()
+    for text in (*stretches, *roles):
+        with suppress(ValueError):  # the tokenizer cannot encode it now either
+            ids.update(encoder.encode(text))
+    return ids

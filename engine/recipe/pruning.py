@@ -1,0 +1,40 @@
+"""The part of a recipe that applies to pruning: which text, how much of it, and the size."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from toktui.engine.base import shell
+from toktui.engine.base.errors import UsageError
+from toktui.engine.recipe.keywords import OPTIONS, Source, changed_options, make_recipe
+from toktui.engine.recipe.options import options_of
+from toktui.engine.recipe.reading import Limits, ReadOptions
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.resources import Resources
+
+TEXT_OPTIONS = ("mix", "validation", *options_of(ReadOptions, Limits))
+OPTION_NAMES = ("vocab_size", *TEXT_OPTIONS)
+
+
+def make_pruning_recipe(sources: Source | Iterable[Source], **given: Any) -> Recipe:
+    """Like `make_recipe`, but an option of training alone is refused."""
+    for name in sorted(given.keys() - {*OPTION_NAMES, *options_of(Resources)}):
+        remedy = f"Choose from {', '.join(OPTION_NAMES)}."
+        raise UsageError(f"Pruning has no option {name!r}.", remedy, name)
+    if given.get("vocab_size") is None:
+        raise UsageError("Pruning needs a size.", "Give --vocab-size.", "vocab_size")
+    return make_recipe(sources, no_specials=True, **given)
+
+
+def for_pruning(recipe: Recipe) -> Recipe:
+    """The recipe without the options of training."""
+    return make_pruning_recipe(recipe.sources, **{n: getattr(recipe, n) for n in OPTION_NAMES})
+
+
+def prune_words(base: str, recipe: Recipe) -> list[str]:
+    """The command that prunes `base` by this recipe."""
+    changed = changed_options(for_pruning(recipe))
+    values = {"vocab_size": recipe.vocab_size} | {
+        n: changed[n] for n in changed if n in TEXT_OPTIONS
+    }
+    flags = (word for name, value in values.items() for word in OPTIONS[name].words(value))
+    return ["toktui", "prune", *map(shell.as_argument, (base, *recipe.sources)), *flags]

@@ -1,0 +1,67 @@
+"""What a pruning removed, and what that costs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+from toktui.engine.base.tables import Series, Table, Tabular, number, words
+from toktui.engine.base.units import format_count, plural
+
+
+@dataclass(frozen=True, kw_only=True)
+class PruningReport(Tabular):
+    base: str
+    """The TOKENIZER that was pruned."""
+    base_size: int
+    removed: int
+    cost: float
+    """How many more tokens the text takes, as a fraction: 0.003 is 0.3% more."""
+    held_out: bool
+    """False if some of the cost was measured on the text that chose the tokens."""
+    tokens_before: int
+    tokens_after: int
+    parameters_saved: int | None
+    """None unless the tokenizer came with a model's `config.json`."""
+    curve: tuple[tuple[int, float], ...] = field(repr=False)
+    """Sizes, from the smallest possible, each with an estimate of its cost."""
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        """Raises TypeError or ValueError for what `record` cannot have made."""
+        counts = ("base_size", "removed", "tokens_before", "tokens_after")
+        saved = record["parameters_saved"]
+        return cls(
+            base=str(record["base"]),
+            cost=float(record["cost"]),
+            held_out=bool(record["held_out"]),
+            parameters_saved=None if saved is None else int(saved),
+            curve=tuple((int(size), float(cost)) for size, cost in record["curve"]),
+            **{name: int(record[name]) for name in counts},
+        )
+
+    def record(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(PruningReport)}
+
+    def tables(self) -> list[Table]:
+        labels, texts = zip(*self.facts(), strict=True)
+        sizes = Series("Size", [number(size) for size, _ in self.curve])
+        costs = Series("More tokens", [number(cost, ".2%") for _, cost in self.curve])
+        note = "The cost at the chosen size is measured, and the others are estimates."
+        return [
+            Table.of("Pruning", [words("", labels), words("", texts)]),
+            Table.of("Cost by size", [sizes, costs], [note]),
+        ]
+
+    def facts(self) -> list[tuple[str, str]]:
+        """Labels and words for people."""
+        text = "held-out text" if self.held_out else "the text that chose them"
+        change = f"{abs(self.cost):.2%} {'fewer' if self.cost < 0 else 'more'} tokens"
+        counts = f"{self.tokens_before:,} to {self.tokens_after:,}"
+        saved = f"{plural(self.removed, 'row')} of each embedding matrix"
+        if self.parameters_saved is not None:
+            saved = f"{format_count(self.parameters_saved)} parameters ({saved})"
+        return [
+            ("Removed", f"{self.removed:,} of the {self.base_size:,} ids of {self.base}"),
+            ("Cost", f"{change} on {text} ({counts})"),
+            ("Saves", saved),
+        ]

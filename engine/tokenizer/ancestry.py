@@ -1,0 +1,79 @@
+"""How the ids of an extended or pruned tokenizer map to those of the one that it came from."""
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import replace
+
+from toktui.engine.tokenizer.lineage import Lineage
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+
+def lineage_of(vocabulary: Vocabulary) -> Lineage | None:
+    """Version 1 of `toktui.json` records nothing of an extension's base but its size."""
+    if vocabulary.lineage is None and vocabulary.base_size:
+        return Lineage(source="", size=vocabulary.base_size)
+    return vocabulary.lineage
+
+
+def without_ids(vocabulary: Vocabulary, removed: Collection[int]) -> Vocabulary:
+    """Drop these ids and close the gaps. The lineage remembers those that were the base's."""
+    gone = set(removed)
+    kept = [old for old in range(vocabulary.size) if old not in gone]
+    smaller = vocabulary.renumbered({old: new for new, old in enumerate(kept)})
+    if (lineage := lineage_of(vocabulary)) is None:
+        return smaller
+    tokens = dict(enumerate(vocabulary.tokens))
+    dropped = {base: tokens.get(own) for own, base in enumerate(lineage.kept) if own in gone}
+    return replace(
+        smaller,
+        lineage=replace(lineage, dropped=dict(sorted({**lineage.dropped, **dropped}.items()))),
+        base_size=0,
+    )
+
+
+def base_of(vocabulary: Vocabulary, lineage: Lineage) -> Vocabulary:
+    """The base's tokens under their own ids."""
+    remaining = vocabulary.renumbered(dict(enumerate(lineage.kept)))
+    remaining = replace(remaining, lineage=None, base_size=0)
+    if not lineage.dropped:
+        return remaining
+    by_id = {**dict(enumerate(remaining.tokens)), **lineage.dropped}
+    end = max(rank for rank, token in by_id.items() if token is not None) + 1
+    # The order of the dropped merges is not stored. That of the ids spells each token as well.
+    return replace(remaining, tokens=tuple(map(by_id.get, range(end))), listed_merges=None)
+
+
+def old_ids(vocabulary: Vocabulary, ancestor: Vocabulary) -> list[list[int]]:
+    """For each id, the ancestor's ids that spell it: one, if the ancestor has the same token.
+
+    The list is empty for an id without a token, and for a token with a byte that it lacks.
+    """
+    same = {rank: ancestor.ranks.get(token) for token, rank in vocabulary.ranks.items()}
+    same |= {rank: ancestor.named.get(text) for text, rank in vocabulary.named.items()}
+    stand_ins = zip(vocabulary.fallback.byte_ids, ancestor.fallback.byte_ids, strict=False)
+    same |= {rank: old for rank, old in stand_ins if rank is not None}
+    spellings: list[list[int]] = [[] for _ in range(vocabulary.size)]
+    for rank, old in same.items():
+        spellings[rank] = spell(vocabulary.token_bytes(rank), ancestor) if old is None else [old]
+    return spellings
+
+
+def spell(token: bytes, vocabulary: Vocabulary) -> list[int]:
+    """The ids of these bytes as one word, or none if its tokens cannot spell them."""
+    try:
+        ids = vocabulary.encoder.encode_word(token)
+    except ValueError:
+        return []
+    return [] if vocabulary.fallback.unknown_id in ids else ids
+
+
+def spellings_by_id(vocabulary: Vocabulary) -> list[bytes | None]:
+    """What each id stands for, which is all that a model's embeddings depend on."""
+    spellings = [*vocabulary.tokens, *[None] * (vocabulary.size - len(vocabulary.tokens))]
+    for text, rank in sorted(vocabulary.named.items()):
+        spellings[rank] = text.encode()
+    return spellings
+
+
+def fingerprint(vocabulary: Vocabulary) -> str:
+    return hashlib.sha256(ascii(spellings_by_id(vocabulary)).encode()).hexdigest()

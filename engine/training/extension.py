@@ -1,0 +1,127 @@
+"""Extending a tokenizer: its ids stay, and the new ones come after them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+from toktui.engine.recipe.checks import invalid
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.bases import as_parent
+from toktui.engine.runs.loading import Loaded
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.rustbpe import _core
+
+WeightedCounters = Sequence[tuple[_core.Counter, int]]
+
+
+def as_base(loaded: Loaded, recipe: Recipe) -> Vocabulary:
+    """The tokenizer to extend, if the recipe leaves its ids as they are."""
+    base, name = loaded.vocabulary, recipe.extend
+    base.require_core("extended")
+    if base.matching != "merges":
+        cause = f"needs a tokenizer that merges, and {name} takes the longest match."
+        raise invalid("extend", cause, "Train a new one on all of the text.")
+    if recipe.superword_from and base.alphabet != "bytes":
+        cause = f"works on bytes only, and {name} is made of characters."
+        raise invalid("superword_from", cause, "Extend it without superwords.")
+    if recipe.pattern is not None and recipe.regex != base.pattern:
+        cause = f"differs from that of {name}, which an extension keeps."
+        raise invalid("pattern", cause, "Leave it out.")
+    if recipe.digits and recipe.pattern is None:
+        raise invalid("digits", f"would change the split of {name}, which an extension keeps.")
+    if recipe.normalize not in (None, base.normalization):
+        raise invalid("normalize", f"would change the ids of {name}, which an extension keeps.")
+    return replace(as_parent(loaded), base_size=base.size)
+
+
+def with_total_size(recipe: Recipe, base: Vocabulary) -> Recipe:
+    """The recipe with `--add` turned into a total, once that is known to leave room."""
+    specials = len(recipe.specials_beside(base.named))
+    if recipe.add and base.size + recipe.add > _core.MAX_VOCAB_SIZE:
+        most = _core.MAX_VOCAB_SIZE - base.size
+        raise invalid("add", f"{recipe.add:,} is too large.", f"Give at most {most:,}.")
+    if 0 < recipe.add <= specials:
+        cause = f"{recipe.add:,} leaves no room beside the new special tokens."
+        raise invalid("add", cause, f"Give more than {specials:,}.")
+    if not recipe.add and recipe.vocab_size <= base.size + specials:
+        cause = f"{recipe.vocab_size:,} leaves no room: {recipe.extend} has {base.size:,} ids."
+        remedy = f"Give the new total, such as {base.size + 8000}, or say --add 8000."
+        raise invalid("vocab_size", cause, remedy)
+    if recipe.add and recipe.superword_from >= base.size + recipe.add - specials:
+        cause = f"leaves no room for superwords among {base.size + recipe.add:,} ids."
+        raise invalid("superword_from", cause, "Lower it, or raise --add.")
+    if 0 < recipe.superword_from < base.size:
+        cause = f"lies inside {recipe.extend}, which has {base.size:,} ids."
+        raise invalid("superword_from", cause, f"Give at least {base.size}.")
+    return replace(recipe, vocab_size=base.size + recipe.add, add=0) if recipe.add else recipe
+
+
+def new_units(
+    base: Vocabulary,
+    counts: WeightedCounters,
+    room: int,
+    floor: int,
+    threads: int,
+    stop: _core.Stop,
+) -> list[tuple[bytes, int]]:
+    """The bytes or characters to add before merging, each with its count, the commonest first.
+
+    No merge can hold one that has no token. Those that the base cannot spell at all come first.
+    One that it spells in bytes is added only if that saves more tokens than another merge would.
+    """
+    if base.alphabet == "bytes" and all(byte in base.ranks for byte in BYTE_TOKENS):
+        return []
+    missing: Counter[bytes] = Counter()
+    for counter, weight in counts:
+        for unit, count in (
+            cast(Any, counter).usage(base.encoder, base.alphabet == "chars", stop)[1].items()
+        ):
+            missing[unit] += count * weight
+    by_count = sorted(missing, key=lambda unit: (-missing[unit], unit))
+    needed = [unit for unit in by_count if not _falls_back(unit, base)][:room]
+    savings = {
+        unit: missing[unit] * (len(unit) - 1)
+        for unit in by_count
+        if _falls_back(unit, base) and len(unit) > 1 and missing[unit] >= floor
+    }
+    room -= len(needed)
+    useful = sorted(savings, key=lambda unit: -savings[unit])[:room]
+    if useful:
+        trial = with_units(base, [*needed, *useful])
+        rivals = _merge_frequencies(trial, counts, room, floor, threads, stop)
+        # The first character displaces the last merge, the second the one before it, and so on.
+        useful = [u for u, rival in zip(useful, rivals[::-1], strict=False) if savings[u] >= rival]
+    return [(unit, missing[unit]) for unit in sorted([*needed, *useful], key=lambda u: -missing[u])]
+
+
+def with_units(base: Vocabulary, units: Sequence[bytes]) -> Vocabulary:
+    return replace(base, tokens=(*base.tokens, *[None] * (base.size - len(base.tokens)), *units))
+
+
+def _falls_back(unit: bytes, base: Vocabulary) -> bool:
+    byte_ids = base.fallback.byte_ids
+    return bool(byte_ids) and all(byte_ids[byte] is not None for byte in unit)
+
+
+def _merge_frequencies(
+    start: Vocabulary,
+    counts: WeightedCounters,
+    room: int,
+    floor: int,
+    threads: int,
+    stop: _core.Stop,
+) -> list[int]:
+    """The tokens that each of the next `room` merges would save. It is 0 once the pairs run out."""
+    trainer = _core.Trainer()
+    trainer.train(
+        counts,
+        room,
+        stop,
+        min_frequency=floor,
+        base=start.encoder,
+        first_id=start.size,
+        threads=threads,
+    )
+    frequencies = [frequency for _, _, frequency in trainer.merges()]
+    return frequencies + [0] * (room - len(frequencies))
