@@ -26,8 +26,8 @@ from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.sources import Corpus, SourceFile, no_text
 from toktui.engine.sources.corpus import COUNTS_SUFFIX
+from toktui.engine.sources.packing import PACKED_SUFFIXES
 from toktui.engine.sources.report import first_few
-from toktui.engine.sources.streams import PACKED_SUFFIXES
 
 PART_BYTES_A_THREAD = 64 << 20
 _MOST_CHECKPOINTS = 10_000

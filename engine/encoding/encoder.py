@@ -147,7 +147,7 @@ def is_separated(corpus: Corpus, context: Context) -> bool:
         return options.input_format in ("auto", "text")
     found = len(corpus.files) == 1
     for file in dict.fromkeys(corpus.files[:_FILES_EXAMINED] + corpus.files[-1:]):
-        with closing(Stream(file, context.check)) as stream:
+        with closing(Stream(file, context.check, options.encoding)) as stream:
             if detect(stream, options).kind != "text":
                 return False
             found = found or options.separator in stream.text.peek(_BYTES_EXAMINED)

@@ -9,12 +9,10 @@ from toktui.engine.sources.corpus import Corpus, SourceFile
 from toktui.engine.sources.places import Place, with_lines
 from toktui.engine.sources.previews import Preview, columns, preview, read_texts
 from toktui.engine.sources.reader import LocatedBatch, Reader, no_text, usable_threads
-from toktui.engine.sources.report import Finding, Findings, ReadReport, overall
+from toktui.engine.sources.report import Finding, Findings, ReadReport
 from toktui.engine.sources.resolving import corpus_of_values, resolve
 from toktui.engine.sources.spooling import spooled
 from toktui.engine.sources.tasks import RowTooLongError
-
-Piece = LocatedBatch
 
 __all__ = [
     "INPUT_FORMATS",
@@ -25,7 +23,6 @@ __all__ = [
     "Findings",
     "Limits",
     "LocatedBatch",
-    "Piece",
     "Place",
     "Preview",
     "ReadOptions",
@@ -36,7 +33,6 @@ __all__ = [
     "columns",
     "corpus_of_values",
     "no_text",
-    "overall",
     "preview",
     "read_texts",
     "resolve",

@@ -114,8 +114,6 @@ class Corpus:
     def part(self, index: int, count: int) -> Self:
         return self.parts(count)[index]
 
-    shares, share = parts, part
-
     def fingerprint(self) -> str:
         """A digest that changes when a file, the files' order or the options do."""
         files = [(f.path, f.size, f.modified_ns, f.start, f.stop) for f in self.files]

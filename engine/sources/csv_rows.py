@@ -158,12 +158,17 @@ class _Blocks(io.RawIOBase):
             ahead = self._before + text.peek(_BLOCK_BYTES + _OVERLAP_BYTES)
             if self._stray_quote and self._stray_quote.search(ahead, 1):
                 raise _HandOver
-            block = ahead[not self._is_first : _BLOCK_BYTES + 1]
-            text.drop(min(len(ahead) - 1, _BLOCK_BYTES))
-            self._before, self._is_first = block[-1:] or b"\n", False
             if len(ahead) <= _BLOCK_BYTES:
-                block, self._last_row = block + self._last_row, b""
-            return block
+                length, last_row, self._last_row = len(ahead) - 1, self._last_row, b""
+            else:
+                # pyarrow drops a "\n" that follows a block's last "\r", even within quotes.
+                length, last_row = len(ahead[1 : _BLOCK_BYTES + 1].rstrip(b"\r")), b""
+                if not length:
+                    raise _HandOver
+            text.drop(length)
+            block = ahead[not self._is_first : length + 1]
+            self._before, self._is_first = block[-1:] or b"\n", False
+            return block + last_row
 
     def readable(self) -> bool:
         return True

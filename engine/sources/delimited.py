@@ -95,10 +95,11 @@ class DelimitedSource:
             r"[-+]?[0-9.]+" if numeric else rf"(?:[^{delimiter}\r\n ]{any_text})?"
             for numeric in self._is_numeric
         ]
-        cells[column] = any_text
         if not self._is_numeric[0]:
             cells[0] = rf"[^{delimiter}\r\n]+"
-        first, whole, last = map(delimiter.join, (cells[column:], cells, cells[: column + 1]))
+        first, whole, last = map(
+            delimiter.join, ([any_text, *cells[column + 1 :]], cells, cells[: column + 1])
+        )
         regex = rf"^{first}(?:[\r\n]+{whole})*[\r\n]+{last}$"
         matches = compute.match_substring_regex(records.column(column), regex)
         rows: list[int] = compute.indices_nonzero(matches).to_pylist()

@@ -17,7 +17,8 @@ class Holdout:
         self._share, self._keep_held_out = share, keep_held_out
         self._unfinished: dict[int, int] = {}
         """For each file that is in the middle of a document, whether that one is held out."""
-        self.is_empty = True
+        self.documents = 0
+        """How many have been held out so far."""
 
     def mark(self, result: TaskResult) -> TaskResult:
         """The costly half, which any thread may do at any time."""
@@ -35,7 +36,7 @@ class Holdout:
             held_out = bytes([self._unfinished.pop(file)]) + held_out[1:]
         if batch.unfinished:
             self._unfinished[file] = held_out[-1]
-        self.is_empty &= 1 not in held_out
+        self.documents += held_out.count(1, batch.continues)
         wanted = held_out if self._keep_held_out else held_out.translate(_NEGATED)
         kept = list(compress(range(len(batch)), wanted))
         return replace(

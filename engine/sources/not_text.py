@@ -67,11 +67,12 @@ def _with_companions(path: str) -> list[str]:
 def _listed_ids(manifest: str) -> list[str]:
     """A manifest's files of ids, and the indexes that trainers want beside them."""
     try:
-        names = [str(each["name"]) for each in json.loads(Path(manifest).read_bytes())["files"]]
+        shards = json.loads(Path(manifest).read_bytes())["files"]
+        return [
+            str(name) for each in shards for name in (each["name"], *each.get("index_files", ()))
+        ]
     except (OSError, ValueError, LookupError, TypeError):
         return []
-    indexes = (f"{name.rpartition('.')[0]}.idx" for name in names)
-    return [*indexes, *(name + tail for name in names for tail in ("", ".index", ".metadata"))]
 
 
 def _head(path: str) -> bytes:

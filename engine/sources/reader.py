@@ -85,7 +85,7 @@ class Reader:
         max_row_bytes: int = LONGEST_ROW,
     ) -> None:
         self.threads = usable_threads(threads)
-        self.tally = self._ledger = Ledger(corpus, limits, splitter)
+        self._ledger = Ledger(corpus, limits, splitter)
         self._corpus, self._splitter, self._context = corpus, splitter, context
         self._ordered = ordered or limits != NO_LIMITS
         self._allow_empty, self._quiet = allow_empty, quiet
@@ -134,6 +134,9 @@ class Reader:
         self._deferred.clear()
         if self.finished:
             self._ledger.complete = True
+            if self._holdout and not (self._ledger.exhausted or self._corpus.is_holdout):
+                taken = Finding("held_out", self._corpus.name, self._holdout.documents)
+                self._ledger.findings.add(taken)
             self.close()
             if not (self.report().text_bytes or self._allow_empty or self._corpus.counts):
                 raise no_text(self._corpus)
@@ -165,9 +168,6 @@ class Reader:
         self._feed.close()
         if not self._quiet:
             self._ledger.findings.tell(self._context, self._corpus.options.on_error)
-            if self._holdout and self._holdout.is_empty and self._ledger.complete:
-                cause = f"--holdout took no document from {self._corpus.name}, which has too few."
-                self._context.warn(f"{cause} Raise it, or pass --validation.")
         if pyarrow := sys.modules.get("pyarrow"):
             pyarrow.default_memory_pool().release_unused()
 

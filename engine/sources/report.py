@@ -1,7 +1,7 @@
 """What was read, and what was not as it should be."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
 from toktui.engine.base.context import Context
@@ -12,6 +12,7 @@ Topic = Literal[
     "repaired", "nulls", "malformed", "swallowed", "changed",  # what is wrong with a file
     "binary", "unread", "hidden", "own", "empty",  # what was left out
     "as_text", "other_column", "title", "unquoted", "wide",  # what was guessed
+    "held_out",
 ]  # fmt: skip
 _FILES_NAMED = 3
 
@@ -38,13 +39,6 @@ class ReadReport:
         if any(part.text_bytes and part.estimated_bytes is None for part in (self, other)):
             sums["estimated_bytes"] = None
         return ReadReport(**sums | {"limited": self.limited or other.limited})
-
-
-def overall(before: ReadReport, fraction: float, report: Callable[[], ReadReport]) -> ReadReport:
-    """The progress of a corpus, from that of a part which ends at `fraction` of it."""
-    read = before + report()
-    expected = read.estimated_bytes
-    return replace(read, estimated_bytes=expected and round(expected / fraction))
 
 
 class Finding(NamedTuple):
@@ -99,9 +93,15 @@ class Findings:
 
     def tell(self, context: Context, on_error: OnError) -> None:
         for topic, files in sorted(self._by_topic.items()):
-            if topic != "unread" or sum(each.fraction for each in files.values()) > 0.5:
+            if self._is_news(topic):
                 say = context.note if topic == "hidden" else context.warn
                 say(_wording(topic, self.total(topic), _places(files), on_error))
+
+    def _is_news(self, topic: Topic) -> bool:
+        """Two topics are sums over the whole corpus, which no one part can judge."""
+        if topic == "unread":
+            return sum(each.fraction for each in self._by_topic[topic].values()) > 0.5
+        return topic != "held_out" or not self.total(topic)
 
 
 def first_few(names: Sequence[str]) -> str:
@@ -158,6 +158,9 @@ def _wording(topic: Topic, total: int, places: str, on_error: OnError) -> str:
             return f"{cause} Name an archive to have it read, and unpack or convert other files."
         case "hidden":
             return f"Skipped {plural(total, 'hidden or special path')}: {places}."
+        case "held_out":
+            cause = f"--holdout took no document from {places}, which has too few."
+            return f"{cause} Raise it, or pass --validation."
         case "own":
             return own_files_left_out(total, places)
 

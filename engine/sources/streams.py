@@ -8,7 +8,6 @@ from typing import IO
 
 from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.sources.corpus import SourceFile
-from toktui.engine.sources.packing import PACKED_SUFFIXES as PACKED_SUFFIXES
 from toktui.engine.sources.packing import find_codec, unpack
 from toktui.engine.sources.storage import CHUNK_BYTES, HEAD_BYTES, Buffer, Check, read_chunks
 

@@ -102,6 +102,19 @@ fn json_faults_are_counted_or_placed() {
     }
 }
 
+#[test]
+fn json_paths_reach_into_objects_and_lists() {
+    let lines =
+        br#"{"b": "x", "a": {"t": ["y", null, {"value": "no", "content": [{"text": "z"}]}]}}
+{"a": {"t": []}, "b": "w"}"#;
+    let batch = Batch::from_json_lines_at(lines, &[&["a", "t"], &["b"]], OnError::Fail).unwrap();
+    assert_eq!(texts(&batch), ["y\nz", "x", "w"]);
+    assert_eq!((batch.faults.nulls, batch.origin_of(2)), (1, Some(81)));
+
+    let deep = format!(r#"{{"text": {}"a"{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
+    assert!(Batch::from_json_lines(deep.as_bytes(), "text", OnError::Fail).is_err());
+}
+
 /// The documents that `limits` let in, when the text comes in batches of about `batch_bytes`.
 fn admitted(documents: &[String], limits: Limits, batch_bytes: usize) -> (Vec<String>, Totals) {
     let splitter = Splitter::named("nanochat").unwrap();

@@ -288,3 +288,29 @@ def test_csv_agrees_with_the_csv_module(write, seed):
     ]
     path = write("a.csv", as_csv(documents, delimiter=rng.choice(",;\t")))
     assert read(path, batch_bytes=rng.randrange(1, 200)).documents == documents
+
+
+@pytest.mark.parametrize("kind", ["txt", "jsonl", "csv"])
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "café — Ã©"),
+        ("shift_jis", "表示ソ|日本語"),
+        ("utf-16-be", "世界"),
+        ("utf_16", "世界"),
+    ],
+)
+def test_a_named_encoding(write, kind, encoding, text):
+    documents = [text * 30_000, text]
+    content = WRITERS[kind](documents).decode().encode(encoding)
+    write(f"f/a.{kind}", content)
+    write("f/b.png", b"\x89PNG\r\n")
+    write("f/c.txt", "\ufeffé")  # a byte-order mark wins
+    write("f/d.parquet", as_parquet(["é"]))
+    assert read("f", encoding=encoding).documents == [*documents, "é", "é"]
+
+
+def test_encodings_are_asked_for_rather_than_guessed(write):
+    assert "name it with --encoding" in read(write("a.txt", "café".encode("cp1252"))).warnings
+    assert "a.txt (utf-16-le)" in read(write("a.txt", "no mark".encode("utf-16-le"))).warnings
+    assert read(write("a.txt", b"a\x81b"), encoding="cp1252").documents == ["a\ufffdb"]

@@ -7,6 +7,7 @@ import os
 import pickle
 import random
 import threading
+import tracemalloc
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,7 +16,7 @@ import pytest
 from support.reading import SPLITTER, Call, Collector, corpus_of, read
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
-from toktui.engine.sources import NO_LIMITS, Limits, Reader, spooled
+from toktui.engine.sources import NO_LIMITS, Limits, Reader, RowTooLongError, spooled, with_lines
 from toktui.rustbpe import _core
 
 needs_fifo = pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes here")
@@ -230,3 +231,46 @@ def test_without_limits_a_slow_file_holds_up_no_other(pipe, write):
     finished = job.start().wait(10)
     job.cancel()
     assert (finished, seen) == (True, ["later"])
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])
+@pytest.mark.parametrize("batch_bytes", [100, 4 << 20])
+def test_a_file_that_grows_or_is_rewritten_is_noticed(write, name, batch_bytes):
+    content = '"word"\n' * 100
+    for changed in (content + '"more"\n', content.upper()):
+        os.utime(write(name, content), (1, 1))
+        corpus = corpus_of(name)
+        write(name, changed)
+        assert "changed while it was read" in read(corpus, batch_bytes=batch_bytes).warnings
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz", "a.json", "a.csv", "a.txt", "a.arrow"])
+def test_a_row_that_cannot_fit_is_refused_before_it_is_held(write, name):
+    row = "x" * 30_000_000
+    if name == "a.arrow":
+        with pa.ipc.new_stream(name, (table := pa.table({"text": [row]})).schema) as writer:
+            writer.write_table(table)
+    else:
+        content = f'text\n"a"\n"{row}"\n' if name == "a.csv" else f'{{"text": "{row}"}}\n'
+        write(name, gzip.compress(content.encode(), 1) if ".gz" in name else content)
+    tracemalloc.start()
+    try:
+        with pytest.raises(RowTooLongError, match=f"{name}.*--max-memory"):
+            read(name, batch_bytes=1 << 20, max_row_bytes=1 << 20)
+        assert tracemalloc.get_traced_memory()[1] < len(row) / 2
+    finally:
+        tracemalloc.stop()
+
+
+def test_places_are_data_that_become_lines(mixed):
+    corpus, places = mixed[0], []
+
+    def note(located):
+        batch = located.batch
+        with located.turn():
+            places.extend(map(located.place, range(batch.continues, len(batch))))
+
+    Reader(corpus, SPLITTER, Context(), threads=3, ordered=True, batch_bytes=40).run(note)
+    named = list(map(str, with_lines(places, corpus.options, Context().check)))
+    assert named == read(corpus, locate=True).places
+    assert named[31].endswith("1.jsonl, line 2") and named[61].endswith("2.parquet, row 2")

@@ -12,7 +12,7 @@ import pytest
 from support.reading import corpus_of, read
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.sources import Limits, ReadOptions, columns, preview, read_texts, resolve
+from toktui.engine.sources import Limits, ReadOptions, columns, preview, read_texts, remote, resolve
 
 
 def write_shards(folder, count):
@@ -159,6 +159,8 @@ def test_read_texts_joins_a_document_that_was_cut(write):
     [
         (ReadOptions, "input_format", "xml"),
         (ReadOptions, "on_error", "ignore"),
+        (ReadOptions, "encoding", "base64"),
+        (ReadOptions, "text_column", ("a", "a")),
         (ReadOptions, "text_separator", "\udcff"),
         (Limits, "max_chars", -1),
         (Limits, "doc_cap", 2**64),
@@ -170,3 +172,21 @@ def test_bad_options_name_their_field(kind, field, value):
     with pytest.raises(UsageError) as raised:
         kind(**{field: value})
     assert raised.value.field == field
+
+
+def test_a_name_may_begin_with_a_tilde(write):
+    assert read(write("~notes.txt", "a")).documents == read("~not*").documents == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "usual", "region"),
+    [
+        (None, "us-east-1", "eu-west-3"),
+        (None, None, "eu-west-3"),
+        (None, "cn-north-1", "cn-north-1"),
+        ("http://127.0.0.1:9000", None, "us-east-1"),
+    ],
+)
+def test_a_bucket_is_read_in_its_own_region(monkeypatch, endpoint, usual, region):
+    monkeypatch.setattr("pyarrow.fs.resolve_s3_region", lambda bucket: "eu-west-3")
+    assert remote._region_of("bucket", endpoint, usual) == region

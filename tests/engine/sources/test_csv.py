@@ -1,0 +1,89 @@
+"""Quotes, long rows and faults in CSV, wherever in the file they come."""
+
+import csv
+import io
+import random
+
+import pytest
+
+from support.reading import read
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.sources import Limits
+
+SPEECH = 'id\ttext\n1\t"Hello, she said.\n2\tsecond row\n3\tGoodbye."\n4\tlast\n'
+
+
+def as_csv(documents):
+    out = io.StringIO()
+    csv.writer(out).writerows([("id", "text"), *enumerate(documents)])
+    return out.getvalue()
+
+
+@pytest.fixture
+def tiny_blocks(monkeypatch):
+    monkeypatch.setattr("toktui.engine.sources.csv_rows._BLOCK_BYTES", 64)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", SPEECH),
+        ("a.csv", SPEECH.replace(",", "").replace("\t", ",")),
+        ("a.tsv", 'title\ttext\n"One\ta\nTwo\tb\nThree"\tc\nFour\td\n'),
+    ],
+)
+def test_a_quote_that_swallows_rows_draws_a_warning(write, name, content):
+    quoted = read(write(name, content))
+    assert len(quoted.documents) == 2
+    assert (
+        "(first at row 1). If quotes are ordinary characters there, pass --no-quotes"
+        in quoted.warnings
+    )
+    bare = read(name, no_quotes=True)
+    assert (len(bare.documents), bare.notices) == (4, "")
+
+
+def test_prose_and_code_in_quotes_draw_no_warning(write):
+    assert read(write("a.csv", 'url,text\nu,"Dear Al\nyes, we can"\n')).notices == ""
+    assert read(write("a.tsv", 'url\ttext\nu\t"def f():\n\treturn"\n')).notices == ""
+
+
+def test_guesses_are_warnings(write):
+    assert (
+        "above the header in a.csv (2 rows)" in read(write("a.csv", "A\nB\nn,text\n1,a")).warnings
+    )
+    assert "--no-quotes" in read(write("a.tsv", 'n\ttext\n1\t"Hi," she said\n')).warnings
+
+
+def test_a_value_called_text_is_no_header(write):
+    path = write("a.csv", "n,kind,body\n1,text,a\n2,text,b\n")
+    with pytest.raises(ToktuiError, match=r"no column 'text'\. Its columns: 'n', 'kind', 'body'"):
+        read(path)
+
+
+def test_many_long_quoted_rows(write):
+    documents = [f'{row} "said", twice\n' * 550 for row in range(500)]
+    result = read(write("a.csv", as_csv(documents)), on_error="skip")
+    assert (result.documents == documents, result.notices) == (True, "")
+    assert read("a.csv", limits=Limits(max_docs=2)).documents == documents[:2]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_rows_of_any_length_across_blocks(write, tiny_blocks, seed):
+    rng = random.Random(seed)
+    longest = rng.choice([15, 300])
+    documents = [
+        "a" + "".join(rng.choices('ab ,"\r\né', k=rng.randrange(longest))) for _ in range(99)
+    ]
+    result = read(write("a.csv", as_csv(documents)), locate=True)
+    assert result.documents == documents
+    assert result.places[-1] == "a.csv, row 99"
+
+
+@pytest.mark.parametrize("fault", ["9,b,c", '9,"b" c', '9,"b'])
+def test_a_late_fault_is_named_or_skipped(write, tiny_blocks, fault):
+    path = write("a.csv", "id,text\n" + "1,a\n" * 5000 + f"{fault}\n2,z\n")
+    with pytest.raises(ToktuiError, match=r"a\.csv, line 5002"):
+        read(path)
+    result = read(path, on_error="skip")
+    assert (result.documents, result.report.malformed) == (["a"] * 5000 + ["z"], 1)
