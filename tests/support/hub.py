@@ -184,7 +184,8 @@ class Hub:
             return entry | {"oid": git_id[:8]}
         if path.endswith((".json", ".jsonl", ".md", ".jinja")):
             return entry
-        return entry | {"lfs": {"oid": hashlib.sha256(content).hexdigest(), "size": size}}
+        lfs = {"oid": hashlib.sha256(content).hexdigest(), "size": size, "pointerSize": 134}
+        return entry | {"lfs": lfs}
 
     def _transfer(self, handler):
         content = self.files[handler.route]
