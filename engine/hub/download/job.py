@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
-from toktui.engine.base.files import check_writable
+from toktui.engine.base.files import check_writable, user_path
 from toktui.engine.base.jobs import Job
 from toktui.engine.hub import client, datasets
 from toktui.engine.hub.datasets import Dataset
@@ -38,7 +38,7 @@ class DownloadJob(Job[Download]):
         if not 1 <= workers <= _MOST_WORKERS:
             cause = f"The number of workers must be from 1 to {_MOST_WORKERS}."
             raise UsageError(cause, field="workers")
-        self.folder = to.expanduser() if to else self.dataset.folder
+        self.folder = user_path(to) if to else self.dataset.folder
         self._shards = shards
         self._size = size
         self._workers = workers

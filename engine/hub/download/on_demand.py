@@ -1,11 +1,11 @@
 """Fetching a dataset as the first step of another job, and only as much as that will read."""
 
 import math
-import shlex
 from dataclasses import replace
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.base.shell import command_line
 from toktui.engine.base.units import format_bytes, plural
 from toktui.engine.hub import client, datasets
 from toktui.engine.hub.datasets import Dataset, Need, OnDisk
@@ -31,7 +31,7 @@ def ensure(
     if why_offline and not on_disk.training:
         raise ToktuiError(
             f"{dataset.name} is not in {dataset.folder}, and {why_offline}.",
-            f"Fetch it with `toktui download {dataset.name}`.",
+            f"Fetch it with `{_download_command(dataset)}`.",
         )
     if why_offline or not should_fetch:
         _tell_shortfall(context, dataset, on_disk, size)
@@ -53,7 +53,7 @@ def _should_fetch(dataset: Dataset, on_disk: OnDisk, need: Need) -> bool:
     if not on_disk.training or dataset.unfinished_mark().exists():
         return True
     if dataset.nanochat_folder and need.max_chars == _PRESET_CEILING:
-        # It comes unasked, so it must not undo `download -n 4` or add to nanochat's folder.
+        # The preset set this limit, not the user, who may have chosen to download fewer shards.
         need = replace(need, max_chars=0)
     return _falls_short(dataset, on_disk, need.text_bytes(dataset.document_bytes))
 
@@ -83,8 +83,12 @@ def _shards_to_fetch(dataset: Dataset, size: int) -> int:
     return min(count, dataset.shards)
 
 
+def _download_command(dataset: Dataset) -> str:
+    return command_line(["toktui", "download", dataset.name])
+
+
 def _tell_shortfall(context: Context, dataset: Dataset, on_disk: OnDisk, size: int | None) -> None:
-    command = f"toktui download {shlex.quote(dataset.name)}"
+    command = _download_command(dataset)
     first, count = on_disk.training[0], len(on_disk.training)
     is_short = _falls_short(dataset, on_disk, size)
     if dataset.unfinished_mark().exists():

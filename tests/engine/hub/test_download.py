@@ -415,6 +415,8 @@ def test_on_demand_a_glob_fetches_only_the_files_needed(hub):
 
 
 def test_offline_nothing_is_asked(hub, monkeypatch):
+    with pytest.raises(ToktuiError, match=r"toktui download .hf:owner/name/\*.`"):
+        Fetch(datasets.find("hf:owner/name/*"), offline=True).run()
     with pytest.raises(ToktuiError, match="toktui download fineweb-edu"):
         Fetch(FINEWEB, offline=True).run()
     monkeypatch.setenv("TOKTUI_OFFLINE", "1")
