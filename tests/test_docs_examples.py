@@ -1,6 +1,7 @@
-"""Runs the examples and commands in docs/formats.md, python.md and migrating.md."""
+"""Runs the examples and commands in the docs."""
 
 import os
+import random
 import re
 import shlex
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 import toktui
 from support.exports import DOCUMENTS
+from support.training import HANGUL, documents, write
 from toktui.cli.app import run
 from toktui.engine.formats import FORMATS
 
@@ -53,6 +55,41 @@ def test_the_python_page_runs():
     for _, code in blocks(page("python.md")):
         exec(code, scope)
     assert scope["tok"].get_vocab_size() == 2000
+
+
+@pytest.mark.baselines
+def test_the_design_page_makes_a_tokenizer_that_transformers_agrees_with(tmp_path):
+    write(tmp_path / "en" / "a.txt", documents(400))
+    write(tmp_path / "code" / "a.txt", documents(400, seed=1, letters="xyz_ijk()="))
+    write(tmp_path / "ko.jsonl", documents(400, letters=HANGUL))
+    write(tmp_path / "hi.jsonl", documents(400, letters="हिन्दीकारमेंस"))
+    write(tmp_path / "corpus" / "a.jsonl", documents(10))
+    for line in blocks(page("designing.md"))[0][1].replace("\\\n", "").splitlines():
+        run_command(line)
+    assert (tmp_path / "train.idx").exists()
+
+    ours = toktui.load()
+    rows = toktui.evaluate(ours, against=[]).rows
+    unseen = [row.name for row in rows if row.kind == "held-out" and not row.seen_by]
+    assert unseen == ["en-val", "code-val", "ko-val", "hi-val"]
+    assert len(ours.encode(" " * 8)) == 1
+
+    from transformers import AutoTokenizer
+
+    theirs = AutoTokenizer.from_pretrained(ours.run.path / FORMATS["hf"].default_name)
+    assert (len(theirs), theirs.eos_token) == (len(ours), "<|im_end|>")
+    rng = random.Random(0)
+    pieces = ["", " ", "\n", "\n\n", "e\u0301", "가", "हिन्दी", "1234", "te", "        ", "😀"]
+    for _ in range(60):
+        roles = ["system", "user", "assistant", "tool", "assistant"][rng.randrange(2) :]
+        chat = [{"role": role, "content": "".join(rng.choices(pieces, k=3))} for role in roles]
+        expected = theirs.apply_chat_template(
+            chat, return_dict=True, return_assistant_tokens_mask=True
+        )
+        ids, mask = ours.render_conversation(chat)
+        assert (ids, mask) == (expected["input_ids"], expected["assistant_masks"]), chat
+        prompt = theirs.apply_chat_template(chat[:-1], add_generation_prompt=True, return_dict=True)
+        assert ours.render_for_completion(chat) == prompt["input_ids"]
 
 
 @pytest.mark.baselines

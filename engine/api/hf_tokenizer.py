@@ -5,6 +5,7 @@ import operator
 import os
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, SupportsIndex
@@ -22,6 +23,7 @@ from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.files import user_path, write_file
 from toktui.engine.formats import hf, spelling
 from toktui.engine.formats.base import DamagedError, read_bytes
+from toktui.engine.formats.hf import settings
 from toktui.engine.hub import models
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.tokenizer.library import Engine, library
@@ -58,7 +60,9 @@ class HuggingFaceTokenizer(BaseTokenizer):
             raise
         except Exception as error:  # tokenizers 0.2x raises a bare Exception
             raise DamagedError(path, f"tokenizers rejects it ({error})") from error
-        return cls(engine)
+        tokenizer, beside = cls(engine), settings.read(path.parent)
+        tokenizer._adopt(beside.roles, beside.chat_template)
+        return tokenizer
 
     @classmethod
     def train_from_iterator(cls, text_iterator: Iterable[str], vocab_size: int) -> Self:
@@ -81,6 +85,10 @@ class HuggingFaceTokenizer(BaseTokenizer):
         if (size := tokenizer.get_vocab_size()) < vocab_size:
             warn(f"Pairs ran out: the tokenizer has {size:,} ids, not {vocab_size:,}.")
         return cls(tokenizer)
+
+    def _adopt(self, roles: dict[str, str], template: str | None) -> None:
+        """Take what the files beside `tokenizer.json` say."""
+        super().__init__(replace(self._specials, roles=roles, chat_template=template), None)
 
     @property
     def tokenizer(self) -> Any:

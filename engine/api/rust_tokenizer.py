@@ -4,11 +4,13 @@ import operator
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from toktui import rustbpe
+from toktui.engine.api.following import follow
 from toktui.engine.api.interface import (
     Allowed,
     BaseTokenizer,
@@ -19,8 +21,11 @@ from toktui.engine.api.interface import (
     warn_of,
 )
 from toktui.engine.base.context import Context
+from toktui.engine.base.display import visible
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.files import user_path, write_file, write_folder
+from toktui.engine.base.tables import Table, Tabular, words
+from toktui.engine.base.units import format_bytes
 from toktui.engine.exporting.job import Export, ExportJob
 from toktui.engine.formats import nanochat, native, pickled, ranks
 from toktui.engine.formats.base import needs_bytes
@@ -28,6 +33,8 @@ from toktui.engine.formats.pickled import TIKTOKEN_NAMES
 from toktui.engine.hub import baselines
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loading import Loaded, load_tokenizer
+from toktui.engine.runs.run import Run
+from toktui.engine.tokenizer import chat
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -40,7 +47,7 @@ StrPath = str | os.PathLike[str]
 _CACHES = ("enc", "_encoders")
 
 
-class RustBPETokenizer(BaseTokenizer):
+class RustBPETokenizer(BaseTokenizer, Tabular):
     """Gives tiktoken's ids. It can be shared between threads, and pickled."""
 
     def __init__(self, enc: "tiktoken.Encoding | Vocabulary", bos_token: str | None = None) -> None:
@@ -91,6 +98,25 @@ class RustBPETokenizer(BaseTokenizer):
         """The split regex."""
         return self.vocabulary.pattern
 
+    @property
+    def run(self) -> Run | None:
+        """What its training or pruning read, measured and was asked for."""
+        return self._loaded.run
+
+    def tables(self) -> list[Table]:
+        facts = {
+            "Ids": f"{len(self):,}",
+            "Pattern": self.vocabulary.pattern_name or self.pattern,
+            "Normaliser": self.vocabulary.normalization,
+            "Special tokens": f"{len(self.vocabulary.specials):,}",
+            **self.vocabulary.roles,
+            "Trained on": self.run and format_bytes(self.run.text_bytes),
+        }
+        shown = {label: value for label, value in facts.items() if value}
+        return [
+            Table.of(visible(self._loaded.label), [words("", shown), words("", shown.values())])
+        ]
+
     @cached_property
     def enc(self) -> "tiktoken.Encoding":
         """The equivalent `tiktoken.Encoding`."""
@@ -132,9 +158,12 @@ class RustBPETokenizer(BaseTokenizer):
         return self._decode_bytes([operator.index(token_id)])
 
     def save(self, tokenizer_dir: StrPath) -> None:
-        """Write nanochat's folder, replacing what is there. Characters go to `toktui.json`."""
+        """Write nanochat's folder, replacing what is there.
+
+        A tokenizer of which that would lose something goes to `toktui.json` instead.
+        """
         folder, vocabulary = user_path(tokenizer_dir), self.vocabulary
-        if needs_bytes(vocabulary):
+        if needs_bytes(vocabulary) or _has_more_than_tiktoken(vocabulary):
             if (folder / nanochat.PICKLE_NAME).exists():
                 cause = f"{folder} has a {nanochat.PICKLE_NAME}, which would be loaded instead."
                 raise ToktuiError(cause, "Choose another folder.")
@@ -149,15 +178,19 @@ class RustBPETokenizer(BaseTokenizer):
         out: StrPath | None = None,
         *,
         vocab_size: int | None = None,
+        model: StrPath | None = None,
+        pad_to: int | None = None,
         force: bool = False,
         verify: bool = True,
+        progress: bool | None = None,
     ) -> Path:
         """Do as `toktui export` does, and return the path written."""
-        export = Export.to(format, out)
+        export = Export.to(format, out).with_settings(
+            model=model and os.fspath(model), pad_to=pad_to
+        )
         size = None if vocab_size is None else operator.index(vocab_size)
         job = ExportJob(self._loaded, [export], vocab_size=size, force=force, verify=verify)
-        (exported,) = job.run()
-        warn_of(job.notices)
+        (exported,) = follow(job, progress)
         if verify and not exported.verification.verified:
             warn(f"{exported.path} was not verified. {exported.verification.summary}")
         return exported.path
@@ -189,6 +222,16 @@ class RustBPETokenizer(BaseTokenizer):
         except (KeyError, OverflowError):
             known = {*self.vocabulary.ranks.values(), *self.vocabulary.specials.values()}
             raise unknown_id(ids, known.__contains__) from None
+
+
+def loaded_of(tokenizer: RustBPETokenizer) -> Loaded:
+    """For the API's functions. Its warnings were given when it was loaded."""
+    return replace(tokenizer._loaded, notices=())
+
+
+def _has_more_than_tiktoken(vocabulary: Vocabulary) -> bool:
+    template = vocabulary.chat_template not in (None, chat.TEMPLATE)
+    return template or bool(vocabulary.roles) or not vocabulary.is_plain
 
 
 class _Encoders(dict[frozenset[str], _core.Encoder]):

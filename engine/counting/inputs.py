@@ -13,7 +13,7 @@ from toktui.engine.base.files import user_path
 from toktui.engine.hub import datasets
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.folders import LATEST, find_run
-from toktui.engine.sources import Corpus, Limits, SourceFile, resolve, spooled
+from toktui.engine.sources import Corpus, Limits, SourceFile, corpus_of_values, resolve, spooled
 from toktui.engine.tokenizer import chatml
 from toktui.engine.tokenizer.patterns import REGEX_PREFIX, name_pattern
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -68,8 +68,21 @@ def limits(recipe: Recipe, share: float = 1.0) -> Limits:
     )
 
 
-def find_inputs(recipe: Recipe, context: Context, *, apart: bool = False) -> list[Input]:
-    """Resolve the sources, which may download. `apart` makes each an input, as --mix does."""
+def find_inputs(
+    recipe: Recipe,
+    context: Context,
+    *,
+    apart: bool = False,
+    outputs: Sequence[Path] = (),
+    texts: object = None,
+) -> list[Input]:
+    """Resolve the sources, which may download. `apart` makes each an input, as --mix does.
+
+    `outputs` are the files that the command will write. `texts` are Python values to read in
+    place of the sources.
+    """
+    if texts is not None:
+        return [Input(_corpus_of_texts(texts, recipe, context), 1.0, recipe.limits)]
     groups = [(name,) for name in recipe.sources] if apart or recipe.mix else [recipe.sources]
     # An alphabet comes from all the text, so a sample is no reason to fetch less of it.
     fetched = replace(recipe, sample_mb=0) if recipe.alphabet == "chars" else recipe
@@ -80,10 +93,20 @@ def find_inputs(recipe: Recipe, context: Context, *, apart: bool = False) -> lis
             recipe.reading,
             context,
             validation=recipe.validation,
+            holdout=recipe.holdout,
+            outputs=outputs,
             limits=limits(fetched, share),
         )
         inputs.append(Input(corpus, share, limits(recipe, share)))
     return inputs
+
+
+def _corpus_of_texts(texts: object, recipe: Recipe, context: Context) -> Corpus:
+    corpus = corpus_of_values(texts, recipe.reading, holdout=recipe.holdout)
+    if not recipe.validation:
+        return corpus
+    held_out = resolve(recipe.validation, recipe.reading, context, hold_out=False)
+    return replace(corpus, held_out=held_out)
 
 
 def may_download(recipe: Recipe) -> bool:
@@ -131,10 +154,11 @@ def everything(recipe: Recipe, inputs: Sequence[Input]) -> Corpus | Sequence[str
     if not any(source == "-" or Path(source).is_fifo() for source in recipe.sources):
         return recipe.sources
     files: list[SourceFile] = []
+    is_own_shard = not (recipe.validation or recipe.holdout)
     for corpus in (each.corpus for each in inputs):
         files += corpus.files
-        files += corpus.held_out.files if corpus.held_out and not recipe.validation else ()
-    return Corpus(files=tuple(files), options=recipe.reading, names=recipe.sources)
+        files += corpus.held_out.files if corpus.held_out and is_own_shard else ()
+    return Corpus(files=tuple(files), options=inputs[0].corpus.options, names=recipe.sources)
 
 
 def located(recipe: Recipe) -> Recipe:

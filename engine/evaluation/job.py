@@ -54,7 +54,7 @@ class EvaluationJob(Job[Evaluation]):
         self._limits = Limits(sample_mb=sample_mb)
         self._pattern = pattern
         self._missing: dict[str, str] = {}
-        self._trained_on: dict[str, set[str]] = {}
+        self._trained_on: dict[str, dict[str, float]] = {}
         self._done = 0
         self._total: int | None = None
 
@@ -185,7 +185,11 @@ class EvaluationJob(Job[Evaluation]):
         )
 
     def _seen_by(self, text: Text) -> tuple[str, ...]:
-        return tuple(name for name, files in self._trained_on.items() if text.origin in files)
+        return tuple(
+            name
+            for name, files in self._trained_on.items()
+            if text.origin in files and not text.is_unseen_with(files[text.origin])
+        )
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

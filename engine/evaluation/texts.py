@@ -29,6 +29,12 @@ class Text:
     """The real path of the file in which it begins."""
     blocks: tuple[str, ...] = field(default=(), repr=False)
     """The content in the pieces that the bootstrap draws, if it has many documents."""
+    holdout: float = 0.0
+    """The `--holdout` share of that file that it is, if it is only that."""
+
+    def is_unseen_with(self, holdout: float) -> bool:
+        """For a run that read its file. A larger `--holdout` includes a smaller one's documents."""
+        return 0 < self.holdout <= holdout
 
     def repeats(self, other: "Text") -> bool:
         """Whether the two are readings of one source, though one may go further."""
@@ -82,7 +88,8 @@ class RunTexts:
 
     def __init__(self, run: Run, context: Context) -> None:
         self._run, self._context, self._muted = run, context, context.muted()
-        self.trained_on: set[str] = set()
+        self.trained_on: dict[str, float] = {}
+        """The real path of each file, and the share of its documents that was held out."""
 
     def read(self) -> list[Text]:
         recipe = self._run.recipe
@@ -98,7 +105,8 @@ class RunTexts:
         try:
             corpus = self._resolve(sources, is_training and not self._run.recipe.validation)
             if is_training:
-                self.trained_on.update(os.path.realpath(file.path) for file in corpus.files)
+                paths = (os.path.realpath(file.path) for file in corpus.files)
+                self.trained_on |= dict.fromkeys(paths, corpus.holdout)
                 yield self._read(f"{name}-train", "training", corpus)
             if held_out := corpus.held_out if is_training else corpus:
                 yield self._read(f"{name}-val", "held-out", held_out)
@@ -113,8 +121,10 @@ class RunTexts:
     def _resolve(self, sources: Sequence[str], hold_out: bool) -> Corpus:
         if any(source == "-" or source.startswith(("/dev/", "/proc/")) for source in sources):
             raise ToktuiError("It came from standard input or a pipe.")
-        options = self._run.recipe.reading
-        corpus = resolve(sources, options, self._muted, hold_out=hold_out, download=False)
+        options, share = self._run.recipe.reading, self._run.recipe.holdout
+        corpus = resolve(
+            sources, options, self._muted, hold_out=hold_out, holdout=share, download=False
+        )
         if not corpus.rereadable:
             raise ToktuiError(f"{corpus.name} is a pipe.")
         return corpus
@@ -130,7 +140,8 @@ def _read(name: str, kind: RowKind, corpus: Corpus, context: Context, **limits: 
     if not any(documents):
         raise ToktuiError(f"{corpus.name or name} has no text.", "Check it, and --text-column.")
     origin = os.path.realpath(corpus.files[0].path)
-    return Text(name, kind, "\n".join(documents), origin, blocks_of(documents))
+    holdout = corpus.holdout if corpus.is_holdout else 0.0
+    return Text(name, kind, "\n".join(documents), origin, blocks_of(documents), holdout)
 
 
 def _short_name(source: str) -> str:

@@ -9,7 +9,17 @@ from typing import Any, Self, get_args
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.units import plural
 from toktui.engine.recipe.checks import invalid
-from toktui.engine.recipe.kinds import CHOICE, COUNT, NAME, NAMES, SHARES, SWITCH, TEXT, TEXTS
+from toktui.engine.recipe.kinds import (
+    CHOICE,
+    COUNT,
+    FRACTION,
+    NAME,
+    NAMES,
+    SHARES,
+    SWITCH,
+    TEXT,
+    TEXTS,
+)
 from toktui.engine.recipe.options import changed_options, option, read_options
 from toktui.engine.recipe.presets import PRESETS
 from toktui.engine.recipe.reading import Limits, ReadOptions, one_or_many
@@ -113,6 +123,10 @@ class Recipe(ReadOptions, Limits):
         (), NAMES, "Reading", "Held-out source", "Text to measure on, not train on.",
         metavar="SOURCE", unset="a folder's last shard",
     )  # fmt: skip
+    holdout: float = option(
+        0.0, FRACTION, "Reading", "Hold out",
+        "Keep this share of each source's documents to measure on, as in 1%.",
+    )  # fmt: skip
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -203,6 +217,8 @@ class Recipe(ReadOptions, Limits):
             raise UsageError("A source is empty.", "Give a file, a folder or a dataset.", "sources")
         if (*self.sources, *self.validation).count("-") > 1:
             raise UsageError("Standard input can be read only once.", field="sources")
+        if self.holdout and self.validation:
+            raise invalid("holdout", "and --validation both choose the held-out text.", "Give one.")
 
     def _check_tokens(self) -> None:
         for name in ("bos", "eos", "pad"):

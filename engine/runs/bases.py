@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from toktui.engine.formats.model import settings
-from toktui.engine.hub import models
 from toktui.engine.runs.loading import Loaded
 from toktui.engine.tokenizer.ancestry import fingerprint, lineage_of
 from toktui.engine.tokenizer.lineage import Lineage
@@ -19,20 +18,11 @@ def as_parent(loaded: Loaded) -> Vocabulary:
     return replace(vocabulary, lineage=replace(lineage, between=between))
 
 
-def reference(loaded: Loaded) -> str:
-    """The TOKENIZER in a form that means the same in any folder, and after the next run."""
-    if loaded.run and loaded.label == loaded.run.name:
-        return loaded.run.reference
-    if loaded.path is None or loaded.label.startswith(models.PREFIX):
-        return loaded.label
-    return str(loaded.path.absolute())
-
-
 def _first_lineage(loaded: Loaded) -> Lineage:
     folder = loaded.path and settings.model_folder(loaded.path)
     files = settings.read_settings(folder) if folder else {}
     return Lineage(
-        source=reference(loaded),
+        source=loaded.reference,
         size=loaded.vocabulary.size,
         configured_ids=tuple(sorted({i for f in files.values() for i in settings.needed_ids(f)})),
         parameters_per_id=settings.parameters_per_id(files.get(settings.CONFIG_FILE, {})),

@@ -36,6 +36,15 @@ class Loaded:
         return cls(run.vocabulary, run.name, run, run.path)
 
     @property
+    def reference(self) -> str:
+        """The TOKENIZER in a form that means the same in any folder, and after the next run."""
+        if self.run and self.label == self.run.name:
+            return self.run.reference
+        if self.path is None or self.label.startswith(models.PREFIX):
+            return self.label
+        return str(self.path.absolute())
+
+    @property
     def files(self) -> tuple[Path, ...]:
         """The files that it is read from, which no output may replace."""
         if self.run:

@@ -7,7 +7,6 @@ from itertools import pairwise
 from toktui.engine.base.errors import UsageError
 from toktui.engine.tokenizer.cutting import cut_to_size, smallest_size, trailing_specials
 from toktui.engine.tokenizer.vocabulary import Vocabulary
-from toktui.rustbpe import _core
 
 
 def forced_word(vocabulary: Vocabulary, text: str) -> bytes:
@@ -56,7 +55,7 @@ def _next_pair(vocabulary: Vocabulary, word: bytes) -> tuple[int, int] | None:
     """The leftmost two pieces that keep characters whole. None once the word is one token."""
     try:
         ids = vocabulary.encoder.encode_word(word)
-    except _core.TextError:
+    except ValueError:
         ids = []
     if not ids or any(vocabulary.ranks.get(vocabulary.token_bytes(i)) != i for i in ids):
         cause = f"--token {word.decode()!r} has a character that is not in the alphabet."

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from toktui.engine.base.context import Context
 from toktui.engine.counting.budget import MemoryBudget
-from toktui.engine.counting.inputs import Input, find_inputs
+from toktui.engine.counting.inputs import Input
 from toktui.engine.counting.sources import Counting, Counts
-from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.sources import ReadReport
 from toktui.engine.training.alphabet import AlphabetScan
@@ -23,9 +22,6 @@ class Gathering:
         self._counting: Counting | None = None
         self._read = ReadReport()
         self._distinct_words = 0
-
-    def find(self, recipe: Recipe, *, apart: bool = False) -> list[Input]:
-        return find_inputs(recipe, self._context, apart=apart)
 
     def complete(self, plan: Plan, inputs: Sequence[Input]) -> Plan:
         if plan.recipe.alphabet == "bytes":

@@ -1,14 +1,14 @@
 """Where a training's results go. All of it is checked before any text is read."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.base.files import check_not_input, user_path
+from toktui.engine.base.files import user_path
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs import folders
 from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE, Run
@@ -87,13 +87,13 @@ class Outputs:
             untrained = plan.finish(plan.start)
             check_exports(exports, untrained, size=plan.recipe.vocab_size, force=self.force)
 
-    def check_not_inputs(self, inputs: Iterable[str | Path], size: int) -> None:
-        """`size` is the vocabulary's, after which some formats name their files."""
+    def files(self, size: int) -> list[Path]:
+        """All that will be written. Some formats name their files after the vocabulary's size."""
         folder = self.run_path()
         outputs = [folder / RUN_FILE, folder / TOKENIZER_FILE] if self.save else []
         for export in self.exports(folder):
             outputs += export.format.files(export.path, size)
-        check_not_input([*outputs, *filter(None, [self.encode])], inputs)
+        return [*outputs, *filter(None, [self.encode])]
 
     def _check_apart(self) -> None:
         folder = self.run_path()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from toktui.engine.base.files import check_not_input
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.memory import MemoryWatch
 from toktui.engine.base.progress import Progress
@@ -20,7 +21,7 @@ from toktui.engine.recipe.pruning import OPTION_NAMES as OPTION_NAMES
 from toktui.engine.recipe.pruning import for_pruning
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
-from toktui.engine.runs.bases import as_parent, reference
+from toktui.engine.runs.bases import as_parent
 from toktui.engine.runs.loading import Loaded, load_tokenizer
 from toktui.engine.runs.pruning_report import PruningReport
 from toktui.engine.runs.run import Run
@@ -85,10 +86,11 @@ class PruneJob(Job[Pruned]):
             base = as_parent(loaded)
             graph = TokenGraph.of(base, fixed_ids(base))
             self._check_size(graph, loaded.label)
-            found = inputs.find_inputs(self.recipe, self.context)
-            self._outputs.check_not_inputs(loaded.files, self.recipe.vocab_size)
+            outputs = self._outputs.files(self.recipe.vocab_size)
+            check_not_input(outputs, loaded.files)
+            found = inputs.find_inputs(self.recipe, self.context, outputs=outputs)
             counts = count_inputs(found, base, self.resources, self.context)
-            vocabulary, report = self._prune(base, graph, counts, reference(loaded))
+            vocabulary, report = self._prune(base, graph, counts, loaded.reference)
             return Pruned(
                 **vars(report), run=self._save(vocabulary, report, counts), vocabulary=vocabulary
             )

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from toktui.engine.base.files import user_path
+from toktui.engine.base.files import check_not_input, user_path
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.memory import MemoryWatch
 from toktui.engine.counting import inputs
@@ -75,10 +76,12 @@ class TrainJob(Job[Trained]):
         save: bool = True,
         keep_counts: bool = False,
         base: Loaded | None = None,
+        texts: object = None,
     ) -> None:
         """`exports` are `FORMAT` or `FORMAT=PATH`. `keep_counts` prepares for `RemixJob`.
 
-        `base` is the tokenizer to extend, where it is in memory already.
+        `base` is the tokenizer to extend, where it is in memory already. `texts` are Python
+        values to read in place of the sources.
         """
         self.resources = resources or Resources()
         super().__init__(offline=self.resources.offline)
@@ -88,14 +91,20 @@ class TrainJob(Job[Trained]):
 
             check_request(self.resources.ray, inputs.limits(self.recipe))
         self._outputs = Outputs(
-            self.recipe, name=name, out=out, exports=exports, encode=encode, force=force, save=save
+            self.recipe if texts is None else replace(self.recipe, sources=("texts",)),
+            name=name,
+            out=out,
+            exports=exports,
+            encode=encode,
+            force=force,
+            save=save,
         )
         self._keep_counts = keep_counts and _can_remix(self.recipe)
         self._watch = MemoryWatch(choose_limit(self.resources.max_memory, self.context))
         self._gathering = Gathering(self.context, self.resources)
         self._learner: Learner | None = None
         self._merges = 0
-        self._base = base
+        self._base, self._texts = base, texts
 
     @property
     def phases(self) -> tuple[str, ...]:
@@ -164,16 +173,20 @@ class TrainJob(Job[Trained]):
         plan = Plan.prepare(self.recipe, self.context, self._base)
         if inputs.may_download(self.recipe):
             self._outputs.check_exports(plan)
-        found = self._gathering.find(self.recipe, apart=self._keep_counts)
+        outputs = self._outputs.files(self.recipe.vocab_size)
+        find = partial(
+            inputs.find_inputs, self.recipe, self.context, outputs=outputs, texts=self._texts
+        )
+        found = find(apart=self._keep_counts)
         if self._keep_counts and not all(map(_has_text, found)):
             self._keep_counts = False
-            found = self._gathering.find(self.recipe)
+            found = find()
         if self.recipe.superword_from or self._outputs.encode:
             inputs.require_text(found, "--encode" if self._outputs.encode else "--superword-from")
         recipe = inputs.with_counted_pattern(self.recipe, [each.corpus for each in found])
         if recipe != self.recipe:
             self.recipe, plan = recipe, Plan.prepare(recipe, self.context)
-        self._outputs.check_not_inputs(_files_read(plan, found), plan.recipe.vocab_size)
+        check_not_input(outputs, _other_files_read(plan))
         self._outputs.check_exports(plan)
         return plan, found
 
@@ -266,7 +279,7 @@ class TrainJob(Job[Trained]):
         from toktui.engine.encoding import EncodeJob
 
         job = EncodeJob(
-            trained.vocabulary,
+            Loaded.from_run(trained.run),
             inputs.everything(self.recipe, counts.inputs),
             self._outputs.encode,
             reading=self.recipe.reading,
@@ -283,10 +296,8 @@ def _can_remix(recipe: Recipe) -> bool:
     return 1 < len(recipe.sources) <= _MOST_SOURCES_KEPT and bool(recipe.mix or not limited)
 
 
-def _files_read(plan: Plan, found: Sequence[inputs.Input]) -> Iterator[str | Path]:
-    for corpus in (each.corpus for each in found):
-        held_out = corpus.held_out.files if corpus.held_out else ()
-        yield from (file.path for file in (*corpus.files, *corpus.counts, *held_out))
+def _other_files_read(plan: Plan) -> Iterator[Path]:
+    """Those beside the sources."""
     if plan.recipe.chat_template:
         yield user_path(plan.recipe.chat_template)
     if base := plan.recipe.extend:

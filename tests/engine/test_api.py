@@ -279,7 +279,7 @@ def test_training_needs_paths(sources, complaint):
 
 
 def test_training_on_the_default_source_says_so():
-    with pytest.warns(UserWarning, match="No source was given, so this read sample"):
+    with pytest.warns(UserWarning, match="No source was given, so this reads sample"):
         toktui.train(vocab_size=300, max_docs=1, save=False)
 
 

@@ -34,7 +34,12 @@ class TuneJob(Job[Tuning]):
     title = "Tuning"
 
     def __init__(
-        self, recipe: Recipe, resources: Resources | None = None, *, base: Loaded | None = None
+        self,
+        recipe: Recipe,
+        resources: Resources | None = None,
+        *,
+        base: Loaded | None = None,
+        texts: object = None,
     ) -> None:
         self.resources = resources or Resources()
         super().__init__(offline=self.resources.offline)
@@ -50,7 +55,7 @@ class TuneJob(Job[Tuning]):
         self._learned: list[frozenset[int]] = []
         self._idle_bytes = 0
         self._hit_limit = False
-        self._base = base
+        self._base, self._texts = base, texts
 
     def snapshot(self) -> TuneProgress:
         phase = self.phase
@@ -70,7 +75,9 @@ class TuneJob(Job[Tuning]):
         self._watch.on_excess = lambda: self.abort(budget.excess(self._watch.current))
         with (
             self._watch,
-            inputs.rereadable(self._gathering.find(self.recipe), self.context) as found,
+            inputs.rereadable(
+                inputs.find_inputs(self.recipe, self.context, texts=self._texts), self.context
+            ) as found,
         ):
             inputs.require_text(found, "Tuning")
             plan = self._gathering.complete(plan, found)

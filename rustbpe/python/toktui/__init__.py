@@ -6,9 +6,12 @@ Each name is imported when it is first used, so that importing the package costs
 TYPE_CHECKING = False  # type checkers take it as true, and `typing` is not imported
 if TYPE_CHECKING:
     from toktui.engine.api.constants import SPECIAL_TOKENS, SPLIT_PATTERN
-    from toktui.engine.api.functions import get_token_bytes, get_tokenizer, load, train
+    from toktui.engine.api.corpus import encode_corpus
     from toktui.engine.api.hf_tokenizer import HuggingFaceTokenizer
+    from toktui.engine.api.loading import get_token_bytes, get_tokenizer, load
+    from toktui.engine.api.measuring import evaluate
     from toktui.engine.api.rust_tokenizer import RustBPETokenizer
+    from toktui.engine.api.training import train, tune
     from toktui.engine.base.errors import ToktuiError
     from toktui.rustbpe._core import __version__ as __version__
 
@@ -18,10 +21,13 @@ __all__ = [
     "HuggingFaceTokenizer",
     "RustBPETokenizer",
     "ToktuiError",
+    "encode_corpus",
+    "evaluate",
     "get_token_bytes",
     "get_tokenizer",
     "load",
     "train",
+    "tune",
 ]
 
 _MODULES = {
@@ -31,10 +37,13 @@ _MODULES = {
     "RustBPETokenizer": "engine.api.rust_tokenizer",
     "ToktuiError": "engine.base.errors",
     "__version__": "rustbpe._core",
-    "get_token_bytes": "engine.api.functions",
-    "get_tokenizer": "engine.api.functions",
-    "load": "engine.api.functions",
-    "train": "engine.api.functions",
+    "encode_corpus": "engine.api.corpus",
+    "evaluate": "engine.api.measuring",
+    "get_token_bytes": "engine.api.loading",
+    "get_tokenizer": "engine.api.loading",
+    "load": "engine.api.loading",
+    "train": "engine.api.training",
+    "tune": "engine.api.training",
 }
 
 

@@ -1,59 +1,17 @@
-"""The functions that `import toktui` offers."""
+"""`toktui.load`, and nanochat's two functions for the tokenizer in its folder."""
 
 import os
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 from toktui.engine.api.interface import warn
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer
 from toktui.engine.base.context import Context
-from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.base.files import user_path
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats import nanochat, npy
-from toktui.engine.hub.datasets import default_source
-from toktui.engine.recipe.keywords import make_recipe, make_resources
 from toktui.engine.runs import folders
-from toktui.engine.runs.loading import Loaded, load_tokenizer
+from toktui.engine.runs.loading import load_tokenizer
 
 StrPath = str | os.PathLike[str]
-
-
-def train(
-    sources: StrPath | Iterable[StrPath] | None = None,
-    *,
-    name: str | None = None,
-    out: StrPath | None = None,
-    force: bool = False,
-    save: bool = True,
-    **options: Any,
-) -> RustBPETokenizer:
-    """Train on files, folders, globs or datasets. `options` are the flags of `toktui train`.
-
-    The run is saved, and becomes `latest`, unless `save` is false.
-    """
-    from toktui.engine.workflows.train import TrainJob
-
-    resources = make_resources(**options)
-    folder = None if out is None else user_path(out)
-    recipe = make_recipe(default_source() if sources is None else sources, **options)
-    if sources is not None:
-        _check_sources(recipe.sources)
-    job = TrainJob(recipe, resources, name=name, out=folder, force=force, save=save)
-    trained = job.run()
-    if sources is None:
-        warn(f"No source was given, so this read {trained.run.recipe.sources[0]}.")
-    return RustBPETokenizer.from_loaded(
-        Loaded(trained.vocabulary, trained.run.name, trained.run, notices=job.notices)
-    )
-
-
-def _check_sources(sources: Sequence[str]) -> None:
-    if not sources:  # a glob that matched nothing must not train on the default source
-        raise UsageError("The list of sources is empty.", "Give at least one.", "sources")
-    for source in sources:
-        if "\n" in source and not os.path.exists(source):  # noqa: PTH110  (Path's raises if overlong)
-            remedy = "To train on strings, use RustBPETokenizer.train_from_iterator."
-            raise UsageError(f"{source!r:.60} is text, not a path.", remedy, "sources")
 
 
 def load(

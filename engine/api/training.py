@@ -1,0 +1,64 @@
+"""`toktui.train` and `toktui.tune`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from toktui.engine.api.arguments import Sources, StrPath, recipe_and_base
+from toktui.engine.api.following import follow
+from toktui.engine.api.rust_tokenizer import RustBPETokenizer
+from toktui.engine.base.files import user_path
+from toktui.engine.recipe.keywords import make_resources
+from toktui.engine.recipe.kinds import NAMES
+from toktui.engine.runs.loading import Loaded
+from toktui.engine.workflows.train import TrainJob
+from toktui.engine.workflows.tuning.job import TuneJob
+from toktui.engine.workflows.tuning.results import Tuning
+
+
+def train(
+    sources: Sources | None = None,
+    *,
+    texts: Any = None,
+    name: str | None = None,
+    out: StrPath | None = None,
+    export: str | Iterable[str] = (),
+    encode: StrPath | None = None,
+    force: bool = False,
+    save: bool = True,
+    progress: bool | None = None,
+    **options: Any,
+) -> RustBPETokenizer:
+    """Train on files, folders, globs or datasets. `options` are the flags of `toktui train`.
+
+    In place of `sources`, `texts` may be strings, batches of them, or Arrow data; they are
+    streamed. The run is saved, and becomes `latest`, unless `save` is false.
+    """
+    recipe, base = recipe_and_base(sources, texts, options)
+    job = TrainJob(
+        recipe,
+        make_resources(**options),
+        name=name,
+        out=None if out is None else user_path(out),
+        force=force,
+        exports=NAMES.read(export),
+        encode=None if encode is None else user_path(encode),
+        save=save,
+        base=base,
+        texts=texts,
+    )
+    return RustBPETokenizer.from_loaded(Loaded.from_run(follow(job, progress).run))
+
+
+def tune(
+    sources: Sources | None = None,
+    *,
+    texts: Any = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Tuning:
+    """Measure how much text is enough, and what each vocabulary size gains.
+
+    It takes what `train` takes, except the outputs.
+    """
+    recipe, base = recipe_and_base(sources, texts, options)
+    return follow(TuneJob(recipe, make_resources(**options), base=base, texts=texts), progress)
