@@ -11,7 +11,11 @@ from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.units import format_bytes
 from toktui.rustbpe import _core
 
+Splits = Sequence[Sequence[_core.Counter]]
+"""For each split, a counter for each input."""
+
 _FLOOR_BYTES = 20_000_000
+_COPIES_OF_A_ROW = 4
 _ADVICE_MARGIN = 0.9  # two runs never use quite the same memory
 
 
@@ -48,6 +52,7 @@ class _Forecast:
     need: int
     fixed: int
     """The part of `need` that less text would not save."""
+    uncertainty: int
 
 
 def choose_limit(asked: int, context: Context) -> int:
@@ -57,6 +62,11 @@ def choose_limit(asked: int, context: Context) -> int:
         return asked
     context.note(f"Only {format_bytes(ceiling)} of memory is available, so that is the limit.")
     return ceiling
+
+
+def longest_row(limit: int) -> int:
+    """The most that a reader may hold whole. Parsing a row takes several times its size."""
+    return (limit - memory.resident()) // _COPIES_OF_A_ROW
 
 
 class MemoryBudget:
@@ -73,10 +83,15 @@ class MemoryBudget:
         self.limit = limit
         self._forecasts: list[_Forecast] = []
         self._samples_help = True
+        self._words_before = 0
 
     def peak(self, sizes: Sequence[TableSize]) -> int:
         """The most that the tables and the work on them will hold. Each split has a size."""
         return sum(size.table_bytes for size in sizes)
+
+    def uncertainty(self, sizes: Sequence[TableSize], sample_bytes: int) -> int:
+        """How far the work may exceed `peak`. That is no reason to refuse, but advice must fit."""
+        return 0
 
     def forget_samples(self) -> None:
         """Counts that come from files or from Ray take no `--sample-mb`."""
@@ -90,20 +105,25 @@ class MemoryBudget:
                 cause, f"Raise --max-memory to {format_bytes(2 * least)} or more."
             )
 
-    def check(self, splits: Sequence[Sequence[_core.Counter]], sample_bytes: int) -> None:
-        """Raise if the work would not fit. The counts include the first `sample_bytes`."""
-        most, fixed = self._need(splits, pending=True)
+    def check(self, splits: Splits, sample_bytes: int = 0, *, batches_ahead: int = 0) -> None:
+        """Raise if the work would not fit. The counts include the first `sample_bytes`.
+
+        `batches_ahead` is how many more may be counted before an error takes effect.
+        """
+        most, fixed, sizes = self._need(splits, pending=True)
         if most > self.limit * _ADVICE_MARGIN**2:
             for counters in splits:  # the threads' tables repeat each other's words
                 for counter in counters:
                     counter.flush()
-            most, fixed = self._need(splits, pending=True)
+            most, fixed, sizes = self._need(splits, pending=True)
+        growing = self._while_growing(splits, batches_ahead)
         if sample_bytes:
-            self._forecasts.append(_Forecast(sample_bytes, most, fixed))
+            uncertainty = self.uncertainty(sizes, sample_bytes)
+            self._forecasts.append(_Forecast(sample_bytes, max(most, growing), fixed, uncertainty))
         if most > self.limit and (least := self._need(splits, pending=False)[0]) > self.limit:
-            cause = f"{self.next_step} the words counted so far would take about"
-            limit = format_bytes(self.limit)
-            raise self._error(f"{cause} {format_bytes(least)} of memory, and the limit is {limit}.")
+            raise self._too_much(f"{self.next_step} the words counted so far", least)
+        if growing > self.limit:
+            raise self._too_much("Counting more words", growing)
 
     def excess(self, used: int) -> MemoryLimitError:
         """The error for memory that was in fact used, beyond the forecast."""
@@ -113,10 +133,26 @@ class MemoryBudget:
         shortfall = min(forecast / used, 1.0) / 2
         return self._error(f"{cause}, and the limit is {format_bytes(self.limit)}.", shortfall)
 
-    def _need(self, splits: Sequence[Sequence[_core.Counter]], *, pending: bool) -> tuple[int, int]:
+    def _need(self, splits: Splits, *, pending: bool) -> tuple[int, int, list[TableSize]]:
+        """The peak, the part of it that is not the counts', and the counts' sizes."""
         sizes = [TableSize.of(counters, pending=pending) for counters in splits]
         idle = memory.resident() - sum(size.table_bytes for size in sizes)
-        return idle + self.peak(sizes), idle
+        return idle + self.peak(sizes), idle, sizes
+
+    def _while_growing(self, splits: Splits, batches_ahead: int) -> int:
+        """The peak if tables are about to double, which happens too fast to stop. Otherwise 0."""
+        words = [counter.size().words for counters in splits for counter in counters]
+        new_words, self._words_before = max(sum(words) - self._words_before, 0), sum(words)
+        growth = sum(
+            _core.table_memory(now + min(new_words * batches_ahead, now // 4))
+            - _core.table_memory(now)
+            for now in words
+        )
+        return growth and memory.resident() + growth + growth // 4  # old slots are freed last
+
+    def _too_much(self, doing: str, need: int) -> MemoryLimitError:
+        cause = f"{doing} would take about {format_bytes(need)} of memory"
+        return self._error(f"{cause}, and the limit is {format_bytes(self.limit)}.")
 
     def _error(self, cause: str, fraction: float = 1.0) -> MemoryLimitError:
         sample_mb = self._fitting_megabytes(fraction) if self._samples_help else None
@@ -137,8 +173,9 @@ class MemoryBudget:
 
 def _fitting_bytes(point: _Forecast, room: float) -> float:
     """Distinct words grow at least as fast as the root of the text's length."""
-    if point.need <= room:
+    need = point.need + point.uncertainty
+    if need <= room:
         return point.sample_bytes
     if point.fixed >= room:
         return 0
-    return point.sample_bytes * ((room - point.fixed) / (point.need - point.fixed)) ** 2
+    return point.sample_bytes * ((room - point.fixed) / (need - point.fixed)) ** 2

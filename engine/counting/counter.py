@@ -11,12 +11,11 @@ from toktui.engine.counting.inputs import Input
 from toktui.engine.counting.words import Words
 from toktui.engine.passes.reading import Pass, Position
 from toktui.engine.sources import LocatedBatch, ReadReport
+from toktui.engine.sources.storage import Check
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from toktui.engine.passes.cluster import Cluster
-
-Check = Callable[[], object]
 
 
 class InputCounter:
@@ -29,12 +28,19 @@ class InputCounter:
         context: Context,
         threads: int,
         *,
+        max_row_bytes: int,
         ordered: bool = False,
     ) -> None:
         self.input = source
         self.words = Words(splits, context, threads)
         self.text = Pass(
-            source.corpus, self.words.widest, context, source.limits, threads, ordered=ordered
+            source.corpus,
+            self.words.widest,
+            context,
+            source.limits,
+            threads,
+            ordered=ordered,
+            max_row_bytes=max_row_bytes,
         )
         self.saved = source.saved_counts(splits[0], context)
         self._context = context
@@ -55,9 +61,9 @@ class InputCounter:
             return read
         return read + replace(self.saved.read, estimated_bytes=self.saved.total.text_bytes)
 
-    def add_saved(self) -> None:
+    def add_saved(self, check: Check) -> None:
         if self.saved:
-            self.saved.add_to(self.words.counters[0], self.text.threads)
+            self.saved.add_to(self.words.counters[0], self.text.threads, check)
 
     def run(
         self,

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -80,8 +79,19 @@ class CountsFile:
         own = Origin(sources, header.corpus, *header.part, header.limits.doc_cap, digest)
         return own, *header.added
 
-    def add_to(self, counter: _core.Counter, context: Context, threads: int = 0) -> None:
-        read = partial(self._read_block, context.check)
+    def add_to(
+        self,
+        counter: _core.Counter,
+        context: Context,
+        threads: int = 0,
+        check: Check = lambda: None,
+    ) -> None:
+        """`check` comes before each block, and may raise."""
+
+        def read(block: tuple[int, int, str]) -> bytes:
+            check()
+            return self._read_block(context.check, block)
+
         try:
             add_blocks(counter, self.blocks, read, context, threads)
         except ValueError:

@@ -14,7 +14,7 @@ from toktui.engine.base.memory import MemoryWatch
 from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_bytes
 from toktui.engine.counting import inputs, ray_count
-from toktui.engine.counting.budget import MemoryBudget, TableSize, choose_limit
+from toktui.engine.counting.budget import MemoryBudget, TableSize, choose_limit, longest_row
 from toktui.engine.counting.checkpoints import Checkpoints, checkpoint_path
 from toktui.engine.counting.counter import InputCounter
 from toktui.engine.counting.counts_file import Header, open_counts, open_local, write_counts
@@ -30,6 +30,8 @@ from toktui.engine.sources.packing import PACKED_SUFFIXES
 from toktui.engine.sources.report import first_few
 
 PART_BYTES_A_THREAD = 64 << 20
+_LISTED_WORD_BYTES = 24
+_RECORD_OVERHEAD = 3
 _MOST_CHECKPOINTS = 10_000
 _MOST_PARTS = 1_000_000
 _WHOLE = (1, 1)
@@ -59,10 +61,13 @@ def parse_part(text: str) -> tuple[int, int]:
 
 class _SavingBudget(MemoryBudget):
     next_step = "Saving"
-    other_remedy = "Count in smaller parts with --part, or raise --max-memory."
+    other_remedy = "Count less at once, as with --part, or raise --max-memory."
 
     def peak(self, sizes: Sequence[TableSize]) -> int:
-        return sum(size.table_bytes for size in sizes)
+        """The words are listed and sorted into records, which are then copied to Python."""
+        (size,) = sizes
+        records = size.word_bytes + _RECORD_OVERHEAD * size.words
+        return size.table_bytes + max(_LISTED_WORD_BYTES * size.words + records // 2, 2 * records)
 
 
 class CountJob(Job[Saved]):
@@ -120,11 +125,15 @@ class CountJob(Job[Saved]):
         corpus = self._find_corpus()
         split = inputs.split_of(inputs.with_counted_pattern(self._recipe, [corpus]))
         part = corpus if self._part == _WHOLE else corpus.part(self._part[0] - 1, self._part[1])
+        budget = _SavingBudget(choose_limit(self._resources.max_memory, self.context))
+        budget.forget_samples()
+        budget.check_floor()
         counter = self._counter = InputCounter(
             inputs.Input(part, 1.0, self._limits),
             [split],
             self.context,
             self._resources.threads,
+            max_row_bytes=longest_row(budget.limit),
         )
         header = Header(
             pattern=split.pattern,
@@ -136,8 +145,6 @@ class CountJob(Job[Saved]):
             limits=self._limits,
             added=counter.saved.origins if counter.saved else (),
         )
-        budget = _SavingBudget(choose_limit(self._resources.max_memory, self.context))
-        budget.forget_samples()
         watch = MemoryWatch(budget.limit)
         watch.on_excess = lambda: self.abort(budget.excess(watch.current))
         with self._workspace.held(), watch:
@@ -198,7 +205,7 @@ class CountJob(Job[Saved]):
         checkpoints = Checkpoints(
             self._workspace, header, corpus.fingerprint(), counter.words, self.context
         )
-        check_memory = partial(budget.check, [counter.words.counters], 0)
+        check_memory = partial(budget.check, [counter.words.counters], batches_ahead=threads + 1)
         with counter.text, ExitStack() as connection:
             cluster, parts = None, 1 if self._limits.prefix_flags else _parts_for(corpus, threads)
             if address and for_workers(corpus).files:
@@ -207,8 +214,8 @@ class CountJob(Job[Saved]):
             start = self._workspace.start(parts, checkpoints.restore)
             self.context.enter("counting")
             counter.run(check_memory, start, cluster, checkpoints.save_if_due)
-        counter.add_saved()
-        check_memory()
+        counter.add_saved(check_memory)
+        check_memory(batches_ahead=0)
 
     def _save(self, counter: InputCounter, header: Header) -> Header:
         read, (words,) = counter.report(), counter.words.counters

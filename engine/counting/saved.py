@@ -13,7 +13,7 @@ from toktui.engine.counting.counts_file import CountsFile, Origin, open_counts
 from toktui.engine.recipe.checks import flag
 from toktui.engine.sources import NO_LIMITS, Corpus, Limits, ReadReport, SourceFile
 from toktui.engine.sources.report import first_few
-from toktui.engine.sources.storage import read_chunks
+from toktui.engine.sources.storage import Check, read_chunks
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -91,9 +91,11 @@ class SavedCounts:
     def total(self) -> ReadReport:
         return sum((saved.header.read for saved in self._files), ReadReport())
 
-    def add_to(self, counter: _core.Counter, threads: int = 0) -> ReadReport:
+    def add_to(
+        self, counter: _core.Counter, threads: int = 0, check: Check = lambda: None
+    ) -> ReadReport:
         for saved in self._files:
-            saved.add_to(counter, self._context, threads)
+            saved.add_to(counter, self._context, threads, check)
             self.read += saved.header.read
         return self.read
 

@@ -10,7 +10,7 @@ from typing import Self
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.progress import Progress
-from toktui.engine.counting.budget import MemoryBudget, choose_limit
+from toktui.engine.counting.budget import MemoryBudget, choose_limit, longest_row
 from toktui.engine.counting.counter import InputCounter
 from toktui.engine.counting.inputs import Input
 from toktui.engine.counting.mixture import Weights
@@ -77,7 +77,14 @@ class Counting:
         self._mixed = any(source.share < 1 for source in inputs)
         ordered = pausing or self._mixed
         self.each = [
-            InputCounter(source, splits, context, resources.threads, ordered=ordered)
+            InputCounter(
+                source,
+                splits,
+                context,
+                resources.threads,
+                max_row_bytes=longest_row(budget.limit),
+                ordered=ordered,
+            )
             for source in inputs
         ]
         self._resources, self._budget, self._context = resources, budget, context
@@ -125,7 +132,7 @@ class Counting:
         if self._resources.ray or any(one.saved for one in self.each):
             self._budget.forget_samples()
         for one in self.each:
-            one.add_saved()
+            one.add_saved(self._check_memory)
         if self._resources.ray:
             self._count_on_ray(self._resources.ray)
         size = _FIRST_ROUND_BYTES
@@ -142,7 +149,7 @@ class Counting:
             one.advance(self._check_memory, until_bytes)
             if one.text.finished and not (one.text.report().text_bytes or one.saved):
                 raise no_text(one.input.corpus)
-        self._check_memory()
+        self._check_memory(counting=False)
 
     def _count_on_ray(self, address: str) -> None:
         from toktui.engine.counting.ray_count import parts_for
@@ -154,16 +161,19 @@ class Counting:
             self._context.step = step
             for one in self.each:
                 start = Position(parts_for(one.input.corpus, cluster))
-                one.run(self._check_memory, start, cluster, lambda _: self._check_memory())
+                one.run(
+                    self._check_memory, start, cluster, lambda _: self._check_memory(counting=False)
+                )
 
-    def _check_memory(self) -> None:
+    def _check_memory(self, *, counting: bool = True) -> None:
         if self._mixed:
             unfinished = [one for one in self.each if not one.text.finished]
             covered = (one.prefix_bytes / one.input.share for one in unfinished)
             sample_bytes = int(min(covered, default=0))
         else:
             sample_bytes = sum(one.prefix_bytes for one in self.each)
-        self._budget.check(self.counters, sample_bytes)
+        ahead = self.each[0].text.threads + 1 if counting else 0
+        self._budget.check(self.counters, sample_bytes, batches_ahead=ahead)
 
 
 def count_inputs(

@@ -19,6 +19,7 @@ from toktui.engine.sources import (
     usable_threads,
 )
 from toktui.engine.sources.corpus import STDIN
+from toktui.engine.sources.tasks import LONGEST_ROW
 from toktui.rustbpe import _core
 
 
@@ -75,6 +76,7 @@ class Pass:
         threads: int = 0,
         *,
         ordered: bool = False,
+        max_row_bytes: int = LONGEST_ROW,
     ) -> None:
         self.threads = usable_threads(threads)
         self.position = Position()
@@ -88,6 +90,7 @@ class Pass:
             ordered=ordered,
             allow_empty=True,
             quiet=True,
+            max_row_bytes=max_row_bytes,
         )
         self._resumed_bytes = 0
         self._reader: Reader | None = None

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from toktui.engine.base.context import Context
+from toktui.engine.counting.budget import choose_limit, longest_row
 from toktui.engine.counting.inputs import Input
 from toktui.engine.passes.reading import Pass
 from toktui.engine.recipe.presets import PRESETS
+from toktui.engine.recipe.resources import Resources
 from toktui.engine.sources import Corpus, Limits, LocatedBatch, ReadReport
 from toktui.engine.training.plan import Plan
 from toktui.rustbpe import _core
@@ -15,12 +17,27 @@ from toktui.rustbpe import _core
 class AlphabetScan:
     """A pass over the text that splits and counts nothing, so it is as fast as reading."""
 
-    def __init__(self, plan: Plan, inputs: Sequence[Input], threads: int, context: Context) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        inputs: Sequence[Input],
+        resources: Resources,
+        context: Context,
+    ) -> None:
         self._plan, self._inputs, self._context = plan, inputs, context
         self._alphabet: set[str] = set()
         self._separated = False
+        threads = resources.threads
+        longest = longest_row(choose_limit(resources.max_memory, context.muted()))
         self._passes = [
-            Pass(corpus, plan.start.splitter, context.muted(), limits, threads)
+            Pass(
+                corpus,
+                plan.start.splitter,
+                context.muted(),
+                limits,
+                threads,
+                max_row_bytes=longest,
+            )
             for each in inputs
             for corpus, limits in self._scope(each)
         ]

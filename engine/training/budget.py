@@ -8,6 +8,7 @@ from toktui.rustbpe import _core
 
 _BYTES_PER_SYMBOL = 4
 _PYTHON_BYTES_PER_TOKEN = 250
+_FEW_BYTES_A_MERGE = 64  # with fewer, even a pair that occurs once may be merged
 
 
 class TrainingBudget(MemoryBudget):
@@ -20,6 +21,17 @@ class TrainingBudget(MemoryBudget):
 
     def peak(self, sizes: Sequence[TableSize]) -> int:
         return merging_memory(sizes, self._plan, release=self._release)
+
+    def uncertainty(self, sizes: Sequence[TableSize], sample_bytes: int) -> int:
+        """Where words hardly repeat, the core may have to look through millions of rare pairs.
+
+        The factors are about twice what random words were measured to take.
+        """
+        word_bytes = sizes[-1].word_bytes
+        every_pair_kept = min(word_bytes, _FEW_BYTES_A_MERGE * self._plan.merges)
+        return round(
+            min(word_bytes / sample_bytes, 1) ** 2 * (20 * word_bytes + 50 * every_pair_kept)
+        )
 
 
 def merging_memory(sizes: Sequence[TableSize], plan: Plan, *, release: bool) -> int:

@@ -27,7 +27,7 @@ class Gathering:
         if plan.recipe.alphabet == "bytes":
             return plan
         self._context.enter("scanning")
-        self._scan = AlphabetScan(plan, inputs, self._resources.threads, self._context)
+        self._scan = AlphabetScan(plan, inputs, self._resources, self._context)
         return self._scan.run()
 
     def counting(

@@ -69,15 +69,21 @@ impl Counts {
     /// Makes room for `more` words, and opens the table for looking up that many.
     #[inline]
     pub fn entries(&mut self, more: usize) -> Result<Entries<'_>> {
-        let needed = self.slots_for(self.len() + more);
+        let needed = Self::slots_for(self.len() + more);
         if needed > self.slots.len() {
             self.grow(needed)?;
         }
         Ok(Entries { slots: &mut self.slots, contents: &mut self.contents })
     }
 
-    fn slots_for(&self, words: usize) -> usize {
-        (words * 8 / MOST_EIGHTHS_FILLED).next_power_of_two().max(self.slots.len())
+    /// The bytes of the slots in a table of so many words.
+    #[cfg(feature = "python")]
+    pub fn slot_bytes(words: usize) -> usize {
+        Self::slots_for(words) * size_of::<Slot>()
+    }
+
+    fn slots_for(words: usize) -> usize {
+        (words * 8 / MOST_EIGHTHS_FILLED).next_power_of_two()
     }
 
     #[cold]

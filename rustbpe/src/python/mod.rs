@@ -90,6 +90,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(split::digits_pattern, module)?)?;
     module.add_function(wrap_pyfunction!(split::phrase_pattern, module)?)?;
     module.add_function(wrap_pyfunction!(train::training_memory, module)?)?;
+    module.add_function(wrap_pyfunction!(train::table_memory, module)?)?;
     module.add_class::<PyStop>()?;
     module.add_class::<PySplitter>()?;
     module.add_class::<batch::PyBatch>()?;

@@ -10,6 +10,11 @@ pub(super) fn training_memory(words: usize, word_bytes: usize, merges: usize) ->
     crate::training_memory(words, word_bytes, merges)
 }
 
+#[pyfunction]
+pub(super) fn table_memory(words: usize) -> usize {
+    crate::count::Counts::slot_bytes(words)
+}
+
 #[pyclass(name = "Trainer", module = "toktui.rustbpe._core", frozen)]
 #[derive(Default)]
 pub(super) struct PyTrainer(Trainer);

@@ -180,7 +180,8 @@ impl Trainer {
                 if floor == lowest_floor {
                     break;
                 }
-                floor = (floor / 4).max(lowest_floor);
+                // A longer step could take in millions of rare pairs that will never win.
+                floor = (floor / 2).max(lowest_floor);
                 pairs = index::find_pairs(&corpus, floor, stop)?;
                 continue;
             };

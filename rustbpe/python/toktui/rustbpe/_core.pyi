@@ -30,6 +30,9 @@ def phrase_pattern(pattern: str) -> str | None:
 def training_memory(words: int, word_bytes: int, merges: int) -> int:
     """Estimate the bytes that `Trainer.train` holds at its peak, apart from the counters."""
 
+def table_memory(words: int) -> int:
+    """The bytes of a counter's slots for so many words. It doubles in steps."""
+
 class Stopped(Exception):
     """The stop flag was set."""
 
