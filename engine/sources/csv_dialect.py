@@ -12,6 +12,7 @@ from toktui.engine.sources.tables import Columns
 
 _DELIMITERS = ",", "\t", ";", "|"
 _TITLE_ROWS = 30
+_TITLE_LINES = 10  # above a single column
 _SAMPLE_ROWS = 200
 _EXCEL_HINT = re.compile(r'"?sep=([,;|\t])"?[,;\t]*[\r\n]+', re.IGNORECASE)
 _NUMBER = re.compile(r"\s*(?:[-+]?[\d.,]+(?:e[-+]?\d+)?|true|false|nan|n/?a|null)?\s*", re.I)
@@ -54,6 +55,7 @@ class Header:
     names: tuple[str, ...] = ()
     lines: int = 0  # up to its end
     rows_above: int = 0
+    evenness: float = 0  # the fraction of the next rows that are as wide
     in_doubt: bool = False  # the rows above it look like a table too
     is_stated: bool = False  # it has the wanted columns
 
@@ -69,27 +71,54 @@ def find_header(
         _header(below, Dialect(delimiter, quoting, padded=True), wanted)
         for delimiter in ([hint[1]] if hint else delimiters)
     ]
-    best = max(headers, key=lambda one: (one.is_stated, -one.rows_above, len(one.names) > 1))
+    best = max(headers, key=_merit)
     line, delimiter = below[best.lines - 1] if best.lines else "", best.dialect.delimiter
     padded = 0 < line.count(delimiter + " ") >= line.count(delimiter) - 1
     dialect = replace(best.dialect, padded=padded)
     return replace(best, dialect=dialect, lines=best.lines + bool(hint))
 
 
+def _merit(header: Header) -> tuple[bool, ...]:
+    """Under the wrong delimiter, a document's ", text," could pass for a header below a title."""
+    is_wide, is_first = len(header.names) > 1, not header.rows_above
+    return (
+        is_first and header.is_stated,
+        is_first and is_wide and header.evenness == 1,
+        header.is_stated,
+        is_wide,
+    )
+
+
 def _header(lines: Sequence[str], dialect: Dialect, wanted: Sequence[str]) -> Header:
-    rows = list(islice(dialect.rows(lines, strict=False), _TITLE_ROWS))
-    for above, (fields, end) in enumerate(rows):
-        names = _decoded(fields)
-        if all(map(Columns(names).named, wanted)):
-            # "1,text,Hello" is a row of data, whose type happens to be "text".
-            is_table = len(fields) > 1 and all(
-                len(row) == len(fields) and all(map(str.strip, row)) for row, _ in rows[:1]
-            )
-            follows_table = bool(above) and is_table and rows[above - 1][1] == end - 1
-            if follows_table and any(field.strip() and is_number(field) for field in fields):
-                break
-            return Header(dialect, names, end, above, in_doubt=follows_table, is_stated=True)
-    return Header(dialect, _decoded(rows[0][0]), rows[0][1]) if rows else Header(dialect)
+    rows = list(islice(dialect.rows(lines, strict=False), 2 * _TITLE_ROWS))
+
+    def at(index: int) -> Header:
+        fields, end = rows[index]
+        below = [len(row) == len(fields) for row, _ in rows[index + 1 :]]
+        return Header(
+            dialect, _decoded(fields), end, index, sum(below) / len(below) if below else 1
+        )
+
+    for index, (fields, end) in enumerate(rows[:_TITLE_ROWS]):
+        if not all(map(Columns(_decoded(fields)).named, wanted)):
+            continue
+        has_rival = any(_could_be_header(row, len(fields)) for row, _ in rows[:index])
+        # "1,text,Hello" is a row of data whose type is "text", and a list of words may have it too.
+        is_data = _has_number(fields) if has_rival else len(fields) == 1 and index >= _TITLE_LINES
+        if index and (is_data or at(index).evenness < 0.5):
+            break
+        in_doubt = has_rival and rows[index - 1][1] == end - 1  # no blank line sets it apart
+        return replace(at(index), in_doubt=in_doubt, is_stated=True)
+    return at(0) if rows else Header(dialect)
+
+
+def _could_be_header(row: list[str], width: int) -> bool:
+    """pandas leaves its first column without a name."""
+    return len(row) == width > 1 and all(map(str.strip, row[1:])) and not _has_number(row)
+
+
+def _has_number(row: list[str]) -> bool:
+    return any(field.strip() and is_number(field) for field in row)
 
 
 def _decoded(fields: list[str]) -> tuple[str, ...]:

@@ -45,8 +45,8 @@ class DelimitedSource:
 
     def is_table(self) -> bool:
         """Whether it has the text column, or rows of one width in which one column stands out."""
-        if self._header.is_stated and not self._header.in_doubt:
-            return True
+        if self._header.is_stated:
+            return not self._header.in_doubt
         widths = {len(self._header.names), *map(len, self._rows)}
         return len(widths) == 1 and widths != {1} and self.columns.find(self._wanted) is not None
 

@@ -55,10 +55,21 @@ def test_guesses_are_warnings(write):
     assert "--no-quotes" in read(write("a.tsv", 'n\ttext\n1\t"Hi," she said\n')).warnings
 
 
-def test_a_value_called_text_is_no_header(write):
-    path = write("a.csv", "n,kind,body\n1,text,a\n2,text,b\n")
-    with pytest.raises(ToktuiError, match=r"no column 'text'\. Its columns: 'n', 'kind', 'body'"):
+@pytest.mark.parametrize("first", ["n", ""])
+def test_a_value_called_text_is_no_header(write, first):
+    path = write("a.csv", f"{first},kind,body\n1,text,a\n2,text,b\n")
+    with pytest.raises(ToktuiError, match=r"no column 'text'\. Its columns: .*'kind', 'body'"):
         read(path)
+
+
+@pytest.mark.parametrize("document", ["sound, text, and film", "a\ntext\nb", "| text | n |"])
+def test_nor_is_the_word_in_a_document(write, document):
+    path = write("a.tsv", f'n\tbody\n1\t"{document}"\n2\tb, c, d\n')
+    assert read(path).documents == [document, "b, c, d"]
+
+
+def test_notes_may_be_as_wide_as_the_header(write):
+    assert read(write("a.csv", "Exported,2024\nid,text\n1,a\n")).documents == ["a"]
 
 
 def test_many_long_quoted_rows(write):
