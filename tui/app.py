@@ -6,6 +6,7 @@ import signal
 import sys
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import work
@@ -27,13 +28,14 @@ from toktui.tui.workbench import Workbench
 if TYPE_CHECKING:
     from toktui.engine.workflows.train import TrainJob
 
+_STYLES = Path(__file__).parent / "styles"
 _INTERRUPTED = 130
 _TOAST_SECONDS = 0.1
 
 
 class ToktuiApp(App[None]):
     TITLE = "toktui"
-    CSS_PATH: ClassVar = ["styles/frame.tcss", "styles/screens.tcss"]
+    CSS_PATH: ClassVar = [_STYLES / "frame.tcss", *sorted(_STYLES.glob("screens/*.tcss"))]
     COMMANDS: ClassVar = {Commands}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+p", "command_palette", "palette", priority=True),
