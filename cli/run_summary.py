@@ -17,6 +17,8 @@ _TOTALS = (
     "skipped_files",
     "skipped_documents",
     "repaired",
+    "forbidden_words",
+    "forbidden_bytes",
 )
 
 
@@ -54,6 +56,7 @@ def run_facts(run: Run) -> Iterator[tuple[str, str]]:
     yield "Cropped", _cropped(total)
     yield "Skipped", _skipped(total)
     yield "Repaired", plural(total.repaired, "invalid sequence") if total.repaired else ""
+    yield "Forbidden", _forbidden(total) if run.recipe.forbid else ""
     yield from run.pruning.facts() if run.pruning else [("Merges", _merges(run))]
     phases = [
         (phase, spent)
@@ -79,6 +82,11 @@ def _cropped(total: SourceReport) -> str:
 def _skipped(total: SourceReport) -> str:
     counts = ((total.skipped_documents, "document"), (total.skipped_files, "file"))
     return ", ".join(plural(count, noun) for count, noun in counts if count) or "nothing"
+
+
+def _forbidden(total: SourceReport) -> str:
+    size = f"{format_bytes(total.forbidden_bytes)}, {total.forbidden_bytes / total.text_bytes:.3%}"
+    return f"{plural(total.forbidden_words, 'word')} left out ({size} of the text)"
 
 
 def _merges(run: Run) -> str:

@@ -1,7 +1,6 @@
 """`toktui eval`."""
 
-import sys
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -9,7 +8,7 @@ from toktui.cli import options
 from toktui.cli.flags import with_flags
 from toktui.cli.options import option
 from toktui.cli.output import Output
-from toktui.engine.base.errors import UsageError
+from toktui.cli.report import Format, check_format, write_report
 from toktui.engine.evaluation import DEFAULT_BASELINES, Evaluation, EvaluationJob
 from toktui.engine.evaluation.reports import to_csv, to_markdown, to_record
 from toktui.engine.evaluation.tables import labels
@@ -41,10 +40,6 @@ Data = Annotated[
         metavar="SOURCE",
     ),
 ]
-Format = Annotated[
-    Literal["markdown", "csv"] | None,
-    option("--format", help="Write markdown or csv, for a report.", metavar="FORMAT"),
-]
 
 
 @with_flags("sample_mb", ReadOptions)
@@ -63,8 +58,7 @@ def eval(
 
     Rows are five built-in samples, then each run's training and held-out text.
     """
-    if json and format:
-        raise UsageError("--json and --format both choose the output.", "Give only one.")
+    check_format(format, json)
     job = EvaluationJob(
         tokenizers or (),
         against or DEFAULT_BASELINES,
@@ -78,9 +72,7 @@ def eval(
     out = Output(json)
     evaluation = out.follow(job)
     if format:
-        report = {"markdown": to_markdown, "csv": to_csv}[format](evaluation)
-        sys.stdout.buffer.write(report.encode())
-        sys.stdout.buffer.flush()
+        write_report({"markdown": to_markdown, "csv": to_csv}[format](evaluation))
     else:
         out.result(to_record(evaluation), lambda: _show(out, evaluation))
 

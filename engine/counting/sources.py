@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
@@ -25,6 +25,13 @@ _FIRST_ROUND_BYTES = 4_000_000
 _ROUND_GROWTH = 1.5
 
 
+class LeftOut(NamedTuple):
+    """The words that --forbid took out of one input's counts."""
+
+    occurrences: int = 0
+    text_bytes: int = 0
+
+
 @dataclass(frozen=True)
 class Counts:
     """The words of each input, and what was read to find them."""
@@ -34,12 +41,17 @@ class Counts:
     counters: list[list[_core.Counter]]
     """For each split, a counter for each input."""
     distinct_words: int
+    left_out: tuple[LeftOut, ...]
 
     def weights(self, shares: Sequence[float]) -> Weights:
-        return Weights.for_shares([report.text_bytes for report in self.reports], shares)
+        sizes = zip(self.reports, self.left_out, strict=True)
+        kept = [max(read.text_bytes - gone.text_bytes, 1) for read, gone in sizes]
+        return Weights.for_shares(kept, shares)
 
     def source_reports(self, weights: Weights) -> tuple[SourceReport, ...]:
-        rows = zip(self.inputs, self.reports, weights.shares, weights.scales, strict=True)
+        rows = zip(
+            self.inputs, self.reports, self.left_out, weights.shares, weights.scales, strict=True
+        )
         return tuple(
             SourceReport(
                 name=source.name,
@@ -55,8 +67,10 @@ class Counts:
                 limited=read.limited,
                 share=share,
                 scale=scale,
+                forbidden_words=gone.occurrences,
+                forbidden_bytes=gone.text_bytes,
             )
-            for source, read, share, scale in rows
+            for source, read, gone, share, scale in rows
         )
 
 
@@ -125,7 +139,9 @@ class Counting:
                 cause = f"The limits leave no text of {one.input.name}."
                 raise ToktuiError(cause, "Raise them, or that source's share.")
         inputs = tuple(one.input for one in self.each)
-        return Counts(inputs, reports, self.counters, self.distinct_words)
+        return Counts(
+            inputs, reports, self.counters, self.distinct_words, (LeftOut(),) * len(inputs)
+        )
 
     def count_all(self) -> Counts:
         """A mixture is read in rounds, so that the budget learns which sample size fits."""

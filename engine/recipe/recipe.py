@@ -9,6 +9,7 @@ from typing import Any, Self, get_args
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.units import plural
 from toktui.engine.recipe.checks import invalid
+from toktui.engine.recipe.forbidden import FORBIDDEN
 from toktui.engine.recipe.kinds import (
     CHOICE,
     COUNT,
@@ -76,6 +77,10 @@ class Recipe(ReadOptions, Limits):
     token: tuple[str, ...] = option(
         (), TEXTS, "Recipe", "Force tokens", "An ordinary token that must exist."
     )
+    forbid: tuple[str, ...] = option(
+        (), FORBIDDEN, "Recipe", "Forbid",
+        "Leave out the words that contain this text or match regex:EXPR. @FILE gives one a line.",
+    )  # fmt: skip
     special: tuple[str, ...] = option(
         (), TEXTS, "Special tokens", "Add specials", "A special token to add.", metavar="TOKEN"
     )

@@ -40,6 +40,9 @@ class SourceReport:
     """Its part of the training bytes, after scaling."""
     scale: float = 1.0
     """What a mixture multiplied its counts by."""
+    forbidden_words: int = 0
+    """How many times --forbid left a word out. `text_bytes` still includes them."""
+    forbidden_bytes: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -57,7 +57,7 @@ def detect(
     stream: Stream, options: ReadOptions, max_row_bytes: int = LONGEST_ROW
 ) -> DetectedFormat:
     file, forced = stream.file, options.input_format != "auto"
-    kind = _kind_by_name(file.path) if options.input_format == "auto" else options.input_format
+    kind = kind_by_name(file.path) if options.input_format == "auto" else options.input_format
     if archives.is_archive(stream):
         return DetectedFormat("archive")
     match _columnar_kind(stream, kind, forced):
@@ -92,7 +92,7 @@ def detect(
 
 
 def named_as_text(path: str, options: ReadOptions) -> bool:
-    kind = _kind_by_name(path) if options.input_format == "auto" else options.input_format
+    kind = kind_by_name(path) if options.input_format == "auto" else options.input_format
     return kind in (None, "text")
 
 
@@ -103,7 +103,7 @@ def begins_as_text(data: bytes) -> bool:
     return not (_OBJECTS.match(data) or OWN_HEAD.match(data))
 
 
-def _kind_by_name(path: str) -> Kind | None:
+def kind_by_name(path: str) -> Kind | None:
     stem, dot, suffix = path.lower().rpartition(".")
     if dot + suffix in PACKED_SUFFIXES:
         _, dot, suffix = stem.rpartition(".")
@@ -121,7 +121,7 @@ def _columnar_kind(stream: Stream, kind: Kind | None, forced: bool) -> Kind | No
         by_magic = "arrow"
     if by_magic and not forced:
         return "parquet" if by_magic == "parquet" else "arrow"
-    is_sure = kind in (by_magic, _kind_by_name(stream.file.path)) or not stream.file.in_folder
+    is_sure = kind in (by_magic, kind_by_name(stream.file.path)) or not stream.file.in_folder
     return kind if is_sure else None
 
 

@@ -25,6 +25,7 @@ from toktui.engine.sources import usable_threads
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training import advice
 from toktui.engine.training.budget import TrainingBudget
+from toktui.engine.training.forbidding import unmatchable, without_forbidden
 from toktui.engine.training.gathering import Gathering
 from toktui.engine.training.merging import Learner
 from toktui.engine.training.plan import Plan
@@ -197,12 +198,15 @@ class TrainJob(Job[Trained]):
         return budget
 
     def _train(self, plan: Plan, counts: Counts, mixture: Mixture | None) -> Trained:
+        forbid = self.recipe.forbid
+        counts = without_forbidden(counts, forbid, self.context.stop, release=mixture is None)
         weights = counts.weights(self.recipe.shares)
         learner = self._learner = Learner(plan, weights, self.resources.threads, self.context.stop)
         vocabulary = learner.learn(
             counts.counters, self._enter_merge_phase, release=mixture is None
         )
         for warning in (
+            *unmatchable(forbid, plan.start),
             *advice.about_size(plan, vocabulary.size),
             *advice.about_mixture(counts.inputs, weights, learner.frequencies),
         ):

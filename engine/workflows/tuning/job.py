@@ -15,6 +15,7 @@ from toktui.engine.runs.loading import Loaded
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training import advice
 from toktui.engine.training.budget import TrainingBudget
+from toktui.engine.training.forbidding import without_forbidden
 from toktui.engine.training.gathering import Gathering
 from toktui.engine.training.merging import Learner
 from toktui.engine.training.plan import Plan
@@ -145,6 +146,7 @@ class TuneJob(Job[Tuning]):
         self.context.enter("training")
         counts = counting.counts()
         tables = tuple(TableSize.of(stage) for stage in counts.counters)
+        counts = without_forbidden(counts, self.recipe.forbid, self.context.stop)
         weights = counts.weights(self.recipe.shares)
         learner = Learner(plan, weights, self.resources.threads, self.context.stop)
         vocabulary = learner.learn(counts.counters, lambda phase: None, release=False)

@@ -1,0 +1,70 @@
+"""The entries of `--forbid`: texts, regexes, and files of them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from toktui.engine.base.errors import UsageError, explain_os_error
+from toktui.engine.base.files import user_path
+from toktui.engine.recipe.kinds import TEXTS, Kind
+from toktui.engine.tokenizer.patterns import REGEX_PREFIX
+from toktui.rustbpe import _core
+
+FILE_PREFIX = "@"
+
+_REGEX_SYNTAX = re.compile(r"[\\.+*?()|\[\]{}^$]")
+
+
+def as_entry(text: str) -> str:
+    """The entry that forbids just this text, even if it begins like a file or a regex."""
+    if text.startswith((FILE_PREFIX, REGEX_PREFIX)):
+        return REGEX_PREFIX + _REGEX_SYNTAX.sub(r"\\\g<0>", text)
+    return text
+
+
+def texts_and_regexes(entries: Sequence[str]) -> tuple[list[str], list[str]]:
+    texts = [entry for entry in entries if not entry.startswith(REGEX_PREFIX)]
+    regexes = [e.removeprefix(REGEX_PREFIX) for e in entries if e.startswith(REGEX_PREFIX)]
+    return texts, regexes
+
+
+def _read(value: Any) -> tuple[str, ...]:
+    """A file gives way to its lines, so that a recipe stays the same when the file changes."""
+    entries: list[str] = []
+    for entry in TEXTS.read(value):
+        entries += _lines(entry[1:]) if entry.startswith(FILE_PREFIX) else [entry]
+    return tuple(dict.fromkeys(entries))
+
+
+def _lines(name: str) -> Iterable[str]:
+    """A space before a line is part of it, as it is of a token. One after it is an accident."""
+    try:
+        text = user_path(name).read_text(encoding="utf-8-sig")
+    except OSError as error:
+        remedy = f"To forbid text that begins with @, write {as_entry(FILE_PREFIX + name)}"
+        raise UsageError(explain_os_error(error, "read", name).cause, remedy) from error
+    except UnicodeDecodeError:
+        raise UsageError(f"{name} is not UTF-8 text.", "Save it as UTF-8.") from None
+    lines = filter(None, (line.rstrip() for line in text.split("\n")))
+    return (as_entry(line) if line.startswith(FILE_PREFIX) else line for line in lines)
+
+
+def _fault(entries: tuple[str, ...]) -> str:
+    if fault := TEXTS.fault(entries):
+        return fault
+    for regex in texts_and_regexes(entries)[1]:
+        probe = _core.Counter(_core.Splitter(_core.PATTERNS["gpt2"]))
+        try:
+            probe.without([], [regex], _core.Stop())
+        except ValueError as error:
+            return f"cannot use {regex!r}: {str(error).rstrip('.')}."
+    return "has an empty regex." if REGEX_PREFIX in entries else ""
+
+
+FORBIDDEN = Kind(
+    read=_read,
+    remedy="Give text, regex:EXPR or @FILE.",
+    metavar="TEXT",
+    fault=_fault,
+    repeatable=True,
+)
