@@ -8,6 +8,7 @@ mod forbid;
 mod local;
 mod records;
 mod shared;
+mod spill;
 mod table;
 mod usage;
 
@@ -18,6 +19,7 @@ pub use forbid::LeftOut;
 use local::Local;
 use rayon::prelude::*;
 use shared::{Outbox, Shared};
+pub(crate) use spill::{Page, Spill, WordList};
 pub(crate) use table::Counts;
 #[cfg(feature = "python")]
 pub(crate) use usage::Usage;
@@ -26,6 +28,9 @@ use crate::key::Probe;
 use crate::split::class::{CLASSES, LETTER, MARK};
 use crate::threads::{Spares, in_parallel, or_all_cores};
 use crate::{Batch, Result, Splitter, Stop};
+
+/// How much memory phrases may take before they go to a temporary file.
+const PHRASE_BYTES: usize = 64 << 20;
 
 /// How often each word occurs.
 pub struct Counter {
@@ -42,7 +47,8 @@ pub struct Counter {
     most_pending: AtomicUsize,
 }
 
-/// How much a [`Counter`] holds. A pending word may also be pooled, or pending in another thread.
+/// How much a [`Counter`] holds in memory. A pending word may also be pooled, or pending in another
+/// thread.
 #[derive(Clone, Copy, Debug)]
 pub struct CounterSize {
     /// Distinct words in the shared tables.
@@ -75,10 +81,21 @@ impl Counter {
     /// A counter for `threads` callers of [`add`](Self::add), or one a core if that is 0. Their
     /// own tables share `cache_bytes`.
     pub fn new(splitter: Splitter, threads: usize, cache_bytes: usize) -> Self {
+        let most_bytes = if splitter.has_phrases() { PHRASE_BYTES } else { usize::MAX };
+        Self::spilling(splitter, threads, cache_bytes, most_bytes)
+    }
+
+    /// Like [`new`](Self::new), with shared tables that go to a file beyond `most_bytes`.
+    pub(crate) fn spilling(
+        splitter: Splitter,
+        threads: usize,
+        cache_bytes: usize,
+        most_bytes: usize,
+    ) -> Self {
         let threads = or_all_cores(threads);
         Self {
             splitter,
-            shared: Shared::new(threads),
+            shared: Shared::new(threads, most_bytes),
             locals: Spares::default(),
             threads,
             cache_bytes: cache_bytes / threads,
@@ -137,6 +154,20 @@ impl Counter {
         Ok(())
     }
 
+    /// The sum of each word's length times its count.
+    pub fn text_bytes(&self) -> Result<u128> {
+        let mut bytes = 0;
+        let mut add = |len: usize, count: u64| bytes += len as u128 * u128::from(count);
+        if self.splitter.has_phrases() {
+            for page in self.pages(false)? {
+                page.read()?.iter().for_each(|(phrase, count)| add(phrase.len(), count));
+            }
+        } else {
+            self.for_each(|word, count| add(word.len(), count))?;
+        }
+        Ok(bytes)
+    }
+
     /// Combining marks, as a share of the letters and marks counted.
     pub fn mark_share(&self) -> Result<f64> {
         let shards = self.lock_all()?;
@@ -149,12 +180,21 @@ impl Counter {
 
     /// Flushes, and holds every shared table.
     pub(crate) fn lock_all(&self) -> Result<Vec<MutexGuard<'_, Option<Counts>>>> {
-        self.flush().map(|()| self.shared.lock_all())
+        self.flush().and_then(|()| self.shared.lock_all())
     }
 
     /// Flushes, and gives up every shared table.
     pub(crate) fn take_all(&self) -> Result<Vec<Counts>> {
-        self.flush().map(|()| self.shared.take_all())
+        self.flush().and_then(|()| self.shared.take_all())
+    }
+
+    /// Flushes, and lists all the counts without bringing spilled ones back to memory.
+    pub(crate) fn pages(&self, release: bool) -> Result<Vec<Page>> {
+        self.flush().map(|()| self.shared.pages(release))
+    }
+
+    pub(crate) fn splitter(&self) -> &Splitter {
+        &self.splitter
     }
 }
 

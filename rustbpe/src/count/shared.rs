@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
 use super::Counts;
+use super::spill::{Page, Spill, WordList};
 use crate::key::Probe;
 use crate::threads::lock;
 use crate::{Error, Result};
@@ -16,7 +17,14 @@ pub(super) struct Shared {
     shards: Vec<Mutex<Option<Counts>>>,
     /// The sums of [`size_of_table`], readable while the tables are locked.
     size: [AtomicUsize; 3],
+    /// A table that takes more bytes than this goes to the spill.
+    most_bytes: AtomicUsize,
+    /// Locked before any table, and for as long as one is on its way in or out.
+    spill: Mutex<Spill>,
 }
+
+/// What a word costs in a table, beside its own bytes.
+const BYTES_FOR_A_SLOT: usize = 48;
 
 /// A table's words, their bytes, and its memory.
 fn size_of_table(table: Option<&Counts>) -> [usize; 3] {
@@ -24,10 +32,15 @@ fn size_of_table(table: Option<&Counts>) -> [usize; 3] {
 }
 
 impl Shared {
-    /// With enough tables that `threads` seldom want the same one.
-    pub fn new(threads: usize) -> Self {
+    /// With enough tables that `threads` seldom want the same one. They share `most_bytes`.
+    pub fn new(threads: usize, most_bytes: usize) -> Self {
         let shards = (threads * 4).next_power_of_two().clamp(8, 256);
-        Self { shards: (0..shards).map(|_| Mutex::default()).collect(), size: Default::default() }
+        Self {
+            shards: (0..shards).map(|_| Mutex::default()).collect(),
+            size: Default::default(),
+            most_bytes: (most_bytes / shards).into(),
+            spill: Mutex::default(),
+        }
     }
 
     /// The distinct words, their bytes, and the tables' memory.
@@ -35,19 +48,73 @@ impl Shared {
         self.size.each_ref().map(|total| total.load(Relaxed))
     }
 
-    pub fn lock_all(&self) -> Vec<MutexGuard<'_, Option<Counts>>> {
-        self.shards.iter().map(lock).collect()
+    /// Every table, with each word in just one of them. What was spilled comes back for that.
+    pub fn lock_all(&self) -> Result<Vec<MutexGuard<'_, Option<Counts>>>> {
+        let mut spill = lock(&self.spill);
+        while let Some(page) = spill.pages.last() {
+            self.put_back(&*page.read()?)?;
+            spill.pages.pop();
+        }
+        *spill = Spill::default();
+        Ok(self.shards.iter().map(lock).collect())
     }
 
-    pub fn take_all(&self) -> Vec<Counts> {
-        let tables: Vec<_> = self.shards.iter().filter_map(|shard| lock(shard).take()).collect();
-        tables.iter().for_each(|table| self.resized(size_of_table(Some(table)), [0; 3]));
-        tables
+    pub fn take_all(&self) -> Result<Vec<Counts>> {
+        Ok(self.lock_all()?.iter_mut().filter_map(|shard| self.take(shard)).collect())
+    }
+
+    /// Everything that has been counted. With `release`, the tables give it up.
+    pub fn pages(&self, release: bool) -> Vec<Page> {
+        let mut spill = lock(&self.spill);
+        let mut pages =
+            if release { std::mem::take(&mut *spill).pages } else { spill.pages.clone() };
+        for mut shard in self.shards.iter().map(lock) {
+            pages.extend(shard.as_ref().map(|table| Page::InMemory(WordList::of(table).into())));
+            if release {
+                self.take(&mut shard);
+            }
+        }
+        pages
+    }
+
+    fn take(&self, shard: &mut Option<Counts>) -> Option<Counts> {
+        self.resized(size_of_table(shard.as_ref()), [0; 3]);
+        shard.take()
+    }
+
+    fn is_full(&self, table: &Counts) -> bool {
+        table.word_bytes() + table.len() * BYTES_FOR_A_SLOT > self.most_bytes.load(Relaxed)
+    }
+
+    #[cold]
+    fn spill(&self, shard: usize) -> Result<()> {
+        // While another thread writes, this one counts on. It will find the table full again.
+        let Ok(mut spill) = self.spill.try_lock() else { return Ok(()) };
+        let mut shard = lock(&self.shards[shard]);
+        let is_full = shard.as_ref().is_some_and(|table| self.is_full(table));
+        let Some(table) = is_full.then(|| self.take(&mut shard)).flatten() else { return Ok(()) };
+        drop(shard);
+        let list = WordList::of(&table);
+        if spill.write(&list).is_err() {
+            // Without room for a file, memory has to do.
+            self.most_bytes.store(usize::MAX, Relaxed);
+            self.put_back(&list)?;
+        }
+        Ok(())
+    }
+
+    /// The caller holds the spill, so nothing is spilled meanwhile.
+    fn put_back(&self, list: &WordList) -> Result<()> {
+        let mut outbox = Outbox::new(self);
+        for (word, count) in list.iter().map(|(range, count)| (&list.text[range], count)) {
+            outbox.send(Probe::of(word), word, count)?;
+        }
+        outbox.finish()
     }
 
     #[inline(never)]
-    fn add(&self, shard: usize, totals: &[Total]) -> Result<()> {
-        let mut shard = lock(&self.shards[shard]);
+    fn add(&self, index: usize, totals: &[Total]) -> Result<()> {
+        let mut shard = lock(&self.shards[index]);
         let before = size_of_table(shard.as_ref());
         let table = match &mut *shard {
             Some(table) => table,
@@ -61,7 +128,10 @@ impl Shared {
             Some(())
         });
         self.resized(before, size_of_table(Some(table)));
-        added.ok_or_else(|| Error::Invalid("a word's count does not fit in 64 bits".into()))
+        added.ok_or_else(|| Error::Invalid("a word's count does not fit in 64 bits".into()))?;
+        let is_full = self.is_full(table);
+        drop(shard);
+        if is_full { self.spill(index) } else { Ok(()) }
     }
 
     fn resized(&self, before: [usize; 3], after: [usize; 3]) {

@@ -107,6 +107,17 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Appends the ids of the words between `edges`.
+    pub fn encode_between(
+        &mut self,
+        text: &[u8],
+        edges: &[usize],
+        workspace: &mut Workspace,
+        ids: &mut Vec<TokenId>,
+    ) -> Result<()> {
+        self.encode_words(text, edges, &mut workspace.lookup, ids)
+    }
+
     fn encode_phrase(
         &mut self,
         phrases: &Phrases,

@@ -68,11 +68,7 @@ impl PyCounter {
     }
 
     fn text_bytes(&self, py: Python) -> Result<u128> {
-        let mut bytes = 0;
-        py.detach(|| {
-            self.0.for_each(|word, count| bytes += word.len() as u128 * u128::from(count))
-        })?;
-        Ok(bytes)
+        py.detach(|| self.0.text_bytes())
     }
 
     fn mark_share(&self, py: Python) -> Result<f64> {

@@ -8,6 +8,7 @@ use super::class::{
     CASELESS, CJK, CONTROL, MARK, NEW_NUMBER, NUMBER, PUNCTUATION, SIGN, SPACE, UPPER, WORD,
 };
 use super::masks::{BLOCK, Masks};
+use super::pattern::MORE_WORDS;
 use super::rules::{Digits, Family};
 use super::scalar::Scalar;
 
@@ -47,6 +48,21 @@ pub(super) fn starts(scalar: &Scalar, family: Family, at: usize, mut masks: Mask
     starts & certain & !1
 }
 
+/// Like [`starts`], up to the first piece that may have a letter and so may begin a phrase.
+#[inline(always)]
+pub(super) fn starts_before_a_phrase(
+    scalar: &Scalar,
+    family: Family,
+    at: usize,
+    masks: Masks,
+) -> u64 {
+    let first_letter = (masks.letter | masks.lead).trailing_zeros() as usize;
+    if first_letter < 2 || family == Family::Runs {
+        return 0;
+    }
+    starts(scalar, family, at, masks) & span(0, first_letter + 1)
+}
+
 /// Gives every byte of a multi-byte letter its bit in `masks.letter`. Returns the bit of the first
 /// character that is left to the scalar splitter, and the bits of the one further class that the
 /// family tells apart.
@@ -74,6 +90,43 @@ fn add_multibyte(scalar: &Scalar, family: Family, at: usize, masks: &mut Masks) 
     }
     masks.letter |= whole_characters(letters, masks.trail);
     (first_awkward, whole_characters(flagged, masks.trail))
+}
+
+/// Where the phrase ends whose first word ends at `at`.
+#[inline(always)]
+pub(super) fn phrase_end(
+    scalar: &Scalar,
+    mut at: usize,
+    classify: impl Fn(&[u8; BLOCK]) -> Masks,
+) -> usize {
+    // What touches the first word counts as one of the further words.
+    let touches = scalar.classes.at(scalar.text, at).0 & (SPACE | NUMBER) == 0;
+    let mut blanks_left = (MORE_WORDS - usize::from(touches)) as u32;
+    loop {
+        let rest = &scalar.text[at..];
+        let Masks { space, digit, blank, lead, .. } = match rest.first_chunk() {
+            Some(bytes) => classify(bytes),
+            None => classify(&std::array::from_fn(|offset| *rest.get(offset).unwrap_or(&b'0'))),
+        };
+        let mut gaps = space | digit;
+        let before_the_end = (gaps & !blank).wrapping_sub(1);
+        for offset in bits(lead & before_the_end) {
+            let (class, _) = scalar.classes.at(scalar.text, at + offset);
+            gaps |= u64::from(class & (SPACE | NUMBER) != 0) << offset;
+        }
+        // The last byte serves only to tell whether a blank before it leads to a word.
+        let joining = blank & !gaps >> 1;
+        let mut end = (gaps & !joining | 1 << (BLOCK - 1)).trailing_zeros() as usize;
+        let joined = joining & span(0, end);
+        if joined.count_ones() > blanks_left {
+            end = bits(joined).nth(blanks_left as usize).unwrap_or(end);
+        }
+        at += end;
+        if end < BLOCK - 1 {
+            return scalar.skip_bytes(at, b"\r\n");
+        }
+        blanks_left -= joined.count_ones();
+    }
 }
 
 struct Block<'a> {

@@ -1,5 +1,6 @@
 //! The reference splitter: the regexes' alternatives tried in order, a character at a time.
 
+use self::Piece::{Other, Word};
 use super::class::{
     CASELESS, CJK, CLASSES, CONTROL, Class, Classes, LETTER, LOWER, MARK, NEW_NUMBER, NUMBER,
     PUNCTUATION, SIGN, SPACE, SYMBOL, UPPER, starts_character,
@@ -15,13 +16,28 @@ pub(super) struct Scalar<'a> {
     pub classes: &'static Classes,
 }
 
+/// What the first alternative to match has found, and where it ends.
+pub(super) enum Piece {
+    /// Letters, which may begin a phrase.
+    Word(usize),
+    Other(usize),
+}
+
 impl<'a> Scalar<'a> {
     pub fn new(text: &'a [u8], rules: Rules) -> Self {
         Self { text, rules, classes: &CLASSES }
     }
 
-    /// The end of the word that begins at `start`.
+    /// The end of the word or the phrase that begins at `start`.
     pub fn word_end(&self, start: usize) -> usize {
+        match self.piece(start) {
+            Word(end) if self.rules.phrases => self.phrase_end(end),
+            Word(end) | Other(end) => end,
+        }
+    }
+
+    /// What begins at `start`, leaving phrases aside.
+    pub fn piece(&self, start: usize) -> Piece {
         match self.rules.family {
             Family::Gpt2 => self.gpt2(start),
             Family::DigitsThenGpt2 => self.digits_then_gpt2(start),
@@ -33,103 +49,80 @@ impl<'a> Scalar<'a> {
         }
     }
 
-    fn gpt2(&self, start: usize) -> usize {
-        if let Some(end) = self.contraction(start) {
-            return end;
-        }
+    fn gpt2(&self, start: usize) -> Piece {
         let body = self.skip_blank(start);
-        if let Some(end) = self.run(body, self.rules.letters) {
-            return self.phrase(end);
-        }
-        self.run(body, NUMBER)
-            .or_else(|| self.run(body, self.rules.others()))
-            .unwrap_or_else(|| self.spare_last_space(start, self.skip(start, SPACE), 0))
+        (self.contraction(start).map(Other))
+            .or_else(|| self.run(body, self.rules.letters).map(Word))
+            .or_else(|| self.run(body, NUMBER).map(Other))
+            .or_else(|| self.run(body, self.rules.others()).map(Other))
+            .unwrap_or_else(|| Other(self.gpt2_whitespace(start, 0)))
     }
 
-    fn digits_then_gpt2(&self, start: usize) -> usize {
+    fn digits_then_gpt2(&self, start: usize) -> Piece {
         let body = self.skip_blank(start);
-        (self.contraction(start))
-            .or_else(|| Some(self.phrase(self.run(body, self.rules.letters)?)))
-            .or_else(|| self.digits(start))
-            .or_else(|| self.run(body, self.rules.others()))
-            .unwrap_or_else(|| {
-                self.spare_last_space(start, self.skip(start, SPACE), self.rules.numbers)
-            })
+        (self.contraction(start).map(Other))
+            .or_else(|| self.run(body, self.rules.letters).map(Word))
+            .or_else(|| self.digits(start).map(Other))
+            .or_else(|| self.run(body, self.rules.others()).map(Other))
+            .unwrap_or_else(|| Other(self.gpt2_whitespace(start, self.rules.numbers)))
     }
 
-    fn falcon(&self, start: usize) -> usize {
+    fn falcon(&self, start: usize) -> Piece {
         let body = self.skip_blank(start);
-        (self.run(start, PUNCTUATION))
-            .or_else(|| self.run(body, LETTER))
-            .or_else(|| self.run(body, NUMBER))
-            .or_else(|| self.run_where(body, self.rules.others(), PUNCTUATION, 0))
-            .unwrap_or_else(|| self.spare_last_space(start, self.skip(start, SPACE), PUNCTUATION))
+        (self.run(start, PUNCTUATION).map(Other))
+            .or_else(|| self.run(body, LETTER).map(Word))
+            .or_else(|| self.run(body, NUMBER).map(Other))
+            .or_else(|| self.run_where(body, self.rules.others(), PUNCTUATION, 0).map(Other))
+            .unwrap_or_else(|| Other(self.gpt2_whitespace(start, PUNCTUATION)))
     }
 
-    fn gpt4(&self, start: usize, whole_tail: bool) -> usize {
-        if let Some(end) = self.contraction(start) {
-            return end;
-        }
+    fn gpt4(&self, start: usize, whole_tail: bool) -> Piece {
         let body = self.skip_prefix(start, self.rules.others());
-        if let Some(end) = self.run(body, self.rules.letters) {
-            return self.phrase(end);
-        }
-        self.digits(start)
-            .or_else(|| self.punctuation(start, self.rules.others(), b"\r\n"))
-            .unwrap_or_else(|| self.whitespace(start, whole_tail, 0))
+        (self.contraction(start).map(Other))
+            .or_else(|| self.run(body, self.rules.letters).map(Word))
+            .or_else(|| self.digits(start).map(Other))
+            .or_else(|| self.punctuation(start, self.rules.others(), b"\r\n").map(Other))
+            .unwrap_or_else(|| Other(self.whitespace(start, whole_tail, 0)))
     }
 
-    fn o200k(&self, start: usize, contractions: bool) -> usize {
+    fn o200k(&self, start: usize, contractions: bool) -> Piece {
         // A mark is both a prefix and a letter, so the regex backtracks into the second reading.
         let body = self.skip_prefix(start, SYMBOL | MARK);
-        let word = (self.ending_in_lower(body))
+        (self.ending_in_lower(body))
             .or_else(|| self.ending_in_lower(start))
-            .or_else(|| self.run(body, UPPER));
-        if let Some(end) = word {
-            return self.phrase(self.contraction(end).filter(|_| contractions).unwrap_or(end));
-        }
-        self.digits(start)
-            .or_else(|| self.punctuation(start, SYMBOL | MARK, b"\r\n/"))
-            .unwrap_or_else(|| self.whitespace(start, false, 0))
+            .or_else(|| self.run(body, UPPER))
+            .map(|end| Word(self.contraction(end).filter(|_| contractions).unwrap_or(end)))
+            .or_else(|| self.digits(start).map(Other))
+            .or_else(|| self.punctuation(start, SYMBOL | MARK, b"\r\n/").map(Other))
+            .unwrap_or_else(|| Other(self.whitespace(start, false, 0)))
     }
 
-    fn deepseek(&self, start: usize) -> usize {
+    fn deepseek(&self, start: usize) -> Piece {
         const UNMATCHED: Class = CONTROL | NEW_NUMBER;
-        let (first, len) = self.classes.at(self.text, start);
+        let side = self.classes.at(self.text, start).0 & CJK;
         // No word has characters both inside and outside the ranges of ideographs and kana.
-        let run = |at, wanted| self.run_where(at, wanted, CJK, first & CJK);
-        if self.text[start].is_ascii_punctuation() {
-            let letters =
-                self.text[start + 1..].iter().take_while(|byte| byte.is_ascii_alphabetic());
-            if let len @ 1.. = letters.count() {
-                return self.phrase(start + 1 + len);
-            }
-        }
-        if let Some(end) = run(self.skip_prefix(start, UNMATCHED), LETTER | MARK) {
-            return self.phrase(end);
-        }
-        if let Some(end) = run(self.skip_blank(start), SIGN) {
-            return if first & CJK == 0 { self.skip_bytes(end, b"\r\n") } else { end };
-        }
-        match run(start, UNMATCHED) {
-            // The last of them is the prefix of the word that follows.
-            Some(end) if run(end, LETTER | MARK).is_some() => {
-                self.start_before(end).max(start + len)
-            }
-            Some(end) => end,
-            None => {
-                self.digits(start).unwrap_or_else(|| self.whitespace(start, false, NUMBER | CJK))
-            }
-        }
+        let run = |at, wanted| self.run_where(at, wanted, CJK, side);
+        let after_sign = || {
+            let rest = self.text[start].is_ascii_punctuation().then(|| &self.text[start + 1..])?;
+            let len = rest.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
+            (len > 0).then_some(start + 1 + len)
+        };
+        let newlines: &[u8] = if side == CJK { b"" } else { b"\r\n" };
+        // The last unmatched character is the prefix of a word that follows.
+        let spare_prefix = |end| run(end, LETTER | MARK).map_or(end, |_| self.start_before(end));
+        (after_sign().map(Word))
+            .or_else(|| run(self.skip_prefix(start, UNMATCHED), LETTER | MARK).map(Word))
+            .or_else(|| Some(Other(self.skip_bytes(run(self.skip_blank(start), SIGN)?, newlines))))
+            .or_else(|| run(start, UNMATCHED).map(spare_prefix).map(Other))
+            .or_else(|| self.digits(start).map(Other))
+            .unwrap_or_else(|| Other(self.whitespace(start, false, NUMBER | CJK)))
     }
 
-    fn runs(&self, start: usize) -> usize {
-        if let Some(end) = self.run(start, self.rules.letters) {
-            return self.phrase(end);
-        }
-        self.run(start, SPACE).unwrap_or_else(|| {
-            self.skip_while(start, |class| class != 0 && class & (self.rules.letters | SPACE) == 0)
-        })
+    fn runs(&self, start: usize) -> Piece {
+        let is_other = |class| class != 0 && class & (self.rules.letters | SPACE) == 0;
+        (self.run(start, self.rules.letters).map(Word))
+            .or_else(|| self.run(start, SPACE).map(Other))
+            .unwrap_or_else(|| Other(self.skip_while(start, is_other)))
     }
 
     /// `upper* lower+`, where caseless letters and marks count as both.
@@ -164,11 +157,8 @@ impl<'a> Scalar<'a> {
         }
     }
 
-    /// `(?: ?[^\s\p{N}]++){0,MORE_WORDS}[\r\n]*`, if phrases are wanted.
-    fn phrase(&self, mut end: usize) -> usize {
-        if !self.rules.phrases {
-            return end;
-        }
+    /// `(?: ?[^\s\p{N}]++){0,MORE_WORDS}[\r\n]*`
+    fn phrase_end(&self, mut end: usize) -> usize {
         for _ in 0..MORE_WORDS {
             let Some(next) = self.run(self.skip_blank(end), LETTER | MARK | SYMBOL) else { break };
             end = next;
@@ -202,6 +192,11 @@ impl<'a> Scalar<'a> {
     fn punctuation(&self, start: usize, others: Class, tail: &[u8]) -> Option<usize> {
         let end = self.run(self.skip_blank(start), others)?;
         Some(self.skip_bytes(end, tail))
+    }
+
+    /// `\s+(?!\S)|\s+`
+    fn gpt2_whitespace(&self, start: usize, walls: Class) -> usize {
+        self.spare_last_space(start, self.skip(start, SPACE), walls)
     }
 
     /// `\s*[\r\n]|\s+(?!\S)|\s+`, after `\s++$` if `whole_tail`.
@@ -243,7 +238,8 @@ impl<'a> Scalar<'a> {
     }
 
     /// `[bytes]*`
-    fn skip_bytes(&self, at: usize, bytes: &[u8]) -> usize {
+    #[inline]
+    pub fn skip_bytes(&self, at: usize, bytes: &[u8]) -> usize {
         at + self.text[at..].iter().take_while(|byte| bytes.contains(byte)).count()
     }
 

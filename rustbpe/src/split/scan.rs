@@ -3,7 +3,7 @@
 use super::block;
 use super::masks::{BLOCK, Masks};
 use super::rules::Family;
-use super::scalar::Scalar;
+use super::scalar::{Piece, Scalar};
 use crate::Result;
 
 /// A scan pauses once it has this many words. Enough to hide a trip to memory behind the rest.
@@ -16,10 +16,10 @@ pub const MOST_WORDS: usize = ENOUGH_WORDS + BLOCK;
 pub type Edges = [usize; MOST_WORDS + 1];
 
 /// Looks at some words, each of which lies between two adjacent offsets.
-pub(super) type Visit<'a> = dyn FnMut(&[usize]) -> Result<()> + 'a;
+pub(crate) type Visit<'a> = dyn FnMut(&[usize]) -> Result<()> + 'a;
 
 /// Gathers words that are found one at a time, because they are looked up faster in hundreds.
-pub(super) struct Gatherer<'a> {
+pub(crate) struct Gatherer<'a> {
     edges: &'a mut Edges,
     words: usize,
     visit: &'a mut Visit<'a>,
@@ -53,24 +53,29 @@ impl<'a> Gatherer<'a> {
 
 /// Lists the ends of the words from `edges[0]` on, and returns how many there are.
 pub(super) fn scan(scalar: &Scalar, edges: &mut Edges) -> usize {
-    #[cfg(target_arch = "x86_64")]
-    let has_vectors = is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("bmi2")
-        && is_x86_feature_detected!("lzcnt")
-        && is_x86_feature_detected!("popcnt");
-    #[cfg(target_arch = "aarch64")]
-    let has_vectors = std::arch::is_aarch64_feature_detected!("neon");
-
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-    if has_vectors && !scalar.rules.phrases {
+    if has_vectors() {
         // SAFETY: the processor was just found to have every feature that the function enables.
         return unsafe { scan_with_vectors(scalar, edges) };
     }
     scan_words(scalar, edges)
 }
 
-pub(super) fn scan_words(scalar: &Scalar, edges: &mut Edges) -> usize {
+#[cfg(target_arch = "x86_64")]
+fn has_vectors() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("lzcnt")
+        && is_x86_feature_detected!("popcnt")
+}
+
+#[cfg(target_arch = "aarch64")]
+fn has_vectors() -> bool {
+    std::arch::is_aarch64_feature_detected!("neon")
+}
+
+fn scan_words(scalar: &Scalar, edges: &mut Edges) -> usize {
     let mut words = 0;
     while words < ENOUGH_WORDS && edges[words] < scalar.text.len() {
         edges[words + 1] = scalar.word_end(edges[words]);
@@ -106,11 +111,19 @@ fn scan_blocks(
     let (mut at, mut words) = (edges[0], 0);
     while words < ENOUGH_WORDS && at < scalar.text.len() {
         let starts = match scalar.text[at..].first_chunk() {
+            Some(bytes) if scalar.rules.phrases => {
+                block::starts_before_a_phrase(scalar, family, at, classify(bytes))
+            }
             Some(bytes) => block::starts(scalar, family, at, classify(bytes)),
             None => 0,
         };
         if starts == 0 {
-            at = scalar.word_end(at);
+            at = match scalar.piece(at) {
+                Piece::Word(end) if scalar.rules.phrases => {
+                    block::phrase_end(scalar, end, &classify)
+                }
+                Piece::Word(end) | Piece::Other(end) => end,
+            };
             words += 1;
             edges[words] = at;
         } else {

@@ -124,9 +124,12 @@ fn every_short_string_splits_as_the_regex_does() {
 #[test]
 fn every_short_string_splits_alike_at_every_offset_of_a_block() {
     let (strings, filler) = (all_strings(3), "x.".repeat(BLOCK));
-    for case in cases_by(|rules| std::mem::discriminant(&rules.family)) {
+    let mut random = fastrand::Rng::with_seed(0);
+    for case in cases_by(|rules| (std::mem::discriminant(&rules.family), rules.phrases)) {
         for offset in 0..=BLOCK {
-            for text in &strings {
+            // All of them where the block ends, and elsewhere a sample.
+            let is_at_the_edge = offset + 6 > BLOCK;
+            for text in strings.iter().filter(|_| is_at_the_edge || random.u8(..16) == 0) {
                 case.assert_matches_scalar(&format!(
                     "{}{text}{}",
                     &filler[..offset],
@@ -296,6 +299,9 @@ fn a_safe_cut_is_never_beside_invalid_bytes() {
 #[test]
 fn a_phrase_has_at_most_sixteen_words() {
     for case in cases().filter(Case::has_phrases) {
+        for len in 1..BLOCK {
+            case.assert_matches_regex(&format!("a.{}", format!(" {}", "b".repeat(len)).repeat(20)));
+        }
         let text = " word".repeat(40);
         case.assert_matches_regex(&text);
         let longest = case

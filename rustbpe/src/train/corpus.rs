@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::fragments;
 use super::tokens::Tokens;
 use crate::count::Counts;
 use crate::encode::Scratch;
@@ -23,6 +24,15 @@ pub(super) struct Corpus {
     pub segments: Vec<Range<usize>>,
     pub weights: Weights,
     pub tokens: Tokens,
+}
+
+/// How the words of a table become their starting symbols.
+#[derive(Clone, Copy)]
+pub(super) enum Symbols<'a> {
+    Bytes,
+    EncodedBy(&'a Encoder),
+    /// The words are [`fragments`], which are made of ids already.
+    Fragments,
 }
 
 /// One table of words to lay out.
@@ -61,7 +71,7 @@ impl<'a> Segment<'a> {
         self,
         slots: &mut [TokenId],
         start: usize,
-        base: Option<&Encoder>,
+        kind: Symbols,
         stop: &Stop,
     ) -> Result<Vec<Run>> {
         let mut words: Vec<_> = self.table().iter().filter(|(word, _)| word.len() > 1).collect();
@@ -74,9 +84,12 @@ impl<'a> Segment<'a> {
             stop.check()?;
             prefetch(words.get(index + 8).map_or(word, |next| next.0).as_ptr());
             symbols.clear();
-            match base {
-                Some(base) => base.encode_word(word, &mut scratch, &mut symbols, stop)?,
-                None => symbols.extend(word.iter().map(|&byte| TokenId::from(byte))),
+            match kind {
+                Symbols::EncodedBy(base) => {
+                    base.encode_word(word, &mut scratch, &mut symbols, stop)?
+                }
+                Symbols::Fragments => symbols.extend(fragments::ids_of(word)),
+                Symbols::Bytes => symbols.extend(word.iter().map(|&byte| TokenId::from(byte))),
             }
             if symbols.len() < 2 {
                 continue;
@@ -100,7 +113,7 @@ impl Corpus {
     pub fn new(
         segments: Vec<Segment>,
         tokens: Tokens,
-        base: Option<&Encoder>,
+        symbols: Symbols,
         stop: &Stop,
     ) -> Result<Self> {
         let len: usize = segments.iter().map(Segment::most_slots).sum();
@@ -118,7 +131,7 @@ impl Corpus {
             tasks.push((start - room.len(), room, segment));
         }
         let write = |(start, room, segment): (usize, _, Segment)| {
-            Ok((start, segment.write(room, start, base, stop)?))
+            Ok((start, segment.write(room, start, symbols, stop)?))
         };
         let written: Vec<(usize, Vec<Run>)> =
             tasks.into_par_iter().map(write).collect::<Result<_>>()?;
@@ -163,7 +176,7 @@ impl Corpus {
     }
 }
 
-fn too_heavy() -> Error {
+pub(super) fn too_heavy() -> Error {
     Error::Invalid("the weighted counts do not fit in 64 bits".into())
 }
 

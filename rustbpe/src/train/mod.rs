@@ -7,8 +7,11 @@
 //! A pair's count can only fall once the merge that created it is over. So pairs below a *floor*
 //! are not tracked at all, which leaves out most of them. If the tracked pairs run out, the
 //! array is indexed again with a lower floor: a wrong floor costs time, never exactness.
+//!
+//! Phrases are too many to lay out, so the same idea first cuts them into [`fragments`].
 
 mod corpus;
+mod fragments;
 mod index;
 mod pairs;
 mod sweep;
@@ -17,10 +20,12 @@ mod tokens;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use corpus::{Corpus, Segment};
+use corpus::{Corpus, Segment, Symbols};
+use fragments::Phrases;
 use sweep::Sweeper;
 use tokens::Tokens;
 
+use crate::encode::PhraseEncoder;
 use crate::threads::{in_parallel, lock, or_all_cores};
 use crate::{Counter, Encoder, Error, Pair, Result, Stop, TokenId};
 
@@ -129,8 +134,22 @@ impl Trainer {
         let began = Instant::now();
         *lock(&self.0) = Progress { phase: Phase::Indexing, ..Progress::default() };
         let lanes = or_all_cores(options.threads).min(MOST_LANES);
-        let corpus = lay_out(counts, options, tokens, stop)?;
-        in_parallel(lanes, || self.learn(corpus, options, began, stop))?;
+        let counts = in_locking_order(counts)?;
+        let has_phrases = counts.iter().all(|(counter, _)| counter.splitter().has_phrases());
+        if let Some(encoder) = options.base.filter(|_| has_phrases).and_then(PhraseEncoder::new) {
+            let mut pages = Vec::new();
+            for (counter, weight) in counts {
+                pages
+                    .extend(counter.pages(options.release)?.into_iter().map(|page| (page, weight)));
+            }
+            in_parallel(lanes, || {
+                let phrases = Phrases::new(pages, encoder, options.merges, stop)?;
+                self.learn_from_phrases(&phrases, options, &tokens, began, stop)
+            })?;
+        } else {
+            let corpus = lay_out(&counts, options, tokens, stop)?;
+            in_parallel(lanes, || self.learn(corpus, options, began, stop))?;
+        }
 
         let mut progress = lock(&self.0);
         (progress.phase, progress.merging) = (Phase::Done, began.elapsed() - progress.indexing);
@@ -158,6 +177,29 @@ impl Trainer {
         (progress.indexing, progress.merging)
     }
 
+    fn learn_from_phrases(
+        &self,
+        phrases: &Phrases,
+        options: &Options,
+        tokens: &Tokens,
+        began: Instant,
+        stop: &Stop,
+    ) -> Result<()> {
+        let lowest_floor = options.min_frequency.max(1);
+        let mut floor = phrases.likely_floor(options.merges).max(lowest_floor);
+        loop {
+            let tables = phrases.fragments(floor, stop)?;
+            let segments = tables.into_iter().map(|table| Segment::owning(table, 1)).collect();
+            let corpus = Corpus::new(segments, tokens.clone(), Symbols::Fragments, stop)?;
+            self.learn(corpus, &Options { min_frequency: floor, ..*options }, began, stop)?;
+            if self.merges_done() == options.merges || floor == lowest_floor {
+                return Ok(());
+            }
+            floor = (floor / 4).max(lowest_floor);
+        }
+    }
+
+    /// Learns from the first merge on. Those that an earlier attempt published come out the same.
     fn learn(
         &self,
         mut corpus: Corpus,
@@ -188,11 +230,24 @@ impl Trainer {
             if !respells_a_base_token(merge.pair, &learned, &corpus, options) {
                 sweeper.merge(&mut corpus, &mut pairs, merge.pair, &places);
                 learned.push(merge.pair);
-                lock(&self.0).merges.push(merge);
+                let published = &mut lock(&self.0).merges;
+                published.extend((published.len() < learned.len()).then_some(merge));
             }
         }
         Ok(())
     }
+}
+
+/// The counters that have a weight, in one order for every caller, so that two trainings cannot
+/// each hold what the other needs.
+fn in_locking_order<'a>(counts: &[(&'a Counter, u64)]) -> Result<Vec<(&'a Counter, u64)>> {
+    let mut counts = counts.to_vec();
+    counts.sort_by_key(|&(counter, _)| std::ptr::from_ref(counter));
+    if counts.windows(2).any(|both| std::ptr::eq(both[0].0, both[1].0)) {
+        return Err(Error::Invalid("the same counter is given twice".into()));
+    }
+    counts.retain(|&(_, weight)| weight > 0);
+    Ok(counts)
 }
 
 fn lay_out(
@@ -201,14 +256,8 @@ fn lay_out(
     tokens: Tokens,
     stop: &Stop,
 ) -> Result<Corpus> {
-    // In one order for every caller, so that two trainings cannot each hold what the other needs.
-    let mut counts = counts.to_vec();
-    counts.sort_by_key(|&(counter, _)| std::ptr::from_ref(counter));
-    if counts.windows(2).any(|both| std::ptr::eq(both[0].0, both[1].0)) {
-        return Err(Error::Invalid("the same counter is given twice".into()));
-    }
     let (mut segments, mut held) = (Vec::new(), Vec::new());
-    for &(counter, weight) in counts.iter().filter(|(_, weight)| *weight > 0) {
+    for &(counter, weight) in counts {
         if options.release {
             segments.extend(
                 counter.take_all()?.into_iter().map(|table| Segment::owning(table, weight)),
@@ -221,7 +270,8 @@ fn lay_out(
         .iter()
         .filter_map(|(shard, weight)| Some(Segment::borrowing(shard.as_ref()?, *weight)));
     segments.extend(borrowed);
-    in_parallel(options.threads, || Corpus::new(segments, tokens, options.base, stop))
+    let symbols = options.base.map_or(Symbols::Bytes, Symbols::EncodedBy);
+    in_parallel(options.threads, || Corpus::new(segments, tokens, symbols, stop))
 }
 
 /// A foreign vocabulary can hold a token that its merges never reach. Learning it again would

@@ -3,6 +3,7 @@
 use super::Options;
 use crate::{Encoder, Error, Pair, Result, TokenId};
 
+#[derive(Clone)]
 pub(super) struct Tokens {
     /// Each token's length in slots.
     pub spans: Vec<u32>,
