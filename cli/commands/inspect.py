@@ -11,6 +11,7 @@ from toktui.engine.base.shell import command_line
 from toktui.engine.base.units import format_bytes, format_duration, plural
 from toktui.engine.runs.folders import LATEST
 from toktui.engine.runs.loading import Loaded, load_tokenizer
+from toktui.engine.tokenizer.description import describe_stages
 from toktui.engine.tokenizer.inspection import Inspector, TextToken, tokenize
 
 _MOST_SPECIALS = 24
@@ -57,7 +58,13 @@ def _overview(loaded: Loaded, inspector: Inspector) -> dict[str, Any]:
         "matching": vocabulary.matching,
         "pattern": vocabulary.pattern,
         "pattern_name": vocabulary.pattern_name,
+        "steps": vocabulary.steps and [step._asdict() for step in vocabulary.steps],
+        "model": vocabulary.model_name,
+        "normalize": vocabulary.normalization,
         "specials": vocabulary.specials,
+        "added_tokens": {token.text: token.id for token in vocabulary.always_matched},
+        "roles": dict(vocabulary.roles),
+        "chat_template": vocabulary.chat_template,
         "path": loaded.path,
         "recipe": loaded.run.recipe if loaded.run else None,
         "notable": {
@@ -72,21 +79,20 @@ def _overview(loaded: Loaded, inspector: Inspector) -> dict[str, Any]:
 def _facts(loaded: Loaded, inspector: Inspector) -> list[tuple[str, str]]:
     vocabulary, run = loaded.vocabulary, loaded.run
     learned = len(inspector.learned_ids)
+    letters = "byte" if vocabulary.alphabet == "bytes" else "character"
+    stand_ins = sum(rank is not None for rank in vocabulary.fallback.byte_ids)
     parts = [
-        plural(
-            len(vocabulary.ranks) - learned,
-            "byte" if vocabulary.alphabet == "bytes" else "character",
-        ),
-        plural(learned, "merge"),
+        plural(len(vocabulary.ranks) - learned, letters),
+        plural(learned, "merge" if vocabulary.runs_in_core else "longer token"),
         plural(len(vocabulary.specials), "special"),
     ]
-    if unused := vocabulary.size - len(inspector.ids):
-        parts.append(plural(unused, "unused id"))
-    facts = [
-        ("Tokens", ", ".join(parts)),
-        ("Pattern", vocabulary.pattern_name or vocabulary.pattern),
-        ("Encoding", "longest match" if vocabulary.matching == "longest" else ""),
-    ]
+    others = {
+        "fallback byte": stand_ins,
+        "added token": len(vocabulary.always_matched),
+        "unused id": vocabulary.size - len(inspector.ids),
+    }
+    parts += [plural(count, name) for name, count in others.items() if count]
+    facts = [("Tokens", ", ".join(parts)), *describe_stages(vocabulary)]
     if run:
         text = f"{format_bytes(run.text_bytes)} in {plural(run.documents, 'document')}"
         when = f"{run.created:%Y-%m-%d %H:%M}, in {format_duration(run.total_seconds)}"

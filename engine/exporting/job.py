@@ -26,6 +26,7 @@ from toktui.engine.formats.checks import AWKWARD_TEXTS
 from toktui.engine.runs.folders import Run
 from toktui.engine.runs.loading import Loaded
 from toktui.engine.tokenizer.cutting import cut_to_size
+from toktui.engine.tokenizer.forcing import force_tokens
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -256,8 +257,11 @@ class ExportJob(Job[tuple[Exported, ...]]):
 
 
 def _cut(loaded: Loaded, size: int) -> Vocabulary:
+    """The run as it would be if it had been trained to this size."""
     vocabulary = cut_to_size(loaded.vocabulary, size)
     recipe = loaded.run.recipe if loaded.run else None
+    if recipe and recipe.token:
+        vocabulary = force_tokens(vocabulary, recipe.token, size)
     if recipe and len(vocabulary.tokens) <= recipe.superword_from:  # no superword is left
         patterns = _core.PATTERNS.values()
         spanned = (

@@ -3,6 +3,7 @@
 from toktui.engine.base.errors import UsageError
 from toktui.engine.formats import (
     bpe_json,
+    gguf,
     gpt2,
     hf,
     id_map,
@@ -30,6 +31,7 @@ FORMATS: dict[str, Format] = {
         pickled.FORMAT,
         native.FORMAT,
         npy.FORMAT,
+        gguf.FORMAT,
         gpt2.FORMAT,
         smoltoken.FORMAT,
         bpe_json.FORMAT,

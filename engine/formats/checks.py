@@ -47,7 +47,7 @@ def compare_ids(
     for text in texts:
         ours, theirs = vocabulary.encoder.encode(text), list(encode(text))
         if ours != theirs:
-            raise MismatchError(f"{library} {_first_difference(ours, theirs, vocabulary)}")
+            raise MismatchError(f"{library} {first_difference(ours, theirs, vocabulary)}")
         tokens += len(ours)
     return Verification(
         True, f"{library} gives the same ids on {len(texts):,} texts ({tokens:,} tokens)."
@@ -58,7 +58,7 @@ def not_installed(package: str, remedy: str) -> Verification:
     return Verification(False, f"{package} is not installed ({remedy}).")
 
 
-def _first_difference(ours: list[int], theirs: list[int], vocabulary: Vocabulary) -> str:
+def first_difference(ours: list[int], theirs: list[int], vocabulary: Vocabulary) -> str:
     pairs = enumerate(zip(ours, theirs, strict=False))
     start = next((index for index, (a, b) in pairs if a != b), min(len(ours), len(theirs)))
     window = slice(start, start + 4)

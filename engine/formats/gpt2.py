@@ -63,9 +63,10 @@ def _read(file: Candidate, how: Reading) -> Vocabulary:
     if not merges_path.exists():
         cause = f"{path} is a vocabulary with no {merges_path.name} beside it."
         raise ToktuiError(cause, "Put the two in one folder, or give the model's tokenizer.json.")
-    merges, beside = _read_merges(merges_path), settings.read(path.parent)
-    document = layout(vocab, merges, regex=None)
-    if any(text.endswith(_CLIP_SUFFIX) for _, text in merges[:100]):
+    lines, beside = _merge_lines(merges_path), settings.read(path.parent)
+    merges = merge_lists.parse_merges(lines, merges_path)
+    document = layout(vocab, lines, regex=None)
+    if any(text.endswith(_CLIP_SUFFIX) for text in merges.rights[:100]):
         document["model"]["end_of_word_suffix"] = _CLIP_SUFFIX
         return reading.from_json(document, beside, path)  # refuses it by name
     unmade = _unmade(vocab, merges)
@@ -108,8 +109,8 @@ def _post_processor(beside: settings.Settings) -> dict[str, Any] | None:
     }
 
 
-def _unmade(vocab: Mapping[str, int], merges: Sequence[merge_lists.Pair]) -> list[str]:
-    made = {left + right for left, right in merges}
+def _unmade(vocab: Mapping[str, int], merges: merge_lists.Merges) -> list[str]:
+    made = set(merges.joined)
     return [text for text in vocab if len(text) > 1 and text not in made and " " not in text]
 
 
@@ -119,11 +120,11 @@ def _check_not_cut_short(unmade: Sequence[str], vocab: Mapping[str, int], path: 
             raise DamagedError(path, f"no merge makes {text!r}, so it may be cut short")
 
 
-def _read_merges(path: Path) -> list[merge_lists.Pair]:
+def _merge_lines(path: Path) -> list[str]:
     lines = read_text(path).split("\n")
     if lines[0].startswith("#version"):
         del lines[0]
-    return merge_lists.parse_merges([line.split() for line in lines if line.strip()], path)
+    return list(filter(None, map(" ".join, map(str.split, lines))))
 
 
 def _obstacle(vocabulary: Vocabulary) -> str | None:
@@ -143,7 +144,7 @@ def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str])
     if not installed_version("tokenizers"):
         return not_installed("tokenizers", INSTALL_HINT)
     # tokenizers 1.x loads nothing but a tokenizer.json, so wrap the two files in GPT-2's own.
-    document = layout(read_json(files[0]), _read_merges(files[1]), regex=None)
+    document = layout(read_json(files[0]), _merge_lines(files[1]), regex=None)
     return compare_ids("tokenizers", Engine(json.dumps(document)).encode, vocabulary, texts)
 
 

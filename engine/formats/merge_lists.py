@@ -7,11 +7,13 @@ has those pairs in the order of their ids; any other pair in it is never met. Su
 dropped on reading, which leaves a tokenizer that every format can hold.
 """
 
+import operator
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
+from typing import NamedTuple
 
 from toktui.engine.formats import spelling
 from toktui.engine.formats.base import DamagedError, UnsupportedError, checked, tokens_by_id
@@ -19,6 +21,14 @@ from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 
 Pair = Sequence[str]
 IdPair = tuple[int, int]
+
+
+class Merges(NamedTuple):
+    """In columns, so that hundreds of thousands are read without a loop in Python."""
+
+    lefts: list[str]
+    rights: list[str]
+    joined: list[str]
 
 
 def spell(vocabulary: Vocabulary) -> tuple[dict[str, int], list[Pair]]:
@@ -60,8 +70,8 @@ def _added_as_tokens(vocabulary: Vocabulary, texts: Collection[str]) -> Iterator
 def unreachable_token(vocabulary: Vocabulary) -> bytes | None:
     """A token that no merge makes, but that would be used for a word equal to it."""
     merges = vocabulary.merges
-    for token, rank in vocabulary.ranks.items():
-        if rank not in merges and len(token) > 1 and _may_be_a_word(token, vocabulary):
+    for rank in sorted(set(range(len(vocabulary.tokens))).difference(merges)):
+        if len(token := vocabulary.tokens[rank] or b"") > 1 and _may_be_a_word(token, vocabulary):
             return token
     return None
 
@@ -75,20 +85,29 @@ def _may_be_a_word(token: bytes, vocabulary: Vocabulary) -> bool:
         return False
 
 
-def parse_merges(entries: object, path: Path) -> list[Pair]:
-    """Each entry is `"left right"` or `[left, right]`."""
+def parse_merges(entries: object, path: Path) -> Merges:
+    """Each entry is `"left right"`, or each is `[left, right]`."""
     if not isinstance(entries, list):
         raise DamagedError(path, "it has no list of merges")
-    pairs = [entry.split(" ") if type(entry) is str else entry for entry in entries]
-    for number, pair in enumerate(pairs, 1):
-        if not (type(pair) is list and len(pair) == 2 and type(pair[0]) is type(pair[1]) is str):
-            raise DamagedError(path, f"merge {number} is not a pair of tokens")
-    return pairs
+    kinds, halves = set(map(type, entries)), []
+    if kinds == {str} and set(map(str.count, entries, repeat(" "))) == {1}:
+        halves = " ".join(entries).split(" ")
+    elif kinds == {list} and set(map(len, entries)) == {2}:
+        halves = list(chain.from_iterable(entries))
+    if entries and set(map(type, halves)) != {str}:
+        faulty = (n for n, entry in enumerate(entries, 1) if not _is_like(entry, entries[0]))
+        raise DamagedError(path, f"merge {next(faulty)} is not a pair of tokens")
+    lefts, rights = halves[::2], halves[1::2]
+    return Merges(lefts, rights, list(map(operator.add, lefts, rights)))
 
 
-def build(
-    frame: Vocabulary, vocab: Mapping[str, int], merges: Sequence[Pair], path: Path
-) -> Vocabulary:
+def _is_like(entry: object, first: object) -> bool:
+    if isinstance(entry, str):
+        return isinstance(first, str) and entry.count(" ") == 1
+    return type(entry) is type(first) is list and list(map(type, entry)) == [str, str]
+
+
+def build(frame: Vocabulary, vocab: Mapping[str, int], merges: Merges, path: Path) -> Vocabulary:
     """Give the tokens and merges of a file to `frame`, which has all of its other stages."""
     listed, made = _merge_ids(merges, vocab, path)
     specials = set(frame.specials.values())
@@ -113,12 +132,12 @@ def build(
 
 
 def _merge_ids(
-    merges: Sequence[Pair], vocab: Mapping[str, int], path: Path
+    merges: Merges, vocab: Mapping[str, int], path: Path
 ) -> tuple[list[IdPair], list[int]]:
     """The halves of each merge, and the token that it makes."""
     try:
-        listed = [(vocab[left], vocab[right]) for left, right in merges]
-        return listed, [vocab[left + right] for left, right in merges]
+        lefts, rights, made = (list(map(vocab.__getitem__, texts)) for texts in merges)
+        return list(zip(lefts, rights, strict=True)), made
     except KeyError as error:
         fault = f"a merge needs {error.args[0]!r}, which is not in the vocabulary"
         raise DamagedError(path, fault) from None
@@ -134,7 +153,7 @@ def _tokens(frame: Vocabulary, ordinary: dict[str, int], path: Path) -> tuple[by
         tokens = [stand_ins.get(i) or spelling.unmark_spaces(text) for text, i in ordinary.items()]
     else:
         try:
-            tokens = list(map(spelling.to_bytes, ordinary))
+            tokens = spelling.all_to_bytes(ordinary)
         except UnicodeEncodeError as error:
             raise UnsupportedError(path, "tokens that are not byte-level") from error
     return tokens_by_id(zip(tokens, ordinary.values(), strict=True), path)

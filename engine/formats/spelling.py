@@ -2,6 +2,8 @@
 
 import codecs
 import re
+from collections.abc import Collection
+from itertools import accumulate, pairwise
 
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -25,6 +27,12 @@ def to_text(token: bytes) -> str:
 def to_bytes(text: str) -> bytes:
     """Raises UnicodeEncodeError for text that is not in this spelling."""
     return codecs.charmap_encode(text, "strict", _BYTE_OF)[0]
+
+
+def all_to_bytes(texts: Collection[str]) -> list[bytes]:
+    """Like `to_bytes` for each, but faster. Each character is one byte, so the lengths hold."""
+    data = to_bytes("".join(texts))
+    return [data[start:end] for start, end in pairwise(accumulate(map(len, texts), initial=0))]
 
 
 def unmark_spaces(text: str) -> bytes:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import struct
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass, field, fields, replace
 from functools import cached_property
@@ -115,12 +116,11 @@ class Vocabulary:
     @cached_property
     def ranks(self) -> dict[bytes, int]:
         """The id of each ordinary token, except those that only stand in for a byte."""
-        stand_ins = set(self.fallback.byte_ids)
-        return {
-            token: rank
-            for rank, token in enumerate(self.tokens)
-            if token is not None and rank not in stand_ins
-        }
+        tokens = list(self.tokens)
+        for rank in self.fallback.byte_ids:
+            if rank is not None and rank < len(tokens):
+                tokens[rank] = None
+        return {token: rank for rank, token in enumerate(tokens) if token is not None}
 
     @cached_property
     def always_matched(self) -> tuple[AddedToken, ...]:
@@ -135,7 +135,8 @@ class Vocabulary:
     @cached_property
     def merges(self) -> dict[int, tuple[int, int]]:
         """The two halves of each token that merging can reach, by ascending id."""
-        return dict(sorted({**self.known_merges, **self.encoder.merges()}.items()))
+        merges = {**self.known_merges, **self.encoder.merges()}
+        return {rank: merges[rank] for rank in sorted(merges)}
 
     @cached_property
     def stages(self) -> dict[str, str]:
@@ -214,8 +215,9 @@ class Vocabulary:
         """A SHA-256 of all that decides the ids, whatever file the tokenizer came from."""
         rules = (self.pattern, self.alphabet, self.matching, *sorted(self.specials.items()))
         digest = hashlib.sha256(ascii(rules).encode())
-        for token in self.tokens:
-            digest.update(len(token or b"").to_bytes(4, "little") + (token or b""))
+        tokens = [token or b"" for token in self.tokens]
+        lengths = map(struct.Struct("<I").pack, map(len, tokens))
+        digest.update(b"".join(map(bytes.__add__, lengths, tokens)))
         for name in self.stages:  # manifests store digests, so a plain tokenizer's must not change
             digest.update(json.dumps([name, getattr(self, name)], default=astuple).encode())
         return digest.hexdigest()

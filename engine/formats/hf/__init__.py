@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from toktui.engine.formats import merge_lists
+from toktui.engine.formats import llama_cpp, merge_lists
 from toktui.engine.formats.base import Format, needs_merging
 from toktui.engine.formats.hf import checking, reading, settings, stages
 from toktui.engine.formats.hf.settings import CONFIG_NAME
@@ -36,12 +36,11 @@ def _obstacle(vocabulary: Vocabulary) -> str | None:
 
 
 def _caveat(vocabulary: Vocabulary) -> str | None:
-    if not vocabulary.specials:
-        return None
-    return (
+    specials = (
         "Hugging Face turns text that spells a special token into its id. "
         "To keep such text as text, pass split_special_tokens=True."
     )
+    return f"{specials * bool(vocabulary.specials)} {llama_cpp.advice(vocabulary)}".strip() or None
 
 
 def _usage(path: Path, vocabulary: Vocabulary) -> str:

@@ -102,7 +102,7 @@ def _added_tokens(
     document: dict[str, Any],
     settings: Settings,
     vocab: Mapping[str, int],
-    merges: list[merge_lists.Pair],
+    merges: merge_lists.Merges,
     path: Path,
 ) -> tuple[dict[str, int], tuple[AddedToken, ...]]:
     """The specials and `Vocabulary.added`. As in transformers, the settings have the last word."""
@@ -118,7 +118,7 @@ def _added_tokens(
     for text in (text for text in settings.special_texts if text not in by_text):
         if text not in vocab:
             by_text[text], next_free = {"id": next_free, "special": True}, next_free + 1
-        elif len(text) > 1 and not any(left + right == text for left, right in merges):
+        elif len(text) > 1 and text not in merges.joined:
             by_text[text] = {"id": vocab[text], "special": True}
     specials, added = {}, []
     for text, token in sorted(by_text.items(), key=lambda entry: entry[1]["id"]):
