@@ -38,9 +38,15 @@ def has_baselines():
 NEEDS = {
     "baselines": (has_baselines, "TIKTOKEN_CACHE_DIR does not hold gpt2, cl100k and o200k"),
     "hub": (lambda: os.environ.get("TOKTUI_TEST_HUB"), "set TOKTUI_TEST_HUB=1 to use the Hub"),
+    "llama_cpp": (lambda: shutil.which("llama-tokenize"), "llama.cpp is not installed"),
+    "packages": (lambda: os.environ.get("TOKTUI_TEST_PACKAGES"), "TOKTUI_TEST_PACKAGES is not set"),
     "ray": (lambda: find_spec("ray"), "Ray is not installed"),
     "s3": (lambda: shutil.which("weed"), "SeaweedFS (weed) is not installed"),
     "tmux": (lambda: shutil.which("tmux"), "tmux is not installed"),
+    "tokenizer_files": (
+        lambda: os.environ.get("TOKTUI_TEST_TOKENIZERS"),
+        "TOKTUI_TEST_TOKENIZERS is not set",
+    ),
     "torch": (lambda: find_spec("torch"), "PyTorch is not installed"),
     "trainers": (
         lambda: all(map(find_spec, ["torch", "megatron", "datatrove"])),

@@ -52,7 +52,9 @@ def _entries(vocabulary: Vocabulary, kinds: Any) -> Iterator[tuple[str, int]]:
 
 
 def _add_roles(writer: Any, vocabulary: Vocabulary) -> None:
-    ids = {role: vocabulary.named[text] for role, text in settings.roles_of(vocabulary).items()}
+    ids = {
+        role: vocabulary.named[text] for role, text in settings.with_usual_roles(vocabulary).items()
+    }
     # llama.cpp takes id 11 for either one that is missing.
     if ends := [ids[role] for role in ("bos", "eos") if role in ids]:
         writer.add_bos_token_id(ends[0])
@@ -71,7 +73,7 @@ def _adds_bos(vocabulary: Vocabulary) -> bool:
     for each in processor.get("processors", [processor]):
         match each.get("single"):
             case [{"SpecialToken": {"id": text}}, *_]:
-                return bool(text == settings.roles_of(vocabulary).get("bos"))
+                return bool(text == settings.with_usual_roles(vocabulary).get("bos"))
     return False
 
 
@@ -98,7 +100,7 @@ def _warnings(vocabulary: Vocabulary, path: Path) -> Iterator[str]:
         yield f"llama.cpp does not normalise. For the same ids, give it text that is in {form}."
     if any(t.lstrip or t.rstrip or t.single_word for t in vocabulary.always_matched):
         yield "The file cannot say which added tokens take whitespace or must stand alone."
-    if not settings.roles_of(vocabulary).keys() & {"bos", "eos"}:
+    if not settings.with_usual_roles(vocabulary).keys() & {"bos", "eos"}:
         yield "It has no end token, so llama.cpp will take id 11 for one. Train with --eos."
 
 
@@ -128,8 +130,8 @@ def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str])
 
 def _usage(path: Path, vocabulary: Vocabulary) -> str:
     return f"""\
-from llama_cpp import Llama  # pip install llama-cpp-python
-tokenizer = Llama({str(path)!r}, vocab_only=True)"""
+from gguf import GGUFReader  # to encode with it: llama-tokenize --model FILE --prompt TEXT
+fields = GGUFReader({str(path)!r}).fields"""
 
 
 FORMAT = Format(

@@ -1,6 +1,7 @@
 """Cutting, extension, and the rules that hold for every export."""
 
 import json
+import shutil
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -21,7 +22,7 @@ from support.exports import (
 from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError, UsageError
 from toktui.engine.exporting.job import Export, ExportJob, check_exports
 from toktui.engine.formats import FORMATS
-from toktui.engine.runs.loading import Loaded, load_vocabulary
+from toktui.engine.runs.loading import Loaded, load_tokenizer, load_vocabulary
 from toktui.engine.tokenizer.cutting import cut_to_size
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*combining marks")
@@ -41,6 +42,7 @@ def corpus(tmp_path):
         ({"preset": "tinystories"},) * 2,
         ({"preset": "tkn"},) * 2,
         ({"superword_from": 500},) * 2,
+        ({"token": ["zzyzx"]},) * 2,
         ({"superword_from": 800, "pattern": "gpt2"}, {"pattern": "gpt2"}),
     ],
 )
@@ -99,7 +101,9 @@ def test_every_format_is_repeatable_and_replaces_nothing_unasked(name, tmp_path)
     first = export(vocabulary, name, tmp_path)
     contents = [path.read_bytes() for path in first.files]
     assert list(first.files.values()) == [len(content) for content in contents]
-    assert first.verification.verified == (name not in ("smoltoken", "bpe-json", "tkn", "tkn-list"))
+    unverified = ["smoltoken", "bpe-json", "tkn", "tkn-list"]
+    unverified += [] if shutil.which("llama-tokenize") else ["gguf"]
+    assert first.verification.verified == (name not in unverified)
     with pytest.raises(AlreadyExistsError):
         export(vocabulary, name, tmp_path)
     assert [
@@ -162,3 +166,27 @@ def test_a_path_that_ends_in_a_slash_is_a_folder():
 def test_an_export_needs_a_real_path(path):
     with pytest.raises(UsageError, match="cannot go to"):
         Export.to("json", path)
+
+
+@pytest.mark.parametrize(
+    ("tokenizer", "name", "out"),
+    [
+        ("run", "tiktoken", "corpus.jsonl"),
+        ("run", "tiktoken", "texts/more.txt"),
+        ("run", "npy", "run/run.json"),
+        ("hf", "hf", "hf"),
+        ("hf/tokenizer.json", "json", "hf/tokenizer_config.json"),
+        ("gpt2", "gpt2", "gpt2"),
+        ("gpt2/vocab.json", "pickle", "link"),
+    ],
+)
+def test_no_export_replaces_an_input(tokenizer, name, out, corpus, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("texts").mkdir()
+    Path("texts/more.txt").write_text("more text")
+    run = toktui.train([corpus, "texts"], vocab_size=300, pattern="gpt2", out="run")
+    for each in ("hf", "gpt2"):
+        run.export(each, each, verify=False)
+    Path("link").hardlink_to("gpt2/merges.txt")
+    with pytest.raises(UsageError, match="both an input and an output"):
+        ExportJob(load_tokenizer(tokenizer), [Export.to(name, out)], force=True)

@@ -106,3 +106,12 @@ def test_every_tree_of_a_real_vocabulary_spells_its_token():
     for token_id in Random(0).sample(inspector.learned_ids, 300):
         spelled = leaves(inspector.tree(token_id, depth=200))
         assert spelled == [bytes([byte]) for byte in inspector.token(token_id).data]
+
+
+def test_one_missing_byte_or_unmatched_character_leaves_the_rest_alone():
+    lacking = Vocabulary(tokens=(b"a", b"b", b"ab"), pattern=PATTERN)
+    unmatched = Vocabulary(tokens=(b"a", b"b", b"ab", b"\xd0", b"\x96"), pattern="[ab]+")
+    for vocabulary in (lacking, unmatched):
+        tokens = tokenize(vocabulary, "abЖaЖ")
+        assert [token.id for token in tokens] == [2, None, 0, None]
+        assert b"".join(token.data for token in tokens).decode() == "abЖaЖ"

@@ -105,3 +105,23 @@ def test_a_folder_with_two_tokenizers_says_which_is_used(tmp_path):
     export(trained("gpt2"), "pickle", folder, verify=False)
     (notice,) = load_tokenizer(folder).notices
     assert "tokenizer.json. The tokenizer.pkl beside it" in notice.text
+
+
+def test_a_file_too_large_for_a_tokenizer_is_refused_unread(tmp_path):
+    with (path := tmp_path / "corpus.json").open("wb") as file:
+        file.truncate(1_200_000_000)
+    with pytest.raises(ToktuiError, match=r"has 1\.2 GB.*at most 256 MB"):
+        load_tokenizer(path)
+
+
+def test_an_unknown_rank_file_is_said_to_lack_its_stages(tmp_path):
+    export(trained(), "tiktoken", tmp_path).path.rename(tmp_path / "tokenizer.model")
+    (notice,) = load_tokenizer(tmp_path).notices
+    assert "no pattern, normaliser or special tokens" in notice.text
+
+
+def test_clips_files_are_refused_by_name(tmp_path):
+    (tmp_path / "vocab.json").write_text('{"a": 0, "b</w>": 1, "ab</w>": 2}')
+    (tmp_path / "merges.txt").write_text("#version: 0.2\na b</w>\n")
+    with pytest.raises(ToktuiError, match="CLIP's style"):
+        load_tokenizer(tmp_path)

@@ -156,9 +156,15 @@ def _named_tokens(values: Mapping[str, Any]) -> Iterator[str]:
 
 
 def roles_of(vocabulary: Vocabulary) -> dict[str, str]:
-    """Where no model's files gave the roles, the usual names of the specials do."""
-    if vocabulary.config.settings:
+    """A model's files are written back as they were. Other tokenizers also get the usual roles."""
+    config = vocabulary.config
+    if config.settings or vocabulary.library_json or (config.components and vocabulary.stages):
         return dict(vocabulary.roles)
+    return with_usual_roles(vocabulary)
+
+
+def with_usual_roles(vocabulary: Vocabulary) -> dict[str, str]:
+    """Where no token was given a role, a special with a usual name for it gets it."""
     texts = {rank: text for text, rank in reversed(vocabulary.named.items())}
     found = {role: vocabulary.find_special(role) for role in ("bos", "eos", "pad")}
     return {role: texts[i] for role, i in found.items() if i is not None} | dict(vocabulary.roles)

@@ -65,10 +65,8 @@ def names(components: Sequence[Component]) -> str:
 
 def read(document: Mapping[str, Any], path: Path) -> Stages:
     """What cannot be reproduced exactly is refused."""
-    if others := flatten(document.get("piece_normalizer"), "piece_normalizers", path):
-        raise UnsupportedError(path, f"a piece normalizer ({names(others)})")
     normalizers = flatten(document.get("normalizer"), "normalizers", path)
-    splits = flatten(document.get("pre_tokenizer"), "pretokenizers", path)
+    splits = _pre_tokenizers(document, path)
     form = _UNICODE_FORMS.get(normalizers[0]["type"]) if normalizers else None
     spacing = normalizers[1:] if form else normalizers
     if spacing in ([_MARK_SPACES], [_PREPEND, _MARK_SPACES]):
@@ -80,8 +78,7 @@ def read(document: Mapping[str, Any], path: Path) -> Stages:
         own = [_BEFORE_EACH_SPACE] if splits[0].get("split", True) else []
         split = _split([*own, *_marked_steps(splits[1:], path)], path)
         return Stages(form, _metaspace_prefix(splits[0], path), "pre_tokenizer", *split)
-    # tokenizers 1.x marks the model as byte-level, and saves no ByteLevel step.
-    if [each["type"] for each in splits].count("ByteLevel") + is_1x_layout(document) != 1:
+    if [each["type"] for each in splits].count("ByteLevel") != 1:
         cause = f"a pre-tokenizer with neither one ByteLevel nor a Metaspace ({names(splits)})"
         raise UnsupportedError(path, cause)
     if any(each.get("add_prefix_space") for each in splits[1:]):
@@ -94,7 +91,24 @@ def read(document: Mapping[str, Any], path: Path) -> Stages:
 
 
 def is_1x_layout(document: Mapping[str, Any]) -> bool:
-    return bool(document["model"].get("byte_level"))
+    return "byte_level" in document["model"]
+
+
+def _pre_tokenizers(document: Mapping[str, Any], path: Path) -> list[Component]:
+    """As 0.2x has them. 1.x saves their changes to the text apart, and marks the model instead."""
+    splits = flatten(document.get("pre_tokenizer"), "pretokenizers", path)
+    changes = flatten(document.get("piece_normalizer"), "piece_normalizers", path)
+    is_byte_level = bool(document["model"].get("byte_level"))
+    match changes:
+        case []:
+            return splits + [byte_level()] * is_byte_level
+        case [{"type": "PrefixSpace"}] if is_byte_level:
+            steps = [step for each in splits for step in _steps(each, path)]
+            if steps in ([], [_GPT2]):
+                return [{**byte_level(use_regex=bool(steps)), "add_prefix_space": True}]
+        case [{"type": "Metaspace", "whitespace_match": "only_space"} as mark] if not splits:
+            return [{**mark, "prepend_scheme": mark.get("prepend"), "split": False}]
+    raise UnsupportedError(path, f"a piece normalizer ({names(changes)})")
 
 
 def _metaspace_prefix(metaspace: Component, path: Path) -> PrefixSpace:

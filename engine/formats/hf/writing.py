@@ -77,10 +77,13 @@ def _document(vocabulary: Vocabulary) -> dict[str, Any]:
     vocab = _without_holes(ordinary, vocabulary)
     document = layout(vocab, merges, regex=None)
     kept = vocabulary.config.components
+    fresh = stages.write(stages.Stages.of(vocabulary))
     if _has_own_stages(vocabulary):
-        document |= {**kept, "model": {**document["model"], **kept["model"]}}
+        model, decoder = {**document["model"], **kept["model"]}, kept.get("decoder")
+        document |= {"pre_tokenizer": None, **kept, "model": model}
+        document["decoder"] = decoder or fresh["decoder"]
     else:
-        document |= stages.write(stages.Stages.of(vocabulary))
+        document |= fresh
         document |= {key: kept.get(key) for key in ("truncation", "padding", "post_processor")}
     for key in ("padding", "post_processor"):
         document[key] = document[key] and _with_ids(document[key], vocab | vocabulary.named)

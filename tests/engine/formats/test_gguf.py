@@ -1,0 +1,72 @@
+"""The vocabulary for llama.cpp, against its own `llama-tokenize`."""
+
+import json
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from support.exports import export, trained, with_tokens
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.formats import llama_cpp
+from toktui.engine.runs.loading import load_tokenizer
+from toktui.engine.tokenizer.patterns import resolve_pattern
+from toktui.engine.tokenizer.stages import AddedToken
+
+
+def llama_ids(path, text):
+    command = ["llama-tokenize", "--model", path, "--ids", "--no-escape", "--stdin"]
+    return json.loads(subprocess.run(command, input=text.encode(), capture_output=True).stdout)
+
+
+def unsplit_tokens(pattern):
+    """Tokens that cross every kind of boundary, so that any other split gives other ids."""
+    return replace(trained(r"[\s\S]{1,40}", 2500), pattern=pattern)
+
+
+@pytest.mark.llama_cpp
+@pytest.mark.parametrize(("name", "digits"), llama_cpp._SPLITS)
+def test_each_name_splits_as_its_pattern_does(name, digits, tmp_path):
+    exported = export(unsplit_tokens(resolve_pattern(name, digits)), "gguf", tmp_path)
+    assert exported.verification.verified
+
+
+@pytest.mark.llama_cpp
+def test_a_wrong_name_is_noticed(tmp_path, monkeypatch):
+    monkeypatch.setitem(llama_cpp._SPLITS, ("qwen35", None), llama_cpp.Split("qwen2"))
+    with pytest.raises(ToktuiError, match="not faithful: llama-tokenize gives"):
+        export(unsplit_tokens(resolve_pattern("qwen35")), "gguf", tmp_path)
+
+
+@pytest.mark.llama_cpp
+def test_specials_added_tokens_and_gaps_keep_their_ids(tmp_path):
+    vocabulary = with_tokens(None, b"ab", pattern="llama3", specials={"<|endoftext|>": 260})
+    path = export(replace(vocabulary, added=(AddedToken("<think>", 261),)), "gguf", tmp_path).path
+    assert llama_ids(path, "ab<think><|endoftext|>") == [257, 261, 260]
+
+
+def test_the_file_has_the_roles_and_the_template(tmp_path):
+    from gguf import GGUFReader
+
+    vocabulary = trained("qwen2").with_roles(eos="<|im_end|>", pad="<|pad|>")
+    path = export(replace(vocabulary, chat_template="{{ x }}"), "gguf", tmp_path).path
+    fields = GGUFReader(path).fields
+    keys = ["ggml.pre", "ggml.eos_token_id", "ggml.padding_token_id", "chat_template"]
+    assert [fields[f"tokenizer.{key}"].contents() for key in keys] == [
+        "qwen2",
+        1200,
+        1201,
+        "{{ x }}",
+    ]
+    with pytest.raises(ToktuiError, match="is a GGUF file"):
+        load_tokenizer(path)
+
+
+def test_a_split_that_llama_cpp_lacks_is_refused(tmp_path):
+    with pytest.raises(ToktuiError, match=r"no split like the pattern nanochat.*qwen35"):
+        export(trained(), "gguf", tmp_path)
+    assert "llama.cpp has no split" in export(trained(), "hf", tmp_path).caveat
+
+
+def test_the_hf_export_names_the_split(tmp_path):
+    assert "name is llama-bpe." in export(trained("rustbpe"), "hf", tmp_path).caveat
