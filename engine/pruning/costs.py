@@ -110,7 +110,9 @@ class Comparison:
                 total = list(map(operator.add, trial.uses, uses))
                 trial = replace(trial, uses=total, after=trial.after + after)
 
-        with Pass(corpus, self.base.splitter, self.context, limits, self.threads) as text:
+        # Counting has told of the faults in files that hold both kinds of document.
+        context = self.context.muted() if corpus.is_holdout else self.context
+        with Pass(corpus, self.base.splitter, context, limits, self.threads) as text:
             size = text.run(encode).read.text_bytes
         return replace(trial, before=sum(trial.uses), text_bytes=size) if size else None
 

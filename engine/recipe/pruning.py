@@ -8,10 +8,10 @@ from toktui.engine.base.errors import UsageError
 from toktui.engine.recipe.keywords import OPTIONS, Source, changed_options, make_recipe
 from toktui.engine.recipe.options import options_of
 from toktui.engine.recipe.reading import Limits, ReadOptions
-from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.recipe import BYTE_COUNT, Recipe
 from toktui.engine.recipe.resources import Resources
 
-TEXT_OPTIONS = ("mix", "validation", *options_of(ReadOptions, Limits))
+TEXT_OPTIONS = ("mix", "validation", "holdout", *options_of(ReadOptions, Limits))
 OPTION_NAMES = ("vocab_size", *TEXT_OPTIONS)
 
 
@@ -22,7 +22,9 @@ def make_pruning_recipe(sources: Source | Iterable[Source], **given: Any) -> Rec
         raise UsageError(f"Pruning has no option {name!r}.", remedy, name)
     if given.get("vocab_size") is None:
         raise UsageError("Pruning needs a size.", "Give --vocab-size.", "vocab_size")
-    return make_recipe(sources, no_specials=True, **given)
+    # Only a tokenizer of characters can be so small. The job checks the size against the real one.
+    alphabet = "chars" if OPTIONS["vocab_size"].read(given["vocab_size"]) < BYTE_COUNT else None
+    return make_recipe(sources, no_specials=True, alphabet=alphabet, **given)
 
 
 def for_pruning(recipe: Recipe) -> Recipe:

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
+from toktui.rustbpe import _core
+
 
 @dataclass(frozen=True, kw_only=True)
 class Lineage:
@@ -50,7 +52,11 @@ class Lineage:
         numbers = (size, parameters or 0, *stored["configured_ids"], *stored["dropped_ids"])
         if set(map(type, texts)) != {str} or set(map(type, numbers)) != {int}:
             raise TypeError("lineage")
-        if min(numbers) < 0 or max(stored["dropped_ids"], default=0) >= size:
+        if (
+            min(numbers) < 0
+            or max(stored["dropped_ids"], default=0) >= size
+            or size > _core.MAX_VOCAB_SIZE
+        ):
             raise ValueError("lineage")
         tokens = (None if t is None else bytes.fromhex(t) for t in stored["dropped_tokens"])
         return cls(

@@ -1,6 +1,7 @@
 """The pruning job: count the text, remove the tokens that it needs least, measure, and save."""
 
 import os
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -78,7 +79,7 @@ class PruneJob(Job[Pruned]):
         return step() if step else super().snapshot()
 
     def _work(self) -> Pruned:
-        with self._watch:
+        with self._watch, ExitStack() as copies:
             loaded = self._tokenizer
             if not isinstance(loaded, Loaded):
                 loaded = load_tokenizer(loaded, self.context, decode_only=True)
@@ -89,6 +90,8 @@ class PruneJob(Job[Pruned]):
             outputs = self._outputs.files(self.recipe.vocab_size)
             check_not_input(outputs, loaded.files)
             found = inputs.find_inputs(self.recipe, self.context, outputs=outputs)
+            if self.recipe.holdout:  # its documents are read in a second pass
+                found = copies.enter_context(inputs.rereadable(found, self.context))
             counts = count_inputs(found, base, self.resources, self.context)
             vocabulary, report = self._prune(base, graph, counts, loaded.reference)
             return Pruned(
@@ -118,8 +121,9 @@ class PruneJob(Job[Pruned]):
         trial = Comparison(base, pruned, threads, context).on_sources(counts, weights.shares)
         if not trial.held_out:
             context.warn(
-                "Without held-out text, the cost is that on the text which chose the tokens, "
-                "and other text will cost more. --holdout 1% or --validation measures that."
+                "There is no held-out text for a source, so the cost is measured on the text that "
+                "chose the tokens, and is too low. Give --validation SOURCE, or a share of the "
+                "documents as --holdout."
             )
         parameters_per_id = base.lineage and base.lineage.parameters_per_id
         return pruned, PruningReport(

@@ -27,7 +27,7 @@ from toktui.engine.formats.model.shards import (
     shard_paths,
 )
 from toktui.engine.hub import models
-from toktui.engine.tokenizer.ancestry import old_ids
+from toktui.engine.tokenizer.ancestry import old_ids, spellings_by_id
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _COPIED = ("LICENSE*", "NOTICE*", "*processor_config.json")
@@ -107,7 +107,7 @@ def _plan_rows(
     rows = _padded_rows(len(pieces), pad_to, theirs.size, old_rows, is_only_extended)
     padding = range(len(pieces), rows)
     pieces += [[row] if is_only_extended and row < old_rows else [] for row in padding]
-    return RowPlan(pieces, new_ids, min(theirs.size, old_rows))
+    return RowPlan(pieces, new_ids, [len(token or b"") for token in spellings_by_id(theirs)])
 
 
 def _padded_rows(rows: int, pad_to: int, old_size: int, old_rows: int, is_extension: bool) -> int:

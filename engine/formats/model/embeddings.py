@@ -76,8 +76,8 @@ class RowPlan:
     """For each new row, the old rows to make it from. With none, it is the mean of the tokens'."""
     new_ids: Mapping[int, int]
     """Where each old row goes that is kept."""
-    old_tokens: int
-    """How many of the old rows belong to tokens, and are not padding."""
+    old_lengths: Sequence[int]
+    """The bytes of each old token. Any rows after theirs are padding."""
 
     @cached_property
     def _copied(self) -> tuple[Array, Array]:
@@ -96,17 +96,28 @@ class RowPlan:
                 sources[start : start + _ROWS_AT_ONCE]
             ]
         if unspelled := [row for row, pieces in enumerate(self.pieces) if not pieces]:
-            new[unspelled] = to_bits(_mean(old[: self.old_tokens], tensor.dtype), tensor.dtype)
+            mean = _mean(old[: len(self.old_lengths)], tensor.dtype)
+            new[unspelled] = to_bits(mean, tensor.dtype)
         for row, pieces in enumerate(self.pieces):
             if len(pieces) > 1:
                 context.check()
-                mixed = piece_weights(len(pieces), side) @ to_floats(old[pieces], tensor.dtype)
-                new[row] = to_bits(mixed, tensor.dtype)
+                weights = piece_weights([self.old_lengths[piece] for piece in pieces], side)
+                new[row] = to_bits(weights @ to_floats(old[pieces], tensor.dtype), tensor.dtype)
         return new.reshape(*bits.shape[:-1], -1) if is_bias else new
 
 
-def piece_weights(count: int, side: Side) -> Array:
-    return np.full(count, 1 / count)
+def piece_weights(lengths: Sequence[int], side: Side) -> Array:
+    """How much of each piece's row goes into a new one. docs/adapting.md has the measurements.
+
+    What follows a token depends most on its end, so on the input side each piece counts twice as
+    much as the one before. The weights add up to 1, so a new token's logit lies among those of its
+    pieces, and greedy decoding does not prefer it to an old token.
+    """
+    if side == "input":
+        weights = 0.5 ** np.arange(len(lengths))[::-1]
+    else:
+        weights = np.array(lengths) if side == "output" else np.ones(len(lengths))
+    return weights / weights.sum()
 
 
 def _mean(bits: Array, dtype: str) -> Array:

@@ -1,0 +1,245 @@
+"""`--format model`, as far as files can show it. `test_in_torch.py` runs the models."""
+
+import json
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+from support.models import (
+    WIDTH,
+    byte_fallback_tokenizer,
+    export_model,
+    extend,
+    id_map,
+    prune,
+    write_model,
+    write_tokenizer,
+)
+from toktui.engine.base.errors import AlreadyExistsError, ToktuiError
+from toktui.engine.formats import hf
+from toktui.engine.runs.loading import load_vocabulary
+
+INPUT, OUTPUT, BIAS = "model.embed_tokens.weight", "lm_head.weight", "lm_head.bias"
+
+
+@pytest.fixture(autouse=True)
+def without_transformers(monkeypatch):
+    """It takes seconds to import, and the tests with torch load every kind of export in it."""
+    monkeypatch.setattr(hf.checking, "_check_in_transformers", lambda *_: "")
+
+
+def weights(folder):
+    return load_file(folder / "model.safetensors")
+
+
+def settings(folder, name="config.json"):
+    return json.loads((folder / name).read_bytes())
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def test_old_rows_keep_their_bits_and_new_ones_mix_their_pieces(tmp_path):
+    base, out = write_model(tmp_path / "base"), tmp_path / "out"
+    for name in ("LICENSE", "modeling.py", "tokenizer.model", "pytorch_model.bin"):
+        (base / name).write_text("…")
+    run, before = extend(base, tmp_path), contents(base)
+    exported = export_model(run, out)
+    assert exported.verification.verified and "further training" in exported.caveat
+    assert contents(base) == before
+    assert contents(out).keys() == before.keys() - {
+        "modeling.py",
+        "tokenizer.model",
+        "pytorch_model.bin",
+    }
+    assert len({file.stat().st_mode for file in out.iterdir()}) == 1
+
+    old, new, tokens = weights(base), weights(out), load_vocabulary(base).tokens
+    assert all(new[name][: len(old[name])].tobytes() == old[name].tobytes() for name in old)
+    assert settings(out)["vocab_size"] == len(new[BIAS]) == 1200
+    for rank, pieces in list(enumerate(id_map(run, tmp_path)))[1000:]:
+        doubling = [2**place for place in range(len(pieces))]
+        lengths = [len(tokens[piece]) for piece in pieces]
+        for name, shares in ((INPUT, doubling), (OUTPUT, lengths), (BIAS, lengths)):
+            expected = np.average(old[name][pieces], 0, shares)
+            np.testing.assert_allclose(new[name][rank], expected, atol=1e-6)
+
+
+def test_pruning_selects_rows_and_moves_every_id_in_the_settings(tmp_path):
+    generation = {
+        "eos_token_id": [999, 990],
+        "pad_token_id": None,
+        "suppress_tokens": [5, 995, 998],
+        "bad_words_ids": [[995, 5], [998, 5]],
+        "forced_decoder_ids": [[1, 997], [2, None]],
+        "max_length": 999,
+    }
+    inner = {"vocab_size": 1000, "image_token_index": 997}
+    base = write_model(tmp_path / "base", generation=generation, text_config=inner, pad_token_id=-1)
+    run, out = prune(base, tmp_path, 400).run.path, tmp_path / "out"
+    assert "new token" not in export_model(run, out).caveat
+    kept = [old for (old,) in id_map(run, tmp_path)]
+    for name in (INPUT, OUTPUT, BIAS):
+        assert weights(out)[name].tobytes() == weights(base)[name][kept].tobytes()
+    assert settings(out) == settings(base) | {
+        "vocab_size": 400,
+        "bos_token_id": 398,
+        "eos_token_id": 399,
+        "text_config": {"vocab_size": 400, "image_token_index": 397},
+    }
+    assert settings(out, "generation_config.json") == generation | {
+        "eos_token_id": [399, kept.index(990)],
+        "suppress_tokens": [5, 398],
+        "bad_words_ids": [[398, 5]],
+        "forced_decoder_ids": [[1, 397], [2, None]],
+    }
+    assert settings(out, "tokenizer.json")["post_processor"]["special_tokens"]["<s>"]["ids"] == [
+        398
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old_rows", "add", "pad_to", "rows"),
+    [
+        (1088, 50, None, 1088),
+        (1088, 100, None, 1152),
+        (1088, -400, None, 640),
+        (1088, 50, 1, 1050),
+        (1000, 50, None, 1050),
+        (1000, 50, 128, 1152),
+        (1000, 50, 2000, 2000),
+    ],
+)
+def test_padding(tmp_path, old_rows, add, pad_to, rows):
+    base, out = write_model(tmp_path / "base", rows=old_rows), tmp_path / "out"
+    run = extend(base, tmp_path, add) if add > 0 else prune(base, tmp_path, 1000 + add).run.path
+    export_model(run, out, pad_to=pad_to)
+    old, new = weights(base)[OUTPUT], weights(out)[OUTPUT]
+    assert settings(out)["vocab_size"] == len(new) == rows
+    assert (
+        add < 0
+        or not (new[1000 : min(1000 + add, old_rows), :1] == old[1000 : 1000 + add, :1]).any()
+    )
+    for row in range(1000 + add, rows):
+        expected = old[row] if add > 0 and row < old_rows else old[:1000].mean(0)
+        np.testing.assert_allclose(new[row], expected, atol=1e-6)
+
+
+def test_a_row_that_only_the_settings_name_is_not_given_to_a_new_token(tmp_path):
+    base, out = write_model(tmp_path / "base", rows=1024, pad_token_id=1003), tmp_path / "out"
+    export_model(extend(base, tmp_path), out)
+    moved = settings(out)["pad_token_id"]
+    assert moved >= 1200
+    assert (weights(out)[INPUT][moved] == weights(base)[INPUT][1003]).all()
+
+
+def test_a_new_end_token_reaches_the_settings(tmp_path):
+    base = write_model(tmp_path / "base", generation={"eos_token_id": 999})
+    export_model(extend(base, tmp_path, eos="<|stop|>"), tmp_path / "out")
+    assert settings(tmp_path / "out", "generation_config.json")["eos_token_id"] == [1199, 999]
+
+
+def test_a_later_model_of_the_chain_gives_its_trained_rows(tmp_path):
+    base, tuned = write_model(tmp_path / "base"), tmp_path / "tuned"
+    larger = extend(base, tmp_path)
+    export_model(larger, tuned)
+    save_file({name: a + 1 for name, a in weights(tuned).items()}, tuned / "model.safetensors")
+    small = prune(larger, tmp_path, 600, ["가나 가가 나가"]).vocabulary
+    export_model("latest", tmp_path / "out", model=str(tuned))
+    old, new = (each.ranks["가".encode()] for each in (load_vocabulary(larger), small))
+    assert (weights(tmp_path / "out")[INPUT][new] == weights(tuned)[INPUT][old]).all()
+
+
+def test_a_bare_vocabulary_takes_the_settings_of_its_model(tmp_path):
+    base, bare = write_model(tmp_path / "base"), tmp_path / "bare.json"
+    bare.write_bytes((base / "tokenizer.json").read_bytes())
+    run = extend(bare, tmp_path)
+    with pytest.raises(ToktuiError, match="--model"):
+        export_model(run, tmp_path / "out")
+    export_model(run, tmp_path / "out", model=str(base))
+    new, old = load_vocabulary(tmp_path / "out"), load_vocabulary(base)
+    assert (new.roles, new.chat_template) == (old.roles, old.chat_template)
+
+
+def test_a_model_on_the_hub_is_found_where_the_base_came_from(tmp_path, loopback_hub, cli):
+    loopback_hub.add_model("owner/tiny", contents(write_model(tmp_path / "base")))
+    run = extend("hf:owner/tiny", tmp_path)
+    assert not loopback_hub.transfers("model.safetensors")
+    result = cli("export", run, "-f", "model", "--pad-to", "64", "--no-verify", "--json").result
+    assert len(weights(tmp_path / result["path"])[INPUT]) == 1216
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"quantization_config": {"bits": 4}}, "quantised .its config.json"),
+        ({"tensors": {"layers.0.up.qweight": np.zeros((2, 2), np.int32)}}, "quantised .*qweight"),
+        ({"tensors": {INPUT: None, "table": np.zeros((1000, WIDTH))}}, "no tensor has a name"),
+        ({"tensors": {"draft_head": np.zeros((1000, WIDTH))}}, "draft_head also has 1,000"),
+        ({"tensors": {OUTPUT: np.zeros((WIDTH, 1000))}}, r"lm_head.weight is F64 of shape \[16"),
+        ({"vocab_size": 1024}, "not its vocab_size"),
+        ({"rows": 900}, "has 1,000 ids, but its embeddings 900"),
+    ],
+)
+def test_weights_that_cannot_be_adapted_are_refused_by_name(tmp_path, changes, words):
+    run = extend(write_model(tmp_path / "base", **changes), tmp_path, 10)
+    with pytest.raises(ToktuiError, match=words):
+        export_model(run, tmp_path / "new" / "out")
+    assert not list(tmp_path.glob("new/*"))
+
+
+def replace_tokenizer(folder):
+    write_tokenizer(folder, byte_fallback_tokenizer)
+
+
+def cut_weights_short(folder):
+    (folder / "model.safetensors").write_bytes((folder / "model.safetensors").read_bytes()[:-9])
+
+
+def keep_only_a_pickle(folder):
+    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
+
+
+def index_another_folder(folder):
+    (folder / "model.safetensors").rename(folder.parent / "a.safetensors")
+    index = {"weight_map": {INPUT: "../a.safetensors"}}
+    (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+
+
+def name_a_pruned_token(folder):
+    (folder / "generation_config.json").write_text('{"eos_token_id": 995}')
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (replace_tokenizer, "id 0 is '<unk>' there, and '!' in the base"),
+        (cut_weights_short, "not whole safetensors"),
+        (keep_only_a_pickle, "has pytorch_model.bin"),
+        (index_another_folder, "does not name files in its folder"),
+        (name_a_pruned_token, "id 995 as its eos_token_id"),
+        (lambda folder: (folder / "config.json").unlink(), "--model"),
+    ],
+)
+def test_a_model_that_does_not_fit_is_refused_by_name(tmp_path, change, words):
+    run = prune(base := write_model(tmp_path / "base"), tmp_path, 400).run.path
+    change(base)
+    with pytest.raises(ToktuiError, match=words):
+        export_model(run, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_nothing_is_replaced_unasked_and_the_original_never(tmp_path):
+    base, out = write_model(tmp_path / "base"), tmp_path / "out"
+    run, before = extend(base, tmp_path), contents(base)
+    export_model(run, out)
+    first = contents(out)
+    with pytest.raises(AlreadyExistsError):
+        export_model(run, out)
+    export_model(run, out, force=True)
+    (tmp_path / "link").symlink_to(base)
+    with pytest.raises(ToktuiError, match="both an input and an output"):
+        export_model(run, tmp_path / "link", force=True)
+    assert (contents(out), contents(base)) == (first, before)
