@@ -179,9 +179,11 @@ class ExportJob(Job[tuple[Exported, ...]]):
 
     def _export(self, export: Export, texts: Sequence[str]) -> Exported:
         chosen, vocabulary = export.format, self._vocabulary
-        for warning in chosen.warnings(vocabulary, export.path):
-            self.context.warn(warning)
-        sizes, verification = (self._build if chosen.build else self._write)(export, texts)
+        try:
+            sizes, verification = (self._build if chosen.build else self._write)(export, texts)
+        finally:  # some concern the files that end up side by side, and some explain a failure
+            for warning in chosen.warnings(vocabulary, export.path):
+                self.context.warn(warning)
         return Exported(
             format=chosen.name,
             path=export.path,

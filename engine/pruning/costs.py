@@ -4,7 +4,7 @@ import operator
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, cast
+from typing import Self
 
 from toktui.engine.base.context import Context
 from toktui.engine.counting.sources import Counts
@@ -56,15 +56,13 @@ def weighted_sum(rows: Sequence[Sequence[float]], weights: Sequence[float]) -> l
 
 def count_uses(vocabulary: Vocabulary, counter: _core.Counter, context: Context) -> list[int]:
     """How often the counted words use each id."""
-    uses, missing = cast(Any, counter).usage(
-        vocabulary.encoder, vocabulary.alphabet == "chars", context.stop
-    )
+    uses, missing = counter.usage(vocabulary.encoder, vocabulary.alphabet == "chars", context.stop)
     byte_ids = vocabulary.fallback.byte_ids
     for unit, count in missing.items() if byte_ids else ():
         for stand_in in (byte_ids[byte] for byte in unit):
             if stand_in is not None:
                 uses[stand_in] += count
-    return list(uses)
+    return uses
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, cast
 
 from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.recipe import Recipe
@@ -74,9 +73,7 @@ def new_units(
         return []
     missing: Counter[bytes] = Counter()
     for counter, weight in counts:
-        for unit, count in (
-            cast(Any, counter).usage(base.encoder, base.alphabet == "chars", stop)[1].items()
-        ):
+        for unit, count in counter.usage(base.encoder, base.alphabet == "chars", stop)[1].items():
             missing[unit] += count * weight
     by_count = sorted(missing, key=lambda unit: (-missing[unit], unit))
     needed = [unit for unit in by_count if not _falls_back(unit, base)][:room]

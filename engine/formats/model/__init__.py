@@ -1,6 +1,6 @@
 """The base model with this tokenizer, and embeddings to match, as a folder for transformers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from toktui.engine.base.units import plural
 from toktui.engine.formats import hf
 from toktui.engine.formats.base import ExportSettings, Format, Verification
 from toktui.engine.formats.model import origin
+from toktui.engine.formats.model.settings import INDEX_FILE, SINGLE_FILE
 from toktui.engine.tokenizer.ancestry import lineage_of
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -46,6 +47,15 @@ def _caveat(vocabulary: Vocabulary) -> str | None:
     )
 
 
+def _warnings(vocabulary: Vocabulary, folder: Path) -> Iterator[str]:
+    yield from hf.FORMAT.warnings(vocabulary, folder)
+    if (folder / SINGLE_FILE).exists() and (folder / INDEX_FILE).exists():
+        yield (
+            f"{folder} also holds an earlier model's weights, and transformers loads {SINGLE_FILE} "
+            "in preference to shards. Remove the earlier files."
+        )
+
+
 def _usage(path: Path, vocabulary: Vocabulary) -> str:
     return f"""\
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -63,5 +73,5 @@ FORMAT = Format(
     usage=_usage,
     obstacle=_obstacle,
     caveat=_caveat,
-    warnings=hf.FORMAT.warnings,
+    warnings=_warnings,
 )

@@ -17,10 +17,8 @@ from toktui.engine.formats import hf
 from toktui.engine.formats.base import MAX_ID, ExportSettings, read_json
 from toktui.engine.formats.model import origin, settings
 from toktui.engine.formats.model.embeddings import Embeddings, RowPlan, find_embeddings
-from toktui.engine.formats.model.settings import CONFIG_FILE, Settings
+from toktui.engine.formats.model.settings import CONFIG_FILE, INDEX_FILE, SINGLE_FILE, Settings
 from toktui.engine.formats.model.shards import (
-    INDEX_FILE,
-    SINGLE_FILE,
     QuantisedError,
     Shard,
     Tensor,

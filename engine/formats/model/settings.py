@@ -9,6 +9,8 @@ from toktui.engine.formats.base import read_json
 
 CONFIG_FILE = "config.json"
 GENERATION_FILE = "generation_config.json"
+SINGLE_FILE = "model.safetensors"
+INDEX_FILE = "model.safetensors.index.json"
 
 Settings = dict[str, Any]
 

@@ -11,9 +11,7 @@ import safetensors
 
 from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.formats.base import DamagedError, read_json
-
-SINGLE_FILE = "model.safetensors"
-INDEX_FILE = "model.safetensors.index.json"
+from toktui.engine.formats.model.settings import INDEX_FILE, SINGLE_FILE
 
 Array = Any
 

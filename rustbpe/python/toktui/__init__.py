@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from toktui.engine.api.hf_tokenizer import HuggingFaceTokenizer
     from toktui.engine.api.loading import get_token_bytes, get_tokenizer, load
     from toktui.engine.api.measuring import evaluate
+    from toktui.engine.api.pruning import prune
     from toktui.engine.api.rust_tokenizer import RustBPETokenizer
     from toktui.engine.api.training import train, tune
     from toktui.engine.base.errors import ToktuiError
@@ -26,6 +27,7 @@ __all__ = [
     "get_token_bytes",
     "get_tokenizer",
     "load",
+    "prune",
     "train",
     "tune",
 ]
@@ -42,6 +44,7 @@ _MODULES = {
     "get_token_bytes": "engine.api.loading",
     "get_tokenizer": "engine.api.loading",
     "load": "engine.api.loading",
+    "prune": "engine.api.pruning",
     "train": "engine.api.training",
     "tune": "engine.api.training",
 }

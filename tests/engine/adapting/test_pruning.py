@@ -1,11 +1,10 @@
 """Pruning: what stays, what it costs, and the run that it makes."""
 
-import argparse
-import inspect
 import json
 import random
 import shlex
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import tiktoken
@@ -77,13 +76,15 @@ def test_the_cost_is_measured_on_the_held_out_shard(tmp_path):
 
 
 @pytest.mark.baselines
-def test_cl100k_loses_far_less_on_code_than_by_dropping_its_last_merges():
-    pruned = pruned_on("gpt4", "sample", vocab_size=16_000, holdout="5%")
-    assert (pruned.held_out, pruned.removed, pruned.parameters_saved) == (True, 84_277, None)
-    assert pruned.cost < 0.03
-    code = [inspect.getsource(argparse)]
-    base = load_vocabulary("gpt4")
-    assert length(base.renumbered({i: i for i in range(16_000)}), code) > 1.1 * length(base, code)
+def test_cl100k_loses_far_less_on_code_than_by_dropping_its_last_merges(tmp_path):
+    files = sorted(Path(json.__file__).parents[1].glob("*.py"))
+    code = [file.read_text(encoding="utf-8") for file in files]
+    held_out = write(tmp_path / "held_out.jsonl", code[::10])
+    source = write(tmp_path / "code.jsonl", [text for n, text in enumerate(code) if n % 10])
+    pruned = pruned_on("gpt4", source, vocab_size=32_000, validation=held_out)
+    assert (pruned.removed, pruned.parameters_saved) == (68_277, None)
+    dropping = load_vocabulary("gpt4").renumbered({rank: rank for rank in range(32_000)})
+    assert pruned.cost < (length(dropping, code[::10]) / pruned.tokens_before - 1) / 2
 
 
 def test_without_held_out_text_it_says_so(tmp_path):

@@ -270,6 +270,11 @@ class Counter:
     def mark_share(self) -> float:
         """Combining marks, as a share of the letters and marks counted."""
 
+    def usage(
+        self, encoder: Encoder, chars: bool, stop: Stop
+    ) -> tuple[list[int], dict[bytes, int]]:
+        """How often the words use each id, and each byte (with `chars`, character) without one."""
+
     def to_records(self, partitions: int, stop: Stop) -> list[bytes]:
         """The counts as blocks of records; equal counts give equal bytes on every machine.
 
