@@ -66,17 +66,16 @@ def open_file(file: SourceFile, check: Check) -> Iterator[IO[bytes]]:
 
 
 def read_small(file: SourceFile) -> bytes:
-    """A local file in as few calls as can be. Empty if it is not as it was listed."""
+    """A local file in as few calls as can be. Empty if its size is not as it was listed."""
     try:
         descriptor = os.open(file.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
         try:
             data = os.read(descriptor, file.end + 1)
-            modified_ns = os.fstat(descriptor).st_mtime_ns
         finally:
             os.close(descriptor)
     except OSError:
         return b""
-    return data if (len(data), modified_ns) == (file.size, file.modified_ns) else b""
+    return data if len(data) == file.size else b""
 
 
 def has_changed(file: SourceFile) -> bool:

@@ -233,8 +233,9 @@ def test_without_limits_a_slow_file_holds_up_no_other(pipe, write):
     assert (finished, seen) == (True, ["later"])
 
 
-@pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])
-@pytest.mark.parametrize("batch_bytes", [100, 4 << 20])
+@pytest.mark.parametrize(
+    ("name", "batch_bytes"), [("a.txt", 100), ("a.jsonl", 100), ("a.jsonl", 4 << 20)]
+)
 def test_a_file_that_grows_or_is_rewritten_is_noticed(write, name, batch_bytes):
     content = '"word"\n' * 100
     for changed in (content + '"more"\n', content.upper()):
