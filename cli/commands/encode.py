@@ -46,7 +46,7 @@ def encode(
     """Turn a corpus into one flat run of token ids, with a manifest beside it.
 
       toktui encode latest corpus/ --out tokens.npy
-      toktui encode gpt2 corpus/ --out train.bin --index megatron --shard-tokens 100M
+      toktui encode gpt2 corpus/ --out train.bin --index megatron
       toktui encode gpt2 corpus/ --count
 
     The files get their names only when all of them are complete.

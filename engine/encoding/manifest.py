@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import get_args
 
 from toktui.engine.base.records import RecordFormat
+from toktui.engine.base.tables import Table, Tabular, numbers, words
+from toktui.engine.base.units import plural
 from toktui.engine.encoding.index import IndexKind, index_paths
 from toktui.engine.encoding.layout import WIDTHS, Container, Dtype, Layout
 from toktui.engine.encoding.options import Delimiter
@@ -25,7 +27,7 @@ class Shard:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Encoded:
+class Encoded(Tabular):
     manifest: Path
     tokenizer_sha256: str
     inputs_sha256: str
@@ -42,6 +44,14 @@ class Encoded:
     files: tuple[Shard, ...]
     index: IndexKind | None = None
     seconds: float = field(default=0.0, compare=False)
+
+    def tables(self) -> list[Table]:
+        series = [
+            words("File", (str(shard.path) for shard in self.files)),
+            numbers("Tokens", (shard.tokens for shard in self.files)),
+        ]
+        title = f"{plural(self.documents, 'document')} as {self.tokens:,} {self.dtype} ids"
+        return [Table.of(title, series)]
 
     def paths(self, shard: Shard) -> tuple[Path, ...]:
         """A shard's ids, and its index files."""

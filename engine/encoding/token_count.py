@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from toktui.engine.base.tables import Table, Tabular, numbers
 from toktui.engine.encoding.encoder import TokenCounter
 from toktui.engine.encoding.options import Delimiter
 from toktui.engine.encoding.pass_job import EncodingPassJob
 
 
 @dataclass(frozen=True, kw_only=True)
-class TokenCount:
+class TokenCount(Tabular):
     tokens: int
     """With the delimiters."""
     documents: int
@@ -16,6 +17,10 @@ class TokenCount:
     delimiter: Delimiter | None
     dropped: int
     seconds: float = field(compare=False)
+
+    def tables(self) -> list[Table]:
+        figures = {"Tokens": self.tokens, "Documents": self.documents, "Bytes": self.text_bytes}
+        return [Table.of("Token count", [numbers(name, [n]) for name, n in figures.items()])]
 
 
 class TokenCountJob(EncodingPassJob[TokenCount]):

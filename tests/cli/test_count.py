@@ -259,3 +259,16 @@ def test_a_second_count_leaves_the_checkpoint_of_a_running_one(cli, killed):
     with running.held():
         assert "Another toktui is writing" in cli(*killed, "--force", code=1).stderr
     assert checkpoint.read_bytes() == saved
+
+
+def test_the_normaliser_is_recorded_and_checked():
+    Path("accents.txt").write_text("cafe\u0301 " * 20, encoding="utf-8")
+    count("accents.txt", "nfc.counts", normalize="nfc")
+    count("text", "plain.counts")
+    for name, version in (("nfc", 2), ("plain", 1)):
+        assert b'{"format_version": %d' % version in Path(f"{name}.counts").read_bytes()
+    assert " café".encode() in merges("nfc.counts")
+    with pytest.raises(ToktuiError, match=r"plain\.counts was counted with no --normalize"):
+        merges("nfc.counts", "plain.counts")
+    with pytest.raises(ToktuiError, match=r"with --normalize nfc, and this needs --normalize nfkc"):
+        merges("nfc.counts", normalize="nfkc")

@@ -93,6 +93,31 @@ def test_a_mixture_is_scored_by_its_shares(tmp_path, folder):
     vocabulary = TrainJob(tuning.recipe_for(tuning.samples[1])).result().vocabulary
     latin, korean = (bytes_per_token(vocabulary, texts[1400:]) for texts in (TEXTS, hangul))
     assert tuning.samples[1].bytes_per_token == pytest.approx(1 / (0.75 / latin + 0.25 / korean))
+    assert tuning.samples[1].by_source == pytest.approx((latin, korean))
+    largest = [point for point in tuning.samples if not point.forecast][-1]
+    assert tuning.vocabulary_sizes[-1].by_source == largest.by_source
+    assert tuning.source_names == (str(folder), str(tmp_path / "ko"))
+
+
+@pytest.mark.parametrize("sample_mb", [0, 0.25, 2])
+def test_a_mixture_reports_the_sizes_that_it_read(tmp_path, sample_mb):
+    """The short source has the large share, so most samples take less than their size."""
+    sources = write(tmp_path / "a.jsonl", TEXTS[:1000]), write(tmp_path / "b.jsonl", TEXTS[-60:])
+    held_out = write(tmp_path / "c.jsonl", TEXTS[1000:1100])
+    tuning = tune(*sources, mix="10,90", vocab_size=600, validation=held_out, sample_mb=sample_mb)
+    total = len("".join(TEXTS[:1000] + TEXTS[-60:]).encode())
+    assert tuning.samples[-1].text_bytes == pytest.approx(total, rel=0.1 if sample_mb else 0)
+    assert tuning.recommended.sample_mb <= max(total / 1e6, sample_mb)
+    for point in tuning.samples:
+        read = TrainJob(tuning.recipe_for(point)).result().run.text_bytes
+        assert point.text_bytes == pytest.approx(read, abs=0.1 * read if point.forecast else 40)
+
+
+def test_memory_leaves_out_what_the_program_around_it_holds(folder):
+    before = tune(folder, vocab_size=600).samples[-1].memory
+    ballast = b"x" * 300_000_000
+    after = tune(folder, vocab_size=600).samples[-1].memory
+    assert abs(after - before) < len(ballast) / 4
 
 
 class Interrupted(TuneJob):

@@ -1,7 +1,8 @@
 """Which sizes to try, when to stop, and what to recommend."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from statistics import harmonic_mean
 
 from toktui.engine.tokenizer.cutting import cut_to_size
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -16,6 +17,23 @@ CLOSE_ENOUGH = 0.0025
 
 _LARGEST_FIRST_SIZE = 8_000_000
 _LEAST_SIZES = 4
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The bytes of text in each source, as far as they are known, and the sources' shares."""
+
+    sizes: Sequence[float]
+    shares: Sequence[float]
+
+    @property
+    def total(self) -> int:
+        return round(sum(self.sizes))
+
+    def read_by(self, sample_bytes: int) -> int:
+        """A sample takes each source's share of its size, or all of a source that has less."""
+        sources = zip(self.sizes, self.shares, strict=True)
+        return round(sum(min(size, sample_bytes * share) for size, share in sources))
 
 
 def sample_sizes(stored_bytes: int) -> Iterator[int]:
@@ -38,6 +56,13 @@ def has_levelled_off(scores: Sequence[float]) -> bool:
 
 def recommend(points: Sequence[SamplePoint], *, hit_limit: bool) -> tuple[SamplePoint, str]:
     """The smallest size that compresses about as well as any, and why."""
+    choice, reason = _choose(points, hit_limit)
+    if choice.text_bytes < choice.sample_mb * 1e6 * 0.99:
+        reason += " --sample-mb is larger than that, since a source is short of its share."
+    return choice, reason
+
+
+def _choose(points: Sequence[SamplePoint], hit_limit: bool) -> tuple[SamplePoint, str]:
     run = [point for point in points if not point.forecast]
     best = max(point.bytes_per_token or 0 for point in run)
     choice = next(p for p in run if (p.bytes_per_token or 0) >= best * (1 - CLOSE_ENOUGH))
@@ -70,8 +95,8 @@ def vocabulary_curve(
     if plan.start.base_size:
         sizes = _steps_from(plan.start.size + specials, vocabulary.size)
     sizes.append(vocabulary.size)
-    cost = dict.fromkeys(sizes, 0.0)
-    for (probe, share), histogram in zip(probes, histograms, strict=True):
+    by_source: dict[int, list[float]] = {size: [] for size in sizes}
+    for (probe, _), histogram in zip(probes, histograms, strict=True):
         if vocabulary.matching == "longest":  # a token does not fall apart into its halves
             tokens = [sum(probe.histogram(cut_to_size(vocabulary, size), stop)) for size in sizes]
         else:
@@ -79,8 +104,12 @@ def vocabulary_curve(
                 vocabulary, histogram, [n - specials for n in sizes]
             )
         for size, count in zip(sizes, tokens, strict=True):
-            cost[size] += share * count / probe.batch.text_bytes
-    return tuple(VocabularyPoint(size, 1 / each) for size, each in cost.items() if each)
+            by_source[size].append(probe.batch.text_bytes / max(count, 1))
+    shares = [share for _, share in probes]
+    return tuple(
+        VocabularyPoint(size, harmonic_mean(each, shares), tuple(each) if len(each) > 1 else ())
+        for size, each in by_source.items()
+    )
 
 
 def _steps_from(base: int, end: int) -> list[int]:

@@ -1,13 +1,21 @@
 """What training would cost: estimated for the sizes that were run, and forecast for the rest."""
 
 import math
+import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from toktui.engine.base import memory
 from toktui.engine.counting.budget import TableSize
+from toktui.engine.sources import Corpus
+from toktui.engine.sources.remote import is_remote
 from toktui.engine.training.budget import merging_memory
 from toktui.engine.training.plan import Plan
 
+_STARTED_BYTES = 35_000_000  # Python and toktui
+_PYARROW_BYTES = 50_000_000
+_READ_BY_PYARROW = re.compile(r"\.(parquet|arrow|feather|csv|tsv)\b", re.IGNORECASE)
 _TYPICAL_GROWTH = 0.65  # Heaps' exponent for English, for when one size is all there is
 _FITTED_SIZES = 2
 _MERGE_COST_IN_BYTES = 64  # a merge takes about as long as this many bytes of distinct words
@@ -15,11 +23,26 @@ _TABLE_BYTES_PER_WORD = 45
 _MOST_READING_BYTES = 64 << 20  # batches under way, and the threads' own tables
 
 
+class Baseline:
+    """Tells what a headless `train` holds besides its counts. The app or a notebook holds more."""
+
+    def __init__(self) -> None:
+        self._resident, self._had_pyarrow = memory.resident(), "pyarrow" in sys.modules
+
+    def headless(self, corpora: Sequence[Corpus]) -> int:
+        """Ask once the tokenizer to extend is loaded and each corpus has been opened."""
+        paths = (file.path for corpus in corpora for file in corpus.files)
+        uses_pyarrow = any(is_remote(path) or _READ_BY_PYARROW.search(path) for path in paths)
+        unseen = _PYARROW_BYTES if uses_pyarrow and self._had_pyarrow else 0
+        grown = max(memory.resident() - self._resident, 0)
+        return min(self._resident, _STARTED_BYTES) + unseen + grown
+
+
 @dataclass(frozen=True, kw_only=True)
 class Cost:
     """What a training takes at one size."""
 
-    sample_bytes: int
+    text_bytes: int
     tables: tuple[TableSize, ...]
     counting_seconds: float
     merging_seconds: float
@@ -38,17 +61,17 @@ class Cost:
         return idle_bytes + max(counting, merging_memory(self.tables, plan, release=True))
 
 
-def extrapolate(measured: Sequence[Cost], sample_bytes: int, merges: int) -> Cost:
+def extrapolate(measured: Sequence[Cost], text_bytes: int, merges: int) -> Cost:
     """Distinct words are a power of the text's length (Heaps' law). The rest follows them."""
     last, recent = measured[-1], measured[-_FITTED_SIZES:]
-    times = sample_bytes / last.sample_bytes
-    sizes = [cost.sample_bytes for cost in recent]
+    times = text_bytes / last.text_bytes
+    sizes = [cost.text_bytes for cost in recent]
     stages = zip(*(cost.tables for cost in recent), strict=True)
     tables = tuple(_grown(stage, sizes, times) for stage in stages)
     fixed = merges * _MERGE_COST_IN_BYTES + 1
     growth = (tables[-1].word_bytes + fixed) / (last.tables[-1].word_bytes + fixed)
     return Cost(
-        sample_bytes=sample_bytes,
+        text_bytes=text_bytes,
         tables=tables,
         counting_seconds=last.counting_seconds * times,
         merging_seconds=last.merging_seconds * growth,

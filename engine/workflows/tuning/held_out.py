@@ -1,5 +1,6 @@
 """The text that tuning scores on, which it sets aside itself if the sources come with none."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from toktui.engine.base.context import Context
@@ -15,6 +16,10 @@ _SMALL_CORPUS_BYTES = 100_000_000
 _SMALLEST_PROBE_BYTES = 100_000
 
 
+Beginning = Callable[[Corpus, int], list[_core.Batch]]
+"""Reads so many bytes from the beginning of a corpus."""
+
+
 @dataclass(frozen=True)
 class Division:
     training: Input
@@ -25,7 +30,7 @@ class Division:
     """The probe is the source's beginning, so this much must be passed over."""
 
 
-def divide(source: Input, splitter: _core.Splitter, context: Context) -> Division:
+def divide(source: Input, beginning: Beginning, context: Context) -> Division:
     """Neighbouring documents are alike, so it takes a slice from many places in the corpus."""
     corpus, stored = source.corpus, source.corpus.size or 0
     if corpus.held_out:
@@ -33,23 +38,23 @@ def divide(source: Input, splitter: _core.Splitter, context: Context) -> Divisio
     slices = 20 if stored < _SMALL_CORPUS_BYTES else 100
     parts = corpus.parts(_PLACES * slices)
     aside = parts[slices // 2 :: slices]
-    batches = [beginning(each, 2 * PROBE_BYTES // _PLACES, splitter, context) for each in aside]
+    batches = [beginning(each, 2 * PROBE_BYTES // _PLACES) for each in aside]
     batch = _core.Batch.concat([batch for found in batches for batch in found])
     if stored // 200 < batch.text_bytes or batch.text_bytes >= _SMALLEST_PROBE_BYTES:
         rest = [part for index, part in enumerate(parts) if index % slices != slices // 2]
         training = replace(source, corpus=replace(corpus, files=_joined(rest)))
-        if beginning(training.corpus, 1000, splitter, context):
+        if beginning(training.corpus, 1000):
             return Division(training, Probe(source.name, batch), kept=1 - 1 / slices)
     # One compressed file or one row group cannot be sliced.
-    batch = _core.Batch.concat(beginning(corpus, min(stored // 10, PROBE_BYTES), splitter, context))
+    batch = _core.Batch.concat(beginning(corpus, min(stored // 10, PROBE_BYTES)))
     if not batch.text_bytes:
         cause = f"There is too little text in {source.name} to set any aside."
         raise ToktuiError(cause, "Give it more, or pass --validation.")
     return Division(source, Probe(source.name, batch), skip_bytes=batch.text_bytes)
 
 
-def beginning(
-    corpus: Corpus, size: int, splitter: _core.Splitter, context: Context
+def read_beginning(
+    splitter: _core.Splitter, max_row_bytes: int, context: Context, corpus: Corpus, size: int
 ) -> list[_core.Batch]:
     batches: list[_core.Batch] = []
 
@@ -57,7 +62,9 @@ def beginning(
         batches.append(_core.Batch.from_strings(located.batch.texts()))  # a copy frees the rest
 
     limits = Limits(sample_mb=max(size, 1) / 1e6)
-    with Pass(corpus, splitter, context.muted(), limits, threads=1) as text:
+    with Pass(
+        corpus, splitter, context.muted(), limits, threads=1, max_row_bytes=max_row_bytes
+    ) as text:
         text.run(keep)
     return [batch for batch in batches if batch.text_bytes]
 

@@ -1,13 +1,14 @@
 """The tuning job: one pass over the text, with a training and a score at every doubling."""
 
 from dataclasses import replace
+from functools import partial
 
 from toktui.engine.base import memory
 from toktui.engine.base.errors import Cancelled, UsageError
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.units import format_bytes
 from toktui.engine.counting import inputs
-from toktui.engine.counting.budget import MemoryLimitError, TableSize, choose_limit
+from toktui.engine.counting.budget import MemoryLimitError, TableSize, choose_limit, longest_row
 from toktui.engine.counting.sources import Counting
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
@@ -20,8 +21,8 @@ from toktui.engine.training.gathering import Gathering
 from toktui.engine.training.merging import Learner
 from toktui.engine.training.plan import Plan
 from toktui.engine.workflows.tuning import curves
-from toktui.engine.workflows.tuning.forecast import Cost, extrapolate
-from toktui.engine.workflows.tuning.held_out import Division, beginning, divide
+from toktui.engine.workflows.tuning.forecast import Baseline, Cost, extrapolate
+from toktui.engine.workflows.tuning.held_out import Division, divide, read_beginning
 from toktui.engine.workflows.tuning.results import SamplePoint, TuneProgress, Tuning
 from toktui.rustbpe import _core
 
@@ -54,7 +55,7 @@ class TuneJob(Job[Tuning]):
         self._costs: list[Cost] = []
         self._points: list[SamplePoint] = []
         self._learned: list[frozenset[int]] = []
-        self._idle_bytes = 0
+        self._idle_bytes = self._headless_bytes = 0
         self._hit_limit = False
         self._base, self._texts = base, texts
 
@@ -70,6 +71,7 @@ class TuneJob(Job[Tuning]):
         )
 
     def _work(self) -> Tuning:
+        baseline = Baseline()
         plan = Plan.prepare(self.recipe, self.context, self._base)
         budget = TrainingBudget(self._watch.limit, plan, release=False)
         budget.check_floor()
@@ -82,7 +84,7 @@ class TuneJob(Job[Tuning]):
         ):
             inputs.require_text(found, "Tuning")
             plan = self._gathering.complete(plan, found)
-            self._set_aside(found, plan)
+            self._set_aside(found, plan, baseline)
             sources = [division.training for division in self._divisions]
             unsampled = [
                 replace(each, limits=replace(each.limits, sample_mb=0)) for each in sources
@@ -96,14 +98,20 @@ class TuneJob(Job[Tuning]):
         self._tuning = replace(self._tuning, recommended=recommended, reason=reason)
         return self._tuning
 
-    def _set_aside(self, found: list[inputs.Input], plan: Plan) -> None:
+    def _set_aside(self, found: list[inputs.Input], plan: Plan, baseline: Baseline) -> None:
+        max_row_bytes = longest_row(self._watch.limit)
+        beginning = partial(read_beginning, plan.start.splitter, max_row_bytes, self.context)
         for each in found:  # loads the libraries that training would load too
-            beginning(each.corpus, 1, plan.start.splitter, self.context)
+            beginning(each.corpus, 1)
         self._idle_bytes = memory.resident()
-        self._divisions = [divide(each, plan.start.splitter, self.context) for each in found]
+        self._headless_bytes = baseline.headless([each.corpus for each in found])
+        self._divisions = [divide(each, beginning, self.context) for each in found]
+        names = tuple(each.name for each in found) if len(found) > 1 else ()
         set_aside = any(each.corpus.held_out is None for each in found)
         held_out_bytes = sum(division.probe.batch.text_bytes for division in self._divisions)
-        self._tuning = replace(self._tuning, held_out_bytes=held_out_bytes, set_aside=set_aside)
+        self._tuning = replace(
+            self._tuning, held_out_bytes=held_out_bytes, set_aside=set_aside, source_names=names
+        )
 
     def _sweep(self, counting: Counting, plan: Plan) -> None:
         for counter, division in zip(counting.each, self._divisions, strict=True):
@@ -111,7 +119,7 @@ class TuneJob(Job[Tuning]):
         most = self.recipe.sample_bytes
         stored = sum(division.training.corpus.size or 0 for division in self._divisions)
         for doubling in curves.sample_sizes(min(stored, most or stored)):
-            size = most if 0 < most < doubling * _NEAR else doubling
+            size = self._size_to_run(counting, doubling)
             if not self._measure(counting, plan, size):
                 self._hit_limit = True
                 break
@@ -121,28 +129,30 @@ class TuneJob(Job[Tuning]):
         for warning in advice.about_text(plan, counting.each):
             self.context.warn(warning)
 
-    def _measure(self, counting: Counting, plan: Plan, size: int) -> bool:
+    def _size_to_run(self, counting: Counting, doubling: int) -> int | None:
+        """A doubling, or near the end `--sample-mb`, or None for all of the text."""
+        extent, most = self._extent(counting), self.recipe.sample_bytes
+        is_near_end = 0 < extent.total < doubling * _NEAR
+        if not (is_near_end or 0 < most < doubling * _NEAR):
+            return doubling
+        return most if most and (not is_near_end or extent.read_by(most) < extent.total) else None
+
+    def _measure(self, counting: Counting, plan: Plan, size: int | None) -> bool:
         """Returns False if the forecast or the watchdog says that it takes too much memory."""
         try:
-            self._count_on(counting, size)
+            self.context.enter("counting")
+            counting.advance(size)
             self._train_and_score(counting, plan, size)
         except (MemoryLimitError, Cancelled, _core.Stopped) as error:
             if not self._points or not isinstance(self._abort_reason or error, MemoryLimitError):
                 raise
             limit = format_bytes(self._watch.limit)
-            self.context.warn(
-                f"Stopped before {format_bytes(size)}, to stay within {limit} of memory."
-            )
+            amount = format_bytes(size) if size else "the end of the text"
+            self.context.warn(f"Stopped before {amount}, to stay within {limit} of memory.")
             return False
         return True
 
-    def _count_on(self, counting: Counting, size: int) -> None:
-        self.context.enter("counting")
-        whole = self._whole_bytes(counting)
-        near_end = whole and whole < size * _NEAR and not 0 < self.recipe.sample_bytes < whole
-        counting.advance(None if near_end else size)
-
-    def _train_and_score(self, counting: Counting, plan: Plan, size: int) -> None:
+    def _train_and_score(self, counting: Counting, plan: Plan, size: int | None) -> None:
         self.context.enter("training")
         counts = counting.counts()
         tables = tuple(TableSize.of(stage) for stage in counts.counters)
@@ -150,58 +160,64 @@ class TuneJob(Job[Tuning]):
         weights = counts.weights(self.recipe.shares)
         learner = Learner(plan, weights, self.resources.threads, self.context.stop)
         vocabulary = learner.learn(counts.counters, lambda phase: None, release=False)
-        whole = self._whole_bytes(counting, read_only=True)
+        sample_bytes = 0 if counting.finished else size or 0
+        read = self._extent(counting, with_set_aside=False)
         cost = Cost(
-            sample_bytes=whole if counting.finished else size,
+            text_bytes=read.read_by(sample_bytes) if sample_bytes else read.total,
             tables=tables,
             counting_seconds=self.seconds_by_phase()["counting"],
             merging_seconds=self.phase_seconds,
         )
         self._costs.append(cost)
-        self._score(counting, plan, vocabulary)
+        self._score(counting, plan, vocabulary, sample_bytes)
 
-    def _score(self, counting: Counting, plan: Plan, vocabulary: Vocabulary) -> None:
+    def _score(
+        self, counting: Counting, plan: Plan, vocabulary: Vocabulary, sample_bytes: int
+    ) -> None:
         probes = [(division.probe, division.training.share) for division in self._divisions]
         histograms = [probe.histogram(vocabulary, self.context.stop) for probe, _ in probes]
         by_size = curves.vocabulary_curve(plan, vocabulary, probes, histograms, self.context.stop)
-        point = self._point(self._costs[-1], plan, whole=counting.finished)
-        score = by_size[-1].bytes_per_token if by_size else 0.0
-        self._points.append(replace(point, bytes_per_token=score))
+        point, full = self._point(self._costs[-1], plan, sample_bytes), by_size[-1]
+        self._points.append(
+            replace(point, bytes_per_token=full.bytes_per_token, by_source=full.by_source)
+        )
         self._learned.append(frozenset(map(hash, vocabulary.tokens[plan.start.size :])))
         measured = curves.with_overlaps(self._points, self._learned)
         self._tuning = replace(
             self._tuning,
-            samples=measured + self._forecasts(counting, plan),
+            samples=measured + self._forecasts(counting, plan, sample_bytes),
             vocabulary_sizes=by_size,
         )
 
-    def _forecasts(self, counting: Counting, plan: Plan) -> tuple[SamplePoint, ...]:
-        whole, size = self._whole_bytes(counting), self._costs[-1].sample_bytes
-        if counting.finished or whole <= size:
+    def _forecasts(self, counting: Counting, plan: Plan, size: int) -> tuple[SamplePoint, ...]:
+        extent = self._extent(counting)
+        if counting.finished or extent.total <= self._costs[-1].text_bytes:
             return ()
-        doublings = [size << n for n in range(1, 40) if (size << n) * _NEAR < whole]
+        doublings = [size << n for n in range(1, 40) if (size << n) * _NEAR < extent.total]
         stride = len(doublings) // _MOST_FORECASTS + 1
+        sizes = {each: extent.read_by(each) for each in doublings[::stride]} | {0: extent.total}
         return tuple(
-            self._point(extrapolate(self._costs, each, plan.merges), plan, whole=each == whole)
-            for each in (*doublings[::stride], whole)
+            self._point(extrapolate(self._costs, text_bytes, plan.merges), plan, sample_bytes)
+            for sample_bytes, text_bytes in sizes.items()
         )
 
-    def _point(self, cost: Cost, plan: Plan, *, whole: bool) -> SamplePoint:
-        need = cost.memory(self._idle_bytes, plan)
+    def _point(self, cost: Cost, plan: Plan, sample_bytes: int) -> SamplePoint:
+        """A `sample_bytes` of 0 stands for all of the text."""
         return SamplePoint(
-            text_bytes=cost.sample_bytes,
+            text_bytes=cost.text_bytes,
+            sample_mb=sample_bytes / 1e6,
             words=cost.tables[0].words,
             seconds=cost.seconds,
-            memory=need,
-            fits=need <= self._watch.limit,
-            whole=whole,
+            memory=cost.memory(self._headless_bytes, plan),
+            fits=cost.memory(self._idle_bytes, plan) <= self._watch.limit,
+            whole=not sample_bytes,
         )
 
-    def _whole_bytes(self, counting: Counting, *, read_only: bool = False) -> int:
-        """The sample size that takes in all of every source, as far as is known yet."""
+    def _extent(self, counting: Counting, *, with_set_aside: bool = True) -> curves.Extent:
+        """`train` will also read the text that tuning has set aside."""
         sizes = []
         for counter, division in zip(counting.each, self._divisions, strict=True):
             read = counter.report()
-            size = read.text_bytes if read_only else (read.estimated_bytes or 0) / division.kept
-            sizes.append(size / division.training.share)
-        return round(max(sizes))
+            size = read.text_bytes if counter.text.finished else read.estimated_bytes or 0
+            sizes.append(size / division.kept if with_set_aside else size)
+        return curves.Extent(sizes, [division.training.share for division in self._divisions])

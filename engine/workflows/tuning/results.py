@@ -3,21 +3,30 @@
 from dataclasses import dataclass, replace
 
 from toktui.engine.base.progress import Progress
+from toktui.engine.base.tables import Table, Tabular
+from toktui.engine.recipe.keywords import command_line
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.workflows.tuning.tables import tuning_tables
 
 
 @dataclass(frozen=True, kw_only=True)
 class SamplePoint:
-    """Training on the first `text_bytes` of the text. Time and memory are never measured whole."""
+    """A training on the beginning of the text. Its time and memory are estimates."""
 
     text_bytes: int
+    """What it reads. That is less than `sample_mb` where a source is short of its share."""
+    sample_mb: float
+    """The `--sample-mb` that gives it, or 0 for all of the text."""
     words: int
     """Distinct words."""
     seconds: float
     memory: int
+    """The peak of a headless `train`, whatever program is tuning."""
     fits: bool
     bytes_per_token: float | None = None
     """On held-out text. None for a forecast."""
+    by_source: tuple[float, ...] = ()
+    """The same for each source of a mixture."""
     overlap: float | None = None
     """The share of its tokens that the largest size run also has. None for a forecast."""
     whole: bool = False
@@ -33,11 +42,14 @@ class SamplePoint:
 class VocabularyPoint:
     vocab_size: int
     bytes_per_token: float
+    by_source: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tuning:
+class Tuning(Tabular):
     recipe: Recipe
+    source_names: tuple[str, ...] = ()
+    """In the order of each point's `by_source`. Empty unless it is a mixture."""
     samples: tuple[SamplePoint, ...] = ()
     """Ascending: the sizes that were run, then the forecasts."""
     vocabulary_sizes: tuple[VocabularyPoint, ...] = ()
@@ -50,9 +62,16 @@ class Tuning:
     """The held-out text was taken from the sources, so the sizes leave it out."""
     memory_limit: int = 0
 
+    @property
+    def command(self) -> str:
+        """The command that trains the recommended size."""
+        return command_line(self.recipe_for(self.recommended)) if self.recommended else ""
+
+    def tables(self) -> list[Table]:
+        return tuning_tables(self)
+
     def recipe_for(self, point: SamplePoint, vocab_size: int | None = None) -> Recipe:
-        sample_mb = 0.0 if point.whole else point.text_bytes / 1e6
-        recipe = replace(self.recipe, sample_mb=sample_mb)
+        recipe = replace(self.recipe, sample_mb=point.sample_mb)
         if vocab_size is None:
             return recipe
         superword_from = recipe.superword_from
