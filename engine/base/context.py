@@ -2,9 +2,9 @@
 
 import os
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from toktui.engine.base.errors import Cancelled
 from toktui.engine.base.progress import Progress
@@ -19,6 +19,8 @@ class Notice:
 
     level: Literal["note", "warning"]
     text: str
+    remedy: Mapping[str, Any] | None = field(default=None, compare=False)
+    """Options of a recipe that would remove the cause, for a front end to apply."""
 
 
 class Context:
@@ -59,8 +61,8 @@ class Context:
     def note(self, text: str) -> None:
         self.notices.append(Notice("note", text))
 
-    def warn(self, text: str) -> None:
-        self.notices.append(Notice("warning", text))
+    def warn(self, text: str, remedy: Mapping[str, Any] | None = None) -> None:
+        self.notices.append(Notice("warning", text, remedy))
 
 
 def is_offline(asked: bool = False) -> bool:

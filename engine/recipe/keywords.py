@@ -56,6 +56,11 @@ def changed_options(recipe: Recipe) -> dict[str, Any]:
     return options.changed_options(recipe, defaults)
 
 
+def with_options(recipe: Recipe, **given: Any) -> Recipe:
+    """The recipe with these options changed, as values or as typed."""
+    return make_recipe(recipe.sources, **changed_options(recipe) | given)
+
+
 def command_words(recipe: Recipe, command: str = "train") -> list[str]:
     """The headless command that does the same."""
     words = ["toktui", command, *map(shell.as_argument, recipe.sources)]

@@ -39,6 +39,8 @@ class Option:
     unset: str
     """What happens without it, where the default does not say."""
     choices: tuple[str, ...]
+    suggested: tuple[str, ...]
+    """Values for a form to offer, where others are valid too."""
     aliases: tuple[str, ...]
 
     @property
@@ -78,6 +80,7 @@ def option(
     metavar: str = "",
     unset: str = "",
     choices: tuple[str, ...] = (),
+    suggested: tuple[str, ...] = (),
     aliases: tuple[str, ...] = (),
 ) -> Any:
     """Declare a dataclass's field as an option, whose flag is named after the field."""
@@ -90,6 +93,7 @@ def option(
         metavar=metavar or kind.metavar,
         unset=unset,
         choices=choices,
+        suggested=suggested,
         aliases=aliases,
     )
     return field(default=default, metadata={Option: declared})

@@ -49,7 +49,7 @@ class Recipe(ReadOptions, Limits):
     pattern: str | None = option(
         None, TEXT, "Recipe", "Pattern",
         f"How text splits into words: {', '.join(PATTERN_NAMES)} or regex:EXPR.",
-        metavar="PATTERN", unset="nanochat",
+        metavar="PATTERN", unset="nanochat", suggested=PATTERN_NAMES,
     )  # fmt: skip
     digits: str | None = option(
         None, CHOICE, "Recipe", "Digits",
@@ -106,6 +106,7 @@ class Recipe(ReadOptions, Limits):
     chat_template: str | None = option(
         None, NAME, "Special tokens", "Chat template",
         "chatml, which adds its two specials and sets eos, or a Jinja file.", metavar="NAME|FILE",
+        suggested=(chatml.NAME,),
     )  # fmt: skip
     mix: tuple[float, ...] = option(
         (), SHARES, "Mixing and extending", "Mix",

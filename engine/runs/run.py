@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from toktui.engine.base.files import home
 from toktui.engine.recipe import keywords
@@ -64,6 +65,8 @@ class RunSummary:
     peak_memory: int
     memory_limit: int
     warnings: tuple[str, ...]
+    remedies: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """For some of the warnings, the options that would remove the cause."""
     pruning: PruningReport | None = None
     """Set for a run that `prune` made, which has no merges of its own."""
     merges: int = 0

@@ -40,6 +40,8 @@ def dump_run(run: Run) -> bytes:
         record["pruning"] = run.pruning.record()
     else:
         del record["pruning"]
+    if not run.remedies:
+        del record["remedies"]
     is_first = not (has_lists or run.pruning or recipe.keys() - _FIRST_OPTIONS)
     return _FORMAT.dumps(record, 1 if is_first else 2)
 
@@ -86,6 +88,7 @@ def _summary_fields(folder: Path, record: Record) -> dict[str, Any]:
         "sources": sources,
         "pruning": PruningReport.from_record(record["pruning"]) if "pruning" in record else None,
         "warnings": tuple(record["warnings"]),
+        "remedies": {text: dict(each) for text, each in record.get("remedies", {}).items()},
     }
 
 

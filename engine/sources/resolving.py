@@ -64,7 +64,8 @@ def resolve(
     _remark_on(listing, context)
     if "\\n" in options.text_separator:
         context.warn(
-            r"--text-separator takes \n as two characters. For a line end, bash has $'\n'."
+            r"--text-separator takes \n as two characters. For a line end, bash has $'\n'.",
+            {"text_separator": options.text_separator.replace("\\n", "\n")},
         )
     held_out = Corpus(files=tuple(listing.held_out), options=options, names=tuple(validation))
     return Corpus(

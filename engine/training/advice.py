@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from toktui.engine.base.context import Notice
 from toktui.engine.base.units import format_bytes, plural
 from toktui.engine.counting.counter import InputCounter
 from toktui.engine.counting.inputs import Input
@@ -12,49 +13,64 @@ from toktui.engine.training.plan import Plan
 _RICH_IN_MARKS = 0.01
 _RARE_OCCURRENCES = 3
 _NOTABLE_SCALE = 2
+_LONG_TOKEN_BYTES = 128
 
 
-def about_text(plan: Plan, counters: Sequence[InputCounter]) -> Iterator[str]:
+def about_text(plan: Plan, counters: Sequence[InputCounter]) -> Iterator[Notice]:
     for one in counters:
         if one.words.giant_word:
             size, place = one.words.giant_word
-            yield (
+            text = (
                 f"One word is {format_bytes(size)} long ({place}), and may fill the vocabulary "
                 "with long tokens. --doc-cap or --max-token-bytes would prevent that."
             )
+            yield Notice("warning", text, {"max_token_bytes": _LONG_TOKEN_BYTES})
         if _cuts_at_marks(plan) and (share := one.words.counters[0].mark_share()) >= _RICH_IN_MARKS:
-            yield (
+            text = (
                 f"{share:.0%} of the letters in {one.input.name} are combining marks, and the "
                 "pattern cuts words at each one. --pattern multilingual keeps those words whole."
             )
+            yield Notice("warning", text, {"pattern": "multilingual"})
 
 
-def about_size(plan: Plan, size: int) -> Iterator[str]:
+def about_size(plan: Plan, size: int) -> Iterator[Notice]:
     recipe = plan.recipe
     if size >= recipe.vocab_size:
         return
-    remedies = ["Give it more text"]
+    remedies, options = ["Give it more text"], {}
     flag = "--vocab-size or --add" if recipe.extend else "--vocab-size"
     if recipe.min_frequency > 1:
         remedies.append("a lower --min-frequency")
+        options["min_frequency"] = 1
     if recipe.max_token_bytes:
         remedies.append("a higher --max-token-bytes")
-    yield (
+    text = (
         f"The text ran out of pairs to merge: the vocabulary has {size:,} tokens, "
         f"not {recipe.vocab_size:,}. {', '.join(remedies)} or a smaller {flag}."
     )
+    yield Notice("warning", text, options or {"vocab_size": size, "add": 0})
 
 
 def about_mixture(
     inputs: Sequence[Input], weights: Weights, frequencies: Sequence[int]
-) -> Iterator[str]:
-    for source, scale in zip(inputs, weights.scales, strict=True):
+) -> Iterator[Notice]:
+    for index, (source, scale) in enumerate(zip(inputs, weights.scales, strict=True)):
         enough = math.ceil(frequencies[-1] / scale) if frequencies else 0
         if scale >= _NOTABLE_SCALE and 0 < enough <= _RARE_OCCURRENCES:
-            yield (
+            text = (
                 f"{source.name} is scaled {scale:,.0f} times, so a string that it has only "
                 f"{plural(enough, 'time')} can become a token. Add text to it, or lower its share."
             )
+            safe_scale = max(frequencies[-1] / (2 * _RARE_OCCURRENCES), 1)
+            mix = _with_share(weights.shares, index, weights.shares[index] * safe_scale / scale)
+            yield Notice("warning", text, {"mix": mix})
+
+
+def _with_share(shares: Sequence[float], index: int, share: float) -> list[float]:
+    """Percentages to three digits, in which the other sources keep their proportions."""
+    growth = (1 - share) / sum(each for i, each in enumerate(shares) if i != index)
+    exact = (share if i == index else each * growth for i, each in enumerate(shares))
+    return [float(f"{100 * each:.3g}") for each in exact]
 
 
 def _cuts_at_marks(plan: Plan) -> bool:

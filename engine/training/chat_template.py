@@ -1,7 +1,7 @@
 """The template that `--chat-template` names."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, explain_os_error
@@ -31,10 +31,14 @@ def read_template(name: str) -> str:
     return template
 
 
-def warn_of_missing_specials(template: str, specials: Container[str], context: Context) -> None:
+def warn_of_missing_specials(
+    template: str, specials: Container[str], given: Sequence[str], context: Context
+) -> None:
+    """`given` are those of the specials that `--special` names."""
     named = dict.fromkeys(_LOOKS_SPECIAL.findall(template))
     if missing := [text for text in named if text not in specials]:
         context.warn(
             f"The chat template uses {', '.join(missing)}, which will be encoded as ordinary "
-            "text. Give each as --special."
+            "text. Give each as --special.",
+            {"special": [*given, *missing]},
         )

@@ -38,15 +38,18 @@ class Plan:
 
         `base` is the tokenizer that `recipe.extend` names, where it is in memory already.
         """
+        return cls.starting_from(_start(recipe, context, base), recipe, context)
+
+    @classmethod
+    def starting_from(cls, start: Vocabulary, recipe: Recipe, context: Context) -> Self:
         template = None if recipe.chat_template is None else read_template(recipe.chat_template)
-        start = _start(recipe, context, base)
         if recipe.extend is not None:
             recipe = extension.with_total_size(recipe, start)
         plan = cls(recipe, start, template)
         untrained = plan.finish(plan.start)
         for text in recipe.token:
             forced_word(untrained, text)
-        warn_of_missing_specials(template or "", untrained.named, context)
+        warn_of_missing_specials(template or "", untrained.named, recipe.special, context)
         return plan
 
     def with_alphabet(self, alphabet: set[str], *, separated: bool) -> Self:

@@ -31,23 +31,17 @@ from toktui.engine.training.merging import Learner
 from toktui.engine.training.plan import Plan
 from toktui.engine.training.progress import FEED_LENGTH, TrainProgress
 from toktui.engine.training.scoring import Probe, SourceScore, score_sources
+from toktui.engine.workflows.kept_counts import (
+    KeptCounts,
+    can_count_apart,
+    can_keep,
+    modification_times,
+)
 from toktui.engine.workflows.outputs import Outputs
 
 if TYPE_CHECKING:
     from toktui.engine.encoding import Encoded
     from toktui.engine.exporting.job import Exported
-
-_MOST_SOURCES_KEPT = 16
-
-
-@dataclass(frozen=True)
-class Mixture:
-    """Each source's counts, kept in memory so that `RemixJob` can train again without reading."""
-
-    plan: Plan
-    counts: Counts
-    probes: tuple[Probe, ...]
-    resources: Resources
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +51,7 @@ class Trained:
     vocabulary: Vocabulary
     exports: tuple["Exported", ...] = ()
     encoded: "Encoded | None" = None
-    mixture: Mixture | None = None
+    kept: KeptCounts | None = None
     scores: tuple[SourceScore, ...] = ()
 
 
@@ -100,7 +94,7 @@ class TrainJob(Job[Trained]):
             force=force,
             save=save,
         )
-        self._keep_counts = keep_counts and _can_remix(self.recipe)
+        self.keep_counts = keep_counts
         self._watch = MemoryWatch(choose_limit(self.resources.max_memory, self.context))
         self._gathering = Gathering(self.context, self.resources)
         self._learner: Learner | None = None
@@ -150,37 +144,50 @@ class TrainJob(Job[Trained]):
             finally:
                 self._gathering.release()
 
-    def _count(self, copies: ExitStack) -> tuple[Plan, Counts, Mixture | None]:
-        plan, found = self._prepare()
+    def _count(self, copies: ExitStack) -> tuple[Plan, Counts, KeptCounts | None]:
+        plan = Plan.prepare(self.recipe, self.context, self._base)
+        planned = len(self.notices)  # a remix plans anew, and so repeats these by itself
+        plan, found = self._prepare(plan)
         recipe, gathering = self.recipe, self._gathering
         budget = self._guard_memory(plan)
-        if recipe.alphabet == "chars" or self._outputs.encode or self._keep_counts:
+        is_apart = self.keep_counts and len(found) > 1 and can_count_apart(recipe)
+        if recipe.alphabet == "chars" or self._outputs.encode or is_apart:
             found = copies.enter_context(inputs.rereadable(found, self.context))
         plan = gathering.complete(plan, found)
         self._merges = plan.merges
+        modified_ns = modification_times(found) if self.keep_counts else {}
         with gathering.counting(found, plan, budget) as counting:
             counts = counting.count_all()
-        for warning in advice.about_text(plan, counting.each):
-            self.context.warn(warning)
+        self.context.notices += advice.about_text(plan, counting.each)
         gathering.adopt(counts)
-        if not self._keep_counts:
+        if not self.keep_counts:
+            return plan, counts, None
+        if not can_keep(counts, plan, self._watch.limit):
+            self.context.note("Memory is too short to keep the counts, so retraining reads again.")
             return plan, counts, None
         own = not recipe.validation
-        probes = tuple(Probe.of(each, self.context, own_held_out=own) for each in found)
-        return plan, counts, Mixture(plan, counts, probes, self.resources)
+        scored = found if is_apart and all(map(_has_text, found)) else ()
+        kept = KeptCounts(
+            recipe=inputs.located(recipe),
+            plan=plan,
+            counts=counts,
+            probes=tuple(Probe.of(each, self.context, own_held_out=own) for each in scored),
+            warnings=tuple(each for each in self.notices[planned:] if each.level == "warning"),
+            modified_ns=modified_ns,
+        )
+        return plan, counts, kept
 
-    def _prepare(self) -> tuple[Plan, list[inputs.Input]]:
+    def _prepare(self, plan: Plan) -> tuple[Plan, list[inputs.Input]]:
         """Find the sources, and every mistake that shows without reading them."""
-        plan = Plan.prepare(self.recipe, self.context, self._base)
         if inputs.may_download(self.recipe):
             self._outputs.check_exports(plan)
         outputs = self._outputs.files(self.recipe.vocab_size)
         find = partial(
             inputs.find_inputs, self.recipe, self.context, outputs=outputs, texts=self._texts
         )
-        found = find(apart=self._keep_counts)
-        if self._keep_counts and not all(map(_has_text, found)):
-            self._keep_counts = False
+        apart = self.keep_counts and can_count_apart(self.recipe)
+        found = find(apart=apart)
+        if apart and not all(map(_has_text, found)):
             found = find()
         if self.recipe.superword_from or self._outputs.encode:
             inputs.require_text(found, "--encode" if self._outputs.encode else "--superword-from")
@@ -192,32 +199,28 @@ class TrainJob(Job[Trained]):
         return plan, found
 
     def _guard_memory(self, plan: Plan) -> TrainingBudget:
-        budget = TrainingBudget(self._watch.limit, plan, release=not self._keep_counts)
+        budget = TrainingBudget(self._watch.limit, plan, release=True)
         budget.check_floor()
         self._watch.on_excess = lambda: self.abort(budget.excess(self._watch.current))
         return budget
 
-    def _train(self, plan: Plan, counts: Counts, mixture: Mixture | None) -> Trained:
+    def _train(self, plan: Plan, counts: Counts, kept: KeptCounts | None) -> Trained:
         forbid = self.recipe.forbid
-        counts = without_forbidden(counts, forbid, self.context.stop, release=mixture is None)
+        counts = without_forbidden(counts, forbid, self.context.stop, release=kept is None)
         weights = counts.weights(self.recipe.shares)
         learner = self._learner = Learner(plan, weights, self.resources.threads, self.context.stop)
-        vocabulary = learner.learn(
-            counts.counters, self._enter_merge_phase, release=mixture is None
-        )
-        for warning in (
-            *unmatchable(forbid, plan.start),
-            *advice.about_size(plan, vocabulary.size),
-            *advice.about_mixture(counts.inputs, weights, learner.frequencies),
-        ):
+        vocabulary = learner.learn(counts.counters, self._enter_merge_phase, release=kept is None)
+        for warning in unmatchable(forbid, plan.start):
             self.context.warn(warning)
+        self.context.notices += advice.about_size(plan, vocabulary.size)
+        self.context.notices += advice.about_mixture(counts.inputs, weights, learner.frequencies)
         scores = (
-            score_sources(mixture.probes, weights.shares, vocabulary, self.context.stop)
-            if mixture
+            score_sources(kept.probes, weights.shares, vocabulary, self.context.stop)
+            if kept and kept.probes
             else ()
         )
         run = self._save(vocabulary, plan, counts, weights)
-        trained = Trained(run=run, vocabulary=vocabulary, mixture=mixture, scores=scores)
+        trained = Trained(run=run, vocabulary=vocabulary, kept=kept, scores=scores)
         try:
             return replace(
                 trained, exports=self._export(trained), encoded=self._encode(trained, counts)
@@ -262,6 +265,7 @@ class TrainJob(Job[Trained]):
             peak_memory=self._watch.true_peak(),
             memory_limit=self._watch.limit,
             warnings=tuple(notice.text for notice in self.notices if notice.level == "warning"),
+            remedies={each.text: dict(each.remedy) for each in self.notices if each.remedy},
             memory_curve=self._watch.curve,
             frequencies=self.frequencies(),
         )
@@ -292,12 +296,6 @@ class TrainJob(Job[Trained]):
             force=self._outputs.force,
         )
         return job.run_within(self.context)
-
-
-def _can_remix(recipe: Recipe) -> bool:
-    """Without a mixture, limits run through the sources in turn, so those are read as one."""
-    limited = recipe.max_chars or recipe.max_docs or recipe.sample_mb
-    return 1 < len(recipe.sources) <= _MOST_SOURCES_KEPT and bool(recipe.mix or not limited)
 
 
 def _other_files_read(plan: Plan) -> Iterator[Path]:

@@ -126,8 +126,7 @@ class TuneJob(Job[Tuning]):
             scores = [point.bytes_per_token or 0 for point in self._points]
             if counting.finished or size == most or curves.has_levelled_off(scores):
                 break
-        for warning in advice.about_text(plan, counting.each):
-            self.context.warn(warning)
+        self.context.notices += advice.about_text(plan, counting.each)
 
     def _size_to_run(self, counting: Counting, doubling: int) -> int | None:
         """A doubling, or near the end `--sample-mb`, or None for all of the text."""

@@ -4,7 +4,7 @@ import pytest
 
 from support.training import HANGUL, documents, job, learned, train, write
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.recipe.keywords import make_recipe, make_resources
+from toktui.engine.recipe.keywords import make_recipe, make_resources, with_options
 from toktui.engine.runs.run_file import load_run
 from toktui.engine.workflows.remix import RemixJob
 from toktui.engine.workflows.train import TrainJob
@@ -43,8 +43,9 @@ def test_counts_in_a_file_and_in_memory_give_the_same_merges(tmp_path, cli):
     cli("count", *files, "--out", "all.counts")
     assert learned(train(tmp_path / "all.counts", vocab_size=700, forbid=FORBID)) == expected
     kept = train(*files, vocab_size=700, outputs={"keep_counts": True})
-    assert learned(RemixJob(kept.mixture, forbid=FORBID).result()) == expected
-    assert learned(RemixJob(kept.mixture).result()) == learned(kept) != expected
+    forbidding = with_options(kept.run.recipe, forbid=FORBID)
+    assert learned(RemixJob(kept.kept, forbidding).result()) == expected
+    assert learned(RemixJob(kept.kept, kept.run.recipe).result()) == learned(kept) != expected
 
 
 def test_superwords_do_not_bring_a_word_back(tmp_path):

@@ -5,6 +5,7 @@ import pytest
 from support.training import HANGUL, documents, learned, train, write
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.counting.mixture import Weights
+from toktui.engine.recipe.keywords import with_options
 from toktui.engine.workflows.remix import RemixJob
 
 
@@ -74,7 +75,8 @@ def test_remixing_needs_no_files_and_equals_training(sources):
     assert learned(first) == learned(train(*sources, vocab_size=700))
     for source in sources:
         source.rename(source.with_suffix(".gone"))
-    latin, hangul = (RemixJob(first.mixture, shares).result() for shares in ([90, 10], [10, 90]))
+    recipes = (with_options(first.run.recipe, mix=mix) for mix in ("90,10", "10,90"))
+    latin, hangul = (RemixJob(first.kept, recipe).result() for recipe in recipes)
     assert hangul.vocabulary == direct.vocabulary
     assert all(score.held_out for score in hangul.scores)
     assert latin.scores[0].bytes_per_token > hangul.scores[0].bytes_per_token
@@ -86,6 +88,6 @@ def test_an_empty_source_stops_only_a_mixture(tmp_path, sources):
     empty = write(tmp_path / "empty.txt", [])
     trained = train(empty, *sources, vocab_size=300, outputs={"keep_counts": True})
     assert trained.vocabulary == train(*sources, vocab_size=300).vocabulary
-    assert trained.mixture is None
+    assert trained.scores == ()
     with pytest.raises(ToktuiError, match=r"empty\.txt"):
         train(empty, *sources, mix="1,1,1")

@@ -1,0 +1,118 @@
+import os
+from dataclasses import replace
+
+import pytest
+
+from support.hub import sentences
+from toktui.engine.recipe.keywords import OPTIONS, make_recipe, with_options
+from toktui.engine.recipe.resources import Resources
+from toktui.engine.runs.run_file import load_run
+from toktui.engine.workflows import kept_counts, remix
+from toktui.engine.workflows.remix import RemixJob, can_remix, training_job
+from toktui.engine.workflows.train import TrainJob
+
+CHANGES = {
+    "forbid": ["e"],
+    "min_frequency": 300,
+    "max_token_bytes": 3,
+    "whole_characters": True,
+    "vocab_size": 450,
+    "token": ["zzzz"],
+    "special": ["<x>"],
+    "no_specials": True,
+    "reserve": 5,
+    "bos": "<b>",
+    "eos": "<e>",
+    "pad": "<p>",
+    "chat_template": "chatml",
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "text").mkdir()
+    (tmp_path / "text/a.txt").write_text(" 다시 ".join(sentences("remix", 200, 40)))
+    return tmp_path / "text"
+
+
+def first_training(*sources, **options):
+    recipe = make_recipe(sources, **{"vocab_size": 400} | options)
+    return recipe, training_job(recipe, Resources(), None).run()
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_remix_equals_training_from_the_text(folder, name):
+    recipe, first = first_training(folder)
+    changed = with_options(recipe, **{name: CHANGES[name]})
+    job = training_job(changed, Resources(), first.kept)
+    assert isinstance(job, RemixJob)
+    again, direct = job.run().vocabulary, TrainJob(changed, save=False).run().vocabulary
+    assert again == direct != first.vocabulary
+    assert (again.roles, again.chat_template) == (direct.roles, direct.chat_template)
+
+
+def test_every_reusable_option_is_tested_and_exists():
+    assert remix._OF_MERGING | remix._OF_THE_IDS == {*CHANGES, "add"} <= set(OPTIONS)
+
+
+def test_an_extension_grows_from_the_counts(folder):
+    base = first_training(folder, vocab_size=300)[1].run.name
+    recipe, first = first_training(folder, extend=base, add=20, vocab_size=None)
+    more = replace(recipe, add=40)
+    again = RemixJob(first.kept, more).run()
+    assert again.vocabulary == TrainJob(more, save=False).run().vocabulary
+    assert again.run.recipe.add == 40
+
+
+@pytest.mark.parametrize("change", [{"pattern": "gpt2"}, {"normalize": "nfc"}, {"doc_cap": 50}])
+def test_other_words_need_the_text(folder, change):
+    recipe, first = first_training(folder)
+    assert not can_remix(first.kept, with_options(recipe, **change))
+
+
+def test_sources_that_were_read_as_one_cannot_be_mixed(folder):
+    recipe, first = first_training(folder, "sample", max_docs=9)
+    assert can_remix(first.kept, with_options(recipe, forbid="e"))
+    assert not can_remix(first.kept, with_options(recipe, mix="1,1"))
+
+
+@pytest.mark.parametrize("name", ["a.txt", "b.txt"])
+def test_a_changed_or_added_file_is_read(folder, name):
+    for path in (folder, folder / "a.txt"):
+        os.utime(path, (1, 1))
+    recipe, first = first_training(folder)
+    (folder / name).write_text("other text")
+    assert not isinstance(training_job(recipe, Resources(), first.kept), RemixJob)
+
+
+def test_counts_that_do_not_fit_are_let_go(folder, monkeypatch):
+    monkeypatch.setattr(kept_counts, "merging_memory", lambda *_, **__: 1 << 60)
+    trained = first_training(folder)[1]
+    assert trained.kept is None
+    assert trained.vocabulary.size == 400
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("किताबें पढ़ना बच्चों को अच्छा लगता है। " * 50, {"vocab_size": 275}),
+        ("too little text", {"vocab_size": 9000}),
+        ("one two\nthree four", {"vocab_size": 270, "text_separator": "\\n"}),
+    ],
+    ids=["marks", "size", "separator"],
+)
+def test_a_stored_remedy_removes_its_warning(tmp_path, text, options):
+    (tmp_path / "a.txt").write_text(text)
+    recipe, first = first_training(tmp_path / "a.txt", **options)
+    [(warning, remedy)] = load_run(first.run.path).remedies.items()
+    assert RemixJob(first.kept, recipe).run().run.warnings == (warning,)
+    assert not TrainJob(with_options(recipe, **remedy), save=False).run().run.warnings
+
+
+def test_the_remedy_for_a_far_scaled_source_lowers_its_share(folder, tmp_path):
+    (tmp_path / "tiny.txt").write_text("zqxj wvvk")
+    recipe, first = first_training(folder, tmp_path / "tiny.txt", mix="90,10")
+    [remedy] = first.run.remedies.values()
+    mended = RemixJob(first.kept, with_options(recipe, **remedy)).run()
+    assert not mended.run.warnings
+    assert b"zqxj" in first.vocabulary.ranks.keys() - mended.vocabulary.ranks.keys()
