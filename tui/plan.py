@@ -8,14 +8,18 @@ from toktui.tui.text import line, muted, next_step, short_path
 from toktui.tui.widgets.recipe_form import Order
 
 
-def describe_plan(order: Order | None, last_outcome: Content) -> Content:
+def describe_plan(order: Order | None, last_outcome: Content, *, has_counts: bool) -> Content:
     parts = [last_outcome] if last_outcome else []
     if order is None:
         return Content("\n\n").join([*parts, muted("Correct the marked field to go on.")])
     recipe = order.recipe
     steps = {"Read": _reading(recipe), "Count": _counting(recipe), "Merge": _merging(recipe)}
+    if has_counts:
+        steps = {"Reuse": "the word counts in memory, without reading.", "Merge": steps["Merge"]}
     parts += [line(name, "bold") + " " + muted(text) for name, text in steps.items()]
-    parts.append(next_step(("enter", "Train"), ("1", "Choose other data"), ("2", "Tune the sizes")))
+    shares = [("m", "Choose the shares")] if len(recipe.sources) > 1 else []
+    others = ("1", "Choose other data"), ("2", "Tune the sizes")
+    parts.append(next_step(("enter", "Train"), *shares, *others))
     return Content("\n\n").join(parts)
 
 
@@ -31,21 +35,29 @@ def _reading(recipe: Recipe) -> str:
     extent = " or ".join(filter(None, limits))
     text = f"up to {extent} of " if extent else "all of "
     cap = f", each document cropped to {recipe.doc_cap:,} characters" if recipe.doc_cap else ""
-    return f"{text}{', '.join(names)}{cap}."
+    held_out = f", but for {recipe.holdout * 100:g}% to measure on" if recipe.holdout else ""
+    return f"{text}{', '.join(names)}{held_out}{cap}."
 
 
 def _counting(recipe: Recipe) -> str:
-    if recipe.pattern is None and recipe.extend:
-        return f"its words, as {recipe.extend} cuts them."
-    return f"its words, as the pattern {recipe.pattern or 'nanochat'} cuts them."
+    is_the_bases = recipe.pattern is None and recipe.extend
+    splitter = recipe.extend if is_the_bases else f"the pattern {recipe.pattern or 'nanochat'}"
+    text = f"its words, as {splitter} cuts them"
+    if recipe.normalize:
+        text += f" after {recipe.normalize.upper()}"
+    if recipe.forbid:
+        text += ", leaving out the forbidden ones"
+    return f"{text}."
 
 
 def _merging(recipe: Recipe) -> str:
     start = f"{recipe.extend}'s tokens" if recipe.extend else recipe.alphabet
     start = "characters" if start == "chars" else start
     text = f"the most frequent pairs, from {start} up to {recipe.vocab_size:,} tokens"
-    if recipe.specials:
-        text += f", {len(recipe.specials)} of them special"
+    if recipe.add:
+        text = f"the most frequent pairs, to add {plural(recipe.add, 'token')} to {recipe.extend}"
+    if recipe.special_count:
+        text += f", {recipe.special_count:,} of them special"
     if recipe.superword_from:
         text += f", across spaces from {recipe.superword_from:,} on"
     return f"{text}."

@@ -9,6 +9,9 @@ from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.run import Run, RunSummary
 from toktui.engine.sources import ReadOptions
+from toktui.engine.workflows import remix
+from toktui.engine.workflows.kept_counts import KeptCounts
+from toktui.engine.workflows.train import Trained, TrainJob
 from toktui.tui.jobs import Jobs
 
 
@@ -19,6 +22,8 @@ class Session:
     run: Run | None = None
     rivals: tuple[Run, ...] = ()
     """Earlier runs to set beside the current one, on Train and on Evaluate."""
+    kept: KeptCounts | None = None
+    """The word counts of the last training, where memory allowed."""
     jobs: Jobs = field(init=False)
 
     def __post_init__(self) -> None:
@@ -35,6 +40,21 @@ class Session:
     def command(self, verb: str) -> list[str]:
         """The headless command that does `verb` with this recipe and these resources."""
         return [*command_words(self.recipe, verb), *flag_words(self.resources)]
+
+    def can_remix(self, recipe: Recipe) -> bool:
+        """Whether this recipe can be trained from the counts in memory."""
+        return self.kept is not None and remix.can_remix(self.kept, recipe)
+
+    def training_job(
+        self, recipe: Recipe, *, name: str | None = None, force: bool = False
+    ) -> TrainJob:
+        job = remix.training_job(recipe, self.resources, self.kept, name=name, force=force)
+        if not isinstance(job, remix.RemixJob):
+            self.kept = None  # the new counts need their room
+        return job
+
+    def adopt(self, trained: Trained) -> None:
+        self.run, self.kept = trained.run, trained.kept
 
     def is_current(self, run: RunSummary) -> bool:
         return self.run is not None and self.run.path == run.path

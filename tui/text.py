@@ -1,18 +1,23 @@
 """Users' text as something safe to draw. It never passes through markup."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from textual.content import Content
 
 from toktui.engine.base.context import Notice
 from toktui.engine.base.display import visible
 from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.base.shell import command_line
 from toktui.engine.base.units import format_count
-from toktui.engine.recipe.keywords import command_words
-from toktui.engine.runs.run import Run
+from toktui.engine.recipe.checks import flag
+from toktui.engine.recipe.keywords import OPTIONS, with_options
+from toktui.engine.recipe.options import changed_options
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.run import RunSummary
 
 
 def line(text: str, style: str = "") -> Content:
@@ -72,11 +77,33 @@ def short_path(path: str | os.PathLike[str]) -> str:
     return str(path)
 
 
-def repeat_command(run: Run) -> list[str]:
+def recipe_of(run: RunSummary) -> Recipe:
     """A run stores absolute paths. Those under the working folder read better without it."""
-    here = f"{Path.cwd()}{os.sep}"
-    sources = tuple(source.removeprefix(here) for source in run.recipe.sources)
-    return command_words(replace(run.recipe, sources=sources))
+    recipe = run.recipe
+    return replace(
+        recipe,
+        sources=tuple(map(_from_here, recipe.sources)),
+        validation=tuple(map(_from_here, recipe.validation)),
+    )
+
+
+def _from_here(source: str) -> str:
+    relative = source.removeprefix(f"{Path.cwd()}{os.sep}")
+    return source if relative == "-" or relative.startswith(("~", "hf:")) else relative
+
+
+def repeat_command(run: RunSummary) -> list[str]:
+    return replace(run, recipe=recipe_of(run)).command_words()
+
+
+def remedy_flags(recipe: Recipe, remedy: Mapping[str, Any]) -> str:
+    """What a warning's remedy changes, as on a command line."""
+    try:
+        changes = changed_options(with_options(recipe, **remedy), recipe)
+    except ToktuiError:  # applying it will say why
+        return ", ".join(map(flag, remedy))
+    changes = {name: value for name, value in changes.items() if value}
+    return command_line(word for name in changes for word in OPTIONS[name].words(changes[name]))
 
 
 def explain(error: BaseException) -> str:

@@ -2,8 +2,10 @@ from pathlib import Path
 
 from support.app import open_app
 from support.hub import sentences
-from toktui.engine.recipe.keywords import make_recipe, make_resources
+from toktui.engine.recipe.keywords import OPTIONS, make_recipe, make_resources
+from toktui.engine.recipe.pruning import make_pruning_recipe
 from toktui.engine.runs.folders import find_run, list_runs
+from toktui.engine.workflows.prune import PruneJob
 from toktui.engine.workflows.train import TrainJob
 
 
@@ -28,6 +30,7 @@ async def test_a_preset_sets_what_is_not_typed_and_rare_options_unfold():
         await user.press("3")
         assert "Document cap" not in user.text
         await user.press("down", "enter", "down", "enter", "plus")
+        await user.fill("max_docs", "")
         await user.see("Document cap     10,000")
         await user.fill("special", "<a> '<b c>'")
         await user.fill("text_separator", "\\n")
@@ -92,11 +95,99 @@ async def test_warnings_show_and_open_in_full(train):
         assert warning.split()[-1] in user.text
 
 
-async def test_arrows_reach_the_last_of_the_rare_options():
+async def test_every_option_of_the_engine_has_a_row_that_arrows_reach():
     async with open_app() as user:
-        await user.press("3", "plus", *["down"] * 23)
-        await user.see("Stop rather than use more")
-        assert "Max memory" in user.text
+        await user.press("3", "plus", "down")
+        reached = set()
+        while (name := user.app.focused.id) != "name":
+            reached.add(name)
+            user.page.action_next_row()
+        assert reached - {None} == set(OPTIONS)
+
+
+async def test_a_group_unfolds_by_itself_and_never_hides_what_is_set(corpus):
+    async with open_app() as user:
+        user.session.recipe = make_recipe(corpus, reserve=7, token=["\t\t", "a b"])
+        await user.press("3")
+        await user.see("Reserve")
+        assert "\\t\\t 'a b'" in user.text
+        assert "Chat template" not in user.text
+        await user.click_text("Special tokens")
+        await user.see("Chat template")
+        user.page.query_one("#chat_template").focus()
+        await user.press("enter", "down", "enter")
+        await user.until(lambda: user.session.recipe.chat_template == "chatml")
+    assert user.session.recipe.token == ("\t\t", "a b")
+
+
+async def test_a_pattern_of_ones_own_is_typed(corpus):
+    async with open_app() as user:
+        await user.press("3", "down", "down", "down", "enter", "end", "enter")
+        await user.see("regex:EXPR")
+        await user.press(*r"regex:\S+|\s+", "enter")
+        await user.until(lambda: user.session.recipe.pattern == r"regex:\S+|\s+")
+
+
+async def test_a_warning_is_remedied_with_one_key():
+    Path("hi.txt").write_text("किताबें पढ़ना बच्चों को अच्छा लगता है। " * 50)
+    TrainJob(make_recipe("hi.txt", vocab_size=275), name="cut").run()
+    async with open_app() as user:
+        await user.see("run cut")
+        await user.press("3", "v")
+        await user.see("Train again with --pattern multilingual")
+        await user.press("f")
+        await user.see("hi-275 has 275 tokens")
+        assert user.session.run.recipe.pattern == "multilingual"
+        assert not user.session.run.warnings
+
+
+async def test_the_form_beside_a_run_holds_its_recipe(train):
+    train("mine", max_token_bytes=9)
+    async with open_app(size=(140, 40)) as user:
+        await user.see("run mine")
+        draft = user.session.recipe
+        await user.press("3", "v")
+        await user.see("Recipe of mine")
+        await user.see("Max token bytes")
+        await user.press("n")
+        assert user.page.form.order.recipe == draft
+        await user.press("v", "e")
+        assert user.session.recipe == make_recipe("words.txt", vocab_size=500, max_token_bytes=9)
+
+
+async def test_a_merge_shows_as_text_beside_its_halves():
+    Path("ko.txt").write_text("다 " * 99)
+    async with open_app(TrainJob(make_recipe("ko.txt", vocab_size=267))) as user:
+        await user.see(" 257  ")
+        assert "다" in next(row for row in user.lines if "\\x" in row and " 257  " in row)
+
+
+async def test_a_pruned_run_is_not_shown_as_trained(train, corpus):
+    train("base")
+    PruneJob("base", make_pruning_recipe(corpus, vocab_size=400), name="small").run()
+    async with open_app(size=(140, 40)) as user:
+        await user.see("run small")
+        await user.press("3", "v")
+        await user.see("small has 400 tokens, pruned in")
+        await user.see("100 of the 500 ids of base")
+        assert "$ toktui prune base words.txt" in user.text
+        assert "Frequency of each merge" not in user.text
+        assert "Vocabulary" not in user.text
+
+
+async def test_shares_are_typed_before_any_training(corpus):
+    Path("tiny.txt").write_text(Path(corpus).read_text()[: Path(corpus).stat().st_size // 99])
+    async with open_app() as user:
+        user.session.recipe = make_recipe([corpus, "tiny.txt"])
+        await user.press("3", "m")
+        await user.see("≈×1.00")
+        await user.press("7", "0", "enter")
+        await user.see("Mix has 1 share for 2 sources")
+        await user.press(",", "3", "0")
+        await user.see("≈×30")
+        await user.press("enter")
+        await user.see("--mix 70,30")
+    assert list_runs() == []
 
 
 async def test_a_taken_name_is_replaced_only_on_request(train, corpus):

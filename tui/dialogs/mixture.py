@@ -1,105 +1,225 @@
-"""Move a mixture's shares, and watch each source's compression follow."""
+"""Choose a mixture's shares. With counts in memory, each source's compression follows."""
 
 import asyncio
+from dataclasses import replace
 from typing import ClassVar
 
-from textual import work
+from textual import events, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup
 from textual.content import Content
 
-from toktui.engine.base.units import format_duration
+from toktui.engine import sources
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.shell import command_line
+from toktui.engine.base.units import format_bytes, format_duration
+from toktui.engine.counting.mixture import Weights
+from toktui.engine.recipe.keywords import OPTIONS, with_options
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.training.scoring import SourceScore
 from toktui.engine.workflows.remix import RemixJob
-from toktui.engine.workflows.train import Trained
 from toktui.tui.dialogs.dialog import Dialog
-from toktui.tui.jobs import Jobs
+from toktui.tui.option_text import in_form_terms
+from toktui.tui.session import Session
 from toktui.tui.text import failure, line, muted, notices, short_path
 from toktui.tui.widgets.columns import Cell, Column
-from toktui.tui.widgets.controls import Action
+from toktui.tui.widgets.controls import Action, Field, Labelled
 from toktui.tui.widgets.progress import bar
 from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.table import Table
 
 _STEP = 5
 _PAUSE_SECONDS = 0.25  # lets a held key come to rest before retraining
+_BAR_WIDTH = 10
+_FAR_SCALED = 10
 _COLUMNS = (
     Column("Source", 12, grow=1),
-    Column("", 16),
+    Column("Text", 7, right=True),
+    Column("", _BAR_WIDTH),
     Column("Share", 5, right=True),
-    Column("Bytes/token", 11, right=True),
-    Column("Change", 8, right=True),
+    Column("Scaled", 7, right=True),
 )
+_SCORE_COLUMNS = (Column("B/token", 7, right=True), Column("Change", 7, right=True))
 
 
 class MixtureDialog(Dialog[tuple[float, ...]]):
-    """Answers with the shares to keep, in percent."""
+    """Answers with the shares to use."""
 
     AUTO_FOCUS = "Table"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left,minus", f"shift({-_STEP})", show=False, priority=True),
-        Binding("right,plus", f"shift({_STEP})", show=False, priority=True),
+        Binding("left,minus", f"shift({-_STEP})", show=False),
+        Binding("right,plus", f"shift({_STEP})", show=False),
         Binding("enter", "keep", show=False),
     ]
 
-    def __init__(self, trained: Trained, jobs: Jobs) -> None:
-        super().__init__("Mixture", "↑↓ source · ←→ share · enter keep · esc close")
-        self._saved, self._jobs = trained, jobs
-        self.scores = trained.scores
-        self.shares = whole_percents([score.share for score in trained.scores])
-        self._is_stale = False
-        self._table = Table(_COLUMNS, self._cells)
-        self._status = Readout(muted("Each change retrains from the counts in memory."))
+    def __init__(self, recipe: Recipe, session: Session) -> None:
+        super().__init__("Mixture", "↑↓ source · ←→ share · 0-9 type · enter keep · esc close")
+        self._recipe, self._session = recipe, session
+        mixed = replace(recipe, mix=(1.0,) * len(recipe.sources))
+        self._kept = session.kept if session.can_remix(mixed) else None
+        self.mix = recipe.mix
+        self._sizes: list[int] = []
+        self._first_scores: tuple[SourceScore, ...] = ()
+        self._scores: tuple[SourceScore, ...] = ()
+        self._is_stale = self._is_mistyped = False
+        self._table = Table(_COLUMNS + _SCORE_COLUMNS * self.is_live, self._cells)
+        self._field, self._status = Field(placeholder="by size", id="shares"), Readout(id="news")
+
+    @property
+    def is_live(self) -> bool:
+        """Each change retrains from the counts in memory."""
+        return self._kept is not None
 
     def body(self) -> ComposeResult:
-        self._table.styles.height = min(len(self.shares) + 1, 10)
-        self._table.show(range(len(self.shares)))
+        self._table.styles.height = min(len(self._recipe.sources) + 1, 9)
+        self._table.show(range(len(self._recipe.sources)))
         yield self._table
+        yield Labelled("Shares", self._field)
         yield self._status
         with HorizontalGroup(classes="actions"):
             yield Action("Less", f"shift({-_STEP})")
             yield Action("More", f"shift({_STEP})")
             yield Action("Close", "back_out")
-            yield Action("Keep as a run", "keep", primary=True)
+            yield Action("Keep as a run" if self.is_live else "Use these", "keep", primary=True)
+
+    def on_mount(self) -> None:
+        self._field.put(_spell(self.mix))
+        if self._kept:
+            self._sizes = [report.text_bytes for report in self._kept.counts.reports]
+            self._status.show(muted("Each change retrains from the counts in memory."))
+            self._retrain()
+        else:
+            self._measure()
+
+    def on_key(self, event: events.Key) -> None:
+        if (event.character or "").isdecimal() and not self._field.has_focus:
+            self._field.select_on_focus = False
+            self.set_focus(self._field)
+            self._field.value = event.character or ""
+            self._field.cursor_position = 1
+
+    def on_input_changed(self) -> None:
+        try:
+            mix = with_options(self._recipe, mix=self._field.value or None).mix
+        except ToktuiError as error:
+            self._is_mistyped = True
+            self._status.show(failure(ToktuiError(in_form_terms(str(error)))))
+        else:
+            if mix != self.mix or self._is_mistyped:
+                self._change(mix)
+
+    def on_input_submitted(self) -> None:
+        self.action_keep()
 
     def action_shift(self, points: int) -> None:
-        shares = shifted(self.shares, self._table.cursor, points)
-        if shares != self.shares:
-            self.shares, self._is_stale = shares, True
-            self._table.refresh()
-            self._status.show(line("● Retraining", "$accent"))
-            self._retrain()
+        percents = shifted(whole_percents(self._shares), self._table.cursor, points)
+        if (mix := tuple(map(float, percents))) != self.mix:
+            self._field.put(_spell(mix))
+            self._change(mix)
 
     def action_keep(self) -> None:
-        self.answer(tuple(map(float, self.shares)))
+        if not self._is_mistyped:
+            self.answer(self.mix or tuple(map(float, whole_percents(self._shares))))
+
+    @property
+    def _shares(self) -> list[float]:
+        parts = self.mix or self._sizes or [1] * len(self._recipe.sources)
+        return [part / sum(parts) for part in parts]
+
+    def _change(self, mix: tuple[float, ...]) -> None:
+        self.mix, self._is_stale, self._is_mistyped = mix, True, False
+        self._table.refresh()
+        if self._kept:
+            self._status.show(line("● Retraining", "$accent"))
+            self._retrain()
+        else:
+            self._explain_estimates()
+
+    @work
+    async def _measure(self) -> None:
+        def sizes(context: Context) -> list[int]:
+            reading = self._recipe.reading
+            names = self._recipe.sources
+            return [sources.resolve([n], reading, context, download=False).size or 0 for n in names]
+
+        found = await self._session.jobs.fetch(sizes)
+        if isinstance(found, Exception):
+            self._status.show(failure(found))
+            return
+        self._sizes = found if all(found) else []
+        self._table.refresh()
+        self._explain_estimates()
+
+    def _explain_estimates(self) -> None:
+        flags = command_line(OPTIONS["mix"].words(self.mix)) if self.mix else ""
+        about = "Sizes are those on disk. After training, each change shows its effect at once."
+        self._status.show(Content("\n").join([muted(about), line(flags)]))
 
     @work(exclusive=True)
     async def _retrain(self) -> None:
-        await asyncio.sleep(_PAUSE_SECONDS)
-        while any(isinstance(job, RemixJob) for job in self._jobs.running):
-            await asyncio.sleep(0.05)  # two merge loops at once would take twice the memory
-        assert self._saved.mixture is not None
-        job = RemixJob(self._saved.mixture, tuple(map(float, self.shares)), save=False)
-        trained = await self._jobs.finish(job)
-        if isinstance(trained, Exception):
-            self._status.show(failure(trained))
-            return
-        self.scores, self._is_stale = trained.scores, False
+        """The first round scores the shares that the dialog opened with, to compare with."""
+        await asyncio.sleep(_PAUSE_SECONDS if self._is_stale else 0)
+        if not self._first_scores:
+            if (job := await self._remix(self._recipe)) is None:
+                return
+            self._first_scores = self._scores = job.result().scores
+        if self._is_stale:
+            if (job := await self._remix(replace(self._recipe, mix=self.mix))) is None:
+                return
+            self._scores, self._is_stale = job.result().scores, False
+            flags = command_line(OPTIONS["mix"].words(self.mix)) if self.mix else "no --mix"
+            done = muted(f"Retrained in {format_duration(job.seconds)}, with {flags}.")
+            if not self._is_mistyped:
+                self._status.show(Content("\n").join([done, *notices(job.notices)[-1:]]))
         self._table.refresh()
-        took = f"Retrained in {format_duration(job.seconds)}."
-        done = muted(f"{took} Changes are against {self._saved.run.name}.")
-        self._status.show(Content("\n").join([done, *notices(job.notices)]))
+
+    async def _remix(self, recipe: Recipe) -> RemixJob | None:
+        jobs = self._session.jobs
+        while any(isinstance(job, RemixJob) for job in jobs.running):
+            await asyncio.sleep(0.05)  # two merge loops at once would take twice the memory
+        if not (self._kept and self._session.can_remix(recipe)):
+            self._status.show(muted("This needs the text again, so it shows after training."))
+            return None
+        job = RemixJob(self._kept, recipe, self._session.resources)
+        if isinstance(outcome := await jobs.finish(job), Exception):
+            self._status.show(failure(outcome))
+            return None
+        return job
 
     def _cells(self, index: int) -> list[Cell]:
-        score, saved, share = self.scores[index], self._saved.scores[index], self.shares[index]
-        name = line(short_path(score.name)) + muted("" if score.held_out else " (seen)")
-        cells: list[Cell] = [name, bar(share / 100, 16), f"{share}%"]
-        if not score.bytes_per_token or not saved.bytes_per_token:
-            return [*cells, muted("–"), ""]
-        ratio = f"{score.bytes_per_token:.3f}"
+        share = self._shares[index]
+        is_seen = self._kept and not self._kept.probes[index].held_out
+        return [
+            line(short_path(self._recipe.sources[index])) + muted(" (seen)" if is_seen else ""),
+            muted(format_bytes(self._sizes[index]) if self._sizes else "–"),
+            bar(share, _BAR_WIDTH),
+            f"{share:.0%}" if share >= 0.0095 else f"{share:.1%}",
+            self._scale_cell(index),
+            *self._score_cells(index),
+        ]
+
+    def _scale_cell(self, index: int) -> Content:
+        if not self._sizes:
+            return muted("–")
+        scale = Weights.for_shares(self._sizes, self.mix).scales[index]
+        text = f"{'' if self._kept else '≈'}×{scale:,.{2 if scale < _FAR_SCALED else 0}f}"
+        return line(text, "$warning" if scale >= _FAR_SCALED else "")
+
+    def _score_cells(self, index: int) -> list[Cell]:
+        if not self._scores:
+            return [muted("…"), ""]
+        now, first = (each[index].bytes_per_token for each in (self._scores, self._first_scores))
+        if not now or not first:
+            return [muted("–"), ""]
         if self._is_stale:
-            return [*cells, muted(ratio), muted("…")]
-        return [*cells, ratio, _change(score.bytes_per_token / saved.bytes_per_token - 1)]
+            return [muted(f"{now:.3f}"), muted("…")]
+        return [f"{now:.3f}", _change(now / first - 1)]
+
+
+def _spell(mix: tuple[float, ...]) -> str:
+    return OPTIONS["mix"].kind.spell(mix)
 
 
 def whole_percents(parts: list[float], total: int = 100) -> list[int]:

@@ -4,9 +4,9 @@ The screens are widgets inside one Textual screen, which never removes them. So 
 while another is in view, and switching costs only a layout.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from textual.binding import Binding, BindingType
 from textual.message import Message
@@ -17,13 +17,16 @@ from toktui.engine.base.display import visible
 from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError
 from toktui.engine.base.jobs import AnyJob, Job
 from toktui.engine.base.units import format_bytes
+from toktui.engine.recipe.keywords import with_options
+from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.folders import list_runs
 from toktui.engine.runs.run import Run, RunSummary
 from toktui.engine.runs.run_file import load_run
+from toktui.engine.workflows.train import Trained
 from toktui.tui.dialogs.confirm import Confirm
 from toktui.tui.dialogs.pick import Pick
 from toktui.tui.session import Session
-from toktui.tui.text import explain
+from toktui.tui.text import explain, remedy_flags
 from toktui.tui.widgets.controls import Action
 
 Result = TypeVar("Result")
@@ -147,6 +150,34 @@ class Page(Widget, can_focus=True):
         question = Confirm("Replace it?", outcome.cause, yes="Replace", no="Keep it")
         agreed = await self.app.push_screen_wait(question)
         return await self.perform(lambda: make(True)) if agreed else Cancelled()
+
+    async def train(self, recipe: Recipe, name: str | None = None) -> Trained | Exception:
+        """Train as this screen's job, from the counts in memory if they will do.
+
+        The result becomes the current run.
+        """
+        session = self.session
+        trained = await self.perform_asking(
+            lambda force: session.training_job(recipe, name=name, force=force)
+        )
+        if not isinstance(trained, Exception):
+            session.adopt(trained)
+        return trained
+
+    async def pick_remedy(
+        self, recipe: Recipe, remedies: Mapping[str, Mapping[str, Any]]
+    ) -> Recipe | None:
+        """The recipe with one warning's remedy applied. It asks which, if they differ."""
+        distinct = {remedy_flags(recipe, each): (text, each) for text, each in remedies.items()}
+        options = [(flags, text) for flags, (text, _) in distinct.items()]
+        index = await self.app.push_screen_wait(Pick("Apply", options)) if options[1:] else 0
+        if index is None:
+            return None
+        try:
+            return with_options(recipe, **distinct[options[index][0]][1])
+        except ToktuiError as error:
+            self.report(error)
+            return None
 
     async def pick_rival(self) -> bool:
         """Ask for an earlier run to compare with, or to stop comparing with."""

@@ -64,7 +64,8 @@ class Choice(Select[str]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "app.focus_previous", show=False),
         Binding("down", "app.focus_next", show=False),
-        Binding("enter,space", "show_overlay", "choose"),
+        Binding("enter", "show_overlay", "choose"),
+        Binding("space", "show_overlay", show=False),
     ]
 
     def __init__(self, values: Iterable[str], *, id: str) -> None:

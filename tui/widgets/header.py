@@ -45,7 +45,11 @@ class Header(Links):
     def describe(self, active: str, session: Session) -> None:
         width = self.screen.size.width - 2
         brand = Content.assemble(("tok", "bold"), ("tui", "bold $primary"), "  ")
-        top = brand + tabs(self._tabs, active, style="bold reverse", brief=width < 76)
+        top = tabs(self._tabs, active, style="bold reverse")
+        if top.cell_length > width:
+            top = tabs(self._tabs, active, style="bold reverse", brief=True)
+        if brand.cell_length + top.cell_length <= width:
+            top = brand + top
         job = _job(session, 20 if width > 100 else 8)
         room = max((width - job.cell_length - 16) // 2, 4)
         self.show(top + "\n" + spread(_data(session, room) + _run(session, room), job, width))

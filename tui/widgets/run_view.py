@@ -14,13 +14,24 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training.progress import Merge
 from toktui.engine.workflows.train import TrainJob
 from toktui.tui.curves import LOG_COUNT, brief_time, frequency_curve, legend, with_rivals
-from toktui.tui.text import line, muted, paragraphs, short_path, token
+from toktui.tui.text import (
+    facts,
+    line,
+    muted,
+    next_step,
+    paragraphs,
+    remedy_flags,
+    short_path,
+    token,
+)
 from toktui.tui.widgets.axis import Axis
 from toktui.tui.widgets.columns import Cell, Column
 from toktui.tui.widgets.controls import Action
+from toktui.tui.widgets.cost_plot import CostPlot
+from toktui.tui.widgets.header import clickable
 from toktui.tui.widgets.plot import Chart, Plot, Series
 from toktui.tui.widgets.progress import progress_line
-from toktui.tui.widgets.readout import Readout
+from toktui.tui.widgets.readout import Links, Readout
 from toktui.tui.widgets.table import Table
 from toktui.tui.widgets.token_flow import token_style
 
@@ -28,13 +39,19 @@ _MEMORY_SECONDS = 0.4  # the filled plot is the dearest to draw, so it skips eve
 _PHASE_WIDTH = 18
 _FIGURES = ("Text", "Documents", "Distinct words", "Merges", "Peak RAM")
 _NOUNS = ("", " documents", " words", " merges")
+_MERGE_COLUMNS = (
+    Column("Id", 6, right=True),
+    Column("Token", 9, grow=1),
+    Column("Halves", 10, grow=1),
+    Column("Freq.", 6, right=True, optional=1),
+)
 
 
 class RunView(Vertical):
     def __init__(self) -> None:
         super().__init__()
         self._status, self._figures = Readout(id="status"), Readout(id="figures")
-        self._warnings = Readout(id="warnings")
+        self._warnings, self._remedy = Readout(id="warnings"), Links(id="remedy")
         self._frequency = Plot(
             "Frequency of each merge",
             LOG_COUNT,
@@ -45,8 +62,9 @@ class RunView(Vertical):
         self._memory = Plot(
             "RAM", Axis(brief_time, from_zero=True), Axis(format_bytes, from_zero=True), id="memory"
         )
-        columns = [Column("Id", 6, True), Column("Token", 10, grow=1), Column("Freq.", 6, True)]
-        self.feed = Table(columns, self._merge_cells, title="Latest merges", id="feed")
+        self._removed = Readout(id="pruning")
+        self._cost = CostPlot(id="cost")
+        self.feed = Table(_MERGE_COLUMNS, self._merge_cells, title="Latest merges", id="feed")
         self.feed.marks_idle_cursor = False
         self._memory_drawn_at = 0.0
         self._merge_of: Callable[[int], Merge]
@@ -54,8 +72,12 @@ class RunView(Vertical):
     def compose(self) -> ComposeResult:
         yield self._status
         yield self._figures
+        yield self._removed
         yield self._warnings
-        yield Horizontal(Vertical(self._frequency, self._memory, id="plots"), self.feed)
+        yield self._remedy
+        yield self._cost
+        plots = Vertical(self._frequency, self._memory, id="plots")
+        yield Horizontal(plots, self.feed, id="merging")
         with HorizontalGroup(classes="actions"):
             yield Action("Cancel", "cancel")
             yield Action("New recipe", "edit")
@@ -66,6 +88,8 @@ class RunView(Vertical):
 
     def show_job(self, job: TrainJob, rivals: Sequence[Run]) -> None:
         now = job.snapshot()
+        self.remove_class("-pruned")
+        self._remedy.display = False
         seconds = {name: s for name, s in job.seconds_by_phase().items() if name != "starting"}
         phases = _phases(seconds, now.phase, [name for name in job.phases if name not in seconds])
         self._status.show(phases + "\n" + progress_line(now, self._width))
@@ -82,11 +106,12 @@ class RunView(Vertical):
         if list(latest) != self.feed.items:
             self._list("Latest merges", list(latest), latest.__getitem__)
 
-    def show_run(self, run: Run, rivals: Sequence[Run]) -> None:
+    def show_run(self, run: Run, rivals: Sequence[Run], *, can_fix: bool) -> None:
+        made = "pruned" if run.pruning else "trained"
         headline = Content.assemble(
             ("✓ ", "$success"),
             line(run.name, "bold"),
-            f" has {run.vocab_size:,} tokens, trained in {format_duration(run.total_seconds)}",
+            f" has {run.vocab_size:,} tokens, {made} in {format_duration(run.total_seconds)}",
         )
         place = muted(f"   {short_path(run.path)}")
         if headline.cell_length + place.cell_length <= self._width:
@@ -94,11 +119,17 @@ class RunView(Vertical):
         longest = sorted(run.seconds, key=run.seconds.__getitem__)[-(self._width // _PHASE_WIDTH) :]
         seconds = {name: spent for name, spent in run.seconds.items() if name in longest}
         self._status.show(headline + "\n" + _phases(seconds, "", []))
+        self._show_warnings(run.warnings)
+        self._show_remedies(run, can_fix)
+        self.set_class(run.pruning is not None, "-pruned")
+        if run.pruning:
+            self._removed.show(facts(*run.pruning.facts()))
+            self._cost.show_pruning(run.pruning)
+            return
         merges = f"{len(run.frequencies):,}"
         self._show_figures(
             run.text_bytes, run.documents, run.distinct_words, merges, run.peak_memory
         )
-        self._show_warnings(run.warnings)
         self._show_curves(frequency_curve(run.frequencies, run.name), rivals, None)
         self._show_memory(run.memory_curve, run.peak_memory, run.memory_limit, None)
 
@@ -148,6 +179,12 @@ class RunView(Vertical):
         self._warnings.display = bool(warnings)
         self._warnings.show(paragraphs("\n".join(f"! {text}" for text in warnings), "$warning"))
 
+    def _show_remedies(self, run: Run, can_fix: bool) -> None:
+        flags = dict.fromkeys(remedy_flags(run.recipe, each) for each in run.remedies.values())
+        self._remedy.display = can_fix and bool(flags)
+        step = next_step(("f", f"Train again with {' or '.join(flags)}"))
+        self._remedy.show(clickable(step, "screen.on_page('fix')"))
+
     def _show_curves(self, own: Series, rivals: Sequence[Run], reach: int | None) -> None:
         series = with_rivals(own, rivals)
         self._frequency.show(Chart(series, reach=reach), legend(series) if rivals else "")
@@ -166,7 +203,8 @@ class RunView(Vertical):
         merge = self._merge_of(token_id)
         left, right = (token_style(i, no_color=self.app.no_color) for i in (0, 1))
         halves = token(merge.left, left) + token(merge.right, right)
-        return [muted(str(merge.id)), halves, format_count(merge.frequency)]
+        whole = token(merge.left + merge.right)
+        return [muted(str(merge.id)), whole, halves, format_count(merge.frequency)]
 
 
 def _phases(seconds: Mapping[str, float], current: str, to_come: Sequence[str]) -> Content:

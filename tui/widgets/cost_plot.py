@@ -1,0 +1,19 @@
+"""What a pruning would cost at each size."""
+
+from toktui.engine.runs.pruning_report import PruningReport
+from toktui.tui.curves import LOG_COUNT
+from toktui.tui.text import line, muted
+from toktui.tui.widgets.axis import Axis
+from toktui.tui.widgets.plot import Chart, Plot, Series
+
+
+class CostPlot(Plot):
+    def __init__(self, *, id: str) -> None:
+        more_tokens = Axis(lambda cost: f"{cost * 100:+.3g}%", from_zero=True)
+        super().__init__("More tokens, by size", LOG_COUNT, more_tokens, id=id)
+
+    def show_pruning(self, report: PruningReport) -> None:
+        size = report.base_size - report.removed
+        curve = Series([(each, max(cost, 0)) for each, cost in report.curve])
+        caption = line("● ", "$accent") + muted("measured; the curve is an estimate")
+        self.show(Chart([curve], marked=(size, max(report.cost, 0))), caption)
