@@ -18,6 +18,7 @@ COMMANDS = {
     "tune": "Measure how much data and which vocabulary size you need",
     "prune": "Cut a tokenizer down to what your text needs",
     "eval": "Compare tokenizers side by side",
+    "audit": "Find a vocabulary's junk tokens, and where they come from",
     "inspect": "Show a tokenizer, or how it cuts a text",
     "export": "Write a tokenizer in another format, and verify it",
     "encode": "Turn a corpus into token ids, as .npy or .bin",

@@ -1,13 +1,15 @@
-"""`toktui.evaluate`."""
+"""`toktui.evaluate` and `toktui.audit`."""
 
 from collections.abc import Iterable
 from typing import Any
 
-from toktui.engine.api.arguments import Sources, Tokenizer, as_sources, as_tokenizers
+from toktui.engine.api.arguments import Sources, Tokenizer, as_sources, as_tokenizer, as_tokenizers
 from toktui.engine.api.following import follow
+from toktui.engine.audit import Audit, AuditJob
 from toktui.engine.evaluation import DEFAULT_BASELINES, Evaluation, EvaluationJob
 from toktui.engine.recipe.options import build, read_options, refuse_unknown
 from toktui.engine.recipe.reading import Limits, ReadOptions
+from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import LATEST
 
 
@@ -34,5 +36,30 @@ def evaluate(
         reading=build(ReadOptions, reading),
         pattern=pattern,
         **read_options(Limits, {"sample_mb": sample_mb}),
+    )
+    return follow(job, progress)
+
+
+def audit(
+    tokenizer: Tokenizer = LATEST,
+    *,
+    data: Sources = (),
+    token: str | int | Iterable[str | int] = (),
+    pattern: str | None = None,
+    threads: int = 0,
+    offline: bool = False,
+    progress: bool | None = None,
+    **options: Any,
+) -> Audit:
+    """Find a vocabulary's suspect tokens, as `toktui audit` does. `token` takes texts or ids."""
+    refuse_unknown(options, ReadOptions, Limits)
+    job = AuditJob(
+        as_tokenizer(tokenizer),
+        as_sources(data, "data"),
+        list(token) if isinstance(token, Iterable) and not isinstance(token, str) else [token],
+        build(Resources, {"threads": threads, "offline": offline}),
+        reading=build(ReadOptions, options),
+        limits=build(Limits, options),
+        pattern=pattern,
     )
     return follow(job, progress)

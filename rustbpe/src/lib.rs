@@ -24,6 +24,7 @@
 #[cfg(target_endian = "big")]
 compile_error!("word keys are laid out for little-endian processors");
 
+mod audit;
 mod batch;
 mod count;
 mod encode;
@@ -37,6 +38,7 @@ mod split;
 mod threads;
 mod train;
 
+pub use audit::{Auditor, FEW_DOCUMENTS, Holder, Measurement, Origin, Usage, script_of};
 pub use batch::{ArrowStrings, Batch, Budget, Faults, Limits, OnError, Totals};
 pub use count::{Counter, CounterSize, LeftOut, LongestWord};
 pub use encode::{

@@ -9,6 +9,7 @@ import pytest
 
 from support.hub import Server
 from support.training import HANGUL, documents, train, write
+from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.evaluation import EvaluationJob, Row, bootstrap
 from toktui.engine.evaluation.measuring import Meter, _count_words, gini, renyi_efficiency
@@ -149,7 +150,7 @@ def test_a_deleted_dataset_is_not_fetched_again(tmp_path, loopback_hub):
     trained = run("mine", shards(tmp_path / "web"))
     recipe = replace(trained.run.recipe, sources=("fineweb-edu",))
     tokenizer = (trained.run.path / "toktui.json").read_bytes()
-    save_run(replace(trained.run, recipe=recipe), tokenizer, force=True)
+    save_run(replace(trained.run, recipe=recipe), tokenizer, Context(), force=True)
     evaluation, notes = evaluate("mine")
     assert (own_rows(evaluation), loopback_hub.front.log) == ({}, [])
     assert "has not been downloaded" in notes

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from toktui.engine.api.corpus import encode_corpus
     from toktui.engine.api.hf_tokenizer import HuggingFaceTokenizer
     from toktui.engine.api.loading import get_token_bytes, get_tokenizer, load
-    from toktui.engine.api.measuring import evaluate
+    from toktui.engine.api.measuring import audit, evaluate
     from toktui.engine.api.pruning import prune
     from toktui.engine.api.rust_tokenizer import RustBPETokenizer
     from toktui.engine.api.training import train, tune
@@ -22,6 +22,7 @@ __all__ = [
     "HuggingFaceTokenizer",
     "RustBPETokenizer",
     "ToktuiError",
+    "audit",
     "encode_corpus",
     "evaluate",
     "get_token_bytes",
@@ -39,6 +40,7 @@ _MODULES = {
     "RustBPETokenizer": "engine.api.rust_tokenizer",
     "ToktuiError": "engine.base.errors",
     "__version__": "rustbpe._core",
+    "audit": "engine.api.measuring",
     "encode_corpus": "engine.api.corpus",
     "evaluate": "engine.api.measuring",
     "get_token_bytes": "engine.api.loading",

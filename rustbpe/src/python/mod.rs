@@ -1,5 +1,6 @@
 //! The Python bindings, which only convert, call and map errors. `_core.pyi` documents them.
 
+mod audit;
 mod batch;
 mod count;
 mod encode;
@@ -91,8 +92,11 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(split::phrase_pattern, module)?)?;
     module.add_function(wrap_pyfunction!(train::training_memory, module)?)?;
     module.add_function(wrap_pyfunction!(train::table_memory, module)?)?;
+    module.add_function(wrap_pyfunction!(audit::script_name, module)?)?;
     module.add_class::<PyStop>()?;
     module.add_class::<PySplitter>()?;
+    module.add_class::<audit::PyAuditor>()?;
+    module.add_class::<audit::PyMeasurement>()?;
     module.add_class::<batch::PyBatch>()?;
     module.add_class::<batch::PyBudget>()?;
     module.add_class::<count::PyCounter>()?;

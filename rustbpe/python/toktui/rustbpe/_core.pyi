@@ -3,7 +3,7 @@
 Reading, counting, training and encoding release the GIL, and many threads may call them at once.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Protocol, Self, TypeAlias, final
 
 _OnError: TypeAlias = Literal["replace", "skip", "fail"]
@@ -435,6 +435,51 @@ class CorpusEncoder:
 
     def histogram(self, batch: Batch, stop: Stop) -> list[int]:
         """How often each id occurs."""
+
+def script_name(token: bytes) -> str:
+    """The script of its first letter that is not Latin, or "Latin". With no letter, "Common"."""
+
+@final
+class Measurement:
+    """What one batch adds to an audit."""
+
+@final
+class Auditor:
+    """How a corpus uses each token. Lists are by id, and are to be read after the last `add`."""
+
+    def __new__(cls, encoder: Encoder, sources: int, traced: Sequence[bytes]) -> Self: ...
+    def measure(self, batch: Batch, stop: Stop) -> Measurement:
+        """Any number of threads may measure at once."""
+
+    def add(
+        self, measured: Measurement, source: int, locate: Callable[[int], Sequence[int]]
+    ) -> None:
+        """Call it in reading order. `locate` gives a document's origin, as any three numbers."""
+
+    def uses(self) -> list[list[int]]:
+        """A list for each source."""
+
+    def documents(self) -> list[int]:
+        """How many documents use each token, copies included."""
+
+    def dropped(self) -> int:
+        """Characters that no token spells."""
+
+    def held(self) -> list[tuple[int, int]]:
+        """The uses in each token's `holders`, and the copies that there are of them."""
+
+    def holders(self, token: int) -> list[tuple[int, list[int], int, int, bytes, bytes]]:
+        """The five documents that use a token most, in descending order. Copies count as one.
+
+        Each has its hash, its origin, the uses and the copies that were counted (never too many),
+        and the text before and after one of the uses.
+        """
+
+    def scripts(self) -> dict[str, int]:
+        """The bytes of text in each script."""
+
+    def words(self) -> list[tuple[bytes, int]]:
+        """The words that contain any of the `traced` bytes, with their counts."""
 
 @final
 class Tokenizer:
