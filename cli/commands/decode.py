@@ -46,7 +46,7 @@ def decode(
     loaded = load_tokenizer(tokenizer, Context(offline=offline), pattern=pattern, decode_only=True)
     output.notices(loaded.notices)
     into = Path("/dev/stdout")  # `>> FILE` would feed the text back in without end
-    check_not_input([into], filter(None, [loaded.path]))
+    check_not_input(filter(None, [loaded.path]), [into])
     chunks = decode_files(loaded.vocabulary, user_path(file), output.warn, dtype, into=into)
     if sys.stdout.isatty():
         _show(chunks)

@@ -136,7 +136,11 @@ def _files(encoded: Encoded) -> list[tuple[str, str]]:
     if first is last:
         return [("File", str(first.path))]
     rest = "" if last.tokens == first.tokens else f"; the last has the remaining {last.tokens:,}"
-    size = ("about " if encoded.index else "") + plural(first.tokens, "token")
+    size = (
+        f"about {format_count(first.tokens)} tokens"
+        if encoded.index
+        else plural(first.tokens, "token")
+    )
     return [
         ("Shards", f"{len(encoded.files):,} of {size}{rest}"),
         ("Files", f"{first.path} to {last.path.name}"),

@@ -66,7 +66,6 @@ def _show(output: Output, tuning: Tuning) -> None:
 
     for table in tuning.tables():
         print_table(output.console, table)
-        say("")
     choice = tuning.recommended
     assert choice
     amount = "all of the text" if choice.whole else format_bytes(choice.text_bytes)

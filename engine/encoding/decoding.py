@@ -41,7 +41,8 @@ def decode_files(
     """
     try:
         paths, manifest = _find(path)
-        check_not_input(filter(None, [into]), [*paths, *([manifest.manifest] if manifest else [])])
+        read = [*paths, manifest.manifest] if manifest else paths
+        check_not_input(read, filter(None, [into]))  # this way round, the error names the file
         files = [_examine(each, manifest, dtype, vocabulary) for each in paths]
         if manifest and not _has_same_tokens(manifest, vocabulary):
             warn(f"Another tokenizer encoded {path}, so the text may be wrong.")

@@ -1,10 +1,13 @@
 """Encodes batches with the `tokenizers` library, for the models that the core does not run."""
 
+from toktui.engine.base.errors import Cancelled
 from toktui.engine.encoding.index import pack
 from toktui.engine.encoding.layout import Width
 from toktui.engine.encoding.options import Delimiter
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
+
+_DOCUMENTS_AT_ONCE = 128  # the library cannot be stopped, and takes seconds over a whole batch
 
 
 class LibraryCorpusEncoder:
@@ -17,7 +20,11 @@ class LibraryCorpusEncoder:
         self, batch: _core.Batch, width: Width, stop: _core.Stop
     ) -> tuple[bytes, int, bytes]:
         """Such a model's splitter never cuts a document, so each one in a batch is whole."""
-        documents = self._encoder.encode_batch(batch.texts())
+        texts, documents = batch.texts(), []
+        for first in range(0, len(texts), _DOCUMENTS_AT_ONCE):
+            if stop.is_set():
+                raise Cancelled
+            documents += self._encoder.encode_batch(texts[first : first + _DOCUMENTS_AT_ONCE])
         if delimiter := self._delimiter:
             for ids in documents:
                 ids.insert(0 if delimiter.position == "before" else len(ids), delimiter.id)

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from toktui.engine.base.display import visible
-from toktui.engine.base.tables import Cell, Series, Table, Tone, numbers
+from toktui.engine.base.tables import Cell, Group, Series, Table, Tone, numbers
 from toktui.engine.base.units import format_bytes, format_count, format_duration
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def _samples(tuning: "Tuning", largest: "SamplePoint") -> Table:
         "~ Estimated from stage timings and table sizes. "
         f"RAM limit: {format_bytes(tuning.memory_limit)}.",
     ]
-    return Table.of("How much text", series, notes)
+    return Table("How much text", [Group("", series[:1])], [Group("", series[1:])], notes)
 
 
 def _by_source(names: Sequence[str], rows: Sequence[Sequence[float]]) -> list[Series]:

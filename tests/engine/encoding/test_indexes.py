@@ -137,6 +137,14 @@ def test_count_gives_what_would_be_written_and_writes_nothing(cli, corpus, flags
     assert (counted["tokens"], counted["documents"]) == (written["tokens"], len(DOCUMENTS))
 
 
+def test_an_output_among_the_sources_is_not_read_back(corpus):
+    Path("text").mkdir()
+    corpus.rename("text/a.txt")
+    for name, options in [("a.ds", {}), ("a.bin", {"index": "megatron", "shard_tokens": 999})] * 2:
+        encoded = encode_job(GPT, "text", Path("text", name), force=True, **options).run()
+        assert encoded.tokens == sum(map(len, EXPECTED))
+
+
 def test_out_or_count_is_needed(cli, corpus):
     assert "--out FILE, or --count" in cli("encode", "t.json", corpus, code=2).stderr
 
