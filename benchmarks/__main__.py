@@ -25,7 +25,7 @@ from benchmarks.race import Referee
 from toktui.engine.sources import usable_threads
 from toktui.rustbpe import _core
 
-ON_A_CORPUS = ("train", "encode", "small", "jsonl", "scaling", "growth")
+ON_A_CORPUS = ("train", "encode", "models", "superwords", "small", "jsonl", "scaling", "growth")
 CASES = (*ON_A_CORPUS, "word", "start")
 
 
@@ -46,13 +46,14 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description=__doc__,
-        epilog="cases:\n" + "\n".join(f"  {c:9}{getattr(Cases, c).__doc__}" for c in CASES),
+        epilog="cases:\n" + "\n".join(f"  {c:12}{getattr(Cases, c).__doc__}" for c in CASES),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
     add("corpora", nargs="*", default=["sample"], metavar="SOURCE", help="each is one corpus")
     add("--cases", type=partial(names, CASES), default=CASES, help="as train,encode (all)")
     add("--peers", type=partial(names, PACKAGES), default=PACKAGES, help="as rustbpe,ffbpe or none")
+    add("--model", action="append", default=[], metavar="TOKENIZER", help="for the case models")
     add("--repeat", type=positive, default=3, help="runs to take the median of (3)")
     add("--patience", type=float, default=60, help="seconds above which one run will do (60)")
     add("--timeout", type=float, default=1200, help="seconds after which a run is stopped (1200)")
@@ -84,7 +85,7 @@ def main() -> None:
         corpora = [[Corpus(source, options.work)] for source in options.corpora]
         for arguments in {"word": [[options.word_mb * 10**6]], "start": [[]]}.get(case, corpora):
             with TemporaryDirectory(dir=options.work) as scratch:
-                settings = (options.peers, options.vocab_size, threads)
+                settings = (options.peers, options.vocab_size, threads, options.model)
                 getattr(Cases(referee, options.work, Path(scratch), *settings), case)(*arguments)
     if referee.faults:
         sys.exit("\n".join(referee.faults))

@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.corpora import Corpus, elsewhere, one_word
-from benchmarks.peers import DRIVERS, ENCODERS, SMOLTOKEN, TRAINERS, Form, Peer
+from benchmarks.peers import DRIVERS, ENCODERS, GIGATOKEN, SMOLTOKEN, TRAINERS, Form, Peer
 from benchmarks.race import Entry, Referee
 from toktui.rustbpe import _core
 
@@ -33,6 +33,8 @@ class Cases:
     packages: Sequence[str]
     vocab_size: int
     threads: int
+    tokenizers: Sequence[str]
+    """Open models' tokenizers, as toktui names them."""
 
     def train(self, corpus: Corpus) -> None:
         """Against the other trainers, from text and from Parquet."""
@@ -54,6 +56,26 @@ class Cases:
         self.referee.race(
             self._title("Encode", corpus), [ours, *theirs, self._floor(corpus, "text")]
         )
+
+    def models(self, corpus: Corpus) -> None:
+        """Against gigatoken, with each --model, from a text file to a .npy."""
+        text = corpus.path("text")
+        for name in self.tokenizers:
+            model = self._tokenizer_json(name)
+            ours = self._encoder("toktui", model, text)
+            theirs = [
+                self._peer_model(peer, model, text, ours) for peer in self._chosen([GIGATOKEN])
+            ]
+            self.referee.race(f"{self._title('Encode', corpus)}, with {name}", [ours, *theirs])
+
+    def superwords(self, corpus: Corpus) -> None:
+        """Encoding with superwords, from four fifths of the vocabulary on, against without."""
+        text = corpus.path("text")
+        plain, superwords = self._trainer("", [text]), self._trainer("", [text])
+        superwords.command = [*superwords.command, "--superword-from", self.vocab_size * 4 // 5]
+        runs = {"plain": _run_untimed(plain), "superwords": _run_untimed(superwords)}
+        encoders = [self._encoder(label, run, text) for label, run in runs.items()]
+        self.referee.race(self._title("Encode", corpus) + ", with superwords", encoders)
 
     def small(self, corpus: Corpus) -> None:
         """smoltoken's own case: 18 MB, and 500 tokens."""
@@ -143,6 +165,24 @@ class Cases:
             command = [TOKTUI, "export", run, "--format", name, "--out", run / path]
             subprocess.run(command, check=True, capture_output=True)
         return run
+
+    def _tokenizer_json(self, name: str) -> Path:
+        """A model's own `tokenizer.json`, or an export, so that every tool loads the same file."""
+        path = Path(name)
+        for file in (path, path / "tokenizer.json"):
+            if file.name == "tokenizer.json" and file.is_file():
+                return file
+        folder = self._fresh()
+        command = [TOKTUI, "export", name, "--format", "hf", "--out", folder]
+        return _run_untimed(Entry("", command, [folder])) / "tokenizer.json"
+
+    def _peer_model(self, peer: Peer, model: Path, text: Path, ours: Entry) -> Entry:
+        out = self._fresh(".npy")
+        entry = Entry(
+            peer.label, [peer.python(self.work), DRIVERS / "model.py", text, model, out], [out]
+        )
+        self._require_same_ids(ours, entry)
+        return entry
 
     def _peer_trainer(self, peer: Peer, source: Path, size: int, ours: Entry) -> Entry:
         out, regex = self._fresh(), _core.PATTERNS[peer.pattern]

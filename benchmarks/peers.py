@@ -50,8 +50,9 @@ TRAINERS = (
     Peer("tokenizers", "0.23.3", "parquet", "nanochat", exact=False, helpers=("pyarrow",)),
 )
 SMOLTOKEN = Peer("smoltoken", "0.1.4", "text", "rustbpe", exact=False)
+GIGATOKEN = Peer("gigatoken", "0.10.0", "text", "rustbpe")
 ENCODERS = (
-    Peer("gigatoken", "0.10.0", "text", "rustbpe"),
+    GIGATOKEN,
     Peer("tokenizers", "1.0.0", "text", "rustbpe", helpers=("numpy",)),
     Peer("tiktoken", "0.14.0", "text", "rustbpe", helpers=("numpy",)),
 )
