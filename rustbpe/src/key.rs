@@ -26,11 +26,12 @@ impl PartialEq for Key {
     }
 }
 
-/// For each length, the bits of a key that the word fills and the bits that tag it. Every longer
-/// word shares the last, which gives a key that no slot holds.
+/// For each length, the bits of a key that the word fills and the bits that tag it. The empty word
+/// and the long ones get keys that no slot holds, not even an empty one.
 static SHAPES: [[u128; 2]; LONGEST_INLINE + 2] = {
     let mut shapes = [[0, (u64::MAX as u128) << 64]; _];
-    let mut len = 0;
+    shapes[0] = [0, (LONGEST_INLINE as u128 + 1) << (64 + TAG_SHIFT)];
+    let mut len = 1;
     while len <= LONGEST_INLINE {
         shapes[len] = [(1 << (8 * len)) - 1, (len as u128) << (64 + TAG_SHIFT)];
         len += 1;

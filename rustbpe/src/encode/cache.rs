@@ -18,12 +18,12 @@ use crate::{Result, TokenId};
 const FIRST_TABLE_BYTES: usize = 6 << 20;
 
 /// Longer words are too rare to repay their room.
-const LONGEST_WORD: usize = 1024;
+pub(super) const LONGEST_WORD: usize = 1024;
 
 /// The two halves of a key, then four `u32`: up to [`INLINE_IDS`] ids and their number. For more
 /// ids, the first says where they are in the arena.
 type Slot = [AtomicU64; 4];
-const INLINE_IDS: usize = 3;
+pub(super) const INLINE_IDS: usize = 3;
 
 /// The second half of the key while a slot is being written. No word has it.
 const CLAIMED: u64 = 1;
@@ -101,6 +101,13 @@ impl Table {
     }
 }
 
+/// A copy of a slot.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    key: Key,
+    held: [TokenId; 4],
+}
+
 /// A table with its slots at hand.
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
@@ -114,45 +121,52 @@ impl<'a> View<'a> {
         prefetch(self.slot(hash));
     }
 
-    /// The common case: a short word, in its first slot, with few ids.
+    /// The common case: a short word, in its first slot, with few ids. Otherwise their number is 0.
     #[inline(always)]
-    pub fn at_home(self, probe: &Probe) -> Option<([TokenId; 4], usize)> {
+    pub fn at_home(self, probe: &Probe) -> ([TokenId; 4], usize) {
         let slot = self.slot(probe.hash);
         let (key, ids) = (key_of(slot), ids_of(slot));
         let len = ids[INLINE_IDS] as usize;
-        (key == probe.key && len <= INLINE_IDS).then_some((ids, len))
+        (ids, std::hint::select_unpredictable((key == probe.key) & (len <= INLINE_IDS), len, 0))
     }
 
-    /// Appends the word's ids, if they are here.
-    pub fn find(self, probe: &Probe, word: &[u8], ids: &mut Vec<TokenId>) -> bool {
-        let spelled_at = |key: Key| {
-            cells_of(word)
-                .zip(self.table.load(key.arena_offset()))
-                .all(|(ours, stored)| ours == stored)
-        };
-        let is_word =
-            |key: Key| key == probe.key || probe.key.has_long_hash_of(key) && spelled_at(key);
-        let mut filled = self
-            .slots_from(probe.hash)
-            .map(|slot| (key_of(slot), slot))
+    /// The entry that is almost surely the word's. Starts to load what it has in the arena.
+    pub fn find(self, probe: &Probe) -> Option<Entry> {
+        let mut filled = (self.slots_from(probe.hash).map(|slot| (key_of(slot), slot)))
             .take_while(|(key, _)| !key.is_empty());
-        let Some((_, slot)) = filled.find(|&(key, _)| is_word(key)) else { return false };
+        let (key, slot) =
+            filled.find(|&(key, _)| key == probe.key || probe.key.has_long_hash_of(key))?;
+        let (held, arena) = (ids_of(slot), self.table.arena.as_ptr());
+        if key.is_long() {
+            prefetch(arena.wrapping_add(key.arena_offset()));
+        }
+        if held[INLINE_IDS] as usize > INLINE_IDS {
+            prefetch(arena.wrapping_add(held[0] as usize));
+        }
+        Some(Entry { key, held })
+    }
 
-        let held = ids_of(slot);
+    /// Whether an entry that was found for `word` is its own, rather than one with the same hash.
+    pub fn is_of(self, entry: &Entry, word: &[u8]) -> bool {
+        let stored = || self.table.load(entry.key.arena_offset());
+        !entry.key.is_long() || cells_of(word).zip(stored()).all(|(ours, stored)| ours == stored)
+    }
+
+    pub fn append(self, Entry { held, .. }: &Entry, ids: &mut Vec<TokenId>) {
         let (start, len) = (ids.len(), held[INLINE_IDS] as usize);
         if len <= INLINE_IDS {
-            ids.extend_from_slice(&held);
+            ids.extend_from_slice(held);
         } else {
-            let pairs = self.table.load(held[0] as usize).take(len.div_ceil(2));
-            ids.extend(pairs.flat_map(bytemuck::cast::<u64, [TokenId; 2]>));
+            for cell in self.table.load(held[0] as usize).take(len.div_ceil(2)) {
+                ids.extend_from_slice(&bytemuck::cast::<u64, [TokenId; 2]>(cell));
+            }
         }
         ids.truncate(start + len);
-        true
     }
 
     /// Two threads may add the same word at once, which only wastes a slot.
     pub fn insert(self, probe: &Probe, word: &[u8], ids: &[TokenId]) -> Option<()> {
-        if word.len() > LONGEST_WORD || self.table.is_full() {
+        if word.len() > LONGEST_WORD || self.table.is_full() || self.find(probe).is_some() {
             return None;
         }
         let mut held = [0, 0, 0, ids.len() as u32];

@@ -5,20 +5,18 @@ use super::{Scratch, Stages, Unit, Unknown};
 use crate::{Error, NO_TOKEN, Result, Stop, TokenId};
 
 impl Model {
-    /// Appends the ids of a word, and returns how many units were dropped. [`NO_TOKEN`] is left
-    /// only under [`Unknown::Fail`].
+    /// Completes `ids[start..]`, which [`encode_word`](Self::encode_word) gave for `word`, and
+    /// returns how many units were dropped. [`NO_TOKEN`] is left only under [`Unknown::Fail`].
     ///
     /// With `skip_unknown`, a byte-level model drops what it would fail on, as `tokenizers` does.
-    pub fn encode_with_fallback(
+    pub fn fall_back(
         &self,
         word: &[u8],
         skip_unknown: bool,
-        scratch: &mut Scratch,
         ids: &mut Vec<TokenId>,
+        start: usize,
         stop: &Stop,
     ) -> Result<usize> {
-        let start = ids.len();
-        self.encode_word(word, scratch, ids, stop)?;
         if !ids[start..].contains(&NO_TOKEN) {
             return Ok(0);
         }
@@ -34,7 +32,7 @@ impl Model {
             self.units(word).partition(|unit| self.can_spell(unit));
         let kept = kept.concat();
         ids.truncate(start);
-        self.merge(&kept, scratch, ids, stop)?;
+        self.merge(&kept, &mut Scratch::default(), ids, stop)?;
         self.fill_gaps(&kept, ids, start);
         Ok(dropped.len())
     }

@@ -1,17 +1,20 @@
 //! Encodes the phrases that superwords are learned from.
 
+use std::iter::once;
 use std::sync::Arc;
 
+use super::Encoder;
 use super::cache::Cache;
 use super::phrases::Phrases;
 use super::text::{Session, Workspace};
-use super::{Encoder, Scratch};
 use crate::count::WordList;
-use crate::split::scan::Gatherer;
 use crate::{Result, Stop, TokenId};
 
 /// Room for the words of the phrases.
 const CACHE_BYTES: usize = 96 << 20;
+
+/// One phrase has too few words to hide the cache's misses behind each other.
+const PHRASES_AT_ONCE: usize = 256;
 
 /// Gives the ids that [`Encoder::encode_word`] gives, by way of a cache of the words in a phrase.
 pub(crate) struct PhraseEncoder {
@@ -37,44 +40,19 @@ impl PhraseEncoder {
         stop: &Stop,
         mut visit: impl FnMut(&[TokenId], u64) -> Result<()>,
     ) -> Result<()> {
-        let (mut ids, mut scratch) = (self.encode_words(list, stop)?, Scratch::default());
-        let has_late_merges = self.phrases.late.iter().next().is_some();
-        let mut rest = &mut ids[..];
-        for (phrase, count) in list.iter() {
-            let mut unspelled = phrase.len();
-            let spells_more = |&&id: &&TokenId| {
-                unspelled -= self.base.token(id).map_or(0, <[u8]>::len);
-                unspelled > 0
-            };
-            let ids;
-            (ids, rest) = rest.split_at_mut(rest.iter().take_while(spells_more).count() + 1);
-            if let Some(id) = self.base.model.whole_word(&list.text[phrase]) {
-                visit(&[id], count)?;
-            } else if has_late_merges {
-                let len = self.phrases.late.apply(ids, &mut scratch, stop)?;
-                visit(&ids[..len], count)?;
-            } else {
-                visit(ids, count)?;
-            }
+        let mut session = Session::new(&self.base, &self.base.cache, stop)?;
+        let (mut words, mut ids) = (Workspace::new().words, Vec::new());
+        let edges: Vec<_> = once(0).chain(list.iter().map(|(phrase, _)| phrase.end)).collect();
+        let mut counts = list.iter().map(|(_, count)| count);
+        for first in (0..list.len()).step_by(PHRASES_AT_ONCE) {
+            let edges = &edges[first..=list.len().min(first + PHRASES_AT_ONCE)];
+            ids.clear();
+            let runs =
+                session.encode_phrases(&self.phrases, &list.text, edges, &mut words, &mut ids)?;
+            runs.iter()
+                .zip(&mut counts)
+                .try_for_each(|(run, count)| visit(&ids[run.clone()], count))?;
         }
         Ok(())
-    }
-
-    /// The ids of all the phrases' words, end to end. One phrase has too few words to hide the
-    /// cache's misses behind each other.
-    fn encode_words(&self, list: &WordList, stop: &Stop) -> Result<Vec<TokenId>> {
-        let mut session = Session::new(&self.base, &self.base.cache, stop)?;
-        let (mut workspace, mut ids) = (Workspace::new(), Vec::with_capacity(list.text.len() / 3));
-        let mut encode =
-            |edges: &[usize]| session.encode_between(&list.text, edges, &mut workspace, &mut ids);
-        let (mut gathered, mut edges) = ([0; _], [0; _]);
-        let mut words = Gatherer::new(&mut gathered, &mut encode);
-        for (phrase, _) in list.iter() {
-            self.phrases.words.bridges.scan(&list.text, phrase, &mut edges, |edges| {
-                edges.windows(2).try_for_each(|word| words.push(word[0], word[1]))
-            })?;
-        }
-        words.flush()?;
-        Ok(ids)
     }
 }

@@ -71,7 +71,8 @@ impl Word<'_> {
     /// The rank of the symbol at `at` with the next one.
     fn rank_at(&self, at: u32) -> Option<Rank> {
         let next = self.scratch.links.get(at as usize)?.next;
-        let rank = self.merges.rank(self.symbols[at as usize], *self.symbols.get(next as usize)?);
+        let rank =
+            self.merges.first_rank(self.symbols[at as usize], *self.symbols.get(next as usize)?);
         (rank != NO_RANK).then_some(rank)
     }
 

@@ -1,7 +1,10 @@
 //! Applies merges to one word: always the pair with the lowest rank, and of equals the leftmost.
 
+use std::ops::Range;
+
 use super::long_word::{self, Scratch};
 use super::pair_table::PairTable;
+use super::short_word;
 use crate::{NO_TOKEN, Pair, Result, Stop, TokenId};
 
 /// A merge's place in the order of merging. Unless merges are listed, it is the id that it makes.
@@ -9,6 +12,31 @@ pub(super) type Rank = u32;
 
 /// The rank of a pair that does not merge, which comes after every real one.
 pub(super) const NO_RANK: Rank = NO_TOKEN;
+
+/// Runs of symbols that are merged together, which is faster than one by one.
+#[derive(Default)]
+pub(super) struct Group {
+    pub symbols: Vec<TokenId>,
+    pub runs: Vec<Range<usize>>,
+}
+
+impl Group {
+    pub fn clear(&mut self) {
+        self.symbols.clear();
+        self.runs.clear();
+    }
+
+    /// Makes a run of the symbols that `append` appends.
+    pub fn push_run(&mut self, append: impl FnOnce(&mut Vec<TokenId>)) {
+        let start = self.symbols.len();
+        append(&mut self.symbols);
+        self.runs.push(start..self.symbols.len());
+    }
+
+    pub fn merge(&mut self, merges: &Merges, scratch: &mut Scratch, stop: &Stop) -> Result<()> {
+        merges.apply_all(&mut self.symbols, &mut self.runs, scratch, stop)
+    }
+}
 
 /// The pairs that merge.
 pub(super) struct Merges {
@@ -36,6 +64,11 @@ impl Merges {
         }
     }
 
+    /// How many merges were listed, which is 0 if ids are ranks.
+    pub fn listed(&self) -> usize {
+        self.made.len()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Rank, Pair)> {
         self.all.iter()
     }
@@ -50,10 +83,16 @@ impl Merges {
 
     #[inline(always)]
     pub fn rank(&self, left: TokenId, right: TokenId) -> Rank {
+        self.all.get(left, right)
+    }
+
+    /// The same, but faster for the pairs that a word starts with.
+    #[inline(always)]
+    pub fn first_rank(&self, left: TokenId, right: TokenId) -> Rank {
         if (left | right) < 256 {
             self.small[(left << 8 | right) as usize]
         } else {
-            self.all.get(left, right)
+            self.rank(left, right)
         }
     }
 
@@ -72,48 +111,30 @@ impl Merges {
         // While a bit mask can hold the symbols, scanning for the best pair beats a heap.
         match symbols.len() {
             0..2 => Ok(symbols.len()),
-            2..16 => Ok(self.apply_by_scanning::<16>(symbols)),
-            16..32 => Ok(self.apply_by_scanning::<32>(symbols)),
-            32..64 => Ok(self.apply_by_scanning::<64>(symbols)),
+            2..16 => Ok(short_word::merge::<16>(self, symbols)),
+            16..32 => Ok(short_word::merge::<32>(self, symbols)),
+            32..64 => Ok(short_word::merge::<64>(self, symbols)),
             _ => long_word::merge(self, symbols, scratch, stop),
         }
     }
 
-    fn apply_by_scanning<const MOST: usize>(&self, symbols: &mut [TokenId]) -> usize {
-        // A candidate is its rank and then its index, so the minimum is the one to apply.
-        // Signed numbers compare fastest, and the shifts turn `NO_RANK` into `NONE`.
-        const NONE: i32 = i32::MAX & !0xFF;
-        let ranked = |rank: Rank, at: usize| (rank << 9 >> 1).cast_signed() | at as i32;
-        let candidate = |left, right, at| ranked(self.all.get(left, right), at);
-        let mut candidates = [NONE; MOST];
-        for at in 0..symbols.len() - 1 {
-            candidates[at] = ranked(self.rank(symbols[at], symbols[at + 1]), at);
+    /// Merges each of the `runs` of `symbols` in place, and shortens its range.
+    pub fn apply_all(
+        &self,
+        symbols: &mut [TokenId],
+        runs: &mut [Range<usize>],
+        scratch: &mut Scratch,
+        stop: &Stop,
+    ) -> Result<()> {
+        // Shortest first, so that no run is met again once it has shrunk.
+        let within =
+            |lengths: Range<usize>| move |run: &&mut Range<usize>| lengths.contains(&run.len());
+        short_word::merge_all::<16>(self, symbols, runs.iter_mut().filter(within(2..16)));
+        short_word::merge_all::<32>(self, symbols, runs.iter_mut().filter(within(16..32)));
+        short_word::merge_all::<64>(self, symbols, runs.iter_mut().filter(within(32..64)));
+        for run in runs.iter_mut().filter(within(64..usize::MAX)) {
+            run.end = run.start + long_word::merge(self, &mut symbols[run.clone()], scratch, stop)?;
         }
-        let mut alive = (1_u64 << symbols.len()) - 1;
-        loop {
-            let best = candidates.iter().fold(NONE, |best, &each| best.min(each));
-            if best == NONE {
-                break;
-            }
-            let (merged, at) = (self.made_by((best >> 8).cast_unsigned()), best as usize & 0xFF);
-            let after = |alive: u64| at + 1 + (alive >> (at + 1)).trailing_zeros() as usize;
-            let absorbed = after(alive);
-            alive ^= 1 << absorbed;
-            symbols[at] = merged;
-            candidates[absorbed] = NONE;
-            candidates[at] =
-                symbols.get(after(alive)).map_or(NONE, |&next| candidate(merged, next, at));
-            if let Some(previous) =
-                (alive & ((1 << at) - 1)).checked_ilog2().map(|bit| bit as usize)
-            {
-                candidates[previous] = candidate(symbols[previous], merged, previous);
-            }
-        }
-        let len = alive.count_ones() as usize;
-        for at in 0..len {
-            symbols[at] = symbols[alive.trailing_zeros() as usize];
-            alive &= alive - 1;
-        }
-        len
+        Ok(())
     }
 }

@@ -17,6 +17,8 @@ mod offsets;
 mod pair_table;
 mod phrases;
 mod pieces;
+mod queue;
+mod short_word;
 mod spellings;
 mod stages;
 mod text;
@@ -197,6 +199,29 @@ impl Encoder {
         self.model.merges.iter().map(|(rank, pair)| (self.model.merges.made_by(rank), pair))
     }
 
+    /// Whether merging only the `listed` pairs, in their order, would give this encoder's merges.
+    pub fn merges_as(&self, listed: &[Pair]) -> bool {
+        let merges = &self.model.merges;
+        let mut positions = vec![None; merges.listed().max(self.size())];
+        for (position, &(left, right)) in listed.iter().enumerate() {
+            let is_known = left.max(right) < self.size() as TokenId;
+            if let Some(slot) =
+                positions.get_mut(merges.rank(left, right) as usize).filter(|_| is_known)
+            {
+                *slot = Some(position);
+            }
+        }
+        let found = positions.iter().flatten();
+        found.clone().count() == merges.iter().count() && found.is_sorted()
+    }
+
+    /// The ordinary tokens of several units that no merge makes, ascending.
+    pub fn unreachable(&self) -> Vec<TokenId> {
+        let mut ids: Vec<_> = self.model.unreachable_ids().collect();
+        ids.sort_unstable();
+        ids
+    }
+
     /// The ids of `text`. A special token's spelling is text like any other.
     pub fn encode(&self, text: &str) -> Result<Vec<TokenId>> {
         let never = Stop::default();
@@ -250,9 +275,9 @@ impl Encoder {
     /// The ids of any bytes, taken as one word. None if no tokens spell them.
     pub fn encode_unsplit(&self, word: &[u8]) -> Option<Vec<TokenId>> {
         let (mut ids, never) = (Vec::new(), Stop::default());
-        let dropped =
-            self.model.encode_with_fallback(word, false, &mut Scratch::default(), &mut ids, &never);
-        (dropped.ok()? == 0 && !ids.contains(&NO_TOKEN)).then_some(ids)
+        self.model.encode_word(word, &mut Scratch::default(), &mut ids, &never).ok()?;
+        let dropped = self.model.fall_back(word, false, &mut ids, 0, &never).ok()?;
+        (dropped == 0 && !ids.contains(&NO_TOKEN)).then_some(ids)
     }
 
     /// The bytes that `ids` spell, which need not be UTF-8.

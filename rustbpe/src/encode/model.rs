@@ -5,11 +5,13 @@
 //! alone. So each token can only ever be made from one pair: the last two parts of its own
 //! encoding. A table of those pairs gives the same ids without hashing any bytes.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
 use super::bridges::Bridges;
 use super::longest::Trie;
-use super::merges::{Merges, Rank};
+use super::merges::{Group, Merges, Rank};
 use super::spellings::Spellings;
 use super::{Fallback, MAX_VOCAB_SIZE, Matching, Scratch, Stages, Unit, Vocabulary};
 use crate::split::{char_at, starts_character};
@@ -20,6 +22,9 @@ const LONGEST_DERIVED: usize = 1024;
 
 /// A word up to this long is not worth trying to cut before it is merged.
 const LONGEST_WHOLE: usize = 16;
+
+/// How many tokens have their halves worked out together.
+const TOKENS_AT_ONCE: usize = 256;
 
 pub(super) struct Model {
     pub spellings: Spellings,
@@ -84,20 +89,19 @@ impl Model {
         // A token is made of shorter ones, whatever their ids.
         let mut shortest_first: Vec<_> = vocabulary.ordinary(stages).collect();
         shortest_first.sort_by_key(|(_, token)| token.len());
-        let (mut scratch, mut parts) = (Scratch::default(), Vec::new());
-        for (id, token) in shortest_first {
-            let as_char = (self.unit == Unit::Char).then(|| char_at(token, 0)).flatten();
-            match (token, as_char.filter(|only| only.len_utf8() == token.len())) {
-                (&[byte], _) => self.byte_ids[usize::from(byte)] = id,
-                (_, Some(character)) => drop(self.char_ids.insert(character, id)),
-                _ => {
-                    parts.clear();
-                    match self.recorded_halves(vocabulary, id, token) {
-                        Some(pair) => parts.extend([pair.0, pair.1]),
-                        None => self.merge(token, &mut scratch, &mut parts, &Stop::default())?,
-                    }
-                    self.add_merge(id, token, &parts, ranks.as_ref());
-                }
+        let (mut group, mut scratch) = (Group::default(), Scratch::default());
+        let equally_long = shortest_first.chunk_by(|one, other| one.1.len() == other.1.len());
+        for tokens in equally_long.flat_map(|tokens| tokens.chunks(TOKENS_AT_ONCE)) {
+            group.clear();
+            for &(id, token) in tokens {
+                group.push_run(|symbols| match self.recorded_halves(vocabulary, id, token) {
+                    Some(pair) => symbols.extend([pair.0, pair.1]),
+                    None => self.spell(token, symbols),
+                });
+            }
+            group.merge(&self.merges, &mut scratch, &Stop::default())?;
+            for (&(id, token), run) in tokens.iter().zip(&group.runs) {
+                self.add_token(id, token, &group.symbols[run.clone()], ranks.as_ref());
             }
         }
         Ok(())
@@ -110,14 +114,19 @@ impl Model {
     }
 
     /// Records a token whose bytes the shorter tokens spell as `parts`.
-    fn add_merge(
+    fn add_token(
         &mut self,
         id: TokenId,
         token: &[u8],
         parts: &[TokenId],
         ranks: Option<&HashMap<Pair, Rank>>,
     ) {
-        if let &[left, right] = parts
+        let as_char = (self.unit == Unit::Char).then(|| char_at(token, 0)).flatten();
+        if let &[byte] = token {
+            self.byte_ids[usize::from(byte)] = id;
+        } else if let Some(character) = as_char.filter(|only| only.len_utf8() == token.len()) {
+            self.char_ids.insert(character, id);
+        } else if let &[left, right] = parts
             && let Some((last, first)) = self.junction((left, right))
             && let Some(rank) = ranks.map_or(Some(id), |ranks| ranks.get(&(left, right)).copied())
         {
@@ -154,15 +163,28 @@ impl Model {
             trie.encode(word, ids);
         } else if let Some(id) = self.whole_word(word) {
             ids.push(id);
-        } else if word.len() > LONGEST_WHOLE {
-            // Short pieces merge faster.
-            for piece in word.chunk_by(|&left, &right| self.bridges.joins(left, right)) {
-                self.merge(piece, scratch, ids, stop)?;
-            }
         } else {
-            self.merge(word, scratch, ids, stop)?;
+            self.runs(word).try_for_each(|run| self.merge(run, scratch, ids, stop))?;
         }
         Ok(())
+    }
+
+    /// Adds a word to a group, and returns which runs it takes. Once the group is merged, they
+    /// hold what [`encode_word`](Self::encode_word) gives.
+    pub fn lay_out(&self, word: &[u8], group: &mut Group) -> Range<usize> {
+        let first = group.runs.len();
+        if let Some(id) = self.whole_word(word) {
+            group.push_run(|symbols| symbols.push(id));
+        } else {
+            self.runs(word).for_each(|run| group.push_run(|symbols| self.spell(run, symbols)));
+        }
+        first..group.runs.len()
+    }
+
+    /// Cuts a long word where no token has a bridge, because short runs merge faster.
+    fn runs<'a>(&self, word: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        let is_short = word.len() <= LONGEST_WHOLE;
+        word.chunk_by(move |&left, &right| is_short || self.bridges.joins(left, right))
     }
 
     /// Like [`encode_word`](Self::encode_word), but by merging alone.
@@ -177,14 +199,19 @@ impl Model {
             return Err(Error::Invalid("a word of 4 GB cannot be encoded".into()));
         }
         let start = ids.len();
+        self.spell(word, ids);
+        let len = self.merges.apply(&mut ids[start..], scratch, stop)?;
+        ids.truncate(start + len);
+        Ok(())
+    }
+
+    /// Appends the id of each unit of a word.
+    fn spell(&self, word: &[u8], ids: &mut Vec<TokenId>) {
         if self.unit == Unit::Byte || word.is_ascii() {
             ids.extend(word.iter().map(|&byte| self.byte_ids[usize::from(byte)]));
         } else {
             ids.extend(self.units(word).map(|unit| self.unit_id(unit)));
         }
-        let len = self.merges.apply(&mut ids[start..], scratch, stop)?;
-        ids.truncate(start + len);
-        Ok(())
     }
 
     /// The bytes or the characters of a word.
@@ -205,6 +232,10 @@ impl Model {
     /// The token for a word that is looked up rather than merged.
     pub fn whole_word(&self, word: &[u8]) -> Option<TokenId> {
         self.whole_words.then(|| self.unreachable_token(word))?
+    }
+
+    pub fn unreachable_ids(&self) -> impl Iterator<Item = TokenId> {
+        self.unreachable.values().copied()
     }
 
     pub fn unreachable_token(&self, word: &[u8]) -> Option<TokenId> {

@@ -13,7 +13,8 @@ use crate::Pair;
 pub(super) struct Phrases {
     /// The model with only its early merges.
     pub words: Model,
-    pub late: Merges,
+    /// None if no merge joins words.
+    pub late: Option<Merges>,
 }
 
 impl Phrases {
@@ -37,6 +38,9 @@ impl Phrases {
                 rank >= first_late || is_late[left as usize] || is_late[right as usize];
         }
         let only = |late| model.merges.subset(|rank| is_late[made_by(rank) as usize] == late);
-        Some(Self { words: model.merging_only(only(false)), late: only(true) })
+        Some(Self {
+            words: model.merging_only(only(false)),
+            late: (first_late != NO_RANK).then(|| only(true)),
+        })
     }
 }

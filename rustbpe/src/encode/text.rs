@@ -1,35 +1,38 @@
-//! Encodes a text word by word, merging only the words that the cache lacks: the hot loop.
+//! Encodes documents: finds their words, and sends them through a [`Queue`].
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::cache::{Cache, Table, View};
+use super::Encoder;
+use super::cache::{Cache, Table};
 use super::model::Model;
 use super::phrases::Phrases;
 use super::pieces::Piece;
-use super::{Encoder, Scratch};
-use crate::key::{Probe, Probes};
-use crate::split::{Edges, char_at, starts_character};
-use crate::{Error, NO_TOKEN, Result, Stop, TextFault, TokenId};
+use super::queue::{Queue, Resolver};
+use crate::split::{Edges, MOST_WORDS};
+use crate::{NO_TOKEN, Result, Stop, TokenId};
 
 /// One thread's working memory.
 pub(super) struct Workspace {
     edges: Box<Edges>,
-    /// The words of one phrase.
-    inner_edges: Box<Edges>,
-    lookup: Lookup,
+    pub words: Words,
 }
 
-/// What it takes to find or work out the ids of words.
-struct Lookup {
-    probes: Box<Probes>,
-    scratch: Scratch,
+/// What the words of phrases, or of any text, pass through.
+pub(super) struct Words {
+    queue: Queue,
+    /// The edges within one phrase, and those of several phrases that wait to fill a scan.
+    edges: Box<Edges>,
+    gathered: Vec<usize>,
+    /// Where each phrase lies among the ids.
+    runs: Vec<Range<usize>>,
 }
 
 impl Workspace {
     pub fn new() -> Self {
-        let lookup = Lookup { probes: Probes::new(), scratch: Scratch::default() };
-        Self { edges: Box::new([0; _]), inner_edges: Box::new([0; _]), lookup }
+        let (gathered, runs) = Default::default();
+        let words = Words { queue: Queue::new(), edges: Box::new([0; _]), gathered, runs };
+        Self { edges: Box::new([0; _]), words }
     }
 }
 
@@ -77,133 +80,118 @@ impl<'a> Session<'a> {
     pub fn encode(
         &mut self,
         piece: &Piece,
-        workspace: &mut Workspace,
+        Workspace { edges, words }: &mut Workspace,
         ids: &mut Vec<TokenId>,
     ) -> Result<()> {
+        let (encoder, text) = (self.encoder, piece.text);
         if let Some(id) = piece.id {
             ids.push(id);
             return Ok(());
         }
-        let Workspace { edges, inner_edges, lookup } = workspace;
-        let (encoder, text) = (self.encoder, piece.text);
         if let Some(phrases) = &encoder.phrases {
             return encoder.splitter.scan(text, edges, |edges| {
-                edges.windows(2).try_for_each(|phrase| {
-                    self.encode_phrase(
-                        phrases,
-                        text,
-                        phrase[0]..phrase[1],
-                        inner_edges,
-                        lookup,
-                        ids,
-                    )
-                })
+                self.encode_phrases(phrases, text, edges, words, ids).map(drop)
             });
         }
-        let encode = |edges: &[usize]| self.encode_words(text, edges, lookup, ids);
-        match &encoder.divider.bridges {
-            Some(bridges) => bridges.scan(text, 0..text.len(), edges, encode),
-            None => encoder.splitter.scan(text, edges, encode),
-        }
+        words.queue.clear();
+        let push = |edges: &[usize]| self.push(text, edges, &mut words.queue, ids);
+        let scanned = match &encoder.divider.bridges {
+            Some(bridges) => bridges.scan(text, 0..text.len(), edges, push),
+            None => encoder.splitter.scan(text, edges, push),
+        };
+        // Of two faults, the one in a word that still waits is the earlier.
+        self.drain(text, &mut words.queue, ids).and(scanned)
     }
 
-    /// Appends the ids of the words between `edges`.
-    pub fn encode_between(
-        &mut self,
-        text: &[u8],
-        edges: &[usize],
-        workspace: &mut Workspace,
-        ids: &mut Vec<TokenId>,
-    ) -> Result<()> {
-        self.encode_words(text, edges, &mut workspace.lookup, ids)
-    }
-
-    fn encode_phrase(
+    /// Appends the ids of the phrases between `edges`, and returns where each lies among them.
+    pub fn encode_phrases<'w>(
         &mut self,
         phrases: &Phrases,
         text: &[u8],
-        phrase: Range<usize>,
-        edges: &mut Edges,
-        lookup: &mut Lookup,
+        edges: &[usize],
+        words: &'w mut Words,
         ids: &mut Vec<TokenId>,
-    ) -> Result<()> {
-        if let Some(id) = self.encoder.model.whole_word(&text[phrase.clone()]) {
-            ids.push(id);
-            return Ok(());
-        }
+    ) -> Result<&'w [Range<usize>]> {
         let start = ids.len();
-        let encode = |edges: &[usize]| self.encode_words(text, edges, lookup, ids);
-        phrases.words.bridges.scan(text, phrase, edges, encode)?;
-        let len = phrases.late.apply(&mut ids[start..], &mut lookup.scratch, self.stop)?;
-        ids.truncate(start + len);
-        Ok(())
+        self.encode_words_of_phrases(phrases, text, edges, words, ids)?;
+        let Words { queue, runs, .. } = words;
+        runs.clear();
+        let mut at = start;
+        for run in ids[start..].split(|&id| id == NO_TOKEN).take(edges.len() - 1) {
+            runs.push(at..at + run.len());
+            at += run.len() + 1;
+        }
+        if let Some(late) = &phrases.late {
+            late.apply_all(ids, runs, &mut queue.scratch, self.stop)?;
+        }
+
+        let mut end = start;
+        for (run, phrase) in runs.iter_mut().zip(edges.windows(2)) {
+            if let Some(id) = self.encoder.model.whole_word(&text[phrase[0]..phrase[1]]) {
+                (ids[run.start], run.end) = (id, run.start + 1);
+            }
+            ids.copy_within(run.clone(), end);
+            *run = end..end + run.len();
+            end = run.end;
+        }
+        ids.truncate(end);
+        Ok(runs)
     }
 
-    fn encode_words(
+    /// Appends the ids that the early merges give, with [`NO_TOKEN`] after each phrase.
+    fn encode_words_of_phrases(
+        &mut self,
+        phrases: &Phrases,
+        text: &[u8],
+        phrase_edges: &[usize],
+        Words { queue, edges, gathered, .. }: &mut Words,
+        ids: &mut Vec<TokenId>,
+    ) -> Result<()> {
+        queue.clear();
+        gathered.clear();
+        gathered.push(phrase_edges[0]);
+        for phrase in phrase_edges.windows(2) {
+            phrases.words.bridges.scan(text, phrase[0]..phrase[1], edges, |edges| {
+                gathered.extend_from_slice(&edges[1..]);
+                while gathered.len() > MOST_WORDS {
+                    self.push(text, &gathered[..=MOST_WORDS], queue, ids)?;
+                    gathered.drain(..MOST_WORDS);
+                }
+                Ok(())
+            })?;
+            gathered.push(phrase[1]); // an empty word
+        }
+        self.push(text, gathered, queue, ids)?;
+        self.drain(text, queue, ids)
+    }
+
+    fn push(
         &mut self,
         text: &[u8],
         edges: &[usize],
-        Lookup { probes, scratch }: &mut Lookup,
+        queue: &mut Queue,
         ids: &mut Vec<TokenId>,
     ) -> Result<()> {
         self.stop.check()?;
-        if self.table.is_full() {
-            self.table = self.cache.table()?;
+        if queue.is_full() {
+            self.drain(text, queue, ids)?;
         }
-        let table = self.table.view();
-        for (index, probe) in
-            probes.fill(text, edges, |hash| table.prefetch(hash)).iter().enumerate()
-        {
-            if let Some((held, len)) = table.at_home(probe) {
-                // Copying a fixed number and taking some back needs no branch.
-                let end = ids.len() + len;
-                ids.extend_from_slice(&held);
-                ids.truncate(end);
-            } else {
-                let so_far = &text[..edges[index + 1]];
-                self.dropped +=
-                    self.encode_last_word(table, probe, so_far, edges[index], scratch, ids)?;
-            }
-        }
+        queue.push(self.table.view(), text, edges);
         Ok(())
     }
 
-    /// Encodes `text[offset..]`, a word that needs more than one look at the cache. Returns how
-    /// many unknown characters were dropped.
-    #[inline(never)]
-    fn encode_last_word(
-        &self,
-        table: View,
-        probe: &Probe,
-        text: &[u8],
-        offset: usize,
-        scratch: &mut Scratch,
-        ids: &mut Vec<TokenId>,
-    ) -> Result<usize> {
-        let (word, start) = (&text[offset..], ids.len());
-        let probe = &if probe.key.is_long() { Probe::of(word) } else { *probe };
-        if table.find(probe, word, ids) {
-            return Ok(0);
+    fn drain(&mut self, text: &[u8], queue: &mut Queue, ids: &mut Vec<TokenId>) -> Result<()> {
+        if self.table.is_full() {
+            self.table = self.cache.table()?;
         }
-        let dropped =
-            self.model.encode_with_fallback(word, self.skip_unknown, scratch, ids, self.stop)?;
-        if dropped > 0 {
-            return Ok(dropped);
-        }
-        if !ids[start..].contains(&NO_TOKEN) {
-            table.insert(probe, word, &ids[start..]);
-            return Ok(0);
-        }
-
-        let with_gaps = ids.split_off(start);
-        if self.skip_unknown {
-            ids.extend(with_gaps.iter().filter(|&&id| id != NO_TOKEN));
-            return Ok(start + with_gaps.len() - ids.len());
-        }
-        let known = with_gaps.iter().map_while(|&id| self.encoder.token(id));
-        let gap = offset + known.map(<[u8]>::len).sum::<usize>();
-        let at = (0..=gap).rfind(|&at| starts_character(text[at])).unwrap_or(0);
-        let character = char_at(text, at).unwrap_or(char::REPLACEMENT_CHARACTER);
-        Err(Error::text(TextFault::Unknown(character), at))
+        let Self { model, stop, skip_unknown, .. } = *self;
+        let drained = queue.drain(
+            &Resolver { model, table: self.table.view(), stop, skip_unknown },
+            text,
+            ids,
+        );
+        queue.clear();
+        self.dropped += drained?;
+        Ok(())
     }
 }

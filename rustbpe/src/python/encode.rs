@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyBytes, PyMapping, PyString};
+use pyo3::types::{IntoPyDict, PyByteArray, PyBytes, PyDict, PyMapping, PyString};
 
 use super::batch::{PyBatch, detach_if_large, utf8_of};
 use super::{PySplitter, PyStop};
@@ -170,8 +170,18 @@ impl PyEncoder {
         }?)
     }
 
-    fn merges(&self) -> HashMap<TokenId, Pair> {
-        self.0.merges().collect()
+    fn merges<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let mut merges: Vec<_> = self.0.merges().collect();
+        merges.sort_unstable_by_key(|&(id, _)| id);
+        merges.into_py_dict(py)
+    }
+
+    fn merges_as(&self, listed: Vec<Pair>) -> bool {
+        self.0.merges_as(&listed)
+    }
+
+    fn unreachable(&self) -> Vec<TokenId> {
+        self.0.unreachable()
     }
 }
 

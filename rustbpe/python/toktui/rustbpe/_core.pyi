@@ -408,7 +408,13 @@ class Encoder:
         """Decode little-endian ids of `width` bytes."""
 
     def merges(self) -> dict[int, tuple[int, int]]:
-        """The two halves of each token that merging can reach."""
+        """The two halves of each token that merging can reach, by ascending id."""
+
+    def merges_as(self, listed: Sequence[tuple[int, int]]) -> bool:
+        """Whether merging only the listed pairs, in their order, would give the same merges."""
+
+    def unreachable(self) -> list[int]:
+        """The ordinary tokens of several bytes or characters that no merge makes, ascending."""
 
 @final
 class CorpusEncoder:
