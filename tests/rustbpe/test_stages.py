@@ -279,6 +279,24 @@ def test_an_error_is_placed_in_the_document_as_it_was_given():
     assert caught.value.offset == len("a<x>e\u0301 a".encode())
 
 
+def test_a_token_that_strips_leftwards_is_lost_in_the_whitespace_of_the_one_before():
+    added = [Added("<x>", 256, rstrip=True), Added("\n\n", 257, lstrip=True)]
+    encoder = _core.Encoder(BYTES, _core.Splitter(GPT2), added=added)
+    assert encoder.encode("<x>\n\na \n\n") == [256, 97, 257]
+
+
+def test_which_lists_of_merges_agree_with_the_ids():
+    encoder = _core.Encoder([b"a", b"b", b"ab", b"aba", b"ba", b"bbb"], _core.Splitter(GPT2))
+    needed = [(0, 1), (2, 0), (1, 0)]
+    assert list(encoder.merges().values()) == needed
+    assert encoder.unreachable() == [5]
+    assert encoder.merges_as(needed)
+    assert encoder.merges_as([(0, 4), *needed, (9, 9)])  # the others are never met
+    assert not encoder.merges_as(needed[:2])
+    assert not encoder.merges_as(needed[::-1])
+    assert not encoder.merges_as([*needed, (0, 1)])  # the last one counts
+
+
 def test_only_the_allowed_specials_are_taken():
     specials = {"<x>": 256, "<x><x>": 257, "<alias>": 256}
     encoder = _core.Encoder(BYTES, _core.Splitter(GPT2), specials=specials)

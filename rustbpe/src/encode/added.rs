@@ -85,7 +85,9 @@ impl Finder {
         {
             end += space.len_utf8();
         }
-        Some(start..end)
+        // The token before may have swallowed whitespace that this one would, or all of it.
+        start = if token.lstrip { start.max(done) } else { start };
+        (start < end).then_some(start..end)
     }
 
     fn strips(&self, character: char) -> bool {

@@ -86,7 +86,12 @@ impl Merges {
         self.all.get(left, right)
     }
 
-    /// The same, but faster for the pairs that a word starts with.
+    #[inline(always)]
+    pub fn prefetch(&self, left: TokenId, right: TokenId) {
+        self.all.prefetch(left, right);
+    }
+
+    /// Like [`rank`](Self::rank), but faster for the pairs that a word starts with.
     #[inline(always)]
     pub fn first_rank(&self, left: TokenId, right: TokenId) -> Rank {
         if (left | right) < 256 {

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::merges::{Merges, Rank};
-use crate::{NO_TOKEN, TokenId};
+use crate::{NO_TOKEN, Pair, TokenId};
 
 /// How many words take turns. Each has two look-ups under way.
 const WORDS_AT_ONCE: usize = 12;
@@ -37,7 +37,9 @@ pub(super) fn merge_all<'a, const MOST: usize>(
         }
         for index in (0..words.len()).rev() {
             let (word, run) = &mut words[index];
-            if !word.merge_best(merges) {
+            if word.merge_best(merges) {
+                word.new_pairs().into_iter().for_each(|(_, pair)| merges.prefetch(pair.0, pair.1));
+            } else {
                 run.end = run.start + word.write(&mut symbols[run.start..]);
                 words.swap_remove(index);
             }
@@ -102,11 +104,17 @@ impl<const MOST: usize> Word<MOST> {
 
     #[inline(always)]
     fn rank_new_pairs(&mut self, merges: &Merges) {
-        let [before, at, after] = self.newest.map(|index| index % MOST);
-        for (left, right) in [(before, at), (at, after)] {
-            let rank = merges.rank(self.symbols[left], self.symbols[right]);
-            self.candidates[left] = candidate(rank, left);
+        for (at, (left, right)) in self.new_pairs() {
+            self.candidates[at] = candidate(merges.rank(left, right), at);
         }
+    }
+
+    /// The two pairs that the last merge formed, each after its index.
+    #[inline(always)]
+    fn new_pairs(&self) -> [(usize, Pair); 2] {
+        let ([before, at, after], symbols) = (self.newest, &self.symbols);
+        let (before, at, after) = (before % MOST, at % MOST, after % MOST);
+        [(before, (symbols[before], symbols[at])), (at, (symbols[at], symbols[after]))]
     }
 
     /// Writes the symbols that are left, and returns their number.
