@@ -69,9 +69,9 @@ def _added_as_tokens(vocabulary: Vocabulary, texts: Collection[str]) -> Iterator
 
 def unreachable_token(vocabulary: Vocabulary) -> bytes | None:
     """A token that no merge makes, but that would be used for a word equal to it."""
-    merges = vocabulary.merges
-    for rank in sorted(set(range(len(vocabulary.tokens))).difference(merges)):
-        if len(token := vocabulary.tokens[rank] or b"") > 1 and _may_be_a_word(token, vocabulary):
+    for rank in vocabulary.encoder.unreachable():
+        token = vocabulary.token_bytes(rank)
+        if rank not in vocabulary.known_merges and _may_be_a_word(token, vocabulary):
             return token
     return None
 
@@ -124,7 +124,7 @@ def build(frame: Vocabulary, vocab: Mapping[str, int], merges: Merges, path: Pat
     vocabulary = replace(frame, tokens=_tokens(frame, ordinary, path))
     if not frame.metaspace:
         by_ids = checked(replace(vocabulary, whole_words=True), path)
-        if _follows_ids(listed, by_ids):
+        if by_ids.encoder.merges_as(listed):
             is_same = frame.whole_words or unreachable_token(by_ids) is None
             return by_ids if is_same else vocabulary
     last_of_each = reversed(dict.fromkeys(reversed(listed)))  # as in tokenizers, the last counts
@@ -157,12 +157,3 @@ def _tokens(frame: Vocabulary, ordinary: dict[str, int], path: Path) -> tuple[by
         except UnicodeEncodeError as error:
             raise UnsupportedError(path, "tokens that are not byte-level") from error
     return tokens_by_id(zip(tokens, ordinary.values(), strict=True), path)
-
-
-def _follows_ids(listed: list[IdPair], vocabulary: Vocabulary) -> bool:
-    needed = list(vocabulary.merges.values())
-    if listed == needed:
-        return True
-    position_of = {pair: position for position, pair in enumerate(listed)}
-    positions = [position_of.get(pair, -1) for pair in needed]
-    return -1 not in positions and positions == sorted(positions)
