@@ -18,7 +18,7 @@ def benchmark(tmp_path):
     def run(*arguments):
         corpus = write_text(tmp_path / "tiny.txt", make_documents(200))
         command = [sys.executable, "-m", "benchmarks", corpus, "--work", tmp_path / "work"]
-        command += ["--repeat", "1", "--vocab-size", "300", *arguments]
+        command += ["--repeat", "1", "--vocab-size", "400", *arguments]
         return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
     return run
@@ -45,3 +45,17 @@ def test_other_merges_are_a_fault(tmp_path, benchmark):
     finished = benchmark("--cases", "train", "--peers", "rustbpe")
     assert finished.returncode == 1
     assert "DIFFERENT merges" in finished.stdout
+
+
+def test_other_ids_for_a_model_are_a_fault(tmp_path, benchmark):
+    folder = tmp_path / "work" / "peers" / "gigatoken-0.10.0"
+    (folder / "bin").mkdir(parents=True)
+    script = "import numpy, sys; numpy.save(sys.argv[-1], [1])"
+    (folder / "bin" / "python").write_text(f'#!/bin/sh\n"{sys.executable}" -c "{script}" "$@"\n')
+    (folder / "bin" / "python").chmod(0o755)
+    (folder / "ready").touch()
+    model = ROOT / "tests" / "fixtures" / "run-v1"
+    finished = benchmark("--cases", "models,superwords", "--peers", "gigatoken", "--model", model)
+    assert finished.returncode == 1
+    assert "DIFFERENT ids" in finished.stdout
+    assert "| superwords |" in finished.stdout
