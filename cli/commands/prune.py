@@ -29,6 +29,7 @@ def prune(
     out: Annotated[
         Path | None, option("--out", "-o", help="Save the run in this folder.", metavar="DIR")
     ] = None,
+    pattern: options.RankPattern = None,
     force: options.Force = False,
     json: options.Json = False,
     **flags: Any,
@@ -39,7 +40,7 @@ def prune(
 
     Bytes, specials and added tokens stay, so any text that could be encoded still can.
     """
-    recipe = make_pruning_recipe(sources, vocab_size=vocab_size, **flags)
+    recipe = make_pruning_recipe(sources, vocab_size=vocab_size, pattern=pattern, **flags)
     job = PruneJob(tokenizer, recipe, make_resources(**flags), name=name, out=out, force=force)
     output = Output(json)
     pruned = output.follow(job)

@@ -12,7 +12,8 @@ from toktui.engine.recipe.recipe import BYTE_COUNT, Recipe
 from toktui.engine.recipe.resources import Resources
 
 TEXT_OPTIONS = ("mix", "validation", "holdout", *options_of(ReadOptions, Limits))
-OPTION_NAMES = ("vocab_size", *TEXT_OPTIONS)
+OPTION_NAMES = ("vocab_size", "pattern", *TEXT_OPTIONS)
+"""`pattern` is for a TOKENIZER whose file stores none."""
 
 
 def make_pruning_recipe(sources: Source | Iterable[Source], **given: Any) -> Recipe:
@@ -36,7 +37,7 @@ def prune_words(base: str, recipe: Recipe) -> list[str]:
     """The command that prunes `base` by this recipe."""
     changed = changed_options(for_pruning(recipe))
     values = {"vocab_size": recipe.vocab_size} | {
-        n: changed[n] for n in changed if n in TEXT_OPTIONS
+        n: changed[n] for n in changed if n in OPTION_NAMES
     }
     flags = (word for name, value in values.items() for word in OPTIONS[name].words(value))
     return ["toktui", "prune", *map(shell.as_argument, (base, *recipe.sources)), *flags]

@@ -82,7 +82,7 @@ class PruneJob(Job[Pruned]):
         with self._watch, ExitStack() as copies:
             loaded = self._tokenizer
             if not isinstance(loaded, Loaded):
-                loaded = load_tokenizer(loaded, self.context, decode_only=True)
+                loaded = load_tokenizer(loaded, self.context, pattern=self.recipe.pattern)
             loaded.vocabulary.require_core("pruned")
             base = as_parent(loaded)
             graph = TokenGraph.of(base, fixed_ids(base))

@@ -103,8 +103,12 @@ def _plan_rows(
             pieces.append([old])
 
     rows = _padded_rows(len(pieces), pad_to, theirs.size, old_rows, is_only_extended)
-    padding = range(len(pieces), rows)
-    pieces += [[row] if is_only_extended and row < old_rows else [] for row in padding]
+    pieces += [[]] * (rows - len(pieces))
+    if is_only_extended:  # padding and unused ids stay where they are
+        tokens = dict(enumerate(spellings_by_id(ours)))
+        for row in range(min(rows, old_rows)):
+            if not pieces[row] and tokens.get(row) is None:
+                pieces[row] = [row]
     return RowPlan(pieces, new_ids, [len(token or b"") for token in spellings_by_id(theirs)])
 
 
@@ -160,11 +164,8 @@ class _Writer:
 
     def _rewrite(self, shard: Shard, target: Path) -> None:
         sides = self.embeddings.sides
-        # Each gets a map of its own, so that its old rows leave memory as soon as it is done.
         replacements = {
-            tensor.name: self.plan.apply(
-                tensor, shard.map()[tensor.name], sides[tensor.name], self.context
-            )
+            tensor.name: self.plan.apply(shard, tensor, sides[tensor.name], self.context)
             for tensor in self._tensors_in(shard)
         }
         shard.write(target, replacements)

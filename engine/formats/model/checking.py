@@ -6,6 +6,7 @@ from pathlib import Path
 from toktui.engine.base.context import Context
 from toktui.engine.formats import hf
 from toktui.engine.formats.base import MismatchError, Verification
+from toktui.engine.formats.hf.checking import verify as verify_tokenizer
 from toktui.engine.formats.model import origin, settings
 from toktui.engine.formats.model.embeddings import find_embeddings
 from toktui.engine.formats.model.shards import Shard, shard_paths
@@ -19,8 +20,10 @@ def verify(folder: Path, vocabulary: Vocabulary, texts: Sequence[str]) -> Verifi
     if rows < vocabulary.size:
         raise MismatchError(f"its embeddings have {rows:,} rows for {vocabulary.size:,} ids")
     if not vocabulary.config.settings:
-        written = origin.read_tokenizer(folder, vocabulary, Context(offline=True))
-        vocabulary = origin.with_settings_of(written, vocabulary)
-    tokenizer = hf.FORMAT.verify([folder / hf.TOKENIZER_NAME], vocabulary, texts)
+        read_back = origin.read_tokenizer(folder, vocabulary, Context(offline=True))
+        vocabulary = origin.with_settings_of(read_back, vocabulary)
+    # transformers would import torch, which takes more memory than the whole export.
+    written = [folder / hf.TOKENIZER_NAME]
+    tokenizer = verify_tokenizer(written, vocabulary, texts, in_transformers=False)
     weights = f"safetensors reads the weights, with {rows:,} rows as {settings.CONFIG_FILE} says."
     return Verification(tokenizer.verified, f"{weights} {tokenizer.summary}")

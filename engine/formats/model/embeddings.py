@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -79,31 +78,33 @@ class RowPlan:
     old_lengths: Sequence[int]
     """The bytes of each old token. Any rows after theirs are padding."""
 
-    @cached_property
-    def _copied(self) -> tuple[Array, Array]:
-        pairs = [(new, old[0]) for new, old in enumerate(self.pieces) if len(old) == 1]
-        return tuple(np.array(pairs, np.int64).reshape(-1, 2).T)
-
-    def apply(self, tensor: Tensor, bits: Array, side: Side, context: Context) -> Array:
+    def apply(self, shard: Shard, tensor: Tensor, side: Side, context: Context) -> Array:
         """The tensor's new bits. A row that has one source keeps that source's bits."""
         is_bias = tensor.name.endswith("bias")
-        old = bits.reshape(-1, 1) if is_bias else bits
-        new = np.empty((len(self.pieces), *old.shape[1:]), old.dtype)
-        targets, sources = self._copied
-        for start in range(0, len(targets), _ROWS_AT_ONCE):
+
+        def old_rows() -> Array:
+            """A fresh map each time, so that the old rows do not pile up in memory."""
             context.check()
-            new[targets[start : start + _ROWS_AT_ONCE]] = old[
-                sources[start : start + _ROWS_AT_ONCE]
-            ]
+            bits = shard.map()[tensor.name]
+            return bits.reshape(-1, 1) if is_bias else bits
+
+        new = np.empty((len(self.pieces), *old_rows().shape[1:]), f"<u{tensor.item_bytes}")
+        self._mix(old_rows(), new, tensor.dtype, side, context)
+        copied = [(row, pieces[0]) for row, pieces in enumerate(self.pieces) if len(pieces) == 1]
+        for start in range(0, len(copied), _ROWS_AT_ONCE):
+            targets, sources = np.array(copied[start : start + _ROWS_AT_ONCE]).T
+            new[targets] = old_rows()[sources]
+        return new.reshape(*tensor.shape[:-1], -1) if is_bias else new
+
+    def _mix(self, old: Array, new: Array, dtype: str, side: Side, context: Context) -> None:
+        """Fill the rows that have no source, or several."""
         if unspelled := [row for row, pieces in enumerate(self.pieces) if not pieces]:
-            mean = _mean(old[: len(self.old_lengths)], tensor.dtype)
-            new[unspelled] = to_bits(mean, tensor.dtype)
+            new[unspelled] = to_bits(_mean(old[: len(self.old_lengths)], dtype), dtype)
         for row, pieces in enumerate(self.pieces):
             if len(pieces) > 1:
                 context.check()
                 weights = piece_weights([self.old_lengths[piece] for piece in pieces], side)
-                new[row] = to_bits(weights @ to_floats(old[pieces], tensor.dtype), tensor.dtype)
-        return new.reshape(*bits.shape[:-1], -1) if is_bias else new
+                new[row] = to_bits(weights @ to_floats(old[pieces], dtype), dtype)
 
 
 def piece_weights(lengths: Sequence[int], side: Side) -> Array:

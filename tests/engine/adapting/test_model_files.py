@@ -1,6 +1,7 @@
 """`--format model`, as far as files can show it. `test_in_torch.py` runs the models."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -16,17 +17,12 @@ from support.models import (
     write_model,
     write_tokenizer,
 )
-from toktui.engine.base.errors import AlreadyExistsError, ToktuiError
-from toktui.engine.formats import hf
-from toktui.engine.runs.loading import load_vocabulary
+from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError
+from toktui.engine.exporting.job import Export, ExportJob
+from toktui.engine.formats.model.shards import Shard
+from toktui.engine.runs.loading import load_tokenizer, load_vocabulary
 
 INPUT, OUTPUT, BIAS = "model.embed_tokens.weight", "lm_head.weight", "lm_head.bias"
-
-
-@pytest.fixture(autouse=True)
-def without_transformers(monkeypatch):
-    """It takes seconds to import, and the tests with torch load every kind of export in it."""
-    monkeypatch.setattr(hf.checking, "_check_in_transformers", lambda *_: "")
 
 
 def weights(folder):
@@ -167,7 +163,8 @@ def test_a_model_on_the_hub_is_found_where_the_base_came_from(tmp_path, loopback
     loopback_hub.add_model("owner/tiny", contents(write_model(tmp_path / "base")))
     run = extend("hf:owner/tiny", tmp_path)
     assert not loopback_hub.transfers("model.safetensors")
-    result = cli("export", run, "-f", "model", "--pad-to", "64", "--no-verify", "--json").result
+    assert "not cached" in cli("export", run, "-f", "model", "--offline", code=1).stderr
+    result = cli("export", run, "-f", "model", "--pad-to", "64", "--json").result
     assert len(weights(tmp_path / result["path"])[INPUT]) == 1216
 
 
@@ -243,3 +240,34 @@ def test_nothing_is_replaced_unasked_and_the_original_never(tmp_path):
     with pytest.raises(ToktuiError, match="both an input and an output"):
         export_model(run, tmp_path / "link", force=True)
     assert (contents(out), contents(base)) == (first, before)
+
+
+def test_shards_are_written_one_by_one_with_progress_and_can_be_cancelled(tmp_path, monkeypatch):
+    base = write_model(tmp_path / "base")
+    files = {name: f"part-{number}.safetensors" for number, name in enumerate(weights(base))}
+    for name, tensor in weights(base).items():
+        save_file({name: tensor}, base / files[name])
+    (base / "model.safetensors").unlink()
+    (base / "model.safetensors.index.json").write_text(json.dumps({"weight_map": files}))
+    job = ExportJob(load_tokenizer(extend(base, tmp_path)), [Export.to("model", tmp_path / "out")])
+    seen, write = [], Shard.write
+
+    def watched_write(*arguments):
+        seen.append(job.snapshot())
+        write(*arguments)
+        if len(seen) == 2:
+            job.cancel()
+
+    monkeypatch.setattr(Shard, "write", watched_write)
+    with pytest.raises(Cancelled):
+        job.result()
+    assert [progress.phase for progress in seen] == ["writing"] * 2
+    assert seen[0].fraction < seen[1].fraction < 1
+    assert not list(tmp_path.glob("*out*"))
+
+
+def test_an_export_needs_neither_torch_nor_transformers(tmp_path, cli):
+    run = extend(write_model(tmp_path / "base"), tmp_path)
+    imports = cli("export", run, "-f", "model", env={"PYTHONPROFILEIMPORTTIME": 1}).stderr
+    assert " safetensors" in imports
+    assert not re.search(r" (torch|transformers)\b", imports)

@@ -10,7 +10,7 @@ import pytest
 import tiktoken
 
 import toktui
-from support.exports import TEXTS, random_texts, trained, with_tokens
+from support.exports import TEXTS, export, random_texts, trained, with_tokens
 from support.models import byte_fallback_tokenizer, prune, write_model, write_tokenizer
 from support.training import HANGUL, documents, train, write
 from toktui.engine.base.errors import ToktuiError, UsageError
@@ -177,6 +177,15 @@ def test_a_pruned_run_is_an_ordinary_run_with_its_own_command(cli, tmp_path):
     again = cli(*shlex.split(result["command"])[1:], "--out", "again")
     assert "more tokens on held-out text" in again.stdout
     assert load_vocabulary(tmp_path / "again") == load_vocabulary("small")
+
+
+def test_a_rank_file_is_pruned_under_the_pattern_that_is_given(tmp_path):
+    ranks = str(export(trained("gpt2"), "tiktoken", tmp_path).path)
+    source = write(tmp_path / "a.txt", documents(5))
+    assert "is assumed" in pruned_on(ranks, source, vocab_size=400).run.warnings[0]
+    pruned = pruned_on(ranks, source, vocab_size=400, pattern="gpt2")
+    assert pruned.vocabulary.pattern_name == "gpt2"
+    assert pruned.run.command_words()[-4:] == ["--vocab-size", "400", "--pattern", "gpt2"]
 
 
 def test_counts_give_what_their_text_gives(cli, tmp_path):
