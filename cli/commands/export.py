@@ -61,7 +61,9 @@ def export(
     target = Export.to(format, out).with_settings(model=model, pad_to=pad_to)
     loaded = load_tokenizer(tokenizer, Context(offline=offline), pattern=pattern)
     output.notices(loaded.notices)
-    job = ExportJob(loaded, [target], vocab_size=vocab_size, force=force, verify=not no_verify)
+    job = ExportJob(
+        loaded, [target], vocab_size=vocab_size, force=force, verify=not no_verify, offline=offline
+    )
     (exported,) = output.follow(job, progress=bool(target.format.build))
 
     def show() -> None:

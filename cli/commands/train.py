@@ -136,5 +136,7 @@ def _next_steps(trained: Trained) -> Iterator[tuple[str, str]]:
         return
     if vocabulary.alphabet == "bytes" and vocabulary.specials.keys() >= set(NANOCHAT_SPECIALS):
         yield "Use it in nanochat:", f"toktui export {run} --format nanochat"
+    elif not trained.exports and vocabulary.lineage and vocabulary.lineage.parameters_per_id:
+        yield "Export the model:", f"toktui export {run} --format model --out DIR"
     elif not trained.exports:
         yield "Export it:", f"toktui export {run} --format FORMAT"

@@ -116,6 +116,8 @@ def _require_same_split(saved: CountsFile, split: Vocabulary) -> None:
     if header.pattern != split.pattern:
         theirs, ours = pattern_name(header.pattern), pattern_name(split.pattern)
         cause = f"{saved.name} was counted with the pattern {theirs}, not {ours}."
+        if split.lineage:  # a tokenizer that is extended or pruned keeps its pattern
+            raise ToktuiError(cause, f"Count the text again with --pattern {quote(ours)}.")
         raise ToktuiError(cause, f"Pass --pattern {quote(theirs)}, or count the text again.")
     if header.normalization != split.normalization:
         theirs, ours = (

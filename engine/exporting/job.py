@@ -135,8 +135,9 @@ class ExportJob(Job[tuple[Exported, ...]]):
         vocab_size: int | None = None,
         force: bool = False,
         verify: bool = True,
+        offline: bool = False,
     ) -> None:
-        super().__init__()
+        super().__init__(offline=offline)
         self._run, self._tokenizer_files = loaded.run, loaded.files
         self._vocabulary = loaded.vocabulary if vocab_size is None else _cut(loaded, vocab_size)
         # TKN's files are named after the size that was asked for, even if the pairs ran out.
@@ -150,8 +151,8 @@ class ExportJob(Job[tuple[Exported, ...]]):
         self._to_write = to_write
 
     def snapshot(self) -> Progress:
-        if self.context.step:  # a format that is large reports on its own work
-            return super().snapshot()
+        if step := self.context.step:  # a format that is large reports on its own work
+            return step()
         done, total = len(self._done), len(self._exports)
         return replace(super().snapshot(), done=done, total=total, unit="formats")
 

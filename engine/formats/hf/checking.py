@@ -19,7 +19,13 @@ _LONGEST_TOKEN = 65_535
 _PATTERN_OF_CLASS = {"Qwen2Tokenizer": "qwen2", "Qwen3_5Tokenizer": "qwen35"}
 
 
-def verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
+def verify(
+    files: Sequence[Path],
+    vocabulary: Vocabulary,
+    texts: Sequence[str],
+    *,
+    in_transformers: bool = True,
+) -> Verification:
     if not installed_version("tokenizers"):
         return not_installed("tokenizers", INSTALL_HINT)
     folder = next(file.parent for file in files if file.name == TOKENIZER_NAME)
@@ -31,7 +37,8 @@ def verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) 
     _check_settings("its configuration", written.roles, written.chat_template, vocabulary)
     summary = ids.summary + " It decodes them alike." * ids.verified
     # Importing transformers takes seconds, which a tokenizer with nothing of a model's is spared.
-    if vocabulary.roles or vocabulary.chat_template or vocabulary.config.settings:
+    is_a_models = vocabulary.roles or vocabulary.chat_template or vocabulary.config.settings
+    if in_transformers and is_a_models:
         summary += f" {_check_in_transformers(folder, vocabulary)}"
     return Verification(ids.verified, summary)
 

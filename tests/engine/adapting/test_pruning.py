@@ -194,7 +194,7 @@ def test_counts_give_what_their_text_gives(cli, tmp_path):
     from_counts = pruned_on(trained(), tmp_path / "a.counts", vocab_size=400)
     from_text = pruned_on(trained(), source, vocab_size=400)
     assert (from_counts.vocabulary, from_counts.cost) == (from_text.vocabulary, from_text.cost)
-    with pytest.raises(ToktuiError, match="pattern"):
+    with pytest.raises(ToktuiError, match="again with --pattern gpt2"):
         pruned_on(trained("gpt2"), tmp_path / "a.counts", vocab_size=400)
 
 
