@@ -92,6 +92,22 @@ fn merges_shared_between_threads_equal_the_naive_trainers() {
     }
 }
 
+/// With many letters few pairs conflict, so most merges share a round with others.
+#[test]
+fn long_rounds_of_merges_equal_the_naive_trainers() {
+    let mut random = Rng::with_seed(6);
+    for round in 0..40 {
+        let word = |random: &mut Rng| (0..random.usize(2..7)).map(|_| random.u8(..24)).collect();
+        let words: Words = (0..250).map(|_| (word(&mut random), 1 << random.u32(..3))).collect();
+        let options = Options {
+            max_token_bytes: random.choice([usize::MAX, 3]).unwrap(),
+            threads: random.usize(1..6),
+            ..Options::new(200)
+        };
+        assert_eq!(train(&words, &options), train_naively(&words, &options), "round {round}");
+    }
+}
+
 #[test]
 fn a_length_cap_sends_training_below_its_floor() {
     let words = vec![(b"ab".to_vec(), 100), (b"abab".to_vec(), 100), (b"xy".to_vec(), 1)];

@@ -4,10 +4,15 @@
 use std::sync::LazyLock;
 
 use fancy_regex::Regex;
-use rustbpe::{PATTERNS, Splitter};
+use rustbpe::{Digits, Pattern, Splitter};
 
 static CASES: LazyLock<Vec<(Splitter, Regex)>> = LazyLock::new(|| {
-    let regexes = PATTERNS.iter().flat_map(|named| [named.regex.into(), named.phrase_regex()]);
+    let regexes = Pattern::all().flat_map(|named| {
+        let regrouped = [Digits::One, Digits::ThreeFromRight].map(|each| named.regex_with(each));
+        [named.regex.into(), named.phrase_regex()]
+            .into_iter()
+            .chain(regrouped.into_iter().flatten())
+    });
     regexes.map(|regex| (Splitter::new(&regex).unwrap(), Regex::new(&regex).unwrap())).collect()
 });
 

@@ -97,6 +97,7 @@ fn walk(
     mut visit: impl FnMut(Pair, Place),
 ) -> Result<()> {
     let (slots, spans) = (&*corpus.slots, &corpus.tokens.spans);
+    let any_merged = !corpus.tokens.learned.is_empty();
     for segment in lane {
         let mut at = segment.start + 1;
         while at < segment.end - 1 {
@@ -106,7 +107,7 @@ fn walk(
                 let left = slots[at];
                 // Before the first merge every span is 1, and knowing so keeps loads independent.
                 let next = at
-                    + if corpus.tokens.any_merged {
+                    + if any_merged {
                         spans.get(left as usize).map_or(1, |&span| span as usize)
                     } else {
                         1

@@ -2,7 +2,8 @@
 //!
 //! The words lie end to end in one array ([`corpus`]). Each pair has its count and the list of
 //! places where it stands ([`pairs`]), so a merge visits those places only ([`sweep`]), and the
-//! whole run is linear in the length of the distinct words.
+//! whole run is linear in the length of the distinct words. Merges that cannot affect each other
+//! are carried out together ([`round`]), which gives the threads enough to share.
 //!
 //! A pair's count can only fall once the merge that created it is over. So pairs below a *floor*
 //! are not tracked at all, which leaves out most of them. If the tracked pairs run out, the
@@ -13,7 +14,9 @@
 mod corpus;
 mod fragments;
 mod index;
+mod neighbours;
 mod pairs;
+mod round;
 mod sweep;
 mod tokens;
 
@@ -22,6 +25,7 @@ use std::time::{Duration, Instant};
 
 use corpus::{Corpus, Segment, Symbols};
 use fragments::Phrases;
+use round::Chooser;
 use sweep::Sweeper;
 use tokens::Tokens;
 
@@ -215,24 +219,24 @@ impl Trainer {
             let mut progress = lock(&self.0);
             (progress.phase, progress.indexing) = (Phase::Merging, began.elapsed());
         }
-        let mut learned = Vec::new();
-        while learned.len() < options.merges {
+        let mut chooser = Chooser::new(|pair, tokens: &Tokens| {
+            options.base.is_some_and(|base| respells_a_base_token(pair, tokens, base))
+        });
+        while let left @ 1.. = options.merges - corpus.tokens.learned.len() {
             stop.check()?;
-            let Some((merge, places)) = pairs.pop_most_frequent() else {
+            let round = chooser.next_round(&mut pairs, &mut corpus.tokens, left);
+            if round.is_empty() {
                 if floor == lowest_floor {
                     break;
                 }
-                // A longer step could take in millions of rare pairs that will never win.
-                floor = (floor / 2).max(lowest_floor);
+                floor = (floor / 4).max(lowest_floor);
                 pairs = index::find_pairs(&corpus, floor, stop)?;
                 continue;
-            };
-            if !respells_a_base_token(merge.pair, &learned, &corpus, options) {
-                sweeper.merge(&mut corpus, &mut pairs, merge.pair, &places);
-                learned.push(merge.pair);
-                let published = &mut lock(&self.0).merges;
-                published.extend((published.len() < learned.len()).then_some(merge));
             }
+            sweeper.merge(&mut corpus, &mut pairs, &round);
+            let published = &mut lock(&self.0).merges;
+            let known = published.len() - (options.merges - left);
+            published.extend(round.iter().skip(known).map(|chosen| chosen.merge));
         }
         Ok(())
     }
@@ -276,15 +280,13 @@ fn lay_out(
 
 /// A foreign vocabulary can hold a token that its merges never reach. Learning it again would
 /// give two ids the same bytes.
-fn respells_a_base_token(pair: Pair, learned: &[Pair], corpus: &Corpus, options: &Options) -> bool {
-    let Some(base) =
-        options.base.filter(|base| corpus.tokens.pair_bytes(pair) <= base.longest_unreachable())
-    else {
+fn respells_a_base_token(pair: Pair, tokens: &Tokens, base: &Encoder) -> bool {
+    if tokens.pair_bytes(pair) > base.longest_unreachable() {
         return false;
-    };
+    }
     let (mut word, mut unspelled) = (Vec::new(), vec![pair.1, pair.0]);
     while let Some(id) = unspelled.pop() {
-        match id.checked_sub(options.first_id).map(|index| learned[index as usize]) {
+        match tokens.halves(id) {
             Some((left, right)) => unspelled.extend([right, left]),
             None => word.extend_from_slice(base.token(id).unwrap_or_default()),
         }

@@ -1,208 +1,203 @@
-//! One merge: rewrites the pair wherever it stands, and brings the other pairs up to date.
+//! One round of merges: rewrites each pair wherever it stands, then brings the others up to date.
 //!
 //! Replacing `a b` by `n` in `x a b y` takes from `(x, a)` and `(b, y)` what it gives to `(x, n)`
 //! and `(n, y)`. So the changes are summed by neighbour in plain arrays, and the table of pairs is
 //! touched once for each distinct neighbour. A new pair holds the newest token, so all its places
 //! are found in this one sweep, in order.
+//!
+//! For the rewriting each thread has a lane of the slots, and for the updating a shard of the pairs.
 
 use rayon::prelude::*;
 
 use super::corpus::{Corpus, Place, Weights};
-use super::pairs::Pairs;
+use super::neighbours::{Neighbour, Neighbours};
+use super::pairs::{Pairs, Shard};
+use super::round::Chosen;
 use super::tokens::Tokens;
 use crate::memory::prefetch;
-use crate::{NO_TOKEN, Pair, TokenId};
+use crate::{NO_TOKEN, TokenId};
 
-/// With fewer places than this, waking other threads costs more than it saves.
-const FEWEST_FOR_THREADS: usize = 4096;
+/// With fewer places than this in a round, waking other threads costs more than it saves.
+const FEWEST_FOR_THREADS: usize = 256;
 
 /// How many places ahead the slots are requested from memory.
 const LOOKAHEAD: usize = 16;
 
 pub(super) struct Sweeper {
     lanes: Vec<Lane>,
-    /// The first slot of each lane.
-    starts: Vec<usize>,
+    /// For each shard of the pairs, the sums over all lanes by id. All zero between merges.
+    totals: Vec<Vec<Total>>,
 }
 
-/// What one thread found: the tokens before the merged pairs, and those after.
+/// A stretch of the slots, and what was found there: the tokens before the merged pairs, and after.
 #[derive(Default)]
+#[repr(align(128))] // so that two threads never write to one cache line
 struct Lane {
+    start: usize,
     sides: [Neighbours; 2],
 }
 
 const BEFORE: usize = 0;
 const AFTER: usize = 1;
 
-struct Sweep<'a> {
-    pair: Pair,
-    merged: TokenId,
-    tokens: &'a Tokens,
-    weights: &'a Weights,
+#[derive(Clone, Copy, Default)]
+struct Total {
+    weight: u64,
+    places: u32,
+    /// Counting from 1, which of the merge's kept pairs it forms.
+    kept: u32,
 }
 
 impl Sweeper {
     pub fn new(corpus: &Corpus) -> Self {
-        let starts: Vec<_> =
-            corpus.lanes(rayon::current_num_threads()).map(|lane| lane[0].start).collect();
-        Self { lanes: starts.iter().map(|_| Lane::default()).collect(), starts }
+        let lane = |segments: &[std::ops::Range<usize>]| Lane {
+            start: segments[0].start,
+            ..Lane::default()
+        };
+        Self {
+            lanes: corpus.lanes(rayon::current_num_threads()).map(lane).collect(),
+            totals: Vec::new(),
+        }
     }
 
-    pub fn merge(&mut self, corpus: &mut Corpus, pairs: &mut Pairs, pair: Pair, places: &[Place]) {
-        let merged = corpus.tokens.add(pair);
-        let sweep = Sweep { pair, merged, tokens: &corpus.tokens, weights: &corpus.weights };
-        if places.len() < FEWEST_FOR_THREADS || self.lanes.len() == 1 {
-            sweep.rewrite(&mut corpus.slots, 0, places, &mut self.lanes[0]);
-            return sweep.settle(&mut self.lanes[..1], pairs);
+    pub fn merge(&mut self, corpus: &mut Corpus, pairs: &mut Pairs, round: &[Chosen]) {
+        let Corpus { slots, tokens, weights, .. } = corpus;
+        let places: usize = round.iter().map(|chosen| chosen.places.len()).sum();
+        let tasks_for_a_thread = if places < FEWEST_FOR_THREADS { usize::MAX } else { 1 };
+
+        let (mut slots, mut tasks) = (&mut **slots, Vec::new());
+        for lane in self.lanes.iter_mut().rev() {
+            let its_slots;
+            (slots, its_slots) = slots.split_at_mut(lane.start);
+            tasks.push((lane, its_slots));
         }
-        let (mut slots, mut places, mut tasks) = (&mut *corpus.slots, places, Vec::new());
-        for (lane, &start) in self.lanes.iter_mut().zip(&self.starts).rev() {
-            let (its_slots, its_places);
-            (slots, its_slots) = slots.split_at_mut(start);
-            (places, its_places) =
-                places.split_at(places.partition_point(|&at| (at as usize) < start));
-            tasks.push((its_slots, start, its_places, lane));
-        }
-        tasks
-            .into_par_iter()
-            .for_each(|(slots, start, places, lane)| sweep.rewrite(slots, start, places, lane));
-        sweep.settle(&mut self.lanes, pairs);
+        tasks.reverse();
+        (tasks.into_par_iter().with_min_len(tasks_for_a_thread))
+            .for_each(|(lane, slots)| lane.rewrite(slots, round, tokens, weights));
+
+        self.totals.resize_with(pairs.shards.len(), Vec::new);
+        let shards = pairs.shards.par_iter_mut().zip(&mut self.totals);
+        shards.with_min_len(tasks_for_a_thread).for_each(|(shard, totals)| {
+            totals.resize(tokens.spans.len(), Total::default());
+            for (index, chosen) in round.iter().enumerate() {
+                settle(chosen, index, &self.lanes, tokens, totals, shard);
+            }
+            shard.check_ahead();
+        });
     }
 }
 
-impl Sweep<'_> {
-    /// Merges at `places`, in `slots` that begin at place `start`.
-    fn rewrite(&self, slots: &mut [TokenId], start: usize, places: &[Place], lane: &mut Lane) {
-        let (spans, (left, right)) = (&self.tokens.spans[..], self.pair);
-        let (left_span, span) =
-            (spans[left as usize] as usize, spans[self.merged as usize] as usize);
-        let [before, after] = &mut lane.sides;
-        before.begin(spans.len());
-        after.begin(spans.len());
-        let mut weight_at = self.weights.ascending();
+impl Lane {
+    /// Carries out the merges of a round, in order, in the lane's own `slots`.
+    fn rewrite(
+        &mut self,
+        slots: &mut [TokenId],
+        round: &[Chosen],
+        tokens: &Tokens,
+        weights: &Weights,
+    ) {
+        let (start, spans) = (self.start, &tokens.spans[..]);
+        let [before, after] = &mut self.sides;
+        before.begin_round(spans.len());
+        after.begin_round(spans.len());
 
+        round.iter().for_each(|chosen| prefetch(chosen.places.as_ptr()));
+        let lists: Vec<_> = (round.iter())
+            .map(|Chosen { places, id, .. }| {
+                let index_of = |slot| places.partition_point(|&place| (place as usize) < slot);
+                (&places[index_of(start)..index_of(start + slots.len())], spans[*id as usize])
+            })
+            .collect();
+        // The requests run ahead of the work, into the later merges' places too.
         let base = slots.as_ptr().wrapping_sub(start);
-        // The two neighbours are often on different cache lines.
-        let request = |&place: &Place| {
-            prefetch(base.wrapping_add(place as usize - 1));
-            prefetch(base.wrapping_add(place as usize + span));
+        let mut ahead =
+            lists.iter().flat_map(|&(places, span)| places.iter().map(move |&at| (at, span)));
+        let mut request = || {
+            if let Some((place, span)) = ahead.next() {
+                // The two neighbours are often on different cache lines.
+                prefetch(base.wrapping_add(place as usize - 1));
+                prefetch(base.wrapping_add((place + span) as usize));
+            }
         };
-        places.iter().take(LOOKAHEAD).for_each(request);
-        for (index, &place) in places.iter().enumerate() {
-            places.get(index + LOOKAHEAD).map(request);
-            let at = place as usize - start;
-            // Going left to right, this also passes over the second `aa` of `aaa`.
-            if slots[at] != left || slots[at + left_span] != right {
-                continue;
-            }
-            slots[at + left_span] = NO_TOKEN;
-            slots[at] = self.merged;
-            slots[at + span - 1] = self.merged;
+        (0..LOOKAHEAD).for_each(|_| request());
 
-            let weight = weight_at(place);
-            let (previous, next) = (slots[at - 1], slots[at + span]);
-            if previous != NO_TOKEN {
-                before.add(previous, weight, place - spans[previous as usize]);
+        for (&Chosen { merge, id, .. }, &(places, span)) in round.iter().zip(&lists) {
+            let ((left, right), span) = (merge.pair, span as usize);
+            let left_span = spans[left as usize] as usize;
+            let mut weight_at = weights.ascending();
+            for &place in places {
+                request();
+                let at = place as usize - start;
+                // Going left to right, this also passes over the second `aa` of `aaa`.
+                if slots[at] != left || slots[at + left_span] != right {
+                    continue;
+                }
+                slots[at + left_span] = NO_TOKEN;
+                slots[at] = id;
+                slots[at + span - 1] = id;
+
+                let weight = weight_at(place);
+                let (previous, next) = (slots[at - 1], slots[at + span]);
+                if previous != NO_TOKEN {
+                    before.add(previous, weight, place - spans[previous as usize]);
+                }
+                if next != NO_TOKEN {
+                    after.add(next, weight, place);
+                }
             }
-            if next != NO_TOKEN {
-                after.add(next, weight, place);
-            }
+            before.end_merge();
+            after.end_merge();
         }
-        before.group();
-        after.group();
     }
+}
 
-    fn settle(&self, lanes: &mut [Lane], pairs: &mut Pairs) {
-        let ((left, right), merged) = (self.pair, self.merged);
-        // In `abab`, the first merge is counted as making `(n, a)`, which the second unmakes.
-        let doubled: u64 =
-            lanes.iter().map(|lane| lane.sides[BEFORE].tallies[merged as usize].weight).sum();
-        for side in [BEFORE, AFTER] {
-            for first in 0..lanes.len() {
-                while let Some(neighbour) = lanes[first].sides[side].seen.pop() {
-                    let found = || lanes[first..].iter().map(|lane| &lane.sides[side]);
-                    let weight: u64 =
-                        found().map(|each| each.tallies[neighbour as usize].weight).sum();
-                    if weight == 0 {
-                        continue; // an earlier lane saw it too
+/// Updates a shard's pairs with what all the lanes found in the merge at `index` of the round.
+fn settle(
+    chosen: &Chosen,
+    index: usize,
+    lanes: &[Lane],
+    tokens: &Tokens,
+    totals: &mut [Total],
+    shard: &mut Shard,
+) {
+    let ((left, right), merged) = (chosen.merge.pair, chosen.id);
+    // In `abab`, the first merge is counted as making `(n, a)`, which the second unmakes.
+    let mut doubled = 0;
+    for side in [BEFORE, AFTER] {
+        let sides = || lanes.iter().map(|lane| &lane.sides[side]);
+        let found = || sides().flat_map(|neighbours| neighbours.of_merge(index));
+        let beside = |id, neighbour| if side == BEFORE { (neighbour, id) } else { (id, neighbour) };
+        let outer = if side == BEFORE { left } else { right };
+
+        for &Neighbour { id, weight, len, .. } in found() {
+            if id == merged {
+                doubled += weight;
+            } else if shard.owns(beside(outer, id)) {
+                shard.subtract(beside(outer, id), weight);
+            }
+            let total = &mut totals[id as usize];
+            (total.weight, total.places) = (total.weight + weight, total.places + len);
+        }
+        let mut kept = Vec::new();
+        for neighbours in sides() {
+            for neighbour @ &Neighbour { id, .. } in neighbours.of_merge(index) {
+                let (total, made) = (&mut totals[id as usize], beside(merged, id));
+                let unmade = if side == AFTER && id == left { doubled } else { 0 };
+                let count = total.weight - unmade;
+                if count >= shard.floor && shard.owns(made) && tokens.may_merge(made) {
+                    if total.kept == 0 {
+                        kept.push((
+                            made,
+                            count,
+                            Vec::<Place>::with_capacity(total.places as usize),
+                        ));
+                        total.kept = kept.len() as u32;
                     }
-                    let (lost, made, count) = match side {
-                        BEFORE => ((neighbour, left), (neighbour, merged), weight),
-                        _ if neighbour == left => ((right, left), (merged, left), weight - doubled),
-                        _ => ((right, neighbour), (merged, neighbour), weight),
-                    };
-                    if neighbour != merged {
-                        pairs.subtract(lost, weight);
-                    }
-                    if count >= pairs.floor && self.tokens.may_merge(made) {
-                        let mut places = Vec::with_capacity(
-                            found().map(|each| each.places(neighbour).len()).sum(),
-                        );
-                        found().for_each(|each| places.extend_from_slice(each.places(neighbour)));
-                        pairs.insert(made, count, places.into());
-                    }
-                    for lane in &mut lanes[first..] {
-                        lane.sides[side].tallies[neighbour as usize] = Tally::default();
-                    }
+                    kept[total.kept as usize - 1].2.extend(neighbours.places(neighbour));
                 }
             }
         }
-    }
-}
-
-/// The tokens on one side of the merged pairs, and the places of the new pairs that they form.
-#[derive(Default)]
-struct Neighbours {
-    /// By id; all zero between merges.
-    tallies: Vec<Tally>,
-    seen: Vec<TokenId>,
-    sightings: Vec<(TokenId, Place)>,
-    grouped: Vec<Place>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    weight: u64,
-    len: u32,
-    /// Where its places end in `grouped`.
-    end: u32,
-}
-
-impl Neighbours {
-    fn begin(&mut self, ids: usize) {
-        self.tallies.resize(ids, Tally::default());
-        self.sightings.clear();
-    }
-
-    #[inline(always)]
-    fn add(&mut self, neighbour: TokenId, weight: u64, place: Place) {
-        let tally = &mut self.tallies[neighbour as usize];
-        if tally.len == 0 {
-            self.seen.push(neighbour);
-        }
-        tally.weight += weight;
-        tally.len += 1;
-        self.sightings.push((neighbour, place));
-    }
-
-    /// A counting sort of the places by neighbour.
-    fn group(&mut self) {
-        let mut len = 0;
-        for &neighbour in &self.seen {
-            let tally = &mut self.tallies[neighbour as usize];
-            tally.end = len;
-            len += tally.len;
-        }
-        self.grouped.resize(len as usize, 0);
-        for &(neighbour, place) in &self.sightings {
-            let tally = &mut self.tallies[neighbour as usize];
-            self.grouped[tally.end as usize] = place;
-            tally.end += 1;
-        }
-    }
-
-    fn places(&self, neighbour: TokenId) -> &[Place] {
-        let Tally { len, end, .. } = self.tallies[neighbour as usize];
-        &self.grouped[(end - len) as usize..end as usize]
+        kept.into_iter().for_each(|(made, count, places)| shard.insert(made, count, places.into()));
+        found().for_each(|neighbour| totals[neighbour.id as usize] = Total::default());
     }
 }

@@ -11,7 +11,7 @@ pub(super) struct Tokens {
     max_bytes: usize,
     /// Where tokens must be whole characters, the bytes of each token that is not.
     partial: Option<Vec<Option<Box<[u8]>>>>,
-    pub any_merged: bool,
+    pub learned: Vec<Pair>,
 }
 
 impl Tokens {
@@ -31,7 +31,7 @@ impl Tokens {
             bytes: spellings.clone().map(<[u8]>::len).collect(),
             max_bytes: options.max_token_bytes,
             partial: whole_characters.then(|| spellings.map(if_partial).collect()),
-            any_merged: false,
+            learned: Vec::new(),
         })
     }
 
@@ -43,7 +43,7 @@ impl Tokens {
             let halves = [left, right].map(|half| partial[half].as_deref().unwrap_or_default());
             partial.push(if_partial(&halves.concat()));
         }
-        self.any_merged = true;
+        self.learned.push(pair);
         self.spans.len() as TokenId - 1
     }
 
@@ -53,6 +53,17 @@ impl Tokens {
 
     pub fn may_merge(&self, pair: Pair) -> bool {
         self.pair_bytes(pair) <= self.max_bytes && self.keeps_characters_whole(pair)
+    }
+
+    /// Whether tokens must be whole characters, and this one is not.
+    pub fn is_partial(&self, id: TokenId) -> bool {
+        self.partial.as_ref().is_some_and(|partial| partial[id as usize].is_some())
+    }
+
+    /// The halves of a token that was learned.
+    pub fn halves(&self, id: TokenId) -> Option<Pair> {
+        let first_learned = self.spans.len() - self.learned.len();
+        Some(self.learned[(id as usize).checked_sub(first_learned)?])
     }
 
     fn keeps_characters_whole(&self, (left, right): Pair) -> bool {
