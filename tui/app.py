@@ -18,6 +18,7 @@ from toktui.engine.base.display import visible
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.files import home
 from toktui.themes import load_themes
+from toktui.tui.cell_widths import give_spacing_marks_a_cell
 from toktui.tui.dialogs.confirm import Confirm
 from toktui.tui.palette import Commands, Palette
 from toktui.tui.session import Session
@@ -44,6 +45,7 @@ class ToktuiApp(App[None]):
 
     def __init__(self, training: "TrainJob | None" = None) -> None:
         no_color = bool(os.environ.get("NO_COLOR"))
+        give_spacing_marks_a_cell()
         super().__init__(ansi_color=no_color or None)
         self.animation_level = "none"
         self.session = Session()

@@ -29,6 +29,11 @@ LOG_COUNT = Axis(brief_count, log=True)
 LOG_BYTES = Axis(format_bytes, log=True)
 
 
+def is_near(limit: int, peak: int) -> bool:
+    """Whether a plot can rule off this limit. A distant one would flatten the curve."""
+    return 0 < limit <= peak * 3
+
+
 def frequency_curve(frequencies: Sequence[int], name: str = "") -> Series:
     """Frequency against the merge's number, at steps that are even on a log axis."""
     count = len(frequencies)

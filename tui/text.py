@@ -1,6 +1,7 @@
 """Users' text as something safe to draw. It never passes through markup."""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -30,7 +31,10 @@ def paragraphs(text: str, style: str = "") -> Content:
 
 
 def token(data: bytes, style: str = "") -> Content:
-    return Content.styled(visible(data, whitespace=True), style)
+    """A leading mark gets a circle to sit on, or it would join whatever is drawn before it."""
+    text = visible(data, whitespace=True)
+    is_mark = text and unicodedata.category(text[0]).startswith("M")
+    return Content.styled(f"◌{text}" if is_mark else text, style)
 
 
 def muted(text: str) -> Content:

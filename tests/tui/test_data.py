@@ -67,7 +67,7 @@ async def test_sources_are_mixed_in_and_taken_out(corpus):
         await user.see("data words.txt")
         await user.press("space")
         await user.see("That is the only source")
-        await user.press("home", "space")
+        await user.press("down", "space")
         await user.see("data words.txt + sample")
         await user.press("space")
         assert user.session.recipe.sources == (corpus,)
@@ -82,3 +82,20 @@ async def test_the_picker_walks_into_folders():
         await user.press("end", "enter", "end", "enter", "backspace", "end", "space")
         await user.see("found it")
         assert user.session.recipe.sources == (str(Path("outer/inner")),)
+
+
+async def test_the_picker_filters_and_completes():
+    Path("outer").mkdir()
+    for name in ("korean-1.txt", "korean-2.txt", "hindi.txt"):
+        Path("outer", name).write_text(f"text of {name}")
+    async with open_app() as user:
+        await user.press("a")
+        await user.see("outer/")
+        await user.press("o", "u", "tab")
+        await user.see("hindi.txt")
+        await user.press("K", "tab")
+        await user.see("outer/korean-")
+        assert "hindi.txt" not in user.text
+        await user.press("down", "down", "enter")
+        await user.see("text of korean-2.txt")
+        assert user.page.table.items[0].name == str(Path("outer/korean-2.txt"))

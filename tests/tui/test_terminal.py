@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 import time
+import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
@@ -74,6 +75,20 @@ def test_train_opens_the_app_and_quitting_stops_it(terminal, endless):
     terminal.see("exit 130")
     terminal.assert_restored()
     assert list_runs() == []
+
+
+def test_hindi_leaves_the_borders_where_they_are(terminal):
+    Path("hi.txt").write_text("किताबें पढ़ना बच्चों को अच्छा लगता है। " * 20)
+    terminal.start()
+    terminal.see("Sources")
+    terminal.tmux("send-keys", "a")
+    terminal.see("Or type")
+    terminal.tmux("send-keys", "/", "hi.txt", "Enter")
+    terminal.see("किताबें")
+    time.sleep(0.3)
+    rows = [row for row in terminal.see("किताबें").splitlines() if "किताबें" in row]
+    cells = [sum(unicodedata.category(char) != "Mn" for char in row) for row in rows]
+    assert (set(cells), {row[-1] for row in rows}) == ({80}, {"│"})
 
 
 @pytest.mark.parametrize("ending", ["terminated", "hung up on"])

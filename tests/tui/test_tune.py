@@ -12,7 +12,7 @@ async def test_the_sweep_is_drawn_and_a_size_goes_to_train():
         await user.press("2", "enter")
         await user.see("★ recommended")
         await user.settle()
-        for title in ("Bytes/token by sample", "Bytes/token by vocabulary", "Time by", "╌ limit"):
+        for title in ("Bytes/token by sample", "Bytes/token by vocabulary", "Time by", "limit "):
             assert title in user.text
         tuning = user.page.tuning
         await user.press("home", "right", "home", "enter")
@@ -39,3 +39,17 @@ async def test_a_failed_sweep_says_why():
         await user.press("2", "enter")
         await user.see("✗")
         assert "enter start" in user.text
+
+
+async def test_a_mixture_has_a_curve_for_each_source_and_a_warning_its_remedy(corpus):
+    Path("hindi.txt").write_text("किताबें पढ़ना बच्चों को अच्छा लगता है।<|endoftext|>" * 2000)
+    async with open_app() as user:
+        user.session.recipe = make_recipe([corpus, "hindi.txt"], vocab_size=400, mix="1,1")
+        await user.press("2", "enter")
+        await user.see("f fix")
+        assert "━ words  ━ hindi" in user.text
+        assert user.page.plots.memory.chart.limit is None  # it would flatten the curve
+        await user.press("f")
+        await user.until(lambda: user.page.tuning.recipe.pattern == "multilingual")
+        await user.settle()
+        assert "f fix" not in user.text

@@ -2,9 +2,11 @@
 
 import os
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import ClassVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup
@@ -26,26 +28,36 @@ class Entry:
 
 
 class FilePicker(Dialog[str]):
+    """What is typed filters the list, and may lead into other folders."""
+
     AUTO_FOCUS = "Table"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", show=False),
         Binding("space", "choose", show=False),
         Binding("backspace", "go_up", show=False),
         Binding("slash", "type_path", show=False),
+        Binding("tab", "complete", show=False),
+        Binding("down,up", "leave_text", show=False),
     ]
 
     def __init__(self, title: str, hint: str, *, folders_only: bool = False) -> None:
-        super().__init__(title, "enter open · space choose · backspace up · / type")
-        self._folder = Path.cwd()
-        self._hint, self._folders_only = hint, folders_only
+        super().__init__(title, "enter open · space choose · backspace up · / type · tab complete")
+        self._folder = self._listed = Path.cwd()
+        """Where the user has browsed to, and where the typed text leads from there."""
+        self._entries: list[Entry] = []
+        self._folders_only = folders_only
+        self._heading_row, self._field = Readout(id="folder"), Field(placeholder=hint, id="typed")
+        self._field.select_on_focus = False
         self._table: Table[Entry] = Table(
-            [Column("", 10, grow=1), Column("", 9, right=True)], self._cells
+            [Column("", 10, grow=1), Column("", 9, right=True)],
+            self._cells,
+            empty="Nothing here has that in its name. Enter takes it as typed.",
         )
 
     def body(self) -> ComposeResult:
-        yield Readout(id="folder")
+        yield self._heading_row
         yield self._table
-        yield Labelled("Or type", Field(placeholder=self._hint, id="typed"))
+        yield Labelled("Or type", self._field)
         with HorizontalGroup(classes="actions"):
             yield Action("Cancel", "back_out")
             yield Action("Choose", "choose", primary=True)
@@ -53,17 +65,43 @@ class FilePicker(Dialog[str]):
     def on_mount(self) -> None:
         self._enter(self._folder)
 
+    def on_key(self, event: events.Key) -> None:
+        if self._table.has_focus and event.is_printable and event.key not in ("space", "slash"):
+            self._type(self._field.value + (event.character or ""))
+
     def on_table_opened(self) -> None:
         self.action_open()
+
+    def on_input_changed(self) -> None:
+        self._filter()
 
     def on_input_submitted(self) -> None:
         self.action_choose()
 
     def action_type_path(self) -> None:
-        self.set_focus(self.query_one(Field))
+        self.set_focus(self._field)
+
+    def action_leave_text(self) -> None:
+        if self._field.has_focus and self._table.items:
+            self.set_focus(self._table)
+
+    def action_complete(self) -> None:
+        """As a shell does, or else to the only name that holds the text."""
+        if not (self._field.has_focus and self._field.value):
+            self.focus_next()
+            return
+        self._filter()
+        folder, start = _split(self._field.value)
+        found = [entry for entry in self._table.items if entry.name not in (".", "..")]
+        found = [entry for entry in found if entry.name.startswith(start)] or found
+        common = os.path.commonprefix([entry.name for entry in found])  # noqa: RUF071  (by letter)
+        if len(found) == 1:
+            self._type(folder + found[0].name + "/" * found[0].is_folder)
+        elif len(common) > len(start):
+            self._type(folder + common)
 
     def action_go_up(self) -> None:
-        self._enter(self._folder.parent)
+        self._enter(self._listed.parent)
 
     def action_open(self) -> None:
         entry = self._table.current
@@ -73,27 +111,62 @@ class FilePicker(Dialog[str]):
             self.action_choose()
 
     def action_choose(self) -> None:
-        if typed := self.query_one(Field).value.strip():
-            self.answer(os.path.expanduser(typed))  # noqa: PTH111  (it may be a glob or a name)
-        elif entry := self._table.current:
-            self.answer(os.path.expanduser(short_path(self._path(entry))))  # noqa: PTH111
+        typed, entry = self._field.value.strip(), self._table.current
+        if typed and not (self._table.has_focus and entry):
+            self.answer(self._meaning(_expanded(typed)))
+        elif entry:
+            self.answer(_expanded(short_path(self._path(entry))))
+
+    def _meaning(self, typed: str) -> str:
+        """A path starts from the folder in view. Other text, such as hf:OWNER/NAME, stays."""
+        path = self._folder / typed
+        is_glob = bool(set(typed) & set("*?[")) and ":" not in typed
+        is_path = is_glob or self._folders_only or os.path.lexists(path)
+        return _expanded(short_path(path)) if is_path and self._folder != Path.cwd() else typed
+
+    def _type(self, text: str) -> None:
+        self.set_focus(self._field)
+        self._field.value, self._field.cursor_position = text, len(text)
 
     def _path(self, entry: Entry) -> Path:
-        return self._folder.parent if entry.name == ".." else self._folder / entry.name
+        return self._listed.parent if entry.name == ".." else self._listed / entry.name
 
     def _enter(self, folder: Path) -> None:
-        heading = self.query_one("#folder", Readout)
         try:
-            with os.scandir(folder) as found:
-                entries = [Entry(each.name, _is_folder(each)) for each in found]
+            self._read(folder)
         except OSError as error:
-            heading.show(failure(explain_os_error(error, "read", folder)))
+            self._heading_row.show(failure(explain_os_error(error, "read", folder)))
             return
+        self._folder = folder
+        self._field.put("")
+        self._filter()
+
+    def _read(self, folder: Path) -> None:
+        with os.scandir(folder) as found:
+            entries = [Entry(each.name, _is_folder(each)) for each in found]
         entries = [each for each in entries if each.is_folder or not self._folders_only]
         entries.sort(key=lambda each: (each.name[0] == ".", not each.is_folder, each.name.lower()))
-        self._folder = folder
-        heading.show(line(short_path(folder), "bold"))
-        self._table.show([Entry(".", True), Entry("..", True), *entries], cursor=0)
+        self._listed, self._entries = folder, entries
+
+    def _filter(self) -> None:
+        within, wanted = _split(self._field.value)
+        folder = Path(os.path.normpath(self._folder / _expanded(within)))
+        try:
+            if folder != self._listed:
+                self._read(folder)
+        except (OSError, ValueError):  # a name such as hf:OWNER/, or a glob of folders
+            self._table.show([])
+            return
+        self._heading_row.show(line(short_path(folder), "bold"))
+        wanted = wanted.lower()
+        shown = [
+            each
+            for each in self._entries
+            if wanted in each.name.lower() or fnmatchcase(each.name.lower(), wanted)
+        ]
+        shown.sort(key=lambda each: not each.name.lower().startswith(wanted))
+        itself = [] if wanted else [Entry(".", True), Entry("..", True)]
+        self._table.show([*itself, *shown], cursor=0)
 
     def _cells(self, entry: Entry) -> list[Cell]:
         if entry.name in (".", ".."):
@@ -104,6 +177,16 @@ class FilePicker(Dialog[str]):
             return [line(entry.name), muted(format_bytes(self._path(entry).stat().st_size))]
         except OSError:
             return [muted(entry.name), ""]
+
+
+def _split(typed: str) -> tuple[str, str]:
+    """The folders, with their last separator, and the name that follows."""
+    end = max(typed.rfind("/"), typed.rfind(os.sep)) + 1
+    return typed[:end], typed[end:]
+
+
+def _expanded(text: str) -> str:
+    return os.path.expanduser(text)  # noqa: PTH111  (it may be a glob or a name)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

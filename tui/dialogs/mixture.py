@@ -51,6 +51,7 @@ class MixtureDialog(Dialog[tuple[float, ...]]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left,minus", f"shift({-_STEP})", show=False),
         Binding("right,plus", f"shift({_STEP})", show=False),
+        Binding("up,down", "app.focus('sources')", show=False),
         Binding("enter", "keep", show=False),
     ]
 
@@ -64,7 +65,7 @@ class MixtureDialog(Dialog[tuple[float, ...]]):
         self._first_scores: tuple[SourceScore, ...] = ()
         self._scores: tuple[SourceScore, ...] = ()
         self._is_stale = self._is_mistyped = False
-        self._table = Table(_COLUMNS + _SCORE_COLUMNS * self.is_live, self._cells)
+        self._table = Table(_COLUMNS + _SCORE_COLUMNS * self.is_live, self._cells, id="sources")
         self._field, self._status = Field(placeholder="by size", id="shares"), Readout(id="news")
 
     @property
@@ -154,7 +155,7 @@ class MixtureDialog(Dialog[tuple[float, ...]]):
 
     def _explain_estimates(self) -> None:
         flags = command_line(OPTIONS["mix"].words(self.mix)) if self.mix else ""
-        about = "Sizes are those on disk. After training, each change shows its effect at once."
+        about = "Sizes are those on disk. After a training, a change shows its effect."
         self._status.show(Content("\n").join([muted(about), line(flags)]))
 
     @work(exclusive=True)
@@ -171,8 +172,9 @@ class MixtureDialog(Dialog[tuple[float, ...]]):
             self._scores, self._is_stale = job.result().scores, False
             flags = command_line(OPTIONS["mix"].words(self.mix)) if self.mix else "no --mix"
             done = muted(f"Retrained in {format_duration(job.seconds)}, with {flags}.")
+            news = [each for each in job.notices if each.remedy and "mix" in each.remedy]
             if not self._is_mistyped:
-                self._status.show(Content("\n").join([done, *notices(job.notices)[-1:]]))
+                self._status.show(Content("\n").join([done, *notices(news[:1])]))
         self._table.refresh()
 
     async def _remix(self, recipe: Recipe) -> RemixJob | None:

@@ -192,10 +192,13 @@ class DataPage(Page):
         self.changed()
 
     def _list(self, highlight: str | None = None) -> None:
-        self._names = list(dict.fromkeys((*self._names, *self.session.recipe.sources)))
+        highlight = highlight or (self.table.current and self.table.current.name) or None
+        names = dict.fromkeys((*self._names, *self.session.recipe.sources))
+        listed = sorted(map(_describe, names), key=_rank)
+        self._names = [source.name for source in listed]
         cursor = self._names.index(highlight) if highlight in self._names else None
         self.table.styles.height = min(len(self._names), _MOST_ROWS) + 3
-        self.table.show([_describe(name) for name in self._names], cursor=cursor)
+        self.table.show(listed, cursor=cursor)
         self._show_preview()
 
     def _show_preview(self) -> None:
@@ -216,7 +219,8 @@ def _describe(name: str) -> Source:
     try:
         if (path := Path(name)).exists() or not (dataset := datasets.find(name)):
             size = format_bytes(path.stat().st_size) if path.is_file() else ""
-            return Source(name, "a folder" if path.is_dir() else size, short_path(name))
+            place = "" if path.name == name else short_path(name)
+            return Source(name, "a folder" if path.is_dir() else size, place)
         if not dataset.downloadable:
             return Source(name, "built in", dataset.description)
         there = dataset.on_disk()
@@ -225,6 +229,11 @@ def _describe(name: str) -> Source:
         return Source(name, on_disk, dataset.description, bool(there.training), dataset)
     except (OSError, ToktuiError):  # the preview gives the reason
         return Source(name, "", short_path(name))
+
+
+def _rank(source: Source) -> tuple[bool, bool]:
+    """The user's own come first, and what is not on disk last."""
+    return source.name in datasets.DATASETS, not source.is_present
 
 
 def _file_named(name: str) -> str:

@@ -22,7 +22,6 @@ from toktui.tui.screens.page import Page
 from toktui.tui.session import Session
 from toktui.tui.text import (
     failure,
-    line,
     next_step,
     paragraphs,
     recipe_of,
@@ -140,6 +139,8 @@ class TrainPage(Page):
     def action_edit(self) -> None:
         self.set_class(not self.is_busy, "-editing")
         self._draw()
+        if not self.form.has_focus_within:
+            self.rest()
         self.changed()
 
     def action_edit_run(self) -> None:
@@ -265,11 +266,11 @@ class TrainPage(Page):
     def _fill_form(self) -> None:
         form, session, run = self.form, self.session, self._viewed
         if run and not run.pruning:
-            form.border_title = line(f"Recipe of {run.name}")
+            form.introduce(f"Recipe of {run.name}", "e edits it, to train again.")
             if (recipe := recipe_of(run)) != form.filled_from or form.error:
                 form.fill(recipe, session.resources)
         else:
-            form.border_title = "Recipe"
+            form.introduce("Recipe", "↓ or tab changes the recipe. Enter on a heading unfolds it.")
             if session.recipe != form.filled_from:
                 form.fill(session.recipe, session.resources)
 

@@ -1,6 +1,7 @@
 """Tune: measure how much text is enough, which size to choose, and what each would cost."""
 
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from textual import work
 from textual.app import ComposeResult
@@ -55,6 +56,7 @@ class TunePage(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "take", "take to Train", tooltip="Take the chosen sizes to Train"),
         Binding("enter", "start", "start", tooltip="Start the sweep"),
+        Binding("f", "fix", "fix", tooltip="Apply a warning's remedy, and run the sweep again"),
         Binding("p", "flip", "other plots", tooltip="Show the other two plots, where two fit"),
         Binding("r", "again", "run again", tooltip="Run the sweep again"),
         Binding("right", "app.focus_next", show=False),
@@ -79,6 +81,7 @@ class TunePage(Page):
         yield Horizontal(self.samples, self.sizes, id="steps")
         with HorizontalGroup(classes="actions"):
             yield Action("Cancel", "cancel")
+            yield Action("Apply the remedy", "fix")
             yield Action("Other plots", "flip")
             yield Action("Run again", "again")
             yield Action("Take to Train", "take", primary=True)
@@ -109,6 +112,8 @@ class TunePage(Page):
             return action == "start"
         if action == "flip":
             return self.screen.has_class("-short")
+        if action == "fix":
+            return not self.is_busy and bool(self._remedies)
         return action != "start" and not self.is_busy
 
     def on_resize(self) -> None:
@@ -153,6 +158,16 @@ class TunePage(Page):
         self.on_table_moved()
 
     action_again = action_start
+
+    @work
+    async def action_fix(self) -> None:
+        if recipe := await self.pick_remedy(self.session.recipe, self._remedies):
+            self.session.recipe = recipe
+            self.action_start()
+
+    @property
+    def _remedies(self) -> dict[str, Mapping[str, Any]]:
+        return {notice.text: notice.remedy for notice in self.notices if notice.remedy}
 
     def _invite(self, outcome: Content) -> None:
         self.tuning = self._tuned = None

@@ -6,6 +6,8 @@ from toktui.tui.text import line, muted
 from toktui.tui.widgets.axis import Axis
 from toktui.tui.widgets.plot import Chart, Plot, Series
 
+_SMALLEST_SHOWN = 4  # times smaller than the run; the costs below that would flatten the rest
+
 
 class CostPlot(Plot):
     def __init__(self, *, id: str) -> None:
@@ -14,6 +16,12 @@ class CostPlot(Plot):
 
     def show_pruning(self, report: PruningReport) -> None:
         size = report.base_size - report.removed
-        curve = Series([(each, max(cost, 0)) for each, cost in report.curve])
-        caption = line("● ", "$accent") + muted("measured; the curve is an estimate")
+        near = (point for point in report.curve if point[0] * _SMALLEST_SHOWN >= size)
+        curve = Series([(each, max(cost, 0)) for each, cost in near])
+        caption = (
+            line("● ", "$accent")
+            + muted("measured  ")
+            + line("━ ", curve.style)
+            + muted("estimated")
+        )
         self.show(Chart([curve], marked=(size, max(report.cost, 0))), caption)

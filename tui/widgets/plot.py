@@ -59,6 +59,10 @@ class Plot(Widget):
             self.chart = chart
             self.refresh()
 
+    def set_y(self, title: str, y: Axis) -> None:
+        if y is not self._y:
+            self.border_title, self._y = title, y
+
     def mark(self, point: Point | None) -> None:
         self.show(replace(self.chart, marked=point), self._caption)
 

@@ -19,7 +19,7 @@ from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import check_run_writable, named_run_path
 from toktui.tui.option_text import hint, in_form_terms, parse
-from toktui.tui.text import failure, muted
+from toktui.tui.text import failure, line, muted
 from toktui.tui.widgets.controls import Action, Scroller
 from toktui.tui.widgets.option_row import OptionRow
 from toktui.tui.widgets.readout import Readout
@@ -84,7 +84,7 @@ class RecipeForm(Vertical):
 
     def __init__(self) -> None:
         super().__init__(classes="panel")
-        self.border_title = "Recipe"
+        self._idle_hint = ""
         self.order: Order | None = None
         self.error: ToktuiError | None = None
         self.filled_from: Recipe | None = None
@@ -109,6 +109,11 @@ class RecipeForm(Vertical):
         self._arrange()
         self._show_values()
         self._check()
+
+    def introduce(self, title: str, idle_hint: str) -> None:
+        if (heading := line(title)).markup != self.border_title:
+            self.border_title, self._idle_hint = heading, idle_hint
+            self._show_hint()
 
     def forget_name(self) -> None:
         """A name is good for one run."""
@@ -209,4 +214,4 @@ class RecipeForm(Vertical):
         elif focused and isinstance(group := focused.parent, _Group):
             self._hint.show(muted(f"{', '.join(each.label for each in group.members)}."))
         else:
-            self._hint.show(muted("↓ or tab changes the recipe. Enter on a heading unfolds it."))
+            self._hint.show(muted(self._idle_hint))

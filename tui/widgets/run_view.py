@@ -13,7 +13,7 @@ from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training.progress import Merge
 from toktui.engine.workflows.train import TrainJob
-from toktui.tui.curves import LOG_COUNT, brief_time, frequency_curve, legend, with_rivals
+from toktui.tui.curves import LOG_COUNT, brief_time, frequency_curve, is_near, legend, with_rivals
 from toktui.tui.text import (
     facts,
     line,
@@ -41,8 +41,8 @@ _FIGURES = ("Text", "Documents", "Distinct words", "Merges", "Peak RAM")
 _NOUNS = ("", " documents", " words", " merges")
 _MERGE_COLUMNS = (
     Column("Id", 6, right=True),
-    Column("Token", 9, grow=1),
-    Column("Halves", 10, grow=1),
+    Column("Token", 8, grow=1),
+    Column("Halves", 13, grow=1),
     Column("Freq.", 6, right=True, optional=1),
 )
 
@@ -195,7 +195,7 @@ class RunView(Vertical):
         amounts = {"now": now, "peak": peak, "limit": limit}
         caption = " · ".join(f"{name} {format_bytes(n)}" for name, n in amounts.items() if n)
         chart = Chart([Series(list(curve), color=2, filled=True)])
-        if peak < limit <= peak * 3:  # a distant limit would flatten the curve
+        if peak < limit and is_near(limit, peak):
             chart = replace(chart, limit=(limit, "limit"))
         self._memory.show(chart, muted(caption))
 

@@ -71,6 +71,11 @@ class Table(ScrollView, Generic[Item], can_focus=True):
     def current(self) -> Item | None:
         return self.items[self.cursor] if self.items else None
 
+    @property
+    def in_view(self) -> Sequence[Item]:
+        top = self.scroll_offset.y
+        return self.items[top : top + self._rows_in_view]
+
     def show(
         self, items: Sequence[Item], *, cursor: int | None = None, from_top: bool = False
     ) -> None:

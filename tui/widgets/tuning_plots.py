@@ -1,17 +1,23 @@
 """The four curves of a sweep. A short terminal shows two at a time."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.containers import Grid
+from textual.content import Content
 
 from toktui.engine.base.units import format_bytes
 from toktui.engine.workflows.tuning.results import SamplePoint, Tuning, VocabularyPoint
-from toktui.tui.curves import LOG_BYTES, LOG_COUNT, brief_time, legend
+from toktui.themes import SERIES_COLORS
+from toktui.tui.curves import LOG_BYTES, LOG_COUNT, brief_time, is_near, legend
+from toktui.tui.text import muted
 from toktui.tui.widgets.axis import Axis
 from toktui.tui.widgets.plot import Chart, Plot, Series
 
 _RATIO = Axis(lambda ratio: f"{ratio:.2f}")
+_PERCENT = Axis(lambda share: f"{share * 100:.3g}%")
 
 
 class TuningPlots(Grid):
@@ -21,7 +27,7 @@ class TuningPlots(Grid):
         self.by_sample = Plot(
             "Bytes/token by sample", LOG_BYTES, _RATIO, empty=soon, id="by-sample"
         )
-        self.memory = Plot("RAM by sample", LOG_BYTES, LOG_BYTES, empty=soon, id="ram")
+        self.memory = Plot("RAM by sample, headless", LOG_BYTES, LOG_BYTES, empty=soon, id="ram")
         self.by_size = Plot(
             "Bytes/token by vocabulary", LOG_COUNT, _RATIO, empty=soon, id="by-size"
         )
@@ -31,24 +37,56 @@ class TuningPlots(Grid):
         yield from (self.by_sample, self.memory, self.by_size, self.time)
 
     def show(self, tuning: Tuning) -> None:
-        scored = [(p.text_bytes, p.bytes_per_token) for p in tuning.samples if p.bytes_per_token]
-        self.by_sample.show(Chart([Series(scored)]))
-        sizes = [(point.vocab_size, point.bytes_per_token) for point in tuning.vocabulary_sizes]
-        self.by_size.show(Chart([Series(sizes)]))
-        limit = (tuning.memory_limit, f"limit {format_bytes(tuning.memory_limit)}")
+        names = [Path(name).stem or name for name in tuning.source_names]
+        scored = [point for point in tuning.samples if point.bytes_per_token]
+        if names and scored:
+            self._show_sources(names, scored, tuning.vocabulary_sizes)
+        else:
+            self.by_sample.set_y("Bytes/token by sample", _RATIO)
+            curve = [(point.text_bytes, point.bytes_per_token or 0) for point in scored]
+            self.by_sample.show(Chart([Series(curve)]))
+            sizes = [(point.vocab_size, point.bytes_per_token) for point in tuning.vocabulary_sizes]
+            self.by_size.show(Chart([Series(sizes)]))
         memory = _costs(tuning.samples, lambda point: point.memory)
-        caption = legend(memory) if len(memory) > 1 else ""
-        self.memory.show(Chart(memory, limit=limit if tuning.memory_limit else None), caption)
+        caption = legend(memory) if len(memory) > 1 else Content()
         self.time.show(Chart(_costs(tuning.samples, lambda point: point.seconds)), caption)
+        limit = (tuning.memory_limit, f"limit {format_bytes(tuning.memory_limit)}")
+        if is_near(limit[0], max((point.memory for point in tuning.samples), default=0)):
+            self.memory.show(Chart(memory, limit=limit), caption)
+        else:
+            self.memory.show(
+                Chart(memory), Content("  ").join(filter(None, [caption, muted(limit[1])]))
+            )
 
     def mark(self, sample: SamplePoint | None, size: VocabularyPoint | None) -> None:
+        """A mixture's mark goes on its first curve."""
         if sample:
-            at, ratio = sample.text_bytes, sample.bytes_per_token
-            self.by_sample.mark((at, ratio) if ratio else None)
+            at = sample.text_bytes
+            _mark_first_curve(self.by_sample, at)
             self.memory.mark((at, sample.memory))
             self.time.mark((at, sample.seconds))
         if size:
-            self.by_size.mark((size.vocab_size, size.bytes_per_token))
+            _mark_first_curve(self.by_size, size.vocab_size)
+
+    def _show_sources(
+        self, names: Sequence[str], samples: Sequence[SamplePoint], sizes: Sequence[VocabularyPoint]
+    ) -> None:
+        """Sources differ far more than sample sizes do, so each is drawn against its own best."""
+        by_sample, by_size = [], []
+        for index, name in enumerate(names):
+            best = max(point.by_source[index] for point in samples) or 1
+            curve = [(point.text_bytes, point.by_source[index] / best) for point in samples]
+            by_sample.append(Series(curve, name, index, dashed=index >= SERIES_COLORS))
+            curve = [(point.vocab_size, point.by_source[index]) for point in sizes]
+            by_size.append(replace(by_sample[-1], points=curve))
+        self.by_sample.set_y("Bytes/token by sample, of the best", _PERCENT)
+        self.by_sample.show(Chart(by_sample), legend(by_sample))
+        self.by_size.show(Chart(by_size), legend(by_size))
+
+
+def _mark_first_curve(plot: Plot, x: float) -> None:
+    points = (point for series in plot.chart.series[:1] for point in series.points)
+    plot.mark(next((point for point in points if point[0] == x), None))
 
 
 def _costs(samples: Sequence[SamplePoint], cost: Callable[[SamplePoint], float]) -> list[Series]:

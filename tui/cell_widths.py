@@ -1,0 +1,34 @@
+"""Makes Rich measure text as the terminal will draw it."""
+
+import unicodedata
+from collections.abc import Iterator
+from functools import cache
+
+from rich import _unicode_data, cells
+
+
+def give_spacing_marks_a_cell() -> None:
+    """Rich gives a vowel sign such as Hindi's no width, where tmux and `wcwidth(3)` give it one.
+
+    Each would push the rest of its row to the right. Rich has no setting for this.
+    """
+    vars(cells)["load_cell_table"] = _cell_table
+    cells.get_character_cell_size.cache_clear()
+    cells.cached_cell_len.cache_clear()
+
+
+@cache
+def _cell_table(unicode_version: str = "auto") -> cells.CellTable:
+    table = _unicode_data.load(unicode_version)
+    return table._replace(widths=[part for span in table.widths for part in _without_marks(*span)])
+
+
+def _without_marks(first: int, last: int, width: int) -> Iterator[tuple[int, int, int]]:
+    """The table lists only the characters that are not one cell wide."""
+    for code in range(first, last + 1) if width == 0 else ():
+        if unicodedata.category(chr(code)) == "Mc":
+            if first < code:
+                yield first, code - 1, width
+            first = code + 1
+    if first <= last:
+        yield first, last, width
