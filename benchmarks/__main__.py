@@ -25,7 +25,17 @@ from benchmarks.race import Referee
 from toktui.engine.sources import usable_threads
 from toktui.rustbpe import _core
 
-ON_A_CORPUS = ("train", "encode", "models", "superwords", "small", "jsonl", "scaling", "growth")
+ON_A_CORPUS = (
+    "train",
+    "encode",
+    "models",
+    "splits",
+    "superwords",
+    "small",
+    "jsonl",
+    "scaling",
+    "growth",
+)
 CASES = (*ON_A_CORPUS, "word", "start")
 
 

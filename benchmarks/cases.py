@@ -68,6 +68,25 @@ class Cases:
             ]
             self.referee.race(f"{self._title('Encode', corpus)}, with {name}", [ours, *theirs])
 
+    def splits(self, corpus: Corpus) -> None:
+        """Training with other patterns, with normalising and with superwords, against nanochat."""
+        own_regex = _core.PATTERNS["nanochat"].replace("{1,2}", "{1,4}")
+        recipes: dict[str, tuple[str, list[object]]] = {
+            "nanochat": ("nanochat", []),
+            "--digits 1": ("nanochat", ["--digits", "1"]),
+            "qwen2": ("qwen2", []),
+            "qwen2, NFC": ("qwen2", ["--normalize", "nfc"]),
+            "deepseek": ("deepseek", []),
+            "a GPT-style regex": (f"regex:{own_regex}", []),
+            "superwords": ("nanochat", ["--superword-from", self.vocab_size * 4 // 5]),
+        }
+        entries = []
+        for label, (pattern, flags) in recipes.items():
+            entry = self._trainer(label, [corpus.path("text")], pattern=pattern)
+            entry.command = [*entry.command, *flags]
+            entries.append(entry)
+        self.referee.race(self._title("Train", corpus) + ", by split", entries)
+
     def superwords(self, corpus: Corpus) -> None:
         """Encoding with superwords, from four fifths of the vocabulary on, against without."""
         text = corpus.path("text")
