@@ -141,9 +141,8 @@ class ExportJob(Job[tuple[Exported, ...]]):
         self._run, self._tokenizer_files = loaded.run, loaded.files
         self._vocabulary = loaded.vocabulary if vocab_size is None else _cut(loaded, vocab_size)
         # TKN's files are named after the size that was asked for, even if the pairs ran out.
-        self._size = vocab_size or (
-            self._run.recipe.vocab_size if self._run else self._vocabulary.size
-        )
+        asked = self._run and not self._run.recipe.add and self._run.recipe.vocab_size
+        self._size = vocab_size or asked or self._vocabulary.size
         self._exports, self._force, self._verify = tuple(exports), force, verify
         self._done: list[Exported] = []
         to_write = [export for export in exports if not self._is_in_place(export, loaded)]

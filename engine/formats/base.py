@@ -242,7 +242,7 @@ def needs_plain(vocabulary: Vocabulary) -> str | None:
     """The obstacle of a format that has only a pattern, tokens and specials."""
     if not vocabulary.runs_in_core:
         return f"it holds BPE tokenizers, and this is a {vocabulary.model_name} model"
-    stages = ", ".join(vocabulary.stages.values())
+    stages = " or ".join(list(vocabulary.stages.values())[:2])
     return f"it has no place for {stages}, so its readers would give other ids" if stages else None
 
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.records import RecordFormat
 from toktui.engine.formats import native_stages
 from toktui.engine.formats.base import (
     DamagedError,
@@ -30,7 +30,7 @@ from toktui.engine.formats.loader import Loader
 from toktui.engine.tokenizer.vocabulary import Matching, Vocabulary
 
 FILE_NAME = "toktui.json"
-FORMAT_VERSION = 2
+_RECORD = RecordFormat(newest=2, remedy="Export or download it again.")
 
 # Each pair of halves can double a token, so forty lines could otherwise ask for a terabyte.
 _MAX_TOKEN_BYTES = 1 << 32
@@ -64,7 +64,8 @@ def read(path: Path) -> Vocabulary:
 
 
 def from_json(document: dict[str, Any], path: Path) -> Vocabulary:
-    _check_header(document, path)
+    with _RECORD.parsing(document, path):
+        _check_header(document, path)
     tokens, merges = _parse_tokens(document["tokens"], path)
     vocabulary = Vocabulary(
         tokens=tokens,
@@ -78,6 +79,9 @@ def from_json(document: dict[str, Any], path: Path) -> Vocabulary:
     )
     if document["format_version"] == 1 and (fault := _version_1_fault(vocabulary)):
         raise DamagedError(path, fault)
+    halves = {rank for pair in vocabulary.listed_merges or () for rank in pair}
+    if missing := halves and halves.difference(vocabulary.ranks.values()):
+        raise DamagedError(path, f"a merge needs token {min(missing)}, which it does not have")
     if checked(vocabulary, path).base_size > vocabulary.size:
         raise DamagedError(path, '"base_size" lies beyond its last id')
     return vocabulary
@@ -93,14 +97,8 @@ def _version_1_fault(vocabulary: Vocabulary) -> str | None:
 
 def _check_header(document: dict[str, Any], path: Path) -> None:
     version = document.get("format_version")
-    if type(version) is int and version > FORMAT_VERSION:
-        raise ToktuiError(
-            f"{path} has format version {version}, and this toktui reads up to {FORMAT_VERSION}.",
-            "Upgrade toktui.",
-        )
     pattern = document.get("pattern")
     soundness = {
-        "format_version": version in (1, 2),
         "pattern": is_text(pattern) or (pattern == "" and version == 2),
         "alphabet": document.get("alphabet") in ("bytes", "chars"),
         "matching": document.get("matching") in get_args(Matching),

@@ -87,8 +87,9 @@ def _fallback(stored: Any) -> Fallback:
 
 
 def _config(stored: Any) -> ModelConfig:
+    components = dict(stored["components"])
     return ModelConfig(
-        dict(stored["components"]),
+        _require(components, not components or isinstance(components["model"], dict)),
         dict(stored["settings"]),
         tuple(map(_text, stored["added_in_vocab"])),
         tuple(map(_text, stored["token_texts"])),

@@ -1,8 +1,11 @@
 import re
+from dataclasses import replace
 
 import pytest
 
+from support.exports import export, trained
 from support.training import documents, train, write
+from toktui.engine.tokenizer.patterns import resolve_pattern
 
 NASTY = "\x1b]0;title\x07 [red]x[/] :smile: \u202e"
 
@@ -48,3 +51,11 @@ def test_characters_without_a_token_are_marked(cli, corpus):
 def test_a_baseline_can_be_inspected(cli):
     assert cli("inspect", "gpt2", "--text", "Hello world", "--json").result["ids"] == [15496, 995]
     assert "0 tokens" in cli("inspect", "gpt2", "--text", "").stdout
+
+
+def test_the_regex_in_use_is_shown(cli, tmp_path):
+    vocabulary = replace(trained(resolve_pattern("nanochat", "1")), normalization="nfc")
+    shown = cli("inspect", export(vocabulary, "json", tmp_path).path).stdout
+    assert "nanochat with --digits 1" in shown
+    assert vocabulary.pattern in shown
+    assert "NFC" in shown

@@ -39,7 +39,7 @@ def verify(
     # Importing transformers takes seconds, which a tokenizer with nothing of a model's is spared.
     is_a_models = vocabulary.roles or vocabulary.chat_template or vocabulary.config.settings
     if in_transformers and is_a_models:
-        summary += f" {_check_in_transformers(folder, vocabulary)}"
+        summary += f" {_check_in_transformers(folder, vocabulary, texts)}"
     return Verification(ids.verified, summary)
 
 
@@ -70,7 +70,7 @@ def _check_settings(who: str, roles: dict[str, Any], template: object, ours: Voc
         raise MismatchError(f"{who} has another chat template")
 
 
-def _check_in_transformers(folder: Path, vocabulary: Vocabulary) -> str:
+def _check_in_transformers(folder: Path, vocabulary: Vocabulary, texts: Sequence[str]) -> str:
     if not (version := installed_version("transformers")):
         return "Its roles and chat template read back, but transformers is not here to load them."
     os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # they would draw over the app
@@ -86,7 +86,15 @@ def _check_in_transformers(folder: Path, vocabulary: Vocabulary) -> str:
             raise MismatchError(f"transformers gives {role} the id {rank}")
     if len(theirs) < vocabulary.size:
         raise MismatchError(f"transformers counts {len(theirs):,} ids, not {vocabulary.size:,}")
-    return f"transformers {version} finds the same roles{' and chat template' * bool(default)}."
+    summary = f"transformers {version} finds the same roles{' and chat template' * bool(default)}."
+    options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+    encode = vocabulary.encoder.encode
+    if differing := sum(theirs.encode(text, **options) != encode(text) for text in texts):
+        summary += (
+            f" But the model's class there, {type(theirs).__name__}, brings stages of its own, "
+            f"which give other ids on {differing:,} of the texts."
+        )
+    return summary
 
 
 def warnings(vocabulary: Vocabulary, folder: Path) -> Iterator[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.units import plural
-from toktui.engine.formats import hf
+from toktui.engine.formats import hf, llama_cpp
 from toktui.engine.formats.base import ExportSettings, Format, Verification
 from toktui.engine.formats.model import origin
 from toktui.engine.formats.model.settings import INDEX_FILE, SINGLE_FILE
@@ -36,7 +36,11 @@ def _obstacle(vocabulary: Vocabulary) -> str | None:
     return hf.FORMAT.obstacle(vocabulary)
 
 
-def _caveat(vocabulary: Vocabulary) -> str | None:
+def _caveat(vocabulary: Vocabulary) -> str:
+    return f"{_what_changes(vocabulary)} {llama_cpp.advice(vocabulary)}".strip()
+
+
+def _what_changes(vocabulary: Vocabulary) -> str:
     lineage = lineage_of(vocabulary)
     assert lineage
     if not (new := vocabulary.size - len(lineage.kept)):

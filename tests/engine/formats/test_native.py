@@ -48,7 +48,7 @@ def test_a_huge_token_takes_no_room():
     ("change", "message"),
     [
         ({"format_version": 3}, "format version 3.*Upgrade"),
-        ({"format_version": None}, '"format_version" is missing'),
+        ({"format_version": None}, "is damaged"),
         ({"pattern": "("}, "not a valid regex"),
         ({"alphabet": "words"}, '"alphabet"'),
         ({"tokens": []}, "no tokens"),

@@ -9,9 +9,10 @@ import pytest
 from support.exports import export, tokenizers_ids
 from support.published import by_way_of_toktui_json
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.formats import spelling
+from toktui.engine.formats import hf, native, spelling
 from toktui.engine.runs.loading import load_vocabulary
 from toktui.engine.tokenizer.cutting import cut_to_size
+from toktui.engine.tokenizer.description import describe_stages
 from toktui.engine.tokenizer.stages import ADDED_TOKEN_FLAGS, ModelConfig
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS
 
@@ -126,7 +127,7 @@ def test_each_stage_changes_the_digest(tmp_path):
 )
 def test_a_format_names_the_stage_that_it_cannot_carry(name, tmp_path):
     vocabulary = load_vocabulary(saved(generate("nfc", random.Random(0)), tmp_path))
-    with pytest.raises(ToktuiError, match="no place for a normaliser, added tokens"):
+    with pytest.raises(ToktuiError, match="no place for a normaliser or added tokens"):
         export(vocabulary, name, tmp_path)
 
 
@@ -138,3 +139,35 @@ def test_only_the_extension_of_a_listed_model_can_be_cut(tmp_path):
     base = replace(base, base_size=base.size)
     larger, smaller = (base.with_merges(p).with_specials(["<e>"]) for p in (pairs, pairs[:1]))
     assert cut_to_size(larger, smaller.size) == smaller
+
+
+def places(value, most=4):
+    """Each container in a JSON value, with a key or an index of it."""
+    keys = list(value) if isinstance(value, dict) else range(len(value))
+    for key in keys[:most] if len(keys) > 24 else keys:
+        yield value, key
+        if isinstance(value[key], dict | list):
+            yield from places(value[key])
+
+
+@pytest.mark.parametrize("style", ["literal", "llama 2"])
+@pytest.mark.parametrize("name", ["tokenizer.json", "toktui.json"])
+def test_a_wrong_value_anywhere_is_read_or_explained(style, name, tmp_path):
+    document = generate(style, random.Random(1))
+    document["post_processor"] = {"type": "RobertaProcessing", "sep": ["<s>", 1], "cls": ["<s>", 1]}
+    if name == "toktui.json":
+        document = json.loads(native.dumps(load_vocabulary(saved(document, tmp_path))))
+    refused = 0
+    for container, key in list(places(document)):
+        original = container[key]
+        for container[key] in (None, -1, 5000, "x", [[]], {"a": 1}):
+            (tmp_path / name).write_text(json.dumps(document))
+            try:
+                vocabulary = load_vocabulary(tmp_path / name)
+                if vocabulary.size < 1000 and not hf.FORMAT.obstacle(vocabulary):
+                    hf.files(vocabulary)
+                describe_stages(vocabulary)
+            except ToktuiError:
+                refused += 1
+        container[key] = original
+    assert refused > 100
