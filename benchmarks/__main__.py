@@ -31,6 +31,7 @@ ON_A_CORPUS = (
     "models",
     "splits",
     "superwords",
+    "audit",
     "small",
     "jsonl",
     "scaling",

@@ -96,6 +96,21 @@ class Cases:
         encoders = [self._encoder(label, run, text) for label, run in runs.items()]
         self.referee.race(self._title("Encode", corpus) + ", with superwords", encoders)
 
+    def audit(self, corpus: Corpus) -> None:
+        """Auditing against encoding, and on three times the text."""
+        text, run = corpus.path("text"), self._tokenizer(corpus)
+        copies = self._fresh()
+        copies.mkdir()
+        for number in range(3):
+            (copies / f"{number}.txt").symlink_to(text.resolve())
+        command = [TOKTUI, "audit", run, "--threads", self.threads]
+        entries = [
+            self._encoder("encode", run, text),
+            Entry("audit", command),
+            Entry("audit, three times the text", [*command, "--data", copies / "*.txt"]),
+        ]
+        self.referee.race(self._title("Audit", corpus), entries)
+
     def small(self, corpus: Corpus) -> None:
         """smoltoken's own case: 18 MB, and 500 tokens."""
         text = corpus.prefix(18 * 10**6)
