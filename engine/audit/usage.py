@@ -52,17 +52,18 @@ class Origins:
     def __init__(self) -> None:
         self._places: list[Place] = []
         """For each file, the place of one of its documents."""
-        self._indices: dict[SourceFile, int] = {}
+        self._indices: dict[str, int] = {}
         self._file: SourceFile | None = None
         self._documents = 0
         """Those that have begun in `_file`, which is where the last batch ended."""
 
-    def of(self, located: LocatedBatch, index: int) -> Origin:
+    def of(self, located: LocatedBatch, index: int) -> tuple[int, int, int]:
+        """The fields of an `Origin`. The core asks about most documents, so this is kept cheap."""
         place = located.place(index)
-        file = self._indices.setdefault(place.file, len(self._places))
+        file = self._indices.setdefault(place.file.name, len(self._places))
         if file == len(self._places):
             self._places.append(place)
-        return Origin(file, self._number(located, index, place.file), place.number)
+        return file, self._number(located, index, place.file), place.number
 
     def advance(self, located: LocatedBatch) -> None:
         """Call it once `of` has been asked about the batch."""

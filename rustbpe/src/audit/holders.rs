@@ -35,8 +35,6 @@ pub struct Holder {
     /// Of the first of those copies.
     pub origin: Origin,
     pub(super) snippet: Snippet,
-    /// The score of the holder whose slot it took.
-    inherited: u64,
 }
 
 /// One token's sketch.
@@ -45,6 +43,8 @@ pub(super) struct Holders {
     token_uses: u64,
     /// The low bits of each slot's hash, so that a miss reads no slot.
     tags: [u32; SLOTS],
+    /// Each slot's uses, plus the score that it inherited.
+    scores: [u64; SLOTS],
     slots: Vec<Holder>,
 }
 
@@ -67,6 +67,7 @@ impl Holders {
         let is_same =
             |&slot: &usize| self.tags[slot] == hash as u32 && self.slots[slot].hash == hash;
         if let Some(slot) = (0..filled).find(is_same) {
+            self.scores[slot] += uses;
             self.slots[slot].uses += uses;
             self.slots[slot].copies += copies;
             return;
@@ -75,16 +76,14 @@ impl Holders {
             return;
         }
         let (origin, snippet) = place();
-        let newcomer = Holder { hash, uses, copies, origin, snippet, inherited: 0 };
-        if filled < SLOTS {
-            self.tags[filled] = hash as u32;
-            self.slots.push(newcomer);
-            return;
-        }
-        let scores = self.slots.iter().map(|holder| holder.uses + holder.inherited);
-        if let Some((inherited, slot)) = scores.zip(0..).min() {
-            self.tags[slot] = hash as u32;
-            self.slots[slot] = Holder { inherited, ..newcomer };
+        let newcomer = Holder { hash, uses, copies, origin, snippet };
+        // An empty slot scores 0, so the first of those is the weakest.
+        let weakest = (0..SLOTS).min_by_key(|&slot| self.scores[slot]).unwrap_or(0);
+        self.tags[weakest] = hash as u32;
+        self.scores[weakest] += uses;
+        match self.slots.get_mut(weakest) {
+            Some(slot) => *slot = newcomer,
+            None => self.slots.push(newcomer),
         }
     }
 
@@ -108,8 +107,9 @@ impl Snippet {
     pub fn new(document: &[TokenId], at: usize) -> Self {
         let start = at.saturating_sub(CONTEXT);
         let window = &document[start..document.len().min(at + CONTEXT + 1)];
-        let mut ids = [0; _];
-        ids[..window.len()].copy_from_slice(window);
+        let ids = window.try_into().unwrap_or_else(|_| {
+            std::array::from_fn(|index| window.get(index).copied().unwrap_or(0))
+        });
         Self { ids, at: (at - start) as u8, len: window.len() as u8 }
     }
 

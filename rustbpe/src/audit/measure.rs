@@ -54,7 +54,7 @@ pub(super) struct Row {
 /// One of the batch's documents that use a token most.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Candidate {
-    /// In all its copies. It is 0 in an empty place.
+    /// In all its copies.
     pub uses: u32,
     /// An index into [`Measurement::distinct`].
     pub document: u32,
@@ -68,9 +68,11 @@ struct Totals {
     documents: u32,
     /// The uses that a document must exceed to become a candidate.
     threshold: u32,
+    /// How many candidates it has.
+    filled: u32,
 }
 
-/// One thread's tables, by id. They are all zero between batches.
+/// One thread's tables, by id. The counts are all zero between batches.
 pub(super) struct Scratch {
     document: DocumentCounts,
     totals: Vec<Totals>,
@@ -144,24 +146,29 @@ impl Scratch {
             totals.documents += copies;
             if uses > totals.threshold {
                 let candidates = &mut self.candidates[token as usize];
-                let mut place = FEW_DOCUMENTS - 1;
-                while place > 0 && candidates[place - 1].uses < uses {
-                    candidates[place] = candidates[place - 1];
+                // Most candidates have one use and go last, so this memory is seldom waited for.
+                let mut place = totals.filled.min(FEW_DOCUMENTS as u32 - 1) as usize;
+                totals.filled = place as u32 + 1;
+                candidates[place] = Candidate { uses, document, at };
+                while uses > 1 && place > 0 && candidates[place - 1].uses < uses {
+                    candidates.swap(place - 1, place);
                     place -= 1;
                 }
-                candidates[place] = Candidate { uses, document, at };
-                totals.threshold = candidates[FEW_DOCUMENTS - 1].uses;
+                if totals.filled as usize == FEW_DOCUMENTS {
+                    totals.threshold = candidates[FEW_DOCUMENTS - 1].uses;
+                }
             }
         });
     }
 
     fn drain_into(&mut self, measured: &mut Measurement) {
-        let tables = (0..).zip(self.totals.iter_mut().zip(&mut self.candidates));
+        let tables = (0..).zip(self.totals.iter_mut().zip(&self.candidates));
         for (token, (totals, candidates)) in tables.filter(|(_, (totals, _))| totals.uses > 0) {
-            let Totals { uses, documents, .. } = std::mem::take(totals);
-            let candidates = std::mem::take(candidates);
-            let filled = candidates.iter().filter(|candidate| candidate.uses > 0).count();
-            measured.candidates.extend_from_slice(&candidates[..filled]);
+            let Totals { uses, documents, filled, .. } = std::mem::take(totals);
+            // Copying a fixed number and taking some back needs no call.
+            let end = measured.candidates.len() + filled as usize;
+            measured.candidates.extend_from_slice(candidates);
+            measured.candidates.truncate(end);
             measured.rows.push(Row { token, uses, documents, candidates: filled as u8 });
         }
     }
