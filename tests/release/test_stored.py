@@ -60,6 +60,8 @@ def test_an_extended_run_knows_its_new_tokens():
     toktui.load("extended").export("new-tokens", "again.json")
     ours, released = read_json("again.json"), read_json("new_tokens.json")
     assert {key: ours[key] for key in released} == released
+    old_ids = read_json(toktui.load("extended").export("id-map"))["old_ids"]
+    assert old_ids[released["base_size"] :] == [token["old_ids"] for token in released["tokens"]]
 
 
 @pytest.mark.parametrize("name", release.EXPORTS.values())
