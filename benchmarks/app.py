@@ -1,4 +1,4 @@
-"""Times the app in a pseudo-terminal: first frame, answers to keys, and training against headless.
+"""Times the app in a pseudo-terminal: first frame, keys, training, and a long list of runs.
 
 python benchmarks/app.py SOURCE [--rounds N]
 """
@@ -9,6 +9,7 @@ import json
 import os
 import pty
 import select
+import shutil
 import statistics
 import struct
 import subprocess
@@ -16,14 +17,20 @@ import sys
 import tempfile
 import termios
 import time
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
+
+import psutil
 
 TOKTUI = str(Path(sys.executable).with_name("toktui"))
 ROWS, COLUMNS = 40, 140
 KEY_INTERVAL = 0.25
+LISTED_RUNS = 500
+SCORING_SECONDS = 4
 # Each key, and text that only its answer draws.
 KEYS = [("1", "Sources"), ("3", "Recipe"), ("2", "How much text"), ("3", "Recipe")]
+
+ARROWS = [("\x1b[B", "▌"), ("\x1b[A", "▌")]
 
 
 class Terminal:
@@ -48,6 +55,9 @@ class Terminal:
     def press(self, key: str) -> None:
         self._output = b""
         os.write(self._end, key.encode())
+
+    def memory(self) -> int:
+        return psutil.Process(self._process.pid).memory_info().rss
 
     def quit(self) -> None:
         self.wait_for("\0", 0.5)  # with the job quite over, there is no question to answer
@@ -104,6 +114,27 @@ def key_answers(source: str, run: Path) -> list[float]:
     return answers
 
 
+def long_list(run: Path) -> tuple[float, list[float], int]:
+    """The time to open Runs, to answer keys while it scores its rows, and the memory it adds."""
+    for number in range(LISTED_RUNS):
+        shutil.copytree(run, run.parent / "runs" / f"copy-{number}", copy_function=os.link)
+    terminal = Terminal()
+    terminal.wait_for("\0", 4)  # by now every screen is built
+    idle = peak = terminal.memory()
+    began = time.monotonic()
+    terminal.press("7")
+    terminal.wait_for("copy-")
+    opening, answers = time.monotonic() - began, []
+    for key, text in islice(cycle(ARROWS), round(SCORING_SECONDS / KEY_INTERVAL)):
+        terminal.wait_for("\0", KEY_INTERVAL)
+        peak, began = max(peak, terminal.memory()), time.monotonic()
+        terminal.press(key)
+        terminal.wait_for(text)
+        answers.append(time.monotonic() - began)
+    terminal.quit()
+    return opening, answers, peak - idle
+
+
 def report(name: str, seconds: list[float]) -> None:
     median, worst = statistics.median(seconds), max(seconds)
     print(f"{name:20} median {median:6.3f} s   worst {worst:6.3f} s   of {len(seconds)}")
@@ -125,6 +156,10 @@ def main() -> None:
                 "key while training": key_answers(options.source, Path(home, "c")),
             }.items():
                 times.setdefault(name, []).extend(seconds)
+            opening, answers, added = long_list(Path(home, "a"))
+            times.setdefault("opening Runs", []).append(opening)
+            times.setdefault("key while scoring", []).extend(answers)
+            print(f"{LISTED_RUNS} runs add {added / 1e6:.0f} MB")
     for name, seconds in times.items():
         report(name, seconds)
 

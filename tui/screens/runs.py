@@ -75,8 +75,7 @@ class RunsPage(Page):
         self.table.border_subtitle = muted("● current · ◆ compared · held-out is bytes per token")
         self.plot = Plot("Frequency of each merge", LOG_COUNT, LOG_COUNT, id="curves")
         self._cost = CostPlot(id="pruned")
-        self._scores: dict[datetime, float | None] = {}
-        """By when each run was made, which a renaming leaves as it is."""
+        self._scores: dict[tuple[Path, datetime], float | None] = {}
         self._is_scoring = False
         self._empty, self._facts = Empty(), Readout(id="facts", classes="panel")
         self.add_class("-empty")
@@ -99,7 +98,7 @@ class RunsPage(Page):
         runs = await self.session.jobs.fetch(lambda _: list_runs(problems))
         for problem in [runs] if isinstance(runs, Exception) else problems[:3]:
             self.report(problem)
-        self._scores = {made: score for made, score in self._scores.items() if score}
+        self._scores = {run: score for run, score in self._scores.items() if score}
         self.table.show([] if isinstance(runs, Exception) else runs)
         self.table.styles.height = max(len(self.table.items), 3) + 3
         self.set_class(not self.table.items, "-empty")
@@ -242,17 +241,17 @@ class RunsPage(Page):
             return scorer.bytes_per_token(load_run(path), context)
 
         while self.display and not jobs.running:
-            unscored = (run for run in self.table.in_view if run.created not in self._scores)
+            unscored = (run for run in self.table.in_view if _identity(run) not in self._scores)
             if (run := next(unscored, None)) is None:
                 break
             found = await jobs.fetch(partial(score, run.path))
-            self._scores[run.created] = None if isinstance(found, Exception) else found
+            self._scores[_identity(run)] = None if isinstance(found, Exception) else found
             self.table.refresh()
         self._is_scoring = False
 
     def _score_cell(self, run: RunSummary) -> Cell:
-        if run.created in self._scores:
-            return f"{score:.3f}" if (score := self._scores[run.created]) else muted("–")
+        if _identity(run) in self._scores:
+            return f"{score:.3f}" if (score := self._scores[_identity(run)]) else muted("–")
         if not self._is_scoring:
             self._is_scoring = True
             self.call_after_refresh(self._score_rows_in_view)
@@ -281,6 +280,11 @@ def _pruning_facts(run: RunSummary) -> list[tuple[str, str]]:
         ("base", f"{short_path(report.base)}, {report.base_size:,} tokens"),
         ("cost", f"{report.cost:+.2%} tokens on {text} text"),
     ]
+
+
+def _identity(run: RunSummary) -> tuple[Path, datetime]:
+    """A new run may take an old one's folder."""
+    return run.path, run.created
 
 
 def _when(made: datetime) -> str:
