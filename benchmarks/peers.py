@@ -48,6 +48,7 @@ TRAINERS = (
     Peer("gigatoken", "0.10.0", "text", "gpt2"),
     Peer("ffbpe", "0.1.10", "parquet", "gpt4", helpers=("pyarrow",)),
     Peer("tokenizers", "0.23.3", "parquet", "nanochat", exact=False, helpers=("pyarrow",)),
+    Peer("sentencepiece", "0.2.3", "text", "gpt2", exact=False),
 )
 SMOLTOKEN = Peer("smoltoken", "0.1.4", "text", "rustbpe", exact=False)
 GIGATOKEN = Peer("gigatoken", "0.10.0", "text", "rustbpe")

@@ -1,5 +1,6 @@
 """train.py PACKAGE CORPUS SIZE REGEX THREADS OUT: trains, and writes each merged token in hex."""
 
+import io
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -53,6 +54,28 @@ def tokenizers(corpus: Path, size: int, regex: str, threads: int) -> list[bytes]
     )
     tokenizer.train_from_iterator(from_parquet(corpus), trainer)
     return from_gpt2_spelling(tokenizer.get_vocab())
+
+
+def sentencepiece(corpus: Path, size: int, regex: str, threads: int) -> list[bytes]:
+    """It merges characters, and has a split of its own."""
+    from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+
+    model = io.BytesIO()
+    SentencePieceTrainer.train(
+        input=str(corpus),
+        model_writer=model,
+        model_type="bpe",
+        vocab_size=size,
+        hard_vocab_limit=False,
+        byte_fallback=True,
+        normalization_rule_name="identity",
+        max_sentence_length=2**30,
+        num_threads=threads,
+        minloglevel=2,
+    )
+    pieces = SentencePieceProcessor(model_proto=model.getvalue())
+    learned = (rank for rank in range(len(pieces)) if not pieces.is_byte(rank))
+    return [pieces.id_to_piece(rank).replace("▁", " ").encode() for rank in learned]
 
 
 def smoltoken(corpus: Path, size: int, regex: str, threads: int) -> list[bytes]:
