@@ -220,7 +220,8 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
         try:
             return self.vocabulary.encoder.decode(ids)
         except (KeyError, OverflowError):
-            known = {*self.vocabulary.ranks.values(), *self.vocabulary.specials.values()}
+            known = {i for i, token in enumerate(self.vocabulary.tokens) if token is not None}
+            known.update(self.vocabulary.named.values())
             raise unknown_id(ids, known.__contains__) from None
 
 

@@ -183,9 +183,10 @@ class Inspector:
         def first(keep: Callable[[bytes], bool]) -> tuple[Token, ...]:
             return self._tokens(islice((i for i in self.learned_ids if keep(self._data[i])), count))
 
+        kind = "merges" if self.vocabulary.runs_in_core else "tokens"
         groups = (
-            Notable("First merges", first(bool)),
-            Notable("Last merges", self._tokens(self.learned_ids[: -count - 1 : -1])),
+            Notable(f"First {kind}", first(bool)),
+            Notable(f"Last {kind}", self._tokens(self.learned_ids[: -count - 1 : -1])),
             Notable("Longest words", self.longest(count, _is_word)),
             Notable("Longest", self.longest(count)),
             Notable("Phrases", first(lambda data: sum(map(_is_word, data.split())) > 1)),

@@ -1,5 +1,6 @@
 """Hugging Face's `tokenizers`, 0.2x or 1.x: it runs the models that the Rust core does not."""
 
+import json
 import re
 import struct
 from collections.abc import Iterable, Sequence
@@ -54,6 +55,13 @@ class Engine:
     def encode(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, **self._options).ids)
 
+    def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        encoded = self.tokenizer.encode(text, **self._options)
+        if not hasattr(encoded, "offsets"):
+            cause = "This version of tokenizers gives no offsets."
+            raise ToktuiError(cause, "Run: pip install 'tokenizers<1'")
+        return list(encoded.ids), list(encoded.offsets)
+
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         return [each.ids for each in self.tokenizer.encode_batch(list(texts), **self._options)]
 
@@ -68,8 +76,23 @@ class LibraryEncoder:
         self._engine = Engine(tokenizer_json)
         self._ids = frozenset(ids)
 
+    def allow(self, specials: Sequence[str]) -> "LibraryEncoder":
+        """The library finds all specials or none, but it always finds other added tokens."""
+        document = json.loads(self._engine.tokenizer_json)
+        for token in document.get("added_tokens") or ():
+            if token["content"] in specials:
+                token["special"] = False
+        return LibraryEncoder(json.dumps(document), self._ids)
+
     def encode(self, text: str) -> list[int]:
         return self._engine.encode(replace_surrogates(text))
+
+    def encode_to_buffer(self, text: str) -> bytearray:
+        ids = self.encode(text)
+        return bytearray(struct.pack(f"<{len(ids)}I", *ids))
+
+    def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        return self._engine.encode_with_offsets(replace_surrogates(text))
 
     def encode_batch(self, texts: Sequence[str], threads: int = 0) -> list[list[int]]:
         return self._engine.encode_batch([replace_surrogates(text) for text in texts])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
+import toktui
 from support.encoding import encode_job, write_text
 from support.training import documents
 from toktui.engine.encoding import decode_files
@@ -52,6 +53,23 @@ def test_the_ids_and_the_index_are_the_librarys(tmp_path, make):
     assert np.fromfile(tmp_path / "a.ds", "<u2").tolist() == [n for ids in expected for n in ids]
     ends = np.cumsum(list(map(len, expected)))
     assert np.array_equal(np.fromfile(tmp_path / "a.ds.index", "<u8"), ends)
+
+
+@pytest.mark.parametrize("make", [unigram, wordpiece])
+def test_arrays_and_offsets_are_the_librarys(tmp_path, make):
+    expected = trained(make, tmp_path / "model").encode(TEXTS[0])
+    tokenizer = toktui.load(tmp_path / "model")
+    assert tokenizer.encode_to_numpy(TEXTS[0]).tolist() == expected.ids
+    assert tokenizer.encode_with_offsets(TEXTS[0]) == (expected.ids, expected.offsets)
+
+
+def test_the_library_finds_only_the_specials_that_are_allowed(tmp_path):
+    oracle, text = trained(wordpiece, tmp_path / "model"), "<s> a </s>"
+    tokenizer = toktui.load(tmp_path / "model")
+    start, end = map(oracle.token_to_id, SPECIALS[1:])
+    assert tokenizer.encode(text, allowed_special="all") == oracle.encode(text).ids
+    assert {start, end} & set(tokenizer.encode(text, allowed_special=["</s>"])) == {end}
+    assert {start, end}.isdisjoint(tokenizer.encode(text))
 
 
 @pytest.mark.parametrize("position", ["before", "after"])
