@@ -112,8 +112,7 @@ def check_exports(
             )
         files = chosen.files(export.path, size or vocabulary.size)
         if os.path.lexists(export.path):
-            read = [*inputs(), *chosen.inputs(vocabulary, export.settings)]
-            check_not_input((export.path, *files), read)
+            check_not_input((export.path, *files), [*inputs(), *_origins(export, vocabulary)])
         for file in files:
             if file.resolve() in claimed:
                 raise UsageError(f"Two exports would write {file}.", "Give each a path.", "export")
@@ -122,6 +121,12 @@ def check_exports(
                 check_folder_writable(export.path, force=force)
             else:
                 check_writable(file, force=force)
+
+
+def _origins(export: Export, vocabulary: Vocabulary) -> list[Path]:
+    """The first tokenizer of a chain, however many steps ago, and what the format reads."""
+    base = sources.tokenizer_files(vocabulary.lineage.source if vocabulary.lineage else None)
+    return [*base, *export.format.inputs(vocabulary, export.settings)]
 
 
 class ExportJob(Job[tuple[Exported, ...]]):
@@ -156,10 +161,7 @@ class ExportJob(Job[tuple[Exported, ...]]):
         return replace(super().snapshot(), done=done, total=total, unit="formats")
 
     def _inputs(self) -> list[Path]:
-        return [
-            *self._tokenizer_files,
-            *(sources.input_files(self._run.recipe) if self._run else ()),
-        ]
+        return [*self._tokenizer_files, *(sources.input_files(self._run) if self._run else ())]
 
     def _is_in_place(self, export: Export, loaded: Loaded) -> bool:
         """Whether it is the run's own `toktui.json`, which is never written over."""
@@ -216,8 +218,7 @@ class ExportJob(Job[tuple[Exported, ...]]):
             files = sorted(scratch.iterdir())
             verification = self._verified(chosen, files, texts)
             sizes = {export.path / file.name: file.stat().st_size for file in files}
-            read = [*self._inputs(), *chosen.inputs(self._vocabulary, export.settings)]
-            check_not_input(sizes, read)
+            check_not_input(sizes, [*self._inputs(), *_origins(export, self._vocabulary)])
             move_into(export.path, scratch, force=self._force)
         return sizes, verification
 

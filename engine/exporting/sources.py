@@ -10,6 +10,8 @@ from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.files import user_path
 from toktui.engine.formats import detection
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.folders import find_run_path
+from toktui.engine.runs.run import Run
 from toktui.rustbpe import _core
 
 if TYPE_CHECKING:
@@ -40,17 +42,24 @@ def first_documents(recipe: Recipe, stop: _core.Stop) -> list[str]:
     return texts
 
 
-def input_files(recipe: Recipe) -> Iterator[Path]:
-    """The files on this machine that the recipe reads: its text, and the tokenizer it extends."""
+def input_files(run: Run) -> Iterator[Path]:
+    """The files on this machine that the run read: its text, and the tokenizer that it changed."""
+    recipe = run.recipe
     named = [*recipe.sources, *recipe.validation]
     yield from filter(Path.is_file, map(user_path, named))
     local = [source for source in named if "://" not in source]
     for corpus in _at_hand(local, recipe, Context(offline=True)):
         held_out = corpus.held_out.files if corpus.held_out else ()
         yield from (Path(file.path) for file in (*corpus.files, *corpus.counts, *held_out))
-    if recipe.extend:
-        with suppress(ToktuiError):
-            yield from detection.files_of(user_path(recipe.extend))
+    yield from tokenizer_files(run.pruning.base if run.pruning else recipe.extend)
+
+
+def tokenizer_files(reference: str | None) -> tuple[Path, ...]:
+    """The files of a TOKENIZER that is a path or a run's name, if they are still there."""
+    with suppress(ToktuiError, OSError):
+        if reference and (path := find_run_path(reference) or user_path(reference)).exists():
+            return detection.files_of(path)
+    return ()
 
 
 def _at_hand(sources: Sequence[str], recipe: Recipe, context: Context) -> Iterator["Corpus"]:

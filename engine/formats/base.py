@@ -49,6 +49,8 @@ class Format:
     """In place of `write`, for a folder too large to hold in memory: fill this empty one."""
     inputs: Callable[[Vocabulary, ExportSettings], Iterable[Path]] = lambda vocabulary, settings: ()
     """The files and folders that `build` reads, which must not be written over."""
+    check_ready: Callable[[Vocabulary, Context], None] = lambda vocabulary, context: None
+    """Before a training, raise what `build` will lack after it."""
     verify: Callable[[Sequence[Path], Vocabulary, Sequence[str]], Verification]
     """Load the written files and try them on texts. Raises `MismatchError`."""
     usage: Callable[[Path, Vocabulary], str]

@@ -15,6 +15,9 @@ def cut_to_size(vocabulary: Vocabulary, size: int) -> Vocabulary:
         cause = "This tokenizer's merges do not follow its ids, so it has no last merges to drop."
         raise UsageError(cause, "Use `toktui prune` to make it smaller.", "vocab_size")
     least, trailing = smallest_size(vocabulary), trailing_specials(vocabulary)
+    if size < least == vocabulary.size:
+        cause = f"All {least:,} ids of this tokenizer must stay, so it has no last merges to drop."
+        raise UsageError(cause, "Use `toktui prune` to make it smaller.", "vocab_size")
     if not least <= size < vocabulary.size:
         raise UsageError(
             f"A tokenizer of {vocabulary.size:,} ids cannot be cut to {size:,}.",

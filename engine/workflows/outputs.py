@@ -79,13 +79,15 @@ class Outputs:
             Export.parse(spec, run_path if self.save else Path()) for spec in self._export_specs
         ]
 
-    def check_exports(self, plan: Plan) -> None:
+    def check_exports(self, plan: Plan, context: Context) -> None:
         """Formats are particular about patterns and specials, which only the plan knows."""
         if exports := self.exports(self.run_path()):
             from toktui.engine.exporting.job import check_exports
 
             untrained = plan.finish(plan.start)
             check_exports(exports, untrained, size=plan.recipe.vocab_size, force=self.force)
+            for export in exports:
+                export.format.check_ready(untrained, context)
 
     def files(self, size: int) -> list[Path]:
         """All that will be written. Some formats name their files after the vocabulary's size."""

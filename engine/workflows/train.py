@@ -180,7 +180,7 @@ class TrainJob(Job[Trained]):
     def _prepare(self, plan: Plan) -> tuple[Plan, list[inputs.Input]]:
         """Find the sources, and every mistake that shows without reading them."""
         if inputs.may_download(self.recipe):
-            self._outputs.check_exports(plan)
+            self._outputs.check_exports(plan, self.context)
         outputs = self._outputs.files(self.recipe.vocab_size)
         find = partial(
             inputs.find_inputs, self.recipe, self.context, outputs=outputs, texts=self._texts
@@ -195,7 +195,7 @@ class TrainJob(Job[Trained]):
         if recipe != self.recipe:
             self.recipe, plan = recipe, Plan.prepare(recipe, self.context)
         check_not_input(outputs, _other_files_read(plan))
-        self._outputs.check_exports(plan)
+        self._outputs.check_exports(plan, self.context)
         return plan, found
 
     def _guard_memory(self, plan: Plan) -> TrainingBudget:

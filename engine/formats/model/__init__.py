@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from toktui.engine.base.context import Context
-from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.units import plural
 from toktui.engine.formats import hf, llama_cpp
 from toktui.engine.formats.base import ExportSettings, Format, Verification
@@ -15,10 +15,30 @@ from toktui.engine.tokenizer.ancestry import lineage_of
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
-def _build(folder: Path, vocabulary: Vocabulary, chosen: ExportSettings, context: Context) -> None:
+def _require_extra() -> None:
     if missing := [name for name in ("safetensors", "numpy") if not find_spec(name)]:
         cause = f"The model format needs {' and '.join(missing)}."
         raise ToktuiError(cause, "Install the extra: pip install 'toktui[model]'")
+
+
+def _check_ready(vocabulary: Vocabulary, context: Context) -> None:
+    _require_extra()
+    from toktui.engine.formats.model.building import check_model  # NumPy is slow to import
+
+    try:
+        check_model(origin.model_name(vocabulary, ExportSettings()), context.muted())
+    except ToktuiError as error:
+        if "--model" not in error.remedy:
+            raise
+        remedy = (  # train has no --model
+            "Extend the model's folder or hf:OWNER/NAME. Or leave out --export model, and then run "
+            "`toktui export --format model --model DIR`."
+        )
+        raise UsageError(error.cause, remedy, "export") from error
+
+
+def _build(folder: Path, vocabulary: Vocabulary, chosen: ExportSettings, context: Context) -> None:
+    _require_extra()
     from toktui.engine.formats.model.building import build  # NumPy is slow to import
 
     build(folder, vocabulary, chosen, context)
@@ -73,6 +93,7 @@ FORMAT = Format(
     default_name="model",
     build=_build,
     inputs=origin.local_files,
+    check_ready=_check_ready,
     verify=_verify,
     usage=_usage,
     obstacle=_obstacle,

@@ -61,6 +61,15 @@ def build(out: Path, vocabulary: Vocabulary, chosen: ExportSettings, context: Co
         _write_index(folder, out, shards)
 
 
+def check_model(name: str, context: Context) -> None:
+    """Raise what shows without the new tokenizer, and without downloading any weights."""
+    folder = origin.find_folder(name, context)
+    config = read_json(folder / CONFIG_FILE)
+    _check_config(config, name, context)
+    if not name.startswith(models.PREFIX):
+        find_embeddings([Shard.open(path) for path in shard_paths(folder)], config, name)
+
+
 def _check_config(config: Settings, name: str, context: Context) -> None:
     for key in ("quantization_config", "quantization", "compression_config"):
         if config.get(key):

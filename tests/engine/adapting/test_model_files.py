@@ -17,10 +17,13 @@ from support.models import (
     write_model,
     write_tokenizer,
 )
+from support.training import documents, write
 from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError
 from toktui.engine.exporting.job import Export, ExportJob
 from toktui.engine.formats.model.shards import Shard
+from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.runs.loading import load_tokenizer, load_vocabulary
+from toktui.engine.workflows.train import TrainJob
 
 INPUT, OUTPUT, BIAS = "model.embed_tokens.weight", "lm_head.weight", "lm_head.bias"
 
@@ -240,6 +243,47 @@ def test_nothing_is_replaced_unasked_and_the_original_never(tmp_path):
     with pytest.raises(ToktuiError, match="both an input and an output"):
         export_model(run, tmp_path / "link", force=True)
     assert (contents(out), contents(base)) == (first, before)
+
+
+@pytest.mark.parametrize("steps", ["prune", "prune extend", "extend prune"])
+def test_no_export_replaces_the_first_tokenizer_of_a_chain(tmp_path, steps):
+    base = run = write_model(tmp_path / "base")
+    before = contents(base)
+    for step in steps.split():
+        run = extend(run, tmp_path) if step == "extend" else prune(run, tmp_path).run.path
+    twin = Export.to("model", base).with_settings(model=str(write_model(tmp_path / "twin")))
+    for export in (Export.to("hf", base), Export.to("json", base / "tokenizer.json"), twin):
+        with pytest.raises(ToktuiError, match="both an input and an output"):
+            ExportJob(load_tokenizer(run), [export], force=True).result()
+    assert contents(base) == before
+
+
+def test_a_pruned_run_cannot_be_cut_but_pruned_again(tmp_path):
+    loaded = load_tokenizer(prune(write_model(tmp_path / "base"), tmp_path).run.path)
+    with pytest.raises(ToktuiError, match=r"All 600 ids .* Use `toktui prune`"):
+        ExportJob(loaded, [Export.to("json", tmp_path / "cut.json")], vocab_size=500)
+
+
+def test_no_export_replaces_the_run_that_was_pruned(tmp_path):
+    parent = extend(write_model(tmp_path / "base"), tmp_path)
+    loaded = load_tokenizer(prune(parent.name, tmp_path).run.path)
+    with pytest.raises(ToktuiError, match="both an input and an output"):
+        ExportJob(loaded, [Export.to("json", parent / "toktui.json")], force=True)
+
+
+@pytest.mark.parametrize(
+    ("lacking", "words"),
+    [("config.json", "There is no model with"), ("model.safetensors", "has no model.safetensors")],
+)
+def test_a_base_without_a_model_is_refused_before_training(tmp_path, lacking, words):
+    base, text = write_model(tmp_path / "base"), write(tmp_path / "text.txt", documents(20))
+    recipe = make_recipe(text, extend=base, add=5)
+    assert TrainJob(recipe, out=tmp_path / "whole", exports=["model"]).result().exports
+    (base / lacking).unlink()
+    with pytest.raises(ToktuiError, match=words) as raised:
+        TrainJob(recipe, out=tmp_path / "run", exports=["model"]).result()
+    assert "leave out --export model" in raised.value.remedy
+    assert not (tmp_path / "run").exists()
 
 
 def test_shards_are_written_one_by_one_with_progress_and_can_be_cancelled(tmp_path, monkeypatch):
