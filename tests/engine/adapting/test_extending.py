@@ -149,5 +149,5 @@ def test_formats_that_need_a_base_say_so(tmp_path):
     small = prune(Loaded(trained(), "base"), tmp_path).vocabulary
     with pytest.raises(ToktuiError, match="id-map"):
         export(small, "new-tokens", tmp_path)
-    with pytest.raises(UsageError, match="cannot be cut"):
+    with pytest.raises(UsageError, match=r"All 600 ids .* Use `toktui prune`"):
         export(small, "json", tmp_path, vocab_size=500)

@@ -258,12 +258,6 @@ def test_no_export_replaces_the_first_tokenizer_of_a_chain(tmp_path, steps):
     assert contents(base) == before
 
 
-def test_a_pruned_run_cannot_be_cut_but_pruned_again(tmp_path):
-    loaded = load_tokenizer(prune(write_model(tmp_path / "base"), tmp_path).run.path)
-    with pytest.raises(ToktuiError, match=r"All 600 ids .* Use `toktui prune`"):
-        ExportJob(loaded, [Export.to("json", tmp_path / "cut.json")], vocab_size=500)
-
-
 def test_no_export_replaces_the_run_that_was_pruned(tmp_path):
     parent = extend(write_model(tmp_path / "base"), tmp_path)
     loaded = load_tokenizer(prune(parent.name, tmp_path).run.path)
