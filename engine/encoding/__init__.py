@@ -1,7 +1,7 @@
 """Corpora to files of token ids, and back."""
 
 from toktui.engine.encoding.decoding import decode_files
-from toktui.engine.encoding.destination import check_output
+from toktui.engine.encoding.destination import check_output, output_files
 from toktui.engine.encoding.job import EncodeJob
 from toktui.engine.encoding.manifest import Encoded, Shard
 from toktui.engine.encoding.options import Delimiter, EncodeOptions
@@ -19,4 +19,5 @@ __all__ = [
     "TokenCountJob",
     "check_output",
     "decode_files",
+    "output_files",
 ]

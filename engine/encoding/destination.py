@@ -98,8 +98,17 @@ class Destination:
 
 def check_output(out: Path, *, force: bool = False) -> None:
     """Fail now, before other work, if a corpus could not be encoded to the one file `out`."""
-    index: IndexKind | None = "datatrove" if out.suffix.lower() == ".ds" else None
-    Destination(out, index=index).check(force=force)
+    _single(out).check(force=force)
+
+
+def output_files(out: Path) -> list[Path]:
+    """All that encoding to the one file `out` would write or remove."""
+    single = _single(out)
+    return [out, single.manifest, *index_paths(single.index, out), *single.at_risk()]
+
+
+def _single(out: Path) -> Destination:
+    return Destination(out, index="datatrove" if out.suffix.lower() == ".ds" else None)
 
 
 def manifest_path(out: Path) -> Path:

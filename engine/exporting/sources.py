@@ -43,8 +43,9 @@ def first_documents(recipe: Recipe, stop: _core.Stop) -> list[str]:
 
 
 def input_files(run: Run) -> Iterator[Path]:
-    """The files on this machine that the run read: its text, and the tokenizer that it changed."""
+    """The files on this machine that the run read: its text, its template, and its base."""
     recipe = run.recipe
+    yield from recipe.option_files
     named = [*recipe.sources, *recipe.validation]
     yield from filter(Path.is_file, map(user_path, named))
     local = [source for source in named if "://" not in source]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from toktui.engine.base.errors import UsageError, explain_os_error
@@ -26,6 +27,10 @@ def texts_and_regexes(entries: Sequence[str]) -> tuple[list[str], list[str]]:
     texts = [entry for entry in entries if not entry.startswith(REGEX_PREFIX)]
     regexes = [e.removeprefix(REGEX_PREFIX) for e in entries if e.startswith(REGEX_PREFIX)]
     return texts, regexes
+
+
+def files_among(entries: Sequence[str]) -> tuple[Path, ...]:
+    return tuple(user_path(entry[1:]) for entry in entries if entry.startswith(FILE_PREFIX))
 
 
 def _read(value: Any) -> tuple[str, ...]:

@@ -9,7 +9,8 @@ from toktui.engine.base import shell
 from toktui.engine.base.errors import UsageError
 from toktui.engine.recipe import options
 from toktui.engine.recipe.checks import check_choice
-from toktui.engine.recipe.kinds import NAMES
+from toktui.engine.recipe.forbidden import files_among
+from toktui.engine.recipe.kinds import NAMES, TEXTS
 from toktui.engine.recipe.presets import IMPLIED_PRESETS, PRESETS
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
@@ -33,6 +34,8 @@ def make_recipe(sources: Source | Iterable[Source] = (), **given: Any) -> Recipe
     except TypeError:
         raise UsageError(f"{sources!r:.60} is not a source.", "Give paths.", "sources") from None
     values = options.read_options(Recipe, given)
+    if "forbid" in values:
+        values["forbid_files"] = files_among(TEXTS.read(given["forbid"]))
     preset = values.pop("preset", None) or _implied_preset(names)
     if preset is not None:
         check_choice("preset", preset, tuple(PRESETS))

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Container, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from itertools import count, islice
+from pathlib import Path
 from typing import Any, Self, get_args
 
 from toktui.engine.base.errors import UsageError
+from toktui.engine.base.files import user_path
 from toktui.engine.base.units import plural
 from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.forbidden import FORBIDDEN
@@ -38,6 +40,8 @@ class Recipe(ReadOptions, Limits):
     """`keywords.make_recipe` builds one from flags, form fields or Python keywords."""
 
     sources: tuple[str, ...] = ()
+    forbid_files: tuple[Path, ...] = field(default=(), compare=False, repr=False)
+    """Where `forbid` was read from. It is not stored, since their lines are."""
     preset: str | None = option(
         None, NAME, "Recipe", "Preset", "Start from another tool's defaults; flags override them.",
         unset="none", choices=tuple(PRESETS),
@@ -151,7 +155,7 @@ class Recipe(ReadOptions, Limits):
 
     def record(self) -> dict[str, Any]:
         """As `run.json` and `--json` give it."""
-        return {each.name: getattr(self, each.name) for each in fields(self)} | {
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.compare} | {
             "input_format": None if self.input_format == "auto" else self.input_format,
             "text_column": one_or_many(changed_options(self).get("text_column", ())),
             "validation": one_or_many(self.validation),
@@ -200,6 +204,13 @@ class Recipe(ReadOptions, Limits):
         spare = (f"<|reserved_{number}|>" for number in count())
         free = (text for text in spare if text not in taken and text not in named)
         return [*named, *islice(free, self.reserve)]
+
+    @property
+    def option_files(self) -> tuple[Path, ...]:
+        """The files that options were read from. Like the sources, no output may replace them."""
+        if self.chat_template is None or self.chat_template == chatml.NAME:
+            return self.forbid_files
+        return (*self.forbid_files, user_path(self.chat_template))
 
     @property
     def reading(self) -> ReadOptions:

@@ -40,11 +40,13 @@ class Outputs:
         self._chosen = folders.named_run_path(name) if name is not None else out
         if save:
             folders.check_run_writable(self.run_path(), force=force)
-        self._check_apart()
+        self._encoded_files: list[Path] = []
         if self.encode:
-            from toktui.engine.encoding import check_output
+            from toktui.engine.encoding import check_output, output_files
 
             check_output(self.encode, force=force)
+            self._encoded_files = output_files(self.encode)
+        self._check_apart()
 
     @property
     def phases(self) -> tuple[str, ...]:
@@ -95,7 +97,7 @@ class Outputs:
         outputs = [folder / RUN_FILE, folder / TOKENIZER_FILE] if self.save else []
         for export in self.exports(folder):
             outputs += export.format.files(export.path, size)
-        return [*outputs, *filter(None, [self.encode])]
+        return [*outputs, *self._encoded_files]
 
     def _check_apart(self) -> None:
         folder = self.run_path()
@@ -109,7 +111,7 @@ class Outputs:
                 and not (export.format.is_folder and path == folder)
             ):
                 raise ToktuiError(f"{export.path} belongs to the run.", "Export to another path.")
-            if self.encode and path == self.encode.absolute():
+            if path in map(Path.absolute, self._encoded_files):
                 cause = f"--export and --encode would both write {export.path}."
                 raise UsageError(cause, "Give each a path of its own.", "encode")
 

@@ -300,8 +300,7 @@ class TrainJob(Job[Trained]):
 
 def _other_files_read(plan: Plan) -> Iterator[Path]:
     """Those beside the sources."""
-    if plan.recipe.chat_template:
-        yield user_path(plan.recipe.chat_template)
+    yield from plan.recipe.option_files
     if base := plan.recipe.extend:
         path = user_path(base)
         path = path if path.exists() else find_run_path(base) or path

@@ -2,6 +2,7 @@
 
 import pytest
 
+import toktui
 from support.training import documents, train, write
 from toktui.engine.base.errors import UsageError
 
@@ -9,7 +10,7 @@ from toktui.engine.base.errors import UsageError
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("s.txt", "corpus/a.txt", "held.txt", "ids.bin", "out/run.json"):
+    for name in ("s.txt", "corpus/a.txt", "held.txt", "ids.bin", "a.ds.index", "out/run.json"):
         write(tmp_path / name, documents(10))
     (tmp_path / "link.txt").hardlink_to(tmp_path / "s.txt")
     (tmp_path / "t.jinja").write_text("{{ messages }}")
@@ -25,6 +26,8 @@ def folder(tmp_path, monkeypatch):
         ("corpus", {}, {"exports": ["tiktoken=corpus/a.txt"]}),
         ("s.txt", {"validation": "held.txt"}, {"exports": ["json=held.txt"]}),
         ("s.txt", {"chat_template": "t.jinja"}, {"exports": ["json=t.jinja"]}),
+        ("s.txt", {"forbid": "@held.txt"}, {"exports": ["json=held.txt"]}),
+        ("s.txt", {"validation": "a.ds.index"}, {"encode": "a.ds"}),
         ("s.txt", {"extend": "base"}, {"name": "base"}),
         ("s.txt", {"extend": "base.tiktoken"}, {"exports": ["tiktoken=base.tiktoken"]}),
         ("ids.bin", {"input_format": "text"}, {"encode": "ids.bin"}),
@@ -40,6 +43,17 @@ def test_an_output_that_is_an_input_is_refused(folder, home, source, options, ou
     with pytest.raises(UsageError, match="both an input and an output"):
         train(source, vocab_size=350, outputs={**outputs, "force": True}, **options)
     assert everything() == before
+
+
+def test_a_later_export_spares_the_runs_template(folder):
+    tokenizer = toktui.train("s.txt", vocab_size=300, chat_template="t.jinja")
+    with pytest.raises(UsageError, match="both an input and an output"):
+        tokenizer.export("json", "t.jinja", force=True)
+
+
+def test_an_export_cannot_take_the_place_of_the_manifest(folder):
+    with pytest.raises(UsageError, match="would both write"):
+        toktui.train("s.txt", export="json=new.npy.json", encode="new.npy", force=True)
 
 
 def test_a_name_that_begins_with_a_tilde_is_an_ordinary_name(cli, tmp_path):
