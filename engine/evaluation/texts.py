@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path, PurePath
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import PurePath
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError, explain_os_error
+from toktui.engine.base.files import user_path
 from toktui.engine.base.units import format_bytes
 from toktui.engine.evaluation.bootstrap import blocks_of
 from toktui.engine.evaluation.results import RowKind
-from toktui.engine.runs.folders import Run
+from toktui.engine.runs.run import Run
 from toktui.engine.sources import Corpus, Limits, ReadOptions, read_texts, resolve
 
 # nanochat scores the first row group of a shard, joined with newlines.
@@ -44,7 +47,7 @@ class Text:
 
 def file_text(name: str, context: Context) -> Text:
     """A file as it is, to the byte."""
-    path = Path(name)
+    path = user_path(name)
     try:
         if path.is_dir():
             raise ToktuiError(f"{name} is a folder.", "Give it as --data.")
@@ -104,6 +107,15 @@ class RunTexts:
         name = _short_name(sources[0] if len(sources) == 1 else str(PurePath(sources[0]).parent))
         try:
             corpus = self._resolve(sources, is_training and not self._run.recipe.validation)
+            if is_training and self._validation_files and corpus.files:
+                kept = (
+                    f
+                    for f in corpus.files
+                    if os.path.realpath(f.path) not in self._validation_files
+                )
+                corpus = replace(corpus, files=tuple(kept))
+                if not corpus.files:
+                    return
             if is_training:
                 paths = (os.path.realpath(file.path) for file in corpus.files)
                 self.trained_on |= dict.fromkeys(paths, corpus.holdout)
@@ -117,6 +129,14 @@ class RunTexts:
             self._context.note(
                 f"Leaving out {part} text of {self._run.name}. {error.cause} --data adds a row."
             )
+
+    @cached_property
+    def _validation_files(self) -> set[str]:
+        """Their real paths. Training left out those that lie among the sources."""
+        with suppress(ToktuiError):  # their own row has the note
+            corpus = self._resolve(self._run.recipe.validation, hold_out=False)
+            return {os.path.realpath(file.path) for file in corpus.files}
+        return set()
 
     def _resolve(self, sources: Sequence[str], hold_out: bool) -> Corpus:
         if any(source == "-" or source.startswith(("/dev/", "/proc/")) for source in sources):

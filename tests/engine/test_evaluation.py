@@ -122,6 +122,16 @@ def test_runs_share_rows_and_each_is_marked_where_it_saw_the_text(tmp_path):
     assert seen == {"web-train": ("one", "all"), "web-val": ("all",), "dev-val": ()}
 
 
+@pytest.mark.parametrize("sources", [["web"], ["web/a.txt", "web/b.txt"]])
+def test_validation_text_that_lies_among_the_sources_is_unseen(tmp_path, sources):
+    write(tmp_path / "web" / "a.txt", documents(5, seed=7))
+    write(tmp_path / "web" / "b.txt", documents(5, seed=8))
+    run("mine", *sources, validation="web/a.txt")
+    trained_on, held_out = own_rows(evaluate("mine")[0]).values()
+    assert (trained_on.text, trained_on.seen_by) == ("\n".join(documents(5, seed=8)), ("mine",))
+    assert (held_out.name, held_out.seen_by) == ("a-val", ())
+
+
 def test_many_files_from_a_shell_glob_are_one_row(tmp_path):
     run("mine", *(write(tmp_path / "books" / f"{n}.txt", documents(2, seed=n)) for n in range(12)))
     assert list(own_rows(evaluate("mine")[0])) == ["books-train"]
