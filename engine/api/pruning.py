@@ -37,4 +37,4 @@ def prune(
         force=force,
         save=save,
     )
-    return RustBPETokenizer.from_loaded(Loaded.from_run(follow(job, progress).run))
+    return RustBPETokenizer.from_loaded(Loaded.from_run(follow(job, progress).run, saved=save))

@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -33,7 +33,7 @@ from toktui.engine.formats.pickled import TIKTOKEN_NAMES
 from toktui.engine.hub import baselines
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loading import Loaded, load_tokenizer
-from toktui.engine.runs.run import Run
+from toktui.engine.runs.run import RUN_FILE, Run
 from toktui.engine.tokenizer import chat
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
@@ -163,14 +163,21 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
         A tokenizer of which that would lose something goes to `toktui.json` instead.
         """
         folder, vocabulary = user_path(tokenizer_dir), self.vocabulary
+        own_file = folder / native.FILE_NAME
+        holds_another = own_file.is_file() and not _holds(own_file, vocabulary)
         if needs_bytes(vocabulary) or _has_more_than_tiktoken(vocabulary):
             if (folder / nanochat.PICKLE_NAME).exists():
                 cause = f"{folder} has a {nanochat.PICKLE_NAME}, which would be loaded instead."
                 raise ToktuiError(cause, "Choose another folder.")
-            write_file(folder / native.FILE_NAME, native.dumps(vocabulary), force=True)
+            if holds_another and (folder / RUN_FILE).exists():
+                cause = f"{folder} is another tokenizer's run, which this would destroy."
+                raise ToktuiError(cause, "Choose another folder.")
+            write_file(own_file, native.dumps(vocabulary), force=True)
             return
         contents = zip(nanochat.FORMAT.file_names, nanochat.FORMAT.write(vocabulary), strict=True)
         write_folder(folder, dict(contents), force=True)
+        if holds_another:
+            warn(f"{own_file} is another tokenizer, and is what toktui.load finds in that folder.")
 
     def export(
         self,
@@ -228,6 +235,12 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
 def loaded_of(tokenizer: RustBPETokenizer) -> Loaded:
     """For the API's functions. Its warnings were given when it was loaded."""
     return replace(tokenizer._loaded, notices=())
+
+
+def _holds(file: Path, vocabulary: Vocabulary) -> bool:
+    with suppress(ToktuiError):
+        return native.dumps(native.read(file)) == native.dumps(vocabulary)
+    return False
 
 
 def _has_more_than_tiktoken(vocabulary: Vocabulary) -> bool:

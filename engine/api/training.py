@@ -46,7 +46,7 @@ def train(
         base=base,
         texts=texts,
     )
-    return RustBPETokenizer.from_loaded(Loaded.from_run(follow(job, progress).run))
+    return RustBPETokenizer.from_loaded(Loaded.from_run(follow(job, progress).run, saved=save))
 
 
 def tune(

@@ -32,12 +32,14 @@ class Loaded:
     notices: tuple[Notice, ...] = ()
 
     @classmethod
-    def from_run(cls, run: Run) -> Self:
-        return cls(run.vocabulary, run.name, run, run.path)
+    def from_run(cls, run: Run, *, saved: bool = True) -> Self:
+        return cls(run.vocabulary, run.name, run, run.path if saved else None)
 
     @property
     def reference(self) -> str:
         """The TOKENIZER in a form that means the same in any folder, and after the next run."""
+        if self.run and self.path is None:  # its name is free, and another run may take it
+            return f"{self.label} (not saved)"
         if self.run and self.label == self.run.name:
             return self.run.reference
         if self.path is None or self.label.startswith(models.PREFIX):

@@ -142,3 +142,25 @@ def test_progress_is_shown_when_asked_for_or_watched(corpus, monkeypatch, capsys
     with warnings.catch_warnings(action="error"):
         toktui.train(texts=slowly(), vocab_size=300, progress=progress)
     assert ("\r" in capsys.readouterr().err) == bool(progress)
+
+
+def test_saving_neither_destroys_another_run_nor_hides_behind_it(tmp_path):
+    texts = ["low lower lowest newer wider"] * 3
+    plain = toktui.train(texts=texts, vocab_size=270, out=tmp_path / "run")
+    plain.save(tmp_path / "run")
+    other = toktui.train(texts=texts, vocab_size=271, normalize="nfc", out=tmp_path / "other")
+    with pytest.warns(UserWarning, match="is another tokenizer"):
+        plain.save(tmp_path / "other")
+    toktui.train(texts=texts, vocab_size=272, out=tmp_path / "third")
+    with pytest.raises(toktui.ToktuiError, match="would destroy"):
+        other.save(tmp_path / "third")
+    assert len(toktui.load(tmp_path / "third")) == 272
+
+
+def test_the_recipe_never_takes_a_later_run_for_a_base_that_was_not_saved():
+    texts = ["low lower lowest newer wider"] * 3
+    base = toktui.train(texts=texts, vocab_size=270, save=False)
+    extended = toktui.train(texts=texts, extend=base, add=2)
+    assert toktui.train(texts=["other words"], vocab_size=270).run.name == base.run.name
+    with pytest.raises(toktui.ToktuiError, match="not saved"):
+        toktui.load(extended.run.recipe.extend)
