@@ -11,7 +11,7 @@ from toktui.cli.output import Output
 from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
 from toktui.engine.counting.job import CountJob, CountProgress, Saved, parse_part
-from toktui.engine.counting.saved import pattern_name
+from toktui.engine.counting.saved import describe_pattern, pattern_name
 from toktui.engine.recipe.keywords import make_recipe, make_resources
 from toktui.engine.recipe.reading import Limits, ReadOptions
 from toktui.engine.recipe.resources import Resources
@@ -82,7 +82,10 @@ def _show(output: Output, saved: Saved) -> None:
             ("Text", f"{format_bytes(read.text_bytes)}, {plural(read.chars, 'character')}"),
             ("Cropped", cropped if read.cropped_documents else ""),
             ("Skipped", ", ".join(plural(number, noun) for number, noun in skipped if number)),
-            ("Words", f"{header.words:,} distinct, by the pattern {pattern_name(header.pattern)}"),
+            (
+                "Words",
+                f"{header.words:,} distinct, by the pattern {describe_pattern(header.pattern)}",
+            ),
             ("File", f"{saved.path} ({format_bytes(saved.size)})"),
         ],
     )

@@ -43,7 +43,7 @@ def train(
     ] = None,
     encode: Annotated[
         Path | None,
-        option("--encode", help="Also encode the sources, to .npy or .bin.", metavar="FILE"),
+        option("--encode", help="Also encode the sources, to .npy, .bin or .ds.", metavar="FILE"),
     ] = None,
     force: options.Force = False,
     json: options.Json = False,
@@ -129,12 +129,15 @@ def _show(output: Output, trained: Trained) -> None:
 
 
 def _next_steps(trained: Trained) -> Iterator[tuple[str, str]]:
+    from toktui.engine.formats import nanochat
+
     run = shell.quote(trained.run.reference)
     yield "Compare it:", f"toktui eval {run}"
     vocabulary = trained.vocabulary
     if any(exported.format == "nanochat" for exported in trained.exports):
         return
-    if vocabulary.alphabet == "bytes" and vocabulary.specials.keys() >= set(NANOCHAT_SPECIALS):
+    has_specials = vocabulary.specials.keys() >= set(NANOCHAT_SPECIALS)
+    if has_specials and not nanochat.FORMAT.obstacle(vocabulary):
         yield "Use it in nanochat:", f"toktui export {run} --format nanochat"
     elif not trained.exports and vocabulary.lineage and vocabulary.lineage.parameters_per_id:
         yield "Export the model:", f"toktui export {run} --format model --out DIR"

@@ -14,6 +14,7 @@ from toktui.engine.recipe.checks import flag
 from toktui.engine.sources import NO_LIMITS, Corpus, Limits, ReadReport, SourceFile
 from toktui.engine.sources.report import first_few
 from toktui.engine.sources.storage import Check, read_chunks
+from toktui.engine.tokenizer.patterns import REGEX_PREFIX, name_pattern
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -37,6 +38,12 @@ def pattern_name(regex: str) -> str:
     """As `--pattern` takes it."""
     names = (name for name, known in _core.PATTERNS.items() if known == regex)
     return next(names, f"regex:{regex}")
+
+
+def describe_pattern(regex: str) -> str:
+    """What follows `--pattern` on a command line, with `--digits` where it takes that."""
+    name, digits = name_pattern(regex) or (REGEX_PREFIX + regex, None)
+    return f"{name} --digits {digits}" if digits else quote(name)
 
 
 class SavedCounts:
@@ -102,7 +109,7 @@ class SavedCounts:
 
 def _require_same_pattern(saved: CountsFile, first: CountsFile) -> None:
     if saved.header.pattern != first.header.pattern:
-        names = [f"{one.name} ({pattern_name(one.header.pattern)})" for one in (first, saved)]
+        names = [f"{one.name} ({describe_pattern(one.header.pattern)})" for one in (first, saved)]
         cause = f"{names[0]} and {names[1]} were counted with different patterns."
         raise ToktuiError(cause, "Count them again with one --pattern.")
 
@@ -114,11 +121,12 @@ def _require_same_split(saved: CountsFile, split: Vocabulary) -> None:
             cause = f"{saved.name} was counted with one regex, and the tokenizer has"
             raise ToktuiError(f"{cause} {split.stages[name]}.", "Give the text that was counted.")
     if header.pattern != split.pattern:
-        theirs, ours = pattern_name(header.pattern), pattern_name(split.pattern)
+        theirs, ours = describe_pattern(header.pattern), describe_pattern(split.pattern)
         cause = f"{saved.name} was counted with the pattern {theirs}, not {ours}."
         if split.lineage:  # a tokenizer that is extended or pruned keeps its pattern
-            raise ToktuiError(cause, f"Count the text again with --pattern {quote(ours)}.")
-        raise ToktuiError(cause, f"Pass --pattern {quote(theirs)}, or count the text again.")
+            raise ToktuiError(cause, f"Count the text again with --pattern {ours}.")
+        alone = "" if " --digits " in theirs else " without --digits"
+        raise ToktuiError(cause, f"Pass --pattern {theirs}{alone}, or count the text again.")
     if header.normalization != split.normalization:
         theirs, ours = (
             f"--normalize {name}" if name else "no --normalize"

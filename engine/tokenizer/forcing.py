@@ -36,8 +36,10 @@ def force_tokens(vocabulary: Vocabulary, texts: Sequence[str], size: int) -> Voc
             return forced
         kept -= forced.size - size
         if kept < smallest_size(vocabulary):
-            cause = f"--vocab-size {size:,} has no room for the merges that lead to each --token."
-            raise UsageError(cause, "Raise it, or force fewer tokens.", "token")
+            cause = (
+                f"A vocabulary of {size:,} has no room for the merges that lead to each --token."
+            )
+            raise UsageError(cause, "Make it larger, or force fewer tokens.", "token")
 
 
 def _with_words(vocabulary: Vocabulary, words: Sequence[bytes]) -> Vocabulary:

@@ -135,6 +135,13 @@ def test_a_sum_takes_the_pattern_of_its_parts():
         count(files, "other.counts", pattern="gpt4")
 
 
+def test_the_advice_for_another_split_names_the_digits():
+    count("text", "a.counts", pattern="gpt4", digits="2")
+    with pytest.raises(ToktuiError, match="Pass --pattern gpt4 --digits 2,"):
+        merges("a.counts", digits="1")
+    assert merges("a.counts", pattern="gpt4", digits="2") == merges("a.counts")
+
+
 def test_a_count_never_adds_its_own_output(cli):
     count("text", "parts/1.counts")
     for _ in range(2):

@@ -141,3 +141,9 @@ def test_a_suffix_on_megabytes_is_refused_rather_than_read_as_no_limit(cli):
 
 def test_the_log_names_saving_once(cli):
     assert cli("train", "sample", "-v", 300, "--sample-mb", 0.1).stderr.count("] saving") == 1
+
+
+def test_nanochat_is_not_advised_for_a_tokenizer_that_it_cannot_carry(cli):
+    finished = cli("train", "-", "-v", 270, "--normalize", "nfc", stdin="low lower lowest newer")
+    assert "nanochat" not in finished.stdout
+    assert "Export it:" in finished.stdout
