@@ -13,14 +13,14 @@ from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageErro
 def home() -> Path:
     """The folder of runs, downloads and caches. It may not exist yet."""
     if chosen := os.environ.get("TOKTUI_HOME"):
-        return Path(chosen).expanduser()
+        return user_path(chosen)
     from platformdirs import user_data_path
 
     return user_data_path("toktui", appauthor=False)
 
 
 def nanochat_base() -> Path:
-    return Path(os.environ.get("NANOCHAT_BASE_DIR") or "~/.cache/nanochat").expanduser()
+    return user_path(os.environ.get("NANOCHAT_BASE_DIR") or "~/.cache/nanochat")
 
 
 def partial_path(path: Path) -> Path:

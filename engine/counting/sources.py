@@ -16,7 +16,7 @@ from toktui.engine.counting.inputs import Input
 from toktui.engine.counting.mixture import Weights
 from toktui.engine.passes.reading import Position
 from toktui.engine.recipe.resources import Resources
-from toktui.engine.runs.folders import SourceReport
+from toktui.engine.runs.run import SourceReport
 from toktui.engine.sources import ReadReport, no_text
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core

@@ -23,8 +23,8 @@ from toktui.engine.exporting.folders import check_folder_writable, folder_beside
 from toktui.engine.formats import find_format, nanochat, native
 from toktui.engine.formats.base import ExportSettings, Format, MismatchError, Verification
 from toktui.engine.formats.checks import AWKWARD_TEXTS
-from toktui.engine.runs.folders import Run
 from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.cutting import cut_to_size
 from toktui.engine.tokenizer.forcing import force_tokens
 from toktui.engine.tokenizer.vocabulary import Vocabulary

@@ -8,19 +8,10 @@ from pathlib import Path
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError, explain_os_error
-from toktui.engine.base.files import check_writable, home, write_file, write_folder
+from toktui.engine.base.files import check_writable, home, user_path, write_file, write_folder
 from toktui.engine.runs.exports import find_exports
-from toktui.engine.runs.run import (
-    RUN_FILE,
-    TOKENIZER_FILE,
-    Run,
-    RunSummary,
-    SourceReport,
-    runs_folder,
-)
+from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE, Run, RunSummary, runs_folder
 from toktui.engine.runs.run_file import dump_run, load_run, load_summary
-
-__all__ = ["RUN_FILE", "TOKENIZER_FILE", "Run", "SourceReport", "load_run"]
 
 LATEST = "latest"
 
@@ -80,7 +71,7 @@ def find_run_path(name: str) -> Path | None:
 
 def find_run(reference: str) -> Run:
     """The run that a name, `latest` or a folder's path stands for."""
-    given = Path(reference)
+    given = user_path(reference)
     path = given if (given / RUN_FILE).is_file() else find_run_path(reference)
     if path is not None:
         return load_run(path)
