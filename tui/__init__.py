@@ -1,6 +1,7 @@
 """The terminal app. It builds recipes, starts the engine's jobs and draws their snapshots."""
 
 import gc
+import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ def launch(training: "TrainJob | None" = None) -> None:
     # A full collection stops every thread for a tenth of a second, and would find little.
     gc.freeze()
     gc.set_threshold(20_000, 20, 100)
+    # Answering a key takes the GIL back from a job many times, and each waits this long.
+    sys.setswitchinterval(0.001)
     app = ToktuiApp(training)
     try:
         app.run()
