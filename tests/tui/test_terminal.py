@@ -83,12 +83,25 @@ def test_hindi_leaves_the_borders_where_they_are(terminal):
     terminal.see("Sources")
     terminal.tmux("send-keys", "a")
     terminal.see("Or type")
-    terminal.tmux("send-keys", "/", "hi.txt", "Enter")
+    terminal.tmux("send-keys", "./hi.txt")
+    terminal.see("Or type  ./hi.txt")
+    terminal.tmux("send-keys", "Enter")
     terminal.see("किताबें")
     time.sleep(0.3)
     rows = [row for row in terminal.see("किताबें").splitlines() if "किताबें" in row]
     cells = [sum(unicodedata.category(char) != "Mn" for char in row) for row in rows]
     assert (set(cells), {row[-1] for row in rows}) == ({80}, {"│"})
+
+
+def test_shares_typed_in_a_burst_all_arrive(terminal, corpus):
+    terminal.start(f"train {corpus} sample -v 300")
+    terminal.see("trained in")
+    terminal.tmux("send-keys", "m")
+    terminal.see("B/token")
+    terminal.tmux("send-keys", "60,40")
+    terminal.see("with --mix 60,40")
+    terminal.tmux("send-keys", "Down")
+    terminal.see("▌words.txt")
 
 
 @pytest.mark.parametrize("ending", ["terminated", "hung up on"])

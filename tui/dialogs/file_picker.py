@@ -66,7 +66,11 @@ class FilePicker(Dialog[str]):
         self._enter(self._folder)
 
     def on_key(self, event: events.Key) -> None:
-        if self._table.has_focus and event.is_printable and event.key not in ("space", "slash"):
+        """In a burst of keys, those after the first are on their way to the table already."""
+        begins = self.focused is self._table and event.key not in ("space", "slash")
+        if event.is_printable and (begins or self.focused is self._field):
+            event.stop()
+            event.prevent_default()
             self._type(self._field.value + (event.character or ""))
 
     def on_table_opened(self) -> None:

@@ -51,7 +51,7 @@ class MixtureDialog(Dialog[tuple[float, ...]]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left,minus", f"shift({-_STEP})", show=False),
         Binding("right,plus", f"shift({_STEP})", show=False),
-        Binding("up,down", "app.focus('sources')", show=False),
+        Binding("up,down", "leave_text", show=False),
         Binding("enter", "keep", show=False),
     ]
 
@@ -65,7 +65,7 @@ class MixtureDialog(Dialog[tuple[float, ...]]):
         self._first_scores: tuple[SourceScore, ...] = ()
         self._scores: tuple[SourceScore, ...] = ()
         self._is_stale = self._is_mistyped = False
-        self._table = Table(_COLUMNS + _SCORE_COLUMNS * self.is_live, self._cells, id="sources")
+        self._table = Table(_COLUMNS + _SCORE_COLUMNS * self.is_live, self._cells)
         self._field, self._status = Field(placeholder="by size", id="shares"), Readout(id="news")
 
     @property
@@ -95,11 +95,13 @@ class MixtureDialog(Dialog[tuple[float, ...]]):
             self._measure()
 
     def on_key(self, event: events.Key) -> None:
-        if (event.character or "").isdecimal() and not self._field.has_focus:
+        """In a burst of keys, those after the first are on their way to the table already."""
+        char, is_typing = event.character or "", self.focused is self._field
+        if char.isdecimal() or (is_typing and event.is_printable):
+            text = self._field.value + char if is_typing else char
             self._field.select_on_focus = False
             self.set_focus(self._field)
-            self._field.value = event.character or ""
-            self._field.cursor_position = 1
+            self._field.value, self._field.cursor_position = text, len(text)
 
     def on_input_changed(self) -> None:
         try:
@@ -119,6 +121,9 @@ class MixtureDialog(Dialog[tuple[float, ...]]):
         if (mix := tuple(map(float, percents))) != self.mix:
             self._field.put(_spell(mix))
             self._change(mix)
+
+    def action_leave_text(self) -> None:
+        self.set_focus(self._table)
 
     def action_keep(self) -> None:
         if not self._is_mistyped:
