@@ -104,7 +104,7 @@ class Pass:
         unfinished = self._reader.findings if self._reader else ()
         self._close()
         findings = Findings.of(self.position.reading.findings + unfinished)
-        findings.tell(self._context, self._corpus.options.on_error)
+        findings.tell(self._context, self._corpus.options)
 
     def run(
         self,

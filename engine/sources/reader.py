@@ -167,7 +167,7 @@ class Reader:
         self._closed = self._halted = True
         self._feed.close()
         if not self._quiet:
-            self._ledger.findings.tell(self._context, self._corpus.options.on_error)
+            self._ledger.findings.tell(self._context, self._corpus.options)
         if pyarrow := sys.modules.get("pyarrow"):
             pyarrow.default_memory_pool().release_unused()
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.units import plural
-from toktui.engine.recipe.reading import OnError
+from toktui.engine.recipe.reading import ReadOptions
 
 Topic = Literal[
     "repaired", "nulls", "malformed", "swallowed", "changed",  # what is wrong with a file
@@ -91,11 +91,11 @@ class Findings:
     def total(self, topic: Topic) -> int:
         return self._totals.get(topic, 0)
 
-    def tell(self, context: Context, on_error: OnError) -> None:
+    def tell(self, context: Context, options: ReadOptions) -> None:
         for topic, files in sorted(self._by_topic.items()):
             if self._is_news(topic):
                 say = context.note if topic == "hidden" else context.warn
-                say(_wording(topic, self.total(topic), _places(files), on_error))
+                say(_wording(topic, self.total(topic), _places(files), options))
 
     def _is_news(self, topic: Topic) -> bool:
         """Two topics are sums over the whole corpus, which no one part can judge."""
@@ -114,11 +114,14 @@ def _places(files: dict[str, Finding]) -> str:
     return first_few([name + details[name] for name in sorted(details)])
 
 
-def _wording(topic: Topic, total: int, places: str, on_error: OnError) -> str:
+def _wording(topic: Topic, total: int, places: str, options: ReadOptions) -> str:
     match topic:
         case "repaired":
-            what = plural(total, "invalid UTF-8 sequence")
-            done = f"Dropped {what}" if on_error == "skip" else f"Replaced {what} with U+FFFD"
+            what = plural(total, f"invalid {options.encoding or 'UTF-8'} sequence")
+            is_dropped = options.on_error == "skip"
+            done = f"Dropped {what}" if is_dropped else f"Replaced {what} with U+FFFD"
+            if options.encoding:
+                return f"{done} in {places}. Check that --encoding is right for all the sources."
             return (
                 f"{done} in {places}. If the text is in another encoding, name it with --encoding."
             )

@@ -313,4 +313,6 @@ def test_a_named_encoding(write, kind, encoding, text):
 def test_encodings_are_asked_for_rather_than_guessed(write):
     assert "name it with --encoding" in read(write("a.txt", "café".encode("cp1252"))).warnings
     assert "a.txt (utf-16-le)" in read(write("a.txt", "no mark".encode("utf-16-le"))).warnings
-    assert read(write("a.txt", b"a\x81b"), encoding="cp1252").documents == ["a\ufffdb"]
+    repaired = read(write("a.txt", b"a\x81b"), encoding="cp1252")
+    assert repaired.documents == ["a\ufffdb"]
+    assert "1 invalid cp1252 sequence" in repaired.warnings
