@@ -263,8 +263,6 @@ def _cut(loaded: Loaded, size: int) -> Vocabulary:
     """The run as it would be if it had been trained to this size."""
     vocabulary = cut_to_size(loaded.vocabulary, size)
     recipe = loaded.run.recipe if loaded.run else None
-    if recipe and recipe.token:
-        vocabulary = force_tokens(vocabulary, recipe.token, size)
     if recipe and len(vocabulary.tokens) <= recipe.superword_from:  # no superword is left
         patterns = _core.PATTERNS.values()
         spanned = (
@@ -272,7 +270,9 @@ def _cut(loaded: Loaded, size: int) -> Vocabulary:
             for each in (recipe.regex, *patterns)
             if _core.phrase_pattern(each) == vocabulary.pattern
         )
-        return replace(vocabulary, pattern=next(spanned, vocabulary.pattern))
+        vocabulary = replace(vocabulary, pattern=next(spanned, vocabulary.pattern))
+    if recipe and recipe.token:
+        vocabulary = force_tokens(vocabulary, recipe.token, size)
     return vocabulary
 
 

@@ -53,6 +53,12 @@ def test_a_cut_equals_training_at_that_size(larger, smaller, corpus, tmp_path):
     assert load_vocabulary(path) == toktui.train(corpus, vocab_size=600, **smaller).vocabulary
 
 
+def test_a_cut_below_the_superwords_never_loses_a_forced_phrase(corpus, tmp_path):
+    tokenizer = toktui.train(corpus, vocab_size=900, superword_from=800, token="zz yy")
+    with pytest.raises(UsageError, match="'zz yy' cannot be one token"):
+        tokenizer.export("json", tmp_path / "cut.json", vocab_size=600)
+
+
 @pytest.mark.parametrize("size", [0, 264, 1201])
 def test_a_cut_keeps_the_bytes_and_the_specials(size):
     with pytest.raises(UsageError, match="between 265 and 1,200"):
