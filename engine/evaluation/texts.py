@@ -14,7 +14,7 @@ from toktui.engine.base.units import format_bytes
 from toktui.engine.evaluation.bootstrap import blocks_of
 from toktui.engine.evaluation.results import RowKind
 from toktui.engine.runs.run import Run
-from toktui.engine.sources import Corpus, Limits, ReadOptions, read_texts, resolve
+from toktui.engine.sources import Corpus, Limits, ReadOptions, is_own_stream, read_texts, resolve
 
 # nanochat scores the first row group of a shard, joined with newlines.
 _RUN_DOCUMENTS = 1024
@@ -139,8 +139,8 @@ class RunTexts:
         return set()
 
     def _resolve(self, sources: Sequence[str], hold_out: bool) -> Corpus:
-        if any(source == "-" or source.startswith(("/dev/", "/proc/")) for source in sources):
-            raise ToktuiError("It came from standard input or a pipe.")
+        if any(map(is_own_stream, sources)):
+            raise ToktuiError("It came from standard input or a pipe, or from Python.")
         options, share = self._run.recipe.reading, self._run.recipe.holdout
         corpus = resolve(
             sources, options, self._muted, hold_out=hold_out, holdout=share, download=False

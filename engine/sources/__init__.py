@@ -5,7 +5,7 @@ hands its batch to a consumer. Python only moves bytes: the core frames, checks 
 """
 
 from toktui.engine.recipe.reading import INPUT_FORMATS, NO_LIMITS, ON_ERROR, Limits, ReadOptions
-from toktui.engine.sources.corpus import Corpus, SourceFile
+from toktui.engine.sources.corpus import Corpus, SourceFile, is_own_stream
 from toktui.engine.sources.places import Place, with_lines
 from toktui.engine.sources.previews import Preview, columns, preview, read_texts
 from toktui.engine.sources.reader import LocatedBatch, Reader, no_text, usable_threads
@@ -32,6 +32,7 @@ __all__ = [
     "SourceFile",
     "columns",
     "corpus_of_values",
+    "is_own_stream",
     "no_text",
     "preview",
     "read_texts",

@@ -13,6 +13,11 @@ COUNTS_SUFFIX = ".counts"
 COUNTS_MAGIC = b"toktui counts\n"
 
 
+def is_own_stream(source: str) -> bool:
+    """Whether it names a stream of this process, which is another stream in any other process."""
+    return source == STDIN or source.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/"))
+
+
 @dataclass(frozen=True, slots=True)
 class SourceFile:
     """A file, or the span of it from `start` to `stop`.

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from toktui.engine.base.errors import ToktuiError, explain_os_error
-from toktui.engine.sources.corpus import SourceFile
+from toktui.engine.sources.corpus import SourceFile, is_own_stream
 from toktui.engine.sources.storage import Check
 
 _SHARD = re.compile(r"shard_\d{5}\.parquet")
@@ -61,7 +61,7 @@ def list_folder(
 
 def describe(path: str, status: os.stat_result, *, in_folder: bool = False) -> SourceFile:
     # Whatever lies behind /dev/stdin, it is sure to be readable only once and only from here.
-    is_file = stat.S_ISREG(status.st_mode) and not path.startswith(("/dev/stdin", "/dev/fd/"))
+    is_file = stat.S_ISREG(status.st_mode) and not is_own_stream(path)
     return SourceFile(path, status.st_size if is_file else None, status.st_mtime_ns, in_folder)
 
 

@@ -2,7 +2,9 @@ import csv
 import io
 import math
 import shutil
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -130,6 +132,13 @@ def test_validation_text_that_lies_among_the_sources_is_unseen(tmp_path, sources
     trained_on, held_out = own_rows(evaluate("mine")[0]).values()
     assert (trained_on.text, trained_on.seen_by) == ("\n".join(documents(5, seed=8)), ("mine",))
     assert (held_out.name, held_out.seen_by) == ("a-val", ())
+
+
+@pytest.mark.skipif(not Path("/dev/shm").is_dir(), reason="needs Linux's disk in memory")
+def test_a_corpus_on_the_disk_in_memory_is_no_pipe():
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        run("mine", write(Path(folder, "web.txt"), documents(5)))
+        assert list(own_rows(evaluate("mine")[0])) == ["web-train"]
 
 
 def test_many_files_from_a_shell_glob_are_one_row(tmp_path):
