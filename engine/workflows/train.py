@@ -210,7 +210,7 @@ class TrainJob(Job[Trained]):
         weights = counts.weights(self.recipe.shares)
         learner = self._learner = Learner(plan, weights, self.resources.threads, self.context.stop)
         vocabulary = learner.learn(counts.counters, self._enter_merge_phase, release=kept is None)
-        for warning in unmatchable(forbid, plan.start):
+        for warning in unmatchable(forbid, vocabulary):  # with superwords, it cuts phrases
             self.context.warn(warning)
         self.context.notices += advice.about_size(plan, vocabulary.size)
         self.context.notices += advice.about_mixture(counts.inputs, weights, learner.frequencies)

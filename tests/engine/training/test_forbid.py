@@ -87,6 +87,16 @@ def test_a_bad_entry_is_named(entry, message):
         make_recipe("web.txt", forbid=entry)
 
 
+def test_two_words_can_be_forbidden_in_superwords(tmp_path):
+    text = tmp_path / "phrases.txt"
+    text.write_text("two words and more text besides\n" * 50 + "other things are here too\n" * 20)
+    options = {"vocab_size": 310, "superword_from": 280}
+    assert any(b"two words" in token for token in train(text, **options).vocabulary.ranks)
+    trained = train(text, forbid="two words", **options)
+    assert not any(b"two words" in token for token in trained.vocabulary.ranks)
+    assert not any("can match no word" in warning for warning in trained.run.warnings)
+
+
 def test_forbidding_nothing_or_everything_is_pointed_out(tmp_path):
     training = job(*sources(tmp_path), vocab_size=300, forbid=["two words", "'s"])
     (warning,) = training.result().run.warnings
