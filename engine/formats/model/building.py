@@ -25,7 +25,7 @@ from toktui.engine.formats.model.shards import (
     shard_paths,
 )
 from toktui.engine.hub import models
-from toktui.engine.tokenizer.ancestry import old_ids, spellings_by_id
+from toktui.engine.tokenizer.ancestry import lineage_of, old_ids, spellings_by_id
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _COPIED = ("LICENSE*", "NOTICE*", "*processor_config.json")
@@ -42,6 +42,7 @@ def build(out: Path, vocabulary: Vocabulary, chosen: ExportSettings, context: Co
     _check_config(files[CONFIG_FILE], name, context)
     theirs = origin.read_tokenizer(folder, vocabulary, context)
     origin.check_ancestor(theirs, vocabulary, name)
+    _warn_of_timestamps(files, vocabulary, name, context)
     if name.startswith(models.PREFIX):  # only now, since the weights may take an hour
         folder = models.fetch_weights(name, context)
 
@@ -78,6 +79,18 @@ def _check_config(config: Settings, name: str, context: Context) -> None:
         context.warn(
             f"{name} names code of its own, which is neither run nor copied. "
             "If transformers lacks its architecture, copy its .py files to the export."
+        )
+
+
+def _warn_of_timestamps(
+    files: Mapping[str, Settings], vocabulary: Vocabulary, name: str, context: Context
+) -> None:
+    lineage = lineage_of(vocabulary)
+    has_new_ids = lineage and vocabulary.size > len(lineage.kept)
+    if has_new_ids and any(content.get("no_timestamps_token_id") for content in files.values()):
+        context.warn(
+            f"transformers takes every id of {name} after its no_timestamps_token_id for a "
+            "timestamp, and so the new tokens too. Decode with code of your own."
         )
 
 

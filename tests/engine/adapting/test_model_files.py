@@ -258,6 +258,15 @@ def test_no_export_replaces_the_first_tokenizer_of_a_chain(tmp_path, steps):
     assert contents(base) == before
 
 
+@pytest.mark.parametrize("is_extended", [True, False])
+def test_new_ids_that_whisper_would_take_for_timestamps_are_pointed_out(tmp_path, is_extended):
+    base = write_model(tmp_path / "base", generation={"no_timestamps_token_id": 997})
+    run = extend(base, tmp_path) if is_extended else prune(base, tmp_path).run.path
+    job = ExportJob(load_tokenizer(run), [Export.to("model", tmp_path / "out")])
+    job.result()
+    assert any("for a timestamp" in notice.text for notice in job.notices) == is_extended
+
+
 def test_no_export_replaces_the_run_that_was_pruned(tmp_path):
     parent = extend(write_model(tmp_path / "base"), tmp_path)
     loaded = load_tokenizer(prune(parent.name, tmp_path).run.path)
