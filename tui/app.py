@@ -55,7 +55,6 @@ class ToktuiApp(App[None]):
         self.workbench = Workbench(self.session, training)
         self._quit_question: Confirm | None = None
         self._is_leaving = False
-        self.settings = Settings()
         self._load_looks(no_color)
 
     def get_default_screen(self) -> Screen[None]:
@@ -95,14 +94,13 @@ class ToktuiApp(App[None]):
 
     def restyle(self, **choices: Any) -> None:
         """Change settings, and remember them."""
-        self.settings = replace(self.settings, **choices)
-        self.theme = self.settings.theme
-        self.set_class(not self.settings.braille, "-blocks")
-        self.workbench.query(Plot).refresh()
         try:
-            self.settings.save()
+            self.session.remember(**choices)
         except ToktuiError as error:
             self.notify(visible(str(error)), severity="warning", markup=False)
+        self.theme = self.session.settings.theme
+        self.set_class(not self.session.settings.braille, "-blocks")
+        self.workbench.query(Plot).refresh()
 
     @work(group="quit", exclusive=True)
     async def _quit(self) -> None:
@@ -133,16 +131,18 @@ class ToktuiApp(App[None]):
     def _load_looks(self, no_color: bool) -> None:
         themes, self._warnings = load_themes(home() / "themes")
         try:
-            self.settings = Settings.load()
+            self.session.settings = Settings.load()
         except ToktuiError as error:
             self._warnings.append(str(error))
-        if self.settings.theme not in themes:
-            self._warnings.append(f"The theme {self.settings.theme!r} is gone; this is dark.")
-            self.settings = replace(self.settings, theme="dark")
+        if self.session.settings.theme not in themes:
+            self._warnings.append(
+                f"The theme {self.session.settings.theme!r} is gone; this is dark."
+            )
+            self.session.settings = replace(self.session.settings, theme="dark")
         textuals = self.available_themes.keys() - themes.keys()
         for theme in themes.values():
             self.register_theme(theme)
-        self.theme = "terminal" if no_color else self.settings.theme
+        self.theme = "terminal" if no_color else self.session.settings.theme
         for name in textuals:  # they lack the colours of plots and tokens
             self.unregister_theme(name)
-        self.set_class(not self.settings.braille, "-blocks")
+        self.set_class(not self.session.settings.braille, "-blocks")

@@ -56,7 +56,7 @@ class Commands(Provider):
         yield from ((f"Go to {p.NAME}", partial(workbench.action_go, p.NAME)) for p in pages)
         for name in app.available_themes:
             yield f"Theme: {name}", partial(app.restyle, theme=name)
-        braille = not app.settings.braille
+        braille = not app.session.settings.braille
         yield (
             f"Plots: use {'braille' if braille else 'blocks'}",
             partial(app.restyle, braille=braille),
@@ -65,6 +65,7 @@ class Commands(Provider):
             yield from self._actions(page) if page is not in_view else ()
         if app.session.jobs.running:
             yield "App: cancel every job", app.session.jobs.cancel_all
+        yield "Models: add, extend or prune a tokenizer", workbench.action_models
         yield "App: copy the headless command", workbench.action_copy_command
         yield "App: help and glossary", workbench.action_help
         yield "App: quit", app.action_quit

@@ -1,7 +1,11 @@
 """What the screens share: the recipe being prepared, the current run, and the jobs."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.shell import as_argument
 from toktui.engine.hub import datasets
 from toktui.engine.recipe.keywords import changed_options, command_words, make_recipe
 from toktui.engine.recipe.options import flag_words
@@ -13,6 +17,8 @@ from toktui.engine.workflows import remix
 from toktui.engine.workflows.kept_counts import KeptCounts
 from toktui.engine.workflows.train import Trained, TrainJob
 from toktui.tui.jobs import Jobs
+from toktui.tui.settings import Settings
+from toktui.tui.text import short_path
 
 
 @dataclass
@@ -24,6 +30,7 @@ class Session:
     """Earlier runs to set beside the current one, on Train and on Evaluate."""
     kept: KeptCounts | None = None
     """The word counts of the last training, where memory allowed."""
+    settings: Settings = field(default_factory=Settings)
     jobs: Jobs = field(init=False)
 
     def __post_init__(self) -> None:
@@ -36,6 +43,24 @@ class Session:
     @property
     def reading(self) -> ReadOptions:
         return self.recipe.reading
+
+    @property
+    def baselines(self) -> tuple[str, ...]:
+        return tuple(map(short_path, self.settings.baselines))
+
+    def remember(self, **choices: Any) -> None:
+        """Change settings, and store those alone: another window may have changed the others."""
+        stored = self.settings = replace(self.settings, **choices)
+        with suppress(ToktuiError):
+            stored = replace(Settings.load(), **choices)
+        stored.save()
+
+    def evaluation_command(self) -> list[str]:
+        runs = (self.run, *self.compared) if self.run else ()
+        words = ["toktui", "eval", *(as_argument(run.reference) for run in runs)]
+        if self.baselines == Settings.baselines:
+            return words
+        return [*words, *(w for name in self.baselines for w in ("--against", as_argument(name)))]
 
     def command(self, verb: str) -> list[str]:
         """The headless command that does `verb` with this recipe and these resources."""

@@ -13,6 +13,8 @@ from toktui.engine.base.shell import command_line
 from toktui.engine.runs.folders import find_run
 from toktui.engine.runs.run import Run
 from toktui.tui.dialogs.help import Help
+from toktui.tui.dialogs.models import Models
+from toktui.tui.screens.audit import AuditPage
 from toktui.tui.screens.data import DataPage
 from toktui.tui.screens.evaluate import EvaluatePage
 from toktui.tui.screens.export import ExportPage
@@ -30,7 +32,16 @@ if TYPE_CHECKING:
 
 PAGES: dict[str, type[Page]] = {
     page.NAME: page
-    for page in (DataPage, TunePage, TrainPage, EvaluatePage, InspectPage, ExportPage, RunsPage)
+    for page in (
+        DataPage,
+        TunePage,
+        TrainPage,
+        EvaluatePage,
+        InspectPage,
+        ExportPage,
+        RunsPage,
+        AuditPage,
+    )
 }
 
 # Drawing takes the GIL and a core from the workers, so progress is drawn no oftener than this.
@@ -47,6 +58,7 @@ class Workbench(Screen[None]):
             Binding(str(number), f"go('{name}')", show=False, priority=True)
             for number, name in enumerate(PAGES, start=1)
         ),
+        Binding("b", "models", show=False),
         Binding("c", "copy_command", show=False),
         Binding("question_mark", "help", "help", key_display="?"),
         Binding("f1", "help", show=False),
@@ -110,8 +122,20 @@ class Workbench(Screen[None]):
         self.page.rest()
 
     def action_copy_command(self) -> None:
-        self.app.copy_to_clipboard(command := command_line(self.page.command()))
+        self.app.copy_to_clipboard(command := self._command())
         self.notify(command, title="Copied", markup=False)
+
+    @work(group="models", exclusive=True)
+    async def action_models(self) -> None:
+        answer = await self.app.push_screen_wait(Models(self.session))
+        if answer is None:
+            self._enter()  # the baselines may have changed
+        elif isinstance(answer, Run):
+            self.session.run = answer
+            self.page.go("Train", show_run=True)
+        else:
+            self.session.recipe = answer
+            self.page.go("Train")
 
     def action_help(self) -> None:
         self.app.push_screen(Help(self.page, list(PAGES)))
@@ -140,6 +164,9 @@ class Workbench(Screen[None]):
         self.page.rest()
         self.page.changed()
 
+    def _command(self) -> str:
+        return " && ".join(map(command_line, self.page.commands()))
+
     def _poll(self) -> None:
         self._header.describe(self.page.NAME, self.session)
         if self.page.is_busy:
@@ -151,7 +178,7 @@ class Workbench(Screen[None]):
             self.page.enter()
             self.page.changed()
         self._header.describe(self.page.NAME, self.session)
-        self._footer.describe(command_line(self.page.command()))
+        self._footer.describe(self._command())
 
     @work
     async def _open_latest_run(self) -> None:

@@ -34,6 +34,10 @@ class Evaluation(Results, Tabular):
         comparisons = [builder.comparison(each) for each in baselines]
         return Report(comparisons, builder.notes(), builder.languages(), builder.health())
 
+    def side_by_side(self) -> Table:
+        """All the comparisons in one table, for a screen that has few lines."""
+        return _Builder(self).side_by_side()
+
     def tables(self) -> list[Table]:
         report = self.report()
         *others, last = report.comparisons
@@ -85,6 +89,35 @@ class _Builder:
         if baseline:
             title += f" against {self._labels[baseline.name]} ({baseline.vocabulary.size:,})"
         return Table(title, lead, groups)
+
+    def side_by_side(self) -> Table:
+        rows = self._evaluation.rows
+        first, *others = names = list(self._labels)
+
+        def ratio(row: Row, name: str) -> Cell:
+            wins = others and row.is_fair_to(*names) and name in row.best()
+            cell = number(row.ratio[name], ".2f", "good" if wins else "plain")
+            return replace(cell, text=LOSSY_MARK + cell.text) if name in row.lossy else cell
+
+        groups = []
+        for name, label in self._labels.items():
+            # The first has no Diff %, so its name may have to fit over this one column.
+            width = len(label) if name == first else 0
+            series = [
+                Series("Tokens", [_count(row, name) for row in rows], role="background"),
+                Series("Ratio", [ratio(row, name) for row in rows], width=width),
+            ]
+            if name != first:
+                cells = [_saving(row, first, name) for row in rows]
+                bars = [_bar(row.saving(first, name)) for row in rows]
+                series.append(Series("Diff %", cells, bars=bars, is_signed=True, role="derived"))
+            groups.append(Group(label, series))
+        notes = ["Ratio is bytes per token."]
+        notes += ["Diff % is the share of that one's tokens that the first saves."] * bool(others)
+        notes += [f"{SEEN_MARK} Seen in training: no winner."] * any(row.seen_by for row in rows)
+        title = self._labels[first] + " against " * bool(others)
+        title += _listed([self._labels[name] for name in others]) if others else ""
+        return Table(title, [_texts("Text", rows)], groups, notes + self._problems(rows))
 
     def notes(self) -> list[str]:
         rows = self._evaluation.rows
@@ -143,9 +176,8 @@ class _Builder:
             Series("Ratio", [number(row.ratio[name], ".2f") for row in rows], role="derived"),
         ]
         if baseline:
-            savings = [row.saving(name, baseline.name) for row in rows]
             cells = [_saving(row, name, baseline.name) for row in rows]
-            bars = [min(max((saving or 0) / _FULL_BAR_PERCENT, -1), 1) for saving in savings]
+            bars = [_bar(row.saving(name, baseline.name)) for row in rows]
             series.append(Series("Diff %", cells, bars=bars, is_signed=True))
             intervals = [row.interval(name, baseline.name) for row in rows]
             if any(intervals):
@@ -198,6 +230,10 @@ def _saving(row: Row, name: str, baseline: str) -> Cell:
         return number(saving, ".1f")
     tone: Tone = "plain" if row.is_tie(name, baseline) else "good" if saving > 0 else "bad"
     return number(saving, "+.1f", tone)
+
+
+def _bar(saving: float | None) -> float:
+    return min(max((saving or 0) / _FULL_BAR_PERCENT, -1), 1)
 
 
 def _tone_if_best(row: Row, name: str) -> Tone:

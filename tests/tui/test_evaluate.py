@@ -6,24 +6,42 @@ from support.app import open_app
 
 
 @pytest.mark.baselines
-async def test_tables_stand_side_by_side_and_stack_when_narrow(train):
+async def test_one_table_has_a_column_for_each_tokenizer(train):
     train("mine")
     async with open_app(size=(140, 40)) as user:
         await user.press("4")
-        await user.see("against gpt2")
-        assert any("against gpt2" in row and "against gpt4" in row for row in user.lines)
-        assert re.search(
-            r"unseen texts, mine beats gpt2 on \d of 5 and gpt4 on \d of 5\.", user.text
-        )
+        await user.see("mine against gpt2 and gpt4")
+        assert re.search(r"unseen texts, mine beats gpt2 on \d of 5 and gpt4 on \d of 5", user.text)
         news = user.page.evaluation.rows[0]
         drawn = next(row for row in user.lines if " news " in row.replace("▌", " "))
         assert all(f" {count:,} " in drawn for count in news.tokens.values())
         assert "★" not in next(row for row in user.lines if "words-train" in row)
         await user.pilot.resize_terminal(80, 24)
-        await user.until(lambda: not any(row.count("against") > 1 for row in user.lines))
+        await user.see("Languages")
+        assert any(row.count("Diff %") == 2 for row in user.lines)
         await user.press("down", "enter")
         await user.see("gpt4 · ")
         assert "korean" in user.lines[0]
+
+
+async def test_a_file_is_added_and_dropped_and_a_missing_one_only_reported(train, folder):
+    train("mine")
+    (folder / "notes.txt").write_text("notes of my own")
+    async with open_app() as user:
+        await user.press("4")
+        for name in ("gone", "notes.txt"):
+            await user.see("Languages")
+            await user.press("a")
+            await user.see("Or type")
+            await user.press("slash", *name, "enter")
+            await user.settle()
+        await user.see("$ toktui eval mine --data notes.txt")
+        assert [r.text for r in user.page.evaluation.rows if r.kind == "data"] == [
+            "notes of my own"
+        ]
+        await user.press("end", "d")
+        await user.settle()
+        assert "notes.txt" not in user.text
 
 
 async def test_without_baselines_it_says_so_and_still_compares_runs(train):
@@ -35,7 +53,7 @@ async def test_without_baselines_it_says_so_and_still_compares_runs(train):
         await user.press("o")
         await user.see("Compare with")
         await user.press("enter")
-        await user.see("large (")
+        await user.see("large against small")
         assert "$ toktui eval large small" in user.text
         await user.press(*["end", "down"] * 4)
         await user.see("Longest tokens")

@@ -38,9 +38,34 @@ async def test_a_format_that_cannot_carry_the_run_says_why(train):
     train("letters", alphabet="chars", vocab_size=100)
     async with open_app() as user:
         await open_export(user)
-        await user.press("space")
-        await user.see("built on characters")
-        assert "pickle" not in user.page.ticked
+        await user.press("w")
+        await user.see("byte-level")
+        assert "pickle" not in [each.name for each in user.page.table.items]
+
+
+async def test_the_command_covers_every_ticked_format(train):
+    train("plain", no_specials=True)
+    async with open_app() as user:
+        await open_export(user)
+        await user.click_text("[ ] hf")
+        await user.see("This run has no chat template")
+        await user.press("c")
+        commands = [each.split() for each in user.app.clipboard.split(" && ")]
+        assert [words[4] for words in commands] == ["pickle", "json", "npy", "hf"]
+
+
+async def test_a_trainers_files_are_written(train, corpus):
+    train("mine")
+    async with open_app() as user:
+        user.session.choose_sources((corpus,))
+        await open_export(user)
+        await user.press("t")
+        await user.click_text("Megatron")
+        await user.see("megatron.bin")
+        await user.press("enter")
+        await user.see("✓ Encoded")
+        assert "words.txt --index megatron" in user.text
+    assert Path("mine-tokenizer/megatron.idx").read_bytes().startswith(b"MMIDIDX")
 
 
 async def test_an_unusable_folder_is_reported(train, corpus):

@@ -1,5 +1,6 @@
 """What all screens share: keys, help, palette, themes, and quitting."""
 
+import json
 import shutil
 import threading
 from pathlib import Path
@@ -93,7 +94,7 @@ async def test_theme_and_glyphs_are_remembered(train):
         await user.run_command("Theme: light")
         await user.run_command("Plots: use blocks")
         await user.until(lambda: not has_braille(user.text))
-    assert Settings.path().read_text() == FIXTURE.read_text()
+    assert json.loads(Settings.path().read_text()) == json.loads(FIXTURE.read_text())
     async with open_app() as user:
         await user.press("7")
         await user.see("▀")
@@ -106,7 +107,7 @@ def test_settings_open_their_format_and_refuse_a_newer_one(home):
     shutil.copy(FIXTURE, Settings.path())
     assert Settings.load() == Settings("light", braille=False)
     Settings.path().write_text('{"format_version": 2}')
-    with pytest.raises(ToktuiError, match="newer toktui"):
+    with pytest.raises(ToktuiError, match="Upgrade toktui"):
         Settings.load()
 
 
@@ -115,7 +116,7 @@ async def test_a_broken_theme_and_broken_settings_only_warn(home):
     (home / "themes" / "[b]ad.toml").write_text("colors = 3")
     (home / "app.json").write_text("{")
     async with open_app(size=(140, 40)) as user:
-        await user.see("Cannot read the settings")
+        await user.see("Choose a theme again")
         assert "The theme" in user.text
         assert user.app.theme == "dark"
 

@@ -59,4 +59,21 @@ async def test_a_tokenizer_without_chat_tokens_says_so(train):
         await user.press("5")
         await user.see("plain · ")
         await user.press("m")
-        await user.see("✗")
+        await user.see("--chat-template")
+        assert "✗" not in user.text
+
+
+async def test_the_vocabulary_is_filtered_and_sorted(train):
+    run = train("mine")
+    async with open_app() as user:
+        await user.press("5")
+        await user.see("mine · ")
+        await user.press("v", "f")
+        await user.click_text("special")
+        await user.see("special · by id")
+        await user.press("o")
+        await user.click_text("longest")
+        await user.see("special · by longest")
+        specials = run.vocabulary.specials
+        longest_first = sorted(specials, key=len, reverse=True)
+        assert user.page.browser.table.items == [specials[text] for text in longest_first]

@@ -49,7 +49,7 @@ async def test_by_mouse(folder, corpus):
     assert_exported(folder)
 
 
-@pytest.mark.parametrize("key", "4567")
+@pytest.mark.parametrize("key", "45678")
 async def test_an_empty_screen_names_the_next_step(key):
     async with open_app() as user:
         await user.press(key)
@@ -66,7 +66,7 @@ async def test_every_screen_survives_any_size(train):
         await user.settle()
         for size in [(200, 60), (40, 12), (9, 3), (80, 24)]:
             await user.pilot.resize_terminal(*size)
-            for key in "1234567":
+            for key in "12345678":
                 await user.press(key)
                 await user.settle()
                 if size[0] >= 80:

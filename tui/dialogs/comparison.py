@@ -60,7 +60,7 @@ class Comparison(Dialog[None]):
         facts.styles.height = min(len(rows), _MOST_FACTS) + 1
         facts.show(rows)
         yield facts
-        yield Horizontal(*map(_token_table, self._sides))
+        yield Horizontal(*map(token_table, self._sides))
         yield Readout(muted(f"$ {self._command}"))
 
     def action_copy_command(self) -> None:
@@ -86,7 +86,7 @@ class Comparison(Dialog[None]):
         ]
 
 
-def _token_table(side: Side) -> Table[OwnToken]:
+def token_table(side: Side) -> Table[OwnToken]:
     def cells(own: OwnToken) -> list[Cell]:
         frequency = side.run.frequency_of(own.id)
         return [muted(str(own.id)), token(own.data), format_count(frequency) if frequency else ""]

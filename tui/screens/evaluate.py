@@ -1,4 +1,4 @@
-"""Evaluate: the current run against GPT-2, GPT-4 and earlier runs."""
+"""Evaluate: the current run against the baselines and earlier runs."""
 
 from typing import ClassVar
 
@@ -9,10 +9,12 @@ from textual.containers import HorizontalGroup
 from textual.content import Content
 from textual.widget import Widget
 
+from toktui.engine.base.errors import Cancelled
 from toktui.engine.evaluation import Evaluation, EvaluationJob
 from toktui.engine.evaluation.tables import labels
 from toktui.engine.runs.run import Run
 from toktui.tui.dialogs.cuts import CutsDialog
+from toktui.tui.dialogs.file_picker import FilePicker
 from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
 from toktui.tui.text import failure, muted, next_step, notices
@@ -29,8 +31,11 @@ class EvaluatePage(Page):
     NAME = "Evaluate"
     PURPOSE = "compare the current run with others"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "cut", "see the cuts", tooltip="Show this row's text as each one cuts it"),
+        Binding("enter", "cut", "cuts", tooltip="Show this row's text as each one cuts it"),
         Binding("x", "export", "export", tooltip="Go on to Export"),
+        Binding("a", "add_text", "add a text", tooltip="Add a row for a file or folder of yours"),
+        Binding("d", "drop_text", "drop", tooltip="Drop a row that you added"),
+        Binding("b", "models", "baselines", tooltip="Choose the baselines, or add one"),
         Binding("o", "compare", "compare a run", tooltip="Add another run's columns, or drop them"),
         Binding("r", "again", "again", tooltip="Evaluate again"),
         Binding("down,right", "step(1)", show=False),
@@ -42,7 +47,8 @@ class EvaluatePage(Page):
         super().__init__(session)
         self.evaluation: Evaluation | None = None
         self.board, self._cuts = Scoreboard(), Cuts()
-        self._evaluated: tuple[Run, ...] = ()
+        self._data: tuple[str, ...] = ()
+        self._evaluated: tuple[tuple[Run, ...], tuple[str, ...]] | None = None
         self._empty, self._tally, self._notes = Empty(), Readout(id="tally"), Readout(id="notes")
 
     def compose(self) -> ComposeResult:
@@ -50,12 +56,14 @@ class EvaluatePage(Page):
         yield Scroller(self._tally, self.board, self._notes)
         yield self._cuts
         with HorizontalGroup(classes="actions"):
+            yield Action("Add a text", "add_text")
+            yield Action("Baselines", "models")
             yield Action("Compare a run", "compare")
             yield Action("See the cuts", "cut")
             yield Action("Export", "export", primary=True)
 
     def enter(self) -> None:
-        if self._runs != self._evaluated or not self._runs:
+        if (self._runs, self.session.baselines) != self._evaluated or not self._runs:
             self.action_again()
 
     def poll(self) -> None:
@@ -63,7 +71,7 @@ class EvaluatePage(Page):
             self._empty.say("Evaluating", muted(f"{self.job.phase.capitalize()}…"))
 
     def command(self) -> list[str]:
-        return ["toktui", "eval", *(run.reference for run in self._runs)]
+        return [*self.session.evaluation_command(), *(w for s in self._data for w in ("--data", s))]
 
     def resting_focus(self) -> Widget:
         return self.board.tables[0] if self.evaluation else self
@@ -71,16 +79,21 @@ class EvaluatePage(Page):
     def is_available(self, action: str) -> bool:
         if action == "again":
             return bool(self._runs) and not self.is_busy
+        if action == "models":
+            return True
+        if action == "drop_text":
+            row = self.board.row if self.evaluation else None
+            return row is not None and row.kind == "data"
         if action == "cut":
             return self.evaluation is not None and self.board.row is not None
         return self.evaluation is not None
 
     async def on_descendant_focus(self) -> None:
         await self.on_table_moved()
-        self.changed()
 
     async def on_table_moved(self) -> None:
         self.board.reveal_cursor()
+        self.changed()
         await self._show_cuts()
 
     async def on_resize(self) -> None:
@@ -93,7 +106,7 @@ class EvaluatePage(Page):
         self.action_cut()
 
     def action_again(self) -> None:
-        self._evaluated, self.evaluation = self._runs, None
+        self._evaluated, self.evaluation = (self._runs, self.session.baselines), None
         self.add_class("-empty")
         if self._runs:
             self._evaluate(self._runs)
@@ -117,6 +130,20 @@ class EvaluatePage(Page):
         self.go("Export")
 
     @work
+    async def action_add_text(self) -> None:
+        picker = FilePicker("Add a text", "a file, a folder, a glob or hf:OWNER/NAME/GLOB")
+        source = await self.app.push_screen_wait(picker)
+        if source and source not in self._data:
+            self._data += (source,)
+            self.action_again()
+
+    def action_drop_text(self) -> None:
+        rows = self.evaluation.rows if self.evaluation else ()
+        pairs = zip(self._data, (row for row in rows if row.kind == "data"), strict=True)
+        self._data = tuple(source for source, row in pairs if row is not self.board.row)
+        self.action_again()
+
+    @work
     async def action_compare(self) -> None:
         if await self.pick_rival():
             self.enter()
@@ -134,9 +161,16 @@ class EvaluatePage(Page):
     async def _evaluate(self, runs: tuple[Run, ...]) -> None:
         # By path, because a folder here with a run's name would win over the run.
         paths = [str(run.path) for run in runs]
-        offline = self.session.resources.offline
+        against, offline = self.session.baselines, self.session.resources.offline
         self._empty.say("Evaluating")
-        found = await self.perform(lambda: EvaluationJob(paths, offline=offline))
+        data = self._data
+        found = await self.perform(lambda: EvaluationJob(paths, against, (), data, offline))
+        if isinstance(found, Exception) and data:  # a text that cannot be read would block it all
+            self._data = data[:-1]
+            if not isinstance(found, Cancelled):
+                self.report(found)
+                self.action_again()
+                return
         if isinstance(found, Exception):
             self._empty.say("No evaluation", failure(found), next_step(("r", "Try again")))
             return
@@ -153,4 +187,7 @@ def _tally(evaluation: Evaluation) -> Content:
     if evaluation.baselines:
         return Content(evaluation.verdicts()[0])
     name = Content.styled(labels(evaluation)[evaluation.subjects[0].name], "bold")
-    return name + muted(" alone: gpt2 and gpt4 did not load. The last lines say why.")
+    if not evaluation.missing:
+        return name + muted(" alone: it is its own baseline.")
+    missing = " and ".join(evaluation.missing)
+    return name + muted(f" alone: {missing} did not load. The last lines say why.")

@@ -7,38 +7,33 @@ from typing import ClassVar
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import HorizontalGroup, VerticalScroll
+from textual.containers import Container, HorizontalGroup, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widget import Widget
 
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
-from toktui.engine.exporting.job import Export, Exported, ExportJob
-from toktui.engine.formats import FORMATS
+from toktui.engine.base.shell import as_argument, command_line
+from toktui.engine.base.units import format_count, format_duration, plural
+from toktui.engine.exporting.job import Export, ExportJob
 from toktui.engine.formats.base import Format
-from toktui.engine.recipe.checks import flag
-from toktui.engine.recipe.keywords import changed_options
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.recipe.options import flag_words
 from toktui.engine.runs.run import Run
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.file_picker import FilePicker
+from toktui.tui.dialogs.note import Note
+from toktui.tui.dialogs.pick import Pick
 from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
-from toktui.tui.text import failure, line, muted, next_step, notices, paragraphs, short_path
-from toktui.tui.widgets.columns import Cell, Column
+from toktui.tui.text import failure, key, line, muted, next_step, notices, short_path
+from toktui.tui.trainers import TRAINERS, Trainer
+from toktui.tui.widgets.columns import Column
 from toktui.tui.widgets.controls import Action, Field, Labelled
 from toktui.tui.widgets.empty import Empty
+from toktui.tui.widgets.formats import USUAL, FormatList, Offer
+from toktui.tui.widgets.header import clickable
 from toktui.tui.widgets.progress import progress_line
-from toktui.tui.widgets.readout import Readout
+from toktui.tui.widgets.readout import Links, Readout
 from toktui.tui.widgets.table import Table
-
-_FIRST = ("pickle", "json", "npy")
-_COLUMNS = (
-    Column("    Format", 14),
-    Column("Read by", 20, grow=1),
-    Column("Size", 7, right=True),
-    Column("", 10),
-)
 
 
 class ExportPage(Page):
@@ -46,37 +41,56 @@ class ExportPage(Page):
     PURPOSE = "write the current run for other tools"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "export", "export", tooltip="Write and verify the ticked formats"),
+        Binding("enter", "encode_row", "encode"),
         Binding("space", "tick", "tick", tooltip="Tick this format, or untick it"),
         Binding("f", "folder", "folder", tooltip="Choose the folder"),
-        Binding("e", "encode", "encode", tooltip="Encode the chosen data to a .npy file"),
         Binding("y", "copy_usage", "copy code", tooltip="Copy the code that loads this export"),
+        Binding("m", "model", "base model", tooltip="Choose the model whose weights are adapted"),
+        Binding("t", "trainer", "trainers", tooltip="Encode the chosen data for a model trainer"),
+        Binding("e", "encode", "encode", tooltip="Encode the chosen data to a .npy file"),
+        Binding("w", "obstacles", show=False, tooltip="Read why some formats are not offered"),
         GO_TO_TRAIN,
     ]
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.ticked = set(_FIRST)
-        self.exported: dict[str, Exported] = {}
-        self.table = Table(_COLUMNS, self._cells, title="Formats", id="formats")
-        self.folder = Field(id="folder")
+        self.table, self.folder = FormatList(), Field(id="folder")
         self.detail, self.status = Readout(id="usage"), Readout(id="outcome")
-        self._frame = VerticalScroll(self.detail, classes="panel")
+        self._frame = VerticalScroll(self.detail, classes="panel", id="format")
+        self._trainers: Table[Trainer] = Table(
+            [Column("", 14), Column("", 20, grow=1)],
+            lambda each: [each.name, muted(each.files)],
+            id="trainers",
+        )
+        self._trainers.marks_idle_cursor = False
+        self._unfit, self._obstacles = Links(id="unfit"), Readout(id="obstacles", classes="panel")
+        self._obstacles.border_title = "Not for this run"
+        self._obstacles.border_subtitle = "w in full"
+        self._script = Readout(id="script", classes="panel")
+        self._script.border_title = "Without the app"
         self._empty = Empty()
         self._opened: Run | None = None
-        self._loaded: Loaded | None = None
-        self._encoding_to: Path | None = None
+        self._offer: Offer | None = None
+        self._model: str | None = None
+        self._encoding: list[str] = []
+        """The command of the last encoding, until the user turns to the formats again."""
 
     def compose(self) -> ComposeResult:
         yield self._empty
-        yield self.table
-        yield self._frame
+        with Container(id="exports"):
+            yield Vertical(self.table, self._unfit, self._trainers, self._obstacles, id="choices")
+            yield self._frame
+        yield self._script
         yield self.status
         with HorizontalGroup(classes="actions"):
             yield Labelled("Folder", self.folder)
             yield Action("Browse", "folder")
             yield Action("Cancel", "cancel")
-            yield Action("Encode data", "encode")
-            yield Action("Export", "export", primary=True)
+            yield Action("Encode data", "trainer")
+            yield Action("Export", "write", primary=True)
+
+    def on_mount(self) -> None:
+        self._trainers.show(TRAINERS)
 
     def enter(self) -> None:
         run = self.session.run
@@ -88,41 +102,47 @@ class ExportPage(Page):
             self._empty.say("Loading")
             self._load(run)
         self._opened = run
+        self._trainers.border_title = line(f"Encode {self._sources} for a trainer")
 
     def poll(self) -> None:
         if self.job:
             self._say(progress_line(self.job.snapshot(), self.size.width - 2, self.job.title))
 
-    def command(self) -> list[str]:
-        run, chosen = self.session.run, self.table.current
-        if not run or not chosen:
-            return ["toktui", "export", "--format", _FIRST[0]]
-        if self._encoding_to:
-            recipe = self.session.recipe
-            words = ["toktui", "encode", run.reference, *recipe.sources]
-            for name, value in changed_options(recipe).items():
-                words += [flag(name), value] if name in vars(self.session.reading) else []
-            return [*words, "--out", str(self._encoding_to)]
-        out = str(self._export_of(chosen.name).path)
-        return ["toktui", "export", run.reference, "--format", chosen.name, "--out", out]
+    def commands(self) -> list[list[str]]:
+        """One for each ticked format."""
+        run, highlighted = self.session.run, self.table.current
+        if not run or not highlighted:
+            return [["toktui", "export", "--format", USUAL[0]]]
+        if self._encoding:
+            return [self._encoding]
+        exports = map(self._export_of, self.table.chosen or [highlighted])
+        return [_export_words(run, export) for export in exports]
 
     def resting_focus(self) -> Widget:
         return self if self.has_class("-empty") else self.table
 
     def is_available(self, action: str) -> bool:
-        if self.has_class("-empty"):
+        if self.has_class("-empty") or not self._offer:
             return False
-        if action == "copy_usage":
-            return self._format.name in self.exported
-        return action == "tick" or not self.is_busy
+        is_idle, is_on_trainers = not self.is_busy, self.screen.focused is self._trainers
+        return {
+            "copy_usage": self._format.name in self.table.exported,
+            "tick": not is_on_trainers,
+            "obstacles": bool(self._offer.obstacles),
+            "model": is_idle and self._format.build is not None,
+            "export": is_idle and not is_on_trainers,
+            "encode_row": is_idle and is_on_trainers,
+        }.get(action, is_idle)
 
     def on_table_moved(self) -> None:
-        self._encoding_to = None
-        self._show_detail()
-        self.changed()
+        self._encoding = []
+        self._draw()
 
-    def on_table_clicked(self) -> None:
-        self.action_tick()
+    def on_table_clicked(self, event: Table.Clicked) -> None:
+        if event.table is self.table:
+            self.action_tick()
+        elif not self.is_busy:
+            self.action_encode_row()
 
     def on_input_changed(self) -> None:
         self.on_table_moved()
@@ -131,14 +151,17 @@ class ExportPage(Page):
         self.rest()
 
     def action_tick(self) -> None:
-        if not self._obstacle(self._format):
-            self.ticked ^= {self._format.name}
-            self.table.refresh()
-            self._show_detail()
+        self.table.ticked ^= {self._format.name}
+        self.table.refresh()
+        self.on_table_moved()
 
     def action_copy_usage(self) -> None:
-        self.app.copy_to_clipboard(self.exported[self._format.name].usage)
+        self.app.copy_to_clipboard(self.table.exported[self._format.name].usage)
         self.report(f"Copied the code that loads {self._format.name}.")
+
+    def action_obstacles(self) -> None:
+        if self._offer:
+            self.app.push_screen(Note("Not for this run", self._offer.explain_obstacles()))
 
     @work
     async def action_folder(self) -> None:
@@ -147,54 +170,73 @@ class ExportPage(Page):
             self.folder.value = folder
 
     @work
-    async def action_export(self) -> None:
-        names = [each.name for each in self.table.items if each.name in self.ticked]
-        if not (loaded := self._loaded) or self.is_busy:
-            return
-        if not names:
-            self._say(next_step(("space", "Tick a format first")))
-            return
-        exports = [self._export_of(name) for name in names]
-        done = await self.perform_asking(lambda force: ExportJob(loaded, exports, force=force))
-        if isinstance(done, Exception):
-            self._say(failure(done))
-        elif loaded is self._loaded:
-            self.exported |= {each.format: each for each in done}
-            verified = sum(each.verification.verified for each in done)
-            self._succeed(f"Wrote {plural(len(done), 'format')}, {verified} verified.")
-            self.table.refresh()
-            self.on_table_moved()
+    async def action_model(self) -> None:
+        await self._ask_for_model()
 
     @work
-    async def action_encode(self) -> None:
-        from toktui.engine.encoding import EncodeJob
-
-        session, loaded = self.session, self._loaded
-        sources = session.recipe.sources
-        hint = (
-            f"All of {', '.join(map(short_path, sources))} becomes one array of ids in this file."
-        )
-        ask = Ask("Encode the data", hint, str(self._folder / "tokens.npy"), _file_path)
-        if not loaded or not (out := await self.app.push_screen_wait(ask)):
+    async def action_export(self) -> None:
+        if not (offer := self._offer) or self.is_busy:
             return
-        self._encoding_to, offline = out, session.resources.offline
+        if not (chosen := self.table.chosen):
+            self._say(next_step(("space", "Tick a format first")))
+            return
+        lacks_model = any(each.build for each in chosen) and not (self._model or offer.base_model)
+        if lacks_model and not await self._ask_for_model():
+            return
+        exports, offline = list(map(self._export_of, chosen)), self.session.resources.offline
+        done = await self.perform_asking(
+            lambda force: ExportJob(offer.loaded, exports, force=force, offline=offline)
+        )
+        if isinstance(done, Exception):
+            self._say(failure(done))
+        elif offer is self._offer:
+            self.table.record(done)
+            verified = sum(each.verification.verified for each in done)
+            self._succeed(f"Wrote {plural(len(done), 'format')}, {verified} verified.")
+            self.on_table_moved()
+
+    action_write = action_export  # the button's, which stays while the focus is on the trainers
+
+    def action_encode(self) -> None:
+        self._encode(TRAINERS[0])
+
+    def action_encode_row(self) -> None:
+        self._encode(TRAINERS[self._trainers.cursor])
+
+    @work
+    async def action_trainer(self) -> None:
+        options = [(each.name, each.files) for each in TRAINERS]
+        index = await self.app.push_screen_wait(Pick(f"Encode {self._sources} for", options))
+        if index is not None:
+            self._encode(TRAINERS[index])
+
+    @work
+    async def _encode(self, trainer: Trainer) -> None:
+        from toktui.engine.encoding import EncodeJob, EncodeOptions
+
+        session, offer, options = self.session, self._offer, EncodeOptions(**trainer.options)
+        sources, reading = session.recipe.sources, session.reading
+        hint = f"All of {self._sources} becomes {trainer.files}."
+        ask = Ask("Encode the data", hint, str(self._folder / trainer.file_name), _file_path)
+        if not offer or not (out := await self.app.push_screen_wait(ask)):
+            return
+        inputs = map(as_argument, (offer.loaded.reference, *sources))
+        flags = (*flag_words(reading), *flag_words(options))
+        self._encoding = ["toktui", "encode", *inputs, *flags, "--out", str(out)]
+        self._draw()
+        offline = session.resources.offline
         done = await self.perform_asking(
             lambda force: EncodeJob(
-                loaded.vocabulary,
-                sources,
-                out,
-                reading=session.reading,
-                offline=offline,
-                force=force,
+                offer.loaded, sources, out, options, reading=reading, offline=offline, force=force
             )
         )
         if isinstance(done, Exception):
             self._say(failure(done))
         else:
-            amount = (
-                f"{format_count(done.tokens)} {done.dtype} ids in {format_duration(done.seconds)}"
+            amount = f"{format_count(done.tokens)} {done.dtype} ids"
+            self._succeed(
+                f"Encoded {amount} in {format_duration(done.seconds)}, to {short_path(out)}."
             )
-            self._succeed(f"Encoded {amount}, to {short_path(out)}.")
 
     @property
     def _format(self) -> Format:
@@ -204,27 +246,49 @@ class ExportPage(Page):
     def _folder(self) -> Path:
         return _expanded(self.folder.value.strip() or self.folder.placeholder)
 
-    def _export_of(self, name: str) -> Export:
-        return Export.to(name, folder=self._folder)
+    @property
+    def _sources(self) -> str:
+        return ", ".join(map(short_path, self.session.recipe.sources))
 
-    def _obstacle(self, chosen: Format) -> str | None:
-        return chosen.obstacle(self._loaded.vocabulary) if self._loaded else None
+    def _export_of(self, chosen: Format) -> Export:
+        export = Export.to(chosen.name, folder=self._folder)
+        return export.with_settings(model=self._model) if chosen.build else export
+
+    async def _ask_for_model(self) -> bool:
+        picker = FilePicker("The base model", "its folder, or hf:OWNER/NAME")
+        if model := await self.app.push_screen_wait(picker):
+            self._model = model
+            self.on_table_moved()
+        return bool(model)
 
     @work(exclusive=True, group="load")
     async def _load(self, run: Run) -> None:
-        loaded = await self.session.jobs.fetch(lambda _: Loaded.from_run(run))
-        if isinstance(loaded, Exception):
+        offer = await self.session.jobs.fetch(lambda _: Offer.of(run))
+        if isinstance(offer, Exception):
             self._opened = None
-            self._empty.say("This run cannot be opened", failure(loaded))
+            self._empty.say("This run cannot be opened", failure(offer))
             return
-        self._loaded, self.exported = loaded, {}
-        self.ticked = {name for name in self.ticked if not self._obstacle(FORMATS[name])}
+        self._offer, self._model = offer, None
         self.folder.placeholder = f"{run.name}-tokenizer"
-        self.table.show([FORMATS[name] for name in dict.fromkeys((*_FIRST, *FORMATS))])
+        self.table.offer(offer)
+        unfit = ", ".join(name for names in offer.obstacles.values() for name in names)
+        why = key("w") + line(" why not ") + muted(unfit)
+        self._unfit.show(clickable(why, "screen.on_page('obstacles')") if unfit else "")
+        self._obstacles.show(offer.explain_obstacles())
         self._say(Content())
         self.remove_class("-empty")
         self.rest()
         self.on_table_moved()
+
+    def _draw(self) -> None:
+        if self._offer:
+            chosen = self._format
+            self._frame.border_title = chosen.name
+            exported = self.table.exported.get(chosen.name)
+            self.detail.show(self._offer.describe(self._export_of(chosen), exported))
+            script = (muted("$ ") + line(command_line(words)) for words in self.commands())
+            self._script.show(Content("\n").join(script))
+        self.changed()
 
     def _say(self, message: Content) -> None:
         self.status.set_class(not message, "-away")
@@ -233,44 +297,11 @@ class ExportPage(Page):
     def _succeed(self, news: str) -> None:
         self._say(Content("\n").join([line("✓ ", "$success") + line(news), *notices(self.notices)]))
 
-    def _show_detail(self) -> None:
-        chosen = self._format
-        self.table.columns = _COLUMNS if self.exported else _COLUMNS[:2]
-        self._frame.border_title = chosen.name
-        if exported := self.exported.get(chosen.name):
-            self.detail.show(_describe(exported))
-        elif obstacle := self._obstacle(chosen):
-            self.detail.show(paragraphs(f"Not for this tokenizer: {obstacle}.", "$warning"))
-        else:
-            path = short_path(self._export_of(chosen.name).path)
-            step = (
-                ("enter", f"Write {path}") if chosen.name in self.ticked else ("space", "Tick it")
-            )
-            self.detail.show(line(chosen.readers) + "\n\n" + next_step(step))
 
-    def _cells(self, each: Format) -> list[Cell]:
-        if self._obstacle(each):
-            return [muted(f" –  {each.name}"), muted("cannot carry this tokenizer"), "", ""]
-        box = line("[✓] ", "$primary") if each.name in self.ticked else muted("[ ] ")
-        cells: list[Cell] = [box + each.name, muted(each.readers)]
-        if not (exported := self.exported.get(each.name)):
-            return [*cells, "", ""]
-        verified = exported.verification.verified
-        state = line("✓ verified", "$success") if verified else muted("unverified")
-        return [*cells, format_bytes(sum(exported.files.values())), state]
-
-
-def _describe(exported: Exported) -> Content:
-    verified = exported.verification.verified
-    lines = [
-        line(short_path(file), "bold") + muted(f"  {format_bytes(size)}")
-        for file, size in exported.files.items()
-    ]
-    lines.append(
-        line("✓ " * verified + exported.verification.summary, "$success" if verified else "$muted")
-    )
-    lines += [muted(exported.caveat)] if exported.caveat else []
-    return Content("\n").join([*lines, Content(), paragraphs(exported.usage, "$primary")])
+def _export_words(run: Run, export: Export) -> list[str]:
+    words = ["toktui", "export", as_argument(run.reference), "--format", export.format.name]
+    model = ["--model", export.settings.model] if export.settings.model else []
+    return [*words, "--out", str(export.path), *model]
 
 
 def _expanded(text: str) -> Path:
@@ -278,6 +309,6 @@ def _expanded(text: str) -> Path:
 
 
 def _file_path(text: str) -> Path:
-    if not text.endswith((".npy", ".bin")):
-        raise ToktuiError("The name must end in .npy or .bin.")
+    if not text.endswith((".npy", ".bin", ".ds")):
+        raise ToktuiError("The name must end in .npy, .bin or .ds.")
     return _expanded(text)

@@ -1,6 +1,6 @@
 """Inspect: how the current run cuts a text, what its tokens are, and how it renders a chat."""
 
-from contextlib import suppress
+from functools import partial
 from typing import ClassVar
 
 from textual import work
@@ -9,12 +9,11 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.widget import Widget
 
-from toktui.engine.base.context import Context
-from toktui.engine.evaluation.job import DEFAULT_BASELINES
-from toktui.engine.hub import baselines
+from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.inspection import Inspector
 from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.tui.dialogs.pick import Pick
 from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
 from toktui.tui.text import failure, muted
@@ -24,7 +23,7 @@ from toktui.tui.widgets.cuts import Cuts, cut_by_each
 from toktui.tui.widgets.empty import Empty
 from toktui.tui.widgets.header import tabs
 from toktui.tui.widgets.readout import Links
-from toktui.tui.widgets.vocabulary_browser import VocabularyBrowser
+from toktui.tui.widgets.vocabulary_browser import KINDS, ORDERS, VocabularyBrowser
 
 _SHORT_EXAMPLE = "The área is 3.14159 * r**2"
 _EXAMPLE = """\
@@ -41,6 +40,9 @@ class InspectPage(Page):
         Binding("enter", "type", "type", tooltip="Type or paste here"),
         Binding("slash", "search", "search", key_display="/", tooltip="Search the vocabulary"),
         Binding("i", "toggle_ids", "ids", tooltip="Show or hide the ids"),
+        Binding("f", "filter", "filter", tooltip="List one kind of token"),
+        Binding("o", "order", "sort", tooltip="Choose the vocabulary's order"),
+        Binding("b", "models", "baselines", tooltip="Choose the baselines, or add one"),
         Binding("t", "view('Text')", show=False, tooltip="Cut a text into tokens"),
         Binding("v", "view('Vocabulary')", show=False, tooltip="Browse the vocabulary"),
         Binding("m", "view('Conversation')", show=False, tooltip="Show a conversation's loss mask"),
@@ -60,6 +62,7 @@ class InspectPage(Page):
         self._inspected: Run | None = None
         self._ours: dict[str, Vocabulary] = {}
         self._baselines: dict[str, Vocabulary] = {}
+        self._sought: tuple[str, ...] = ()
         self._show_ids = True
 
     def compose(self) -> ComposeResult:
@@ -80,6 +83,8 @@ class InspectPage(Page):
             self.add_class("-empty")
             self._empty.say("Loading")
             self._load(run)
+        elif self.session.baselines != self._sought:
+            self._load_baselines()
         self._inspected = run
 
     def command(self) -> list[str]:
@@ -95,7 +100,11 @@ class InspectPage(Page):
     def is_available(self, action: str) -> bool:
         if self.has_class("-empty"):
             return False
-        return self._view != "Vocabulary" or action not in ("type", "toggle_ids")
+        if action in ("filter", "order"):
+            return self._view == "Vocabulary"
+        if action in ("type", "toggle_ids"):
+            return self._view == "Text" or (self._view == "Conversation" and self.chat.can_render)
+        return True
 
     def on_text_area_changed(self) -> None:
         self._cut()
@@ -120,6 +129,20 @@ class InspectPage(Page):
         self.action_view("Vocabulary")
         self.screen.set_focus(self.browser.search)
 
+    @work
+    async def action_filter(self) -> None:
+        if kind := await self._pick("Show", list(KINDS)):
+            self.browser.relist(kind=kind)
+
+    @work
+    async def action_order(self) -> None:
+        if order := await self._pick("Sort by", list(ORDERS)):
+            self.browser.relist(order=order)
+
+    async def _pick(self, title: str, names: list[str]) -> str | None:
+        index = await self.app.push_screen_wait(Pick(title, [(name, "") for name in names]))
+        return None if index is None else names[index]
+
     def action_toggle_ids(self) -> None:
         self._show_ids = not self._show_ids
         self._draw_tokens()
@@ -139,16 +162,20 @@ class InspectPage(Page):
         self._ours = {run.name: inspector.vocabulary}
         self.browser.show(inspector)
         self.remove_class("-empty")
-        self.action_view(self._view)
         self._draw_tokens()
-        if len(self._baselines) < len(DEFAULT_BASELINES):
-            self._load_baselines()
+        self.action_view(self._view)
+        self._load_baselines()
 
     @work(exclusive=True, group="baselines")
     async def _load_baselines(self) -> None:
-        found = await self.session.jobs.fetch(_baselines_at_hand)
-        self._baselines = {} if isinstance(found, Exception) else found
-        missing = [name for name in DEFAULT_BASELINES if name not in self._baselines]
+        self._sought = wanted = self.session.baselines
+        found = {name: self._baselines[name] for name in wanted if name in self._baselines}
+        for name in (name for name in wanted if name not in found):
+            loaded = await self.session.jobs.fetch(partial(load_tokenizer, name))
+            if not isinstance(loaded, Exception):
+                found[name] = loaded.vocabulary
+        self._baselines = {name: found[name] for name in wanted if name in found}
+        missing = [name for name in wanted if name not in found]
         note = f"{' and '.join(missing)} could not be loaded: see Evaluate" if missing else ""
         self.editor.border_subtitle = muted(note)
         self._cut()
@@ -169,11 +196,3 @@ def _inspector_of(run: Run) -> Inspector:
     inspector.tree(inspector.ids[0])
     inspector.search(str(len(inspector.learned_ids)))
     return inspector
-
-
-def _baselines_at_hand(context: Context) -> dict[str, Vocabulary]:
-    found = {}
-    for name in DEFAULT_BASELINES:
-        with suppress(baselines.MissingBaselineError):
-            found[name] = baselines.load(name, context)
-    return found

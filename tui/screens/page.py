@@ -77,6 +77,10 @@ class Page(Widget, can_focus=True):
         """The headless command that does what the screen would."""
         raise NotImplementedError
 
+    def commands(self) -> list[list[str]]:
+        """For a screen that does the work of several commands."""
+        return [self.command()]
+
     def resting_focus(self) -> Widget:
         """What has the keys when the screen opens and after Esc. Never a text field."""
         return self
@@ -119,6 +123,9 @@ class Page(Widget, can_focus=True):
     def action_cancel(self) -> None:
         if self.job:
             self.job.cancel()
+
+    async def action_models(self) -> None:
+        await self.run_action("screen.models")
 
     def action_go(self, name: str) -> None:
         self.go(name)

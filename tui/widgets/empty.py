@@ -33,6 +33,8 @@ class Empty(Container):
             self._button.label, self._button.runs = button
 
     def invite_training(self, explanation: str) -> None:
-        steps = next_step(("3", "Train one"), ("7", "Open an earlier run"))
+        steps = next_step(
+            ("3", "Train one"), ("7", "Open an earlier run"), ("b", "Adapt a model's")
+        )
         button = ("Go to Train", "go('Train')")
         self.say("There is no tokenizer yet", muted(explanation), steps, button=button)

@@ -1,7 +1,9 @@
 """Every token, a search over them, and the story of the one under the cursor."""
 
 import asyncio
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from textual import work
 from textual.app import ComposeResult
@@ -26,6 +28,30 @@ _LONGER_TOKENS = 10
 _REST_SECONDS = 0.3
 
 
+def _text(found: Token) -> str:
+    """Without its spaces. Empty for a special, and for a part of a character."""
+    return "" if found.is_special or found.is_partial else found.data.decode().strip()
+
+
+KINDS: dict[str, Callable[[Token], bool]] = {
+    "all": lambda found: True,
+    "words": lambda found: _text(found)[:1].isalpha(),
+    "numbers": lambda found: _text(found).isdigit(),
+    "signs": lambda found: bool(text := _text(found)) and all(map(_is_sign, text)),
+    "whitespace": lambda found: found.data.isspace(),
+    "beyond ASCII": lambda found: not _text(found).isascii(),
+    "partial": lambda found: found.is_partial,
+    "special": lambda found: found.is_special,
+}
+ORDERS: dict[str, Callable[[Token], Any] | None] = {
+    "id": None,  # a search puts the closest first
+    "newest": lambda found: -found.id,
+    "most frequent": lambda found: -(found.frequency or 0),
+    "longest": lambda found: -len(found.data),
+    "text": lambda found: found.data.lstrip().lower(),
+}
+
+
 class VocabularyBrowser(Horizontal):
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()
@@ -34,6 +60,7 @@ class VocabularyBrowser(Horizontal):
         self.search = Field(placeholder="text, an id, \\n or \\xe2", id="search")
         self.table = Table(_COLUMNS, self._cells, empty="No token has that.", id="tokens")
         self.detail = Readout(id="story")
+        self._kind, self._order = "all", "id"
 
     def compose(self) -> ComposeResult:
         yield Vertical(Labelled("/ Search", self.search), self.table)
@@ -43,6 +70,10 @@ class VocabularyBrowser(Horizontal):
     def show(self, inspector: Inspector) -> None:
         self.table.show(())  # its ids are the old inspector's
         self._inspector = inspector
+        self._find(self.search.value)
+
+    def relist(self, *, kind: str | None = None, order: str | None = None) -> None:
+        self._kind, self._order = kind or self._kind, order or self._order
         self._find(self.search.value)
 
     def on_input_changed(self, event: Input.Changed) -> None:
@@ -75,10 +106,15 @@ class VocabularyBrowser(Horizontal):
     async def _find(self, query: str) -> None:
         if not (inspector := self._inspector):
             return
-        ids = await self._jobs.fetch(lambda _: inspector.search(query)) if query else inspector.ids
+        kind, order = self._kind, self._order
+        is_whole = (query, kind, order) == ("", "all", "id")
+        ids: Sequence[int] | Exception = inspector.ids
+        if not is_whole:
+            ids = await self._jobs.fetch(lambda _: _listed(inspector, query, kind, order))
         if not isinstance(ids, Exception):
-            start = inspector.learned_ids[0] if inspector.learned_ids and not query else None
+            start = inspector.learned_ids[0] if inspector.learned_ids and is_whole else None
             self.table.border_title = plural(len(ids), "token") + (" found" if query else "")
+            self.table.border_subtitle = f"{kind} · by {order}"
             self.table.show(ids, cursor=0 if start is None else ids.index(start), from_top=True)
             self.on_table_moved()
 
@@ -104,6 +140,17 @@ class VocabularyBrowser(Horizontal):
         below = stem + {"": "", "├─ ": "│  ", "╰─ ": "   "}[twig]
         for half, branch in zip(tree.halves, ("├─ ", "╰─ "), strict=False):
             yield from self._branches(half, below, branch)
+
+
+def _is_sign(char: str) -> bool:
+    return unicodedata.category(char)[0] in "PS"
+
+
+def _listed(inspector: Inspector, query: str, kind: str, order: str) -> list[int]:
+    tokens = list(filter(KINDS[kind], map(inspector.token, inspector.search(query))))
+    if key := ORDERS[order]:
+        tokens.sort(key=key)
+    return [found.id for found in tokens]
 
 
 def _facts(found: Token) -> Content:

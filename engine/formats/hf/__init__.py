@@ -51,7 +51,7 @@ tokenizer = AutoTokenizer.from_pretrained({str(path)!r})"""
 
 FORMAT = Format(
     name="hf",
-    readers="Hugging Face tokenizers and transformers, with a chat template",
+    readers="Hugging Face tokenizers and transformers",
     default_name="hf-tokenizer",
     file_names=(TOKENIZER_NAME, CONFIG_NAME),
     write=lambda vocabulary: list(files(vocabulary).values()),

@@ -1,0 +1,288 @@
+"""Audit: which of the current run's tokens are wasted, where they come from, and their removal."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import HorizontalGroup
+from textual.content import Content
+from textual.widget import Widget
+
+from toktui.engine.audit.job import AuditJob
+from toktui.engine.audit.tables import Audit
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.shell import as_argument
+from toktui.engine.base.units import plural
+from toktui.engine.recipe.forbidden import as_entry
+from toktui.engine.recipe.keywords import command_words, with_options
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.run import Run
+from toktui.engine.tokenizer.inspection import is_partial
+from toktui.tui.dialogs.audit import Change, Mended, Summary, summary_panels
+from toktui.tui.dialogs.file_picker import FilePicker
+from toktui.tui.dialogs.pick import Pick
+from toktui.tui.screens.page import GO_TO_TRAIN, Page
+from toktui.tui.session import Session
+from toktui.tui.text import failure, key, line, muted, next_step, notices, recipe_of, short_path
+from toktui.tui.widgets.controls import Action
+from toktui.tui.widgets.empty import Empty
+from toktui.tui.widgets.header import clickable
+from toktui.tui.widgets.progress import progress_line
+from toktui.tui.widgets.readout import Links, Readout
+from toktui.tui.widgets.suspects import ORDERS, Suspects
+
+_FILTER_KEYS = {"flag": "f", "script": "s", "source": "u"}
+_PROGRESS_WIDTH = 58
+_LONGEST_CHOICE = 12
+
+
+class AuditPage(Page):
+    NAME = "Audit"
+    PURPOSE = "find wasted tokens, and train without them"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "start", "audit", tooltip="Audit the current run"),
+        Binding("enter", "retrain", "retrain", tooltip="Train again without the marked tokens"),
+        Binding("space", "mark", "mark", tooltip="Mark this token to forbid, or unmark it"),
+        Binding("a", "mark_worst", "mark the worst", tooltip="Mark what the audit would forbid"),
+        Binding("v", "summary", "summary", tooltip="View the whole summary"),
+        Binding("w", "change", "what changed", tooltip="Show what the last retraining changed"),
+        Binding("x", "export", "export", tooltip="Go on to Export"),
+        Binding("d", "other_text", "other text", tooltip="Audit on another file or folder"),
+        Binding("r", "again", "again", tooltip="Audit again, on the run's own sources"),
+        Binding("o", "order", show=False, tooltip="Choose the suspects' order"),
+        *(
+            Binding(name, f"filter('{facet}')", show=False, tooltip=f"Filter by {facet}")
+            for facet, name in _FILTER_KEYS.items()
+        ),
+        GO_TO_TRAIN,
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.audit: Audit | None = None
+        self.suspects = Suspects()
+        self._run: Run | None = None
+        self._data: tuple[str, ...] = ()
+        self._change: Change | None = None
+        self._remarks: list[Content] = []
+        self._empty, self._headline = Empty(), Readout(id="headline")
+        self._summary, self._controls = HorizontalGroup(id="summary"), Links(id="filters")
+        self._status = Readout(id="marked")
+
+    def compose(self) -> ComposeResult:
+        yield self._empty
+        yield self._headline
+        yield self._summary
+        yield self._controls
+        yield self.suspects
+        with HorizontalGroup(classes="actions"):
+            yield self._status
+            yield Action("Cancel", "cancel")
+            yield Action("Mark the worst", "mark_worst")
+            yield Action("Mark", "mark")
+            yield Action("Retrain", "retrain", primary=True)
+
+    def enter(self) -> None:
+        run = self.session.run
+        if run is None:
+            self._begin_with(None)
+            self._empty.invite_training("Audit finds its wasted tokens, and where they come from.")
+        elif run is not self._run:
+            self._begin_with(run)
+            self._data = ()
+            sources = ", ".join(map(short_path, run.recipe.sources))
+            purpose = f"It encodes all of {sources}, to find the tokens that are wasted on it."
+            steps = next_step(("enter", "Audit it"), ("d", "Audit it on other text"))
+            self._empty.say(f"Audit {run.name}", muted(purpose), steps, button=("Audit", "start"))
+
+    def poll(self) -> None:
+        if not self.job:
+            return
+        progress = self.job.snapshot()
+        if self.audit:
+            self._status.show(progress_line(progress, self._status.size.width, self.job.title))
+        else:
+            pace = progress_line(progress, _PROGRESS_WIDTH, progress.phase.capitalize())
+            self._empty.say("Auditing", pace, button=("Cancel", "cancel"))
+
+    def command(self) -> list[str]:
+        if self._run and self.suspects.marks:
+            return command_words(self._mended_recipe(self._run))
+        run = [as_argument(self._run.reference)] if self._run else []
+        return ["toktui", "audit", *run, *(w for each in self._data for w in ("--data", each))]
+
+    def resting_focus(self) -> Widget:
+        return self.suspects.table if self.audit else self
+
+    def is_available(self, action: str) -> bool:
+        run, audit, marks = self._run, self.audit, self.suspects.marks
+        is_idle = run is not None and not self.is_busy
+        can_mark = is_idle and bool(audit and run and not run.pruning)
+        return {
+            "start": is_idle and audit is None,
+            "again": is_idle and (audit is not None or bool(self._data)),
+            "other_text": is_idle,
+            "mark": can_mark and self.suspects.table.current is not None,
+            "mark_worst": can_mark and bool(audit and set(audit.forbid) - set(marks)),
+            "retrain": can_mark and bool(marks),
+            "change": bool(self._change and self._change.after.run is run),
+        }.get(action, audit is not None)
+
+    def on_table_opened(self) -> None:
+        if self.can("mark"):
+            self.action_mark()
+
+    def action_start(self) -> None:
+        if self._run:
+            self._audit(self._run)
+
+    def action_again(self) -> None:
+        self._data = ()
+        self.action_start()
+
+    @work
+    async def action_other_text(self) -> None:
+        picker = FilePicker("Audit on", "a file, a folder, a glob or hf:OWNER/NAME/GLOB")
+        if source := await self.app.push_screen_wait(picker):
+            self._data = (source,)
+            self.action_start()
+
+    def action_mark(self) -> None:
+        if (suspect := self.suspects.table.current) is None:
+            return
+        marks = self.suspects.marks
+        if found := self.suspects.marks_on(suspect):
+            self._set_marks([entry for entry in marks if entry not in found])
+        elif is_partial(suspect.data) or b"\0" in suspect.data:
+            self.report("Only whole characters, and no NUL, can be forbidden.")
+        else:
+            self._set_marks([*marks, as_entry(suspect.text)])
+
+    def action_mark_worst(self) -> None:
+        if self.audit:
+            self._set_marks(list(dict.fromkeys([*self.suspects.marks, *self.audit.forbid])))
+
+    @work
+    async def action_filter(self, facet: str) -> None:
+        choices = self.suspects.choices(facet)
+        options = [(self._label(value), plural(count, "suspect")) for value, count in choices]
+        index = await self.app.push_screen_wait(Pick(f"Filter by {facet}", [("all", ""), *options]))
+        if index is not None:
+            self.suspects.filters.pop(facet, None)
+            if index:
+                self.suspects.filters[facet] = choices[index - 1][0]
+            self.suspects.relist()
+            self._draw()
+
+    @work
+    async def action_order(self) -> None:
+        names = list(ORDERS)
+        index = await self.app.push_screen_wait(Pick("Sort by", [(name, "") for name in names]))
+        if index is not None:
+            self.suspects.order = names[index]
+            self.suspects.relist()
+            self._draw()
+
+    def action_summary(self) -> None:
+        if self.audit:
+            self.app.push_screen(Summary(self.audit, self._remarks))
+
+    def action_change(self) -> None:
+        if self._change:
+            self.app.push_screen(Mended(self._change))
+
+    def action_export(self) -> None:
+        self.go("Export")
+
+    @work(group="retrain")
+    async def action_retrain(self) -> None:
+        if not (old := self._run) or self.is_busy:
+            return
+        trained = await self.train(self._mended_recipe(old))
+        if isinstance(trained, Exception):
+            self._draw()
+            self.report(trained)
+            return
+        new = trained.run
+        self._begin_with(new)
+        self._audit(new)
+        change = await self.session.jobs.fetch(lambda context: Change.between(old, new, context))
+        if isinstance(change, Exception):
+            self.report(change)
+            return
+        self._change = change
+        self.changed()
+        if self.display and self.screen.is_active:
+            self.action_change()
+
+    def _mended_recipe(self, run: Run, marks: list[str] | None = None) -> Recipe:
+        entries = (*run.recipe.forbid, *(marks or self.suspects.marks))
+        return with_options(recipe_of(run), forbid=entries)
+
+    def _set_marks(self, marks: list[str]) -> None:
+        try:
+            if self._run and marks:
+                self._mended_recipe(self._run, marks)
+        except ToktuiError as error:
+            self.report(error)
+            return
+        self.suspects.marks = marks
+        self.suspects.table.refresh()
+        self._draw()
+
+    def _begin_with(self, run: Run | None) -> None:
+        """Forget the audit in view, and stop one that is under way for another run."""
+        if run is not self._run:
+            self.workers.cancel_group(self, "load")
+        self._run, self.audit, self.suspects.marks = run, None, []
+        self.add_class("-empty")
+
+    @work(exclusive=True, group="load")
+    async def _audit(self, run: Run) -> None:
+        self._begin_with(run)
+        self._empty.say("Auditing")
+        data, resources = self._data, self.session.resources
+        # By path, because a folder here with a run's name would win over the run.
+        audit = await self.perform(lambda: AuditJob(run.path, data, resources=resources))
+        if isinstance(audit, Exception):
+            steps = next_step(("enter", "Try again"), ("d", "Audit other text"))
+            self._empty.say("No audit", failure(audit), steps, button=("Other text", "other_text"))
+            return
+        audit = replace(audit, tokenizer=run.name)
+        await self._summary.remove_children()
+        await self._summary.mount_all(summary_panels(audit)[:2])
+        self.audit, self._remarks = audit, notices(self.notices)
+        self._headline.show(Content("\n").join([_headline(audit), *self._remarks]))
+        self.suspects.show(audit)
+        self.remove_class("-empty")
+        self._draw()
+        self.rest()
+
+    def _draw(self) -> None:
+        controls = [_control("o", "sort", self.suspects.order, "order")]
+        for facet, name in _FILTER_KEYS.items():
+            value = self._label(self.suspects.filters.get(facet, "all"))
+            controls.append(_control(name, facet, value, f"filter('{facet}')"))
+        self._controls.show(Content("   ").join(controls))
+        if marks := self.suspects.marks:
+            verb = f"Leaves out words with {plural(len(marks), 'marked text')}"
+            self._status.show(line("✗ ", "$error") + line(verb))
+        else:
+            is_pruned = self._run and self._run.pruning
+            self._status.show(muted("A pruned run has no merges to train again." * bool(is_pruned)))
+        self.changed()
+
+    def _label(self, value: str) -> str:
+        return self.audit.short_path(value) if self.audit else value
+
+
+def _headline(audit: Audit) -> Content:
+    sentence = audit.headline()
+    return Content(sentence).stylize("bold", 0, sentence.index(" wasted") + len(" wasted"))
+
+
+def _control(name: str, label: str, value: str, action: str) -> Content:
+    shown = line(value, "" if value == "all" else "bold").truncate(_LONGEST_CHOICE, ellipsis=True)
+    return clickable(key(name) + muted(f" {label} ") + shown, f'screen.on_page("{action}")')

@@ -1,0 +1,22 @@
+"""The files of ids that each model trainer reads."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Trainer:
+    name: str
+    files: str
+    file_name: str
+    options: dict[str, Any] = field(default_factory=dict)
+    """Those of `toktui encode`."""
+
+
+TRAINERS = (
+    Trainer("NumPy", "one array, as .npy", "tokens.npy"),
+    Trainer("nanoGPT", "bare ids, as .bin", "train.bin"),
+    Trainer("llm.c", "a .bin with its header", "llmc.bin", {"header": "llmc"}),
+    Trainer("Megatron", "a .bin and its .idx", "megatron.bin", {"index": "megatron"}),
+    Trainer("nanotron", "datatrove's three .ds files", "tokens.ds"),
+)

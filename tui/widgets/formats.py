@@ -1,0 +1,132 @@
+"""The formats that can carry a run, to tick, and what each one writes or has written."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from textual.content import Content
+
+from toktui.engine.base.errors import UsageError
+from toktui.engine.base.units import format_bytes
+from toktui.engine.exporting.job import Export, Exported
+from toktui.engine.formats import FORMATS
+from toktui.engine.formats.base import ExportSettings, Format
+from toktui.engine.formats.hf.settings import template_of
+from toktui.engine.formats.model.origin import model_name
+from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.run import Run
+from toktui.tui.text import line, muted, paragraphs, short_path
+from toktui.tui.widgets.columns import Cell, Column
+from toktui.tui.widgets.table import Table
+
+USUAL = ("pickle", "json", "npy")
+
+_COLUMNS = (
+    Column("    Format", 14),
+    Column("Read by", 20, grow=1),
+    Column("Size", 7, right=True),
+    Column("", 10),
+)
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What can be made of one run."""
+
+    loaded: Loaded
+    formats: tuple[Format, ...]
+    caveats: dict[str, str | None]
+    obstacles: dict[str, list[str]]
+    """Each reason why a format cannot carry it, and the formats that it holds for."""
+    base_model: str | None
+    """The model that it was extended or pruned from, if that is known."""
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        """Some formats look through every token, so this is work for a thread."""
+        loaded = Loaded.from_run(run)
+        vocabulary = loaded.vocabulary
+        try:
+            base_model = model_name(vocabulary, ExportSettings())
+        except UsageError:
+            base_model = None
+        first = ("model", "hf", "gguf") if base_model else USUAL
+        formats = []
+        obstacles: dict[str, list[str]] = {}
+        for name in dict.fromkeys((*first, *FORMATS)):
+            if obstacle := FORMATS[name].obstacle(vocabulary):
+                obstacles.setdefault(obstacle, []).append(name)
+            else:
+                formats.append(FORMATS[name])
+        caveats = {each.name: each.caveat(vocabulary) for each in formats}
+        return cls(loaded, tuple(formats), caveats, obstacles, base_model)
+
+    @property
+    def usual(self) -> set[str]:
+        names = {each.name for each in self.formats}
+        return names & ({"model"} if self.base_model else set(USUAL))
+
+    def explain_obstacles(self) -> Content:
+        return Content("\n").join(
+            line(", ".join(names)) + muted(f": {obstacle}.")
+            for obstacle, names in self.obstacles.items()
+        )
+
+    def describe(self, export: Export, exported: Exported | None) -> Content:
+        """The files, the verdict on them once they are written, and the code that loads them."""
+        chosen, vocabulary = export.format, self.loaded.vocabulary
+        if exported:
+            verified = exported.verification.verified
+            verdict = "✓ " * verified + exported.verification.summary
+            lines = [
+                line(verdict, "$success" if verified else "$muted"),
+                *(
+                    line(short_path(file), "bold") + muted(f"  {format_bytes(size)}")
+                    for file, size in exported.files.items()
+                ),
+            ]
+        else:
+            files = chosen.files(export.path, vocabulary.size)
+            lines = [muted("Writes ") + line(short_path(file), "bold") for file in files]
+        if chosen.build:
+            base = export.settings.model or self.base_model
+            lines.append(muted(f"Weights from {short_path(base) if base else 'a model to name'}."))
+        if chosen.name == "hf":
+            has = "It includes a" if template_of(vocabulary) else "This run has no"
+            lines.append(muted(f"{has} chat template."))
+        usage = exported.usage if exported else chosen.usage(export.path, vocabulary)
+        caveat = [muted(text)] if (text := self.caveats[chosen.name]) else []
+        parts = [Content("\n").join(lines), paragraphs(usage, "$primary"), *caveat]
+        return Content("\n\n").join(parts)
+
+
+class FormatList(Table[Format]):
+    def __init__(self) -> None:
+        super().__init__(_COLUMNS[:2], self._cells, title="Formats", id="formats")
+        self.ticked: set[str] = set()
+        self.exported: dict[str, Exported] = {}
+
+    @property
+    def chosen(self) -> list[Format]:
+        return [each for each in self.items if each.name in self.ticked]
+
+    def offer(self, offer: Offer) -> None:
+        """The ticks stay for as long as the runs are of one kind."""
+        if offer.formats != self.items:
+            self.ticked, self.cursor = offer.usual, 0
+        self.exported, self.columns = {}, _COLUMNS[:2]
+        self.styles.max_height = len(offer.formats) + self.header_rows + 2
+        self.show(offer.formats)
+
+    def record(self, done: tuple[Exported, ...]) -> None:
+        self.exported |= {each.format: each for each in done}
+        self.columns = _COLUMNS
+        self.refresh()
+
+    def _cells(self, each: Format) -> list[Cell]:
+        box = line("[✓] ", "$primary") if each.name in self.ticked else muted("[ ] ")
+        cells: list[Cell] = [box + each.name, muted(each.readers)]
+        if not (exported := self.exported.get(each.name)):
+            return [*cells, "", ""]
+        verified = exported.verification.verified
+        state = line("✓ verified", "$success") if verified else muted("unverified")
+        return [*cells, format_bytes(sum(exported.files.values())), state]
