@@ -32,8 +32,9 @@ from toktui.engine.formats.base import needs_bytes
 from toktui.engine.formats.pickled import TIKTOKEN_NAMES
 from toktui.engine.hub import baselines
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.folders import check_not_of_a_run
 from toktui.engine.runs.loading import Loaded, load_tokenizer
-from toktui.engine.runs.run import RUN_FILE, Run
+from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer import chat
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
@@ -169,9 +170,8 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
             if (folder / nanochat.PICKLE_NAME).exists():
                 cause = f"{folder} has a {nanochat.PICKLE_NAME}, which would be loaded instead."
                 raise ToktuiError(cause, "Choose another folder.")
-            if holds_another and (folder / RUN_FILE).exists():
-                cause = f"{folder} is another tokenizer's run, which this would destroy."
-                raise ToktuiError(cause, "Choose another folder.")
+            if holds_another:
+                check_not_of_a_run(own_file)
             write_file(own_file, native.dumps(vocabulary), force=True)
             return
         contents = zip(nanochat.FORMAT.file_names, nanochat.FORMAT.write(vocabulary), strict=True)

@@ -23,6 +23,7 @@ from toktui.engine.exporting.folders import check_folder_writable, folder_beside
 from toktui.engine.formats import find_format, nanochat, native
 from toktui.engine.formats.base import ExportSettings, Format, MismatchError, Verification
 from toktui.engine.formats.checks import AWKWARD_TEXTS
+from toktui.engine.runs.folders import check_not_of_a_run
 from toktui.engine.runs.loading import Loaded
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.cutting import cut_to_size
@@ -152,6 +153,8 @@ class ExportJob(Job[tuple[Exported, ...]]):
         self._done: list[Exported] = []
         to_write = [export for export in exports if not self._is_in_place(export, loaded)]
         check_exports(to_write, self._vocabulary, size=self._size, force=force, inputs=self._inputs)
+        for export in to_write:
+            check_not_of_a_run(export.path)
         self._to_write = to_write
 
     def snapshot(self) -> Progress:

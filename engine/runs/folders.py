@@ -45,6 +45,13 @@ def check_run_writable(path: Path, *, force: bool = False) -> None:
         check_writable(path / name, force=force)
 
 
+def check_not_of_a_run(path: Path) -> None:
+    """A run's two files describe each other, so only a whole run may replace them."""
+    names = RUN_FILE, TOKENIZER_FILE
+    if path.name in names and all(path.with_name(name).is_file() for name in names):
+        raise ToktuiError(f"{path} belongs to a run, which this would destroy.", "Write elsewhere.")
+
+
 def save_run(run: Run, tokenizer_file: bytes, context: Context, *, force: bool = False) -> None:
     """Write the run's folder, and make it `latest`. A run that it replaces takes its exports."""
     exports, lookalikes = find_exports(run.path) if force else ([], [])

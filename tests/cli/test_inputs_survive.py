@@ -51,6 +51,14 @@ def test_a_later_export_spares_the_runs_template(folder):
         tokenizer.export("json", "t.jinja", force=True)
 
 
+@pytest.mark.parametrize("name", ["toktui.json", "run.json"])
+def test_an_export_never_replaces_half_of_another_run(folder, name):
+    other = toktui.train("s.txt", vocab_size=280)
+    with pytest.raises(toktui.ToktuiError, match="belongs to a run"):
+        other.export("json", toktui.load("base").run.path / name, force=True)
+    assert len(toktui.load("base")) == 300
+
+
 def test_an_export_cannot_take_the_place_of_the_manifest(folder):
     with pytest.raises(UsageError, match="would both write"):
         toktui.train("s.txt", export="json=new.npy.json", encode="new.npy", force=True)
