@@ -12,6 +12,7 @@ from toktui.engine.base.files import user_path
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs import folders
 from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE, Run
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training.plan import Plan
 
 if TYPE_CHECKING:
@@ -90,6 +91,17 @@ class Outputs:
             check_exports(exports, untrained, size=plan.recipe.vocab_size, force=self.force)
             for export in exports:
                 export.format.check_ready(untrained, context)
+
+    def check_hides_no_model(self, base: Vocabulary) -> None:
+        """In one folder, a run's tokenizer is read in preference to a model's."""
+        if not (self.save and base.lineage and (folder := self.run_path()).exists()):
+            return
+        from toktui.engine.formats.model.settings import model_folder
+
+        source = Path(base.lineage.source)
+        if source.is_absolute() and (model := model_folder(source)) and model.samefile(folder):
+            cause = f"{folder} holds the base model, and a run there would hide its tokenizer."
+            raise UsageError(cause, "Choose another folder.", "out")
 
     def files(self, size: int) -> list[Path]:
         """All that will be written. Some formats name their files after the vocabulary's size."""

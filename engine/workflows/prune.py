@@ -85,6 +85,7 @@ class PruneJob(Job[Pruned]):
                 loaded = load_tokenizer(loaded, self.context, pattern=self.recipe.pattern)
             loaded.vocabulary.require_core("pruned")
             base = as_parent(loaded)
+            self._outputs.check_hides_no_model(base)
             graph = TokenGraph.of(base, fixed_ids(base))
             self._check_size(graph, loaded.label)
             outputs = self._outputs.files(self.recipe.vocab_size)

@@ -179,6 +179,7 @@ class TrainJob(Job[Trained]):
 
     def _prepare(self, plan: Plan) -> tuple[Plan, list[inputs.Input]]:
         """Find the sources, and every mistake that shows without reading them."""
+        self._outputs.check_hides_no_model(plan.start)
         if inputs.may_download(self.recipe):
             self._outputs.check_exports(plan, self.context)
         outputs = self._outputs.files(self.recipe.vocab_size)

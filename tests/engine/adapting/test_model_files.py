@@ -267,6 +267,15 @@ def test_new_ids_that_whisper_would_take_for_timestamps_are_pointed_out(tmp_path
     assert any("for a timestamp" in notice.text for notice in job.notices) == is_extended
 
 
+@pytest.mark.parametrize("command", ["train --headless --add 5 --extend", "prune -v 600"])
+def test_a_run_is_not_saved_in_its_models_folder(tmp_path, cli, command):
+    base, text = write_model(tmp_path / "base"), write(tmp_path / "text.txt", documents(20))
+    before = contents(base)
+    result = cli(*command.split(), base, text, "--out", base, "--force", code=2)
+    assert "would hide its tokenizer" in result.stderr
+    assert contents(base) == before
+
+
 def test_no_export_replaces_the_run_that_was_pruned(tmp_path):
     parent = extend(write_model(tmp_path / "base"), tmp_path)
     loaded = load_tokenizer(prune(parent.name, tmp_path).run.path)
