@@ -7,7 +7,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
 from toktui.engine.recipe.options import changed_options
 from toktui.engine.runs.loading import Loaded
-from toktui.engine.sources import Corpus, Limits, ReadOptions, resolve
+from toktui.engine.sources import Corpus, Limits, ReadOptions, is_own_stream, resolve
 
 _MOST_SOURCES = 32
 """More than these are one corpus that a shell's glob has spelled out."""
@@ -31,8 +31,9 @@ def own_texts(loaded: Loaded, reading: ReadOptions, context: Context) -> list[Co
     """The run's sources, whole: a model is trained on all of them, whatever its tokenizer saw."""
     if loaded.run is None or not (sources := loaded.run.recipe.sources):
         raise UsageError(f"{loaded.label} has no sources of its own to audit.", _GIVE_DATA, "data")
-    piped = ToktuiError(f"{loaded.label} was trained from a pipe or standard input.", _GIVE_DATA)
-    if any(source == "-" or source.startswith(("/dev/", "/proc/")) for source in sources):
+    cause = f"{loaded.label} was trained from a pipe or standard input, or from Python's values."
+    piped = ToktuiError(cause, _GIVE_DATA)
+    if any(map(is_own_stream, sources)):
         raise piped
     reading = replace(loaded.run.recipe.reading, **changed_options(reading))
     try:

@@ -1,9 +1,11 @@
 import csv
 import io
 import json
+import tempfile
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -222,3 +224,11 @@ def test_the_result_is_json(tmp_path, cli):
     assert all(hasattr(found.tokens[0], key) for key in result["tokens"][0])
     assert json.dumps(result["tokens"][0]["flags"]) == '["concentrated"]'
     assert result["tokens"][0]["examples"][0].keys() >= {"source", "document", "snippet"}
+
+
+@pytest.mark.skipif(not Path("/dev/shm").is_dir(), reason="needs Linux's disk in memory")
+def test_a_corpus_on_the_disk_in_memory_is_no_pipe():
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        run = train(write(Path(folder, "web.txt"), documents(5)), vocab_size=300).run
+        (source,) = AuditJob(Loaded.from_run(run)).result().sources
+    assert source.documents == 5
