@@ -47,6 +47,20 @@ async def test_a_junk_token_is_traced_forbidden_and_left_out_of_the_export(spoil
     assert not any(b"ZQ" in token for token in load_vocabulary(exported).ranks)
 
 
+async def test_markup_and_escapes_in_a_suspect_are_drawn_as_text(train):
+    write(Path("[b].jsonl"), [*documents(100), "[/]\x1b[\u202e x" * 2000])
+    train("mine", sources=["[b].jsonl"])
+    async with open_app() as user:
+        await user.press("8")
+        await user.see("Audit mine")
+        await user.press("enter")
+        await user.see("[b].jsonl, line 101")
+        await user.press("space")
+        await user.see("1 marked text")
+        assert "[/]\\x1b[\\u202e" in user.text
+        assert all(row.isprintable() for row in user.lines)
+
+
 async def test_suspects_are_filtered_sorted_and_marked(train, spoiled):
     train("mine", sources=[spoiled])
     async with open_app() as user:

@@ -1,5 +1,6 @@
 """Pruning a tokenizer: what each size would cost on the chosen data, and then the one chosen."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from textual import work
@@ -56,6 +57,7 @@ class Pruning(Dialog[Run]):
         # The text that chose the tokens would make every size look cheaper than it is.
         self._holds_out = not (session.recipe.validation or session.recipe.holdout)
         self._job: PruneJob | None = None
+        self._trial: Pruned | None = None
         self._remarks: list[Content] = []
         self._plot, self._field = CostPlot(id="prune-cost"), Field(id="prune-size")
         self._sizes: Table[tuple[int, float]] = Table(_COLUMNS, _cells, id="prune-sizes")
@@ -75,10 +77,12 @@ class Pruning(Dialog[Run]):
         self._estimate()
 
     def on_table_moved(self) -> None:
-        if not (point := self._sizes.current):
+        if not (self._trial and (point := self._sizes.current)):
             return
         (size, cost), whole = point, self._base.vocabulary.size
-        self._plot.mark((size, max(cost, 0)))
+        # The plot shows the sizes near a report's own, so it is given one for this size.
+        self._plot.show_pruning(replace(self._trial, removed=whole - size, cost=cost))
+        self._plot.show(self._plot.chart, muted("estimated"))
         self._field.value = str(size)
         verdict = line(f"{size:,} of {whole:,} ids", "bold")
         verdict += line(f": about {max(cost, 0):.2%} more tokens for the same text.")
@@ -123,8 +127,7 @@ class Pruning(Dialog[Run]):
             self._news.show(failure(trial))
             return
         points = [point for point in reversed(trial.curve) if point[0] <= largest]
-        self._plot.show_pruning(trial)
-        self._plot.show(self._plot.chart, muted("estimated"))
+        self._trial = trial
         self._sizes.show(points, cursor=[size for size, _ in points].index(trial.vocab_size))
         self.on_table_moved()
         self.on_input_changed()

@@ -165,12 +165,11 @@ class EvaluatePage(Page):
         self._empty.say("Evaluating")
         data = self._data
         found = await self.perform(lambda: EvaluationJob(paths, against, (), data, offline))
-        if isinstance(found, Exception) and data:  # a text that cannot be read would block it all
-            self._data = data[:-1]
-            if not isinstance(found, Cancelled):
-                self.report(found)
-                self.action_again()
-                return
+        if data and isinstance(found, Exception) and not isinstance(found, Cancelled):
+            self._data = data[:-1]  # a text that cannot be read would block every other row
+            self.report(found)
+            self.action_again()
+            return
         if isinstance(found, Exception):
             self._empty.say("No evaluation", failure(found), next_step(("r", "Try again")))
             return
