@@ -47,6 +47,10 @@ async def test_a_baseline_is_used_and_survives_a_change_of_theme(train, model):
 
 async def test_what_is_no_tokenizer_is_refused(corpus):
     async with open_app() as user:
+        await user.press("4")
+        await user.click_text("Extend or prune")
+        await user.see("o200k")
+        await user.press("escape")
         await add(user, corpus)
         await user.see("✗")
     assert Settings.load() == Settings()
