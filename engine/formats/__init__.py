@@ -1,4 +1,4 @@
-"""The table of formats, which both front ends read. Each format is one module."""
+"""The table of formats that can be written. `detection` has those that can be read."""
 
 from toktui.engine.base.errors import UsageError
 from toktui.engine.formats import (
@@ -15,12 +15,9 @@ from toktui.engine.formats import (
     pickled,
     ranks,
     smoltoken,
-    tekken,
     tkn,
-    unreadable,
 )
 from toktui.engine.formats.base import Format
-from toktui.engine.formats.loader import Loader
 
 FORMATS: dict[str, Format] = {
     each.name: each
@@ -43,20 +40,6 @@ FORMATS: dict[str, Format] = {
     )
 }
 """What can be written, in the order in which it is offered."""
-
-LOADERS: tuple[Loader, ...] = (
-    native.LOADER,
-    hf.LOADER,
-    pickled.LOADER,
-    bpe_json.LOADER,
-    gpt2.LOADER,
-    tekken.LOADER,
-    ranks.LOADER,
-    unreadable.SENTENCEPIECE,
-    unreadable.GGUF,
-    unreadable.WORDPIECE_LIST,
-)
-"""What can be read. Of several tokenizers in one folder, the first in this order counts."""
 
 
 def find_format(name: str) -> Format:

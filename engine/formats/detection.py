@@ -3,14 +3,39 @@
 from pathlib import Path
 
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.formats import LOADERS, hf, nanochat
-from toktui.engine.formats.loader import Candidate, Reading
+from toktui.engine.formats import (
+    bpe_json,
+    gpt2,
+    hf,
+    nanochat,
+    native,
+    pickled,
+    ranks,
+    tekken,
+    unreadable,
+)
+from toktui.engine.formats.loader import Candidate, Loader, Reading
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _READABLE = (
     "toktui reads a run, toktui.json, tokenizer.json, tekken.json, a pickled tiktoken.Encoding, "
     "a rank file, vocab.json beside merges.txt, and tokenizer_bpe.json."
 )
+
+
+LOADERS: tuple[Loader, ...] = (
+    native.LOADER,
+    hf.LOADER,
+    pickled.LOADER,
+    bpe_json.LOADER,
+    gpt2.LOADER,
+    tekken.LOADER,
+    ranks.LOADER,
+    unreadable.SENTENCEPIECE,
+    unreadable.GGUF,
+    unreadable.WORDPIECE_LIST,
+)
+"""What can be read. Of several tokenizers in one folder, the first in this order counts."""
 
 
 def read(path: Path, how: Reading) -> Vocabulary:

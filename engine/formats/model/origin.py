@@ -7,6 +7,7 @@ from pathlib import Path
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.files import user_path
+from toktui.engine.formats import detection
 from toktui.engine.formats.base import ExportSettings
 from toktui.engine.formats.loader import Reading
 from toktui.engine.formats.model.settings import CONFIG_FILE, model_folder
@@ -48,8 +49,6 @@ def find_folder(name: str, context: Context) -> Path:
 
 
 def read_tokenizer(folder: Path, like: Vocabulary, context: Context) -> Vocabulary:
-    from toktui.engine.formats import detection  # it needs the table of formats, and so this one
-
     return detection.read(folder, Reading(context.muted(), lambda *_: like.pattern))
 
 
