@@ -14,7 +14,8 @@ from toktui.engine.hub.datasets import default_source
 from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.recipe.kinds import NAMES
 from toktui.engine.recipe.recipe import Recipe
-from toktui.engine.runs.loading import Loaded, load_tokenizer
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.sources.corpus import STDIN
 
 StrPath = str | os.PathLike[str]

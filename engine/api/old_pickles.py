@@ -11,7 +11,7 @@ from toktui.engine.api.hf_tokenizer import HuggingFaceTokenizer
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer
 from toktui.engine.base.context import Notice
 from toktui.engine.recipe.recipe import Recipe
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run, SourceReport
 from toktui.engine.tokenizer.library import Engine
 from toktui.engine.tokenizer.vocabulary import Vocabulary

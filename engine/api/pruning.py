@@ -8,7 +8,7 @@ from toktui.engine.api.rust_tokenizer import RustBPETokenizer
 from toktui.engine.base.files import user_path
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.pruning import make_pruning_recipe
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.workflows.prune import PruneJob
 
 

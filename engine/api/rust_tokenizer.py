@@ -33,7 +33,8 @@ from toktui.engine.formats.pickled import TIKTOKEN_NAMES
 from toktui.engine.hub import baselines
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.folders import check_not_of_a_run
-from toktui.engine.runs.loading import Loaded, load_tokenizer
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer import chat
 from toktui.engine.tokenizer.vocabulary import Vocabulary

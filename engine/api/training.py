@@ -9,7 +9,7 @@ from toktui.engine.api.rust_tokenizer import RustBPETokenizer
 from toktui.engine.base.files import user_path
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.kinds import NAMES
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.workflows.train import TrainJob
 from toktui.engine.workflows.tuning.job import TuneJob
 from toktui.engine.workflows.tuning.results import Tuning

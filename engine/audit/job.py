@@ -19,7 +19,8 @@ from toktui.engine.base.units import format_count, plural
 from toktui.engine.recipe.keywords import command_line
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import LATEST
-from toktui.engine.runs.loading import Loaded, load_tokenizer
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.sources import NO_LIMITS, Corpus, Limits, ReadOptions
 
 _ENOUGH_USES_A_TOKEN = 100

@@ -6,7 +6,7 @@ from dataclasses import replace
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
 from toktui.engine.recipe.options import changed_options
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.sources import Corpus, Limits, ReadOptions, is_own_stream, resolve
 
 _MOST_SOURCES = 32

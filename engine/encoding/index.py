@@ -12,7 +12,7 @@ from typing import Literal
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.encoding.layout import Width
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 
 IndexKind = Literal["megatron", "datatrove"]
 

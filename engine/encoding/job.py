@@ -17,7 +17,7 @@ from toktui.engine.encoding.pass_job import EncodingPassJob, Prepared
 from toktui.engine.encoding.writer import StagedShard, StreamWriter
 from toktui.engine.passes.reading import Position, local_paths, require_divisible
 from toktui.engine.passes.workspace import START_AGAIN, Workspace
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.sources import Corpus, ReadReport
 from toktui.engine.sources.report import first_few
 from toktui.engine.tokenizer.vocabulary import Vocabulary

@@ -21,7 +21,8 @@ from toktui.engine.encoding.encoder import (
 from toktui.engine.encoding.layout import Layout
 from toktui.engine.encoding.options import EncodeOptions
 from toktui.engine.passes.reading import Pass, Position
-from toktui.engine.runs.loading import Loaded, load_tokenizer
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.sources import (
     NO_LIMITS,
     Corpus,

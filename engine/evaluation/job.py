@@ -17,7 +17,8 @@ from toktui.engine.evaluation.tables import Evaluation
 from toktui.engine.evaluation.texts import RunTexts, Text, data_text, file_text
 from toktui.engine.hub import baselines
 from toktui.engine.runs.folders import LATEST
-from toktui.engine.runs.loading import Loaded, load_tokenizer
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.sources import Limits, ReadOptions
 
 DEFAULT_BASELINES = ("gpt2", "gpt4")

@@ -24,7 +24,7 @@ from toktui.engine.formats import find_format, nanochat, native
 from toktui.engine.formats.base import ExportSettings, Format, MismatchError, Verification
 from toktui.engine.formats.checks import AWKWARD_TEXTS
 from toktui.engine.runs.folders import check_not_of_a_run
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.cutting import cut_to_size
 from toktui.engine.tokenizer.forcing import force_tokens

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from toktui.engine.formats.model import settings
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.tokenizer.ancestry import fingerprint, lineage_of
 from toktui.engine.tokenizer.lineage import Lineage
 from toktui.engine.tokenizer.vocabulary import Vocabulary

@@ -1,12 +1,9 @@
 """From any TOKENIZER (a run, a path, a baseline, a model on the hub) to a vocabulary."""
 
 import os
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
-from toktui.engine.base.context import Context, Notice
+from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.base.files import user_path
 from toktui.engine.formats import detection
@@ -14,46 +11,13 @@ from toktui.engine.formats.base import missing_bytes
 from toktui.engine.formats.loader import Reading
 from toktui.engine.hub import baselines, models
 from toktui.engine.runs import folders
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE, Run
 from toktui.engine.runs.run_file import load_run
 from toktui.engine.tokenizer.patterns import resolve_pattern
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _ALIASES = {"cl100k": "gpt4"}
-
-
-@dataclass(frozen=True)
-class Loaded:
-    vocabulary: Vocabulary
-    label: str
-    """The TOKENIZER as it was given; for `latest`, that run's name."""
-    run: Run | None = None
-    path: Path | None = None
-    notices: tuple[Notice, ...] = ()
-
-    @classmethod
-    def from_run(cls, run: Run, *, saved: bool = True) -> Self:
-        return cls(run.vocabulary, run.name, run, run.path if saved else None)
-
-    @property
-    def reference(self) -> str:
-        """The TOKENIZER in a form that means the same in any folder, and after the next run."""
-        if self.run and self.path is None:  # its name is free, and another run may take it
-            return f"{self.label} (not saved)"
-        if self.run and self.label == self.run.name:
-            return self.run.reference
-        if self.path is None or self.label.startswith(models.PREFIX):
-            return self.label
-        return str(self.path.absolute())
-
-    @property
-    def files(self) -> tuple[Path, ...]:
-        """The files that it is read from, which no output may replace."""
-        if self.run:
-            return self.run.path / TOKENIZER_FILE, self.run.path / RUN_FILE
-        with suppress(ToktuiError):
-            return detection.files_of(self.path) if self.path else ()
-        return ()
 
 
 def load_tokenizer(

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.recipe import Recipe
-from toktui.engine.runs.bases import as_parent
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
 
@@ -31,6 +30,8 @@ def as_base(loaded: Loaded, recipe: Recipe) -> Vocabulary:
         raise invalid("digits", f"would change the split of {name}, which an extension keeps.")
     if recipe.normalize not in (None, base.normalization):
         raise invalid("normalize", f"would change the ids of {name}, which an extension keeps.")
+    from toktui.engine.runs.bases import as_parent  # the formats are slow to import
+
     return replace(as_parent(loaded), base_size=base.size)
 
 

@@ -8,7 +8,7 @@ from toktui.engine.counting.inputs import split_of
 from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.presets import PRESETS
 from toktui.engine.recipe.recipe import Recipe
-from toktui.engine.runs.loading import Loaded, load_tokenizer
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.tokenizer.forcing import forced_word
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.engine.training import extension
@@ -99,6 +99,8 @@ class Plan:
 
 def _start(recipe: Recipe, context: Context, base: Loaded | None) -> Vocabulary:
     if recipe.extend is not None:
+        from toktui.engine.runs.loading import load_tokenizer  # the formats are slow to import
+
         base = base or load_tokenizer(recipe.extend, context, pattern=recipe.pattern)
         return extension.as_base(base, recipe)
     if recipe.alphabet == "bytes":

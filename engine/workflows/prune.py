@@ -23,7 +23,8 @@ from toktui.engine.recipe.pruning import for_pruning
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.bases import as_parent
-from toktui.engine.runs.loading import Loaded, load_tokenizer
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.runs.pruning_report import PruningReport
 from toktui.engine.runs.run import Run
 from toktui.engine.sources import usable_threads

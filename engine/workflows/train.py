@@ -19,7 +19,7 @@ from toktui.engine.counting.sources import Counts
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import find_run_path
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
 from toktui.engine.sources import usable_threads
 from toktui.engine.tokenizer.vocabulary import Vocabulary

@@ -16,7 +16,7 @@ from toktui.engine.audit.reports import to_csv, to_markdown, to_record
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.passes import reading
 from toktui.engine.recipe.resources import Resources
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.sources import Reader
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.engine.workflows.train import TrainJob

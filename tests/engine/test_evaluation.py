@@ -19,7 +19,7 @@ from toktui.engine.evaluation.reports import to_csv, to_markdown, to_record
 from toktui.engine.evaluation.samples import passages, samples
 from toktui.engine.hub import baselines
 from toktui.engine.runs.folders import save_run
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.sources import ReadOptions
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core

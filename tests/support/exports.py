@@ -12,7 +12,7 @@ from toktui import rustbpe
 from toktui.engine.exporting.job import Export, ExportJob
 from toktui.engine.formats.checks import AWKWARD_TEXTS
 from toktui.engine.recipe.presets import NANOCHAT_SPECIALS
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
 

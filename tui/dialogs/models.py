@@ -16,7 +16,8 @@ from toktui.engine.hub import baselines
 from toktui.engine.hub.models import PREFIX
 from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.recipe.recipe import Recipe
-from toktui.engine.runs.loading import Loaded, load_tokenizer
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.description import describe_stages
 from toktui.tui.dialogs.ask import Ask

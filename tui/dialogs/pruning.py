@@ -14,7 +14,7 @@ from toktui.engine.base.shell import command_line
 from toktui.engine.recipe.keywords import changed_options
 from toktui.engine.recipe.pruning import TEXT_OPTIONS, make_pruning_recipe, prune_words
 from toktui.engine.recipe.recipe import Recipe
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
 from toktui.engine.workflows.prune import Pruned, PruneJob
 from toktui.tui.dialogs.dialog import Dialog

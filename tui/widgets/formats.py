@@ -12,7 +12,7 @@ from toktui.engine.formats import FORMATS
 from toktui.engine.formats.base import ExportSettings, Format
 from toktui.engine.formats.hf.settings import template_of
 from toktui.engine.formats.model.origin import model_name
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
 from toktui.tui.text import line, muted, paragraphs, short_path
 from toktui.tui.widgets.columns import Cell, Column

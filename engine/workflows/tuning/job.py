@@ -12,7 +12,7 @@ from toktui.engine.counting.budget import MemoryLimitError, TableSize, choose_li
 from toktui.engine.counting.sources import Counting
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
-from toktui.engine.runs.loading import Loaded
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training import advice
 from toktui.engine.training.budget import TrainingBudget

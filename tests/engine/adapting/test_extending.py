@@ -19,7 +19,8 @@ from support.training import HANGUL, documents, train, write
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.formats import hf
 from toktui.engine.recipe.keywords import make_recipe
-from toktui.engine.runs.loading import Loaded, load_tokenizer, load_vocabulary
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.loading import load_tokenizer, load_vocabulary
 from toktui.engine.tokenizer.ancestry import spellings_by_id
 from toktui.engine.tokenizer.cutting import cut_to_size
 

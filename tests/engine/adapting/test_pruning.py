@@ -17,7 +17,8 @@ from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.pruning.leaves import TokenGraph
 from toktui.engine.recipe.pruning import make_pruning_recipe
 from toktui.engine.runs.folders import list_runs
-from toktui.engine.runs.loading import Loaded, load_vocabulary
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.loading import load_vocabulary
 from toktui.engine.runs.run_file import load_run
 from toktui.engine.workflows.prune import PruneJob
 

@@ -18,7 +18,8 @@ from support.exports import (
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.exporting.job import Export, ExportJob
 from toktui.engine.formats import hf
-from toktui.engine.runs.loading import Loaded, load_tokenizer, load_vocabulary
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.loading import load_tokenizer, load_vocabulary
 from toktui.engine.tokenizer.library import Engine
 from toktui.rustbpe import _core
 

@@ -10,7 +10,8 @@ from support.published import CONVERSATION
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.exporting.job import Export, ExportJob
 from toktui.engine.formats import hf
-from toktui.engine.runs.loading import Loaded, load_vocabulary
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.loading import load_vocabulary
 
 SPECIALS = ("<|endoftext|>", "<|im_start|>", "<|im_end|>")
 TEMPLATE = "{% for m in messages %}<|im_start|>{{ m.content }}<|im_end|>{% endfor %}"

@@ -1,0 +1,47 @@
+"""A tokenizer with where it came from. Unlike `loading`, this is quick to import."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from toktui.engine.base.context import Notice
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE, Run
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Loaded:
+    vocabulary: Vocabulary
+    label: str
+    """The TOKENIZER as it was given; for `latest`, that run's name."""
+    run: Run | None = None
+    path: Path | None = None
+    notices: tuple[Notice, ...] = ()
+
+    @classmethod
+    def from_run(cls, run: Run, *, saved: bool = True) -> Self:
+        return cls(run.vocabulary, run.name, run, run.path if saved else None)
+
+    @property
+    def reference(self) -> str:
+        """The TOKENIZER in a form that means the same in any folder, and after the next run."""
+        if self.run and self.path is None:  # its name is free, and another run may take it
+            return f"{self.label} (not saved)"
+        if self.run and self.label == self.run.name:
+            return self.run.reference
+        if self.path is None or self.label.startswith("hf:"):
+            return self.label
+        return str(self.path.absolute())
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The files that it is read from, which no output may replace."""
+        if self.run:
+            return self.run.path / TOKENIZER_FILE, self.run.path / RUN_FILE
+        from toktui.engine.formats import detection
+
+        with suppress(ToktuiError):
+            return detection.files_of(self.path) if self.path else ()
+        return ()
