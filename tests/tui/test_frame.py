@@ -116,7 +116,7 @@ async def test_a_broken_theme_and_broken_settings_only_warn(home):
     (home / "themes" / "[b]ad.toml").write_text("colors = 3")
     (home / "app.json").write_text("{")
     async with open_app(size=(140, 40)) as user:
-        await user.see("Choose a theme again")
+        await user.see("damaged.")  # one word, since the path before it decides where lines wrap
         assert "The theme" in user.text
         assert user.app.theme == "dark"
 
