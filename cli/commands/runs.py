@@ -1,7 +1,7 @@
 """`toktui runs`."""
 
 from pathlib import PurePath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from toktui.cli import options
 from toktui.cli.output import Output
@@ -23,31 +23,41 @@ def runs(json: options.Json = False) -> None:
     found = list_runs(problems)
     for problem in problems:
         output.warn(str(problem))
+    output.result(_as_json(found) if json else {}, lambda: _show(found))
+
+
+def _as_json(found: list[RunSummary]) -> dict[str, Any]:
     latest = find_run_path(LATEST)
-    rows = [{**run_json(run), "latest": run.path == latest} for run in found]
-    output.result({"runs": rows}, lambda: _show(output, found))
+    return {"runs": [{**run_json(run), "latest": run.path == latest} for run in found]}
 
 
-def _show(output: Output, found: list[RunSummary]) -> None:
+def _show(found: list[RunSummary]) -> None:
+    """Aligned by hand, because Rich takes most of a second to lay out 500 rows."""
     if not found:
         say("There is no run yet. Make one with `toktui train`.")
         return
-    from rich.table import Column, Table
+    from rich.cells import cell_len
 
-    figures = (Column(name, justify="right", no_wrap=True) for name in ("Tokens", "Text", "Time"))
-    columns = (Column("Name", overflow="fold"), Column("Trained", no_wrap=True), *figures)
-    table = Table(*columns, Column("Sources", overflow="fold"), box=None, pad_edge=False)
-    for run in found:
-        table.add_row(
-            visible(run.name if run.path.parent == runs_folder() else run.path),
+    home = runs_folder()
+    rows = [("Name", "Trained", "Tokens", "Text", "Time", "Sources")]
+    rows += [
+        (
+            visible(run.name if run.path.parent == home else run.path),
             f"{run.created:%Y-%m-%d %H:%M}",
             f"{run.vocab_size:,}",
             format_bytes(run.text_bytes),
             format_duration(run.total_seconds),
             visible(_sources(run)),
         )
-    output.console.print(table)
-    say(paint(f"\nNamed runs are in {visible(runs_folder())}", "dim"))
+        for run in found
+    ]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for number, (name, trained, *figures, sources) in enumerate(rows):
+        padded = name + " " * (widths[0] - cell_len(name))
+        aligned = map(str.rjust, figures, widths[2:])
+        line = "  ".join([padded, trained.ljust(widths[1]), *aligned, sources])
+        say(line if number else paint(line, "bold"))
+    say(paint(f"\nNamed runs are in {visible(home)}", "dim"))
 
 
 def _sources(run: RunSummary) -> str:
