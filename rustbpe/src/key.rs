@@ -26,19 +26,6 @@ impl PartialEq for Key {
     }
 }
 
-/// For each length, the bits of a key that the word fills and the bits that tag it. The empty word
-/// and the long ones get keys that no slot holds, not even an empty one.
-static SHAPES: [[u128; 2]; LONGEST_INLINE + 2] = {
-    let mut shapes = [[0, (u64::MAX as u128) << 64]; _];
-    shapes[0] = [0, (LONGEST_INLINE as u128 + 1) << (64 + TAG_SHIFT)];
-    let mut len = 1;
-    while len <= LONGEST_INLINE {
-        shapes[len] = [(1 << (8 * len)) - 1, (len as u128) << (64 + TAG_SHIFT)];
-        len += 1;
-    }
-    shapes
-};
-
 /// Random for each process, so that no text can be made to collide.
 static HASHER: LazyLock<(RandomState, Seeds)> = LazyLock::new(|| {
     let state = RandomState::default();
@@ -50,18 +37,18 @@ static HASHER: LazyLock<(RandomState, Seeds)> = LazyLock::new(|| {
 struct Seeds([u64; 2]);
 
 impl Key {
-    /// The key of the `len` bytes at `start`. For a long word, it lacks the hash.
+    /// The key of the first `len` of 16 bytes. The empty word and the long ones get a key that no
+    /// slot holds, not even an empty one.
+    ///
+    /// It has only shifts and masks, so that the compiler can make four keys at once.
     #[inline(always)]
-    fn inline(text: &[u8], start: usize, len: usize) -> Self {
-        // One comparison, which the optimiser can tell covers the slicing too.
-        let bytes = match text.len().checked_sub(size_of::<Self>()) {
-            Some(last) if start <= last => {
-                bytemuck::pod_read_unaligned(&text[start..][..size_of::<Self>()])
-            }
-            _ => padded(&text[start..]),
-        };
-        let [kept, tag] = SHAPES[len.min(LONGEST_INLINE + 1)];
-        bytemuck::cast(bytes & kept | tag)
+    fn inline([front, back]: [u64; 2], len: usize) -> Self {
+        let bits = (len as u64).wrapping_mul(8);
+        let lowest = |bits: u64| if bits < 64 { !(u64::MAX << bits) } else { u64::MAX };
+        let front = front & lowest(bits);
+        let back = if bits > 64 { back & lowest(bits - 64) } else { 0 };
+        let unfit = if (1..=LONGEST_INLINE).contains(&len) { 0 } else { u64::MAX };
+        Self([front & !unfit, back | (len as u64) << TAG_SHIFT | unfit])
     }
 
     /// Equal to no stored key, because no word lies at that offset.
@@ -71,10 +58,11 @@ impl Key {
 
     fn of(word: &[u8]) -> Self {
         if word.len() > LONGEST_INLINE {
-            Self::long(word)
-        } else {
-            Self::inline(word, 0, word.len())
+            return Self::long(word);
         }
+        let mut bytes = [0; size_of::<Self>()];
+        bytes[..word.len()].copy_from_slice(word);
+        Self::inline(halves(&bytes), word.len())
     }
 
     /// The key under which a long word is stored.
@@ -103,10 +91,12 @@ impl Key {
         self.0[1] >= LONG_TAG
     }
 
+    /// Multiplies 32 bits by 32, which vectors can do too. The top bits are the least mixed.
     #[inline(always)]
     fn hash_inline(self, Seeds(seeds): Seeds) -> u64 {
-        let product = u128::from(self.0[0] ^ seeds[0]) * u128::from(self.0[1] ^ seeds[1]);
-        product as u64 ^ (product >> 64) as u64
+        let product = |half: u64| (half >> 32) * (half & u64::from(u32::MAX));
+        let sum = product(self.0[0] ^ seeds[0]).wrapping_add(product(self.0[1] ^ seeds[1]));
+        sum ^ sum >> 32
     }
 
     #[inline]
@@ -119,11 +109,11 @@ impl Key {
     }
 }
 
-#[cold]
-fn padded(tail: &[u8]) -> u128 {
-    let mut bytes = [0; 16];
-    bytes[..tail.len()].copy_from_slice(tail);
-    u128::from_le_bytes(bytes)
+/// The first 16 of `bytes`.
+#[inline(always)]
+fn halves(bytes: &[u8]) -> [u64; 2] {
+    let eights = bytes.as_chunks().0;
+    [u64::from_le_bytes(eights[0]), u64::from_le_bytes(eights[1])]
 }
 
 /// What a look-up needs to know of a word, in any table.
@@ -140,26 +130,65 @@ impl Probe {
     }
 }
 
-/// The probes for the words of one scan.
-pub(crate) struct Probes([Probe; MOST_WORDS]);
+/// How much text is copied at once. A scan seldom covers more.
+const WINDOW: usize = 1 << 13;
+
+/// The probes for the words of one scan, with an array for each part so that vectors can fill them.
+#[derive(Zeroable)]
+#[repr(C, align(64))]
+pub(crate) struct Probes {
+    fronts: [u64; MOST_WORDS],
+    backs: [u64; MOST_WORDS],
+    hashes: [u64; MOST_WORDS],
+    /// A copy of the text, from which 16 bytes can be loaded at any word without a check.
+    window: [u8; WINDOW + size_of::<Key>()],
+}
 
 impl Probes {
     pub fn new() -> Box<Self> {
-        Box::new(Self([Probe::zeroed(); _]))
+        Box::new(Self::zeroed())
     }
 
-    /// Makes a probe for each word between `edges`, and shows `prefetch` each hash.
+    /// Makes a probe for each word between `edges`, shows `prefetch` each hash, and returns how
+    /// many there are.
     ///
     /// The probe of a long word misses in every table. [`Probe::of`] makes the one that finds it.
     #[inline(always)]
-    pub fn fill(&mut self, text: &[u8], edges: &[usize], prefetch: impl Fn(u64)) -> &[Probe] {
-        let (seeds, mut start) = (HASHER.1, edges[0]);
-        for (probe, &end) in self.0.iter_mut().zip(&edges[1..]) {
-            let key = Key::inline(text, start, end - start);
-            *probe = Probe { key, hash: key.hash_inline(seeds) };
-            prefetch(probe.hash);
-            start = end;
+    pub fn fill(&mut self, text: &[u8], edges: &[usize], prefetch: impl Fn(u64)) -> usize {
+        let words = (edges.len() - 1).min(MOST_WORDS);
+        let (starts, ends, seeds) = (&edges[..words], &edges[1..][..words], HASHER.1);
+        self.load(text, starts);
+        for index in 0..words {
+            let len = ends[index] - starts[index];
+            let key = Key::inline([self.fronts[index], self.backs[index]], len);
+            [self.fronts[index], self.backs[index]] = key.0;
+            self.hashes[index] = key.hash_inline(seeds);
         }
-        &self.0[..edges.len() - 1]
+        // In fours, to spare the loop's own cost. A stale hash at the end does no harm.
+        for four in self.hashes[..words.next_multiple_of(4)].as_chunks::<4>().0 {
+            four.iter().for_each(|&hash| prefetch(hash));
+        }
+        words
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Probe {
+        Probe { key: Key([self.fronts[index], self.backs[index]]), hash: self.hashes[index] }
+    }
+
+    /// Loads the 16 bytes at each of `starts`, with anything at all for those past the text's end.
+    #[inline(always)]
+    fn load(&mut self, text: &[u8], mut starts: &[usize]) {
+        let (mut fronts, mut backs) = (&mut self.fronts[..], &mut self.backs[..]);
+        while let (Some(&first), Some(&last)) = (starts.first(), starts.last()) {
+            let fits = |&start: &usize| start - first < WINDOW;
+            let words = if fits(&last) { starts.len() } else { starts.partition_point(fits) };
+            let copied = &text[first..text.len().min(starts[words - 1] + size_of::<Key>())];
+            self.window[..copied.len()].copy_from_slice(copied);
+            for ((front, back), start) in fronts.iter_mut().zip(&mut *backs).zip(&starts[..words]) {
+                [*front, *back] = halves(&self.window[(start - first) % WINDOW..]);
+            }
+            (starts, fronts, backs) = (&starts[words..], &mut fronts[words..], &mut backs[words..]);
+        }
     }
 }

@@ -37,6 +37,7 @@ mod python;
 mod split;
 mod threads;
 mod train;
+mod vectors;
 
 pub use audit::{Auditor, FEW_DOCUMENTS, Holder, Measurement, Origin, Usage, script_of};
 pub use batch::{ArrowStrings, Batch, Budget, Faults, Limits, OnError, Totals};

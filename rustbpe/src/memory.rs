@@ -10,6 +10,9 @@ use memmap2::{MmapMut, MmapRaw};
 
 use crate::{Error, Result};
 
+/// The bytes that most processors load from memory at once.
+pub(crate) const CACHE_LINE: usize = 64;
+
 /// A zeroed array, on huge pages where the system has them. Dropping it really frees the memory.
 pub(crate) struct Pages<T> {
     map: MmapMut,

@@ -56,6 +56,29 @@ fn counts_do_not_depend_on_threads_or_table_size() {
     }
 }
 
+/// The hot loops hold offsets in 16 bits, and copy the text 8 KiB at a time.
+#[test]
+fn short_words_survive_between_very_long_ones() {
+    let (mut random, stop) = (Rng::with_seed(2), Stop::default());
+    let mut words = Vec::new();
+    for _ in 0..600 {
+        let about = random.choice([1, 1, 1, 1, 1 << 12, 1 << 13, (1 << 16) - 64, 1 << 16]).unwrap();
+        let len = if about == 1 { random.usize(1..18) } else { about + random.usize(..40) - 20 };
+        words.push(format!(" {}", random.lowercase().to_string().repeat(len)));
+    }
+    let (text, splitter) = (words.concat(), Splitter::named("nanochat").unwrap());
+    assert!(splitter.split(&text).unwrap() == words);
+
+    let mut expected = BTreeMap::<Vec<u8>, u64>::new();
+    words.iter().for_each(|word| *expected.entry(word.clone().into()).or_default() += 1);
+    let counter = Counter::new(splitter.clone(), 1, 0);
+    counter.add(&Batch::from_strings([&text]), &stop).unwrap();
+    assert!(counts_in(&counter) == expected);
+
+    let ids = Encoder::from_merges(&[], splitter).unwrap().encode(&text).unwrap();
+    assert!(ids.into_iter().eq(text.bytes().map(TokenId::from)));
+}
+
 #[test]
 fn the_same_words_again_take_no_more_memory() {
     let once = documents()[..50].to_vec();

@@ -2,7 +2,7 @@
 //!
 //! Each hash has one slot in a table small enough for the processor's caches. A word keeps its
 //! slot while it outnumbers the others that come for it, which go to the shared tables instead.
-//! Frequent words thus cost a comparison and an addition, with no branch to mispredict.
+//! Frequent words thus cost a comparison and an addition.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -13,9 +13,10 @@ use super::{Counter, LongestWord};
 use crate::key::{Key, Probe, Probes};
 use crate::memory::{Pages, prefetch};
 use crate::split::{Edges, MOST_WORDS};
+use crate::vectors::with_vectors;
 use crate::{Batch, Result, Stop};
 
-/// More slots than this miss the TLB so often that they gain nothing.
+/// Twice as many slots gain under 3%, which is not worth their memory.
 const MOST_SLOTS: usize = 1 << 18;
 const FEWEST_SLOTS: usize = 1 << 15;
 
@@ -97,23 +98,15 @@ impl Recent {
     ) -> Result<usize> {
         let slots = &mut *self.slots;
         let mask = slots.len() - 1;
-        let first = slots.as_ptr();
-        let probes = self
-            .probes
-            .fill(text, edges, |hash| prefetch(first.wrapping_add(hash as usize & mask)));
-
-        let mut missed = 0;
-        for (index, probe) in probes.iter().enumerate() {
-            let slot = &mut slots[probe.hash as usize & mask];
-            let hit = slot.key == probe.key;
-            slot.count += u64::from(hit);
-            self.misses[missed % MOST_WORDS] = index as u8;
-            missed += usize::from(!hit);
-        }
+        let (probes, misses) = (&mut *self.probes, &mut self.misses);
+        let missed = with_vectors(
+            #[inline(always)]
+            || count_hits(slots, text, edges, probes, misses),
+        );
 
         let mut longest = 0;
         for index in self.misses[..missed].iter().map(|&index| usize::from(index)) {
-            let probe = probes[index];
+            let probe = probes.get(index);
             if probe.key.is_long() {
                 let word = &text[edges[index]..edges[index + 1]];
                 longest = longest.max(word.len());
@@ -144,4 +137,29 @@ impl Recent {
         self.reported = self.held;
         counter.most_pending.fetch_max(self.held[0], Relaxed);
     }
+}
+
+/// Counts the words that are in their slots. Lists the others in `misses`, and returns how many.
+#[inline(always)]
+fn count_hits(
+    slots: &mut [Slot],
+    text: &[u8],
+    edges: &[usize],
+    probes: &mut Probes,
+    misses: &mut [u8; MOST_WORDS],
+) -> usize {
+    let (first, mask) = (slots.as_ptr(), slots.len() - 1);
+    let words = probes.fill(text, edges, |hash| prefetch(first.wrapping_add(hash as usize & mask)));
+    let mut missed = 0;
+    for index in 0..words {
+        let probe = probes.get(index);
+        let slot = &mut slots[probe.hash as usize & mask];
+        if slot.key == probe.key {
+            slot.count += 1;
+        } else {
+            misses[missed % MOST_WORDS] = index as u8;
+            missed += 1;
+        }
+    }
+    missed
 }

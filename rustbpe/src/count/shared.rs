@@ -12,6 +12,10 @@ use crate::{Error, Result};
 /// How many totals wait for a table before its lock is taken.
 const GROUP: usize = 256;
 
+/// How many totals ahead a long word's bytes are requested from memory. Its slot, which says where
+/// they are, is requested twice as far ahead.
+const AHEAD: usize = 12;
+
 pub(super) struct Shared {
     /// Each is None until it has a word.
     shards: Vec<Mutex<Option<Counts>>>,
@@ -121,8 +125,14 @@ impl Shared {
             empty => empty.insert(Counts::new()?),
         };
         let mut entries = table.entries(totals.len())?;
-        totals.iter().for_each(|total| entries.prefetch(total.probe.hash));
-        let added = totals.iter().try_for_each(|total| {
+        totals.iter().take(2 * AHEAD).for_each(|total| entries.prefetch(total.probe.hash));
+        let added = totals.iter().enumerate().try_for_each(|(index, total)| {
+            if let Some(later) = totals.get(index + 2 * AHEAD) {
+                entries.prefetch(later.probe.hash);
+            }
+            if let Some(soon) = totals.get(index + AHEAD).filter(|soon| soon.probe.key.is_long()) {
+                entries.prefetch_long(&soon.probe);
+            }
             let count = entries.count(&total.probe, total.long_word);
             *count = count.checked_add(total.count)?;
             Some(())
@@ -162,8 +172,9 @@ impl<'a> Outbox<'a> {
     /// `long_word` is read only if the word does not fit in its key.
     #[inline(always)]
     pub fn send(&mut self, probe: Probe, long_word: &'a [u8], count: u64) -> Result<()> {
-        // The top bits, because the tables index by the low ones.
-        let shard = (probe.hash >> 56) as usize & (self.groups.len() - 1);
+        // The tables index by the low bits. Multiplying gives top bits that depend on them all.
+        let mixed = probe.hash.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let shard = (mixed >> 56) as usize & (self.groups.len() - 1);
         let group = &mut self.groups[shard];
         group.push(Total { probe, long_word, count });
         if group.len() == GROUP {

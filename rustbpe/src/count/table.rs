@@ -4,7 +4,7 @@ use crate::key::{Key, Probe};
 use bytemuck::{Pod, Zeroable};
 
 use crate::Result;
-use crate::memory::{Pages, prefetch};
+use crate::memory::{CACHE_LINE, Pages, prefetch};
 
 const FEWEST_SLOTS: usize = 1 << 10;
 const MOST_EIGHTHS_FILLED: usize = 5;
@@ -109,21 +109,41 @@ pub(crate) struct Entries<'a> {
 }
 
 impl Entries<'_> {
+    /// Starts to load the slots where a word is most likely to be.
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
-        let slot = self.slots.as_ptr().wrapping_add(hash as usize & (self.slots.len() - 1));
-        prefetch(slot);
+        prefetch_two_lines(self.slots.as_ptr().wrapping_add(self.home(hash)));
+    }
+
+    /// Starts to load the bytes of a long word, if one of those slots seems to have it.
+    #[inline]
+    pub fn prefetch_long(&self, probe: &Probe) {
+        let mut likely = self.slots[self.home(probe.hash)..].iter().take(3);
+        if let Some(slot) = likely.find(|slot| probe.key.has_long_hash_of(slot.key)) {
+            prefetch_two_lines(self.contents.arena.as_ptr().wrapping_add(slot.key.arena_offset()));
+        }
     }
 
     /// The count of a word, which is added if it is new. `word` is read only if it is long.
     #[inline(always)]
     pub fn count(&mut self, probe: &Probe, word: &[u8]) -> &mut u64 {
-        let mut index = probe.hash as usize & (self.slots.len() - 1);
+        let mut index = self.home(probe.hash);
         if self.slots[index].key != probe.key {
             index = self.contents.search(self.slots, index, probe.key, word);
         }
         &mut self.slots[index].count
     }
+
+    #[inline(always)]
+    fn home(&self, hash: u64) -> usize {
+        hash as usize & (self.slots.len() - 1)
+    }
+}
+
+#[inline(always)]
+fn prefetch_two_lines<T>(address: *const T) {
+    prefetch(address);
+    prefetch(address.wrapping_byte_add(CACHE_LINE));
 }
 
 impl Contents {

@@ -121,13 +121,13 @@ impl<'a> View<'a> {
         prefetch(self.slot(hash));
     }
 
-    /// The common case: a short word, in its first slot, with few ids. Otherwise their number is 0.
+    /// The common case: a short word, in its first slot, with few ids. Gives them and their number.
     #[inline(always)]
-    pub fn at_home(self, probe: &Probe) -> ([TokenId; 4], usize) {
+    pub fn at_home(self, probe: &Probe) -> Option<([TokenId; 4], usize)> {
         let slot = self.slot(probe.hash);
         let (key, ids) = (key_of(slot), ids_of(slot));
         let len = ids[INLINE_IDS] as usize;
-        (ids, std::hint::select_unpredictable((key == probe.key) & (len <= INLINE_IDS), len, 0))
+        (key == probe.key && len <= INLINE_IDS).then_some((ids, len))
     }
 
     /// The entry that is almost surely the word's. Starts to load what it has in the arena.

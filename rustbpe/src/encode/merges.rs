@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::long_word::{self, Scratch};
 use super::pair_table::PairTable;
 use super::short_word;
+use crate::vectors::with_vectors;
 use crate::{NO_TOKEN, Pair, Result, Stop, TokenId};
 
 /// A merge's place in the order of merging. Unless merges are listed, it is the id that it makes.
@@ -86,9 +87,10 @@ impl Merges {
         self.all.get(left, right)
     }
 
+    /// For looking up ranks in two halves.
     #[inline(always)]
-    pub fn prefetch(&self, left: TokenId, right: TokenId) {
-        self.all.prefetch(left, right);
+    pub fn table(&self) -> &PairTable {
+        &self.all
     }
 
     /// Like [`rank`](Self::rank), but faster for the pairs that a word starts with.
@@ -134,9 +136,14 @@ impl Merges {
         // Shortest first, so that no run is met again once it has shrunk.
         let within =
             |lengths: Range<usize>| move |run: &&mut Range<usize>| lengths.contains(&run.len());
-        short_word::merge_all::<16>(self, symbols, runs.iter_mut().filter(within(2..16)));
-        short_word::merge_all::<32>(self, symbols, runs.iter_mut().filter(within(16..32)));
-        short_word::merge_all::<64>(self, symbols, runs.iter_mut().filter(within(32..64)));
+        with_vectors(
+            #[inline(always)]
+            || {
+                short_word::merge_all::<16>(self, symbols, runs.iter_mut().filter(within(2..16)));
+                short_word::merge_all::<32>(self, symbols, runs.iter_mut().filter(within(16..32)));
+                short_word::merge_all::<64>(self, symbols, runs.iter_mut().filter(within(32..64)));
+            },
+        );
         for run in runs.iter_mut().filter(within(64..usize::MAX)) {
             run.end = run.start + long_word::merge(self, &mut symbols[run.clone()], scratch, stop)?;
         }

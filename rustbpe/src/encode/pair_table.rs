@@ -32,6 +32,13 @@ pub(super) struct PairTable {
     multiplier: u64,
 }
 
+/// A look-up that has begun.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Request {
+    key: u64,
+    bucket: usize,
+}
+
 impl PairTable {
     /// It never grows, so `pairs` is the most that may be inserted.
     pub fn with_capacity(pairs: usize) -> Self {
@@ -45,23 +52,32 @@ impl PairTable {
     #[inline(always)]
     pub fn get(&self, left: TokenId, right: TokenId) -> Rank {
         let key = pack(left, right);
-        let mut index = self.home(key);
+        self.answer(Request { key, bucket: self.home(key) })
+    }
+
+    /// The first half of [`get`](Self::get), which starts to load what the second reads.
+    #[inline(always)]
+    pub fn request(&self, left: TokenId, right: TokenId) -> Request {
+        let key = pack(left, right);
+        let bucket = self.home(key);
+        prefetch(self.buckets.as_ptr().wrapping_add(bucket));
+        Request { key, bucket }
+    }
+
+    /// The second half of [`get`](Self::get).
+    #[inline(always)]
+    pub fn answer(&self, Request { key, mut bucket }: Request) -> Rank {
         loop {
-            // The slot with this key is left with only its rank, and any other with more.
-            let Bucket(slots) = &self.buckets[index];
-            let least = slots.iter().fold(u64::MAX, |least, slot| least.min(slot ^ key));
-            let rank = std::hint::select_unpredictable(least <= ID_MASK, least as Rank, NO_RANK);
+            // The slot with this key is left with only its rank. Inverted, no rank is 0.
+            let Bucket(slots) = &self.buckets[bucket];
+            let inverted = |slot: u64| if (slot ^ key) >> ID_BITS == 0 { !(slot ^ key) } else { 0 };
+            let rank = !slots.iter().fold(0, |found, &slot| found | inverted(slot)) as Rank;
             // The predictable test comes first.
             if slots[SLOTS - 1] == EMPTY || rank != NO_RANK {
                 return rank;
             }
-            index = self.next(index);
+            bucket = self.next(bucket);
         }
-    }
-
-    #[inline(always)]
-    pub fn prefetch(&self, left: TokenId, right: TokenId) {
-        prefetch(self.buckets.as_ptr().wrapping_add(self.home(pack(left, right))));
     }
 
     /// `pair` must be new.

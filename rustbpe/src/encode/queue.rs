@@ -11,6 +11,7 @@ use super::merges::Group;
 use super::model::Model;
 use crate::key::{Probe, Probes};
 use crate::split::{MOST_WORDS, char_at, starts_character};
+use crate::vectors::with_vectors;
 use crate::{Error, NO_TOKEN, Result, Stop, TextFault, TokenId};
 
 /// The most ids and the most words that wait.
@@ -80,22 +81,13 @@ impl Queue {
     }
 
     /// Takes the words between `edges`. An empty word gives [`NO_TOKEN`], as a marker.
-    #[inline(never)]
     pub fn push(&mut self, table: View, text: &[u8], edges: &[usize]) {
-        let probes = self.probes.fill(text, edges, |hash| table.prefetch(hash));
-        let (found, missed) = (&mut *self.found, &mut *self.missed);
-        let (mut len, mut misses) = (self.found_len, 0);
-        for (index, probe) in probes.iter().enumerate() {
-            // Everything is written and only some of it kept, which needs no branch.
-            let (held, count) = table.at_home(probe);
-            found[len % MOST_IDS..][..held.len()].copy_from_slice(&held);
-            missed[misses % MOST_WORDS] = [index as u16, len as u16];
-            misses += usize::from(count == 0);
-            len += count;
-        }
-        self.found_len = len;
-        for [index, place] in missed[..misses].iter().map(|miss| miss.map(usize::from)) {
-            let (word, mut probe) = (edges[index]..edges[index + 1], probes[index]);
+        let misses = with_vectors(
+            #[inline(always)]
+            || self.take_hits(table, text, edges),
+        );
+        for [index, place] in self.missed[..misses].iter().map(|miss| miss.map(usize::from)) {
+            let (word, mut probe) = (edges[index]..edges[index + 1], self.probes.get(index));
             if probe.key.is_long() {
                 probe = Probe::of(&text[word.clone()]);
                 table.prefetch(probe.hash);
@@ -103,6 +95,26 @@ impl Queue {
             table.prefetch(probe.hash.wrapping_add(1));
             self.waiting.push(Waiting { word, probe, place, source: Source::Alone });
         }
+    }
+
+    /// Takes the words that one look finds. Lists the others in `missed`, and returns how many.
+    #[inline(always)]
+    fn take_hits(&mut self, table: View, text: &[u8], edges: &[usize]) -> usize {
+        let (probes, found, missed) = (&mut *self.probes, &mut *self.found, &mut *self.missed);
+        let words = probes.fill(text, edges, |hash| table.prefetch(hash));
+        let (mut len, mut misses) = (self.found_len, 0);
+        for index in 0..words {
+            if let Some((held, count)) = table.at_home(&probes.get(index)) {
+                // All four are written and only some kept, which needs no branch.
+                found[len % MOST_IDS..][..held.len()].copy_from_slice(&held);
+                len += count;
+            } else {
+                missed[misses % MOST_WORDS] = [index as u16, len as u16];
+                misses += 1;
+            }
+        }
+        self.found_len = len;
+        misses
     }
 
     /// Appends the ids of all its words, and returns how many unknown characters were dropped.

@@ -7,7 +7,8 @@
 use std::ops::Range;
 
 use super::merges::{Merges, Rank};
-use crate::{NO_TOKEN, Pair, TokenId};
+use super::pair_table::Request;
+use crate::{NO_TOKEN, TokenId};
 
 /// How many words take turns. Each has two look-ups under way.
 const WORDS_AT_ONCE: usize = 12;
@@ -20,6 +21,7 @@ type Candidate = i32;
 const NO_CANDIDATE: Candidate = i32::MAX & !0xFF;
 
 /// Merges each run of fewer than `MOST` symbols in place, and shortens its range.
+#[inline(always)]
 pub(super) fn merge_all<'a, const MOST: usize>(
     merges: &Merges,
     symbols: &mut [TokenId],
@@ -37,14 +39,14 @@ pub(super) fn merge_all<'a, const MOST: usize>(
         }
         for index in (0..words.len()).rev() {
             let (word, run) = &mut words[index];
-            if word.merge_best(merges) {
-                word.new_pairs().into_iter().for_each(|(_, pair)| merges.prefetch(pair.0, pair.1));
-            } else {
+            if !word.merge_best(merges) {
                 run.end = run.start + word.write(&mut symbols[run.start..]);
                 words.swap_remove(index);
             }
         }
-        words.iter_mut().for_each(|(word, _)| word.rank_new_pairs(merges));
+        for (word, _) in &mut words {
+            word.rank_new_pairs(merges);
+        }
     }
 }
 
@@ -63,8 +65,8 @@ struct Word<const MOST: usize> {
     candidates: [Candidate; MOST],
     /// A bit for each symbol that has not been absorbed, and for the padding's first.
     alive: u64,
-    /// The indices of the newest symbol and of its neighbours, in their order.
-    newest: [usize; 3],
+    /// The two pairs that the last merge formed, each after its index.
+    new_pairs: [(usize, Request); 2],
 }
 
 impl<const MOST: usize> Word<MOST> {
@@ -74,7 +76,7 @@ impl<const MOST: usize> Word<MOST> {
             symbols: [NO_TOKEN; MOST],
             candidates: [NO_CANDIDATE; MOST],
             alive: u64::MAX >> (63 - symbols.len()),
-            newest: [0; 3],
+            new_pairs: Default::default(),
         };
         word.symbols[..symbols.len()].copy_from_slice(symbols);
         for (at, pair) in symbols.windows(2).enumerate() {
@@ -83,7 +85,7 @@ impl<const MOST: usize> Word<MOST> {
         word
     }
 
-    /// Returns false if no pair merges.
+    /// Merges once, and requests the ranks of the new pairs. Returns false if no pair merges.
     #[inline(always)]
     fn merge_best(&mut self, merges: &Merges) -> bool {
         let best = self.candidates.iter().fold(NO_CANDIDATE, |best, &each| best.min(each));
@@ -98,23 +100,19 @@ impl<const MOST: usize> Word<MOST> {
         self.symbols[at] = merges.made_by((best >> 8).cast_unsigned());
         // With nothing before it, this wraps around to the padding's last.
         let before = 63_usize.wrapping_sub((self.alive & ((1 << at) - 1)).leading_zeros() as usize);
-        self.newest = [before % MOST, at, after(self.alive)];
+        let (before, after, symbols) = (before % MOST, after(self.alive), &self.symbols);
+        self.new_pairs = [
+            (before, merges.table().request(symbols[before], symbols[at])),
+            (at, merges.table().request(symbols[at], symbols[after])),
+        ];
         true
     }
 
     #[inline(always)]
     fn rank_new_pairs(&mut self, merges: &Merges) {
-        for (at, (left, right)) in self.new_pairs() {
-            self.candidates[at] = candidate(merges.rank(left, right), at);
+        for (at, request) in self.new_pairs {
+            self.candidates[at % MOST] = candidate(merges.table().answer(request), at);
         }
-    }
-
-    /// The two pairs that the last merge formed, each after its index.
-    #[inline(always)]
-    fn new_pairs(&self) -> [(usize, Pair); 2] {
-        let ([before, at, after], symbols) = (self.newest, &self.symbols);
-        let (before, at, after) = (before % MOST, at % MOST, after % MOST);
-        [(before, (symbols[before], symbols[at])), (at, (symbols[at], symbols[after]))]
     }
 
     /// Writes the symbols that are left, and returns their number.

@@ -201,12 +201,15 @@ impl<'a> Scalar<'a> {
 
     /// `\s*[\r\n]|\s+(?!\S)|\s+`, after `\s++$` if `whole_tail`.
     fn whitespace(&self, start: usize, whole_tail: bool, walls: Class) -> usize {
-        let end = self.skip(start, SPACE);
+        // Aligned columns in source code have more blanks than a block holds.
+        let eights = self.text[start..].as_chunks().0.iter();
+        let blanks_end = start + 8 * eights.take_while(|&eight| eight == &[b' '; 8]).count();
+        let end = self.skip(blanks_end, SPACE);
         if whole_tail && end == self.text.len() {
             return end;
         }
-        match self.text[start..end].iter().rposition(|&byte| is_newline(byte)) {
-            Some(newline) => start + newline + 1,
+        match self.text[blanks_end..end].iter().rposition(|&byte| is_newline(byte)) {
+            Some(newline) => blanks_end + newline + 1,
             None => self.spare_last_space(start, end, walls),
         }
     }

@@ -54,25 +54,11 @@ impl<'a> Gatherer<'a> {
 /// Lists the ends of the words from `edges[0]` on, and returns how many there are.
 pub(super) fn scan(scalar: &Scalar, edges: &mut Edges) -> usize {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-    if has_vectors() {
+    if crate::vectors::has_vectors() {
         // SAFETY: the processor was just found to have every feature that the function enables.
         return unsafe { scan_with_vectors(scalar, edges) };
     }
     scan_words(scalar, edges)
-}
-
-#[cfg(target_arch = "x86_64")]
-fn has_vectors() -> bool {
-    is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("bmi2")
-        && is_x86_feature_detected!("lzcnt")
-        && is_x86_feature_detected!("popcnt")
-}
-
-#[cfg(target_arch = "aarch64")]
-fn has_vectors() -> bool {
-    std::arch::is_aarch64_feature_detected!("neon")
 }
 
 fn scan_words(scalar: &Scalar, edges: &mut Edges) -> usize {
@@ -108,14 +94,21 @@ fn scan_blocks(
     edges: &mut Edges,
     classify: impl Fn(&[u8; BLOCK]) -> Masks,
 ) -> usize {
-    let (mut at, mut words) = (edges[0], 0);
-    while words < ENOUGH_WORDS && at < scalar.text.len() {
-        let starts = match scalar.text[at..].first_chunk() {
-            Some(bytes) if scalar.rules.phrases => {
-                block::starts_before_a_phrase(scalar, family, at, classify(bytes))
-            }
-            Some(bytes) => block::starts(scalar, family, at, classify(bytes)),
-            None => 0,
+    // Offsets are gathered in 16 bits, so that a vector writes eight at once.
+    let (first, mut found) = (edges[0], [0_u16; MOST_WORDS]);
+    let (mut at, mut words) = (first, 0);
+    let end = scalar.text.len().min(first + usize::from(u16::MAX) - BLOCK);
+    while words < ENOUGH_WORDS && at < end {
+        let rest = &scalar.text[at..];
+        let bytes = match rest.first_chunk() {
+            Some(bytes) => bytes,
+            None => &padded(rest),
+        };
+        let masks = classify(bytes);
+        let starts = if scalar.rules.phrases {
+            block::starts_before_a_phrase(scalar, family, at, masks)
+        } else {
+            block::starts(scalar, family, at, masks)
         };
         if starts == 0 {
             at = match scalar.piece(at) {
@@ -124,28 +117,56 @@ fn scan_blocks(
                 }
                 Piece::Word(end) | Piece::Other(end) => end,
             };
+            found[words] = (at - first) as u16;
             words += 1;
-            edges[words] = at;
         } else {
-            write_offsets(starts, at, &mut edges[words + 1..][..BLOCK]);
+            write_offsets(starts, (at - first) as u16, &mut found[words..][..BLOCK]);
             words += starts.count_ones() as usize;
             at += starts.ilog2() as usize;
         }
     }
+    for (edge, &offset) in edges[1..].iter_mut().zip(&found[..words]) {
+        *edge = first + usize::from(offset);
+    }
+    edges[words] = at; // only the last can be too far for 16 bits
     words
 }
 
-/// Writes the offset of each bit. Overshooting is cheaper than a loop whose end is mispredicted.
+/// The end of a text as a block. No start in or after whitespace that ends a block is certain, so
+/// blanks add no word.
+#[cold]
+fn padded(tail: &[u8]) -> [u8; BLOCK] {
+    let mut bytes = [b' '; BLOCK];
+    bytes[..tail.len()].copy_from_slice(tail);
+    bytes
+}
+
+/// For each byte, the positions of its bits.
+static POSITIONS: [[u16; 8]; 256] = {
+    let (mut table, mut byte) = ([[0; 8]; 256], 0);
+    while byte < table.len() {
+        let (mut bits, mut index) = (byte, 0);
+        while bits != 0 {
+            table[byte][index] = bits.trailing_zeros() as u16;
+            (bits, index) = (bits & (bits - 1), index + 1);
+        }
+        byte += 1;
+    }
+    table
+};
+
+/// Writes the offset of each bit. Eight are written for each byte of the mask, and the next byte's
+/// overwrite those that were too many, which needs no branch.
 #[inline(always)]
-fn write_offsets(mut mask: u64, base: usize, offsets: &mut [usize]) {
-    const STRIDE: usize = 20;
-    for group in offsets.chunks_mut(STRIDE) {
-        for offset in group {
-            *offset = base + mask.trailing_zeros() as usize;
-            mask &= mask.wrapping_sub(1);
+fn write_offsets(mask: u64, base: u16, offsets: &mut [u16]) {
+    let (mut written, mut bases) = (0, [base; 8]);
+    for index in 0..8 {
+        let byte = (mask >> (8 * index) & 0xFF) as usize;
+        let (room, positions) = (&mut offsets[written..][..8], &POSITIONS[byte]);
+        for lane in 0..8 {
+            room[lane] = bases[lane] + positions[lane];
+            bases[lane] += 8;
         }
-        if mask == 0 {
-            break;
-        }
+        written += byte.count_ones() as usize;
     }
 }
