@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::corpus::{Corpus, Place};
 use super::pairs::Pairs;
+use crate::memory::{CACHE_LINE, prefetch};
 use crate::{NO_TOKEN, Pair, Result, Stop};
 
 /// How many slots are walked between looks at the stop flag.
@@ -44,6 +45,8 @@ pub(super) fn find_pairs(corpus: &Corpus, floor: u64, stop: &Stop) -> Result<Pai
         walk(corpus, lane, stop, |pair, place| {
             if let Some(blank) = blanks.get_mut(pair).and_then(<[_]>::split_off_first_mut) {
                 *blank = place;
+                // Thousands of lists fill at once, too many for the processor to follow.
+                prefetch(std::ptr::from_ref(blank).wrapping_byte_add(CACHE_LINE));
             }
         })
     })?;

@@ -17,6 +17,7 @@ mod index;
 mod neighbours;
 mod pairs;
 mod round;
+mod settle;
 mod sweep;
 mod tokens;
 

@@ -37,6 +37,8 @@ pub(super) struct Shard {
     /// The pairs too rare for `queue` as yet, by their [`band`]. Most never get there, and a
     /// small heap stays in the cache.
     waiting: Vec<Vec<Pair>>,
+    /// What the round under way takes from each pair.
+    losses: Vec<(Pair, u64)>,
 }
 
 /// The greatest wins.
@@ -59,6 +61,7 @@ impl Pairs {
             queue: BinaryHeap::new(),
             front: BinaryHeap::new(),
             waiting: vec![Vec::new(); band(u64::MAX) + 1],
+            losses: Vec::new(),
         };
         Self { shards: (0..=mask).map(shard).collect() }
     }
@@ -113,12 +116,23 @@ impl Shard {
         }
     }
 
+    /// Notes that a pair's count is to fall, if the pair is this shard's.
     #[inline]
-    pub fn subtract(&mut self, pair: Pair, amount: u64) {
-        if let Some(tracked) = self.tracked.get_mut(&pair) {
-            tracked.count -= amount;
-            if tracked.count < self.floor {
-                self.tracked.remove(&pair);
+    pub fn note_loss(&mut self, pair: Pair, amount: u64) {
+        // Whose it is would be a coin toss to the branch predictor.
+        let kept = self.losses.len() + usize::from(self.owns(pair));
+        self.losses.push((pair, amount));
+        self.losses.truncate(kept);
+    }
+
+    /// Lowers the counts in one short loop, so that their trips to memory overlap.
+    pub fn apply_losses(&mut self) {
+        for (pair, amount) in self.losses.drain(..) {
+            if let Some(tracked) = self.tracked.get_mut(&pair) {
+                tracked.count -= amount;
+                if tracked.count < self.floor {
+                    self.tracked.remove(&pair);
+                }
             }
         }
     }

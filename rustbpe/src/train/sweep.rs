@@ -5,14 +5,16 @@
 //! touched once for each distinct neighbour. A new pair holds the newest token, so all its places
 //! are found in this one sweep, in order.
 //!
-//! For the rewriting each thread has a lane of the slots, and for the updating a shard of the pairs.
+//! For the rewriting each thread has a lane of the slots, and for the updating a shard of the pairs
+//! ([`super::settle`]).
 
 use rayon::prelude::*;
 
-use super::corpus::{Corpus, Place, Weights};
-use super::neighbours::{Neighbour, Neighbours};
-use super::pairs::{Pairs, Shard};
+use super::corpus::{Corpus, Weights};
+use super::neighbours::Neighbours;
+use super::pairs::Pairs;
 use super::round::Chosen;
+use super::settle::Settler;
 use super::tokens::Tokens;
 use crate::memory::prefetch;
 use crate::{NO_TOKEN, TokenId};
@@ -21,12 +23,12 @@ use crate::{NO_TOKEN, TokenId};
 const FEWEST_FOR_THREADS: usize = 256;
 
 /// How many places ahead the slots are requested from memory.
-const LOOKAHEAD: usize = 16;
+const LOOKAHEAD: usize = 32;
 
 pub(super) struct Sweeper {
     lanes: Vec<Lane>,
-    /// For each shard of the pairs, the sums over all lanes by id. All zero between merges.
-    totals: Vec<Vec<Total>>,
+    /// One for each shard of the pairs.
+    settlers: Vec<Settler>,
 }
 
 /// A stretch of the slots, and what was found there: the tokens before the merged pairs, and after.
@@ -37,17 +39,6 @@ struct Lane {
     sides: [Neighbours; 2],
 }
 
-const BEFORE: usize = 0;
-const AFTER: usize = 1;
-
-#[derive(Clone, Copy, Default)]
-struct Total {
-    weight: u64,
-    places: u32,
-    /// Counting from 1, which of the merge's kept pairs it forms.
-    kept: u32,
-}
-
 impl Sweeper {
     pub fn new(corpus: &Corpus) -> Self {
         let lane = |segments: &[std::ops::Range<usize>]| Lane {
@@ -56,7 +47,7 @@ impl Sweeper {
         };
         Self {
             lanes: corpus.lanes(rayon::current_num_threads()).map(lane).collect(),
-            totals: Vec::new(),
+            settlers: Vec::new(),
         }
     }
 
@@ -75,15 +66,11 @@ impl Sweeper {
         (tasks.into_par_iter().with_min_len(tasks_for_a_thread))
             .for_each(|(lane, slots)| lane.rewrite(slots, round, tokens, weights));
 
-        self.totals.resize_with(pairs.shards.len(), Vec::new);
-        let shards = pairs.shards.par_iter_mut().zip(&mut self.totals);
-        shards.with_min_len(tasks_for_a_thread).for_each(|(shard, totals)| {
-            totals.resize(tokens.spans.len(), Total::default());
-            for (index, chosen) in round.iter().enumerate() {
-                settle(chosen, index, &self.lanes, tokens, totals, shard);
-            }
-            shard.check_ahead();
-        });
+        self.settlers.resize_with(pairs.shards.len(), Settler::default);
+        let shards = pairs.shards.par_iter_mut().zip(&mut self.settlers);
+        let found: Vec<_> = self.lanes.iter().map(|lane| &lane.sides).collect();
+        (shards.with_min_len(tasks_for_a_thread))
+            .for_each(|(shard, settler)| settler.settle(shard, round, &found, tokens));
     }
 }
 
@@ -148,56 +135,5 @@ impl Lane {
             before.end_merge();
             after.end_merge();
         }
-    }
-}
-
-/// Updates a shard's pairs with what all the lanes found in the merge at `index` of the round.
-fn settle(
-    chosen: &Chosen,
-    index: usize,
-    lanes: &[Lane],
-    tokens: &Tokens,
-    totals: &mut [Total],
-    shard: &mut Shard,
-) {
-    let ((left, right), merged) = (chosen.merge.pair, chosen.id);
-    // In `abab`, the first merge is counted as making `(n, a)`, which the second unmakes.
-    let mut doubled = 0;
-    for side in [BEFORE, AFTER] {
-        let sides = || lanes.iter().map(|lane| &lane.sides[side]);
-        let found = || sides().flat_map(|neighbours| neighbours.of_merge(index));
-        let beside = |id, neighbour| if side == BEFORE { (neighbour, id) } else { (id, neighbour) };
-        let outer = if side == BEFORE { left } else { right };
-
-        for &Neighbour { id, weight, len, .. } in found() {
-            if id == merged {
-                doubled += weight;
-            } else if shard.owns(beside(outer, id)) {
-                shard.subtract(beside(outer, id), weight);
-            }
-            let total = &mut totals[id as usize];
-            (total.weight, total.places) = (total.weight + weight, total.places + len);
-        }
-        let mut kept = Vec::new();
-        for neighbours in sides() {
-            for neighbour @ &Neighbour { id, .. } in neighbours.of_merge(index) {
-                let (total, made) = (&mut totals[id as usize], beside(merged, id));
-                let unmade = if side == AFTER && id == left { doubled } else { 0 };
-                let count = total.weight - unmade;
-                if count >= shard.floor && shard.owns(made) && tokens.may_merge(made) {
-                    if total.kept == 0 {
-                        kept.push((
-                            made,
-                            count,
-                            Vec::<Place>::with_capacity(total.places as usize),
-                        ));
-                        total.kept = kept.len() as u32;
-                    }
-                    kept[total.kept as usize - 1].2.extend(neighbours.places(neighbour));
-                }
-            }
-        }
-        kept.into_iter().for_each(|(made, count, places)| shard.insert(made, count, places.into()));
-        found().for_each(|neighbour| totals[neighbour.id as usize] = Total::default());
     }
 }
