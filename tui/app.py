@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import sys
+import threading
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -125,8 +126,14 @@ class ToktuiApp(App[None]):
         if sys.platform == "win32":
             return
         leave = partial(self.exit, return_code=_INTERRUPTED)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, leave)
+        signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=self._abandon).start())
+
+    def _abandon(self) -> None:
+        """End without Textual, which can wait for ever to write to a terminal that is gone."""
+        self.session.jobs.stop_all()
+        os._exit(_INTERRUPTED)
 
     def _load_looks(self, no_color: bool) -> None:
         themes, self._warnings = load_themes(home() / "themes")
