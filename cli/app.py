@@ -39,6 +39,9 @@ _EXAMPLES = {
 def run_program(arguments: Sequence[str]) -> int:
     """Run as the whole process, which lets us take charge of its streams and signals."""
     prepare_streams()
+    gc.set_threshold(100_000)  # or importing, and loading a tokenizer, set off hundreds of walks
+    # pyarrow imports numpy, whose idle threads would spin on every core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # cleans up like Ctrl-C
     status = run(arguments)
     for stream in (sys.stdout, sys.stderr):

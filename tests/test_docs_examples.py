@@ -12,7 +12,7 @@ import toktui
 from support.exports import DOCUMENTS
 from support.training import HANGUL, documents, write
 from toktui.cli.app import run
-from toktui.engine.formats import FORMATS
+from toktui.engine.formats.table import FORMATS
 
 DOCS = Path(__file__).parents[1] / "docs"
 

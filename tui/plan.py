@@ -28,7 +28,7 @@ def _reading(recipe: Recipe) -> str:
     if recipe.mix:
         names = [f"{name} ({share:.0%})" for name, share in zip(names, recipe.shares, strict=True)]
     limits = [
-        format_bytes(recipe.sample_bytes) if recipe.sample_mb else "",
+        format_bytes(recipe.max_bytes) if recipe.sample_mb else "",
         f"{format_count(recipe.max_chars)} characters" if recipe.max_chars else "",
         plural(recipe.max_docs, "document") if recipe.max_docs else "",
     ]

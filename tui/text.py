@@ -14,6 +14,7 @@ from toktui.engine.base.display import visible
 from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.base.shell import command_line
 from toktui.engine.base.units import format_count
+from toktui.engine.hub import HUB_PREFIX
 from toktui.engine.recipe.checks import flag
 from toktui.engine.recipe.keywords import OPTIONS, with_options
 from toktui.engine.recipe.options import changed_options
@@ -93,7 +94,7 @@ def recipe_of(run: RunSummary) -> Recipe:
 
 def _from_here(source: str) -> str:
     relative = source.removeprefix(f"{Path.cwd()}{os.sep}")
-    return source if relative == "-" or relative.startswith(("~", "hf:")) else relative
+    return source if relative == "-" or relative.startswith(("~", HUB_PREFIX)) else relative
 
 
 def repeat_command(run: RunSummary) -> list[str]:

@@ -10,7 +10,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
 from toktui.engine.base.units import format_bytes
 from toktui.engine.exporting.job import Export, Exported, ExportJob
-from toktui.engine.formats import FORMATS
+from toktui.engine.formats.table import FORMATS
 from toktui.engine.runs.loading import load_tokenizer
 
 

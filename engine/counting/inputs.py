@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.files import user_path
-from toktui.engine.hub import datasets
+from toktui.engine.hub import HUB_PREFIX, datasets
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.folders import LATEST, find_run
 from toktui.engine.sources import Corpus, Limits, SourceFile, corpus_of_values, resolve, spooled
@@ -44,27 +44,22 @@ class Input:
         return saved
 
 
-def settle(recipe: Recipe, context: Context) -> Recipe:
+def settle(recipe: Recipe) -> Recipe:
     """Replace `latest` by the run that it stands for today."""
     if recipe.extend == LATEST and not Path(LATEST).exists():
         recipe = replace(recipe, extend=find_run(LATEST).reference)
     return recipe
 
 
-def limits(recipe: Recipe, share: float = 1.0) -> Limits:
+def _limits(recipe: Recipe, share: float) -> Limits:
     """The limits of a source that has this share of the mixture."""
     if share == 1:
-        return Limits(
-            max_chars=recipe.max_chars,
-            doc_cap=recipe.doc_cap,
-            max_docs=recipe.max_docs,
-            sample_mb=recipe.sample_mb,
-        )
+        return recipe.limits
     return Limits(
         max_chars=math.ceil(recipe.max_chars * share),
         doc_cap=recipe.doc_cap,
         max_docs=math.ceil(round(recipe.max_docs * share, 6)),
-        sample_mb=math.ceil(recipe.sample_bytes * share) / 1e6,
+        sample_mb=math.ceil(recipe.max_bytes * share) / 1e6,
     )
 
 
@@ -95,9 +90,9 @@ def find_inputs(
             validation=recipe.validation,
             holdout=recipe.holdout,
             outputs=outputs,
-            limits=limits(fetched, share),
+            limits=_limits(fetched, share),
         )
-        inputs.append(Input(corpus, share, limits(recipe, share)))
+        inputs.append(Input(corpus, share, _limits(recipe, share)))
     return inputs
 
 
@@ -110,7 +105,9 @@ def _corpus_of_texts(texts: object, recipe: Recipe, context: Context) -> Corpus:
 
 
 def may_download(recipe: Recipe) -> bool:
-    return any(source in datasets.DATASETS or source.startswith("hf:") for source in recipe.sources)
+    return any(
+        source in datasets.DATASETS or source.startswith(HUB_PREFIX) for source in recipe.sources
+    )
 
 
 def require_text(inputs: Sequence[Input], purpose: str) -> None:
@@ -175,6 +172,6 @@ def located(recipe: Recipe) -> Recipe:
 
 def location(source: str) -> str:
     path = user_path(source)
-    is_glob = any(mark in source for mark in "*?[") and not source.startswith("hf:")
+    is_glob = any(mark in source for mark in "*?[") and not source.startswith(HUB_PREFIX)
     local = source != "-" and "://" not in source and (is_glob or path.exists())
     return str(path.absolute()) if local else source

@@ -88,7 +88,7 @@ class CountJob(Job[Saved]):
         out = user_path(out)
         self._recipe, self._resources, self._out = recipe, resources, out
         self._part, self._resume, self._force = part, resume, force
-        self._options, self._limits = recipe.reading, inputs.limits(recipe)
+        self._options, self._limits = recipe.reading, recipe.limits
         self._check_options()
         self._counter: InputCounter | None = None
         self._workspace = Workspace(

@@ -12,6 +12,7 @@ from typing import Literal
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.encoding.layout import Width
+from toktui.engine.hub import HUB_PREFIX
 from toktui.engine.runs.loaded import Loaded
 
 IndexKind = Literal["megatron", "datatrove"]
@@ -64,8 +65,8 @@ class Index:
 def name_for_nanotron(tokenizer: Loaded, context: Context) -> str:
     """A model on the hub or a folder with a `tokenizer.json`, since transformers must load it."""
     label, path = tokenizer.label, tokenizer.path
-    if label.startswith("hf:") or (label == "gpt2" and path is None):
-        return label.removeprefix("hf:")
+    if label.startswith(HUB_PREFIX) or (label == "gpt2" and path is None):
+        return label.removeprefix(HUB_PREFIX)
     folders = [path, path / "hf"] if path and path.is_dir() else []
     if path and path.name == "tokenizer.json":
         folders = [path.parent]

@@ -20,9 +20,10 @@ from toktui.engine.base.jobs import Job
 from toktui.engine.base.progress import Progress
 from toktui.engine.exporting import sources
 from toktui.engine.exporting.folders import check_folder_writable, folder_beside, move_into
-from toktui.engine.formats import find_format, nanochat, native
+from toktui.engine.formats import nanochat, native
 from toktui.engine.formats.base import ExportSettings, Format, MismatchError, Verification
 from toktui.engine.formats.checks import AWKWARD_TEXTS
+from toktui.engine.formats.table import find_format
 from toktui.engine.runs.folders import check_not_of_a_run
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run

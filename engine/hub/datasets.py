@@ -11,6 +11,7 @@ from typing import Literal
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.files import home, nanochat_base
 from toktui.engine.base.globs import glob_regex
+from toktui.engine.hub import HUB_PREFIX
 
 DEFAULT_SHARDS = 8
 SHARD_BYTES = 100_000_000
@@ -169,7 +170,7 @@ DATASETS = {
 
 def find(name: str) -> Dataset | None:
     """The dataset of this name, or None if it is not a dataset's name."""
-    if not name.startswith("hf:"):
+    if not name.startswith(HUB_PREFIX):
         return DATASETS.get(name)
     match = _HUB_NAME.fullmatch(name)
     if match is None:

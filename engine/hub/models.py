@@ -12,10 +12,8 @@ from pathlib import Path
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
 from toktui.engine.base.files import write_file
-from toktui.engine.hub import client
+from toktui.engine.hub import HUB_PREFIX, client
 from toktui.engine.hub.repository import RemoteFile, Repository
-
-PREFIX = "hf:"
 
 # The ways in which a repository holds its tokenizer, best first.
 _TOKENIZER_FILES = (("tokenizer.json",), ("vocab.json", "merges.txt"), ("tekken.json",))
@@ -53,7 +51,7 @@ class _Snapshot:
     def __init__(self, repo: str, context: Context) -> None:
         from huggingface_hub import constants
 
-        self.name = _checked_name(repo.removeprefix(PREFIX))
+        self.name = _checked_name(repo.removeprefix(HUB_PREFIX))
         self._context = context
         self._cache = Path(constants.HF_HUB_CACHE, f"models--{self.name.replace('/', '--')}")
         self._reference = self._cache / "refs" / "main"

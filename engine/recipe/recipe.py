@@ -221,10 +221,6 @@ class Recipe(ReadOptions, Limits):
         return Limits(**{each.name: getattr(self, each.name) for each in fields(Limits)})
 
     @property
-    def sample_bytes(self) -> int:
-        return self.max_bytes
-
-    @property
     def shares(self) -> tuple[float, ...]:
         """The mixture, adding up to 1."""
         return tuple(part / sum(self.mix) for part in self.mix)

@@ -16,10 +16,12 @@ def find_exports(folder: Path) -> tuple[list[Path], list[Path]]:
     """
     if not (folder / RUN_FILE).is_file():
         return [], []
-    from toktui.engine.formats import FORMATS  # most trainings replace no run
+    from toktui.engine.formats.table import FORMATS  # most trainings replace no run
 
     defaults = {folder / each.default_name for each in FORMATS.values()}
     named = set(filter(Path.exists, defaults - {folder / TOKENIZER_FILE}))
+    if not named:
+        return [], []
     exports: list[Path] = []
     with suppress(ToktuiError, OSError):  # a damaged run vouches for nothing
         run = load_run(folder)

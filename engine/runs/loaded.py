@@ -7,6 +7,7 @@ from typing import Self
 
 from toktui.engine.base.context import Notice
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.hub import HUB_PREFIX
 from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE, Run
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -31,7 +32,7 @@ class Loaded:
             return f"{self.label} (not saved)"
         if self.run and self.label == self.run.name:
             return self.run.reference
-        if self.path is None or self.label.startswith("hf:"):
+        if self.path is None or self.label.startswith(HUB_PREFIX):
             return self.label
         return str(self.path.absolute())
 

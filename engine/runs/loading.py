@@ -9,7 +9,7 @@ from toktui.engine.base.files import user_path
 from toktui.engine.formats import detection
 from toktui.engine.formats.base import missing_bytes
 from toktui.engine.formats.loader import Reading
-from toktui.engine.hub import baselines, models
+from toktui.engine.hub import HUB_PREFIX, baselines, models
 from toktui.engine.runs import folders
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE, Run
@@ -88,7 +88,7 @@ class _Loader:
             return given, spec
         if is_baseline:
             return None, spec
-        if spec.startswith(models.PREFIX):
+        if spec.startswith(HUB_PREFIX):
             return models.fetch_tokenizer(spec, self._context), spec
         if folder := folders.find_run_path(spec):
             return folder, folder.name if spec == folders.LATEST else spec

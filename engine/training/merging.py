@@ -75,7 +75,7 @@ class Learner:
         )
         for unit, count in units:
             self._tokens.append(unit)
-            self.frequencies.append(max(round(count / self._weights.unit), 1))
+            self.frequencies.append(self._unweighted(count))
 
     def _run(
         self,
@@ -120,7 +120,10 @@ class Learner:
         for left, right, frequency in merges:
             halves[len(tokens)] = (left, right)
             tokens.append(tokens[left] + tokens[right])
-            self.frequencies.append(frequency if unit == 1 else max(round(frequency / unit), 1))
+            self.frequencies.append(frequency if unit == 1 else self._unweighted(frequency))
+
+    def _unweighted(self, count: int) -> int:
+        return max(round(count / self._weights.unit), 1)
 
     def _vocabulary(self) -> Vocabulary:
         start = self._plan.start

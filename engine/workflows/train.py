@@ -80,11 +80,11 @@ class TrainJob(Job[Trained]):
         """
         self.resources = resources or Resources()
         super().__init__(offline=self.resources.offline)
-        self.recipe = inputs.settle(recipe, self.context)
+        self.recipe = inputs.settle(recipe)
         if self.resources.ray:
             from toktui.engine.passes.cluster import check_request
 
-            check_request(self.resources.ray, inputs.limits(self.recipe))
+            check_request(self.resources.ray, self.recipe.limits)
         self._outputs = Outputs(
             self.recipe if texts is None else replace(self.recipe, sources=("texts",)),
             name=name,

@@ -21,7 +21,7 @@ from support.exports import (
 )
 from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError, UsageError
 from toktui.engine.exporting.job import Export, ExportJob, check_exports
-from toktui.engine.formats import FORMATS
+from toktui.engine.formats.table import FORMATS
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer, load_vocabulary
 from toktui.engine.tokenizer.cutting import cut_to_size

@@ -5,7 +5,7 @@ import pytest
 
 from support.training import documents, job, train, write
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError
-from toktui.engine.formats import find_format
+from toktui.engine.formats.table import find_format
 from toktui.engine.runs import folders
 from toktui.engine.runs.run_file import load_run
 

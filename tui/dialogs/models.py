@@ -12,8 +12,7 @@ from textual.content import Content
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.shell import command_line
-from toktui.engine.hub import baselines
-from toktui.engine.hub.models import PREFIX
+from toktui.engine.hub import HUB_PREFIX, baselines
 from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loaded import Loaded
@@ -52,7 +51,7 @@ class Model:
             return "the current run"
         if self.reference in baselines.NAMES:
             return "OpenAI's"
-        if self.reference.startswith(PREFIX):
+        if self.reference.startswith(HUB_PREFIX):
             return "on the hub"
         path = Path(self.reference)
         if not path.is_absolute():

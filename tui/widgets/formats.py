@@ -8,10 +8,10 @@ from textual.content import Content
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.units import format_bytes
 from toktui.engine.exporting.job import Export, Exported
-from toktui.engine.formats import FORMATS
 from toktui.engine.formats.base import ExportSettings, Format
 from toktui.engine.formats.hf.settings import template_of
 from toktui.engine.formats.model.origin import model_name
+from toktui.engine.formats.table import FORMATS
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
 from toktui.tui.text import line, muted, paragraphs, short_path

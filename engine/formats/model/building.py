@@ -24,7 +24,7 @@ from toktui.engine.formats.model.shards import (
     Tensor,
     shard_paths,
 )
-from toktui.engine.hub import models
+from toktui.engine.hub import HUB_PREFIX, models
 from toktui.engine.tokenizer.ancestry import lineage_of, old_ids, spellings_by_id
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -43,7 +43,7 @@ def build(out: Path, vocabulary: Vocabulary, chosen: ExportSettings, context: Co
     theirs = origin.read_tokenizer(folder, vocabulary, context)
     origin.check_ancestor(theirs, vocabulary, name)
     _warn_of_timestamps(files, vocabulary, name, context)
-    if name.startswith(models.PREFIX):  # only now, since the weights may take an hour
+    if name.startswith(HUB_PREFIX):  # only now, since the weights may take an hour
         folder = models.fetch_weights(name, context)
 
     shards = [Shard.open(path) for path in shard_paths(folder)]
@@ -67,7 +67,7 @@ def check_model(name: str, context: Context) -> None:
     folder = origin.find_folder(name, context)
     config = read_json(folder / CONFIG_FILE)
     _check_config(config, name, context)
-    if not name.startswith(models.PREFIX):
+    if not name.startswith(HUB_PREFIX):
         find_embeddings([Shard.open(path) for path in shard_paths(folder)], config, name)
 
 

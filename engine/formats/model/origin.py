@@ -11,7 +11,7 @@ from toktui.engine.formats import detection
 from toktui.engine.formats.base import ExportSettings
 from toktui.engine.formats.loader import Reading
 from toktui.engine.formats.model.settings import CONFIG_FILE, model_folder
-from toktui.engine.hub import models
+from toktui.engine.hub import HUB_PREFIX, models
 from toktui.engine.tokenizer.ancestry import base_of, fingerprint, lineage_of, spellings_by_id
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -23,7 +23,7 @@ def model_name(vocabulary: Vocabulary, chosen: ExportSettings) -> str:
     if chosen.model is not None:
         return chosen.model
     source = lineage.source if (lineage := lineage_of(vocabulary)) else ""
-    if source.startswith(models.PREFIX):
+    if source.startswith(HUB_PREFIX):
         return source
     if Path(source).is_absolute() and (folder := model_folder(Path(source))):
         return str(folder)
@@ -34,12 +34,12 @@ def model_name(vocabulary: Vocabulary, chosen: ExportSettings) -> str:
 
 def local_files(vocabulary: Vocabulary, chosen: ExportSettings) -> list[Path]:
     name = model_name(vocabulary, chosen)
-    return [] if name.startswith(models.PREFIX) else [user_path(name), *user_path(name).glob("*")]
+    return [] if name.startswith(HUB_PREFIX) else [user_path(name), *user_path(name).glob("*")]
 
 
 def find_folder(name: str, context: Context) -> Path:
     """For a model on the hub, this fetches all but the weights."""
-    folder = models.fetch_tokenizer(name, context) if name.startswith(models.PREFIX) else None
+    folder = models.fetch_tokenizer(name, context) if name.startswith(HUB_PREFIX) else None
     folder = folder or user_path(name)
     if not name or not folder.is_dir():
         raise ToktuiError(f"There is no model's folder at {name!r}.", _REMEDY)

@@ -45,7 +45,7 @@ class TuneJob(Job[Tuning]):
     ) -> None:
         self.resources = resources or Resources()
         super().__init__(offline=self.resources.offline)
-        self.recipe = inputs.settle(recipe, self.context)
+        self.recipe = inputs.settle(recipe)
         if self.resources.ray:
             raise UsageError("Tuning runs on one machine.", "Leave out --ray.", "ray")
         self._watch = memory.MemoryWatch(choose_limit(self.resources.max_memory, self.context))
@@ -62,7 +62,7 @@ class TuneJob(Job[Tuning]):
     def snapshot(self) -> TuneProgress:
         phase = self.phase
         done, total, unit = self._gathering.work("counting" if phase == "training" else phase)
-        if phase in ("counting", "training") and (most := self.recipe.sample_bytes):
+        if phase in ("counting", "training") and (most := self.recipe.max_bytes):
             total = min(total or most, most)
         seconds = self.seconds_by_phase()
         spent = seconds.get("counting", 0) + seconds.get("training", 0) or self.phase_seconds
@@ -116,7 +116,7 @@ class TuneJob(Job[Tuning]):
     def _sweep(self, counting: Counting, plan: Plan) -> None:
         for counter, division in zip(counting.each, self._divisions, strict=True):
             counter.skip(division.skip_bytes)
-        most = self.recipe.sample_bytes
+        most = self.recipe.max_bytes
         stored = sum(division.training.corpus.size or 0 for division in self._divisions)
         for doubling in curves.sample_sizes(min(stored, most or stored)):
             size = self._size_to_run(counting, doubling)
@@ -130,7 +130,7 @@ class TuneJob(Job[Tuning]):
 
     def _size_to_run(self, counting: Counting, doubling: int) -> int | None:
         """A doubling, or near the end `--sample-mb`, or None for all of the text."""
-        extent, most = self._extent(counting), self.recipe.sample_bytes
+        extent, most = self._extent(counting), self.recipe.max_bytes
         is_near_end = 0 < extent.total < doubling * _NEAR
         if not (is_near_end or 0 < most < doubling * _NEAR):
             return doubling

@@ -1,0 +1,48 @@
+"""The table of formats that can be written. `detection` has those that can be read."""
+
+from toktui.engine.base.errors import UsageError
+from toktui.engine.formats import (
+    bpe_json,
+    gguf,
+    gpt2,
+    hf,
+    id_map,
+    model,
+    nanochat,
+    native,
+    new_tokens,
+    npy,
+    pickled,
+    ranks,
+    smoltoken,
+    tkn,
+)
+from toktui.engine.formats.base import Format
+
+FORMATS: dict[str, Format] = {
+    each.name: each
+    for each in (
+        nanochat.FORMAT,
+        hf.FORMAT,
+        ranks.FORMAT,
+        pickled.FORMAT,
+        native.FORMAT,
+        npy.FORMAT,
+        gguf.FORMAT,
+        gpt2.FORMAT,
+        smoltoken.FORMAT,
+        bpe_json.FORMAT,
+        tkn.FORMAT,
+        tkn.LIST_FORMAT,
+        new_tokens.FORMAT,
+        id_map.FORMAT,
+        model.FORMAT,
+    )
+}
+"""What can be written, in the order in which it is offered."""
+
+
+def find_format(name: str) -> Format:
+    if name not in FORMATS:
+        raise UsageError(f"There is no format {name!r}.", f"Choose {', '.join(FORMATS)}.", "format")
+    return FORMATS[name]
