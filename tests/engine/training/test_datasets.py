@@ -4,6 +4,7 @@ import json
 
 from support.training import train
 from toktui.engine.hub.datasets import default_source
+from toktui.engine.runs.loading import load_vocabulary
 
 
 def test_a_dataset_is_fetched_implies_its_preset_and_becomes_the_default(loopback_hub):
@@ -23,3 +24,15 @@ def test_tkn_from_tinystories_names_its_files_after_the_size_asked_for(loopback_
     vocab = json.loads((tmp_path / "bpe_vocab_2048.json").read_text())
     assert (vocab["<unk>"], len(vocab)) == (0, trained.run.vocab_size)
     assert (tmp_path / "tkn_bpe_preload_2048.json").exists()
+
+
+def test_superwords_from_a_dataset_or_a_pipe_are_those_of_the_file(cli, loopback_hub, tmp_path):
+    stories = loopback_hub.add_stories(300)
+    (tmp_path / "stories.txt").write_bytes(stories)
+    recipe = ["--preset", "none", "--pattern", "qwen2", "-v", 1500, "--superword-from", 500]
+    learned = []
+    for name, source in {"file": "stories.txt", "dataset": "tinystories", "pipe": "-"}.items():
+        cli("train", source, "--headless", *recipe, "--out", name, stdin=stories)
+        learned.append(load_vocabulary(tmp_path / name).tokens)
+    assert learned[0] == learned[1] == learned[2]
+    assert any(b" " in token.strip() for token in learned[0][500:])
