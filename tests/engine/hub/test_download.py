@@ -6,53 +6,19 @@ from random import Random
 
 import pytest
 
+from support.downloads import (
+    FINEWEB,
+    FIRST,
+    LARGE,
+    contents,
+    interrupt,
+    offsets,
+    texts,
+    until,
+)
 from support.hub import PAGE, Server, shard
-from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
-from toktui.engine.base.jobs import Job
-from toktui.engine.hub import datasets
-from toktui.engine.hub.datasets import DATASETS, Need
-from toktui.engine.hub.download import DownloadJob, ensure, ranges
-
-FIRST = "shard_00000.parquet"
-FINEWEB, STORIES = DATASETS["fineweb-edu"], DATASETS["tinystories"]
-LARGE = 4000  # documents, for a shard of several chunks
-
-
-@pytest.fixture
-def hub(loopback_hub):
-    return loopback_hub
-
-
-def contents(folder):
-    """The files that have their final names."""
-    paths = (path for path in folder.rglob("[!.]*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-
-
-def texts(job):
-    return " ".join(notice.text for notice in job.notices)
-
-
-def offsets(hub, name=FIRST):
-    spans = [request.headers.get("range", "bytes=0-") for request in hub.transfers(name)]
-    return [int(each.removeprefix("bytes=").partition("-")[0]) for each in spans]
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def interrupt(hub, name="fineweb-edu", file=FIRST):
-    """Cancel a download that the server has left hanging halfway."""
-    hub.faults[file] = ["stall"]
-    job = DownloadJob(name, 1).start()
-    until(lambda: job.snapshot().done > 100_000)
-    job.cancel()
-    with pytest.raises(Cancelled):
-        job.result()
+from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.hub.download import DownloadJob, ranges
 
 
 def test_shards_arrive_in_parallel_with_progress_for_each(hub):
@@ -327,99 +293,3 @@ def test_bad_options_are_refused_at_once(arguments, field):
     with pytest.raises(UsageError) as failure:
         DownloadJob(*arguments)
     assert failure.value.field == field
-
-
-class Fetch(Job):
-    """Stands where training would."""
-
-    def __init__(self, dataset, offline=False, **limits):
-        super().__init__(offline=offline)
-        self._arguments = (dataset, Need(**limits))
-
-    def _work(self):
-        return ensure(self.context, *self._arguments)
-
-
-@pytest.mark.parametrize("name", ["fineweb-edu", "climbmix"])
-def test_on_demand_it_fetches_the_shards_that_the_limits_need(hub, name):
-    hub.add_shards(name, 6, 5)
-    on_disk = Fetch(DATASETS[name], max_chars=300_000_000).run()
-    assert (len(on_disk.training), len(on_disk.held_out)) == (2, 1)
-
-
-def test_the_presets_ceiling_adds_no_shards_but_warns(hub):
-    hub.add_shards("fineweb-edu", 2)
-    DownloadJob("fineweb-edu", 2).run()
-    requests = len(hub.front.log)
-    job = Fetch(FINEWEB, max_chars=2_000_000_000)
-    assert job.run() == FINEWEB.on_disk()
-    assert "toktui download fineweb-edu -n 11" in texts(job)
-    assert [notice.level for notice in job.notices] == ["warning"]
-    assert len(hub.front.log) == requests
-
-
-def test_a_limit_past_the_shards_on_disk_fetches_the_rest(hub):
-    hub.add_shards("fineweb-edu", 6, 5)
-    DownloadJob("fineweb-edu", 2).run()
-    assert len(Fetch(FINEWEB, max_chars=2_000_000_000, max_bytes=600_000_000).run().training) == 3
-    assert len(hub.transfers(FIRST)) == 1
-
-
-@pytest.mark.parametrize("name", ["climbmix", "hf:karpathy/climbmix-400b-shuffle/*.parquet"])
-def test_an_interrupted_fetch_is_finished_and_offline_is_warned_of(hub, name):
-    hub.add_shards("climbmix", 8, 5)
-    dataset = datasets.find(name)
-    hub.faults["shard_00003.parquet"] = [404]
-    with pytest.raises(ToktuiError):
-        Fetch(dataset).run()
-    offline = Fetch(dataset, offline=True)
-    assert 0 < len(offline.run().training) < 8
-    assert "is unfinished" in texts(offline)
-    assert len(Fetch(dataset).run().training) == 8
-    requests = len(hub.front.log)
-    Fetch(dataset).run()
-    assert len(hub.front.log) == requests
-
-
-def test_when_no_more_can_be_fetched_it_reads_what_is_there_and_warns(hub):
-    hub.add_shards("fineweb-edu", 2, 5)
-    DownloadJob("fineweb-edu", 2).run()
-    job = Fetch(FINEWEB, max_bytes=600_000_000)
-    assert len(job.run().files) == 2
-    assert job.notices[-1].level == "warning"
-    assert "only what is on disk" in job.notices[-1].text
-
-
-def test_a_prefix_of_the_stories_grows_with_the_limits_and_then_into_the_whole(hub):
-    stories = hub.add_stories(6000)
-    sizes = []
-    for count in (1000, 3000, 2000):
-        (path,) = Fetch(STORIES, max_docs=count).run().training
-        prefix = path.read_bytes()
-        assert stories.startswith(prefix)
-        assert prefix.endswith(b"<|endoftext|>")
-        assert count <= prefix.count(b"<|endoftext|>") < 6000
-        sizes.append(len(prefix))
-    DownloadJob("tinystories").run()
-    assert offsets(hub, datasets.STORIES_TRAINING) == [0, *sizes[:2]]
-    assert contents(STORIES.folder).keys() == {datasets.STORIES_TRAINING, datasets.STORIES_HELD_OUT}
-    assert contents(STORIES.folder)[datasets.STORIES_TRAINING] == stories
-
-
-def test_on_demand_a_glob_fetches_only_the_files_needed(hub):
-    for index in range(5):
-        hub.add("owner/name", f"{index}.txt", b"word " * 200)
-    on_disk = Fetch(datasets.find("hf:owner/name/*.txt"), max_bytes=1500).run()
-    assert [path.name for path in on_disk.training] == ["0.txt", "1.txt"]
-    assert len(Fetch(datasets.find("hf:owner/name/*.txt"), max_bytes=3000).run().training) == 4
-
-
-def test_offline_nothing_is_asked(hub, monkeypatch):
-    with pytest.raises(ToktuiError, match=r"toktui download .hf:owner/name/\*.`"):
-        Fetch(datasets.find("hf:owner/name/*"), offline=True).run()
-    with pytest.raises(ToktuiError, match="toktui download fineweb-edu"):
-        Fetch(FINEWEB, offline=True).run()
-    monkeypatch.setenv("TOKTUI_OFFLINE", "1")
-    with pytest.raises(ToktuiError, match="offline"):
-        DownloadJob("fineweb-edu").run()
-    assert hub.front.log == []

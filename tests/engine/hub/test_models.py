@@ -17,11 +17,6 @@ INDEX = {
 }
 
 
-@pytest.fixture
-def hub(loopback_hub):
-    return loopback_hub
-
-
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 

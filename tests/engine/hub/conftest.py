@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def hub(loopback_hub):
+    return loopback_hub

@@ -1,0 +1,45 @@
+"""What the tests of downloading share."""
+
+import time
+
+import pytest
+
+from toktui.engine.base.errors import Cancelled
+from toktui.engine.hub.datasets import DATASETS
+from toktui.engine.hub.download import DownloadJob
+
+FIRST = "shard_00000.parquet"
+FINEWEB, STORIES = DATASETS["fineweb-edu"], DATASETS["tinystories"]
+LARGE = 4000  # documents, for a shard of several chunks
+
+
+def contents(folder):
+    """The files that have their final names."""
+    paths = (path for path in folder.rglob("[!.]*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def texts(job):
+    return " ".join(notice.text for notice in job.notices)
+
+
+def offsets(hub, name=FIRST):
+    spans = [request.headers.get("range", "bytes=0-") for request in hub.transfers(name)]
+    return [int(each.removeprefix("bytes=").partition("-")[0]) for each in spans]
+
+
+def until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def interrupt(hub, name="fineweb-edu", file=FIRST):
+    """Cancel a download that the server has left hanging halfway."""
+    hub.faults[file] = ["stall"]
+    job = DownloadJob(name, 1).start()
+    until(lambda: job.snapshot().done > 100_000)
+    job.cancel()
+    with pytest.raises(Cancelled):
+        job.result()
