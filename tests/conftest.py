@@ -1,5 +1,6 @@
 """Every test gets a home of its own, and no network beyond loopback unless it asks."""
 
+import gc
 import hashlib
 import os
 import shutil
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.cli import Cli, heed_interrupts
+from support.cli import InProcessCli, heed_interrupts
 
 pytest_plugins = ["support.hub"]
 
@@ -67,6 +68,9 @@ def pytest_addoption(parser):
 
 def pytest_configure():
     heed_interrupts()
+    # As in the `toktui` program: fewer garbage collections, and no idle numpy threads that spin.
+    gc.set_threshold(100_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def pytest_runtest_setup(item):
@@ -163,4 +167,4 @@ def nanochat_base(isolated):
 @pytest.fixture
 def cli(tmp_path):
     """Runs `toktui` in `tmp_path`."""
-    return Cli(tmp_path)
+    return InProcessCli(tmp_path)

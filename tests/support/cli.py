@@ -1,14 +1,27 @@
-"""Runs `toktui` as a user does: as a process of its own."""
+"""Runs `toktui` commands, in a process of their own or, to save time, in the test's."""
 
+import io
 import json
 import os
 import signal
 import subprocess
 import sys
+import tempfile
+import warnings
+from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 COMMAND = [sys.executable, "-m", "toktui"]
+
+_SETTINGS = {"TOKTUI_DEBUG": "1", "PYTHONIOENCODING": "utf-8"}
+
+# A command with one of these in an argument depends on the state of its whole process: the memory
+# that it holds, a Ray cluster, pyarrow's clients of object stores, or its file descriptors.
+_NEEDS_A_PROCESS = ("--max-memory", "--ray", "s3://", "gs://", "/dev/")
+
+_HIDDEN_WARNINGS = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
 
 
 @dataclass(frozen=True)
@@ -40,30 +53,115 @@ class Finished:
 
 @dataclass(frozen=True)
 class Cli:
+    """Runs each command as a user does, in a process of its own."""
+
     folder: Path
 
-    def __call__(self, *arguments, code=0, stdin=b"", env=None, timeout=120, **popen):
+    def __call__(self, *arguments, code=0, stdin=b"", timeout=120, **process_options):
         """Run to the end. It must exit with `code` (None for any), and without a crash."""
-        with self.start(*arguments, env=env, **popen) as process:
-            try:
-                data = stdin.encode() if isinstance(stdin, str) else stdin
-                stdout, stderr = process.communicate(data, timeout)
-            finally:
-                process.kill()
-        finished = Finished(process.returncode, stdout or b"", (stderr or b"").decode())
+        data = stdin.encode() if isinstance(stdin, str) else stdin
+        finished = self._run(list(map(str, arguments)), data, timeout, process_options)
         assert "Traceback" not in finished.stderr, finished.stderr
         assert code is None or finished.code == code, finished.stderr
         return finished
 
+    def _run(self, arguments, stdin, timeout, process_options):
+        with self.start(*arguments, **process_options) as process:
+            try:
+                stdout, stderr = process.communicate(stdin, timeout)
+            finally:
+                process.kill()
+        return Finished(process.returncode, stdout or b"", (stderr or b"").decode())
+
     def start(self, *arguments, env=None, command=COMMAND, **popen):
         """Start a process with pipes of bytes, for tests that send it signals."""
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        environment = {**os.environ, "TOKTUI_DEBUG": "1", "PYTHONIOENCODING": "utf-8"}
+        environment = {**os.environ, **_SETTINGS}
         return subprocess.Popen(
             [*command, *map(str, arguments)],
             env={**environment, **{name: str(value) for name, value in (env or {}).items()}},
             **{"cwd": self.folder, **pipes, **popen},
         )
+
+
+class InProcessCli(Cli):
+    """Runs commands in the test's process, which saves starting Python and importing libraries.
+
+    A command still gets a process of its own if it has piped input, an argument that is listed in
+    `_NEEDS_A_PROCESS`, or a keyword for `start`, such as `env`. To ask for one, as a test of peak
+    memory or of imports must, call `cli.process(...)`.
+    """
+
+    @property
+    def process(self):
+        return Cli(self.folder)
+
+    def _run(self, arguments, stdin, timeout, process_options):
+        line = " ".join(arguments)
+        if stdin or process_options or any(word in line for word in _NEEDS_A_PROCESS):
+            return super()._run(arguments, stdin, timeout, process_options)
+
+        from toktui.cli.app import run
+
+        with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+            with (
+                chdir(self.folder),
+                patch.dict(os.environ, _SETTINGS),
+                patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(), encoding="utf-8")),
+                _redirected("stdout", 1, stdout),
+                _redirected("stderr", 2, stderr),
+                _warnings_on_stderr(),
+                _time_limit(timeout),
+            ):
+                code = run(arguments)
+            stdout.seek(0)
+            stderr.seek(0)
+            return Finished(code, stdout.read(), stderr.read().decode())
+
+
+@contextmanager
+def _redirected(name, descriptor, file):
+    """Send a standard stream to `file`, including what Rust and C code write to it."""
+    # It is never closed, because a library that the command imports may keep it for its log.
+    stream = open(descriptor, "w", encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
+    original = os.dup(descriptor)
+    os.dup2(file.fileno(), descriptor)
+    try:
+        with patch.object(sys, name, stream):
+            yield
+    finally:
+        stream.flush()
+        os.dup2(original, descriptor)
+        os.close(original)
+
+
+@contextmanager
+def _warnings_on_stderr():
+    """Print the warnings that a user would see. Otherwise pytest would collect them."""
+
+    def show(message, category, filename, lineno, *_):
+        if not issubclass(category, _HIDDEN_WARNINGS):
+            sys.stderr.write(warnings.formatwarning(message, category, filename, lineno))
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield
+
+
+@contextmanager
+def _time_limit(seconds):
+    """Fail the test if the command hangs. Windows has no alarm signal, and so no limit."""
+    import pytest
+
+    def fail(*_):
+        pytest.fail(f"The command did not end within {seconds} s.")
+
+    with ExitStack() as undo:
+        if hasattr(signal, "SIGALRM"):
+            undo.callback(signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, fail))
+            undo.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+        yield
 
 
 def heed_interrupts():
