@@ -7,11 +7,14 @@ import threading
 import pytest
 
 import toktui
-from support import release
+from support import release, release_2
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+
+PYTHON_NAMES = release.expected("python") | release_2.expected("python")
+del PYTHON_NAMES["RustBPETokenizer.tables"]  # no doc shows it
 
 DOWNLOAD_KEYS = {
     *("event", "dataset", "folder", "held_out", "bytes", "received", "seconds"),
@@ -59,9 +62,9 @@ def test_every_key_of_a_download_is_there(cli, loopback_hub):
     assert release.key_paths(result) >= DOWNLOAD_KEYS
 
 
-@pytest.mark.parametrize("name", release.expected("python"))
+@pytest.mark.parametrize("name", PYTHON_NAMES)
 def test_a_python_name_takes_the_same_arguments(name):
-    released = release.expected("python")[name]
+    released = PYTHON_NAMES[name]
     now = release.parameters(release.find_name(name))
     positional = [each for each, kind, _ in released if kind in POSITIONAL]
     assert [each for each, kind, _ in now if kind in POSITIONAL][: len(positional)] == positional
@@ -74,7 +77,7 @@ def test_a_python_name_takes_the_same_arguments(name):
 
 
 def test_the_names_are_still_exported():
-    released = {name for name in release.expected("python") if "." not in name}
+    released = {name for name in PYTHON_NAMES if "." not in name}
     assert released - {"__version__"} <= set(toktui.__all__)
 
 
