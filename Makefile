@@ -23,7 +23,8 @@ run: .venv/toktui.stamp ## Open the app, or run a command: make run ARGS="train 
 
 test: setup ## Run the Rust and Python tests; ARGS go to pytest
 	cargo test $(CRATE) --locked
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
+	PYTHONWARNDEFAULTENCODING=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 \
+		--dist loadfile $(ARGS)
 
 lint: setup ## Check style and types, in both languages
 	$(BIN)/ruff check

@@ -13,7 +13,9 @@ METADATA = re.compile(r"toktui-[^/]+\.dist-info/.+")
 
 
 def tracked_files() -> set[str]:
-    listing = subprocess.check_output(["git", "ls-files", "-z", *FOLDERS], cwd=ROOT, text=True)
+    listing = subprocess.check_output(
+        ["git", "ls-files", "-z", *FOLDERS], cwd=ROOT, encoding="utf-8"
+    )
     paths = filter(None, listing.split("\0"))
     return {f"toktui/{path.removeprefix('rustbpe/python/toktui/')}" for path in paths}
 

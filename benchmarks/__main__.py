@@ -76,7 +76,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def processor() -> str:
     info = Path("/proc/cpuinfo")
-    match = info.exists() and re.search(r"model name\s*: (.+)", info.read_text())
+    match = info.exists() and re.search(r"model name\s*: (.+)", info.read_text(encoding="utf-8"))
     return match[1] if match else platform.machine()
 
 

@@ -298,7 +298,7 @@ def _stages(run: Path) -> str:
 
 def _merged_tokens(path: Path) -> list[bytes]:
     if path.is_file():
-        return [bytes.fromhex(line) for line in path.read_text().split()]
+        return [bytes.fromhex(line) for line in path.read_text(encoding="utf-8").split()]
     from toktui.engine.runs.loading import load_vocabulary
 
     return [token for token in load_vocabulary(path).tokens[256:] if token]

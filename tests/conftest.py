@@ -117,6 +117,8 @@ def isolated_session(tmp_path_factory, real_network):
         use_folders(patch, tmp_path_factory.mktemp("session"))
         for name in [*real_network, "NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES"]:
             patch.delenv(name, raising=False)
+        # Or the processes that tests start would print other libraries' warnings.
+        patch.delenv("PYTHONWARNDEFAULTENCODING", raising=False)
         patch.setenv("https_proxy", "http://127.0.0.1:0")
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         patch.setenv("TOKTUI_OFFLINE", "1")

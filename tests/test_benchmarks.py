@@ -19,7 +19,7 @@ def benchmark(tmp_path):
         corpus = write_text(tmp_path / "tiny.txt", make_documents(200))
         command = [sys.executable, "-m", "benchmarks", corpus, "--work", tmp_path / "work"]
         command += ["--repeat", "1", "--vocab-size", "400", *arguments]
-        return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+        return subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
 
     return run
 
@@ -27,7 +27,7 @@ def benchmark(tmp_path):
 def install_as_rustbpe(work, script):
     folder = work / "peers" / "rustbpe-0.1.0-pyarrow"
     (folder / "bin").mkdir(parents=True)
-    (folder / "bin" / "python").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "bin" / "python").write_text(f"#!/bin/sh\n{script}\n", encoding="utf-8")
     (folder / "bin" / "python").chmod(0o755)
     (folder / "ready").touch()
 
@@ -51,7 +51,9 @@ def test_other_ids_for_a_model_are_a_fault(tmp_path, benchmark):
     folder = tmp_path / "work" / "peers" / "gigatoken-0.10.0"
     (folder / "bin").mkdir(parents=True)
     script = "import numpy, sys; numpy.save(sys.argv[-1], [1])"
-    (folder / "bin" / "python").write_text(f'#!/bin/sh\n"{sys.executable}" -c "{script}" "$@"\n')
+    (folder / "bin" / "python").write_text(
+        f'#!/bin/sh\n"{sys.executable}" -c "{script}" "$@"\n', encoding="utf-8"
+    )
     (folder / "bin" / "python").chmod(0o755)
     (folder / "ready").touch()
     model = ROOT / "tests" / "fixtures" / "run-v1"

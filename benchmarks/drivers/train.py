@@ -99,4 +99,6 @@ def from_gpt2_spelling(vocabulary: dict[str, int]) -> list[bytes]:
 if __name__ == "__main__":
     package, corpus, size, regex, threads, out = sys.argv[1:]
     tokens = globals()[package](Path(corpus), int(size), regex, int(threads))
-    Path(out).write_text("\n".join(token.hex() for token in tokens if len(token) > 1))
+    Path(out).write_text(
+        "\n".join(token.hex() for token in tokens if len(token) > 1), encoding="utf-8"
+    )

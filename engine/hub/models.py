@@ -108,7 +108,7 @@ class _Snapshot:
 
     def _cached_commit(self) -> str:
         with suppress(OSError, ValueError):
-            return self._reference.read_text().strip()
+            return self._reference.read_text(encoding="utf-8").strip()
         return ""
 
     def _is_cached(self, name: str) -> bool:

@@ -21,7 +21,7 @@ def corpus(tmp_path):
 
 @pytest.mark.baselines
 def test_the_tables_show_the_numbers_of_the_result(cli, corpus, tmp_path):
-    (tmp_path / "my notes.txt").write_text("Hello world")
+    (tmp_path / "my notes.txt").write_text("Hello world", encoding="utf-8")
     rows = cli("eval", "latest", "--file", "./my notes.txt", "--json").result["rows"]
     last = rows[-1]
     assert (last["name"], last["bytes"], last["tokens"]["gpt4"]) == ("./my notes.txt", 11, 2)

@@ -55,7 +55,7 @@ def test_mistakes_write_nothing(cli, corpus, tmp_path, home):
 
 
 def test_tkns_files_carry_the_size_asked_for(cli, tmp_path):
-    (tmp_path / "tiny.txt").write_text("the cat, the hat.\nthe cats at that\n")
+    (tmp_path / "tiny.txt").write_text("the cat, the hat.\nthe cats at that\n", encoding="utf-8")
     cli(
         "train",
         "tiny.txt",

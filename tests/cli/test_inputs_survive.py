@@ -13,7 +13,7 @@ def folder(tmp_path, monkeypatch):
     for name in ("s.txt", "corpus/a.txt", "held.txt", "ids.bin", "a.ds.index", "out/run.json"):
         write(tmp_path / name, documents(10))
     (tmp_path / "link.txt").hardlink_to(tmp_path / "s.txt")
-    (tmp_path / "t.jinja").write_text("{{ messages }}")
+    (tmp_path / "t.jinja").write_text("{{ messages }}", encoding="utf-8")
     train("s.txt", vocab_size=300, outputs={"name": "base", "exports": ["tiktoken=base.tiktoken"]})
     return tmp_path
 

@@ -36,6 +36,8 @@ def test_count_stops_by_its_forecast(cli, random_words):
     ],
 )
 def test_a_giant_row_is_refused_before_it_is_read(cli, tmp_path, command):
-    (tmp_path / "a.jsonl").write_text('{"text": "a"}\n{"text": "%s"}\n' % ("word " * 12_000_000))
+    (tmp_path / "a.jsonl").write_text(
+        '{"text": "a"}\n{"text": "%s"}\n' % ("word " * 12_000_000), encoding="utf-8"
+    )
     failed = cli(*command, "a.jsonl", "--max-memory", "150MB", code=1)
     assert "a.jsonl, line 2: a row of over" in failed.stderr

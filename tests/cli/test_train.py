@@ -64,7 +64,7 @@ def test_one_command_does_the_tinystories_tools_whole_job(cli, tmp_path, piped):
         *("--sample-mb", 0.05, "--export", "bpe-json=bpe.json", "--encode", "ids.npy"),
         stdin=text if piped else b"",
     )
-    vocab = json.loads((tmp_path / "bpe.json").read_text())["vocab"]
+    vocab = json.loads((tmp_path / "bpe.json").read_text(encoding="utf-8"))["vocab"]
     ids = np.load(tmp_path / "ids.npy")
     assert (ids.dtype, vocab["499"]) == (np.uint16, "<MASK>")
     assert "".join(vocab[str(token)] for token in ids) == text

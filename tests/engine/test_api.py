@@ -43,7 +43,9 @@ def tokenizer(request, hf_folder):
 
 def test_importing_the_package_imports_nothing_else():
     code = "import sys; before = set(sys.modules); import toktui; print(*set(sys.modules) - before)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["toktui"]
+    assert subprocess.check_output([sys.executable, "-c", code], encoding="utf-8").split() == [
+        "toktui"
+    ]
 
 
 def test_every_public_name_exists():

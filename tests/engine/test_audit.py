@@ -182,7 +182,9 @@ def test_a_traced_token_has_the_words_that_make_it(tmp_path):
 
 
 def test_a_line_of_json_lines_is_named_whatever_was_skipped(tmp_path):
-    (tmp_path / "web.jsonl").write_text('{"text": "x"}\n{"text": null}\n\n{"text": "ab"}\n')
+    (tmp_path / "web.jsonl").write_text(
+        '{"text": "x"}\n{"text": null}\n\n{"text": "ab"}\n', encoding="utf-8"
+    )
     (example,) = audit(bytewise(b"ab"), "web.jsonl")[0].tokens[0].examples
     assert (example.source, example.document, example.place) == ("web.jsonl", 4, "line 4")
 

@@ -147,7 +147,7 @@ def test_many_files_from_a_shell_glob_are_one_row(tmp_path):
 
 
 def test_a_runs_text_is_read_as_it_was_in_training(tmp_path):
-    (tmp_path / "table.csv").write_text("title,body\nNo,the body text\n")
+    (tmp_path / "table.csv").write_text("title,body\nNo,the body text\n", encoding="utf-8")
     run("mine", "table.csv", text_column="body")
     assert own_rows(evaluate("mine")[0])["table-train"].text == "the body text"
 
@@ -275,7 +275,7 @@ def test_only_unseen_text_counts_as_a_win(tmp_path):
 
 
 def test_a_count_whose_text_does_not_come_back_is_marked_and_wins_nothing(tmp_path):
-    (tmp_path / "accents.txt").write_text("e\u0301" * 10)
+    (tmp_path / "accents.txt").write_text("e\u0301" * 10, encoding="utf-8")
     lossy = bytewise(normalization="nfc")
     evaluation, _ = evaluate(lossy, against=[bytewise()], files=["accents.txt"])
     row = evaluation.rows[-1]
@@ -286,7 +286,7 @@ def test_a_count_whose_text_does_not_come_back_is_marked_and_wins_nothing(tmp_pa
 
 def test_a_tokenizer_that_does_not_load_costs_a_warning(tmp_path):
     run("mine", shards(tmp_path / "web"))
-    (tmp_path / "broken.json").write_text('{"model": ')
+    (tmp_path / "broken.json").write_text('{"model": ', encoding="utf-8")
     evaluation, notes = evaluate("broken.json", "mine", against=["nobody", bytewise()])
     assert list(evaluation.tokenizers) == ["mine", "tokenizer"]
     assert list(evaluation.missing) == ["broken.json", "nobody"]
@@ -297,7 +297,7 @@ def test_a_tokenizer_that_does_not_load_costs_a_warning(tmp_path):
 
 def test_the_result_has_the_fields_of_its_record_and_shows_in_a_notebook(tmp_path):
     run("mine", shards(tmp_path / "web"))
-    (tmp_path / "<b>").write_text("text")
+    (tmp_path / "<b>").write_text("text", encoding="utf-8")
     evaluation, _ = evaluate("mine", against=[bytewise()], files=["<b>"])
 
     def check(value, record):
@@ -325,7 +325,9 @@ def test_a_file_is_read_to_the_byte_and_data_as_documents(tmp_path):
     run("mine", shards(tmp_path / "web"))
     content = "\ufeffone\r\n<|endoftext|>two\0"
     (tmp_path / "raw.txt").write_bytes(content.encode())
-    (tmp_path / "rows.jsonl").write_text('{"a": "one", "b": "x"}\n{"a": "two", "b": "y"}\n')
+    (tmp_path / "rows.jsonl").write_text(
+        '{"a": "one", "b": "x"}\n{"a": "two", "b": "y"}\n', encoding="utf-8"
+    )
     evaluation, _ = evaluate(
         "mine", files=["./raw.txt"], data=["rows.jsonl"], reading=ReadOptions(text_column=("a",))
     )
@@ -335,7 +337,7 @@ def test_a_file_is_read_to_the_byte_and_data_as_documents(tmp_path):
 
 def test_rows_never_share_a_name(tmp_path):
     run("mine", shards(tmp_path / "web"))
-    (tmp_path / "code").write_text("my own code")
+    (tmp_path / "code").write_text("my own code", encoding="utf-8")
     evaluation, _ = evaluate("mine", files=["code"], data=["code"])
     own = {row.name: row.text for row in evaluation.rows[-2:]}
     assert own == {"code-2": "my own code", "code-3": "my own code"}
@@ -395,7 +397,7 @@ def test_it_can_be_cancelled(tmp_path):
 def test_reports_keep_names_as_text(tmp_path):
     run("mine", shards(tmp_path / "web"))
     name = "=1+[a](b),_c_"
-    (tmp_path / name).write_text("some text")
+    (tmp_path / name).write_text("some text", encoding="utf-8")
     evaluation, _ = evaluate("mine", files=[name])
     lines = list(csv.DictReader(io.StringIO(to_csv(evaluation))))
     values = {line["measure"]: line["value"] for line in lines if line["text"] == f"'{name}"}

@@ -32,7 +32,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*combining marks")
 @pytest.fixture
 def corpus(tmp_path):
     path = tmp_path / "corpus.jsonl"
-    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in DOCUMENTS))
+    path.write_text(
+        "".join(json.dumps({"text": text}) + "\n" for text in DOCUMENTS), encoding="utf-8"
+    )
     return path
 
 
@@ -190,7 +192,7 @@ def test_an_export_needs_a_real_path(path):
 def test_no_export_replaces_an_input(tokenizer, name, out, corpus, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("texts").mkdir()
-    Path("texts/more.txt").write_text("more text")
+    Path("texts/more.txt").write_text("more text", encoding="utf-8")
     run = toktui.train([corpus, "texts"], vocab_size=300, pattern="gpt2", out="run")
     for each in ("hf", "gpt2"):
         run.export(each, each, verify=False)

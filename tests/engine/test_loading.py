@@ -39,7 +39,7 @@ def test_a_corpus_that_hides_a_run_is_explained(run_folder, tmp_path):
 
 
 def test_a_run_with_a_damaged_record_still_gives_its_tokenizer(run_folder):
-    (run_folder / "run.json").write_text("{")
+    (run_folder / "run.json").write_text("{", encoding="utf-8")
     loaded = load_tokenizer("small")
     assert (loaded.vocabulary.size, loaded.run) == (300, None)
     assert "run.json" in loaded.notices[0].text
@@ -95,7 +95,7 @@ def test_stray_spaces_in_merges_are_ignored(tmp_path):
 
 
 def test_a_bad_id_in_gpt2s_vocabulary_is_named(tmp_path):
-    (tmp_path / "vocab.json").write_text('{"a": 0, "b": "1"}')
+    (tmp_path / "vocab.json").write_text('{"a": 0, "b": "1"}', encoding="utf-8")
     with pytest.raises(ToktuiError, match="does not map text to ids"):
         load_tokenizer(tmp_path / "vocab.json")
 
@@ -121,7 +121,7 @@ def test_an_unknown_rank_file_is_said_to_lack_its_stages(tmp_path):
 
 
 def test_clips_files_are_refused_by_name(tmp_path):
-    (tmp_path / "vocab.json").write_text('{"a": 0, "b</w>": 1, "ab</w>": 2}')
-    (tmp_path / "merges.txt").write_text("#version: 0.2\na b</w>\n")
+    (tmp_path / "vocab.json").write_text('{"a": 0, "b</w>": 1, "ab</w>": 2}', encoding="utf-8")
+    (tmp_path / "merges.txt").write_text("#version: 0.2\na b</w>\n", encoding="utf-8")
     with pytest.raises(ToktuiError, match="CLIP's style"):
         load_tokenizer(tmp_path)

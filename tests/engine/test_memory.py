@@ -10,7 +10,7 @@ GB = 10**9
 def room(root, files):
     for name, text in {"proc/meminfo": "MemAvailable: 62500000 kB\n", **files}.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(str(text))
+        (root / name).write_text(str(text), encoding="utf-8")
     return pytest.approx(memory.ceiling(root) - memory.resident(), abs=GB / 100)
 
 

@@ -79,7 +79,9 @@ def test_latest_follows_saving_renaming_and_deleting(make, tmp_path):
 def test_a_bad_record_is_reported_and_hides_no_other_run(make, change, message):
     good, bad = make(), make()
     file = bad.path / "run.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | change))
+    file.write_text(
+        json.dumps(json.loads(file.read_text(encoding="utf-8")) | change), encoding="utf-8"
+    )
     with pytest.raises(ToktuiError, match=message):
         load_run(bad.path)
     problems = []
@@ -104,9 +106,9 @@ def test_the_users_own_folder_is_never_renamed(make, tmp_path):
 
 def test_deleting_takes_the_runs_exports_and_nothing_else(make):
     run = make(name="mine", exports=["tiktoken", "hf", "npy", "pickle"])
-    (run.path / "notes.md").write_text("mine")
+    (run.path / "notes.md").write_text("mine", encoding="utf-8")
     edited = run.path / find_format("hf").default_name / "tokenizer_config.json"
-    edited.write_text("{}")
+    edited.write_text("{}", encoding="utf-8")
     assert folders.delete_run(run) == sorted([edited.parent, run.path / "notes.md"])
     assert list(edited.parent.iterdir()) == [edited]
     bare = make(name="bare", exports=["hf"])

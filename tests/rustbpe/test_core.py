@@ -101,9 +101,9 @@ def test_a_sliced_arrow_array_with_nulls(kind):
 
 
 def test_the_stubs_match_the_extension(tmp_path):
-    (tmp_path / "allowed").write_text("toktui.rustbpe._core.__all__")
+    (tmp_path / "allowed").write_text("toktui.rustbpe._core.__all__", encoding="utf-8")
     command = [sys.executable, "-m", "mypy.stubtest", "--allowlist", "allowed", "toktui.rustbpe"]
-    checked = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    checked = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
     assert checked.returncode == 0, checked.stdout
 
 

@@ -82,5 +82,5 @@ def tokenizers_ids(path, texts=TEXTS):
 def edit_json(path, change):
     document = json.loads(path.read_bytes())
     change(document)
-    path.write_text(json.dumps(document))
+    path.write_text(json.dumps(document), encoding="utf-8")
     return path

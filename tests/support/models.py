@@ -65,7 +65,7 @@ def write_tokenizer(folder, tokenizer=byte_level_tokenizer):
     (folder / "tokenizer.json").write_text(tokenizer(), encoding="utf-8")
     roles = {"bos_token": "<s>", "eos_token": "</s>"}
     settings = {"tokenizer_class": "PreTrainedTokenizerFast", "chat_template": TEMPLATE, **roles}
-    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings), encoding="utf-8")
     ids = {token["content"]: token["id"] for token in json.loads(tokenizer())["added_tokens"]}
     return {f"{role}_id": ids[text] for role, text in roles.items()}
 
@@ -73,9 +73,11 @@ def write_tokenizer(folder, tokenizer=byte_level_tokenizer):
 def write_model(folder, *, rows=1000, tensors=None, generation=None, **config):
     """An untied model with no layers, which is enough where nothing runs it."""
     config = {"vocab_size": rows, "hidden_size": WIDTH, **write_tokenizer(folder), **config}
-    (folder / "config.json").write_text(json.dumps({"tie_word_embeddings": False, **config}))
+    (folder / "config.json").write_text(
+        json.dumps({"tie_word_embeddings": False, **config}), encoding="utf-8"
+    )
     if generation:
-        (folder / "generation_config.json").write_text(json.dumps(generation))
+        (folder / "generation_config.json").write_text(json.dumps(generation), encoding="utf-8")
     random = np.random.default_rng(0).normal
     shapes = {"model.embed_tokens.weight": (rows, WIDTH), "lm_head.weight": (rows, WIDTH)}
     shapes |= {"lm_head.bias": (rows,), "model.norm.weight": (WIDTH,)}

@@ -42,7 +42,9 @@ def write(path, texts):
     if path.suffix == ".parquet":
         pq.write_table(pa.table({"text": list(texts)}), path, row_group_size=32)
     elif path.suffix == ".jsonl":
-        path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+        path.write_text(
+            "".join(json.dumps({"text": text}) + "\n" for text in texts), encoding="utf-8"
+        )
     else:
         path.write_bytes(SEPARATOR.join(texts).encode())
     return path

@@ -38,7 +38,7 @@ def test_a_users_theme_needs_only_what_differs(tmp_path):
     content = (
         'format_version = 1\ndark = false\n[colors]\nprimary = "red"\ntokens = ["#111", "#222"]'
     )
-    (tmp_path / "my sepia.toml").write_text(content)
+    (tmp_path / "my sepia.toml").write_text(content, encoding="utf-8")
     themes, warnings = load_themes(tmp_path)
     mine = themes["my-sepia"]
     assert warnings == []

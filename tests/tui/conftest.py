@@ -24,7 +24,7 @@ def baselines_only_on_request(request, monkeypatch):
 
 @pytest.fixture
 def corpus(folder):
-    Path("words.txt").write_text("<|endoftext|>".join(sentences("app", 400, 60)))
+    Path("words.txt").write_text("<|endoftext|>".join(sentences("app", 400, 60)), encoding="utf-8")
     return "words.txt"
 
 

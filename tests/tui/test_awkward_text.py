@@ -25,7 +25,7 @@ def assert_safe(user):
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such file names")
 async def test_on_every_screen(train):
     source = Path("[b]\x1b[2J\u202e漢 $x.txt")
-    source.write_text(f"{AWKWARD}\n" * 200)
+    source.write_text(f"{AWKWARD}\n" * 200, encoding="utf-8")
     train("mine", sources=[source], special=["[/x]\x1b"])
     async with open_app() as user:
         await user.press("a")

@@ -48,7 +48,7 @@ async def test_a_failed_download_says_why():
 
 async def test_a_text_column_is_chosen_and_documents_are_leafed_through():
     rows = [{"title": f"Title {n}", "body": f"Body {n}"} for n in range(3)]
-    Path("rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    Path("rows.jsonl").write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
     async with open_app() as user:
         await add(user, "rows.jsonl")
         await user.see("t  Choose the text column")
@@ -75,7 +75,7 @@ async def test_sources_are_mixed_in_and_taken_out(corpus):
 
 async def test_the_picker_walks_into_folders():
     Path("outer/inner").mkdir(parents=True)
-    Path("outer/inner/a.txt").write_text("found it")
+    Path("outer/inner/a.txt").write_text("found it", encoding="utf-8")
     async with open_app() as user:
         await user.press("a")
         await user.see("outer/")
@@ -87,7 +87,7 @@ async def test_the_picker_walks_into_folders():
 async def test_the_picker_filters_and_completes():
     Path("outer").mkdir()
     for name in ("korean-1.txt", "korean-2.txt", "hindi.txt"):
-        Path("outer", name).write_text(f"text of {name}")
+        Path("outer", name).write_text(f"text of {name}", encoding="utf-8")
     async with open_app() as user:
         await user.press("a")
         await user.see("outer/")

@@ -26,7 +26,7 @@ async def test_one_table_has_a_column_for_each_tokenizer(train):
 
 async def test_a_file_is_added_and_dropped_and_a_missing_one_only_reported(train, folder):
     train("mine")
-    (folder / "notes.txt").write_text("notes of my own")
+    (folder / "notes.txt").write_text("notes of my own", encoding="utf-8")
     async with open_app() as user:
         await user.press("4")
         for name in ("gone", "notes.txt"):

@@ -25,13 +25,13 @@ async def test_ticked_formats_are_written_verified_and_replaced_only_on_request(
         assert load_vocabulary(file) == run.vocabulary
         await user.press("y")
         assert file.name in user.app.clipboard
-        file.write_text("precious")
+        file.write_text("precious", encoding="utf-8")
         for answer, is_kept in [("n", True), ("y", False)]:
             await user.press("enter")
             await user.see("Replace it?")
             await user.press(answer)
             await user.settle()
-            assert (file.read_text() == "precious") == is_kept
+            assert (file.read_text(encoding="utf-8") == "precious") == is_kept
 
 
 async def test_a_format_that_cannot_carry_the_run_says_why(train):
@@ -88,4 +88,4 @@ async def test_the_chosen_data_is_encoded(train, corpus):
         await user.see("✓ Encoded")
     ids = numpy.load("mine-tokenizer/tokens.npy").tolist()
     documents = run.vocabulary.encoder.decode(ids).decode().split("<|bos|>")[1:]
-    assert documents == Path(corpus).read_text().split("<|endoftext|>")
+    assert documents == Path(corpus).read_text(encoding="utf-8").split("<|endoftext|>")

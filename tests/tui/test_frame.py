@@ -94,7 +94,9 @@ async def test_theme_and_glyphs_are_remembered(train):
         await user.run_command("Theme: light")
         await user.run_command("Plots: use blocks")
         await user.until(lambda: not has_braille(user.text))
-    assert json.loads(Settings.path().read_text()) == json.loads(FIXTURE.read_text())
+    assert json.loads(Settings.path().read_text(encoding="utf-8")) == json.loads(
+        FIXTURE.read_text(encoding="utf-8")
+    )
     async with open_app() as user:
         await user.press("7")
         await user.see("▀")
@@ -106,15 +108,15 @@ def test_settings_open_their_format_and_refuse_a_newer_one(home):
     home.mkdir()
     shutil.copy(FIXTURE, Settings.path())
     assert Settings.load() == Settings("light", braille=False)
-    Settings.path().write_text('{"format_version": 2}')
+    Settings.path().write_text('{"format_version": 2}', encoding="utf-8")
     with pytest.raises(ToktuiError, match="Upgrade toktui"):
         Settings.load()
 
 
 async def test_a_broken_theme_and_broken_settings_only_warn(home):
     (home / "themes").mkdir(parents=True)
-    (home / "themes" / "[b]ad.toml").write_text("colors = 3")
-    (home / "app.json").write_text("{")
+    (home / "themes" / "[b]ad.toml").write_text("colors = 3", encoding="utf-8")
+    (home / "app.json").write_text("{", encoding="utf-8")
     async with open_app(size=(140, 40)) as user:
         await user.see("damaged.")  # one word, since the path before it decides where lines wrap
         assert "The theme" in user.text

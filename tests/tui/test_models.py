@@ -76,7 +76,7 @@ async def test_from_a_model_to_an_extended_model(model, by_mouse):
             await (user.click_text(label) if by_mouse else user.press(key))
             await user.see(outcome)
     [config] = Path().glob("*-tokenizer/model/config.json")
-    assert json.loads(config.read_text())["vocab_size"] == 1200
+    assert json.loads(config.read_text(encoding="utf-8"))["vocab_size"] == 1200
 
 
 async def test_a_size_is_chosen_from_the_curve_of_its_cost(model):

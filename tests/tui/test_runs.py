@@ -42,7 +42,7 @@ async def test_a_run_is_renamed_and_deleted(train):
 
 
 async def test_a_damaged_run_is_reported_on_each_screen(train):
-    (train("mine").path / "toktui.json").write_text("{")
+    (train("mine").path / "toktui.json").write_text("{", encoding="utf-8")
     async with open_app() as user:
         await user.see("run mine")
         for key in "456":

@@ -24,7 +24,9 @@ class Terminal:
 
     def tmux(self, *words):
         command = ["tmux", "-u", "-f", os.devnull, "-L", self.socket, *words]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        return subprocess.run(
+            command, capture_output=True, text=True, check=True, encoding="utf-8"
+        ).stdout
 
     def start(self, arguments="", before=""):
         toktui = shlex.quote(str(Path(sys.executable).with_name("toktui")))
@@ -78,7 +80,7 @@ def test_train_opens_the_app_and_quitting_stops_it(terminal, endless):
 
 
 def test_hindi_leaves_the_borders_where_they_are(terminal):
-    Path("hi.txt").write_text("किताबें पढ़ना बच्चों को अच्छा लगता है। " * 20)
+    Path("hi.txt").write_text("किताबें पढ़ना बच्चों को अच्छा लगता है। " * 20, encoding="utf-8")
     terminal.start()
     terminal.see("Sources")
     terminal.tmux("send-keys", "a")

@@ -129,7 +129,7 @@ async def test_a_pattern_of_ones_own_is_typed(corpus):
 
 
 async def test_a_warning_is_remedied_with_one_key():
-    Path("hi.txt").write_text("किताबें पढ़ना बच्चों को अच्छा लगता है। " * 50)
+    Path("hi.txt").write_text("किताबें पढ़ना बच्चों को अच्छा लगता है। " * 50, encoding="utf-8")
     TrainJob(make_recipe("hi.txt", vocab_size=275), name="cut").run()
     async with open_app() as user:
         await user.see("run cut")
@@ -156,7 +156,7 @@ async def test_the_form_beside_a_run_holds_its_recipe(train):
 
 
 async def test_a_merge_shows_as_text_beside_its_halves():
-    Path("ko.txt").write_text("다 " * 99)
+    Path("ko.txt").write_text("다 " * 99, encoding="utf-8")
     async with open_app(TrainJob(make_recipe("ko.txt", vocab_size=267))) as user:
         await user.see(" 257  ")
         assert "다" in next(row for row in user.lines if "\\x" in row and " 257  " in row)
@@ -176,7 +176,10 @@ async def test_a_pruned_run_is_not_shown_as_trained(train, corpus):
 
 
 async def test_shares_are_typed_before_any_training(corpus):
-    Path("tiny.txt").write_text(Path(corpus).read_text()[: Path(corpus).stat().st_size // 99])
+    Path("tiny.txt").write_text(
+        Path(corpus).read_text(encoding="utf-8")[: Path(corpus).stat().st_size // 99],
+        encoding="utf-8",
+    )
     async with open_app() as user:
         user.session.recipe = make_recipe([corpus, "tiny.txt"])
         await user.press("3", "m")
@@ -220,7 +223,7 @@ async def test_the_finished_view_lists_merges_and_overlays_another_run(train):
 
 async def test_changing_shares_retrains_without_reading_again(corpus):
     other = Path("other.txt")
-    other.write_text("<|endoftext|>".join(sentences("other", 400, 60)).upper())
+    other.write_text("<|endoftext|>".join(sentences("other", 400, 60)).upper(), encoding="utf-8")
     async with open_app() as user:
         user.session.recipe = make_recipe([corpus, other], vocab_size=600, mix="50,50")
         await user.press("3", "enter")

@@ -6,7 +6,9 @@ from toktui.engine.recipe.keywords import make_recipe
 
 
 async def test_the_sweep_is_drawn_and_a_size_goes_to_train():
-    Path("big.txt").write_text("<|endoftext|>".join(sentences("tune", 15_000, 60)))
+    Path("big.txt").write_text(
+        "<|endoftext|>".join(sentences("tune", 15_000, 60)), encoding="utf-8"
+    )
     async with open_app(size=(140, 40)) as user:
         user.session.recipe = make_recipe("big.txt", vocab_size=900)
         await user.press("2", "enter")
@@ -42,7 +44,9 @@ async def test_a_failed_sweep_says_why():
 
 
 async def test_a_mixture_has_a_curve_for_each_source_and_a_warning_its_remedy(corpus):
-    Path("hindi.txt").write_text("किताबें पढ़ना बच्चों को अच्छा लगता है।<|endoftext|>" * 2000)
+    Path("hindi.txt").write_text(
+        "किताबें पढ़ना बच्चों को अच्छा लगता है।<|endoftext|>" * 2000, encoding="utf-8"
+    )
     async with open_app() as user:
         user.session.recipe = make_recipe([corpus, "hindi.txt"], vocab_size=400, mix="1,1")
         await user.press("2", "enter")

@@ -215,4 +215,4 @@ def _write_index(folder: Path, out: Path, old: Sequence[Shard]) -> None:
 
 
 def _write_json(path: Path, content: Any) -> None:
-    path.write_text(json.dumps(content, indent=2) + "\n")
+    path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")

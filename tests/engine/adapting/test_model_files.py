@@ -43,7 +43,7 @@ def contents(folder):
 def test_old_rows_keep_their_bits_and_new_ones_mix_their_pieces(tmp_path):
     base, out = write_model(tmp_path / "base"), tmp_path / "out"
     for name in ("LICENSE", "modeling.py", "tokenizer.model", "pytorch_model.bin"):
-        (base / name).write_text("…")
+        (base / name).write_text("…", encoding="utf-8")
     run, before = extend(base, tmp_path), contents(base)
     exported = export_model(run, out)
     assert exported.verification.verified and "further training" in exported.caveat
@@ -205,11 +205,11 @@ def keep_only_a_pickle(folder):
 def index_another_folder(folder):
     (folder / "model.safetensors").rename(folder.parent / "a.safetensors")
     index = {"weight_map": {INPUT: "../a.safetensors"}}
-    (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    (folder / "model.safetensors.index.json").write_text(json.dumps(index), encoding="utf-8")
 
 
 def name_a_pruned_token(folder):
-    (folder / "generation_config.json").write_text('{"eos_token_id": 995}')
+    (folder / "generation_config.json").write_text('{"eos_token_id": 995}', encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -304,7 +304,9 @@ def test_shards_are_written_one_by_one_with_progress_and_can_be_cancelled(tmp_pa
     for name, tensor in weights(base).items():
         save_file({name: tensor}, base / files[name])
     (base / "model.safetensors").unlink()
-    (base / "model.safetensors.index.json").write_text(json.dumps({"weight_map": files}))
+    (base / "model.safetensors.index.json").write_text(
+        json.dumps({"weight_map": files}), encoding="utf-8"
+    )
     job = ExportJob(load_tokenizer(extend(base, tmp_path)), [Export.to("model", tmp_path / "out")])
     seen, write = [], Shard.write
 

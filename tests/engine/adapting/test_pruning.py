@@ -203,6 +203,8 @@ def test_counts_give_what_their_text_gives(cli, tmp_path):
 def test_a_damaged_lineage_is_named(tmp_path, damage):
     file = prune(Loaded(trained(), "base"), tmp_path).run.path / "toktui.json"
     stored = json.loads(file.read_bytes())
-    file.write_text(json.dumps({**stored, "lineage": {**stored["lineage"], **damage}}))
+    file.write_text(
+        json.dumps({**stored, "lineage": {**stored["lineage"], **damage}}), encoding="utf-8"
+    )
     with pytest.raises(ToktuiError, match="lineage"):
         load_vocabulary(file)

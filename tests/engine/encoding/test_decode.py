@@ -122,7 +122,9 @@ def test_the_first_format_version_is_still_read():
 )
 def test_a_newer_or_damaged_manifest_is_refused(tmp_path, change, complaint):
     manifest = shutil.copytree(FIXTURE, tmp_path / "copy") / "ids.bin.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+    manifest.write_text(
+        json.dumps(json.loads(manifest.read_text(encoding="utf-8")) | change), encoding="utf-8"
+    )
     with pytest.raises(ToktuiError, match=complaint):
         decode(BYTES, manifest)
 

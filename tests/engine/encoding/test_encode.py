@@ -49,7 +49,7 @@ def names(folder):
 
 def test_every_kind_of_source_gives_tiktokens_ids(tmp_path, corpus, out):
     rows = [{"text": text} for text in DOCUMENTS]
-    (tmp_path / "c.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    (tmp_path / "c.jsonl").write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
     pq.write_table(pa.Table.from_pylist(rows), tmp_path / "c.parquet", row_group_size=7)
     for source in (corpus, tmp_path / "c.jsonl", tmp_path / "c.parquet"):
         encoded = encode_job(CHAT, source, out, force=True).run()
@@ -84,16 +84,16 @@ def test_the_last_shard_of_a_folder_is_not_held_out(tmp_path, out):
 
 @pytest.mark.parametrize("text", ["a#b", "a#b#", "#a##b", "a", "a##"])
 def test_a_special_separator_stays_where_it_stood(tmp_path, out, text):
-    (tmp_path / "c.txt").write_text(text.replace("#", SEPARATOR))
+    (tmp_path / "c.txt").write_text(text.replace("#", SEPARATOR), encoding="utf-8")
     encoded = encode_job(GPT, tmp_path / "c.txt", out).run()
     assert load_ids(encoded) == [END if char == "#" else ord(char) for char in text]
 
 
 def test_rows_and_files_without_separators_are_still_marked(tmp_path, out):
-    (tmp_path / "c.jsonl").write_text('{"text": "a"}\n{"text": "b"}\n')
+    (tmp_path / "c.jsonl").write_text('{"text": "a"}\n{"text": "b"}\n', encoding="utf-8")
     (tmp_path / "files").mkdir()
     for name in "ab":
-        (tmp_path / "files" / f"{name}.txt").write_text(name)
+        (tmp_path / "files" / f"{name}.txt").write_text(name, encoding="utf-8")
     for source in ("c.jsonl", "files"):
         encoded = encode_job(GPT, tmp_path / source, out, force=True).run()
         assert load_ids(encoded) == [END, 97, END, 98]
@@ -116,7 +116,7 @@ def test_a_chosen_delimiter(corpus, out, vocabulary, options, around):
 
 def test_files_that_lack_their_neighbours_separator_draw_a_warning(tmp_path, corpus, out):
     for name in "xy":
-        (tmp_path / f"{name}.txt").write_text(name)
+        (tmp_path / f"{name}.txt").write_text(name, encoding="utf-8")
     job = encode_job(GPT, tmp_path, out)
     job.run()
     assert "No separator divides" in job.notices[0].text
@@ -135,7 +135,7 @@ def test_text_that_spells_a_special_stays_text(tmp_path, out):
 
 
 def test_a_lone_surrogate_is_replaced_and_counted(tmp_path, out):
-    (tmp_path / "c.jsonl").write_text('{"text": "a\\udbc0b"}\n')
+    (tmp_path / "c.jsonl").write_text('{"text": "a\\udbc0b"}\n', encoding="utf-8")
     job = encode_job(CHAT, tmp_path / "c.jsonl", out)
     assert load_ids(job.run()) == expected_ids(CHAT, ["a\ufffdb"], before=[BOS])
     assert "Replaced 1 invalid" in job.notices[0].text
@@ -204,7 +204,7 @@ def test_shards_and_their_manifest(tmp_path, out, size, counts):
     job = encode_job(vocabulary, corpus, out, shard_tokens=size)
     assert load_ids(job.run()) == [256, *b"abcdefg", 256, *b"hij"]
     assert job.snapshot().fraction == 1
-    manifest = json.loads((out.parent / "ids.npy.json").read_text())
+    manifest = json.loads((out.parent / "ids.npy.json").read_text(encoding="utf-8"))
     shards = [out.parent / f"ids_{number:06}.npy" for number in range(len(counts))]
     assert names(out.parent) == ["ids.npy.json", *(shard.name for shard in shards)]
     assert manifest["files"] == [
@@ -245,7 +245,7 @@ def test_force_removes_only_what_the_old_manifest_lists(corpus, out, shard_token
     old = encode_job(CHAT, corpus, out, shard_tokens=400).run()
     mine = ["ids_20250101.npy", "ids_202501.npy", old.files[1].path.name]
     for name in mine:
-        (out.parent / name).write_text("mine")
+        (out.parent / name).write_text("mine", encoding="utf-8")
     job = encode_job(CHAT, corpus, out, shard_tokens=shard_tokens, force=True)
     written = job.run().files[0].path.name
     assert names(out.parent) == sorted([*mine, written, "ids.npy.json"])
@@ -255,9 +255,9 @@ def test_force_removes_only_what_the_old_manifest_lists(corpus, out, shard_token
 def test_a_copied_manifest_and_an_unsharded_namesake_cost_no_file(corpus, out):
     other = encode_job(CHAT, corpus, out.with_name("other.npy")).run()
     out.with_name("ids.npy.json").write_bytes(other.manifest.read_bytes())
-    out.write_text("mine")
+    out.write_text("mine", encoding="utf-8")
     encode_job(CHAT, corpus, out, shard_tokens=10**6, force=True).run()
-    assert other.is_on_disk() and out.read_text() == "mine"
+    assert other.is_on_disk() and out.read_text(encoding="utf-8") == "mine"
 
 
 @pytest.mark.parametrize(
@@ -333,8 +333,8 @@ def test_bad_options_name_their_field(tmp_path, corpus, name, options, field):
 @pytest.mark.parametrize("doc_cap", [0, 100])
 def test_large_files_that_run_together_draw_a_warning(tmp_path, out, end, start, warns, doc_cap):
     text = SEPARATOR.join(["first", "word " * 1_000_000])
-    (tmp_path / "a.txt").write_text(text + end)
-    (tmp_path / "b.txt").write_text(start + text)
+    (tmp_path / "a.txt").write_text(text + end, encoding="utf-8")
+    (tmp_path / "b.txt").write_text(start + text, encoding="utf-8")
     job = encode_job(GPT, tmp_path, out, limits=Limits(doc_cap=doc_cap))
     job.run()
     warnings = [notice.text for notice in job.notices if notice.level == "warning"]

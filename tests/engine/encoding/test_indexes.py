@@ -46,7 +46,7 @@ def documents_in(path, dtype="<u2"):
 def test_a_ds_file_has_eos_after_each_document(corpus):
     encoded = encode_job(GPT, corpus, Path("out/a.ds")).run()
     assert documents_in(Path("out/a.ds")) == EXPECTED
-    assert Path("out/a.ds.metadata").read_text().split("\n")[:2] == [
+    assert Path("out/a.ds.metadata").read_text(encoding="utf-8").split("\n")[:2] == [
         "Unknown Tokenizer|2",
         str(encoded.tokens),
     ]
@@ -125,7 +125,9 @@ def test_the_metadata_names_a_folder_that_transformers_loads(cli, corpus):
     assert "nanotron cannot load" in cli("encode", "t.json", corpus, "--out", "a.ds").stderr
     cli("export", "t.json", "--format", "hf", "--out", "hf")
     assert "nanotron" not in cli("encode", "hf", corpus, "--out", "b.ds").stderr
-    assert Path("b.ds.metadata").read_text().startswith(f"{Path('hf').absolute()}|2\n")
+    assert (
+        Path("b.ds.metadata").read_text(encoding="utf-8").startswith(f"{Path('hf').absolute()}|2\n")
+    )
 
 
 @pytest.mark.parametrize("flags", [[], ["--out", "a.ds"], ["--delimiter", "none", "--doc-cap", 9]])
@@ -200,5 +202,5 @@ class TestWithTheTrainersOwnCode:
 
         for tokens in (1, 12, 999, 1000, 54_321, 999_949, 123_456_789, 15 * 10**12):
             Index("datatrove", "t").write(tmp_path / "a.ds", 2, tokens, 1)
-            readable = (tmp_path / "a.ds.metadata").read_text().split("\n")[2]
+            readable = (tmp_path / "a.ds.metadata").read_text(encoding="utf-8").split("\n")[2]
             assert readable == humanize.metric(tokens, unit="T")

@@ -41,7 +41,9 @@ def trained(make, folder):
     tokenizer.train_from_iterator(TEXTS, trainer)
     folder.mkdir()
     tokenizer.save(str(folder / "tokenizer.json"))
-    (folder / "tokenizer_config.json").write_text(json.dumps({"eos_token": "<s>"}))
+    (folder / "tokenizer_config.json").write_text(
+        json.dumps({"eos_token": "<s>"}), encoding="utf-8"
+    )
     return tokenizer
 
 

@@ -176,7 +176,7 @@ def test_unfinished_work_is_discarded_only_by_force(tmp_path, job, stopped):
 
 @pytest.mark.parametrize(("name", "complaint"), [("0.ids", "lost"), ("checkpoint.json", "damaged")])
 def test_damaged_work_is_refused(tmp_path, job, stopped, name, complaint):
-    (tmp_path / "out" / ".ids.npy.partial" / name).write_text("{")
+    (tmp_path / "out" / ".ids.npy.partial" / name).write_text("{", encoding="utf-8")
     with pytest.raises(ToktuiError, match=complaint):
         job(resume=True).run()
 

@@ -30,7 +30,7 @@ def test_bpe_json_is_the_tinystories_tools(tmp_path):
 def test_bpe_json_is_read_in_any_order_and_by_longest_match(tmp_path):
     vocab = {"4": "ab", "0": "a", "3": "bc", "1": "b", "2": "c", "5": " ", "6": "c é"}
     path = tmp_path / "tokenizer_bpe.json"
-    path.write_text(json.dumps({"vocab": vocab, "merges": [[1, 2], [0, 1]]}))
+    path.write_text(json.dumps({"vocab": vocab, "merges": [[1, 2], [0, 1]]}), encoding="utf-8")
     loaded = load_vocabulary(path)
     assert loaded.encoder.encode("abc abc é") == [4, 2, 5, 4, 6]
     written = export(loaded, "bpe-json", tmp_path / "again").path.read_bytes()

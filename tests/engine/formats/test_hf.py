@@ -214,7 +214,7 @@ def test_every_split_of_a_token_may_be_listed(tmp_path):
 def test_what_cannot_be_reproduced_is_refused_by_name(top, model, message, tmp_path):
     document = json.loads(hf.tokenizer_json(with_tokens(b"bc", b"ab", b"abc")))
     document = {**document, **top, "model": {**document["model"], **model}}
-    (tmp_path / "tokenizer.json").write_text(json.dumps(document))
+    (tmp_path / "tokenizer.json").write_text(json.dumps(document), encoding="utf-8")
     with pytest.raises(ToktuiError, match=message):
         load_tokenizer(tmp_path)
 

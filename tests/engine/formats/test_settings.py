@@ -26,7 +26,7 @@ def auto(folder):
 
 
 def write_json(path, value):
-    path.write_text(json.dumps(value))
+    path.write_text(json.dumps(value), encoding="utf-8")
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def model(tmp_path):
     edit_json(folder / "tokenizer.json", lambda d: d.update(post_processor=processor))
     roles = {"eos_token": {"__type": "AddedToken", "content": "<|im_end|>"}, "bos_token": None}
     write_json(folder / hf.CONFIG_NAME, {**roles, "pad_token": SPECIALS[0], "model_max_length": 77})
-    (folder / "chat_template.jinja").write_text(TEMPLATE)
+    (folder / "chat_template.jinja").write_text(TEMPLATE, encoding="utf-8")
     return folder
 
 
@@ -77,7 +77,9 @@ def test_an_older_models_files_give_its_roles_and_added_tokens(model):
 
 def test_several_templates_all_survive(model, tmp_path):
     (model / "additional_chat_templates").mkdir()
-    (model / "additional_chat_templates" / "tool_use.jinja").write_text("{{ tools }}")
+    (model / "additional_chat_templates" / "tool_use.jinja").write_text(
+        "{{ tools }}", encoding="utf-8"
+    )
     written = export(load_vocabulary(model), "hf", tmp_path).path
     assert auto(written).chat_template == {"default": TEMPLATE, "tool_use": "{{ tools }}"}
 
@@ -97,7 +99,7 @@ def test_a_models_own_code_is_not_named_in_an_export(model, tmp_path):
     ],
 )
 def test_a_damaged_configuration_is_named(content, message, model):
-    (model / hf.CONFIG_NAME).write_text(content)
+    (model / hf.CONFIG_NAME).write_text(content, encoding="utf-8")
     with pytest.raises(ToktuiError, match=f"{hf.CONFIG_NAME}.*{message}"):
         load_vocabulary(model)
 

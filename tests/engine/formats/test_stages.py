@@ -87,7 +87,7 @@ def generate(style, rng):
 
 
 def saved(document, folder):
-    (path := folder / "model.json").write_text(json.dumps(document))
+    (path := folder / "model.json").write_text(json.dumps(document), encoding="utf-8")
     return path
 
 
@@ -161,7 +161,7 @@ def test_a_wrong_value_anywhere_is_read_or_explained(style, name, tmp_path):
     for container, key in list(places(document)):
         original = container[key]
         for container[key] in (None, -1, 5000, "x", [[]], {"a": 1}):
-            (tmp_path / name).write_text(json.dumps(document))
+            (tmp_path / name).write_text(json.dumps(document), encoding="utf-8")
             try:
                 vocabulary = load_vocabulary(tmp_path / name)
                 if vocabulary.size < 1000 and not hf.FORMAT.obstacle(vocabulary):

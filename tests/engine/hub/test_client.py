@@ -40,7 +40,7 @@ def test_a_private_authority_is_trusted_for_listings_and_files(cli, tmp_path):
 
 
 def test_a_default_login_in_netrc_does_not_replace_the_token(hub, monkeypatch, tmp_path):
-    (tmp_path / "netrc").write_text("default login someone password made-up\n")
+    (tmp_path / "netrc").write_text("default login someone password made-up\n", encoding="utf-8")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     hub.token = "hf_made_up"
     monkeypatch.setenv("HF_TOKEN", hub.token)

@@ -37,7 +37,7 @@ def own_ray_folder():
 
 @pytest.fixture(scope="module")
 def nodes(own_ray_folder):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8", "bufsize": 1}
     with subprocess.Popen([sys.executable, "-P", ray_nodes.__file__], **pipes) as process:
         process.address = process.stdout.readline().strip()
         assert process.address.startswith("127.0.0.1:")

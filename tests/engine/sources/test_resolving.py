@@ -124,7 +124,9 @@ def test_a_path_wins_over_a_name(write):
 
 
 def test_standard_input(monkeypatch):
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"a\r\n<|endoftext|>b\xff")))
+    monkeypatch.setattr(
+        "sys.stdin", io.TextIOWrapper(io.BytesIO(b"a\r\n<|endoftext|>b\xff"), encoding="utf-8")
+    )
     result = read("-")
     assert result.documents == ["a\r\n", "b\ufffd"]
     assert "standard input (first at byte 17)" in result.notices

@@ -33,7 +33,7 @@ def server():
     with tempfile.TemporaryDirectory() as folder:
         keys = [{"accessKey": KEY, "secretKey": SECRET}]
         user = {"name": "test", "credentials": keys, "actions": ["Admin", "Read", "List", "Write"]}
-        Path(folder, "s3.json").write_text(json.dumps({"identities": [user]}))
+        Path(folder, "s3.json").write_text(json.dumps({"identities": [user]}), encoding="utf-8")
         flags = [f"-{service}.port{grpc}" for service in SERVICES for grpc in ("", ".grpc")]
         ports = dict(zip(flags, free_ports(len(flags)), strict=True))
         command = [
@@ -99,7 +99,7 @@ def local_copy(upload, tmp_path_factory):
     for seed, name in enumerate(names):
         write(folder / name, documents(seed=seed))
     (folder / "c d.txt.gz").write_bytes(gzip.compress(b"packed words"))
-    (folder / ".hidden").write_text("left out")
+    (folder / ".hidden").write_text("left out", encoding="utf-8")
     for name in [*names, "c d.txt.gz", ".hidden"]:
         upload(f"corpus/{name}", (folder / name).read_bytes())
     return folder

@@ -21,7 +21,7 @@ def test_a_dataset_is_fetched_implies_its_preset_and_becomes_the_default(loopbac
 def test_tkn_from_tinystories_names_its_files_after_the_size_asked_for(loopback_hub, tmp_path):
     loopback_hub.add_stories(50)
     trained = train("tinystories", preset="tkn", outputs={"exports": [f"tkn={tmp_path}"]})
-    vocab = json.loads((tmp_path / "bpe_vocab_2048.json").read_text())
+    vocab = json.loads((tmp_path / "bpe_vocab_2048.json").read_text(encoding="utf-8"))
     assert (vocab["<unk>"], len(vocab)) == (0, trained.run.vocab_size)
     assert (tmp_path / "tkn_bpe_preload_2048.json").exists()
 

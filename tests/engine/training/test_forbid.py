@@ -67,7 +67,7 @@ def test_a_file_is_read_once_however_it_was_saved(tmp_path):
     listed = tmp_path / "junk.txt"
     listed.write_bytes("\ufeffta  \r\n\r\nregex:^ ?e+$\r\n@a.b\r\n 가나".encode())
     trained = train(*sources(tmp_path), vocab_size=500, forbid=f"@{listed}")
-    listed.write_text("other")
+    listed.write_text("other", encoding="utf-8")
     recipe = load_run(trained.run.path).recipe
     assert recipe.forbid == ("ta", "regex:^ ?e+$", r"regex:@a\.b", " 가나")
     assert learned(TrainJob(recipe, save=False).result()) == learned(trained)
@@ -89,7 +89,10 @@ def test_a_bad_entry_is_named(entry, message):
 
 def test_two_words_can_be_forbidden_in_superwords(tmp_path):
     text = tmp_path / "phrases.txt"
-    text.write_text("two words and more text besides\n" * 50 + "other things are here too\n" * 20)
+    text.write_text(
+        "two words and more text besides\n" * 50 + "other things are here too\n" * 20,
+        encoding="utf-8",
+    )
     options = {"vocab_size": 310, "superword_from": 280}
     assert any(b"two words" in token for token in train(text, **options).vocabulary.ranks)
     trained = train(text, forbid="two words", **options)

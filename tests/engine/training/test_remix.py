@@ -31,7 +31,9 @@ CHANGES = {
 @pytest.fixture
 def folder(tmp_path):
     (tmp_path / "text").mkdir()
-    (tmp_path / "text/a.txt").write_text(" 다시 ".join(sentences("remix", 200, 40)))
+    (tmp_path / "text/a.txt").write_text(
+        " 다시 ".join(sentences("remix", 200, 40)), encoding="utf-8"
+    )
     return tmp_path / "text"
 
 
@@ -81,7 +83,7 @@ def test_a_changed_or_added_file_is_read(folder, name):
     for path in (folder, folder / "a.txt"):
         os.utime(path, (1, 1))
     recipe, first = first_training(folder)
-    (folder / name).write_text("other text")
+    (folder / name).write_text("other text", encoding="utf-8")
     assert not isinstance(training_job(recipe, Resources(), first.kept), RemixJob)
 
 
@@ -102,7 +104,7 @@ def test_counts_that_do_not_fit_are_let_go(folder, monkeypatch):
     ids=["marks", "size", "separator"],
 )
 def test_a_stored_remedy_removes_its_warning(tmp_path, text, options):
-    (tmp_path / "a.txt").write_text(text)
+    (tmp_path / "a.txt").write_text(text, encoding="utf-8")
     recipe, first = first_training(tmp_path / "a.txt", **options)
     [(warning, remedy)] = load_run(first.run.path).remedies.items()
     assert RemixJob(first.kept, recipe).run().run.warnings == (warning,)
@@ -110,7 +112,7 @@ def test_a_stored_remedy_removes_its_warning(tmp_path, text, options):
 
 
 def test_the_remedy_for_a_far_scaled_source_lowers_its_share(folder, tmp_path):
-    (tmp_path / "tiny.txt").write_text("zqxj wvvk")
+    (tmp_path / "tiny.txt").write_text("zqxj wvvk", encoding="utf-8")
     recipe, first = first_training(folder, tmp_path / "tiny.txt", mix="90,10")
     [remedy] = first.run.remedies.values()
     mended = RemixJob(first.kept, with_options(recipe, **remedy)).run()
