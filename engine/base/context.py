@@ -1,16 +1,23 @@
-"""What a helper needs from the operation that calls it, without knowing that operation."""
+"""The context of an operation: its progress, notices, stop flag, memory limit and outputs."""
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
-from toktui.engine.base.errors import Cancelled
+from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.base.memory import MemoryWatch, ceiling, default_limit
+from toktui.engine.base.outputs import Output, Reads, Staged, staging
 from toktui.engine.base.progress import Progress
+from toktui.engine.base.units import format_bytes
 from toktui.rustbpe import _core
 
 POLL_SECONDS = 0.05
+
+_NO_WORK = (0, None, "bytes")
 
 
 @dataclass(frozen=True)
@@ -24,12 +31,16 @@ class Notice:
 
 
 class Context:
-    """A stop flag, the notices so far, and whether the network is forbidden.
+    """All that an operation shares with the front end that runs it.
 
-    A job has one and hands it to its helpers. Code that runs outside any job makes its own.
+    The operation writes its phase, progress and notices here, and the front end reads them from
+    another thread. The front end sets the stop flag, the memory limit, and whether the network is
+    forbidden. Code that runs outside any job makes a context of its own.
     """
 
-    def __init__(self, *, offline: bool = False, stop: _core.Stop | None = None) -> None:
+    def __init__(
+        self, *, offline: bool = False, max_memory: int = 0, stop: _core.Stop | None = None
+    ) -> None:
         self.stop = stop or _core.Stop()
         self.offline = is_offline(offline)
         self.notices: list[Notice] = []
@@ -37,10 +48,33 @@ class Context:
         """Each phase so far, and when it began."""
         self.step: Callable[[], Progress] | None = None
         """The progress of the job that runs within this one, such as a download."""
+        self.explain_excess: Callable[[int], ToktuiError] = self._plain_excess
+        """Makes the error for memory used beyond the limit. A step may know better advice."""
+        self._max_memory = max_memory
+        self._work: tuple[int, int | None, str] = _NO_WORK
+        self._details: dict[type, Any] = {}
+        self._ended_at: float | None = None
 
     def muted(self) -> "Context":
-        """A context that stops with this one, but whose notices reach nobody."""
-        return Context(offline=self.offline, stop=self.stop)
+        """A context that stops with this one, but whose notices and progress reach nobody."""
+        muted = Context(offline=self.offline, stop=self.stop)
+        muted.memory = self.memory
+        return muted
+
+    @cached_property
+    def memory(self) -> MemoryWatch:
+        """The memory limit, and how much is in use. The job stops work that goes over the limit."""
+        if not self._max_memory:
+            return MemoryWatch(default_limit())
+        if self._max_memory > (most := ceiling()):
+            self.note(f"Only {format_bytes(most)} of memory is available, so that is the limit.")
+        return MemoryWatch(min(self._max_memory, most))
+
+    def outputs(
+        self, writes: Sequence[Output], reads: Reads = ()
+    ) -> AbstractContextManager[dict[Output, Staged]]:
+        """Open the operation's outputs, in a `with` block. The module `outputs` says how."""
+        return staging(writes, reads, self.check)
 
     def check(self) -> None:
         """Raise `Cancelled` if the work should stop."""
@@ -54,9 +88,57 @@ class Context:
             time.sleep(min(left, POLL_SECONDS))
 
     def enter(self, phase: str) -> None:
+        """Begin a phase, such as "counting". Raises `Cancelled` if the work should stop."""
         self.check()
         self.step = None
+        self._work = _NO_WORK
         self.phases.append((phase, time.monotonic()))
+
+    def report(self, done: int, total: int | None = None, unit: str = "bytes") -> None:
+        """Say how much of this phase is done."""
+        self._work = done, total, unit
+
+    def describe(self, detail: object) -> None:
+        """Give front ends a dataclass to show, in place of the last one of the same class."""
+        self._details = {**self._details, type(detail): detail}
+
+    def end(self) -> None:
+        """Stop the clock of the last phase."""
+        self._ended_at = time.monotonic()
+
+    @property
+    def progress(self) -> Progress:
+        """How far the work has come. Any thread may ask at any time, and never waits."""
+        phase, began = self.phases[-1] if self.phases else ("starting", self._now())
+        done, total, unit = self._work
+        return Progress(
+            phase=phase,
+            phase_seconds=max(self._now() - began, 0.0),
+            done=done,
+            total=total,
+            unit=unit,
+            details=self._details,
+        )
+
+    @property
+    def seconds(self) -> float:
+        return self._now() - self.phases[0][1] if self.phases else 0.0
+
+    def seconds_by_phase(self) -> dict[str, float]:
+        phases = list(self.phases)
+        ends = [began for _, began in phases[1:]] + [self._now()]
+        totals: dict[str, float] = {}
+        for (name, began), ended in zip(phases, ends, strict=False):
+            totals[name] = totals.get(name, 0.0) + ended - began
+        return totals
+
+    def _plain_excess(self, used: int) -> ToktuiError:
+        limit = format_bytes(self.memory.limit)
+        cause = f"The work reached {format_bytes(used)} of memory, and the limit is {limit}."
+        return ToktuiError(cause, "Raise --max-memory, or free some memory.")
+
+    def _now(self) -> float:
+        return self._ended_at or time.monotonic()
 
     def note(self, text: str) -> None:
         self.notices.append(Notice("note", text))

@@ -1,8 +1,6 @@
 """Long operations: each runs on its own thread, can be cancelled, and reports progress as data."""
 
 import threading
-import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Generic, Literal, Self, TypeVar
 
@@ -15,26 +13,40 @@ Result = TypeVar("Result")
 State = Literal["waiting", "running", "done", "failed", "cancelled"]
 
 
-class Job(ABC, Generic[Result]):
-    """Subclasses check their options in `__init__`, and touch data only in `_work`."""
+class Job(Generic[Result]):
+    """Runs an operation on a thread, and stops it if it goes over its memory limit.
+
+    An operation is a function of a request and a context, as in `Job(partial(train, request))`.
+    """
 
     title = "Working"
 
-    def __init__(self, *, offline: bool = False) -> None:
-        self.context = Context(offline=offline)
+    def __init__(
+        self,
+        operation: Callable[[Context], Result] | None = None,
+        *,
+        title: str = "",
+        offline: bool = False,
+        max_memory: int = 0,
+    ) -> None:
+        self.context = Context(offline=offline, max_memory=max_memory)
+        self.title = title or self.title
+        self._operation = operation
         self._thread: threading.Thread | None = None
         self._finished = threading.Event()
-        self._ended_at: float | None = None
         self._abort_reason: ToktuiError | None = None
         self._error: BaseException | None = None
         self._result: Result
 
-    @abstractmethod
-    def _work(self) -> Result: ...
+    def _work(self) -> Result:
+        assert self._operation
+        memory = self.context.memory
+        memory.on_excess = lambda: self.abort(self.context.explain_excess(memory.current))
+        with memory:
+            return self._operation(self.context)
 
     def snapshot(self) -> Progress:
-        """The progress so far. Any thread may ask, at any time, and never waits."""
-        return Progress(phase=self.phase, phase_seconds=self.phase_seconds)
+        return self.context.progress
 
     def start(self) -> Self:
         if self._thread is None:
@@ -88,23 +100,18 @@ class Job(ABC, Generic[Result]):
 
     @property
     def phase(self) -> str:
-        return self.context.phases[-1][0] if self.context.phases else "starting"
+        return self.context.progress.phase
 
     @property
     def phase_seconds(self) -> float:
-        return self._seconds_since_phase(-1)
+        return self.context.progress.phase_seconds
 
     @property
     def seconds(self) -> float:
-        return self._seconds_since_phase(0)
+        return self.context.seconds
 
     def seconds_by_phase(self) -> dict[str, float]:
-        phases = list(self.context.phases)
-        ends = [began for _, began in phases[1:]] + [self._now()]
-        totals: dict[str, float] = {}
-        for (name, began), ended in zip(phases, ends, strict=False):
-            totals[name] = totals.get(name, 0.0) + ended - began
-        return totals
+        return self.context.seconds_by_phase()
 
     def abort(self, reason: ToktuiError) -> None:
         """Fail the job from another thread."""
@@ -130,14 +137,8 @@ class Job(ABC, Generic[Result]):
         except BaseException as error:
             self._error = error
         finally:
-            self._ended_at = time.monotonic()
+            self.context.end()
             self._finished.set()
-
-    def _now(self) -> float:
-        return self._ended_at or time.monotonic()
-
-    def _seconds_since_phase(self, index: int) -> float:
-        return self._now() - self.context.phases[index][1] if self.context.phases else 0.0
 
 
 AnyJob = Job[Any]

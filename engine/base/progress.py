@@ -1,21 +1,30 @@
 """How far a job has come."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from toktui.engine.base.units import format_amount, format_count, format_duration
+
+Detail = TypeVar("Detail")
 
 _SLOWEST_RATE = 10  # whole things a second say little below this
 
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
-    """What any job can say of itself. Jobs add their own fields in a subclass."""
+    """A job's phase, and how much of that phase is done."""
 
     phase: str
     done: int = 0
     total: int | None = None
     unit: str = "bytes"
     phase_seconds: float = 0.0
+    details: Mapping[type, Any] = field(default_factory=dict)
+    """What the steps have given to `Context.describe`, such as the latest merges, by class."""
+
+    def detail(self, kind: type[Detail]) -> Detail | None:
+        return self.details.get(kind)
 
     @property
     def fraction(self) -> float | None:

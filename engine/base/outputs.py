@@ -1,0 +1,257 @@
+"""The files that an operation writes: checked before the work, and complete or absent after it.
+
+An operation declares its outputs and the files that it reads, once:
+
+    with context.outputs([out], reads=source_files) as staged:
+        staged[out].write(out.path, content)
+
+Each output is written in a hidden folder beside its place, and moved there when the block ends
+without an error. The folder is locked meanwhile, so two runs never write the same output. A run
+that is killed leaves its folder, and the next run that writes in the same place removes it.
+"""
+
+import os
+import platform
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+from typing import BinaryIO
+
+from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError, explain_os_error
+from toktui.engine.base.files import check_not_input, check_writable
+from toktui.engine.base.locks import try_lock
+
+START_AGAIN = "Pass --force, without --resume, to start again."
+
+_SUFFIX = ".partial"
+_LOCK = "lock"
+_HOST = "host"
+_CHECKPOINT = "checkpoint.json"
+_LONGEST_NAME_BYTES = 240
+
+Reads = Iterable[str | os.PathLike[str]]
+
+
+class BusyError(ToktuiError):
+    """Another process is writing the same output."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """A file or a folder that the user asked for."""
+
+    path: Path
+    files: tuple[Path, ...] = ()
+    """Every file that will be written or removed, if that is not `path` alone.
+
+    A folder may leave this empty if the names are not known yet. Any file in it is then in the way.
+    """
+    is_folder: bool = False
+    force: bool = False
+    """Whether files that exist may be replaced. A file that the operation reads never is."""
+    resume: bool = False
+    """Whether to go on from the checkpoint that an interrupted run left."""
+
+    @property
+    def known_files(self) -> tuple[Path, ...]:
+        return self.files or (() if self.is_folder else (self.path,))
+
+    @property
+    def hidden_folder(self) -> Path:
+        """Where the output is written. It is on the output's own disk, so that moving is instant.
+
+        A folder that exists may be a mount point, or have a parent that cannot be written, so its
+        hidden folder lies inside it.
+        """
+        if self.is_folder and self.path.is_dir():
+            return self.path / f".toktui{_SUFFIX}"
+        name = os.fsdecode(os.fsencode(self.path.name)[:_LONGEST_NAME_BYTES])
+        return self.path.with_name(f".{name}{_SUFFIX}")
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether an interrupted run left a checkpoint."""
+        return os.path.exists(self.hidden_folder / _CHECKPOINT)  # noqa: PTH110  (never raises)
+
+
+def check_outputs(outputs: Sequence[Output], reads: Reads = ()) -> None:
+    """Raise now, before the work, whatever would keep these outputs from being written."""
+    files = [file for output in outputs for file in output.known_files]
+    check_not_input([*(output.path for output in outputs), *files], reads)
+    taken: set[Path] = set()
+    for output in outputs:
+        own = {Path(os.path.realpath(file)) for file in output.known_files}
+        if shared := taken & own:
+            raise UsageError(f"Two outputs would write {min(shared)}.", "Give each a path.", "out")
+        taken |= own
+        _check_output(output)
+
+
+def _check_output(output: Output) -> None:
+    path = output.path
+    if path.parts[:1] in (("s3:",), ("gs:",)):
+        raise UsageError("--out must be a local path.", "Upload the files afterwards.", "out")
+    if output.is_unfinished and not (output.resume or output.force):
+        raise AlreadyExistsError(
+            f"Unfinished work on {path} is waiting in {output.hidden_folder}.",
+            "Pass --resume to go on with it, or --force to start again.",
+        )
+    if output.is_folder and os.path.isfile(path):  # noqa: PTH113  (never raises)
+        raise ToktuiError(f"{path} is a file.", "Give the path of a folder.")
+    for file in output.known_files:
+        check_writable(file, force=output.force or output.is_unfinished)
+    if not output.known_files:
+        check_writable(path / "file", force=True)
+        if not output.force and any(not _is_hidden_folder(file) for file in path.glob("*")):
+            raise AlreadyExistsError(f"{path} already holds files.")
+
+
+class Staged:
+    """One output while it is written. Nothing here is visible to the user before `commit`."""
+
+    def __init__(self, output: Output) -> None:
+        self.output = output
+        self.folder = output.hidden_folder
+        """The hidden folder. An operation may keep files of its own here."""
+        self.checkpoint = self.folder / _CHECKPOINT
+        """While this file exists, an interrupted run keeps the folder for `--resume`."""
+        self.tree = self.folder / "files"
+        """The output's folder as it will be. Everything in it is moved to its place."""
+        self._place = output.path if output.is_folder else output.path.parent
+        self._moves: dict[Path, Path] = {}
+        self._removals: list[Path] = []
+
+    def path(self, final: Path) -> Path:
+        """Where to write the file that will be named `final`. Files appear in the order asked."""
+        staged = self._moves[final] = self.tree / final.relative_to(self._place)
+        staged.parent.mkdir(parents=True, exist_ok=True)
+        return staged
+
+    def write(self, final: Path, content: bytes) -> None:
+        self.path(final).write_bytes(content)
+
+    def move(self, own_file: Path, final: Path) -> None:
+        """Have a file that the operation keeps in the hidden folder appear as `final`."""
+        self._moves[final] = own_file
+
+    def remove(self, final: Path) -> None:
+        """Have a file of an earlier output deleted, before any new file appears."""
+        self._removals.append(final)
+
+    @contextmanager
+    def writing_durably(self, path: Path) -> Iterator[BinaryIO]:
+        """Open a file of the hidden folder, which gets its name once it would outlast a power cut.
+
+        A checkpoint is written like this, after the files that it refers to.
+        """
+        growing = self.folder / "growing"
+        with growing.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        growing.replace(path)
+
+    def clear(self) -> None:
+        """Discard all that was written so far, by this run or an interrupted one."""
+        _empty(self.folder, keep=(_LOCK, _HOST))
+
+    def commit(self, reads: Reads) -> None:
+        """Move the files to their places. If that is interrupted, a resumed run can repeat it."""
+        found = sorted(file for file in self.tree.rglob("*") if not file.is_dir())
+        unordered = {self._place / file.relative_to(self.tree): file for file in found}
+        moves = {final: file for final, file in unordered.items() if final not in self._moves}
+        moves |= self._moves
+        # A folder's names may be known only now, and a file may have appeared during the work.
+        check_not_input([*moves, *self._removals], reads)
+        for final in moves:
+            check_writable(final, force=self.output.force or self.checkpoint.exists())
+        for final in self._removals:
+            final.unlink(missing_ok=True)
+        if moves and moves == unordered and not os.path.lexists(self._place):
+            self.tree.rename(self._place)
+        else:
+            for final, file in moves.items():
+                if file.exists() or not final.exists():
+                    final.parent.mkdir(parents=True, exist_ok=True)
+                    file.replace(final)
+        self.clear()
+
+
+@contextmanager
+def staging(
+    outputs: Sequence[Output], reads: Reads, before_commit: Callable[[], None]
+) -> Iterator[dict[Output, Staged]]:
+    """Check, lock and stage the outputs, and commit them when the block ends without an error."""
+    reads = list(reads)
+    check_outputs(outputs, reads)
+    with ExitStack() as held:
+        staged = {output: held.enter_context(_held(output)) for output in outputs}
+        yield staged
+        before_commit()
+        for each in staged.values():
+            each.commit(reads)
+
+
+@contextmanager
+def _held(output: Output) -> Iterator[Staged]:
+    """Lock the hidden folder. On leaving it is removed, unless it holds a checkpoint."""
+    staged = Staged(output)
+    folder = staged.folder
+    new_parents = list(takewhile(lambda parent: not parent.exists(), folder.parents))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with try_lock(folder / _LOCK) as is_ours:
+            if not is_ours:
+                raise BusyError(f"Another toktui is writing {output.path}.", "Wait for it.")
+            _check_output(output)  # another run may have ended while this one began
+            if not (output.resume and staged.checkpoint.exists()):
+                staged.clear()
+            (folder / _HOST).write_bytes(_host_name())
+            for place in {folder.parent, output.path.parent}:
+                _remove_abandoned_folders(place, folder)
+            try:
+                yield staged
+            finally:
+                if not staged.checkpoint.exists():
+                    _empty(folder, keep=(_LOCK,))
+    except OSError as error:
+        raise explain_os_error(error, "write", output.path) from error
+    finally:
+        for path in (folder, *new_parents):
+            with suppress(OSError):  # a folder that is not empty stays
+                path.rmdir()
+
+
+def _remove_abandoned_folders(place: Path, own: Path) -> None:
+    """Remove the hidden folders that killed runs left in `place`, unless they can be resumed.
+
+    Only this machine's are removed, because a shared disk may not show another machine's locks.
+    """
+    for folder in place.glob(f".*{_SUFFIX}"):
+        with suppress(OSError):
+            if folder == own or (folder / _HOST).read_bytes() != _host_name():
+                continue
+            with try_lock(folder / _LOCK) as is_free:
+                if is_free and not (folder / _CHECKPOINT).exists():
+                    _empty(folder, keep=(_LOCK,))
+            folder.rmdir()
+
+
+def _empty(folder: Path, keep: Sequence[str]) -> None:
+    (folder / _CHECKPOINT).unlink(missing_ok=True)  # first, so that it never names lost files
+    for path in folder.iterdir():
+        if path.is_dir():
+            shutil.rmtree(path)
+        elif path.name not in keep:
+            path.unlink()
+
+
+def _is_hidden_folder(path: Path) -> bool:
+    return path.name.startswith(".") and path.name.endswith(_SUFFIX)
+
+
+def _host_name() -> bytes:
+    return platform.node().encode()
