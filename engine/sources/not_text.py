@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from toktui.engine.hub import model_files
 from toktui.engine.sources.corpus import COUNTS_MAGIC, SourceFile
 
 OWN_HEAD = re.compile(
@@ -28,12 +29,12 @@ _OWN_NAME = re.compile(
 _MANIFESTS = ".npy.json", ".bin.json", ".ds.json"
 _LIKELY = (
     *_MANIFESTS,
-    *("run.json", "tokenizer.json", "tokenizer_bpe.json", "merges.txt", ".tiktoken", ".smtkn"),
+    *(model_files.TOKENIZER, model_files.MERGES),
+    *("run.json", "tokenizer_bpe.json", ".tiktoken", ".smtkn"),
 )
 _BESIDE_TOKENIZER_JSON = (
-    *("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
-    *("chat_template.jinja", "config.json", "generation_config.json"),
-    *("model.safetensors", "model.safetensors.index.json"),
+    *model_files.BESIDE_TOKENIZER,
+    *(model_files.GENERATION_CONFIG, model_files.WEIGHTS, model_files.WEIGHTS_INDEX),
 )
 
 
@@ -55,13 +56,13 @@ def own_outputs(files: Sequence[SourceFile], replaced: Iterable[str]) -> set[str
 def _with_companions(path: str) -> list[str]:
     """The names of an output and of those written beside it. Nothing, if it is no output."""
     name, head = Path(path).name, _head(path)
-    if name == "merges.txt" and head.startswith(b"#version: 0.2\n"):
-        return [name, "vocab.json"]
+    if name == model_files.MERGES and head.startswith(b"#version: 0.2\n"):
+        return [name, model_files.VOCAB]
     if not OWN_HEAD.match(head):
         return []
     if name.endswith(_MANIFESTS):
         return [name, *_listed_ids(path)]
-    return [name, *_BESIDE_TOKENIZER_JSON] if name == "tokenizer.json" else [name]
+    return [name, *_BESIDE_TOKENIZER_JSON] if name == model_files.TOKENIZER else [name]
 
 
 def _listed_ids(manifest: str) -> list[str]:
