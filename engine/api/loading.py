@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-from toktui.engine.api.interface import warn
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
@@ -19,7 +18,7 @@ def load(
 ) -> RustBPETokenizer:
     """Load a run, a file or folder, `gpt2`, `gpt4`, `o200k` or `hf:OWNER/NAME`.
 
-    `pattern` is for rank files, which store none.
+    `pattern` is needed for a file that stores none, such as a rank file.
     """
     return RustBPETokenizer.from_loaded(
         load_tokenizer(tokenizer, Context(offline=offline), pattern=pattern)
@@ -27,16 +26,15 @@ def load(
 
 
 def get_tokenizer() -> RustBPETokenizer:
-    """The tokenizer in nanochat's folder, or with a warning the latest run."""
+    """The tokenizer in nanochat's folder. No other will do: a model was trained on its ids."""
     folder = nanochat.default_folder()
-    if (folder / nanochat.PICKLE_NAME).exists():
-        return RustBPETokenizer.from_directory(folder)
-    export = "`toktui export --format nanochat`"
-    if (latest := folders.find_run_path(folders.LATEST)) is None:
-        cause = f"There is no tokenizer in {folder}, and no run."
-        raise ToktuiError(cause, f"Run `toktui train`, then {export}.")
-    warn(f"There is no tokenizer in {folder}. Using the run {latest.name}; {export} puts it there.")
-    return load(latest)
+    if not (folder / nanochat.PICKLE_NAME).exists():
+        raise ToktuiError(
+            f"There is no tokenizer in {folder}.",
+            "Put one there with `toktui export RUN --format nanochat`, or set NANOCHAT_BASE_DIR. "
+            "`toktui runs` lists the runs, and `toktui train` makes one.",
+        )
+    return RustBPETokenizer.from_directory(folder)
 
 
 def get_token_bytes(device: Any = "cpu") -> Any:

@@ -17,7 +17,7 @@ from toktui.engine.formats.base import (
     read_text,
 )
 from toktui.engine.formats.checks import compare_ids, installed_version, not_installed
-from toktui.engine.formats.hf import layout, reading, settings, stages
+from toktui.engine.formats.hf import layout, processors, reading, settings, stages
 from toktui.engine.formats.loader import Candidate, Loader, Reading
 from toktui.engine.formats.oniguruma import DialectError
 from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
@@ -80,33 +80,16 @@ def _read(file: Candidate, how: Reading) -> Vocabulary:
 def _components(beside: settings.Settings, how: Reading) -> dict[str, Any]:
     """The stages are not in the files. They come with the class that the configuration names."""
     name, normalization = _STAGES_OF_CLASS.get(beside.class_name, ("", None))
-    pattern = _core.PATTERNS[name] if name else how.pattern_for("gpt2", "pattern")
+    pattern = _core.PATTERNS[name] if name else how.pattern_for("gpt2")
     has_prefix = beside.values.get("add_prefix_space") and pattern == _core.PATTERNS["gpt2"]
     found = stages.Stages(normalization, "missing" if has_prefix else "never", None, pattern, None)
+    added = {r: text for r, text in beside.roles.items() if beside.values.get(f"add_{r}_token")}
+    processor = processors.template(added.get("bos"), added.get("eos"))
     try:
-        return {**stages.write(found), "post_processor": _post_processor(beside)}
+        return {**stages.write(found), "post_processor": processor}
     except DialectError as syntax:
         cause = f"`{syntax}` in --pattern means something else to these files' own readers."
         raise UsageError(cause, "Write the pattern without it.", "pattern") from None
-
-
-def _post_processor(beside: settings.Settings) -> dict[str, Any] | None:
-    """What `add_bos_token` and `add_eos_token` ask for. Writing an export fills in the ids."""
-    asked = {r: text for r, text in beside.roles.items() if beside.values.get(f"add_{r}_token")}
-
-    def around(sequence: str, type_id: int) -> list[dict[str, Any]]:
-        bos, eos = (("SpecialToken", asked.get(role)) for role in ("bos", "eos"))
-        parts = (bos, ("Sequence", sequence), eos)
-        return [{kind: {"id": name, "type_id": type_id}} for kind, name in parts if name]
-
-    if not asked:
-        return None
-    return {
-        "type": "TemplateProcessing",
-        "single": around("A", 0),
-        "pair": around("A", 0) + around("B", 1),
-        "special_tokens": {t: {"id": t, "ids": [0], "tokens": [t]} for t in asked.values()},
-    }
 
 
 def _unmade(vocab: Mapping[str, int], merges: merge_lists.Merges) -> list[str]:

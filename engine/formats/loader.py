@@ -35,8 +35,8 @@ class Reading:
     """What a loader may ask of the command that reads the file."""
 
     context: Context
-    pattern_for: Callable[[str, str], str]
-    """The regex for a file with none, given the name of the usual one and what is missing."""
+    pattern_for: Callable[[str], str]
+    """The regex for a file that stores none. It is given the name of a likely one, as a hint."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -77,6 +77,7 @@ def from_json(document: dict[str, Any], path: Path) -> Vocabulary:
         base_size=document["base_size"],
         **native_stages.from_json(document, path),
     )
+    vocabulary = native_stages.with_processor_by_text(vocabulary, path)
     if document["format_version"] == 1 and (fault := _version_1_fault(vocabulary)):
         raise DamagedError(path, fault)
     halves = {rank for pair in vocabulary.listed_merges or () for rank in pair}

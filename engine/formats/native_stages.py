@@ -1,11 +1,12 @@
 """The fields that version 2 of `toktui.json` adds. One that is absent has its default."""
 
 from collections.abc import Callable
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import asdict, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
 from toktui.engine.formats.base import DamagedError, is_id, is_text
+from toktui.engine.formats.hf import processors, settings
 from toktui.engine.tokenizer.lineage import Lineage
 from toktui.engine.tokenizer.stages import (
     AddedToken,
@@ -44,6 +45,23 @@ def from_json(document: dict[str, Any], path: Path) -> dict[str, Any]:
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise DamagedError(path, f'"{name}" is invalid') from error
     return values
+
+
+def with_processor_by_text(vocabulary: Vocabulary, path: Path) -> Vocabulary:
+    """Earlier releases stored a post-processor from tokenizers 1.x with the base's bare ids."""
+    config, lineage = vocabulary.config, vocabulary.lineage
+    if not (stored := config.components.get("post_processor")):
+        return vocabulary
+    texts = {rank: text for text, rank in vocabulary.named.items()}
+    try:
+        processor = processors.by_text(
+            stored, lambda old: texts[lineage.kept.index(old) if lineage else old]
+        )
+        processors.wrapping(processor)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise DamagedError(path, "its post-processor names a token that it lacks") from error
+    components = {**config.components, "post_processor": processor}
+    return replace(vocabulary, config=replace(config, components=components))
 
 
 def _require(value: Any, is_sound: object) -> Any:
@@ -89,8 +107,8 @@ def _fallback(stored: Any) -> Fallback:
 def _config(stored: Any) -> ModelConfig:
     components = dict(stored["components"])
     return ModelConfig(
-        _require(components, not components or isinstance(components["model"], dict)),
-        dict(stored["settings"]),
+        _require(components, isinstance(components.get("model", {}), dict)),
+        settings.without_paths(stored["settings"]),
         tuple(map(_text, stored["added_in_vocab"])),
         tuple(map(_text, stored["token_texts"])),
     )

@@ -5,7 +5,8 @@ instead of being possessive, and `$` matches at the end of every line.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from toktui.rustbpe import _core
 
@@ -18,6 +19,8 @@ _PIECE = re.compile(
 _WORD = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\x{200C}\x{200D}"
 _TO_ONIGURUMA = {r"\w": f"[{_WORD}]", r"\W": f"[^{_WORD}]", "^": r"\A", "$": r"\z"}
 _FROM_ONIGURUMA = {"^": "(?m:^)", "$": "(?m:$)"}
+_LLAMA3_START = _core.PATTERNS["llama3"].partition(r"|\p{N}")[0]
+_LIGATURES = ("ss", "st", "ff", "fi", "fl")
 
 
 class DialectError(ValueError):
@@ -27,6 +30,8 @@ class DialectError(ValueError):
 def to_oniguruma(pattern: str) -> str:
     # Nothing after it in its alternative can make it give anything back, so the `+` can go.
     pattern = pattern.replace(r"|\p{N}{1,3}+|", r"|\p{N}{1,3}|")
+    for plain, grouped in _grouped_digits(pattern):
+        pattern = pattern.replace(plain, grouped)
     return _translate(pattern, _export_piece, "(?>{})")
 
 
@@ -36,7 +41,18 @@ def from_oniguruma(pattern: str) -> str:
     for ours in (*named, *filter(None, map(_core.phrase_pattern, named))):
         if to_oniguruma(ours) == pattern:
             return ours
+    for plain, grouped in _grouped_digits(pattern):
+        pattern = pattern.replace(grouped, plain)
     return _translate(pattern, _import_piece, "(?:{})+")
+
+
+def _grouped_digits(pattern: str) -> list[tuple[str, str]]:
+    """tokenizers 1.0 takes these variants of Llama 3's pattern for it, and cuts digits in threes.
+
+    In a group they mean the same, and are not mistaken.
+    """
+    clauses = (r"\p{N}{1,2}", r"\p{N}+") if pattern.startswith(_LLAMA3_START) else ()
+    return [(f"|{clause}|", f"|(?:{clause})|") for clause in clauses]
 
 
 def _export_piece(piece: str) -> str:
@@ -60,9 +76,13 @@ def _translate(pattern: str, translate: Callable[[str], str], interval_plus: str
     output: list[str] = []
     openings: list[int] = []
     atom = classes = 0  # where in `output` the last atom began; how many `[` are open
-    for piece in _PIECE.findall(pattern):
+    pieces = _PIECE.findall(pattern)
+    _check_ignoring_case(pieces)
+    for previous, piece in pairwise(["", *pieces]):
         if piece.startswith("[:") or (not classes and _is_ambiguous(piece, first=not output)):
             raise DialectError(piece)
+        if classes and previous + piece in ("--", "~~"):  # set operators here, characters there
+            raise DialectError(previous + piece)
         if piece[0] == "[" or (piece[0] == "(" and piece[-1] != ")" and not classes):
             openings.append(len(output))
             classes += piece[0] == "["
@@ -83,3 +103,27 @@ def _is_ambiguous(piece: str, *, first: bool) -> bool:
     if re.fullmatch(r"\(\?[a-zA-Z-]+[:)]", piece):
         return piece not in ("(?i:", "(?-i:") and not (piece == "(?i)" and first)
     return piece in (r"\b", r"\B", r"\<", r"\>") or bool(re.fullmatch(r"\{\d+\}\?", piece))
+
+
+def _check_ignoring_case(pieces: Sequence[str]) -> None:
+    """With the flag `i`, Oniguruma leaves a property such as `\\p{Lu}` as it is, where we widen it.
+
+    It also matches one character to several, such as `ß` to `ss`, which we never do.
+    """
+    ignoring, classes = [False], 0  # the flag in each open group; how many `[` are open
+    for previous, piece in pairwise(["", *pieces]):
+        if piece[0] == "[" or (classes and piece == "]"):
+            classes += 1 if piece[0] == "[" else -1
+        elif not classes and piece == "(?i)":
+            ignoring[-1] = True
+        elif not classes and piece[0] == "(":
+            ignoring.append({"(?i:": True, "(?-i:": False}.get(piece, ignoring[-1]))
+        elif not classes and piece == ")":
+            ignoring = ignoring[:-1] or ignoring
+        elif ignoring[-1]:
+            if not classes and (previous + piece).lower() in _LIGATURES:
+                raise DialectError(f"(?i:{previous}{piece})")
+            is_property = piece[:2] in (r"\p", r"\P")
+            is_caseless = re.fullmatch(r"\\[pP]\{?[NPSZC][a-z]?\}?", piece)
+            if len(piece.casefold()) > len(piece) or (is_property and not is_caseless):
+                raise DialectError(f"(?i:{piece})")

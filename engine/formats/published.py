@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from toktui.engine.tokenizer.stages import Normalization
+from toktui.engine.formats.hf import processors
+from toktui.engine.tokenizer.stages import ModelConfig, Normalization
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -14,11 +15,20 @@ class Published:
     special_names: Callable[[], list[str]]
     """In the order of their ids, which follow the last rank. Each is written `<|name|>`."""
     normalization: Normalization | None = None
+    bos: str | None = None
+    """The token that its model expects before each text."""
 
     def complete(self, tokens: tuple[bytes | None, ...]) -> Vocabulary:
         pattern = _core.PATTERNS[self.pattern_name]
         vocabulary = Vocabulary(tokens=tokens, pattern=pattern, normalization=self.normalization)
+        vocabulary = beginning_with(self.bos, vocabulary) if self.bos else vocabulary
         return vocabulary.with_specials(f"<|{name}|>" for name in self.special_names())
+
+
+def beginning_with(bos: str, vocabulary: Vocabulary) -> Vocabulary:
+    """Give it a post-processor, so that its exports put `bos` before each text."""
+    components = {"post_processor": processors.template(bos)}
+    return replace(vocabulary, config=ModelConfig(components, token_texts=(bos,)))
 
 
 def _fill(names: str, count: int, filler: str, numbers: Sequence[int] = range(2048)) -> list[str]:
@@ -55,9 +65,11 @@ def _llama4() -> list[str]:
 
 BY_SHA256 = {
     "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55": Published(
-        "llama3", _llama3
+        "llama3", _llama3, bos="<|begin_of_text|>"
     ),
-    "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed": Published("o200k", _llama4),
+    "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed": Published(
+        "o200k", _llama4, bos="<|begin_of_text|>"
+    ),
     "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186": Published(
         "qwen2", lambda: _fill("endoftext im_start im_end", 208, "extra"), "nfc"
     ),

@@ -23,7 +23,7 @@ from toktui.engine.formats.base import (
 from toktui.engine.formats.checks import compare_ids
 from toktui.engine.formats.loader import Candidate, Loader, Reading
 from toktui.engine.hub import baselines
-from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, WHOLE_TEXT, Vocabulary
 
 if TYPE_CHECKING:
     import tiktoken
@@ -56,7 +56,8 @@ def _load(file: Candidate, how: Reading) -> Vocabulary:
     as_published = b"\n".join(data.removeprefix(b"\xef\xbb\xbf").splitlines()).strip() + b"\n"
     if known := published.BY_SHA256.get(hashlib.sha256(as_published).hexdigest()):
         return known.complete(parse_ranks(data, file.path))
-    return read(file.path, how.pattern_for("nanochat", "pattern, normaliser or special tokens"))
+    sound = read(file.path, WHOLE_TEXT)  # damage is reported before a pattern is asked for
+    return replace(sound, pattern=how.pattern_for("nanochat"))
 
 
 def parse_ranks(data: bytes, path: Path) -> tuple[bytes | None, ...]:

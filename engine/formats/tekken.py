@@ -3,7 +3,7 @@
 import binascii
 from typing import Any
 
-from toktui.engine.formats import ranks
+from toktui.engine.formats import published, ranks
 from toktui.engine.formats.base import DamagedError, check_id, id_table, is_text, tokens_by_id
 from toktui.engine.formats.loader import Candidate, Loader, Reading
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -39,6 +39,8 @@ def _read(file: Candidate, how: Reading) -> Vocabulary:
         specials=id_table(specials, '"special_tokens"', path),
         roles={role: text for role, text in _ROLES.items() if text in specials},
     )
+    if bos := vocabulary.roles.get("bos"):
+        vocabulary = published.beginning_with(bos, vocabulary)
     return ranks.checked_for_tiktoken(vocabulary, path)
 
 

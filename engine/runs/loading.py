@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from toktui.engine.base.context import Context
-from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
 from toktui.engine.base.files import user_path
 from toktui.engine.formats import detection
 from toktui.engine.formats.base import missing_bytes
@@ -29,7 +29,7 @@ def load_tokenizer(
 ) -> Loaded:
     """`pattern` is for formats that store none. The notices go to the result and the context.
 
-    `decode_only` leaves out the warnings that concern only encoding.
+    With `decode_only` no pattern is needed, and warnings about encoding are left out.
     """
     context = context or Context()
     loaded = _Loader(os.fspath(spec), pattern, context, decode_only).load()
@@ -48,7 +48,7 @@ class _Loader:
         self._context = context
         self._own = context.muted()  # its notices are the result's, and not the caller's others
         self._note, self._warn = self._own.note, self._own.warn
-        self._warn_of_encoding = (lambda text: None) if decode_only else self._warn
+        self._decode_only = decode_only
         self._baseline = _ALIASES.get(spec, spec)
 
     def load(self) -> Loaded:
@@ -60,10 +60,9 @@ class _Loader:
         if self._regex not in (None, vocabulary.pattern):
             self._warn(f"{label} has a pattern of its own, so --pattern does not apply to it.")
         has_no_fallback = vocabulary.alphabet == "bytes" and vocabulary.fallback.unknown_id is None
-        if has_no_fallback and (missing := missing_bytes(vocabulary.ranks, in_text=True)):
-            self._warn_of_encoding(
-                f"{label} has no token for {missing}, so it cannot encode text with them."
-            )
+        missing = has_no_fallback and missing_bytes(vocabulary.ranks, in_text=True)
+        if missing and not self._decode_only:
+            self._warn(f"{label} has no token for {missing}, so it cannot encode text with them.")
         run = self._run_of(path) if path else None
         return Loaded(vocabulary, label, run, path, tuple(self._own.notices))
 
@@ -109,10 +108,13 @@ class _Loader:
             self._warn(f"{error.cause} Using the tokenizer without it.")
             return None
 
-    def _pattern_for(self, default: str, missing: str) -> str:
-        if self._regex is None:
-            self._warn_of_encoding(
-                f"{self._spec} stores no {missing}, so {default} is assumed. "
-                "If it was trained with another, give that as --pattern."
+    def _pattern_for(self, likely: str) -> str:
+        """A guess would give wrong ids without a sign, so only decoding makes one."""
+        if self._regex is None and not self._decode_only:
+            raise UsageError(
+                f"{self._spec} stores no split pattern, and its ids depend on one.",
+                f"Give the one that it was trained with as --pattern: a name such as {likely}, "
+                "or regex:EXPR.",
+                "pattern",
             )
-        return self._regex or resolve_pattern(default)
+        return self._regex or resolve_pattern(likely)

@@ -29,7 +29,11 @@ def folder(tmp_path, monkeypatch):
         ("s.txt", {"forbid": "@held.txt"}, {"exports": ["json=held.txt"]}),
         ("s.txt", {"validation": "a.ds.index"}, {"encode": "a.ds"}),
         ("s.txt", {"extend": "base"}, {"name": "base"}),
-        ("s.txt", {"extend": "base.tiktoken"}, {"exports": ["tiktoken=base.tiktoken"]}),
+        (
+            "s.txt",
+            {"extend": "base.tiktoken", "pattern": "nanochat"},
+            {"exports": ["tiktoken=base.tiktoken"]},
+        ),
         ("ids.bin", {"input_format": "text"}, {"encode": "ids.bin"}),
         ("out/run.json", {"input_format": "text"}, {"out": "out"}),
     ],

@@ -244,15 +244,11 @@ def test_characters_encode_and_save_but_are_no_encoding(tmp_path):
         _ = tokenizer.enc
 
 
-def test_get_tokenizer_prefers_nanochats_folder_to_the_latest_run(tmp_path, nanochat_base):
-    with pytest.raises(ToktuiError, match="toktui train"):
-        toktui.get_tokenizer()
+def test_get_tokenizer_loads_nanochats_folder_and_never_a_run(tmp_path, nanochat_base):
     (tmp_path / "a.txt").write_text(DOCUMENTS[0], encoding="utf-8")
     toktui.train([tmp_path / "a.txt"], vocab_size=300, threads=1)
-    toktui.train([tmp_path / "a.txt"], vocab_size=400, save=False)
-    with pytest.warns(UserWarning, match="--format nanochat") as caught:
-        assert toktui.get_tokenizer().get_vocab_size() == 300
-    assert caught[0].filename == __file__
+    with pytest.raises(ToktuiError, match="toktui export RUN --format nanochat"):
+        toktui.get_tokenizer()
     RustBPETokenizer(trained()).save(nanochat_base / "tokenizer")
     assert toktui.get_tokenizer().get_vocab_size() == 1200
 

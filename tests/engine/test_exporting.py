@@ -198,4 +198,4 @@ def test_no_export_replaces_an_input(tokenizer, name, out, corpus, tmp_path, mon
         run.export(each, each, verify=False)
     Path("link").hardlink_to("gpt2/merges.txt")
     with pytest.raises(UsageError, match="both an input and an output"):
-        ExportJob(load_tokenizer(tokenizer), [Export.to(name, out)], force=True)
+        ExportJob(load_tokenizer(tokenizer, pattern="gpt2"), [Export.to(name, out)], force=True)

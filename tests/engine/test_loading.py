@@ -91,7 +91,7 @@ def test_a_file_that_is_no_tokenizer_is_explained(name, content, message, tmp_pa
 def test_stray_spaces_in_merges_are_ignored(tmp_path):
     _, merges = export(trained("gpt2"), "gpt2", tmp_path, verify=False).files
     merges.write_bytes(merges.read_bytes().replace(b"\n", b" \n") + b"  \n")
-    assert load_tokenizer(merges).vocabulary == trained("gpt2")
+    assert load_tokenizer(merges, pattern="gpt2").vocabulary == trained("gpt2")
 
 
 def test_a_bad_id_in_gpt2s_vocabulary_is_named(tmp_path):
@@ -114,10 +114,10 @@ def test_a_file_too_large_for_a_tokenizer_is_refused_unread(tmp_path):
         load_tokenizer(path)
 
 
-def test_an_unknown_rank_file_is_said_to_lack_its_stages(tmp_path):
+def test_an_unknown_rank_file_in_a_folder_needs_its_pattern(tmp_path):
     export(trained(), "tiktoken", tmp_path).path.rename(tmp_path / "tokenizer.model")
-    (notice,) = load_tokenizer(tmp_path).notices
-    assert "no pattern, normaliser or special tokens" in notice.text
+    with pytest.raises(ToktuiError, match="stores no split pattern"):
+        load_tokenizer(tmp_path)
 
 
 def test_clips_files_are_refused_by_name(tmp_path):

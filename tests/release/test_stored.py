@@ -66,7 +66,8 @@ def test_an_extended_run_knows_its_new_tokens():
 
 @pytest.mark.parametrize("name", release.EXPORTS.values())
 def test_an_export_gives_the_same_ids(name):
-    loaded = release.summary(toktui.load(f"exports/{name}"))
+    pattern = "nanochat" if name.endswith(".tiktoken") else None  # which that release assumed
+    loaded = release.summary(toktui.load(f"exports/{name}", pattern=pattern))
     assert loaded["ids"] == release.expected("runs")["plain"]["ids"]
 
 

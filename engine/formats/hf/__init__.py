@@ -16,8 +16,9 @@ __all__ = ["CONFIG_NAME", "FORMAT", "LOADER", "TOKENIZER_NAME", "files", "layout
 
 def _read(file: Candidate, how: Reading) -> Vocabulary:
     # Under another name it may be one of several in its folder, and the settings another's.
-    has_settings = file.path.name == TOKENIZER_NAME
-    beside = settings.read(file.path.parent) if has_settings else settings.Settings()
+    beside = settings.Settings()
+    if file.path.name == TOKENIZER_NAME:
+        beside = settings.read(file.path.parent, is_byte_level=reading.is_byte_level(file.document))
     vocabulary = reading.from_json(file.document, beside, file.path)
     for part in reading.left_out(file.document, file.path):
         how.context.note(f"toktui does not apply the {part} of {file.path}, but exports keep it.")

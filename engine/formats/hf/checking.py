@@ -10,8 +10,9 @@ from toktui.engine.base.units import plural
 from toktui.engine.formats import spelling
 from toktui.engine.formats.base import MismatchError, Verification
 from toktui.engine.formats.checks import compare_ids, installed_version, not_installed
-from toktui.engine.formats.hf import settings
+from toktui.engine.formats.hf import classes, settings
 from toktui.engine.formats.hf.writing import TOKENIZER_NAME, names_by_id
+from toktui.engine.tokenizer import chat
 from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -66,7 +67,7 @@ def _check_settings(who: str, roles: dict[str, Any], template: object, ours: Voc
     for role, text in settings.roles_of(ours).items():
         if roles.get(role) != text:
             raise MismatchError(f"{who} has {roles.get(role)!r} as {role}, not {text!r}")
-    if template != settings.template_of(ours):
+    if template not in (settings.template_of(ours), ours.chat_template or chat.TEMPLATE):
         raise MismatchError(f"{who} has another chat template")
 
 
@@ -77,7 +78,7 @@ def _check_in_transformers(folder: Path, vocabulary: Vocabulary, texts: Sequence
     from transformers import AutoTokenizer
 
     theirs = AutoTokenizer.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
-    roles = {role: getattr(theirs, f"{role}_token") for role in settings.ROLES}
+    roles = {role: getattr(theirs, f"{role}_token") for role in classes.ROLES}
     template = theirs.chat_template
     default = template.get("default") if isinstance(template, dict) else template
     _check_settings("transformers", roles, default, vocabulary)
@@ -126,12 +127,12 @@ def _rivals(vocabulary: Vocabulary, folder: Path) -> Iterator[str]:
     for name in (settings.TEMPLATE_NAME, settings.ROLES_NAME, settings.ADDED_NAME):
         if (folder / name).exists():
             yield f"{folder / name} is from another tokenizer and overrides this one. Remove it."
-    kind = settings.model_type(folder)
-    pattern = _PATTERN_OF_CLASS.get(settings.CLASS_WHATEVER_IS_NAMED.get(kind, ""))
+    kind = str(settings.model_config(folder).get("model_type"))
+    pattern = _PATTERN_OF_CLASS.get(classes.WHATEVER_IS_NAMED.get(kind, ""))
     if pattern and (vocabulary.pattern_name, vocabulary.normalization) != (pattern, "nfc"):
         yield (
             f"{folder / settings.MODEL_CONFIG_NAME} has the type {kind}, for which AutoTokenizer "
             "puts Qwen's own pattern and NFC in place of this tokenizer's, and gives other ids. "
-            f"Load it with {settings.GENERIC_CLASS}, or train with --pattern {pattern} "
+            f"Load it with {classes.GENERIC}, or train with --pattern {pattern} "
             "--normalize nfc."
         )

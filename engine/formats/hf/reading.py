@@ -1,7 +1,7 @@
 """From a `tokenizer.json` and the settings beside it to a `Vocabulary`."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from toktui.engine.formats.base import (
     is_text,
     tokens_by_id,
 )
-from toktui.engine.formats.hf import stages
+from toktui.engine.formats.hf import processors, stages
 from toktui.engine.formats.hf.settings import Settings
 from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
 from toktui.engine.tokenizer.stages import ADDED_TOKEN_FLAGS, AddedToken, Fallback, ModelConfig
@@ -34,6 +34,7 @@ def from_json(document: dict[str, Any], settings: Settings, path: Path) -> Vocab
     model = document.get("model")
     if not isinstance(model, dict):
         raise DamagedError(path, 'it has no "model"')
+    settings = _with_own_roles(settings, document)
     kind = str(model.get("type") or _untyped_kind(model))
     if kind in _LIBRARY_MODELS:
         return _for_the_library(document, kind, settings, path)
@@ -63,16 +64,27 @@ def left_out(document: dict[str, Any], path: Path) -> list[str]:
     return [f"post-processor ({stages.names(adding)})"] * bool(adding) + settings
 
 
-def tokens_named_in(component: object) -> Iterator[str]:
-    """The text of each token that a post-processor or padding gives the id of."""
-    match component:
-        case {"tokens": list(texts), "ids": _}:
-            yield from filter(is_text, texts)
-        case {"pad_token": str(text), "pad_id": _} | [str(text), int()]:
-            yield text
-        case dict() | list():
-            for inner in component.values() if isinstance(component, dict) else component:
-                yield from tokens_named_in(inner)
+def is_byte_level(document: dict[str, Any]) -> bool:
+    return '"ByteLevel"' in json.dumps([document.get("pre_tokenizer"), document.get("decoder")])
+
+
+def _with_own_roles(settings: Settings, document: dict[str, Any]) -> Settings:
+    """tokenizers 1.x can keep roles in `tokenizer.json`. Those of the settings come first."""
+    own = document.get("role_to_token")
+    return replace(settings, values=own | settings.values) if isinstance(own, dict) else settings
+
+
+def _checked_processor(processor: object, ids: Mapping[str, int], path: Path) -> Any:
+    """The post-processor, with each token named by its text."""
+    texts = {rank: text for text, rank in ids.items()} if processor else {}
+    try:
+        processor = processors.by_text(processor, texts.__getitem__)
+        processors.wrapping(processor)
+    except (AttributeError, KeyError, TypeError) as error:
+        raise DamagedError(
+            path, "its post-processor is incomplete, or names a token that it lacks"
+        ) from error
+    return processor
 
 
 def _untyped_kind(model: dict[str, Any]) -> str:
@@ -160,9 +172,12 @@ def _configured(
     """Add what the model needs beside the ids."""
     model = {k: v for k, v in document["model"].items() if k not in ("vocab", "merges")}
     components = {k: v for k, v in document.items() if k != "added_tokens"} | {"model": model}
+    if frame.runs_in_core and (processor := components.get("post_processor")):
+        components["post_processor"] = _checked_processor(processor, {**vocab, **frame.named}, path)
     if not is_text(json.dumps(components, ensure_ascii=False)):
         raise DamagedError(path, "it has text that is not Unicode")
-    needed = (*settings.special_texts, *tokens_named_in(components), model.get("unk_token"))
+    named = processors.tokens_named_in(components)
+    needed = (*settings.special_texts, *named, model.get("unk_token"))
     config = ModelConfig(
         components=components if frame.runs_in_core else {},
         settings=settings.values,

@@ -1,5 +1,6 @@
 """`tokenizer_config.json` and its companions: roles, chat template and transformers' options."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,6 +9,8 @@ from typing import Any
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats.base import DamagedError, id_table, is_text, read_json, read_text
+from toktui.engine.formats.hf import classes, processors
+from toktui.engine.formats.hf.classes import ROLES
 from toktui.engine.tokenizer import chat
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -15,46 +18,14 @@ CONFIG_NAME = "tokenizer_config.json"
 TEMPLATE_NAME = "chat_template.jinja"
 ROLES_NAME = "special_tokens_map.json"
 ADDED_NAME = "added_tokens.json"
+TEMPLATES_FOLDER = "additional_chat_templates"
 MODEL_CONFIG_NAME = "config.json"
 FILE_NAMES = (CONFIG_NAME, TEMPLATE_NAME, ROLES_NAME, ADDED_NAME, MODEL_CONFIG_NAME)
 
-GENERIC_CLASS = "PreTrainedTokenizerFast"
-"""The one class that takes `tokenizer.json` as it is. The others bring stages of their own."""
-ROLES = ("bos", "eos", "pad", "unk", "sep", "cls", "mask")
-
 _TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
-_TRAINED_SETTINGS = {
-    "tokenizer_class": GENERIC_CLASS,
-    "clean_up_tokenization_spaces": False,
-    "model_input_names": ["input_ids", "attention_mask"],
-}
-
-# An export has no config.json, so it must name the class that transformers picks by model type.
-_CLASS_IF_UNNAMED = {
-    **dict.fromkeys(("gpt2", "gpt_neo", "gptj", "opt", "phi", "starcoder2"), "GPT2Tokenizer"),
-    **dict.fromkeys(("gpt_neox", "olmo"), "GPTNeoXTokenizer"),
-    **dict.fromkeys(("roberta", "bart"), "RobertaTokenizer"),
-    **dict.fromkeys(("bert", "distilbert"), "BertTokenizer"),
-    **dict.fromkeys(("qwen3", "qwen2_moe", "qwen3_moe"), "Qwen2Tokenizer"),
-    "whisper": "WhisperTokenizer",
-    "t5": "T5Tokenizer",
-    "xlm-roberta": "XLMRobertaTokenizer",
-}
-CLASS_WHATEVER_IS_NAMED = {
-    **dict.fromkeys(("phi3", "phi3_v", "phimoe", "mistral", "olmo2", "gpt_bigcode"), GENERIC_CLASS),
-    **dict.fromkeys(("qwen3_5", "qwen3_5_moe"), "Qwen3_5Tokenizer"),
-    "qwen2": "Qwen2Tokenizer",
-}
-
-_END = "<|endoftext|>"
-_ROBERTA = ("<s>", "</s>", "<pad>", "<unk>", "</s>", "<s>", "<mask>")
-_CLASS_ROLES: dict[str, dict[str, str]] = {
-    "GPT2Tokenizer": {"bos": _END, "eos": _END, "unk": _END},
-    "Qwen2Tokenizer": {"eos": _END, "pad": _END, "unk": _END},
-    "RobertaTokenizer": dict(zip(ROLES, _ROBERTA, strict=True)),
-    "BartTokenizer": dict(zip(ROLES, _ROBERTA, strict=True)),
-    "BertTokenizer": {role: f"[{role.upper()}]" for role in ROLES[2:]},
-}
+_TRAINED_SETTINGS = {"clean_up_tokenization_spaces": False}
+_NANOCHAT_BOS = chat.NANOCHAT_SPECIALS[0]
+_TEMPLATE_WITH_ANY_BOS = chat.TEMPLATE.replace(f"'{_NANOCHAT_BOS}'", "bos_token")
 
 
 @dataclass(frozen=True)
@@ -68,7 +39,7 @@ class Settings:
 
     @property
     def class_name(self) -> str:
-        return str(self.values.get("tokenizer_class") or "").removesuffix("Fast")
+        return classes.name_in(self.values)
 
     @property
     def roles(self) -> dict[str, str]:
@@ -80,12 +51,13 @@ class Settings:
         return list(dict.fromkeys((*self.roles.values(), *_named_tokens(self.values))))
 
 
-def read(folder: Path) -> Settings:
+def read(folder: Path, *, is_byte_level: bool = False) -> Settings:
+    """`is_byte_level` describes the tokenizer in the folder. It can decide the class."""
     values = read_json(config) if (config := folder / CONFIG_NAME).exists() else {}
     by_id = values.pop("added_tokens_decoder", None)
     if by_id is None and (folder / ROLES_NAME).exists():  # as in transformers, for older models
         values |= read_json(folder / ROLES_NAME)
-    _choose_class(values, model_type(folder))
+    values = classes.as_loaded(values, model_config(folder), is_byte_level=is_byte_level)
     template = _pop_template(values, folder)
     if by_id is None and (older := folder / ADDED_NAME).exists():
         specials = Settings(values).special_texts
@@ -97,22 +69,23 @@ def read(folder: Path) -> Settings:
         added = [{**token, "id": int(rank)} for rank, token in (by_id or {}).items()]
     except (AttributeError, TypeError, ValueError) as error:
         raise DamagedError(config, '"added_tokens_decoder" does not map ids to tokens') from error
-    return Settings(values, added, template)
+    return Settings(without_paths(values), added, template)
 
 
-def model_type(folder: Path) -> str:
+def model_config(folder: Path) -> dict[str, Any]:
     """A `config.json` may be any program's, so one that makes no sense is passed over."""
     with suppress(ToktuiError):
-        return str(read_json(folder / MODEL_CONFIG_NAME).get("model_type", ""))
-    return ""
+        return read_json(folder / MODEL_CONFIG_NAME)
+    return {}
 
 
-def _choose_class(values: dict[str, Any], kind: str) -> None:
-    chosen = CLASS_WHATEVER_IS_NAMED.get(kind) or values.get("tokenizer_class")
-    if values.pop("auto_map", None):  # it names the model's own code, which is not carried along
-        chosen = GENERIC_CLASS
-    if chosen := chosen or _CLASS_IF_UNNAMED.get(kind):
-        values["tokenizer_class"] = chosen
+def without_paths(values: Mapping[str, Any]) -> dict[str, Any]:
+    """transformers saves where it loaded a tokenizer from, which no export should tell."""
+    return {
+        key: value
+        for key, value in values.items()
+        if not (isinstance(value, str) and key.endswith(("name_or_path", "_file", "cache_dir")))
+    }
 
 
 def _pop_template(values: dict[str, Any], folder: Path) -> str | None:
@@ -125,14 +98,14 @@ def _pop_template(values: dict[str, Any], folder: Path) -> str | None:
         templates = {"default": None}
     if not all(map(is_text, templates.values())):
         raise DamagedError(folder / CONFIG_NAME, '"chat_template" is not a template')
-    files = {file.stem: file for file in sorted(folder.glob("additional_chat_templates/*.jinja"))}
+    files = {file.stem: file for file in sorted(folder.glob(f"{TEMPLATES_FOLDER}/*.jinja"))}
     if (folder / TEMPLATE_NAME).exists():
         files["default"] = folder / TEMPLATE_NAME
     templates = {name: read_text(file) for name, file in files.items()} or templates
     default = templates.pop("default", None)
     if templates:
         values["chat_template"] = [{"name": n, "template": text} for n, text in templates.items()]
-    return default or None
+    return chat.TEMPLATE if default == _TEMPLATE_WITH_ANY_BOS else default or None
 
 
 def _content(token: object) -> str | None:
@@ -142,7 +115,7 @@ def _content(token: object) -> str | None:
 
 
 def roles_in(values: Mapping[str, Any]) -> dict[str, str]:
-    usual = _CLASS_ROLES.get(str(values.get("tokenizer_class")).removesuffix("Fast"), {})
+    usual = classes.default_roles(values)
     texts = {role: _content(values.get(f"{role}_token", usual.get(role))) for role in ROLES}
     return {role: text for role, text in texts.items() if text}
 
@@ -158,7 +131,8 @@ def _named_tokens(values: Mapping[str, Any]) -> Iterator[str]:
 def roles_of(vocabulary: Vocabulary) -> dict[str, str]:
     """A model's files are written back as they were. Other tokenizers also get the usual roles."""
     config = vocabulary.config
-    if config.settings or vocabulary.library_json or (config.components and vocabulary.stages):
+    is_from_hf = "model" in config.components
+    if config.settings or vocabulary.library_json or (is_from_hf and vocabulary.stages):
         return dict(vocabulary.roles)
     return with_usual_roles(vocabulary)
 
@@ -171,7 +145,27 @@ def with_usual_roles(vocabulary: Vocabulary) -> dict[str, str]:
 
 
 def template_of(vocabulary: Vocabulary) -> str | None:
-    return vocabulary.chat_template or (chat.TEMPLATE if chat.can_chat(vocabulary) else None)
+    """The default template. nanochat's layout begins with whichever token is bos."""
+    template = vocabulary.chat_template or (chat.TEMPLATE if chat.can_chat(vocabulary) else None)
+    if template == chat.TEMPLATE and vocabulary.roles.get("bos", _NANOCHAT_BOS) != _NANOCHAT_BOS:
+        return _TEMPLATE_WITH_ANY_BOS
+    return template
+
+
+def named_templates(vocabulary: Vocabulary) -> dict[str, str]:
+    """Every template by its name, "default" among them."""
+    others = vocabulary.config.settings.get("chat_template") or ()
+    named = {"default": template_of(vocabulary)} | {t["name"]: t["template"] for t in others}
+    return {name: template for name, template in named.items() if template}
+
+
+def processor_of(vocabulary: Vocabulary) -> Any:
+    """The post-processor, with the current bos and eos. Its ids are for the writer to fill in."""
+    if vocabulary.library_json:
+        return json.loads(vocabulary.library_json).get("post_processor")
+    config = vocabulary.config
+    processor = config.components.get("post_processor")
+    return processors.with_roles(processor, roles_in(config.settings), vocabulary.roles)
 
 
 def write(
@@ -179,20 +173,30 @@ def write(
 ) -> dict[str, Any]:
     """`generic`: the model's own class would put other stages in place of the tokenizer's."""
     values: dict[str, Any] = dict(vocabulary.config.settings or _TRAINED_SETTINGS)
-    if generic or not values.get("tokenizer_class"):
-        values["tokenizer_class"] = GENERIC_CLASS
-    stated = roles_in(values)
-    values |= {f"{r}_token": t for r, t in roles_of(vocabulary).items() if stated.get(r) != t}
+    if generic or classes.is_generic(values):
+        values = classes.as_generic(values)
+    stated, roles = roles_in(values), roles_of(vocabulary)
+    values |= {f"{role}_token": text for role, text in roles.items() if stated.get(role) != text}
+    if vocabulary.runs_in_core and not classes.is_like_llama(values):
+        values = _adding_flags(vocabulary, roles) | values
     for key in _TOKEN_LISTS:  # transformers would add again any that pruning removed
         if isinstance(values.get(key), list):
             values[key] = [token for token in values[key] if _content(token) in vocabulary.named]
-    if template := template_of(vocabulary):
-        others = values.get("chat_template")
-        named = others and [{"name": "default", "template": template}, *others]
-        values["chat_template"] = named or template
+    if (templates := named_templates(vocabulary)).keys() == {"default"}:
+        values["chat_template"] = templates["default"]
+    elif templates:
+        values["chat_template"] = [{"name": n, "template": text} for n, text in templates.items()]
     if vocabulary.config.settings:
         values["added_tokens_decoder"] = {
             str(token["id"]): {key: value for key, value in token.items() if key != "id"}
             for token in added_tokens
         }
     return values
+
+
+def _adding_flags(vocabulary: Vocabulary, roles: Mapping[str, str]) -> dict[str, bool]:
+    """For llama.cpp's converter. Where they are not stated, it may add a bos of its own choice."""
+    sides = zip(("bos", "eos"), processors.wrapping(processor_of(vocabulary)), strict=True)
+    return {
+        f"add_{role}_token": bool(side) for role, side in sides if side in ((), (roles.get(role),))
+    }

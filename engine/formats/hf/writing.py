@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from toktui.engine.formats import merge_lists, spelling
-from toktui.engine.formats.base import is_text
-from toktui.engine.formats.hf import settings, stages
+from toktui.engine.formats.hf import processors, settings, stages
 from toktui.engine.tokenizer.stages import AddedToken
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -54,7 +53,7 @@ def files(vocabulary: Vocabulary) -> dict[str, bytes]:
         document, generic = json.loads(vocabulary.library_json), False
     else:
         document = _document(vocabulary)
-        generic = not _has_own_stages(vocabulary) or _needs_whole_words(vocabulary)
+        generic = not _suits_own_class(vocabulary)
     config = settings.write(vocabulary, document.get("added_tokens") or [], generic=generic)
     tokenizer = json.dumps(document, ensure_ascii=False, separators=(",", ":"))
     return {
@@ -84,9 +83,13 @@ def _document(vocabulary: Vocabulary) -> dict[str, Any]:
         document["decoder"] = decoder or fresh["decoder"]
     else:
         document |= fresh
-        document |= {key: kept.get(key) for key in ("truncation", "padding", "post_processor")}
+        document |= {key: kept.get(key) for key in ("truncation", "padding")}
+    document["post_processor"] = settings.processor_of(vocabulary)
+    if (padding := document["padding"]) and (pad := vocabulary.roles.get("pad")):
+        was_stated = pad == settings.roles_in(vocabulary.config.settings).get("pad")
+        document["padding"] = padding if was_stated else {**padding, "pad_token": pad}
     for key in ("padding", "post_processor"):
-        document[key] = document[key] and _with_ids(document[key], vocab | vocabulary.named)
+        document[key] = processors.with_ids(document[key], vocab | vocabulary.named)
     flagged = {token.text: token for token in vocabulary.added}
     document["added_tokens"] = [
         {
@@ -105,6 +108,13 @@ def _document(vocabulary: Vocabulary) -> dict[str, Any]:
         model["unk_token"] = next(text for text, i in vocab.items() if i == fallback.unknown_id)
         model["fuse_unk"] = fallback.fuse_unknown
     return {**document, "model": model}
+
+
+def _suits_own_class(vocabulary: Vocabulary) -> bool:
+    """A model's class builds its own stages and may build its own post-processor."""
+    stored = vocabulary.config.components.get("post_processor")
+    is_unchanged = _has_own_stages(vocabulary) and settings.processor_of(vocabulary) == stored
+    return is_unchanged and not _needs_whole_words(vocabulary)
 
 
 def _has_own_stages(vocabulary: Vocabulary) -> bool:
@@ -144,19 +154,3 @@ def _needs_whole_words(vocabulary: Vocabulary) -> bool:
     """Whether it has come to need `ignore_merges`, which a model's own class would turn off."""
     had_it = vocabulary.config.components["model"].get("ignore_merges")
     return vocabulary.whole_words and not had_it and bool(merge_lists.unreachable_token(vocabulary))
-
-
-def _with_ids(component: Any, ids: Mapping[str, int]) -> Any:
-    """A post-processor or padding, with today's id for each token that it names."""
-    match component:
-        case {"tokens": list(texts), "ids": list(old)} if all(map(is_text, texts)):
-            return {**component, "ids": list(map(ids.get, texts, old))}
-        case {"pad_token": str(text), "pad_id": old}:
-            return {**component, "pad_id": ids.get(text, old)}
-        case [str(text), int(old)]:
-            return [text, ids.get(text, old)]
-        case dict():
-            return {key: _with_ids(inner, ids) for key, inner in component.items()}
-        case list():
-            return [_with_ids(inner, ids) for inner in component]
-    return component

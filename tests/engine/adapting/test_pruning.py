@@ -183,7 +183,8 @@ def test_a_pruned_run_is_an_ordinary_run_with_its_own_command(cli, tmp_path):
 def test_a_rank_file_is_pruned_under_the_pattern_that_is_given(tmp_path):
     ranks = str(export(trained("gpt2"), "tiktoken", tmp_path).path)
     source = write(tmp_path / "a.txt", documents(5))
-    assert "is assumed" in pruned_on(ranks, source, vocab_size=400).run.warnings[0]
+    with pytest.raises(ToktuiError, match="stores no split pattern"):
+        pruned_on(ranks, source, vocab_size=400)
     pruned = pruned_on(ranks, source, vocab_size=400, pattern="gpt2")
     assert pruned.vocabulary.pattern_name == "gpt2"
     assert pruned.run.command_words()[-4:] == ["--vocab-size", "400", "--pattern", "gpt2"]

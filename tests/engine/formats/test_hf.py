@@ -18,9 +18,11 @@ from support.exports import (
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.exporting.job import Export, ExportJob
 from toktui.engine.formats import hf
+from toktui.engine.formats.hf import processors
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer, load_vocabulary
 from toktui.engine.tokenizer.library import Engine
+from toktui.engine.tokenizer.patterns import resolve_pattern
 from toktui.rustbpe import _core
 
 pytestmark = pytest.mark.hf
@@ -69,6 +71,27 @@ def test_regex_syntax_that_differs_is_refused_beforehand(syntax, tmp_path):
     with pytest.raises(ToktuiError, match="regex engine") as caught:
         export(with_tokens(pattern=pattern), "hf", tmp_path)
     assert syntax in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [r"[\p{L}--a]+", "[a-c~~b]+", r"(?i:\p{Lu})", r"(?i)a|[\p{Ll}]", "(?i:ß)", "(?i:'st)"],
+)
+def test_set_operators_and_folding_that_differ_are_refused(pattern, tmp_path):
+    with pytest.raises(ToktuiError, match="regex engine"):
+        export(with_tokens(pattern=pattern + r"|[\s\S]"), "hf", tmp_path)
+
+
+def test_their_harmless_neighbours_are_not(tmp_path):
+    assert_faithful(
+        trained(r"--|~~|[\--~]{2}|(?i:[(]a\p{N}|(?-i:\p{Lu}))|\p{Ll}+|[\s\S]"), tmp_path
+    )
+
+
+@pytest.mark.parametrize("name", ["qwen2", "llama3"])
+def test_digits_in_twos_are_not_taken_for_llama_3s(name, tmp_path):
+    vocabulary = with_tokens(b"12", b"34", b"123", pattern=resolve_pattern(name, "2"))
+    assert assert_faithful(vocabulary, tmp_path) == vocabulary
 
 
 def test_cl100ks_digits_stay_in_threes(tmp_path):
@@ -220,7 +243,7 @@ def test_what_cannot_be_reproduced_is_refused_by_name(top, model, message, tmp_p
 
 
 def test_a_post_processor_is_noted(tmp_path):
-    template = {"post_processor": {"type": "TemplateProcessing"}}
+    template = {"post_processor": processors.template("<|bos|>")}
     path = edit_json(hf_file(trained(), tmp_path), lambda document: document.update(template))
     (notice,) = load_tokenizer(path).notices
     assert "TemplateProcessing" in notice.text
@@ -238,7 +261,9 @@ def test_gpt2s_files_come_back(tmp_path):
     exported = export(vocabulary, "gpt2", tmp_path)
     assert exported.verification.verified
     for path in (exported.path, *exported.files):
-        assert load_vocabulary(path) == vocabulary
+        assert load_tokenizer(path, pattern="gpt2").vocabulary == vocabulary
+        with pytest.raises(ToktuiError, match=r"stores no split pattern.*--pattern"):
+            load_tokenizer(path)
 
 
 def test_tiktoken_reads_gpt2s_files(tmp_path, monkeypatch):

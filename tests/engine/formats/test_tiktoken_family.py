@@ -39,13 +39,15 @@ def test_a_rewritten_rank_file_is_never_stale(tmp_path, monkeypatch):
         exported, scope = export(vocabulary, "tiktoken", tmp_path, force=True), {}
         exec(exported.usage, scope)
         assert scope["tokenizer"].n_vocab == vocabulary.size
-        assert load_vocabulary(exported.path).tokens == vocabulary.tokens
+        assert (
+            load_tokenizer(exported.path, pattern="nanochat").vocabulary.tokens == vocabulary.tokens
+        )
 
 
-def test_a_rank_file_says_which_pattern_was_assumed(tmp_path):
+def test_a_rank_file_needs_its_pattern(tmp_path):
     path = export(trained("gpt2"), "smoltoken", tmp_path).path
-    (notice,) = load_tokenizer(path).notices
-    assert "nanochat is assumed" in notice.text
+    with pytest.raises(ToktuiError, match=r"stores no split pattern.*--pattern"):
+        load_tokenizer(path)
     told = load_tokenizer(path, pattern="gpt2")
     assert (told.vocabulary.pattern, told.notices) == (PATTERNS["gpt2"], ())
 
