@@ -12,6 +12,7 @@ from toktui.engine.base.errors import UsageError
 from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
 from toktui.engine.encoding import (
     Delimiter,
+    DelimiterPair,
     Encoded,
     EncodeJob,
     EncodeOptions,
@@ -47,6 +48,7 @@ def encode(
 
       toktui encode latest corpus/ --out tokens.npy
       toktui encode gpt2 corpus/ --out train.bin --index megatron
+      toktui encode gpt2 corpus/ --out train.bin --holdout 1%
       toktui encode gpt2 corpus/ --count
 
     The files get their names only when all of them are complete.
@@ -94,6 +96,7 @@ def show_encoded(output: Output, encoded: Encoded) -> None:
             *_files(encoded),
             ("Index", _index(encoded)),
             ("Manifest", str(encoded.manifest)),
+            ("Held out", _held_out(encoded.held_out)),
         ],
     )
 
@@ -108,6 +111,7 @@ def _show_count(output: Output, counted: TokenCount) -> None:
                 "Delimiter",
                 _delimiter(counted.delimiter) + (", counted" if counted.delimiter else ""),
             ),
+            ("Held out", _held_out(counted.held_out)),
         ],
     )
 
@@ -115,6 +119,16 @@ def _show_count(output: Output, counted: TokenCount) -> None:
 def _text(result: Encoded | TokenCount) -> str:
     density = f", {result.text_bytes / result.tokens:.2f} bytes a token" if result.tokens else ""
     return format_bytes(result.text_bytes) + density
+
+
+def _held_out(result: Encoded | TokenCount | None) -> str:
+    if result is None:
+        return "nothing"
+    amount = f"{plural(result.documents, 'document')}, {plural(result.tokens, 'token')}"
+    if isinstance(result, TokenCount):
+        return amount
+    first, last = result.files[0].path, result.files[-1].path
+    return f"{amount}, in {first}" + ("" if first == last else f" to {last.name}")
 
 
 def _index(encoded: Encoded) -> str:
@@ -126,6 +140,9 @@ def _index(encoded: Encoded) -> str:
 def _delimiter(delimiter: Delimiter | None) -> str:
     if delimiter is None:
         return "none"
+    if isinstance(delimiter, DelimiterPair):
+        start, end = f"{delimiter.token} (id {delimiter.id})", delimiter.end_token
+        return f"{start} before each document, {end} (id {delimiter.end_id}) after it"
     in_place = delimiter.position == "separator"
     place = "where the text has it" if in_place else f"{delimiter.position} each document"
     return f"{delimiter.token} (id {delimiter.id}) {place}"

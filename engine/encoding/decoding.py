@@ -2,6 +2,7 @@
 
 import os
 import re
+import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +18,9 @@ from toktui.rustbpe import _core
 
 _CHUNK_TOKENS = 2**18
 _BYTES_EXAMINED = 4096
+_OVERLAP_TOKENS = 32
+_LONGEST_CHARACTER = 4  # in bytes, and so in tokens
+_REPLACEMENT = "\ufffd".encode()
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,11 @@ def decode_files(
         files = [_examine(each, manifest, dtype, vocabulary) for each in paths]
         if manifest and not _has_same_tokens(manifest, vocabulary):
             warn(f"Another tokenizer encoded {path}, so the text may be wrong.")
-        decoder = _Decoder(vocabulary, manifest, paths[0])
+        decoder: _Decoder | _OverlappingDecoder = _OverlappingDecoder(vocabulary)
+        if vocabulary.runs_in_core:
+            decoder = _Decoder(vocabulary, manifest, paths[0])
         for file in files:
-            yield from _decode(file, decoder)
+            yield from _decode(file, decoder, is_last=file is files[-1])
     except OSError as error:
         raise explain_os_error(error, "read", error.filename or path) from error
 
@@ -119,6 +125,9 @@ class _Decoder:
         self._delimiter = manifest.delimiter if manifest and is_prefixed else None
         self._at_start = bool(not manifest or manifest.index or first == manifest.files[0].path)
 
+    def finish(self) -> bytes:
+        return b""  # each id is decoded as soon as it comes
+
     def decode(self, ids: bytes, width: Width) -> bytes:
         texts = []
         for run, ends_document in self._runs(ids, width):
@@ -140,16 +149,57 @@ class _Decoder:
             yield ids[start:], False
 
 
-def _decode(file: _IdFile, decoder: _Decoder) -> Iterator[bytes]:
+class _OverlappingDecoder:
+    """Gives, chunk by chunk, the text that the `tokenizers` library gives for all ids at once.
+
+    There a token's text depends on its neighbours: the first token loses its space, the last its
+    word ending, and the bytes of one character lie in several. So each chunk is decoded together
+    with the last ids of the one before, and the two texts are joined in the middle of that overlap.
+    """
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._decode = vocabulary.encoder.decode
+        self._ids: list[int] = []
+        self._returned = 0
+        """How many bytes at the start of the text of `_ids` have been returned already."""
+
+    def finish(self) -> bytes:
+        return self._decode(self._ids)[self._returned :]
+
+    def decode(self, ids: bytes, width: Width) -> bytes:
+        self._ids += struct.unpack(f"<{len(ids) // width}{'H' if width == 2 else 'I'}", ids)
+        if len(self._ids) < 2 * _OVERLAP_TOKENS:
+            return b""
+        start, end, overlap = self._choose_overlap()
+        text, middle = self._decode(self._ids[:end]), len(overlap) // 2
+        settled = len(text) - len(overlap) + middle
+        if not text.endswith(overlap[middle:]) or settled < self._returned:
+            return b""  # this is no place to join, so wait for more ids
+        new = text[self._returned : settled]
+        self._ids, self._returned = self._ids[start:], middle
+        return new
+
+    def _choose_overlap(self) -> tuple[int, int, bytes]:
+        """The start, end and text of some ids near the end, cut between whole characters."""
+        count, shifts = len(self._ids), range(_LONGEST_CHARACTER)
+        spans = ((count - _OVERLAP_TOKENS - a, count - b) for a in shifts for b in shifts)
+        overlaps = ((start, end, self._decode(self._ids[start:end])) for start, end in spans)
+        return min(overlaps, key=lambda overlap: overlap[2].count(_REPLACEMENT))
+
+
+def _decode(
+    file: _IdFile, decoder: _Decoder | _OverlappingDecoder, *, is_last: bool
+) -> Iterator[bytes]:
     width = WIDTHS[file.dtype]
     with file.path.open("rb") as stream:
         stream.seek(file.start)
-        while ids := stream.read(_CHUNK_TOKENS * width):
-            try:
-                text = decoder.decode(ids, width)
-            except KeyError as error:
-                raise ToktuiError(
-                    f"{file.path} holds an id that this tokenizer lacks: {error.args[0]}.",
-                    "Use the tokenizer that encoded it, and for a bare .bin the same --dtype.",
-                ) from None
-            yield text
+        try:
+            while ids := stream.read(_CHUNK_TOKENS * width):
+                yield decoder.decode(ids, width)
+            if is_last:
+                yield decoder.finish()
+        except KeyError as error:
+            raise ToktuiError(
+                f"{file.path} holds an id that this tokenizer lacks: {error.args[0]}.",
+                "Use the tokenizer that encoded it, and for a bare .bin the same --dtype.",
+            ) from None

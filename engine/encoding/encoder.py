@@ -11,7 +11,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import UsageError
 from toktui.engine.encoding.layout import Width
 from toktui.engine.encoding.library import LibraryCorpusEncoder
-from toktui.engine.encoding.options import Delimiter
+from toktui.engine.encoding.options import Delimiter, DelimiterPair
 from toktui.engine.encoding.writer import Slot
 from toktui.engine.passes.reading import Consume, Pass
 from toktui.engine.sources import Corpus, Limits, LocatedBatch
@@ -92,10 +92,10 @@ class BatchEncoder:
             self._separator = delimiter.id.to_bytes(encoding.width, "little")
         self._encoder: _core.CorpusEncoder | LibraryCorpusEncoder
         if vocabulary.runs_in_core:
-            self._encoder = _core.CorpusEncoder(
-                vocabulary.encoder,
+            self._encoder = vocabulary.corpus_encoder(
                 delimiter=delimiter.id if delimiter else None,
                 position=delimiter.position if delimiter else "before",
+                end_delimiter=delimiter.end_id if isinstance(delimiter, DelimiterPair) else None,
                 skip_unknown=encoding.skip_unknown,
             )
         else:

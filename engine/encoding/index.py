@@ -67,7 +67,9 @@ def name_for_nanotron(tokenizer: Loaded, context: Context) -> str:
     label, path = tokenizer.label, tokenizer.path
     if label.startswith(HUB_PREFIX) or (label == "gpt2" and path is None):
         return label.removeprefix(HUB_PREFIX)
-    folders = [path, path / "hf"] if path and path.is_dir() else []
+    from toktui.engine.formats import hf  # only a .ds file needs it
+
+    folders = [path, path / hf.FORMAT.default_name] if path and path.is_dir() else []
     if path and path.name == "tokenizer.json":
         folders = [path.parent]
     names = (str(each.absolute()) for each in folders if (each / "tokenizer.json").is_file())

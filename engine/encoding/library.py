@@ -3,7 +3,7 @@
 from toktui.engine.base.errors import Cancelled
 from toktui.engine.encoding.index import pack
 from toktui.engine.encoding.layout import Width
-from toktui.engine.encoding.options import Delimiter
+from toktui.engine.encoding.options import Delimiter, DelimiterPair
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -11,7 +11,7 @@ _DOCUMENTS_AT_ONCE = 128  # the library cannot be stopped, and takes seconds ove
 
 
 class LibraryCorpusEncoder:
-    """Stands in for `_core.CorpusEncoder`. A delimiter goes before or after each document."""
+    """Stands in for `_core.CorpusEncoder`. A delimiter can go on either side of a document."""
 
     def __init__(self, vocabulary: Vocabulary, delimiter: Delimiter | None) -> None:
         self._encoder, self._delimiter = vocabulary.encoder, delimiter
@@ -27,6 +27,8 @@ class LibraryCorpusEncoder:
             documents += self._encoder.encode_batch(texts[first : first + _DOCUMENTS_AT_ONCE])
         if delimiter := self._delimiter:
             for ids in documents:
-                ids.insert(0 if delimiter.position == "before" else len(ids), delimiter.id)
+                ids.insert(len(ids) if delimiter.position == "after" else 0, delimiter.id)
+                if isinstance(delimiter, DelimiterPair):
+                    ids.append(delimiter.end_id)
         packed = b"".join(pack("H" if width == 2 else "I", ids) for ids in documents)
         return packed, 0, pack("Q", [len(ids) for ids in documents])

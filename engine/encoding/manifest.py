@@ -1,19 +1,17 @@
 """The result of encoding, and the JSON file that records it beside the ids."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import get_args
+from typing import Any
 
-from toktui.engine.base.records import RecordFormat
+import msgspec
+
+from toktui.engine.base.records import StoredFormat
 from toktui.engine.base.tables import Table, Tabular, numbers, words
 from toktui.engine.base.units import plural
 from toktui.engine.encoding.index import IndexKind, index_paths
-from toktui.engine.encoding.layout import WIDTHS, Container, Dtype, Layout
-from toktui.engine.encoding.options import Delimiter
-
-_FORMAT = RecordFormat(
-    newest=2, remedy="If it is the manifest of the ids, remove it or encode the corpus again."
-)
+from toktui.engine.encoding.layout import Container, Dtype, Layout
+from toktui.engine.encoding.options import Delimiter, DelimiterPair
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,8 @@ class Encoded(Tabular):
     """Characters left out because the tokenizer has no token for them."""
     files: tuple[Shard, ...]
     index: IndexKind | None = None
+    held_out: "Encoded | None" = None
+    """The held-out text's ids, which have their own manifest. No total above includes them."""
     seconds: float = field(default=0.0, compare=False)
 
     def tables(self) -> list[Table]:
@@ -51,11 +51,18 @@ class Encoded(Tabular):
             numbers("Tokens", (shard.tokens for shard in self.files)),
         ]
         title = f"{plural(self.documents, 'document')} as {self.tokens:,} {self.dtype} ids"
-        return [Table.of(title, series)]
+        if self.held_out is None:
+            return [Table.of(title, series)]
+        (held_out,) = self.held_out.tables()
+        return [Table.of(title, series), replace(held_out, title=f"Held out: {held_out.title}")]
 
     def paths(self, shard: Shard) -> tuple[Path, ...]:
         """A shard's ids, and its index files."""
         return shard.path, *index_paths(self.index, shard.path)
+
+    def all_paths(self) -> list[Path]:
+        """The manifest, and every file that it lists."""
+        return [self.manifest, *(path for shard in self.files for path in self.paths(shard))]
 
     def is_as_written(self, shard: Shard) -> bool:
         size = Layout(self.container, self.dtype).offset(shard.tokens)
@@ -68,35 +75,80 @@ class Encoded(Tabular):
         )
 
 
-def dump_manifest(encoded: Encoded) -> bytes:
-    """Holds no duration and no folder, so that repeating a run repeats its manifest.
+class _StoredShard(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The last two fields are written only where there is an index."""
 
-    Version 2 adds the index.
+    name: str
+    tokens: int
+    sha256: str | None
+    documents: int | None = None
+    index_files: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        Path("ids").with_name(self.name)  # raises ValueError for a path, which could lead anywhere
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Manifest:
+    """It holds no duration and no folder, so that repeating a run repeats its manifest.
+
+    Version 2 added the index, and version 3 a delimiter on both sides.
     """
-    record = asdict(encoded)
-    del record["manifest"], record["seconds"]
-    record["files"] = [
-        {"name": shard.path.name, "tokens": shard.tokens, "sha256": shard.sha256}
+
+    tokenizer_sha256: str
+    inputs_sha256: str
+    vocab_size: int
+    container: Container
+    dtype: Dtype
+    delimiter: dict[str, str | int] | None
+    documents: int
+    text_bytes: int
+    tokens: int
+    dropped: int
+    files: tuple[_StoredShard, ...]
+    index: IndexKind | None = None
+
+    def __post_init__(self) -> None:
+        if not self.files:
+            raise ValueError("it lists no file")
+        _delimiter(self.delimiter)
+
+
+_FORMAT = StoredFormat(
+    record=_Manifest,
+    version=3,
+    remedy="If it is the manifest of the ids, remove it or encode the corpus again.",
+)
+
+
+def dump_manifest(encoded: Encoded) -> bytes:
+    files = tuple(
+        _StoredShard(
+            shard.path.name,
+            shard.tokens,
+            shard.sha256,
+            shard.documents,
+            tuple(path.name for path in index_paths(encoded.index, shard.path)),
+        )
         for shard in encoded.files
-    ]
-    if encoded.index is None:
-        del record["index"]
-        return _FORMAT.dumps(record)
-    for entry, shard in zip(record["files"], encoded.files, strict=True):
-        entry["documents"] = shard.documents
-        entry["index_files"] = [path.name for path in index_paths(encoded.index, shard.path)]
-    return _FORMAT.dumps(record, version=2)
+    )
+    values = {each.name: getattr(encoded, each.name) for each in fields(_Manifest)}
+    values.update(files=files, delimiter=encoded.delimiter and vars(encoded.delimiter))
+    return _FORMAT.dumps(_Manifest(**values))
 
 
 def read_manifest(path: Path) -> Encoded:
-    with _FORMAT.reading(path) as record:
-        files = tuple(
-            Shard(path.with_name(f["name"]), int(f["tokens"]), f["sha256"], f.get("documents"))
-            for f in record["files"]
-        )
-        delimiter = record["delimiter"] and Delimiter(**record["delimiter"])
-        known = record["dtype"] in WIDTHS and record["container"] in get_args(Container)
-        if not (known and files):
-            raise ValueError
-        record.update(manifest=path, files=files, delimiter=delimiter)
-        return Encoded(**record)
+    stored = _FORMAT.read(path)
+    files = tuple(
+        Shard(path.with_name(each.name), each.tokens, each.sha256, each.documents)
+        for each in stored.files
+    )
+    values: dict[str, Any] = {**vars(stored), "manifest": path, "files": files}
+    values["delimiter"] = _delimiter(stored.delimiter)
+    return Encoded(**values)
+
+
+def _delimiter(stored: dict[str, Any] | None) -> Delimiter | None:
+    if stored is None:
+        return None
+    return (DelimiterPair if stored.get("position") == "both" else Delimiter)(**stored)

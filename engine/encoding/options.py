@@ -7,9 +7,17 @@ from typing import Literal
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.encoding.index import IndexKind
 from toktui.engine.encoding.layout import LLMC_MOST_TOKENS, WIDTHS, Dtype, Layout, smallest_dtype
-from toktui.engine.recipe.kinds import COUNT, NAME, TEXT
+from toktui.engine.recipe.kinds import COUNT, FRACTION, NAME, NAMES, TEXT
 from toktui.engine.recipe.options import check_options, option
 from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+_END_OF_TEXT_BY_END_OF_TURN = {
+    "<|im_end|>": "<|endoftext|>",  # ChatML
+    "<|end|>": "<|endoftext|>",  # Phi
+    "<|eot_id|>": "<|end_of_text|>",  # Llama 3
+    "<end_of_turn>": "<eos>",  # Gemma
+}
+"""A chat model's eos often ends a turn. Its plain documents end in another token."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +26,15 @@ class Delimiter:
 
     token: str
     id: int
-    position: Literal["before", "after", "separator"]
+    position: Literal["before", "after", "both", "separator"]
+
+
+@dataclass(frozen=True)
+class DelimiterPair(Delimiter):
+    """The position "both": `token` goes before each document, and `end_token` after it."""
+
+    end_token: str
+    end_id: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,9 +62,20 @@ class EncodeOptions:
         unset="eos with an index; else the text separator where it stands, if it is special; "
         "else bos",
     )  # fmt: skip
-    delimiter_position: Literal["before", "after"] | None = option(
-        None, NAME, "Documents", "Delimiter position", "Which side of each document it goes on.",
-        metavar="SIDE", choices=("before", "after"), unset="after with an index, else before",
+    delimiter_position: Literal["before", "after", "both"] | None = option(
+        None, NAME, "Documents", "Delimiter position",
+        "Which side of each document it goes on; both writes bos, the document and eos.",
+        metavar="SIDE", choices=("before", "after", "both"),
+        unset="after with an index, else before",
+    )  # fmt: skip
+    validation: tuple[str, ...] = option(
+        (), NAMES, "Documents", "Held-out source",
+        "Encode this text apart, as train.val.bin, and leave its files out of the sources.",
+        metavar="SOURCE",
+    )  # fmt: skip
+    holdout: float = option(
+        0.0, FRACTION, "Documents", "Hold out",
+        "Encode this share of the documents apart, as in 1%: the same ones that train holds out.",
     )  # fmt: skip
 
     def __post_init__(self) -> None:
@@ -56,6 +83,9 @@ class EncodeOptions:
         if self.delimiter_position and self.delimiter == "none":
             cause = "--delimiter none has no position."
             raise UsageError(cause, "Leave out --delimiter-position.", "delimiter_position")
+        if self.holdout and self.validation:
+            cause = "--holdout and --validation both choose the held-out text."
+            raise UsageError(cause, "Give one of them.", "holdout")
         if self.header == "llmc" and self.index == "megatron":
             cause = "Megatron reads ids with no header, so --header llmc cannot go with --index."
             raise UsageError(cause, "Leave one of them out.", "index")
@@ -84,7 +114,7 @@ class EncodeOptions:
         return Layout("llmc" if self.header == "llmc" else "bin", dtype)
 
     def named_delimiter(self, vocabulary: Vocabulary, *, indexed: bool) -> Delimiter | None:
-        """The one that `delimiter` asks for."""
+        """The delimiter that `--delimiter` names, if it names one."""
         if self.delimiter in (None, "none"):
             return None
         try:
@@ -99,11 +129,37 @@ class EncodeOptions:
         separator_id = vocabulary.specials.get(separator)
         if separator_id is not None and separated and not (indexed or self.delimiter_position):
             return Delimiter(separator, separator_id, "separator")
-        candidates = (vocabulary.find_special("eos" if indexed else "bos"), separator_id)
+        start, end = vocabulary.find_special("bos"), _end_of_text(vocabulary)
+        if self.delimiter_position == "both":
+            if start is None or end is None:
+                role = "bos" if start is None else "eos"
+                cause = f"--delimiter-position both needs a {role} token, and there is none."
+                remedy = "Choose one side, or name a token for both sides with --delimiter."
+                raise UsageError(cause, remedy, "delimiter_position")
+            return _pair(vocabulary, start, end)
+        candidates = (end if indexed else start, separator_id)
         token_id = next((each for each in candidates if each is not None), None)
         return None if token_id is None else self._delimiter(vocabulary, token_id, indexed)
 
     def _delimiter(self, vocabulary: Vocabulary, token_id: int, indexed: bool) -> Delimiter:
-        token = next(text for text, each in vocabulary.named.items() if each == token_id)
+        if self.delimiter_position == "both":
+            return _pair(vocabulary, token_id, token_id)
         usual: Literal["before", "after"] = "after" if indexed else "before"
-        return Delimiter(token, token_id, self.delimiter_position or usual)
+        return Delimiter(_text_of(vocabulary, token_id), token_id, self.delimiter_position or usual)
+
+
+def _end_of_text(vocabulary: Vocabulary) -> int | None:
+    """The id that ends a plain document: eos, unless eos is what ends a turn of a chat."""
+    eos = vocabulary.find_special("eos")
+    if eos is None:
+        return None
+    other = _END_OF_TEXT_BY_END_OF_TURN.get(_text_of(vocabulary, eos), "")
+    return vocabulary.specials.get(other, eos)
+
+
+def _pair(vocabulary: Vocabulary, start: int, end: int) -> DelimiterPair:
+    return DelimiterPair(_text_of(vocabulary, start), start, "both", _text_of(vocabulary, end), end)
+
+
+def _text_of(vocabulary: Vocabulary, token_id: int) -> str:
+    return next(text for text, each in vocabulary.named.items() if each == token_id)

@@ -1,10 +1,11 @@
 """What writing ids and counting them share: the tokenizer, the sources, and the pass itself."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.jobs import Job, Result
@@ -31,9 +32,13 @@ from toktui.engine.sources import (
     ReadReport,
     no_text,
     resolve,
+    spooled,
     usable_threads,
 )
 from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from toktui.engine.passes.cluster import Cluster
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +55,7 @@ class Prepared:
     corpus: Corpus
     layout: Layout
     encoding: Encoding
+    cluster: "Cluster | None" = None
 
 
 class EncodingPassJob(Job[Result]):
@@ -67,14 +73,16 @@ class EncodingPassJob(Job[Result]):
         ray: str | None = None,
         offline: bool = False,
     ) -> None:
-        """`out` matters here for its suffix, which decides the default delimiter."""
+        """`out` matters here for its suffix, which decides the default delimiter.
+
+        A `Corpus` brings its own held-out text, in place of the one that `options` would choose.
+        """
         super().__init__(offline=offline)
         self._tokenizer, self._pattern = tokenizer, pattern
         self._sources, self._reading, self._limits = sources, reading or ReadOptions(), limits
         self._out, self._options = out, options or EncodeOptions()
         self._index = self._options.index_for(out)
         self._threads, self._ray = usable_threads(threads), ray
-        self._outcome = Outcome()
         self._running: tuple[Pass, Sink] | None = None
         if ray:
             from toktui.engine.passes.cluster import check_request
@@ -99,7 +107,8 @@ class EncodingPassJob(Job[Result]):
         if options.delimiter is None:
             separator = corpus.options.text_separator
             may_stay = separator in vocabulary.specials and vocabulary.runs_in_core
-            separated = may_stay and is_separated(corpus, self.context)
+            texts = filter(None, [corpus, corpus.held_out])  # both must be marked alike
+            separated = may_stay and all(is_separated(each, self.context) for each in texts)
             delimiter = options.default_delimiter(
                 vocabulary, separator, indexed=indexed, separated=separated
             )
@@ -123,42 +132,68 @@ class EncodingPassJob(Job[Result]):
         corpus = self._sources
         if not isinstance(corpus, Corpus):
             corpus = resolve(
-                corpus, self._reading, self.context, hold_out=False, limits=self._limits
+                corpus,
+                self._reading,
+                self.context,
+                validation=self._options.validation,
+                holdout=self._options.holdout,
+                hold_out=False,
+                limits=self._limits,
             )
         if corpus.counts:
             cause = f"{corpus.counts[0].name} holds word counts, which cannot be encoded."
             raise UsageError(cause, "Give the text that was counted.", "sources")
         return corpus
 
+    @contextmanager
+    def _ready(self, prepared: Prepared) -> Iterator[Prepared]:
+        """Add what both passes need: a connection to Ray, and a copy of a pipe that both read."""
+        corpus, cluster = prepared.corpus, None
+        with ExitStack() as resources:
+            if self._ray:
+                from toktui.engine.passes.cluster import connect, for_workers
+
+                for each in filter(None, [corpus, corpus.held_out]):
+                    for_workers(each)  # refuses a pipe before Ray starts
+                cluster = resources.enter_context(connect(self._ray, self.context, self._threads))
+            if corpus.holdout:
+                corpus = resources.enter_context(spooled(corpus, self.context))
+            yield replace(prepared, corpus=corpus, cluster=cluster)
+
     def _encode(
         self,
         prepared: Prepared,
+        corpus: Corpus,
         sink: Sink,
+        outcome: Outcome,
         start: Position | None = None,
         after_part: Callable[[Position], object] = id,
     ) -> ReadReport:
-        corpus, encoding = prepared.corpus, prepared.encoding
-        text = encoding.pass_over(corpus, self.context, self._threads)
-        with text, ExitStack() as connection:
-            remote = None
-            if self._ray:
-                from toktui.engine.encoding.ray_encode import encode_on_ray
-                from toktui.engine.passes.cluster import connect, for_workers
+        """One pass over `corpus`, which is `prepared.corpus` or its held-out text."""
+        encoding, is_held_out = prepared.encoding, corpus is not prepared.corpus
+        # The two sides of a --holdout are in the same files, whose faults are told only once.
+        context = self.context.muted() if corpus.is_holdout else self.context
+        remote = None
+        if prepared.cluster:
+            from toktui.engine.encoding.ray_encode import encode_on_ray
 
-                for_workers(corpus)  # refuses a pipe before Ray starts
-                cluster = connection.enter_context(connect(self._ray, self.context, self._threads))
-                remote = partial(encode_on_ray, cluster, encoding, sink, self._outcome)
-            consume = BatchEncoder(encoding, self.context).into(sink, self._outcome, corpus)
+            remote = partial(encode_on_ray, prepared.cluster, encoding, sink, outcome)
+        with encoding.pass_over(corpus, context, self._threads) as text:
+            consume = BatchEncoder(encoding, self.context).into(sink, outcome, corpus)
             self._running = text, sink
-            self.context.enter("encoding")
+            self.context.enter("encoding held-out text" if is_held_out else "encoding")
             read = text.run(consume, start, remote=remote, after_part=after_part).read
-        if not read.text_bytes:
+        if not (read.text_bytes or is_held_out):
             raise no_text(corpus)
-        self._tell(read, encoding)
+        if not read.text_bytes:
+            self.context.warn(f"There are no held-out ids. {no_text(corpus).cause}")
+        self._tell(read, outcome)
+        if not is_held_out:
+            self._warn_if_unmarked(read, encoding)
         return read
 
-    def _tell(self, read: ReadReport, encoding: Encoding) -> None:
-        context, outcome = self.context, self._outcome
+    def _tell(self, read: ReadReport, outcome: Outcome) -> None:
+        context = self.context
         if outcome.unmarked:
             context.warn(f"{outcome.unmarked} {MARK_EVERY_DOCUMENT}")
         if outcome.dropped:
@@ -168,9 +203,11 @@ class EncodingPassJob(Job[Result]):
         if read.cropped_documents:
             cropped = plural(read.cropped_documents, "document")
             context.note(f"Cropped {plural(read.cropped_chars, 'character')} from {cropped}.")
+
+    def _warn_if_unmarked(self, read: ReadReport, encoding: Encoding) -> None:
         if encoding.delimiter is None and self._options.delimiter is None and read.documents > 1:
             role, marks = ("eos", "only the index") if encoding.indexed else ("bos", "nothing")
-            context.warn(
+            self.context.warn(
                 f"The tokenizer has no {role} token, so {marks} marks where documents end."
                 + (" --delimiter names another." if encoding.vocabulary.specials else "")
             )

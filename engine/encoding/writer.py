@@ -44,7 +44,8 @@ class StreamWriter:
     """Only `reserve` has to happen in the stream's order, and it does no I/O.
 
     A shard holds `shard_tokens`, or with an index goes on to the end of that document. `shards`
-    are those of an earlier writer, to go on where it was last synced.
+    are those of an earlier writer, to go on where it was last synced. `prefix` begins the names of
+    the files, so that two writers can share a folder.
     """
 
     def __init__(
@@ -54,10 +55,12 @@ class StreamWriter:
         shard_tokens: int = 0,
         index: Index | None = None,
         shards: Sequence[StagedShard] = (),
+        prefix: str = "",
     ) -> None:
         self.shards = list(shards) or [StagedShard()]
         self.tokens = sum(shard.tokens for shard in shards)
         self._folder, self._layout, self._index = folder, layout, index
+        self._prefix = prefix
         self._sharded = shard_tokens > 0
         self._capacity = shard_tokens or _UNLIMITED
         self._full = sum(shard.sha256 is not None for shard in shards)
@@ -133,7 +136,7 @@ class StreamWriter:
         )
 
     def path(self, number: int) -> Path:
-        return self._folder / f"{number}.ids"
+        return self._folder / f"{self._prefix}{number}.ids"
 
     def _write_at(self, path: Path, offset: int, content: bytes | memoryview) -> None:
         with _open(path) as file:

@@ -1,6 +1,7 @@
 """Export: write the current run in other formats, or encode a corpus with it."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,13 +12,16 @@ from textual.containers import Container, HorizontalGroup, Vertical, VerticalScr
 from textual.content import Content
 from textual.widget import Widget
 
+from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.shell import as_argument, command_line
 from toktui.engine.base.units import format_count, format_duration, plural
 from toktui.engine.exporting.job import Export, ExportJob
 from toktui.engine.formats.base import Format
 from toktui.engine.recipe.options import flag_words
+from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.run import Run
+from toktui.engine.sources import resolve
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.file_picker import FilePicker
 from toktui.tui.dialogs.note import Note
@@ -214,12 +218,17 @@ class ExportPage(Page):
     async def _encode(self, trainer: Trainer) -> None:
         from toktui.engine.encoding import EncodeJob, EncodeOptions
 
-        session, offer, options = self.session, self._offer, EncodeOptions(**trainer.options)
-        sources, reading = session.recipe.sources, session.reading
-        hint = f"All of {self._sources} becomes {trainer.files}."
+        session, offer = self.session, self._offer
+        recipe, sources, reading = session.recipe, session.recipe.sources, session.reading
+        hint = f"{self._sources} becomes {trainer.files}. Held-out text is written apart."
         ask = Ask("Encode the data", hint, str(self._folder / trainer.file_name), _file_path)
         if not offer or not (out := await self.app.push_screen_wait(ask)):
             return
+        validation = await session.jobs.fetch(partial(_validation_sources, recipe))
+        if isinstance(validation, Exception):
+            self._say(failure(validation))
+            return
+        options = EncodeOptions(**trainer.options, validation=validation, holdout=recipe.holdout)
         inputs = map(as_argument, (offer.loaded.reference, *sources))
         flags = (*flag_words(reading), *flag_words(options))
         self._encoding = ["toktui", "encode", *inputs, *flags, "--out", str(out)]
@@ -234,9 +243,10 @@ class ExportPage(Page):
             self._say(failure(done))
         else:
             amount = f"{format_count(done.tokens)} {done.dtype} ids"
-            self._succeed(
-                f"Encoded {amount} in {format_duration(done.seconds)}, to {short_path(out)}."
-            )
+            took, held_out = format_duration(done.seconds), "nothing"
+            if apart := done.held_out:
+                held_out = f"{format_count(apart.tokens)}, in {short_path(apart.files[0].path)}"
+            self._succeed(f"Encoded {amount} in {took}, to {short_path(out)}. Held out {held_out}.")
 
     @property
     def _format(self) -> Format:
@@ -306,6 +316,14 @@ def _export_words(run: Run, export: Export) -> list[str]:
 
 def _expanded(text: str) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111  (Path's raises for an unknown user)
+
+
+def _validation_sources(recipe: Recipe, context: Context) -> tuple[str, ...]:
+    """The `--validation` with which `encode` holds out the same files as training does."""
+    if recipe.validation or recipe.holdout:
+        return recipe.validation
+    own = resolve(recipe.sources, recipe.reading, context).held_out
+    return tuple(file.path for file in own.files) if own else ()
 
 
 def _file_path(text: str) -> Path:

@@ -17,6 +17,8 @@ pub enum Delimiter {
     Before(TokenId),
     /// After each.
     After(TokenId),
+    /// The first before each, and the second after it.
+    Around(TokenId, TokenId),
     /// Where [`Batch::from_text`] found a separator.
     AtSeparator(TokenId),
 }
@@ -66,7 +68,7 @@ impl CorpusEncoder {
     }
 
     /// Like [`encode`](Self::encode), but `consume` also sees how many of the ids each document
-    /// has, its delimiter included.
+    /// has, its delimiters included.
     pub fn encode_documents<R>(
         &self,
         batch: &Batch,
@@ -85,6 +87,9 @@ impl CorpusEncoder {
                 let (before, after) = match self.delimiter {
                     Delimiter::Before(id) if begins => (Some(id), None),
                     Delimiter::After(id) if ends => (None, Some(id)),
+                    Delimiter::Around(first, last) => {
+                        (begins.then_some(first), ends.then_some(last))
+                    }
                     Delimiter::AtSeparator(id) if batch.is_before_separator(index) => {
                         (None, Some(id))
                     }

@@ -211,21 +211,26 @@ impl PyCorpusEncoder {
     #[new]
     #[pyo3(signature = (
         encoder, *,
-        delimiter = None, position = "before", skip_unknown = false,
+        delimiter = None, position = "before", end_delimiter = None, skip_unknown = false,
         cache_bytes = CorpusEncoder::DEFAULT_CACHE_BYTES,
     ))]
     fn new(
         encoder: &PyEncoder,
         delimiter: Option<TokenId>,
         position: &str,
+        end_delimiter: Option<TokenId>,
         skip_unknown: bool,
         cache_bytes: usize,
     ) -> PyResult<Self> {
+        let mut ids = delimiter.into_iter().chain(end_delimiter);
+        if let Some(id) = ids.find(|&id| encoder.0.token(id).is_none()) {
+            return Err(PyKeyError::new_err(id));
+        }
         let delimiter = match (delimiter, position) {
             (None, _) => Delimiter::None,
-            (Some(id), _) if encoder.0.token(id).is_none() => return Err(PyKeyError::new_err(id)),
             (Some(id), "before") => Delimiter::Before(id),
             (Some(id), "after") => Delimiter::After(id),
+            (Some(id), "both") => Delimiter::Around(id, end_delimiter.unwrap_or(id)),
             (Some(id), "separator") => Delimiter::AtSeparator(id),
             _ => return Err(PyValueError::new_err(format!("position cannot be {position:?}"))),
         };

@@ -114,7 +114,7 @@ def test_the_first_format_version_is_still_read():
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ({"format_version": 3}, "format version 3"),
+        ({"format_version": 4}, "format version 4"),
         ({"files": []}, "damaged"),
         ({"dtype": "uint8"}, "damaged"),
         ({"files": [{"name": "../ids.bin", "tokens": 1, "sha256": None}]}, "damaged"),

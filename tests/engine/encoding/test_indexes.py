@@ -115,10 +115,10 @@ def test_batches_and_the_order_of_writes_do_not_matter(tmp_path, seed):
 
 
 def test_eos_is_the_token_with_that_role(corpus):
-    vocabulary = GPT.with_roles(eos="<|im_end|>")
+    vocabulary = GPT.with_roles(eos="<|stop|>")
     for name, options in [("a.ds", {}), ("b.npy", {"delimiter": "eos"})]:
         delimiter = encode_job(vocabulary, corpus, Path(name), **options).run().delimiter
-        assert (delimiter.token, delimiter.id) == ("<|im_end|>", END + 1)
+        assert (delimiter.token, delimiter.id) == ("<|stop|>", END + 1)
 
 
 def test_the_metadata_names_a_folder_that_transformers_loads(cli, corpus):
@@ -128,6 +128,13 @@ def test_the_metadata_names_a_folder_that_transformers_loads(cli, corpus):
     assert (
         Path("b.ds.metadata").read_text(encoding="utf-8").startswith(f"{Path('hf').absolute()}|2\n")
     )
+
+
+def test_the_metadata_names_the_hf_export_of_a_run(cli, corpus):
+    cli("train", corpus, "-v", 300, "--out", "run", "--export", "hf")
+    assert "nanotron" not in cli("encode", "run", corpus, "--out", "a.ds").stderr
+    folder = Path(Path("a.ds.metadata").read_text(encoding="utf-8").partition("|")[0])
+    assert folder.is_absolute() and (folder / "tokenizer.json").is_file()
 
 
 @pytest.mark.parametrize("flags", [[], ["--out", "a.ds"], ["--delimiter", "none", "--doc-cap", 9]])
