@@ -1,12 +1,14 @@
 """From Arrow's columns to a batch. Parquet, CSV, Arrow files and Python's tables all come here."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial, reduce
+from itertools import islice
 from typing import Any
 
+from toktui.engine.sources.conversations import CONTENT_KEYS, MESSAGE_KEYS, REASONING_KEYS, text_of
 from toktui.engine.sources.corpus import SourceFile
 from toktui.engine.sources.places import Place
-from toktui.engine.sources.tables import MESSAGE_KEYS, Columns, KeyPath
+from toktui.engine.sources.tables import Columns, KeyPath, Row
 from toktui.engine.sources.tasks import (
     ReadSetup,
     Schedule,
@@ -16,31 +18,39 @@ from toktui.engine.sources.tasks import (
 )
 from toktui.rustbpe import _core
 
-SAMPLE_ROWS = 100
+_SAMPLE_ROWS = 1000
+_SAMPLE_BYTES = 1 << 18
 _MOST_ROWS = 1 << 16
 _FLAT = "string", "binary", "large_string", "large_binary"
 
 
+def sample_rows(rows: int, size: int) -> int:
+    """How many first rows to look at, of `rows` that take `size` bytes."""
+    return min(rows * _SAMPLE_BYTES // max(size, 1) + 1, _SAMPLE_ROWS)
+
+
 def describe_columns(schema: Any, first_rows: Callable[[], Any]) -> Columns:
-    """`first_rows` gives a table. It is called only where the text must be told from a label."""
+    """`first_rows` gives a table that begins with the first row. It may never be called."""
     found = [each for field in schema for each in _text_fields(field.type, (field.name,))]
     # Bytes are as likely an image as a text, so they are read only when named.
     strings = [path for path, kind in found if kind != "binary" and kind != "null"]
     plain = [path for path, kind in found if kind == "string" and len(path) == 1]
-    sample = cache(first_rows)
 
-    def weigh(path: KeyPath) -> int:
-        from pyarrow import compute
-
-        lengths = compute.binary_length(_texts(_one_array(sample().column(path[0])), path[1:]))
-        return compute.sum(lengths).as_py() or 0
+    def read_first_rows() -> list[Row]:
+        table, wanted = first_rows(), {path[0] for path in strings}
+        table = table.select([i for i, name in enumerate(table.schema.names) if name in wanted])
+        table = table.slice(0, sample_rows(table.num_rows, table.nbytes))
+        columns = [_python_values(_one_array(column)) for column in table.columns]
+        return [
+            dict(zip(table.schema.names, row, strict=True)) for row in zip(*columns, strict=True)
+        ]
 
     return Columns(
         names=tuple(schema.names),
         texts=tuple(path for path, _ in found),
         plain=tuple(plain),
         nested=tuple(path for path in strings if path not in plain),
-        weigh=weigh,
+        read_first_rows=read_first_rows,
     )
 
 
@@ -58,7 +68,7 @@ def _text_fields(
     elif _is_list(arrow_type):
         yield from _text_fields(arrow_type.value_type, path, in_list=True)
     elif types.is_struct(arrow_type):
-        if in_list and _message_keys(arrow_type):
+        if in_list and _is_message(arrow_type):
             yield path, "list"
         for field in arrow_type:
             yield from _text_fields(field.type, (*path, field.name), in_list)
@@ -68,13 +78,57 @@ def _is_list(arrow_type: Any) -> bool:
     return str(arrow_type).startswith(("list<", "large_list<", "fixed_size_list<"))
 
 
-def _message_keys(struct_type: Any) -> list[str]:
-    return [
-        key
-        for key in MESSAGE_KEYS
-        if (index := struct_type.get_field_index(key)) >= 0
-        and () in dict(_text_fields(struct_type[index].type, ()))
-    ]
+def _is_text(arrow_type: Any) -> bool:
+    return () in dict(_text_fields(arrow_type, ()))
+
+
+def _is_message(struct_type: Any) -> bool:
+    fields = (field for field in struct_type if field.name in MESSAGE_KEYS)
+    return any(next(_text_fields(field.type, ()), None) for field in fields)
+
+
+def _python_values(array: Any) -> list[Any]:
+    """Like `to_pylist`, which would fail on invalid UTF-8 and give values that JSON lacks."""
+    from pyarrow import compute, types
+
+    kind = array.type
+    if types.is_dictionary(kind):
+        return _python_values(array.dictionary_decode())
+    if _is_list(kind):
+        items = iter(_python_values(array.flatten()))
+        lengths = compute.list_value_length(array).to_pylist()
+        return [None if length is None else list(islice(items, length)) for length in lengths]
+    if types.is_struct(kind):
+        names = [field.name for field in kind]
+        rows = zip(array.is_valid().to_pylist(), *map(_python_values, array.flatten()), strict=True)
+        return [dict(zip(names, row, strict=True)) if valid else None for valid, *row in rows]
+    if types.is_map(kind):
+        entries = array.cast(_entries_type(kind))
+        return [
+            None if row is None else {str(entry["key"]): entry["value"] for entry in row}
+            for row in _python_values(entries)
+        ]
+    if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind):
+        return list(array.to_pylist())
+    if types.is_temporal(kind) or types.is_decimal(kind):
+        array = array.cast("string")
+    elif hasattr(array, "storage"):  # such as Arrow's type for JSON
+        return _python_values(array.storage)
+    elif not _is_bytes(kind):
+        return [None] * len(array)
+    cells = array.cast("large_binary").to_pylist()
+    return [None if cell is None else cell.decode(errors="surrogateescape") for cell in cells]
+
+
+def _entries_type(map_type: Any) -> Any:
+    import pyarrow
+
+    entry = pyarrow.struct([("key", map_type.key_type), ("value", map_type.item_type)])
+    return pyarrow.list_(entry)
+
+
+def _is_bytes(arrow_type: Any) -> bool:
+    return str(arrow_type).removesuffix("_view") in _FLAT
 
 
 def _texts(array: Any, path: KeyPath) -> Any:
@@ -84,12 +138,52 @@ def _texts(array: Any, path: KeyPath) -> Any:
 
     if _is_list(array.type):
         return _join_lists(array, _texts(array.flatten(), path))
-    if pyarrow.types.is_struct(array.type):
-        keys = path[:1] or _message_keys(array.type)
-        return compute.coalesce(
-            *(_texts(compute.struct_field(array, [key]), path[1:]) for key in keys)
-        )
-    return array.cast(pyarrow.large_binary())
+    if not pyarrow.types.is_struct(array.type):
+        return array.cast(pyarrow.large_binary())
+    if path:
+        return _texts(compute.struct_field(array, [path[0]]), path[1:])
+    return _message_texts(array)
+
+
+def _message_texts(messages: Any) -> Any:
+    """The text of each message. Most have only reasoning and content, which Arrow joins quickly."""
+    import pyarrow
+
+    fields = {
+        field.name: values
+        for field, values in zip(messages.type, messages.flatten(), strict=True)
+        if field.name in MESSAGE_KEYS and values.null_count < len(values)
+    }
+    groups = [
+        [fields[key] for key in keys if key in fields] for keys in (REASONING_KEYS, CONTENT_KEYS)
+    ]
+    pieces = [group[0] for group in groups if len(group) == 1 and _is_text(group[0].type)]
+    if pieces and len(pieces) == len(fields):
+        return reduce(_join_pieces, (_texts(piece, ()) for piece in pieces))
+    texts = map(text_of, _python_values(messages))
+    cells = [None if text is None else _utf8(text) for text in texts]
+    return pyarrow.array(cells, "large_binary")
+
+
+def _utf8(text: str) -> bytes:
+    """Invalid bytes and lone surrogates stay invalid, for the core to treat as --on-error says."""
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="surrogatepass")
+
+
+def _join_pieces(first: Any, second: Any) -> Any:
+    """Row by row, both on lines of their own, or else the one that has text."""
+    import pyarrow
+    from pyarrow import compute
+
+    filled = [
+        compute.if_else(compute.greater(compute.binary_length(piece), 0), piece, None)
+        for piece in (first, second)
+    ]
+    both = compute.binary_join_element_wise(*filled, pyarrow.scalar(b"\n", "large_binary"))
+    return compute.coalesce(both, *filled, first, second)
 
 
 def _join_lists(lists: Any, items: Any) -> Any:

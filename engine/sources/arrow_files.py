@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.sources.arrow import SAMPLE_ROWS, describe_columns, schedule_rows
+from toktui.engine.sources.arrow import describe_columns, schedule_rows
 from toktui.engine.sources.streams import Stream
 from toktui.engine.sources.tables import KeyPath
 from toktui.engine.sources.tasks import ReadSetup, Schedule, too_long
@@ -68,7 +68,7 @@ class ArrowSource:
         if (records := self._next()) is None:
             return self._reader.schema.empty_table()
         self._read_ahead.append(records)
-        return records.slice(0, SAMPLE_ROWS)
+        return records
 
     def _next(self) -> Any:
         with self._explained():

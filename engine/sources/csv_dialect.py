@@ -95,12 +95,10 @@ def _header(lines: Sequence[str], dialect: Dialect, wanted: Sequence[str]) -> He
     def at(index: int) -> Header:
         fields, end = rows[index]
         below = [len(row) == len(fields) for row, _ in rows[index + 1 :]]
-        return Header(
-            dialect, _decoded(fields), end, index, sum(below) / len(below) if below else 1
-        )
+        return Header(dialect, decoded(fields), end, index, sum(below) / len(below) if below else 1)
 
     for index, (fields, end) in enumerate(rows[:_TITLE_ROWS]):
-        if not all(map(Columns(_decoded(fields)).named, wanted)):
+        if not all(map(Columns(decoded(fields)).named, wanted)):
             continue
         has_rival = any(_could_be_header(row, len(fields)) for row, _ in rows[:index])
         # "1,text,Hello" is a row of data whose type is "text", and a list of words may have it too.
@@ -121,7 +119,7 @@ def _has_number(row: list[str]) -> bool:
     return any(field.strip() and is_number(field) for field in row)
 
 
-def _decoded(fields: list[str]) -> tuple[str, ...]:
+def decoded(fields: list[str]) -> tuple[str, ...]:
     return tuple(field.encode("latin-1").decode(errors="replace") for field in fields)
 
 

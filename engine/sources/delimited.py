@@ -15,7 +15,7 @@ from toktui.engine.sources.csv_rows import Rows
 from toktui.engine.sources.report import Finding
 from toktui.engine.sources.storage import CHUNK_BYTES
 from toktui.engine.sources.streams import Stream
-from toktui.engine.sources.tables import Columns, KeyPath
+from toktui.engine.sources.tables import MANY_ROWS, Columns, KeyPath
 from toktui.engine.sources.tasks import ReadSetup, Schedule, TaskResult, ready
 
 
@@ -41,14 +41,21 @@ class DelimitedSource:
         ]
         paths = tuple((name,) for name in header.names)
         plain = (path for path, numeric in zip(paths, self._is_numeric, strict=True) if not numeric)
-        self.columns = Columns(header.names, paths, tuple(plain))
+        self.columns = Columns(header.names, paths, tuple(plain), (), self._first_rows)
+
+    def _first_rows(self) -> list[dict[str, str]]:
+        rows = map(csv_dialect.decoded, self._rows)
+        return [dict(zip(self._header.names, row, strict=False)) for row in rows]
 
     def is_table(self) -> bool:
-        """Whether it has the text column, or rows of one width in which one column stands out."""
+        """Whether it has the text column, or rows of one width: many, or with one column of text."""
         if self._header.is_stated:
             return not self._header.in_doubt
         widths = {len(self._header.names), *map(len, self._rows)}
-        return len(widths) == 1 and widths != {1} and self.columns.find(self._wanted) is not None
+        if len(widths) > 1 or widths == {1}:
+            return False
+        has_many = len(self._rows) >= MANY_ROWS and bool(self.columns.plain)
+        return has_many or self.columns.find(self._wanted) is not None
 
     def schedule(self, paths: Sequence[KeyPath], setup: ReadSetup) -> Schedule:
         name, header = self._stream.file.name, self._header

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Literal
 
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.lfs import LFS_MAGIC, is_lfs_pointer, refuse_lfs_pointer
 from toktui.engine.recipe.reading import Kind, ReadOptions
 from toktui.engine.sources import archives, arrow_files, parquet
 from toktui.engine.sources.corpus import COUNTS_MAGIC, COUNTS_SUFFIX
@@ -16,6 +17,7 @@ from toktui.engine.sources.json_sample import sample_json
 from toktui.engine.sources.not_text import OWN_HEAD
 from toktui.engine.sources.packing import CODECS, PACKED_SUFFIXES
 from toktui.engine.sources.report import Topic
+from toktui.engine.sources.storage import HEAD_BYTES
 from toktui.engine.sources.streams import SNIFF_BYTES, Stream
 from toktui.engine.sources.tables import Columns, KeyPath
 from toktui.engine.sources.tasks import LONGEST_ROW, ReadSetup, Schedule
@@ -38,7 +40,8 @@ _BINARY_MAGIC = (
     *(b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"\x93NUMPY", arrow_files.FILE_MAGIC, _COUNTS),
     *(b"PK\x03\x04", b"7z\xbc\xaf\x27\x1c", b"Rar!\x1a\x07", b"\x04\x22\x4d\x18"),  # the last: lz4
 )
-_TELLING = *_BINARY_MAGIC, *CODECS, codecs.BOM_UTF8, parquet.MAGIC
+_TELLING = *_BINARY_MAGIC, *CODECS, codecs.BOM_UTF8, parquet.MAGIC, LFS_MAGIC, b"WARC/"
+_WARC = re.compile(rb"WARC/[01]\.\d+\r?\n(?:[\w-]+:.*\n)*?WARC-", re.IGNORECASE)
 _NOT_CONTROLS = bytes([*range(9, 14), 27, *range(32, 256)])
 
 
@@ -58,11 +61,19 @@ def detect(
 ) -> DetectedFormat:
     file, forced = stream.file, options.input_format != "auto"
     kind = kind_by_name(file.path) if options.input_format == "auto" else options.input_format
+    if is_lfs_pointer(stream.head):
+        # A repository's images may well be pointers, and would be skipped even if they were there.
+        if file.in_folder and not _is_named_as_data(file.path):
+            return DetectedFormat("text", remark="lfs")
+        refuse_lfs_pointer(file.name, stream.head)
+    if _WARC.match(stream.head) and options.input_format != "text":
+        cause = f"{file.name} is a web archive (WARC or WET), which toktui does not read."
+        raise ToktuiError(cause, "Extract its text to JSON Lines first, as datatrove or warcio do.")
     if archives.is_archive(stream):
         return DetectedFormat("archive")
     match _columnar_kind(stream, kind, forced):
         case "parquet":
-            return _parquet(stream)
+            return _parquet(stream, max_row_bytes)
         case "arrow":
             source = arrow_files.ArrowSource(stream, max_row_bytes)
             return DetectedFormat("arrow", source.schedule, source.columns, is_table=True)
@@ -85,8 +96,8 @@ def detect(
             return _delimited(stream, kind, options, lenient)
         case "json" | "jsonl":
             return _json(stream, kind, options, max_row_bytes, lenient and kind == "json")
-        case None if _OBJECTS.match(head):
-            return _json_if_plainly(stream, options, max_row_bytes)
+        case None | "text" if not forced and _OBJECTS.match(head):
+            return _json_if_plainly(stream, options, max_row_bytes, is_txt=kind == "text")
         case _:
             return _text(stream)
 
@@ -108,6 +119,10 @@ def kind_by_name(path: str) -> Kind | None:
     if dot + suffix in PACKED_SUFFIXES:
         _, dot, suffix = stem.rpartition(".")
     return _SUFFIXES.get(suffix) if dot else None
+
+
+def _is_named_as_data(path: str) -> bool:
+    return bool(kind_by_name(path)) or path.lower().endswith(PACKED_SUFFIXES)
 
 
 def _columnar_kind(stream: Stream, kind: Kind | None, forced: bool) -> Kind | None:
@@ -154,14 +169,14 @@ def _text(stream: Stream, remark: Topic | None = None) -> DetectedFormat:
     return DetectedFormat("text", lambda _, setup: schedule_text(stream, setup), remark=remark)
 
 
-def _parquet(stream: Stream) -> DetectedFormat:
+def _parquet(stream: Stream, max_row_bytes: int) -> DetectedFormat:
     file, copy = stream.file, None
     if file.in_archive:  # its index comes last, so it cannot be read as it goes by
         copy = stream.copy_to_disk()
     elif file.size is None or stream.codec:
         cause = f"Parquet cannot be read through a pipe or packed again, as {file.name} is."
         raise ToktuiError(cause, "Give the .parquet file itself.")
-    source = parquet.ParquetSource(file, stream.check, copy)
+    source = parquet.ParquetSource(file, stream.check, max_row_bytes, copy)
     return DetectedFormat("parquet", source.schedule, source.columns, is_table=True)
 
 
@@ -180,10 +195,10 @@ def _json(
     wanted = options.text_column
     sample = sample_json(stream.text, wanted, max_row_bytes, expect_lines=kind == "jsonl")
     columns = sample.columns
-    if lenient and not columns.stated(wanted):
-        is_settings = len(sample.records) == 1 and not sample.in_array
+    if lenient and not sample.has_many_rows:
         has_text = columns.find(wanted) is not None or not sample.has_objects
-        if is_settings or not (sample.are_documents and has_text):
+        is_table = columns.by_name(wanted) or (sample.are_documents and has_text)
+        if sample.is_settings(wanted) or not is_table:
             return _text(stream, "as_text")
     if sample.by_line:
         return DetectedFormat(
@@ -192,10 +207,18 @@ def _json(
     return DetectedFormat("json", partial(schedule_json, stream), columns, sample.has_objects)
 
 
-def _json_if_plainly(stream: Stream, options: ReadOptions, max_row_bytes: int) -> DetectedFormat:
+def _json_if_plainly(
+    stream: Stream, options: ReadOptions, max_row_bytes: int, *, is_txt: bool
+) -> DetectedFormat:
     """With no telling name, as on a pipe, JSON is a table only if it plainly is one."""
-    sample = sample_json(stream.text, options.text_column, max_row_bytes, expect_lines=False)
-    has_rows = not stream.file.in_folder and len(sample.records) > 1 and sample.are_documents
-    if has_rows or sample.columns.stated(options.text_column):
+    file, wanted = stream.file, options.text_column
+    if is_txt and options.separator and options.separator + b"\n" in stream.text.peek(HEAD_BYTES):
+        return _text(stream)
+    sample = sample_json(stream.text, wanted, max_row_bytes, expect_lines=False)
+    has_rows = not file.in_folder and len(sample.records) > 1 and sample.are_documents
+    has_column = sample.columns.by_name(wanted) and not (
+        file.in_folder and sample.is_settings(wanted)
+    )
+    if sample.has_many_rows or (not is_txt and (has_rows or has_column)):
         return _json(stream, "json", options, max_row_bytes, lenient=False)
-    return _text(stream, None if stream.file.in_folder else "as_text")
+    return _text(stream, None if file.in_folder or is_txt else "as_text")

@@ -9,12 +9,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from toktui.engine.sources.conversations import MESSAGE_KEYS
 from toktui.engine.sources.storage import HEAD_BYTES, Buffer
-from toktui.engine.sources.tables import MESSAGE_KEYS, Columns, KeyPath
+from toktui.engine.sources.tables import MANY_ROWS, Columns, KeyPath, is_default, strings_in
 
 _SAMPLE_RECORDS = 1000
 _SAMPLE_BYTES = 64 << 20
+_SURVEY_BYTES = 1 << 20
 _DEEPEST = 12
+_LABEL_KEY = re.compile(
+    r"(?:^|[_ -])(?:id|uuid|ur[il]|path|file(?:name)?|source|date|time(?:stamp)?|lang(?:uage)?)$",
+    re.I,
+)
 _BETWEEN = re.compile(r"[ \t\r\n,]*")
 _DECODER = json.JSONDecoder(strict=False, parse_int=float)  # int() refuses very long numbers
 
@@ -36,18 +42,42 @@ class JsonSample:
     @cached_property
     def columns(self) -> Columns:
         types: dict[str, set[type]] = {}
-        chars: Counter[KeyPath] = Counter()
-        for record in self.records:
-            for key, value in record.items() if isinstance(record, dict) else ():
+        paths: dict[KeyPath, None] = {}
+        rows = [record for record in self.records if isinstance(record, dict)]
+        for row in rows:
+            for key, value in row.items():
                 types.setdefault(key, set()).add(type(value))
-                for path, text in _texts_in(value, (key,)):
-                    chars[path] += len(text)
+                paths |= dict.fromkeys(_text_paths(value, (key,)))
         strings = [(key,) for key, seen in types.items() if str in seen]
-        nested = [path for path in chars if len(path) > 1 or str not in types[path[0]]]
+        nested = [path for path in paths if len(path) > 1 or str not in types[path[0]]]
         empty = [(key,) for key, seen in types.items() if seen == {type(None)}]
         plain = () if self._is_wrapper else tuple(strings)
         texts = (*strings, *nested, *empty)
-        return Columns(tuple(types), texts, plain, tuple(nested), chars.__getitem__)
+        return Columns(tuple(types), texts, plain, tuple(nested), lambda: rows)
+
+    @property
+    def has_many_rows(self) -> bool:
+        """Whether it is many objects of one shape with text in them, bare or in one wrapper."""
+        if len(self.records) == 1 and self.has_objects and "cells" not in self.records[0]:
+            # A notebook, which has "cells", is source code. Other lists must be nearly all there is.
+            lists = (value for value in self.records[0].values() if isinstance(value, list))
+            rows = next(filter(_are_uniform, lists), None)
+            return rows is not None and _chars(rows) > 0.9 * _chars(self.records[0])
+        return _are_uniform(self.records)
+
+    def is_settings(self, wanted: Sequence[str]) -> bool:
+        """Whether it is one object, such as a locale file, in which `text` is one key among others."""
+        if len(self.records) != 1 or not self.has_objects:
+            return False
+        if (paths := self.columns.by_name(wanted)) is None:
+            return not self.in_array
+        if not is_default(wanted) or paths[0] in self.columns.nested:
+            return False
+        strings = list(strings_in(self.records[0]))
+        chosen = sum(len(text) for path, text in strings if path == paths[0])
+        return 2 * chosen <= sum(
+            len(text) for path, text in strings if not _LABEL_KEY.search(path[-1])
+        )
 
     @property
     def _is_wrapper(self) -> bool:
@@ -58,21 +88,31 @@ class JsonSample:
         return any(isinstance(item, dict) for items in lists for item in items)
 
 
-def _texts_in(value: Any, path: KeyPath, depth: int = 0) -> Iterator[tuple[KeyPath, str]]:
-    """Each string in a value, under every path by which the core would read it."""
+def _are_uniform(records: list[Any]) -> bool:
+    """Whether there are many objects, and nearly all have text under some one key."""
+    rows = [record for record in records[:_SAMPLE_RECORDS] if isinstance(record, dict)]
+    keys = Counter(key for row in rows for key, value in row.items() if any(strings_in(value)))
+    commonest = max(keys.values(), default=0)
+    return len(rows) >= MANY_ROWS and commonest >= 0.9 * len(records[:_SAMPLE_RECORDS])
+
+
+def _chars(value: Any) -> int:
+    return sum(len(text) for _, text in strings_in(value))
+
+
+def _text_paths(value: Any, path: KeyPath, depth: int = 0) -> Iterator[KeyPath]:
+    """The paths within a value at which there is a string or a list of messages."""
     if isinstance(value, str):
-        yield path, value
+        yield path
     elif isinstance(value, dict) and depth < _DEEPEST:
         for key, inner in value.items():
-            yield from _texts_in(inner, (*path, key), depth + 1)
+            yield from _text_paths(inner, (*path, key), depth + 1)
     elif isinstance(value, list) and depth < _DEEPEST:
         for item in value:
-            is_message = isinstance(item, dict)
-            keys = [(*path, key) for key in MESSAGE_KEYS] if is_message else []
-            for inner, text in _texts_in(item, path, depth + 1):
-                if inner in keys:
-                    yield path, text
-                yield inner, text
+            for inner in _text_paths(item, path, depth + 1):
+                if isinstance(item, dict) and inner[len(path)] in MESSAGE_KEYS:
+                    yield path
+                yield inner
 
 
 def sample_json(
@@ -83,7 +123,10 @@ def sample_json(
     while True:
         head = text.peek(length)
         sample = _parse_sample(head.decode(errors="replace"), expect_lines)
-        enough = sample.columns.stated(wanted) or len(sample.records) >= _SAMPLE_RECORDS
+        has_rows = len(sample.records) >= MANY_ROWS or length >= _SURVEY_BYTES
+        enough = len(sample.records) >= _SAMPLE_RECORDS or (
+            has_rows and sample.columns.by_name(wanted)
+        )
         if enough or len(head) < length or length >= longest:
             return sample
         length = min(4 * length, longest)

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 from toktui.engine.recipe.reading import NO_LIMITS, Limits
 from toktui.engine.sources.corpus import Corpus
-from toktui.engine.sources.report import Findings, ReadReport, Topic
+from toktui.engine.sources.report import SKIPPED_FILES, Findings, ReadReport
 from toktui.engine.sources.tasks import TaskResult
 from toktui.rustbpe import _core
-
-_LEFT_OUT: tuple[Topic, ...] = "binary", "hidden", "own"
 
 
 class Ledger:
@@ -59,7 +57,7 @@ class Ledger:
             repaired=self.findings.total("repaired"),
             nulls=self.findings.total("nulls"),
             malformed=self.findings.total("malformed"),
-            skipped_files=self._unlisted_files + sum(map(self.findings.total, _LEFT_OUT)),
+            skipped_files=self._unlisted_files + sum(map(self.findings.total, SKIPPED_FILES)),
             limited=self.exhausted,
         )
 

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.sources import remote
-from toktui.engine.sources.arrow import SAMPLE_ROWS, describe_columns, read_rows
+from toktui.engine.sources.arrow import describe_columns, read_rows, sample_rows
 from toktui.engine.sources.corpus import SourceFile
 from toktui.engine.sources.storage import CHUNK_BYTES, Check, open_file
 from toktui.engine.sources.tables import KeyPath
@@ -34,7 +34,10 @@ class _RowGroups:
 class ParquetSource:
     """`copy` holds a file that has no path of its own. Only the schedule reads from it."""
 
-    def __init__(self, file: SourceFile, check: Check, copy: IO[bytes] | None = None) -> None:
+    def __init__(
+        self, file: SourceFile, check: Check, max_row_bytes: int, copy: IO[bytes] | None = None
+    ) -> None:
+        self._max_row_bytes = max_row_bytes
         self._file, self._check, self._copy = file, check, copy
         self._metadata: Any = None
         with self._open() as parquet:
@@ -51,18 +54,27 @@ class ParquetSource:
 
     def _first_rows(self) -> Any:
         names = _names(self.columns.plain + self.columns.nested)
+        metadata = self._metadata
+        groups = (metadata.row_group(index) for index in range(metadata.num_row_groups))
+        group = next((group for group in groups if group.num_rows), None)
+        if group is None:
+            return self._schema.empty_table()
+        size = sum(group.column(leaf).total_uncompressed_size for leaf in self._leaves(names))
+        if size > group.num_rows * self._max_row_bytes:
+            raise too_long(f"{self._file.name}, from row 1", "a row", self._max_row_bytes)
         with self._open(buffer_size=CHUNK_BYTES) as parquet:
-            batches = parquet.iter_batches(SAMPLE_ROWS, columns=names, use_threads=False)
-            return next(batches, self._schema.empty_table())
+            rows = sample_rows(group.num_rows, size)
+            return next(parquet.iter_batches(rows, columns=names, use_threads=False))
+
+    def _leaves(self, names: Sequence[str]) -> list[int]:
+        """Parquet stores each field of a nested column as a column of its own, called a leaf."""
+        schema, prefixes = self._metadata.schema, tuple(f"{name}." for name in names)
+        leaves = range(self._metadata.num_columns)
+        return [leaf for leaf in leaves if f"{schema.column(leaf).path}.".startswith(prefixes)]
 
     def _row_groups(self, paths: Sequence[KeyPath], setup: ReadSetup) -> Iterator[_RowGroups]:
         metadata, file = self._metadata, self._file
-        prefixes = tuple(f"{name}." for name in _names(paths))
-        leaves = [
-            leaf
-            for leaf in range(metadata.num_columns)
-            if f"{metadata.schema.column(leaf).path}.".startswith(prefixes)
-        ]
+        leaves = self._leaves(_names(paths))
         groups, row = None, 0
         for index in range(metadata.num_row_groups):
             group = metadata.row_group(index)

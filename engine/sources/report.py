@@ -6,14 +6,15 @@ from typing import Any, Literal, NamedTuple, Self
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.units import plural
-from toktui.engine.recipe.reading import ReadOptions
+from toktui.engine.recipe.reading import DEFAULT_COLUMN, ReadOptions
 
 Topic = Literal[
     "repaired", "nulls", "malformed", "swallowed", "changed",  # what is wrong with a file
-    "binary", "unread", "hidden", "own", "empty",  # what was left out
+    "binary", "unread", "hidden", "own", "empty", "lfs", "unread_keys",  # what was left out
     "as_text", "other_column", "title", "unquoted", "wide",  # what was guessed
     "held_out",
 ]  # fmt: skip
+SKIPPED_FILES: tuple[Topic, ...] = "binary", "hidden", "own", "lfs"
 _FILES_NAMED = 3
 
 
@@ -52,15 +53,6 @@ class Finding(NamedTuple):
     fraction: float = 0.0  # of the corpus's stored bytes, for "unread"
 
 
-def column_findings(
-    file: str, paths: Sequence[tuple[str, ...]], wanted: Sequence[str]
-) -> tuple[Finding, ...]:
-    """It is a guess when the column that is read is not the one that was asked for."""
-    chosen = ".".join(paths[0])
-    is_guess = chosen.strip().casefold() != wanted[0].strip().casefold()
-    return (Finding("other_column", file, detail=repr(chosen[:40])),) if is_guess else ()
-
-
 @dataclass
 class Findings:
     """Findings, gathered into one notice a topic."""
@@ -94,7 +86,8 @@ class Findings:
     def tell(self, context: Context, options: ReadOptions) -> None:
         for topic, files in sorted(self._by_topic.items()):
             if self._is_news(topic):
-                say = context.note if topic == "hidden" else context.warn
+                was_chosen = topic == "unread_keys" and options.text_column != (DEFAULT_COLUMN,)
+                say = context.note if topic == "hidden" or was_chosen else context.warn
                 say(_wording(topic, self.total(topic), _places(files), options))
 
     def _is_news(self, topic: Topic) -> bool:
@@ -139,6 +132,12 @@ def _wording(topic: Topic, total: int, places: str, options: ReadOptions) -> str
         case "other_column":
             cause = f"Found no column 'text', so read the likeliest one in {places}."
             return f"{cause} Name it, or another, with --text-column."
+        case "unread_keys":
+            cause = f"Left out the text under other keys, by its share of the first rows: {places}."
+            return f"{cause} To read several keys, give --text-column for each."
+        case "lfs":
+            cause = f"Skipped {plural(total, 'Git LFS pointer')}: {places}."
+            return f"{cause} If text is missing, run `git lfs pull`."
         case "swallowed":
             cause = (
                 f"Read what look like whole rows as {plural(total, 'quoted field')} in {places}."

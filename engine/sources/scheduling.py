@@ -13,7 +13,7 @@ from toktui.engine.sources.corpus import SourceFile
 from toktui.engine.sources.detection import DetectedFormat, begins_as_text, detect, named_as_text
 from toktui.engine.sources.packing import PACKED_SUFFIXES
 from toktui.engine.sources.places import Place
-from toktui.engine.sources.report import Finding, column_findings
+from toktui.engine.sources.report import SKIPPED_FILES, Finding
 from toktui.engine.sources.storage import has_changed, read_small
 from toktui.engine.sources.streams import Stream
 from toktui.engine.sources.tasks import (
@@ -84,7 +84,8 @@ def _schedule_documents(stream: Stream, detected: DetectedFormat, setup: ReadSet
     findings: list[Finding] = []
     if detected.is_table:
         paths = detected.columns.choose(wanted, file.name)
-        findings += column_findings(file.name, paths, wanted)
+        if file.start == 0:
+            findings += detected.columns.findings(file.name, paths, wanted)
     if detected.remark:
         findings.append(Finding(detected.remark, file.name))
     if detected.remark == "binary":
@@ -92,14 +93,15 @@ def _schedule_documents(stream: Stream, detected: DetectedFormat, setup: ReadSet
     elif stream.guessed_encoding and detected.kind not in ("parquet", "arrow"):
         findings.append(Finding("wide", file.name, detail=stream.guessed_encoding))
     if file.start == 0:
-        unread, is_skipped = not detected.schedule, detected.remark in ("binary", "own")
+        unread, is_skipped = not detected.schedule, detected.remark in SKIPPED_FILES
         stored_bytes = file.span_bytes if unread else 0
         yield ready(
             TaskResult(stored_bytes=stored_bytes, findings=tuple(findings), files=not is_skipped)
         )
     divides = detected.kind == "parquet" or (stream.is_plain and detected.kind in ("text", "jsonl"))
     if detected.schedule and (divides or file.start == 0):
-        yield from detected.schedule(paths, setup)
+        tasks = detected.schedule(paths, setup)
+        yield from detected.columns.with_json_parsed(tasks, paths, setup.options)
 
 
 def _schedule_archive(stream: Stream, setup: ReadSetup) -> Schedule:

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 from toktui.engine.base.errors import UsageError
-from toktui.engine.sources.arrow import SAMPLE_ROWS, describe_columns, schedule_rows
+from toktui.engine.sources.arrow import describe_columns, schedule_rows
 from toktui.engine.sources.corpus import SourceFile
 from toktui.engine.sources.places import Place
-from toktui.engine.sources.report import Finding, column_findings
-from toktui.engine.sources.tables import KeyPath
+from toktui.engine.sources.report import Finding
+from toktui.engine.sources.tables import Columns, KeyPath
 from toktui.engine.sources.tasks import (
     ReadSetup,
     Schedule,
@@ -34,17 +34,18 @@ def check_values(values: object) -> None:
 
 def schedule_values(file: SourceFile, setup: ReadSetup) -> Schedule:
     row, schema = 0, None
-    paths: list[KeyPath] = []
+    columns, paths = Columns(), list[KeyPath]()
     for rows in _in_batches(file.values, setup):
         if isinstance(rows, list):
             yield partial(_read_strings, rows, file, row, setup)
         else:
             if rows.schema != schema:
                 schema, wanted = rows.schema, setup.options.text_column
-                columns = describe_columns(schema, partial(rows.slice, 0, SAMPLE_ROWS))
+                columns = describe_columns(schema, rows.slice)
                 paths = columns.choose(wanted, file.name)
-                yield ready(TaskResult(findings=column_findings(file.name, paths, wanted)))
-            yield from schedule_rows(rows, paths, file, row, 0, setup)
+                yield ready(TaskResult(findings=tuple(columns.findings(file.name, paths, wanted))))
+            tasks = schedule_rows(rows, paths, file, row, 0, setup)
+            yield from columns.with_json_parsed(tasks, paths, setup.options)
         row += len(rows)
 
 

@@ -6,9 +6,34 @@ use crate::{Error, Place, Result, TextFault};
 
 const NOT_A_RECORD: &str = "the record is neither a JSON object nor a string";
 const NOT_TEXT: &str = "the record's text is not a string, or a list of strings or messages";
+const TOO_DEEP: &str = "the record is nested too deeply";
 
-/// Where an object in a list keeps its text, best first: a chat message, or a part of one.
-const MESSAGE_KEYS: [&str; 3] = ["content", "value", "text"];
+/// The pieces of a message, in the order in which a model writes them. A piece is the first of
+/// its keys that has text. `engine/sources/conversations.py` has the same rules, and a test holds
+/// the two together.
+const PIECES: [(Piece, &[&str]); 7] = [
+    (Piece::Text, &["reasoning_content", "reasoning", "thinking"]),
+    (Piece::Text, &["content", "value", "text", "parts"]),
+    (Piece::Text, &["refusal"]),
+    (Piece::Calls, &["tool_calls", "function_call", "functionCall", "function", "tool_use"]),
+    (Piece::ToolName, &["name"]),
+    (Piece::Arguments, &["arguments", "input", "args"]),
+    (Piece::Text, &["output"]),
+];
+const MOST_KEYS: usize = 5;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Piece {
+    /// A string, or a list of strings and parts. Any other value is written as JSON.
+    Text,
+    /// Tool calls, which are read as messages are, even from a string of JSON.
+    Calls,
+    /// It is read only beside arguments, since elsewhere it names the speaker.
+    ToolName,
+    /// A string, or any other value written as JSON.
+    Arguments,
+}
+
 /// Lists are read by recursion, so a hostile record could otherwise overflow the stack.
 const DEEPEST_LIST: usize = 32;
 
@@ -164,10 +189,8 @@ impl<'a> Reader<'a> {
         match (cursor.peek()?, path) {
             (b'"', []) => cursor.string(&mut self.text).map(|()| true),
             (b'[', _) if depth < DEEPEST_LIST => self.list(cursor, path, depth + 1),
-            (b'{', [key, rest @ ..]) => self.field(cursor, &[*key], rest, depth),
-            (b'{', []) if depth > 0 && depth < DEEPEST_LIST => {
-                self.field(cursor, &MESSAGE_KEYS, &[], depth + 1)
-            }
+            (b'{', [key, rest @ ..]) => self.field(cursor, key, rest, depth),
+            (b'{', []) if depth > 0 && depth < DEEPEST_LIST => self.message(cursor, depth + 1),
             (_, [_, ..]) => cursor.skip_value().map(|()| false),
             // pandas writes a missing value as NaN.
             (b'n' | b'N', []) => match cursor.literal() {
@@ -200,25 +223,137 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Appends the text at `rest` in an object's field: the first of `keys` that is not null.
+    /// Appends the text at `rest` in an object's field `key`.
     fn field(
         &mut self,
         cursor: &mut Cursor,
-        keys: &[&str],
+        key: &str,
         rest: &[&str],
         depth: usize,
     ) -> Parse<bool> {
-        let (mut best, mut value) = (keys.len(), None);
+        let mut value = None;
         self.each_field(cursor, |this, cursor| {
-            if let Some(rank) = keys.iter().position(|key| key.as_bytes() == this.key)
-                && rank <= best
-                && cursor.peek()? != b'n'
-            {
-                (best, value) = (rank, Some(*cursor));
+            if key.as_bytes() == this.key && cursor.peek()? != b'n' {
+                value = Some(*cursor);
             }
             cursor.skip_value()
         })?;
         value.map_or(Ok(false), |mut value| self.value(&mut value, rest, depth))
+    }
+
+    /// Appends the pieces of a message, or of a part of one, on lines of their own.
+    fn message(&mut self, cursor: &mut Cursor, depth: usize) -> Parse<bool> {
+        let mut starts = [[None; MOST_KEYS]; PIECES.len()];
+        let mut has_arguments = false;
+        self.each_field(cursor, |this, cursor| {
+            let known = PIECES.iter().enumerate().find_map(|(piece, (_, keys))| {
+                Some((piece, keys.iter().position(|key| key.as_bytes() == this.key)?))
+            });
+            if let Some((piece, key)) = known
+                && !matches!(cursor.peek()?, b'n' | b'N')
+            {
+                starts[piece][key] = Some(cursor.at);
+                has_arguments |= PIECES[piece].0 == Piece::Arguments;
+            }
+            cursor.skip_value()
+        })?;
+        let (start, mut found) = (self.text.len(), false);
+        for ((piece, _), starts) in PIECES.iter().zip(&starts) {
+            if *piece == Piece::ToolName && !has_arguments {
+                continue;
+            }
+            for &at in starts.iter().flatten() {
+                let before = self.text.len();
+                if before > start {
+                    self.text.push(b'\n');
+                }
+                let piece_start = self.text.len();
+                found |= self.piece(*piece, &mut Cursor { at, ..*cursor }, depth)?;
+                if self.text.len() > piece_start {
+                    break;
+                }
+                self.text.truncate(before);
+            }
+        }
+        Ok(found)
+    }
+
+    fn piece(&mut self, piece: Piece, cursor: &mut Cursor, depth: usize) -> Parse<bool> {
+        match (piece, cursor.peek()?) {
+            (Piece::Calls, b'"') => self.calls_in_string(cursor, depth),
+            (_, b'"') | (Piece::Calls, b'[' | b'{') => self.value(cursor, &[], depth),
+            (Piece::Text, b'[') => {
+                let before = self.text.len();
+                self.value(&mut { *cursor }, &[], depth).or_else(|_| {
+                    self.text.truncate(before);
+                    self.write_json(cursor, depth).map(|()| true)
+                })
+            }
+            _ => self.write_json(cursor, depth).map(|()| true),
+        }
+    }
+
+    /// A table's column has one type, so datasets often store tool calls as a string of JSON.
+    fn calls_in_string(&mut self, cursor: &mut Cursor, depth: usize) -> Parse<bool> {
+        let (mut json, before) = (Vec::new(), self.text.len());
+        cursor.string(&mut json)?;
+        let mut inner = Cursor { data: &json, at: 0 };
+        if let Ok(found) = self.value(&mut inner, &[], depth)
+            && inner.peek().is_err()
+        {
+            return Ok(found);
+        }
+        self.text.truncate(before);
+        self.text.extend_from_slice(&json);
+        Ok(true)
+    }
+
+    /// Appends a value as chat templates write JSON: on one line, and with letters unescaped.
+    /// Null fields are left out, because Parquet adds one for each key that any other row has.
+    fn write_json(&mut self, cursor: &mut Cursor, depth: usize) -> Parse<()> {
+        let first_item = self.text.len() + 1;
+        let separate = |text: &mut Vec<u8>| {
+            if text.len() > first_item {
+                text.extend_from_slice(b", ");
+            }
+        };
+        match cursor.peek()? {
+            b'"' => {
+                self.key.clear();
+                cursor.string(&mut self.key)?;
+                write_quoted(&self.key, &mut self.text);
+            }
+            b'{' | b'[' if depth >= DEEPEST_LIST => return Err(TOO_DEEP),
+            b'{' => {
+                self.text.push(b'{');
+                self.each_field(cursor, |this, cursor| {
+                    if cursor.peek()? == b'n' {
+                        return cursor.skip_value();
+                    }
+                    separate(&mut this.text);
+                    write_quoted(&this.key, &mut this.text);
+                    this.text.extend_from_slice(b": ");
+                    this.write_json(cursor, depth + 1)
+                })?;
+                self.text.push(b'}');
+            }
+            b'[' => {
+                cursor.expect(b'[')?;
+                self.text.push(b'[');
+                while !cursor.take(b']') {
+                    separate(&mut self.text);
+                    self.write_json(cursor, depth + 1)?;
+                    cursor.take(b',');
+                }
+                self.text.push(b']');
+            }
+            _ => {
+                let start = cursor.at;
+                cursor.skip_value()?;
+                self.text.extend_from_slice(&cursor.data[start..cursor.at]);
+            }
+        }
+        Ok(())
     }
 
     fn keep(&mut self, record_start: usize) {
@@ -245,4 +380,16 @@ impl<'a> Reader<'a> {
         (batch.faults.nulls, batch.faults.malformed) = (self.faults.nulls, self.faults.malformed);
         Ok(batch)
     }
+}
+
+fn write_quoted(string: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    for &byte in string {
+        match b"\"\\\x08\x0C\n\r\t".iter().position(|&special| special == byte) {
+            Some(index) => out.extend_from_slice(&[b'\\', b"\"\\bfnrt"[index]]),
+            None if byte < b' ' => out.extend_from_slice(format!("\\u{byte:04x}").as_bytes()),
+            None => out.push(byte),
+        }
+    }
+    out.push(b'"');
 }
