@@ -48,7 +48,7 @@ class DelimitedSource:
         return [dict(zip(self._header.names, row, strict=False)) for row in rows]
 
     def is_table(self) -> bool:
-        """Whether it has the text column, or rows of one width: many, or with one column of text."""
+        """Whether it has the text column, or rows of one width that are many or have one text."""
         if self._header.is_stated:
             return not self._header.in_doubt
         widths = {len(self._header.names), *map(len, self._rows)}

@@ -59,14 +59,14 @@ class JsonSample:
     def has_many_rows(self) -> bool:
         """Whether it is many objects of one shape with text in them, bare or in one wrapper."""
         if len(self.records) == 1 and self.has_objects and "cells" not in self.records[0]:
-            # A notebook, which has "cells", is source code. Other lists must be nearly all there is.
+            # A notebook, which has "cells", is source code. A wrapper holds little but its list.
             lists = (value for value in self.records[0].values() if isinstance(value, list))
             rows = next(filter(_are_uniform, lists), None)
             return rows is not None and _chars(rows) > 0.9 * _chars(self.records[0])
         return _are_uniform(self.records)
 
     def is_settings(self, wanted: Sequence[str]) -> bool:
-        """Whether it is one object, such as a locale file, in which `text` is one key among others."""
+        """Whether it is one object, such as a locale file, with most text outside `text`."""
         if len(self.records) != 1 or not self.has_objects:
             return False
         if (paths := self.columns.by_name(wanted)) is None:

@@ -10,6 +10,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
 from toktui.engine.base.files import check_not_input
 from toktui.engine.base.globs import before_wildcards
+from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.base.units import plural
 from toktui.engine.hub import datasets
 from toktui.engine.recipe.reading import NO_LIMITS, Limits, ReadOptions
@@ -61,6 +62,8 @@ def resolve(
     if holdout and (counts := next(filter(_is_counts, listing.training), None)):
         cause = f"--holdout needs documents, and {counts.name} holds only word counts."
         raise UsageError(cause, "Give the text that was counted.", "holdout")
+    for file in filter(_is_counts, listing.training):
+        refuse_lfs_pointer(file.path)
     _remark_on(listing, context)
     if "\\n" in options.text_separator:
         context.warn(

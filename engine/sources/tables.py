@@ -110,7 +110,7 @@ class Columns:
     def with_json_parsed(
         self, schedule: Schedule, paths: Sequence[KeyPath], options: ReadOptions
     ) -> Schedule:
-        """The schedule that reads `paths`, made to parse the conversations that they hold as JSON."""
+        """The schedule that reads `paths`, made to parse conversations that are held as JSON."""
         if not any(map(self.holds_json, paths)):
             return schedule
         skip = options.on_error == "skip"
@@ -136,8 +136,8 @@ class Columns:
         read = 0
         for row in self.first_rows:
             for name in encoded:
-                with suppress(ValueError, TypeError, RecursionError):
-                    row = row | {name: conversations.parse_conversation(row.get(name))}
+                with suppress(KeyError, ValueError, TypeError, RecursionError):
+                    row = row | {name: conversations.parse_conversation(row[name])}
             document = "\n".join(_text_at(row, path) or "" for path in paths)
             read += len(document)
             for path, text in strings_in(row):

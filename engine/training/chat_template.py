@@ -6,6 +6,7 @@ from collections.abc import Container, Sequence
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.base.files import user_path
+from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.recipe.checks import invalid
 from toktui.engine.tokenizer import chatml
 
@@ -19,6 +20,7 @@ def read_template(name: str) -> str:
     path = user_path(name)
     if not path.is_file():
         raise invalid("chat_template", f"{name} is not a file.", "Give chatml, or a Jinja file.")
+    refuse_lfs_pointer(path)
     try:
         template = path.read_text(encoding="utf-8-sig")
     except OSError as error:

@@ -10,6 +10,7 @@ import numpy as np
 import safetensors
 
 from toktui.engine.base.errors import ToktuiError, explain_os_error
+from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.formats.base import DamagedError, read_json
 from toktui.engine.formats.model.settings import INDEX_FILE, SINGLE_FILE
 
@@ -64,6 +65,7 @@ class Shard:
     @classmethod
     def open(cls, path: Path) -> Self:
         """Read the header, which the library checks against the file."""
+        refuse_lfs_pointer(path)
         try:
             with safetensors.safe_open(path, "numpy") as file:
                 slices = {name: file.get_slice(name) for name in file.offset_keys()}
