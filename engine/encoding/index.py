@@ -65,7 +65,8 @@ class Index:
 def name_for_nanotron(tokenizer: Loaded, context: Context) -> str:
     """A model on the hub or a folder with a `tokenizer.json`, since transformers must load it."""
     label, path = tokenizer.label, tokenizer.path
-    if label.startswith(HUB_PREFIX) or (label == "gpt2" and path is None):
+    is_hub_name = label.startswith(HUB_PREFIX) and "@" not in label  # a name has no revision
+    if is_hub_name or (label == "gpt2" and path is None):
         return label.removeprefix(HUB_PREFIX)
     from toktui.engine.formats import hf  # only a .ds file needs it
 

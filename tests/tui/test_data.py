@@ -8,7 +8,7 @@ from toktui.engine.hub.datasets import DATASETS
 async def add(user, path):
     await user.press("a")
     await user.see("Or type")
-    await user.press("slash", *path, "enter")
+    await user.press(*path, "enter")
 
 
 async def test_a_download_can_be_cancelled_and_resumed(loopback_hub):

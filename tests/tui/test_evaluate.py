@@ -33,7 +33,7 @@ async def test_a_file_is_added_and_dropped_and_a_missing_one_only_reported(train
             await user.see("Languages")
             await user.press("a")
             await user.see("Or type")
-            await user.press("slash", *name, "enter")
+            await user.press(*name, "enter")
             await user.settle()
         await user.see("$ toktui eval mine --data notes.txt")
         assert [r.text for r in user.page.evaluation.rows if r.kind == "data"] == [

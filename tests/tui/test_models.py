@@ -21,7 +21,7 @@ async def add(user, name):
     await user.see("o200k")
     await user.press("a")
     await user.see("Or type")
-    await user.press("slash", *name, "enter")
+    await user.press(*name, "enter")
 
 
 async def test_a_baseline_is_used_and_survives_a_change_of_theme(train, model):

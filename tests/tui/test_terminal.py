@@ -68,6 +68,20 @@ def test_three_and_enter_train_without_colour(terminal):
     assert len(list_runs()) == 1
 
 
+@pytest.mark.parametrize("pasted", [True, False])
+def test_the_picker_takes_an_absolute_path(terminal, tmp_path, pasted):
+    path = tmp_path / "my text.txt"
+    path.write_text("the chosen words", encoding="utf-8")
+    terminal.start()
+    terminal.see("Sources")
+    terminal.tmux("send-keys", "a")
+    terminal.see("Or type")
+    terminal.tmux("set-buffer", str(path))
+    send = ["paste-buffer", "-p"] if pasted else ["send-keys", "-l", str(path)]
+    terminal.tmux(*send, ";", "send-keys", "Enter")  # -p brackets the paste
+    assert "my text.txt" in terminal.see("the chosen words")
+
+
 def test_train_opens_the_app_and_quitting_stops_it(terminal, endless):
     terminal.start(f"train {endless}")
     terminal.see("● counting")

@@ -2,13 +2,14 @@
 
 from typing import ClassVar, TypeVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.screen import ModalScreen
 
 from toktui.tui.text import line
-from toktui.tui.widgets.controls import Action
+from toktui.tui.widgets.controls import Action, Field
 
 Answer = TypeVar("Answer")
 
@@ -38,6 +39,11 @@ class Dialog(ModalScreen[Answer | None]):
     def answer(self, answer: Answer | None) -> None:
         if self.is_active:  # a second key may arrive before the dialog has gone
             self.dismiss(answer)
+
+    def on_paste(self, event: events.Paste) -> None:
+        """Text that is pasted while a list or a button has the focus goes to the dialog's field."""
+        if fields := self.query(Field):
+            fields.first().take_paste(event.text)
 
     def action_back_out(self) -> None:
         self.answer(None)

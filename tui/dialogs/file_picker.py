@@ -1,6 +1,7 @@
 """Browses for a file or a folder, or takes a typed path."""
 
 import os
+import shlex
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -35,13 +36,12 @@ class FilePicker(Dialog[str]):
         Binding("enter", "open", show=False),
         Binding("space", "choose", show=False),
         Binding("backspace", "go_up", show=False),
-        Binding("slash", "type_path", show=False),
         Binding("tab", "complete", show=False),
         Binding("down,up", "leave_text", show=False),
     ]
 
     def __init__(self, title: str, hint: str, *, folders_only: bool = False) -> None:
-        super().__init__(title, "enter open · space choose · backspace up · / type · tab complete")
+        super().__init__(title, "enter open · space choose · backspace up · tab complete")
         self._folder = self._listed = Path.cwd()
         """Where the user has browsed to, and where the typed text leads from there."""
         self._entries: list[Entry] = []
@@ -67,7 +67,7 @@ class FilePicker(Dialog[str]):
 
     def on_key(self, event: events.Key) -> None:
         """In a burst of keys, those after the first are on their way to the table already."""
-        begins = self.focused is self._table and event.key not in ("space", "slash")
+        begins = self.focused is self._table and event.key != "space"
         if event.is_printable and (begins or self.focused is self._field):
             event.stop()
             event.prevent_default()
@@ -81,9 +81,6 @@ class FilePicker(Dialog[str]):
 
     def on_input_submitted(self) -> None:
         self.action_choose()
-
-    def action_type_path(self) -> None:
-        self.set_focus(self._field)
 
     def action_leave_text(self) -> None:
         if self._field.has_focus and self._table.items:
@@ -115,7 +112,7 @@ class FilePicker(Dialog[str]):
             self.action_choose()
 
     def action_choose(self) -> None:
-        typed, entry = self._field.value.strip(), self._table.current
+        typed, entry = _unquoted(self._field.value.strip()), self._table.current
         if typed and not (self._table.has_focus and entry):
             self.answer(self._meaning(_expanded(typed)))
         elif entry:
@@ -187,6 +184,16 @@ def _split(typed: str) -> tuple[str, str]:
     """The folders, with their last separator, and the name that follows."""
     end = max(typed.rfind("/"), typed.rfind(os.sep)) + 1
     return typed[:end], typed[end:]
+
+
+def _unquoted(text: str) -> str:
+    """A path that was copied from a shell, or dropped on the terminal, may come in its quoting."""
+    try:
+        words = shlex.split(text)
+    except ValueError:
+        return text
+    is_quoted = len(words) == 1 and os.path.lexists(words[0]) and not os.path.lexists(text)
+    return words[0] if is_quoted else text
 
 
 def _expanded(text: str) -> str:

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import ClassVar
 
-from textual import work
+from textual import events, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
@@ -124,6 +124,15 @@ class InspectPage(Page):
         self.screen.set_focus(editor)
         if editor.text in (_EXAMPLE, _SHORT_EXAMPLE):
             editor.select_all()
+
+    def on_paste(self, event: events.Paste) -> None:
+        """Text that is pasted outside the view's field replaces what that field holds."""
+        if self._view == "Vocabulary" and self.is_available("search"):
+            self.browser.search.take_paste(event.text)
+        elif self.is_available("type"):
+            editor = self.editor if self._view == "Text" else self.chat.editor
+            self.screen.set_focus(editor)
+            editor.move_cursor(editor.replace(event.text, (0, 0), editor.document.end).end_location)
 
     def action_search(self) -> None:
         self.action_view("Vocabulary")

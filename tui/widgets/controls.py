@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from rich.cells import cell_len
 from rich.segment import Segment
+from textual import events
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, Vertical
 from textual.content import Content
@@ -30,6 +31,10 @@ def _without_controls(strip: Strip) -> Strip:
     return Strip(safe).adjust_cell_length(strip.cell_length)
 
 
+def _as_one_line(text: str) -> str:
+    return " ".join(filter(None, text.splitlines()))
+
+
 class Field(Input):
     BINDINGS: ClassVar[list[BindingType]] = [_LEAVE]
 
@@ -39,6 +44,17 @@ class Field(Input):
 
     def render_line(self, y: int) -> Strip:
         return _without_controls(super().render_line(y))
+
+    def on_paste(self, event: events.Paste) -> None:
+        """Runs before `Input`'s own handler, which would drop all but the first line."""
+        event.text = _as_one_line(event.text)
+
+    def take_paste(self, text: str) -> None:
+        """Take the focus, and replace the value by text that was pasted outside the field."""
+        self.select_on_focus = False  # or the next key would replace the text
+        self.screen.set_focus(self)
+        self.value = _as_one_line(text)
+        self.cursor_position = len(self.value)
 
     def put(self, value: str) -> None:
         """Set the value without it counting as the user's change."""
@@ -53,6 +69,9 @@ class TextBox(TextArea):
         super().__init__(text, id=id, classes="panel", highlight_cursor_line=False)
         self.border_title = title
         self.cursor_blink = False
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.stop()  # `TextArea` inserts it, so the page must not
 
     def render_line(self, y: int) -> Strip:
         return _without_controls(super().render_line(y))
