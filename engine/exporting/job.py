@@ -5,10 +5,11 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
+from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError, explain_os_error
 from toktui.engine.base.files import (
     check_not_input,
     check_writable,
@@ -18,12 +19,19 @@ from toktui.engine.base.files import (
 )
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.progress import Progress
-from toktui.engine.exporting import sources
+from toktui.engine.exporting import auto_tokenizer, sources
 from toktui.engine.exporting.folders import check_folder_writable, folder_beside, move_into
-from toktui.engine.formats import nanochat, native
-from toktui.engine.formats.base import ExportSettings, Format, MismatchError, Verification
+from toktui.engine.formats import hf, nanochat, native
+from toktui.engine.formats.base import (
+    ExportSettings,
+    Format,
+    MismatchError,
+    Verification,
+    read_bytes,
+)
 from toktui.engine.formats.checks import AWKWARD_TEXTS
 from toktui.engine.formats.table import find_format
+from toktui.engine.hub import HUB_PREFIX
 from toktui.engine.runs.folders import check_not_of_a_run
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
@@ -145,7 +153,7 @@ class ExportJob(Job[tuple[Exported, ...]]):
         offline: bool = False,
     ) -> None:
         super().__init__(offline=offline)
-        self._run, self._tokenizer_files = loaded.run, loaded.files
+        self._run, self._tokenizer_files, self._path = loaded.run, loaded.files, loaded.path
         self._vocabulary = loaded.vocabulary if vocab_size is None else _cut(loaded, vocab_size)
         # TKN's files are named after the size that was asked for, even if the pairs ran out.
         asked = self._run and not self._run.recipe.add and self._run.recipe.vocab_size
@@ -205,8 +213,12 @@ class ExportJob(Job[tuple[Exported, ...]]):
         paths = chosen.files(export.path, self._size)
         files = dict(zip(paths, chosen.write(self._vocabulary), strict=True))
         by_name = {file.name: content for file, content in files.items()}
-        with _copies(by_name if self._verify else {}) as copies:
-            verification = self._verified(chosen, copies, texts)
+        beside = {
+            str(file.relative_to(export.path)): read_bytes(file)
+            for file in chosen.read_beside(export.path)
+        }
+        with _copies(by_name | beside if self._verify else {}) as copies:
+            verification = self._verified(export, copies, texts)
         if chosen.is_folder:
             write_folder(export.path, by_name, force=self._force)
         elif export in self._to_write:
@@ -220,19 +232,37 @@ class ExportJob(Job[tuple[Exported, ...]]):
             chosen.build(scratch, self._vocabulary, export.settings, self.context)
             self.context.enter("exporting")
             files = sorted(scratch.iterdir())
-            verification = self._verified(chosen, files, texts)
+            verification = self._verified(export, files, texts)
             sizes = {export.path / file.name: file.stat().st_size for file in files}
             check_not_input(sizes, [*self._inputs(), *_origins(export, self._vocabulary)])
             move_into(export.path, scratch, force=self._force)
         return sizes, verification
 
-    def _verified(self, chosen: Format, files: list[Path], texts: Sequence[str]) -> Verification:
+    def _verified(self, export: Export, files: list[Path], texts: Sequence[str]) -> Verification:
         self.context.check()
         if not self._verify:
             return Verification(False, "Verification was turned off.")
-        verification = _verify(chosen, files, self._vocabulary, texts)
+        verification = _verify(export.format, partial(self._try, export, files, texts))
         self.context.check()
         return verification
+
+    def _try(self, export: Export, files: list[Path], texts: Sequence[str]) -> Verification:
+        vocabulary = self._vocabulary
+        verification = export.format.verify(files, vocabulary, texts)
+        folders = [file.parent for file in files if file.name == hf.TOKENIZER_NAME]
+        if not (folders and export.format.is_folder and verification.verified):
+            return verification
+        folder, original = min(folders), sources.original_folder(self._origin(export))
+        loaded = auto_tokenizer.verify(folder, vocabulary, texts, original, self.context)
+        return verification.and_also(loaded)
+
+    def _origin(self, export: Export) -> str | None:
+        """The model that the export should behave like: its base, or where it was read from."""
+        if model := export.settings.model:
+            return model if model.startswith(HUB_PREFIX) else str(user_path(model).absolute())
+        if lineage := self._vocabulary.lineage:
+            return lineage.source
+        return str(self._path.absolute()) if self._path else None
 
     def _texts(self) -> list[str]:
         """Awkward texts and the run's own, less those that the tokenizer cannot encode."""
@@ -286,24 +316,23 @@ def _copies(contents: dict[str, bytes]) -> Iterator[list[Path]]:
     try:
         with tempfile.TemporaryDirectory(prefix="toktui-") as scratch:
             files = [Path(scratch, name) for name in contents]
-            for file in files:
-                file.write_bytes(contents[file.name])
+            for file, content in zip(files, contents.values(), strict=True):
+                file.parent.mkdir(exist_ok=True)
+                file.write_bytes(content)
             yield files
     except OSError as error:
         raise explain_os_error(error, "verify the export in", tempfile.gettempdir()) from error
 
 
-def _verify(
-    chosen: Format, files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]
-) -> Verification:
+def _verify(chosen: Format, attempt: Callable[[], Verification]) -> Verification:
     remedy = "It was not written. `toktui export --no-verify` writes it anyway."
     try:
-        return chosen.verify(files, vocabulary, texts)
+        return attempt()
     except MismatchError as error:
         raise ToktuiError(f"The {chosen.name} export is not faithful: {error}.", remedy) from None
     except ImportError as error:
         return Verification(False, f"Its library is installed but cannot be imported ({error}).")
-    except (MemoryError, OSError, KeyboardInterrupt):
+    except (Cancelled, MemoryError, OSError, KeyboardInterrupt):
         raise
     except BaseException as error:  # a panic in a Rust library is not an Exception
         cause = f"The {chosen.name} export fails in its library: {str(error).rstrip('.')}."

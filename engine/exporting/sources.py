@@ -1,4 +1,4 @@
-"""What an export needs of a run's sources: text to verify on, and files to leave alone."""
+"""Where a tokenizer came from: what to verify its export with, and files to leave alone."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,6 +9,8 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.files import user_path
 from toktui.engine.formats import detection
+from toktui.engine.formats.hf import settings
+from toktui.engine.hub import HUB_PREFIX
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.folders import find_run_path
 from toktui.engine.runs.run import Run
@@ -61,6 +63,20 @@ def tokenizer_files(reference: str | None) -> tuple[Path, ...]:
         if reference and (path := find_run_path(reference) or user_path(reference)).exists():
             return detection.files_of(path)
     return ()
+
+
+def original_folder(reference: str | None) -> Path | None:
+    """The folder of a TOKENIZER, if it is on this machine and is one that transformers loads."""
+    with suppress(ToktuiError, OSError):
+        if reference and reference.startswith(HUB_PREFIX):
+            from toktui.engine.hub import models
+
+            reference = str(models.fetch_tokenizer(reference, Context(offline=True)))
+        if reference and (path := Path(reference)).is_absolute():
+            names = {file.name for file in detection.files_of(path)}
+            if names & {settings.CONFIG_NAME, settings.MODEL_CONFIG_NAME}:
+                return path if path.is_dir() else path.parent
+    return None
 
 
 def _at_hand(sources: Sequence[str], recipe: Recipe, context: Context) -> Iterator["Corpus"]:

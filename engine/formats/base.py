@@ -23,6 +23,10 @@ class Verification:
     verified: bool
     """True only if the library that the format is meant for read the files."""
     summary: str
+    """What was run, and what it showed."""
+
+    def and_also(self, other: "Verification") -> "Verification":
+        return Verification(self.verified and other.verified, f"{self.summary} {other.summary}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +37,8 @@ class ExportSettings:
     """The base model: a folder or `hf:OWNER/NAME`."""
     pad_to: int = 0
     """The rows of its embeddings are rounded up to a multiple of this. 0 keeps the model's way."""
+    untested_model: bool = False
+    """Whether to prune a model of a type on which pruning has not been tested."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +55,10 @@ class Format:
     """In place of `write`, for a folder too large to hold in memory: fill this empty one."""
     inputs: Callable[[Vocabulary, ExportSettings], Iterable[Path]] = lambda vocabulary, settings: ()
     """The files and folders that `build` reads, which must not be written over."""
+    superseded: Callable[[Path], Iterable[Path]] = lambda folder: ()
+    """The files of an earlier export in this folder, which `--force` removes."""
+    read_beside: Callable[[Path], Iterable[Path]] = lambda folder: ()
+    """The other files in this folder that its readers heed. They are verified with it."""
     check_ready: Callable[[Vocabulary, Context], None] = lambda vocabulary, context: None
     """Before a training, raise what `build` will lack after it."""
     verify: Callable[[Sequence[Path], Vocabulary, Sequence[str]], Verification]

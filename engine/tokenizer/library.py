@@ -55,6 +55,10 @@ class Engine:
     def encode(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, **self._options).ids)
 
+    def encode_with_specials(self, text: str) -> list[int]:
+        """With the tokens that the post-processor puts around a text."""
+        return list(self.tokenizer.encode(text, **self._options | {"add_special_tokens": True}).ids)
+
     def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
         encoded = self.tokenizer.encode(text, **self._options)
         if not hasattr(encoded, "offsets"):

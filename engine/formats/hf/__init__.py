@@ -56,6 +56,7 @@ FORMAT = Format(
     default_name="hf-tokenizer",
     file_names=(TOKENIZER_NAME, CONFIG_NAME),
     write=lambda vocabulary: list(files(vocabulary).values()),
+    read_beside=settings.overriding_files,
     verify=checking.verify,
     usage=_usage,
     obstacle=_obstacle,

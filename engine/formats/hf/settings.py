@@ -72,6 +72,12 @@ def read(folder: Path, *, is_byte_level: bool = False) -> Settings:
     return Settings(without_paths(values), added, template)
 
 
+def overriding_files(folder: Path) -> list[Path]:
+    """The files there that transformers heeds beside, or before, `tokenizer_config.json`."""
+    named = (folder / name for name in FILE_NAMES if name != CONFIG_NAME)
+    return list(filter(Path.is_file, (*named, *folder.glob(f"{TEMPLATES_FOLDER}/*.jinja"))))
+
+
 def model_config(folder: Path) -> dict[str, Any]:
     """A `config.json` may be any program's, so one that makes no sense is passed over."""
     with suppress(ToktuiError):
@@ -144,9 +150,14 @@ def with_usual_roles(vocabulary: Vocabulary) -> dict[str, str]:
     return {role: texts[i] for role, i in found.items() if i is not None} | dict(vocabulary.roles)
 
 
+def layout_of(vocabulary: Vocabulary) -> str | None:
+    """Its own template, or else nanochat's if it has the special tokens for that."""
+    return vocabulary.chat_template or (chat.TEMPLATE if chat.can_chat(vocabulary) else None)
+
+
 def template_of(vocabulary: Vocabulary) -> str | None:
-    """The default template. nanochat's layout begins with whichever token is bos."""
-    template = vocabulary.chat_template or (chat.TEMPLATE if chat.can_chat(vocabulary) else None)
+    """The default template, as it is written. nanochat's begins with whichever token is bos."""
+    template = layout_of(vocabulary)
     if template == chat.TEMPLATE and vocabulary.roles.get("bos", _NANOCHAT_BOS) != _NANOCHAT_BOS:
         return _TEMPLATE_WITH_ANY_BOS
     return template

@@ -22,8 +22,7 @@ def verify(folder: Path, vocabulary: Vocabulary, texts: Sequence[str]) -> Verifi
     if not vocabulary.config.settings:
         read_back = origin.read_tokenizer(folder, vocabulary, Context(offline=True))
         vocabulary = origin.with_settings_of(read_back, vocabulary)
-    # transformers would import torch, which takes more memory than the whole export.
     written = [folder / hf.TOKENIZER_NAME]
-    tokenizer = verify_tokenizer(written, vocabulary, texts, in_transformers=False)
+    tokenizer = verify_tokenizer(written, vocabulary, texts)
     weights = f"safetensors reads the weights, with {rows:,} rows as {settings.CONFIG_FILE} says."
     return Verification(tokenizer.verified, f"{weights} {tokenizer.summary}")

@@ -134,11 +134,12 @@ def test_a_file_saved_again_by_tokenizers_is_read(tmp_path):
     assert load_vocabulary(path) == trained("gpt4")
 
 
-def test_an_older_chat_template_in_the_folder_is_warned_of(tmp_path):
+def test_an_older_chat_template_in_the_folder_is_refused(tmp_path):
     (tmp_path / "chat_template.jinja").touch()
     job = ExportJob(Loaded(trained(), "test"), [Export.to("hf", tmp_path)])
-    job.run()
-    assert "chat_template.jinja is from another tokenizer" in job.notices[0].text
+    with pytest.raises(ToktuiError, match="another chat template"):
+        job.run()
+    assert "chat_template.jinja overrides the export" in job.notices[0].text
 
 
 def test_a_special_spelled_like_a_token_is_refused(tmp_path):

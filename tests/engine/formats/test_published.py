@@ -4,6 +4,7 @@ import base64
 import json
 import pickle
 import unicodedata
+from dataclasses import replace
 
 import pytest
 import tiktoken
@@ -19,6 +20,7 @@ from support.published import (
     texts_for,
 )
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.exporting.job import Export, ExportJob
 from toktui.engine.runs.loading import load_tokenizer, load_vocabulary
 
 
@@ -52,7 +54,8 @@ def test_the_ids_are_those_of_tokenizers(spec):
 )
 def test_transformers_cannot_tell_an_export_from_the_original(spec, tmp_path):
     loaded = load_tokenizer(spec)
-    exported = export(by_way_of_toktui_json(loaded.vocabulary, tmp_path), "hf", tmp_path)
+    stored = replace(loaded, vocabulary=by_way_of_toktui_json(loaded.vocabulary, tmp_path))
+    (exported,) = ExportJob(stored, [Export.to("hf", folder=tmp_path)]).run()
     assert exported.verification.verified
     texts = texts_for(loaded.vocabulary)
     ours, theirs = (as_transformers_sees(path, texts) for path in (exported.path, loaded.path))

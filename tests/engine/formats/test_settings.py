@@ -146,17 +146,3 @@ def test_an_accented_special_is_warned_of_since_tokenizers_garbles_it(tmp_path):
 def test_a_token_too_long_for_tokenizers_is_warned_of(tmp_path):
     doubled = with_tokens().with_merges([(97, 97), *((n, n) for n in range(256, 271))])
     assert "65,536 bytes" in warnings_of(doubled, "hf", tmp_path)
-
-
-def test_an_export_beside_qwens_configuration_is_warned_of(tmp_path):
-    write_json(tmp_path / "config.json", {"model_type": "qwen2"})
-    vocabulary = trained()
-    assert "Qwen's own pattern" in warnings_of(vocabulary, "hf", tmp_path)
-    assert auto(tmp_path).encode("12 123") != vocabulary.encoder.encode("12 123")
-
-
-def test_a_class_that_splits_in_its_own_way_is_reported(tmp_path):
-    folder = export(trained("qwen2", 600, SPECIALS), "hf", tmp_path / "base").path
-    write_json(folder / hf.CONFIG_NAME, {"tokenizer_class": "GPT2Tokenizer"})
-    summary = export(load_vocabulary(folder), "hf", tmp_path).verification.summary
-    assert "GPT2Tokenizer, brings stages of its own" in summary

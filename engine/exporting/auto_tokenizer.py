@@ -1,0 +1,179 @@
+"""Verifying a finished folder as its user will load it: with transformers' `AutoTokenizer`.
+
+The format has already shown that the files hold the tokenizer. But transformers gives some models
+a class that builds stages of its own, and so other ids than the files describe. That is no fault
+of an export if it does the same to the original, so the original is then loaded too.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from toktui.engine.base.context import Context
+from toktui.engine.exporting import transformers_process
+from toktui.engine.formats import hf
+from toktui.engine.formats.base import MismatchError, Verification, read_json
+from toktui.engine.formats.checks import first_difference, installed_version
+from toktui.engine.formats.hf import classes, processors, settings
+from toktui.engine.tokenizer import chat, chatml
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.rustbpe import _core
+
+TEMPLATE_SECONDS = 10
+
+_CONVERSATION = (
+    {"role": "user", "content": "What is 12 + 2024?"},
+    {"role": "assistant", "content": "It's 2036."},
+    {"role": "user", "content": "Thanks!\nAnd twice that?"},
+)
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """What `transformers_child` reports on one folder."""
+
+    tokenizer: dict[str, Any]
+    conversation: dict[str, Any]
+
+
+def verify(
+    folder: Path,
+    vocabulary: Vocabulary,
+    texts: Sequence[str],
+    original: Path | None,
+    context: Context,
+) -> Verification:
+    """`original` is the folder of the tokenizer, or of its base. Raises `MismatchError`.
+
+    Where transformers is missing, this takes nothing from the format's own verdict.
+    """
+    untried = "so AutoTokenizer and any chat template were not tried."
+    if not installed_version("transformers"):
+        return Verification(True, f"transformers is not installed, {untried}")
+    try:
+        return _Comparison(folder, vocabulary, texts, original, context).verdict()
+    except ImportError as error:
+        return Verification(True, f"transformers cannot be imported ({error}), {untried}")
+
+
+class _Comparison:
+    def __init__(
+        self,
+        folder: Path,
+        vocabulary: Vocabulary,
+        texts: Sequence[str],
+        original: Path | None,
+        context: Context,
+    ) -> None:
+        self._folder, self._vocabulary, self._texts = folder, vocabulary, texts
+        self._original, self._context = original, context
+        self._written = settings.read(folder)
+        self._export = self._load(folder, self._written)
+
+    def _load(self, folder: Path, written: settings.Settings) -> _Seen:
+        request = {
+            "folder": str(folder.absolute()),
+            "texts": list(self._texts),
+            "short_text": "a",
+            "roles": classes.ROLES,
+            "conversation": _CONVERSATION,
+            "template_is_ours": written.chat_template in (chat.TEMPLATE, chatml.TEMPLATE),
+            "template_seconds": TEMPLATE_SECONDS,
+        }
+        return _Seen(*transformers_process.ask(request, self._context))
+
+    def _load_original(self) -> _Seen | None:
+        return self._load(self._original, settings.Settings()) if self._original else None
+
+    def verdict(self) -> Verification:
+        seen = self._export.tokenizer
+        who = f"AutoTokenizer (transformers {seen['version']})"
+        if "error" in seen:
+            if (original := self._load_original()) and "error" in original.tokenizer:
+                return Verification(False, f"{who} loads neither it nor its original.")
+            raise MismatchError(f"{who} cannot load it ({seen['error']})")
+        self._check_roles(who)
+        verified, summary = self._compare_ids(who)
+        if reason := self._export.conversation.get("error"):
+            failure = f"Its chat template did not render a conversation: {reason}."
+            return Verification(False, f"{summary} {failure}")
+        return Verification(verified, summary)
+
+    def _check_roles(self, who: str) -> None:
+        seen, named = self._export.tokenizer, self._vocabulary.named
+        for role, text in self._written.roles.items():
+            theirs = seen["roles"].get(role), seen["role_ids"][role]
+            if text in named and theirs != (text, named[text]):
+                raise MismatchError(f"{who} has {theirs} as {role}, not {text, named[text]}")
+        if seen["size"] < self._vocabulary.size:
+            raise MismatchError(f"{who} counts {seen['size']:,} ids, not {self._vocabulary.size:,}")
+
+    def _compare_ids(self, who: str) -> tuple[bool, str]:
+        has_chat = "text" in self._export.conversation
+        tried = "ids, roles and added special tokens" + ", and renders a conversation" * has_chat
+        difference = next(self._differences(), None)
+        original = self._load_original() if difference or not self._vocabulary.lineage else None
+        if original and "error" in original.tokenizer:
+            original = None
+        if not difference:
+            if original and self._is_copy_of(original) and not self._is_like(original):
+                name = original.tokenizer["class_name"]
+                return False, f"{who} gives toktui's ids, but the original's {name} gives others."
+            return True, f"{who} gives the same {tried}."
+        own_class = f"Its class there, {self._export.tokenizer['class_name']}, {difference}"
+        if original and self._is_like(original):
+            return True, f"{who} treats it as it does the original: {tried}. {own_class}."
+        if original or classes.is_generic(self._written.values) or not self._is_a_models:
+            raise MismatchError(f"{who} {difference}")
+        return False, f"{who} loads it. {own_class}. The original is not at hand to compare with."
+
+    @property
+    def _is_a_models(self) -> bool:
+        return bool(self._vocabulary.config.settings or self._vocabulary.lineage)
+
+    def _differences(self) -> Iterator[str]:
+        """Where transformers departs from the tokenizer, as the end of a sentence."""
+        vocabulary, seen, rendered = (
+            self._vocabulary,
+            self._export.tokenizer,
+            self._export.conversation,
+        )
+        for text, theirs in zip(self._texts, seen["ids"], strict=True):
+            if (ours := vocabulary.encoder.encode(text)) != theirs:
+                yield first_difference(ours, theirs, vocabulary)
+        processor = read_json(self._folder / hf.TOKENIZER_NAME).get("post_processor")
+        if (wrapping := list(map(list, processors.wrapping(processor)))) != seen["wrapping"]:
+            yield f"puts {seen['wrapping']} around a text, not {wrapping}"
+        if "text" in rendered:
+            expected = self._own_rendering() or rendered["text"]
+            with suppress(_core.TextError):  # it has a byte without a token
+                ours = vocabulary.encoder.allow(list(vocabulary.specials)).encode(expected)
+                if ours != rendered["ids"]:
+                    yield f"{first_difference(ours, rendered['ids'], vocabulary)} in a conversation"
+
+    def _own_rendering(self) -> str | None:
+        """The text of `render_for_completion`, for the layouts that toktui renders itself."""
+        template, vocabulary = self._written.chat_template, self._vocabulary
+        if template == chatml.TEMPLATE:
+            return "".join(span.text for span in (*chatml.spans(_CONVERSATION), *chatml.PROMPT))
+        if template == chat.TEMPLATE and chat.can_chat(vocabulary):
+            bos = vocabulary.token_bytes(vocabulary.special_id("bos")).decode()
+            return bos + "".join(span.text for span in (*chat.spans(_CONVERSATION), *chat.PROMPT))
+        return None
+
+    def _is_copy_of(self, original: _Seen) -> bool:
+        size = self._export.tokenizer["size"]
+        return not self._vocabulary.lineage and original.tokenizer["size"] == size
+
+    def _is_like(self, original: _Seen) -> bool:
+        """A copy must give the original's ids. With other tokens, it must split text alike."""
+        ours, theirs = self._export, original
+        if not self._is_copy_of(original):
+            return all(ours.tokenizer[k] == theirs.tokenizer[k] for k in ("stages", "wrapping"))
+        # A template may write the time of day, so only equal renderings are compared.
+        is_same_text = ours.conversation.get("text") == theirs.conversation.get("text")
+        return all(ours.tokenizer[k] == theirs.tokenizer[k] for k in ("ids", "wrapping")) and (
+            not is_same_text or ours.conversation == theirs.conversation
+        )
