@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from toktui.engine.base.errors import ToktuiError, explain_os_error
+from toktui.engine.base.lfs import refuse_lfs_pointer
 
 Record = dict[str, Any]
 Value = TypeVar("Value")
@@ -48,6 +49,7 @@ class StoredFormat(Generic[Value]):
             content = path.read_bytes()
         except OSError as error:
             raise explain_os_error(error, "read", path) from error
+        refuse_lfs_pointer(path, content)
         return self.loads(content, path)
 
     def loads(self, content: bytes | Record, name: str | PathLike[str]) -> Value:

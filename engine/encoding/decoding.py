@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
 from toktui.engine.base.files import check_not_input
+from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.encoding.destination import manifest_of_shard, manifest_path
 from toktui.engine.encoding.layout import WIDTHS, Dtype, Width, read_header, smallest_dtype
 from toktui.engine.encoding.manifest import Encoded, read_manifest
@@ -82,6 +83,7 @@ def _find(path: Path) -> tuple[list[Path], Encoded | None]:
 def _examine(
     path: Path, manifest: Encoded | None, asked: Dtype | None, vocabulary: Vocabulary
 ) -> _IdFile:
+    refuse_lfs_pointer(path)
     with path.open("rb") as file:
         recorded = _recorded(file, path, manifest)
         start, head, end = file.tell(), file.read(_BYTES_EXAMINED), file.seek(0, os.SEEK_END)

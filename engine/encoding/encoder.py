@@ -20,11 +20,6 @@ from toktui.engine.sources.streams import Stream
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
-MARK_EVERY_DOCUMENT = "Pass --delimiter-position before to mark every document."
-
-_FILES_EXAMINED = 8
-_BYTES_EXAMINED = 2**20
-
 
 class Sink(Protocol):
     tokens: int
@@ -56,12 +51,9 @@ class Outcome:
 
     dropped: int = 0
     """Characters that the tokenizer lacks."""
-    unmarked: str | None = None
-    """The first complaint that two documents have no separator between them."""
 
     def add(self, other: "Outcome") -> None:
         self.dropped += other.dropped
-        self.unmarked = self.unmarked or other.unmarked
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,10 +78,7 @@ class BatchEncoder:
     def __init__(self, encoding: Encoding, context: Context) -> None:
         self.encoding, self._stop = encoding, context.stop
         vocabulary, delimiter = encoding.vocabulary, encoding.delimiter
-        self._separator = b""
-        """The separator's id as it is stored, if documents are expected to have it between."""
-        if delimiter and delimiter.position == "separator":
-            self._separator = delimiter.id.to_bytes(encoding.width, "little")
+        self._relies_on_separator = delimiter is not None and delimiter.position == "separator"
         self._encoder: _core.CorpusEncoder | LibraryCorpusEncoder
         if vocabulary.runs_in_core:
             self._encoder = vocabulary.corpus_encoder(
@@ -103,7 +92,7 @@ class BatchEncoder:
 
     def into(self, sink: Sink, outcome: Outcome, corpus: Corpus) -> Consume:
         """The function for an ordered pass over `corpus`."""
-        is_open = False  # the ids so far do not end in the separator
+        is_open = False  # the last document has ended, and no separator has followed it
 
         def consume(located: LocatedBatch) -> None:
             nonlocal is_open
@@ -113,26 +102,20 @@ class BatchEncoder:
             with located.turn():
                 slots = sink.reserve(ids, ends)
                 outcome.dropped += dropped
-                if self._separator and ids and not outcome.unmarked:
-                    outcome.unmarked = self._unmarked(located, ids, corpus, follows_open=is_open)
-                    is_open = not ids.endswith(self._separator)
+                if self._relies_on_separator and not corpus.rereadable and len(batch):
+                    _refuse_unmarked(located, follows_open=is_open)
+                    is_open = len(batch) > batch.separators + batch.unfinished
             sink.write(slots)
 
         return consume
 
-    def _unmarked(
-        self, located: LocatedBatch, ids: bytes, corpus: Corpus, *, follows_open: bool
-    ) -> str | None:
-        """Catch what `is_separated` cannot: it sees only the beginnings of a few files."""
-        batch = located.batch
-        inside = len(batch) > 1 + batch.separators
-        at_start = follows_open and not batch.continues and not ids.startswith(self._separator)
-        if not (inside or at_start):
-            return None
+
+def _refuse_unmarked(located: LocatedBatch, *, follows_open: bool) -> None:
+    """A pipe cannot be looked at beforehand, and may turn out to hold rows or an archive."""
+    if follows_open or len(located.batch) > 1 + located.batch.separators:
         cause = f"No separator divides the documents near {located.locate(0)}."
-        if inside and not corpus.rereadable and not batch.separators:
-            raise UsageError(cause, MARK_EVERY_DOCUMENT, "delimiter_position")
-        return cause
+        remedy = "Pass --delimiter-position before to mark every document."
+        raise UsageError(cause, remedy, "delimiter_position")
 
 
 def _ends(lengths: bytes, batch: _core.Batch) -> list[int]:
@@ -141,14 +124,14 @@ def _ends(lengths: bytes, batch: _core.Batch) -> list[int]:
 
 
 def is_separated(corpus: Corpus, context: Context) -> bool:
-    """Whether it is the text separator that divides the documents, rather than rows or files."""
+    """Whether only the text separator ends a document, which is so in one file of plain text.
+
+    With several files, their ends must be marked too, whatever any of them contains.
+    """
     options = corpus.options
+    if len(corpus.files) != 1:
+        return False
     if not corpus.rereadable:  # a look would use the pipe up
         return options.input_format in ("auto", "text")
-    found = len(corpus.files) == 1
-    for file in dict.fromkeys(corpus.files[:_FILES_EXAMINED] + corpus.files[-1:]):
-        with closing(Stream(file, context.check, options.encoding)) as stream:
-            if detect(stream, options).kind != "text":
-                return False
-            found = found or options.separator in stream.text.peek(_BYTES_EXAMINED)
-    return found
+    with closing(Stream(corpus.files[0], context.check, options.encoding)) as stream:
+        return detect(stream, options).kind == "text"

@@ -12,7 +12,6 @@ from toktui.engine.base.jobs import Job, Result
 from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import plural
 from toktui.engine.encoding.encoder import (
-    MARK_EVERY_DOCUMENT,
     BatchEncoder,
     Encoding,
     Outcome,
@@ -194,8 +193,6 @@ class EncodingPassJob(Job[Result]):
 
     def _tell(self, read: ReadReport, outcome: Outcome) -> None:
         context = self.context
-        if outcome.unmarked:
-            context.warn(f"{outcome.unmarked} {MARK_EVERY_DOCUMENT}")
         if outcome.dropped:
             context.warn(
                 f"Dropped {plural(outcome.dropped, 'character')} that the tokenizer lacks."

@@ -7,6 +7,7 @@ from typing import Any
 
 from toktui.engine.base.errors import UsageError, explain_os_error
 from toktui.engine.base.files import user_path
+from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.recipe.kinds import TEXTS, Kind
 from toktui.engine.tokenizer.patterns import REGEX_PREFIX
 from toktui.rustbpe import _core
@@ -43,6 +44,7 @@ def _read(value: Any) -> tuple[str, ...]:
 
 def _lines(name: str) -> Iterable[str]:
     """A space before a line is part of it, as it is of a token. One after it is an accident."""
+    refuse_lfs_pointer(user_path(name))
     try:
         text = user_path(name).read_text(encoding="utf-8-sig")
     except OSError as error:

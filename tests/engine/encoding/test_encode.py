@@ -114,12 +114,16 @@ def test_a_chosen_delimiter(corpus, out, vocabulary, options, around):
     assert load_ids(encoded) == expected_ids(vocabulary, DOCUMENTS, **around)
 
 
-def test_files_that_lack_their_neighbours_separator_draw_a_warning(tmp_path, corpus, out):
-    for name in "xy":
-        (tmp_path / f"{name}.txt").write_text(name, encoding="utf-8")
-    job = encode_job(GPT, tmp_path, out)
-    job.run()
-    assert "No separator divides" in job.notices[0].text
+@pytest.mark.parametrize("middle", ["b", "b<|endoftext|>c", "b<|endoftext|>"])
+def test_a_files_end_is_marked_whatever_its_neighbours_hold(tmp_path, out, middle):
+    (folder := tmp_path / "code").mkdir()
+    for name, text in {"a.py": "a", "b.py": middle, "z.py": "z"}.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    job = encode_job(GPT, folder, out)
+    documents = ["a", *filter(None, middle.split("<|endoftext|>")), "z"]
+    mark = GPT.specials["<|endoftext|>"]
+    assert load_ids(job.run()) == expected_ids(GPT, documents, before=[mark])
+    assert not job.notices
 
 
 def test_having_no_delimiter_to_use_draws_a_warning(corpus, out):
@@ -327,15 +331,9 @@ def test_bad_options_name_their_field(tmp_path, corpus, name, options, field):
     assert names(tmp_path) == ["corpus.txt"]
 
 
-@pytest.mark.parametrize(
-    ("end", "start", "warns"), [("", "", True), (SEPARATOR, "", False), ("", SEPARATOR, False)]
-)
 @pytest.mark.parametrize("doc_cap", [0, 100])
-def test_large_files_that_run_together_draw_a_warning(tmp_path, out, end, start, warns, doc_cap):
-    text = SEPARATOR.join(["first", "word " * 1_000_000])
-    (tmp_path / "a.txt").write_text(text + end, encoding="utf-8")
-    (tmp_path / "b.txt").write_text(start + text, encoding="utf-8")
-    job = encode_job(GPT, tmp_path, out, limits=Limits(doc_cap=doc_cap))
-    job.run()
-    warnings = [notice.text for notice in job.notices if notice.level == "warning"]
-    assert ["b.txt, line 1" in text for text in warnings] == [True] * warns
+def test_large_files_do_not_run_together(tmp_path, out, doc_cap):
+    for name in ("a.txt", "b.txt"):
+        (tmp_path / name).write_text(f"first{SEPARATOR}" + "word " * 1_000_000, encoding="utf-8")
+    encoded = encode_job(GPT, tmp_path, out, limits=Limits(doc_cap=doc_cap)).run()
+    assert load_ids(encoded).count(GPT.specials[SEPARATOR]) == 4
