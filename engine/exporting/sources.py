@@ -10,7 +10,7 @@ from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.files import user_path
 from toktui.engine.formats import detection
 from toktui.engine.formats.hf import settings
-from toktui.engine.hub import HUB_PREFIX
+from toktui.engine.hub import HUB_PREFIX, model_files
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.folders import find_run_path
 from toktui.engine.runs.run import Run
@@ -74,7 +74,7 @@ def original_folder(reference: str | None) -> Path | None:
             reference = str(models.fetch_tokenizer(reference, Context(offline=True)))
         if reference and (path := Path(reference)).is_absolute():
             names = {file.name for file in detection.files_of(path)}
-            if names & {settings.CONFIG_NAME, settings.MODEL_CONFIG_NAME}:
+            if names & {settings.CONFIG_NAME, model_files.CONFIG}:
                 return path if path.is_dir() else path.parent
     return None
 

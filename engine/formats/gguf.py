@@ -1,6 +1,7 @@
 """A GGUF file with a vocabulary and no weights, for llama.cpp."""
 
 import json
+import re
 import shutil
 import subprocess
 import tempfile
@@ -11,7 +12,7 @@ from typing import Any
 from toktui.engine.formats import llama_cpp, merge_lists, spelling
 from toktui.engine.formats.base import Format, MismatchError, Verification, needs_merging
 from toktui.engine.formats.checks import first_difference, installed_version, not_installed
-from toktui.engine.formats.hf import settings
+from toktui.engine.formats.hf import processors, settings
 from toktui.engine.formats.hf.writing import names_by_id
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -34,6 +35,7 @@ def _write(vocabulary: Vocabulary) -> list[bytes]:
         writer.add_token_types(kinds)
         writer.add_token_merges([" ".join(pair) for pair in merge_lists.spell(vocabulary)[1]])
         _add_roles(writer, vocabulary)
+        _add_templates(writer, vocabulary)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.close()
@@ -51,30 +53,40 @@ def _entries(vocabulary: Vocabulary, kinds: Any) -> Iterator[tuple[str, int]]:
             yield f"[PAD{rank}]", kinds.UNUSED
 
 
+def _wrapping(vocabulary: Vocabulary) -> processors.Wrapping:
+    return processors.wrapping(settings.processor_of(vocabulary))
+
+
+def _roles(vocabulary: Vocabulary) -> dict[str, str]:
+    """Where no token was given the role, the one that goes before a text is bos. Likewise eos."""
+    sides = zip(("bos", "eos"), _wrapping(vocabulary), strict=True)
+    added = {role: side[0] for role, side in sides if side and side[0] in vocabulary.named}
+    return settings.with_usual_roles(vocabulary) | added | dict(vocabulary.roles)
+
+
 def _add_roles(writer: Any, vocabulary: Vocabulary) -> None:
-    ids = {
-        role: vocabulary.named[text] for role, text in settings.with_usual_roles(vocabulary).items()
-    }
+    ids = {role: vocabulary.named[text] for role, text in _roles(vocabulary).items()}
     # llama.cpp takes id 11 for either one that is missing.
     if ends := [ids[role] for role in ("bos", "eos") if role in ids]:
         writer.add_bos_token_id(ends[0])
         writer.add_eos_token_id(ends[-1])
     if "pad" in ids:
         writer.add_pad_token_id(ids["pad"])
-    writer.add_add_bos_token(_adds_bos(vocabulary))
-    writer.add_add_eos_token(False)
-    if template := settings.template_of(vocabulary):
-        writer.add_chat_template(template)
+    before, after = _wrapping(vocabulary)
+    writer.add_add_bos_token(bool(before))
+    writer.add_add_eos_token(bool(after))
 
 
-def _adds_bos(vocabulary: Vocabulary) -> bool:
-    """Whether the model's post-processor begins each text with bos."""
-    processor = vocabulary.config.components.get("post_processor") or {}
-    for each in processor.get("processors", [processor]):
-        match each.get("single"):
-            case [{"SpecialToken": {"id": text}}, *_]:
-                return bool(text == settings.with_usual_roles(vocabulary).get("bos"))
-    return False
+def _add_templates(writer: Any, vocabulary: Vocabulary) -> None:
+    """Not `add_chat_template` for all: it lists their names in an order that varies."""
+    templates = settings.named_templates(vocabulary)
+    if default := templates.pop("default", None):
+        writer.add_chat_template(default)
+    others = {re.sub("[^A-Za-z0-9]", "_", name): text for name, text in templates.items()}
+    for name, template in others.items():
+        writer.add_string(f"tokenizer.chat_template.{name}", template)
+    if others:
+        writer.add_array("tokenizer.chat_templates", list(others))
 
 
 def _obstacle(vocabulary: Vocabulary) -> str | None:
@@ -87,6 +99,10 @@ def _obstacle(vocabulary: Vocabulary) -> str | None:
         token := merge_lists.unreachable_token(vocabulary)
     ):
         return f"no merge makes {token!r}, and llama.cpp's {split.name} treats it differently"
+    roles = _roles(vocabulary)
+    for role, side in zip(("bos", "eos"), _wrapping(vocabulary), strict=True):
+        if side not in ((), (roles.get(role),)):
+            return f"it adds {' '.join(side)} to each text, where llama.cpp can add only {role}"
     if not installed_version("gguf"):
         return "it is written by the gguf package, which is not installed (pip install gguf)"
     return None
@@ -98,34 +114,56 @@ def _warnings(vocabulary: Vocabulary, path: Path) -> Iterator[str]:
     if vocabulary.normalization:
         form = vocabulary.normalization.upper()
         yield f"llama.cpp does not normalise. For the same ids, give it text that is in {form}."
-    if any(t.lstrip or t.rstrip or t.single_word for t in vocabulary.always_matched):
+    if _with_flags(vocabulary):
         yield "The file cannot say which added tokens take whitespace or must stand alone."
-    if not settings.with_usual_roles(vocabulary).keys() & {"bos", "eos"}:
+    if not _roles(vocabulary).keys() & {"bos", "eos"}:
         yield "It has no end token, so llama.cpp will take id 11 for one. Train with --eos."
 
 
+def _with_flags(vocabulary: Vocabulary) -> list[str]:
+    return [t.text for t in vocabulary.added if t.lstrip or t.rstrip or t.single_word]
+
+
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
+    """Specials are found in the text on both sides, as they are in a prompt.
+
+    llama.cpp makes some other added tokens special by their names, such as `<|fim_prefix|>`.
+    """
     if not (program := shutil.which(_PROGRAM)):
         return not_installed(_PROGRAM, "it comes with llama.cpp")
-    split, left_out = llama_cpp.split_of(vocabulary), ""
+    split, left_out = llama_cpp.split_of(vocabulary), []
     if split and split.difference:
-        texts, left_out = list(filter(str.isascii, texts)), f" Not compared: {split.difference}."
+        texts, left_out = list(filter(str.isascii, texts)), [split.difference]
+    if flagged := _with_flags(vocabulary):
+        texts = [text for text in texts if not any(token in text for token in flagged)]
+        left_out.append("added tokens that take whitespace or must stand alone")
     # One prompt, since the program loads the vocabulary anew for each.
     text = vocabulary.splitter.normalize(".\n".join(texts) + ".")
-    prompt = files[0].with_name("prompt.txt")
+    before, after = ([vocabulary.named[t] for t in side] for side in _wrapping(vocabulary))
+    if after and not before:  # the program then adds nothing, though the library does
+        after = []
+        left_out.append(f"the eos after a text, which {_PROGRAM} adds only with a bos")
+    ours = [*before, *vocabulary.encoder.allow(list(vocabulary.specials)).encode(text), *after]
+    if ours != (theirs := _tokenize(program, files[0], text)):
+        raise MismatchError(f"{_PROGRAM} {first_difference(ours, theirs, vocabulary)}")
+    left_out += ["the chat template"] * bool(settings.named_templates(vocabulary))
+    summary = (
+        f"{_PROGRAM} gives the same ids on {len(texts):,} texts ({len(ours):,} tokens), "
+        "with special tokens."
+    )
+    return Verification(True, summary + f" Not compared: {'; '.join(left_out)}." * bool(left_out))
+
+
+def _tokenize(program: str, model: Path, text: str) -> list[int]:
+    prompt = model.with_name("prompt.txt")
     prompt.write_bytes(text.encode())
-    flags = ("--ids", "--no-bos", "--no-escape", "--no-parse-special")
-    command = [program, "--model", str(files[0]), "--file", str(prompt), *flags]
+    command = [program, "--model", str(model), "--file", str(prompt), "--ids", "--no-escape"]
     done = subprocess.run(command, capture_output=True, timeout=_PROGRAM_SECONDS, check=False)
     if done.returncode:
         lines = done.stderr.decode(errors="replace").splitlines() or ["it gave no reason"]
         reason = next((line for line in lines if "error" in line), lines[-1])
         raise MismatchError(f"{_PROGRAM} cannot use it ({reason.strip()})")
-    ours, theirs = vocabulary.encoder.encode(text), json.loads(done.stdout)
-    if ours != theirs:
-        raise MismatchError(f"{_PROGRAM} {first_difference(ours, theirs, vocabulary)}")
-    summary = f"{_PROGRAM} gives the same ids on {len(texts):,} texts ({len(ours):,} tokens)."
-    return Verification(True, summary + left_out)
+    return list(json.loads(done.stdout))
 
 
 def _usage(path: Path, vocabulary: Vocabulary) -> str:

@@ -20,13 +20,14 @@ from toktui.engine.formats.checks import compare_ids, installed_version, not_ins
 from toktui.engine.formats.hf import layout, processors, reading, settings, stages
 from toktui.engine.formats.loader import Candidate, Loader, Reading
 from toktui.engine.formats.oniguruma import DialectError
+from toktui.engine.hub import model_files
 from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
 from toktui.engine.tokenizer.stages import Normalization
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
-VOCAB_NAME = "vocab.json"
-MERGES_NAME = "merges.txt"
+VOCAB_NAME = model_files.VOCAB
+MERGES_NAME = model_files.MERGES
 
 _MERGES_FOR_VOCAB = {VOCAB_NAME: MERGES_NAME, "encoder.json": "vocab.bpe"}
 _CLIP_SUFFIX = "</w>"

@@ -10,6 +10,7 @@ from toktui.engine.formats.base import MismatchError, Verification
 from toktui.engine.formats.checks import compare_ids, installed_version, not_installed
 from toktui.engine.formats.hf import classes, processors, settings
 from toktui.engine.formats.hf.writing import TOKENIZER_NAME, names_by_id
+from toktui.engine.hub import model_files
 from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -94,14 +95,14 @@ def _is_garbled(text: str, vocabulary: Vocabulary) -> bool:
 
 def _rivals(vocabulary: Vocabulary, folder: Path) -> Iterator[str]:
     """Files already in the folder that transformers will prefer to what is written."""
-    for name in (settings.TEMPLATE_NAME, settings.ROLES_NAME, settings.ADDED_NAME):
+    for name in (model_files.TEMPLATE, model_files.SPECIAL_TOKENS, model_files.ADDED_TOKENS):
         if (folder / name).exists():
             yield f"{folder / name} overrides the export. If it is another tokenizer's, remove it."
     kind = str(settings.model_config(folder).get("model_type"))
     pattern = _PATTERN_OF_CLASS.get(classes.WHATEVER_IS_NAMED.get(kind, ""))
     if pattern and (vocabulary.pattern_name, vocabulary.normalization) != (pattern, "nfc"):
         yield (
-            f"{folder / settings.MODEL_CONFIG_NAME} has the type {kind}, for which AutoTokenizer "
+            f"{folder / model_files.CONFIG} has the type {kind}, for which AutoTokenizer "
             "puts Qwen's own pattern and NFC in place of this tokenizer's, and gives other ids. "
             f"Choose another folder, or train with --pattern {pattern} --normalize nfc."
         )

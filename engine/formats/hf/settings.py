@@ -11,16 +11,12 @@ from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats.base import DamagedError, id_table, is_text, read_json, read_text
 from toktui.engine.formats.hf import classes, processors
 from toktui.engine.formats.hf.classes import ROLES
+from toktui.engine.hub import model_files
 from toktui.engine.tokenizer import chat
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
-CONFIG_NAME = "tokenizer_config.json"
-TEMPLATE_NAME = "chat_template.jinja"
-ROLES_NAME = "special_tokens_map.json"
-ADDED_NAME = "added_tokens.json"
-TEMPLATES_FOLDER = "additional_chat_templates"
-MODEL_CONFIG_NAME = "config.json"
-FILE_NAMES = (CONFIG_NAME, TEMPLATE_NAME, ROLES_NAME, ADDED_NAME, MODEL_CONFIG_NAME)
+CONFIG_NAME = model_files.TOKENIZER_CONFIG
+FILE_NAMES = model_files.BESIDE_TOKENIZER
 
 _TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
 _TRAINED_SETTINGS = {"clean_up_tokenization_spaces": False}
@@ -55,11 +51,13 @@ def read(folder: Path, *, is_byte_level: bool = False) -> Settings:
     """`is_byte_level` describes the tokenizer in the folder. It can decide the class."""
     values = read_json(config) if (config := folder / CONFIG_NAME).exists() else {}
     by_id = values.pop("added_tokens_decoder", None)
-    if by_id is None and (folder / ROLES_NAME).exists():  # as in transformers, for older models
-        values |= read_json(folder / ROLES_NAME)
+    if (
+        by_id is None and (folder / model_files.SPECIAL_TOKENS).exists()
+    ):  # as in transformers, for older models
+        values |= read_json(folder / model_files.SPECIAL_TOKENS)
     values = classes.as_loaded(values, model_config(folder), is_byte_level=is_byte_level)
     template = _pop_template(values, folder)
-    if by_id is None and (older := folder / ADDED_NAME).exists():
+    if by_id is None and (older := folder / model_files.ADDED_TOKENS).exists():
         specials = Settings(values).special_texts
         by_id = {
             rank: {"content": text, "special": text in specials, "normalized": text not in specials}
@@ -75,13 +73,13 @@ def read(folder: Path, *, is_byte_level: bool = False) -> Settings:
 def overriding_files(folder: Path) -> list[Path]:
     """The files there that transformers heeds beside, or before, `tokenizer_config.json`."""
     named = (folder / name for name in FILE_NAMES if name != CONFIG_NAME)
-    return list(filter(Path.is_file, (*named, *folder.glob(f"{TEMPLATES_FOLDER}/*.jinja"))))
+    return list(filter(Path.is_file, (*named, *folder.glob(model_files.NAMED_TEMPLATES))))
 
 
 def model_config(folder: Path) -> dict[str, Any]:
     """A `config.json` may be any program's, so one that makes no sense is passed over."""
     with suppress(ToktuiError):
-        return read_json(folder / MODEL_CONFIG_NAME)
+        return read_json(folder / model_files.CONFIG)
     return {}
 
 
@@ -104,9 +102,9 @@ def _pop_template(values: dict[str, Any], folder: Path) -> str | None:
         templates = {"default": None}
     if not all(map(is_text, templates.values())):
         raise DamagedError(folder / CONFIG_NAME, '"chat_template" is not a template')
-    files = {file.stem: file for file in sorted(folder.glob(f"{TEMPLATES_FOLDER}/*.jinja"))}
-    if (folder / TEMPLATE_NAME).exists():
-        files["default"] = folder / TEMPLATE_NAME
+    files = {file.stem: file for file in sorted(folder.glob(model_files.NAMED_TEMPLATES))}
+    if (folder / model_files.TEMPLATE).exists():
+        files["default"] = folder / model_files.TEMPLATE
     templates = {name: read_text(file) for name, file in files.items()} or templates
     default = templates.pop("default", None)
     if templates:

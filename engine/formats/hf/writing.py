@@ -10,10 +10,11 @@ from typing import Any
 
 from toktui.engine.formats import merge_lists, spelling
 from toktui.engine.formats.hf import processors, settings, stages
+from toktui.engine.hub import model_files
 from toktui.engine.tokenizer.stages import AddedToken
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
-TOKENIZER_NAME = "tokenizer.json"
+TOKENIZER_NAME = model_files.TOKENIZER
 
 
 def layout(

@@ -9,9 +9,10 @@ import pytest
 from support.exports import export, trained, with_tokens
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats import llama_cpp
+from toktui.engine.formats.hf import processors
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.tokenizer.patterns import resolve_pattern
-from toktui.engine.tokenizer.stages import AddedToken
+from toktui.engine.tokenizer.stages import AddedToken, ModelConfig
 
 
 def llama_ids(path, text):
@@ -60,6 +61,50 @@ def test_the_file_has_the_roles_and_the_template(tmp_path):
     ]
     with pytest.raises(ToktuiError, match="is a GGUF file"):
         load_tokenizer(path)
+
+
+def wrapped(processor, **settings):
+    vocabulary = with_tokens(b"ab", specials={"<s>": 257, "</s>": 258, "<|endoftext|>": 259})
+    return replace(vocabulary, config=ModelConfig({"post_processor": processor}, settings))
+
+
+@pytest.mark.llama_cpp
+@pytest.mark.parametrize(
+    ("bos", "eos", "ids"),
+    [(None, None, [256]), ("<s>", None, [257, 256]), ("<s>", "</s>", [257, 256, 258])],
+)
+def test_llama_cpp_adds_what_the_post_processor_does(bos, eos, ids, tmp_path):
+    path = export(wrapped(processors.template(bos, eos)), "gguf", tmp_path).path
+    assert llama_ids(path, "ab") == ids
+
+
+def test_a_lone_eos_and_named_templates_are_written(tmp_path):
+    from gguf import GGUFReader
+
+    templates = [{"name": "tool-use", "template": "{{ tools }}"}]
+    vocabulary = wrapped(processors.template(None, "</s>"), chat_template=templates)
+    fields = GGUFReader(export(vocabulary, "gguf", tmp_path).path).fields
+    expected = {
+        "ggml.add_bos_token": False,
+        "ggml.add_eos_token": True,
+        "ggml.eos_token_id": 258,
+        "chat_template.tool_use": "{{ tools }}",
+        "chat_templates": ["tool_use"],
+    }
+    assert {key: fields[f"tokenizer.{key}"].contents() for key in expected} == expected
+
+
+def test_tokens_that_llama_cpp_cannot_add_are_refused(tmp_path):
+    processor = processors.template("<s>", "</s>")
+    processor["single"].insert(0, processor["single"][-1])
+    with pytest.raises(ToktuiError, match="adds </s> <s> to each text"):
+        export(wrapped(processor), "gguf", tmp_path)
+
+
+@pytest.mark.llama_cpp
+def test_an_added_token_that_llama_cpp_makes_special_is_no_fault(tmp_path):
+    vocabulary = replace(wrapped(None), added=(AddedToken("<|fim_prefix|>", 260),))
+    assert export(vocabulary, "gguf", tmp_path).verification.verified
 
 
 def test_a_split_that_llama_cpp_lacks_is_refused(tmp_path):
