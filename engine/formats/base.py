@@ -9,6 +9,7 @@ from typing import Any
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, explain_os_error
+from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.base.units import format_bytes
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
@@ -115,9 +116,11 @@ def read_bytes(path: Path, most: int = -1) -> bytes:
                 "If it is a corpus, give it as a source instead.",
             )
         with path.open("rb") as file:
-            return file.read(most)
+            content = file.read(most)
     except OSError as error:
         raise explain_os_error(error, "read", path) from error
+    refuse_lfs_pointer(path, content)
+    return content
 
 
 def read_text(path: Path) -> str:

@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from toktui.engine.formats.base import Format, MismatchError, Verification, read_json
-from toktui.engine.tokenizer.ancestry import base_of, lineage_of, old_ids, spellings_by_id
+from toktui.engine.tokenizer.ancestry import (
+    base_of,
+    fingerprint,
+    lineage_of,
+    old_ids,
+    spellings_by_id,
+)
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
@@ -14,13 +20,15 @@ FORMAT_VERSION = 1
 def _write(vocabulary: Vocabulary) -> list[bytes]:
     lineage = lineage_of(vocabulary)
     assert lineage
+    base = base_of(vocabulary, lineage)
     header = {
         "format_version": FORMAT_VERSION,
-        "base": lineage.source or None,
+        "base": lineage.name or None,
+        "base_fingerprint": fingerprint(base),
         "base_size": lineage.size,
         "vocab_size": vocabulary.size,
     }
-    rows = ",\n".join(map(str, old_ids(vocabulary, base_of(vocabulary, lineage))))
+    rows = ",\n".join(map(str, old_ids(vocabulary, base)))
     return [f'{json.dumps(header)[:-1]}, "old_ids": [\n{rows}\n]}}\n'.encode()]
 
 

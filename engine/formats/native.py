@@ -27,6 +27,7 @@ from toktui.engine.formats.base import (
     read_json,
 )
 from toktui.engine.formats.loader import Loader
+from toktui.engine.tokenizer.ancestry import with_fingerprint
 from toktui.engine.tokenizer.vocabulary import Matching, Vocabulary
 
 FILE_NAME = "toktui.json"
@@ -41,7 +42,7 @@ def dumps(vocabulary: Vocabulary) -> bytes:
     for rank, halves in vocabulary.known_merges.items():
         if halves[0] < rank > halves[1]:
             entries[rank] = halves
-    stages = native_stages.to_json(vocabulary)
+    stages = native_stages.to_json(with_fingerprint(vocabulary))
     fields = {
         "format_version": 2 if stages or _version_1_fault(vocabulary) else 1,
         "pattern": vocabulary.pattern,
@@ -145,9 +146,15 @@ def _parse_tokens(
     return tuple(tokens), merges
 
 
+def _as_stored(vocabulary: Vocabulary) -> dict[str, Any]:
+    """Its stages and settings. Of its base's path, only the name is stored."""
+    lineage = with_fingerprint(vocabulary).lineage
+    return native_stages.to_json(vocabulary) | {"lineage": lineage and lineage.to_json()}
+
+
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
     loaded = read(files[0])
-    if loaded != vocabulary or native_stages.to_json(loaded) != native_stages.to_json(vocabulary):
+    if loaded != vocabulary or _as_stored(loaded) != _as_stored(vocabulary):
         raise MismatchError("it reads back as another tokenizer")
     return Verification(True, "toktui reads back the same tokenizer.")
 

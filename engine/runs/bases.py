@@ -23,6 +23,7 @@ def _first_lineage(loaded: Loaded) -> Lineage:
     files = settings.read_settings(folder) if folder else {}
     return Lineage(
         source=loaded.reference,
+        fingerprint=fingerprint(loaded.vocabulary),
         size=loaded.vocabulary.size,
         configured_ids=tuple(sorted({i for f in files.values() for i in settings.needed_ids(f)})),
         parameters_per_id=settings.parameters_per_id(files.get(settings.CONFIG_FILE, {})),

@@ -64,6 +64,8 @@ class _Loader:
         if missing and not self._decode_only:
             self._warn(f"{label} has no token for {missing}, so it cannot encode text with them.")
         run = self._run_of(path) if path else None
+        if run and vocabulary.lineage:  # only the run knows its base's path
+            vocabulary = run.vocabulary
         return Loaded(vocabulary, label, run, path, tuple(self._own.notices))
 
     def _read(self, path: Path) -> Vocabulary:

@@ -1,16 +1,18 @@
 """`run.json`. Version 2 is version 1 with a pruning, or with recipe options that it lacks."""
 
+from contextlib import suppress
 from dataclasses import astuple, fields
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from toktui.engine.base.errors import explain_os_error
+from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.base.records import Record, RecordFormat
 from toktui.engine.recipe.options import changed_options
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.pruning_report import PruningReport
 from toktui.engine.runs.run import RUN_FILE, Run, RunSummary, SourceReport
+from toktui.engine.tokenizer.ancestry import with_base_at
 
 _FORMAT = RecordFormat(newest=2, remedy="Train the run again.")
 _CURVES = b',\n "memory_curve": ['
@@ -32,6 +34,8 @@ def dump_run(run: Run) -> bytes:
         for name, value in run.recipe.record().items()
         if name in _FIRST_OPTIONS or name in used
     }
+    if (lineage := run.vocabulary.lineage) and lineage.path:  # which `toktui.json` does not hold
+        record = {"base_path": lineage.path, **record}
     record["created"] = run.created.isoformat()
     record["recipe"] = recipe
     record["sources"] = [vars(source) for source in run.sources]
@@ -52,7 +56,11 @@ def load_run(folder: Path) -> Run:
         curve = tuple((at, used) for at, used in record["memory_curve"])
         _require_numbers(record["frequencies"], *curve)
         frequencies = tuple(record["frequencies"])
-        return Run(**_summary_fields(folder, record), memory_curve=curve, frequencies=frequencies)
+        run = Run(**_summary_fields(folder, record), memory_curve=curve, frequencies=frequencies)
+    if base_path := record.get("base_path"):
+        with suppress(ToktuiError):  # a damaged tokenizer is reported when it is used
+            run.holding(with_base_at(str(base_path), run.vocabulary))
+    return run
 
 
 def load_summary(folder: Path) -> RunSummary:

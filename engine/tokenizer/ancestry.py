@@ -15,6 +15,21 @@ def lineage_of(vocabulary: Vocabulary) -> Lineage | None:
     return vocabulary.lineage
 
 
+def with_base_at(path: str, vocabulary: Vocabulary) -> Vocabulary:
+    """Give the lineage back its base's path, which a tokenizer's own file does not hold."""
+    if not (path and vocabulary.lineage):
+        return vocabulary
+    return replace(vocabulary, lineage=replace(vocabulary.lineage, source=path))
+
+
+def with_fingerprint(vocabulary: Vocabulary) -> Vocabulary:
+    """Work out the base's fingerprint, if the lineage is from a release that stored none."""
+    if (lineage := vocabulary.lineage) is None or lineage.fingerprint:
+        return vocabulary
+    known = fingerprint(base_of(vocabulary, lineage))
+    return replace(vocabulary, lineage=replace(lineage, fingerprint=known))
+
+
 def without_ids(vocabulary: Vocabulary, removed: Collection[int]) -> Vocabulary:
     """Drop these ids and close the gaps. The lineage remembers those that were the base's."""
     gone = set(removed)

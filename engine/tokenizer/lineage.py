@@ -8,6 +8,7 @@ here, the base can be put together again: see `ancestry`.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PureWindowsPath
 from typing import Any, Self
 
 from toktui.rustbpe import _core
@@ -16,7 +17,13 @@ from toktui.rustbpe import _core
 @dataclass(frozen=True, kw_only=True)
 class Lineage:
     source: str
-    """The base, as a TOKENIZER: a path, a name or `hf:OWNER/NAME`. Empty if it is not known."""
+    """The base, as a TOKENIZER: a path, a name or `hf:OWNER/NAME`. Empty if it is not known.
+
+    A path is private to this machine, so only `name` is written with the tokenizer. A run keeps
+    the path in its own record.
+    """
+    fingerprint: str = ""
+    """The base's: see `ancestry.fingerprint`. Earlier releases did not store it."""
     size: int
     """How many ids the base has."""
     dropped: Mapping[int, bytes | None] = field(default_factory=dict, repr=False)
@@ -28,6 +35,17 @@ class Lineage:
     parameters_per_id: int | None = None
     """How many parameters each id takes in the base's model, if there is one."""
 
+    @property
+    def path(self) -> str:
+        """The base's absolute path, or "" if it has a name instead."""
+        is_path = self.source.startswith("/") or PureWindowsPath(self.source).is_absolute()
+        return self.source if is_path else ""
+
+    @property
+    def name(self) -> str:
+        """The base's name, or the last part of its path."""
+        return PureWindowsPath(self.path).name if self.path else self.source
+
     @cached_property
     def kept(self) -> tuple[int, ...]:
         """The id in the base of each of this tokenizer's first ids."""
@@ -35,7 +53,8 @@ class Lineage:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "source": self.source,
+            "source": self.name,
+            "fingerprint": self.fingerprint,
             "size": self.size,
             "between": self.between,
             "configured_ids": self.configured_ids,
@@ -48,7 +67,7 @@ class Lineage:
     def from_json(cls, stored: Any) -> Self:
         """Raises ValueError, TypeError or KeyError for anything that `to_json` cannot have made."""
         size, parameters = stored["size"], stored["parameters_per_id"]
-        texts = (stored["source"], *stored["between"])
+        texts = (stored["source"], stored.get("fingerprint", ""), *stored["between"])
         numbers = (size, parameters or 0, *stored["configured_ids"], *stored["dropped_ids"])
         if set(map(type, texts)) != {str} or set(map(type, numbers)) != {int}:
             raise TypeError("lineage")
@@ -61,6 +80,7 @@ class Lineage:
         tokens = (None if t is None else bytes.fromhex(t) for t in stored["dropped_tokens"])
         return cls(
             source=stored["source"],
+            fingerprint=stored.get("fingerprint", ""),
             size=size,
             dropped=dict(zip(stored["dropped_ids"], tokens, strict=True)),
             between=tuple(stored["between"]),
