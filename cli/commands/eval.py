@@ -67,6 +67,7 @@ def eval(
         offline,
         reading=build(ReadOptions, flags),
         pattern=pattern,
+        skip_missing=not against,
         **read_options(Limits, flags),
     )
     out = Output(json)

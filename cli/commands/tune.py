@@ -56,6 +56,8 @@ def _result(tuning: Tuning) -> dict[str, Any]:
         "reason": tuning.reason,
         "command": tuning.command,
         "held_out_bytes": tuning.held_out_bytes,
+        "dropped": tuning.dropped,
+        "unseen": tuning.unseen,
         "set_aside": tuning.set_aside,
         "memory_limit": tuning.memory_limit,
     }

@@ -35,6 +35,7 @@ def evaluate(
         offline,
         reading=build(ReadOptions, reading),
         pattern=pattern,
+        skip_missing=against is DEFAULT_BASELINES,
         **read_options(Limits, {"sample_mb": sample_mb}),
     )
     return follow(job, progress)

@@ -42,7 +42,7 @@ class Checkpoints:
         }
         header = replace(self._header, read=position.reading.read, checkpoint=state)
         with self._workspace.writing(self._workspace.checkpoint) as file:
-            write_counts(file, header, self._words.counters[0], self._context)
+            write_counts(file, header, self._words, self._context)
         ended = time.monotonic()
         self._due = ended + WORK_PER_SAVING * (ended - began)
 
@@ -55,6 +55,7 @@ class Checkpoints:
                 _inputs(self._header, self._fingerprint),
             )
             saved.add_to(self._words.counters[0], self._context)
+            self._words.seen.add_all(saved.read_seen(self._context))
         except ToktuiError as error:
             self._context.check()
             raise ToktuiError(error.cause, START_AGAIN) from error

@@ -10,6 +10,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.counting.inputs import Input
 from toktui.engine.counting.words import Words
 from toktui.engine.passes.reading import Pass, Position
+from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import LocatedBatch, ReadReport
 from toktui.engine.sources.storage import Check
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -25,6 +26,7 @@ class InputCounter:
         self,
         source: Input,
         splits: Sequence[Vocabulary],
+        seen: Seen,
         context: Context,
         threads: int,
         *,
@@ -32,7 +34,9 @@ class InputCounter:
         ordered: bool = False,
     ) -> None:
         self.input = source
-        self.words = Words(splits, context, threads)
+        self.words = Words(splits, seen, context, threads)
+        if source.corpus.files:
+            seen.readings.add(source.corpus.options)
         self.text = Pass(
             source.corpus,
             self.words.widest,
@@ -64,6 +68,7 @@ class InputCounter:
     def add_saved(self, check: Check) -> None:
         if self.saved:
             self.saved.add_to(self.words.counters[0], self.text.threads, check)
+            self.saved.add_seen_to(self.words.seen)
 
     def run(
         self,

@@ -1,4 +1,8 @@
-"""The .counts file: a line of magic, a line of JSON, that line's SHA-256, and blocks of records."""
+"""The .counts file.
+
+It holds a line of magic, a line of JSON, that line's SHA-256, blocks of words with their counts
+and, from version 3, the record of the documents that were counted.
+"""
 
 import hashlib
 import json
@@ -10,8 +14,9 @@ from typing import Any, BinaryIO, NamedTuple
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.records import VERSION_KEY, RecordFormat
-from toktui.engine.counting.words import add_blocks
+from toktui.engine.counting.words import Words, add_blocks
 from toktui.engine.recipe.options import build
+from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Limits, ReadOptions, ReadReport, SourceFile
 from toktui.engine.sources.corpus import COUNTS_MAGIC
 from toktui.engine.sources.listing import describe
@@ -20,7 +25,7 @@ from toktui.engine.sources.storage import Check, open_file, read_range
 from toktui.engine.tokenizer.stages import Normalization
 from toktui.rustbpe import _core
 
-_FORMAT = RecordFormat(newest=2, remedy="Copy it again, or count its text again.")
+_FORMAT = RecordFormat(newest=3, remedy="Copy it again, or count its text again.")
 _BLOCKS = 16
 _LONGEST_HEADER = 64 << 20
 
@@ -66,6 +71,8 @@ class CountsFile:
     header: Header
     blocks: tuple[tuple[int, int, str], ...]
     """Each one's offset, size and SHA-256."""
+    seen_span: tuple[int, int] | None
+    """The offset and size of the record of its documents. Older files have none."""
 
     @property
     def name(self) -> str:
@@ -97,6 +104,12 @@ class CountsFile:
         except ValueError:
             raise _damaged(self.file) from None
 
+    def read_seen(self, context: Context) -> Seen:
+        if self.seen_span is None:
+            return Seen.not_known()
+        with open_file(self.file, context.check) as handle:
+            return Seen.loads(read_range(self.file, handle, *self.seen_span), self.name)
+
     def _read_block(self, check: Check, block: tuple[int, int, str]) -> bytes:
         offset, size, digest = block
         with open_file(self.file, check) as handle:
@@ -106,11 +119,15 @@ class CountsFile:
         return records
 
 
-def write_counts(file: BinaryIO, header: Header, counter: _core.Counter, context: Context) -> None:
-    blocks = counter.to_records(_BLOCKS, context.stop)
+def write_counts(file: BinaryIO, header: Header, words: Words, context: Context) -> None:
+    blocks = words.counters[0].to_records(_BLOCKS, context.stop)
+    words.seen.documents.sort()
+    seen = words.seen.dumps()
     table = [{"bytes": len(block), "sha256": _digest(block)} for block in blocks]
-    line = json.dumps({**_record(header), "blocks": table}).encode() + b"\n"
-    file.writelines([COUNTS_MAGIC, line, _digest(line).encode() + b"\n", *blocks])
+    line = (
+        json.dumps({**_record(header), "blocks": table, "seen_bytes": len(seen)}).encode() + b"\n"
+    )
+    file.writelines([COUNTS_MAGIC, line, _digest(line).encode() + b"\n", *blocks, seen])
     context.check()
 
 
@@ -133,19 +150,18 @@ def open_counts(file: SourceFile, check: Check = lambda: None) -> CountsFile:
         if magic + b"\n" != COUNTS_MAGIC or digest.decode() != _digest(line + b"\n"):
             raise _damaged(file)
         start = len(magic) + len(line) + len(digest) + 3
-        blocks = _lay_out(record.pop("blocks"), start, file.size)
-        return CountsFile(file, _header(record), blocks)
+        seen_bytes = record.pop("seen_bytes", 0)
+        end = file.size - seen_bytes
+        blocks = _lay_out(record.pop("blocks"), start, end)
+        return CountsFile(file, _header(record), blocks, (end, seen_bytes) if seen_bytes else None)
 
 
 def _record(header: Header) -> dict[str, Any]:
-    """Version 2 adds the normaliser, several text columns and the newer reading options."""
-    options = header.options.reading_record()
-    record = {**asdict(header), "options": options}
-    if header.normalization is None:
-        del record["normalization"]
-    old_options = options.keys() == ReadOptions().reading_record().keys()
-    fits_1 = old_options and len(header.options.text_column) == 1 and not header.normalization
-    return {VERSION_KEY: 1 if fits_1 else 2, **record}
+    return {
+        VERSION_KEY: _FORMAT.newest,
+        **asdict(header),
+        "options": header.options.reading_record(),
+    }
 
 
 def _header(record: dict[str, Any]) -> Header:

@@ -24,6 +24,7 @@ from toktui.engine.passes.reading import local_paths, require_divisible
 from toktui.engine.passes.workspace import Workspace
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
+from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Corpus, SourceFile, no_text
 from toktui.engine.sources.corpus import COUNTS_SUFFIX
 from toktui.engine.sources.packing import PACKED_SUFFIXES
@@ -131,6 +132,7 @@ class CountJob(Job[Saved]):
         counter = self._counter = InputCounter(
             inputs.Input(part, 1.0, self._limits),
             [split],
+            Seen(),
             self.context,
             self._resources.threads,
             max_row_bytes=longest_row(budget.limit),
@@ -232,7 +234,7 @@ class CountJob(Job[Saved]):
         words.flush()
         header = replace(header, read=read, words=words.size().words)
         with self._workspace.writing(self._out) as file:
-            write_counts(file, header, words, self.context)
+            write_counts(file, header, counter.words, self.context)
         self._workspace.clear()
         return header
 

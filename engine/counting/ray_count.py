@@ -11,6 +11,7 @@ from toktui.engine.base.errors import ToktuiError
 from toktui.engine.counting.words import Words, add_blocks
 from toktui.engine.passes.cluster import Cluster, check_worker, for_workers
 from toktui.engine.passes.reading import Pass, Reading
+from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Corpus, Limits
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
@@ -41,7 +42,9 @@ class RayCount:
         ]
         sums = [cluster.submit(_add, *(task[at] for task in tasks)) for at in range(1, results)]
         expected = [counter.text_bytes() for counter in counters]
-        for task, reading, giant_word, sizes in cluster.as_finished([task[0] for task in tasks]):
+        summaries = cluster.as_finished([task[0] for task in tasks])
+        for task, reading, seen, giant_word, sizes in summaries:
+            self._words.seen.add_all(seen)
             self._words.note_giant(giant_word)
             expected = [before + size for before, size in zip(expected, sizes, strict=True)]
             yield task, reading
@@ -67,12 +70,13 @@ def _count(
     """A summary of the task, and then each counter's partitions."""
     check_worker(task, version)
     context = Context()
-    words = Words(splits, context, threads=1)
+    words = Words(splits, Seen(), context, threads=1)
     with Pass(task, words.widest, context, limits, threads=1) as text:
         reading = text.run(words.add)
     sizes = [counter.text_bytes() for counter in words.counters]
     blocks = (counter.to_records(partitions, context.stop) for counter in words.counters)
-    return [(task, reading, words.giant_word, sizes), *(one for each in blocks for one in each)]
+    summary = task, reading, words.seen, words.giant_word, sizes
+    return [summary, *(one for each in blocks for one in each)]
 
 
 def _add(*blocks: bytes) -> bytes:

@@ -11,6 +11,7 @@ from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.shell import quote
 from toktui.engine.counting.counts_file import CountsFile, Origin, open_counts
 from toktui.engine.recipe.checks import flag
+from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import NO_LIMITS, Corpus, Limits, ReadReport, SourceFile
 from toktui.engine.sources.report import first_few
 from toktui.engine.sources.storage import Check, read_chunks
@@ -105,6 +106,10 @@ class SavedCounts:
             saved.add_to(counter, self._context, threads, check)
             self.read += saved.header.read
         return self.read
+
+    def add_seen_to(self, seen: Seen) -> None:
+        for saved in self._files:
+            seen.add_all(saved.read_seen(self._context))
 
 
 def _require_same_pattern(saved: CountsFile, first: CountsFile) -> None:

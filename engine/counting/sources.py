@@ -17,6 +17,7 @@ from toktui.engine.counting.mixture import Weights
 from toktui.engine.passes.reading import Position
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.run import SourceReport
+from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import ReadReport, no_text
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
@@ -42,6 +43,8 @@ class Counts:
     """For each split, a counter for each input."""
     distinct_words: int
     left_out: tuple[LeftOut, ...]
+    seen: Seen
+    """The documents that were counted, and those that the base, if there is one, has seen."""
 
     def weights(self, shares: Sequence[float]) -> Weights:
         sizes = zip(self.reports, self.left_out, strict=True)
@@ -81,19 +84,23 @@ class Counting:
         self,
         inputs: Sequence[Input],
         splits: Sequence[Vocabulary],
+        seen_before: Seen,
         resources: Resources,
         budget: MemoryBudget,
         context: Context,
         *,
         pausing: bool = False,
     ) -> None:
-        """With `pausing`, `advance` may be called."""
+        """`seen_before` is the base tokenizer's record. With `pausing`, `advance` may be called."""
+        self.seen = Seen()
+        self.seen.add_all(seen_before)
         self._mixed = any(source.share < 1 for source in inputs)
         ordered = pausing or self._mixed
         self.each = [
             InputCounter(
                 source,
                 splits,
+                self.seen,
                 context,
                 resources.threads,
                 max_row_bytes=longest_row(budget.limit),
@@ -139,9 +146,8 @@ class Counting:
                 cause = f"The limits leave no text of {one.input.name}."
                 raise ToktuiError(cause, "Raise them, or that source's share.")
         inputs = tuple(one.input for one in self.each)
-        return Counts(
-            inputs, reports, self.counters, self.distinct_words, (LeftOut(),) * len(inputs)
-        )
+        left_out = (LeftOut(),) * len(inputs)
+        return Counts(inputs, reports, self.counters, self.distinct_words, left_out, self.seen)
 
     def count_all(self) -> Counts:
         """A mixture is read in rounds, so that the budget learns which sample size fits."""
@@ -193,7 +199,11 @@ class Counting:
 
 
 def count_inputs(
-    inputs: Sequence[Input], split: Vocabulary, resources: Resources, context: Context
+    inputs: Sequence[Input],
+    split: Vocabulary,
+    seen_before: Seen,
+    resources: Resources,
+    context: Context,
 ) -> Counts:
     """Count with one tokenizer's split, as the phase "counting" of a job, which `step` follows."""
     budget = MemoryBudget(choose_limit(resources.max_memory, context))
@@ -205,7 +215,7 @@ def count_inputs(
         done, total = read.text_bytes, read.estimated_bytes
         return Progress(phase="counting", done=done, total=total, phase_seconds=seconds)
 
-    with Counting(inputs, [split], resources, budget, context) as counting:
+    with Counting(inputs, [split], seen_before, resources, budget, context) as counting:
         context.step = progress
         try:
             return counting.count_all()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from toktui.engine.base.context import Context
+from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import LocatedBatch, usable_threads
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
@@ -19,10 +20,14 @@ _GIANT_WORD_BYTES = 100_000
 class Words:
     """A counter for each of the `splits`: tokenizers of which only the splitter is used.
 
-    The last split must have the widest words, since the text is cut into batches by it.
+    The last split must have the widest words, since the text is cut into batches by it. Each
+    document that is counted is also recorded in `seen`.
     """
 
-    def __init__(self, splits: Sequence[Vocabulary], context: Context, threads: int) -> None:
+    def __init__(
+        self, splits: Sequence[Vocabulary], seen: Seen, context: Context, threads: int
+    ) -> None:
+        self.seen = seen
         self.splits = tuple(splits)
         self.widest = splits[-1].splitter
         self.counters = [_core.Counter(each.splitter, usable_threads(threads)) for each in splits]
@@ -31,8 +36,10 @@ class Words:
         self._lock = threading.Lock()
 
     def add(self, located: LocatedBatch) -> None:
-        longest_words = [counter.add(located.batch, self._stop) for counter in self.counters]
-        size, document = longest_words[0]
+        first, *others = self.counters
+        size, document = first.add(located.batch, self._stop, self.seen.documents)
+        for counter in others:
+            counter.add(located.batch, self._stop)
         if size >= max(_GIANT_WORD_BYTES, self.giant_word[0] + 1 if self.giant_word else 0):
             self.note_giant((size, located.locate(document)))
 

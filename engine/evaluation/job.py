@@ -2,33 +2,46 @@
 
 import os
 from collections.abc import Container, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import chain, count
+from pathlib import Path
 
 from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.base.files import user_path
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.network import in_background, wait_for
 from toktui.engine.base.progress import Progress
+from toktui.engine.base.shell import quote
 from toktui.engine.evaluation import bootstrap, samples
 from toktui.engine.evaluation.measuring import Meter, gini
 from toktui.engine.evaluation.results import Column, Row
 from toktui.engine.evaluation.tables import Evaluation
-from toktui.engine.evaluation.texts import RunTexts, Text, data_text, file_text
+from toktui.engine.evaluation.texts import RunTexts, Text, data_text, file_text, sample_text
+from toktui.engine.formats import detection
+from toktui.engine.formats.loader import Candidate
 from toktui.engine.hub import baselines
 from toktui.engine.runs.folders import LATEST
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer
-from toktui.engine.sources import Limits, ReadOptions
+from toktui.engine.runs.screening import Records
+from toktui.engine.sources import Limits, ReadOptions, preview
 
 DEFAULT_BASELINES = ("gpt2", "gpt4")
 DEFAULT_SAMPLE_MB = 20.0
+_NOTABLE_ERROR_RATE = 0.01
+_BEGINNING_CHARS = 1000
 
 Tokenizer = str | os.PathLike[str] | Loaded
 
 
 class EvaluationJob(Job[Evaluation]):
-    """`reading` and `sample_mb` apply to `data`; `pattern` is for formats that store none."""
+    """`reading` and `sample_mb` apply to `data`; `pattern` is for formats that store none.
+
+    A tokenizer that does not load is a failure. With `skip_missing`, a baseline costs only a
+    warning, which suits baselines that the user did not name.
+    """
 
     title = "Evaluating"
 
@@ -43,6 +56,7 @@ class EvaluationJob(Job[Evaluation]):
         reading: ReadOptions | None = None,
         sample_mb: float = DEFAULT_SAMPLE_MB,
         pattern: str | None = None,
+        skip_missing: bool = False,
     ) -> None:
         super().__init__(offline=offline)
         self._tokenizers: dict[str, str | Loaded] = {}
@@ -55,7 +69,7 @@ class EvaluationJob(Job[Evaluation]):
         self._limits = Limits(sample_mb=sample_mb)
         self._pattern = pattern
         self._missing: dict[str, str] = {}
-        self._trained_on: dict[str, dict[str, float]] = {}
+        self._skip_missing = skip_missing
         self._done = 0
         self._total: int | None = None
 
@@ -63,20 +77,39 @@ class EvaluationJob(Job[Evaluation]):
         return replace(super().snapshot(), done=self._done, total=self._total)
 
     def _work(self) -> Evaluation:
-        own_texts = [file_text(name, self.context) for name in self._files]
         self.context.enter("loading")
         loaded = self._load()
         self.context.enter("reading")
+        records = {name: each.seen for name, each in loaded.items()}
+        self._note_crowded(records)
+        own_texts = [file_text(name, records, self.context) for name in self._files]
         own_texts += (
-            data_text(source, self._reading, self._limits, self.context) for source in self._data
+            data_text(source, self._reading, self._limits, records, self.context)
+            for source in self._data
         )
-        built_in = [Text(name, "sample", text) for name, text in samples.samples().items()]
+        built_in = [sample_text(name, text, records) for name, text in samples.samples().items()]
         named: list[Text] = []
         for text in own_texts:
             named.append(_uniquely_named(text, built_in + named))
-        texts = built_in + self._run_texts(loaded, taken=built_in + named) + named
+        of_runs = {
+            name: RunTexts(each.run, self.context, records).read()
+            for name, each in loaded.items()
+            if each.run
+        }
+        texts = built_in + _shared(of_runs.values(), taken=built_in + named) + named
+        for name, own in of_runs.items():
+            if not records[name].is_complete:
+                texts = [_marked_if_in_training(text, name, own) for text in texts]
         passages = [Text(name, "language", text) for name, text in samples.passages().items()]
-        return self._measure(loaded, texts, passages)
+        return self._measure(loaded, records, texts, passages)
+
+    def _note_crowded(self, records: Records) -> None:
+        for name, record in records.items():
+            if (rate := record.documents.error_rate()) >= _NOTABLE_ERROR_RATE:
+                self.context.note(
+                    f"{name} has read so much that its record takes about {rate:.0%} of new "
+                    "documents for seen ones."
+                )
 
     def _name(self, given: Tokenizer) -> str:
         """Its column's name. Two tokenizers in memory may well have one label."""
@@ -91,20 +124,31 @@ class EvaluationJob(Job[Evaluation]):
         """All at once, so that those that cannot be reached cost one wait between them."""
         loading = {name: in_background(partial(self._load_one, name)) for name in self._tokenizers}
         loaded: dict[str, Loaded] = {}
-        failures: dict[str, ToktuiError] = {}
         for name, future in loading.items():
             try:
                 loaded[name] = wait_for(future, self.context.check)
             except Cancelled:
                 raise
             except ToktuiError as error:
-                failures[name] = error
-            if name == self._subjects[-1] and not loaded:
-                fatal = failures.pop(name)
-                self._leave_out(failures)
-                raise fatal
-        self._leave_out(failures)
+                if not (self._skip_missing and name in self._baselines):
+                    raise (self._data_file_error(name) or error) from None
+                self._missing[name] = str(error) if name in str(error) else f"{name}: {error}"
+                self.context.warn(self._missing[name])
         return loaded
+
+    def _data_file_error(self, name: str) -> ToktuiError | None:
+        """In `--data a.jsonl b.jsonl`, the second file stands where a tokenizer does."""
+        path = user_path(name)
+        with suppress(ToktuiError, OSError):
+            if not path.exists():
+                return None
+            found = preview([name], self._reading, self.context.muted(), documents=1)
+            if found.documents and (found.column or not _looks_like_tokenizer(path)):
+                cause = f"{name} holds text to score, and is not a tokenizer."
+                return ToktuiError(
+                    cause, f"Give each source a flag of its own: --data {quote(name)}"
+                )
+        return None
 
     def _load_one(self, name: str) -> Loaded:
         tokenizer = self._tokenizers[name]
@@ -113,31 +157,13 @@ class EvaluationJob(Job[Evaluation]):
         pattern = None if tokenizer in baselines.NAMES else self._pattern
         return load_tokenizer(tokenizer, pattern=pattern, context=self.context)
 
-    def _leave_out(self, failures: dict[str, ToktuiError]) -> None:
-        for name, error in failures.items():
-            self._missing[name] = str(error) if name in str(error) else f"{name}: {error}"
-            self.context.warn(self._missing[name])
-
-    def _run_texts(self, loaded: dict[str, Loaded], taken: list[Text]) -> list[Text]:
-        """Runs that share a source share its rows."""
-        texts: list[Text] = []
-        for name, each in loaded.items():
-            if each.run is None:
-                continue
-            reading = RunTexts(each.run, self.context)
-            for text in reading.read():
-                if not any(map(text.repeats, texts)):
-                    texts.append(_uniquely_named(text, taken + texts))
-            self._trained_on[name] = reading.trained_on
-        return texts
-
     def _measure(
-        self, loaded: dict[str, Loaded], texts: list[Text], passages: list[Text]
+        self, loaded: dict[str, Loaded], records: Records, texts: list[Text], passages: list[Text]
     ) -> Evaluation:
         self._total = len(loaded) * sum(len(text.content.encode()) for text in texts + passages)
         self.context.enter("encoding")
         meters = {name: Meter(each.vocabulary, self.context.stop) for name, each in loaded.items()}
-        unseen = [text for text in texts if not self._seen_by(text)]
+        unseen = [text for text in texts if not text.seen_by]
         healthy = [text for text in unseen if text.kind != "sample"] or unseen
         rows = tuple(self._row(text, meters, for_health=text in healthy) for text in texts)
         languages = [self._row(text, meters, for_health=False) for text in passages]
@@ -152,6 +178,7 @@ class EvaluationJob(Job[Evaluation]):
                     each.vocabulary,
                     name in self._baselines,
                     each.run.name if each.run else None,
+                    "known" if records[name].is_complete else "not known",
                 )
                 for name, each in loaded.items()
             ),
@@ -180,17 +207,37 @@ class EvaluationJob(Job[Evaluation]):
             tokens={name: each.tokens for name, each in counts.items()},
             problems={name: each.problem for name, each in counts.items() if each.problem},
             lossy=tuple(name for name, each in counts.items() if each.is_lossy),
-            seen_by=self._seen_by(text),
+            seen_by=text.seen_by,
+            dropped=text.dropped,
             baselines=tuple(name for name in meters if name in self._baselines),
             resampled=bootstrap.resample(block_counts),
         )
 
-    def _seen_by(self, text: Text) -> tuple[str, ...]:
-        return tuple(
-            name
-            for name, files in self._trained_on.items()
-            if text.origin in files and not text.is_unseen_with(files[text.origin])
-        )
+
+def _shared(of_runs: Iterable[list[Text]], taken: list[Text]) -> list[Text]:
+    """The texts of all the runs. Runs that share a source share its rows."""
+    texts: list[Text] = []
+    for text in chain.from_iterable(of_runs):
+        if not any(map(text.repeats, texts)):
+            texts.append(_uniquely_named(text, taken + texts))
+    return texts
+
+
+def _marked_if_in_training(text: Text, run: str, run_texts: list[Text]) -> Text:
+    """A run with no record has at least seen a text that begins in one of its training rows."""
+    beginning = text.content[:_BEGINNING_CHARS]
+    rows = (each.content for each in run_texts if each.kind == "training")
+    if run in text.seen_by or not any(beginning in row for row in rows):
+        return text
+    return replace(text, seen_by=(*text.seen_by, run))
+
+
+def _looks_like_tokenizer(path: Path) -> bool:
+    """Whether a format recognises the file, or one in the folder, though it may be damaged."""
+    with suppress(ToktuiError):
+        file = Candidate(detection.files_of(path)[0])
+        return file.path.suffix == ".json" or any(e.recognises(file) for e in detection.LOADERS)
+    return path.is_file()
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

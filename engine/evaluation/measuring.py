@@ -1,6 +1,7 @@
 """Encoding texts with one tokenizer, and what that shows of its vocabulary."""
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -89,13 +90,13 @@ class Meter:
         if dropped:
             return Count(None, self._describe_unknown(text))
         decoded = self._vocabulary.without_prefix(self._vocabulary.encoder.decode_array(ids, 4))
-        return Count(len(ids) // 4, is_lossy=decoded != text.encode())
+        return Count(len(ids) // 4, is_lossy=not _is_same_text(decoded, text))
 
     def _count_in_library(self, text: str, for_health: bool) -> Count:
         tokens, is_lossy = 0, False
         for piece, ids in self._library_ids(text):
             tokens += len(ids)
-            is_lossy = is_lossy or self._vocabulary.encoder.decode(ids) != piece.encode()
+            is_lossy = is_lossy or not _is_same_text(self._vocabulary.encoder.decode(ids), piece)
             self._uses.update(ids if for_health else ())
         return Count(tokens, is_lossy=is_lossy)
 
@@ -115,6 +116,14 @@ class Meter:
             return "no token for some of its bytes"
         first = f"no token for {visible(unknown[0], whitespace=True)} (U+{ord(unknown[0]):04X})"
         return f"{first} or {plural(len(unknown) - 1, 'other character')}" if unknown[1:] else first
+
+
+def _is_same_text(decoded: bytes, text: str) -> bool:
+    """Canonically equal text is the same text: an accent may be in its letter or after it."""
+    if decoded == text.encode():
+        return True
+    ours = decoded.decode(errors="surrogateescape")
+    return unicodedata.normalize("NFC", ours) == unicodedata.normalize("NFC", text)
 
 
 def renyi_efficiency(uses: list[int], size: int) -> float | None:

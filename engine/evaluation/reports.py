@@ -9,7 +9,17 @@ from toktui.engine.base.tables import escape_markdown
 from toktui.engine.evaluation.results import Health
 from toktui.engine.evaluation.tables import Evaluation, labels
 
-_ROW_FIELDS = ("name", "kind", "bytes", "tokens", "ratio", "seen_by", "problems", "lossy")
+_ROW_FIELDS = (
+    "name",
+    "kind",
+    "bytes",
+    "tokens",
+    "ratio",
+    "seen_by",
+    "dropped",
+    "problems",
+    "lossy",
+)
 
 
 def to_record(evaluation: Evaluation) -> dict[str, Any]:
@@ -17,7 +27,7 @@ def to_record(evaluation: Evaluation) -> dict[str, Any]:
     differences = ("diff_percent", "diff_interval", "tie")
     return {
         "tokenizers": {
-            name: _fields(column, "vocab_size", "baseline", "run")
+            name: _fields(column, "vocab_size", "baseline", "run", "training_text")
             for name, column in evaluation.tokenizers.items()
         },
         "missing": dict(evaluation.missing),
@@ -72,9 +82,11 @@ def _measurements(evaluation: Evaluation) -> Iterator[tuple[object, ...]]:
                     if interval:
                         values[f"diff_low_vs_{other}"], values[f"diff_high_vs_{other}"] = interval
                 values |= {"bytes": row["bytes"], "seen": int(name in row["seen_by"])}
+                values["dropped"] = row["dropped"]
                 values["lossy"] = int(name in row["lossy"])
                 yield from ((table, row["name"], name, *item) for item in values.items())
         longest = enumerate(health.pop("longest"), start=1)
         values = {"vocab_size": record["tokenizers"][name]["vocab_size"], **health}
+        values["training_text"] = record["tokenizers"][name]["training_text"]
         values |= {f"longest_{place}": token["text"] for place, token in longest}
         yield from (("vocabulary", "", name, *item) for item in values.items())

@@ -24,6 +24,8 @@ class Column:
     baseline: bool = False
     run: str | None = None
     """The name of the run that it comes from, which says more than `latest` or a path."""
+    training_text: Literal["known", "not known"] = "not known"
+    """Whether there is a record of all the text that it, and any base of it, was trained on."""
 
     @property
     def vocab_size(self) -> int:
@@ -44,7 +46,9 @@ class Row:
     lossy: tuple[str, ...] = ()
     """The tokenizers whose tokens decode to another text."""
     seen_by: tuple[str, ...] = ()
-    """The tokenizers that were trained on this text."""
+    """The tokenizers that were trained on some of this text."""
+    dropped: int = 0
+    """How many documents were left out of the text, because a tokenizer had seen them."""
     baselines: tuple[str, ...] = field(default=(), repr=False)
     resampled: Mapping[str, Sequence[int]] = field(default_factory=dict, repr=False)
     """Each tokenizer's tokens in each of the bootstrap's draws, if there are many documents."""
@@ -110,7 +114,7 @@ class Row:
 
 
 class Score(NamedTuple):
-    """How many of the texts that neither was trained on a tokenizer takes from a baseline."""
+    """How a tokenizer does against a baseline, counted in texts that neither has seen."""
 
     wins: int
     ties: int

@@ -54,8 +54,13 @@ class Evaluation(Results, Tabular):
                 + (f" ({plural(score.ties, 'tie')})" if score.ties else "")
                 for baseline, score in scores.items()
             ]
-            if against:
-                sentences.append(f"On unseen texts, {named[name]} beats {_listed(against)}.")
+            if not against:
+                continue
+            wins = f"{named[name]} beats {_listed(against)}."
+            if self.tokenizers[name].training_text == "known":
+                sentences.append(f"On unseen texts, {wins}")
+            else:
+                sentences.append(f"{wins} Whether it has seen these texts is not known.")
         return sentences
 
 
@@ -117,7 +122,9 @@ class _Builder:
         notes += [f"{SEEN_MARK} Seen in training: no winner."] * any(row.seen_by for row in rows)
         title = self._labels[first] + " against " * bool(others)
         title += _listed([self._labels[name] for name in others]) if others else ""
-        return Table(title, [_texts("Text", rows)], groups, notes + self._problems(rows))
+        return Table(
+            title, [_texts("Text", rows)], groups, notes + _dropped(rows) + self._problems(rows)
+        )
 
     def notes(self) -> list[str]:
         rows = self._evaluation.rows
@@ -128,6 +135,10 @@ class _Builder:
                 notes.append("± is its 95% interval over documents. One that spans zero is a tie.")
         if any(row.seen_by for row in rows):
             notes.append(f"{SEEN_MARK} Seen in training, so it flatters the run and wins nothing.")
+        notes += _dropped(rows)
+        columns = self._evaluation.columns
+        if unknown := [self._labels[c.name] for c in columns if c.training_text != "known"]:
+            notes.append(f"Training text not known, or only in part: {_listed(unknown)}.")
         return notes + self._problems(rows)
 
     def languages(self) -> Table:
@@ -209,6 +220,11 @@ class _Builder:
             if changed := [row.name for row in rows if name in row.lossy]:
                 notes.append(f"{LOSSY_MARK} {label} decodes {_listed(changed)} to another text.")
         return notes
+
+
+def _dropped(rows: Sequence[Row]) -> list[str]:
+    counts = [f"{plural(row.dropped, 'document')} of {row.name}" for row in rows if row.dropped]
+    return [f"Dropped as seen in training: {_listed(counts)}."] if counts else []
 
 
 def _texts(heading: str, rows: Sequence[Row]) -> Group:

@@ -14,11 +14,11 @@ from toktui.engine.base.units import format_bytes
 from toktui.engine.evaluation.bootstrap import blocks_of
 from toktui.engine.evaluation.results import RowKind
 from toktui.engine.runs.run import Run
-from toktui.engine.sources import Corpus, Limits, ReadOptions, is_own_stream, read_texts, resolve
+from toktui.engine.runs.screening import Records, Screened, screen, screen_texts
+from toktui.engine.sources import Corpus, Limits, ReadOptions, is_own_stream, resolve
 
 # nanochat scores the first row group of a shard, joined with newlines.
-_RUN_DOCUMENTS = 1024
-_RUN_BYTES = 8_000_000
+_RUN_LIMITS = Limits(max_docs=1024, sample_mb=8)
 _MOST_SOURCES = 8
 """More than these, outside a mixture, are one corpus that a shell's glob has spelled out."""
 
@@ -28,25 +28,25 @@ class Text:
     name: str
     kind: RowKind
     content: str = field(repr=False)
-    origin: str = ""
-    """The real path of the file in which it begins."""
     blocks: tuple[str, ...] = field(default=(), repr=False)
     """The content in the pieces that the bootstrap draws, if it has many documents."""
-    holdout: float = 0.0
-    """The `--holdout` share of that file that it is, if it is only that."""
-
-    def is_unseen_with(self, holdout: float) -> bool:
-        """For a run that read its file. A larger `--holdout` includes a smaller one's documents."""
-        return 0 < self.holdout <= holdout
+    seen_by: tuple[str, ...] = ()
+    """The tokenizers that have seen some of the content."""
+    dropped: int = 0
+    """How many documents were left out of the content, because a tokenizer had seen them."""
 
     def repeats(self, other: "Text") -> bool:
         """Whether the two are readings of one source, though one may go further."""
         shorter, longer = sorted((self.content, other.content), key=len)
-        return (self.kind, self.origin) == (other.kind, other.origin) and longer.startswith(shorter)
+        return self.kind == other.kind and longer.startswith(shorter)
 
 
-def file_text(name: str, context: Context) -> Text:
-    """A file as it is, to the byte."""
+def sample_text(name: str, content: str, records: Records) -> Text:
+    return Text(name, "sample", content, seen_by=screen_texts([content], records).seen_by)
+
+
+def file_text(name: str, records: Records, context: Context) -> Text:
+    """A file as it is, to the byte. So nothing is dropped, and a seen document marks all of it."""
     path = user_path(name)
     try:
         if path.is_dir():
@@ -66,20 +66,35 @@ def file_text(name: str, context: Context) -> Text:
             f"{name} has invalid UTF-8, first at byte {error.start:,}. It counts as U+FFFD."
         )
         content = data.decode(errors="replace")
-    return Text(name, "file", content, os.path.realpath(path))
+    seen_by = set(screen_texts([content], records).seen_by)
+    if path.is_file() and any(record.readings for record in records.values()):
+        seen_by |= _who_has_read(str(path.absolute()), records, context)
+    return Text(name, "file", content, seen_by=tuple(each for each in records if each in seen_by))
 
 
-def data_text(source: str, options: ReadOptions, limits: Limits, context: Context) -> Text:
+def _who_has_read(file: str, records: Records, context: Context) -> set[str]:
+    """The tokenizers that have seen any document that their own options make of a file."""
+    names: set[str] = set()
+    for options in {options for record in records.values() for options in record.readings}:
+        with suppress(ToktuiError):  # so it was not read with these options
+            corpus = resolve([file], options, context.muted(), hold_out=False)
+            names.update(screen(corpus, records, context.muted()).seen_by)
+        context.check()
+    return names
+
+
+def data_text(
+    source: str, options: ReadOptions, limits: Limits, records: Records, context: Context
+) -> Text:
     """A source's held-out part if it has one, or else the source."""
     corpus = resolve([source], options, context, limits=limits)
     if corpus.held_out:
         context.note(f"Scoring the held-out part of {source}.")
-    corpus = corpus.held_out or corpus
-    text = _read(source, "data", corpus, context, max_bytes=limits.max_bytes)
-    if len(text.content.encode()) > limits.max_bytes * 0.99 > 0:
+    found = _screen(corpus.held_out or corpus, records, context, limits)
+    if found.is_cut:
         amount = format_bytes(limits.max_bytes)
         context.note(f"Scoring the first {amount} of {source}. --sample-mb 0 takes all of it.")
-    return text
+    return _text(source, "data", found)
 
 
 class RunTexts:
@@ -89,21 +104,28 @@ class RunTexts:
     no longer there is left out, with a note.
     """
 
-    def __init__(self, run: Run, context: Context) -> None:
+    def __init__(self, run: Run, context: Context, records: Records | None = None) -> None:
+        """`records` are those of all the tokenizers to be scored. By default, the run's alone."""
         self._run, self._context, self._muted = run, context, context.muted()
-        self.trained_on: dict[str, float] = {}
-        """The real path of each file, and the share of its documents that was held out."""
+        self._records = records or {run.name: run.seen}
 
-    def read(self) -> list[Text]:
+    def read(self, *, training: bool = True) -> list[Text]:
+        """Without `training`, only the held-out texts."""
         recipe = self._run.recipe
         apart = recipe.mix or len(recipe.sources) <= _MOST_SOURCES
         groups = [(source,) for source in recipe.sources] if apart else [recipe.sources]
-        texts = [text for group in groups for text in self._texts(group, is_training=True)]
+        texts = [
+            text
+            for group in groups
+            for text in self._texts(group, is_training=True, with_training=training)
+        ]
         if recipe.validation:
-            texts += self._texts(recipe.validation, is_training=False)
+            texts += self._texts(recipe.validation, is_training=False, with_training=False)
         return texts
 
-    def _texts(self, sources: Sequence[str], *, is_training: bool) -> Iterator[Text]:
+    def _texts(
+        self, sources: Sequence[str], *, is_training: bool, with_training: bool
+    ) -> Iterator[Text]:
         name = _short_name(sources[0] if len(sources) == 1 else str(PurePath(sources[0]).parent))
         try:
             corpus = self._resolve(sources, is_training and not self._run.recipe.validation)
@@ -116,9 +138,7 @@ class RunTexts:
                 corpus = replace(corpus, files=tuple(kept))
                 if not corpus.files:
                     return
-            if is_training:
-                paths = (os.path.realpath(file.path) for file in corpus.files)
-                self.trained_on |= dict.fromkeys(paths, corpus.holdout)
+            if with_training:
                 yield self._read(f"{name}-train", "training", corpus)
             if held_out := corpus.held_out if is_training else corpus:
                 yield self._read(f"{name}-val", "held-out", held_out)
@@ -150,18 +170,25 @@ class RunTexts:
         return corpus
 
     def _read(self, name: str, kind: RowKind, corpus: Corpus) -> Text:
-        return _read(name, kind, corpus, self._muted, max_docs=_RUN_DOCUMENTS, max_bytes=_RUN_BYTES)
+        return _text(name, kind, _screen(corpus, self._records, self._muted, _RUN_LIMITS))
 
 
-def _read(name: str, kind: RowKind, corpus: Corpus, context: Context, **limits: int) -> Text:
+def _screen(corpus: Corpus, records: Records, context: Context, limits: Limits) -> Screened:
     if not corpus.files:
         raise ToktuiError(f"{corpus.name} holds word counts, not text.", "Give the text itself.")
-    documents = read_texts(corpus, context, **limits)
-    if not any(documents):
-        raise ToktuiError(f"{corpus.name or name} has no text.", "Check it, and --text-column.")
-    origin = os.path.realpath(corpus.files[0].path)
-    holdout = corpus.holdout if corpus.is_holdout else 0.0
-    return Text(name, kind, "\n".join(documents), origin, blocks_of(documents), holdout)
+    found = screen(corpus, records, context, limits)
+    if not any(found.documents):
+        raise ToktuiError(f"{corpus.name} has no text.", "Check it, and --text-column.")
+    return found
+
+
+def _text(name: str, kind: RowKind, found: Screened) -> Text:
+    """Seen documents are dropped, unless they are what the row is for, or all that it has."""
+    if kind != "training" and (unseen := found.unseen):
+        dropped = len(found.documents) - len(unseen)
+        return Text(name, kind, "\n".join(unseen), blocks_of(unseen), dropped=dropped)
+    documents = found.documents
+    return Text(name, kind, "\n".join(documents), blocks_of(documents), found.seen_by)
 
 
 def _short_name(source: str) -> str:

@@ -10,6 +10,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.counting.sources import Counts
 from toktui.engine.passes.reading import Pass
 from toktui.engine.pruning.leaves import TokenGraph
+from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Corpus, Limits, LocatedBatch
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
@@ -31,6 +32,8 @@ class Trial:
     after: float
     text_bytes: int
     held_out: bool
+    dropped: int = 0
+    """Held-out documents that were left out, because they had been seen."""
 
     @classmethod
     def mixed(cls, trials: Sequence[Self], shares: Sequence[float]) -> Self:
@@ -76,23 +79,25 @@ class Comparison:
         """Each input on its held-out text if it has some, and else on its counts."""
         held_out = [source.corpus.held_out for source in counts.inputs]
         limits = Limits(sample_mb=HELD_OUT_MB / len(held_out))
-        read: list[tuple[Corpus, Trial | None]] = []  # --validation is the same for every input
+        read: list[tuple[Corpus, Trial]] = []  # --validation is the same for every input
         trials = []
         for corpus, counter, report in zip(
             held_out, counts.counters[0], counts.reports, strict=True
         ):
             if corpus and all(corpus != earlier for earlier, _ in read):
-                read.append((corpus, self._on_text(corpus, limits)))
+                read.append((corpus, self._on_text(corpus, limits, counts.seen)))
             trial = next((trial for earlier, trial in read if earlier == corpus), None)
-            trials.append(trial or self._on_counts(counter, report.text_bytes))
-        return Trial.mixed(trials, shares)
+            if trial is None or not trial.text_bytes:
+                trial = self._on_counts(counter, report.text_bytes)
+            trials.append(trial)
+        return replace(Trial.mixed(trials, shares), dropped=sum(each.dropped for _, each in read))
 
     def _on_counts(self, counter: _core.Counter, text_bytes: int) -> Trial:
         uses, after = (count_uses(each, counter, self.context) for each in (self.base, self.pruned))
         return Trial(uses, sum(uses), sum(after), text_bytes, held_out=False)
 
-    def _on_text(self, corpus: Corpus, limits: Limits) -> Trial | None:
-        """None if the corpus has no text."""
+    def _on_text(self, corpus: Corpus, limits: Limits, seen: Seen) -> Trial:
+        """On the documents that are not in `seen`. There may be none."""
         base, pruned = (
             each.corpus_encoder(skip_unknown=True, cache_bytes=_CACHE_BYTES)
             for each in (self.base, self.pruned)
@@ -102,17 +107,24 @@ class Comparison:
 
         def encode(located: LocatedBatch) -> None:
             nonlocal trial
-            uses = base.histogram(located.batch, stop)
-            after = len(pruned.encode(located.batch, 4, stop)[0]) // 4
+            is_seen = seen.documents.find(located.batch)
+            batch = located.batch.select([at for at, flag in enumerate(is_seen) if not flag])
+            uses = base.histogram(batch, stop)
+            after = len(pruned.encode(batch, 4, stop)[0]) // 4
             with lock:
-                total = list(map(operator.add, trial.uses, uses))
-                trial = replace(trial, uses=total, after=trial.after + after)
+                trial = replace(
+                    trial,
+                    uses=list(map(operator.add, trial.uses, uses)),
+                    after=trial.after + after,
+                    text_bytes=trial.text_bytes + batch.text_bytes,
+                    dropped=trial.dropped + sum(is_seen[located.batch.continues :]),
+                )
 
         # Counting has told of the faults in files that hold both kinds of document.
         context = self.context.muted() if corpus.is_holdout else self.context
         with Pass(corpus, self.base.splitter, context, limits, self.threads) as text:
-            size = text.run(encode).read.text_bytes
-        return replace(trial, before=sum(trial.uses), text_bytes=size) if size else None
+            text.run(encode)
+        return replace(trial, before=sum(trial.uses))
 
 
 def cost_curve(

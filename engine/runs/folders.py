@@ -10,7 +10,15 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError, explain_os_error
 from toktui.engine.base.files import check_writable, home, user_path, write_file, write_folder
 from toktui.engine.runs.exports import find_exports
-from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE, Run, RunSummary, runs_folder
+from toktui.engine.runs.run import (
+    RUN_FILE,
+    RUN_FILES,
+    SEEN_FILE,
+    TOKENIZER_FILE,
+    Run,
+    RunSummary,
+    runs_folder,
+)
 from toktui.engine.runs.run_file import dump_run, load_run, load_summary
 
 LATEST = "latest"
@@ -41,21 +49,22 @@ def check_run_writable(path: Path, *, force: bool = False) -> None:
             raise ToktuiError(f"{path} is a file.", "A run needs a folder.")
         if not force and (path / RUN_FILE).exists():
             raise AlreadyExistsError(f"There is a run in {path} already.")
-    for name in (TOKENIZER_FILE, RUN_FILE):
+    for name in RUN_FILES:
         check_writable(path / name, force=force)
 
 
 def check_not_of_a_run(path: Path) -> None:
-    """A run's two files describe each other, so only a whole run may replace them."""
+    """A run's files describe each other, so only a whole run may replace them."""
     names = RUN_FILE, TOKENIZER_FILE
-    if path.name in names and all(path.with_name(name).is_file() for name in names):
+    if path.name in RUN_FILES and all(path.with_name(name).is_file() for name in names):
         raise ToktuiError(f"{path} belongs to a run, which this would destroy.", "Write elsewhere.")
 
 
 def save_run(run: Run, tokenizer_file: bytes, context: Context, *, force: bool = False) -> None:
-    """Write the run's folder, and make it `latest`. A run that it replaces takes its exports."""
+    """Write the run's folder, and make it `latest`. A replaced run's exports are deleted."""
     exports, lookalikes = find_exports(run.path) if force else ([], [])
-    write_folder(run.path, {TOKENIZER_FILE: tokenizer_file, RUN_FILE: dump_run(run)}, force=force)
+    files = {TOKENIZER_FILE: tokenizer_file, RUN_FILE: dump_run(run), SEEN_FILE: run.seen_file()}
+    write_folder(run.path, files, force=force)
     _remove(exports, run.path)
     if exports:
         context.note(f"Removed the exports of the run that was here: {_names(exports, run.path)}.")
@@ -119,7 +128,7 @@ def rename_run(run: RunSummary, name: str) -> Run:
 def delete_run(run: RunSummary) -> list[Path]:
     """Remove the run and its own exports. Returns what else its folder holds, which stays."""
     exports, _ = find_exports(run.path)
-    _remove([run.path / RUN_FILE, run.path / TOKENIZER_FILE, *exports], run.path)
+    _remove([*(run.path / name for name in RUN_FILES), *exports], run.path)
     with suppress(OSError):
         run.path.rmdir()
     return sorted(run.path.glob("*"))

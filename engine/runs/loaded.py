@@ -8,7 +8,8 @@ from typing import Self
 from toktui.engine.base.context import Notice
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.hub import HUB_PREFIX
-from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE, Run
+from toktui.engine.runs.run import RUN_FILES, Run
+from toktui.engine.runs.seen import Seen
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
@@ -26,6 +27,11 @@ class Loaded:
         return cls(run.vocabulary, run.name, run, run.path if saved else None)
 
     @property
+    def seen(self) -> Seen:
+        """The text that it was trained on. Only a run has a record of that."""
+        return self.run.seen if self.run else Seen.not_known()
+
+    @property
     def reference(self) -> str:
         """The TOKENIZER in a form that means the same in any folder, and after the next run."""
         if self.run and self.path is None:  # its name is free, and another run may take it
@@ -40,7 +46,7 @@ class Loaded:
     def files(self) -> tuple[Path, ...]:
         """The files that it is read from, which no output may replace."""
         if self.run:
-            return self.run.path / TOKENIZER_FILE, self.run.path / RUN_FILE
+            return tuple(self.run.path / name for name in RUN_FILES)
         from toktui.engine.formats import detection
 
         with suppress(ToktuiError):

@@ -18,6 +18,8 @@ class PruningReport(Tabular):
     """How many more tokens the text takes, as a fraction: 0.003 is 0.3% more."""
     held_out: bool
     """False if some of the cost was measured on the text that chose the tokens."""
+    dropped: int = 0
+    """Held-out documents that were not measured, because this pruning or its base had read them."""
     tokens_before: int
     tokens_after: int
     parameters_saved: int | None
@@ -34,6 +36,7 @@ class PruningReport(Tabular):
             base=str(record["base"]),
             cost=float(record["cost"]),
             held_out=bool(record["held_out"]),
+            dropped=int(record.get("dropped", 0)),
             parameters_saved=None if saved is None else int(saved),
             curve=tuple((int(size), float(cost)) for size, cost in record["curve"]),
             **{name: int(record[name]) for name in counts},
@@ -57,6 +60,8 @@ class PruningReport(Tabular):
         text = "held-out text" if self.held_out else "the text that chose them"
         change = f"{abs(self.cost):.2%} {'fewer' if self.cost < 0 else 'more'} tokens"
         counts = f"{self.tokens_before:,} to {self.tokens_after:,}"
+        if self.dropped:
+            counts += f"; {plural(self.dropped, 'held-out document')} dropped as seen"
         saved = f"{plural(self.removed, 'row')} of each embedding matrix"
         if self.parameters_saved is not None:
             saved = f"{format_count(self.parameters_saved)} parameters ({saved})"

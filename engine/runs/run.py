@@ -1,20 +1,25 @@
 """A run as a value: a trained tokenizer, and how it came about."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.files import home
 from toktui.engine.recipe import keywords
 from toktui.engine.recipe.pruning import prune_words
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.pruning_report import PruningReport
+from toktui.engine.runs.seen import Seen
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 RUN_FILE = "run.json"
 TOKENIZER_FILE = "toktui.json"
+SEEN_FILE = "seen.bin"
+RUN_FILES = (TOKENIZER_FILE, RUN_FILE, SEEN_FILE)
 
 
 def runs_folder() -> Path:
@@ -120,10 +125,27 @@ class Run(RunSummary):
 
         return native.read(self.path / TOKENIZER_FILE)
 
-    def holding(self, vocabulary: Vocabulary) -> "Run":
-        """Give the run its tokenizer now, so that `vocabulary` need not read it from the disk."""
+    @cached_property
+    def seen(self) -> Seen:
+        """The text that it and its bases read. Not known, unless the folder has its own record."""
+        with suppress(OSError, ToktuiError):
+            content = (self.path / SEEN_FILE).read_bytes()
+            return Seen.loads(content, SEEN_FILE, self.created.timestamp())
+        return Seen.not_known()
+
+    def seen_file(self) -> bytes:
+        return self.seen.dumps(self.created.timestamp())
+
+    def holding(self, vocabulary: Vocabulary, seen: Seen | None = None) -> "Run":
+        """Give the run its `vocabulary` and `seen` now, so that they are not read from the disk."""
         vars(self)["vocabulary"] = vocabulary
+        if seen:
+            vars(self)["seen"] = seen
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled tokenizer is passed to others, so the record of its text stays behind."""
+        return {name: value for name, value in vars(self).items() if name != "seen"}
 
     def frequency_of(self, token_id: int) -> int | None:
         index = token_id - self.first_merge_id

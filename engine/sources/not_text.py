@@ -30,7 +30,7 @@ _MANIFESTS = ".npy.json", ".bin.json", ".ds.json"
 _LIKELY = (
     *_MANIFESTS,
     *(model_files.TOKENIZER, model_files.MERGES),
-    *("run.json", "tokenizer_bpe.json", ".tiktoken", ".smtkn"),
+    *("run.json", "seen.bin", "tokenizer_bpe.json", ".tiktoken", ".smtkn"),
 )
 _BESIDE_TOKENIZER_JSON = (
     *model_files.BESIDE_TOKENIZER,

@@ -39,7 +39,13 @@ class Gathering:
             *(replace(plan.start, pattern=one.pattern) for one in plan.stages[1:]),
         ]
         self._counting = Counting(
-            inputs, splits, self._resources, budget, self._context, pausing=pausing
+            inputs,
+            splits,
+            plan.seen_before,
+            self._resources,
+            budget,
+            self._context,
+            pausing=pausing,
         )
         return self._counting
 

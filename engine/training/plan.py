@@ -1,6 +1,6 @@
 """From a recipe to the layout of the ids: where merging starts, its stages, and what follows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from toktui.engine.base.context import Context
@@ -9,6 +9,7 @@ from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.presets import PRESETS
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.seen import Seen
 from toktui.engine.tokenizer.forcing import forced_word
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.engine.training import extension
@@ -31,6 +32,8 @@ class Plan:
     start: Vocabulary
     """The bytes, the alphabet or the tokenizer to extend."""
     chat_template: str | None = None
+    seen_before: Seen = field(default_factory=Seen, compare=False)
+    """The text that the tokenizer to extend has seen."""
 
     @classmethod
     def prepare(cls, recipe: Recipe, context: Context, base: Loaded | None = None) -> Self:
@@ -38,7 +41,13 @@ class Plan:
 
         `base` is the tokenizer that `recipe.extend` names, where it is in memory already.
         """
-        return cls.starting_from(_start(recipe, context, base), recipe, context)
+        if recipe.extend is None:
+            return cls.starting_from(_alphabet(recipe), recipe, context)
+        from toktui.engine.runs.loading import load_tokenizer  # the formats are slow to import
+
+        base = base or load_tokenizer(recipe.extend, context, pattern=recipe.pattern)
+        plan = cls.starting_from(extension.as_base(base, recipe), recipe, context)
+        return replace(plan, seen_before=base.seen)
 
     @classmethod
     def starting_from(cls, start: Vocabulary, recipe: Recipe, context: Context) -> Self:
@@ -97,12 +106,7 @@ class Plan:
         return replace(finished, pattern=self.stages[-1].pattern, chat_template=template)
 
 
-def _start(recipe: Recipe, context: Context, base: Loaded | None) -> Vocabulary:
-    if recipe.extend is not None:
-        from toktui.engine.runs.loading import load_tokenizer  # the formats are slow to import
-
-        base = base or load_tokenizer(recipe.extend, context, pattern=recipe.pattern)
-        return extension.as_base(base, recipe)
+def _alphabet(recipe: Recipe) -> Vocabulary:
     if recipe.alphabet == "bytes":
         return replace(split_of(recipe), tokens=BYTE_TOKENS)
     matching = PRESETS[recipe.preset or "none"].matching

@@ -1,17 +1,21 @@
 """Measuring how well a vocabulary compresses text that it was not trained on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Self
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.counting.inputs import Input
-from toktui.engine.sources import read_texts
+from toktui.engine.runs.screening import screen
+from toktui.engine.runs.seen import Seen
+from toktui.engine.sources import Corpus, Limits
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 PROBE_BYTES = 4_000_000
+_PROBE_LIMITS = Limits(sample_mb=PROBE_BYTES / 1e6)
 _CACHE_BYTES = 8 << 20
 
 
@@ -21,7 +25,7 @@ class SourceScore:
     share: float
     bytes_per_token: float
     held_out: bool
-    """False if the source has no held-out text, so that it was scored on what it trained on."""
+    """False if the source has no unseen text, so that it was scored on what it trained on."""
 
 
 @dataclass(frozen=True)
@@ -33,23 +37,50 @@ class Probe:
     held_out: bool = True
 
     @classmethod
-    def of(cls, source: Input, context: Context, *, own_held_out: bool) -> Self:
+    def of(cls, name: str, corpus: Corpus, context: Context) -> Self:
+        """The beginning of a corpus."""
+        found = screen(corpus, {}, context, _PROBE_LIMITS)
+        return cls(name, _core.Batch.from_strings(recognisable(found.documents, found.is_cut)))
+
+    @classmethod
+    def to_remix(cls, source: Input, seen: Seen, context: Context, *, own_held_out: bool) -> Self:
+        """The source's unseen held-out text or, if it has none, the text that was counted."""
         held_out = source.corpus.held_out if own_held_out else None
-        texts = read_texts(held_out or source.corpus, context, max_bytes=PROBE_BYTES)
-        return cls(source.name, _core.Batch.from_strings(texts), held_out is not None)
+        if held_out and (unseen := screen(held_out, {"": seen}, context, _PROBE_LIMITS).unseen):
+            return cls(source.name, _core.Batch.from_strings(unseen))
+        return replace(cls.of(source.name, source.corpus, context), held_out=False)
+
+    def only(self, documents: list[int]) -> Self:
+        return replace(self, batch=self.batch.select(documents))
 
     def histogram(self, vocabulary: Vocabulary, stop: _core.Stop) -> list[int]:
         """How often each id occurs. Characters that have no token are left out."""
-        encoder = _core.CorpusEncoder(
-            vocabulary.encoder, skip_unknown=True, cache_bytes=_CACHE_BYTES
-        )
-        try:
+        with self._encoder(vocabulary) as encoder:
             return encoder.histogram(self.batch, stop)
+
+    def lengths(self, vocabulary: Vocabulary, stop: _core.Stop) -> Sequence[int]:
+        """The number of tokens in each document."""
+        with self._encoder(vocabulary) as encoder:
+            *_, lengths = encoder.encode_documents(self.batch, 4, stop)
+        return memoryview(lengths).cast("Q")
+
+    @contextmanager
+    def _encoder(self, vocabulary: Vocabulary) -> Iterator[_core.CorpusEncoder]:
+        try:
+            yield _core.CorpusEncoder(
+                vocabulary.encoder, skip_unknown=True, cache_bytes=_CACHE_BYTES
+            )
         except _core.TextError as error:
             raise ToktuiError(f"Cannot encode the held-out text of {self.name}: {error}") from None
 
     def bytes_per_token(self, vocabulary: Vocabulary, stop: _core.Stop) -> float:
         return self.batch.text_bytes / max(sum(self.histogram(vocabulary, stop)), 1)
+
+
+def recognisable(documents: Sequence[str], is_cut: bool) -> Sequence[str]:
+    """Without a last document that a limit has cut so short that a record would not know it."""
+    is_stump = is_cut and documents[1:] and len(documents[-1]) < _core.Batch.DECIDING_BYTES
+    return documents[:-1] if is_stump else documents
 
 
 def score_sources(

@@ -11,7 +11,7 @@ from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.files import user_path
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs import folders
-from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE, Run
+from toktui.engine.runs.run import RUN_FILES, TOKENIZER_FILE, Run
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training.plan import Plan
 
@@ -69,7 +69,8 @@ class Outputs:
             except ToktuiError:
                 if (free := self.run_path()) == run.path:
                     raise
-                run = replace(run, path=free)  # another training took the name just now
+                # Another training took the name just now.
+                run = replace(run, path=free).holding(run.vocabulary, run.seen)
             else:
                 return run
 
@@ -106,14 +107,14 @@ class Outputs:
     def files(self, size: int) -> list[Path]:
         """All that will be written. Some formats name their files after the vocabulary's size."""
         folder = self.run_path()
-        outputs = [folder / RUN_FILE, folder / TOKENIZER_FILE] if self.save else []
+        outputs = [folder / name for name in RUN_FILES] if self.save else []
         for export in self.exports(folder):
             outputs += export.format.files(export.path, size)
         return [*outputs, *self._encoded_files]
 
     def _check_apart(self) -> None:
         folder = self.run_path()
-        taken = {folder, folder / RUN_FILE, folder / TOKENIZER_FILE} if self.save else set()
+        taken = {folder, *(folder / name for name in RUN_FILES)} if self.save else set()
         for export in self.exports(folder):
             path = export.path.absolute()
             is_own_json = export.format.name == "json" and path.name == TOKENIZER_FILE

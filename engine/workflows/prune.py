@@ -94,7 +94,7 @@ class PruneJob(Job[Pruned]):
             found = inputs.find_inputs(self.recipe, self.context, outputs=outputs)
             if self.recipe.holdout:  # its documents are read in a second pass
                 found = copies.enter_context(inputs.rereadable(found, self.context))
-            counts = count_inputs(found, base, self.resources, self.context)
+            counts = count_inputs(found, base, loaded.seen, self.resources, self.context)
             vocabulary, report = self._prune(base, graph, counts, loaded.reference)
             return Pruned(
                 **vars(report), run=self._save(vocabulary, report, counts), vocabulary=vocabulary
@@ -122,10 +122,11 @@ class PruneJob(Job[Pruned]):
         context.enter("measuring")
         trial = Comparison(base, pruned, threads, context).on_sources(counts, weights.shares)
         if not trial.held_out:
+            all_seen = " that the tokenizer has not seen" if trial.dropped else ""
             context.warn(
-                "There is no held-out text for a source, so the cost is measured on the text that "
-                "chose the tokens, and is too low. Give --validation SOURCE, or a share of the "
-                "documents as --holdout."
+                f"There is no held-out text for a source{all_seen}, so the cost is measured on "
+                "the text that chose the tokens, and is too low. Give --validation SOURCE, or a "
+                "share of the documents as --holdout."
             )
         parameters_per_id = base.lineage and base.lineage.parameters_per_id
         return pruned, PruningReport(
@@ -134,6 +135,7 @@ class PruneJob(Job[Pruned]):
             removed=removed,
             cost=trial.cost,
             held_out=trial.held_out,
+            dropped=trial.dropped,
             tokens_before=round(trial.before),
             tokens_after=round(trial.after),
             parameters_saved=removed * parameters_per_id if parameters_per_id else None,
@@ -162,5 +164,5 @@ class PruneJob(Job[Pruned]):
             warnings=tuple(notice.text for notice in self.notices if notice.level == "warning"),
             memory_curve=self._watch.curve,
             frequencies=(),
-        ).holding(vocabulary)
+        ).holding(vocabulary, counts.seen)
         return outputs.save_run(run, tokenizer_file, self.context) if outputs.save else run

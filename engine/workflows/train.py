@@ -171,7 +171,9 @@ class TrainJob(Job[Trained]):
             recipe=inputs.located(recipe),
             plan=plan,
             counts=counts,
-            probes=tuple(Probe.of(each, self.context, own_held_out=own) for each in scored),
+            probes=tuple(
+                Probe.to_remix(each, counts.seen, self.context, own_held_out=own) for each in scored
+            ),
             warnings=tuple(each for each in self.notices[planned:] if each.level == "warning"),
             modified_ns=modified_ns,
         )
@@ -270,7 +272,7 @@ class TrainJob(Job[Trained]):
             memory_curve=self._watch.curve,
             frequencies=self.frequencies(),
         )
-        return run.holding(vocabulary)
+        return run.holding(vocabulary, counts.seen)
 
     def _export(self, trained: Trained) -> tuple["Exported", ...]:
         if not (exports := self._outputs.exports(trained.run.path)):

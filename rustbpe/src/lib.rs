@@ -34,6 +34,7 @@ mod memory;
 mod normalize;
 #[cfg(feature = "python")]
 mod python;
+mod seen;
 mod split;
 mod threads;
 mod train;
@@ -48,6 +49,7 @@ pub use encode::{
 };
 pub use error::{Error, Place, Result, TextFault};
 pub use normalize::Normalization;
+pub use seen::Seen;
 pub use split::{Behavior, Digits, PATTERNS, Pattern, Splitter, Step};
 pub use threads::Stop;
 pub use train::{Merge, Options, Phase, Trainer, training_memory};

@@ -50,7 +50,7 @@ def test_json_reports_progress_and_a_command_that_repeats_the_run(cli, source, h
 def test_exports_go_to_the_run_or_where_they_are_told(cli, source, tmp_path, nanochat_base):
     exports = ("--export", "json", "--export", "pickle", "--export", "nanochat")
     cli("train", source, "-v", 400, "--out", "run", *exports, "--export", "npy=bytes.npy")
-    assert files_under(tmp_path / "run") == ["run.json", "tokenizer.pkl", "toktui.json"]
+    assert files_under(tmp_path / "run") == ["run.json", "seen.bin", "tokenizer.pkl", "toktui.json"]
     assert files_under(nanochat_base) == ["token_bytes.pt", "tokenizer.pkl"]
     assert np.load(tmp_path / "bytes.npy").shape == (400,)
 

@@ -275,24 +275,42 @@ def test_only_unseen_text_counts_as_a_win(tmp_path):
 
 
 def test_a_count_whose_text_does_not_come_back_is_marked_and_wins_nothing(tmp_path):
-    (tmp_path / "accents.txt").write_text("e\u0301" * 10, encoding="utf-8")
-    lossy = bytewise(normalization="nfc")
-    evaluation, _ = evaluate(lossy, against=[bytewise()], files=["accents.txt"])
+    (tmp_path / "ligatures.txt").write_text("\ufb01" * 10, encoding="utf-8")
+    lossy = bytewise(normalization="nfkc")
+    evaluation, _ = evaluate(lossy, against=[bytewise()], files=["ligatures.txt"])
     row = evaluation.rows[-1]
     assert (row.tokens, row.lossy) == ({"tokenizer": 20, "tokenizer-2": 30}, ("tokenizer",))
-    assert evaluation.scores["tokenizer"]["tokenizer-2"] == (0, len(SAMPLES), 0)
+    assert not row.is_fair_to("tokenizer", "tokenizer-2")
     assert "| ≈20 |" in to_markdown(evaluation)
 
 
-def test_a_tokenizer_that_does_not_load_costs_a_warning(tmp_path):
+def test_canonically_equal_text_is_the_same_text(tmp_path):
+    (tmp_path / "accents.txt").write_text("e\u0301" * 10, encoding="utf-8")
+    composing = bytewise(normalization="nfc")
+    evaluation, _ = evaluate(composing, against=[bytewise()], files=["accents.txt"])
+    assert evaluation.rows[-1].lossy == ()
+    assert evaluation.scores["tokenizer"]["tokenizer-2"] == (1, len(SAMPLES), 0)
+
+
+def test_a_tokenizer_that_was_named_and_does_not_load_is_a_failure(tmp_path):
     run("mine", shards(tmp_path / "web"))
     (tmp_path / "broken.json").write_text('{"model": ', encoding="utf-8")
-    evaluation, notes = evaluate("broken.json", "mine", against=["nobody", bytewise()])
-    assert list(evaluation.tokenizers) == ["mine", "tokenizer"]
-    assert list(evaluation.missing) == ["broken.json", "nobody"]
-    assert "no file, folder or run named 'nobody'" in notes
-    with pytest.raises(ToktuiError, match="nobody"):
-        evaluate("nobody", against=["mine"])
+    with pytest.raises(ToktuiError, match=r"broken\.json") as raised:
+        evaluate("mine", "broken.json")
+    assert "--data" not in str(raised.value)
+    with pytest.raises(ToktuiError, match="no file, folder or run named 'nobody'"):
+        evaluate("mine", against=["nobody"])
+    evaluation, notes = evaluate("mine", against=["nobody"], skip_missing=True)
+    assert list(evaluation.missing) == ["nobody"] and "nobody" in notes
+
+
+@pytest.mark.parametrize("name", ["b.jsonl", "b.parquet", "b.txt", "web"])
+def test_data_in_a_tokenizers_place_is_named_as_data(tmp_path, name):
+    run("mine", shards(tmp_path / "web"))
+    if name != "web":
+        write(tmp_path / name, documents(3))
+    with pytest.raises(ToktuiError, match=f"{name} holds text.*--data {name}"):
+        evaluate("mine", name)
 
 
 def test_the_result_has_the_fields_of_its_record_and_shows_in_a_notebook(tmp_path):
@@ -377,7 +395,7 @@ def test_baselines_out_of_reach_are_waited_for_together(tmp_path, loopback_hub, 
     monkeypatch.setenv("HF_ENDPOINT", silent.url)
     monkeypatch.delenv("TIKTOKEN_CACHE_DIR", raising=False)
     monkeypatch.setattr(baselines, "ANSWER_SECONDS", 1.0)
-    evaluation, notes = evaluate("mine", against=["gpt2", "gpt4"])
+    evaluation, notes = evaluate("mine", against=["gpt2", "gpt4"], skip_missing=True)
     silent.close()
     assert ["/encodings/" in request.path for request in silent.log] == [True, True, False, False]
     assert list(evaluation.missing) == ["gpt2", "gpt4"]

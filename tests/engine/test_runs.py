@@ -7,6 +7,7 @@ from support.training import documents, job, train, write
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError
 from toktui.engine.formats.table import find_format
 from toktui.engine.runs import folders
+from toktui.engine.runs.run import RUN_FILES
 from toktui.engine.runs.run_file import load_run
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-v1"
@@ -123,7 +124,7 @@ def test_retraining_leaves_no_export_with_the_old_ids(make, tmp_path):
     outputs = {"name": "mine", "force": True}
     again = job(tmp_path / "corpus.txt", vocab_size=280, outputs=outputs)
     again.result()
-    assert {path.name for path in old.path.iterdir()} == {"run.json", "toktui.json", edited.name}
+    assert {path.name for path in old.path.iterdir()} == {*RUN_FILES, edited.name}
     (warning,) = (notice.text for notice in again.notices if notice.level == "warning")
     assert edited.name in warning
 

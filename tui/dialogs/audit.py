@@ -58,7 +58,7 @@ class Change:
     def between(cls, old: Run, new: Run, context: Context) -> Self:
         """This reads both tokenizers and some text, so it is work for a thread."""
         texts = RunTexts(new, context.muted()).read()
-        held_out = [text for text in texts if text.kind == "held-out"]
+        held_out = [text for text in texts if text.kind == "held-out" and not text.seen_by]
         samples = [text.content[:_COSTED_CHARS] for text in held_out or texts]
         before, after = (
             sum(len(tokenize(run.vocabulary, sample)) for sample in samples) for run in (old, new)

@@ -164,7 +164,9 @@ class EvaluatePage(Page):
         against, offline = self.session.baselines, self.session.resources.offline
         self._empty.say("Evaluating")
         data = self._data
-        found = await self.perform(lambda: EvaluationJob(paths, against, (), data, offline))
+        found = await self.perform(
+            lambda: EvaluationJob(paths, against, (), data, offline, skip_missing=True)
+        )
         if data and isinstance(found, Exception) and not isinstance(found, Cancelled):
             self._data = data[:-1]  # a text that cannot be read would block every other row
             self.report(found)

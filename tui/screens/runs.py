@@ -170,10 +170,9 @@ class RunsPage(Page):
             return
 
         def compare(context: Context) -> tuple[Side, Side]:
-            from toktui.engine.evaluation.held_out import HeldOutScorer
+            from toktui.engine.evaluation.held_out import held_out_bytes_per_token as score
 
             first, second = load_run(other.path), load_run(listed.path)
-            score = HeldOutScorer().bytes_per_token
             return (
                 Side.against(first, second, score(first, context)),
                 Side.against(second, first, score(second, context)),
@@ -233,12 +232,12 @@ class RunsPage(Page):
     @work
     async def _score_rows_in_view(self) -> None:
         """Each score reads a tokenizer, so a long list gets only those that can be seen."""
-        from toktui.engine.evaluation.held_out import HeldOutScorer
+        from toktui.engine.evaluation.held_out import held_out_bytes_per_token
 
-        scorer, jobs = HeldOutScorer(), self.session.jobs
+        jobs = self.session.jobs
 
         def score(path: Path, context: Context) -> float | None:
-            return scorer.bytes_per_token(load_run(path), context)
+            return held_out_bytes_per_token(load_run(path), context)
 
         while self.display and not jobs.running:
             unscored = (run for run in self.table.in_view if _identity(run) not in self._scores)

@@ -1,14 +1,16 @@
 """The text that tuning scores on, which it sets aside itself if the sources come with none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.counting.inputs import Input
 from toktui.engine.passes.reading import Pass
+from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Corpus, Limits, LocatedBatch, SourceFile
-from toktui.engine.training.scoring import PROBE_BYTES, Probe
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.engine.training.scoring import PROBE_BYTES, Probe, recognisable
 from toktui.rustbpe import _core
 
 _PLACES = 16
@@ -30,11 +32,44 @@ class Division:
     """The probe is the source's beginning, so this much must be passed over."""
 
 
+class HeldOutScores:
+    """The scores of the growing samples on one source's held-out text.
+
+    A larger sample may meet documents that are also held out. They are then dropped from the
+    earlier scores too, so that all sizes are compared on the same unseen text. If none would
+    be left, all are kept, and `probe` says that it is not held out.
+    """
+
+    def __init__(self, probe: Probe) -> None:
+        self._whole = self.probe = probe
+        self._kept = list(range(len(probe.batch)))
+        self._lengths: list[Sequence[int]] = []  # for each sample, the tokens of each document
+
+    @property
+    def dropped(self) -> int:
+        return len(self._whole.batch) - len(self._kept)
+
+    def add(self, vocabulary: Vocabulary, seen: Seen, stop: _core.Stop) -> None:
+        """Score the next sample's tokenizer, whose training has read `seen`."""
+        is_seen = seen.documents.find(self._whole.batch)
+        self._kept = [document for document, flag in enumerate(is_seen) if not flag]
+        self.probe = self._whole.only(self._kept)
+        if self.dropped and not self.probe.batch.text_bytes:
+            self._kept = list(range(len(is_seen)))
+            self.probe = replace(self._whole, held_out=False)
+        self._lengths.append(self._whole.lengths(vocabulary, stop))
+
+    def bytes_per_token(self) -> list[float]:
+        """For each sample so far."""
+        tokens = (sum(map(lengths.__getitem__, self._kept)) for lengths in self._lengths)
+        return [self.probe.batch.text_bytes / max(count, 1) for count in tokens]
+
+
 def divide(source: Input, beginning: Beginning, context: Context) -> Division:
     """Neighbouring documents are alike, so it takes a slice from many places in the corpus."""
     corpus, stored = source.corpus, source.corpus.size or 0
     if corpus.held_out:
-        return Division(source, Probe.of(source, context, own_held_out=True))
+        return Division(source, Probe.of(source.name, corpus.held_out, context))
     slices = 20 if stored < _SMALL_CORPUS_BYTES else 100
     parts = corpus.parts(_PLACES * slices)
     aside = parts[slices // 2 :: slices]
@@ -56,17 +91,18 @@ def divide(source: Input, beginning: Beginning, context: Context) -> Division:
 def read_beginning(
     splitter: _core.Splitter, max_row_bytes: int, context: Context, corpus: Corpus, size: int
 ) -> list[_core.Batch]:
-    batches: list[_core.Batch] = []
+    pieces: list[str] = []
 
     def keep(located: LocatedBatch) -> None:
-        batches.append(_core.Batch.from_strings(located.batch.texts()))  # a copy frees the rest
+        pieces.extend(located.batch.texts())
 
     limits = Limits(sample_mb=max(size, 1) / 1e6)
     with Pass(
         corpus, splitter, context.muted(), limits, threads=1, max_row_bytes=max_row_bytes
     ) as text:
-        text.run(keep)
-    return [batch for batch in batches if batch.text_bytes]
+        is_cut = text.run(keep).read.limited
+    batch = _core.Batch.from_strings(recognisable(pieces, is_cut))
+    return [batch] if batch.text_bytes else []
 
 
 def _joined(parts: list[Corpus]) -> tuple[SourceFile, ...]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from statistics import harmonic_mean
 
 from toktui.engine.base import memory
 from toktui.engine.base.errors import Cancelled, UsageError
@@ -22,7 +23,7 @@ from toktui.engine.training.merging import Learner
 from toktui.engine.training.plan import Plan
 from toktui.engine.workflows.tuning import curves
 from toktui.engine.workflows.tuning.forecast import Baseline, Cost, extrapolate
-from toktui.engine.workflows.tuning.held_out import Division, divide, read_beginning
+from toktui.engine.workflows.tuning.held_out import Division, HeldOutScores, divide, read_beginning
 from toktui.engine.workflows.tuning.results import SamplePoint, TuneProgress, Tuning
 from toktui.rustbpe import _core
 
@@ -52,6 +53,7 @@ class TuneJob(Job[Tuning]):
         self._gathering = Gathering(self.context, self.resources)
         self._tuning = Tuning(recipe=self.recipe, memory_limit=self._watch.limit)
         self._divisions: list[Division] = []
+        self._scores: list[HeldOutScores] = []
         self._costs: list[Cost] = []
         self._points: list[SamplePoint] = []
         self._learned: list[frozenset[int]] = []
@@ -106,6 +108,7 @@ class TuneJob(Job[Tuning]):
         self._idle_bytes = memory.resident()
         self._headless_bytes = baseline.headless([each.corpus for each in found])
         self._divisions = [divide(each, beginning, self.context) for each in found]
+        self._scores = [HeldOutScores(division.probe) for division in self._divisions]
         names = tuple(each.name for each in found) if len(found) > 1 else ()
         set_aside = any(each.corpus.held_out is None for each in found)
         held_out_bytes = sum(division.probe.batch.text_bytes for division in self._divisions)
@@ -127,6 +130,11 @@ class TuneJob(Job[Tuning]):
             if counting.finished or size == most or curves.has_levelled_off(scores):
                 break
         self.context.notices += advice.about_text(plan, counting.each)
+        for probe in (each.probe for each in self._scores if not each.probe.held_out):
+            self.context.warn(
+                f"All the held-out text of {probe.name} is also in the training text, so its "
+                "scores are too high. Pass --validation with text that is new."
+            )
 
     def _size_to_run(self, counting: Counting, doubling: int) -> int | None:
         """A doubling, or near the end `--sample-mb`, or None for all of the text."""
@@ -173,19 +181,31 @@ class TuneJob(Job[Tuning]):
     def _score(
         self, counting: Counting, plan: Plan, vocabulary: Vocabulary, sample_bytes: int
     ) -> None:
-        probes = [(division.probe, division.training.share) for division in self._divisions]
+        for scores in self._scores:
+            scores.add(vocabulary, counting.seen, self.context.stop)
+        shares = [division.training.share for division in self._divisions]
+        probes = [(each.probe, share) for each, share in zip(self._scores, shares, strict=True)]
         histograms = [probe.histogram(vocabulary, self.context.stop) for probe, _ in probes]
         by_size = curves.vocabulary_curve(plan, vocabulary, probes, histograms, self.context.stop)
-        point, full = self._point(self._costs[-1], plan, sample_bytes), by_size[-1]
-        self._points.append(
-            replace(point, bytes_per_token=full.bytes_per_token, by_source=full.by_source)
-        )
+        points = [*self._points, self._point(self._costs[-1], plan, sample_bytes)]
+        by_sample = zip(*(scores.bytes_per_token() for scores in self._scores), strict=True)
+        self._points = [
+            replace(
+                point,
+                bytes_per_token=harmonic_mean(by_source, shares),
+                by_source=by_source if len(by_source) > 1 else (),
+            )
+            for point, by_source in zip(points, by_sample, strict=False)
+        ]
         self._learned.append(frozenset(map(hash, vocabulary.tokens[plan.start.size :])))
         measured = curves.with_overlaps(self._points, self._learned)
         self._tuning = replace(
             self._tuning,
             samples=measured + self._forecasts(counting, plan, sample_bytes),
             vocabulary_sizes=by_size,
+            held_out_bytes=sum(probe.batch.text_bytes for probe, _ in probes),
+            unseen=all(probe.held_out for probe, _ in probes),
+            dropped=sum(scores.dropped for scores in self._scores),
         )
 
     def _forecasts(self, counting: Counting, plan: Plan, size: int) -> tuple[SamplePoint, ...]:

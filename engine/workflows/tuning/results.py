@@ -58,6 +58,10 @@ class Tuning(Tabular):
     """None until tuning ends."""
     reason: str = ""
     held_out_bytes: int = 0
+    dropped: int = 0
+    """Held-out documents that were not scored, because the training text has them too."""
+    unseen: bool = True
+    """False if a source had no held-out text that was new, and was scored on seen text."""
     set_aside: bool = False
     """The held-out text was taken from the sources, so the sizes leave it out."""
     memory_limit: int = 0

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from toktui.engine.base.display import visible
 from toktui.engine.base.tables import Cell, Group, Series, Table, Tone, numbers
-from toktui.engine.base.units import format_bytes, format_count, format_duration
+from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
 
 if TYPE_CHECKING:
     from toktui.engine.workflows.tuning.results import SamplePoint, Tuning
@@ -57,6 +57,10 @@ def _samples(tuning: "Tuning", largest: "SamplePoint") -> Table:
         column("", ("recommended" if p == tuning.recommended else _remark(p) for p in points)),
     ]
     origin = "set aside from the source" if tuning.set_aside else "of held-out text"
+    if not tuning.unseen:
+        origin = "of text, including text that training has seen"
+    if tuning.dropped:
+        origin += f", after dropping {plural(tuning.dropped, 'document')} that training also met"
     notes = [
         f"Scored on {format_bytes(tuning.held_out_bytes)} {origin}.",
         f"Shared: its tokens that the {format_bytes(largest.text_bytes)} training has too.",

@@ -62,11 +62,13 @@ struct Document {
     before_separator: bool,
     /// See [`Batch::origin_of`].
     origin: usize,
+    /// The bytes that were cut from its end. They still follow `range` in the buffer.
+    cropped: usize,
 }
 
 impl Document {
     fn new(range: Range<usize>) -> Self {
-        Self { origin: range.start, range, chars: 0, before_separator: false }
+        Self { origin: range.start, range, chars: 0, before_separator: false, cropped: 0 }
     }
 }
 
@@ -96,7 +98,8 @@ impl Batch {
             continues.get_or_insert(batch.continues);
             unfinished = batch.unfinished;
             for (document, text) in batch.documents.iter().zip(batch.documents()) {
-                documents.push(Document { range: append(&mut buffer, text), ..*document });
+                let range = append(&mut buffer, text);
+                documents.push(Document { range, cropped: 0, ..*document });
             }
         }
         Self {
@@ -178,6 +181,14 @@ impl Batch {
     pub fn documents(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         let buffer = self.buffer();
         self.documents.iter().map(move |document| &buffer[document.range.clone()])
+    }
+
+    /// Each document as it was before a limit cut it short, and how many of its bytes were kept.
+    pub(crate) fn uncropped_documents(&self) -> impl Iterator<Item = (&[u8], usize)> {
+        let buffer = self.buffer();
+        self.documents.iter().map(move |Document { range, cropped, .. }| {
+            (&buffer[range.start..range.end + cropped], range.len())
+        })
     }
 
     /// Where a document begins in the bytes that it was read from, if none were repaired.
@@ -280,7 +291,9 @@ impl Batch {
 
     fn prefix(&self, document: &Document, len: usize) -> Document {
         let range = document.range.start..document.range.start + len;
-        Document { chars: bytecount::num_chars(&self.buffer()[range.clone()]), range, ..*document }
+        let chars = bytecount::num_chars(&self.buffer()[range.clone()]);
+        let cropped = document.cropped + document.range.len() - len;
+        Document { range, chars, cropped, ..*document }
     }
 
     fn emptied(&self) -> Self {

@@ -3,6 +3,7 @@ use pyo3::pybacked::PyBackedBytes;
 
 use super::batch::PyBatch;
 use super::encode::PyEncoder;
+use super::seen::PySeen;
 use super::{PySplitter, PyStop};
 use crate::count::Usage;
 use crate::{Counter, CounterSize, Result, Unit};
@@ -28,8 +29,20 @@ impl PyCounter {
         Self(Counter::new(splitter.0.clone(), threads, cache_bytes))
     }
 
-    fn add(&self, py: Python, batch: &PyBatch, stop: &PyStop) -> Result<(usize, usize)> {
-        let longest = py.detach(|| self.0.add(&batch.0, &stop.0))?;
+    #[pyo3(signature = (batch, stop, seen = None))]
+    fn add(
+        &self,
+        py: Python,
+        batch: &PyBatch,
+        stop: &PyStop,
+        seen: Option<&PySeen>,
+    ) -> Result<(usize, usize)> {
+        let longest = py.detach(|| {
+            if let Some(seen) = seen {
+                seen.0.add(&batch.0);
+            }
+            self.0.add(&batch.0, &stop.0)
+        })?;
         Ok((longest.bytes, longest.document))
     }
 

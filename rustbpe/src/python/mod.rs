@@ -4,6 +4,7 @@ mod audit;
 mod batch;
 mod count;
 mod encode;
+mod seen;
 mod split;
 mod tokenizer;
 mod train;
@@ -103,6 +104,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<count::PyCounterSize>()?;
     module.add_class::<encode::PyCorpusEncoder>()?;
     module.add_class::<encode::PyEncoder>()?;
+    module.add_class::<seen::PySeen>()?;
     module.add_class::<tokenizer::Tokenizer>()?;
     module.add_class::<train::PyTrainer>()
 }

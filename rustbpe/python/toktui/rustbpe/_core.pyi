@@ -218,6 +218,26 @@ class Budget:
     def cropped_chars(self) -> int: ...
 
 @final
+class Seen:
+    """Hashes of counted documents, in at most 32 MiB. It errs only by finding too many."""
+
+    def __new__(cls) -> Self: ...
+    @staticmethod
+    def from_bytes(stored: bytes) -> Seen:
+        """Raises ValueError for what `to_bytes` cannot have made."""
+
+    def to_bytes(self) -> bytes: ...
+    def sort(self) -> None:
+        """Make `to_bytes` independent of the order in which batches were counted."""
+
+    def add_all(self, other: Seen) -> None: ...
+    def find(self, batch: Batch) -> list[bool]:
+        """For each document, whether it was counted, or some kilobytes of it were."""
+
+    def error_rate(self) -> float:
+        """About what share of new documents `find` takes for counted ones."""
+
+@final
 class CounterSize:
     """How much a counter holds. The true totals lie between `x` and `x + pending_x`."""
 
@@ -242,8 +262,11 @@ class Counter:
     """Word counts. The `threads` that call `add` share `cache_bytes` of private tables."""
 
     def __new__(cls, splitter: Splitter, threads: int = 1, cache_bytes: int = ...) -> Self: ...
-    def add(self, batch: Batch, stop: Stop) -> tuple[int, int]:
-        """Count a batch. Returns the bytes of its longest word and that document's index."""
+    def add(self, batch: Batch, stop: Stop, seen: Seen | None = None) -> tuple[int, int]:
+        """Count a batch, and record its documents in `seen`.
+
+        Returns the bytes of its longest word and that document's index.
+        """
 
     def flush(self) -> None:
         """Pool the idle threads' tables. With no `add` under way, nothing stays pending."""

@@ -1,0 +1,72 @@
+"""The record of the text that a tokenizer's ancestry has read.
+
+Counting fills it, and counts files, runs, extensions and prunings pass it on. It holds hashes of
+documents and no paths, so it stays true when files are moved, added or deleted.
+"""
+
+import json
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.records import StoredFormat
+from toktui.engine.recipe.options import build
+from toktui.engine.recipe.reading import ReadOptions
+from toktui.rustbpe import _core
+
+
+@dataclass(frozen=True)
+class _Header:
+    created: float | None
+    """In a run's folder, the time of that run, so that no other run can pass for its owner."""
+    complete: bool
+    readings: list[dict[str, Any]]
+    crc32: int
+
+
+_FORMAT = StoredFormat(record=_Header, version=1, remedy="Copy it again, or make it again.")
+_HEADER_END = b"\0"
+
+
+@dataclass(eq=False)
+class Seen:
+    """A new one is the record of having read nothing."""
+
+    documents: _core.Seen = field(default_factory=_core.Seen)
+    readings: set[ReadOptions] = field(default_factory=set)
+    """The options that turned files into those documents."""
+    is_complete: bool = True
+    """False if a step kept no record, such as a base from elsewhere, so more may have been read."""
+
+    @classmethod
+    def not_known(cls) -> Self:
+        return cls(is_complete=False)
+
+    def add_all(self, other: "Seen") -> None:
+        self.documents.add_all(other.documents)
+        self.readings |= other.readings
+        self.is_complete &= other.is_complete
+
+    def dumps(self, created: float | None = None) -> bytes:
+        """A header in JSON, a NUL, and the hashes."""
+        hashes = self.documents.to_bytes()
+        readings = sorted((each.reading_record() for each in self.readings), key=json.dumps)
+        header = _Header(created, self.is_complete, readings, zlib.crc32(hashes))
+        return b"".join([_FORMAT.dumps(header), _HEADER_END, hashes])
+
+    @classmethod
+    def loads(cls, content: bytes, name: str, created: float | None = None) -> Self:
+        """`name` is what an error calls the content."""
+        text, _, hashes = content.partition(_HEADER_END)
+        header = _FORMAT.loads(text, name)
+        with suppress(ValueError):
+            if (header.crc32, header.created) == (zlib.crc32(hashes), created):
+                readings = {build(ReadOptions, each) for each in header.readings}
+                return cls(_core.Seen.from_bytes(hashes), readings, header.complete)
+        raise ToktuiError(f"{name} is damaged.", _FORMAT.remedy)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Ray's workers send their records as pickles."""
+        return self.loads, (self.dumps(), "A worker's record of its text")
