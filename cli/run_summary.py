@@ -30,6 +30,7 @@ def run_json(run: RunSummary) -> dict[str, Any]:
         "vocab_size": run.vocab_size,
         "merges": run.merges,
         **_totals(run),
+        "held_out": run.held_out,
         "distinct_words": run.distinct_words,
         "seconds": run.total_seconds,
         "seconds_by_phase": run.seconds,
@@ -53,6 +54,7 @@ def run_facts(run: Run) -> Iterator[tuple[str, str]]:
         scale = f"{source.scale:,.0f}" if source.scale >= 100 else f"{source.scale:.3g}"
         scaled = f"{format_bytes(source.text_bytes)} × {scale}"
         yield "" if index else "Mixture", f"{source.share:.1%} {source.name} ({scaled})"
+    yield "Held out", run.held_out.describe() if run.held_out else "not recorded"
     yield "Cropped", _cropped(total)
     yield "Skipped", _skipped(total)
     yield "Repaired", plural(total.repaired, "invalid sequence") if total.repaired else ""

@@ -67,6 +67,7 @@ def _as_json(saved: Saved) -> dict[str, Any]:
         "part": "{}/{}".format(*header.part),
         "distinct_words": header.words,
         **read,
+        "held_out": saved.held_out,
         "seconds": saved.seconds,
     }
 
@@ -80,6 +81,7 @@ def _show(output: Output, saved: Saved) -> None:
         [
             ("Part", "{} of {}".format(*header.part) if header.part != (1, 1) else ""),
             ("Text", f"{format_bytes(read.text_bytes)}, {plural(read.chars, 'character')}"),
+            ("Held out", saved.held_out.describe()),
             ("Cropped", cropped if read.cropped_documents else ""),
             ("Skipped", ", ".join(plural(number, noun) for number, noun in skipped if number)),
             (

@@ -13,7 +13,7 @@ from toktui.engine.base.files import user_path
 from toktui.engine.hub import HUB_PREFIX, datasets
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.folders import LATEST, find_run
-from toktui.engine.sources import Corpus, Limits, SourceFile, corpus_of_values, resolve, spooled
+from toktui.engine.sources import Corpus, Limits, corpus_of_values, resolve, spooled
 from toktui.engine.tokenizer import chatml
 from toktui.engine.tokenizer.patterns import REGEX_PREFIX, name_pattern
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -146,16 +146,20 @@ def rereadable(inputs: Sequence[Input], context: Context) -> Iterator[list[Input
         ]
 
 
-def everything(recipe: Recipe, inputs: Sequence[Input]) -> Corpus | Sequence[str]:
-    """All that the sources hold, as `encode` reads them. Only a pipe cannot be found again."""
-    if not any(source == "-" or Path(source).is_fifo() for source in recipe.sources):
-        return recipe.sources
-    files: list[SourceFile] = []
-    is_own_shard = not (recipe.validation or recipe.holdout)
-    for corpus in (each.corpus for each in inputs):
-        files += corpus.files
-        files += corpus.held_out.files if corpus.held_out and is_own_shard else ()
-    return Corpus(files=tuple(files), options=inputs[0].corpus.options, names=recipe.sources)
+def joined(inputs: Sequence[Input]) -> Corpus:
+    """The text of all the inputs as one corpus, with the same text held out."""
+    corpora = [each.corpus for each in inputs]
+    whole = Corpus(
+        files=tuple(file for corpus in corpora for file in corpus.files),
+        options=corpora[0].options,
+        names=tuple(name for corpus in corpora for name in corpus.names),
+    )
+    if share := corpora[0].holdout:
+        return whole.with_holdout(share)
+    # The sources of a mixture each list the same --validation files.
+    files = dict.fromkeys(file for each in corpora if each.held_out for file in each.held_out.files)
+    held_out = Corpus(files=tuple(files), options=whole.options)
+    return replace(whole, held_out=held_out if files else None)
 
 
 def located(recipe: Recipe) -> Recipe:

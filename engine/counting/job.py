@@ -24,6 +24,7 @@ from toktui.engine.passes.reading import local_paths, require_divisible
 from toktui.engine.passes.workspace import Workspace
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
+from toktui.engine.runs.held_out import HeldOut
 from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Corpus, SourceFile, no_text
 from toktui.engine.sources.corpus import COUNTS_SUFFIX
@@ -49,6 +50,7 @@ class Saved:
     path: Path
     size: int
     header: Header
+    held_out: HeldOut
     seconds: float
 
 
@@ -151,9 +153,9 @@ class CountJob(Job[Saved]):
         watch.on_excess = lambda: self.abort(budget.excess(watch.current))
         with self._workspace.held(), watch:
             if earlier := self._finished_earlier(header, part):
-                return self._saved(earlier)
+                return self._saved(earlier, corpus)
             self._count(counter, header, budget)
-            return self._saved(self._save(counter, header))
+            return self._saved(self._save(counter, header), corpus)
 
     def _find_corpus(self) -> Corpus:
         (source,) = inputs.find_inputs(self._recipe, self.context)
@@ -238,9 +240,15 @@ class CountJob(Job[Saved]):
         self._workspace.clear()
         return header
 
-    def _saved(self, header: Header) -> Saved:
+    def _saved(self, header: Header, corpus: Corpus) -> Saved:
         size = self._out.stat().st_size
-        return Saved(path=self._out, size=size, header=header, seconds=self.seconds)
+        return Saved(
+            path=self._out,
+            size=size,
+            header=header,
+            held_out=HeldOut.of([corpus]),
+            seconds=self.seconds,
+        )
 
 
 def _is_sum_of(file: SourceFile, corpus: Corpus) -> bool:

@@ -12,6 +12,7 @@ from toktui.engine.base.files import home
 from toktui.engine.recipe import keywords
 from toktui.engine.recipe.pruning import prune_words
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.held_out import HeldOut
 from toktui.engine.runs.pruning_report import PruningReport
 from toktui.engine.runs.seen import Seen
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -74,6 +75,8 @@ class RunSummary:
     """For some of the warnings, the options that would remove the cause."""
     pruning: PruningReport | None = None
     """Set for a run that `prune` made, which has no merges of its own."""
+    held_out: HeldOut | None = None
+    """None for a run that was saved before this was recorded."""
     merges: int = 0
 
     @property

@@ -10,6 +10,7 @@ from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.base.records import Record, RecordFormat
 from toktui.engine.recipe.options import changed_options
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.held_out import HeldOut
 from toktui.engine.runs.pruning_report import PruningReport
 from toktui.engine.runs.run import RUN_FILE, Run, RunSummary, SourceReport
 from toktui.engine.tokenizer.ancestry import with_base_at
@@ -35,9 +36,11 @@ def dump_run(run: Run) -> bytes:
         if name in _FIRST_OPTIONS or name in used
     }
     if (lineage := run.vocabulary.lineage) and lineage.path:  # which `toktui.json` does not hold
-        record = {"base_path": lineage.path, **record}
+        # Readers of a corpus know a run's file by its first key, so "created" stays first.
+        record = {"created": None, "base_path": lineage.path, **record}
     record["created"] = run.created.isoformat()
     record["recipe"] = recipe
+    record["held_out"] = run.held_out and vars(run.held_out)
     record["sources"] = [vars(source) for source in run.sources]
     has_lists = any(isinstance(recipe[name], list) for name in ("text_column", "validation"))
     if run.pruning:
@@ -95,6 +98,7 @@ def _summary_fields(folder: Path, record: Record) -> dict[str, Any]:
         "recipe": Recipe.from_record(record["recipe"]),
         "sources": sources,
         "pruning": PruningReport.from_record(record["pruning"]) if "pruning" in record else None,
+        "held_out": HeldOut.from_record(record["held_out"]) if record.get("held_out") else None,
         "warnings": tuple(record["warnings"]),
         "remedies": {text: dict(each) for text, each in record.get("remedies", {}).items()},
     }

@@ -93,6 +93,13 @@ class Outputs:
             for export in exports:
                 export.format.check_ready(untrained, context)
 
+    def check_held_out_ids(self) -> None:
+        """Once the sources turn out to have held-out text, check where `--encode` will put it."""
+        if self.encode:
+            from toktui.engine.encoding import check_output
+
+            check_output(self.encode, force=self.force, held_out=True)
+
     def check_hides_no_model(self, base: Vocabulary) -> None:
         """In one folder, a run's tokenizer is read in preference to a model's."""
         if not (self.save and base.lineage and (folder := self.run_path()).exists()):

@@ -23,6 +23,7 @@ from toktui.engine.recipe.pruning import for_pruning
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.bases import as_parent
+from toktui.engine.runs.held_out import HeldOut
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.runs.pruning_report import PruningReport
@@ -156,6 +157,7 @@ class PruneJob(Job[Pruned]):
             vocab_size=vocabulary.size,
             first_merge_id=vocabulary.size,
             sources=counts.source_reports(counts.weights(self.recipe.shares)),
+            held_out=HeldOut.of([each.corpus for each in counts.inputs]),
             distinct_words=counts.distinct_words,
             threads=usable_threads(self.resources.threads),
             seconds={phase: round(spent, 4) for phase, spent in self.seconds_by_phase().items()},

@@ -19,6 +19,7 @@ from toktui.engine.counting.sources import Counts
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import find_run_path
+from toktui.engine.runs.held_out import HeldOut
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
 from toktui.engine.sources import usable_threads
@@ -194,6 +195,8 @@ class TrainJob(Job[Trained]):
             found = find()
         if self.recipe.superword_from or self._outputs.encode:
             inputs.require_text(found, "--encode" if self._outputs.encode else "--superword-from")
+        if any(each.corpus.held_out for each in found):
+            self._outputs.check_held_out_ids()
         recipe = inputs.with_counted_pattern(self.recipe, [each.corpus for each in found])
         if recipe != self.recipe:
             self.recipe, plan = recipe, Plan.prepare(recipe, self.context)
@@ -225,9 +228,8 @@ class TrainJob(Job[Trained]):
         run = self._save(vocabulary, plan, counts, weights)
         trained = Trained(run=run, vocabulary=vocabulary, kept=kept, scores=scores)
         try:
-            return replace(
-                trained, exports=self._export(trained), encoded=self._encode(trained, counts)
-            )
+            trained = replace(trained, exports=self._export(trained))
+            return replace(trained, encoded=self._encode(trained, counts))
         except BaseException:
             if self._outputs.save:
                 self.context.note(f"The run itself is saved, in {run.path}.")
@@ -262,6 +264,7 @@ class TrainJob(Job[Trained]):
             vocab_size=vocabulary.size,
             first_merge_id=plan.start.size,
             sources=counts.source_reports(weights),
+            held_out=HeldOut.of([each.corpus for each in counts.inputs]),
             distinct_words=counts.distinct_words,
             threads=usable_threads(self.resources.threads),
             seconds={phase: round(spent, 4) for phase, spent in self.seconds_by_phase().items()},
@@ -289,11 +292,12 @@ class TrainJob(Job[Trained]):
         self.context.enter("encoding")
         from toktui.engine.encoding import EncodeJob
 
+        # A .ds file names the folder from which nanotron will load the tokenizer.
+        folders = (each.path for each in trained.exports if each.format == "hf")
         job = EncodeJob(
-            Loaded.from_run(trained.run),
-            inputs.everything(self.recipe, counts.inputs),
+            replace(Loaded.from_run(trained.run), path=next(folders, trained.run.path)),
+            inputs.joined(counts.inputs),
             self._outputs.encode,
-            reading=self.recipe.reading,
             threads=self.resources.threads,
             ray=self.resources.ray,
             force=self._outputs.force,

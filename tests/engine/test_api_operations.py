@@ -53,8 +53,12 @@ def test_texts_are_streamed_and_can_be_encoded_too(corpus):
     once = toktui.train(texts=iter(TEXTS), encode="ids.npy", holdout=0.2, **OPTIONS)
     assert endless.run.documents == 150 > once.run.documents
     assert endless.run.name == "texts-600"
-    expected = [id for row in once.encode(TEXTS, prepend="bos") for id in row]
-    assert numpy.load("ids.npy").tolist() == expected
+    training, held_out = (
+        once.decode(numpy.load(name).tolist()).split("<|bos|>")[1:]
+        for name in ("ids.npy", "ids.val.npy")
+    )
+    assert len(training) == once.run.documents
+    assert sorted(training + held_out) == sorted(TEXTS)
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,7 @@ class RunView(Vertical):
     def __init__(self) -> None:
         super().__init__()
         self._status, self._figures = Readout(id="status"), Readout(id="figures")
+        self._held_out = Readout(id="held-out")
         self._warnings, self._remedy = Readout(id="warnings"), Links(id="remedy")
         self._frequency = Plot(
             "Frequency of each merge",
@@ -72,6 +73,7 @@ class RunView(Vertical):
     def compose(self) -> ComposeResult:
         yield self._status
         yield self._figures
+        yield self._held_out
         yield self._removed
         yield self._warnings
         yield self._remedy
@@ -89,7 +91,7 @@ class RunView(Vertical):
     def show_job(self, job: TrainJob, rivals: Sequence[Run]) -> None:
         now = job.snapshot()
         self.remove_class("-pruned")
-        self._remedy.display = False
+        self._remedy.display = self._held_out.display = False
         seconds = {name: s for name, s in job.seconds_by_phase().items() if name != "starting"}
         phases = _phases(seconds, now.phase, [name for name in job.phases if name not in seconds])
         self._status.show(phases + "\n" + progress_line(now, self._width))
@@ -119,6 +121,9 @@ class RunView(Vertical):
         longest = sorted(run.seconds, key=run.seconds.__getitem__)[-(self._width // _PHASE_WIDTH) :]
         seconds = {name: spent for name, spent in run.seconds.items() if name in longest}
         self._status.show(headline + "\n" + _phases(seconds, "", []))
+        held_out = run.held_out.describe() if run.held_out else "not recorded"
+        self._held_out.display = True
+        self._held_out.show(muted("Held out ") + line(held_out))
         self._show_warnings(run.warnings)
         self._show_remedies(run, can_fix)
         self.set_class(run.pruning is not None, "-pruned")

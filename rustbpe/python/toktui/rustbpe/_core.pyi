@@ -448,11 +448,15 @@ class CorpusEncoder:
         encoder: Encoder,
         *,
         delimiter: int | None = None,
-        position: Literal["before", "after", "separator"] = "before",
+        position: Literal["before", "after", "both", "separator"] = "before",
+        end_delimiter: int | None = None,
         skip_unknown: bool = False,
         cache_bytes: int = ...,
     ) -> Self:
-        """With "separator", the delimiter stands where `Batch.from_text` found a separator."""
+        """With "separator", the delimiter stands where `Batch.from_text` found a separator.
+
+        With "both", `end_delimiter` goes after each document, if it is to be another token.
+        """
 
     def encode(self, batch: Batch, width: Literal[2, 4], stop: Stop) -> tuple[bytes, int]:
         """Little-endian ids of `width` bytes, and how many unknown characters were dropped."""
