@@ -55,7 +55,8 @@ def verify(
     try:
         return _Comparison(folder, vocabulary, texts, original, context).verdict()
     except ImportError as error:
-        return Verification(True, f"transformers cannot be imported ({error}), {untried}")
+        reason = str(error).partition(". ")[0]
+        return Verification(True, f"transformers cannot be imported ({reason}), {untried}")
 
 
 class _Comparison:
@@ -111,8 +112,7 @@ class _Comparison:
             raise MismatchError(f"{who} counts {seen['size']:,} ids, not {self._vocabulary.size:,}")
 
     def _compare_ids(self, who: str) -> tuple[bool, str]:
-        has_chat = "text" in self._export.conversation
-        tried = "ids, roles and added special tokens" + ", and renders a conversation" * has_chat
+        chat_too = ", and renders a conversation" * ("text" in self._export.conversation)
         difference = next(self._differences(), None)
         original = self._load_original() if difference or not self._vocabulary.lineage else None
         if original and "error" in original.tokenizer:
@@ -121,10 +121,15 @@ class _Comparison:
             if original and self._is_copy_of(original) and not self._is_like(original):
                 name = original.tokenizer["class_name"]
                 return False, f"{who} gives toktui's ids, but the original's {name} gives others."
-            return True, f"{who} gives the same {tried}."
+            return True, f"{who} gives the same ids, roles and special tokens{chat_too}."
         own_class = f"Its class there, {self._export.tokenizer['class_name']}, {difference}"
         if original and self._is_like(original):
-            return True, f"{who} treats it as it does the original: {tried}. {own_class}."
+            like = (
+                "gives the original's ids"
+                if self._is_copy_of(original)
+                else "splits it as the base"
+            )
+            return True, f"{who} {like}{chat_too}. {own_class}."
         if original or classes.is_generic(self._written.values) or not self._is_a_models:
             raise MismatchError(f"{who} {difference}")
         return False, f"{who} loads it. {own_class}. The original is not at hand to compare with."
