@@ -21,10 +21,10 @@ help: ## List the targets
 run: .venv/toktui.stamp ## Open the app, or run a command: make run ARGS="train --headless"
 	@$(BIN)/toktui $(ARGS)
 
-test: setup ## Run the Rust and Python tests; ARGS go to pytest
+test: setup ## Run the Rust tests, and the Python tests but the slow ones; ARGS go to pytest
 	cargo test $(CRATE) --locked
 	PYTHONWARNDEFAULTENCODING=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 \
-		--dist loadfile $(ARGS)
+		--dist loadfile -m 'not slow' $(ARGS)
 
 lint: setup ## Check style and types, in both languages
 	$(BIN)/ruff check

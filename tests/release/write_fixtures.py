@@ -144,7 +144,7 @@ def write_pickles():
 
 def write_app_files():
     Path("home/themes").mkdir()
-    Path("home/themes/paper.toml").write_text(THEME)
+    Path("home/themes/paper.toml").write_text(THEME, encoding="utf-8")
     import_module("toktui.tui.settings").Settings("paper", braille=False).save()
 
 
@@ -220,7 +220,9 @@ def main():
         + "\n }"
         for topic, entries in expected.items()
     )
-    (release.FIXTURES / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    (release.FIXTURES / "expected.json").write_text(
+        "{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8"
+    )
 
 
 if __name__ == "__main__":

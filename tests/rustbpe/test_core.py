@@ -100,6 +100,7 @@ def test_a_sliced_arrow_array_with_nulls(kind):
     assert (batch.texts(), batch.nulls, batch.chars, batch.text_bytes) == (["é", "", "b"], 1, 2, 3)
 
 
+@pytest.mark.slow
 def test_the_stubs_match_the_extension(tmp_path):
     (tmp_path / "allowed").write_text("toktui.rustbpe._core.__all__", encoding="utf-8")
     command = [sys.executable, "-m", "mypy.stubtest", "--allowlist", "allowed", "toktui.rustbpe"]

@@ -46,11 +46,11 @@ class User:
             await self.pilot.press(key)
 
     async def fill(self, field_id, text):
+        """Focus a field and set its text. That is much faster than pressing a key at a time."""
         field = self.page.query_one(f"#{field_id}")
         field.focus()
         await self.pilot.pause()
-        field.select_all()
-        await self.pilot.press("backspace", *text)
+        field.value = text
         await self.pilot.pause()
 
     async def run_command(self, title):

@@ -12,7 +12,7 @@ import shutil
 from pathlib import Path
 
 import toktui
-import toktui.rustbpe
+import toktui.rustbpe  # noqa: F401  (so that it can be looked up as an attribute of `toktui`)
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "release"
 

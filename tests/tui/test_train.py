@@ -18,7 +18,7 @@ async def test_the_form_is_checked_as_it_is_typed(corpus):
         await user.press("escape", "enter")
         await user.until(lambda: user.app.focused.id == "vocab_size")
         assert list_runs() == []
-        await user.fill("vocab_size", "600")
+        await user.press("end", "backspace", "backspace", *"600")
         await user.fill("name", "mine")
         await user.press("enter")
         await user.see("mine has 600 tokens")
@@ -124,7 +124,8 @@ async def test_a_pattern_of_ones_own_is_typed(corpus):
     async with open_app() as user:
         await user.press("3", "down", "down", "down", "enter", "end", "enter")
         await user.see("regex:EXPR")
-        await user.press(*r"regex:\S+|\s+", "enter")
+        user.app.focused.value = r"regex:\S+|\s"
+        await user.press("end", "+", "enter")
         await user.until(lambda: user.session.recipe.pattern == r"regex:\S+|\s+")
 
 
