@@ -73,6 +73,12 @@ def pytest_configure():
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
+def pytest_itemcollected(item):
+    """Tests of real models' files and of other programs are slow, so `make test` skips them."""
+    if any(item.get_closest_marker(need) for need in NEEDS if need != "baselines"):
+        item.add_marker("slow")
+
+
 def pytest_runtest_setup(item):
     for marker, (is_met, reason) in NEEDS.items():
         if item.get_closest_marker(marker) and not is_met():
@@ -141,12 +147,14 @@ def isolated(request, tmp_path_factory, monkeypatch, real_network):
 
 def reread_hub_settings(patch):
     """The library reads the environment once, and its session keeps the proxies that it found."""
-    from huggingface_hub import close_session, constants
+    import huggingface_hub
+    from huggingface_hub import constants
 
     patch.setattr(constants, "HF_HUB_CACHE", str(Path(os.environ["HF_HOME"], "hub")))
     for name in ("HF_HUB_DOWNLOAD_TIMEOUT", "HF_HUB_ETAG_TIMEOUT"):
         patch.setattr(constants, name, int(os.environ.get(name, 10)))
-    close_session()
+    if hasattr(huggingface_hub, "close_session"):  # toktui does not use the session of 0.x
+        huggingface_hub.close_session()
 
 
 def use_folders(patch, root):

@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 from toktui.engine.base.context import Context
@@ -81,11 +82,10 @@ def get(
 
 
 def _send(url: str, byte_range: str | None, timeout: float) -> Any:
-    from huggingface_hub import get_session
     from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
     try:
-        session = get_session()
+        session = _session()
     except (OSError, ValueError, ImportError) as error:
         remedy = "Check SSL_CERT_FILE and the variables that name a proxy."
         raise ToktuiError(f"Cannot set up a connection: {error}.", remedy) from error
@@ -97,6 +97,26 @@ def _send(url: str, byte_range: str | None, timeout: float) -> Any:
     with explaining_connection():
         request = session.build_request("GET", url, headers=headers, timeout=timeout)
         return session.send(request, stream=True, follow_redirects=True)
+
+
+def _session() -> Any:
+    import huggingface_hub
+
+    if huggingface_hub.__version__.startswith("0."):
+        return _own_session()
+    return huggingface_hub.get_session()
+
+
+@cache
+def _own_session() -> Any:
+    """The kind of session that huggingface_hub 2 has, for use beside its 0.x releases.
+
+    transformers 4 needs such a release. Its session comes from `requests`, which has another
+    interface, and which would replace the token with a login from ~/.netrc.
+    """
+    import httpx2
+
+    return httpx2.Client()
 
 
 def _chunks(response: Any, context: Context) -> Iterator[bytes]:

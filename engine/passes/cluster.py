@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import socket
 import threading
 import warnings
@@ -48,7 +49,10 @@ def check_request(address: str, limits: Limits) -> None:
         _host_and_port(address)
     require_divisible(limits, "--ray")
     if find_spec("ray") is None:
-        raise ToktuiError("--ray needs Ray.", f"Install it with: {_INSTALL}")
+        if address == "local":
+            raise ToktuiError("--ray needs Ray.", f"Install it with: {_INSTALL}")
+        remedy = "Install the release that the cluster runs, with: pip install ray==VERSION"
+        raise ToktuiError("--ray needs Ray.", remedy)
 
 
 class Cluster:
@@ -136,6 +140,8 @@ def connect(address: str, context: Context, threads: int = 0) -> Iterator[Cluste
 
 @contextmanager
 def _session(address: str, threads: int) -> Iterator[None]:
+    if address == "auto" and os.environ.get("RAY_ADDRESS") == "local":
+        address = "local"  # Ray would start a node, and only `contained` keeps one off the network
     is_local = address == "local"
     host = None if is_local or address == "auto" else _require_listener(address)
     on_loopback = is_local or host in (LOOPBACK, "localhost")
@@ -224,6 +230,14 @@ def _require_listener(address: str) -> str:
 
 
 def _unreachable(address: str, error: Exception) -> ToktuiError:
+    # Ray has no class for this error. Its message lists the cluster's versions, and then ours.
+    if len(versions := re.findall(r"Ray: (\S+)\s+Python: (\S+)", str(error))) == 2:
+        (their_ray, their_python), (our_ray, our_python) = versions
+        return ToktuiError(
+            f"The cluster runs Ray {their_ray} on Python {their_python}, "
+            f"and toktui runs Ray {our_ray} on Python {our_python}. They must be equal.",
+            f"Run toktui on Python {their_python}, after: pip install ray=={their_ray}",
+        )
     action = "start Ray" if address == "local" else f"reach Ray at {address}"
     remedy = "Check the address and `ray status`, or leave out --ray."
     return ToktuiError(f"Cannot {action}: {_gist(error)}.", remedy)

@@ -16,7 +16,7 @@ QUICK_TO_NOTICE = {
 
 
 def main():
-    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    answers = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8")
     os.dup2(2, 1)  # Ray prints too
     with contained() as settings:
         from ray.cluster_utils import Cluster

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -155,8 +156,18 @@ def test_an_address_where_nothing_listens(corpus):
             count(corpus, "a.counts", f"127.0.0.1:{unused.getsockname()[1]}")
 
 
-def test_local_refuses_a_release_of_ray_that_was_not_tested(corpus, monkeypatch):
+def test_a_cluster_of_another_release_says_which_to_install(nodes, corpus, monkeypatch):
+    theirs = version("ray")
+    monkeypatch.setattr("ray.__version__", "2.40.0")
+    with pytest.raises(ToktuiError, match=r"toktui runs Ray 2\.40\.0") as refusal:
+        count(corpus, "a.counts", nodes.address)
+    assert refusal.value.remedy.endswith(f"pip install ray=={theirs}")
+
+
+@pytest.mark.parametrize("address", ["local", "auto"])
+def test_local_refuses_a_release_of_ray_that_was_not_tested(corpus, monkeypatch, address):
+    monkeypatch.setenv("RAY_ADDRESS", "local")  # Ray takes this in place of auto
     monkeypatch.setattr("ray.__version__", "2.62.0")
     monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("Ray was started"))
     with pytest.raises(ToktuiError, match=r"cannot keep Ray 2\.62\.0 to this machine"):
-        count(corpus, "a.counts", "local")
+        count(corpus, "a.counts", address)
