@@ -117,6 +117,7 @@ def test_ctrl_c_exits_130_and_leaves_nothing(cli, tmp_path, home, phase):
 
 
 @pytest.mark.parametrize("flags", [[], ["--superword-from", 500], ["b.txt", "--mix", "1,1"]])
+@pytest.mark.slow
 def test_the_sample_that_a_memory_error_names_fits(cli, tmp_path, home, flags):
     write(tmp_path / "a.txt", [unspaced(40_000_000)])
     write(tmp_path / "b.txt", documents() * 50)

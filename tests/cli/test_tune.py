@@ -1,5 +1,7 @@
 import shlex
 
+import pytest
+
 from support.training import SEPARATOR, documents, unspaced, write
 
 
@@ -17,6 +19,7 @@ def test_a_pipe_is_tuned_and_the_tables_mark_what_was_not_measured(cli):
         assert part in report.stdout
 
 
+@pytest.mark.slow
 def test_it_stops_at_the_memory_limit_and_marks_what_does_not_fit(cli, tmp_path):
     write(tmp_path / "a.txt", [unspaced(40_000_000)])
     result = cli("tune", "a.txt", "-v", 1000, "--max-memory", "250MB", "--json").result

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -156,12 +155,15 @@ def test_an_address_where_nothing_listens(corpus):
             count(corpus, "a.counts", f"127.0.0.1:{unused.getsockname()[1]}")
 
 
-def test_a_cluster_of_another_release_says_which_to_install(nodes, corpus, monkeypatch):
-    theirs = version("ray")
-    monkeypatch.setattr("ray.__version__", "2.40.0")
-    with pytest.raises(ToktuiError, match=r"toktui runs Ray 2\.40\.0") as refusal:
-        count(corpus, "a.counts", nodes.address)
-    assert refusal.value.remedy.endswith(f"pip install ray=={theirs}")
+def test_a_cluster_of_another_release_says_which_to_install(corpus, monkeypatch):
+    """Joining is replaced by the check that Ray makes when it joins, so the words are Ray's."""
+    from ray._private.utils import check_version_info
+
+    cluster = {"ray_version": "2.40.0", "python_version": "3.12.1"}
+    monkeypatch.setattr("ray.init", lambda *_, **__: check_version_info(cluster, "this node"))
+    with pytest.raises(ToktuiError, match=r"runs Ray 2\.40\.0 on Python 3\.12\.1") as refusal:
+        count(corpus, "a.counts", "auto")
+    assert refusal.value.remedy.endswith("pip install ray==2.40.0")
 
 
 @pytest.mark.parametrize("address", ["local", "auto"])
