@@ -3,6 +3,7 @@ import re
 import pytest
 
 from support.app import open_app
+from support.training import documents, write
 
 
 @pytest.mark.baselines
@@ -66,3 +67,12 @@ async def test_in_a_large_terminal_the_cuts_follow_the_cursor(train):
         await user.see("Council·approves")
         await user.press("down", "down")
         await user.see("def·")
+
+
+async def test_held_out_documents_that_training_met_are_dropped_and_counted(train, folder):
+    texts = documents(40)
+    source, held_out = write(folder / "a.jsonl", texts[:30]), write(folder / "b.jsonl", texts[25:])
+    train("mine", [source], validation=str(held_out))
+    async with open_app() as user:
+        await user.press("4")
+        await user.see("5 documents of b-val.")
