@@ -173,3 +173,13 @@ def test_local_refuses_a_release_of_ray_that_was_not_tested(corpus, monkeypatch,
     monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("Ray was started"))
     with pytest.raises(ToktuiError, match=r"cannot keep Ray 2\.62\.0 to this machine"):
         count(corpus, "a.counts", address)
+
+
+def test_held_out_ids_are_the_same(nodes, corpus):
+    vocabulary, outputs = train(corpus, vocab_size=1000).vocabulary, []
+    for out, ray in [("ray.bin", nodes.address), ("here.bin", None)]:
+        options = EncodeOptions(holdout=0.1, index="megatron")
+        encoded = EncodeJob(vocabulary, [corpus], Path(out), options, ray=ray).result()
+        paths = [*encoded.all_paths()[1:], *encoded.held_out.all_paths()[1:]]
+        outputs.append([path.read_bytes() for path in paths])
+    assert outputs[0] == outputs[1] and all(outputs[0])
