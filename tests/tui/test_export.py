@@ -17,7 +17,7 @@ async def test_ticked_formats_are_written_verified_and_replaced_only_on_request(
         await open_export(user)
         await user.press("space", "down", "down", "space", "f")
         await user.see("Or type")
-        await user.press("slash", *"out", "enter")
+        await user.press(*"out", "enter")
         await user.see("Folder  out")
         await user.press("up", "enter")
         await user.see("Wrote 1 format, 1 verified")
