@@ -16,10 +16,16 @@ def emit(event: Literal["progress", "warning", "result"], content: Any) -> None:
 
 
 def progress_fields(progress: Progress) -> dict[str, Any]:
-    """A snapshot without its collections, which would make each line longer than the last."""
-    values = {each.name: getattr(progress, each.name) for each in fields(progress)}
+    """The fields of the progress and of its details, side by side.
+
+    Only numbers and text are included. A list would make each line longer than the last.
+    """
     return {
-        name: value for name, value in values.items() if not isinstance(value, tuple | list | dict)
+        each.name: value
+        for part in (*progress.details.values(), progress)
+        for each in fields(part)
+        if isinstance(value := getattr(part, each.name), int | float | str | None)
+        and each.name != "earlier"
     }
 
 

@@ -17,7 +17,7 @@ from toktui.rustbpe import _core
 
 POLL_SECONDS = 0.05
 
-_NO_WORK = (0, None, "bytes")
+_NO_WORK = (0, None, "bytes", 0)
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Context:
         self.explain_excess: Callable[[int], ToktuiError] = self._plain_excess
         """Makes the error for memory used beyond the limit. A step may know better advice."""
         self._max_memory = max_memory
-        self._work: tuple[int, int | None, str] = _NO_WORK
+        self._work: tuple[int, int | None, str, int] = _NO_WORK
         self._details: dict[type, Any] = {}
         self._ended_at: float | None = None
 
@@ -94,9 +94,11 @@ class Context:
         self._work = _NO_WORK
         self.phases.append((phase, time.monotonic()))
 
-    def report(self, done: int, total: int | None = None, unit: str = "bytes") -> None:
-        """Say how much of this phase is done."""
-        self._work = done, total, unit
+    def report(
+        self, done: int, total: int | None = None, unit: str = "bytes", *, earlier: int = 0
+    ) -> None:
+        """Say how much of this phase is done. `earlier` is the part that an earlier run did."""
+        self._work = done, total, unit, earlier
 
     def describe(self, detail: object) -> None:
         """Give front ends a dataclass to show, in place of the last one of the same class."""
@@ -110,13 +112,14 @@ class Context:
     def progress(self) -> Progress:
         """How far the work has come. Any thread may ask at any time, and never waits."""
         phase, began = self.phases[-1] if self.phases else ("starting", self._now())
-        done, total, unit = self._work
+        done, total, unit, earlier = self._work
         return Progress(
             phase=phase,
             phase_seconds=max(self._now() - began, 0.0),
             done=done,
             total=total,
             unit=unit,
+            earlier=earlier,
             details=self._details,
         )
 

@@ -19,6 +19,8 @@ class Progress:
     done: int = 0
     total: int | None = None
     unit: str = "bytes"
+    earlier: int = 0
+    """How much of `done` an earlier run did. It does not count towards the rate."""
     phase_seconds: float = 0.0
     details: Mapping[type, Any] = field(default_factory=dict)
     """What the steps have given to `Context.describe`, such as the latest merges, by class."""
@@ -33,7 +35,8 @@ class Progress:
     @property
     def rate(self) -> float | None:
         """Units a second in this phase."""
-        return self.done / self.phase_seconds if self.done and self.phase_seconds else None
+        new = self.done - self.earlier
+        return new / self.phase_seconds if new > 0 and self.phase_seconds else None
 
     @property
     def seconds_left(self) -> float | None:
