@@ -48,6 +48,13 @@ def export(
         int | None,
         count_option("--pad-to", help="For --format model: round the rows up to a multiple of N."),
     ] = None,
+    untested_model: Annotated[
+        bool,
+        option(
+            "--untested-model",
+            help="For --format model: prune a type of model on which pruning was not tested.",
+        ),
+    ] = False,
     pattern: options.RankPattern = None,
     no_verify: Annotated[
         bool, option("--no-verify", help="Write it without loading it in its library first.")
@@ -58,7 +65,9 @@ def export(
 ) -> None:
     """Write a tokenizer in another format, and verify it in the library that reads it."""
     output = Output(json)
-    target = Export.to(format, out).with_settings(model=model, pad_to=pad_to)
+    target = Export.to(format, out).with_settings(
+        model=model, pad_to=pad_to, untested_model=untested_model or None
+    )
     loaded = load_tokenizer(tokenizer, Context(offline=offline), pattern=pattern)
     output.notices(loaded.notices)
     job = ExportJob(

@@ -188,13 +188,14 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
         vocab_size: int | None = None,
         model: StrPath | None = None,
         pad_to: int | None = None,
+        untested_model: bool = False,
         force: bool = False,
         verify: bool = True,
         progress: bool | None = None,
     ) -> Path:
         """Do as `toktui export` does, and return the path written."""
         export = Export.to(format, out).with_settings(
-            model=model and os.fspath(model), pad_to=pad_to
+            model=model and os.fspath(model), pad_to=pad_to, untested_model=untested_model or None
         )
         size = None if vocab_size is None else operator.index(vocab_size)
         job = ExportJob(self._loaded, [export], vocab_size=size, force=force, verify=verify)

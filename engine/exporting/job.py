@@ -18,9 +18,9 @@ from toktui.engine.base.files import (
     write_folder,
 )
 from toktui.engine.base.jobs import Job
+from toktui.engine.base.outputs import Output, check_outputs
 from toktui.engine.base.progress import Progress
 from toktui.engine.exporting import auto_tokenizer, sources
-from toktui.engine.exporting.folders import check_folder_writable, folder_beside, move_into
 from toktui.engine.formats import hf, nanochat, native
 from toktui.engine.formats.base import (
     ExportSettings,
@@ -128,7 +128,7 @@ def check_exports(
                 raise UsageError(f"Two exports would write {file}.", "Give each a path.", "export")
             claimed.add(file.resolve())
             if chosen.build:
-                check_folder_writable(export.path, force=force)
+                check_outputs([Output(export.path, is_folder=True, force=force)])
             else:
                 check_writable(file, force=force)
 
@@ -228,14 +228,18 @@ class ExportJob(Job[tuple[Exported, ...]]):
     def _build(self, export: Export, texts: Sequence[str]) -> tuple[dict[Path, int], Verification]:
         chosen = export.format
         assert chosen.build
-        with folder_beside(export.path) as scratch:
-            chosen.build(scratch, self._vocabulary, export.settings, self.context)
+        output = Output(export.path, is_folder=True, force=self._force)
+        reads = [*self._inputs(), *_origins(export, self._vocabulary)]
+        with self.context.outputs([output], reads) as outputs:
+            staged = outputs[output]
+            for earlier in chosen.superseded(export.path):
+                staged.remove(earlier)
+            staged.tree.mkdir()
+            chosen.build(staged.tree, self._vocabulary, export.settings, self.context)
             self.context.enter("exporting")
-            files = sorted(scratch.iterdir())
+            files = sorted(filter(Path.is_file, staged.tree.rglob("*")))
             verification = self._verified(export, files, texts)
-            sizes = {export.path / file.name: file.stat().st_size for file in files}
-            check_not_input(sizes, [*self._inputs(), *_origins(export, self._vocabulary)])
-            move_into(export.path, scratch, force=self._force)
+            sizes = {export.path / f.relative_to(staged.tree): f.stat().st_size for f in files}
         return sizes, verification
 
     def _verified(self, export: Export, files: list[Path], texts: Sequence[str]) -> Verification:

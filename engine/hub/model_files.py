@@ -1,5 +1,7 @@
 """The names of the files in a model's folder, as transformers and the hub lay it out."""
 
+import re
+
 TOKENIZER = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
 SPECIAL_TOKENS = "special_tokens_map.json"
@@ -30,9 +32,5 @@ BESIDE_TOKENIZER = (TOKENIZER_CONFIG, SPECIAL_TOKENS, ADDED_TOKENS, TEMPLATE, CO
 
 
 def is_model_settings(name: str) -> bool:
-    """Whether the file at this relative path holds settings that may name token ids.
-
-    That is `config.json`, and the likes of `generation_config.json` and `processor_config.json`.
-    """
-    is_config = "config" in name and name.endswith(".json") and not name.startswith(".")
-    return is_config and "/" not in name and not name.startswith("tokenizer")
+    """Whether transformers configures the model or its processor from the file at this path."""
+    return bool(re.fullmatch(r"(config|\w*(generation|processor)_config\w*)\.json", name))

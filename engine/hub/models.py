@@ -1,148 +1,194 @@
-"""A model's tokenizer and weights, in the cache that huggingface_hub and transformers use.
+"""Fetching a model's files into the cache that huggingface_hub and transformers use.
 
-A file that they have fetched is not fetched again, and they find those that toktui has fetched.
+The cache stores each file once, in `blobs/` under its hash. `snapshots/COMMIT/` links to those
+blobs by name, and `refs/REVISION` holds the commit that a branch or tag last stood for. So a file
+that the libraries have fetched, or that an earlier commit had, is not fetched again.
 """
 
 import json
+import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
 from toktui.engine.base.files import write_file
-from toktui.engine.hub import HUB_PREFIX, client
+from toktui.engine.hub import HUB_PREFIX, client, model_files
 from toktui.engine.hub.repository import RemoteFile, Repository
 
-# The ways in which a repository holds its tokenizer, best first.
-_TOKENIZER_FILES = (("tokenizer.json",), ("vocab.json", "merges.txt"), ("tekken.json",))
-_CONFIGURATION_FILES = (
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "chat_template.jinja",
-    "config.json",
-    "generation_config.json",
-)
-_WEIGHTS = "model.safetensors"
-_WEIGHTS_INDEX = "model.safetensors.index.json"
+_REFERENCE = re.compile(r"((?:\w[\w.-]*/)?\w[\w.-]*)(?:@(\w[\w.+-]*(?:/\w[\w.+-]*)*))?", re.ASCII)
+_COMMIT = re.compile("[0-9a-f]{40}")
 _LONGEST_WAIT_SECONDS = 10  # `toktui.load` has nowhere to show a longer one
 
 
-def fetch_tokenizer(repo: str, context: Context) -> Path:
-    """A folder with the model's tokenizer, and those of its configuration files that it has."""
-    snapshot = _Snapshot(repo, context)
-    snapshot.fetch(_tokenizer_files(snapshot))
-    return snapshot.folder
+def fetch_tokenizer(reference: str, context: Context) -> Path:
+    """Fetch the model's tokenizer, chat templates and settings, and return their folder."""
+    model = HubModel(reference, context)
+    model.fetch_tokenizer()
+    return model.folder
 
 
-def fetch_weights(repo: str, context: Context) -> Path:
-    """The folder of `fetch_tokenizer`, with the weights too. `context.step` shows the progress."""
-    snapshot = _Snapshot(repo, context)
-    names = [*_tokenizer_files(snapshot), *_weight_files(snapshot)]
-    snapshot.fetch(names, show_progress=True)
-    return snapshot.folder
+class HubModel:
+    """One commit of `hf:OWNER/NAME[@REVISION]`. Without the hub, it is the commit last cached."""
 
-
-class _Snapshot:
-    """The files of a model's newest commit. Without the hub, those of the commit last cached."""
-
-    def __init__(self, repo: str, context: Context) -> None:
+    def __init__(self, reference: str, context: Context) -> None:
         from huggingface_hub import constants
 
-        self.name = _checked_name(repo.removeprefix(HUB_PREFIX))
+        self._name = reference.removeprefix(HUB_PREFIX)
+        repo, self._revision = _parse(self._name)
         self._context = context
-        self._cache = Path(constants.HF_HUB_CACHE, f"models--{self.name.replace('/', '--')}")
-        self._reference = self._cache / "refs" / "main"
+        self._cache = Path(constants.HF_HUB_CACHE, f"models--{repo.replace('/', '--')}")
         self._commit = self._cached_commit()
         self._on_hub: dict[str, RemoteFile] = {}
         self._hub_failure: ToktuiError | None = None
         if not client.offline_reason(context):
-            self._ask_hub()
+            self._ask_hub(repo)
+        listed = {name: file.size for name, file in self._on_hub.items()} or self._stored_listing()
+        self.is_listed = bool(listed)
+        """False if the hub was never asked about this commit, so only cached files are known."""
+        self.sizes = listed or self._cached_sizes()
+        """The size of each of the model's files, by its path in the repository."""
 
     @property
     def folder(self) -> Path:
         return self._cache / "snapshots" / self._commit
 
-    def has(self, name: str) -> bool:
-        return name in self._on_hub or self._is_cached(name)
+    def fetch_tokenizer(self) -> None:
+        """Fetch the files that loading, extending and pruning the tokenizer read."""
+        for vocabulary in model_files.VOCABULARIES:
+            if all(name in self.sizes for name in vocabulary):
+                return self.fetch([*filter(_goes_with_tokenizer, self.sizes), *vocabulary])
+        choices = ", ".join(" with ".join(names) for names in model_files.VOCABULARIES)
+        raise self.absence("tokenizer", f"toktui reads these files: {choices}.")
+
+    def fetch(self, names: Iterable[str], *, show_progress: bool = False) -> None:
+        """Make sure that these files are in `folder`."""
+        names = list(names)
+        if missing := [name for name in names if not self._is_cached(name)]:
+            if unknown := [name for name in missing if name not in self._on_hub]:
+                raise self.absence(f"file {unknown[0]}", "Give a model that is complete.")
+            self._download([self._on_hub[name] for name in missing], show_progress)
+        if self._on_hub:
+            with suppress(ToktuiError, OSError):  # a cache that cannot be written can still be read
+                self._remember_commit()
 
     def absence(self, subject: str, remedy: str) -> ToktuiError:
         """The error for something that neither the cache nor the hub supplies."""
         if reason := client.offline_reason(self._context):
-            cause = f"The {subject} of {self.name} is not cached and {reason}."
+            cause = f"The {subject} of {self._name} is not cached and {reason}."
             return ToktuiError(cause, "Fetch it once online, or give the path of a copy.")
-        return self._hub_failure or ToktuiError(f"{self.name} has no {subject}.", remedy)
+        return self._hub_failure or ToktuiError(f"{self._name} has no {subject}.", remedy)
 
-    def fetch(self, names: Iterable[str], *, show_progress: bool = False) -> None:
+    def _download(self, files: list[RemoteFile], show_progress: bool) -> None:
         # Every command imports this module, and few of them download.
         from toktui.engine.hub.download.plan import Target
         from toktui.engine.hub.download.transfers import Transfers
 
-        if missing := [Target(self._on_hub[name]) for name in names if not self._is_cached(name)]:
-            lock = self._cache.parent / ".locks" / self._cache.name / "toktui.lock"
-            transfers = Transfers(self.folder, self._context, lock=lock)
-            with transfers.locked():
-                transfers.prepare(missing, "Set HF_HOME to a folder on another disk.")
-                if show_progress:
-                    self._context.enter("downloading")
-                    self._context.step = lambda: transfers.progress("downloading")
+        lock = self._cache.parent / ".locks" / self._cache.name / "toktui.lock"
+        transfers = Transfers(self.folder, self._context, lock=lock)
+        with transfers.locked():
+            targets = [Target(file) for file in files if not self._link_to_blob(file)]
+            transfers.prepare(targets, "Set HF_HOME to a folder on another disk.")
+            if show_progress:
+                self._context.enter("downloading")
+                self._context.step = lambda: transfers.progress("downloading")
+            try:
                 transfers.run()
-        if self._commit != self._cached_commit():
-            with suppress(ToktuiError):  # a cache that cannot be written can still be read
-                write_file(self._reference, self._commit.encode(), force=True)
+            finally:
+                for file in self._on_hub.values():
+                    self._store_as_blob(file)
 
-    def _ask_hub(self) -> None:
+    def _blob(self, file: RemoteFile) -> Path | None:
+        digest = file.sha256 or file.git_id
+        return self._cache / "blobs" / digest if digest else None
+
+    def _link_to_blob(self, file: RemoteFile) -> bool:
+        """Put the file in the snapshot if the cache has its content, and say whether it has."""
+        blob, path = self._blob(file), self.folder / file.path
+        try:
+            if not blob or blob.stat().st_size != file.size:
+                return False
+            path.parent.mkdir(parents=True, exist_ok=True)
+            link = path.with_name(f".{path.name}.link")
+            link.unlink(missing_ok=True)
+            try:
+                link.symlink_to(os.path.relpath(blob, path.parent))
+            except OSError:  # Windows allows symbolic links only in developer mode
+                link.hardlink_to(blob)
+            link.replace(path)
+            link.unlink(missing_ok=True)  # renaming does nothing if both names are one file
+        except OSError:
+            return False
+        return True
+
+    def _store_as_blob(self, file: RemoteFile) -> None:
+        """Share a downloaded file with later commits. This does nothing on a disk without links."""
+        blob, path = self._blob(file), self.folder / file.path
+        if blob and path.is_file() and not path.is_symlink():
+            with suppress(OSError):
+                blob.parent.mkdir(exist_ok=True)
+                blob.hardlink_to(path)
+                self._link_to_blob(file)
+
+    def _ask_hub(self, repo: str) -> None:
         # If the hub is down, what is cached serves at once.
         longest_wait = 0 if self._commit else _LONGEST_WAIT_SECONDS
         try:
-            model = Repository(self.name, "model", longest_wait=longest_wait).pinned(self._context)
-            self._on_hub = {file.path: file for file in model.files(self._context)}
+            pinned = Repository(repo, "model", self._revision, longest_wait).pinned(self._context)
+            self._on_hub = {file.path: file for file in pinned.files(self._context, recursive=True)}
         except Cancelled:
             raise
         except ToktuiError as error:
             self._hub_failure = error
         else:
-            self._commit = model.revision
+            self._commit = pinned.revision
+
+    @property
+    def _listing_file(self) -> Path:
+        """toktui's own list of the commit's files, by which it knows offline what it lacks."""
+        return self._cache / ".toktui" / f"{self._commit}.json"
+
+    def _remember_commit(self) -> None:
+        if self._commit != self._cached_commit():
+            write_file(self._cache / "refs" / self._revision, self._commit.encode(), force=True)
+        if self.sizes != self._stored_listing():
+            write_file(self._listing_file, json.dumps(self.sizes).encode(), force=True)
+
+    def _stored_listing(self) -> dict[str, int]:
+        with suppress(OSError, ValueError, TypeError, AttributeError):
+            return {name: int(n) for name, n in json.loads(self._listing_file.read_bytes()).items()}
+        return {}
+
+    def _cached_sizes(self) -> dict[str, int]:
+        files = filter(Path.is_file, self.folder.rglob("*") if self._commit else ())
+        return {file.relative_to(self.folder).as_posix(): file.stat().st_size for file in files}
 
     def _cached_commit(self) -> str:
+        if _COMMIT.fullmatch(self._revision):
+            return self._revision if (self._cache / "snapshots" / self._revision).is_dir() else ""
         with suppress(OSError, ValueError):
-            return self._reference.read_text(encoding="utf-8").strip()
+            return (self._cache / "refs" / self._revision).read_text(encoding="utf-8").strip()
         return ""
 
     def _is_cached(self, name: str) -> bool:
         return bool(self._commit) and (self.folder / name).is_file()
 
 
-def _checked_name(repo: str) -> str:
-    if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", repo, re.ASCII) or "--" in repo:
-        raise UsageError(f"{repo!r} cannot name a model.", "Write hf:OWNER/NAME.")
-    return repo
+def _parse(reference: str) -> tuple[str, str]:
+    """The repository and the revision of `OWNER/NAME[@REVISION]`."""
+    match = _REFERENCE.fullmatch(reference)
+    if not match or "--" in match[1]:
+        remedy = "Write hf:OWNER/NAME, or hf:OWNER/NAME@REVISION for a branch, tag or commit."
+        raise UsageError(f"{reference!r} cannot name a model.", remedy)
+    return match[1], match[2] or "main"
 
 
-def _tokenizer_files(snapshot: _Snapshot) -> list[str]:
-    for names in _TOKENIZER_FILES:
-        if all(map(snapshot.has, names)):
-            return [*filter(snapshot.has, _CONFIGURATION_FILES), *names]
-    choices = ", ".join(" with ".join(names) for names in _TOKENIZER_FILES)
-    raise snapshot.absence("tokenizer", f"toktui reads these files: {choices}.")
-
-
-def _weight_files(snapshot: _Snapshot) -> list[str]:
-    if snapshot.has(_WEIGHTS) or not snapshot.has(_WEIGHTS_INDEX):
-        names = [_WEIGHTS]
-    else:
-        snapshot.fetch([_WEIGHTS_INDEX])
-        names = _shards_in(snapshot.folder / _WEIGHTS_INDEX)
-    for name in names:
-        if not snapshot.has(name):
-            raise snapshot.absence(f"file {name}", "toktui reads only weights in safetensors.")
-    return names
-
-
-def _shards_in(index: Path) -> list[str]:
-    try:
-        return sorted({str(name) for name in json.loads(index.read_bytes())["weight_map"].values()})
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise ToktuiError(f"{index} is damaged.", "Delete it to fetch it again.") from error
+def _goes_with_tokenizer(name: str) -> bool:
+    return (
+        name in model_files.BESIDE_TOKENIZER
+        or model_files.is_model_settings(name)
+        or fnmatchcase(name, model_files.NAMED_TEMPLATES)
+    )

@@ -21,11 +21,11 @@ class RemoteFile:
     url: str
     size: int
     sha256: str | None
-    """The hub has one for large files only."""
+    """The SHA-256 of the content, which the hub gives only for large files."""
     git_id: str | None
-    """For a small file: the SHA-1 that Git gives it."""
+    """The SHA-1 that Git gives the file, which the hub gives only for small files."""
     version: str
-    """Changes when the content does."""
+    """A string that changes whenever the content does."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Repository:
 
     def file_url(self, path: str) -> str:
         kind = "datasets/" if self.kind == "dataset" else ""
-        return f"{client.endpoint()}/{kind}{self.name}/resolve/{self.revision}/{quote(path)}"
+        return f"{client.endpoint()}/{kind}{self.name}/resolve/{self._quoted}/{quote(path)}"
 
     def pinned(self, context: Context) -> Self:
         """The repository at the commit that its revision stands for now."""
@@ -48,7 +48,8 @@ class Repository:
                 raise ValueError
             return str(record["sha"])
 
-        back_off = BackOff(f"{self.kind} {self.name}", context, self.longest_wait)
+        at = "" if self.revision == "main" else f"@{self.revision}"
+        back_off = BackOff(f"{self.kind} {self.name}{at}", context, self.longest_wait)
         revision, _ = _look_up(self._api_url("revision"), commit, back_off, context)
         return replace(self, revision=revision)
 
@@ -66,8 +67,13 @@ class Repository:
             # Only the query is taken, because a mirror may link to the hub that it stands in for.
             query = next_page and urlsplit(next_page).query
 
+    @property
+    def _quoted(self) -> str:
+        """The revision as one part of a URL. It may have slashes, as `refs/pr/1` does."""
+        return quote(self.revision, safe="")
+
     def _api_url(self, topic: str) -> str:
-        return f"{client.endpoint()}/api/{self.kind}s/{self.name}/{topic}/{self.revision}"
+        return f"{client.endpoint()}/api/{self.kind}s/{self.name}/{topic}/{self._quoted}"
 
     def _parse_page(self, entries: Any) -> list[RemoteFile]:
         return [self._parse_file(entry) for entry in entries if entry["type"] == "file"]
@@ -97,7 +103,7 @@ def _stays_inside(path: str) -> bool:
 def _look_up(
     url: str, parse: Callable[[Any], Parsed], back_off: BackOff, context: Context
 ) -> tuple[Parsed, str | None]:
-    """What `parse` makes of the JSON at `url`, and the address of the next page."""
+    """Fetch JSON, with retries. Returns the result of `parse` and the next page's address."""
 
     def read(answer: client.Answer) -> tuple[Parsed, str | None]:
         if answer.status != 200:

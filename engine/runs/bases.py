@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from toktui.engine.formats.model import settings
+from toktui.engine.hub import model_files
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.tokenizer.ancestry import fingerprint, lineage_of
 from toktui.engine.tokenizer.lineage import Lineage
@@ -26,5 +27,5 @@ def _first_lineage(loaded: Loaded) -> Lineage:
         fingerprint=fingerprint(loaded.vocabulary),
         size=loaded.vocabulary.size,
         configured_ids=tuple(sorted({i for f in files.values() for i in settings.needed_ids(f)})),
-        parameters_per_id=settings.parameters_per_id(files.get(settings.CONFIG_FILE, {})),
+        parameters_per_id=settings.parameters_per_id(files.get(model_files.CONFIG, {})),
     )

@@ -87,6 +87,7 @@ class Hub:
     def __init__(self, tls=None):
         self.files = {}
         self.commit = "0" * 40
+        self.revisions = {}
         self.largest_answer = float("inf")
         self.faults = defaultdict(list)
         self.lookup_faults = []
@@ -110,6 +111,12 @@ class Hub:
         for name, content in files.items():
             self.add(repo, name, content, kind="")
 
+    def add_revision(self, repo, revision, commit, files):
+        """Another branch, tag or commit of a model. It is stored as a repository of its own."""
+        stored_as = f"{repo}~{commit}"
+        self.revisions[repo, revision] = self.revisions[repo, commit] = stored_as
+        self.add_model(stored_as, files)
+
     def add_shards(self, dataset, count, documents=200):
         dataset = datasets.DATASETS[dataset]
         names = map(datasets.shard_name, {*range(count), dataset.held_out_shard or 0})
@@ -126,6 +133,11 @@ class Hub:
 
     def _answer(self, handler):
         route = handler.route.replace(f"/{self.commit}", "/main")
+        for (repo, revision), stored_as in self.revisions.items():
+            # The hub reads a revision as one part of the path, so its slashes must be quoted.
+            if f"/{quote(revision, safe='')}" in handler.path:
+                asked = rf"/{repo}/(\w+)/{re.escape(revision)}"
+                route = re.sub(asked, rf"/{stored_as}/\1/main", route)
         if self.token and handler.headers["Authorization"] != f"Bearer {self.token}":
             return handler.reply(401)
         is_lookup = re.match("/api/(datasets|models)/", route)
@@ -153,7 +165,9 @@ class Hub:
         return handler.reply(302, headers=headers)
 
     def _look_up(self, handler, route):
-        repo, topic, folder = re.fullmatch("(.*)/(tree|revision)/main(.*)", route).groups()
+        if not (asked := re.fullmatch("(.*)/(tree|revision)/main(.*)", route)):
+            return handler.reply(404, headers={"X-Error-Code": "RevisionNotFound"})
+        repo, topic, folder = asked.groups()
         root, query = f"{repo}/resolve/main", parse_qs(urlsplit(handler.path).query)
         paths = [
             each[len(root) + 1 :] for each in self.files if each.startswith(f"{root}{folder}/")
@@ -161,7 +175,8 @@ class Hub:
         if not paths:
             return handler.reply(404, headers={"X-Error-Code": "RepoNotFound"})
         if topic == "revision":
-            return handler.reply(200, json.dumps({"sha": self.commit}).encode())
+            commit = repo.partition("~")[2] or self.commit
+            return handler.reply(200, json.dumps({"sha": commit}).encode())
         (recursive,) = query.get("recursive", ["false"])
         entries = [
             self._entry(path, self.files[f"{root}/{path}"])

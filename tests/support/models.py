@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -72,7 +73,9 @@ def write_tokenizer(folder, tokenizer=byte_level_tokenizer):
 
 def write_model(folder, *, rows=1000, tensors=None, generation=None, **config):
     """An untied model with no layers, which is enough where nothing runs it."""
-    config = {"vocab_size": rows, "hidden_size": WIDTH, **write_tokenizer(folder), **config}
+    usual = {"model_type": "llama", "vocab_size": rows, "hidden_size": WIDTH}
+    usual["num_attention_heads"] = 2
+    config = {**usual, **write_tokenizer(folder), **config}
     (folder / "config.json").write_text(
         json.dumps({"tie_word_embeddings": False, **config}), encoding="utf-8"
     )
@@ -85,6 +88,12 @@ def write_model(folder, *, rows=1000, tensors=None, generation=None, **config):
     weights = {name: a for name, a in {**weights, **(tensors or {})}.items() if a is not None}
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
     return folder
+
+
+def folder_contents(folder):
+    """Each file's bytes by its relative path."""
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 
 def extend(base, folder, add=200, texts=None, **options):

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from support.app import open_app
-from support.models import write_model
+from support.models import prune, write_model
 from support.training import HANGUL, documents, write
+from toktui.tui.screens.export import ExportPage
 from toktui.tui.settings import Settings
 
 
@@ -94,3 +95,17 @@ async def test_a_size_is_chosen_from_the_curve_of_its_cost(model):
         await user.press("enter")
         await user.see("391 of the 1,000 ids")
         assert user.session.run.vocab_size == 609
+
+
+async def test_an_untested_type_of_model_is_pruned_only_after_a_question(tmp_path):
+    prune(write_model(tmp_path / "novel", model_type="novel"), tmp_path)
+    async with open_app() as user:
+        await user.press("6")
+        await user.see("[✓] model")
+        for answer, outcome in (("n", "✗"), ("y", "Wrote 1 format")):
+            assert not list(Path().glob("*-tokenizer/model"))
+            await user.press("enter")
+            await user.see("Prune an untested model?")
+            await user.press(answer)
+            await user.see(outcome)
+        assert user.app.screen.query_one(ExportPage).commands()[0][-1] == "--untested-model"

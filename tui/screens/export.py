@@ -16,13 +16,15 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.shell import as_argument, command_line
 from toktui.engine.base.units import format_count, format_duration, plural
-from toktui.engine.exporting.job import Export, ExportJob
+from toktui.engine.exporting.job import Export, Exported, ExportJob
 from toktui.engine.formats.base import Format
+from toktui.engine.formats.model.model_types import UntestedModelError
 from toktui.engine.recipe.options import flag_words
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.run import Run
 from toktui.engine.sources import resolve
 from toktui.tui.dialogs.ask import Ask
+from toktui.tui.dialogs.confirm import Confirm
 from toktui.tui.dialogs.file_picker import FilePicker
 from toktui.tui.dialogs.note import Note
 from toktui.tui.dialogs.pick import Pick
@@ -76,6 +78,7 @@ class ExportPage(Page):
         self._opened: Run | None = None
         self._offer: Offer | None = None
         self._model: str | None = None
+        self._allows_untested = False
         self._encoding: list[str] = []
         """The command of the last encoding, until the user turns to the formats again."""
 
@@ -187,10 +190,9 @@ class ExportPage(Page):
         lacks_model = any(each.build for each in chosen) and not (self._model or offer.base_model)
         if lacks_model and not await self._ask_for_model():
             return
-        exports, offline = list(map(self._export_of, chosen)), self.session.resources.offline
-        done = await self.perform_asking(
-            lambda force: ExportJob(offer.loaded, exports, force=force, offline=offline)
-        )
+        done = await self._write(offer, chosen)
+        if isinstance(done, UntestedModelError) and await self._agrees_to_untested(done):
+            done = await self._write(offer, chosen)
         if isinstance(done, Exception):
             self._say(failure(done))
         elif offer is self._offer:
@@ -260,14 +262,29 @@ class ExportPage(Page):
     def _sources(self) -> str:
         return ", ".join(map(short_path, self.session.recipe.sources))
 
+    async def _write(self, offer: Offer, chosen: list[Format]) -> tuple[Exported, ...] | Exception:
+        exports, offline = list(map(self._export_of, chosen)), self.session.resources.offline
+        return await self.perform_asking(
+            lambda force: ExportJob(offer.loaded, exports, force=force, offline=offline)
+        )
+
+    async def _agrees_to_untested(self, refusal: UntestedModelError) -> bool:
+        detail = f"{refusal.cause} If you go on, compare the export's logits with the original's."
+        question = Confirm("Prune an untested model?", detail, yes="Export")
+        self._allows_untested = bool(await self.app.push_screen_wait(question))
+        self.on_table_moved()
+        return self._allows_untested
+
     def _export_of(self, chosen: Format) -> Export:
         export = Export.to(chosen.name, folder=self._folder)
-        return export.with_settings(model=self._model) if chosen.build else export
+        if not chosen.build:
+            return export
+        return export.with_settings(model=self._model, untested_model=self._allows_untested)
 
     async def _ask_for_model(self) -> bool:
         picker = FilePicker("The base model", "its folder, or hf:OWNER/NAME")
         if model := await self.app.push_screen_wait(picker):
-            self._model = model
+            self._model, self._allows_untested = model, False
             self.on_table_moved()
         return bool(model)
 
@@ -278,7 +295,7 @@ class ExportPage(Page):
             self._opened = None
             self._empty.say("This run cannot be opened", failure(offer))
             return
-        self._offer, self._model = offer, None
+        self._offer, self._model, self._allows_untested = offer, None, False
         self.folder.placeholder = f"{run.name}-tokenizer"
         self.table.offer(offer)
         unfit = ", ".join(name for names in offer.obstacles.values() for name in names)
@@ -311,7 +328,8 @@ class ExportPage(Page):
 def _export_words(run: Run, export: Export) -> list[str]:
     words = ["toktui", "export", as_argument(run.reference), "--format", export.format.name]
     model = ["--model", export.settings.model] if export.settings.model else []
-    return [*words, "--out", str(export.path), *model]
+    untested = ["--untested-model"] * export.settings.untested_model
+    return [*words, "--out", str(export.path), *model, *untested]
 
 
 def _expanded(text: str) -> Path:

@@ -70,6 +70,12 @@ def _check_settings(written: settings.Settings, ours: Vocabulary) -> None:
 
 
 def warnings(vocabulary: Vocabulary, folder: Path) -> Iterator[str]:
+    yield from warnings_on_tokens(vocabulary)
+    yield from _rivals(vocabulary, folder)
+
+
+def warnings_on_tokens(vocabulary: Vocabulary) -> Iterator[str]:
+    """The tokens that Hugging Face's libraries will mishandle, wherever the export goes."""
     if garbled := [text for text in vocabulary.named if _is_garbled(text, vocabulary)]:
         others = f" and {plural(len(garbled) - 1, 'other')}" if garbled[1:] else ""
         yield (
@@ -84,7 +90,6 @@ def warnings(vocabulary: Vocabulary, folder: Path) -> Iterator[str]:
     kept = set(names_by_id(vocabulary).values())
     for text in (text for text in vocabulary.named if text not in kept):
         yield f"{text!r} is left out: its id has another name, and Hugging Face allows only one."
-    yield from _rivals(vocabulary, folder)
 
 
 def _is_garbled(text: str, vocabulary: Vocabulary) -> bool:

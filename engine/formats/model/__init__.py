@@ -1,6 +1,6 @@
 """The base model with this tokenizer, and embeddings to match, as a folder for transformers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -9,8 +9,10 @@ from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.units import plural
 from toktui.engine.formats import hf, llama_cpp
 from toktui.engine.formats.base import ExportSettings, Format, Verification
+from toktui.engine.formats.hf.checking import warnings_on_tokens
 from toktui.engine.formats.model import origin
-from toktui.engine.formats.model.settings import INDEX_FILE, SINGLE_FILE
+from toktui.engine.formats.model.contents import earlier_model_files
+from toktui.engine.formats.model.model_types import UntestedModelError
 from toktui.engine.tokenizer.ancestry import lineage_of
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -23,18 +25,17 @@ def _require_extra() -> None:
 
 def _check_ready(vocabulary: Vocabulary, context: Context) -> None:
     _require_extra()
-    from toktui.engine.formats.model.building import check_model  # NumPy is slow to import
+    from toktui.engine.formats.model.building import check_before_training  # imports NumPy
 
+    # `train` has none of the options of this format, so its remedies differ from `export`'s.
+    later = "leave out --export model, and then run `toktui export --format model"
     try:
-        check_model(origin.model_name(vocabulary, ExportSettings()), context.muted())
-    except ToktuiError as error:
-        if "--model" not in error.remedy:
-            raise
-        remedy = (  # train has no --model
-            "Extend the model's folder or hf:OWNER/NAME. Or leave out --export model, and then run "
-            "`toktui export --format model --model DIR`."
-        )
+        check_before_training(vocabulary, context.muted())
+    except origin.NoModelError as error:
+        remedy = f"Extend the model's folder or hf:OWNER/NAME. Or {later} --model DIR`."
         raise UsageError(error.cause, remedy, "export") from error
+    except UntestedModelError as error:
+        raise UsageError(error.cause, f"To try it, {later} --untested-model`.", "export") from error
 
 
 def _build(folder: Path, vocabulary: Vocabulary, chosen: ExportSettings, context: Context) -> None:
@@ -47,7 +48,7 @@ def _build(folder: Path, vocabulary: Vocabulary, chosen: ExportSettings, context
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
     from toktui.engine.formats.model.checking import verify
 
-    return verify(files[0].parent, vocabulary, texts)
+    return verify(min(file.parent for file in files), vocabulary, texts)
 
 
 def _obstacle(vocabulary: Vocabulary) -> str | None:
@@ -71,15 +72,6 @@ def _what_changes(vocabulary: Vocabulary) -> str:
     )
 
 
-def _warnings(vocabulary: Vocabulary, folder: Path) -> Iterator[str]:
-    yield from hf.FORMAT.warnings(vocabulary, folder)
-    if (folder / SINGLE_FILE).exists() and (folder / INDEX_FILE).exists():
-        yield (
-            f"{folder} also holds an earlier model's weights, and transformers loads {SINGLE_FILE} "
-            "in preference to shards. Remove the earlier files."
-        )
-
-
 def _usage(path: Path, vocabulary: Vocabulary) -> str:
     return f"""\
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -93,10 +85,11 @@ FORMAT = Format(
     default_name="model",
     build=_build,
     inputs=origin.local_files,
+    superseded=earlier_model_files,
     check_ready=_check_ready,
     verify=_verify,
     usage=_usage,
     obstacle=_obstacle,
     caveat=_caveat,
-    warnings=_warnings,
+    warnings=lambda vocabulary, folder: warnings_on_tokens(vocabulary),
 )

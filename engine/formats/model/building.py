@@ -1,146 +1,122 @@
-"""Writing the adapted model, one shard at a time. The original is only read."""
+"""Writing the adapted model into an empty folder. The original is only read.
+
+The folder gets the new tokenizer, and the files that `contents` lists as weights or as copied,
+under their old names. Among the copies, settings get the new ids and templates the new template.
+"""
 
 import json
-import math
 import shutil
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from toktui.engine.base.context import Context
-from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.base.progress import Progress
+from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
 from toktui.engine.base.units import format_bytes
 from toktui.engine.formats import hf
-from toktui.engine.formats.base import MAX_ID, ExportSettings, read_json
-from toktui.engine.formats.model import origin, settings
-from toktui.engine.formats.model.embeddings import Embeddings, RowPlan, find_embeddings
-from toktui.engine.formats.model.settings import CONFIG_FILE, INDEX_FILE, SINGLE_FILE, Settings
-from toktui.engine.formats.model.shards import (
-    QuantisedError,
-    Shard,
-    Tensor,
-    shard_paths,
-)
-from toktui.engine.hub import HUB_PREFIX, models
-from toktui.engine.tokenizer.ancestry import lineage_of, old_ids, spellings_by_id
+from toktui.engine.formats.base import MAX_ID, DamagedError, ExportSettings, read_json
+from toktui.engine.formats.model import origin, refusals, settings
+from toktui.engine.formats.model.contents import Contents, sort_files
+from toktui.engine.formats.model.embeddings import Embeddings, check_module, find_embeddings
+from toktui.engine.formats.model.origin import OriginalModel
+from toktui.engine.formats.model.rows import RowPlan, keeps_ids, plan_rows
+from toktui.engine.formats.model.settings import Json
+from toktui.engine.formats.model.weights import WeightFile
+from toktui.engine.hub import model_files
+from toktui.engine.hub.model_files import CONFIG
+from toktui.engine.tokenizer.ancestry import lineage_of
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
-_COPIED = ("LICENSE*", "NOTICE*", "*processor_config.json")
 _COPY_BYTES = 8 << 20
-_WIDEST_ALIGNMENT = 128
 
 
 def build(out: Path, vocabulary: Vocabulary, chosen: ExportSettings, context: Context) -> None:
     if not 0 <= chosen.pad_to <= MAX_ID:
         raise UsageError(f"--pad-to {chosen.pad_to:,} is too large.", "Try 64 or 128.", "pad_to")
-    name = origin.model_name(vocabulary, chosen)
-    folder = origin.find_folder(name, context)
-    files = settings.read_settings(folder)
-    _check_config(files[CONFIG_FILE], name, context)
-    theirs = origin.read_tokenizer(folder, vocabulary, context)
-    origin.check_ancestor(theirs, vocabulary, name)
-    _warn_of_timestamps(files, vocabulary, name, context)
-    if name.startswith(HUB_PREFIX):  # only now, since the weights may take an hour
-        folder = models.fetch_weights(name, context)
+    model = origin.open_model(origin.model_name(vocabulary, chosen), context)
+    files = settings.read_settings(model.folder)
+    theirs = origin.read_tokenizer(model.folder, vocabulary, context)
+    origin.check_ancestor(theirs, vocabulary, model.name)
+    ours = origin.with_settings_of(theirs, vocabulary)
+    lineage = lineage_of(ours)
+    adds_tokens = lineage is not None and ours.size > len(lineage.kept)
+    refusals.check_settings(files, model.name, adds_tokens=adds_tokens)
+    if not keeps_ids(ours, theirs):
+        allowed = chosen.untested_model
+        refusals.check_prunable(files[CONFIG], model.name, context, allow_untested=allowed)
+    contents = sort_files(model)
+    model.fetch([*contents.copied, *contents.weights], show_progress=True)
 
-    shards = [Shard.open(path) for path in shard_paths(folder)]
-    embeddings = find_embeddings(shards, files[CONFIG_FILE], name)
-    plan = _plan_rows(vocabulary, theirs, embeddings.rows, files, chosen.pad_to, name)
-    rows = (embeddings.rows, len(plan.pieces))
-    for file, content in files.items():
-        moved = settings.renumbered(content, plan.new_ids, rows)
-        _write_json(out / file, settings.with_roles(moved, _changed_roles(vocabulary, theirs)))
-    for file, data in hf.files(origin.with_settings_of(theirs, vocabulary)).items():
+    weights, embeddings = _open_weights(model, contents, files[CONFIG])
+    files = {**_other_json(model, contents), **files}
+    needed = {old for file, content in files.items() for old in settings.needed_ids(content, file)}
+    plan = plan_rows(ours, theirs, embeddings.rows, needed, chosen.pad_to)
+    refusals.check_plan(plan, files, theirs, embeddings.rows, model.name)
+
+    _write_kept_files(out, model, contents, weights, embeddings, plan, context)
+    _write_index(out, model, weights)
+    adapted = _adapted_settings(files, ours, theirs, embeddings, plan)
+    for file, content in adapted.items():
+        if content != files[file] or file == CONFIG:
+            _write_json(out / file, content)
+    if ours.chat_template and ours.chat_template != theirs.chat_template:
+        _write_template(out, ours.chat_template)
+    for file, data in hf.files(ours).items():
         (out / file).write_bytes(data)
-    for other in (file for glob in _COPIED for file in folder.glob(glob) if file.is_file()):
-        shutil.copyfile(other, out / other.name)
-    _Writer(shards, embeddings, plan, context).write(out)
-    if shards[0].path.name != SINGLE_FILE:
-        _write_index(folder, out, shards)
+    _report(model, contents, files[CONFIG], context)
 
 
-def check_model(name: str, context: Context) -> None:
-    """Raise what shows without the new tokenizer, and without downloading any weights."""
-    folder = origin.find_folder(name, context)
-    config = read_json(folder / CONFIG_FILE)
-    _check_config(config, name, context)
-    if not name.startswith(HUB_PREFIX):
-        find_embeddings([Shard.open(path) for path in shard_paths(folder)], config, name)
+def check_before_training(untrained: Vocabulary, context: Context) -> None:
+    """Raise what will stop the export of an extension, without downloading any weights."""
+    model = origin.open_model(origin.model_name(untrained, ExportSettings()), context)
+    files = settings.read_settings(model.folder)
+    refusals.check_settings(files, model.name, adds_tokens=True)
+    if (lineage := lineage_of(untrained)) and lineage.dropped:
+        refusals.check_prunable(files[CONFIG], model.name, context, allow_untested=False)
+    contents = sort_files(model)
+    if not model.hub:
+        _open_weights(model, contents, files[CONFIG])
 
 
-def _check_config(config: Settings, name: str, context: Context) -> None:
-    for key in ("quantization_config", "quantization", "compression_config"):
-        if config.get(key):
-            raise QuantisedError(name, f"its {CONFIG_FILE} has a {key}")
-    if config.get("auto_map"):
-        context.warn(
-            f"{name} names code of its own, which is neither run nor copied. "
-            "If transformers lacks its architecture, copy its .py files to the export."
-        )
+def _open_weights(
+    model: OriginalModel, contents: Contents, config: Json
+) -> tuple[list[WeightFile], Embeddings]:
+    weights = [WeightFile.open(model.folder / name) for name in contents.weights]
+    embeddings = find_embeddings(weights, config, model.name)
+    for name in contents.copied:
+        if name.endswith(".safetensors"):
+            check_module(WeightFile.open(model.folder / name), embeddings.rows, name)
+    return weights, embeddings
 
 
-def _warn_of_timestamps(
-    files: Mapping[str, Settings], vocabulary: Vocabulary, name: str, context: Context
-) -> None:
-    lineage = lineage_of(vocabulary)
-    has_new_ids = lineage and vocabulary.size > len(lineage.kept)
-    if has_new_ids and any(content.get("no_timestamps_token_id") for content in files.values()):
-        context.warn(
-            f"transformers takes every id of {name} after its no_timestamps_token_id for a "
-            "timestamp, and so the new tokens too. Decode with code of your own."
-        )
+def _other_json(model: OriginalModel, contents: Contents) -> dict[str, Json]:
+    """The JSON objects among the copied files. Any program's settings may name a token's id."""
+    found = {}
+    for name in contents.copied:
+        if (
+            name.endswith(".json") and "_tokenizer/" not in name
+        ):  # another tokenizer has its own ids
+            with suppress(DamagedError):
+                found[name] = read_json(model.folder / name)
+    return found
 
 
-def _plan_rows(
+def _adapted_settings(
+    files: Mapping[str, Json],
     ours: Vocabulary,
     theirs: Vocabulary,
-    old_rows: int,
-    files: Mapping[str, Settings],
-    pad_to: int,
-    name: str,
-) -> RowPlan:
-    if len(theirs.tokens) > old_rows:
-        cause = f"The tokenizer of {name} has {theirs.size:,} ids, but its embeddings {old_rows:,}."
-        raise ToktuiError(cause, "Give a model whose weights go with its tokenizer.")
-    # A few models have an added token without a row.
-    pieces = [ids if max(ids, default=0) < old_rows else [] for ids in old_ids(ours, theirs)]
-    new_ids = {ids[0]: new for new, ids in reversed(list(enumerate(pieces))) if len(ids) == 1}
-    is_only_extended = all(new == old for old, new in new_ids.items())
-    is_only_extended &= ours.size >= theirs.size
-
-    needed = {
-        i: key for content in files.values() for i, key in settings.needed_ids(content).items()
-    }
-    for old in sorted(needed.keys() - new_ids.keys()):
-        if old < len(theirs.tokens) and theirs.tokens[old] is not None:
-            raise ToktuiError(
-                f"{name} has the id {old} as its {needed[old]}, and that token was pruned.",
-                f"Prune {name} itself, which keeps the tokens that its configuration names.",
-            )
-        if old < old_rows:  # a row without a token, which goes after the tokens' rows
-            new_ids[old] = len(pieces)
-            pieces.append([old])
-
-    rows = _padded_rows(len(pieces), pad_to, theirs.size, old_rows, is_only_extended)
-    pieces += [[]] * (rows - len(pieces))
-    if is_only_extended:  # padding and unused ids stay where they are
-        tokens = dict(enumerate(spellings_by_id(ours)))
-        for row in range(min(rows, old_rows)):
-            if not pieces[row] and tokens.get(row) is None:
-                pieces[row] = [row]
-    return RowPlan(pieces, new_ids, [len(token or b"") for token in spellings_by_id(theirs)])
-
-
-def _padded_rows(rows: int, pad_to: int, old_size: int, old_rows: int, is_extension: bool) -> int:
-    """Unless asked otherwise, a padded matrix keeps its size if it can, and else its alignment."""
-    if not pad_to and old_rows > old_size:
-        if is_extension and rows <= old_rows:
-            return old_rows
-        pad_to = math.gcd(old_rows, _WIDEST_ALIGNMENT)
-    return rows + -rows % (pad_to or 1)
+    embeddings: Embeddings,
+    plan: RowPlan,
+) -> dict[str, Json]:
+    adapted = {file: settings.renumbered(each, file, plan.new_ids) for file, each in files.items()}
+    for file in adapted.keys() & {CONFIG, model_files.GENERATION_CONFIG}:
+        adapted[file] = settings.with_roles(adapted[file], _changed_roles(ours, theirs))
+    config, rows = adapted[CONFIG], len(plan.pieces)
+    settings.set_sizes(config, rows=(embeddings.rows, rows), ids=(theirs.size, plan.used))
+    if embeddings.has_per_layer_table:
+        settings.text_sections(config)[-1]["vocab_size_per_layer_input"] = rows
+    return adapted
 
 
 def _changed_roles(ours: Vocabulary, theirs: Vocabulary) -> dict[str, int]:
@@ -152,67 +128,98 @@ def _changed_roles(ours: Vocabulary, theirs: Vocabulary) -> dict[str, int]:
     }
 
 
-@dataclass
-class _Writer:
-    shards: Sequence[Shard]
-    embeddings: Embeddings
-    plan: RowPlan
-    context: Context
-    done: int = 0
-
-    def write(self, out: Path) -> None:
-        total = sum(shard.path.stat().st_size for shard in self.shards)
-        self._check_space(out, total)
-        self.context.enter("writing")
-        began = time.monotonic()
-        self.context.step = lambda: Progress(
-            phase="writing", done=self.done, total=total, phase_seconds=time.monotonic() - began
-        )
-        for shard in self.shards:
-            if self._tensors_in(shard):
-                self._rewrite(shard, out / shard.path.name)
-            else:
-                self._copy(shard.path, out / shard.path.name)
-
-    def _tensors_in(self, shard: Shard) -> list[Tensor]:
-        return [tensor for tensor in shard.tensors if tensor.name in self.embeddings.sides]
-
-    def _check_space(self, out: Path, total: int) -> None:
-        old = sum(tensor.bytes for shard in self.shards for tensor in self._tensors_in(shard))
-        need = total - old + old * len(self.plan.pieces) // self.embeddings.rows
-        if need > (free := shutil.disk_usage(out).free):
-            cause = f"The model takes {format_bytes(need)}, and the disk has {format_bytes(free)}."
-            raise ToktuiError(cause, "Free some space, or choose another disk.")
-
-    def _rewrite(self, shard: Shard, target: Path) -> None:
-        sides = self.embeddings.sides
-        replacements = {
-            tensor.name: self.plan.apply(shard, tensor, sides[tensor.name], self.context)
-            for tensor in self._tensors_in(shard)
-        }
-        shard.write(target, replacements)
-        self.done += shard.path.stat().st_size
-
-    def _copy(self, source: Path, target: Path) -> None:
-        with source.open("rb") as reader, target.open("wb") as writer:
-            while block := reader.read(_COPY_BYTES):
-                self.context.check()
-                self.done += writer.write(block)
+def _write_template(out: Path, template: str) -> None:
+    """Put a changed chat template wherever the copied files hold the old one."""
+    if (out / model_files.TEMPLATE).exists() or any(out.glob(model_files.NAMED_TEMPLATES)):
+        (out / model_files.TEMPLATE).write_bytes(template.encode())
+    for path in (out / model_files.PROCESSOR_TEMPLATE, out / model_files.PROCESSOR_CONFIG):
+        if path.exists() and "chat_template" in (content := read_json(path)):
+            _write_json(path, {**content, "chat_template": template})
 
 
-def _write_index(folder: Path, out: Path, old: Sequence[Shard]) -> None:
-    """The same files hold the same tensors, so only the totals change."""
-    index = read_json(folder / INDEX_FILE)
-    new = [Shard.open(out / shard.path.name) for shard in old]
+def _write_kept_files(
+    out: Path,
+    model: OriginalModel,
+    contents: Contents,
+    weights: Sequence[WeightFile],
+    embeddings: Embeddings,
+    plan: RowPlan,
+    context: Context,
+) -> None:
+    """Copy every file that is kept, and rewrite the weights one file at a time."""
+    names = [*contents.weights, *contents.copied]
+    total = sum(model.sizes[name] or 0 for name in names)
+    tables = {
+        file.path.name: [tensor for tensor in file.tensors if tensor.name in embeddings.tables]
+        for file in weights
+    }
+    old_bytes = sum(tensor.bytes for tensors in tables.values() for tensor in tensors)
+    need = total - old_bytes + old_bytes * len(plan.pieces) // embeddings.rows
+    if need > (free := shutil.disk_usage(out).free):
+        cause = f"The model takes {format_bytes(need)}, and the disk has {format_bytes(free)}."
+        raise ToktuiError(cause, "Free some space, or choose another disk.")
+
+    context.enter("writing")
+    context.step = lambda: context.progress
+    rewritten = {file.path.name: file for file in weights if tables[file.path.name]}
+    done = 0
+    for name in names:
+        context.report(done, total)
+        if file := rewritten.get(name):
+            new = {
+                tensor.name: plan.apply(file, tensor, embeddings.tables[tensor.name], context)
+                for tensor in tables[name]
+            }
+            file.write(out / name, new)
+            del new
+        else:
+            _copy(model.folder / name, out / name, context, done, total)
+        done += model.sizes[name] or 0
+
+
+def _copy(source: Path, target: Path, context: Context, done: int, total: int) -> None:
+    try:
+        reader = source.open("rb")
+    except OSError as error:
+        raise explain_os_error(error, "read", source) from error
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with reader, target.open("wb") as writer:
+        while block := reader.read(_COPY_BYTES):
+            context.check()
+            done += writer.write(block)
+            context.report(done, total)
+
+
+def _write_index(out: Path, model: OriginalModel, old: Sequence[WeightFile]) -> None:
+    """Write the index of sharded weights. Each tensor stays in its file, so only totals change."""
+    if old[0].path.name == model_files.WEIGHTS:
+        return
+    index = read_json(model.folder / model_files.WEIGHTS_INDEX)
+    new = [WeightFile.open(out / file.path.name) for file in old]
     stored = index.get("metadata")
     totals = {
         **(stored if isinstance(stored, dict) else {}),
-        "total_size": sum(s.bytes for s in new),
+        "total_size": sum(file.bytes for file in new),
     }
     if type(totals.get("total_parameters")) is int:
-        totals["total_parameters"] += sum(s.values for s in new) - sum(s.values for s in old)
-    _write_json(out / INDEX_FILE, {**index, "metadata": totals})
+        totals["total_parameters"] += sum(f.values for f in new) - sum(f.values for f in old)
+    _write_json(out / model_files.WEIGHTS_INDEX, {**index, "metadata": totals})
 
 
 def _write_json(path: Path, content: Any) -> None:
     path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def _report(model: OriginalModel, contents: Contents, config: Json, context: Context) -> None:
+    if contents.left:
+        context.note(f"Left out of the export: {contents.describe_left()}.")
+    if config.get("auto_map"):
+        context.warn(
+            f"{model.name} names code of its own, which is neither run nor copied. "
+            "If transformers lacks its architecture, copy its .py files to the export."
+        )
+    if model.hub and not model.hub.is_listed:
+        context.warn(
+            f"The hub could not be asked which files {model.name} has, so the export has only "
+            "those that were cached. Export it again online for its licence and any others."
+        )

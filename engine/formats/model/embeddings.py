@@ -1,18 +1,22 @@
-"""Which tensors have a row for each id, and their rows for another tokenizer."""
+"""Finding the tensors that have a row for each token id.
+
+Two things tell such a tensor: its name, and an axis as long as the vocabulary. Neither is enough,
+since models invent names and another dimension may equal the vocabulary's by chance. Where the two
+leave a doubt, the model is refused.
+"""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
-from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats.model import settings
-from toktui.engine.formats.model.shards import Array, Shard, Tensor, to_bits, to_floats
+from toktui.engine.formats.model.weights import Tensor, WeightFile
 
-Side = Literal["input", "output", "tied"]
+Side = Literal["input", "output", "both"]
+
+BY_HAND = "Export with --format hf and --format id-map, and adapt the model yourself."
 
 _INPUT = re.compile(
     r"(.+\.)?(embed_tokens|wte|embed_in|word_embeddings|tok_embeddings|shared|embeddings?)\.weight"
@@ -21,108 +25,119 @@ _OUTPUT = re.compile(
     r"(.+\.)?(lm_head(\.decoder|\.linear)?|embed_out|output_layer|proj_out|shared_head\.head)"
     r"\.(weight|bias)|output\.(weight|bias)|final_logits_bias"
 )
-_ROWS_AT_ONCE = 4096
+# Gemma's second table of embeddings has a size of its own, `vocab_size_per_layer_input`.
+_PER_LAYER = re.compile(r"(.+\.)?embed_tokens_per_layer\.weight")
+_OTHER_TABLE = re.compile(r"(.+\.)?(value_embed\w*(\.\d+)?\.weight|tid2eid)")
+# The tensors of ordinary layers and of positions, whose axes have nothing to do with token ids.
+_UNRELATED = re.compile(
+    r"(.+\.)?(wpe|(\w+_)?pos(itions?)?(_\w+)?|\w*norm|ln_\w+|inv_freq)(\.weight|\.bias)?"
+    r"|.+\.\d+\.(.+\.)?(\w*proj\w*|\w*fc\d?|c_attn|w\d|w[io](_\d)?|dense\w*|conv1d|\w*_linear"
+    r"|query|key|value|query_key_value|Wqkv|att(n|ention))(\.weight|\.bias)?"
+)
+_POSITIONS = re.compile("position|context|ctx|len|window")
+
+
+@dataclass(frozen=True)
+class Table:
+    """How one tensor depends on the vocabulary."""
+
+    axis: int
+    """The axis that has a place for each id."""
+    side: Side
+    """Whether the model uses the tensor to read tokens or to predict them."""
 
 
 @dataclass(frozen=True)
 class Embeddings:
     rows: int
-    sides: dict[str, Side]
+    tables: dict[str, Table]
     """The tensors to rewrite, by name."""
 
+    @property
+    def has_per_layer_table(self) -> bool:
+        return any(map(_PER_LAYER.fullmatch, self.tables))
 
-def find_embeddings(shards: Sequence[Shard], config: settings.Settings, model: str) -> Embeddings:
-    """By their names. Any other tensor of the vocabulary's size is refused, not guessed at."""
 
-    def unidentified(fault: str) -> ToktuiError:
-        return ToktuiError(
-            f"Cannot identify the embeddings of {model}: {fault}.",
-            "Export with --format hf and --format id-map, and move the rows yourself.",
-        )
+class _Doubt(Exception):
+    """It is not clear which tensors have a row for each id."""
 
-    by_name = {tensor.name: tensor for shard in shards for tensor in shard.tensors}
-    tied, declared_rows = settings.is_tied(config), settings.declared_sizes(config)
-    inputs = [t for name, t in by_name.items() if _INPUT.fullmatch(name) and len(t.shape) == 2]
-    outputs = [t for name, t in by_name.items() if _OUTPUT.fullmatch(name)]
-    matrices = [t for t in outputs if t.name.endswith("weight") and len(t.shape) == 2]
-    if not (first := next(iter(inputs + matrices * tied), None)):
-        raise unidentified("no tensor has a name such as embed_tokens.weight or wte.weight")
+
+def find_embeddings(files: Sequence[WeightFile], config: settings.Json, model: str) -> Embeddings:
+    """`model` is the model's name, for the error if its tensors cannot be told apart."""
+    try:
+        return _find(files, config)
+    except _Doubt as doubt:
+        raise ToktuiError(f"Cannot identify the embeddings of {model}: {doubt}.", BY_HAND) from None
+
+
+def check_module(file: WeightFile, rows: int, name: str) -> None:
+    """The weights of a module beside the model are only copied, so they must not depend on ids."""
+    for tensor in file.tensors:
+        if rows in tensor.shape:
+            cause = f"{tensor.name} in {name} has {rows:,} rows or columns, one for each id."
+            raise ToktuiError(f"{cause} toktui adapts only the model's own weights.", BY_HAND)
+
+
+def _find(files: Sequence[WeightFile], config: settings.Json) -> Embeddings:
+    tensors = [tensor for file in files for tensor in file.tensors]
+    matrices = [t for t in tensors if len(t.shape) == 2 and t.name.endswith("weight")]
+    inputs = [t for t in matrices if _INPUT.fullmatch(t.name)]
+    outputs = [t for t in matrices if _OUTPUT.fullmatch(t.name)]
+    is_tied = settings.is_tied(config)
+    if not (first := next(iter(inputs + outputs * is_tied), None)):
+        raise _Doubt("no tensor has a name such as embed_tokens.weight or wte.weight")
     rows = first.shape[0]
-    if declared_rows and rows not in declared_rows:
-        raise unidentified(f"{first.name} has {rows:,} rows, which is not its vocab_size")
-    for tensor in inputs + outputs:
-        if tensor.dtype not in ("F64", "F32", "F16", "BF16") or _length(tensor) != rows:
-            shape = f"{tensor.dtype} of shape {list(tensor.shape)}"
-            raise unidentified(f"{tensor.name} is {shape}, but there are {rows:,} ids")
-    sides: dict[str, Side] = {t.name: "input" for t in inputs}
-    sides.update({t.name: "output" for t in outputs})
-    # In a small model, the width of a numbered layer or another size may equal the vocabulary's.
-    is_telling = rows not in settings.other_sizes(config)
-    for name in sorted(by_name.keys() - sides.keys()):
-        if is_telling and rows in by_name[name].shape and not re.search(r"\.\d+\.", name):
-            raise unidentified(f"{name} also has {rows:,} rows or columns")
-    return Embeddings(rows, dict.fromkeys(sides, "tied") if tied or not matrices else sides)
+    if (declared := settings.declared_rows(config)) and rows not in declared:
+        raise _Doubt(f"{first.name} has {rows:,} rows, which is not its vocab_size")
+
+    tables = {}
+    for file in files:
+        for tensor in file.tensors:
+            if side := _side_by_name(tensor):
+                axis = _axis_by_name(tensor, rows)
+                tables[tensor.name] = Table(axis, side if outputs and not is_tied else "both")
+            elif rows in tensor.shape and _is_table_by_shape(tensor, rows, config):
+                _check_holds_no_ids(file, tensor, rows)
+                tables[tensor.name] = Table(tensor.shape.index(rows), "both")
+    return Embeddings(rows, tables)
 
 
-def _length(tensor: Tensor) -> int:
-    """A bias may be stored as a matrix of one row."""
-    return tensor.shape[-1 if tensor.name.endswith("bias") else 0] if tensor.shape else 0
+def _side_by_name(tensor: Tensor) -> Side | None:
+    name = tensor.name
+    if _OUTPUT.fullmatch(name):
+        return "output"
+    is_input = any(pattern.fullmatch(name) for pattern in (_INPUT, _PER_LAYER, _OTHER_TABLE))
+    return "input" if is_input and len(tensor.shape) == 2 else None
 
 
-@dataclass(frozen=True)
-class RowPlan:
-    pieces: Sequence[Sequence[int]]
-    """For each new row, the old rows to make it from. With none, it is the mean of the tokens'."""
-    new_ids: Mapping[int, int]
-    """Where each old row goes that is kept."""
-    old_lengths: Sequence[int]
-    """The bytes of each old token. Any rows after theirs are padding."""
-
-    def apply(self, shard: Shard, tensor: Tensor, side: Side, context: Context) -> Array:
-        """The tensor's new bits. A row that has one source keeps that source's bits."""
-        is_bias = tensor.name.endswith("bias")
-
-        def old_rows() -> Array:
-            """A fresh map each time, so that the old rows do not pile up in memory."""
-            context.check()
-            bits = shard.map()[tensor.name]
-            return bits.reshape(-1, 1) if is_bias else bits
-
-        new = np.empty((len(self.pieces), *old_rows().shape[1:]), f"<u{tensor.item_bytes}")
-        self._mix(old_rows(), new, tensor.dtype, side, context)
-        copied = [(row, pieces[0]) for row, pieces in enumerate(self.pieces) if len(pieces) == 1]
-        for start in range(0, len(copied), _ROWS_AT_ONCE):
-            targets, sources = np.array(copied[start : start + _ROWS_AT_ONCE]).T
-            new[targets] = old_rows()[sources]
-        return new.reshape(*tensor.shape[:-1], -1) if is_bias else new
-
-    def _mix(self, old: Array, new: Array, dtype: str, side: Side, context: Context) -> None:
-        """Fill the rows that have no source, or several."""
-        if unspelled := [row for row, pieces in enumerate(self.pieces) if not pieces]:
-            new[unspelled] = to_bits(_mean(old[: len(self.old_lengths)], dtype), dtype)
-        for row, pieces in enumerate(self.pieces):
-            if len(pieces) > 1:
-                context.check()
-                weights = piece_weights([self.old_lengths[piece] for piece in pieces], side)
-                new[row] = to_bits(weights @ to_floats(old[pieces], dtype), dtype)
+def _axis_by_name(tensor: Tensor, rows: int) -> int:
+    axis = len(tensor.shape) - 1 if tensor.name.endswith("bias") else 0  # a bias may be one row
+    length = tensor.shape[axis] if tensor.shape else 0
+    if length != rows and not (length > rows and _PER_LAYER.fullmatch(tensor.name)):
+        shape = f"{tensor.dtype} of shape {list(tensor.shape)}"
+        raise _Doubt(f"{tensor.name} is {shape}, but there are {rows:,} ids")
+    return axis
 
 
-def piece_weights(lengths: Sequence[int], side: Side) -> Array:
-    """How much of each piece's row goes into a new one. docs/adapting.md has the measurements.
+def _is_table_by_shape(tensor: Tensor, rows: int, config: settings.Json) -> bool:
+    """Decide on a tensor that has an axis of the vocabulary's length, and no name of a table."""
+    sizes = list(settings.other_sizes(config))
+    if _UNRELATED.fullmatch(tensor.name):
+        # A layer may fuse several matrices or have a row for each head's every dimension, and
+        # some tables of positions have two spare rows.
+        factors = {1, 2, 3, 4, *(size for name, size in sizes if name.endswith("head_dim"))}
+        if any(rows in (size * factor, size + 2) for _, size in sizes for factor in factors):
+            return False
+    elif tensor.shape.count(rows) == 1:
+        widths = [size for name, size in sizes if not _POSITIONS.search(name)]
+        if not any(rows in (width, 2 * width) for width in widths):
+            return True
+    raise _Doubt(f"{tensor.name} has {rows:,} rows or columns, which may or may not stand for ids")
 
-    What follows a token depends most on its end, so on the input side each piece counts twice as
-    much as the one before. The weights add up to 1, so a new token's logit lies among those of its
-    pieces, and greedy decoding does not prefer it to an old token.
-    """
-    if side == "input":
-        weights = 0.5 ** np.arange(len(lengths))[::-1]
-    else:
-        weights = np.array(lengths) if side == "output" else np.ones(len(lengths))
-    return weights / weights.sum()
 
-
-def _mean(bits: Array, dtype: str) -> Array:
-    """A row of zeros would have a logit of 0, which in some models is above every real one."""
-    starts = range(0, len(bits), _ROWS_AT_ONCE)
-    blocks = (to_floats(bits[start : start + _ROWS_AT_ONCE], dtype) for start in starts)
-    return sum(block.sum(0, np.float64) for block in blocks) / len(bits)
+def _check_holds_no_ids(file: WeightFile, tensor: Tensor, rows: int) -> None:
+    """Moving its rows is not enough for a tensor whose values are ids, such as a permutation."""
+    if not tensor.is_float and tensor.item_bytes > 1:
+        values = file.map()[tensor.name].view(f"<i{tensor.item_bytes}")
+        if rows // 2 <= values.max(initial=0) < rows:
+            raise _Doubt(f"{tensor.name} has a row for each id, and its values may be ids too")

@@ -1,25 +1,56 @@
 """Finding the base model, and making sure that its tokenizer is an ancestor of this one."""
 
-from dataclasses import replace
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 
 from toktui.engine.base.context import Context
-from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
 from toktui.engine.base.files import user_path
 from toktui.engine.formats import detection
 from toktui.engine.formats.base import ExportSettings
 from toktui.engine.formats.loader import Reading
-from toktui.engine.formats.model.settings import CONFIG_FILE, model_folder
-from toktui.engine.hub import HUB_PREFIX, models
+from toktui.engine.formats.model.settings import model_folder
+from toktui.engine.hub import HUB_PREFIX, model_files
+from toktui.engine.hub.models import HubModel
 from toktui.engine.tokenizer.ancestry import base_of, fingerprint, lineage_of, spellings_by_id
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _REMEDY = "Give the model's folder, or hf:OWNER/NAME, as --model."
 
 
+class NoModelError(UsageError):
+    """The model to adapt is not there, so that `--model` would help."""
+
+    def __init__(self, cause: str, hint: str = "") -> None:
+        super().__init__(cause, _REMEDY + hint, "model")
+
+
+@dataclass(frozen=True)
+class OriginalModel:
+    """The model to adapt. One on the hub and one in a folder look alike to the export."""
+
+    name: str
+    """A path or `hf:OWNER/NAME`, as the user gave it."""
+    folder: Path
+    sizes: dict[str, int | None]
+    """Each file's size by its relative path. None marks what must not be read, such as a pipe."""
+    hub: HubModel | None = None
+
+    def fetch(self, names: Iterable[str], *, show_progress: bool = False) -> None:
+        """Make sure that these files are in `folder`."""
+        if self.hub:
+            self.hub.fetch(names, show_progress=show_progress)
+
+    def path(self, name: str) -> Path:
+        self.fetch([name])
+        return self.folder / name
+
+
 def model_name(vocabulary: Vocabulary, chosen: ExportSettings) -> str:
-    """`--model`, or else where the base tokenizer came from."""
+    """The value of `--model`, or else the model that the base tokenizer came from."""
     if chosen.model is not None:
         return chosen.model
     source = lineage.source if (lineage := lineage_of(vocabulary)) else ""
@@ -29,23 +60,46 @@ def model_name(vocabulary: Vocabulary, chosen: ExportSettings) -> str:
         return str(folder)
     cause = f"There is no model with {source or 'the base'}, which this tokenizer came from."
     hint = " GPT-2's is hf:openai-community/gpt2." if source == "gpt2" else ""
-    raise UsageError(cause, _REMEDY + hint, "model")
+    raise NoModelError(cause, hint)
 
 
 def local_files(vocabulary: Vocabulary, chosen: ExportSettings) -> list[Path]:
+    """The model's folder and what it holds, which no export may write over."""
     name = model_name(vocabulary, chosen)
     return [] if name.startswith(HUB_PREFIX) else [user_path(name), *user_path(name).glob("*")]
 
 
-def find_folder(name: str, context: Context) -> Path:
-    """For a model on the hub, this fetches all but the weights."""
-    folder = models.fetch_tokenizer(name, context) if name.startswith(HUB_PREFIX) else None
-    folder = folder or user_path(name)
-    if not name or not folder.is_dir():
-        raise ToktuiError(f"There is no model's folder at {name!r}.", _REMEDY)
-    if not (folder / CONFIG_FILE).is_file():
-        raise ToktuiError(f"{name} has no {CONFIG_FILE}.", _REMEDY)
-    return folder
+def open_model(name: str, context: Context) -> OriginalModel:
+    """List the model's files. For a model on the hub, this fetches its tokenizer and settings."""
+    if name.startswith(HUB_PREFIX):
+        hub = HubModel(name, context)
+        hub.fetch_tokenizer()
+        model = OriginalModel(name, hub.folder, dict(hub.sizes), hub)
+    elif name and user_path(name).is_dir():
+        model = local_model(user_path(name), name)
+    else:
+        raise NoModelError(f"There is no model's folder at {name!r}.")
+    if model_files.CONFIG not in model.sizes:
+        raise NoModelError(f"{name} has no {model_files.CONFIG}.")
+    return model
+
+
+def local_model(folder: Path, name: str) -> OriginalModel:
+    """Hidden folders and links to folders are listed with a final slash, and are not entered."""
+
+    def fail(error: OSError) -> None:
+        raise explain_os_error(error, "read", error.filename) from error
+
+    sizes: dict[str, int | None] = {}
+    for parent, folders, files in os.walk(folder, onerror=fail):
+        for path in [Path(parent, each) for each in folders]:
+            if path.name.startswith(".") or path.is_symlink():
+                folders.remove(path.name)
+                sizes[f"{path.relative_to(folder).as_posix()}/"] = None
+        for path in (Path(parent, each) for each in files):
+            size = path.stat().st_size if path.is_file() else None
+            sizes[path.relative_to(folder).as_posix()] = size
+    return OriginalModel(name, folder, sizes)
 
 
 def read_tokenizer(folder: Path, like: Vocabulary, context: Context) -> Vocabulary:
@@ -53,7 +107,7 @@ def read_tokenizer(folder: Path, like: Vocabulary, context: Context) -> Vocabula
 
 
 def check_ancestor(theirs: Vocabulary, ours: Vocabulary, name: str) -> None:
-    """The model may have the base's tokenizer, or that of a later step of the chain."""
+    """Raise unless the model's tokenizer, `theirs`, is one that `ours` was made from."""
     lineage = lineage_of(ours)
     assert lineage
     if fingerprint(theirs) in lineage.between:
@@ -69,7 +123,7 @@ def check_ancestor(theirs: Vocabulary, ours: Vocabulary, name: str) -> None:
 
 
 def with_settings_of(theirs: Vocabulary, ours: Vocabulary) -> Vocabulary:
-    """A base that was a bare vocabulary takes the model's roles, template and post-processor."""
+    """Give `ours` the model's roles, template and post-processor, if its base had none."""
     if ours.config.settings:
         return ours
     return replace(

@@ -1,4 +1,4 @@
-"""The token ids and the vocabulary's size in `config.json` and `generation_config.json`."""
+"""The token ids and the vocabulary's size in a model's JSON files, such as `config.json`."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -6,35 +6,111 @@ from pathlib import Path
 from typing import Any
 
 from toktui.engine.formats.base import read_json
+from toktui.engine.formats.model.model_types import DEFAULT_IDS
+from toktui.engine.hub import model_files
 
-CONFIG_FILE = "config.json"
-GENERATION_FILE = "generation_config.json"
-SINGLE_FILE = "model.safetensors"
-INDEX_FILE = "model.safetensors.index.json"
+Json = dict[str, Any]
 
-Settings = dict[str, Any]
-
-_TOKENIZER_FILES = ("tokenizer.json", "vocab.json", "tekken.json")
-# Settings whose every number is an id that the model cannot do without.
-_NEEDED = re.compile(r"(.+_)?token_(ids?|index)|(lang|task)_to_id|force_words_ids|pad_index")
-# Lists of ids, or of sequences of them, to avoid. A token that is gone needs no avoiding.
+# The name of a setting that holds token ids in any file.
+_SURELY_IDS = re.compile(r"(.+_)?token_(ids?|index|offset)")
+# In the files that configure the model, most settings that end in "id" hold token ids too.
+_LIKELY_IDS = re.compile(rf"{_SURELY_IDS.pattern}|.+_ids?|(bos|eos|pad|unk|mask)_index")
+# These count something else, or belong to a vocabulary of sounds.
+_NOT_TOKEN_IDS = re.compile(
+    r"(.+_)?(layer|hook|expert|speaker|prompt|label|class|position|type|device|gpu|run|job)_ids?"
+    r"|(lang|task)_id|(.+_)?(codec|codebook|audio_stream|t2u)_.+"
+)
+# Lists of ids, or of sequences of ids, that generation avoids. A pruned token needs no avoiding.
 _AVOIDED = ("suppress_tokens", "begin_suppress_tokens", "bad_words_ids")
+# The entries of a `vocabulary_map` that a model looks up: control tokens, and parts of images.
+_LOOKED_UP_TOKEN = re.compile(r"<.+>|IMGIMG.+")
+
+_VOCABULARY_SIZE = re.compile(
+    r"(.+_)?vocab_size(_per_layer_input)?|n_vocab|embedding_size|num_embeddings"
+)
+_OTHER_QUANTITY = re.compile(
+    r"(^|_)(size|sizes|len|length|dim|max|min|num|n|window|ctx|context|positions|theta|base|steps"
+    r"|rate|samples|seed|version)(_|$)"
+)
+_TEXT_SECTIONS = ("text_config", "llm_config", "language_config", "thinker_config")
 
 
 def model_folder(tokenizer: Path) -> Path | None:
     """The folder of the model that a tokenizer's file or folder belongs to, if any."""
     folder = tokenizer if tokenizer.is_dir() else tokenizer.parent
-    is_its_own = tokenizer.is_dir() or tokenizer.name in _TOKENIZER_FILES
-    return folder if is_its_own and (folder / CONFIG_FILE).is_file() else None
+    main_files = (names[0] for names in model_files.VOCABULARIES)
+    is_its_own = tokenizer.is_dir() or tokenizer.name in main_files
+    return folder if is_its_own and (folder / model_files.CONFIG).is_file() else None
 
 
-def read_settings(folder: Path) -> dict[str, Settings]:
-    """Those of the two files that the folder has, by name."""
-    files = (folder / CONFIG_FILE, folder / GENERATION_FILE)
-    return {file.name: read_json(file) for file in files if file.is_file()}
+def read_settings(folder: Path) -> dict[str, Json]:
+    """The files that configure the model in this folder, by name."""
+    paths = sorted(path for path in folder.iterdir() if model_files.is_model_settings(path.name))
+    files = {path.name: read_json(path) for path in paths if path.is_file()}
+    for section in sections(files.get(model_files.CONFIG, {})):
+        _add_default_ids(section)
+    return files
 
 
-def needed_ids(settings: Settings) -> dict[int, str]:
+def _add_default_ids(section: Json) -> None:
+    """A file may omit an id that has its usual value. The id must be written down to be moved."""
+    for name, default in DEFAULT_IDS.get(str(section.get("model_type")), {}).items():
+        if name.replace("_index", "_id") not in section:  # transformers takes either spelling
+            section.setdefault(name, default)
+
+
+def sections(settings: Json) -> Iterator[Json]:
+    """The settings, and every JSON object nested in them."""
+    yield settings
+    for value in settings.values():
+        for each in value if isinstance(value, list) else [value]:
+            if isinstance(each, dict):
+                yield from sections(each)
+
+
+def text_sections(config: Json) -> list[Json]:
+    """The sections from the top of `config.json` down to the one for the language model.
+
+    A model that also sees or hears keeps its language model's settings in a section of their own.
+    """
+    names = _TEXT_SECTIONS if "vocab_size" in config else (*_TEXT_SECTIONS, "decoder")
+    inner = next((config[name] for name in names if isinstance(config.get(name), dict)), None)
+    return [config] if inner is None else [config, *text_sections(inner)]
+
+
+def declared_rows(config: Json) -> set[int]:
+    """The numbers of rows that the language model's embeddings may have. Empty if none is given."""
+    text = text_sections(config)[-1]
+    if type(text.get("vocab_size")) is not int:
+        return set()
+    return {value for name, value in text.items() if _is_vocabulary_size(name, value)}
+
+
+def other_sizes(config: Json) -> Iterator[tuple[str, int]]:
+    """The model's other dimensions by name. One of them may happen to equal the vocabulary's."""
+    for section in sections(config):
+        for name, value in section.items():
+            is_about_tokens = _VOCABULARY_SIZE.fullmatch(name) or _LIKELY_IDS.fullmatch(name)
+            if type(value) is int and not is_about_tokens:
+                yield name, value
+
+
+def is_tied(config: Json) -> bool:
+    """Whether the input embeddings also serve as the output's, which is transformers' default."""
+    return all(section.get("tie_word_embeddings", True) for section in text_sections(config))
+
+
+def parameters_per_id(config: Json) -> int | None:
+    chain = text_sections(config)[::-1]
+    names = ("word_embed_proj_dim", "hidden_size", "n_embd", "n_embed", "d_model")
+    widths = (section.get(name) for section in chain for name in names)
+    width = next((width for width in widths if type(width) is int and width > 0), None)
+    per_layer, layers = map(chain[0].get, ("hidden_size_per_layer_input", "num_hidden_layers"))
+    extra = per_layer * layers if type(per_layer) is int and type(layers) is int else 0
+    return width and width * (1 if is_tied(config) else 2) + extra
+
+
+def needed_ids(settings: Json, file: str = model_files.CONFIG) -> dict[int, str]:
     """Each id that the model cannot do without, and the name of a setting that has it."""
     found: dict[int, str] = {}
 
@@ -42,82 +118,70 @@ def needed_ids(settings: Settings) -> dict[int, str]:
         found.setdefault(old, name)
         return old
 
-    _rewritten(settings, record, {})
+    _rewritten(settings, file, record, {})
     return found
 
 
-def renumbered(settings: Settings, new_ids: Mapping[int, int], rows: tuple[int, int]) -> Settings:
-    """With each id moved, and the embeddings' old number of `rows` replaced by the new."""
-    result = _rewritten(settings, lambda _, old: new_ids.get(old, old), new_ids)
-    for section, name in _size_settings(result):
-        if section[name] == rows[0]:
-            section[name] = rows[1]
-    if "model_type" in settings and not declared_sizes(settings):
-        result["vocab_size"] = rows[1]
-    return result
+def renumbered(settings: Json, file: str, new_ids: Mapping[int, int]) -> Json:
+    """A copy with each token id replaced by its new one."""
+    return _rewritten(settings, file, lambda _, old: new_ids.get(old, old), new_ids)
 
 
-def with_roles(settings: Settings, ids: Mapping[str, int]) -> Settings:
-    """Set the id of each role. Generation still stops at the ids at which it did."""
+def unexplained_numbers(settings: Json) -> Iterator[tuple[str, int]]:
+    """The whole numbers whose names show neither that they are token ids nor that they are not."""
+    known = (_LIKELY_IDS, _NOT_TOKEN_IDS, _OTHER_QUANTITY)
+    for name, value in settings.items():
+        if name in (*_AVOIDED, "vocabulary_map", "label2id") or any(k.search(name) for k in known):
+            continue
+        for each in value if isinstance(value, list) else [value]:
+            if type(each) is int:
+                yield name, each
+            elif isinstance(each, dict):
+                yield from unexplained_numbers(each)
+
+
+def set_sizes(config: Json, *, rows: tuple[int, int], ids: tuple[int, int]) -> None:
+    """Update the sizes in `config.json`. `rows` and `ids` are each the old and the new number."""
+    text = text_sections(config)[-1]
+    is_declared = False
+    for section in sections(config):
+        for name, value in section.items():
+            if not _is_vocabulary_size(name, value):
+                continue
+            if name.startswith("unpadded") or value == ids[0] != rows[0]:
+                section[name] = ids[1]
+            elif value == rows[0]:
+                section[name], is_declared = rows[1], True
+    # Where a size is omitted, transformers would use the old one as its default.
+    if text is not config or not is_declared:
+        text.setdefault("vocab_size", rows[1])
+
+
+def with_roles(settings: Json, ids: Mapping[str, int]) -> Json:
+    """A copy with new ids for roles such as "eos". Generation still stops at the old end tokens."""
     result = dict(settings)
     for role, rank in ids.items():
         old = settings.get(name := f"{role}_token_id")
         ends = (old if isinstance(old, list) else [old]) if role == "eos" else []
         others = [each for each in ends if each not in (None, rank)]
         result[name] = [rank, *others] if others else rank
+    for name in _TEXT_SECTIONS:
+        if isinstance(settings.get(name), dict):
+            result[name] = with_roles(settings[name], ids)
     return result
 
 
-def declared_sizes(config: Settings) -> list[int]:
-    return [section[name] for section, name in _size_settings(config)]
-
-
-def other_sizes(config: Settings) -> set[int]:
-    """The model's other dimensions, which may happen to equal the vocabulary's."""
-    return {
-        value
-        for section in _sections(config)
-        for name, value in section.items()
-        if type(value) is int and not name.endswith("vocab_size") and not _NEEDED.fullmatch(name)
-    }
-
-
-def is_tied(config: Settings) -> bool:
-    """Whether the input embeddings also serve as the output's, which is transformers' default."""
-    return all(section.get("tie_word_embeddings", True) for section in _text_sections(config))
-
-
-def parameters_per_id(config: Settings) -> int | None:
-    names = ("word_embed_proj_dim", "hidden_size", "n_embd", "n_embed", "d_model")
-    widths = (section.get(name) for section in _text_sections(config) for name in names)
-    width = next((width for width in widths if type(width) is int and width > 0), None)
-    return width and width * (1 if is_tied(config) else 2)
-
-
-def _sections(settings: Settings) -> Iterator[Settings]:
-    yield settings
-    for value in settings.values():
-        if isinstance(value, dict):
-            yield from _sections(value)
-
-
-def _text_sections(config: Settings) -> list[Settings]:
-    """A model that also sees or hears keeps its language model's settings apart."""
-    inner = config.get("text_config")
-    return [inner, config] if isinstance(inner, dict) else [config]
-
-
-def _size_settings(settings: Settings) -> Iterator[tuple[Settings, str]]:
-    for section in _sections(settings):
-        for name, value in section.items():
-            if name.endswith("vocab_size") and type(value) is int:
-                yield section, name
+def _is_vocabulary_size(name: str, value: object) -> bool:
+    return type(value) is int and bool(_VOCABULARY_SIZE.fullmatch(name))
 
 
 def _rewritten(
-    settings: Settings, move: Callable[[str, int], int], new_ids: Mapping[int, int]
-) -> Settings:
+    settings: Json, file: str, move: Callable[[str, int], int], new_ids: Mapping[int, int]
+) -> Json:
     """A copy with `move` applied to the needed ids, and `new_ids` to those that may be dropped."""
+    id_names = _LIKELY_IDS if model_files.is_model_settings(file) else _SURELY_IDS
+    chain = text_sections(settings)
+    size = chain[-1].get("vocab_size")
 
     def needed(name: str, value: Any) -> Any:
         if isinstance(value, list):
@@ -127,26 +191,42 @@ def _rewritten(
         return move(name, value) if type(value) is int and value >= 0 else value
 
     def optional(value: Any) -> Any:
-        """An id or a sequence of them, or None if one is gone."""
+        """The new id or sequence of ids, or None if one of them was pruned."""
         if not isinstance(value, list):
             return new_ids.get(value) if type(value) is int else value
         moved = list(map(optional, value))
         return None if None in moved else moved
 
-    def rewrite(name: str, value: Any) -> Any:
-        if _NEEDED.fullmatch(name):
+    def by_token(name: str, ids: Json) -> Json:
+        """A map that repeats the whole vocabulary may lose its ordinary tokens."""
+        is_whole = type(size) is int and len(ids) > size / 2
+        moved = {
+            text: optional(old)
+            if is_whole and not _LOOKED_UP_TOKEN.fullmatch(text)
+            else needed(name, old)
+            for text, old in ids.items()
+        }
+        return {text: new for text, new in moved.items() if new is not None}
+
+    def section(values: Json) -> Json:
+        is_text = any(values is each for each in chain)
+        if not is_text and values.get("vocab_size") not in (None, size):
+            return values  # its ids are those of another vocabulary, such as an audio codec's
+        return {name: setting(name, value) for name, value in values.items()}
+
+    def setting(name: str, value: Any) -> Any:
+        if isinstance(value, list):
+            pairs = [each for each in value if isinstance(each, list) and len(each) == 2]
+            if name in _AVOIDED:  # transformers rejects an empty list of bad words
+                return [each for each in map(optional, value) if each is not None] or None
+            if name == "forced_decoder_ids":
+                return [[position, needed(name, token)] for position, token in pairs]
+            if name == "sequence_bias":
+                return [[moved, bias] for ids, bias in pairs if (moved := optional(ids))] or None
+        if id_names.fullmatch(name) and not _NOT_TOKEN_IDS.fullmatch(name):
             return needed(name, value)
         if isinstance(value, dict):
-            return _rewritten(value, move, new_ids)
-        if not isinstance(value, list):
-            return value
-        if name in _AVOIDED:  # transformers rejects an empty list of bad words
-            return [each for each in map(optional, value) if each is not None] or None
-        pairs = [each for each in value if isinstance(each, list) and len(each) == 2]
-        if name == "forced_decoder_ids":
-            return [[position, needed(name, token)] for position, token in pairs]
-        if name == "sequence_bias":
-            return [[moved, bias] for ids, bias in pairs if (moved := optional(ids))] or None
-        return value
+            return by_token(name, value) if name == "vocabulary_map" else section(value)
+        return [setting(name, each) for each in value] if isinstance(value, list) else value
 
-    return {name: rewrite(name, value) for name, value in settings.items()}
+    return section(settings)

@@ -199,7 +199,7 @@ def test_the_commands_of_the_docs_adapt_smollm2(held_out_korean, tmp_path):
             exec(code, {})
         for line in re.findall(r"^toktui (.*)", code, re.M):
             assert run_command(shlex.split(line)) == 0, line
-    base = load(hub.fetch_weights(SMOL, Context()))
+    base = load(SMOL)
 
     def prompt(tokenizer):
         return tokenizer.apply_chat_template(QUESTION, add_generation_prompt=True)["input_ids"]
@@ -215,7 +215,7 @@ def test_the_commands_of_the_docs_adapt_smollm2(held_out_korean, tmp_path):
 
 @pytest.mark.hub
 def test_gpt2_is_extended_and_pruned(held_out_korean, tmp_path):
-    base = load(hub.fetch_weights(GPT2, Context()))
+    base = load(GPT2)
 
     def prompt(tokenizer):
         return tokenizer.encode(QUESTION[0]["content"] + "<|endoftext|>The capital is")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
+import toktui
 from support.models import (
     WIDTH,
     byte_fallback_tokenizer,
@@ -17,15 +18,17 @@ from support.models import (
     write_model,
     write_tokenizer,
 )
+from support.models import folder_contents as contents
 from support.training import documents, write
-from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError
+from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError, UsageError
 from toktui.engine.exporting.job import Export, ExportJob
-from toktui.engine.formats.model.shards import Shard
+from toktui.engine.formats.model.weights import WeightFile
 from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.runs.loading import load_tokenizer, load_vocabulary
 from toktui.engine.workflows.train import TrainJob
 
 INPUT, OUTPUT, BIAS = "model.embed_tokens.weight", "lm_head.weight", "lm_head.bias"
+PER_LAYER = "model.embed_tokens_per_layer.weight"
 
 
 def weights(folder):
@@ -34,10 +37,6 @@ def weights(folder):
 
 def settings(folder, name="config.json"):
     return json.loads((folder / name).read_bytes())
-
-
-def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
 def test_old_rows_keep_their_bits_and_new_ones_mix_their_pieces(tmp_path):
@@ -177,7 +176,13 @@ def test_a_model_on_the_hub_is_found_where_the_base_came_from(tmp_path, loopback
         ({"quantization_config": {"bits": 4}}, "quantised .its config.json"),
         ({"tensors": {"layers.0.up.qweight": np.zeros((2, 2), np.int32)}}, "quantised .*qweight"),
         ({"tensors": {INPUT: None, "table": np.zeros((1000, WIDTH))}}, "no tensor has a name"),
-        ({"tensors": {"draft_head": np.zeros((1000, WIDTH))}}, "draft_head also has 1,000"),
+        ({"tensors": {"square": np.zeros((1000, 1000), np.float16)}}, "square has 1,000 rows or"),
+        ({"tensors": {"h.0.up_proj.weight": np.zeros((1000, WIDTH))}}, "up_proj.weight has 1,000"),
+        ({"tensors": {"extra": np.zeros((1000, WIDTH))}, "ffn_dim": 1000}, "extra has 1,000 rows"),
+        ({"tensors": {"token_ordering": np.arange(1000)}}, "its values may be ids too"),
+        ({"tensors": {PER_LAYER: np.zeros((900, 4))}}, r"per_layer.weight is F64 of shape \[900"),
+        ({"audio_config": {"vocab_offset": 990}}, "from its vocab_offset on"),
+        ({"text_config": {"quantization_config": {"bits": 4}}}, "quantised .its config.json"),
         ({"tensors": {OUTPUT: np.zeros((WIDTH, 1000))}}, r"lm_head.weight is F64 of shape \[16"),
         ({"vocab_size": 1024}, "not its vocab_size"),
         ({"rows": 900}, "has 1,000 ids, but its embeddings 900"),
@@ -258,13 +263,111 @@ def test_no_export_replaces_the_first_tokenizer_of_a_chain(tmp_path, steps):
     assert contents(base) == before
 
 
-@pytest.mark.parametrize("is_extended", [True, False])
-def test_new_ids_that_whisper_would_take_for_timestamps_are_pointed_out(tmp_path, is_extended):
-    base = write_model(tmp_path / "base", generation={"no_timestamps_token_id": 997})
-    run = extend(base, tmp_path) if is_extended else prune(base, tmp_path).run.path
-    job = ExportJob(load_tokenizer(run), [Export.to("model", tmp_path / "out")])
-    job.result()
-    assert any("for a timestamp" in notice.text for notice in job.notices) == is_extended
+@pytest.mark.parametrize(
+    "whisper", [{"generation": {"no_timestamps_token_id": 997}}, {"model_type": "whisper"}]
+)
+def test_rows_that_whisper_would_take_for_timestamps_are_refused(tmp_path, whisper):
+    base = write_model(tmp_path / "base", **whisper)
+    with pytest.raises(ToktuiError, match="for a timestamp"):
+        export_model(extend(base, tmp_path), tmp_path / "out")
+    pruned = prune(base, tmp_path).run.path
+    with pytest.raises(ToktuiError, match="stand for timestamps"):
+        export_model(pruned, tmp_path / "out", pad_to=64)
+    assert export_model(pruned, tmp_path / "out").vocab_size == 600
+
+
+def test_every_tensor_with_a_row_for_each_id_follows(tmp_path):
+    random = np.random.default_rng(1)
+    tables = {
+        PER_LAYER: (0, random.normal(size=(1024, 4))),
+        "model.layers.1.mlp.gate.tid2eid": (0, random.integers(0, 8, (1000, 2))),
+        "model.layers.2.lookup.weight": (0, random.normal(size=(1000, 2, 3)).astype(np.float16)),
+        "heads.0.kernel": (1, random.normal(size=(WIDTH, 1000))),
+        "is_allowed": (0, random.random(1000) < 0.5),
+    }
+    unrelated = {"wpe.weight": (1000, WIDTH), "model.layers.0.attn.qkv_proj.weight": (1000, 4)}
+    tensors = {name: random.normal(size=shape) for name, shape in unrelated.items()}
+    tensors |= {name: table for name, (_, table) in tables.items()}
+    base = write_model(tmp_path / "base", tensors=tensors, n_positions=1000, kv_size=250)
+    for run, size in ((prune(base, tmp_path).run.path, 600), (extend(base, tmp_path), 1200)):
+        export_model(run, out := tmp_path / str(size))
+        new, pieces = weights(out), id_map(run, tmp_path)
+        assert settings(out)["vocab_size_per_layer_input"] == size
+        assert all(np.array_equal(new[name], tensors[name]) for name in unrelated)
+        for name, (axis, table) in tables.items():
+            old, rows = np.moveaxis(table, axis, 0), np.moveaxis(new[name], axis, 0)
+            assert (len(rows), rows.dtype) == (size, table.dtype)
+            for row, ids in zip(rows, pieces, strict=True):
+                if len(ids) == 1 or table.dtype.kind != "f":
+                    assert np.array_equal(row, old[ids[-1]])
+                elif name != PER_LAYER:
+                    np.testing.assert_allclose(row, old[ids].mean(0), atol=1e-2)
+
+
+def test_ids_follow_under_any_name_and_other_numbers_stay(tmp_path):
+    whole = {f"t{rank}": rank for rank in range(990)} | {"IMGIMGAZ": 993, "<image>": 997}
+    others = {"layer_ids": [998], "speaker_id": 998, "codec": {"vocab_size": 2048, "pad_id": 998}}
+    ids = {"image_patch_id": 997, "newline_id": 994, "heads": [{"stop_ids": [999]}]}
+    base = write_model(tmp_path / "base", vocabulary_map=whole, **ids, **others)
+    (base / "processor_config.json").write_text('{"image_id": 997}', encoding="utf-8")
+    (base / "serving.json").write_text('{"stop_token_ids": [999], "id": 998}', encoding="utf-8")
+    run, out = prune(base, tmp_path, 400).run.path, tmp_path / "out"
+    export_model(run, out)
+    kept, new = [old for (old,) in id_map(run, tmp_path)], settings(out)
+    assert [new[name] for name in ids] == [397, kept.index(994), [{"stop_ids": [399]}]]
+    assert {name: new[name] for name in others} == others
+    assert {993, 994} < set(kept)
+    assert new["vocabulary_map"] == {t: kept.index(i) for t, i in whole.items() if i in kept}
+    assert settings(out, "processor_config.json") == {"image_id": 397}
+    assert settings(out, "serving.json") == {"stop_token_ids": [399], "id": 998}
+
+
+def test_a_size_that_is_omitted_is_written_where_the_language_model_reads_it(tmp_path):
+    base = write_model(tmp_path / "base", rows=1024, text_config={"unpadded_vocab_size": 1000})
+    config = {name: value for name, value in settings(base).items() if name != "vocab_size"}
+    (base / "config.json").write_text(json.dumps(config), encoding="utf-8")
+    export_model(extend(base, tmp_path), tmp_path / "out")
+    sizes = {"vocab_size": 1280, "unpadded_vocab_size": 1200}
+    assert settings(tmp_path / "out") == config | {"text_config": sizes}
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ({"model_type": "novel"}, "the type novel"),
+        ({"model_type": None}, "no model_type"),
+        ({"model_type": "llava", "text_config": {"model_type": "novel"}}, "the type novel"),
+    ],
+)
+def test_an_untested_type_is_extended_freely_and_pruned_only_if_asked(tmp_path, cli, config, words):
+    base = write_model(tmp_path / "base", **config)
+    export_model(extend(base, tmp_path), tmp_path / "larger")
+    smaller = prune(base, tmp_path).run.path
+    for run in (smaller, extend(smaller, tmp_path, 400)):
+        command = ("export", run, "-f", "model", "--out", tmp_path / "out", "--no-verify")
+        refusal = " ".join(cli(*command, "--force", code=1).stderr.split())
+        assert words in refusal and "--untested-model" in refusal
+    assert not (tmp_path / "out").exists()
+    assert "pruning was not tested" in " ".join(cli(*command, "--untested-model").stderr.split())
+    with pytest.warns(UserWarning) as caught:
+        toktui.load(smaller).export("model", tmp_path / "py", untested_model=True, verify=False)
+    assert any("pruning was not tested" in str(each.message) for each in caught)
+    recipe = make_recipe(tmp_path / "korean.txt", extend=smaller, add=5)
+    with pytest.raises(UsageError, match=r"leave out --export model.*--untested-model"):
+        TrainJob(recipe, exports=["model"]).result()
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ({"model_type": "novel", "picture_marker": 997}, "997 as its picture_marker"),
+        ({"model_type": "roberta", "pad_token_id": 999}, "positions from its pad_token_id"),
+    ],
+)
+def test_an_id_that_may_not_move_is_refused_even_if_asked(tmp_path, config, words):
+    run = prune(write_model(tmp_path / "base", **config), tmp_path).run.path
+    with pytest.raises(ToktuiError, match=words):
+        export_model(run, tmp_path / "out", untested_model=True)
 
 
 @pytest.mark.parametrize("command", ["train --headless --add 5 --extend", "prune -v 600"])
@@ -308,7 +411,7 @@ def test_shards_are_written_one_by_one_with_progress_and_can_be_cancelled(tmp_pa
         json.dumps({"weight_map": files}), encoding="utf-8"
     )
     job = ExportJob(load_tokenizer(extend(base, tmp_path)), [Export.to("model", tmp_path / "out")])
-    seen, write = [], Shard.write
+    seen, write = [], WeightFile.write
 
     def watched_write(*arguments):
         seen.append(job.snapshot())
@@ -316,7 +419,7 @@ def test_shards_are_written_one_by_one_with_progress_and_can_be_cancelled(tmp_pa
         if len(seen) == 2:
             job.cancel()
 
-    monkeypatch.setattr(Shard, "write", watched_write)
+    monkeypatch.setattr(WeightFile, "write", watched_write)
     with pytest.raises(Cancelled):
         job.result()
     assert [progress.phase for progress in seen] == ["writing"] * 2

@@ -11,12 +11,11 @@ import safetensors
 
 from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.base.lfs import refuse_lfs_pointer
-from toktui.engine.formats.base import DamagedError, read_json
-from toktui.engine.formats.model.settings import INDEX_FILE, SINGLE_FILE
+from toktui.engine.formats.base import DamagedError
 
 Array = Any
 
-# By a file's code for it: a type's name in the library, and its size in bytes.
+# For each type's code in a file: its name in the safetensors library, and its size in bytes.
 _TYPES = {
     "F64": ("float64", 8),
     "F32": ("float32", 4),
@@ -26,10 +25,12 @@ _TYPES = {
     "I32": ("int32", 4),
     "I16": ("int16", 2),
     "I8": ("int8", 1),
+    "U64": ("uint64", 8),
+    "U32": ("uint32", 4),
+    "U16": ("uint16", 2),
     "U8": ("uint8", 1),
     "BOOL": ("bool", 1),
 }
-_OTHER_WEIGHTS = ("*.bin", "*.pt", "*.pth", "*.gguf", "*.h5", "*.msgpack", "*.onnx")
 
 
 class QuantisedError(ToktuiError):
@@ -47,6 +48,10 @@ class Tensor:
     shape: tuple[int, ...]
 
     @property
+    def is_float(self) -> bool:
+        return "F" in self.dtype
+
+    @property
     def item_bytes(self) -> int:
         return _TYPES[self.dtype][1]
 
@@ -56,10 +61,12 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Shard:
+class WeightFile:
+    """The header of one safetensors file, and access to its tensors."""
+
     path: Path
     tensors: tuple[Tensor, ...]
-    """In the file's order."""
+    """The tensors in the order in which the file stores them."""
     metadata: dict[str, str] | None
 
     @classmethod
@@ -79,7 +86,7 @@ class Shard:
             raise DamagedError(path, f"it is not whole safetensors ({error})") from error
         for tensor in tensors:
             # Masks and positions are whole numbers in any model, but weights are not.
-            is_packed = "F" not in tensor.dtype and tensor.name.endswith(("weight", "blocks"))
+            is_packed = not tensor.is_float and tensor.name.endswith(("weight", "blocks"))
             if is_packed or tensor.dtype not in _TYPES:
                 raise QuantisedError(path.parent, f"{tensor.name} is {tensor.dtype}")
         return cls(path, tuple(tensors), metadata)
@@ -123,25 +130,6 @@ class Shard:
         path.chmod(usual_mode)  # the library's file is readable by its owner alone
 
 
-def shard_paths(folder: Path) -> list[Path]:
-    """The files that transformers would load."""
-    if (folder / SINGLE_FILE).is_file():
-        return [folder / SINGLE_FILE]
-    if (index := folder / INDEX_FILE).is_file():
-        files = read_json(index).get("weight_map")
-        names = list(files.values()) if isinstance(files, dict) else []
-        if not names or not all(isinstance(n, str) and Path(n).name == n for n in names):
-            raise DamagedError(index, '"weight_map" does not name files in its folder')
-        return [folder / name for name in sorted(set(names))]
-    other = next((file for glob in _OTHER_WEIGHTS for file in sorted(folder.glob(glob))), None)
-    if other:
-        raise ToktuiError(
-            f"{folder} has {other.name}, and toktui reads weights only from {SINGLE_FILE}.",
-            "Load the model in transformers and call save_pretrained, which writes that.",
-        )
-    raise ToktuiError(f"{folder} has no {SINGLE_FILE}.", "Give the model's folder as --model.")
-
-
 def to_floats(bits: Array, dtype: str) -> Array:
     if dtype == "BF16":  # the upper half of a float32
         return (bits.astype("<u4") << 16).view("<f4")
@@ -149,7 +137,7 @@ def to_floats(bits: Array, dtype: str) -> Array:
 
 
 def to_bits(floats: Array, dtype: str) -> Array:
-    if dtype == "BF16":  # to the nearest, and of two to the even one
+    if dtype == "BF16":  # round to the nearest value, and a tie to the even one
         wide = floats.astype("<f4").view("<u4")
         return ((wide + 0x7FFF + (wide >> 16 & 1)) >> 16).astype("<u2")
     size = _TYPES[dtype][1]

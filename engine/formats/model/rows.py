@@ -1,0 +1,117 @@
+"""Making the rows of a model's embeddings for another tokenizer, from the old rows."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from toktui.engine.base.context import Context
+from toktui.engine.formats.model.embeddings import Side, Table
+from toktui.engine.formats.model.weights import Array, Tensor, WeightFile, to_bits, to_floats
+from toktui.engine.tokenizer.ancestry import old_ids, spellings_by_id
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+_ROWS_AT_ONCE = 4096
+_WIDEST_ALIGNMENT = 128
+
+
+@dataclass(frozen=True)
+class RowPlan:
+    pieces: Sequence[Sequence[int]]
+    """For each new row, the old rows to make it from. With none, it is the mean of all tokens."""
+    new_ids: Mapping[int, int]
+    """The new place of each old row that is kept."""
+    used: int
+    """How many of the new rows are in use. The rest are padding."""
+    old_lengths: Sequence[int]
+    """The length of each old token in bytes."""
+
+    def apply(self, file: WeightFile, tensor: Tensor, table: Table, context: Context) -> Array:
+        """The tensor's new bits. A row that is made from one old row keeps that row's bits."""
+
+        def old_rows() -> Array:
+            """Maps the file afresh each time, so that the old rows do not pile up in memory."""
+            context.check()
+            return np.moveaxis(file.map()[tensor.name], table.axis, 0)
+
+        new = np.empty((len(self.pieces), *old_rows().shape[1:]), f"<u{tensor.item_bytes}")
+        if tensor.is_float:
+            self._mix(old_rows(), new, tensor.dtype, table.side, context)
+            copied = [(row, old[0]) for row, old in enumerate(self.pieces) if len(old) == 1]
+        else:  # whole numbers, such as a token's experts, have no mean
+            copied = [(row, old[-1] if old else 0) for row, old in enumerate(self.pieces)]
+        for start in range(0, len(copied), _ROWS_AT_ONCE):
+            targets, sources = np.array(copied[start : start + _ROWS_AT_ONCE]).T
+            new[targets] = old_rows()[sources]
+        return np.ascontiguousarray(np.moveaxis(new, 0, table.axis))
+
+    def _mix(self, old: Array, new: Array, dtype: str, side: Side, context: Context) -> None:
+        """Fill the rows that are made from no old row, or from several."""
+        if unspelled := [row for row, pieces in enumerate(self.pieces) if not pieces]:
+            new[unspelled] = to_bits(_mean(old[: len(self.old_lengths)], dtype), dtype)
+        for row, pieces in enumerate(self.pieces):
+            if len(pieces) > 1:
+                context.check()
+                weights = piece_weights([self.old_lengths[piece] for piece in pieces], side)
+                new[row] = to_bits(np.tensordot(weights, to_floats(old[pieces], dtype), 1), dtype)
+
+
+def keeps_ids(ours: Vocabulary, theirs: Vocabulary) -> bool:
+    """Whether every token of the model's tokenizer, `theirs`, has the same id in `ours`."""
+    pairs = zip(spellings_by_id(theirs), spellings_by_id(ours), strict=False)
+    return ours.size >= theirs.size and all(old in (None, new) for old, new in pairs)
+
+
+def plan_rows(
+    ours: Vocabulary, theirs: Vocabulary, old_rows: int, needed: Collection[int], pad_to: int
+) -> RowPlan:
+    """`needed` are the old ids that the model's settings name. Some may be rows without a token."""
+    # A few models have an added token without a row.
+    pieces = [ids if max(ids, default=0) < old_rows else [] for ids in old_ids(ours, theirs)]
+    new_ids = {ids[0]: new for new, ids in reversed(list(enumerate(pieces))) if len(ids) == 1}
+    old_tokens = spellings_by_id(theirs)
+    for old in sorted(set(needed) - new_ids.keys()):
+        if old < old_rows and (old >= len(theirs.tokens) or theirs.tokens[old] is None):
+            new_ids[old] = len(pieces)
+            pieces.append([old])
+
+    used, is_only_extended = len(pieces), keeps_ids(ours, theirs)
+    rows = _padded_rows(used, pad_to, theirs.size, old_rows, is_only_extended)
+    pieces += [[]] * (rows - used)
+    if is_only_extended:  # padding and unused ids stay where they are
+        tokens = dict(enumerate(spellings_by_id(ours)))
+        for row in range(min(rows, old_rows)):
+            if not pieces[row] and tokens.get(row) is None:
+                pieces[row] = [row]
+    return RowPlan(pieces, new_ids, used, [len(token or b"") for token in old_tokens])
+
+
+def _padded_rows(rows: int, pad_to: int, old_size: int, old_rows: int, is_extension: bool) -> int:
+    """Unless asked otherwise, a padded matrix keeps its size if it can, and else its alignment."""
+    if not pad_to and old_rows > old_size:
+        if is_extension and rows <= old_rows:
+            return old_rows
+        pad_to = math.gcd(old_rows, _WIDEST_ALIGNMENT)
+    return rows + -rows % (pad_to or 1)
+
+
+def piece_weights(lengths: Sequence[int], side: Side) -> Array:
+    """How much of each piece's row goes into a new one. docs/adapting.md has the measurements.
+
+    What follows a token depends most on its end, so on the input side each piece counts twice as
+    much as the one before. The weights add up to 1, so a new token's logit lies among those of its
+    pieces, and greedy decoding does not prefer it to an old token.
+    """
+    if side == "input":
+        weights = 0.5 ** np.arange(len(lengths))[::-1]
+    else:
+        weights = np.array(lengths) if side == "output" else np.ones(len(lengths))
+    return weights / weights.sum()
+
+
+def _mean(bits: Array, dtype: str) -> Array:
+    """The mean row. A row of zeros would not do: in some models a logit of 0 beats every token."""
+    starts = range(0, len(bits), _ROWS_AT_ONCE)
+    blocks = (to_floats(bits[start : start + _ROWS_AT_ONCE], dtype) for start in starts)
+    return sum(block.sum(0, np.float64) for block in blocks) / len(bits)
