@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from typing import TypeVar
+from weakref import WeakSet
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.jobs import AnyJob, Job
@@ -13,28 +14,16 @@ _FIRST_WAKE_SECONDS = 0.004
 _LONGEST_WAKE_SECONDS = 0.05
 
 
-class Errand(Job[Result]):
-    """A short piece of blocking work, such as loading a file, that the header does not show."""
-
-    title = "Loading"
-
-    def __init__(self, work: Callable[[Context], Result], *, offline: bool) -> None:
-        super().__init__(offline=offline)
-        self._do = work
-
-    def _work(self) -> Result:
-        return self._do(self.context)
-
-
 class Jobs:
     def __init__(self, is_offline: Callable[[], bool]) -> None:
         self._is_offline = is_offline
         self._started: list[AnyJob] = []
+        self._hidden: WeakSet[AnyJob] = WeakSet()
 
     @property
     def running(self) -> list[AnyJob]:
         """What the user would call a job in progress, oldest first."""
-        return [job for job in self._unfinished() if not isinstance(job, Errand)]
+        return [job for job in self._unfinished() if job not in self._hidden]
 
     @property
     def idle(self) -> bool:
@@ -56,7 +45,10 @@ class Jobs:
         return job.error if isinstance(job.error, Exception) else RuntimeError(job.error)
 
     async def fetch(self, work: Callable[[Context], Result]) -> Result | Exception:
-        return await self.finish(Errand(work, offline=self._is_offline()))
+        """Do a short piece of blocking work, such as loading a file, without showing it."""
+        job = Job(work, title="Loading", offline=self._is_offline())
+        self._hidden.add(job)
+        return await self.finish(job)
 
     def cancel_all(self) -> None:
         for job in self._unfinished():

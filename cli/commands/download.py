@@ -1,17 +1,21 @@
 """`toktui download`."""
 
-from pathlib import Path
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from toktui.cli import options
-from toktui.cli.options import count_option, option
+from toktui.cli.flags import with_flags
 from toktui.cli.output import Output
 from toktui.engine.base import shell
+from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_bytes, format_duration, plural
+from toktui.engine.hub import download as engine
 from toktui.engine.hub.datasets import OnDisk
-from toktui.engine.hub.download import DEFAULT_WORKERS, Download, DownloadJob, DownloadProgress
+from toktui.engine.hub.download import Download, DownloadDetail, DownloadRequest
+from toktui.engine.recipe.keywords import make_resources
+from toktui.engine.recipe.options import read_options
 
 Name = Annotated[
     str,
@@ -19,39 +23,19 @@ Name = Annotated[
         metavar="DATASET", help="fineweb-edu, climbmix, tinystories or hf:OWNER/NAME/GLOB."
     ),
 ]
-Shards = Annotated[
-    int | None,
-    count_option(
-        "-n",
-        "--shards",
-        help="How many files to fetch; for tinystories, how many times 100 MB. "
-        "Default: 8, and all of tinystories.",
-    ),
-]
-Workers = Annotated[int, count_option("-w", "--workers", help="How many files to fetch at once.")]
-To = Annotated[
-    Path | None,
-    option("--to", help="The folder for the files. Default: where train looks.", metavar="DIR"),
-]
 
 
-def download(
-    dataset: Name,
-    shards: Shards = None,
-    workers: Workers = DEFAULT_WORKERS,
-    to: To = None,
-    offline: options.Offline = False,
-    json: options.Json = False,
-) -> None:
+@with_flags(DownloadRequest, "offline")
+def download(dataset: Name, json: options.Json = False, **flags: Any) -> None:
     """Fetch a dataset from the Hugging Face hub, and verify it.
 
     Run it again to resume: sound files are kept, and damaged ones are fetched anew.
     """
     out = Output(json)
-    job = DownloadJob(dataset, shards, workers, to, offline)
-    result = out.follow(job, _describe, fields=_file_counts)
-    on_disk = job.dataset.on_disk(result.folder)
-    if job.dataset.layout == "shards" and not on_disk.held_out:
+    request = DownloadRequest(dataset, **read_options(DownloadRequest, flags))
+    result = out.follow(make_resources(**flags).job(partial(engine.download, request)), _describe)
+    on_disk = request.dataset.on_disk(result.folder)
+    if request.dataset.layout == "shards" and not on_disk.held_out:
         out.note("One shard leaves nothing to hold out. With -n 2, the second is held out.")
     held_out = [path.name for path in on_disk.held_out]
     record = {
@@ -66,29 +50,26 @@ def download(
         "received": result.received,
         "seconds": result.seconds,
     }
-    out.result(record, lambda: _show(out, result, ", ".join(held_out), _train_words(job, on_disk)))
+    train_words = _train_words(request, on_disk)
+    out.result(record, lambda: _show(out, result, ", ".join(held_out), train_words))
 
 
-def _file_counts(progress: DownloadProgress) -> dict[str, Any]:
-    complete = sum(file.is_complete for file in progress.files)
-    return {"files_done": complete, "files_total": len(progress.files)}
-
-
-def _describe(progress: DownloadProgress) -> str:
-    if not progress.files:
+def _describe(progress: Progress) -> str:
+    detail = progress.detail(DownloadDetail)
+    if not detail or not detail.files:
         return ""
-    complete = sum(file.is_complete for file in progress.files)
-    retries = [f"retrying {f.name}: {f.detail}" for f in progress.files if f.state == "retrying"]
-    return ", ".join([f"{complete:,} of {plural(len(progress.files), 'file')}", *retries[:1]])
+    retries = [f"retrying {f.name}: {f.detail}" for f in detail.files if f.state == "retrying"]
+    amount = f"{detail.files_done:,} of {plural(detail.files_total, 'file')}"
+    return ", ".join([amount, *retries[:1]])
 
 
-def _train_words(job: DownloadJob, on_disk: OnDisk) -> list[str]:
+def _train_words(request: DownloadRequest, on_disk: OnDisk) -> list[str]:
     """The arguments with which `train` reads what was fetched."""
-    if job.folder == job.dataset.folder:
-        return [job.dataset.name]
-    if job.dataset.layout == "stories":
+    if request.folder == request.dataset.folder:
+        return [request.dataset.name]
+    if request.dataset.layout == "stories":
         return [str(on_disk.training[0]), "--validation", str(on_disk.held_out[0])]
-    return [str(job.folder)]
+    return [str(request.folder)]
 
 
 def _show(out: Output, result: Download, held_out: str, train_words: list[str]) -> None:

@@ -84,19 +84,18 @@ class HubModel:
 
     def _download(self, files: list[RemoteFile], show_progress: bool) -> None:
         # Every command imports this module, and few of them download.
+        from toktui.engine.hub.download import transfers
         from toktui.engine.hub.download.plan import Target
-        from toktui.engine.hub.download.transfers import Transfers
+        from toktui.engine.hub.download.transfer import Transfer
 
+        context, folder = self._context, self.folder
         lock = self._cache.parent / ".locks" / self._cache.name / "toktui.lock"
-        transfers = Transfers(self.folder, self._context, lock=lock)
-        with transfers.locked():
+        with transfers.exclusive_download(folder, lock, context):
             targets = [Target(file) for file in files if not self._link_to_blob(file)]
-            transfers.prepare(targets, "Set HF_HOME to a folder on another disk.")
-            if show_progress:
-                self._context.enter("downloading")
-                self._context.step = lambda: transfers.progress("downloading")
+            missing = [Transfer(target, folder, context, is_users=False) for target in targets]
+            transfers.check_disk_space(missing, folder, "Set HF_HOME to a folder on another disk.")
             try:
-                transfers.run()
+                transfers.run_transfers(missing, context if show_progress else context.muted())
             finally:
                 for file in self._on_hub.values():
                     self._store_as_blob(file)

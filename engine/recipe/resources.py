@@ -1,7 +1,10 @@
 """What a job may use. None of it changes the result."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from toktui.engine.base.context import Context
+from toktui.engine.base.jobs import Job, Result
 from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.kinds import COUNT, NAME, SIZE, SWITCH
 from toktui.engine.recipe.options import check_options, option
@@ -29,3 +32,7 @@ class Resources:
         check_options(self)
         if self.threads > _MOST_THREADS:
             raise invalid("threads", f"cannot be {self.threads}.", "Give 0 to use every core.")
+
+    def job(self, operation: Callable[[Context], Result], title: str = "") -> Job[Result]:
+        """A job that keeps the operation to this memory limit, and offline if that was asked."""
+        return Job(operation, title=title, offline=self.offline, max_memory=self.max_memory)

@@ -1,16 +1,27 @@
 """What the tests of downloading share."""
 
 import time
+from functools import partial
 
 import pytest
 
 from toktui.engine.base.errors import Cancelled
+from toktui.engine.base.jobs import Job
 from toktui.engine.hub.datasets import DATASETS
-from toktui.engine.hub.download import DownloadJob
+from toktui.engine.hub.download import DownloadDetail, DownloadRequest, download
 
 FIRST = "shard_00000.parquet"
 FINEWEB, STORIES = DATASETS["fineweb-edu"], DATASETS["tinystories"]
 LARGE = 4000  # documents, for a shard of several chunks
+
+
+def download_job(*arguments, **options):
+    return Job(partial(download, DownloadRequest(*arguments, **options)))
+
+
+def files_of(job):
+    detail = job.context.progress.detail(DownloadDetail)
+    return detail.files if detail else ()
 
 
 def contents(folder):
@@ -38,8 +49,8 @@ def until(condition):
 def interrupt(hub, name="fineweb-edu", file=FIRST):
     """Cancel a download that the server has left hanging halfway."""
     hub.faults[file] = ["stall"]
-    job = DownloadJob(name, 1).start()
-    until(lambda: job.snapshot().done > 100_000)
+    job = download_job(name, 1).start()
+    until(lambda: job.context.progress.done > 100_000)
     job.cancel()
     with pytest.raises(Cancelled):
         job.result()

@@ -1,6 +1,7 @@
 """Data: choose, download and preview the text to train on."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -167,15 +168,16 @@ class DataPage(Page):
 
     @work
     async def action_download(self) -> None:
-        from toktui.engine.hub.download import DownloadJob
+        from toktui.engine.hub.download import DownloadRequest, download
 
         if not (dataset := self._source.dataset):
             return
         ask = Ask(f"Download {dataset.name}", _advice(dataset), str(self._shards), _shard_count)
         if not (shards := await self.app.push_screen_wait(ask)):
             return
-        self._shards, offline = shards, self.session.resources.offline
-        outcome = await self.perform(lambda: DownloadJob(dataset.name, shards, offline=offline))
+        self._shards = shards
+        fetch = partial(download, DownloadRequest(dataset.name, shards))
+        outcome = await self.perform(lambda: self.session.resources.job(fetch, "Downloading"))
         self.begin()
         self.download.show_outcome(outcome, self.notices)
         if not isinstance(outcome, Exception) and self.session.recipe.sources == ("sample",):

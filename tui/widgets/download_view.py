@@ -47,10 +47,12 @@ class DownloadView(Vertical):
         yield self.files
 
     def show_progress(self, job: AnyJob) -> None:
-        self._job, progress = job, job.snapshot()
+        from toktui.engine.hub.download.results import DownloadDetail
+
+        self._job, progress = job, job.context.progress
         self.status.show(progress_line(progress, self.size.width - 2, progress.phase))
-        files: Sequence[FileProgress] = getattr(progress, "files", ())
-        self.files.show(sorted(files, key=lambda file: file.is_complete))
+        detail = progress.detail(DownloadDetail)
+        self.files.show(sorted(detail.files if detail else (), key=lambda file: file.is_complete))
 
     def show_outcome(self, outcome: "Download | Exception", said: Sequence[Notice]) -> None:
         if self._job:

@@ -1,4 +1,4 @@
-"""Fetching a dataset as the first step of another job, and only as much as that will read."""
+"""Fetching a dataset when an operation needs it, and only as much as the operation will read."""
 
 import math
 from dataclasses import replace
@@ -9,7 +9,7 @@ from toktui.engine.base.shell import command_line
 from toktui.engine.base.units import format_bytes, plural
 from toktui.engine.hub import client, datasets
 from toktui.engine.hub.datasets import Dataset, Need, OnDisk
-from toktui.engine.hub.download.job import DownloadJob
+from toktui.engine.hub.download.dataset import DownloadRequest, fetch_dataset
 from toktui.engine.hub.download.verify import STORY_WINDOW
 from toktui.engine.recipe.presets import PRESETS
 
@@ -18,12 +18,8 @@ _SMALLEST_PREFIX = 1_000_000
 _PRESET_CEILING = PRESETS["nanochat"].options["max_chars"]
 
 
-def ensure(
-    context: Context,
-    dataset: Dataset,
-    need: Need,
-) -> OnDisk:
-    """The dataset's files, after fetching what `need` lacks."""
+def ensure(context: Context, dataset: Dataset, need: Need) -> OnDisk:
+    """Return the dataset's files, after downloading more if those on disk fall short of `need`."""
     size = need.text_bytes(dataset.document_bytes)
     on_disk = dataset.on_disk()
     should_fetch = _should_fetch(dataset, on_disk, need)
@@ -36,12 +32,11 @@ def ensure(
     if why_offline or not should_fetch:
         _tell_shortfall(context, dataset, on_disk, size)
         return on_disk
-    download = _download_for(dataset, size)
     amount = f"what the limits need of {dataset.name}" if size else dataset.name
     context.note(f"Downloading {amount} to {dataset.folder}.")
     context.enter("downloading")
     try:
-        download.run_within(context)
+        fetch_dataset(_request_for(dataset, size), context)
     except ToktuiError as error:
         if isinstance(error, Cancelled) or not on_disk.training:
             raise
@@ -70,11 +65,11 @@ def _falls_short(dataset: Dataset, on_disk: OnDisk, size: int | None) -> bool:
     return first.name == datasets.STORIES_PREFIX and first.stat().st_size + STORY_WINDOW < size
 
 
-def _download_for(dataset: Dataset, size: int | None) -> DownloadJob:
+def _request_for(dataset: Dataset, size: int | None) -> DownloadRequest:
     if dataset.layout == "shards":
-        return DownloadJob(dataset.name, size and _shards_to_fetch(dataset, size))
+        return DownloadRequest(dataset.name, size and _shards_to_fetch(dataset, size))
     least = _SMALLEST_PREFIX if dataset.layout == "stories" else 0
-    return DownloadJob(dataset.name, size=size and max(size, least))
+    return DownloadRequest(dataset.name, text_bytes=size and max(size, least))
 
 
 def _shards_to_fetch(dataset: Dataset, size: int) -> int:

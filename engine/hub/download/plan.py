@@ -31,7 +31,7 @@ class Target:
 def plan(
     dataset: Dataset, folder: Path, context: Context, *, shards: int | None, size: int | None
 ) -> list[Target]:
-    """So many shards, or else enough for `size` bytes, or else a sensible few."""
+    """Choose `shards` files, or else enough for `size` bytes, or else the default number."""
     if dataset.layout == "stories":
         return _stories(dataset, folder, context, shards * datasets.SHARD_BYTES if shards else size)
     if dataset.layout == "shards":
@@ -42,7 +42,7 @@ def plan(
 
 
 def _matching_files(dataset: Dataset, context: Context) -> list[RemoteFile]:
-    """The files that a dataset's glob takes, by name."""
+    """The files that match a dataset's glob, sorted by name."""
     glob = dataset.glob
     folder = before_wildcards(glob) if has_wildcards(glob) else glob.rpartition("/")[0]
     files = list(Repository(dataset.repo, "dataset").files(context, folder, recursive=True))
@@ -56,7 +56,7 @@ def _matching_files(dataset: Dataset, context: Context) -> list[RemoteFile]:
 
 
 def _named_files(dataset: Dataset, names: Sequence[str], context: Context) -> list[RemoteFile]:
-    """From the listing, since a request for each of many shards would meet the hub's rate limit."""
+    """Look the names up in one listing: a request for each would meet the hub's rate limit."""
     wanted, found = set(names), {}
     for file in Repository(dataset.repo, "dataset").files(context):
         if file.path in wanted:
@@ -80,7 +80,7 @@ def _how_many(dataset: Dataset, available: int, asked: int | None, context: Cont
 
 
 def _enough(files: list[RemoteFile], size: int) -> int:
-    """Text is at least as long as the file that stores it."""
+    """How many files hold `size` bytes of text. A file holds at least its own size in text."""
     for count, file in enumerate(files, start=1):
         size -= file.size
         if size <= 0:

@@ -1,17 +1,15 @@
-"""What a download says of itself, while it runs and when it ends."""
+"""The progress and the result of a download."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
-
-from toktui.engine.base.progress import Progress
+from typing import Literal, Self
 
 FileState = Literal["waiting", "checking", "fetching", "retrying", "done", "present", "failed"]
 
 
 @dataclass(frozen=True)
 class FileProgress:
-    """One file. "present" means that it was there already, and sound."""
+    """The state of one file. "present" means that an intact copy was on disk already."""
 
     name: str
     state: FileState = "waiting"
@@ -20,24 +18,24 @@ class FileProgress:
     received: int = 0
     """The bytes that came over the network in this job."""
     detail: str = ""
-    """Why it is retrying, or why it failed."""
+    """Why the transfer is being retried, or why it failed."""
 
     @property
     def is_complete(self) -> bool:
         return self.state in ("done", "present")
 
 
-@dataclass(frozen=True, kw_only=True)
-class DownloadProgress(Progress):
-    """The phases are "listing", "waiting" (for another download) and "downloading"."""
+@dataclass(frozen=True)
+class DownloadDetail:
+    """What a running download gives front ends to show."""
 
-    files: tuple[FileProgress, ...] = ()
+    files: tuple[FileProgress, ...]
+    files_done: int
+    files_total: int
 
-    @property
-    def rate(self) -> float | None:
-        """The network's speed, which leaves out what was on disk already."""
-        received = sum(file.received for file in self.files)
-        return received / self.phase_seconds if received and self.phase_seconds else None
+    @classmethod
+    def of(cls, files: tuple[FileProgress, ...]) -> Self:
+        return cls(files, sum(file.is_complete for file in files), len(files))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""One file's way from the hub to its final name, which it gets only once it is verified."""
+"""Fetching one file from the hub. The file gets its final name only after it is verified."""
 
 import hashlib
 import os
@@ -22,7 +22,7 @@ _FETCHED_LIST = ".toktui.fetched"
 
 
 class Transfer:
-    """The caller holds the folder's lock.
+    """The download of one file. The caller must hold the folder's lock.
 
     A folder that the user chose may hold a file of theirs with the same name. There, the files that
     downloads have written are listed, and only those are ever replaced.
@@ -111,7 +111,7 @@ class Transfer:
                 path.unlink()
 
     def _start_from_prefix(self) -> None:
-        """Stories that were fetched before need not come again."""
+        """If the start of TinyStories was fetched before, go on from its end."""
         prefix = self._prefix
         if prefix and _size(self._part) < _size(prefix) == last_story_end(prefix):
             shutil.copyfile(prefix, self._part)

@@ -7,9 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from support.downloads import download_job
 from support.hub import Hub
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.hub.download import DownloadJob
 
 FIRST = "shard_00000.parquet"
 DOWNLOAD = ("download", "fineweb-edu", "-n", 1, "--to", "data")
@@ -44,7 +44,7 @@ def test_a_default_login_in_netrc_does_not_replace_the_token(hub, monkeypatch, t
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     hub.token = "hf_made_up"
     monkeypatch.setenv("HF_TOKEN", hub.token)
-    DownloadJob("fineweb-edu", 1).run()
+    download_job("fineweb-edu", 1).run()
     assert ["authorization" in request.headers for request in hub.transfers()] == [False]
 
 
@@ -54,7 +54,7 @@ def test_the_time_limits_are_the_librarys(hub, monkeypatch, name):
     for other in ("HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"):
         monkeypatch.setattr(f"huggingface_hub.constants.{other}", 1 if other == name else 600)
     (hub.lookup_faults if "ETAG" in name else hub.faults[FIRST]).append("stall")
-    job = DownloadJob("fineweb-edu", 1)
+    job = download_job("fineweb-edu", 1)
     job.run()
     assert [notice.text for notice in job.notices] == [
         "Trying again: the server did not answer in time."
@@ -78,9 +78,9 @@ def test_a_wait_for_the_listing_is_shown_while_it_lasts(hub, cli):
 def test_an_id_that_is_no_sha256_is_not_compared(hub, monkeypatch):
     entry = hub._entry
     monkeypatch.setattr(hub, "_entry", lambda *file: entry(*file) | {"lfs": {"oid": "*" * 64}})
-    assert DownloadJob("fineweb-edu", 1).run().files[0].state == "done"
+    assert download_job("fineweb-edu", 1).run().files[0].state == "done"
 
 
 def test_a_shard_that_the_hub_lacks_is_named(hub):
     with pytest.raises(ToktuiError, match=r"has no \S+/shard_00001\.parquet"):
-        DownloadJob("fineweb-edu", 2).run()
+        download_job("fineweb-edu", 2).run()

@@ -11,6 +11,8 @@ from support.downloads import (
     FIRST,
     LARGE,
     contents,
+    download_job,
+    files_of,
     interrupt,
     offsets,
     texts,
@@ -18,16 +20,16 @@ from support.downloads import (
 )
 from support.hub import PAGE, Server, shard
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.hub.download import DownloadJob, ranges
+from toktui.engine.hub.download import ranges
 
 
 def test_shards_arrive_in_parallel_with_progress_for_each(hub):
     shards = hub.add_shards("fineweb-edu", 4, LARGE)
     hub.faults.update({name: ["stall"] for name in shards})
-    job = DownloadJob("fineweb-edu", 4, workers=3).start()
-    until(lambda: sum(file.done > 0 for file in job.snapshot().files) == 3)
-    progress = job.snapshot()
-    assert [file.state for file in progress.files] == ["fetching"] * 3 + ["waiting"]
+    job = download_job("fineweb-edu", 4, workers=3).start()
+    until(lambda: sum(file.done > 0 for file in files_of(job)) == 3)
+    progress = job.context.progress
+    assert [file.state for file in files_of(job)] == ["fetching"] * 3 + ["waiting"]
     assert progress.total == sum(map(len, shards.values()))
     assert progress.rate > 0
     assert progress.seconds_left > 0
@@ -40,23 +42,23 @@ def test_shards_arrive_in_parallel_with_progress_for_each(hub):
 
 def test_without_a_number_it_fetches_a_few_and_says_so(hub):
     hub.add_shards("fineweb-edu", 12, 5)
-    job = DownloadJob("fineweb-edu")
+    job = download_job("fineweb-edu")
     assert len(job.run().files) == 8
     assert "first 8 of 1,823 shards" in texts(job)
 
 
 def test_climbmix_brings_its_validation_shard(hub, tmp_path):
     hub.add_shards("climbmix", 3)
-    DownloadJob("climbmix", 1, to=tmp_path).run()
+    download_job("climbmix", 1, to=tmp_path).run()
     assert sorted(contents(tmp_path)) == [FIRST, "shard_06542.parquet"]
 
 
 def test_a_good_file_is_skipped_and_a_damaged_one_fetched_again(hub):
     shards = hub.add_shards("fineweb-edu", 3)
-    DownloadJob("fineweb-edu", 3).run()
+    download_job("fineweb-edu", 3).run()
     (FINEWEB.folder / FIRST).write_bytes(shards[FIRST].replace(b" ", b"_", 1))
     (FINEWEB.folder / "shard_00001.parquet").write_bytes(b"PAR1")
-    job = DownloadJob("fineweb-edu", 3)
+    job = download_job("fineweb-edu", 3)
     assert [file.state for file in job.run().files] == ["done", "done", "present"]
     assert len(hub.transfers("shard_00002.parquet")) == 1
     assert "SHA-256" in texts(job)
@@ -67,7 +69,7 @@ def test_a_good_file_is_skipped_and_a_damaged_one_fetched_again(hub):
 def test_a_body_cut_short_is_resumed_for_as_long_as_it_advances(hub):
     shards = hub.add_shards("fineweb-edu", 1)
     hub.faults[FIRST] = ["cut"] * 8
-    assert DownloadJob("fineweb-edu", 1).run().received == len(shards[FIRST])
+    assert download_job("fineweb-edu", 1).run().received == len(shards[FIRST])
     assert offsets(hub) == sorted(set(offsets(hub)))
     assert len(offsets(hub)) == 9
     assert contents(FINEWEB.folder) == shards
@@ -77,7 +79,7 @@ def test_a_cancelled_download_is_resumed_by_the_next(hub):
     shards = hub.add_shards("fineweb-edu", 1, LARGE)
     interrupt(hub)
     assert contents(FINEWEB.folder) == {}
-    result = DownloadJob("fineweb-edu", 1).run()
+    result = download_job("fineweb-edu", 1).run()
     assert result.received == len(shards[FIRST]) - offsets(hub)[1] < len(shards[FIRST])
     assert contents(FINEWEB.folder) == shards
 
@@ -87,7 +89,7 @@ def test_bytes_of_an_older_version_are_not_resumed(hub):
     hub.add_shards("fineweb-edu", 1, LARGE)
     interrupt(hub)
     newer = hub.add(FINEWEB.repo, FIRST, shard("newer", LARGE))
-    DownloadJob("fineweb-edu", 1).run()
+    download_job("fineweb-edu", 1).run()
     assert offsets(hub) == [0, 0]
     assert contents(FINEWEB.folder) == {FIRST: newer}
     assert not list(FINEWEB.folder.glob(".*.part"))
@@ -98,7 +100,7 @@ def test_a_partial_file_that_was_damaged_on_disk_starts_over(hub):
     interrupt(hub)
     (part,) = FINEWEB.folder.glob(".*.part")
     part.write_bytes(b"x" * 1000)
-    DownloadJob("fineweb-edu", 1).run()
+    download_job("fineweb-edu", 1).run()
     assert offsets(hub) == [0, 1000, 0]
     assert contents(FINEWEB.folder) == shards
 
@@ -108,7 +110,7 @@ def test_any_few_passing_faults_end_in_the_right_file(hub, seed):
     shards = hub.add_shards("fineweb-edu", 1)
     faults = Random(seed).sample(["cut", "no-range", "html", "corrupt", 429, 500, 503], 3)
     hub.faults[FIRST] = ["cut", *faults]
-    DownloadJob("fineweb-edu", 1).run()
+    download_job("fineweb-edu", 1).run()
     assert contents(FINEWEB.folder) == shards
 
 
@@ -118,7 +120,7 @@ def test_a_server_that_will_not_resume_is_read_from_the_start(hub, fault):
     hub.gives_hashes = False
     hub.faults[FIRST] = ["cut", fault]
     size = len(shards[FIRST])
-    assert DownloadJob("fineweb-edu", 1).run().received == size + size // 2
+    assert download_job("fineweb-edu", 1).run().received == size + size // 2
     assert contents(FINEWEB.folder) == shards
 
 
@@ -141,12 +143,12 @@ def test_no_bad_file_gets_its_name(hub, fault, gives_hashes, message, attempts):
     hub.add_shards("fineweb-edu", 2)
     hub.gives_hashes = gives_hashes
     hub.faults[FIRST] = [fault] * 20
-    job = DownloadJob("fineweb-edu", 2, workers=1)
+    job = download_job("fineweb-edu", 2, workers=1)
     with pytest.raises(ToktuiError, match=message) as failure:
         job.run()
     assert FIRST in str(failure.value)
     assert len(hub.transfers()) == attempts
-    assert [file.state for file in job.snapshot().files] == ["failed", "waiting"]
+    assert [file.state for file in files_of(job)] == ["failed", "waiting"]
     assert contents(FINEWEB.folder) == {}
 
 
@@ -161,7 +163,7 @@ def test_no_bad_file_gets_its_name(hub, fault, gives_hashes, message, attempts):
 def test_it_waits_as_long_as_the_server_asks(hub, headers):
     hub.add_shards("fineweb-edu", 1)
     hub.faults[FIRST] = [(429, headers())]
-    job, waits = DownloadJob("fineweb-edu", 1), []
+    job, waits = download_job("fineweb-edu", 1), []
     job.context.sleep = waits.append
     job.run()
     assert waits == [pytest.approx(120, abs=30)]
@@ -171,10 +173,10 @@ def test_it_waits_as_long_as_the_server_asks(hub, headers):
 def test_lookups_are_retried_but_not_when_refused(hub):
     hub.add_shards("fineweb-edu", 1)
     hub.lookup_faults = [429, 503]
-    DownloadJob("fineweb-edu", 1).run()
+    download_job("fineweb-edu", 1).run()
     hub.lookup_faults = [403, 403]
     with pytest.raises(ToktuiError, match="private, gated or misspelled"):
-        DownloadJob("fineweb-edu", 1).run()
+        download_job("fineweb-edu", 1).run()
     assert hub.lookup_faults == [403]
 
 
@@ -182,10 +184,10 @@ def test_the_token_reaches_the_hub_and_not_the_storage_host(hub, monkeypatch):
     shards = hub.add_shards("fineweb-edu", 1)
     hub.token = "hf_made_up"
     with pytest.raises(ToktuiError, match="HF_TOKEN"):
-        DownloadJob("fineweb-edu", 1).run()
+        download_job("fineweb-edu", 1).run()
     monkeypatch.setenv("HF_TOKEN", hub.token)
     hub.faults[FIRST] = ["cut"]
-    DownloadJob("fineweb-edu", 1).run()
+    download_job("fineweb-edu", 1).run()
     assert contents(FINEWEB.folder) == shards
     assert ["authorization" in request.headers for request in hub.transfers()] == [False, False]
 
@@ -195,7 +197,7 @@ def test_a_sign_in_page_in_the_hubs_place_yields_no_file(hub, monkeypatch, tmp_p
     portal = Server(lambda handler: handler.reply(200, PAGE, {"Content-Type": "text/html"}))
     monkeypatch.setenv("HF_ENDPOINT", portal.url)
     with pytest.raises(ToktuiError, match="HF_ENDPOINT"):
-        DownloadJob(name, to=tmp_path).run()
+        download_job(name, to=tmp_path).run()
     portal.close()
     assert contents(tmp_path) == {}
 
@@ -203,16 +205,16 @@ def test_a_sign_in_page_in_the_hubs_place_yields_no_file(hub, monkeypatch, tmp_p
 def test_a_hub_that_is_down_is_explained(hub):
     hub.front.close()
     with pytest.raises(ToktuiError, match=r"refused.*Check the network"):
-        DownloadJob("fineweb-edu", 1).run()
+        download_job("fineweb-edu", 1).run()
     assert not FINEWEB.folder.exists()
 
 
 def test_a_second_download_waits_for_the_first(hub):
     shards = hub.add_shards("fineweb-edu", 1)
     hub.faults[FIRST] = ["stall"]
-    first = DownloadJob("fineweb-edu", 1).start()
+    first = download_job("fineweb-edu", 1).start()
     until(hub.transfers)
-    second = DownloadJob("fineweb-edu", 1).start()
+    second = download_job("fineweb-edu", 1).start()
     until(lambda: second.phase == "waiting")
     hub.resume.set()
     assert [job.result().files[0].state for job in (first, second)] == ["done", "present"]
@@ -224,7 +226,7 @@ def test_free_disk_is_checked_before_any_transfer(hub, monkeypatch, tmp_path):
     nearly_full = shutil.disk_usage(tmp_path)._replace(free=1000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
     with pytest.raises(ToktuiError, match="has 1 kB free"):
-        DownloadJob("fineweb-edu", 2).run()
+        download_job("fineweb-edu", 2).run()
     assert hub.transfers() == []
 
 
@@ -233,17 +235,17 @@ def test_a_glob_is_matched_across_pages_of_the_listing(hub, tmp_path):
     wanted["ko/empty.jsonl"] = b""
     for name, content in {**wanted, "ko/notes.md": b"notes", "en/a.jsonl": b"{}"}.items():
         hub.add("owner/name", name, content)
-    DownloadJob("hf:owner/name/ko/*.jsonl", to=tmp_path).run()
+    download_job("hf:owner/name/ko/*.jsonl", to=tmp_path).run()
     assert contents(tmp_path) == wanted
     with pytest.raises(ToktuiError, match=r"No file .* such as ko/part"):
-        DownloadJob("hf:owner/name/*.parquet").run()
+        download_job("hf:owner/name/*.parquet").run()
     with pytest.raises(ToktuiError, match="no owner/other"):
-        DownloadJob("hf:owner/other/*").run()
+        download_job("hf:owner/other/*").run()
 
 
 def test_shards_are_listed_rather_than_asked_for_one_by_one(hub):
     hub.add_shards("fineweb-edu", 12, 5)
-    DownloadJob("fineweb-edu", 5).run()
+    download_job("fineweb-edu", 5).run()
     lookups = [request for request in hub.front.log if "/resolve/" not in request.path]
     assert (len(lookups), len(hub.front.log)) == (2, 2 + 5)  # a page has three files here
 
@@ -254,7 +256,7 @@ def test_a_huge_file_comes_in_ranges(hub, monkeypatch):
     monkeypatch.setattr(ranges, "LARGEST_WHOLE_FILE", 30_000)
     monkeypatch.setattr(ranges, "RANGE_BYTES", 20_000)
     hub.faults[FIRST] = [None, "cut"]
-    assert DownloadJob("fineweb-edu", 1).run().received == len(shards[FIRST])
+    assert download_job("fineweb-edu", 1).run().received == len(shards[FIRST])
     assert offsets(hub)[:4] == [0, 20_000, 30_000, 50_000]
     assert contents(FINEWEB.folder) == shards
 
@@ -264,11 +266,11 @@ def test_in_the_users_folder_only_what_was_downloaded_is_replaced(hub, tmp_path,
     published = hub.add("owner/name", "README.md", b"published")
     (readme := tmp_path / "README.md").write_bytes(own)
     with pytest.raises(ToktuiError, match=r"README\.md already exists.*Move it away"):
-        DownloadJob("hf:owner/name/*.md", to=tmp_path).run()
+        download_job("hf:owner/name/*.md", to=tmp_path).run()
     assert readme.read_bytes() == own
     readme.unlink()
     for _ in range(2):
-        DownloadJob("hf:owner/name/*.md", to=tmp_path).run()
+        download_job("hf:owner/name/*.md", to=tmp_path).run()
         assert readme.read_bytes() == published
         readme.write_bytes(b"damaged")
 
@@ -276,7 +278,7 @@ def test_in_the_users_folder_only_what_was_downloaded_is_replaced(hub, tmp_path,
 def test_a_listed_path_cannot_leave_the_folder(hub, tmp_path):
     for name in ("a.txt", "../b.txt", "x/../../c.txt", "x\\..\\..\\d.txt", "C:/e.txt"):
         hub.add("owner/name", name, b"text")
-    DownloadJob("hf:owner/name/*.txt", to=tmp_path / "inside").run()
+    download_job("hf:owner/name/*.txt", to=tmp_path / "inside").run()
     assert list(contents(tmp_path)) == ["inside/a.txt"]
 
 
@@ -291,5 +293,5 @@ def test_a_listed_path_cannot_leave_the_folder(hub, tmp_path):
 )
 def test_bad_options_are_refused_at_once(arguments, field):
     with pytest.raises(UsageError) as failure:
-        DownloadJob(*arguments)
+        download_job(*arguments)
     assert failure.value.field == field

@@ -95,10 +95,10 @@ def test_weights_show_progress_and_resume_after_cancelling(hub):
     hub.faults.update({name: ["stall"] for name in SHARDS})
     context = Context()
     fetching = in_background(lambda: fetch_all(REPO, context))
-    while not (context.step and context.step().done >= 500_000):
+    while context.progress.done < 500_000:
         assert not fetching.done()
         time.sleep(0.01)
-    assert context.step().fraction == pytest.approx(0.5, abs=0.01)
+    assert context.progress.fraction == pytest.approx(0.5, abs=0.01)
     context.stop.set()
     with pytest.raises(Cancelled):
         fetching.result(10)

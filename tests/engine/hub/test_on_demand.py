@@ -2,12 +2,20 @@
 
 import pytest
 
-from support.downloads import FINEWEB, FIRST, STORIES, contents, offsets, texts
+from support.downloads import (
+    FINEWEB,
+    FIRST,
+    STORIES,
+    contents,
+    download_job,
+    offsets,
+    texts,
+)
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.jobs import Job
 from toktui.engine.hub import datasets
 from toktui.engine.hub.datasets import DATASETS, Need
-from toktui.engine.hub.download import DownloadJob, ensure
+from toktui.engine.hub.download import ensure
 
 
 class Fetch(Job):
@@ -30,7 +38,7 @@ def test_on_demand_it_fetches_the_shards_that_the_limits_need(hub, name):
 
 def test_the_presets_ceiling_adds_no_shards_but_warns(hub):
     hub.add_shards("fineweb-edu", 2)
-    DownloadJob("fineweb-edu", 2).run()
+    download_job("fineweb-edu", 2).run()
     requests = len(hub.front.log)
     job = Fetch(FINEWEB, max_chars=2_000_000_000)
     assert job.run() == FINEWEB.on_disk()
@@ -41,7 +49,7 @@ def test_the_presets_ceiling_adds_no_shards_but_warns(hub):
 
 def test_a_limit_past_the_shards_on_disk_fetches_the_rest(hub):
     hub.add_shards("fineweb-edu", 6, 5)
-    DownloadJob("fineweb-edu", 2).run()
+    download_job("fineweb-edu", 2).run()
     assert len(Fetch(FINEWEB, max_chars=2_000_000_000, max_bytes=600_000_000).run().training) == 3
     assert len(hub.transfers(FIRST)) == 1
 
@@ -64,7 +72,7 @@ def test_an_interrupted_fetch_is_finished_and_offline_is_warned_of(hub, name):
 
 def test_when_no_more_can_be_fetched_it_reads_what_is_there_and_warns(hub):
     hub.add_shards("fineweb-edu", 2, 5)
-    DownloadJob("fineweb-edu", 2).run()
+    download_job("fineweb-edu", 2).run()
     job = Fetch(FINEWEB, max_bytes=600_000_000)
     assert len(job.run().files) == 2
     assert job.notices[-1].level == "warning"
@@ -81,7 +89,7 @@ def test_a_prefix_of_the_stories_grows_with_the_limits_and_then_into_the_whole(h
         assert prefix.endswith(b"<|endoftext|>")
         assert count <= prefix.count(b"<|endoftext|>") < 6000
         sizes.append(len(prefix))
-    DownloadJob("tinystories").run()
+    download_job("tinystories").run()
     assert offsets(hub, datasets.STORIES_TRAINING) == [0, *sizes[:2]]
     assert contents(STORIES.folder).keys() == {datasets.STORIES_TRAINING, datasets.STORIES_HELD_OUT}
     assert contents(STORIES.folder)[datasets.STORIES_TRAINING] == stories
@@ -102,5 +110,5 @@ def test_offline_nothing_is_asked(hub, monkeypatch):
         Fetch(FINEWEB, offline=True).run()
     monkeypatch.setenv("TOKTUI_OFFLINE", "1")
     with pytest.raises(ToktuiError, match="offline"):
-        DownloadJob("fineweb-edu").run()
+        download_job("fineweb-edu").run()
     assert hub.front.log == []
