@@ -1,6 +1,7 @@
 """`toktui count`."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,8 +11,9 @@ from toktui.cli.options import option
 from toktui.cli.output import Output
 from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
-from toktui.engine.counting.job import CountJob, CountProgress, Saved, parse_part
+from toktui.engine.counting.counter import CountDetail
 from toktui.engine.counting.saved import describe_pattern, pattern_name
+from toktui.engine.counting.saving import CountRequest, Saved, parse_part, save_counts
 from toktui.engine.recipe.keywords import make_recipe, make_resources
 from toktui.engine.recipe.reading import Limits, ReadOptions
 from toktui.engine.recipe.resources import Resources
@@ -43,17 +45,20 @@ def count(
     """
     recipe, resources = make_recipe(sources, **flags), make_resources(**flags)
     which = parse_part("1/1" if part is None else part)
-    job = CountJob(recipe, resources, out, part=which, resume=resume, force=force)
+    request = CountRequest(
+        recipe=recipe, resources=resources, out=out, part=which, resume=resume, force=force
+    )
     output = Output(json)
-    saved = output.follow(job, _describe)
+    saved = output.follow(resources.job(partial(save_counts, request), "Counting"), _describe)
     output.result(_as_json(saved), lambda: _show(output, saved))
 
 
 def _describe(progress: Progress) -> str:
-    if not isinstance(progress, CountProgress) or not progress.documents:
+    detail = progress.detail(CountDetail)
+    if not (detail and detail.documents):
         return ""
-    documents = plural(progress.documents, "document")
-    words = progress.distinct_words
+    documents = plural(detail.documents, "document")
+    words = detail.distinct_words
     return f"{documents}, {format_count(words)} distinct words" if words else documents
 
 

@@ -1,5 +1,6 @@
 """`toktui encode`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,24 +9,25 @@ from toktui.cli.events import plain
 from toktui.cli.flags import with_flags
 from toktui.cli.options import option
 from toktui.cli.output import Output
-from toktui.engine.base.errors import UsageError
+from toktui.engine import encoding
+from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
 from toktui.engine.encoding import (
     Delimiter,
     DelimiterPair,
     Encoded,
-    EncodeJob,
+    EncodeDetail,
     EncodeOptions,
-    EncodeProgress,
+    EncodeRequest,
     TokenCount,
-    TokenCountJob,
+    count_tokens,
 )
 from toktui.engine.recipe.options import build
 from toktui.engine.recipe.reading import Limits, ReadOptions
 from toktui.engine.recipe.resources import Resources
 
 
-@with_flags(EncodeOptions, Limits, ReadOptions, Resources, without={"max_memory"})
+@with_flags(EncodeOptions, Limits, ReadOptions, Resources)
 def encode(
     tokenizer: options.TokenizerArgument,
     sources: options.SourcesArgument,
@@ -53,32 +55,32 @@ def encode(
 
     The files get their names only when all of them are complete.
     """
-    resources, chosen, output = build(Resources, flags), build(EncodeOptions, flags), Output(json)
-    keywords: dict[str, Any] = {
-        "reading": build(ReadOptions, flags),
-        "limits": build(Limits, flags),
-        "pattern": pattern,
-        "threads": resources.threads,
-        "ray": resources.ray,
-        "offline": resources.offline,
-    }
+    request = EncodeRequest(
+        tokenizer=tokenizer,
+        sources=sources,
+        out=out,
+        options=build(EncodeOptions, flags),
+        reading=build(ReadOptions, flags),
+        limits=build(Limits, flags),
+        resources=build(Resources, flags),
+        pattern=pattern,
+        force=force,
+        resume=resume and not count,
+    )
+    output, job = Output(json), request.resources.job
     if count:
-        counted = output.follow(
-            TokenCountJob(tokenizer, sources, out, chosen, **keywords), describe
-        )
+        counted = output.follow(job(partial(count_tokens, request), "Counting tokens"), describe)
         output.result(dict(plain(counted)), lambda: _show_count(output, counted))
-        return
-    if out is None:
-        raise UsageError("Missing option --out.", "Give --out FILE, or --count.", "out")
-    job = EncodeJob(tokenizer, sources, out, chosen, force=force, resume=resume, **keywords)
-    encoded = output.follow(job, describe)
-    output.result(encoded_json(encoded), lambda: show_encoded(output, encoded))
+    else:
+        encoded = output.follow(job(partial(encoding.encode, request), "Encoding"), describe)
+        output.result(encoded_json(encoded), lambda: show_encoded(output, encoded))
 
 
-def describe(progress: EncodeProgress) -> str:
-    if not progress.tokens:
+def describe(progress: Progress) -> str:
+    detail = progress.detail(EncodeDetail)
+    if not (detail and detail.tokens):
         return ""
-    return f"{format_count(progress.tokens)} tokens, {plural(progress.documents, 'document')}"
+    return f"{format_count(detail.tokens)} tokens, {plural(detail.documents, 'document')}"
 
 
 def encoded_json(encoded: Encoded) -> dict[str, Any]:

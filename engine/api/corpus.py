@@ -1,12 +1,20 @@
 """`toktui.encode_corpus`."""
 
+from functools import partial
 from typing import Any, Literal, overload
 
 from toktui.engine.api.arguments import Sources, StrPath, Tokenizer, as_tokenizer, required_sources
 from toktui.engine.api.following import follow
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.files import user_path
-from toktui.engine.encoding import Encoded, EncodeJob, EncodeOptions, TokenCount, TokenCountJob
+from toktui.engine.encoding import (
+    Encoded,
+    EncodeOptions,
+    EncodeRequest,
+    TokenCount,
+    count_tokens,
+    encode,
+)
 from toktui.engine.recipe.options import build, refuse_unknown
 from toktui.engine.recipe.reading import Limits, ReadOptions
 from toktui.engine.recipe.resources import Resources
@@ -29,28 +37,25 @@ def encode_corpus(
     resume: bool = False,
     force: bool = False,
     pattern: str | None = None,
-    threads: int = 0,
-    ray: str | None = None,
-    offline: bool = False,
     progress: bool | None = None,
     **options: Any,
 ) -> Encoded | TokenCount:
     """Write a corpus's token ids to `out`, or only `count` them, as `toktui encode` does."""
-    refuse_unknown(options, EncodeOptions, ReadOptions, Limits)
-    resources = build(Resources, {"threads": threads, "ray": ray, "offline": offline})
-    chosen, names = as_tokenizer(tokenizer), required_sources(sources)
-    path, layout = None if out is None else user_path(out), build(EncodeOptions, options)
-    keywords: dict[str, Any] = {
-        "reading": build(ReadOptions, options),
-        "limits": build(Limits, options),
-        "pattern": pattern,
-        "threads": resources.threads,
-        "ray": resources.ray,
-        "offline": resources.offline,
-    }
+    refuse_unknown(options, EncodeOptions, ReadOptions, Limits, Resources)
+    request = EncodeRequest(
+        tokenizer=as_tokenizer(tokenizer),
+        sources=required_sources(sources),
+        out=None if out is None else user_path(out),
+        options=build(EncodeOptions, options),
+        reading=build(ReadOptions, options),
+        limits=build(Limits, options),
+        resources=build(Resources, options),
+        pattern=pattern,
+        force=force,
+        resume=resume and not count,
+    )
     if count:
-        return follow(TokenCountJob(chosen, names, path, layout, **keywords), progress)
-    if path is None:
+        return follow(request.resources.job(partial(count_tokens, request)), progress)
+    if out is None:
         raise UsageError("There is nowhere to write the ids.", "Give out=, or count=True.", "out")
-    job = EncodeJob(chosen, names, path, layout, force=force, resume=resume, **keywords)
-    return follow(job, progress)
+    return follow(request.resources.job(partial(encode, request)), progress)

@@ -146,7 +146,7 @@ class Survey:
 
     def progress(self) -> tuple[int, int | None]:
         """The bytes of text read and expected."""
-        each = [text.progress() for text in self._passes]
+        each = [(one.text_bytes, one.estimated_bytes) for one in map(Pass.report, self._passes)]
         totals = [total for _, total in each if total is not None]
         return sum(done for done, _ in each), sum(totals) if len(totals) == len(each) else None
 

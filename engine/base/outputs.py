@@ -10,6 +10,7 @@ without an error. The folder is locked meanwhile, so two runs never write the sa
 that is killed leaves its folder, and the next run that writes in the same place removes it.
 """
 
+import errno
 import os
 import platform
 import shutil
@@ -90,15 +91,20 @@ def check_outputs(outputs: Sequence[Output], reads: Reads = ()) -> None:
         _check_output(output)
 
 
+def unfinished_work(output: Output, place: Path) -> AlreadyExistsError:
+    """The error for a run that would discard the checkpoint in `place` without being asked to."""
+    return AlreadyExistsError(
+        f"Unfinished work on {output.path} is waiting in {place}.",
+        "Pass --resume to go on with it, or --force to start again.",
+    )
+
+
 def _check_output(output: Output) -> None:
     path = output.path
     if path.parts[:1] in (("s3:",), ("gs:",)):
         raise UsageError("--out must be a local path.", "Upload the files afterwards.", "out")
     if output.is_unfinished and not (output.resume or output.force):
-        raise AlreadyExistsError(
-            f"Unfinished work on {path} is waiting in {output.hidden_folder}.",
-            "Pass --resume to go on with it, or --force to start again.",
-        )
+        raise unfinished_work(output, output.hidden_folder)
     if output.is_folder and os.path.isfile(path):  # noqa: PTH113  (never raises)
         raise ToktuiError(f"{path} is a file.", "Give the path of a folder.")
     for file in output.known_files:
@@ -176,7 +182,7 @@ class Staged:
             for final, file in moves.items():
                 if file.exists() or not final.exists():
                     final.parent.mkdir(parents=True, exist_ok=True)
-                    file.replace(final)
+                    _move(file, final)
         self.clear()
 
 
@@ -238,6 +244,15 @@ def _remove_abandoned_folders(place: Path, own: Path) -> None:
                 if is_free and not (folder / _CHECKPOINT).exists():
                     _empty(folder, keep=(_LOCK,))
             folder.rmdir()
+
+
+def _move(file: Path, final: Path) -> None:
+    try:
+        file.replace(final)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        shutil.move(file, final)  # some files of an output may lie in a folder on another disk
 
 
 def _empty(folder: Path, keep: Sequence[str]) -> None:

@@ -37,7 +37,7 @@ class TableSize:
 
     @classmethod
     def of(cls, counters: Sequence[_core.Counter], *, pending: bool = False) -> Self:
-        """While threads are counting, this is a lower bound, or with `pending` an upper one."""
+        """While threads count, the size is a lower bound, or with `pending` an upper bound."""
         sizes = [counter.size() for counter in counters]
         return cls(
             sum(size.words + size.pending_words * pending for size in sizes),
@@ -48,6 +48,8 @@ class TableSize:
 
 @dataclass(frozen=True)
 class _Forecast:
+    """The memory that the work would need if it stopped reading at `sample_bytes`."""
+
     sample_bytes: int
     need: int
     fixed: int
@@ -65,24 +67,25 @@ def choose_limit(asked: int, context: Context) -> int:
 
 
 def longest_row(limit: int) -> int:
-    """The most that a reader may hold whole. Parsing a row takes several times its size."""
+    """The longest row that a reader may hold. Parsing a row takes several times its size."""
     return (limit - memory.resident()) // _COPIES_OF_A_ROW
 
 
 class MemoryBudget:
     """Forecasts the peak of the work from the counters, after every batch.
 
-    As it stands, the work is to hold the counts. A subclass adds what it does with them.
+    This class allows only for holding the counts. A subclass adds what is then done with them.
     """
 
     work = "Counting"
     next_step = "Holding"
     other_remedy = "Raise --max-memory, or free some memory."
+    advises_sample = True
+    """Whether errors may advise `--sample-mb`, which counts files and Ray cannot take."""
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self._forecasts: list[_Forecast] = []
-        self._samples_help = True
         self._words_before = 0
 
     def peak(self, sizes: Sequence[TableSize]) -> int:
@@ -90,12 +93,8 @@ class MemoryBudget:
         return sum(size.table_bytes for size in sizes)
 
     def uncertainty(self, sizes: Sequence[TableSize], sample_bytes: int) -> int:
-        """How far the work may exceed `peak`. That is no reason to refuse, but advice must fit."""
+        """How far the work may exceed `peak`. Only the advised sample size allows for this."""
         return 0
-
-    def forget_samples(self) -> None:
-        """Counts that come from files or from Ray take no `--sample-mb`."""
-        self._samples_help = False
 
     def check_floor(self) -> None:
         """Raise if not even the smallest sample would fit."""
@@ -155,7 +154,7 @@ class MemoryBudget:
         return self._error(f"{cause}, and the limit is {format_bytes(self.limit)}.")
 
     def _error(self, cause: str, fraction: float = 1.0) -> MemoryLimitError:
-        sample_mb = self._fitting_megabytes(fraction) if self._samples_help else None
+        sample_mb = self._fitting_megabytes(fraction) if self.advises_sample else None
         if sample_mb is None:
             return MemoryLimitError(cause, self.other_remedy)
         remedy = f"Pass --sample-mb {sample_mb:.12g}, which fits, or raise --max-memory."
@@ -172,7 +171,10 @@ class MemoryBudget:
 
 
 def _fitting_bytes(point: _Forecast, room: float) -> float:
-    """Distinct words grow at least as fast as the root of the text's length."""
+    """The largest sample that would fit in `room`, judging by one forecast.
+
+    It assumes that distinct words grow at least as fast as the root of the text's length.
+    """
     need = point.need + point.uncertainty
     if need <= room:
         return point.sample_bytes

@@ -1,69 +1,122 @@
-"""The counts so far, saved beside the output for `--resume`."""
+"""The checkpoint of `toktui count`: its position, and a counts file with the words so far."""
 
+import json
+import os
 import time
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.counting.counts_file import Header, open_local, write_counts
-from toktui.engine.counting.words import Words
-from toktui.engine.passes.reading import Position, Reading
-from toktui.engine.passes.workspace import START_AGAIN, Workspace
+from toktui.engine.base.outputs import START_AGAIN, Output, unfinished_work
+from toktui.engine.base.records import StoredFormat
+from toktui.engine.counting.counts_file import CountsHeader, open_local, write_counts
+from toktui.engine.counting.words import GiantWord, Words
+from toktui.engine.passes.checkpoints import Checkpoints
+from toktui.engine.passes.reading import Position, ReadSummary
 from toktui.engine.sources import Finding
 
 FIRST_AFTER_SECONDS = 2.0
 WORK_PER_SAVING = 20  # so that saving takes about 5% of the time
 
 
-def checkpoint_path(out: Path) -> Path:
-    return out.with_name(f".{out.name}.checkpoint")
+@dataclass(frozen=True)
+class CountCheckpoint:
+    inputs: dict[str, str]
+    position: Position
+    giant_word: GiantWord | None
 
 
-class Checkpoints:
-    """A checkpoint is a counts file whose header also says how far the pass has come."""
+FORMAT = StoredFormat(record=CountCheckpoint, version=1, remedy=START_AGAIN)
+
+
+class CountCheckpoints:
+    """Saves `words` now and then, and fills them again when the count is resumed.
+
+    `fingerprint` is that of the corpus, which changes when one of its files does.
+    """
 
     def __init__(
-        self, workspace: Workspace, header: Header, fingerprint: str, words: Words, context: Context
+        self,
+        checkpoints: Checkpoints[CountCheckpoint],
+        header: CountsHeader,
+        fingerprint: str,
+        words: Words,
+        context: Context,
     ) -> None:
-        self._workspace, self._header, self._fingerprint = workspace, header, fingerprint
+        self._checkpoints, self._staged = checkpoints, checkpoints.staged
+        self._header, self._inputs = header, _describe_inputs(header, fingerprint)
         self._words, self._context = words, context
         self._due = time.monotonic() + FIRST_AFTER_SECONDS
 
     def save_if_due(self, position: Position) -> None:
         if position.is_end or (began := time.monotonic()) < self._due:
             return
-        state = {
-            "fingerprint": self._fingerprint,
-            "shares": position.parts,
-            "done": position.done,
-            "findings": position.reading.findings,
-            "giant_word": self._words.giant_word,
-        }
-        header = replace(self._header, read=position.reading.read, checkpoint=state)
-        with self._workspace.writing(self._workspace.checkpoint) as file:
-            write_counts(file, header, self._words, self._context)
+        path, words = self._counts_path(position), self._words
+        with self._staged.writing_durably(path) as file:
+            write_counts(file, replace(self._header, is_unfinished=True), words, self._context)
+        self._checkpoints.save(CountCheckpoint(self._inputs, position, words.giant_word))
+        for earlier in {*path.parent.glob("*.counts")} - {path}:
+            earlier.unlink()
         ended = time.monotonic()
         self._due = ended + WORK_PER_SAVING * (ended - began)
 
-    def restore(self) -> Position:
+    def restore(self) -> Position | None:
+        """Add the words of the checkpoint, if there is one, and return its position."""
         try:
-            saved = open_local(self._workspace.checkpoint)
-            state = saved.header.checkpoint or {}
-            self._workspace.require_unchanged(
-                _inputs(saved.header, state.get("fingerprint")),
-                _inputs(self._header, self._fingerprint),
-            )
-            saved.add_to(self._words.counters[0], self._context)
-            self._words.seen.add_all(saved.read_seen(self._context))
+            self._adopt_old_checkpoint()
+            if not (saved := self._checkpoints.restore(self._inputs)):
+                return None
+            if not (path := self._counts_path(saved.position)).exists():
+                raise ToktuiError(f"{path.parent} has lost its counts.")
+            counts = open_local(path)
+            counts.add_to(self._words.counters[0], self._context)
+            self._words.seen.add_all(counts.read_seen(self._context))
         except ToktuiError as error:
             self._context.check()
             raise ToktuiError(error.cause, START_AGAIN) from error
-        self._words.note_giant(state["giant_word"] and tuple(state["giant_word"]))
-        findings = tuple(Finding(*finding) for finding in state["findings"])
-        return Position(state["shares"], state["done"], Reading(saved.header.read, findings))
+        self._words.note_giant(saved.giant_word)
+        return saved.position
+
+    def _counts_path(self, position: Position) -> Path:
+        """Each checkpoint has a new file, so that the last stays whole until it is replaced."""
+        return self._staged.folder / f"{position.done}.counts"
+
+    def _adopt_old_checkpoint(self) -> None:
+        """Move the checkpoint of an earlier release into the hidden folder, in today's form."""
+        old = _old_checkpoint_path(self._staged.output)
+        if self._staged.output.resume and old.exists() and not self._staged.checkpoint.exists():
+            header = open_local(old).header
+            with old.open("rb") as file:
+                _, line = file.readline(), file.readline()
+            if not (state := json.loads(line).get("checkpoint")):
+                raise ToktuiError(f"{old} is not a checkpoint.")
+            findings = tuple(Finding(*each) for each in state["findings"])
+            position = Position(state["shares"], state["done"], ReadSummary(header.read, findings))
+            inputs = _describe_inputs(header, state["fingerprint"])
+            old.replace(self._counts_path(position))
+            self._checkpoints.save(CountCheckpoint(inputs, position, state["giant_word"]))
+            self._checkpoints.is_in_use = False  # `restore` has yet to accept it
+        old.unlink(missing_ok=True)
 
 
-def _inputs(header: Header, fingerprint: str | None) -> dict[str, object]:
-    named = {name: getattr(header, name) for name in ("pattern", "part", "options", "limits")}
-    return named | {"normaliser": header.normalization, "sources": (header.corpus, fingerprint)}
+def refuse_to_discard_old_checkpoint(output: Output) -> None:
+    """Like any checkpoint, that of an earlier release is discarded only by `--force`."""
+    if os.path.lexists(old := _old_checkpoint_path(output)) and not (output.resume or output.force):
+        raise unfinished_work(output, old)
+
+
+def _old_checkpoint_path(output: Output) -> Path:
+    """Earlier releases kept one counts file here, with the position in its header."""
+    return output.path.with_name(f".{output.path.name}.checkpoint")
+
+
+def _describe_inputs(header: CountsHeader, fingerprint: str) -> dict[str, str]:
+    return {
+        "pattern": header.pattern,
+        "part": "{}/{}".format(*header.part),
+        "options": header.options.digest_text,
+        "limits": json.dumps({name: n for name, n in asdict(header.limits).items() if n}),
+        "normaliser": header.normalization or "",
+        "sources": f"{header.corpus} {fingerprint}",
+    }

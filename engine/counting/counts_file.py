@@ -1,21 +1,19 @@
 """The .counts file.
 
-It holds a line of magic, a line of JSON, that line's SHA-256, blocks of words with their counts
-and, from version 3, the record of the documents that were counted.
+It holds a line of magic, a header as one line of JSON, that line's SHA-256, blocks of words with
+their counts and, from version 3, the record of the documents that were counted.
 """
 
 import hashlib
-import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.base.records import VERSION_KEY, RecordFormat
+from toktui.engine.base.records import Record, StoredFormat
 from toktui.engine.counting.words import Words, add_blocks
-from toktui.engine.recipe.options import build
 from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Limits, ReadOptions, ReadReport, SourceFile
 from toktui.engine.sources.corpus import COUNTS_MAGIC
@@ -25,13 +23,12 @@ from toktui.engine.sources.storage import Check, open_file, read_range
 from toktui.engine.tokenizer.stages import Normalization
 from toktui.rustbpe import _core
 
-_FORMAT = RecordFormat(newest=3, remedy="Copy it again, or count its text again.")
 _BLOCKS = 16
 _LONGEST_HEADER = 64 << 20
 
 
-class Origin(NamedTuple):
-    """One run of `count` whose words a file holds."""
+class CountedPart(NamedTuple):
+    """The part of a corpus that one run of `count` read. A sum of counts files holds several."""
 
     sources: str
     corpus: str
@@ -41,13 +38,23 @@ class Origin(NamedTuple):
     digest: str
 
     @property
-    def part(self) -> str:
+    def label(self) -> str:
+        """The part as `--part` names it."""
         return f"{self.number}/{self.parts}"
 
 
+@dataclass(frozen=True)
+class _Block:
+    bytes: int
+    sha256: str
+
+
 @dataclass(frozen=True, kw_only=True)
-class Header:
-    """What was counted, and how. It holds no time, so equal counts make equal files."""
+class CountsHeader:
+    """What was counted, and how. It holds no time, so equal counts make equal files.
+
+    Two headers are equal if the same count was asked for. The results are not compared.
+    """
 
     pattern: str
     normalization: Normalization | None = None
@@ -57,33 +64,55 @@ class Header:
     part: tuple[int, int] = (1, 1)
     options: ReadOptions
     limits: Limits
-    read: ReadReport = field(default_factory=ReadReport)
-    words: int = 0
-    added: tuple[Origin, ...] = ()
-    """The counts files among the sources, so that a sum is checked as its parts would be."""
-    checkpoint: dict[str, Any] | None = None
-    """Set only while the count is unfinished."""
+    added: tuple[CountedPart, ...] = ()
+    """What the counts files among the sources held, so that a sum is checked like its parts."""
+    is_unfinished: bool = False
+    """Whether the file belongs to a checkpoint."""
+    read: ReadReport = field(default_factory=ReadReport, compare=False)
+    words: int = field(default=0, compare=False)
+    blocks: tuple[_Block, ...] = field(default=(), compare=False)
+    seen_bytes: int = field(default=0, compare=False)
+    """The size of the record of documents. Versions 1 and 2 have no such record."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.part[0] <= self.part[1]:
+            raise ValueError("it has no such part")
+
+
+def _upgrade(fields: Record, _version: int) -> Record:
+    """Versions 1 and 2 store a single text column as a string, and a checkpoint in the header."""
+    options = fields["options"]
+    if isinstance(column := options["text_column"], str):
+        options = options | {"text_column": [column]}
+    return fields | {"options": options, "is_unfinished": bool(fields.get("checkpoint"))}
+
+
+_FORMAT = StoredFormat(
+    record=CountsHeader,
+    version=3,
+    remedy="Copy it again, or count its text again.",
+    upgrade=_upgrade,
+)
 
 
 @dataclass(frozen=True)
 class CountsFile:
+    """A counts file whose header has been read."""
+
     file: SourceFile
-    header: Header
-    blocks: tuple[tuple[int, int, str], ...]
-    """Each one's offset, size and SHA-256."""
-    seen_span: tuple[int, int] | None
-    """The offset and size of the record of its documents. Older files have none."""
+    header: CountsHeader
+    blocks_offset: int
 
     @property
     def name(self) -> str:
         return self.file.name
 
     @property
-    def origins(self) -> tuple[Origin, ...]:
+    def counted_parts(self) -> tuple[CountedPart, ...]:
         header = self.header
+        digest = _digest("".join(block.sha256 for block in header.blocks).encode())
         sources = first_few(header.sources)
-        digest = _digest("".join(digest for _, _, digest in self.blocks).encode())
-        own = Origin(sources, header.corpus, *header.part, header.limits.doc_cap, digest)
+        own = CountedPart(sources, header.corpus, *header.part, header.limits.doc_cap, digest)
         return own, *header.added
 
     def add_to(
@@ -91,42 +120,43 @@ class CountsFile:
         counter: _core.Counter,
         context: Context,
         threads: int = 0,
-        check: Check = lambda: None,
+        before_block: Check = lambda: None,
     ) -> None:
-        """`check` comes before each block, and may raise."""
+        """Add the file's words to `counter`, checking each block against its digest."""
+        blocks = self.header.blocks
+        offsets = accumulate((block.bytes for block in blocks), initial=self.blocks_offset)
 
-        def read(block: tuple[int, int, str]) -> bytes:
-            check()
-            return self._read_block(context.check, block)
+        def read(placed: tuple[int, _Block]) -> bytes:
+            offset, block = placed
+            before_block()
+            records = self._read(offset, block.bytes, context)
+            if _digest(records) != block.sha256:
+                raise _damaged(self.file)
+            return records
 
         try:
-            add_blocks(counter, self.blocks, read, context, threads)
+            add_blocks(counter, zip(offsets, blocks, strict=False), read, context, threads)
         except ValueError:
             raise _damaged(self.file) from None
 
     def read_seen(self, context: Context) -> Seen:
-        if self.seen_span is None:
+        """The record of the documents that were counted."""
+        if not (size := self.header.seen_bytes):
             return Seen.not_known()
+        return Seen.loads(self._read(self.file.end - size, size, context), self.name)
+
+    def _read(self, offset: int, size: int, context: Context) -> bytes:
         with open_file(self.file, context.check) as handle:
-            return Seen.loads(read_range(self.file, handle, *self.seen_span), self.name)
-
-    def _read_block(self, check: Check, block: tuple[int, int, str]) -> bytes:
-        offset, size, digest = block
-        with open_file(self.file, check) as handle:
-            records = read_range(self.file, handle, offset, size)
-        if _digest(records) != digest:
-            raise ValueError
-        return records
+            return read_range(self.file, handle, offset, size)
 
 
-def write_counts(file: BinaryIO, header: Header, words: Words, context: Context) -> None:
+def write_counts(file: BinaryIO, header: CountsHeader, words: Words, context: Context) -> None:
     blocks = words.counters[0].to_records(_BLOCKS, context.stop)
     words.seen.documents.sort()
     seen = words.seen.dumps()
-    table = [{"bytes": len(block), "sha256": _digest(block)} for block in blocks]
-    line = (
-        json.dumps({**_record(header), "blocks": table, "seen_bytes": len(seen)}).encode() + b"\n"
-    )
+    table = tuple(_Block(len(block), _digest(block)) for block in blocks)
+    record = _FORMAT.dumps(replace(header, blocks=table, seen_bytes=len(seen)))
+    line = record.replace(b"\n", b"") + b"\n"
     file.writelines([COUNTS_MAGIC, line, _digest(line).encode() + b"\n", *blocks, seen])
     context.check()
 
@@ -136,7 +166,7 @@ def open_local(path: Path) -> CountsFile:
 
 
 def open_counts(file: SourceFile, check: Check = lambda: None) -> CountsFile:
-    """Read and check the header. The blocks are checked as they are added."""
+    """Read and check the header. The blocks are checked later, as they are added."""
     if file.size is None:
         raise ToktuiError(f"{file.name} is a pipe.", "Give the counts as a file.")
     with open_file(file, check) as handle:
@@ -145,50 +175,12 @@ def open_counts(file: SourceFile, check: Check = lambda: None) -> CountsFile:
             if length >= min(file.size, _LONGEST_HEADER) or not head.startswith(COUNTS_MAGIC):
                 raise _damaged(file)
             length *= 16
-    magic, line, digest, _ = head.split(b"\n", 3)
-    with _FORMAT.parsing(line, file.name) as record:
-        if magic + b"\n" != COUNTS_MAGIC or digest.decode() != _digest(line + b"\n"):
-            raise _damaged(file)
-        start = len(magic) + len(line) + len(digest) + 3
-        seen_bytes = record.pop("seen_bytes", 0)
-        end = file.size - seen_bytes
-        blocks = _lay_out(record.pop("blocks"), start, end)
-        return CountsFile(file, _header(record), blocks, (end, seen_bytes) if seen_bytes else None)
-
-
-def _record(header: Header) -> dict[str, Any]:
-    return {
-        VERSION_KEY: _FORMAT.newest,
-        **asdict(header),
-        "options": header.options.reading_record(),
-    }
-
-
-def _header(record: dict[str, Any]) -> Header:
-    number, count = record["part"]
-    if not 1 <= number <= count:
-        raise ValueError
-    typed: dict[str, Any] = {
-        "sources": tuple(record["sources"]),
-        "part": (number, count),
-        "options": build(ReadOptions, record["options"]),
-        "limits": Limits(**record["limits"]),
-        "read": ReadReport(**record["read"]),
-        "added": tuple(Origin(*origin) for origin in record.get("added", ())),
-    }
-    return Header(**record | typed)
-
-
-def _lay_out(
-    table: Sequence[dict[str, Any]], offset: int, end: int
-) -> tuple[tuple[int, int, str], ...]:
-    blocks = []
-    for block in table:
-        blocks.append((offset, block["bytes"], block["sha256"]))
-        offset += block["bytes"]
-    if offset != end:
-        raise ValueError
-    return tuple(blocks)
+    magic, line, digest, rest = head.split(b"\n", 3)
+    header, offset = _FORMAT.loads(line, file.name), len(head) - len(rest)
+    size = offset + sum(block.bytes for block in header.blocks) + header.seen_bytes
+    if (magic + b"\n", digest, size) != (COUNTS_MAGIC, _digest(line + b"\n").encode(), file.size):
+        raise _damaged(file)
+    return CountsFile(file, header, offset)
 
 
 def _damaged(file: SourceFile) -> ToktuiError:

@@ -44,8 +44,8 @@ class Input:
         return saved
 
 
-def settle(recipe: Recipe) -> Recipe:
-    """Replace `latest` by the run that it stands for today."""
+def pin_latest(recipe: Recipe) -> Recipe:
+    """Replace `--extend latest` by the run that it stands for now."""
     if recipe.extend == LATEST and not Path(LATEST).exists():
         recipe = replace(recipe, extend=find_run(LATEST).reference)
     return recipe
@@ -117,12 +117,12 @@ def require_text(inputs: Sequence[Input], purpose: str) -> None:
 
 
 def split_of(recipe: Recipe) -> Vocabulary:
-    """A tokenizer without tokens, which makes the recipe's words."""
+    """A tokenizer with no tokens, which normalises and splits text as the recipe says."""
     return Vocabulary(tokens=(), pattern=recipe.regex, normalization=recipe.normalize)
 
 
 def with_counted_pattern(recipe: Recipe, corpora: Sequence[Corpus]) -> Recipe:
-    """Counts files bring their pattern and normaliser, unless the recipe has its own."""
+    """Take the pattern and the normaliser from the counts files, where the recipe names none."""
     files = [file for corpus in corpora for file in corpus.counts]
     if not files or recipe.extend:
         return recipe
@@ -137,7 +137,7 @@ def with_counted_pattern(recipe: Recipe, corpora: Sequence[Corpus]) -> Recipe:
 
 
 @contextmanager
-def rereadable(inputs: Sequence[Input], context: Context) -> Iterator[list[Input]]:
+def with_pipes_copied(inputs: Sequence[Input], context: Context) -> Iterator[list[Input]]:
     """The same inputs, with any pipe copied to a file that can be read twice."""
     with ExitStack() as copies:
         yield [
@@ -146,7 +146,7 @@ def rereadable(inputs: Sequence[Input], context: Context) -> Iterator[list[Input
         ]
 
 
-def joined(inputs: Sequence[Input]) -> Corpus:
+def as_one_corpus(inputs: Sequence[Input]) -> Corpus:
     """The text of all the inputs as one corpus, with the same text held out."""
     corpora = [each.corpus for each in inputs]
     whole = Corpus(
@@ -162,19 +162,22 @@ def joined(inputs: Sequence[Input]) -> Corpus:
     return replace(whole, held_out=held_out if files else None)
 
 
-def located(recipe: Recipe) -> Recipe:
+def with_absolute_paths(recipe: Recipe) -> Recipe:
     """The recipe with absolute paths, so that it means the same in any folder."""
     template = recipe.chat_template
     return replace(
         recipe,
-        sources=tuple(map(location, recipe.sources)),
-        validation=tuple(map(location, recipe.validation)),
-        extend=recipe.extend and location(recipe.extend),
-        chat_template=template if template in (None, chatml.NAME) else location(template or ""),
+        sources=tuple(map(absolute_source, recipe.sources)),
+        validation=tuple(map(absolute_source, recipe.validation)),
+        extend=recipe.extend and absolute_source(recipe.extend),
+        chat_template=template
+        if template in (None, chatml.NAME)
+        else absolute_source(template or ""),
     )
 
 
-def location(source: str) -> str:
+def absolute_source(source: str) -> str:
+    """A local path or glob, made absolute. Any other source is returned as it is."""
     path = user_path(source)
     is_glob = any(mark in source for mark in "*?[") and not source.startswith(HUB_PREFIX)
     local = source != "-" and "://" not in source and (is_glob or path.exists())

@@ -11,7 +11,7 @@ _LARGEST_TOTAL = 1 << 60
 
 @dataclass(frozen=True)
 class Weights:
-    """Scaling keeps the total: the weighted text counts as many bytes as were read."""
+    """For each source, the bytes that were read and the factor that multiplies its counts."""
 
     text_bytes: tuple[int, ...]
     factors: tuple[int, ...]
@@ -38,10 +38,11 @@ class Weights:
 
     @property
     def scales(self) -> tuple[float, ...]:
+        """How many times each source counts, if the mixture keeps the total that was read."""
         return tuple(factor / self.unit for factor in self.factors)
 
     def weighted(self, frequency: int) -> int:
-        """A floor on frequencies, in weighted counts. A floor of 1 stays no floor at all."""
+        """Convert a minimum frequency to weighted counts. 1 means no minimum, and stays 1."""
         if frequency <= 1:
             return 1
         return min(-(-frequency * sum(self._weighted) // sum(self.text_bytes)), (1 << 63) - 1)

@@ -4,13 +4,13 @@ For each part, tasks count the text and divide their counts into partitions by w
 each partition then adds them up, so the driver receives each distinct word once a part.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.counting.words import Words, add_blocks
 from toktui.engine.passes.cluster import Cluster, check_worker, for_workers
-from toktui.engine.passes.reading import Pass, Reading
+from toktui.engine.passes.reading import FinishedTasks, Pass, Remote
 from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Corpus, Limits
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -21,38 +21,32 @@ _LARGEST_TASK_BYTES = 1 << 30
 _MOST_PARTITIONS = 64
 
 
-class RayCount:
-    """The `Remote` of a pass that fills `words`."""
+def count_on_ray(cluster: Cluster, words: Words, limits: Limits, context: Context) -> Remote:
+    """The function with which a pass has the cluster count its parts into `words`."""
+    counters, splits = words.counters, cluster.store(words.splits)
 
-    def __init__(self, cluster: Cluster, words: Words, limits: Limits, context: Context) -> None:
-        self._cluster, self._words, self._limits, self._context = cluster, words, limits, context
-        self._splits = cluster.store(words.splits)
-
-    def __call__(self, parts: Sequence[Corpus]) -> Iterator[Iterator[tuple[Corpus, Reading]]]:
-        return map(self._count_part, parts)
-
-    def _count_part(self, part: Corpus) -> Iterator[tuple[Corpus, Reading]]:
-        cluster, counters = self._cluster, self._words.counters
+    def count_part(part: Corpus) -> FinishedTasks:
         partitions = min(cluster.cpus, _MOST_PARTITIONS)
-        settings = self._splits, self._limits, partitions, _core.__version__
         results = 1 + len(counters) * partitions
+        arguments = splits, limits, partitions, _core.__version__
         tasks = [
-            cluster.submit(_count, task, *settings, results=results)
+            cluster.submit(_count, task, *arguments, results=results)
             for task in for_workers(part).parts(_tasks_to_make(part, cluster.cpus))
         ]
         sums = [cluster.submit(_add, *(task[at] for task in tasks)) for at in range(1, results)]
         expected = [counter.text_bytes() for counter in counters]
-        summaries = cluster.as_finished([task[0] for task in tasks])
-        for task, reading, seen, giant_word, sizes in summaries:
-            self._words.seen.add_all(seen)
-            self._words.note_giant(giant_word)
+        for task, summary, seen, giant_word, sizes in cluster.as_finished([t[0] for t in tasks]):
+            words.seen.add_all(seen)
+            words.note_giant(giant_word)
             expected = [before + size for before, size in zip(expected, sizes, strict=True)]
-            yield task, reading
+            yield task, summary
         for index, counter in enumerate(counters):
             blocks = sums[index * partitions : (index + 1) * partitions]
-            add_blocks(counter, blocks, cluster.get, self._context)
+            add_blocks(counter, blocks, cluster.get, context)
         if [counter.text_bytes() for counter in counters] != expected:
             raise ToktuiError("The workers' counts do not add up.", "Did a source change?")
+
+    return lambda parts: map(count_part, parts)
 
 
 def parts_for(corpus: Corpus, cluster: Cluster) -> int:
@@ -67,7 +61,7 @@ def _tasks_to_make(part: Corpus, cpus: int) -> int:
 def _count(
     task: Corpus, splits: Sequence[Vocabulary], limits: Limits, partitions: int, version: str
 ) -> list[object]:
-    """A summary of the task, and then each counter's partitions."""
+    """Runs on a worker. Returns a summary of the task, and then each counter's partitions."""
     check_worker(task, version)
     context = Context()
     words = Words(splits, Seen(), context, threads=1)

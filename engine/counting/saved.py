@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.shell import quote
-from toktui.engine.counting.counts_file import CountsFile, Origin, open_counts
+from toktui.engine.counting.counts_file import CountedPart, CountsFile, open_counts
 from toktui.engine.recipe.checks import flag
 from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import NO_LIMITS, Corpus, Limits, ReadReport, SourceFile
@@ -22,12 +22,14 @@ from toktui.rustbpe import _core
 _FILES_SAMPLED = 8
 _PARTS_NAMED = 10
 
-_Held = tuple[Origin, CountsFile]
+_Held = tuple[CountedPart, CountsFile]
+"""A part of a corpus, and the file that holds its counts."""
 
 
 def identify(corpus: Corpus, context: Context) -> str:
     """A digest of a corpus that is the same for a copy of it on another machine."""
-    digest = hashlib.sha256(ascii((corpus.options, [file.size for file in corpus.files])).encode())
+    sizes = ", ".join(str(file.size) for file in corpus.files)
+    digest = hashlib.sha256(f"({corpus.options.digest_text}, [{sizes}])".encode())
     for file in corpus.files[:: len(corpus.files) // _FILES_SAMPLED + 1]:
         if file.size is not None:
             with closing(read_chunks(file, context.check)) as chunks:
@@ -36,7 +38,7 @@ def identify(corpus: Corpus, context: Context) -> str:
 
 
 def pattern_name(regex: str) -> str:
-    """As `--pattern` takes it."""
+    """The value of `--pattern` that stands for this regex."""
     names = (name for name, known in _core.PATTERNS.items() if known == regex)
     return next(names, f"regex:{regex}")
 
@@ -66,44 +68,44 @@ class SavedCounts:
         for saved in self._files:
             _require_same_split(saved, split)
             _require_usable(saved, limits)
-            for origin in saved.origins:
-                by_corpus.setdefault(origin.corpus, []).append((origin, saved))
+            for part in saved.counted_parts:
+                by_corpus.setdefault(part.corpus, []).append((part, saved))
         if split.always_matched:
             context.note("Counts files hold the text of added tokens as ordinary words.")
         for held in by_corpus.values():
             held.sort(key=lambda one: _extent(one[0]))
             _refuse_twins(held)
             _refuse_misfits(held)
-            if warning := _missing_parts([origin for origin, _ in held]):
+            if warning := _missing_parts([part for part, _ in held]):
                 context.warn(warning)
 
     def warn_if_counted_from(self, text: Corpus) -> None:
-        """Text given beside its own counts, as in a folder that holds both, counts twice."""
+        """Warn of text that is given beside its own counts, as in a folder that holds both."""
         if not (self._files and text.files and text.rereadable):
             return
         corpus = identify(text, self._context)
         names = [
             saved.name
             for saved in self._files
-            if any(origin.corpus == corpus for origin in saved.origins)
+            if any(part.corpus == corpus for part in saved.counted_parts)
         ]
         if names:
             cause = f"The text that is read is also in {first_few(names)}, so it counts twice."
             self._context.warn(f"{cause} Give the text or its counts.")
 
     @property
-    def origins(self) -> tuple[Origin, ...]:
-        return tuple(origin for saved in self._files for origin in saved.origins)
+    def counted_parts(self) -> tuple[CountedPart, ...]:
+        return tuple(part for saved in self._files for part in saved.counted_parts)
 
     @property
     def total(self) -> ReadReport:
         return sum((saved.header.read for saved in self._files), ReadReport())
 
     def add_to(
-        self, counter: _core.Counter, threads: int = 0, check: Check = lambda: None
+        self, counter: _core.Counter, threads: int = 0, before_block: Check = lambda: None
     ) -> ReadReport:
         for saved in self._files:
-            saved.add_to(counter, self._context, threads, check)
+            saved.add_to(counter, self._context, threads, before_block)
             self.read += saved.header.read
         return self.read
 
@@ -143,7 +145,7 @@ def _require_same_split(saved: CountsFile, split: Vocabulary) -> None:
 
 def _require_usable(saved: CountsFile, limits: Limits) -> None:
     header = saved.header
-    if header.checkpoint:
+    if header.is_unfinished:
         raise ToktuiError(f"{saved.name} is an unfinished count.", "Finish it with --resume.")
     for name, value in vars(limits).items():
         if value and value != getattr(header.limits, name):
@@ -151,41 +153,43 @@ def _require_usable(saved: CountsFile, limits: Limits) -> None:
             raise ToktuiError(cause, f"Give it to `toktui count`, or pass {flag(name)} 0.")
 
 
-def _extent(origin: Origin) -> tuple[Fraction, Fraction]:
-    return Fraction(origin.number - 1, origin.parts), Fraction(origin.number, origin.parts)
+def _extent(part: CountedPart) -> tuple[Fraction, Fraction]:
+    """Where a part begins and ends, as fractions of its corpus."""
+    return Fraction(part.number - 1, part.parts), Fraction(part.number, part.parts)
 
 
 def _refuse_twins(held: Sequence[_Held]) -> None:
     """Refuse a whole corpus twice. Two pipes share a `corpus` digest, so compare the counts."""
     wholes: dict[str, CountsFile] = {}
-    for origin, saved in held:
-        if origin.parts == 1 and (twin := wholes.setdefault(origin.digest, saved)) is not saved:
+    for part, saved in held:
+        if part.parts == 1 and (twin := wholes.setdefault(part.digest, saved)) is not saved:
             raise ToktuiError(f"{twin.name} and {saved.name} hold the same counts.", "Give one.")
 
 
 def _refuse_misfits(held: Sequence[_Held]) -> None:
+    """Refuse parts of one corpus that overlap, or that were cropped differently."""
     for (ours, before), (theirs, after) in pairwise(held):
         if ours.parts == theirs.parts == 1:
             continue
         names = f"{before.name} and {after.name}"
         if _extent(theirs)[0] < _extent(ours)[1]:
-            clash = f"hold overlapping parts {ours.part}, {theirs.part}"
-            clash = f"both hold part {ours.part}" if ours.part == theirs.part else clash
+            clash = f"hold overlapping parts {ours.label}, {theirs.label}"
+            clash = f"both hold part {ours.label}" if ours.label == theirs.label else clash
             raise ToktuiError(f"{names} {clash} of the same sources.", "Give each part once.")
         if ours.doc_cap != theirs.doc_cap:  # a cap also moves the border between two parts
             cause = f"{names} hold parts of the same sources with different --doc-cap."
             raise ToktuiError(cause, "Count all the parts with the same options.")
 
 
-def _missing_parts(origins: Sequence[Origin]) -> str | None:
-    covered = sum(end - start for start, end in map(_extent, origins))
+def _missing_parts(parts: Sequence[CountedPart]) -> str | None:
+    covered = sum(end - start for start, end in map(_extent, parts))
     if covered >= 1:
         return None
-    sources, count = origins[0].sources, origins[0].parts
+    sources, count = parts[0].sources, parts[0].parts
     rest = f"so the counts cover about {float(covered):.0%} of it."
-    if any(origin.parts != count for origin in origins):
+    if any(part.parts != count for part in parts):
         return f"Parts of {sources} are missing, {rest}"
-    present = {origin.number for origin in origins}
+    present = {part.number for part in parts}
     absent = (f"{number}/{count}" for number in range(1, count + 1) if number not in present)
     named, others = ", ".join(islice(absent, _PARTS_NAMED)), count - len(present) - _PARTS_NAMED
     if count - len(present) == 1:

@@ -1,55 +1,58 @@
-"""What an unfinished encoding records, so that it can go on. All that it lists is on the disk."""
+"""The checkpoint of `toktui encode`. All the ids that it lists are on the disk."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
+from functools import partial
 
-from toktui.engine.base.records import RecordFormat
+from toktui.engine.base.outputs import START_AGAIN
+from toktui.engine.base.records import Record, StoredFormat
+from toktui.engine.encoding.reading import Tally
 from toktui.engine.encoding.writer import StagedShard
-from toktui.engine.passes.reading import Position, Reading
-from toktui.engine.passes.workspace import START_AGAIN
-from toktui.engine.sources import Finding, ReadReport
-
-_FORMAT = RecordFormat(newest=2, remedy=START_AGAIN)
+from toktui.engine.passes.reading import Position
 
 
 @dataclass(frozen=True)
-class Checkpoint:
-    inputs: dict[str, str]
-    """A description of each thing that decides the output, by the name that users know it by."""
-    position: Position
+class SavedSet:
+    """The state of the training ids, or of the held-out ids."""
+
+    tally: Tally
     shards: list[StagedShard]
-    dropped: int
-
-    def dumps(self) -> bytes:
-        """Version 2 lists the shards, since with an index their sizes differ."""
-        position = self.position
-        record = {
-            "inputs": self.inputs,
-            "parts": position.parts,
-            "parts_done": position.done,
-            "shards": [asdict(shard) for shard in self.shards],
-            "result": {**asdict(position.reading), "dropped": self.dropped},
-        }
-        return _FORMAT.dumps(record, version=2)
 
 
-def read_checkpoint(path: Path, shard_tokens: int) -> Checkpoint:
-    with _FORMAT.reading(path) as record:
-        result = record["result"]
-        findings = tuple(Finding(*each) for each in result["findings"])
-        reading = Reading(ReadReport(**result["read"]), findings)
-        position = Position(int(record["parts"]), int(record["parts_done"]), reading)
-        if "shards" in record:
-            shards = [StagedShard(**shard) for shard in record["shards"]]
-        else:
-            shards = _equal_shards(int(record["tokens"]), record["digests"], shard_tokens)
-        return Checkpoint(dict(record["inputs"]), position, shards, int(result["dropped"]))
+@dataclass(frozen=True)
+class EncodeCheckpoint:
+    inputs: dict[str, str]
+    training: SavedSet
+    held_out: SavedSet | None = None
+
+    @property
+    def position(self) -> Position:
+        return self.training.tally.position
 
 
-def _equal_shards(tokens: int, digests: list[str], shard_tokens: int) -> list[StagedShard]:
-    """Version 1 has only the total, and the digests of the shards that are complete."""
-    shards = []
+def checkpoint_format(shard_tokens: int) -> StoredFormat[EncodeCheckpoint]:
+    """`shard_tokens` is needed to read version 1, which does not list the shards' sizes."""
+    upgrade = partial(_upgrade, shard_tokens)
+    return StoredFormat(record=EncodeCheckpoint, version=3, remedy=START_AGAIN, upgrade=upgrade)
+
+
+def _upgrade(shard_tokens: int, old: Record, version: int) -> Record:
+    """Versions 1 and 2 have the training ids only, with their fields side by side."""
+    if version == 1:
+        shards = _equal_shards(old["tokens"], old["digests"], shard_tokens)
+    else:
+        shards = old["shards"]
+    tally = {
+        "position": {"parts": old["parts"], "done": old["parts_done"], "summary": old["result"]},
+        "tokens": sum(shard["tokens"] for shard in shards),
+        "dropped": old["result"]["dropped"],
+    }
+    return {"inputs": old["inputs"], "training": {"tally": tally, "shards": shards}}
+
+
+def _equal_shards(tokens: int, digests: list[str], shard_tokens: int) -> list[Record]:
+    """Version 1 has only the total of tokens, and the digests of the shards that are complete."""
+    shards: list[Record] = []
     for digest in digests:
-        shards.append(StagedShard(min(tokens, shard_tokens), sha256=digest))
-        tokens -= shards[-1].tokens
-    return [*shards, StagedShard(tokens)] if tokens else shards
+        shards.append({"tokens": min(tokens, shard_tokens), "sha256": digest})
+        tokens -= shards[-1]["tokens"]
+    return [*shards, {"tokens": tokens}] if tokens else shards

@@ -25,10 +25,11 @@ _REPLACEMENT = "\ufffd".encode()
 
 
 @dataclass(frozen=True)
-class _IdFile:
+class _ExaminedFile:
     path: Path
     dtype: Dtype
     start: int
+    """The offset of the first id."""
 
 
 def decode_files(
@@ -61,7 +62,10 @@ def decode_files(
 
 
 def _has_same_tokens(manifest: Encoded, vocabulary: Vocabulary) -> bool:
-    """The hash covers the pattern, which a rank file lacks and decoding does not need."""
+    """Whether the manifest names this tokenizer, with its own pattern or any built-in one.
+
+    The digest covers the pattern, which a rank file lacks and decoding does not need.
+    """
     patterns = (vocabulary.pattern, *_core.PATTERNS.values())
     digests = (replace(vocabulary, pattern=pattern).digest for pattern in patterns)
     return manifest.tokenizer_sha256 in digests
@@ -82,7 +86,7 @@ def _find(path: Path) -> tuple[list[Path], Encoded | None]:
 
 def _examine(
     path: Path, manifest: Encoded | None, asked: Dtype | None, vocabulary: Vocabulary
-) -> _IdFile:
+) -> _ExaminedFile:
     refuse_lfs_pointer(path)
     with path.open("rb") as file:
         recorded = _recorded(file, path, manifest)
@@ -103,7 +107,7 @@ def _examine(
         raise ToktuiError(cause, "Copy or encode it again.")
     if odd_bytes:
         raise ToktuiError(f"{path} ends inside a {dtype} id.", "Copy or encode it again.")
-    return _IdFile(path, dtype, start)
+    return _ExaminedFile(path, dtype, start)
 
 
 def _looks_widened(head: bytes) -> bool:
@@ -119,7 +123,7 @@ def _recorded(file: BinaryIO, path: Path, manifest: Encoded | None) -> tuple[Dty
 
 
 class _Decoder:
-    """Takes off the space that a SentencePiece tokenizer puts before each document."""
+    """Decodes in the core, and removes the space that SentencePiece puts before each document."""
 
     def __init__(self, vocabulary: Vocabulary, manifest: Encoded | None, first: Path) -> None:
         self._vocabulary = vocabulary
@@ -190,7 +194,7 @@ class _OverlappingDecoder:
 
 
 def _decode(
-    file: _IdFile, decoder: _Decoder | _OverlappingDecoder, *, is_last: bool
+    file: _ExaminedFile, decoder: _Decoder | _OverlappingDecoder, *, is_last: bool
 ) -> Iterator[bytes]:
     width = WIDTHS[file.dtype]
     with file.path.open("rb") as stream:

@@ -1,17 +1,15 @@
-"""The files that `--out tokens.npy` stands for, and how finished files get those names."""
+"""The files that `--out tokens.npy` stands for, and those that an earlier run left there."""
 
-import errno
-import os
 import re
-import shutil
-from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.base.files import check_not_input, check_writable, user_path, write_file
+from toktui.engine.base.files import user_path
+from toktui.engine.base.outputs import Output
 from toktui.engine.encoding.index import IndexKind, index_paths
-from toktui.engine.encoding.manifest import Encoded, dump_manifest, read_manifest
+from toktui.engine.encoding.manifest import Encoded, read_manifest
+from toktui.engine.encoding.options import EncodeOptions
 
 SUFFIXES = (".npy", ".bin", ".ds")
 
@@ -31,8 +29,6 @@ class Destination:
         if self.out.suffix.lower() not in SUFFIXES:
             cause = f"{self.out} does not end in .npy, .bin or .ds."
             raise UsageError(cause, "Name the output like tokens.npy or train.bin.", "out")
-        if self.out.parts[0] in ("s3:", "gs:"):
-            raise UsageError("--out must be a local path.", "Upload the files afterwards.", "out")
 
     @property
     def manifest(self) -> Path:
@@ -68,12 +64,18 @@ class Destination:
     def file(self, number: int) -> Path:
         return self.out.with_stem(f"{self.out.stem}_{number:06}") if self.sharded else self.out
 
-    def at_risk(self) -> list[Path]:
-        """The files that publishing may replace or remove, the manifest first."""
-        named = [self.file(0), *self.numbered()]
-        indexes = [path for ids in named for path in index_paths(self.index, ids)]
-        paths = dict.fromkeys([self.manifest, *named, *indexes, *self._listed()])
-        return [path for path in paths if path.exists()]
+    def sets(self, *, held_out: bool) -> list["Destination"]:
+        """The place of the training ids and then, if there are any, that of the held-out ids."""
+        return [self, self.held_out] if held_out else [self]
+
+    def output(self, *, held_out: bool) -> Output:
+        """Every file that encoding may write, replace or remove, as far as is known beforehand."""
+        paths: list[Path] = []
+        for each in self.sets(held_out=held_out):
+            for ids in (each.file(0), *each.numbered()):
+                paths += [ids, *index_paths(self.index, ids)]
+            paths += [each.manifest, *each.earlier_files()]
+        return Output(self.out, files=tuple(dict.fromkeys(paths)))
 
     def numbered(self) -> list[Path]:
         """The files that have the name of a shard, whoever wrote them."""
@@ -82,42 +84,8 @@ class Destination:
         shard = rf"{re.escape(self.out.stem)}_\d{{6}}{re.escape(self.out.suffix)}"
         return sorted(path for path in self.out.parent.iterdir() if re.fullmatch(shard, path.name))
 
-    def check(self, *, force: bool) -> None:
-        check_writable(self.file(0), force=force)
-        for path in self.at_risk():
-            check_writable(path, force=force)
-
-    def check_apart(self, inputs: Iterable[str | os.PathLike[str]]) -> None:
-        check_not_input(self.at_risk(), inputs)
-
-    def publish(self, staged: Sequence[Path], encoded: Encoded) -> None:
-        """Give the files their names. The manifest comes last, and so vouches for them all.
-
-        A publishing that was cut short can be repeated.
-        """
-        moves = {
-            final: path
-            for ids, shard in zip(staged, encoded.files, strict=True)
-            for path, final in zip(
-                (ids, *index_paths(self.index, ids)), encoded.paths(shard), strict=True
-            )
-        }
-        self.withdraw(keep=moves)
-        self.out.parent.mkdir(parents=True, exist_ok=True)
-        for final, path in moves.items():
-            if path.exists() or not final.exists():
-                _move(path, final)
-        write_file(self.manifest, dump_manifest(encoded), force=True)
-
-    def withdraw(self, keep: Container[Path]) -> None:
-        """Remove the manifest of an earlier run, and those of its files that are not in `keep`."""
-        for path in self._listed():
-            if path not in keep:
-                path.unlink(missing_ok=True)
-        self.manifest.unlink(missing_ok=True)
-
-    def _listed(self) -> list[Path]:
-        """What an earlier run wrote for this `out`, by its manifests. Nothing else is removed.
+    def earlier_files(self) -> list[Path]:
+        """What an earlier run wrote for this `out`, according to its manifests.
 
         Its held-out ids are included, since a new run may put that text among the training ids.
         """
@@ -132,6 +100,7 @@ class Destination:
 
 
 def _read_if_sound(manifest: Path) -> Encoded | None:
+    """A manifest, or None if it is missing or damaged."""
     try:
         return read_manifest(manifest)
     except ToktuiError:
@@ -149,31 +118,10 @@ def _intact_files(encoded: Encoded) -> list[Path]:
     ]
 
 
-def _move(staged: Path, final: Path) -> None:
-    try:
-        staged.replace(final)
-    except OSError as error:
-        if error.errno != errno.EXDEV:
-            raise
-        shutil.move(staged, final)  # the sibling folder is on another file system
-
-
-def check_output(out: Path, *, force: bool = False, held_out: bool = False) -> None:
-    """Fail now, before other work, if a corpus could not be encoded to the one file `out`.
-
-    With `held_out`, check the files of its held-out text instead.
-    """
-    (_single(out).held_out if held_out else _single(out)).check(force=force)
-
-
-def output_files(out: Path) -> list[Path]:
-    """All that encoding to the one file `out` would write or remove."""
-    single = _single(out)
-    return [out, single.manifest, *index_paths(single.index, out), *single.at_risk()]
-
-
-def _single(out: Path) -> Destination:
-    return Destination(out, index="datatrove" if out.suffix.lower() == ".ds" else None)
+def ids_output(out: Path, *, held_out: bool = False, force: bool = False) -> Output:
+    """What encoding to `out` with the default options will write, for checking it early."""
+    destination = Destination(out, index=EncodeOptions().index_for(out))
+    return replace(destination.output(held_out=held_out), force=force)
 
 
 def manifest_path(out: Path) -> Path:

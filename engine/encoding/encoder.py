@@ -1,59 +1,37 @@
-"""Encodes batches into a sink. It knows nothing of files, so it can run anywhere."""
+"""Turns batches of text into ids. It knows nothing of files, so it can run on any machine."""
 
 import struct
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Protocol
+from typing import NamedTuple
 
-from toktui.engine.base.context import Context
 from toktui.engine.base.errors import UsageError
 from toktui.engine.encoding.layout import Width
 from toktui.engine.encoding.library import LibraryCorpusEncoder
 from toktui.engine.encoding.options import Delimiter, DelimiterPair
-from toktui.engine.encoding.writer import Slot
-from toktui.engine.passes.reading import Consume, Pass
+from toktui.engine.passes.reading import Consume
 from toktui.engine.sources import Corpus, Limits, LocatedBatch
-from toktui.engine.sources.detection import detect
-from toktui.engine.sources.streams import Stream
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 
-class Sink(Protocol):
+class IdBatch(NamedTuple):
+    """The ids of one batch of documents."""
+
+    ids: bytes
     tokens: int
-
-    def reserve(self, ids: bytes, ends: Sequence[int] = ()) -> list[Slot]:
-        """Called in reading order, one batch at a time."""
-
-    def write(self, slots: Sequence[Slot]) -> None:
-        """Called from many threads, in any order."""
+    ends: Sequence[int]
+    """After how many of the ids each document ends. It is filled only for an index."""
+    dropped: int
+    """The characters that were left out because the tokenizer lacks them."""
 
 
-class TokenCounter:
-    """A sink that keeps only the number of ids."""
+Sink = Callable[[IdBatch], Callable[[], object] | None]
+"""Where ids go. It is called for one batch at a time, in reading order, so it must be quick.
 
-    def __init__(self, width: int) -> None:
-        self.tokens, self._width = 0, width
-
-    def reserve(self, ids: bytes, ends: Sequence[int] = ()) -> list[Slot]:
-        self.tokens += len(ids) // self._width
-        return []
-
-    def write(self, slots: Sequence[Slot]) -> None:
-        pass
-
-
-@dataclass
-class Outcome:
-    """What there is to say of some encoding, apart from its ids."""
-
-    dropped: int = 0
-    """Characters that the tokenizer lacks."""
-
-    def add(self, other: "Outcome") -> None:
-        self.dropped += other.dropped
+It may return its slow work, such as writing. Many threads then do that at once, in any order.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,70 +46,58 @@ class Encoding:
     indexed: bool
     """Whether the sink needs to know where documents end."""
 
-    def pass_over(self, corpus: Corpus, context: Context, threads: int) -> Pass:
-        return Pass(corpus, self.vocabulary.splitter, context, self.limits, threads, ordered=True)
-
 
 class BatchEncoder:
-    """Keeps its word caches warm from one pass to the next."""
+    """Encodes batches on any number of threads, which share its cache of words."""
 
-    def __init__(self, encoding: Encoding, context: Context) -> None:
-        self.encoding, self._stop = encoding, context.stop
-        vocabulary, delimiter = encoding.vocabulary, encoding.delimiter
-        self._relies_on_separator = delimiter is not None and delimiter.position == "separator"
+    def __init__(self, encoding: Encoding, stop: _core.Stop) -> None:
+        self.encoding, self._stop = encoding, stop
+        delimiter = encoding.delimiter
         self._encoder: _core.CorpusEncoder | LibraryCorpusEncoder
-        if vocabulary.runs_in_core:
-            self._encoder = vocabulary.corpus_encoder(
-                delimiter=delimiter.id if delimiter else None,
-                position=delimiter.position if delimiter else "before",
-                end_delimiter=delimiter.end_id if isinstance(delimiter, DelimiterPair) else None,
-                skip_unknown=encoding.skip_unknown,
-            )
-        else:
-            self._encoder = LibraryCorpusEncoder(vocabulary, delimiter)
+        if not encoding.vocabulary.runs_in_core:
+            self._encoder = LibraryCorpusEncoder(encoding.vocabulary, delimiter)
+            return
+        self._encoder = encoding.vocabulary.corpus_encoder(
+            delimiter=delimiter.id if delimiter else None,
+            position=delimiter.position if delimiter else "before",
+            end_delimiter=delimiter.end_id if isinstance(delimiter, DelimiterPair) else None,
+            skip_unknown=encoding.skip_unknown,
+        )
 
-    def into(self, sink: Sink, outcome: Outcome, corpus: Corpus) -> Consume:
-        """The function for an ordered pass over `corpus`."""
+    def encode(self, batch: _core.Batch) -> IdBatch:
+        width = self.encoding.width
+        ids, dropped, lengths = self._encoder.encode_documents(batch, width, self._stop)
+        ended = len(batch) - batch.unfinished if self.encoding.indexed else 0
+        ends = list(accumulate(struct.unpack_from(f"<{ended}Q", lengths)))
+        return IdBatch(ids, len(ids) // width, ends, dropped)
+
+    def into(self, sink: Sink, corpus: Corpus) -> Consume:
+        """The function with which an ordered pass over `corpus` sends its ids to `sink`."""
+        delimiter = self.encoding.delimiter
+        must_check = delimiter and delimiter.position == "separator" and not corpus.rereadable
         is_open = False  # the last document has ended, and no separator has followed it
 
         def consume(located: LocatedBatch) -> None:
             nonlocal is_open
-            batch, width = located.batch, self.encoding.width
-            ids, dropped, lengths = self._encoder.encode_documents(batch, width, self._stop)
-            ends = _ends(lengths, batch) if self.encoding.indexed else ()
+            batch = located.batch
+            encoded = self.encode(batch)
             with located.turn():
-                slots = sink.reserve(ids, ends)
-                outcome.dropped += dropped
-                if self._relies_on_separator and not corpus.rereadable and len(batch):
+                if must_check and len(batch):
                     _refuse_unmarked(located, follows_open=is_open)
                     is_open = len(batch) > batch.separators + batch.unfinished
-            sink.write(slots)
+                write = sink(encoded)
+            if write:
+                write()
 
         return consume
 
 
 def _refuse_unmarked(located: LocatedBatch, *, follows_open: bool) -> None:
-    """A pipe cannot be looked at beforehand, and may turn out to hold rows or an archive."""
+    """Refuse documents with no separator between them, where only separators get a delimiter.
+
+    A pipe is taken to be plain text, but may turn out to hold rows or an archive.
+    """
     if follows_open or len(located.batch) > 1 + located.batch.separators:
         cause = f"No separator divides the documents near {located.locate(0)}."
         remedy = "Pass --delimiter-position before to mark every document."
         raise UsageError(cause, remedy, "delimiter_position")
-
-
-def _ends(lengths: bytes, batch: _core.Batch) -> list[int]:
-    """After how many of a batch's ids each document ends. The last may go on in the next batch."""
-    return list(accumulate(struct.unpack_from(f"<{len(batch) - batch.unfinished}Q", lengths)))
-
-
-def is_separated(corpus: Corpus, context: Context) -> bool:
-    """Whether only the text separator ends a document, which is so in one file of plain text.
-
-    With several files, their ends must be marked too, whatever any of them contains.
-    """
-    options = corpus.options
-    if len(corpus.files) != 1:
-        return False
-    if not corpus.rereadable:  # a look would use the pipe up
-        return options.input_format in ("auto", "text")
-    with closing(Stream(corpus.files[0], context.check, options.encoding)) as stream:
-        return detect(stream, options).kind == "text"

@@ -63,7 +63,7 @@ class Index:
 
 
 def name_for_nanotron(tokenizer: Loaded, context: Context) -> str:
-    """A model on the hub or a folder with a `tokenizer.json`, since transformers must load it."""
+    """The name by which transformers can load the tokenizer: a model on the hub, or a folder."""
     label, path = tokenizer.label, tokenizer.path
     is_hub_name = label.startswith(HUB_PREFIX) and "@" not in label  # a name has no revision
     if is_hub_name or (label == "gpt2" and path is None):
@@ -86,7 +86,7 @@ def name_for_nanotron(tokenizer: Loaded, context: Context) -> str:
 
 
 def _megatron(ends: Path, width: Width, documents: int) -> Iterator[bytes]:
-    """Each document is one sequence: the lengths, the offsets in bytes, and then 0, 1, 2..."""
+    """Megatron's .idx: a header, the documents' lengths and offsets in bytes, then 0, 1, 2..."""
     yield _MEGATRON_MAGIC + struct.pack(
         "<QBQQ", 1, _MEGATRON_TYPES[width], documents, documents + 1
     )
@@ -109,6 +109,6 @@ def _spans(ends: Path) -> Iterator[tuple[Iterable[int], Sequence[int]]]:
 
 
 def _metric(count: int) -> str:
-    """Three digits and a prefix, as in `12.3 M`."""
+    """A number with three digits and a metric prefix, as in `12.3 M`."""
     thousands, power = divmod(int(f"{count:.2e}".partition("e")[2]), 3)
     return f"{count / 1000**thousands:.{2 - power}f} {' kMGTPE'[thousands].strip()}"

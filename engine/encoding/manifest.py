@@ -15,11 +15,13 @@ from toktui.engine.encoding.options import Delimiter, DelimiterPair
 
 
 @dataclass(frozen=True)
-class Shard:
+class IdFile:
+    """One file of ids: the only one, or a shard."""
+
     path: Path
     tokens: int
     sha256: str | None = None
-    """Of the whole file. A single file has none, as hashing it would hold all cores up."""
+    """Only a shard has a digest, because hashing one large file would keep all cores waiting."""
     documents: int | None = None
     """Known only where there is an index."""
 
@@ -29,7 +31,7 @@ class Encoded(Tabular):
     manifest: Path
     tokenizer_sha256: str
     inputs_sha256: str
-    """Of the tokenizer, the options, and each source's path, size and time of change."""
+    """A digest of the tokenizer, the options, and each source's path, size and time of change."""
     vocab_size: int
     container: Container
     dtype: Dtype
@@ -39,7 +41,7 @@ class Encoded(Tabular):
     tokens: int
     dropped: int
     """Characters left out because the tokenizer has no token for them."""
-    files: tuple[Shard, ...]
+    files: tuple[IdFile, ...]
     index: IndexKind | None = None
     held_out: "Encoded | None" = None
     """The held-out text's ids, which have their own manifest. No total above includes them."""
@@ -56,7 +58,7 @@ class Encoded(Tabular):
         (held_out,) = self.held_out.tables()
         return [Table.of(title, series), replace(held_out, title=f"Held out: {held_out.title}")]
 
-    def paths(self, shard: Shard) -> tuple[Path, ...]:
+    def paths(self, shard: IdFile) -> tuple[Path, ...]:
         """A shard's ids, and its index files."""
         return shard.path, *index_paths(self.index, shard.path)
 
@@ -64,7 +66,8 @@ class Encoded(Tabular):
         """The manifest, and every file that it lists."""
         return [self.manifest, *(path for shard in self.files for path in self.paths(shard))]
 
-    def is_as_written(self, shard: Shard) -> bool:
+    def is_as_written(self, shard: IdFile) -> bool:
+        """Whether the file is there, with the size that its number of tokens implies."""
         size = Layout(self.container, self.dtype).offset(shard.tokens)
         return shard.path.is_file() and shard.path.stat().st_size == size
 
@@ -75,7 +78,7 @@ class Encoded(Tabular):
         )
 
 
-class _StoredShard(msgspec.Struct, frozen=True, omit_defaults=True):
+class _StoredFile(msgspec.Struct, frozen=True, omit_defaults=True):
     """The last two fields are written only where there is an index."""
 
     name: str
@@ -90,8 +93,9 @@ class _StoredShard(msgspec.Struct, frozen=True, omit_defaults=True):
 
 @dataclass(frozen=True, kw_only=True)
 class _Manifest:
-    """It holds no duration and no folder, so that repeating a run repeats its manifest.
+    """The manifest as it is stored.
 
+    It holds no duration and no folder, so that repeating a run repeats its manifest.
     Version 2 added the index, and version 3 a delimiter on both sides.
     """
 
@@ -105,7 +109,7 @@ class _Manifest:
     text_bytes: int
     tokens: int
     dropped: int
-    files: tuple[_StoredShard, ...]
+    files: tuple[_StoredFile, ...]
     index: IndexKind | None = None
 
     def __post_init__(self) -> None:
@@ -123,7 +127,7 @@ _FORMAT = StoredFormat(
 
 def dump_manifest(encoded: Encoded) -> bytes:
     files = tuple(
-        _StoredShard(
+        _StoredFile(
             shard.path.name,
             shard.tokens,
             shard.sha256,
@@ -140,7 +144,7 @@ def dump_manifest(encoded: Encoded) -> bytes:
 def read_manifest(path: Path) -> Encoded:
     stored = _FORMAT.read(path)
     files = tuple(
-        Shard(path.with_name(each.name), each.tokens, each.sha256, each.documents)
+        IdFile(path.with_name(each.name), each.tokens, each.sha256, each.documents)
         for each in stored.files
     )
     values: dict[str, Any] = {**vars(stored), "manifest": path, "files": files}
@@ -151,4 +155,4 @@ def read_manifest(path: Path) -> Encoded:
 def _delimiter(stored: dict[str, Any] | None) -> Delimiter | None:
     if stored is None:
         return None
-    return (DelimiterPair if stored.get("position") == "both" else Delimiter)(**stored)
+    return msgspec.convert(stored, DelimiterPair if stored.get("position") == "both" else Delimiter)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.base.records import describe
 from toktui.engine.encoding.index import IndexKind
 from toktui.engine.encoding.layout import LLMC_MOST_TOKENS, WIDTHS, Dtype, Layout, smallest_dtype
 from toktui.engine.recipe.kinds import COUNT, FRACTION, NAME, NAMES, TEXT
@@ -28,6 +29,11 @@ class Delimiter:
     id: int
     position: Literal["before", "after", "both", "separator"]
 
+    @property
+    def digest_text(self) -> str:
+        """The delimiter as stored digests include it, so this wording must never change."""
+        return describe("Delimiter", token=self.token, id=self.id, position=self.position)
+
 
 @dataclass(frozen=True)
 class DelimiterPair(Delimiter):
@@ -35,6 +41,10 @@ class DelimiterPair(Delimiter):
 
     end_token: str
     end_id: int
+
+    @property
+    def digest_text(self) -> str:
+        return f"{super().digest_text} {self.end_id}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,7 +135,10 @@ class EncodeOptions:
     def default_delimiter(
         self, vocabulary: Vocabulary, separator: str, *, indexed: bool, separated: bool
     ) -> Delimiter | None:
-        """`separated` says that `separator` divides the documents, rather than rows or files."""
+        """The delimiter to use when `--delimiter` names none.
+
+        `separated` says that `separator` divides the documents, rather than rows or files.
+        """
         separator_id = vocabulary.specials.get(separator)
         if separator_id is not None and separated and not (indexed or self.delimiter_position):
             return Delimiter(separator, separator_id, "separator")

@@ -2,23 +2,24 @@
 
 from dataclasses import dataclass, field, replace
 
+from toktui.engine.base.context import Context
 from toktui.engine.base.tables import Table, Tabular, numbers
-from toktui.engine.encoding.encoder import Outcome, TokenCounter
 from toktui.engine.encoding.options import Delimiter
-from toktui.engine.encoding.pass_job import EncodingPassJob, Prepared
+from toktui.engine.encoding.plan import EncodeRequest, make_plan
+from toktui.engine.encoding.reading import CorpusEncoder, Tally, open_encoder
 from toktui.engine.sources import Corpus
 
 
 @dataclass(frozen=True, kw_only=True)
 class TokenCount(Tabular):
     tokens: int
-    """With the delimiters."""
+    """The delimiters are included."""
     documents: int
     text_bytes: int
     delimiter: Delimiter | None
     dropped: int
     held_out: "TokenCount | None" = None
-    """The same for the held-out text. No total above includes it."""
+    """The count of the held-out text. No total above includes it."""
     seconds: float = field(compare=False)
 
     def tables(self) -> list[Table]:
@@ -28,23 +29,22 @@ class TokenCount(Tabular):
         return [table, *(replace(each, title="Held out") for each in held_out)]
 
 
-class TokenCountJob(EncodingPassJob[TokenCount]):
-    title = "Counting tokens"
+def count_tokens(request: EncodeRequest, context: Context) -> TokenCount:
+    plan = make_plan(request, context)
 
-    def _work(self) -> TokenCount:
-        with self._ready(self._prepare()) as prepared:
-            corpus = prepared.corpus
-            held_out = self._count(prepared, corpus.held_out) if corpus.held_out else None
-            return replace(self._count(prepared, corpus), held_out=held_out)
-
-    def _count(self, prepared: Prepared, corpus: Corpus) -> TokenCount:
-        counter, outcome = TokenCounter(prepared.layout.width), Outcome()
-        read = self._encode(prepared, corpus, counter, outcome)
+    def count(encoder: CorpusEncoder, corpus: Corpus) -> TokenCount:
+        tally = Tally()
+        encoder.run(corpus, tally)
         return TokenCount(
-            tokens=counter.tokens,
-            documents=read.documents,
-            text_bytes=read.text_bytes,
-            delimiter=prepared.encoding.delimiter,
-            dropped=outcome.dropped,
-            seconds=self.seconds,
+            tokens=tally.tokens,
+            documents=tally.read.documents,
+            text_bytes=tally.read.text_bytes,
+            delimiter=plan.encoding.delimiter,
+            dropped=tally.dropped,
+            seconds=context.seconds,
         )
+
+    with open_encoder(plan, context) as encoder:
+        corpus = encoder.corpus
+        held_out = count(encoder, corpus.held_out) if corpus.held_out else None
+        return replace(count(encoder, corpus), held_out=held_out)

@@ -5,12 +5,14 @@ import os
 import threading
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.encoding.encoder import IdBatch
 from toktui.engine.encoding.index import END_BYTES, Index, ends_path, index_paths, pack
 from toktui.engine.encoding.layout import LLMC_MOST_TOKENS, Layout
 
@@ -37,11 +39,13 @@ class Slot(NamedTuple):
     first_document: int
     ends: Sequence[int]
     shift: int
-    """What makes `ends` count from the shard's beginning."""
+    """The number to add to `ends`, so that they count from the shard's beginning."""
 
 
 class StreamWriter:
-    """Only `reserve` has to happen in the stream's order, and it does no I/O.
+    """Writes ids into numbered shards in `folder`.
+
+    Only `reserve` has to happen in the stream's order, and it does no I/O.
 
     A shard holds `shard_tokens`, or with an index goes on to the end of that document. `shards`
     are those of an earlier writer, to go on where it was last synced. `prefix` begins the names of
@@ -58,7 +62,6 @@ class StreamWriter:
         prefix: str = "",
     ) -> None:
         self.shards = list(shards) or [StagedShard()]
-        self.tokens = sum(shard.tokens for shard in shards)
         self._folder, self._layout, self._index = folder, layout, index
         self._prefix = prefix
         self._sharded = shard_tokens > 0
@@ -67,6 +70,10 @@ class StreamWriter:
         self._unwritten: Counter[int] = Counter()  # each shard's slots
         self._unsynced: set[Path] = set()
         self._lock = threading.Lock()
+
+    def take(self, batch: IdBatch) -> Callable[[], None]:
+        """The writer as a `Sink`: claim the batch's place now, and return the work of writing."""
+        return partial(self.write, self.reserve(batch.ids, batch.ends))
 
     def reserve(self, ids: bytes, ends: Sequence[int] = ()) -> list[Slot]:
         """Claim the next place in the stream. Documents end after `ends` of these ids."""
@@ -95,7 +102,6 @@ class StreamWriter:
                 self._unwritten[number] += 1
                 self._full += fills
             taken, ended = stop, ended + len(own_ends)
-        self.tokens += count
         if self._layout.container == "llmc" and self.shards[0].tokens > LLMC_MOST_TOKENS:
             cause = f"The corpus has more tokens than an llm.c file holds ({LLMC_MOST_TOKENS:,})."
             raise ToktuiError(cause, "Split it with --shard-tokens 100M.")
@@ -129,7 +135,7 @@ class StreamWriter:
 
     def is_intact(self) -> bool:
         """Whether the files hold as much as the earlier writer left in them."""
-        return not self.tokens or all(
+        return not self.shards[0].tokens or all(
             _size(self.path(number)) >= self._layout.offset(shard.tokens)
             and _size(ends_path(self.path(number))) >= shard.documents * END_BYTES
             for number, shard in enumerate(self.shards)
@@ -145,7 +151,10 @@ class StreamWriter:
         self._unsynced.add(path)
 
     def _seal(self, number: int) -> None:
-        """A killed run may have written beyond its checkpoint, so the files are cut to size."""
+        """Give a shard its header, index and digest.
+
+        A killed run may have written beyond its checkpoint, so the files are also cut to size.
+        """
         path, shard = self.path(number), self.shards[number]
         self._write_at(path, 0, self._layout.header(shard.tokens))
         os.truncate(path, self._layout.offset(shard.tokens))
@@ -160,7 +169,7 @@ class StreamWriter:
 
 
 def _open(path: Path) -> BinaryIO:
-    """Each write has a handle, and so a position, of its own: Windows has no `pwrite`."""
+    """Open a file without emptying it. Windows has no `pwrite`, so each write opens its own."""
     flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
     return os.fdopen(os.open(path, flags, 0o666), "r+b")
 

@@ -1,5 +1,5 @@
-"""One pass over a corpus: in parts, resumable and locked, on this machine or on Ray.
+"""A pass reads a corpus once, part by part, and gives every batch to one function.
 
-`reading.Pass` sends the batches to a function. A job that writes a file holds a
-`workspace.Workspace` around it, and `cluster` connects to Ray.
+`reading` has the pass itself. `checkpoints` lets a pass that writes files be resumed, and
+`ray_option` and `cluster` let it run on Ray.
 """

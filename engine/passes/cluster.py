@@ -65,7 +65,7 @@ class Cluster:
 
     @property
     def cpus(self) -> int:
-        """At least 1, since a cluster may grow once it has work."""
+        """The number of CPUs, but at least 1, since a cluster may grow once it has work."""
         return max(int(self._ray.cluster_resources().get("CPU", 0)), 1)
 
     def store(self, value: object) -> Ref:
@@ -81,7 +81,7 @@ class Cluster:
         return refs
 
     def as_finished(self, refs: Sequence[Ref]) -> Iterator[Any]:
-        """The values, as they come."""
+        """The results of these tasks, in the order in which they finish."""
         waiting = list(refs)
         while waiting:
             self._context.check()
@@ -167,7 +167,7 @@ def _session(address: str, threads: int) -> Iterator[None]:
 
 @cache
 def _local_token() -> str:
-    """Without a token, Ray would save one in the user's home.
+    """The token for a local cluster. If we gave none, Ray would save one in the user's home.
 
     Ray reads the token once in a process, so every cluster that we start gets the same.
     """
@@ -220,7 +220,7 @@ def _host_and_port(address: str) -> tuple[str, int]:
 
 
 def _require_listener(address: str) -> str:
-    """Ray itself would go on trying for many minutes."""
+    """Fail at once if nothing listens at the address, where Ray would try for many minutes."""
     host, port = _host_and_port(address)
     try:
         socket.create_connection((host, port), _CONNECT_SECONDS).close()

@@ -1,5 +1,6 @@
-"""The pass: every batch of a corpus goes to one function, part by part."""
+"""A pass over a corpus: every batch goes to one function, part by part."""
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -24,15 +25,15 @@ from toktui.rustbpe import _core
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadSummary:
     """How much of some text was read, and what was wrong with it."""
 
     read: ReadReport = field(default_factory=ReadReport)
     findings: tuple[Finding, ...] = ()
 
-    def __add__(self, other: "Reading") -> "Reading":
+    def __add__(self, other: "ReadSummary") -> "ReadSummary":
         findings = Findings.of(self.findings + other.findings).all()
-        return Reading(self.read + other.read, tuple(findings))
+        return ReadSummary(self.read + other.read, tuple(findings))
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,11 @@ class Position:
 
     parts: int = 1
     done: int = 0
-    reading: Reading = field(default_factory=Reading)
+    summary: ReadSummary = field(default_factory=ReadSummary)
+
+    def __post_init__(self) -> None:
+        if self.parts < 1 or not 0 <= self.done <= self.parts:
+            raise ValueError(f"{self.done} of {self.parts} parts are done")
 
     @property
     def is_end(self) -> bool:
@@ -51,20 +56,24 @@ class Position:
 Consume = Callable[[LocatedBatch], object]
 """Does a pass's work on one batch, and keeps the results itself. Many threads call it at once."""
 
-Remote = Callable[[Sequence[Corpus]], Iterable[Iterable[tuple[Corpus, Reading]]]]
-"""Does a pass's work on a cluster, where each part is divided again into tasks.
+FinishedTasks = Iterable[tuple[Corpus, ReadSummary]]
+"""The tasks into which a cluster divided one part, as each finishes, with what it read."""
 
-For each part it yields the tasks, as each finishes, with what they read. The part's results must
-be on this machine once its tasks have all been yielded.
+Remote = Callable[[Sequence[Corpus]], Iterable[FinishedTasks]]
+"""Does a pass's work on a cluster, and yields the tasks of each part that it is given.
+
+A part's results must be on this machine once all its tasks have been yielded.
 """
 
 
 class Pass:
-    """Reads a corpus once. Use it in a `with` block.
+    """Reads a corpus once. Use it in a `with` block, which closes the files and gives warnings.
 
     `splitter` says where a long document may be cut between batches. An `ordered` pass numbers its
-    batches in reading order, so that they can take turns and the pass can pause. Leaving the
-    block closes the files and tells the context what was wrong with the text.
+    batches in reading order, so that they can take turns and the pass can pause.
+
+    After each batch, the pass reports the bytes read to the context. A caller that reports
+    something else, such as the sum of several passes, gives `on_progress` to be called instead.
     """
 
     def __init__(
@@ -77,10 +86,15 @@ class Pass:
         *,
         ordered: bool = False,
         max_row_bytes: int = LONGEST_ROW,
+        on_progress: Callable[["Pass"], object] | None = None,
     ) -> None:
         self.threads = usable_threads(threads)
         self.position = Position()
+        self.resumed_bytes = 0
+        """The text that an earlier run had read before its checkpoint."""
         self._corpus, self._context = corpus, context
+        self._on_progress = on_progress or Pass.report_bytes
+        self._progress_lock = threading.Lock()
         self._open = partial(
             Reader,
             splitter=splitter,
@@ -92,10 +106,9 @@ class Pass:
             quiet=True,
             max_row_bytes=max_row_bytes,
         )
-        self._resumed_bytes = 0
-        self._reader: Reader | None = None
-        self._report: Callable[[], ReadReport]
-        self._begin(corpus)
+        self._reader: Reader | None = self._open(corpus)
+        self._read_before = ReadReport()  # all that was read, except by the open reader
+        self._fraction_begun = 1.0  # of the corpus, which scales the readers' estimates up
 
     def __enter__(self) -> Self:
         return self
@@ -103,7 +116,7 @@ class Pass:
     def __exit__(self, *_: object) -> None:
         unfinished = self._reader.findings if self._reader else ()
         self._close()
-        findings = Findings.of(self.position.reading.findings + unfinished)
+        findings = Findings.of(self.position.summary.findings + unfinished)
         findings.tell(self._context, self._corpus.options)
 
     def run(
@@ -113,12 +126,11 @@ class Pass:
         *,
         remote: Remote | None = None,
         after_part: Callable[[Position], object] = id,
-    ) -> Reading:
+    ) -> ReadSummary:
         """Read from `start` to the end. No work is under way while `after_part` runs."""
-        self._close()
-        self.position = start = start or Position()
-        self._resumed_bytes = start.reading.read.text_bytes
-        self._report = lambda: start.reading.read
+        start = start or Position()
+        self.resumed_bytes = start.summary.read.text_bytes
+        self._move_to(start)
         parts = self._corpus.parts(start.parts) if start.parts > 1 else [self._corpus]
         if remote:
             for tasks in remote(parts[start.done :]):
@@ -126,75 +138,71 @@ class Pass:
                 after_part(self.position)
         else:
             for part in parts[start.done :]:
-                self._begin(part)
+                self._fraction_begun = (self.position.done + 1) / start.parts
+                self._reader = self._open(part)
                 self.advance(consume)
                 after_part(self.position)
-        return self.position.reading
+        return self.position.summary
 
     def advance(self, consume: Consume, until_bytes: int | None = None) -> None:
-        """Instead of `run`: read on until `until_bytes` of text in all, or to the end."""
-        if (reader := self._reader) is None:
-            return
-        read = reader.run(consume, until_bytes)
-        if reader.finished:
-            self._end_part(Reading(read, reader.findings))
+        """Read on until `until_bytes` of text have been read in all, and pause there.
+
+        This is the alternative to `run` for a caller that works on growing samples.
+        """
+        if reader := self._reader:
+            read = reader.run(consume, until_bytes, after_batch=self._progressed)
+            if reader.finished:
+                self._end_part(ReadSummary(read, reader.findings))
 
     @property
     def finished(self) -> bool:
         return self.position.is_end
 
     def report(self) -> ReadReport:
-        """Any thread may ask, at any time."""
-        return self._report()
+        """What has been read so far, with an estimate of the whole corpus's bytes."""
+        reader = self._reader
+        read = self._read_before + (reader.report() if reader else ReadReport())
+        expected, fraction = read.estimated_bytes, self._fraction_begun
+        return replace(read, estimated_bytes=round(expected / fraction) if expected else None)
 
-    def progress(self) -> tuple[int, int | None]:
-        """The bytes of text read and expected, apart from those before a checkpoint."""
-        read, resumed = self.report(), self._resumed_bytes
-        return read.text_bytes - resumed, read.estimated_bytes and read.estimated_bytes - resumed
+    def report_bytes(self) -> None:
+        """Write the bytes read and expected to the context."""
+        read = self.report()
+        self._context.report(read.text_bytes, read.estimated_bytes, earlier=self.resumed_bytes)
 
-    def _begin(self, part: Corpus) -> None:
-        self._reader = self._open(part)
-        before, fraction = self.position.reading.read, self._fraction_after(1)
-        self._report = partial(_overall, before, fraction, self._reader.report)
+    def _progressed(self) -> None:
+        with self._progress_lock:  # so that a slow thread cannot report an older figure last
+            self._on_progress(self)
 
-    def _collect(self, tasks: Iterable[tuple[Corpus, Reading]]) -> None:
-        reading, stored_bytes = Reading(), 0
-        for task, outcome in tasks:
-            reading += outcome
-            stored_bytes += task.size or 0
-            if stored_bytes:
-                fraction = self._fraction_after(0) + stored_bytes / (self._corpus.size or 1)
-                self._report = partial(
-                    _overall, self.position.reading.read + reading.read, fraction
-                )
-        self._end_part(reading)
+    def _collect(self, tasks: FinishedTasks) -> None:
+        part = ReadSummary()
+        for task, summary in tasks:
+            part += summary
+            if task.size:
+                self._fraction_begun += task.size / (self._corpus.size or 1)
+                self._read_before = self.position.summary.read + part.read
+                self._progressed()
+        self._end_part(part)
 
-    def _end_part(self, reading: Reading) -> None:
-        self._close()
+    def _end_part(self, part: ReadSummary) -> None:
         before = self.position
-        self.position = replace(before, done=before.done + 1, reading=before.reading + reading)
-        self._report = partial(_overall, self.position.reading.read, self._fraction_after(0))
+        self._move_to(Position(before.parts, before.done + 1, before.summary + part))
 
-    def _fraction_after(self, more_parts: int) -> float:
-        return (self.position.done + more_parts) / self.position.parts
+    def _move_to(self, position: Position) -> None:
+        self._close()
+        self.position, self._read_before = position, position.summary.read
+        self._fraction_begun = position.done / position.parts
+        self._progressed()
 
     def _close(self) -> None:
         if self._reader:
+            self._read_before += self._reader.report()
             self._reader.close()
         self._reader = None
 
 
-def _overall(
-    before: ReadReport, fraction: float, under_way: Callable[[], ReadReport] = ReadReport
-) -> ReadReport:
-    """The report on a corpus, of which `before` and the part `under_way` make up `fraction`."""
-    read = before + under_way()
-    expected = read.estimated_bytes
-    return replace(read, estimated_bytes=expected and round(expected / fraction))
-
-
-def local_paths(corpus: Corpus) -> list[str]:
-    """Every file that no output may replace. Standard input may be redirected from one."""
+def files_read(corpus: Corpus) -> list[str]:
+    """The paths that no output may replace. Standard input may be redirected from a file."""
     held_out = corpus.held_out.files if corpus.held_out else ()
     files = (*corpus.files, *corpus.counts, *held_out)
     return ["/dev/stdin" if file.path == STDIN else file.path for file in files]

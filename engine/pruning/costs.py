@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from toktui.engine.base.context import Context
-from toktui.engine.counting.sources import Counts
+from toktui.engine.counting.counts import Counts
 from toktui.engine.passes.reading import Pass
 from toktui.engine.pruning.leaves import TokenGraph
 from toktui.engine.runs.seen import Seen

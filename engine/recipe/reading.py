@@ -62,8 +62,9 @@ class ReadOptions:
             cause = f"is longer than {_LONGEST_SEPARATOR} bytes."
             raise invalid("text_separator", cause, "Choose a shorter one.")
 
-    def __repr__(self) -> str:
-        """Counts files and checkpoints store a digest of this."""
+    @property
+    def digest_text(self) -> str:
+        """The options as stored digests include them, so this wording must never change."""
         return describe("ReadOptions", **self.reading_record())
 
     @property

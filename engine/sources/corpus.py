@@ -122,5 +122,6 @@ class Corpus:
     def fingerprint(self) -> str:
         """A digest that changes when a file, the files' order or the options do."""
         files = [(f.path, f.size, f.modified_ns, f.start, f.stop) for f in self.files]
-        holdout = (self.holdout, self.is_holdout) if self.holdout else ()
-        return hashlib.sha256(ascii((self.options, files, *holdout)).encode()).hexdigest()
+        holdout = f", {self.holdout}, {self.is_holdout}" if self.holdout else ""
+        text = f"({self.options.digest_text}, {files!a}{holdout})"
+        return hashlib.sha256(text.encode()).hexdigest()

@@ -112,19 +112,28 @@ class Reader:
         self._deferred: list[Task] = []
 
     def run(
-        self, consume: Callable[[LocatedBatch], object], until_bytes: int | None = None
+        self,
+        consume: Callable[[LocatedBatch], object],
+        until_bytes: int | None = None,
+        *,
+        after_batch: Callable[[], object] = lambda: None,
     ) -> ReadReport:
-        """Give `consume` everything, or pause once it has had `until_bytes` in all."""
+        """Give `consume` everything, or pause once it has had `until_bytes` in all.
+
+        `after_batch` is called each time that `report` has come to include another batch.
+        """
         assert self._ordered or until_bytes is None, "stages need an ordered reader"
         self._room = None if until_bytes is None else until_bytes - self.report().text_bytes
         self._paused = False
         helpers = [
-            threading.Thread(target=self._work, args=(consume,), name=f"toktui-reader-{number}")
+            threading.Thread(
+                target=self._work, args=(consume, after_batch), name=f"toktui-reader-{number}"
+            )
             for number in range(1, self.threads)
         ]
         for helper in helpers:
             helper.start()
-        self._work(consume)
+        self._work(consume, after_batch)
         for helper in helpers:
             helper.join()
         if self._errors:
@@ -177,11 +186,14 @@ class Reader:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _work(self, consume: Callable[[LocatedBatch], object]) -> None:
+    def _work(
+        self, consume: Callable[[LocatedBatch], object], after_batch: Callable[[], object]
+    ) -> None:
         try:
             self._check_alive()
             while not self._paused and (taken := self._feed.take()):
                 self._handle(*taken, consume)
+                after_batch()
                 self._check_alive()
         except BaseException as error:
             self._errors.append(error)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from toktui.engine.base.context import Notice
 from toktui.engine.base.units import format_bytes, plural
-from toktui.engine.counting.counter import InputCounter
+from toktui.engine.counting.counts import Counts
 from toktui.engine.counting.inputs import Input
 from toktui.engine.counting.mixture import Weights
 from toktui.engine.training.plan import Plan
@@ -16,18 +16,19 @@ _NOTABLE_SCALE = 2
 _LONG_TOKEN_BYTES = 128
 
 
-def about_text(plan: Plan, counters: Sequence[InputCounter]) -> Iterator[Notice]:
-    for one in counters:
-        if one.words.giant_word:
-            size, place = one.words.giant_word
+def about_text(plan: Plan, counts: Counts) -> Iterator[Notice]:
+    rows = zip(counts.inputs, counts.counters[0], counts.giant_words, strict=True)
+    for source, counter, giant_word in rows:
+        if giant_word:
+            size, place = giant_word
             text = (
                 f"One word is {format_bytes(size)} long ({place}), and may fill the vocabulary "
                 "with long tokens. --doc-cap or --max-token-bytes would prevent that."
             )
             yield Notice("warning", text, {"max_token_bytes": _LONG_TOKEN_BYTES})
-        if _cuts_at_marks(plan) and (share := one.words.counters[0].mark_share()) >= _RICH_IN_MARKS:
+        if _cuts_at_marks(plan) and (share := counter.mark_share()) >= _RICH_IN_MARKS:
             text = (
-                f"{share:.0%} of the letters in {one.input.name} are combining marks, and the "
+                f"{share:.0%} of the letters in {source.name} are combining marks, and the "
                 "pattern cuts words at each one. --pattern multilingual keeps those words whole."
             )
             yield Notice("warning", text, {"pattern": "multilingual"})

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.counting.sources import Counts, LeftOut
+from toktui.engine.counting.counts import Counts, LeftOut
 from toktui.engine.recipe.forbidden import texts_and_regexes
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core

@@ -9,8 +9,8 @@ from pathlib import Path
 from toktui.engine.base import memory
 from toktui.engine.base.context import Notice
 from toktui.engine.counting.budget import TableSize
+from toktui.engine.counting.counts import Counts
 from toktui.engine.counting.inputs import Input
-from toktui.engine.counting.sources import Counts
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.training.budget import merging_memory
 from toktui.engine.training.plan import Plan

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.files import user_path
+from toktui.engine.base.outputs import check_outputs
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs import folders
 from toktui.engine.runs.run import RUN_FILES, TOKENIZER_FILE, Run
@@ -43,10 +44,10 @@ class Outputs:
             folders.check_run_writable(self.run_path(), force=force)
         self._encoded_files: list[Path] = []
         if self.encode:
-            from toktui.engine.encoding import check_output, output_files
+            from toktui.engine.encoding import ids_output
 
-            check_output(self.encode, force=force)
-            self._encoded_files = output_files(self.encode)
+            check_outputs([ids := ids_output(self.encode, force=force)])
+            self._encoded_files = list(ids.files)
         self._check_apart()
 
     @property
@@ -96,9 +97,9 @@ class Outputs:
     def check_held_out_ids(self) -> None:
         """Once the sources turn out to have held-out text, check where `--encode` will put it."""
         if self.encode:
-            from toktui.engine.encoding import check_output
+            from toktui.engine.encoding import ids_output
 
-            check_output(self.encode, force=self.force, held_out=True)
+            check_outputs([ids_output(self.encode, force=self.force, held_out=True)])
 
     def check_hides_no_model(self, base: Vocabulary) -> None:
         """In one folder, a run's tokenizer is read in preference to a model's."""

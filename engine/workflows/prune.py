@@ -12,7 +12,8 @@ from toktui.engine.base.memory import MemoryWatch
 from toktui.engine.base.progress import Progress
 from toktui.engine.counting import inputs
 from toktui.engine.counting.budget import choose_limit
-from toktui.engine.counting.sources import Counts, count_inputs
+from toktui.engine.counting.counter import count
+from toktui.engine.counting.counts import Counts
 from toktui.engine.formats import native
 from toktui.engine.pruning.costs import Comparison, cost_curve, count_uses, weighted_sum
 from toktui.engine.pruning.keeping import chat_ids, fixed_ids
@@ -94,8 +95,8 @@ class PruneJob(Job[Pruned]):
             check_not_input(outputs, loaded.files)
             found = inputs.find_inputs(self.recipe, self.context, outputs=outputs)
             if self.recipe.holdout:  # its documents are read in a second pass
-                found = copies.enter_context(inputs.rereadable(found, self.context))
-            counts = count_inputs(found, base, loaded.seen, self.resources, self.context)
+                found = copies.enter_context(inputs.with_pipes_copied(found, self.context))
+            counts = count(found, [base], self.resources, self.context, seen_before=loaded.seen)
             vocabulary, report = self._prune(base, graph, counts, loaded.reference)
             return Pruned(
                 **vars(report), run=self._save(vocabulary, report, counts), vocabulary=vocabulary
@@ -152,7 +153,7 @@ class PruneJob(Job[Pruned]):
         run = Run(
             path=outputs.run_path(),
             created=datetime.now().astimezone(),
-            recipe=inputs.located(self.recipe),
+            recipe=inputs.with_absolute_paths(self.recipe),
             pruning=report,
             vocab_size=vocabulary.size,
             first_merge_id=vocabulary.size,

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from toktui.engine.base.files import user_path
 from toktui.engine.counting import inputs
-from toktui.engine.counting.sources import Counts
+from toktui.engine.counting.counter import CountDetail
+from toktui.engine.counting.counts import Counts
 from toktui.engine.recipe.options import changed_options
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
+from toktui.engine.sources import ReadReport
 from toktui.engine.training.plan import Plan
 from toktui.engine.workflows.kept_counts import KeptCounts
 from toktui.engine.workflows.train import TrainJob
@@ -25,7 +27,7 @@ _OF_THE_IDS = frozenset(
 
 def can_remix(kept: KeptCounts, recipe: Recipe) -> bool:
     """Whether these counts are the ones that the recipe would make of the same files."""
-    recipe = inputs.located(recipe)
+    recipe = inputs.with_absolute_paths(recipe)
     if _absolute(recipe.sources) != _absolute(kept.recipe.sources):
         return False
     free = set(_OF_MERGING)
@@ -73,7 +75,9 @@ class RemixJob(TrainJob):
         on_this_machine = resources and replace(resources, ray=None)
         super().__init__(recipe, on_this_machine, name=name, force=force, save=save)
         self._kept = kept
-        self._gathering.adopt(kept.counts)
+        read = sum(kept.counts.reports, ReadReport())
+        detail = CountDetail(read.text_bytes, read.documents, kept.counts.distinct_words)
+        self.context.describe(detail)
 
     @property
     def phases(self) -> tuple[str, ...]:

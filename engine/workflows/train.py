@@ -14,8 +14,9 @@ from toktui.engine.base.jobs import Job
 from toktui.engine.base.memory import MemoryWatch
 from toktui.engine.counting import inputs
 from toktui.engine.counting.budget import choose_limit
+from toktui.engine.counting.counter import CountDetail
+from toktui.engine.counting.counts import Counts
 from toktui.engine.counting.mixture import Weights
-from toktui.engine.counting.sources import Counts
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import find_run_path
@@ -81,7 +82,7 @@ class TrainJob(Job[Trained]):
         """
         self.resources = resources or Resources()
         super().__init__(offline=self.resources.offline)
-        self.recipe = inputs.settle(recipe)
+        self.recipe = inputs.pin_latest(recipe)
         if self.resources.ray:
             from toktui.engine.passes.cluster import check_request
 
@@ -110,7 +111,7 @@ class TrainJob(Job[Trained]):
 
     def snapshot(self) -> TrainProgress:
         phase, learner = self.phase, self._learner
-        read = self._gathering.report()
+        read = self.context.progress.detail(CountDetail) or CountDetail()
         merges_done = len(learner.frequencies) if learner else 0
         work = self._gathering.work(phase)
         if phase == "merging":
@@ -123,7 +124,7 @@ class TrainJob(Job[Trained]):
             unit=work[2],
             text_bytes=read.text_bytes,
             documents=read.documents,
-            distinct_words=self._gathering.distinct_words,
+            distinct_words=read.distinct_words,
             merges_done=merges_done,
             merges_total=self._merges,
             latest_merges=learner.latest(FEED_LENGTH) if learner else (),
@@ -140,10 +141,7 @@ class TrainJob(Job[Trained]):
 
     def _work(self) -> Trained:
         with self._watch, ExitStack() as copies:
-            try:
-                return self._train(*self._count(copies))
-            finally:
-                self._gathering.release()
+            return self._train(*self._count(copies))
 
     def _count(self, copies: ExitStack) -> tuple[Plan, Counts, KeptCounts | None]:
         plan = Plan.prepare(self.recipe, self.context, self._base)
@@ -153,14 +151,12 @@ class TrainJob(Job[Trained]):
         budget = self._guard_memory(plan)
         is_apart = self.keep_counts and len(found) > 1 and can_count_apart(recipe)
         if recipe.alphabet == "chars" or self._outputs.encode or is_apart:
-            found = copies.enter_context(inputs.rereadable(found, self.context))
+            found = copies.enter_context(inputs.with_pipes_copied(found, self.context))
         plan = gathering.complete(plan, found)
         self._merges = plan.merges
         modified_ns = modification_times(found) if self.keep_counts else {}
-        with gathering.counting(found, plan, budget) as counting:
-            counts = counting.count_all()
-        self.context.notices += advice.about_text(plan, counting.each)
-        gathering.adopt(counts)
+        counts = gathering.count(found, plan, budget)
+        self.context.notices += advice.about_text(plan, counts)
         if not self.keep_counts:
             return plan, counts, None
         if not can_keep(counts, plan, self._watch.limit):
@@ -169,7 +165,7 @@ class TrainJob(Job[Trained]):
         own = not recipe.validation
         scored = found if is_apart and all(map(_has_text, found)) else ()
         kept = KeptCounts(
-            recipe=inputs.located(recipe),
+            recipe=inputs.with_absolute_paths(recipe),
             plan=plan,
             counts=counts,
             probes=tuple(
@@ -260,7 +256,7 @@ class TrainJob(Job[Trained]):
         run = Run(
             path=self._outputs.run_path(),
             created=datetime.now().astimezone(),
-            recipe=inputs.located(self.recipe),
+            recipe=inputs.with_absolute_paths(self.recipe),
             vocab_size=vocabulary.size,
             first_merge_id=plan.start.size,
             sources=counts.source_reports(weights),
@@ -290,19 +286,18 @@ class TrainJob(Job[Trained]):
         if self._outputs.encode is None:
             return None
         self.context.enter("encoding")
-        from toktui.engine.encoding import EncodeJob
+        from toktui.engine.encoding import EncodeRequest, encode
 
         # A .ds file names the folder from which nanotron will load the tokenizer.
         folders = (each.path for each in trained.exports if each.format == "hf")
-        job = EncodeJob(
-            replace(Loaded.from_run(trained.run), path=next(folders, trained.run.path)),
-            inputs.joined(counts.inputs),
-            self._outputs.encode,
-            threads=self.resources.threads,
-            ray=self.resources.ray,
+        request = EncodeRequest(
+            tokenizer=replace(Loaded.from_run(trained.run), path=next(folders, trained.run.path)),
+            sources=inputs.as_one_corpus(counts.inputs),
+            out=self._outputs.encode,
+            resources=self.resources,
             force=self._outputs.force,
         )
-        return job.run_within(self.context)
+        return encode(request, self.context)
 
 
 def _other_files_read(plan: Plan) -> Iterator[Path]:

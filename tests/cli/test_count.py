@@ -10,9 +10,9 @@ import pytest
 from support.training import documents, learned, train, write
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.base.outputs import Output
 from toktui.engine.counting.counts_file import open_local
-from toktui.engine.counting.job import CountJob
-from toktui.engine.passes.workspace import Workspace
+from toktui.engine.counting.saving import CountRequest, save_counts
 from toktui.engine.recipe.keywords import make_recipe, make_resources
 from toktui.rustbpe import _core
 
@@ -22,11 +22,11 @@ FIXTURE = Path(__file__).parents[1] / "fixtures" / "v1.counts"
 KILLED_MIDWAY = """
 import os, signal, sys
 from toktui.cli import main
-from toktui.engine.counting import checkpoints, job
+from toktui.engine.counting import checkpoints, saving
 from toktui.engine.passes.reading import Pass
 
 checkpoints.FIRST_AFTER_SECONDS = checkpoints.WORK_PER_SAVING = 0
-job.PART_BYTES_A_THREAD = 20_000
+saving.PART_BYTES_A_THREAD = 20_000
 advance, calls = Pass.advance, []
 
 def advance_or_die(*arguments):
@@ -51,7 +51,10 @@ def text(tmp_path, monkeypatch):
 
 def count(source, out, part=(1, 1), resume=False, ray=None, **options):
     recipe, resources = make_recipe(source, **options), make_resources(ray=ray)
-    CountJob(recipe, resources, Path(out), part=part, resume=resume).result()
+    request = CountRequest(
+        recipe=recipe, resources=resources, out=Path(out), part=part, resume=resume
+    )
+    save_counts(request, Context())
     return out
 
 
@@ -234,7 +237,7 @@ def killed(cli):
         pytest.skip("no SIGKILL here")
     arguments = "count", "text", "--out", "out/a.counts", "--threads", 2
     cli(*arguments, command=[sys.executable, "-c", KILLED_MIDWAY], code=-signal.SIGKILL)
-    assert sorted(names_in("out")) == [".a.counts.checkpoint", ".a.counts.partial"]
+    assert sorted(names_in("out")) == [".a.counts.partial"]
     return arguments
 
 
@@ -258,14 +261,29 @@ def test_resuming_notices_what_has_changed(cli, killed):
 
 
 def test_a_second_count_leaves_the_checkpoint_of_a_running_one(cli, killed):
-    checkpoint = Path("out/.a.counts.checkpoint")
+    checkpoint = Path("out/.a.counts.partial/checkpoint.json")
     saved = checkpoint.read_bytes()
-    running = Workspace(
-        Path("out/a.counts"), Context(), resume=True, force=False, checkpoint=checkpoint
-    )
-    with running.held():
+    with Context().outputs([Output(Path("out/a.counts"), resume=True)]):
         assert "Another toktui is writing" in cli(*killed, "--force", code=1).stderr
-    assert checkpoint.read_bytes() == saved
+        assert checkpoint.read_bytes() == saved
+
+
+def test_a_checkpoint_keeps_one_file_of_counts_and_needs_it(cli, killed):
+    (counts,) = Path("out/.a.counts.partial").glob("*.counts")
+    with pytest.raises(ToktuiError, match="is an unfinished count"):
+        merges(str(counts))
+    counts.unlink()
+    assert "lost its counts" in cli(*killed, "--resume", code=1).stderr
+
+
+def test_the_checkpoint_of_an_earlier_release_is_discarded_only_by_force(cli):
+    old = Path(".a.counts.checkpoint")
+    old.write_bytes(b"cut off")
+    assert "Unfinished work" in cli("count", "text", "--out", "a.counts", code=1).stderr
+    assert "is damaged" in cli("count", "text", "--out", "a.counts", "--resume", code=1).stderr
+    assert old.exists()
+    cli("count", "text", "--out", "a.counts", "--force")
+    assert not old.exists()
 
 
 def test_the_normaliser_is_recorded_and_checked():

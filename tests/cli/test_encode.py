@@ -72,7 +72,7 @@ def test_a_full_disk_leaves_nothing(cli, tmp_path):
         *ENCODE, "out/ids.npy", code=1, preexec_fn=limit, env={"PYTHONDONTWRITEBYTECODE": 1}
     )
     assert "Cannot write out/ids.npy" in finished.stderr
-    assert not list((tmp_path / "out").iterdir())
+    assert not (tmp_path / "out").exists()
 
 
 @posix
@@ -83,7 +83,7 @@ def test_ctrl_c_leaves_nothing(cli, tmp_path):
             pass
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 130
-    assert not list((tmp_path / "out").iterdir())
+    assert not (tmp_path / "out").exists()
 
 
 def test_decode_stops_quietly_when_its_reader_does(cli, tmp_path):

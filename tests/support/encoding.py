@@ -1,12 +1,13 @@
 """Small tokenizers and corpora for the tests of encoding, with tiktoken as the oracle."""
 
 import random
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import tiktoken
 
-from toktui.engine.encoding import EncodeJob, EncodeOptions
+from toktui.engine.encoding import EncodeOptions, EncodeRequest, encode
+from toktui.engine.recipe.resources import Resources
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import Tokenizer, _core
 
@@ -44,9 +45,18 @@ def write_text(path, documents):
     return path
 
 
-def encode_job(vocabulary, source, out, **keywords):
+def encode_job(vocabulary, source, out, operation=encode, threads=0, ray=None, **keywords):
     options = {name: keywords.pop(name) for name in vars(EncodeOptions()) if name in keywords}
-    return EncodeJob(vocabulary, [str(source)], out, EncodeOptions(**options), **keywords)
+    resources = Resources(threads=threads, ray=ray)
+    request = EncodeRequest(
+        tokenizer=vocabulary,
+        sources=[str(source)],
+        out=out,
+        options=EncodeOptions(**options),
+        resources=resources,
+        **keywords,
+    )
+    return resources.job(partial(operation, request))
 
 
 def load_ids(encoded):

@@ -1,6 +1,7 @@
 """Export: write the current run in other formats, or encode a corpus with it."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -218,7 +219,7 @@ class ExportPage(Page):
 
     @work
     async def _encode(self, trainer: Trainer) -> None:
-        from toktui.engine.encoding import EncodeJob, EncodeOptions
+        from toktui.engine.encoding import EncodeOptions, EncodeRequest, encode
 
         session, offer = self.session, self._offer
         recipe, sources, reading = session.recipe, session.recipe.sources, session.reading
@@ -235,10 +236,12 @@ class ExportPage(Page):
         flags = (*flag_words(reading), *flag_words(options))
         self._encoding = ["toktui", "encode", *inputs, *flags, "--out", str(out)]
         self._draw()
-        offline = session.resources.offline
+        request = EncodeRequest(
+            tokenizer=offer.loaded, sources=sources, out=out, options=options, reading=reading
+        )
         done = await self.perform_asking(
-            lambda force: EncodeJob(
-                offer.loaded, sources, out, options, reading=reading, offline=offline, force=force
+            lambda force: session.resources.job(
+                partial(encode, replace(request, force=force)), "Encoding"
             )
         )
         if isinstance(done, Exception):

@@ -10,7 +10,7 @@ from toktui.engine.base.jobs import Job
 from toktui.engine.base.units import format_bytes
 from toktui.engine.counting import inputs
 from toktui.engine.counting.budget import MemoryLimitError, TableSize, choose_limit, longest_row
-from toktui.engine.counting.sources import Counting
+from toktui.engine.counting.counter import Counting
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.loaded import Loaded
@@ -46,7 +46,7 @@ class TuneJob(Job[Tuning]):
     ) -> None:
         self.resources = resources or Resources()
         super().__init__(offline=self.resources.offline)
-        self.recipe = inputs.settle(recipe)
+        self.recipe = inputs.pin_latest(recipe)
         if self.resources.ray:
             raise UsageError("Tuning runs on one machine.", "Leave out --ray.", "ray")
         self._watch = memory.MemoryWatch(choose_limit(self.resources.max_memory, self.context))
@@ -80,7 +80,7 @@ class TuneJob(Job[Tuning]):
         self._watch.on_excess = lambda: self.abort(budget.excess(self._watch.current))
         with (
             self._watch,
-            inputs.rereadable(
+            inputs.with_pipes_copied(
                 inputs.find_inputs(self.recipe, self.context, texts=self._texts), self.context
             ) as found,
         ):
@@ -91,11 +91,8 @@ class TuneJob(Job[Tuning]):
             unsampled = [
                 replace(each, limits=replace(each.limits, sample_mb=0)) for each in sources
             ]
-            try:
-                with self._gathering.counting(unsampled, plan, budget, pausing=True) as counting:
-                    self._sweep(counting, plan)
-            finally:
-                self._gathering.release()
+            with self._gathering.counting(unsampled, plan, budget) as counting:
+                self._sweep(counting, plan)
         recommended, reason = curves.recommend(self._tuning.samples, hit_limit=self._hit_limit)
         self._tuning = replace(self._tuning, recommended=recommended, reason=reason)
         return self._tuning
@@ -129,7 +126,7 @@ class TuneJob(Job[Tuning]):
             scores = [point.bytes_per_token or 0 for point in self._points]
             if counting.finished or size == most or curves.has_levelled_off(scores):
                 break
-        self.context.notices += advice.about_text(plan, counting.each)
+        self.context.notices += advice.about_text(plan, counting.counts())
         for probe in (each.probe for each in self._scores if not each.probe.held_out):
             self.context.warn(
                 f"All the held-out text of {probe.name} is also in the training text, so its "

@@ -157,7 +157,7 @@ def test_an_unknown_character_is_an_error_or_is_dropped_and_counted(tmp_path, ou
     (tmp_path / "c.txt").write_bytes("a\na\naéa".encode())
     with pytest.raises(ToktuiError, match=r"c\.txt"):
         encode_job(chars, tmp_path / "c.txt", out).run()
-    assert names(out.parent) == []
+    assert not out.parent.exists()
     job = encode_job(chars, tmp_path / "c.txt", out, reading=ReadOptions(on_error="skip"))
     assert load_ids(job.run()) == [0, 1, 0, 1, 0, 0]
     assert "Dropped 1 character" in job.notices[0].text
@@ -207,7 +207,7 @@ def test_shards_and_their_manifest(tmp_path, out, size, counts):
     vocabulary, corpus = bytes_and_bos(256), write_text(tmp_path / "c.txt", ["abcdefg", "hij"])
     job = encode_job(vocabulary, corpus, out, shard_tokens=size)
     assert load_ids(job.run()) == [256, *b"abcdefg", 256, *b"hij"]
-    assert job.snapshot().fraction == 1
+    assert job.context.progress.fraction == 1
     manifest = json.loads((out.parent / "ids.npy.json").read_text(encoding="utf-8"))
     shards = [out.parent / f"ids_{number:06}.npy" for number in range(len(counts))]
     assert names(out.parent) == ["ids.npy.json", *(shard.name for shard in shards)]
@@ -237,7 +237,7 @@ def test_replacing_needs_force_and_leaves_no_stale_shard(corpus, out):
     (out.parent / "ids_notes.npy").touch()
     for options in ({}, {"shard_tokens": 10**6}):
         with pytest.raises(AlreadyExistsError):
-            encode_job(CHAT, corpus, out, **options)
+            encode_job(CHAT, corpus, out, **options).run()
     encode_job(CHAT, corpus, out, shard_tokens=10**6, force=True).run()
     assert names(out.parent) == ["ids.npy.json", "ids_000000.npy", "ids_notes.npy"]
     encode_job(CHAT, corpus, out, force=True).run()

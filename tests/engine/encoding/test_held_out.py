@@ -18,9 +18,9 @@ from support.encoding import (
 )
 from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError, UsageError
 from toktui.engine.encoding import decode_files
-from toktui.engine.encoding.checkpoint import Checkpoint
 from toktui.engine.encoding.destination import Destination
 from toktui.engine.formats import native
+from toktui.engine.passes.checkpoints import Checkpoints
 
 GPT = make_vocabulary(SEPARATOR)
 END = GPT.specials[SEPARATOR]
@@ -32,7 +32,7 @@ VALIDATION = {"validation": ("text/val.txt",)}
 @pytest.fixture(autouse=True)
 def corpus(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("toktui.engine.encoding.job.PART_BYTES_A_THREAD", 3000)
+    monkeypatch.setattr("toktui.engine.encoding.saving.PART_BYTES_A_THREAD", 3000)
     Path("t.json").write_bytes(native.dumps(GPT))
     Path("text").mkdir()
     write_text(Path("text/train.txt"), TRAINING)
@@ -140,7 +140,7 @@ def test_ids_that_the_user_named_val_are_left_alone():
     Path("out/a.bin").unlink()
     Path("out/a.bin.json").unlink()
     with pytest.raises(AlreadyExistsError, match=r"a\.val\.bin"):
-        job(**VALIDATION)
+        job(**VALIDATION).run()
 
 
 def test_the_current_folder_has_a_sibling_too_but_the_root_has_none(tmp_path):
@@ -150,15 +150,15 @@ def test_the_current_folder_has_a_sibling_too_but_the_root_has_none(tmp_path):
 
 
 def stop_at_checkpoint(monkeypatch, number, **options):
-    dumps, allowed = Checkpoint.dumps, iter(range(number - 1))
+    save, allowed = Checkpoints.save, iter(range(number - 1))
 
-    def dumps_or_stop(checkpoint):
+    def save_or_stop(self, checkpoint):
         if next(allowed, None) is None:
             raise Cancelled
-        return dumps(checkpoint)
+        save(self, checkpoint)
 
     with monkeypatch.context() as patch, pytest.raises(Cancelled):
-        patch.setattr(Checkpoint, "dumps", dumps_or_stop)
+        patch.setattr(Checkpoints, "save", save_or_stop)
         job(**options).run()
 
 
@@ -189,15 +189,15 @@ def test_resuming_with_other_held_out_text_is_refused(monkeypatch):
 
 def test_no_manifest_pairs_old_training_ids_with_new_held_out_ids(monkeypatch):
     job(holdout=0.1).run()
-    publish = Destination.publish
+    move = Path.replace
 
-    def publish_only_held_out(self, staged, encoded):
-        if encoded.held_out:
+    def move_only_held_out(file, final):
+        if final.name == "a.bin":
             raise Cancelled
-        publish(self, staged, encoded)
+        move(file, final)
 
     with monkeypatch.context() as patch, pytest.raises(Cancelled):
-        patch.setattr(Destination, "publish", publish_only_held_out)
+        patch.setattr(Path, "replace", move_only_held_out)
         job(force=True, resume=True, **VALIDATION).run()
     assert not Path("out/a.bin.json").exists()
     job(resume=True, **VALIDATION).run()

@@ -9,11 +9,11 @@ import pytest
 from support.encoding import encode_job, make_documents, make_vocabulary, write_text
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError
-from toktui.engine.encoding import job as job_module
-from toktui.engine.encoding.checkpoint import Checkpoint, read_checkpoint
-from toktui.engine.encoding.destination import Destination
+from toktui.engine.base.outputs import Output, Staged
+from toktui.engine.encoding import saving
+from toktui.engine.encoding.checkpoint import checkpoint_format
 from toktui.engine.formats import native
-from toktui.engine.passes.workspace import Workspace
+from toktui.engine.passes.checkpoints import Checkpoints
 
 CHAT = make_vocabulary("<|bos|>")
 PART_BYTES = 5000
@@ -21,11 +21,12 @@ PART_BYTES = 5000
 KILLED_AT_A_CALL = f"""
 import os, pathlib, signal, sys
 from toktui.cli import main
-from toktui.engine.encoding import job
-from toktui.engine.passes.workspace import Workspace
+from toktui.engine.base.outputs import Staged
+from toktui.engine.encoding import saving
+from toktui.engine.passes.checkpoints import Checkpoints
 from toktui.engine.encoding.writer import StreamWriter
 
-job.PART_BYTES_A_THREAD = {PART_BYTES}
+saving.PART_BYTES_A_THREAD = {PART_BYTES}
 owner, name = eval(sys.argv.pop(1)), sys.argv.pop(1)
 original, calls = getattr(owner, name), iter(range(int(sys.argv.pop(1)) - 1))
 
@@ -41,7 +42,7 @@ main()
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    monkeypatch.setattr(job_module, "PART_BYTES_A_THREAD", PART_BYTES)
+    monkeypatch.setattr(saving, "PART_BYTES_A_THREAD", PART_BYTES)
 
 
 @pytest.fixture
@@ -63,15 +64,15 @@ def job(tmp_path, corpus):
 @pytest.fixture
 def stopped(job, monkeypatch):
     """A run that was cancelled after three parts."""
-    first, dumps = job(), Checkpoint.dumps
+    first, save = job(), Checkpoints.save
 
-    def save_then_cancel(checkpoint):
+    def save_then_cancel(self, checkpoint):
         if checkpoint.position.done == 3:
             first.cancel()
-        return dumps(checkpoint)
+        save(self, checkpoint)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Checkpoint, "dumps", save_then_cancel)
+        patch.setattr(Checkpoints, "save", save_then_cancel)
         with pytest.raises(Cancelled):
             first.run()
     return first
@@ -96,7 +97,7 @@ def test_a_cancelled_run_goes_on_with_any_number_of_threads(tmp_path, job, stopp
     assert contents(tmp_path / "out") == contents(tmp_path / "whole")
     assert resumed.notices[0].text.startswith("Resuming after part 3 of ")
     assert "Replaced 1 invalid" in resumed.notices[1].text
-    assert resumed.snapshot().fraction == 1
+    assert resumed.context.progress.fraction == 1
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
@@ -104,10 +105,10 @@ def test_a_cancelled_run_goes_on_with_any_number_of_threads(tmp_path, job, stopp
     "moment",
     [
         ("StreamWriter", "write", "1"),
-        ("StreamWriter", "_seal", "3"),
-        ("job.Checkpoint", "dumps", "4"),
-        ("job.Destination", "publish", "1"),
-        ("Workspace", "clear", "2"),
+        ("os", "truncate", "3"),
+        ("Checkpoints", "save", "4"),
+        ("Staged", "commit", "1"),
+        ("Staged", "clear", "2"),
     ],
 )
 def test_a_killed_run_goes_on_to_identical_output(tmp_path, corpus, job, moment):
@@ -124,15 +125,15 @@ def test_a_killed_run_goes_on_to_identical_output(tmp_path, corpus, job, moment)
 @pytest.mark.parametrize("shard_tokens", [0, 1500])
 def test_an_index_is_the_same_after_resuming(tmp_path, job, monkeypatch, options, shard_tokens):
     """The run dies after it has written beyond its checkpoint."""
-    dumps, options = Checkpoint.dumps, {**options, "shard_tokens": shard_tokens}
+    save, options = Checkpoints.save, {**options, "shard_tokens": shard_tokens}
 
-    def die_at_the_fourth(checkpoint):
+    def die_at_the_fourth(self, checkpoint):
         if checkpoint.position.done == 4:
             raise Cancelled
-        return dumps(checkpoint)
+        save(self, checkpoint)
 
     with monkeypatch.context() as patch, pytest.raises(Cancelled):
-        patch.setattr(Checkpoint, "dumps", die_at_the_fourth)
+        patch.setattr(Checkpoints, "save", die_at_the_fourth)
         job(resume=True, **options).run()
     resumed = job(resume=True, threads=3, **options)
     resumed.run()
@@ -142,12 +143,12 @@ def test_an_index_is_the_same_after_resuming(tmp_path, job, monkeypatch, options
 
 
 def test_publishing_that_was_cut_short_is_completed(tmp_path, job, monkeypatch):
-    def publish_one(self, staged, encoded):
-        staged[0].replace(encoded.files[0].path)
+    def publish_one(self, reads):
+        (self.folder / "0.ids").replace(tmp_path / "out" / "ids_000000.npy")
         raise Cancelled
 
     with monkeypatch.context() as patch:
-        patch.setattr(Destination, "publish", publish_one)
+        patch.setattr(Staged, "commit", publish_one)
         with pytest.raises(Cancelled):
             job().run()
     job(resume=True).run()
@@ -169,7 +170,7 @@ def test_whatever_changed_is_named(job, corpus, stopped):
 
 def test_unfinished_work_is_discarded_only_by_force(tmp_path, job, stopped):
     with pytest.raises(AlreadyExistsError, match="--resume"):
-        job()
+        job().run()
     job(force=True, shard_tokens=0).run()
     assert sorted(contents(tmp_path / "out")) == ["ids.npy", "ids.npy.json"]
 
@@ -192,7 +193,7 @@ def test_resuming_a_complete_run_changes_nothing(tmp_path, job, corpus):
 def test_two_runs_do_not_share_an_output(tmp_path, job):
     out = tmp_path / "out" / "ids.npy"
     with (
-        Workspace(out, Context(), resume=False, force=False).held(),
+        Context().outputs([Output(out)]),
         pytest.raises(ToktuiError, match="Another"),
     ):
         job().run()
@@ -200,7 +201,7 @@ def test_two_runs_do_not_share_an_output(tmp_path, job):
 
 def test_the_first_version_of_a_checkpoint_is_still_read():
     folder = Path(__file__).parents[2] / "fixtures" / "encoded" / "partial"
-    checkpoint = read_checkpoint(folder / "checkpoint.json", shard_tokens=0)
+    checkpoint = checkpoint_format(shard_tokens=0).read(folder / "checkpoint.json")
     assert (checkpoint.position.done, checkpoint.position.parts) == (1, 2)
-    assert [shard.tokens for shard in checkpoint.shards] == [6]
-    assert checkpoint.position.reading.findings[0].topic == "repaired"
+    assert [shard.tokens for shard in checkpoint.training.shards] == [6]
+    assert checkpoint.position.summary.findings[0].topic == "repaired"

@@ -6,15 +6,17 @@ import socket
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from support import ray_nodes
+from support.encoding import encode_job
 from support.training import documents, learned, train, write
 from toktui.engine.base.errors import Cancelled, ToktuiError
-from toktui.engine.counting.job import CountJob
-from toktui.engine.encoding import EncodeJob, EncodeOptions, TokenCountJob
+from toktui.engine.counting.saving import CountRequest, save_counts
+from toktui.engine.encoding import count_tokens
 from toktui.engine.passes.cluster import Cluster
 from toktui.engine.recipe.keywords import make_recipe, make_resources
 from toktui.engine.workflows.train import TrainJob
@@ -74,8 +76,14 @@ def kill_a_node(nodes):
     assert nodes.stdout.readline() == "replaced\n"
 
 
+def count_job(corpus, out, ray=None, **options):
+    recipe, resources = make_recipe(corpus, **options), make_resources(ray=ray)
+    request = CountRequest(recipe=recipe, resources=resources, out=Path(out))
+    return resources.job(partial(save_counts, request))
+
+
 def count(corpus, out, ray=None, **options):
-    job = CountJob(make_recipe(corpus, **options), make_resources(ray=ray), Path(out))
+    job = count_job(corpus, out, ray, **options)
     job.result()
     return Path(out).read_bytes(), job.notices
 
@@ -90,12 +98,13 @@ def test_counts_are_the_same_when_a_node_is_killed_halfway(nodes, corpus, monkey
 def test_shards_are_the_same_when_a_node_is_killed_halfway(nodes, corpus, monkeypatch, name):
     vocabulary = train(corpus, vocab_size=1000).vocabulary
     monkeypatch.setattr("toktui.engine.encoding.ray_encode._TASK_BYTES", 400_000)
-    monkeypatch.setattr("toktui.engine.encoding.job.PART_BYTES_A_THREAD", 1_000_000)
+    monkeypatch.setattr("toktui.engine.encoding.saving.PART_BYTES_A_THREAD", 1_000_000)
     seen = after_results(monkeypatch, 5, lambda: kill_a_node(nodes))
     outputs = []
     for folder, ray in [("ray", nodes.address), ("here", None)]:
-        options = EncodeOptions(shard_tokens=500_000)
-        EncodeJob(vocabulary, [corpus], Path(folder, name), options, threads=2, ray=ray).result()
+        encode_job(
+            vocabulary, corpus, Path(folder, name), shard_tokens=500_000, threads=2, ray=ray
+        ).result()
         outputs.append({path.name: path.read_bytes() for path in Path(folder).iterdir()})
     assert outputs[0] == outputs[1]
     assert len(outputs[0]) > 3 and len(seen) >= 10
@@ -103,7 +112,9 @@ def test_shards_are_the_same_when_a_node_is_killed_halfway(nodes, corpus, monkey
 
 def test_tokens_are_counted_the_same(nodes, corpus):
     vocabulary = train(corpus, vocab_size=1000).vocabulary
-    there, here = (TokenCountJob(vocabulary, [corpus], ray=ray) for ray in (nodes.address, None))
+    there, here = (
+        encode_job(vocabulary, corpus, None, count_tokens, ray=ray) for ray in (nodes.address, None)
+    )
     assert (there.result(), there.notices) == (here.result(), here.notices)
 
 
@@ -125,13 +136,13 @@ def test_a_workers_error_is_the_users_error(nodes, corpus):
 
 
 def test_cancelling_leaves_nothing(nodes, corpus, monkeypatch):
-    job = CountJob(make_recipe(corpus), make_resources(ray=nodes.address), Path("out/a.counts"))
+    job = count_job(corpus, "out/a.counts", nodes.address)
     progress = []
-    after_results(monkeypatch, 2, lambda: (progress.append(job.snapshot()), job.cancel()))
+    after_results(monkeypatch, 2, lambda: (progress.append(job.context.progress), job.cancel()))
     with pytest.raises(Cancelled):
         job.result()
     assert 0 < progress[0].done < progress[0].total
-    assert not list(Path("out").iterdir())
+    assert not Path("out").exists()
 
 
 def test_local_starts_a_cluster_of_its_own(cli, corpus, tmp_path, monkeypatch):
@@ -178,8 +189,8 @@ def test_local_refuses_a_release_of_ray_that_was_not_tested(corpus, monkeypatch,
 def test_held_out_ids_are_the_same(nodes, corpus):
     vocabulary, outputs = train(corpus, vocab_size=1000).vocabulary, []
     for out, ray in [("ray.bin", nodes.address), ("here.bin", None)]:
-        options = EncodeOptions(holdout=0.1, index="megatron")
-        encoded = EncodeJob(vocabulary, [corpus], Path(out), options, ray=ray).result()
+        options = {"holdout": 0.1, "index": "megatron"}
+        encoded = encode_job(vocabulary, corpus, Path(out), ray=ray, **options).result()
         paths = [*encoded.all_paths()[1:], *encoded.held_out.all_paths()[1:]]
         outputs.append([path.read_bytes() for path in paths])
     assert outputs[0] == outputs[1] and all(outputs[0])

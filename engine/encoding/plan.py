@@ -1,0 +1,129 @@
+"""A request to encode, and its plan: the tokenizer, the sources' files and the delimiter."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import UsageError
+from toktui.engine.encoding.encoder import Encoding
+from toktui.engine.encoding.index import IndexKind
+from toktui.engine.encoding.layout import Layout
+from toktui.engine.encoding.options import EncodeOptions
+from toktui.engine.passes.ray_option import check_ray
+from toktui.engine.passes.reading import require_divisible
+from toktui.engine.recipe.resources import Resources
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.loading import load_tokenizer
+from toktui.engine.sources import NO_LIMITS, Corpus, Limits, ReadOptions, resolve
+from toktui.engine.sources.detection import detect
+from toktui.engine.sources.streams import Stream
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodeRequest:
+    tokenizer: str | Loaded | Vocabulary
+    sources: Sequence[str] | Corpus
+    """A `Corpus` brings its own held-out text, in place of the one that `options` would choose."""
+    out: Path | None = None
+    """When tokens are only counted, its suffix still decides the default delimiter."""
+    options: EncodeOptions = field(default_factory=EncodeOptions)
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    limits: Limits = NO_LIMITS
+    resources: Resources = field(default_factory=Resources)
+    pattern: str | None = None
+    """The split of a tokenizer whose file does not record one."""
+    force: bool = False
+    resume: bool = False
+
+    def __post_init__(self) -> None:
+        self.options.index_for(self.out)  # refuses options that do not fit the suffix
+        check_ray(self.resources, self.limits)
+        if self.resume:
+            require_divisible(self.limits, "--resume")
+
+    @property
+    def index(self) -> IndexKind | None:
+        return self.options.index_for(self.out)
+
+    @property
+    def has_held_out_text(self) -> bool:
+        if isinstance(self.sources, Corpus):
+            return self.sources.held_out is not None
+        return bool(self.options.validation or self.options.holdout)
+
+
+@dataclass(frozen=True)
+class EncodePlan:
+    request: EncodeRequest
+    tokenizer: Loaded
+    corpus: Corpus
+    layout: Layout
+    encoding: Encoding
+
+
+def make_plan(request: EncodeRequest, context: Context) -> EncodePlan:
+    tokenizer, options, indexed = _load(request, context), request.options, bool(request.index)
+    vocabulary = tokenizer.vocabulary
+    layout = options.layout(request.out, vocabulary)
+    delimiter = options.named_delimiter(vocabulary, indexed=indexed)
+    corpus = _find_corpus(request, context)
+    if options.delimiter is None:
+        separator = corpus.options.text_separator
+        may_stay = separator in vocabulary.specials and vocabulary.runs_in_core
+        texts = filter(None, [corpus, corpus.held_out])  # both must be marked alike
+        separated = may_stay and all(_is_separated(each, context) for each in texts)
+        delimiter = options.default_delimiter(
+            vocabulary, separator, indexed=indexed, separated=separated
+        )
+    encoding = Encoding(
+        vocabulary=vocabulary,
+        delimiter=delimiter,
+        width=layout.width,
+        skip_unknown=corpus.options.on_error == "skip",
+        limits=request.limits,
+        indexed=indexed,
+    )
+    return EncodePlan(request, tokenizer, corpus, layout, encoding)
+
+
+def _load(request: EncodeRequest, context: Context) -> Loaded:
+    tokenizer = request.tokenizer
+    if isinstance(tokenizer, str):
+        context.enter("loading")
+        return load_tokenizer(tokenizer, pattern=request.pattern, context=context)
+    return tokenizer if isinstance(tokenizer, Loaded) else Loaded(tokenizer, label="")
+
+
+def _find_corpus(request: EncodeRequest, context: Context) -> Corpus:
+    corpus = request.sources
+    if not isinstance(corpus, Corpus):
+        corpus = resolve(
+            corpus,
+            request.reading,
+            context,
+            validation=request.options.validation,
+            holdout=request.options.holdout,
+            hold_out=False,
+            limits=request.limits,
+        )
+    if corpus.counts:
+        cause = f"{corpus.counts[0].name} holds word counts, which cannot be encoded."
+        raise UsageError(cause, "Give the text that was counted.", "sources")
+    return corpus
+
+
+def _is_separated(corpus: Corpus, context: Context) -> bool:
+    """Whether only the text separator ends a document, which is so in one file of plain text.
+
+    With several files, their ends must be marked too, whatever any of them contains.
+    """
+    options = corpus.options
+    if len(corpus.files) != 1:
+        return False
+    if not corpus.rereadable:  # a look would use the pipe up
+        return options.input_format in ("auto", "text")
+    with closing(Stream(corpus.files[0], context.check, options.encoding)) as stream:
+        return detect(stream, options).kind == "text"

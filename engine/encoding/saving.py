@@ -1,0 +1,223 @@
+"""`toktui encode`: write a corpus's ids to files, and those of its held-out text to a second set.
+
+Both sets grow in one hidden folder and get their names together, so they always belong to one run.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError
+from toktui.engine.base.outputs import START_AGAIN, Staged, check_outputs
+from toktui.engine.base.records import describe
+from toktui.engine.encoding.checkpoint import EncodeCheckpoint, SavedSet, checkpoint_format
+from toktui.engine.encoding.destination import Destination
+from toktui.engine.encoding.index import Index, index_paths, name_for_nanotron
+from toktui.engine.encoding.manifest import Encoded, IdFile, dump_manifest, read_manifest
+from toktui.engine.encoding.plan import EncodePlan, EncodeRequest, make_plan
+from toktui.engine.encoding.reading import CorpusEncoder, Tally, open_encoder
+from toktui.engine.encoding.writer import StreamWriter
+from toktui.engine.passes.checkpoints import Checkpoints, refuse_pipe, resumable
+from toktui.engine.passes.reading import Position
+from toktui.engine.sources import Corpus, usable_threads
+from toktui.engine.sources.report import first_few
+
+PART_BYTES_A_THREAD = 32 * 2**20
+"""Parts are this large so that the threads seldom stand still for a checkpoint."""
+_MOST_PARTS = 1000
+
+
+@dataclass(frozen=True)
+class _IdSet:
+    """The training ids, or the held-out ids, while they are written."""
+
+    corpus: Corpus
+    destination: Destination
+    writer: StreamWriter
+    tally: Tally
+
+
+def encode(request: EncodeRequest, context: Context) -> Encoded:
+    if request.out is None:
+        raise UsageError("Missing option --out.", "Give --out FILE, or --count.", "out")
+    destination = Destination(request.out, request.options.shard_tokens > 0, request.index)
+    destinations = destination.sets(held_out=request.has_held_out_text)
+    output = destination.output(held_out=request.has_held_out_text)
+    output = replace(output, force=request.force, resume=request.resume)
+    is_repeat = request.resume and not (request.force or output.is_unfinished)
+    if is_repeat and destination.manifest.exists():
+        return _finished_earlier(make_plan(request, context), destinations, context)
+    check_outputs([output])  # before any download
+    plan = make_plan(request, context)
+    inputs, stored = _describe_inputs(plan), checkpoint_format(request.options.shard_tokens)
+    tokenizer_file = [str(plan.tokenizer.path)] if plan.tokenizer.path else []
+    with (
+        resumable(output, plan.corpus, stored, context, *tokenizer_file) as checkpoints,
+        open_encoder(plan, context) as encoder,
+    ):
+        saved = checkpoints.restore(inputs)
+        sets = _open_sets(encoder.plan, destinations, saved, checkpoints.staged, context)
+        _write(sets, encoder, inputs, checkpoints)
+        results = [_result(each, plan, inputs) for each in sets]
+        _give_names(sets, results, checkpoints.staged)
+    published = {path for each in results for path in each.all_paths()}
+    if strangers := {path for each in destinations for path in each.numbered()} - published:
+        names = first_few(sorted(path.name for path in strangers))
+        context.warn(f"Left alone, though a loader may take it for a shard: {names}.")
+    return _joined(results, context)
+
+
+def _open_sets(
+    plan: EncodePlan,
+    destinations: Sequence[Destination],
+    saved: EncodeCheckpoint | None,
+    staged: Staged,
+    context: Context,
+) -> list[_IdSet]:
+    """The training ids and then any held-out ids, from the checkpoint or from the beginning."""
+    kind, shard_tokens = plan.request.index, plan.request.options.shard_tokens
+    name = name_for_nanotron(plan.tokenizer, context) if kind == "datatrove" else ""
+    index = kind and Index(kind, name)
+
+    def open_set(corpus: Corpus, place: Destination, state: SavedSet | None, prefix: str) -> _IdSet:
+        state = state or SavedSet(Tally(Position(_parts_for(corpus, plan.request))), [])
+        writer = StreamWriter(staged.folder, plan.layout, shard_tokens, index, state.shards, prefix)
+        return _IdSet(corpus, place, writer, state.tally)
+
+    sets = [open_set(plan.corpus, destinations[0], saved.training if saved else None, "")]
+    if held_out := plan.corpus.held_out:
+        state = saved.held_out if saved else None
+        sets.append(open_set(held_out, destinations[1], state, "held-out-"))
+    # Once the last set has ended, a missing file may already have been moved to its place.
+    if not (sets[0].tally.position.is_end or all(each.writer.is_intact() for each in sets)):
+        raise ToktuiError(f"{staged.folder} has lost some of its ids.", START_AGAIN)
+    return sets
+
+
+def _parts_for(corpus: Corpus, request: EncodeRequest) -> int:
+    """How many parts to divide the text into. With more than one, a checkpoint follows each."""
+    wants_checkpoints = request.resume or request.options.shard_tokens > 0
+    if not wants_checkpoints or corpus.size is None or request.limits.prefix_flags:
+        return 1
+    part_bytes = PART_BYTES_A_THREAD * usable_threads(request.resources.threads)
+    return min(max(corpus.size // part_bytes, 1), _MOST_PARTS)
+
+
+def _write(
+    sets: Sequence[_IdSet],
+    encoder: CorpusEncoder,
+    inputs: dict[str, str],
+    checkpoints: Checkpoints[EncodeCheckpoint],
+) -> None:
+    has_parts = any(each.tally.position.parts > 1 for each in sets)
+
+    def after_part() -> None:
+        if current.tally.position.is_end:
+            current.writer.finish()
+        if has_parts and current.tally.read.text_bytes:
+            for each in sets:
+                each.writer.sync()
+            states = (SavedSet(each.tally, each.writer.shards) for each in sets)
+            checkpoints.save(EncodeCheckpoint(inputs, *states))
+
+    # Held-out text is short and goes first, so that a fault in it shows at once.
+    for current in reversed(sets):
+        encoder.run(current.corpus, current.tally, current.writer.take, after_part)
+
+
+def _result(written: _IdSet, plan: EncodePlan, inputs: dict[str, str]) -> Encoded:
+    """Describe a finished set, with the names that its files will get."""
+    index, vocabulary, tally = plan.request.index, plan.encoding.vocabulary, written.tally
+    files = tuple(
+        IdFile(written.destination.file(n), shard.tokens, shard.sha256, index and shard.documents)
+        for n, shard in enumerate(written.writer.shards)
+    )
+    return Encoded(
+        manifest=written.destination.manifest,
+        tokenizer_sha256=vocabulary.digest,
+        inputs_sha256=_digest(inputs),
+        vocab_size=vocabulary.size,
+        container=plan.layout.container,
+        dtype=plan.layout.dtype,
+        delimiter=plan.encoding.delimiter,
+        documents=tally.read.documents,
+        text_bytes=tally.read.text_bytes,
+        tokens=tally.tokens,
+        dropped=tally.dropped,
+        files=files,
+        index=index,
+    )
+
+
+def _give_names(sets: Sequence[_IdSet], results: Sequence[Encoded], staged: Staged) -> None:
+    """Say which file goes where when the output is committed.
+
+    The old manifests are removed first, and that of the training ids appears last. So a manifest
+    never vouches for a mixture of old and new files.
+    """
+    new_files = {path for each in results for file in each.files for path in each.paths(file)}
+    for each in sets:
+        for old in (*each.destination.earlier_files(), each.destination.manifest):
+            if old not in new_files:
+                staged.remove(old)
+    for each, result in reversed(list(zip(sets, results, strict=True))):
+        for number, file in enumerate(result.files):
+            ids = each.writer.path(number)
+            own_files = (ids, *index_paths(result.index, ids))
+            for own, final in zip(own_files, result.paths(file), strict=True):
+                staged.move(own, final)
+        manifest = each.writer.path(0).with_suffix(".json")
+        manifest.write_bytes(dump_manifest(result))
+        staged.move(manifest, result.manifest)
+
+
+def _finished_earlier(
+    plan: EncodePlan, destinations: Sequence[Destination], context: Context
+) -> Encoded:
+    """The result of an earlier run of this very command. A scheduler may repeat `--resume`."""
+    refuse_pipe(plan.corpus)
+    digest, results = _digest(_describe_inputs(plan)), []
+    for manifest in (each.manifest for each in destinations):
+        earlier = read_manifest(manifest) if manifest.exists() else None
+        if not (earlier and earlier.inputs_sha256 == digest and earlier.is_on_disk()):
+            cause = f"The tokenizer, options, sources or ids changed since {manifest}."
+            raise AlreadyExistsError(cause, START_AGAIN)
+        results.append(earlier)
+    context.note("The encoding is complete already.")
+    return _joined(results, context)
+
+
+def _joined(results: Sequence[Encoded], context: Context) -> Encoded:
+    held_out = results[1] if len(results) > 1 else None
+    return replace(results[0], held_out=held_out, seconds=context.seconds)
+
+
+def _describe_inputs(plan: EncodePlan) -> dict[str, str]:
+    """All that decides the files. Checkpoints and manifests store this, so the wording is fixed."""
+    request, layout, corpus = plan.request, plan.layout, plan.corpus
+    limits, delimiter = request.limits, plan.encoding.delimiter
+    options = [
+        describe("Layout", container=layout.container, dtype=layout.dtype),
+        str(request.options.shard_tokens),
+        describe(
+            "Limits",
+            max_chars=limits.max_chars,
+            doc_cap=limits.doc_cap,
+            max_docs=limits.max_docs,
+            sample_mb=limits.sample_mb,
+        ),
+        corpus.options.digest_text,
+        *filter(None, [request.index]),
+    ]
+    return {
+        "tokenizer": plan.encoding.vocabulary.digest,
+        "options": f"({', '.join(options)})",
+        "sources": " ".join(each.fingerprint() for each in (corpus, corpus.held_out) if each),
+        "delimiter": delimiter.digest_text if delimiter else "None",
+    }
+
+
+def _digest(inputs: dict[str, str]) -> str:
+    entries = ", ".join(f"{name!a}: {text!a}" for name, text in inputs.items())
+    return hashlib.sha256(f"{{{entries}}}".encode()).hexdigest()
