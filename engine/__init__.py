@@ -4,33 +4,29 @@ import sys
 from importlib import import_module
 from types import ModuleType
 
-# A tokenizer that toktui 0.1.0 pickled looks for its classes in these modules.
-_PICKLED_CLASSES = {
-    "tokenizer": ("RustBPETokenizer",),
-    "hf_tokenizer": ("HuggingFaceTokenizer",),
-    "formats.hf_engine": ("Engine",),
-    "vocabulary": ("Vocabulary",),
-    "loading": ("Loaded",),
-    "runs": ("Run", "SourceReport"),
-    "recipe": ("Recipe",),
-    "jobs": ("Notice",),
-}
-_STILL_PACKAGES = ("tokenizer", "runs", "recipe")
 
+def forward_old_names(module_name: str, *class_names: str, exists: bool = False) -> None:
+    """Let the pickles of earlier releases find classes that have left a module of the engine.
 
-def _forward_old_names(module_name: str) -> None:
-    """Let `api.old_pickles` answer for a module. It is imported only when a pickle asks."""
+    `api.old_pickles` supplies them, and is imported only when a pickle asks for one.
+    """
 
     def find(name: str) -> object:
-        if name not in _PICKLED_CLASSES[module_name]:
+        if name not in class_names:
             raise AttributeError(f"module {path!r} has no attribute {name!r}")
-        return import_module(f"{__name__}.api.old_pickles").CLASSES[name]
+        return import_module(f"{__name__}.api.old_pickles").class_named(name)
 
     path = f"{__name__}.{module_name}"
-    module = import_module(path) if module_name in _STILL_PACKAGES else ModuleType(path)
+    module = import_module(path) if exists else sys.modules.setdefault(path, ModuleType(path))
     vars(module)["__getattr__"] = find
-    sys.modules[path] = module
 
 
-for _name in _PICKLED_CLASSES:
-    _forward_old_names(_name)
+# The first release's names. The second's are in `api/interface.py`, which its pickles import.
+forward_old_names("tokenizer", "RustBPETokenizer", exists=True)
+forward_old_names("runs", "Run", "SourceReport", exists=True)
+forward_old_names("recipe", "Recipe", exists=True)
+forward_old_names("hf_tokenizer", "HuggingFaceTokenizer")
+forward_old_names("formats.hf_engine", "Engine")
+forward_old_names("vocabulary", "Vocabulary")
+forward_old_names("loading", "Loaded")
+forward_old_names("jobs", "Notice")

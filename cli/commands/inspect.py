@@ -55,15 +55,15 @@ def _overview(loaded: Loaded, inspector: Inspector) -> dict[str, Any]:
         "tokenizer": loaded.label,
         "vocab_size": vocabulary.size,
         "merges": len(inspector.learned_ids),
-        "alphabet": vocabulary.alphabet,
-        "matching": vocabulary.matching,
+        "alphabet": vocabulary.model.alphabet,
+        "matching": vocabulary.model.matching,
         "pattern": vocabulary.pattern,
         "pattern_name": vocabulary.pattern_name,
-        "steps": vocabulary.steps and [step._asdict() for step in vocabulary.steps],
-        "model": vocabulary.model_name,
-        "normalize": vocabulary.normalization,
+        "steps": vocabulary.stages.steps and [step._asdict() for step in vocabulary.stages.steps],
+        "model": vocabulary.model.name,
+        "normalize": vocabulary.stages.normalization,
         "specials": vocabulary.specials,
-        "added_tokens": {token.text: token.id for token in vocabulary.always_matched},
+        "added_tokens": {token.text: token.id for token in vocabulary.stages.always_matched},
         "roles": dict(vocabulary.roles),
         "chat_template": vocabulary.chat_template,
         "path": loaded.path,
@@ -80,16 +80,16 @@ def _overview(loaded: Loaded, inspector: Inspector) -> dict[str, Any]:
 def _facts(loaded: Loaded, inspector: Inspector) -> list[tuple[str, str]]:
     vocabulary, run = loaded.vocabulary, loaded.run
     learned = len(inspector.learned_ids)
-    letters = "byte" if vocabulary.alphabet == "bytes" else "character"
-    stand_ins = sum(rank is not None for rank in vocabulary.fallback.byte_ids)
+    letters = "byte" if vocabulary.model.alphabet == "bytes" else "character"
+    stand_ins = sum(rank is not None for rank in vocabulary.model.fallback.byte_ids)
     parts = [
         plural(len(vocabulary.ranks) - learned, letters),
-        plural(learned, "merge" if vocabulary.runs_in_core else "longer token"),
+        plural(learned, "merge" if vocabulary.model.runs_in_core else "longer token"),
         plural(len(vocabulary.specials), "special"),
     ]
     others = {
         "fallback byte": stand_ins,
-        "added token": len(vocabulary.always_matched),
+        "added token": len(vocabulary.stages.always_matched),
         "unused id": vocabulary.size - len(inspector.ids),
     }
     parts += [plural(count, name) for name, count in others.items() if count]

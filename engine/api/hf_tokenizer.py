@@ -20,27 +20,38 @@ from toktui.engine.api.interface import (
 )
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.base.files import user_path, write_file
+from toktui.engine.base.files import user_path, write_folder
 from toktui.engine.formats import hf, spelling
 from toktui.engine.formats.base import DamagedError, read_bytes
 from toktui.engine.formats.hf import settings
-from toktui.engine.hub import models
+from toktui.engine.hub import model_files, models
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.tokenizer.library import Engine, library
+from toktui.engine.tokenizer.stages import Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
 class HuggingFaceTokenizer(BaseTokenizer):
     """Wraps a copy of a `tokenizers.Tokenizer`, of version 0.2x or 1.x."""
 
+    _not_pickled = (
+        *BaseTokenizer._not_pickled,
+        *("_engine", "_settings", "_spellings", "_size", "_is_byte_level"),
+    )
+
     def __init__(self, tokenizer: Any, bos_token: str | None = None) -> None:
         if not isinstance(tokenizer, Engine) and not hasattr(tokenizer, "to_str"):
             cause = f"{tokenizer!r:.60} is not a tokenizers.Tokenizer."
             raise UsageError(cause, "For a name or a folder, use from_pretrained.")
         self._engine = tokenizer if isinstance(tokenizer, Engine) else Engine(tokenizer.to_str())
-        super().__init__(
-            Vocabulary(tokens=(), pattern="", specials=self._engine.specials), bos_token
-        )
+        self._settings: dict[str, Any] = {}
+        """Its `tokenizer_config.json`, without the default chat template."""
+        super().__init__(Vocabulary(Stages(specials=self._engine.specials)), bos_token)
+        if (
+            bos_token
+            and (text := self.id_to_token(self.get_bos_token_id())) in self._specials.named
+        ):
+            self._specials = replace(self._specials, roles={"bos": text})
 
     @classmethod
     def from_pretrained(cls, hf_path: str) -> Self:
@@ -60,8 +71,11 @@ class HuggingFaceTokenizer(BaseTokenizer):
             raise
         except Exception as error:  # tokenizers 0.2x raises a bare Exception
             raise DamagedError(path, f"tokenizers rejects it ({error})") from error
-        tokenizer, beside = cls(engine), settings.read(path.parent)
-        tokenizer._adopt(beside.roles, beside.chat_template)
+        tokenizer = cls(engine)
+        beside = settings.read(path.parent, is_byte_level=tokenizer._is_byte_level)
+        added = {str(token["id"]): _without_id(token) for token in beside.added_tokens}
+        values = beside.values | ({"added_tokens_decoder": added} if added else {})
+        tokenizer._adopt(values, beside.roles, beside.chat_template)
         return tokenizer
 
     @classmethod
@@ -86,8 +100,9 @@ class HuggingFaceTokenizer(BaseTokenizer):
             warn(f"Pairs ran out: the tokenizer has {size:,} ids, not {vocab_size:,}.")
         return cls(tokenizer)
 
-    def _adopt(self, roles: dict[str, str], template: str | None) -> None:
+    def _adopt(self, values: dict[str, Any], roles: dict[str, str], template: str | None) -> None:
         """Take what the files beside `tokenizer.json` say."""
+        self._settings = values
         super().__init__(replace(self._specials, roles=roles, chat_template=template), None)
 
     @property
@@ -112,9 +127,26 @@ class HuggingFaceTokenizer(BaseTokenizer):
         return text.encode()
 
     def save(self, tokenizer_dir: str | os.PathLike[str]) -> None:
-        """Write `tokenizer.json`, replacing what is there."""
-        path = user_path(tokenizer_dir) / hf.TOKENIZER_NAME
-        write_file(path, self._engine.tokenizer_json.encode(), force=True)
+        """Write `tokenizer.json`, replacing what is there.
+
+        Its roles, chat templates and other settings, if it has any, go to `tokenizer_config.json`.
+        """
+        folder = user_path(tokenizer_dir)
+        files = {hf.TOKENIZER_NAME: self._engine.tokenizer_json.encode()}
+        if config := self._config():
+            files[settings.CONFIG_NAME] = json.dumps(config, indent=2).encode()
+        if self.chat_template and (folder / model_files.TEMPLATE).exists():  # it would win
+            files[model_files.TEMPLATE] = self.chat_template.encode()
+        write_folder(folder, files, force=True)
+
+    def _config(self) -> dict[str, Any]:
+        stated, roles = settings.roles_in(self._settings), self._specials.roles
+        config = self._settings | {f"{r}_token": t for r, t in roles.items() if stated.get(r) != t}
+        if self.chat_template:
+            others = config.get("chat_template")
+            named = others and [{"name": "default", "template": self.chat_template}, *others]
+            config["chat_template"] = named or self.chat_template
+        return config
 
     @cached_property
     def _spellings(self) -> dict[int, str]:
@@ -161,3 +193,7 @@ class HuggingFaceTokenizer(BaseTokenizer):
         spelled = spelling.to_text(text.encode()) if self._is_byte_level else text
         rank: int | None = self.tokenizer.token_to_id(spelled)
         return rank
+
+
+def _without_id(token: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in token.items() if key != "id"}

@@ -6,8 +6,9 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Literal, SupportsIndex, overload
+from typing import Any, ClassVar, Literal, SupportsIndex, overload
 
+from toktui.engine import forward_old_names
 from toktui.engine.base.context import Notice
 from toktui.engine.base.display import visible
 from toktui.engine.base.errors import ToktuiError, UsageError
@@ -16,6 +17,11 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 Token = str | SupportsIndex
 Allowed = Collection[str] | Literal["all"]
+Records = dict[str, Any]
+"""What a pickled tokenizer holds: see `pickles.py`."""
+
+# Classes that the second release pickled, and that have moved since.
+forward_old_names("tokenizer.stages", "Fallback", "ModelConfig", exists=True)
 
 _NO_SPECIALS = frozenset[str]()
 _LEARNED, _GIVEN, _ID, _RESET = "\x1b[92m", "\x1b[91m", "\x1b[90m", "\x1b[0m"
@@ -27,6 +33,8 @@ class UnknownTokenError(ToktuiError, KeyError):
 
 class BaseTokenizer(ABC):
     chat_template: str | None = None
+    _not_pickled: ClassVar[tuple[str, ...]] = ("_specials", "_all_specials")
+    """The attributes that are made again from its records."""
 
     def __init__(self, specials: Vocabulary, bos_token: str | None) -> None:
         """Of `specials`, only the special tokens, their roles and the chat template are used."""
@@ -66,6 +74,22 @@ class BaseTokenizer(ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.get_vocab_size():,} ids>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from toktui.engine.api import pickles  # it imports the subclasses of this class
+
+        return *pickles.reduce(self), self._pickled_attributes(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_loaded" in state or "_engine" in state:  # only earlier releases pickled these
+            from toktui.engine.api import old_pickles, pickles
+
+            pickles.fill(self, old_pickles.records_of(state))
+        vars(self).update(self._pickled_attributes(state))
+
+    def _pickled_attributes(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        """`bos_token_id`, `chat_template`, and whatever a user or a subclass has set."""
+        return {name: value for name, value in attributes.items() if name not in self._not_pickled}
 
     def get_special_tokens(self) -> set[str]:
         return set(self._specials.specials)

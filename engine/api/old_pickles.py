@@ -1,66 +1,67 @@
-"""Opens the tokenizers that toktui 0.1.0 pickled. `engine/__init__.py` leads their pickles here.
+"""Turns a tokenizer that an earlier release pickled into the records that pickles hold today.
 
-A pickle holds each object's attributes as they were then. Every object is made again through
-today's constructor, so the fields that have been added since get their defaults.
+Those releases pickled internal objects. `pickle` fills each with its old attributes, whatever its
+class has become, so they are only read here, with `vars`. The records are those that the release
+would have written to a run's folder, and the readers of stored files do the rest.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+import json
+from typing import Any
 
 from toktui.engine.api.hf_tokenizer import HuggingFaceTokenizer
+from toktui.engine.api.interface import Records
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer
-from toktui.engine.base.context import Notice
-from toktui.engine.recipe.recipe import Recipe
-from toktui.engine.runs.loaded import Loaded
-from toktui.engine.runs.run import Run, SourceReport
 from toktui.engine.tokenizer.library import Engine
-from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.rustbpe import _core
 
-State = dict[str, Any]
-Tokenizer = TypeVar("Tokenizer")
-
-
-def _stand_in(real: type, rebuild: Callable[[State], object] | None = None) -> type:
-    """A class whose objects turn into `real` ones as soon as pickle hands them their state."""
-
-    def set_state(self: object, state: State) -> None:
-        vars(self).update(vars(rebuild(state) if rebuild else real(**state)))
-        object.__setattr__(self, "__class__", real)  # plain assignment fails on a frozen dataclass
-
-    return type(real.__name__, (real,), {"__setstate__": set_state})
+_STILL_IN_USE = {each.__name__: each for each in (RustBPETokenizer, HuggingFaceTokenizer, Engine)}
 
 
-def _rust_tokenizer(state: State) -> RustBPETokenizer:
-    tokenizer = RustBPETokenizer(state.pop("vocabulary"))
-    tokenizer._loaded = state.pop("_loaded")
-    return _with_public_attributes(tokenizer, state)
+class OldObject:
+    """Holds the attributes of an object whose class has moved or gone."""
 
 
-def _hf_tokenizer(state: State) -> HuggingFaceTokenizer:
-    return _with_public_attributes(HuggingFaceTokenizer(state["_engine"]), state)
+def class_named(name: str) -> type:
+    return _STILL_IN_USE.get(name, OldObject)
 
 
-def _with_public_attributes(tokenizer: Tokenizer, state: State) -> Tokenizer:
-    """`bos_token_id`, and any that the user has set."""
-    for name, value in state.items():
-        if not name.startswith("_"):
-            setattr(tokenizer, name, value)
-    return tokenizer
+def records_of(state: dict[str, Any]) -> Records:
+    """`state` has the attributes of the pickled tokenizer."""
+    if "_engine" in state:
+        roles = getattr(state.get("_specials"), "__dict__", {}).get("roles", {})
+        return {"tokenizer.json": state["_engine"].tokenizer_json, "settings": {}, "roles": roles}
+    loaded = vars(state["_loaded"])
+    records = {
+        "toktui.json": _tokenizer_file(vars(state["vocabulary"])),
+        "label": loaded["label"],
+        "path": loaded["path"] and str(loaded["path"]),
+    }
+    if loaded["run"] is not None:
+        run = vars(loaded["run"])
+        records |= {"run.json": _run_file(run), "run_folder": str(run["path"])}
+    return records
 
 
-def _run(state: State) -> Run:
-    vocabulary = state.pop("vocabulary", None)
-    return Run(**state) if vocabulary is None else Run(**state).holding(vocabulary)
+def _tokenizer_file(old: dict[str, Any]) -> bytes:
+    table = _core.TokenTable(old["tokens"], dict(old["known_merges"]))
+    record = {**old, "tokens": json.loads(table.to_entries()), "known_merges": None}
+    if (lineage := old.get("lineage")) is not None:
+        dropped = vars(lineage)["dropped"]
+        record["lineage"] = {
+            **vars(lineage),
+            "dropped": None,
+            "dropped_ids": list(dropped),
+            "dropped_tokens": [None if each is None else each.hex() for each in dropped.values()],
+        }
+    return _version_2(record)
 
 
-CLASSES = {
-    "RustBPETokenizer": _stand_in(RustBPETokenizer, _rust_tokenizer),
-    "HuggingFaceTokenizer": _stand_in(HuggingFaceTokenizer, _hf_tokenizer),
-    "Engine": Engine,  # it was pickled as a call with its JSON
-    "Vocabulary": _stand_in(Vocabulary),
-    "Loaded": _stand_in(Loaded),
-    "Run": _stand_in(Run, _run),
-    "SourceReport": _stand_in(SourceReport),
-    "Recipe": _stand_in(Recipe, Recipe.from_record),
-    "Notice": _stand_in(Notice),
-}
+def _run_file(old: dict[str, Any]) -> bytes:
+    unwritten = dict.fromkeys(("path", "merges", "vocabulary"))
+    return _version_2({**old, **unwritten, "created": old["created"].isoformat()})
+
+
+def _version_2(record: dict[str, Any]) -> bytes:
+    """The file, without the fields that are None."""
+    fields = {name: value for name, value in record.items() if value is not None}
+    return json.dumps({"format_version": 2, **fields}, default=vars).encode()

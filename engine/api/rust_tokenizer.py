@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, SupportsIndex
+from typing import TYPE_CHECKING, Self, SupportsIndex
 
 from toktui import rustbpe
 from toktui.engine.api.following import follow
@@ -23,7 +23,7 @@ from toktui.engine.api.interface import (
 from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.base.files import user_path, write_file, write_folder
+from toktui.engine.base.files import user_path, write_folder
 from toktui.engine.base.tables import Table, Tabular, words
 from toktui.engine.base.units import format_bytes
 from toktui.engine.exporting.job import Export, ExportJob
@@ -37,7 +37,7 @@ from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer import chat
-from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import ModelConfig, Vocabulary
 from toktui.rustbpe import _core
 
 if TYPE_CHECKING:
@@ -46,11 +46,11 @@ if TYPE_CHECKING:
 
 StrPath = str | os.PathLike[str]
 
-_CACHES = ("enc", "_encoders")
-
 
 class RustBPETokenizer(BaseTokenizer, Tabular):
     """Gives tiktoken's ids. It can be shared between threads, and pickled."""
+
+    _not_pickled = (*BaseTokenizer._not_pickled, "vocabulary", "_loaded", "enc", "_encoders")
 
     def __init__(self, enc: "tiktoken.Encoding | Vocabulary", bos_token: str | None = None) -> None:
         self.vocabulary = enc if isinstance(enc, Vocabulary) else _from_encoding(enc)
@@ -74,7 +74,7 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
         ordinary = recipe.vocab_size - len(recipe.specials)
         trainer.train_from_iterator(training_texts(text_iterator), ordinary, pattern=recipe.regex)
         tokens = tuple(token for token, _ in trainer.get_mergeable_ranks())
-        vocabulary = Vocabulary(tokens=tokens, pattern=recipe.regex).with_specials(recipe.specials)
+        vocabulary = Vocabulary.plain(tokens, recipe.regex).with_specials(recipe.specials)
         if vocabulary.size < vocab_size:
             warn(f"Pairs ran out: the tokenizer has {vocabulary.size:,} ids, not {vocab_size:,}.")
         return cls(vocabulary)
@@ -86,7 +86,13 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
         if not folder.is_dir():
             raise ToktuiError(f"There is no folder {folder}.", "Check the path.")
         pickle = folder / nanochat.PICKLE_NAME
-        return cls.from_loaded(load_tokenizer(pickle if pickle.exists() else folder))
+        if not pickle.exists():
+            return cls.from_loaded(load_tokenizer(folder))
+        loaded = load_tokenizer(pickle)
+        with suppress(ToktuiError):  # `save` keeps in `toktui.json` what the pickle cannot hold
+            if (whole := native.read(folder / native.FILE_NAME)) == loaded.vocabulary:
+                loaded = replace(loaded, vocabulary=whole)
+        return cls.from_loaded(loaded)
 
     @classmethod
     def from_pretrained(cls, tiktoken_name: str) -> Self:
@@ -109,7 +115,7 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
         facts = {
             "Ids": f"{len(self):,}",
             "Pattern": self.vocabulary.pattern_name or self.pattern,
-            "Normaliser": self.vocabulary.normalization,
+            "Normaliser": self.vocabulary.stages.normalization,
             "Special tokens": f"{len(self.vocabulary.specials):,}",
             **self.vocabulary.roles,
             "Trained on": self.run and format_bytes(self.run.text_bytes),
@@ -125,9 +131,6 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
         if obstacle := needs_bytes(self.vocabulary):
             raise ToktuiError(f"tiktoken cannot carry this tokenizer: {obstacle}.")
         return ranks.to_encoding(self.vocabulary)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in _CACHES}
 
     def get_vocab_size(self) -> int:
         return self.vocabulary.size
@@ -162,22 +165,24 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
     def save(self, tokenizer_dir: StrPath) -> None:
         """Write nanochat's folder, replacing what is there.
 
-        A tokenizer of which that would lose something goes to `toktui.json` instead.
+        If nanochat would misread the tokenizer, it is written as `toktui.json` instead. If only
+        its lineage or its model's configuration would be lost, that file is written as well.
         """
         folder, vocabulary = user_path(tokenizer_dir), self.vocabulary
-        own_file = folder / native.FILE_NAME
+        own_file, files = folder / native.FILE_NAME, {}
         holds_another = own_file.is_file() and not _holds(own_file, vocabulary)
-        if needs_bytes(vocabulary) or _has_more_than_tiktoken(vocabulary):
-            if (folder / nanochat.PICKLE_NAME).exists():
-                cause = f"{folder} has a {nanochat.PICKLE_NAME}, which would be loaded instead."
-                raise ToktuiError(cause, "Choose another folder.")
+        if not (needs_bytes(vocabulary) or _has_own_roles_or_template(vocabulary)):
+            contents = nanochat.FORMAT.write(vocabulary)
+            files = dict(zip(nanochat.FORMAT.file_names, contents, strict=True))
+        elif (folder / nanochat.PICKLE_NAME).exists():
+            cause = f"{folder} has a {nanochat.PICKLE_NAME}, which would be loaded instead."
+            raise ToktuiError(cause, "Choose another folder.")
+        if not files or vocabulary.lineage or vocabulary.config != ModelConfig():
             if holds_another:
                 check_not_of_a_run(own_file)
-            write_file(own_file, native.dumps(vocabulary), force=True)
-            return
-        contents = zip(nanochat.FORMAT.file_names, nanochat.FORMAT.write(vocabulary), strict=True)
-        write_folder(folder, dict(contents), force=True)
-        if holds_another:
+            files[native.FILE_NAME] = native.dumps(vocabulary)
+        write_folder(folder, files, force=True)
+        if holds_another and native.FILE_NAME not in files:
             warn(f"{own_file} is another tokenizer, and is what toktui.load finds in that folder.")
 
     def export(
@@ -229,13 +234,16 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
         try:
             return self.vocabulary.encoder.decode(ids)
         except (KeyError, OverflowError):
-            known = {i for i, token in enumerate(self.vocabulary.tokens) if token is not None}
-            known.update(self.vocabulary.named.values())
-            raise unknown_id(ids, known.__contains__) from None
+            table, named = self.vocabulary.model.table, set(self.vocabulary.named.values())
+
+            def is_known(rank: int) -> bool:
+                return rank in named or (0 <= rank < len(table) and table.get(rank) is not None)
+
+            raise unknown_id(ids, is_known) from None
 
 
 def loaded_of(tokenizer: RustBPETokenizer) -> Loaded:
-    """For the API's functions. Its warnings were given when it was loaded."""
+    """The tokenizer with its run and its path, but without the warnings that were already given."""
     return replace(tokenizer._loaded, notices=())
 
 
@@ -245,9 +253,9 @@ def _holds(file: Path, vocabulary: Vocabulary) -> bool:
     return False
 
 
-def _has_more_than_tiktoken(vocabulary: Vocabulary) -> bool:
+def _has_own_roles_or_template(vocabulary: Vocabulary) -> bool:
     template = vocabulary.chat_template not in (None, chat.TEMPLATE)
-    return template or bool(vocabulary.roles) or not vocabulary.is_plain
+    return template or bool(vocabulary.roles)
 
 
 class _Encoders(dict[frozenset[str], _core.Encoder]):

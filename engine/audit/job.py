@@ -68,7 +68,7 @@ class AuditJob(Job[Audit]):
         context.enter("loading")
         loaded = self._load()
         vocabulary = loaded.vocabulary
-        vocabulary.require_core("audited")
+        vocabulary.require_bpe("audited")
         traced = find_tokens(vocabulary, self._wanted, context)
         if self._data:
             corpora = named_texts(self._data, self._reading, self._limits, context)

@@ -16,6 +16,7 @@ from toktui.engine.runs.folders import LATEST, find_run
 from toktui.engine.sources import Corpus, Limits, corpus_of_values, resolve, spooled
 from toktui.engine.tokenizer import chatml
 from toktui.engine.tokenizer.patterns import REGEX_PREFIX, name_pattern
+from toktui.engine.tokenizer.stages import Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ def require_text(inputs: Sequence[Input], purpose: str) -> None:
 
 def split_of(recipe: Recipe) -> Vocabulary:
     """A tokenizer with no tokens, which normalises and splits text as the recipe says."""
-    return Vocabulary(tokens=(), pattern=recipe.regex, normalization=recipe.normalize)
+    return Vocabulary(Stages(pattern=recipe.regex, normalization=recipe.normalize))
 
 
 def with_counted_pattern(recipe: Recipe, corpora: Sequence[Corpus]) -> Recipe:

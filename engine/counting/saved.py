@@ -70,7 +70,7 @@ class SavedCounts:
             _require_usable(saved, limits)
             for part in saved.counted_parts:
                 by_corpus.setdefault(part.corpus, []).append((part, saved))
-        if split.always_matched:
+        if split.stages.always_matched:
             context.note("Counts files hold the text of added tokens as ordinary words.")
         for held in by_corpus.values():
             held.sort(key=lambda one: _extent(one[0]))
@@ -124,9 +124,11 @@ def _require_same_pattern(saved: CountsFile, first: CountsFile) -> None:
 def _require_same_split(saved: CountsFile, split: Vocabulary) -> None:
     header = saved.header
     for name in ("metaspace", "prefix_space", "steps"):
-        if name in split.stages:
+        if name in split.beyond_tiktoken:
             cause = f"{saved.name} was counted with one regex, and the tokenizer has"
-            raise ToktuiError(f"{cause} {split.stages[name]}.", "Give the text that was counted.")
+            raise ToktuiError(
+                f"{cause} {split.beyond_tiktoken[name]}.", "Give the text that was counted."
+            )
     if header.pattern != split.pattern:
         theirs, ours = describe_pattern(header.pattern), describe_pattern(split.pattern)
         cause = f"{saved.name} was counted with the pattern {theirs}, not {ours}."
@@ -134,10 +136,10 @@ def _require_same_split(saved: CountsFile, split: Vocabulary) -> None:
             raise ToktuiError(cause, f"Count the text again with --pattern {ours}.")
         alone = "" if " --digits " in theirs else " without --digits"
         raise ToktuiError(cause, f"Pass --pattern {theirs}{alone}, or count the text again.")
-    if header.normalization != split.normalization:
+    if header.normalization != split.stages.normalization:
         theirs, ours = (
             f"--normalize {name}" if name else "no --normalize"
-            for name in (header.normalization, split.normalization)
+            for name in (header.normalization, split.stages.normalization)
         )
         cause = f"{saved.name} was counted with {theirs}, and this needs {ours}."
         raise ToktuiError(cause, f"Count the text again with {ours}.")

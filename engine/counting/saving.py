@@ -89,7 +89,7 @@ def save_counts(request: CountRequest, context: Context) -> Saved:
         (counter,) = counting.each
         header = CountsHeader(
             pattern=split.pattern,
-            normalization=split.normalization,
+            normalization=split.stages.normalization,
             sources=corpus.names,
             corpus=identify(corpus, context),
             part=request.part,

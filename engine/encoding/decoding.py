@@ -4,7 +4,7 @@ import os
 import re
 import struct
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -53,7 +53,7 @@ def decode_files(
         if manifest and not _has_same_tokens(manifest, vocabulary):
             warn(f"Another tokenizer encoded {path}, so the text may be wrong.")
         decoder: _Decoder | _OverlappingDecoder = _OverlappingDecoder(vocabulary)
-        if vocabulary.runs_in_core:
+        if vocabulary.model.runs_in_core:
             decoder = _Decoder(vocabulary, manifest, paths[0])
         for file in files:
             yield from _decode(file, decoder, is_last=file is files[-1])
@@ -67,7 +67,7 @@ def _has_same_tokens(manifest: Encoded, vocabulary: Vocabulary) -> bool:
     The digest covers the pattern, which a rank file lacks and decoding does not need.
     """
     patterns = (vocabulary.pattern, *_core.PATTERNS.values())
-    digests = (replace(vocabulary, pattern=pattern).digest for pattern in patterns)
+    digests = (vocabulary.with_stages(pattern=pattern).digest for pattern in patterns)
     return manifest.tokenizer_sha256 in digests
 
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from toktui.engine.base.errors import UsageError
 from toktui.engine.encoding.layout import Width
-from toktui.engine.encoding.library import LibraryCorpusEncoder
 from toktui.engine.encoding.options import Delimiter, DelimiterPair
 from toktui.engine.passes.reading import Consume
 from toktui.engine.sources import Corpus, Limits, LocatedBatch
@@ -53,10 +52,6 @@ class BatchEncoder:
     def __init__(self, encoding: Encoding, stop: _core.Stop) -> None:
         self.encoding, self._stop = encoding, stop
         delimiter = encoding.delimiter
-        self._encoder: _core.CorpusEncoder | LibraryCorpusEncoder
-        if not encoding.vocabulary.runs_in_core:
-            self._encoder = LibraryCorpusEncoder(encoding.vocabulary, delimiter)
-            return
         self._encoder = encoding.vocabulary.corpus_encoder(
             delimiter=delimiter.id if delimiter else None,
             position=delimiter.position if delimiter else "before",

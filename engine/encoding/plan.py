@@ -72,7 +72,7 @@ def make_plan(request: EncodeRequest, context: Context) -> EncodePlan:
     corpus = _find_corpus(request, context)
     if options.delimiter is None:
         separator = corpus.options.text_separator
-        may_stay = separator in vocabulary.specials and vocabulary.runs_in_core
+        may_stay = separator in vocabulary.specials and vocabulary.model.runs_in_core
         texts = filter(None, [corpus, corpus.held_out])  # both must be marked alike
         separated = may_stay and all(_is_separated(each, context) for each in texts)
         delimiter = options.default_delimiter(

@@ -42,7 +42,9 @@ class Meter:
 
     def count(self, text: str, *, for_health: bool = False) -> Count:
         """A text with characters that no token spells has no count."""
-        encode = self._count_in_core if self._vocabulary.runs_in_core else self._count_in_library
+        encode = (
+            self._count_in_core if self._vocabulary.model.runs_in_core else self._count_in_library
+        )
         try:
             count = encode(text, for_health)
         except _core.TextError as error:
@@ -52,7 +54,7 @@ class Meter:
 
     def lengths(self, texts: Sequence[str]) -> list[int]:
         """The tokens of each text. Only for parts of a text that has a count."""
-        if not self._vocabulary.runs_in_core:
+        if not self._vocabulary.model.runs_in_core:
             return [sum(len(ids) for _, ids in self._library_ids(text)) for text in texts]
         batch = _core.Batch.from_strings(texts)
         *_, lengths = self._encoder.encode_documents(batch, 4, self._stop)
@@ -73,7 +75,7 @@ class Meter:
             renyi_efficiency=renyi_efficiency(uses, len(uses)),
             renyi_efficiency_declared=renyi_efficiency(uses, vocabulary.size),
             partial=sum(is_partial(vocabulary.token_bytes(token_id)) for token_id in learned),
-            unreachable=sum(unreachable) if vocabulary.runs_in_core else None,
+            unreachable=sum(unreachable) if vocabulary.model.runs_in_core else None,
             longest=tuple(LongToken(token.id, token.data) for token in longest),
         )
 
@@ -83,7 +85,7 @@ class Meter:
 
     def _count_in_core(self, text: str, for_health: bool) -> Count:
         batch = _core.Batch.from_strings([text])
-        ids, dropped = self._encoder.encode(batch, 4, self._stop)
+        ids, dropped, _ = self._encoder.encode_documents(batch, 4, self._stop)
         if for_health:
             histogram = self._encoder.histogram(batch, self._stop)
             self._uses.update({token_id: uses for token_id, uses in enumerate(histogram) if uses})

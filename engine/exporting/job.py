@@ -270,7 +270,7 @@ class ExportJob(Job[tuple[Exported, ...]]):
 
     def _texts(self) -> list[str]:
         """Awkward texts and the run's own, less those that the tokenizer cannot encode."""
-        added = [token.text for token in self._vocabulary.always_matched[:20]]
+        added = [token.text for token in self._vocabulary.stages.always_matched[:20]]
         added += list(self._vocabulary.specials)[:20]
         candidates = [*AWKWARD_TEXTS, *added, "a " + " b".join(added)]
         candidates += self._own_texts(self._run) if self._run else []
@@ -308,7 +308,7 @@ def _cut(loaded: Loaded, size: int) -> Vocabulary:
             for each in (recipe.regex, *patterns)
             if _core.phrase_pattern(each) == vocabulary.pattern
         )
-        vocabulary = replace(vocabulary, pattern=next(spanned, vocabulary.pattern))
+        vocabulary = vocabulary.with_stages(pattern=next(spanned, vocabulary.pattern))
     if recipe and recipe.token:
         vocabulary = force_tokens(vocabulary, recipe.token, size)
     return vocabulary

@@ -2,7 +2,8 @@
 
 import io
 import json
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.base.units import format_bytes
-from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 MAX_ID = _core.MAX_VOCAB_SIZE - 1
@@ -132,13 +133,50 @@ def read_text(path: Path) -> str:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    try:
-        document = json.loads(read_bytes(path))
-    except (ValueError, RecursionError) as error:
-        raise DamagedError(path, f"it is not valid JSON ({error})") from error
-    if not isinstance(document, dict):
+    return _json_object(read_bytes(path), path)
+
+
+def json_fields(content: bytes, path: Path) -> dict[str, bytes]:
+    """The fields of a JSON object, each still as JSON, so that the core can read the long ones."""
+    fields = _core.json_fields(content)
+    if fields is None:  # Python also takes UTF-16 and Infinity, or else says what is wrong
+        values = _json_object(content, path)
+        fields = {name: json.dumps(value).encode() for name, value in values.items()}
+    return fields
+
+
+def parse_fields(
+    fields: Mapping[str, bytes], path: Path, *, leave: Collection[str] = ()
+) -> dict[str, Any]:
+    """Parse the values from `json_fields`. Those named in `leave` stay bytes."""
+    return {name: text if name in leave else _json(text, path) for name, text in fields.items()}
+
+
+def _json_object(content: bytes, path: Path) -> dict[str, Any]:
+    if not isinstance(document := _json(content, path), dict):
         raise DamagedError(path, "it is not a JSON object")
     return document
+
+
+def _json(content: bytes, path: Path) -> Any:
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise DamagedError(path, f"it is not valid JSON ({error})") from error
+
+
+@contextmanager
+def explaining_faults(path: Path) -> Iterator[None]:
+    """Turn the errors of the core's readers into errors that name the file."""
+    try:
+        yield
+    except OverflowError as error:
+        check_id(error.args[0], path)
+        raise
+    except NotImplementedError as error:
+        raise UnsupportedError(path, str(error)) from error
+    except ValueError as error:
+        raise DamagedError(path, str(error)) from error
 
 
 def is_id(value: object) -> bool:
@@ -195,58 +233,27 @@ def tokens_by_id(ranks: Iterable[tuple[bytes, int]], path: Path) -> tuple[bytes 
 def checked(vocabulary: Vocabulary, path: Path) -> Vocabulary:
     """Refuse a vocabulary from a file unless the rest of toktui can rely on it."""
     check_id(max(vocabulary.size - 1, 0), path)
-    fault = _token_fault(vocabulary) or _added_fault(vocabulary) or _char_fault(vocabulary)
-    if fault := fault or _stage_fault(vocabulary):
-        raise DamagedError(path, fault)
+    model, table = vocabulary.model, vocabulary.model.table
+    if not len(table):
+        raise DamagedError(path, "it holds no tokens")
+    for text, rank in vocabulary.specials.items():
+        if table.get(rank) is not None:
+            fault = f"the special token {text!r} shares its id, {rank}, with another token"
+            raise DamagedError(path, fault)
+    if model.runs_in_core:
+        try:
+            vocabulary.stages.splitter  # noqa: B018
+        except ValueError as error:
+            raise DamagedError(path, f"its pattern is not a valid regex ({error})") from error
+        with explaining_faults(path):
+            vocabulary.encoder  # noqa: B018  (the core checks the rest as it builds this)
     return vocabulary
 
 
-def _token_fault(vocabulary: Vocabulary) -> str | None:
-    tokens, ranks = vocabulary.tokens, vocabulary.ranks
-    if not ranks:
-        return "it holds no tokens"
-    stand_ins = set(vocabulary.fallback.byte_ids) - {None}
-    if vocabulary.runs_in_core and len(ranks) + len(stand_ins) < len(tokens) - tokens.count(None):
-        for rank, token in enumerate(tokens):
-            if token is not None and rank not in stand_ins and ranks[token] != rank:
-                return f"ids {rank} and {ranks[token]} are the same token"
-    return None
-
-
-def _char_fault(vocabulary: Vocabulary) -> str | None:
-    for token, rank in vocabulary.ranks.items() if vocabulary.alphabet == "chars" else ():
-        if token.decode(errors="ignore").encode() != token:
-            return f"token {rank} is not whole characters"
-    return None
-
-
-def _added_fault(vocabulary: Vocabulary) -> str | None:
-    for text, rank in vocabulary.specials.items():
-        if rank < len(vocabulary.tokens) and vocabulary.tokens[rank] is not None:
-            return f"the special token {text!r} shares its id, {rank}, with another token"
-    return None
-
-
-def _stage_fault(vocabulary: Vocabulary) -> str | None:
-    """The core checks the stages as it builds them."""
-    if vocabulary.runs_in_core != (vocabulary.model_name == "BPE"):
-        return f"its {vocabulary.model_name} model is not whole"
-    try:
-        if vocabulary.is_plain:
-            vocabulary.splitter  # noqa: B018
-        elif vocabulary.runs_in_core:
-            vocabulary.encoder  # noqa: B018
-    except (TypeError, ValueError) as error:
-        if vocabulary.is_plain:
-            return f"its pattern is not a valid regex ({error})"
-        return f"its stages do not fit together ({error})"
-    return None
-
-
-def missing_bytes(ranks: Mapping[bytes, int], *, in_text: bool = False) -> str | None:
+def missing_bytes(vocabulary: Vocabulary, *, in_text: bool = False) -> str | None:
     """Describe the single bytes that have no token, if any. `in_text`: of those that UTF-8 uses."""
-    wanted = BYTE_TOKENS[:0xC0] + BYTE_TOKENS[0xC2:0xF5] if in_text else BYTE_TOKENS
-    missing = [f"0x{token.hex()}" for token in wanted if token not in ranks]
+    unused = (0xC0, 0xC1, *range(0xF5, 0x100)) if in_text else ()
+    missing = [f"0x{b:02x}" for b in vocabulary.model.table.missing_bytes() if b not in unused]
     if not missing:
         return None
     examples = ", ".join(missing[:3]) + (", …" if len(missing) > 3 else "")
@@ -255,9 +262,9 @@ def missing_bytes(ranks: Mapping[bytes, int], *, in_text: bool = False) -> str |
 
 def needs_plain(vocabulary: Vocabulary) -> str | None:
     """The obstacle of a format that has only a pattern, tokens and specials."""
-    if not vocabulary.runs_in_core:
-        return f"it holds BPE tokenizers, and this is a {vocabulary.model_name} model"
-    stages = " or ".join(list(vocabulary.stages.values())[:2])
+    if not vocabulary.model.runs_in_core:
+        return f"it holds BPE tokenizers, and this is a {vocabulary.model.name} model"
+    stages = " or ".join(list(vocabulary.beyond_tiktoken.values())[:2])
     return f"it has no place for {stages}, so its readers would give other ids" if stages else None
 
 
@@ -268,8 +275,8 @@ def needs_bytes(vocabulary: Vocabulary) -> str | None:
 
 def needs_merging(vocabulary: Vocabulary) -> str | None:
     """The obstacle of every format for byte-level BPE."""
-    if vocabulary.alphabet != "bytes":
+    if vocabulary.model.alphabet != "bytes":
         return "it holds byte-level tokenizers, and this one is built on characters"
-    if vocabulary.matching != "merges":
+    if vocabulary.model.matching != "merges":
         return "it encodes by merging, and this tokenizer takes the longest match"
     return None

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,8 @@ from toktui.engine.formats.base import (
     tokens_by_id,
 )
 from toktui.engine.formats.loader import Loader
+from toktui.engine.tokenizer.models import LongestMatch
+from toktui.engine.tokenizer.stages import Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -36,7 +37,7 @@ def _write(vocabulary: Vocabulary) -> list[bytes]:
     texts |= {rank: text for text, rank in vocabulary.specials.items()}
     document = {
         "vocab": {str(rank): texts[rank] for rank in sorted(texts)},
-        "merges": [pair for _, pair in sorted(vocabulary.known_merges.items())],
+        "merges": [pair for _, pair in sorted(vocabulary.model.table.halves.items())],
         "special_tokens": dict(vocabulary.specials),
         "max_token_len": max(len(text.encode()) for text in texts.values()),
     }
@@ -52,14 +53,19 @@ def from_json(document: dict[str, Any], path: Path) -> Vocabulary:
     ordinary = {rank: text for rank, text in enumerate(texts) if specials.get(text) != rank}
     runs = _core.Splitter(_RUNS)
     vocabulary = Vocabulary(
-        tokens=tokens_by_id(((text.encode(), rank) for rank, text in ordinary.items()), path),
-        pattern=_RUNS if all(len(runs.split(t)) == 1 for t in ordinary.values()) else _UNSPLIT,
-        specials=specials,
-        alphabet="chars",
-        matching="longest",
+        Stages(
+            pattern=_RUNS if all(len(runs.split(t)) == 1 for t in ordinary.values()) else _UNSPLIT,
+            specials=specials,
+        ),
+        LongestMatch(
+            _core.TokenTable(
+                tokens_by_id(((text.encode(), rank) for rank, text in ordinary.items()), path)
+            ),
+            alphabet="chars",
+        ),
     )
     merges = _merges(document.get("merges"), checked(vocabulary, path), path)
-    return replace(vocabulary, known_merges=merges)
+    return vocabulary.with_model(table=_core.TokenTable(vocabulary.tokens, merges))
 
 
 def _texts(vocab: object, path: Path) -> list[str]:
@@ -88,10 +94,10 @@ def _merges(entries: object, vocabulary: Vocabulary, path: Path) -> dict[int, tu
 def _obstacle(vocabulary: Vocabulary) -> str | None:
     if obstacle := needs_plain(vocabulary):
         return obstacle
-    if (vocabulary.alphabet, vocabulary.matching) != ("chars", "longest"):
+    if (vocabulary.model.alphabet, vocabulary.model.matching) != ("chars", "longest"):
         return (
             "its readers take the longest match over characters, and this tokenizer applies "
-            f"merges to {'bytes' if vocabulary.alphabet == 'bytes' else 'them'} "
+            f"merges to {'bytes' if vocabulary.model.alphabet == 'bytes' else 'them'} "
             "(train with --preset tinystories)"
         )
     if vocabulary.pattern not in (_RUNS, _UNSPLIT):

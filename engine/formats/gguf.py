@@ -95,7 +95,7 @@ def _obstacle(vocabulary: Vocabulary) -> str | None:
     if (split := llama_cpp.split_of(vocabulary)) is None:
         own = f"the pattern {vocabulary.pattern_name}" if vocabulary.pattern_name else "this one's"
         return f"llama.cpp has no split like {own} (it has {llama_cpp.PATTERNS_IT_HAS})"
-    if split.whole_words != vocabulary.whole_words and (
+    if split.whole_words != vocabulary.model.whole_words and (
         token := merge_lists.unreachable_token(vocabulary)
     ):
         return f"no merge makes {token!r}, and llama.cpp's {split.name} treats it differently"
@@ -111,8 +111,8 @@ def _obstacle(vocabulary: Vocabulary) -> str | None:
 def _warnings(vocabulary: Vocabulary, path: Path) -> Iterator[str]:
     if (split := llama_cpp.split_of(vocabulary)) and split.difference:
         yield f"llama.cpp's nearest split, {split.name}, gives other ids for {split.difference}."
-    if vocabulary.normalization:
-        form = vocabulary.normalization.upper()
+    if vocabulary.stages.normalization:
+        form = vocabulary.stages.normalization.upper()
         yield f"llama.cpp does not normalise. For the same ids, give it text that is in {form}."
     if _with_flags(vocabulary):
         yield "The file cannot say which added tokens take whitespace or must stand alone."
@@ -121,7 +121,7 @@ def _warnings(vocabulary: Vocabulary, path: Path) -> Iterator[str]:
 
 
 def _with_flags(vocabulary: Vocabulary) -> list[str]:
-    return [t.text for t in vocabulary.added if t.lstrip or t.rstrip or t.single_word]
+    return [t.text for t in vocabulary.stages.added if t.lstrip or t.rstrip or t.single_word]
 
 
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:

@@ -22,7 +22,7 @@ from toktui.engine.formats.loader import Candidate, Loader, Reading
 from toktui.engine.formats.oniguruma import DialectError
 from toktui.engine.hub import model_files
 from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
-from toktui.engine.tokenizer.stages import Normalization
+from toktui.engine.tokenizer.stages import Normalization, Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -65,9 +65,9 @@ def _read(file: Candidate, how: Reading) -> Vocabulary:
         cause = f"{path} is a vocabulary with no {merges_path.name} beside it."
         raise ToktuiError(cause, "Put the two in one folder, or give the model's tokenizer.json.")
     lines, beside = _merge_lines(merges_path), settings.read(path.parent)
-    merges = merge_lists.parse_merges(lines, merges_path)
+    merges = _halves(lines, merges_path)
     document = layout(vocab, lines, regex=None)
-    if any(text.endswith(_CLIP_SUFFIX) for text in merges.rights[:100]):
+    if any(text.endswith(_CLIP_SUFFIX) for _, text in merges[:100]):
         document["model"]["end_of_word_suffix"] = _CLIP_SUFFIX
         return reading.from_json(document, beside, path)  # refuses it by name
     unmade = _unmade(vocab, merges)
@@ -83,7 +83,11 @@ def _components(beside: settings.Settings, how: Reading) -> dict[str, Any]:
     name, normalization = _STAGES_OF_CLASS.get(beside.class_name, ("", None))
     pattern = _core.PATTERNS[name] if name else how.pattern_for("gpt2")
     has_prefix = beside.values.get("add_prefix_space") and pattern == _core.PATTERNS["gpt2"]
-    found = stages.Stages(normalization, "missing" if has_prefix else "never", None, pattern, None)
+    found = Stages(
+        normalization=normalization,
+        prefix_space="missing" if has_prefix else "never",
+        pattern=pattern,
+    )
     added = {r: text for r, text in beside.roles.items() if beside.values.get(f"add_{r}_token")}
     processor = processors.template(added.get("bos"), added.get("eos"))
     try:
@@ -93,8 +97,16 @@ def _components(beside: settings.Settings, how: Reading) -> dict[str, Any]:
         raise UsageError(cause, "Write the pattern without it.", "pattern") from None
 
 
-def _unmade(vocab: Mapping[str, int], merges: merge_lists.Merges) -> list[str]:
-    made = set(merges.joined)
+def _halves(lines: Sequence[str], path: Path) -> list[list[str]]:
+    merges = [line.split(" ") for line in lines]
+    for number, halves in enumerate(merges, 1):
+        if len(halves) != 2:
+            raise DamagedError(path, f"merge {number} is not a pair of tokens")
+    return merges
+
+
+def _unmade(vocab: Mapping[str, int], merges: Sequence[merge_lists.Pair]) -> list[str]:
+    made = set(map("".join, merges))
     return [text for text in vocab if len(text) > 1 and text not in made and " " not in text]
 
 

@@ -5,20 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from toktui.engine.formats.base import Format, MismatchError, Verification, read_json
-from toktui.engine.tokenizer.ancestry import (
-    base_of,
-    fingerprint,
-    lineage_of,
-    old_ids,
-    spellings_by_id,
-)
+from toktui.engine.tokenizer.ancestry import base_of, fingerprint, old_ids, spellings_by_id
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
 
 
 def _write(vocabulary: Vocabulary) -> list[bytes]:
-    lineage = lineage_of(vocabulary)
+    lineage = vocabulary.lineage
     assert lineage
     base = base_of(vocabulary, lineage)
     header = {
@@ -33,13 +27,13 @@ def _write(vocabulary: Vocabulary) -> list[bytes]:
 
 
 def _obstacle(vocabulary: Vocabulary) -> str | None:
-    if lineage_of(vocabulary) is None:
+    if vocabulary.lineage is None:
         return "it maps ids to those of a base, and this tokenizer is neither extended nor pruned"
     return None
 
 
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
-    lineage = lineage_of(vocabulary)
+    lineage = vocabulary.lineage
     assert lineage
     old, rows = spellings_by_id(base_of(vocabulary, lineage)), read_json(files[0])["old_ids"]
     for rank, (token, ids) in enumerate(zip(spellings_by_id(vocabulary), rows, strict=True)):

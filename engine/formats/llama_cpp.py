@@ -42,18 +42,18 @@ _SPLITS = {
 
 
 def split_of(vocabulary: Vocabulary) -> Split | None:
-    if vocabulary.alphabet != "bytes" or vocabulary.prefix_space != "never":
+    if vocabulary.model.alphabet != "bytes" or vocabulary.stages.prefix_space != "never":
         return None
     for (name, digits), split in _SPLITS.items():
         if resolve_pattern(name, digits) == vocabulary.pattern:
-            is_merged_only = split.name == _LLAMA3.name and not vocabulary.whole_words
+            is_merged_only = split.name == _LLAMA3.name and not vocabulary.model.whole_words
             return Split("dbrx", False, split.difference) if is_merged_only else split
     return None
 
 
 def advice(vocabulary: Vocabulary) -> str:
     """For someone who will convert a model with this tokenizer."""
-    if vocabulary.alphabet != "bytes":
+    if vocabulary.model.alphabet != "bytes":
         return ""
     if (split := split_of(vocabulary)) is None:
         return "llama.cpp has no split like this tokenizer's."

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from toktui.engine.base.context import Context
-from toktui.engine.formats.base import read_bytes, read_json
+from toktui.engine.formats.base import json_fields, read_bytes, read_json
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _HEAD_BYTES = 4096
@@ -24,10 +24,18 @@ class Candidate:
         return read_bytes(self.path, _HEAD_BYTES).removeprefix(b"\xef\xbb\xbf")
 
     @cached_property
+    def fields(self) -> dict[str, bytes]:
+        """Its JSON object with the values unparsed, which is quick. Empty if it is not JSON."""
+        return json_fields(read_bytes(self.path), self.path) if self._is_json else {}
+
+    @cached_property
     def document(self) -> dict[str, Any]:
         """Its JSON object, which is empty for a file that does not claim to be JSON."""
-        is_json = self.path.suffix.lower() == ".json" or self.head.lstrip().startswith(b"{")
-        return read_json(self.path) if is_json else {}
+        return read_json(self.path) if self._is_json else {}
+
+    @property
+    def _is_json(self) -> bool:
+        return self.path.suffix.lower() == ".json" or self.head.lstrip().startswith(b"{")
 
 
 @dataclass(frozen=True)

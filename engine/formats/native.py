@@ -1,160 +1,236 @@
 """`toktui.json`: any tokenizer, whole.
 
-`tokens` has an entry for each id: the token's bytes in hex, the ids of its two halves, or null
-for a gap or a special. Halves keep the file small however long the tokens are.
-
-Version 2 adds stages and a model's configuration. A tokenizer that has none of those is still
-written as version 1, which every toktui reads.
+`_Record` defines all of the file but its two long lists, which the core reads and writes:
+`tokens`, and `listed_merges` where the merges have an order of their own.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Self
 
-from toktui.engine.base.records import RecordFormat
-from toktui.engine.formats import native_stages
+from toktui.engine.base.records import Record, StoredFormat
 from toktui.engine.formats.base import (
     DamagedError,
     Format,
     MismatchError,
     Verification,
-    check_id,
     checked,
+    explaining_faults,
     id_table,
     is_id,
     is_text,
-    read_json,
+    json_fields,
+    parse_fields,
+    read_bytes,
 )
+from toktui.engine.formats.hf import processors, settings
 from toktui.engine.formats.loader import Loader
 from toktui.engine.tokenizer.ancestry import with_fingerprint
-from toktui.engine.tokenizer.vocabulary import Matching, Vocabulary
+from toktui.engine.tokenizer.lineage import Lineage
+from toktui.engine.tokenizer.models import (
+    Alphabet,
+    Bpe,
+    Fallback,
+    LibraryModel,
+    LongestMatch,
+    Matching,
+    Model,
+)
+from toktui.engine.tokenizer.stages import Stages
+from toktui.engine.tokenizer.vocabulary import ModelConfig, Vocabulary
+from toktui.rustbpe import _core
 
 FILE_NAME = "toktui.json"
-_RECORD = RecordFormat(newest=2, remedy="Export or download it again.")
+_LONG_LISTS = ("tokens", "listed_merges")
 
-# Each pair of halves can double a token, so forty lines could otherwise ask for a terabyte.
-_MAX_TOKEN_BYTES = 1 << 32
+
+@dataclass(frozen=True, kw_only=True)
+class _StoredLineage:
+    """A `Lineage`, with its dropped tokens as two lists and in hex."""
+
+    source: str
+    """The base's name. A path is private to one machine, so it is never written."""
+    fingerprint: str = ""
+    size: int
+    between: tuple[str, ...] = ()
+    first_new_id: int = 0
+    configured_ids: tuple[int, ...] = ()
+    parameters_per_id: int | None = None
+    dropped_ids: tuple[int, ...] = ()
+    dropped_tokens: tuple[str | None, ...] = ()
+
+    def __post_init__(self) -> None:
+        _require_ids([self.first_new_id, max(self.size - 1, 0)])
+        if min(self.size, self.parameters_per_id or 0, *self.configured_ids) < 0:
+            raise ValueError("a number is negative")
+        if not all(0 <= rank < self.size for rank in self.dropped_ids):
+            raise ValueError("a dropped id is not one of the base's")
+        self._dropped()
+
+    @classmethod
+    def of(cls, lineage: Lineage) -> Self:
+        tokens = (None if token is None else token.hex() for token in lineage.dropped.values())
+        shared = _shared_fields(lineage, cls)
+        shared["source"] = lineage.name
+        return cls(**shared, dropped_ids=tuple(lineage.dropped), dropped_tokens=tuple(tokens))
+
+    def lineage(self) -> Lineage:
+        return Lineage(**_shared_fields(self, Lineage), dropped=self._dropped())
+
+    def _dropped(self) -> dict[int, bytes | None]:
+        tokens = (None if text is None else bytes.fromhex(text) for text in self.dropped_tokens)
+        return dict(zip(self.dropped_ids, tokens, strict=True))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Record(Stages):
+    """The stages, the model without its tokens, and what the language model needs."""
+
+    alphabet: Alphabet
+    matching: Matching
+    whole_words: bool = True
+    fallback: Fallback = field(default_factory=Fallback)
+    library_json: str | None = None
+    roles: Mapping[str, str] = field(default_factory=dict)
+    chat_template: str | None = None
+    config: ModelConfig = field(default_factory=ModelConfig)
+    lineage: _StoredLineage | None = None
+
+    def __post_init__(self) -> None:
+        fallback, config = self.fallback, self.config
+        _require_ids([*(token.id for token in self.added), *fallback.byte_ids, fallback.unknown_id])
+        texts = [*self.roles.values(), *config.added_in_vocab, *config.token_texts]
+        texts += [token.text for token in self.added]
+        texts += filter(None, [self.chat_template, self.library_json])
+        if not all(map(is_text, texts)):
+            raise ValueError("a token's text or a template is empty, or is not Unicode")
+        if len(fallback.byte_ids) not in (0, 256):
+            raise ValueError('"byte_ids" does not have 256 entries')
+        if not isinstance(config.components.get("model", {}), dict):
+            raise ValueError('the "model" of "config" is not an object')
+        if (self.matching in ("merges", "longest")) == bool(self.library_json):
+            raise ValueError('"matching" and "library_json" disagree')
+        if not (self.pattern or self.steps is not None or self.library_json):
+            raise ValueError('it has neither "pattern" nor "steps"')
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary) -> Self:
+        model = vocabulary.model
+        return cls(
+            **_shared_fields(vocabulary.stages, cls),
+            alphabet=model.alphabet,
+            matching=model.matching,
+            whole_words=model.whole_words,
+            fallback=model.fallback,
+            library_json=model.tokenizer_json if isinstance(model, LibraryModel) else None,
+            roles=vocabulary.roles,
+            chat_template=vocabulary.chat_template,
+            config=vocabulary.config,
+            lineage=_StoredLineage.of(vocabulary.lineage) if vocabulary.lineage else None,
+        )
+
+    def vocabulary(self, table: _core.TokenTable) -> Vocabulary:
+        return Vocabulary(
+            Stages(**_shared_fields(self, Stages)),
+            self._model(table),
+            roles=self.roles,
+            chat_template=self.chat_template,
+            config=replace(self.config, settings=settings.without_paths(self.config.settings)),
+            lineage=self.lineage.lineage() if self.lineage else None,
+        )
+
+    def _model(self, table: _core.TokenTable) -> Model:
+        match self.matching:
+            case "merges":
+                return Bpe(table, self.alphabet, self.whole_words, self.fallback)
+            case "longest":
+                return LongestMatch(table, self.alphabet, self.whole_words, self.fallback)
+            case matching:
+                document = self.library_json or ""
+                return LibraryModel(
+                    table, self.alphabet, matching=matching, tokenizer_json=document
+                )
+
+
+def _shared_fields(value: Any, other: Any) -> dict[str, Any]:
+    """The fields of one dataclass that another has too."""
+    names = {each.name for each in fields(other)}
+    return {each.name: getattr(value, each.name) for each in fields(value) if each.name in names}
+
+
+def _require_ids(ids: Iterable[int | None]) -> None:
+    for rank in ids:
+        if rank is not None and not is_id(rank):
+            raise ValueError(f"{rank} is not an id")
+
+
+def _upgrade(stored: Record, version: int) -> Record:
+    """Versions 1 and 2 kept the size of an extension's base apart from the lineage, if any."""
+    if base_size := stored.pop("base_size"):
+        lineage = stored.get("lineage") or {"source": "", "size": base_size}
+        stored["lineage"] = {**lineage, "first_new_id": base_size}
+    return stored
+
+
+_STORED = StoredFormat(
+    record=_Record, version=3, upgrade=_upgrade, remedy="Export or download it again."
+)
 
 
 def dumps(vocabulary: Vocabulary) -> bytes:
-    entries: list[object] = list(vocabulary.tokens)
-    for rank, halves in vocabulary.known_merges.items():
-        if halves[0] < rank > halves[1]:
-            entries[rank] = halves
-    stages = native_stages.to_json(with_fingerprint(vocabulary))
-    fields = {
-        "format_version": 2 if stages or _version_1_fault(vocabulary) else 1,
-        "pattern": vocabulary.pattern,
-        "alphabet": vocabulary.alphabet,
-        "matching": vocabulary.matching,
-        "specials": dict(vocabulary.specials),
-        "base_size": vocabulary.base_size,
-        **stages,
-        "tokens": entries,
-    }
-    encode = json.JSONEncoder(
-        separators=(",", ":"), check_circular=False, default=native_stages.json_form
-    ).encode
-    lines = ",\n".join(f'"{name}": {encode(value)}' for name, value in fields.items())
-    return f"{{\n{lines}\n}}\n".encode()
+    table = vocabulary.model.table
+    lines = [_STORED.dumps(_Record.of(with_fingerprint(vocabulary))).removesuffix(b"\n}\n")]
+    if table.has_list:
+        listed = json.dumps(table.listed, separators=(",", ":"))
+        lines.append(b' "listed_merges": ' + listed.encode())
+    lines.append(b' "tokens": ' + table.to_entries())
+    return b",\n".join(lines) + b"\n}\n"
 
 
 def read(path: Path) -> Vocabulary:
-    return from_json(read_json(path), path)
+    return loads(read_bytes(path), path)
 
 
-def from_json(document: dict[str, Any], path: Path) -> Vocabulary:
-    with _RECORD.parsing(document, path):
-        _check_header(document, path)
-    tokens, merges = _parse_tokens(document["tokens"], path)
-    vocabulary = Vocabulary(
-        tokens=tokens,
-        pattern=document["pattern"],
-        specials=id_table(document.get("specials"), '"specials"', path),
-        alphabet=document["alphabet"],
-        matching=document["matching"],
-        known_merges=merges,
-        base_size=document["base_size"],
-        **native_stages.from_json(document, path),
-    )
-    vocabulary = native_stages.with_processor_by_text(vocabulary, path)
-    if document["format_version"] == 1 and (fault := _version_1_fault(vocabulary)):
-        raise DamagedError(path, fault)
-    halves = {rank for pair in vocabulary.listed_merges or () for rank in pair}
-    if missing := halves and halves.difference(vocabulary.ranks.values()):
-        raise DamagedError(path, f"a merge needs token {min(missing)}, which it does not have")
-    if checked(vocabulary, path).base_size > vocabulary.size:
-        raise DamagedError(path, '"base_size" lies beyond its last id')
-    return vocabulary
+def loads(content: bytes, path: Path) -> Vocabulary:
+    """`path` is what errors call the file."""
+    return _from_fields(json_fields(content, path), path)
 
 
-def _version_1_fault(vocabulary: Vocabulary) -> str | None:
-    if b"" in vocabulary.tokens:
-        return f"token {vocabulary.tokens.index(b'')} is empty"
-    if len(set(vocabulary.specials.values())) < len(vocabulary.specials):
-        return "a special token shares its id with another"
-    return None
+def _from_fields(stored: Mapping[str, bytes], path: Path) -> Vocabulary:
+    record = _STORED.loads(parse_fields(stored, path, leave=_LONG_LISTS), path)
+    id_table(record.specials, '"specials"', path)
+    with explaining_faults(path):
+        table = _core.TokenTable.from_entries(
+            stored.get("tokens", b""), stored.get("listed_merges")
+        )
+    vocabulary = _with_processor_by_text(record.vocabulary(table), path)
+    if vocabulary.lineage and vocabulary.lineage.first_new_id > vocabulary.size:
+        raise DamagedError(path, "the tokenizer that it extends has more ids than it does")
+    return checked(vocabulary, path)
 
 
-def _check_header(document: dict[str, Any], path: Path) -> None:
-    version = document.get("format_version")
-    pattern = document.get("pattern")
-    soundness = {
-        "pattern": is_text(pattern) or (pattern == "" and version == 2),
-        "alphabet": document.get("alphabet") in ("bytes", "chars"),
-        "matching": document.get("matching") in get_args(Matching),
-        "base_size": is_id(document.get("base_size")),
-        "tokens": isinstance(document.get("tokens"), list),
-    }
-    for name, sound in soundness.items():
-        if not sound:
-            raise DamagedError(path, f'"{name}" is missing or invalid')
-
-
-def _parse_tokens(
-    entries: list[Any], path: Path
-) -> tuple[tuple[bytes | None, ...], dict[int, tuple[int, int]]]:
-    check_id(max(len(entries) - 1, 0), path)
-    tokens: list[Any] = [None] * len(entries)
-    merges: dict[int, tuple[int, int]] = {}
-    lengths: list[Any] = [None] * len(entries)
-    total = 0
-    for rank, entry in enumerate(entries):
-        if entry is None:
-            continue
-        try:
-            if type(entry) is list:
-                left, right = merges[rank] = tuple(entry)
-                if left < 0 or right < 0:
-                    raise IndexError
-                length = lengths[left] + lengths[right]
-            else:
-                tokens[rank] = bytes.fromhex(entry)
-                length = len(tokens[rank])
-        except (IndexError, TypeError, ValueError) as error:
-            fault = f"token {rank} is neither hex nor the ids of two earlier tokens"
-            raise DamagedError(path, fault) from error
-        lengths[rank] = length
-        total += length
-        if total > _MAX_TOKEN_BYTES:
-            raise DamagedError(path, "its tokens add up to more than 4 GiB")
-    for rank, (left, right) in merges.items():
-        tokens[rank] = tokens[left] + tokens[right]
-    while tokens and tokens[-1] is None:
-        tokens.pop()
-    return tuple(tokens), merges
-
-
-def _as_stored(vocabulary: Vocabulary) -> dict[str, Any]:
-    """Its stages and settings. Of its base's path, only the name is stored."""
-    lineage = with_fingerprint(vocabulary).lineage
-    return native_stages.to_json(vocabulary) | {"lineage": lineage and lineage.to_json()}
+def _with_processor_by_text(vocabulary: Vocabulary, path: Path) -> Vocabulary:
+    """Version 2 could store a post-processor from tokenizers 1.x with the base's bare ids."""
+    config, lineage = vocabulary.config, vocabulary.lineage
+    if not (stored := config.components.get("post_processor")):
+        return vocabulary
+    texts = {rank: text for text, rank in vocabulary.named.items()}
+    try:
+        processor = processors.by_text(
+            stored, lambda old: texts[lineage.kept.index(old) if lineage else old]
+        )
+        processors.wrapping(processor)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise DamagedError(path, "its post-processor names a token that it lacks") from error
+    components = {**config.components, "post_processor": processor}
+    return replace(vocabulary, config=replace(config, components=components))
 
 
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
     loaded = read(files[0])
-    if loaded != vocabulary or _as_stored(loaded) != _as_stored(vocabulary):
+    if loaded != vocabulary or dumps(loaded) != dumps(vocabulary):
         raise MismatchError("it reads back as another tokenizer")
     return Verification(True, "toktui reads back the same tokenizer.")
 
@@ -171,8 +247,7 @@ FORMAT = Format(
 LOADER = Loader(
     in_folders=(FILE_NAME,),
     recognises=lambda file: (
-        file.path.name == FILE_NAME
-        or file.document.keys() >= {"format_version", "tokens", "pattern"}
+        file.path.name == FILE_NAME or file.fields.keys() >= {"format_version", "tokens", "pattern"}
     ),
-    read=lambda file, how: from_json(file.document, file.path),
+    read=lambda file, how: _from_fields(file.fields, file.path),
 )

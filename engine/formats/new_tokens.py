@@ -11,9 +11,14 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 FORMAT_VERSION = 1
 
 
+def _base_size(vocabulary: Vocabulary) -> int:
+    """The size of the tokenizer that this one extends, or 0."""
+    return vocabulary.lineage.first_new_id if vocabulary.lineage else 0
+
+
 def old_ids(vocabulary: Vocabulary) -> dict[int, list[int]]:
     """Each new id's bytes (for a special, its text) as the base encodes them, unsplit."""
-    size = vocabulary.base_size
+    size = _base_size(vocabulary)
     base = vocabulary.renumbered({rank: rank for rank in range(size)})
     new = (rank for rank in (*vocabulary.ranks.values(), *vocabulary.specials.values()))
     return {rank: spell(vocabulary.token_bytes(rank), base) for rank in sorted(new) if rank >= size}
@@ -30,15 +35,15 @@ def _write(vocabulary: Vocabulary) -> list[bytes]:
         }
         for rank, ids in old_ids(vocabulary).items()
     )
-    header = f'"format_version": {FORMAT_VERSION}, "base_size": {vocabulary.base_size}'
+    header = f'"format_version": {FORMAT_VERSION}, "base_size": {_base_size(vocabulary)}'
     lines = ",\n".join(json.dumps(row) for row in rows)
     return [f'{{{header}, "tokens": [\n{lines}\n]}}\n'.encode()]
 
 
 def _obstacle(vocabulary: Vocabulary) -> str | None:
-    if vocabulary.lineage and not vocabulary.base_size:
+    if vocabulary.lineage and not _base_size(vocabulary):
         return "it lists the tokens that --extend added, and id-map is the format after pruning"
-    if not vocabulary.base_size:
+    if not _base_size(vocabulary):
         return "it lists the tokens that --extend added, and this tokenizer extends none"
     return None
 

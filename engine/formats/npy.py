@@ -13,7 +13,7 @@ def token_lengths(vocabulary: Vocabulary) -> list[int]:
     """Raw lengths, so that a partial character counts what it holds. Specials and gaps are 0."""
     lengths = [len(token or b"") for token in vocabulary.tokens]
     lengths += [0] * (vocabulary.size - len(lengths))
-    for token in vocabulary.always_matched:
+    for token in vocabulary.stages.always_matched:
         lengths[token.id] = len(vocabulary.token_bytes(token.id))
     return lengths
 
@@ -56,7 +56,7 @@ FORMAT = Format(
     write=_write,
     verify=_verify,
     usage=lambda path, vocabulary: f"import numpy\ntoken_bytes = numpy.load({str(path)!r})",
-    obstacle=lambda vocabulary: None if vocabulary.runs_in_core else needs_plain(vocabulary),
+    obstacle=lambda vocabulary: None if vocabulary.model.runs_in_core else needs_plain(vocabulary),
     caveat=lambda vocabulary: (
         "This array holds each id's length in bytes (int32, 0 for special tokens). "
         "For a corpus as .npy, use `toktui encode`."

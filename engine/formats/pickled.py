@@ -105,10 +105,10 @@ def from_state(state: dict[str, Any], path: Path) -> Vocabulary:
         raise DamagedError(path, "its mergeable_ranks do not map bytes to ids")
     if not is_text(state.get("pat_str")):
         raise DamagedError(path, "it has no pattern")
-    vocabulary = Vocabulary(
-        tokens=tokens_by_id(mergeable.items(), path),
-        pattern=state["pat_str"],
-        specials=id_table(state.get("special_tokens"), "special_tokens", path),
+    vocabulary = Vocabulary.plain(
+        tokens_by_id(mergeable.items(), path),
+        state["pat_str"],
+        id_table(state.get("special_tokens"), "special_tokens", path),
     )
     return ranks.checked_for_tiktoken(vocabulary, path)
 

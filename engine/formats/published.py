@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from toktui.engine.formats.hf import processors
-from toktui.engine.tokenizer.stages import ModelConfig, Normalization
-from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.engine.tokenizer.models import Bpe
+from toktui.engine.tokenizer.stages import Normalization, Stages
+from toktui.engine.tokenizer.vocabulary import ModelConfig, Vocabulary
 from toktui.rustbpe import _core
 
 
@@ -18,9 +19,11 @@ class Published:
     bos: str | None = None
     """The token that its model expects before each text."""
 
-    def complete(self, tokens: tuple[bytes | None, ...]) -> Vocabulary:
+    def complete(self, table: _core.TokenTable) -> Vocabulary:
         pattern = _core.PATTERNS[self.pattern_name]
-        vocabulary = Vocabulary(tokens=tokens, pattern=pattern, normalization=self.normalization)
+        vocabulary = Vocabulary(
+            Stages(pattern=pattern, normalization=self.normalization), Bpe(table)
+        )
         vocabulary = beginning_with(self.bos, vocabulary) if self.bos else vocabulary
         return vocabulary.with_specials(f"<|{name}|>" for name in self.special_names())
 
@@ -84,4 +87,4 @@ def harmony(o200k: Vocabulary) -> Vocabulary:
         f"<|reserved_{rank}|>" if name == "*" else f"<|{name}|>": rank
         for rank, name in enumerate(slots, len(o200k.tokens))
     }
-    return replace(o200k, specials={**o200k.specials, **specials})
+    return o200k.with_stages(specials={**o200k.specials, **specials})

@@ -4,26 +4,29 @@ import binascii
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats import published
 from toktui.engine.formats.base import (
     DamagedError,
     Format,
     Verification,
     checked,
+    explaining_faults,
     missing_bytes,
     needs_bytes,
     read_bytes,
-    tokens_by_id,
 )
 from toktui.engine.formats.checks import compare_ids
 from toktui.engine.formats.loader import Candidate, Loader, Reading
 from toktui.engine.hub import baselines
-from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, WHOLE_TEXT, Vocabulary
+from toktui.engine.tokenizer.models import Bpe
+from toktui.engine.tokenizer.stages import Stages
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.rustbpe import _core
 
 if TYPE_CHECKING:
     import tiktoken
@@ -40,8 +43,11 @@ def dumps(vocabulary: Vocabulary) -> bytes:
 
 
 def read(path: Path, pattern: str) -> Vocabulary:
-    vocabulary = Vocabulary(tokens=parse_ranks(read_bytes(path), path), pattern=pattern)
-    return checked_for_tiktoken(vocabulary, path)
+    return _with_pattern(parse_ranks(read_bytes(path), path), pattern, path)
+
+
+def _with_pattern(table: _core.TokenTable, pattern: str, path: Path) -> Vocabulary:
+    return checked_for_tiktoken(Vocabulary(Stages(pattern=pattern), Bpe(table)), path)
 
 
 def _recognises(file: Candidate) -> bool:
@@ -54,30 +60,25 @@ def _load(file: Candidate, how: Reading) -> Vocabulary:
         return baseline
     data = read_bytes(file.path)
     as_published = b"\n".join(data.removeprefix(b"\xef\xbb\xbf").splitlines()).strip() + b"\n"
+    table = parse_ranks(data, file.path)
     if known := published.BY_SHA256.get(hashlib.sha256(as_published).hexdigest()):
-        return known.complete(parse_ranks(data, file.path))
-    sound = read(file.path, WHOLE_TEXT)  # damage is reported before a pattern is asked for
-    return replace(sound, pattern=how.pattern_for("nanochat"))
+        return known.complete(table)
+    try:
+        pattern = how.pattern_for("nanochat")
+    except ToktuiError:
+        # Report any damage first, so that nobody looks for the pattern of an unusable file.
+        _with_pattern(table, _core.PATTERNS["gpt2"], file.path)
+        raise
+    return _with_pattern(table, pattern, file.path)
 
 
-def parse_ranks(data: bytes, path: Path) -> tuple[bytes | None, ...]:
-    return tokens_by_id(_lines(data, path), path)
-
-
-def _lines(data: bytes, path: Path) -> Iterator[tuple[bytes, int]]:
-    for number, line in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
-        if not line.strip():
-            continue
-        try:
-            token, rank = line.split()
-            token = b"" if token == _EMPTY else binascii.a2b_base64(token, strict_mode=True)
-            yield token, int(rank)
-        except ValueError as error:
-            raise DamagedError(path, f"line {number} is not a token in base64 and an id") from error
+def parse_ranks(data: bytes, path: Path) -> _core.TokenTable:
+    with explaining_faults(path):
+        return _core.TokenTable.from_ranks(data)
 
 
 def checked_for_tiktoken(vocabulary: Vocabulary, path: Path) -> Vocabulary:
-    if missing := missing_bytes(checked(vocabulary, path).ranks):
+    if missing := missing_bytes(checked(vocabulary, path)):
         raise DamagedError(path, f"it has no token for {missing}")
     return vocabulary
 
@@ -88,11 +89,11 @@ def with_every_byte(vocabulary: Vocabulary) -> Vocabulary:
     if not missing:
         return vocabulary
     gap = [None] * (vocabulary.size - len(vocabulary.tokens))
-    return replace(vocabulary, tokens=(*vocabulary.tokens, *gap, *missing))
+    return vocabulary.with_tokens((*vocabulary.tokens, *gap, *missing))
 
 
 def added_bytes_caveat(vocabulary: Vocabulary) -> str | None:
-    missing = missing_bytes(vocabulary.ranks)
+    missing = missing_bytes(vocabulary)
     return missing and (
         f"The tokenizer has no token for {missing}, and this format needs them all. "
         f"They get new ids from {vocabulary.size:,}, which a trained model does not know."

@@ -37,7 +37,7 @@ def _load(path: Path, pattern: str) -> Any:
 
 def _merges_correctly(scratch: Path) -> bool:
     """Version 0.1.4 looks up a pair by only the first byte of its right half."""
-    probe = Vocabulary(tokens=(*BYTE_TOKENS, b"cd", b"ab", b"abcd"), pattern=".+")
+    probe = Vocabulary.plain((*BYTE_TOKENS, b"cd", b"ab", b"abcd"), ".+")
     scratch.write_bytes(ranks.dumps(probe))
     return list(_load(scratch, probe.pattern).encode_ordinary("abcde")) == [258, ord("e")]
 

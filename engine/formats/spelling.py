@@ -1,9 +1,6 @@
 """How Hugging Face's files spell tokens: GPT-2's characters for bytes, or SentencePiece's `▁`."""
 
 import codecs
-import re
-from collections.abc import Collection
-from itertools import accumulate, pairwise
 
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -16,7 +13,6 @@ _ALPHABET = "".join(
     chr(byte if byte in _PRINTABLE else 256 + _SHIFTED.index(byte)) for byte in range(256)
 )
 _BYTE_OF = {ord(char): byte for byte, char in enumerate(_ALPHABET)}
-_PLACEHOLDER = re.compile(r"<\|unused \d+\|>")
 
 
 def to_text(token: bytes) -> str:
@@ -29,12 +25,6 @@ def to_bytes(text: str) -> bytes:
     return codecs.charmap_encode(text, "strict", _BYTE_OF)[0]
 
 
-def all_to_bytes(texts: Collection[str]) -> list[bytes]:
-    """Like `to_bytes` for each, but faster. Each character is one byte, so the lengths hold."""
-    data = to_bytes("".join(texts))
-    return [data[start:end] for start, end in pairwise(accumulate(map(len, texts), initial=0))]
-
-
 def unmark_spaces(text: str) -> bytes:
     return text.replace(SPACE_MARK, " ").encode()
 
@@ -44,16 +34,12 @@ def placeholder(token_id: int) -> str:
     return f"<|unused {token_id}|>"
 
 
-def is_placeholder(text: str) -> bool:
-    return _PLACEHOLDER.fullmatch(text) is not None
-
-
 def spell_tokens(vocabulary: Vocabulary) -> dict[int, str]:
     """The spelling of each ordinary token, by id."""
-    if not vocabulary.metaspace:
+    if not vocabulary.stages.metaspace:
         return {rank: to_text(token) for token, rank in vocabulary.ranks.items()}
     texts = {
         rank: token.decode().replace(" ", SPACE_MARK) for token, rank in vocabulary.ranks.items()
     }
-    byte_ids = zip(vocabulary.fallback.byte_ids, BYTE_NAMES, strict=False)
+    byte_ids = zip(vocabulary.model.fallback.byte_ids, BYTE_NAMES, strict=False)
     return texts | {rank: name for rank, name in byte_ids if rank is not None}

@@ -6,7 +6,10 @@ from typing import Any
 from toktui.engine.formats import published, ranks
 from toktui.engine.formats.base import DamagedError, check_id, id_table, is_text, tokens_by_id
 from toktui.engine.formats.loader import Candidate, Loader, Reading
+from toktui.engine.tokenizer.models import Bpe
+from toktui.engine.tokenizer.stages import Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.rustbpe import _core
 
 # The first files list no special tokens. Mistral's library gives them these.
 _FIRST_SPECIALS = (
@@ -34,9 +37,8 @@ def _read(file: Candidate, how: Reading) -> Vocabulary:
     except (KeyError, TypeError, ValueError) as error:
         raise DamagedError(path, "its tokens do not fit its Tekken configuration") from error
     vocabulary = Vocabulary(
-        tokens=tokens_by_id(entries, path),
-        pattern=config["pattern"],
-        specials=id_table(specials, '"special_tokens"', path),
+        Stages(pattern=config["pattern"], specials=id_table(specials, '"special_tokens"', path)),
+        Bpe(_core.TokenTable(tokens_by_id(entries, path))),
         roles={role: text for role, text in _ROLES.items() if text in specials},
     )
     if bos := vocabulary.roles.get("bos"):

@@ -239,10 +239,10 @@ def _build(edition: _Edition, folder: Path) -> Vocabulary:
     with _tiktoken_cache(folder):
         encoding = ENCODING_CONSTRUCTORS[edition.encoding]()
     ranks: dict[bytes, int] = encoding["mergeable_ranks"]
-    return Vocabulary(
-        tokens=tuple(sorted(ranks, key=ranks.__getitem__)),
-        pattern=_core.PATTERNS[edition.baseline],
-        specials=encoding["special_tokens"],
+    return Vocabulary.plain(
+        tuple(sorted(ranks, key=ranks.__getitem__)),
+        _core.PATTERNS[edition.baseline],
+        encoding["special_tokens"],
     )
 
 

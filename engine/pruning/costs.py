@@ -59,8 +59,10 @@ def weighted_sum(rows: Sequence[Sequence[float]], weights: Sequence[float]) -> l
 
 def count_uses(vocabulary: Vocabulary, counter: _core.Counter, context: Context) -> list[int]:
     """How often the counted words use each id."""
-    uses, missing = counter.usage(vocabulary.encoder, vocabulary.alphabet == "chars", context.stop)
-    byte_ids = vocabulary.fallback.byte_ids
+    uses, missing = counter.usage(
+        vocabulary.encoder, vocabulary.model.alphabet == "chars", context.stop
+    )
+    byte_ids = vocabulary.model.fallback.byte_ids
     for unit, count in missing.items() if byte_ids else ():
         for stand_in in (byte_ids[byte] for byte in unit):
             if stand_in is not None:
@@ -110,7 +112,7 @@ class Comparison:
             is_seen = seen.documents.find(located.batch)
             batch = located.batch.select([at for at, flag in enumerate(is_seen) if not flag])
             uses = base.histogram(batch, stop)
-            after = len(pruned.encode(batch, 4, stop)[0]) // 4
+            after = len(pruned.encode_documents(batch, 4, stop)[0]) // 4
             with lock:
                 trial = replace(
                     trial,

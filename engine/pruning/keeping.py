@@ -12,7 +12,7 @@ _TEMPLATE_SYNTAX = re.compile(r"\{[{%#]-?|-?[}%#]\}|['\"]")
 
 def fixed_ids(vocabulary: Vocabulary) -> set[int]:
     """Added tokens, and the ordinary ones that a role or the model's configuration names."""
-    fixed = {*vocabulary.named.values(), vocabulary.fallback.unknown_id}
+    fixed = {*vocabulary.named.values(), vocabulary.model.fallback.unknown_id}
     texts = (*vocabulary.config.token_texts, *vocabulary.roles.values())
     fixed |= {vocabulary.ranks.get(text.encode()) for text in texts}
     if lineage := vocabulary.lineage:

@@ -6,7 +6,7 @@ other is made. Removing one leaves every other token reachable, and its uses pas
 
 import heapq
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 from toktui.engine.tokenizer.ancestry import spell, spellings_by_id
@@ -82,10 +82,10 @@ def _spell_unmerged(
 
     They are characters that can fall back to bytes, and tokens used only as whole words, or never.
     """
-    byte_ids = vocabulary.fallback.byte_ids
-    by_merging = replace(vocabulary, whole_words=False)
+    byte_ids = vocabulary.model.fallback.byte_ids
+    by_merging = vocabulary.with_model(whole_words=False)
     for token, rank in tokens.items():
-        units = len(token if vocabulary.alphabet == "bytes" else token.decode())
+        units = len(token if vocabulary.model.alphabet == "bytes" else token.decode())
         if units != 1:
             if (pieces := spell(token, by_merging)) != [rank]:
                 yield rank, pieces

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from toktui.engine.tokenizer.chat import NANOCHAT_SPECIALS
-from toktui.engine.tokenizer.vocabulary import Matching
+from toktui.engine.tokenizer.models import Matching
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,9 +27,9 @@ from toktui.engine.recipe.options import changed_options, option, read_options
 from toktui.engine.recipe.presets import PRESETS
 from toktui.engine.recipe.reading import Limits, ReadOptions, one_or_many
 from toktui.engine.tokenizer import chatml
+from toktui.engine.tokenizer.models import Alphabet
 from toktui.engine.tokenizer.patterns import DIGIT_GROUPS, PATTERN_NAMES, resolve_pattern
 from toktui.engine.tokenizer.stages import Normalization
-from toktui.engine.tokenizer.vocabulary import Alphabet
 from toktui.rustbpe import _core
 
 BYTE_COUNT = 256

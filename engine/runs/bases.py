@@ -5,18 +5,19 @@ from dataclasses import replace
 from toktui.engine.formats.model import settings
 from toktui.engine.hub import model_files
 from toktui.engine.runs.loaded import Loaded
-from toktui.engine.tokenizer.ancestry import fingerprint, lineage_of
+from toktui.engine.tokenizer.ancestry import fingerprint
 from toktui.engine.tokenizer.lineage import Lineage
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
-def as_parent(loaded: Loaded) -> Vocabulary:
-    """The tokenizer with the lineage of one that is made from it."""
+def as_parent(loaded: Loaded, *, first_new_id: int = 0) -> Vocabulary:
+    """The tokenizer, with the lineage that one made from it will have."""
     vocabulary = loaded.vocabulary
-    if (lineage := lineage_of(vocabulary)) is None:
-        return replace(vocabulary, lineage=_first_lineage(loaded))
-    between = (*lineage.between, fingerprint(vocabulary))
-    return replace(vocabulary, lineage=replace(lineage, between=between))
+    if (lineage := vocabulary.lineage) is None:
+        lineage = _first_lineage(loaded)
+    else:
+        lineage = replace(lineage, between=(*lineage.between, fingerprint(vocabulary)))
+    return replace(vocabulary, lineage=replace(lineage, first_new_id=first_new_id))
 
 
 def _first_lineage(loaded: Loaded) -> Lineage:

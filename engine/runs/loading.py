@@ -59,8 +59,10 @@ class _Loader:
             vocabulary = self._read(path)
         if self._regex not in (None, vocabulary.pattern):
             self._warn(f"{label} has a pattern of its own, so --pattern does not apply to it.")
-        has_no_fallback = vocabulary.alphabet == "bytes" and vocabulary.fallback.unknown_id is None
-        missing = has_no_fallback and missing_bytes(vocabulary.ranks, in_text=True)
+        has_no_fallback = (
+            vocabulary.model.alphabet == "bytes" and vocabulary.model.fallback.unknown_id is None
+        )
+        missing = has_no_fallback and missing_bytes(vocabulary, in_text=True)
         if missing and not self._decode_only:
             self._warn(f"{label} has no token for {missing}, so it cannot encode text with them.")
         run = self._run_of(path) if path else None

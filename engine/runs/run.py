@@ -146,10 +146,6 @@ class Run(RunSummary):
             vars(self)["seen"] = seen
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickled tokenizer is passed to others, so the record of its text stays behind."""
-        return {name: value for name, value in vars(self).items() if name != "seen"}
-
     def frequency_of(self, token_id: int) -> int | None:
         index = token_id - self.first_merge_id
         return self.frequencies[index] if 0 <= index < len(self.frequencies) else None

@@ -56,14 +56,24 @@ def dump_run(run: Run) -> bytes:
 def load_run(folder: Path) -> Run:
     """Read the run in a folder. Its tokenizer is read when it is first used."""
     with _FORMAT.reading(folder / RUN_FILE) as record:
-        curve = tuple((at, used) for at, used in record["memory_curve"])
-        _require_numbers(record["frequencies"], *curve)
-        frequencies = tuple(record["frequencies"])
-        run = Run(**_summary_fields(folder, record), memory_curve=curve, frequencies=frequencies)
+        run = _run(folder, record)
     if base_path := record.get("base_path"):
         with suppress(ToktuiError):  # a damaged tokenizer is reported when it is used
             run.holding(with_base_at(str(base_path), run.vocabulary))
     return run
+
+
+def parse_run(content: bytes, folder: Path) -> Run:
+    """The run of a pickled tokenizer, from the content of its `run.json`. No file is read."""
+    with _FORMAT.parsing(content, folder / RUN_FILE) as record:
+        return _run(folder, record)
+
+
+def _run(folder: Path, record: Record) -> Run:
+    curve = tuple((at, used) for at, used in record["memory_curve"])
+    _require_numbers(record["frequencies"], *curve)
+    frequencies = tuple(record["frequencies"])
+    return Run(**_summary_fields(folder, record), memory_curve=curve, frequencies=frequencies)
 
 
 def load_summary(folder: Path) -> RunSummary:

@@ -6,13 +6,7 @@ from dataclasses import replace
 
 from toktui.engine.tokenizer.lineage import Lineage
 from toktui.engine.tokenizer.vocabulary import Vocabulary
-
-
-def lineage_of(vocabulary: Vocabulary) -> Lineage | None:
-    """Version 1 of `toktui.json` records nothing of an extension's base but its size."""
-    if vocabulary.lineage is None and vocabulary.base_size:
-        return Lineage(source="", size=vocabulary.base_size)
-    return vocabulary.lineage
+from toktui.rustbpe import _core
 
 
 def with_base_at(path: str, vocabulary: Vocabulary) -> Vocabulary:
@@ -35,27 +29,25 @@ def without_ids(vocabulary: Vocabulary, removed: Collection[int]) -> Vocabulary:
     gone = set(removed)
     kept = [old for old in range(vocabulary.size) if old not in gone]
     smaller = vocabulary.renumbered({old: new for new, old in enumerate(kept)})
-    if (lineage := lineage_of(vocabulary)) is None:
+    if (lineage := vocabulary.lineage) is None:
         return smaller
     tokens = dict(enumerate(vocabulary.tokens))
     dropped = {base: tokens.get(own) for own, base in enumerate(lineage.kept) if own in gone}
-    return replace(
-        smaller,
-        lineage=replace(lineage, dropped=dict(sorted({**lineage.dropped, **dropped}.items()))),
-        base_size=0,
-    )
+    dropped = dict(sorted({**lineage.dropped, **dropped}.items()))
+    return replace(smaller, lineage=replace(lineage, dropped=dropped, first_new_id=0))
 
 
 def base_of(vocabulary: Vocabulary, lineage: Lineage) -> Vocabulary:
     """The base's tokens under their own ids."""
     remaining = vocabulary.renumbered(dict(enumerate(lineage.kept)))
-    remaining = replace(remaining, lineage=None, base_size=0)
+    remaining = replace(remaining, lineage=None)
     if not lineage.dropped:
         return remaining
     by_id = {**dict(enumerate(remaining.tokens)), **lineage.dropped}
     end = max(rank for rank, token in by_id.items() if token is not None) + 1
-    # The order of the dropped merges is not stored. That of the ids spells each token as well.
-    return replace(remaining, tokens=tuple(map(by_id.get, range(end))), listed_merges=None)
+    # The order of the dropped merges is not stored, so this merges in the order of the ids.
+    table = _core.TokenTable(tuple(map(by_id.get, range(end))), remaining.model.table.halves)
+    return remaining.with_model(table=table)
 
 
 def old_ids(vocabulary: Vocabulary, ancestor: Vocabulary) -> list[list[int]]:
@@ -65,7 +57,9 @@ def old_ids(vocabulary: Vocabulary, ancestor: Vocabulary) -> list[list[int]]:
     """
     same = {rank: ancestor.ranks.get(token) for token, rank in vocabulary.ranks.items()}
     same |= {rank: ancestor.named.get(text) for text, rank in vocabulary.named.items()}
-    stand_ins = zip(vocabulary.fallback.byte_ids, ancestor.fallback.byte_ids, strict=False)
+    stand_ins = zip(
+        vocabulary.model.fallback.byte_ids, ancestor.model.fallback.byte_ids, strict=False
+    )
     same |= {rank: old for rank, old in stand_ins if rank is not None}
     spellings: list[list[int]] = [[] for _ in range(vocabulary.size)]
     for rank, old in same.items():
@@ -79,7 +73,7 @@ def spell(token: bytes, vocabulary: Vocabulary) -> list[int]:
         ids = vocabulary.encoder.encode_word(token)
     except ValueError:
         return []
-    return [] if vocabulary.fallback.unknown_id in ids else ids
+    return [] if vocabulary.model.fallback.unknown_id in ids else ids
 
 
 def spellings_by_id(vocabulary: Vocabulary) -> list[bytes | None]:

@@ -1,17 +1,16 @@
-"""A smaller vocabulary from a larger one. No merge depends on a later one: it is a prefix."""
-
-from dataclasses import replace
+"""Makes a tokenizer smaller by dropping its last merges, on which no earlier merge depends."""
 
 from toktui.engine.base.errors import UsageError
 from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.rustbpe import _core
 
 
 def cut_to_size(vocabulary: Vocabulary, size: int) -> Vocabulary:
     """Drop the last merges, and move down the special tokens that follow them."""
     if size == vocabulary.size:
         return vocabulary
-    vocabulary.require_core("cut to a size")
-    if vocabulary.listed_merges is not None and not _inherited(vocabulary):
+    vocabulary.require_bpe("cut to a size")
+    if vocabulary.model.table.has_list and not _inherited(vocabulary):
         cause = "This tokenizer's merges do not follow its ids, so it has no last merges to drop."
         raise UsageError(cause, "Use `toktui prune` to make it smaller.", "vocab_size")
     least, trailing = smallest_size(vocabulary), trailing_specials(vocabulary)
@@ -25,33 +24,26 @@ def cut_to_size(vocabulary: Vocabulary, size: int) -> Vocabulary:
             "vocab_size",
         )
     end = min(size - len(trailing), len(vocabulary.tokens))
-    tokens = list(vocabulary.tokens[:end])
-    while tokens[-1] is None:
-        tokens.pop()
-    listed = vocabulary.listed_merges and tuple(
-        pair
-        for pair in vocabulary.listed_merges
-        if max(*pair, vocabulary.ranks.get(b"".join(map(vocabulary.token_bytes, pair)), 0)) < end
-    )
     moved = {text: size - len(trailing) + offset for offset, text in enumerate(trailing)}
-    if vocabulary.added or vocabulary.listed_merges is not None:
+    table = vocabulary.model.table
+    if vocabulary.stages.added or table.has_list:
         new_ids = {vocabulary.named[text]: rank for text, rank in moved.items()}
         kept = range(max(end, _inherited(vocabulary)))
         return vocabulary.renumbered(dict(zip(kept, kept, strict=True)) | new_ids)
-    return replace(
-        vocabulary,
-        tokens=tuple(tokens),
-        listed_merges=listed,
-        specials={**vocabulary.specials, **moved},
-        known_merges={rank: pair for rank, pair in vocabulary.known_merges.items() if rank < end},
-    )
+    # No ordinary id moves, so the slower `renumbered` is not needed.
+    tokens = list(table.tokens[:end])
+    while tokens[-1] is None:
+        tokens.pop()
+    halves = {rank: pair for rank, pair in table.halves.items() if rank < end}
+    smaller = vocabulary.with_model(table=_core.TokenTable(tokens, halves))
+    return smaller.with_stages(specials={**vocabulary.specials, **moved})
 
 
 def smallest_size(vocabulary: Vocabulary) -> int:
     """What must stay: the alphabet, the special tokens, and the base of an extension."""
     trailing = trailing_specials(vocabulary)
     fixed = [rank for text, rank in vocabulary.named.items() if text not in trailing]
-    fixed += filter(None, vocabulary.fallback.byte_ids)
+    fixed += filter(None, vocabulary.model.fallback.byte_ids)
     letters = (rank for token, rank in vocabulary.ranks.items() if _is_letter(token, vocabulary))
     return max(max((*fixed, *letters), default=0) + 1, _inherited(vocabulary)) + len(trailing)
 
@@ -65,8 +57,11 @@ def trailing_specials(vocabulary: Vocabulary) -> list[str]:
 
 def _inherited(vocabulary: Vocabulary) -> int:
     """How many of the first ids come from a tokenizer that was extended or pruned."""
-    return max(vocabulary.base_size, len(vocabulary.lineage.kept) if vocabulary.lineage else 0)
+    lineage = vocabulary.lineage
+    return max(lineage.first_new_id, len(lineage.kept)) if lineage else 0
 
 
 def _is_letter(token: bytes, vocabulary: Vocabulary) -> bool:
-    return len(token if vocabulary.alphabet == "bytes" else token.decode(errors="replace")) == 1
+    return (
+        len(token if vocabulary.model.alphabet == "bytes" else token.decode(errors="replace")) == 1
+    )

@@ -18,7 +18,11 @@ def describe_stages(vocabulary: Vocabulary) -> list[tuple[str, str]]:
     """Labels and their texts. A stage that the tokenizer does not have is left out."""
     template = vocabulary.chat_template
     facts = [
-        *(_core_stages(vocabulary) if vocabulary.runs_in_core else _library_model(vocabulary)),
+        *(
+            _core_stages(vocabulary)
+            if vocabulary.model.runs_in_core
+            else _library_model(vocabulary)
+        ),
         ("Roles", ", ".join(f"{role} {visible(text)}" for role, text in vocabulary.roles.items())),
         ("Chat", f"a template of {plural(len(template), 'character')}" if template else ""),
     ]
@@ -26,27 +30,27 @@ def describe_stages(vocabulary: Vocabulary) -> list[tuple[str, str]]:
 
 
 def _library_model(vocabulary: Vocabulary) -> list[tuple[str, str]]:
-    return [("Encoding", f"{vocabulary.model_name}, run by Hugging Face's tokenizers")]
+    return [("Encoding", f"{vocabulary.model.name}, run by Hugging Face's tokenizers")]
 
 
 def _core_stages(vocabulary: Vocabulary) -> list[tuple[str, str]]:
     changes = [
-        (vocabulary.normalization or "").upper(),
-        _PREFIXES[vocabulary.prefix_space],
-        "▁ is a space" if vocabulary.metaspace else "",
+        (vocabulary.stages.normalization or "").upper(),
+        _PREFIXES[vocabulary.stages.prefix_space],
+        "▁ is a space" if vocabulary.stages.metaspace else "",
     ]
-    encoding = "merges in the order of their list" if vocabulary.listed_merges else ""
+    encoding = "merges in the order of their list" if vocabulary.model.table.listed else ""
     return [
         ("Normaliser", ", ".join(filter(None, changes))),
         ("Pattern", _pattern_name(vocabulary)),
         ("Regex", visible(vocabulary.pattern)),
-        ("Encoding", "longest match" if vocabulary.matching == "longest" else encoding),
+        ("Encoding", "longest match" if vocabulary.model.matching == "longest" else encoding),
     ]
 
 
 def _pattern_name(vocabulary: Vocabulary) -> str:
-    if vocabulary.steps is not None:
-        return ", then ".join(map(_step_name, vocabulary.steps)) or "none: text is not split"
+    if vocabulary.stages.steps is not None:
+        return ", then ".join(map(_step_name, vocabulary.stages.steps)) or "none: text is not split"
     name, digits = name_pattern(vocabulary.pattern) or ("", None)
     return f"{name} with --digits {digits}" if digits else name
 

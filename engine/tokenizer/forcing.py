@@ -1,7 +1,6 @@
 """Tokens that must exist (`--token`), as ordinary merges that every library reaches."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from toktui.engine.base.errors import UsageError
@@ -46,7 +45,7 @@ def _with_words(vocabulary: Vocabulary, words: Sequence[bytes]) -> Vocabulary:
     """In each round, every word that is still in pieces gets one more merge."""
     trailing = trailing_specials(vocabulary)
     leading = {text: rank for text, rank in vocabulary.specials.items() if text not in trailing}
-    grown = replace(vocabulary, specials=leading)
+    grown = vocabulary.with_stages(specials=leading)
     while pairs := [pair for word in words if (pair := _next_pair(grown, word))]:
         by_token = {b"".join(map(grown.token_bytes, pair)): pair for pair in pairs}
         grown = grown.with_merges(by_token.values())

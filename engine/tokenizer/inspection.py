@@ -59,15 +59,15 @@ def is_partial(data: bytes) -> bool:
 
 def unknown_characters(vocabulary: Vocabulary, text: str) -> list[str]:
     """The characters of `text` that can have no token, in order of appearance."""
-    fallback, ranks = vocabulary.fallback, vocabulary.ranks
-    if not vocabulary.runs_in_core or fallback.unknown_id is not None:
+    fallback, ranks = vocabulary.model.fallback, vocabulary.ranks
+    if not vocabulary.model.runs_in_core or fallback.unknown_id is not None:
         return []
     has_byte = [token in ranks for token in BYTE_TOKENS]
-    if vocabulary.alphabet == "chars":
+    if vocabulary.model.alphabet == "chars":
         has_byte = [rank is not None for rank in fallback.byte_ids] or [False] * 256
     if all(has_byte):
         return []
-    is_bytewise = vocabulary.alphabet == "bytes"
+    is_bytewise = vocabulary.model.alphabet == "bytes"
     return [
         char
         for char in dict.fromkeys(replace_surrogates(text))
@@ -118,7 +118,7 @@ class Inspector:
         self._specials = {
             i: text.encode() for text, i in reversed(list(vocabulary.specials.items()))
         }
-        added = {token.id: token.text.encode() for token in vocabulary.always_matched}
+        added = {token.id: token.text.encode() for token in vocabulary.stages.always_matched}
         ordinary = {i: data for i, data in enumerate(vocabulary.tokens) if data is not None}
         self._data = dict(sorted({**added, **ordinary, **self._specials}.items()))
 
@@ -130,7 +130,7 @@ class Inspector:
     @cached_property
     def learned_ids(self) -> list[int]:
         """The ids that are neither of the alphabet nor special."""
-        bytewise = self.vocabulary.alphabet == "bytes"
+        bytewise = self.vocabulary.model.alphabet == "bytes"
         return [
             token_id
             for token_id, data in enumerate(self.vocabulary.tokens)
@@ -183,7 +183,7 @@ class Inspector:
         def first(keep: Callable[[bytes], bool]) -> tuple[Token, ...]:
             return self._tokens(islice((i for i in self.learned_ids if keep(self._data[i])), count))
 
-        kind = "merges" if self.vocabulary.runs_in_core else "tokens"
+        kind = "merges" if self.vocabulary.model.runs_in_core else "tokens"
         groups = (
             Notable(f"First {kind}", first(bool)),
             Notable(f"Last {kind}", self._tokens(self.learned_ids[: -count - 1 : -1])),

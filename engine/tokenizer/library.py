@@ -4,13 +4,16 @@ import json
 import re
 import struct
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.rustbpe import _core
 
 INSTALL_HINT = "pip install tokenizers"
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_DOCUMENTS_AT_ONCE = 128  # the library cannot be stopped, and takes seconds over a whole batch
 _ID_CODES = {2: "H", 4: "I"}
 
 
@@ -114,3 +117,36 @@ class LibraryEncoder:
 
     def merges(self) -> dict[int, tuple[int, int]]:
         return {}
+
+
+@dataclass(frozen=True)
+class LibraryCorpusEncoder:
+    """What encoding a corpus needs of `_core.CorpusEncoder`, for a Unigram or WordPiece model."""
+
+    encoder: _core.Encoder
+    delimiter: int | None = None
+    position: str = "before"
+    end_delimiter: int | None = None
+    skip_unknown: bool = False
+    """It has no effect, since such a model has a token of its own for unknown text."""
+
+    def encode_documents(
+        self, batch: _core.Batch, width: Literal[2, 4], stop: _core.Stop
+    ) -> tuple[bytes, int, bytes]:
+        """Such a model's splitter never cuts a document, so each one in a batch is whole."""
+        texts, documents = batch.texts(), []
+        for first in range(0, len(texts), _DOCUMENTS_AT_ONCE):
+            if stop.is_set():
+                raise Cancelled
+            documents += self.encoder.encode_batch(texts[first : first + _DOCUMENTS_AT_ONCE])
+        for ids in documents:
+            if self.delimiter is not None:
+                ids.insert(len(ids) if self.position == "after" else 0, self.delimiter)
+            if self.end_delimiter is not None:
+                ids.append(self.end_delimiter)
+        packed = b"".join(_pack(_ID_CODES[width], ids) for ids in documents)
+        return packed, 0, _pack("Q", [len(ids) for ids in documents])
+
+
+def _pack(code: str, numbers: Sequence[int]) -> bytes:
+    return struct.pack(f"<{len(numbers)}{code}", *numbers)

@@ -9,9 +9,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PureWindowsPath
-from typing import Any, Self
-
-from toktui.rustbpe import _core
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +27,8 @@ class Lineage:
     """The base's tokens that were pruned, by their id there. None is an id that had no token."""
     between: tuple[str, ...] = ()
     """The fingerprint of each tokenizer of the chain after the base and before this one."""
+    first_new_id: int = 0
+    """If the last step of the chain was an extension, the first id that it added. Otherwise 0."""
     configured_ids: tuple[int, ...] = ()
     """The base's ids that its model's configuration needs, such as those that end generation."""
     parameters_per_id: int | None = None
@@ -50,40 +49,3 @@ class Lineage:
     def kept(self) -> tuple[int, ...]:
         """The id in the base of each of this tokenizer's first ids."""
         return tuple(old for old in range(self.size) if old not in self.dropped)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "source": self.name,
-            "fingerprint": self.fingerprint,
-            "size": self.size,
-            "between": self.between,
-            "configured_ids": self.configured_ids,
-            "parameters_per_id": self.parameters_per_id,
-            "dropped_ids": list(self.dropped),
-            "dropped_tokens": [None if t is None else t.hex() for t in self.dropped.values()],
-        }
-
-    @classmethod
-    def from_json(cls, stored: Any) -> Self:
-        """Raises ValueError, TypeError or KeyError for anything that `to_json` cannot have made."""
-        size, parameters = stored["size"], stored["parameters_per_id"]
-        texts = (stored["source"], stored.get("fingerprint", ""), *stored["between"])
-        numbers = (size, parameters or 0, *stored["configured_ids"], *stored["dropped_ids"])
-        if set(map(type, texts)) != {str} or set(map(type, numbers)) != {int}:
-            raise TypeError("lineage")
-        if (
-            min(numbers) < 0
-            or max(stored["dropped_ids"], default=0) >= size
-            or size > _core.MAX_VOCAB_SIZE
-        ):
-            raise ValueError("lineage")
-        tokens = (None if t is None else bytes.fromhex(t) for t in stored["dropped_tokens"])
-        return cls(
-            source=stored["source"],
-            fingerprint=stored.get("fingerprint", ""),
-            size=size,
-            dropped=dict(zip(stored["dropped_ids"], tokens, strict=True)),
-            between=tuple(stored["between"]),
-            configured_ids=tuple(stored["configured_ids"]),
-            parameters_per_id=parameters,
-        )

@@ -16,7 +16,7 @@ def is_unreachable(vocabulary: Vocabulary, token_id: int) -> bool:
         # Some tokens need a neighbour: a superword such as ", and" is one word only within a
         # phrase, and with a space before each text, so is a token that begins with none.
         phrases = (text, f"a{text}", f"a{text}a")
-        is_one_word = vocabulary.steps == () or any(
+        is_one_word = vocabulary.stages.steps == () or any(
             len(vocabulary.splitter.split(phrase)) == 1 for phrase in phrases
         )
         return not (is_one_word and encoder.encode_word(data) == [token_id])

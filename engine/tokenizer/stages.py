@@ -1,8 +1,11 @@
-"""The parts of a `Vocabulary` that models' tokenizers have beyond tiktoken's one regex."""
+"""The stages that a text passes through before a tokenizer's model sees its words."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self
+
+from toktui.rustbpe import _core
 
 Normalization = Literal["nfc", "nfkc"]
 
@@ -12,6 +15,9 @@ same but only at the start of a document ("first"), or whatever it begins with (
 
 Metaspace = Literal["normalizer", "pre_tokenizer"]
 """The stage in which a SentencePiece-style tokenizer turns spaces into `▁`."""
+
+WHOLE_TEXT = r"[\s\S]+"
+"""The pattern that does not split."""
 
 ADDED_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized")
 
@@ -48,28 +54,60 @@ class SplitStep(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fallback:
-    """What stands for a character that has no token. With nothing here, it is an error."""
+class PickledWithoutCaches:
+    """A dataclass that can be sent to Ray's workers after it has cached an object of the core."""
 
-    byte_ids: tuple[int | None, ...] = ()
-    """The ids of `<0x00>` to `<0xFF>`."""
-    unknown_id: int | None = None
-    fuse_unknown: bool = False
-    """Whether several unknown characters in a row are one token."""
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
-@dataclass(frozen=True)
-class ModelConfig:
-    """What a model's files say beyond the ids, kept as it was read so that it can be written back.
+@dataclass(frozen=True, kw_only=True)
+class Stages(PickledWithoutCaches):
+    """Added tokens are taken out of a text, and the rest is normalised and split into words."""
 
-    The ids in here go stale when tokens are renumbered. The writer looks each up by its text.
-    """
+    # Added tokens
+    specials: Mapping[str, int] = field(default_factory=dict)
+    """Text that spells one of these stays text, unless the caller allows them."""
+    added: tuple[AddedToken, ...] = ()
+    """The added tokens that are not special, and those specials that have a flag set."""
 
-    components: Mapping[str, Any] = field(default_factory=dict)
-    """`tokenizer.json` without its tokens and merges: post-processor, decoder and so on."""
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    """`tokenizer_config.json` without its added tokens and its chat template."""
-    added_in_vocab: tuple[str, ...] = ()
-    """The added tokens that the file also listed among the ordinary ones."""
-    token_texts: tuple[str, ...] = ()
-    """The tokens that the components and settings name, and that must therefore stay."""
+    # Normaliser
+    normalization: Normalization | None = None
+    prefix_space: PrefixSpace = "never"
+    metaspace: Metaspace | None = None
+    """Set for SentencePiece's style. The tokens then have real spaces where its files have `▁`."""
+
+    # Split
+    pattern: str = ""
+    """The split regex itself, never its name. Empty where `steps` takes its place."""
+    steps: tuple[SplitStep, ...] | None = None
+    """A chain of splits that no one regex equals. An empty chain means that text is not split."""
+
+    @cached_property
+    def always_matched(self) -> tuple[AddedToken, ...]:
+        """The added tokens that are not special."""
+        return tuple(token for token in self.added if token.text not in self.specials)
+
+    @cached_property
+    def named(self) -> dict[str, int]:
+        """The id of each added token, special or not, by its text."""
+        return {**self.specials, **{token.text: token.id for token in self.always_matched}}
+
+    @cached_property
+    def splitter(self) -> _core.Splitter:
+        """The normaliser and the split alone. To read a corpus, use `Vocabulary.splitter`."""
+        split = self.pattern if self.steps is None else self.steps
+        if self.steps == ():  # encoding does not split, but counting still needs words
+            split = _core.PATTERNS["qwen35"]
+        return _core.Splitter(split, self.normalization)
+
+    def without_added_tokens(self) -> Self:
+        return replace(self, specials={}, added=())
+
+    def renumbered(self, new_ids: Mapping[int, int]) -> Self:
+        """Move each added token to `new_ids[id]`, and drop those that are left out."""
+        return replace(
+            self,
+            specials={text: new_ids[i] for text, i in self.specials.items() if i in new_ids},
+            added=tuple(replace(t, id=new_ids[t.id]) for t in self.added if t.id in new_ids),
+        )

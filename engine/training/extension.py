@@ -16,11 +16,11 @@ WeightedCounters = Sequence[tuple[_core.Counter, int]]
 def as_base(loaded: Loaded, recipe: Recipe) -> Vocabulary:
     """The tokenizer to extend, if the recipe leaves its ids as they are."""
     base, name = loaded.vocabulary, recipe.extend
-    base.require_core("extended")
-    if base.matching != "merges":
+    base.require_bpe("extended")
+    if base.model.matching != "merges":
         cause = f"needs a tokenizer that merges, and {name} takes the longest match."
         raise invalid("extend", cause, "Train a new one on all of the text.")
-    if recipe.superword_from and base.alphabet != "bytes":
+    if recipe.superword_from and base.model.alphabet != "bytes":
         cause = f"works on bytes only, and {name} is made of characters."
         raise invalid("superword_from", cause, "Extend it without superwords.")
     if recipe.pattern is not None and recipe.regex != base.pattern:
@@ -28,11 +28,11 @@ def as_base(loaded: Loaded, recipe: Recipe) -> Vocabulary:
         raise invalid("pattern", cause, "Leave it out.")
     if recipe.digits and recipe.pattern is None:
         raise invalid("digits", f"would change the split of {name}, which an extension keeps.")
-    if recipe.normalize not in (None, base.normalization):
+    if recipe.normalize not in (None, base.stages.normalization):
         raise invalid("normalize", f"would change the ids of {name}, which an extension keeps.")
     from toktui.engine.runs.bases import as_parent  # the formats are slow to import
 
-    return replace(as_parent(loaded), base_size=base.size)
+    return as_parent(loaded, first_new_id=base.size)
 
 
 def with_total_size(recipe: Recipe, base: Vocabulary) -> Recipe:
@@ -70,11 +70,13 @@ def new_units(
     No merge can hold one that has no token. Those that the base cannot spell at all come first.
     One that it spells in bytes is added only if that saves more tokens than another merge would.
     """
-    if base.alphabet == "bytes" and all(byte in base.ranks for byte in BYTE_TOKENS):
+    if base.model.alphabet == "bytes" and all(byte in base.ranks for byte in BYTE_TOKENS):
         return []
     missing: Counter[bytes] = Counter()
     for counter, weight in counts:
-        for unit, count in counter.usage(base.encoder, base.alphabet == "chars", stop)[1].items():
+        for unit, count in counter.usage(base.encoder, base.model.alphabet == "chars", stop)[
+            1
+        ].items():
             missing[unit] += count * weight
     by_count = sorted(missing, key=lambda unit: (-missing[unit], unit))
     needed = [unit for unit in by_count if not _falls_back(unit, base)][:room]
@@ -94,11 +96,11 @@ def new_units(
 
 
 def with_units(base: Vocabulary, units: Sequence[bytes]) -> Vocabulary:
-    return replace(base, tokens=(*base.tokens, *[None] * (base.size - len(base.tokens)), *units))
+    return base.with_tokens((*base.tokens, *[None] * (base.size - len(base.tokens)), *units))
 
 
 def _falls_back(unit: bytes, base: Vocabulary) -> bool:
-    byte_ids = base.fallback.byte_ids
+    byte_ids = base.model.fallback.byte_ids
     return bool(byte_ids) and all(byte_ids[byte] is not None for byte in unit)
 
 

@@ -1,7 +1,6 @@
 """The steps before merging, which training and tuning share, and the progress of each."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from toktui.engine.base.context import Context
 from toktui.engine.counting.budget import MemoryBudget
@@ -61,5 +60,5 @@ class Gathering:
 def _splits(plan: Plan) -> list[Vocabulary]:
     return [
         plan.start,
-        *(replace(plan.start, pattern=one.pattern) for one in plan.stages[1:]),
+        *(plan.start.with_stages(pattern=one.pattern) for one in plan.stages[1:]),
     ]

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
@@ -27,7 +26,7 @@ class Learner:
         start = plan.start
         self._tokens = [token or b"" for token in start.tokens]
         self._tokens += [b""] * (start.size - len(start.tokens))
-        self._halves = dict(start.known_merges)
+        self._halves = dict(start.model.table.halves)
 
     def learn(
         self,
@@ -131,10 +130,10 @@ class Learner:
             return start
         gaps = [None] * (start.size - len(start.tokens))
         tokens = (*start.tokens, *gaps, *self._tokens[start.size :])
-        listed = start.listed_merges
+        listed = start.model.table.listed
         if listed is not None:
             listed += tuple(pair for rank, pair in self._halves.items() if rank >= start.size)
-        return replace(start, tokens=tokens, known_merges=dict(self._halves), listed_merges=listed)
+        return start.with_model(table=_core.TokenTable(tokens, self._halves, listed))
 
 
 def _call_while_following(call: Callable[[], None], follow: Callable[[], None]) -> None:

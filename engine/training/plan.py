@@ -11,6 +11,7 @@ from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.seen import Seen
 from toktui.engine.tokenizer.forcing import forced_word
+from toktui.engine.tokenizer.models import Bpe, LongestMatch
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.engine.training import extension
 from toktui.engine.training.chat_template import read_template, warn_of_missing_specials
@@ -68,10 +69,8 @@ class Plan:
         separator = recipe.separator_special if separated else ""
         forced = self.start.splitter.normalize("".join(recipe.token))
         tokens = [char.encode() for char in sorted(alphabet | set(separator) | set(forced))]
-        start = replace(
-            self.start,
-            tokens=(*[None] * len(leading), *tokens),
-            specials={text: index for index, text in enumerate(leading)},
+        start = self.start.with_tokens((*[None] * len(leading), *tokens)).with_stages(
+            specials={text: index for index, text in enumerate(leading)}
         )
         plan = replace(self, start=start.with_specials([separator] if separator else []))
         if plan.merges < 0:
@@ -103,11 +102,13 @@ class Plan:
     def finish(self, merged: Vocabulary) -> Vocabulary:
         finished = merged.with_specials(self.trailing_specials).with_roles(**self.recipe.roles)
         template = self.chat_template or finished.chat_template
-        return replace(finished, pattern=self.stages[-1].pattern, chat_template=template)
+        return replace(
+            finished.with_stages(pattern=self.stages[-1].pattern), chat_template=template
+        )
 
 
 def _alphabet(recipe: Recipe) -> Vocabulary:
     if recipe.alphabet == "bytes":
-        return replace(split_of(recipe), tokens=BYTE_TOKENS)
-    matching = PRESETS[recipe.preset or "none"].matching
-    return replace(split_of(recipe), alphabet="chars", matching=matching)
+        return split_of(recipe).with_tokens(BYTE_TOKENS)
+    is_longest = PRESETS[recipe.preset or "none"].matching == "longest"
+    return replace(split_of(recipe), model=(LongestMatch if is_longest else Bpe)(alphabet="chars"))

@@ -86,7 +86,7 @@ class PruneJob(Job[Pruned]):
             loaded = self._tokenizer
             if not isinstance(loaded, Loaded):
                 loaded = load_tokenizer(loaded, self.context, pattern=self.recipe.pattern)
-            loaded.vocabulary.require_core("pruned")
+            loaded.vocabulary.require_bpe("pruned")
             base = as_parent(loaded)
             self._outputs.check_hides_no_model(base)
             graph = TokenGraph.of(base, fixed_ids(base))

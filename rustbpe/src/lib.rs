@@ -45,7 +45,7 @@ pub use batch::{ArrowStrings, Batch, Budget, Faults, Limits, OnError, Totals};
 pub use count::{Counter, CounterSize, LeftOut, LongestWord};
 pub use encode::{
     AddedToken, CorpusEncoder, Delimiter, Encoder, Fallback, MAX_VOCAB_SIZE, Matching, Metaspace,
-    PrefixSpace, Stages, Unit, Unknown, Vocabulary,
+    PrefixSpace, Stages, Tokens, Unit, Unknown, Vocabulary, files,
 };
 pub use error::{Error, Place, Result, TextFault};
 pub use normalize::Normalization;
@@ -54,7 +54,7 @@ pub use split::{Behavior, Digits, PATTERNS, Pattern, Splitter, Step};
 pub use threads::Stop;
 pub use train::{Merge, Options, Phase, Trainer, training_memory};
 
-/// A token's number, which is also its priority in merging unless merges are [listed](Stages::listed).
+/// A token's number, which is also its priority in merging unless merges are [listed](Vocabulary::listed).
 pub type TokenId = u32;
 
 /// Two adjacent tokens, left and right.

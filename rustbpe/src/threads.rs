@@ -52,6 +52,25 @@ pub(crate) fn in_parallel<T: Send>(
     pool.install(work)
 }
 
+/// Runs two pieces of work: at once if `in_parallel` and a thread can be had, or else in turn.
+pub(crate) fn both<A, B: Send>(
+    in_parallel: bool,
+    first: impl FnOnce() -> A,
+    second: impl Fn() -> B + Sync,
+) -> (A, B) {
+    std::thread::scope(|scope| {
+        let spawn = || std::thread::Builder::new().spawn_scoped(scope, &second).ok();
+        let thread = in_parallel.then(spawn).flatten();
+        let first = first();
+        match thread.map(|thread| thread.join()) {
+            Some(joined) => {
+                (first, joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            }
+            None => (first, second()),
+        }
+    })
+}
+
 /// Values lent to one thread at a time. There are as many as were ever in use at once.
 pub(crate) struct Spares<T>(Mutex<Vec<T>>);
 

@@ -119,7 +119,9 @@ fn threads_that_share_and_overflow_a_cache_get_the_same_ids() {
     let batch = Batch::from_strings(&documents);
     std::thread::scope(|scope| {
         for _ in 0..4 {
-            scope.spawn(|| assert!(corpus.encode(&batch, &stop, |ids| ids == expected).unwrap().0));
+            scope.spawn(|| {
+                assert!(corpus.encode_documents(&batch, &stop, |ids, _| ids == expected).unwrap().0)
+            });
         }
     });
 }

@@ -134,8 +134,10 @@ fn going_on_from_a_base_equals_not_stopping() {
 
 #[test]
 fn a_token_that_the_base_cannot_reach_is_not_learned_again() {
-    let tokens = ["a", "b", "c", "x", "abc"].map(|token| Some(token.as_bytes())).to_vec();
-    let base = Encoder::new(&Vocabulary { tokens, ..Vocabulary::default() }, splitter()).unwrap();
+    let tokens = ["a", "b", "c", "x", "abc"].map(|token| Some(token.as_bytes()));
+    let base =
+        Encoder::new(&Vocabulary::new(Tokens::from_iter(tokens)), &Stages::default(), splitter())
+            .unwrap();
     let options = Options { base: Some(&base), first_id: 5, ..Options::new(9) };
     let merges = train(&vec![(b"abcx".to_vec(), 1), (b"xabc".to_vec(), 1)], &options);
     assert_eq!(merges[0].pair, (0, 1));
@@ -156,40 +158,4 @@ fn counts_past_64_bits_are_refused() {
     let counter = counter_of(&vec![(b"aaaa".to_vec(), u64::MAX / 2)]);
     let result = Trainer::default().train(&[(&counter, 1)], &Options::new(1), &Stop::default());
     assert!(matches!(result, Err(Error::Invalid(_))));
-}
-
-/// tiktoken's algorithm: join the neighbours that spell the token of lowest id.
-fn encode_naively(tokens: &[Vec<u8>], word: &[u8]) -> Vec<TokenId> {
-    let id = |bytes: &[u8]| tokens.iter().position(|token| token == bytes).map(|id| id as TokenId);
-    let mut edges: Vec<_> =
-        if id(word).is_some() { vec![0, word.len()] } else { (0..=word.len()).collect() };
-    while let Some((_, at)) =
-        (2..edges.len()).filter_map(|at| Some((id(&word[edges[at - 2]..edges[at]])?, at))).min()
-    {
-        edges.remove(at - 1);
-    }
-    edges.windows(2).map(|part| id(&word[part[0]..part[1]]).unwrap()).collect()
-}
-
-#[test]
-fn any_vocabulary_encodes_as_tiktoken_would() {
-    let mut random = Rng::with_seed(5);
-    for _ in 0..300 {
-        let mut tokens: Vec<_> = (0..40).map(|_| random_word(&mut random, 5)).collect();
-        tokens.extend(b"abcd".map(|letter| vec![letter]));
-        tokens.sort();
-        tokens.dedup();
-        random.shuffle(&mut tokens);
-        let by_id = tokens.iter().map(|token| Some(&token[..])).collect();
-        let encoder =
-            Encoder::new(&Vocabulary { tokens: by_id, ..Vocabulary::default() }, splitter())
-                .unwrap();
-        for longest in [4, 4, 4, 20, 20, 60, 150] {
-            let word = String::from_utf8(random_word(&mut random, longest)).unwrap();
-            let expected = encode_naively(&tokens, word.as_bytes());
-            assert_eq!(encoder.encode(&word).unwrap(), expected, "{word}");
-            assert_eq!(encoder.encode(&word).unwrap(), expected, "{word}, from the cache");
-            assert_eq!(encoder.decode(expected).unwrap(), word.as_bytes());
-        }
-    }
 }

@@ -1,5 +1,4 @@
 import re
-from dataclasses import replace
 
 import pytest
 
@@ -54,7 +53,7 @@ def test_a_baseline_can_be_inspected(cli):
 
 
 def test_the_regex_in_use_is_shown(cli, tmp_path):
-    vocabulary = replace(trained(resolve_pattern("nanochat", "1")), normalization="nfc")
+    vocabulary = trained(resolve_pattern("nanochat", "1")).with_stages(normalization="nfc")
     shown = cli("inspect", export(vocabulary, "json", tmp_path).path).stdout
     assert "nanochat with --digits 1" in shown
     assert vocabulary.pattern in shown

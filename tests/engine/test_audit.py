@@ -55,7 +55,7 @@ def audit(tokenizer="mine", *data, token=(), threads=2):
 
 
 def bytewise(*pairs, **stages):
-    plain = Vocabulary(tokens=BYTE_TOKENS, pattern=_core.PATTERNS["gpt2"], **stages)
+    plain = Vocabulary.plain(BYTE_TOKENS, _core.PATTERNS["gpt2"]).with_stages(**stages)
     return Loaded(plain.with_merges(map(tuple, pairs)), "small")
 
 

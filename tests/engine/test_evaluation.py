@@ -191,13 +191,13 @@ def test_a_character_tokenizer_has_no_count_for_what_it_cannot_encode(tmp_path, 
 
 
 def test_a_pattern_that_leaves_gaps_gets_no_count():
-    count = Meter(Vocabulary(tokens=BYTE_TOKENS, pattern="[a-z]+"), _core.Stop()).count("ab 12")
+    count = Meter(Vocabulary.plain(BYTE_TOKENS, "[a-z]+"), _core.Stop()).count("ab 12")
     assert count.tokens is None
     assert count.problem
 
 
 def test_a_superword_that_needs_a_word_before_it_is_reachable():
-    phrases = Vocabulary(tokens=BYTE_TOKENS, pattern=_core.phrase_pattern(_core.PATTERNS["gpt4"]))
+    phrases = Vocabulary.plain(BYTE_TOKENS, _core.phrase_pattern(_core.PATTERNS["gpt4"]))
     vocabulary = phrases.with_merges([tuple(b", "), (256, ord("a")), tuple(b"a1")])
     assert 257 in vocabulary.encoder.encode("so, a")
     assert Meter(vocabulary, _core.Stop()).health().unreachable == 1  # no phrase has a digit
@@ -205,7 +205,7 @@ def test_a_superword_that_needs_a_word_before_it_is_reachable():
 
 def test_health_of_a_vocabulary_small_enough_to_count():
     pairs = [b"ab", b"\xed\x95", (256, 256), b"a "]  # the pattern never lets "a " stand together
-    plain = Vocabulary(tokens=BYTE_TOKENS, pattern=_core.PATTERNS["gpt2"])
+    plain = Vocabulary.plain(BYTE_TOKENS, _core.PATTERNS["gpt2"])
     meter = Meter(plain.with_merges(map(tuple, pairs)).with_specials(["<|x|>"]), _core.Stop())
     assert meter.count("abab ab", for_health=True).tokens == 3
     meter.count("not counted")
@@ -223,7 +223,7 @@ def test_renyi_efficiency_and_gini():
 
 
 def bytewise(*merges, **stages):
-    plain = Vocabulary(tokens=BYTE_TOKENS, pattern=_core.PATTERNS["gpt2"], **stages)
+    plain = Vocabulary.plain(BYTE_TOKENS, _core.PATTERNS["gpt2"]).with_stages(**stages)
     return Loaded(plain.with_merges(map(tuple, merges)), "tokenizer")
 
 

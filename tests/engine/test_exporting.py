@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from support.exports import (
     TEXTS,
     characters,
     export,
+    extending,
     tiktoken_ids,
     tokenizers_ids,
     trained,
@@ -95,7 +95,7 @@ def test_superwords_give_the_same_ids_everywhere(corpus, tmp_path):
 
 
 def test_new_tokens_version_1(tmp_path):
-    base = replace(with_tokens(b"ab", specials={"<s>": 257}), base_size=258)
+    base = extending(258, with_tokens(b"ab", specials={"<s>": 257}))
     extended = base.with_merges([(256, 99), (258, 258)]).with_specials(["<ab>"])
     fixture = Path(__file__).parents[1] / "fixtures" / "new-tokens-v1.json"
     written = export(extended, "new-tokens", tmp_path).path
@@ -106,7 +106,7 @@ def test_new_tokens_version_1(tmp_path):
 
 @pytest.mark.parametrize("name", [name for name in FORMATS if name != "model"])
 def test_every_format_is_repeatable_and_replaces_nothing_unasked(name, tmp_path):
-    vocabulary = characters() if name == "bpe-json" else replace(trained("gpt2"), base_size=900)
+    vocabulary = characters() if name == "bpe-json" else extending(900, trained("gpt2"))
     first = export(vocabulary, name, tmp_path)
     contents = [path.read_bytes() for path in first.files]
     assert list(first.files.values()) == [len(content) for content in contents]

@@ -4,6 +4,8 @@ import pytest
 
 from toktui.engine.hub import baselines
 from toktui.engine.tokenizer.inspection import Inspector, TextToken, is_partial, tokenize
+from toktui.engine.tokenizer.models import Bpe
+from toktui.engine.tokenizer.stages import Stages
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
 
@@ -14,7 +16,7 @@ TH, THE, SPACE_THE, UPPER_TH, HALF_CHAR, TWO_LINES, END = range(256, 263)
 @pytest.fixture
 def vocabulary():
     pairs = [b"th", (TH, ord("e")), (ord(" "), THE), b"Th", b"\xed\x95", b"\n\n"]
-    plain = Vocabulary(tokens=BYTE_TOKENS, pattern=PATTERN)
+    plain = Vocabulary.plain(BYTE_TOKENS, PATTERN)
     return plain.with_merges(map(tuple, pairs)).with_specials(["<|the end|>"])
 
 
@@ -34,7 +36,9 @@ def test_a_text_is_cut_into_its_tokens(vocabulary):
 
 
 def test_characters_outside_the_alphabet_have_no_id():
-    letters = Vocabulary(tokens=(b"a", b"b", b"ab"), pattern=PATTERN, alphabet="chars")
+    letters = Vocabulary(
+        Stages(pattern=PATTERN), Bpe(_core.TokenTable((b"a", b"b", b"ab")), alphabet="chars")
+    )
     assert tokenize(letters, "abЖa") == (
         TextToken(2, b"ab"),
         TextToken(None, "Ж".encode()),
@@ -43,8 +47,10 @@ def test_characters_outside_the_alphabet_have_no_id():
 
 
 def test_pieces_add_up_to_the_text(vocabulary):
-    letters = Vocabulary(tokens=(b"t", b"h", b" "), pattern=PATTERN, alphabet="chars")
-    gappy = Vocabulary(tokens=BYTE_TOKENS, pattern="[a-z]+")
+    letters = Vocabulary(
+        Stages(pattern=PATTERN), Bpe(_core.TokenTable((b"t", b"h", b" ")), alphabet="chars")
+    )
+    gappy = Vocabulary.plain(BYTE_TOKENS, "[a-z]+")
     random = Random(0)
     for _ in range(200):
         text = "".join(random.choices("the \n\x1b한😀\ud800", k=random.randrange(30)))
@@ -109,8 +115,8 @@ def test_every_tree_of_a_real_vocabulary_spells_its_token():
 
 
 def test_one_missing_byte_or_unmatched_character_leaves_the_rest_alone():
-    lacking = Vocabulary(tokens=(b"a", b"b", b"ab"), pattern=PATTERN)
-    unmatched = Vocabulary(tokens=(b"a", b"b", b"ab", b"\xd0", b"\x96"), pattern="[ab]+")
+    lacking = Vocabulary.plain((b"a", b"b", b"ab"), PATTERN)
+    unmatched = Vocabulary.plain((b"a", b"b", b"ab", b"\xd0", b"\x96"), "[ab]+")
     for vocabulary in (lacking, unmatched):
         tokens = tokenize(vocabulary, "abЖaЖ")
         assert [token.id for token in tokens] == [2, None, 0, None]

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from support import naive
+from support.core import encoder_of
 from toktui.rustbpe import _core
 
 SPLITTER = _core.Splitter(_core.PATTERNS["nanochat"], "nfc")
@@ -49,7 +50,7 @@ def test_a_space_never_joins_half_a_character():
 def test_a_bases_partial_tokens_may_join_into_whole_characters():
     tokens = [*naive.tokens([]), b" \xe4", b"\xb8\xad"]
     words = {" 中".encode(): 1, " 丁".encode(): 4}
-    options = {"base": _core.Encoder(tokens, SPLITTER), "first_id": 258, "whole_characters": True}
+    options = {"base": encoder_of(tokens, SPLITTER), "first_id": 258, "whole_characters": True}
     assert train(counter_of(words), 9, **options) == [(256, 257, 1)]
 
 

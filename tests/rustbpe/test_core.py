@@ -9,6 +9,7 @@ import pytest
 import tiktoken
 
 from support import naive
+from support.core import encoder_of
 from toktui.rustbpe import _core
 
 SPLITTER = _core.Splitter(_core.PATTERNS["nanochat"])
@@ -54,12 +55,12 @@ def test_counts_past_32_bits(count):
 def test_a_set_flag_stops_every_stage():
     stop, batch = _core.Stop(), _core.Batch.from_strings(["some text"])
     stop.set()
-    encoder = _core.CorpusEncoder(_core.Encoder(naive.tokens([]), SPLITTER))
+    encoder = _core.CorpusEncoder(encoder_of(naive.tokens([]), SPLITTER))
     for stage in (
         lambda: _core.Counter(SPLITTER).add(batch, stop),
         lambda: _core.Trainer().train([(counter_of({b"ab": 1}), 1)], 1, stop),
         lambda: counter_of({b"ab": 1}).to_records(1, stop),
-        lambda: encoder.encode(batch, 2, stop),
+        lambda: encoder.encode_documents(batch, 2, stop),
     ):
         with pytest.raises(_core.Stopped):
             stage()
@@ -77,19 +78,18 @@ def test_ids_equal_tiktokens_for_a_vocabulary_that_no_trainer_made():
     pieces = ["a", "b", "c", "ab" * 30, " ", "é", "\udbc0", "\ud83d\ude00"]
     texts = ["".join(rng.choices(pieces, k=rng.randrange(40))) for _ in range(500)]
     texts.append("".join(rng.choices("abc", k=50_000)))
-    assert _core.Encoder(tokens, SPLITTER).encode_batch(texts) == oracle.encode_ordinary_batch(
-        texts
-    )
+    assert encoder_of(tokens, SPLITTER).encode_batch(texts) == oracle.encode_ordinary_batch(texts)
 
 
 def test_an_unknown_character_is_placed_or_dropped():
-    encoder = _core.Encoder([b"a", "é".encode(), "aé".encode()], SPLITTER, chars=True)
+    encoder = encoder_of([b"a", "é".encode(), "aé".encode()], SPLITTER, alphabet="chars")
     batch = _core.Batch.from_strings(["a", "aé一a"])
     with pytest.raises(_core.TextError, match="U\\+4E00") as caught:
-        _core.CorpusEncoder(encoder).encode(batch, 2, _core.Stop())
+        _core.CorpusEncoder(encoder).encode_documents(batch, 2, _core.Stop())
     assert (caught.value.kind, caught.value.document, caught.value.offset) == ("unknown", 1, 3)
     lenient = _core.CorpusEncoder(encoder, skip_unknown=True)
-    assert lenient.encode(batch, 2, _core.Stop()) == (bytes([0, 0, 2, 0, 0, 0]), 1)
+    ids, lengths = bytes([0, 0, 2, 0, 0, 0]), b"".join(n.to_bytes(8, "little") for n in (1, 2))
+    assert lenient.encode_documents(batch, 2, _core.Stop()) == (ids, 1, lengths)
 
 
 @pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
@@ -122,5 +122,5 @@ def test_phrases_get_tiktokens_ids_wherever_the_merges_between_words_begin(seed)
     ranks = {token: rank for rank, token in enumerate(tokens)}
     oracle = tiktoken.Encoding("random", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
     texts = [b"".join(rng.choices(parts, k=k)).decode() for k in [1, 5, 50] * 30] + ["ab." * 400]
-    encoder = _core.Encoder(tokens, _core.Splitter(pattern))
+    encoder = encoder_of(tokens, _core.Splitter(pattern))
     assert encoder.encode_batch(texts) == [oracle.encode_ordinary(text) for text in texts]

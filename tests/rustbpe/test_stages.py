@@ -9,6 +9,8 @@ from dataclasses import asdict, dataclass
 import pytest
 import tokenizers
 
+from support.core import encoder_of
+from toktui.engine.tokenizer.models import Fallback
 from toktui.rustbpe import _core
 
 GPT2 = _core.PATTERNS["gpt2"]
@@ -68,7 +70,7 @@ class Pair:
         if "▁▁" in texts and "  " in texts:
             texts.remove("▁▁")  # they can be the same once normalised
         self.added = [self._added(text, ids.setdefault(text, len(ids))) for text in texts]
-        self.ours = _core.Encoder(
+        self.ours = encoder_of(
             self.tokens,
             _core.Splitter(self.pattern, self.form and self.form.lower()),
             specials={each.text: each.id for each in self.added if each.text in SPECIALS},
@@ -101,8 +103,9 @@ class Pair:
         self.options = {
             "prefix_space": "missing" if prefix else "never",
             "whole_words": whole_words,
-            "drop_unknown": True,
         }
+        if missing:
+            self._fallback(rng.choice(["each", "each"]))
         return merges
 
     def _sentencepiece(self):
@@ -110,8 +113,8 @@ class Pair:
         self.name = lambda token: token.decode().replace(" ", "▁")
         self.tokens, merges = random_model(rng, [each.encode() for each in "ab <>x.é"])
         self.names = [self.name(token) for token in self.tokens]
-        self.options = {"chars": True, "whole_words": False, "unsplit": True}
-        self._fallback(rng.choice(["bytes", "bytes", "each", "fused", "drop"]))
+        self.options = {"alphabet": "chars", "whole_words": False, "steps": ()}
+        self._fallback(rng.choice(["bytes", "bytes", "each", "fused"]))
         prefix = rng.choice(["never", "missing", "first", "always"])
         if prefix == "always" or (prefix == "never" and rng.random() < 0.5):
             self.normalizers += [{"type": "Prepend", "prepend": "▁"}] * (prefix == "always")
@@ -127,7 +130,8 @@ class Pair:
             "prepend_scheme": prefix.replace("missing", "always"),
             "split": split,
         }
-        self.options |= {"metaspace": "pre_tokenizer", "prefix_space": prefix, "unsplit": not split}
+        self.options |= {"metaspace": "pre_tokenizer", "prefix_space": prefix}
+        self.options["steps"] = None if split else ()
         return merges
 
     def _fallback(self, kind):
@@ -136,14 +140,12 @@ class Pair:
             self.tokens += BYTES
             self.names += [f"<0x{byte:02X}>" for byte in range(256)]
             self.model["byte_fallback"] = True
-            self.options["byte_fallback"] = range(first, first + 256)
-        elif kind == "drop":
-            self.options["drop_unknown"] = True
+            self.options["fallback"] = Fallback(tuple(range(first, first + 256)))
         else:
             self.tokens.append(b"[unk]")
             self.names.append("[unk]")
             self.model |= {"unk_token": "[unk]", "fuse_unk": kind == "fused"}
-            self.options |= {"unknown": first, "fuse_unknown": kind == "fused"}
+            self.options["fallback"] = Fallback((), first, kind == "fused")
 
     def _library(self):
         added = [
@@ -183,7 +185,7 @@ def test_allowed_specials_equal_the_librarys(pairs):
 def ids_in_parts(encoder, batches):
     corpus = _core.CorpusEncoder(encoder)
     return array(
-        "I", b"".join(corpus.encode(each, 4, _core.Stop())[0] for each in batches)
+        "I", b"".join(corpus.encode_documents(each, 4, _core.Stop())[0] for each in batches)
     ).tolist()
 
 
@@ -228,7 +230,7 @@ def test_offsets_cover_the_text_that_each_token_spells(pairs):
                 assert 0 <= start <= end <= len(text), (seed, text)
                 source = text[start:end]
                 source = unicodedata.normalize(pair.form, source) if pair.form else source
-                if id in added or id == pair.options.get("unknown"):
+                if id in added or id == pair.options.get("fallback", Fallback()).unknown_id:
                     continue
                 rest = iter(b" " + source.encode() + source.replace("▁", " ").encode())
                 assert all(byte in rest for byte in encoder.decode([id])), (seed, text, id)
@@ -256,7 +258,7 @@ def test_offsets_equal_the_librarys_where_nothing_is_added_or_lost(pairs):
     ids=ascii,
 )
 def test_offsets_are_in_the_text_as_it_was_given(text, spans):
-    encoder = _core.Encoder(
+    encoder = encoder_of(
         BYTES,
         _core.Splitter(GPT2, "nfkc"),
         added=[Added("<x>", 256, rstrip=True, normalized=True)],
@@ -267,10 +269,10 @@ def test_offsets_are_in_the_text_as_it_was_given(text, spans):
 
 
 def test_an_error_is_placed_in_the_document_as_it_was_given():
-    encoder = _core.Encoder(
+    encoder = encoder_of(
         [b" ", b"a", "é".encode()],
         _core.Splitter(GPT2, "nfc"),
-        chars=True,
+        alphabet="chars",
         added=[Added("<x>", 3)],
         prefix_space="always",
     )
@@ -281,25 +283,29 @@ def test_an_error_is_placed_in_the_document_as_it_was_given():
 
 def test_a_token_that_strips_leftwards_is_lost_in_the_whitespace_of_the_one_before():
     added = [Added("<x>", 256, rstrip=True), Added("\n\n", 257, lstrip=True)]
-    encoder = _core.Encoder(BYTES, _core.Splitter(GPT2), added=added)
+    encoder = encoder_of(BYTES, _core.Splitter(GPT2), added=added)
     assert encoder.encode("<x>\n\na \n\n") == [256, 97, 257]
 
 
 def test_which_lists_of_merges_agree_with_the_ids():
-    encoder = _core.Encoder([b"a", b"b", b"ab", b"aba", b"ba", b"bbb"], _core.Splitter(GPT2))
+    encoder = encoder_of([b"a", b"b", b"ab", b"aba", b"ba", b"bbb"], _core.Splitter(GPT2))
     needed = [(0, 1), (2, 0), (1, 0)]
     assert list(encoder.merges().values()) == needed
     assert encoder.unreachable() == [5]
-    assert encoder.merges_as(needed)
-    assert encoder.merges_as([(0, 4), *needed, (9, 9)])  # the others are never met
-    assert not encoder.merges_as(needed[:2])
-    assert not encoder.merges_as(needed[::-1])
-    assert not encoder.merges_as([*needed, (0, 1)])  # the last one counts
+
+    def merges_as(listed):
+        return encoder.merges_as(_core.TokenTable(listed=listed))
+
+    assert merges_as(needed)
+    assert merges_as([(0, 4), *needed, (9, 9)])  # the others are never met
+    assert not merges_as(needed[:2])
+    assert not merges_as(needed[::-1])
+    assert not merges_as([*needed, (0, 1)])  # the last one counts
 
 
 def test_only_the_allowed_specials_are_taken():
     specials = {"<x>": 256, "<x><x>": 257, "<alias>": 256}
-    encoder = _core.Encoder(BYTES, _core.Splitter(GPT2), specials=specials)
+    encoder = encoder_of(BYTES, _core.Splitter(GPT2), specials=specials)
     assert encoder.allow(list(specials)).encode("<x><x><alias>a") == [257, 256, 97]
     assert encoder.allow(["<x>"]).encode("<x><x>") == [256, 256]
     assert encoder.encode("<x>") == list(b"<x>")
@@ -309,7 +315,7 @@ def test_only_the_allowed_specials_are_taken():
 
 
 def test_an_empty_token_is_not_a_gap():
-    encoder = _core.Encoder([b"a", b"", None, b""], _core.Splitter(GPT2))
+    encoder = encoder_of([b"a", b"", None, b""], _core.Splitter(GPT2))
     assert encoder.decode([0, 1, 3]) == b"a"
     with pytest.raises(KeyError):
         encoder.decode([2])
@@ -318,33 +324,37 @@ def test_an_empty_token_is_not_a_gap():
 @pytest.mark.parametrize(
     ("tokens", "options", "cause"),
     [
-        ([b"a", b"a"], {}, "token 1 repeats"),
+        ([b"a", b"a"], {}, "ids 0 and 1 are the same token"),
         ([b"a"], {"specials": {"<s>": 0}}, "two tokens have the id 0"),
         ([b"a"], {"added": [Added("<x>", _core.MAX_VOCAB_SIZE)]}, "is too high"),
-        ([b"a"], {"byte_fallback": [0]}, "not the byte 0x00"),
-        ([b"a"], {"unknown": 5}, "unknown token's id"),
-        ([b"\0", b"a"], {"byte_fallback": [0], "listed": [(1, 0)]}, "merge 0 joins a fallback"),
+        ([b"a"], {"fallback": Fallback((0,))}, "not the byte 0x00"),
+        ([b"a"], {"fallback": Fallback(unknown_id=5)}, "unknown token's id"),
+        (
+            [b"\0", b"a"],
+            {"fallback": Fallback((0,)), "listed": [(1, 0)]},
+            "merge 0 joins a fallback",
+        ),
         ([b"a"], {"metaspace": "normalizer"}, "lone ▁"),
-        ([b"abc"], {"unsplit": True}, "cannot look up whole words"),
+        ([b"abc"], {"steps": ()}, "cannot look up whole words"),
         ([b"a"], {"prefix_space": "sometimes"}, "prefix_space cannot be"),
     ],
 )
 def test_stages_that_make_no_sense_are_refused(tokens, options, cause):
     with pytest.raises(ValueError, match=cause):
-        _core.Encoder(tokens, _core.Splitter(GPT2), **options)
+        encoder_of(tokens, _core.Splitter(GPT2), **options)
 
 
 def test_extension_counts_between_added_tokens_and_never_merges_fallback_bytes():
-    base = _core.Encoder(
+    base = encoder_of(
         [*BYTES, b" ", b"a", b"b"],
         _core.Splitter(GPT2),
-        chars=True,
+        alphabet="chars",
         listed=[],
         added=[Added("<x>", 259)],
         prefix_space="always",
         metaspace="normalizer",
-        unsplit=True,
-        byte_fallback=range(256),
+        steps=(),
+        fallback=Fallback(tuple(range(256))),
     )
     counter, trainer = _core.Counter(base.splitter), _core.Trainer()
     counter.add(_core.Batch.from_strings(["a한한b<x>a▁a"]), _core.Stop())
@@ -355,13 +365,14 @@ def test_extension_counts_between_added_tokens_and_never_merges_fallback_bytes()
 
 
 def test_skipping_a_byte_without_a_token_lets_its_neighbours_merge():
-    encoder = _core.Encoder([b"a", b"c", b"ac"], _core.Splitter(GPT2))
+    encoder = encoder_of([b"a", b"c", b"ac"], _core.Splitter(GPT2))
     corpus = _core.CorpusEncoder(encoder, skip_unknown=True)
-    assert corpus.encode(_core.Batch.from_strings(["abc"] * 2), 2, _core.Stop()) == (b"\2\0" * 2, 2)
+    batch = _core.Batch.from_strings(["abc"] * 2)
+    assert corpus.encode_documents(batch, 2, _core.Stop())[:2] == (b"\2\0" * 2, 2)
 
 
 def test_each_documents_length_counts_its_delimiter():
-    encoder = _core.Encoder(BYTES, _core.Splitter(GPT2), specials={"<s>": 256})
+    encoder = encoder_of(BYTES, _core.Splitter(GPT2), specials={"<s>": 256})
     corpus = _core.CorpusEncoder(encoder, delimiter=256, position="after")
     batch = _core.Batch.from_text(b"ab||c", b"|", "fail", unfinished=True)
     ids, _, lengths = corpus.encode_documents(batch, 2, _core.Stop())
@@ -370,5 +381,5 @@ def test_each_documents_length_counts_its_delimiter():
 
 
 def test_ids_as_a_buffer():
-    encoder = _core.Encoder(BYTES, _core.Splitter(GPT2))
+    encoder = encoder_of(BYTES, _core.Splitter(GPT2))
     assert array("I", encoder.encode_to_buffer("aé")).tolist() == encoder.encode("aé")

@@ -25,12 +25,12 @@ def make_vocabulary(*specials):
     pattern, trainer = _core.PATTERNS["nanochat"], Tokenizer()
     trainer.train_from_iterator(iter(make_documents(100)), 340, pattern=pattern)
     tokens = tuple(token for token, _ in trainer.get_mergeable_ranks())
-    return Vocabulary(tokens=tokens, pattern=pattern).with_specials(specials)
+    return Vocabulary.plain(tokens, pattern).with_specials(specials)
 
 
 def bytes_and_bos(bos_id):
     pattern = _core.PATTERNS["nanochat"]
-    return Vocabulary(tokens=BYTE_TOKENS, pattern=pattern, specials={"<|bos|>": bos_id})
+    return Vocabulary.plain(BYTE_TOKENS, pattern, {"<|bos|>": bos_id})
 
 
 def expected_ids(vocabulary, documents, before=(), after=()):

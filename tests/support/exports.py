@@ -4,6 +4,7 @@ import argparse
 import inspect
 import json
 import random
+from dataclasses import replace
 from functools import cache
 
 import tiktoken
@@ -13,6 +14,9 @@ from toktui.engine.exporting.job import Export, ExportJob
 from toktui.engine.formats.checks import AWKWARD_TEXTS
 from toktui.engine.recipe.presets import NANOCHAT_SPECIALS
 from toktui.engine.runs.loaded import Loaded
+from toktui.engine.tokenizer.lineage import Lineage
+from toktui.engine.tokenizer.models import LongestMatch
+from toktui.engine.tokenizer.stages import Stages
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
 
@@ -36,19 +40,25 @@ def trained(pattern="nanochat", size=1200, specials=NANOCHAT_SPECIALS):
     regex, trainer = PATTERNS.get(pattern, pattern), rustbpe.Tokenizer()
     trainer.train_from_iterator(DOCUMENTS, size - len(specials), pattern=regex)
     tokens = tuple(token for token, _ in trainer.get_mergeable_ranks())
-    return Vocabulary(tokens=tokens, pattern=regex).with_specials(specials)
+    return Vocabulary.plain(tokens, regex).with_specials(specials)
 
 
 def with_tokens(*tokens, pattern="gpt2", specials=None):
     regex = PATTERNS.get(pattern, pattern)
-    return Vocabulary(tokens=(*BYTE_TOKENS, *tokens), pattern=regex, specials=specials or {})
+    return Vocabulary.plain((*BYTE_TOKENS, *tokens), regex, specials or {})
+
+
+def extending(size, vocabulary):
+    """The tokenizer, as the extension of a base of unknown origin that has `size` ids."""
+    return replace(vocabulary, lineage=Lineage(source="", size=size, first_new_id=size))
 
 
 def characters():
     """What the TinyStories tool learns from "low lower lowest\\nlow" at size 12."""
     letters = tuple(char.encode() for char in "\n elorstw")
     start = Vocabulary(
-        tokens=letters, pattern=PATTERNS["whitespace"], alphabet="chars", matching="longest"
+        Stages(pattern=PATTERNS["whitespace"]),
+        LongestMatch(_core.TokenTable(letters), alphabet="chars"),
     )
     return start.with_merges([(3, 4), (9, 8), (10, 2)]).with_specials(["<MASK>"])
 

@@ -37,7 +37,11 @@ def packaged(path):
 def texts_for(vocabulary):
     """Awkward, multilingual and generated texts, with its added tokens in all kinds of company."""
     names = list(vocabulary.named)
-    names = [*names[:8], *names[-8:], *(token.text for token in vocabulary.always_matched[:8])]
+    names = [
+        *names[:8],
+        *names[-8:],
+        *(token.text for token in vocabulary.stages.always_matched[:8]),
+    ]
     around = random_texts(len(names), seed=1)
     mixed = [f"{a}{t}{a}{t}{t} {t} x{t}y\n{t}" for t, a in zip(names, around, strict=True)]
     return [text for text in (*TEXTS, *names, *mixed) if not unknown_characters(vocabulary, text)]

@@ -143,7 +143,7 @@ class RunView(Vertical):
 
         def merge(token_id: int) -> Merge:
             whole = vocabulary.tokens[token_id] or b""
-            left_id, _ = vocabulary.known_merges.get(token_id, (token_id, token_id))
+            left_id, _ = vocabulary.model.table.halves.get(token_id, (token_id, token_id))
             left = vocabulary.tokens[left_id] or b""
             return Merge(token_id, left, whole[len(left) :], run.frequency_of(token_id) or 0)
 

@@ -15,24 +15,25 @@ __all__ = ["CONFIG_NAME", "FORMAT", "LOADER", "TOKENIZER_NAME", "files", "layout
 
 
 def _read(file: Candidate, how: Reading) -> Vocabulary:
+    document = reading.parse(file.fields, file.path)
     # Under another name it may be one of several in its folder, and the settings another's.
     beside = settings.Settings()
     if file.path.name == TOKENIZER_NAME:
-        beside = settings.read(file.path.parent, is_byte_level=reading.is_byte_level(file.document))
-    vocabulary = reading.from_json(file.document, beside, file.path)
-    for part in reading.left_out(file.document, file.path):
+        beside = settings.read(file.path.parent, is_byte_level=reading.is_byte_level(document))
+    vocabulary = reading.from_json(document, beside, file.path)
+    for part in reading.left_out(document, file.path):
         how.context.note(f"toktui does not apply the {part} of {file.path}, but exports keep it.")
     return vocabulary
 
 
 def _obstacle(vocabulary: Vocabulary) -> str | None:
-    if not vocabulary.runs_in_core:
+    if not vocabulary.model.runs_in_core:
         return None
     try:
-        stages.write(stages.Stages.of(vocabulary))
+        stages.write(vocabulary.stages)
     except DialectError as syntax:
         return f"`{syntax}` in the pattern means something else to Hugging Face's regex engine"
-    obstacle = None if vocabulary.metaspace else needs_merging(vocabulary)
+    obstacle = None if vocabulary.stages.metaspace else needs_merging(vocabulary)
     return obstacle or merge_lists.spelling_clash(vocabulary)
 
 
@@ -67,6 +68,6 @@ FORMAT = Format(
 LOADER = Loader(
     in_folders=(TOKENIZER_NAME,),
     file_names=(TOKENIZER_NAME, *settings.FILE_NAMES),
-    recognises=lambda file: isinstance(file.document.get("model"), dict),
+    recognises=lambda file: file.fields.get("model", b"").startswith(b"{"),
     read=_read,
 )

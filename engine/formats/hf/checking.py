@@ -28,7 +28,7 @@ def verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) 
     _check_decoding(engine, vocabulary, texts)
     _check_settings(settings.read(folder), vocabulary)
     summary = ids.summary + " It decodes them alike." * ids.verified
-    if texts and vocabulary.runs_in_core:  # any other model's file is written as it was read
+    if texts and vocabulary.model.runs_in_core:  # any other model's file is written as it was read
         _check_wrapping(engine, vocabulary, texts[0])
         summary = summary.removesuffix(".") + ", and adds the right special tokens."
     return Verification(ids.verified, summary)
@@ -55,7 +55,9 @@ def _check_decoding(engine: Engine, vocabulary: Vocabulary, texts: Sequence[str]
     for text in texts:
         ids = [rank for rank in vocabulary.encoder.encode(text) if rank not in added]
         ours, theirs = vocabulary.encoder.decode(ids).decode(errors="replace"), engine.decode(ids)
-        if vocabulary.metaspace:  # whether the first space comes back is the decoder's choice
+        if (
+            vocabulary.stages.metaspace
+        ):  # whether the first space comes back is the decoder's choice
             ours, theirs = ours.lstrip(" "), theirs.lstrip(" ")
         if ours != theirs:
             raise MismatchError(f"tokenizers decodes the ids of {text[:60]!r} to {theirs[:60]!r}")
@@ -94,7 +96,7 @@ def warnings_on_tokens(vocabulary: Vocabulary) -> Iterator[str]:
 
 def _is_garbled(text: str, vocabulary: Vocabulary) -> bool:
     with suppress(UnicodeEncodeError):
-        return vocabulary.alphabet == "bytes" and spelling.to_bytes(text) != text.encode()
+        return vocabulary.model.alphabet == "bytes" and spelling.to_bytes(text) != text.encode()
     return False
 
 
@@ -105,7 +107,7 @@ def _rivals(vocabulary: Vocabulary, folder: Path) -> Iterator[str]:
             yield f"{folder / name} overrides the export. If it is another tokenizer's, remove it."
     kind = str(settings.model_config(folder).get("model_type"))
     pattern = _PATTERN_OF_CLASS.get(classes.WHATEVER_IS_NAMED.get(kind, ""))
-    if pattern and (vocabulary.pattern_name, vocabulary.normalization) != (pattern, "nfc"):
+    if pattern and (vocabulary.pattern_name, vocabulary.stages.normalization) != (pattern, "nfc"):
         yield (
             f"{folder / model_files.CONFIG} has the type {kind}, for which AutoTokenizer "
             "puts Qwen's own pattern and NFC in place of this tokenizer's, and gives other ids. "

@@ -12,22 +12,29 @@ from toktui.engine.formats.base import (
     DamagedError,
     UnsupportedError,
     checked,
-    id_table,
     is_id,
     is_text,
+    json_fields,
+    parse_fields,
     tokens_by_id,
 )
 from toktui.engine.formats.hf import processors, stages
 from toktui.engine.formats.hf.settings import Settings
 from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
-from toktui.engine.tokenizer.stages import ADDED_TOKEN_FLAGS, AddedToken, Fallback, ModelConfig
-from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Matching, Vocabulary
+from toktui.engine.tokenizer.models import LIBRARY_NAMES, Bpe, Fallback, LibraryModel
+from toktui.engine.tokenizer.stages import ADDED_TOKEN_FLAGS, AddedToken, Stages
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, ModelConfig, Vocabulary
+from toktui.rustbpe import _core
 
-_LIBRARY_MODELS: dict[str, Matching] = {
-    "Unigram": "unigram",
-    "WordPiece": "wordpiece",
-    "WordLevel": "wordlevel",
-}
+_LIBRARY_MODELS = {name: matching for matching, name in LIBRARY_NAMES.items()}
+
+
+def parse(fields: Mapping[str, bytes], path: Path) -> dict[str, Any]:
+    """Parse the file, except for a BPE model's tokens and merges, which the core reads."""
+    model = json_fields(fields["model"], path)
+    is_bpe = "merges" in model and model.get("type", b"null") in (b'"BPE"', b"null")
+    parsed = parse_fields(model, path, leave=("vocab", "merges") if is_bpe else ())
+    return parse_fields(fields, path, leave=("model",)) | {"model": parsed}
 
 
 def from_json(document: dict[str, Any], settings: Settings, path: Path) -> Vocabulary:
@@ -39,21 +46,16 @@ def from_json(document: dict[str, Any], settings: Settings, path: Path) -> Vocab
     if kind in _LIBRARY_MODELS:
         return _for_the_library(document, kind, settings, path)
     _check_bpe(model, kind, path)
-    vocab = id_table(model.get("vocab"), '"vocab"', path, allow_empty=True)
-    merges = merge_lists.parse_merges(model.get("merges"), path)
+    vocab = merge_lists.read(model.get("vocab"), model.get("merges"), path)
     found = stages.read(document, path)
-    specials, added = _added_tokens(document, settings, vocab, merges, path)
-    frame = Vocabulary(
-        **vars(found),
-        tokens=(),
-        specials=specials,
-        added=added,
+    specials, added = _added_tokens(document, settings, vocab, path)
+    bpe = Bpe(
         alphabet="chars" if found.metaspace else "bytes",
         whole_words=bool(model.get("ignore_merges")),
+        fallback=_fallback(model, vocab, found, path),
     )
-    frame = replace(frame, fallback=_fallback(model, vocab, frame, path))
-    frame = _configured(frame, document, settings, vocab, path)
-    return merge_lists.build(frame, vocab, merges, path)
+    frame = Vocabulary(replace(found, specials=specials, added=added), bpe)
+    return merge_lists.build(_configured(frame, document, settings, vocab, path), vocab, path)
 
 
 def left_out(document: dict[str, Any], path: Path) -> list[str]:
@@ -74,13 +76,19 @@ def _with_own_roles(settings: Settings, document: dict[str, Any]) -> Settings:
     return replace(settings, values=own | settings.values) if isinstance(own, dict) else settings
 
 
-def _checked_processor(processor: object, ids: Mapping[str, int], path: Path) -> Any:
+def _checked_processor(
+    processor: object, vocab: _core.SpelledTokens, named: Mapping[str, int], path: Path
+) -> Any:
     """The post-processor, with each token named by its text."""
-    texts = {rank: text for text, rank in ids.items()} if processor else {}
+    texts = {rank: text for text, rank in named.items()}
+
+    def text_of(rank: int) -> str:
+        return texts.get(rank) or vocab.text(rank) or texts[rank]  # the last raises KeyError
+
     try:
-        processor = processors.by_text(processor, texts.__getitem__)
+        processor = processors.by_text(processor, text_of)
         processors.wrapping(processor)
-    except (AttributeError, KeyError, TypeError) as error:
+    except (AttributeError, KeyError, OverflowError, TypeError) as error:
         raise DamagedError(
             path, "its post-processor is incomplete, or names a token that it lacks"
         ) from error
@@ -113,25 +121,24 @@ def _check_bpe(model: dict[str, Any], kind: str, path: Path) -> None:
 def _added_tokens(
     document: dict[str, Any],
     settings: Settings,
-    vocab: Mapping[str, int],
-    merges: merge_lists.Merges,
+    vocab: _core.SpelledTokens,
     path: Path,
 ) -> tuple[dict[str, int], tuple[AddedToken, ...]]:
-    """The specials and `Vocabulary.added`. As in transformers, the settings have the last word."""
+    """The specials and `Stages.added`. As in transformers, the settings have the last word."""
     own = document.get("added_tokens") or []
     if not isinstance(own, list) or not all(map(_is_added_token, own + settings.added_tokens)):
         raise DamagedError(path, "its added tokens are not a list of texts with ids")
     by_text = {token["content"]: token for token in own + settings.added_tokens}
     next_free = len(vocab)
     for text, token in sorted(by_text.items(), key=lambda entry: entry[1]["id"]):
-        if token["id"] != vocab.get(text, next_free):
+        if token["id"] != (vocab.get(text) if text in vocab else next_free):
             raise UnsupportedError(path, f"an added token that tokenizers renumbers ({text!r})")
         next_free += text not in vocab
     for text in (text for text in settings.special_texts if text not in by_text):
         if text not in vocab:
             by_text[text], next_free = {"id": next_free, "special": True}, next_free + 1
-        elif len(text) > 1 and text not in merges.joined:
-            by_text[text] = {"id": vocab[text], "special": True}
+        elif len(text) > 1 and not vocab.is_merged(text):
+            by_text[text] = {"id": vocab.get(text), "special": True}
     specials, added = {}, []
     for text, token in sorted(by_text.items(), key=lambda entry: entry[1]["id"]):
         flags = {flag: bool(token.get(flag)) for flag in ADDED_TOKEN_FLAGS}
@@ -147,11 +154,11 @@ def _is_added_token(token: object) -> bool:
 
 
 def _fallback(
-    model: dict[str, Any], vocab: Mapping[str, int], frame: Vocabulary, path: Path
+    model: dict[str, Any], vocab: _core.SpelledTokens, found: Stages, path: Path
 ) -> Fallback:
-    if not frame.metaspace and all(spelling.to_text(byte) in vocab for byte in BYTE_TOKENS):
+    if not found.metaspace and all(spelling.to_text(byte) in vocab for byte in BYTE_TOKENS):
         return Fallback()  # nothing is ever unknown
-    if model.get("byte_fallback") and not frame.metaspace:
+    if model.get("byte_fallback") and not found.metaspace:
         raise UnsupportedError(path, "byte_fallback in a byte-level model that lacks some bytes")
     unknown = model.get("unk_token")
     unknown_id = vocab.get(unknown) if isinstance(unknown, str) else None
@@ -166,22 +173,22 @@ def _configured(
     frame: Vocabulary,
     document: dict[str, Any],
     settings: Settings,
-    vocab: Mapping[str, int],
+    vocab: _core.SpelledTokens | None,
     path: Path,
 ) -> Vocabulary:
-    """Add what the model needs beside the ids."""
+    """Add what the language model needs beside the ids. `vocab` is None unless it is BPE."""
     model = {k: v for k, v in document["model"].items() if k not in ("vocab", "merges")}
     components = {k: v for k, v in document.items() if k != "added_tokens"} | {"model": model}
-    if frame.runs_in_core and (processor := components.get("post_processor")):
-        components["post_processor"] = _checked_processor(processor, {**vocab, **frame.named}, path)
+    if vocab is not None and (processor := components.get("post_processor")):
+        components["post_processor"] = _checked_processor(processor, vocab, frame.named, path)
     if not is_text(json.dumps(components, ensure_ascii=False)):
         raise DamagedError(path, "it has text that is not Unicode")
     named = processors.tokens_named_in(components)
     needed = (*settings.special_texts, *named, model.get("unk_token"))
     config = ModelConfig(
-        components=components if frame.runs_in_core else {},
+        components={} if vocab is None else components,
         settings=settings.values,
-        added_in_vocab=tuple(text for text in frame.named if text in vocab),
+        added_in_vocab=tuple(text for text in frame.named if text in (vocab or ())),
         token_texts=tuple(dict.fromkeys(str(text) for text in needed if is_text(text))),
     )
     roles = {role: text for role, text in settings.roles.items() if text in frame.named}
@@ -191,7 +198,7 @@ def _configured(
 def _for_the_library(
     document: dict[str, Any], kind: str, settings: Settings, path: Path
 ) -> Vocabulary:
-    """Only what there is to show of it. `tokenizers` does all the encoding."""
+    """`tokenizers` encodes with such a model, so its tokens are read only to be shown."""
     tokenizer_json = json.dumps(document, separators=(",", ":"))
     try:
         engine = Engine(tokenizer_json)
@@ -203,13 +210,12 @@ def _for_the_library(
     entries = document["model"]["vocab"]
     texts = [(e[0], i) for i, e in enumerate(entries)] if kind == "Unigram" else entries.items()
     tokens = ((spelling.unmark_spaces(text), i) for text, i in texts if i not in engine.added)
-    vocabulary = Vocabulary(
-        tokens=tokens_by_id(tokens, path),
-        pattern="",
-        specials=engine.specials,
-        added=tuple(AddedToken(t.content, i) for i, t in engine.added.items() if not t.special),
-        alphabet="chars",
+    added = tuple(AddedToken(t.content, i) for i, t in engine.added.items() if not t.special)
+    model = LibraryModel(
+        _core.TokenTable(tokens_by_id(tokens, path)),
+        "chars",
         matching=_LIBRARY_MODELS[kind],
-        library_json=tokenizer_json,
+        tokenizer_json=tokenizer_json,
     )
-    return checked(_configured(vocabulary, document, settings, {}, path), path)
+    vocabulary = Vocabulary(Stages(specials=engine.specials, added=added), model)
+    return checked(_configured(vocabulary, document, settings, None, path), path)

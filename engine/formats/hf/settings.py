@@ -13,6 +13,7 @@ from toktui.engine.formats.hf import classes, processors
 from toktui.engine.formats.hf.classes import ROLES
 from toktui.engine.hub import model_files
 from toktui.engine.tokenizer import chat
+from toktui.engine.tokenizer.models import LibraryModel
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 CONFIG_NAME = model_files.TOKENIZER_CONFIG
@@ -135,8 +136,8 @@ def _named_tokens(values: Mapping[str, Any]) -> Iterator[str]:
 def roles_of(vocabulary: Vocabulary) -> dict[str, str]:
     """A model's files are written back as they were. Other tokenizers also get the usual roles."""
     config = vocabulary.config
-    is_from_hf = "model" in config.components
-    if config.settings or vocabulary.library_json or (is_from_hf and vocabulary.stages):
+    is_from_hf = "model" in config.components or not vocabulary.model.runs_in_core
+    if config.settings or (is_from_hf and not vocabulary.is_plain):
         return dict(vocabulary.roles)
     return with_usual_roles(vocabulary)
 
@@ -170,8 +171,8 @@ def named_templates(vocabulary: Vocabulary) -> dict[str, str]:
 
 def processor_of(vocabulary: Vocabulary) -> Any:
     """The post-processor, with the current bos and eos. Its ids are for the writer to fill in."""
-    if vocabulary.library_json:
-        return json.loads(vocabulary.library_json).get("post_processor")
+    if isinstance(vocabulary.model, LibraryModel):
+        return json.loads(vocabulary.model.tokenizer_json).get("post_processor")
     config = vocabulary.config
     processor = config.components.get("post_processor")
     return processors.with_roles(processor, roles_in(config.settings), vocabulary.roles)
@@ -186,7 +187,7 @@ def write(
         values = classes.as_generic(values)
     stated, roles = roles_in(values), roles_of(vocabulary)
     values |= {f"{role}_token": text for role, text in roles.items() if stated.get(role) != text}
-    if vocabulary.runs_in_core and not classes.is_like_llama(values):
+    if vocabulary.model.runs_in_core and not classes.is_like_llama(values):
         values = _adding_flags(vocabulary, roles) | values
     for key in _TOKEN_LISTS:  # transformers would add again any that pruning removed
         if isinstance(values.get(key), list):

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from toktui.engine.formats.base import DamagedError, UnsupportedError
 from toktui.engine.formats.checks import AWKWARD_TEXTS
 from toktui.engine.formats.oniguruma import DialectError, from_oniguruma, to_oniguruma
 from toktui.engine.formats.spelling import SPACE_MARK
-from toktui.engine.tokenizer.stages import Metaspace, Normalization, PrefixSpace, SplitStep
-from toktui.engine.tokenizer.vocabulary import WHOLE_TEXT, Vocabulary
+from toktui.engine.tokenizer.stages import WHOLE_TEXT, Normalization, PrefixSpace, SplitStep, Stages
 from toktui.rustbpe import _core
 
 Component = dict[str, Any]
@@ -30,21 +29,6 @@ _PREPEND_SCHEMES: dict[str, PrefixSpace] = {"always": "missing", "first": "first
 _PREPEND = {"type": "Prepend", "prepend": SPACE_MARK}
 _MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE_MARK}
 _BEHAVIORS = ("Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Contiguous")
-
-
-@dataclass(frozen=True)
-class Stages:
-    """The fields of a `Vocabulary` that these two components decide."""
-
-    normalization: Normalization | None
-    prefix_space: PrefixSpace
-    metaspace: Metaspace | None
-    pattern: str
-    steps: tuple[SplitStep, ...] | None
-
-    @classmethod
-    def of(cls, vocabulary: Vocabulary) -> Self:
-        return cls(*(getattr(vocabulary, each.name) for each in fields(cls)))
 
 
 def flatten(component: object, key: str, path: Path) -> list[Component]:
@@ -71,13 +55,15 @@ def read(document: Mapping[str, Any], path: Path) -> Stages:
     spacing = normalizers[1:] if form else normalizers
     if spacing in ([_MARK_SPACES], [_PREPEND, _MARK_SPACES]):
         prefix: PrefixSpace = "always" if _PREPEND in spacing else "never"
-        return Stages(form, prefix, "normalizer", *_split(_marked_steps(splits, path), path))
+        split = _split(_marked_steps(splits, path), path)
+        return replace(split, normalization=form, prefix_space=prefix, metaspace="normalizer")
     if spacing:
         raise UnsupportedError(path, f"a normalizer ({names(spacing)})")
     if splits and splits[0]["type"] == "Metaspace":
         own = [_BEFORE_EACH_SPACE] if splits[0].get("split", True) else []
         split = _split([*own, *_marked_steps(splits[1:], path)], path)
-        return Stages(form, _metaspace_prefix(splits[0], path), "pre_tokenizer", *split)
+        prefix = _metaspace_prefix(splits[0], path)
+        return replace(split, normalization=form, prefix_space=prefix, metaspace="pre_tokenizer")
     if [each["type"] for each in splits].count("ByteLevel") != 1:
         cause = f"a pre-tokenizer with neither one ByteLevel nor a Metaspace ({names(splits)})"
         raise UnsupportedError(path, cause)
@@ -87,7 +73,8 @@ def read(document: Mapping[str, Any], path: Path) -> Stages:
     steps = [step for each in splits for step in _steps(each, path)]
     if steps[-1:] == [_BYTES]:
         steps.pop()
-    return Stages(form, prefix, None, *(_split(steps, path) if steps else (WHOLE_TEXT, None)))
+    split = _split(steps, path) if steps else Stages(pattern=WHOLE_TEXT)
+    return replace(split, normalization=form, prefix_space=prefix)
 
 
 def is_1x_layout(document: Mapping[str, Any]) -> bool:
@@ -161,7 +148,7 @@ def _regex(split: Component, path: Path) -> str:
     return _GPT2.regex if regex == _GPT2_AS_PUBLISHED else regex
 
 
-def _split(steps: Sequence[SplitStep], path: Path) -> tuple[str, tuple[SplitStep, ...] | None]:
+def _split(steps: Sequence[SplitStep], path: Path) -> Stages:
     """The one regex that splits as these steps do, which any format can hold, or else the steps."""
     try:
         known = _core.Splitter(steps).pattern if steps else ""
@@ -170,12 +157,12 @@ def _split(steps: Sequence[SplitStep], path: Path) -> tuple[str, tuple[SplitStep
     match steps:
         case [SplitStep("digits", _, behavior), second] if second == _GPT2:
             digits = r"\p{N}" if behavior == "Isolated" else r"\p{N}+"
-            return _DIGITS_THEN_GPT2.replace("DIGITS", digits), None
+            return Stages(pattern=_DIGITS_THEN_GPT2.replace("DIGITS", digits))
         case [
             SplitStep("regex", regex, "Isolated", _) | SplitStep("regex", regex, "Removed", True)
         ]:
             known = known or (regex if _leaves_no_gap(regex) else "")
-    return (known, None) if known else ("", tuple(steps))
+    return Stages(pattern=known) if known else Stages(steps=tuple(steps))
 
 
 def _leaves_no_gap(regex: str) -> bool:

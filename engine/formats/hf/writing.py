@@ -11,7 +11,8 @@ from typing import Any
 from toktui.engine.formats import merge_lists, spelling
 from toktui.engine.formats.hf import processors, settings, stages
 from toktui.engine.hub import model_files
-from toktui.engine.tokenizer.stages import AddedToken
+from toktui.engine.tokenizer.models import LibraryModel
+from toktui.engine.tokenizer.stages import AddedToken, Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 TOKENIZER_NAME = model_files.TOKENIZER
@@ -21,7 +22,7 @@ def layout(
     vocab: Mapping[str, int], merges: Sequence[merge_lists.Pair], *, regex: str | None
 ) -> dict[str, Any]:
     """A byte-level `tokenizer.json`. `regex` is in our dialect; with none, it is GPT-2's own."""
-    components = stages.write(stages.Stages(None, "never", None, regex or "", None))
+    components = stages.write(Stages(pattern=regex or ""))
     return {
         "version": "1.0",
         "truncation": None,
@@ -50,8 +51,8 @@ def layout(
 
 def files(vocabulary: Vocabulary) -> dict[str, bytes]:
     """The content of each file, by its name."""
-    if vocabulary.library_json:
-        document, generic = json.loads(vocabulary.library_json), False
+    if isinstance(vocabulary.model, LibraryModel):
+        document, generic = json.loads(vocabulary.model.tokenizer_json), False
     else:
         document = _document(vocabulary)
         generic = not _suits_own_class(vocabulary)
@@ -77,7 +78,7 @@ def _document(vocabulary: Vocabulary) -> dict[str, Any]:
     vocab = _without_holes(ordinary, vocabulary)
     document = layout(vocab, merges, regex=None)
     kept = vocabulary.config.components
-    fresh = stages.write(stages.Stages.of(vocabulary))
+    fresh = stages.write(vocabulary.stages)
     if _has_own_stages(vocabulary):
         model, decoder = {**document["model"], **kept["model"]}, kept.get("decoder")
         document |= {"pre_tokenizer": None, **kept, "model": model}
@@ -91,7 +92,7 @@ def _document(vocabulary: Vocabulary) -> dict[str, Any]:
         document["padding"] = padding if was_stated else {**padding, "pad_token": pad}
     for key in ("padding", "post_processor"):
         document[key] = processors.with_ids(document[key], vocab | vocabulary.named)
-    flagged = {token.text: token for token in vocabulary.added}
+    flagged = {token.text: token for token in vocabulary.stages.added}
     document["added_tokens"] = [
         {
             "id": rank,
@@ -101,7 +102,7 @@ def _document(vocabulary: Vocabulary) -> dict[str, Any]:
         }
         for rank, text in names_by_id(vocabulary).items()
     ]
-    model, fallback = document.pop("model"), vocabulary.fallback
+    model, fallback = document.pop("model"), vocabulary.model.fallback
     model["ignore_merges"] = _ignores_merges(vocabulary, vocab)
     if fallback.byte_ids:
         model["byte_fallback"] = True
@@ -123,7 +124,7 @@ def _has_own_stages(vocabulary: Vocabulary) -> bool:
     kept = vocabulary.config.components
     if "model" not in kept or stages.is_1x_layout(kept):
         return False
-    return stages.read(kept, Path(TOKENIZER_NAME)) == stages.Stages.of(vocabulary)
+    return stages.read(kept, Path(TOKENIZER_NAME)) == vocabulary.stages.without_added_tokens()
 
 
 def _without_holes(ordinary: dict[str, int], vocabulary: Vocabulary) -> dict[str, int]:
@@ -141,8 +142,8 @@ def _without_holes(ordinary: dict[str, int], vocabulary: Vocabulary) -> dict[str
 
 def _ignores_merges(vocabulary: Vocabulary, vocab: Mapping[str, int]) -> bool:
     """Hugging Face's name for `whole_words`. It matters only to tokens that no merge makes."""
-    if not vocabulary.whole_words or vocabulary.listed_merges is not None:
-        return vocabulary.whole_words
+    if not vocabulary.model.whole_words or vocabulary.model.table.has_list:
+        return vocabulary.model.whole_words
     kept = vocabulary.config.components.get("model")
     has_specials = not vocab.keys().isdisjoint(vocabulary.specials)
     is_unwanted = (kept and not kept.get("ignore_merges")) or (
@@ -154,4 +155,8 @@ def _ignores_merges(vocabulary: Vocabulary, vocab: Mapping[str, int]) -> bool:
 def _needs_whole_words(vocabulary: Vocabulary) -> bool:
     """Whether it has come to need `ignore_merges`, which a model's own class would turn off."""
     had_it = vocabulary.config.components["model"].get("ignore_merges")
-    return vocabulary.whole_words and not had_it and bool(merge_lists.unreachable_token(vocabulary))
+    return (
+        vocabulary.model.whole_words
+        and not had_it
+        and bool(merge_lists.unreachable_token(vocabulary))
+    )

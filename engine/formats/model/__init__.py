@@ -13,7 +13,6 @@ from toktui.engine.formats.hf.checking import warnings_on_tokens
 from toktui.engine.formats.model import origin
 from toktui.engine.formats.model.contents import earlier_model_files
 from toktui.engine.formats.model.model_types import UntestedModelError
-from toktui.engine.tokenizer.ancestry import lineage_of
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
@@ -52,7 +51,7 @@ def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str])
 
 
 def _obstacle(vocabulary: Vocabulary) -> str | None:
-    if lineage_of(vocabulary) is None:
+    if vocabulary.lineage is None:
         return "it adapts a base model, and this tokenizer is neither extended nor pruned"
     return hf.FORMAT.obstacle(vocabulary)
 
@@ -62,7 +61,7 @@ def _caveat(vocabulary: Vocabulary) -> str:
 
 
 def _what_changes(vocabulary: Vocabulary) -> str:
-    lineage = lineage_of(vocabulary)
+    lineage = vocabulary.lineage
     assert lineage
     if not (new := vocabulary.size - len(lineage.kept)):
         return "Text that used a pruned token is now spelled in pieces, which the model knows less."

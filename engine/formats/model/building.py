@@ -25,7 +25,6 @@ from toktui.engine.formats.model.settings import Json
 from toktui.engine.formats.model.weights import WeightFile
 from toktui.engine.hub import model_files
 from toktui.engine.hub.model_files import CONFIG
-from toktui.engine.tokenizer.ancestry import lineage_of
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _COPY_BYTES = 8 << 20
@@ -39,7 +38,7 @@ def build(out: Path, vocabulary: Vocabulary, chosen: ExportSettings, context: Co
     theirs = origin.read_tokenizer(model.folder, vocabulary, context)
     origin.check_ancestor(theirs, vocabulary, model.name)
     ours = origin.with_settings_of(theirs, vocabulary)
-    lineage = lineage_of(ours)
+    lineage = ours.lineage
     adds_tokens = lineage is not None and ours.size > len(lineage.kept)
     refusals.check_settings(files, model.name, adds_tokens=adds_tokens)
     if not keeps_ids(ours, theirs):
@@ -72,7 +71,7 @@ def check_before_training(untrained: Vocabulary, context: Context) -> None:
     model = origin.open_model(origin.model_name(untrained, ExportSettings()), context)
     files = settings.read_settings(model.folder)
     refusals.check_settings(files, model.name, adds_tokens=True)
-    if (lineage := lineage_of(untrained)) and lineage.dropped:
+    if (lineage := untrained.lineage) and lineage.dropped:
         refusals.check_prunable(files[CONFIG], model.name, context, allow_untested=False)
     contents = sort_files(model)
     if not model.hub:

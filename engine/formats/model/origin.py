@@ -15,7 +15,7 @@ from toktui.engine.formats.loader import Reading
 from toktui.engine.formats.model.settings import model_folder
 from toktui.engine.hub import HUB_PREFIX, model_files
 from toktui.engine.hub.models import HubModel
-from toktui.engine.tokenizer.ancestry import base_of, fingerprint, lineage_of, spellings_by_id
+from toktui.engine.tokenizer.ancestry import base_of, fingerprint, spellings_by_id
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _REMEDY = "Give the model's folder, or hf:OWNER/NAME, as --model."
@@ -53,7 +53,7 @@ def model_name(vocabulary: Vocabulary, chosen: ExportSettings) -> str:
     """The value of `--model`, or else the model that the base tokenizer came from."""
     if chosen.model is not None:
         return chosen.model
-    source = lineage.source if (lineage := lineage_of(vocabulary)) else ""
+    source = lineage.source if (lineage := vocabulary.lineage) else ""
     if source.startswith(HUB_PREFIX):
         return source
     if Path(source).is_absolute() and (folder := model_folder(Path(source))):
@@ -108,7 +108,7 @@ def read_tokenizer(folder: Path, like: Vocabulary, context: Context) -> Vocabula
 
 def check_ancestor(theirs: Vocabulary, ours: Vocabulary, name: str) -> None:
     """Raise unless the model's tokenizer, `theirs`, is one that `ours` was made from."""
-    lineage = lineage_of(ours)
+    lineage = ours.lineage
     assert lineage
     if fingerprint(theirs) in lineage.between:
         return

@@ -92,12 +92,12 @@ def vocabulary_curve(
     specials = len(plan.trailing_specials)
     powers = (1 << power for power in range(6, 25))
     sizes = [size for size in powers if plan.start.size + specials < size < vocabulary.size]
-    if plan.start.base_size:
+    if plan.start.lineage:
         sizes = _steps_from(plan.start.size + specials, vocabulary.size)
     sizes.append(vocabulary.size)
     by_source: dict[int, list[float]] = {size: [] for size in sizes}
     for (probe, _), histogram in zip(probes, histograms, strict=True):
-        if vocabulary.matching == "longest":  # a token does not fall apart into its halves
+        if vocabulary.model.matching == "longest":  # a token does not fall apart into its halves
             tokens = [sum(probe.histogram(cut_to_size(vocabulary, size), stop)) for size in sizes]
         else:
             tokens = _tokens_without_last_merges(
@@ -125,10 +125,10 @@ def _tokens_without_last_merges(
     totals, undone_from = [], len(vocabulary.tokens)
     for end in reversed(ends):
         for token in range(undone_from - 1, end - 1, -1):
-            if token not in vocabulary.known_merges:  # a character, which falls back to bytes
+            if token not in vocabulary.model.table.halves:  # a character, which falls back to bytes
                 total += uses[token] * (len(vocabulary.tokens[token] or b" ") - 1)
             elif count := uses[token]:
-                left, right = vocabulary.known_merges[token]
+                left, right = vocabulary.model.table.halves[token]
                 uses[left] += count
                 uses[right] += count
                 total += count

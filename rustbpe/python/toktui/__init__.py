@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from toktui.engine.api.hf_tokenizer import HuggingFaceTokenizer
     from toktui.engine.api.loading import get_token_bytes, get_tokenizer, load
     from toktui.engine.api.measuring import audit, evaluate
+    from toktui.engine.api.pickles import restore_tokenizer
     from toktui.engine.api.pruning import prune
     from toktui.engine.api.rust_tokenizer import RustBPETokenizer
     from toktui.engine.api.training import train, tune
@@ -29,6 +30,7 @@ __all__ = [
     "get_tokenizer",
     "load",
     "prune",
+    "restore_tokenizer",
     "train",
     "tune",
 ]
@@ -47,6 +49,7 @@ _MODULES = {
     "get_tokenizer": "engine.api.loading",
     "load": "engine.api.loading",
     "prune": "engine.api.pruning",
+    "restore_tokenizer": "engine.api.pickles",
     "train": "engine.api.training",
     "tune": "engine.api.training",
 }

@@ -57,18 +57,8 @@ impl CorpusEncoder {
         &self.encoder
     }
 
-    /// Shows `consume` the ids of a batch. Returns its result and how many characters were dropped.
-    pub fn encode<R>(
-        &self,
-        batch: &Batch,
-        stop: &Stop,
-        consume: impl FnOnce(&[TokenId]) -> R,
-    ) -> Result<(R, usize)> {
-        self.encode_documents(batch, stop, |ids, _| consume(ids))
-    }
-
-    /// Like [`encode`](Self::encode), but `consume` also sees how many of the ids each document
-    /// has, its delimiters included.
+    /// Shows `consume` the ids of a batch, and how many of them each document has, its delimiters
+    /// included. Returns the result of `consume`, and how many characters were dropped.
     pub fn encode_documents<R>(
         &self,
         batch: &Batch,

@@ -1,7 +1,7 @@
 //! Fills the gaps that merging leaves where no token spells a byte or a character.
 
 use super::model::Model;
-use super::{Scratch, Stages, Unit, Unknown};
+use super::{Scratch, Stages, Unit, Unknown, Vocabulary};
 use crate::{Error, NO_TOKEN, Result, Stop, TokenId};
 
 impl Model {
@@ -20,10 +20,8 @@ impl Model {
         if !ids[start..].contains(&NO_TOKEN) {
             return Ok(0);
         }
-        let drops = match self.fallback.unknown {
-            Unknown::Fail => skip_unknown && self.unit == Unit::Byte && self.trie.is_none(),
-            unknown => unknown == Unknown::Drop,
-        };
+        let is_byte_level = self.unit == Unit::Byte && self.trie.is_none();
+        let drops = skip_unknown && is_byte_level && self.fallback.unknown == Unknown::Fail;
         if !drops {
             self.fill_gaps(word, ids, start);
             return Ok(0);
@@ -53,7 +51,7 @@ impl Model {
                 }
                 Unknown::Fused(id) if ids[start..].last() == Some(&id) => {}
                 Unknown::Fused(id) | Unknown::Each(id) => ids.push(id),
-                Unknown::Fail | Unknown::Drop => ids.push(NO_TOKEN),
+                Unknown::Fail => ids.push(NO_TOKEN),
             }
         }
     }
@@ -72,7 +70,11 @@ impl Model {
     }
 
     /// Checks the stand-ins, and keeps the text from being cut where that would change them.
-    pub(super) fn check_fallback(&mut self, stages: &Stages) -> Result<()> {
+    pub(super) fn check_fallback(
+        &mut self,
+        vocabulary: &Vocabulary,
+        stages: &Stages,
+    ) -> Result<()> {
         let invalid = |cause: String| Err(Error::Invalid(cause));
         for (byte, &id) in (0..=u8::MAX).zip(&self.fallback.bytes) {
             if let Some(id) = id.filter(|&id| self.spellings.get(id) != Some(&[byte])) {
@@ -87,7 +89,7 @@ impl Model {
             return invalid(format!("no token has the unknown token's id, {id}"));
         }
         let stands_in = |id| unknown_id == Some(id) || self.is_fallback(id);
-        let mut listed = stages.listed.iter().flatten();
+        let mut listed = vocabulary.listed.as_deref().unwrap_or_default().iter();
         if let Some(rank) = listed.position(|pair| stands_in(pair.0) || stands_in(pair.1)) {
             return invalid(format!("merge {rank} joins a fallback byte or the unknown token"));
         }
@@ -101,7 +103,6 @@ impl Model {
             self.bridges.insert_all(|_, right| match unknown {
                 Unknown::Fail | Unknown::Each(_) => false,
                 Unknown::Fused(_) => right != b' ' || !space_is_known,
-                Unknown::Drop => true,
             });
         }
         Ok(())
@@ -116,7 +117,7 @@ impl Unknown {
     pub(super) fn token(self) -> Option<TokenId> {
         match self {
             Self::Each(id) | Self::Fused(id) => Some(id),
-            Self::Fail | Self::Drop => None,
+            Self::Fail => None,
         }
     }
 

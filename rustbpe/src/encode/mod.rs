@@ -8,6 +8,7 @@ mod bridges;
 mod cache;
 mod corpus;
 mod fallback;
+pub mod files;
 mod for_training;
 mod long_word;
 mod longest;
@@ -21,7 +22,11 @@ mod queue;
 mod short_word;
 mod spellings;
 mod stages;
+#[cfg(test)]
+mod tests;
 mod text;
+mod tokens;
+mod vocabulary;
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -38,8 +43,10 @@ pub use pair_table::MAX_VOCAB_SIZE;
 use phrases::Phrases;
 pub(crate) use pieces::Divider;
 use rayon::prelude::*;
-pub use stages::{AddedToken, Fallback, Metaspace, PrefixSpace, Stages, Unknown};
+pub use stages::{AddedToken, Metaspace, PrefixSpace, Stages};
 use text::{Session, Workspace};
+pub use tokens::Tokens;
+pub use vocabulary::{Fallback, Matching, Unit, Unknown, Vocabulary};
 
 use crate::threads::{in_parallel, or_all_cores};
 use crate::{Error, Merge, NO_TOKEN, Pair, Result, Splitter, Stop, TokenId};
@@ -52,54 +59,6 @@ const FEWEST_BYTES_FOR_THREADS: usize = 1 << 16;
 
 thread_local! {
     static WORKSPACE: RefCell<Workspace> = RefCell::new(Workspace::new());
-}
-
-/// The smallest pieces of a text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Unit {
-    /// Bytes of UTF-8.
-    #[default]
-    Byte,
-    /// Code points.
-    Char,
-}
-
-/// How a word is spelled in tokens.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Matching {
-    /// By merging its units, lowest id first.
-    #[default]
-    Merges,
-    /// By taking the longest token that begins the rest.
-    Longest,
-}
-
-/// What an [`Encoder`] is made from.
-#[derive(Debug, Default)]
-pub struct Vocabulary<'a> {
-    /// Ordinary tokens by id, with None for a gap or a special.
-    pub tokens: Vec<Option<&'a [u8]>>,
-    /// Tokens that text never spells unless they are [allowed](Encoder::allow). Of several names
-    /// for one id, the first is the one that is decoded.
-    pub specials: Vec<(&'a str, TokenId)>,
-    /// Halves that are known, which spares working them out for huge tokens.
-    pub halves: std::collections::HashMap<TokenId, Pair>,
-    /// What words start as.
-    pub unit: Unit,
-    /// How they become tokens.
-    pub matching: Matching,
-}
-
-impl<'a> Vocabulary<'a> {
-    /// The tokens that words are made of: not the empty ones, nor the fallback bytes.
-    fn ordinary(&self, stages: &Stages) -> impl Iterator<Item = (TokenId, &'a [u8])> {
-        let fallback = |byte: u8| stages.fallback.bytes.get(usize::from(byte)).copied().flatten();
-        (0..).zip(&self.tokens).filter_map(move |(id, &token)| match token? {
-            [] => None,
-            &[byte] if fallback(byte) == Some(id) => None,
-            token => Some((id, token)),
-        })
-    }
 }
 
 /// Encodes and decodes. Any number of threads may use one, and clones share their tables.
@@ -117,20 +76,12 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    /// An encoder that gives tiktoken's ids. Fails if a token or an id is given twice.
-    pub fn new(vocabulary: &Vocabulary, splitter: Splitter) -> Result<Self> {
-        Self::with_stages(vocabulary, splitter, &Stages::default())
-    }
-
-    /// An encoder that gives the ids of the `tokenizers` library, without its post-processor.
-    pub fn with_stages(
-        vocabulary: &Vocabulary,
-        splitter: Splitter,
-        stages: &Stages,
-    ) -> Result<Self> {
+    /// An encoder that gives the ids of tiktoken or, with stages, those of the `tokenizers`
+    /// library without its post-processor. Fails if the tokens and the stages do not fit together.
+    pub fn new(vocabulary: &Vocabulary, stages: &Stages, splitter: Splitter) -> Result<Self> {
         let model = Model::new(vocabulary, stages)?;
         let bridges = stages.unsplit.then(|| model.bridges.clone());
-        let named: Arc<[_]> = named_tokens(vocabulary, stages).into();
+        let named: Arc<[_]> = named_tokens(stages).into();
         let tokens = named.iter().map(|(token, special)| (token, !special));
         let divider = Divider::new(stages.prefix_space, stages.metaspace, bridges);
         let divider = Arc::new(divider.finding(tokens, &splitter)?);
@@ -148,17 +99,12 @@ impl Encoder {
 
     /// The byte-level encoder for merges that a [`Trainer`](crate::Trainer) learned.
     pub fn from_merges(merges: &[Merge], splitter: Splitter) -> Result<Self> {
-        let mut tokens: Vec<Vec<u8>> = (0..=u8::MAX).map(|byte| vec![byte]).collect();
+        let mut tokens = Tokens::default();
+        (0..=u8::MAX).for_each(|byte| tokens.push(Some(&[byte])));
         for &Merge { pair, .. } in merges {
-            let half = |id| tokens.get(id as usize).map(Vec::as_slice).ok_or(Error::UnknownId(id));
-            tokens.push([half(pair.0)?, half(pair.1)?].concat());
+            tokens.push_merge(pair).ok_or(Error::UnknownId(pair.0.max(pair.1)))?;
         }
-        let vocabulary = Vocabulary {
-            tokens: tokens.iter().map(|token| Some(&token[..])).collect(),
-            halves: (256..).zip(merges.iter().map(|merge| merge.pair)).collect(),
-            ..Vocabulary::default()
-        };
-        Self::new(&vocabulary, splitter)
+        Self::new(&Vocabulary::new(tokens), &Stages::default(), splitter)
     }
 
     /// An encoder like this one, for which text that spells one of `specials` is that token.
@@ -316,11 +262,13 @@ impl Encoder {
 }
 
 /// The added tokens and the specials, each once, and whether it is special.
-fn named_tokens(vocabulary: &Vocabulary, stages: &Stages) -> Vec<(AddedToken, bool)> {
-    let special: HashSet<_> = vocabulary.specials.iter().map(|&(text, _)| text).collect();
-    let described: HashSet<_> = stages.added.iter().map(|token| &*token.text).collect();
-    let plain = (vocabulary.specials.iter().filter(|(text, _)| !described.contains(text)))
-        .map(|&(text, id)| (AddedToken { text: text.into(), id, ..AddedToken::default() }, true));
-    let added = stages.added.iter().map(|token| (token.clone(), special.contains(&*token.text)));
+fn named_tokens(stages: &Stages) -> Vec<(AddedToken, bool)> {
+    let special: HashSet<_> = stages.specials.iter().map(|(text, _)| text).collect();
+    let described: HashSet<_> = stages.added.iter().map(|token| &token.text).collect();
+    let plain =
+        (stages.specials.iter().filter(|(text, _)| !described.contains(text))).map(|(text, id)| {
+            (AddedToken { text: text.clone(), id: *id, ..AddedToken::default() }, true)
+        });
+    let added = stages.added.iter().map(|token| (token.clone(), special.contains(&token.text)));
     added.chain(plain).collect()
 }

@@ -15,6 +15,7 @@ use super::merges::{Group, Merges, Rank};
 use super::spellings::Spellings;
 use super::{Fallback, MAX_VOCAB_SIZE, Matching, Scratch, Stages, Unit, Vocabulary};
 use crate::split::{char_at, starts_character};
+use crate::threads::both;
 use crate::{Error, NO_TOKEN, Pair, Result, Stop, TokenId};
 
 /// For a token longer than this, recorded halves are trusted instead of being worked out.
@@ -25,6 +26,9 @@ const LONGEST_WHOLE: usize = 16;
 
 /// How many tokens have their halves worked out together.
 const TOKENS_AT_ONCE: usize = 256;
+
+/// Fewer tokens than this are checked sooner than a thread starts.
+const FEWEST_TOKENS_FOR_THREADS: usize = 1 << 13;
 
 pub(super) struct Model {
     pub spellings: Spellings,
@@ -43,21 +47,24 @@ pub(super) struct Model {
 
 impl Model {
     pub fn new(vocabulary: &Vocabulary, stages: &Stages) -> Result<Self> {
-        let listed = stages.listed.as_ref().map_or(0, Vec::len);
+        let listed = vocabulary.listed.as_ref().map_or(0, |listed| listed.len());
         let mut model = Self {
             merges: Merges::new(vocabulary.tokens.len(), listed),
-            fallback: stages.fallback.clone(),
+            fallback: vocabulary.fallback.clone(),
             unit: vocabulary.unit,
-            whole_words: stages.whole_words,
+            whole_words: vocabulary.whole_words,
             trie: (vocabulary.matching == Matching::Longest)
-                .then(|| Trie::new(vocabulary.ordinary(stages))),
-            ..Self::empty(Spellings::new(vocabulary, stages)?)
+                .then(|| Trie::new(vocabulary.ordinary())),
+            ..Self::empty(Spellings::new(vocabulary.tokens.clone(), stages)?)
         };
-        model.add_tokens(vocabulary, stages)?;
+        let in_parallel = vocabulary.tokens.len() >= FEWEST_TOKENS_FOR_THREADS;
+        let (added, checked) =
+            both(in_parallel, || model.add_tokens(vocabulary), || vocabulary.check_tokens());
+        checked.and(added)?;
         if model.unit == Unit::Char {
             model.bridges.insert_all(|_, right| !starts_character(right));
         }
-        model.check_fallback(stages)?;
+        model.check_fallback(vocabulary, stages)?;
         if stages.unsplit
             && (model.whole_words && !model.unreachable.is_empty() || model.trie.is_some())
         {
@@ -84,17 +91,19 @@ impl Model {
         }
     }
 
-    fn add_tokens(&mut self, vocabulary: &Vocabulary, stages: &Stages) -> Result<()> {
-        let ranks = stages.listed.as_deref().map(ranks_of).transpose()?;
+    fn add_tokens(&mut self, vocabulary: &Vocabulary) -> Result<()> {
+        let ranks = vocabulary.listed.as_deref().map(ranks_of).transpose()?;
         // A token is made of shorter ones, whatever their ids.
-        let mut shortest_first: Vec<_> = vocabulary.ordinary(stages).collect();
+        let mut shortest_first: Vec<_> = vocabulary.ordinary().collect();
         shortest_first.sort_by_key(|(_, token)| token.len());
         let (mut group, mut scratch) = (Group::default(), Scratch::default());
         let equally_long = shortest_first.chunk_by(|one, other| one.1.len() == other.1.len());
         for tokens in equally_long.flat_map(|tokens| tokens.chunks(TOKENS_AT_ONCE)) {
             group.clear();
             for &(id, token) in tokens {
-                group.push_run(|symbols| match self.recorded_halves(vocabulary, id, token) {
+                let is_long = token.len() > LONGEST_DERIVED;
+                let recorded = is_long.then(|| vocabulary.tokens.halves_of(id)).flatten();
+                group.push_run(|symbols| match recorded {
                     Some(pair) => symbols.extend([pair.0, pair.1]),
                     None => self.spell(token, symbols),
                 });
@@ -105,12 +114,6 @@ impl Model {
             }
         }
         Ok(())
-    }
-
-    fn recorded_halves(&self, vocabulary: &Vocabulary, id: TokenId, token: &[u8]) -> Option<Pair> {
-        let &pair = (token.len() > LONGEST_DERIVED).then(|| vocabulary.halves.get(&id))??;
-        let halves = [self.spellings.get(pair.0)?, self.spellings.get(pair.1)?];
-        (!halves.contains(&&[][..]) && halves.concat() == token).then_some(pair)
     }
 
     /// Records a token whose bytes the shorter tokens spell as `parts`.

@@ -1,14 +1,15 @@
-//! What the tokenizers of open models do beyond splitting and merging.
+//! The stages that a text passes through before its words are spelled in tokens.
 
-use crate::{Pair, TokenId};
+use crate::TokenId;
 
-/// The rules of a `tokenizer.json` that a [`Vocabulary`](super::Vocabulary) and a
-/// [`Splitter`](crate::Splitter) do not hold. The default is tiktoken's behaviour.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
+/// The stages that a [`Splitter`](crate::Splitter) does not hold. The default has none.
+#[derive(Clone, Debug, Default)]
 pub struct Stages {
+    /// Tokens that text never spells unless they are [allowed](super::Encoder::allow). Of several
+    /// names for one id, the first is the one that is decoded.
+    pub specials: Vec<(String, TokenId)>,
     /// Tokens that are taken out of the text before it is split. An entry for a special token
-    /// only says how that token matches once it is [allowed](super::Encoder::allow).
+    /// only says how that token matches once it is allowed.
     pub added: Vec<AddedToken>,
     /// Where a space is put before the text.
     pub prefix_space: PrefixSpace,
@@ -16,27 +17,6 @@ pub struct Stages {
     pub metaspace: Option<Metaspace>,
     /// Merges run over the whole text. The splitter's words then only serve counting.
     pub unsplit: bool,
-    /// The only pairs that merge, the most urgent first. Without a list, any two tokens merge that
-    /// spell a third, and the lowest id goes first.
-    pub listed: Option<Vec<Pair>>,
-    /// A word that is a token becomes that token, even if no merges lead to it.
-    pub whole_words: bool,
-    /// What becomes of text that no token spells.
-    pub fallback: Fallback,
-}
-
-impl Default for Stages {
-    fn default() -> Self {
-        Self {
-            added: Vec::new(),
-            prefix_space: PrefixSpace::Never,
-            metaspace: None,
-            unsplit: false,
-            listed: None,
-            whole_words: true,
-            fallback: Fallback::default(),
-        }
-    }
 }
 
 /// A token that is found in the text as it stands, rather than made by merging.
@@ -58,9 +38,10 @@ pub struct AddedToken {
 }
 
 /// Which stretches of text between added tokens begin with an extra space.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PrefixSpace {
     /// None.
+    #[default]
     Never,
     /// Those that do not begin with a space.
     Missing,
@@ -77,27 +58,4 @@ pub enum Metaspace {
     Normalizer,
     /// After that.
     PreTokenizer,
-}
-
-/// What stands in for a byte or a character that no token spells. None of it is ever merged.
-#[derive(Clone, Debug, Default)]
-pub struct Fallback {
-    /// The first choice: for each value of a byte, a token that is used only here.
-    pub bytes: Vec<Option<TokenId>>,
-    /// The last resort.
-    pub unknown: Unknown,
-}
-
-/// What to do with text that cannot be spelled at all.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Unknown {
-    /// Return an error.
-    #[default]
-    Fail,
-    /// Leave it out, so that its neighbours may merge.
-    Drop,
-    /// Give this token for each byte or character.
-    Each(TokenId),
-    /// Give this token once for a run of them.
-    Fused(TokenId),
 }

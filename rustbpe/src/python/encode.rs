@@ -1,46 +1,17 @@
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyByteArray, PyBytes, PyDict, PyMapping, PyString};
+use pyo3::types::{IntoPyDict, PyByteArray, PyBytes, PyDict, PyString};
 
 use super::batch::{PyBatch, detach_if_large, utf8_of};
+use super::tokens::PyTokenTable;
 use super::{PySplitter, PyStop};
-use crate::{
-    AddedToken, CorpusEncoder, Delimiter, Encoder, Fallback, Matching, Metaspace, Pair,
-    PrefixSpace, Result, Stages, TokenId, Unit, Unknown, Vocabulary,
-};
+use crate::{CorpusEncoder, Delimiter, Encoder, Result, Stages, TokenId, Vocabulary};
 
 /// A start and an end.
 type Span = (usize, usize);
-
-impl FromPyObject<'_, '_> for PrefixSpace {
-    type Error = PyErr;
-
-    fn extract(name: Borrowed<PyAny>) -> PyResult<Self> {
-        match &*name.extract::<Cow<str>>()? {
-            "never" => Ok(Self::Never),
-            "missing" => Ok(Self::Missing),
-            "first" => Ok(Self::First),
-            "always" => Ok(Self::Always),
-            other => Err(PyValueError::new_err(format!("prefix_space cannot be {other:?}"))),
-        }
-    }
-}
-
-impl FromPyObject<'_, '_> for Metaspace {
-    type Error = PyErr;
-
-    fn extract(name: Borrowed<PyAny>) -> PyResult<Self> {
-        match &*name.extract::<Cow<str>>()? {
-            "normalizer" => Ok(Self::Normalizer),
-            "pre_tokenizer" => Ok(Self::PreTokenizer),
-            other => Err(PyValueError::new_err(format!("metaspace cannot be {other:?}"))),
-        }
-    }
-}
 
 #[pyclass(name = "Encoder", module = "toktui.rustbpe._core", frozen)]
 pub(super) struct PyEncoder(pub Arc<Encoder>);
@@ -48,57 +19,8 @@ pub(super) struct PyEncoder(pub Arc<Encoder>);
 #[pymethods]
 impl PyEncoder {
     #[new]
-    #[pyo3(signature = (
-        tokens, splitter, *,
-        specials = None, merges = HashMap::new(), chars = false, longest_match = false,
-        listed = None, whole_words = true, added = Vec::new(), prefix_space = PrefixSpace::Never,
-        metaspace = None, unsplit = false, byte_fallback = Vec::new(), unknown = None,
-        fuse_unknown = false, drop_unknown = false,
-    ))]
-    #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
-    fn new(
-        py: Python,
-        tokens: Vec<Option<Bound<PyBytes>>>,
-        splitter: &PySplitter,
-        specials: Option<Bound<PyMapping>>,
-        merges: HashMap<TokenId, Pair>,
-        chars: bool,
-        longest_match: bool,
-        listed: Option<Vec<Pair>>,
-        whole_words: bool,
-        added: Vec<AddedToken>,
-        prefix_space: PrefixSpace,
-        metaspace: Option<Metaspace>,
-        unsplit: bool,
-        byte_fallback: Vec<Option<TokenId>>,
-        unknown: Option<TokenId>,
-        fuse_unknown: bool,
-        drop_unknown: bool,
-    ) -> PyResult<Self> {
-        let specials: Vec<(String, TokenId)> =
-            specials.map_or(Ok(Vec::new()), |specials| specials.items()?.extract())?;
-        let vocabulary = Vocabulary {
-            tokens: tokens
-                .iter()
-                .map(|token| token.as_ref().map(|bytes| bytes.as_bytes()))
-                .collect(),
-            specials: specials.iter().map(|(text, id)| (text.as_str(), *id)).collect(),
-            halves: merges,
-            unit: if chars { Unit::Char } else { Unit::Byte },
-            matching: if longest_match { Matching::Longest } else { Matching::Merges },
-        };
-        let unknown = match unknown {
-            Some(id) if fuse_unknown => Unknown::Fused(id),
-            Some(id) => Unknown::Each(id),
-            None if drop_unknown => Unknown::Drop,
-            None => Unknown::Fail,
-        };
-        let fallback = Fallback { bytes: byte_fallback, unknown };
-        let stages =
-            Stages { added, prefix_space, metaspace, unsplit, listed, whole_words, fallback };
-        let encoder =
-            py.detach(|| Encoder::with_stages(&vocabulary, splitter.0.clone(), &stages))?;
-        Ok(Self(encoder.into()))
+    fn new(py: Python, model: Vocabulary, stages: Stages, splitter: &PySplitter) -> Result<Self> {
+        Ok(Self(py.detach(|| Encoder::new(&model, &stages, splitter.0.clone()))?.into()))
     }
 
     fn allow(&self, specials: Vec<String>) -> Result<Self> {
@@ -176,8 +98,8 @@ impl PyEncoder {
         merges.into_py_dict(py)
     }
 
-    fn merges_as(&self, listed: Vec<Pair>) -> bool {
-        self.0.merges_as(&listed)
+    fn merges_as(&self, table: &PyTokenTable) -> bool {
+        self.0.merges_as(table.listed.as_deref().unwrap_or_default())
     }
 
     fn unreachable(&self) -> Vec<TokenId> {
@@ -237,16 +159,6 @@ impl PyCorpusEncoder {
         Ok(Self(CorpusEncoder::new(encoder.0.clone(), delimiter, skip_unknown, cache_bytes)))
     }
 
-    fn encode<'py>(
-        &self,
-        py: Python<'py>,
-        batch: &PyBatch,
-        width: usize,
-        stop: &PyStop,
-    ) -> PyResult<(Bound<'py, PyBytes>, usize)> {
-        self.encode_documents(py, batch, width, stop).map(|(ids, dropped, _)| (ids, dropped))
-    }
-
     fn encode_documents<'py>(
         &self,
         py: Python<'py>,
@@ -272,8 +184,9 @@ impl PyCorpusEncoder {
 
     fn histogram(&self, py: Python, batch: &PyBatch, stop: &PyStop) -> Result<Vec<u64>> {
         let mut counts = vec![0; self.0.encoder().size()];
-        let tally = |ids: &[TokenId]| ids.iter().for_each(|&id| counts[id as usize] += 1);
-        py.detach(|| self.0.encode(&batch.0, &stop.0, tally))?;
+        let tally =
+            |ids: &[TokenId], _: &[u64]| ids.iter().for_each(|&id| counts[id as usize] += 1);
+        py.detach(|| self.0.encode_documents(&batch.0, &stop.0, tally))?;
         Ok(counts)
     }
 }

@@ -6,7 +6,9 @@ mod count;
 mod encode;
 mod seen;
 mod split;
+mod stages;
 mod tokenizer;
+mod tokens;
 mod train;
 
 use pyo3::exceptions::{PyException, PyKeyError, PyMemoryError, PyValueError};
@@ -94,6 +96,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(train::training_memory, module)?)?;
     module.add_function(wrap_pyfunction!(train::table_memory, module)?)?;
     module.add_function(wrap_pyfunction!(audit::script_name, module)?)?;
+    module.add_function(wrap_pyfunction!(tokens::json_fields, module)?)?;
     module.add_class::<PyStop>()?;
     module.add_class::<PySplitter>()?;
     module.add_class::<audit::PyAuditor>()?;
@@ -106,5 +109,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<encode::PyEncoder>()?;
     module.add_class::<seen::PySeen>()?;
     module.add_class::<tokenizer::Tokenizer>()?;
+    module.add_class::<tokens::PySpelledTokens>()?;
+    module.add_class::<tokens::PyTokenTable>()?;
     module.add_class::<train::PyTrainer>()
 }

@@ -1,7 +1,6 @@
 """Decoding in chunks gives the text that `tokenizers` gives for all the ids at once."""
 
 import random
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -43,7 +42,7 @@ def test_the_text_is_the_librarys(tmp_path, monkeypatch, decoder, chunk):
     oracle.pre_tokenizer = pre_tokenizers.Metaspace()
     oracle.save(str(tmp_path / "tokenizer.json"))
     oracle.decoder = DECODERS[decoder]
-    vocabulary = replace(load_tokenizer(tmp_path).vocabulary, library_json=oracle.to_str())
+    vocabulary = load_tokenizer(tmp_path).vocabulary.with_model(tokenizer_json=oracle.to_str())
     ids = random_ids(random.Random(chunk))
     np.save(tmp_path / "a.npy", np.array(ids, "<u2"))
     chunks = list(decode_files(vocabulary, tmp_path / "a.npy", pytest.fail))

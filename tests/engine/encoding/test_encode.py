@@ -25,7 +25,10 @@ from toktui.engine.encoding.layout import LLMC_MOST_TOKENS, Layout
 from toktui.engine.encoding.writer import StagedShard, StreamWriter
 from toktui.engine.formats import native
 from toktui.engine.sources import Limits, ReadOptions
+from toktui.engine.tokenizer.models import Bpe
+from toktui.engine.tokenizer.stages import Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.rustbpe import _core
 
 DOCUMENTS = make_documents(50)
 CHAT = make_vocabulary("<|bos|>", "<|user_end|>")
@@ -153,7 +156,9 @@ def test_a_million_of_one_character_round_trips(tmp_path, out, char):
 
 
 def test_an_unknown_character_is_an_error_or_is_dropped_and_counted(tmp_path, out):
-    chars = Vocabulary(tokens=(b"a", b"\n"), pattern=CHAT.pattern, alphabet="chars")
+    chars = Vocabulary(
+        Stages(pattern=CHAT.pattern), Bpe(_core.TokenTable((b"a", b"\n")), alphabet="chars")
+    )
     (tmp_path / "c.txt").write_bytes("a\na\naéa".encode())
     with pytest.raises(ToktuiError, match=r"c\.txt"):
         encode_job(chars, tmp_path / "c.txt", out).run()

@@ -10,6 +10,11 @@ from support.exports import PATTERNS, characters, edit_json, export, trained
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats.tkn import cyrb53_key
 from toktui.engine.runs.loading import load_vocabulary
+from toktui.engine.tokenizer.models import Bpe
+
+
+def merging_characters():
+    return replace(characters(), model=Bpe(characters().model.table, "chars"))
 
 
 def test_bpe_json_is_the_tinystories_tools(tmp_path):
@@ -23,7 +28,7 @@ def test_bpe_json_is_the_tinystories_tools(tmp_path):
         "max_token_len": 6,
     }
     loaded = load_vocabulary(path)
-    assert (loaded, loaded.known_merges) == (characters(), characters().known_merges)
+    assert (loaded, loaded.model.table.halves) == (characters(), characters().model.table.halves)
     assert loaded.encoder.encode("lowest low") == [11, 6, 7, 1, 10]
 
 
@@ -51,7 +56,7 @@ def test_a_bad_bpe_json_is_refused(change, message, tmp_path):
         load_vocabulary(edit_json(export(characters(), "bpe-json", tmp_path).path, change))
 
 
-@pytest.mark.parametrize("make", [trained, lambda: replace(characters(), matching="merges")])
+@pytest.mark.parametrize("make", [trained, merging_characters])
 def test_bpe_json_cannot_carry_merging(make, tmp_path):
     with pytest.raises(ToktuiError, match="--preset tinystories"):
         export(make(), "bpe-json", tmp_path)
@@ -87,7 +92,7 @@ def read_files(exported):
 
 
 def test_tkns_preload_leaves_out_specials_and_whitespace(tmp_path):
-    vocabulary = replace(characters(), pattern=PATTERNS["words"], matching="merges")
+    vocabulary = merging_characters().with_stages(pattern=PATTERNS["words"])
     exported = export(vocabulary, "tkn", tmp_path)
     assert [path.name for path in exported.files] == [
         "bpe_vocab_13.json",

@@ -12,7 +12,8 @@ from toktui.engine.formats import llama_cpp
 from toktui.engine.formats.hf import processors
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.tokenizer.patterns import resolve_pattern
-from toktui.engine.tokenizer.stages import AddedToken, ModelConfig
+from toktui.engine.tokenizer.stages import AddedToken
+from toktui.engine.tokenizer.vocabulary import ModelConfig
 
 
 def llama_ids(path, text):
@@ -22,7 +23,7 @@ def llama_ids(path, text):
 
 def unsplit_tokens(pattern):
     """Tokens that cross every kind of boundary, so that any other split gives other ids."""
-    return replace(trained(r"[\s\S]{1,40}", 2500), pattern=pattern)
+    return trained(r"[\s\S]{1,40}", 2500).with_stages(pattern=pattern)
 
 
 @pytest.mark.llama_cpp
@@ -42,7 +43,9 @@ def test_a_wrong_name_is_noticed(tmp_path, monkeypatch):
 @pytest.mark.llama_cpp
 def test_specials_added_tokens_and_gaps_keep_their_ids(tmp_path):
     vocabulary = with_tokens(None, b"ab", pattern="llama3", specials={"<|endoftext|>": 260})
-    path = export(replace(vocabulary, added=(AddedToken("<think>", 261),)), "gguf", tmp_path).path
+    path = export(
+        vocabulary.with_stages(added=(AddedToken("<think>", 261),)), "gguf", tmp_path
+    ).path
     assert llama_ids(path, "ab<think><|endoftext|>") == [257, 261, 260]
 
 
@@ -103,7 +106,7 @@ def test_tokens_that_llama_cpp_cannot_add_are_refused(tmp_path):
 
 @pytest.mark.llama_cpp
 def test_an_added_token_that_llama_cpp_makes_special_is_no_fault(tmp_path):
-    vocabulary = replace(wrapped(None), added=(AddedToken("<|fim_prefix|>", 260),))
+    vocabulary = wrapped(None).with_stages(added=(AddedToken("<|fim_prefix|>", 260),))
     assert export(vocabulary, "gguf", tmp_path).verification.verified
 
 

@@ -6,15 +6,16 @@ from dataclasses import replace
 
 import pytest
 
-from support.exports import export, tokenizers_ids
+from support.exports import export, extending, tokenizers_ids
 from support.published import by_way_of_toktui_json
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats import hf, native, spelling
 from toktui.engine.runs.loading import load_vocabulary
 from toktui.engine.tokenizer.cutting import cut_to_size
 from toktui.engine.tokenizer.description import describe_stages
-from toktui.engine.tokenizer.stages import ADDED_TOKEN_FLAGS, ModelConfig
-from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS
+from toktui.engine.tokenizer.stages import ADDED_TOKEN_FLAGS
+from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, ModelConfig
+from toktui.rustbpe._core import TokenTable
 
 ADDED = ["<t>", "bab", "\n\n", "<s>"]
 FRAGMENTS = [*"aaabb   1é.\n▁한ﬁ", "e\u0301", "123", *ADDED]
@@ -110,15 +111,15 @@ def test_reading_and_writing_keep_the_ids(style, tmp_path):
 
 def test_each_stage_changes_the_digest(tmp_path):
     plain = load_vocabulary(saved(generate("nfc", random.Random(0)), tmp_path))
-    changes = [
-        {},
-        {"normalization": None},
-        {"added": plain.added[1:]},
-        {"prefix_space": "missing"},
-        {"whole_words": not plain.whole_words},
-        {"listed_merges": ()},
+    variants = [
+        plain,
+        plain.with_stages(normalization=None),
+        plain.with_stages(added=plain.stages.added[1:]),
+        plain.with_stages(prefix_space="missing"),
+        plain.with_model(whole_words=not plain.model.whole_words),
+        plain.with_model(table=TokenTable(plain.tokens, listed=())),
     ]
-    assert len({replace(plain, **change).digest for change in changes}) == len(changes)
+    assert len({variant.digest for variant in variants}) == len(variants)
     assert replace(plain, chat_template="{{ messages }}").digest == plain.digest
 
 
@@ -136,7 +137,7 @@ def test_only_the_extension_of_a_listed_model_can_be_cut(tmp_path):
     with pytest.raises(ToktuiError, match="toktui prune"):
         cut_to_size(base, base.size - 1)
     pairs = [(base.ranks[b"."], base.ranks[b"abba"]), (base.size, base.ranks[b"1"])]
-    base = replace(base, base_size=base.size)
+    base = extending(base.size, base)
     larger, smaller = (base.with_merges(p).with_specials(["<e>"]) for p in (pairs, pairs[:1]))
     assert cut_to_size(larger, smaller.size) == smaller
 

@@ -7,7 +7,6 @@ import pickle
 import struct
 import zipfile
 from collections import OrderedDict
-from dataclasses import replace
 
 import numpy
 import pytest
@@ -74,7 +73,7 @@ def test_a_bad_rank_file_is_refused(change, message, tmp_path):
 
 def test_missing_bytes_get_new_ids_so_that_tiktoken_cannot_panic(tmp_path):
     whole = trained()
-    lacking = replace(whole, tokens=(*whole.tokens[:4], None, *whole.tokens[5:]))
+    lacking = whole.with_tokens((*whole.tokens[:4], None, *whole.tokens[5:]))
     exported = export(lacking, "pickle", tmp_path)
     encoding = pickle.loads(exported.path.read_bytes())
     assert encoding.encode_ordinary("\4") == [whole.size]

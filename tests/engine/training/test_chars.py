@@ -8,7 +8,7 @@ def test_the_tinystories_tools_own_example(tmp_path):
     source = write(tmp_path / "a.txt", ["low lower lowest\nlow"])
     vocabulary = train(source, preset="tinystories", vocab_size=13).vocabulary
     assert b"".join(vocabulary.tokens[:9]) == b"\n elorstw"
-    assert list(vocabulary.known_merges.values()) == [(3, 4), (9, 8), (10, 2)]
+    assert list(vocabulary.model.table.halves.values()) == [(3, 4), (9, 8), (10, 2)]
     assert vocabulary.specials == {"<MASK>": 12}
     assert vocabulary.encoder.encode("lowest low") == [11, 6, 7, 1, 10]
 

@@ -42,7 +42,7 @@ def test_n_merges_and_m_more_equal_n_plus_m(source):
     more = train(source, vocab_size=1500, extend="latest", special="<new>")
     assert learned(first) + learned(more) == learned(train(source, vocab_size=1499))
     assert more.vocabulary.specials == {**first.vocabulary.specials, "<new>": 1499}
-    assert more.run.first_merge_id == more.vocabulary.base_size == 700
+    assert more.run.first_merge_id == more.vocabulary.lineage.first_new_id == 700
     assert more.run.recipe.extend == first.run.name
 
 
@@ -62,7 +62,7 @@ def test_a_published_tokenizer_keeps_every_id(tmp_path, name):
 
 
 def test_a_base_token_that_no_merge_reached_is_not_made_twice(tmp_path):
-    base = Vocabulary(tokens=(*BYTE_TOKENS, b"abc"), pattern=_core.PATTERNS["gpt2"])
+    base = Vocabulary.plain((*BYTE_TOKENS, b"abc"), _core.PATTERNS["gpt2"])
     (tmp_path / "base.json").write_bytes(native.dumps(base))
     source = write(tmp_path / "a.txt", ["abcx", "abcx", "abcy"])
     trained = train(source, extend=tmp_path / "base.json", vocab_size=260)

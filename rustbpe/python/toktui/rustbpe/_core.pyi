@@ -4,7 +4,7 @@ Reading, counting, training and encoding release the GIL, and many threads may c
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, Protocol, Self, TypeAlias, final
+from typing import Any, Literal, Self, TypeAlias, final
 
 _OnError: TypeAlias = Literal["replace", "skip", "fail"]
 _Step: TypeAlias = tuple[str, str, str, bool]
@@ -345,62 +345,104 @@ class Trainer:
     def merges(self, start: int = 0) -> list[tuple[int, int, int]]:
         """Left id, right id and frequency of the merges so far, from the `start`th."""
 
-class _AddedToken(Protocol):
+def json_fields(json: bytes) -> dict[str, bytes] | None:
+    """The JSON of each value of an object. None unless it is an object in strict JSON and UTF-8."""
+
+@final
+class TokenTable:
+    """A tokenizer's ordinary tokens and merges. Encoders share it, and it never changes.
+
+    The properties make their Python objects when they are first read, and keep them.
+
+    The readers of files raise ValueError with the fault for a damaged file, NotImplementedError
+    with the feature for one that toktui cannot reproduce, and OverflowError with an id that is
+    too high. `SpelledTokens` does the same.
+    """
+
+    def __new__(
+        cls,
+        tokens: Sequence[bytes | None] = ...,
+        halves: dict[int, tuple[int, int]] = ...,
+        listed: Sequence[tuple[int, int]] | None = None,
+    ) -> Self: ...
+    @staticmethod
+    def from_ranks(file: bytes) -> TokenTable:
+        """Read a rank file of tiktoken's."""
+
+    @staticmethod
+    def from_entries(tokens: bytes, listed: bytes | None) -> TokenTable:
+        """Read the JSON of `tokens` and `listed_merges` in a `toktui.json`."""
+
+    def to_entries(self) -> bytes:
+        """The JSON of `tokens` for a `toktui.json`."""
+
     @property
-    def text(self) -> str: ...
+    def tokens(self) -> tuple[bytes | None, ...]:
+        """The token of each id, with None for a gap or an added token."""
+
     @property
-    def id(self) -> int: ...
+    def halves(self) -> dict[int, tuple[int, int]]:
+        """The two tokens that an id was merged from, where a training or a file recorded them."""
+
     @property
-    def lstrip(self) -> bool: ...
+    def listed(self) -> tuple[tuple[int, int], ...] | None:
+        """If given, only these pairs merge, and in this order. Otherwise ids are ranks."""
+
     @property
-    def rstrip(self) -> bool: ...
-    @property
-    def single_word(self) -> bool: ...
-    @property
-    def normalized(self) -> bool: ...
+    def has_list(self) -> bool: ...
+    def __len__(self) -> int: ...
+    def get(self, id: int) -> bytes | None: ...
+    def without_list(self) -> TokenTable: ...
+    def with_merges(self, pairs: Sequence[tuple[int, int]], first_id: int) -> TokenTable:
+        """A table with a new token for each pair of ids, numbered from `first_id`."""
+
+    def missing_bytes(self) -> bytes:
+        """The single bytes that are not tokens."""
+
+    def packed(self) -> bytes:
+        """Each id's token after its length in four little-endian bytes, for a digest."""
+
+@final
+class SpelledTokens:
+    """The `vocab` and `merges` of a `tokenizer.json`, in which each token is written as text."""
+
+    def __new__(cls, vocab: bytes, merges: bytes) -> Self:
+        """Read the JSON of the two."""
+
+    def __len__(self) -> int: ...
+    def __contains__(self, text: str, /) -> bool: ...
+    def get(self, text: str) -> int | None: ...
+    def text(self, id: int) -> str | None: ...
+    def is_merged(self, text: str) -> bool:
+        """Whether a merge makes this token."""
+
+    def ordinary(
+        self,
+        specials: Mapping[str, int],
+        added: Mapping[str, int],
+        metaspace: bool,
+        byte_ids: Sequence[int | None],
+    ) -> TokenTable:
+        """The tokens as bytes and the list of merges, without the entries of added tokens.
+
+        With `metaspace` the texts are in SentencePiece's spelling, and `byte_ids` stand in for
+        bytes. Otherwise they are in GPT-2's.
+        """
 
 @final
 class Encoder:
     """Text to ids as tiktoken or `tokenizers` gives them, and back.
 
-    `tokens[id]` is None for a gap or a special. Text that spells a special stays text, unless it
-    is allowed. Of two names for one special id, the first is decoded. `merges` spares working out
-    the halves of huge tokens. Raises ValueError for a repeated token or stages that make no sense.
-
-    The stages of a `tokenizer.json`:
-
-    - `listed`: the only pairs that merge, in order of rank. Without it, ids are ranks.
-    - `whole_words`: a word that is a token becomes that token (`ignore_merges`).
-    - `added`: tokens that are found before the split. One that is in `specials` is found only
-      once it is allowed.
-    - `prefix_space`: a space before each stretch between added tokens that lacks one ("missing"),
-      before only the first ("first"), or before all, as a part of normalising ("always").
-    - `metaspace`: the stage at which U+2581 is read as a space. Tokens hold real spaces.
-    - `unsplit`: merges run over the whole text, and `splitter` only serves counting.
-    - `byte_fallback`: for each byte, the id that stands for it in a character without a token.
-    - `unknown`, `fuse_unknown`, `drop_unknown`: what becomes of text that still has no token.
+    Text that spells a special token stays text, unless it is allowed. Of two names for one special
+    id, the first is decoded.
     """
 
-    def __new__(
-        cls,
-        tokens: Sequence[bytes | None],
-        splitter: Splitter,
-        *,
-        specials: Mapping[str, int] | None = None,
-        merges: Mapping[int, tuple[int, int]] = ...,
-        chars: bool = False,
-        longest_match: bool = False,
-        listed: Sequence[tuple[int, int]] | None = None,
-        whole_words: bool = True,
-        added: Sequence[_AddedToken] = ...,
-        prefix_space: Literal["never", "missing", "first", "always"] = ...,
-        metaspace: Literal["normalizer", "pre_tokenizer"] | None = None,
-        unsplit: bool = False,
-        byte_fallback: Sequence[int | None] = ...,
-        unknown: int | None = None,
-        fuse_unknown: bool = False,
-        drop_unknown: bool = False,
-    ) -> Self: ...
+    def __new__(cls, model: object, stages: object, splitter: Splitter) -> Self:
+        """`model` and `stages` are those of `engine/tokenizer/`, which documents their fields.
+
+        Raises ValueError for a repeated token, or for a model and stages that do not fit together.
+        """
+
     @property
     def splitter(self) -> Splitter:
         """The splitter to read and count with: it knows of added tokens and the prefix space."""
@@ -433,8 +475,8 @@ class Encoder:
     def merges(self) -> dict[int, tuple[int, int]]:
         """The two halves of each token that merging can reach, by ascending id."""
 
-    def merges_as(self, listed: Sequence[tuple[int, int]]) -> bool:
-        """Whether merging only the listed pairs, in their order, would give the same merges."""
+    def merges_as(self, table: TokenTable) -> bool:
+        """Whether merging only the table's listed pairs, in order, gives the same merges."""
 
     def unreachable(self) -> list[int]:
         """The ordinary tokens of several bytes or characters that no merge makes, ascending."""
@@ -458,13 +500,13 @@ class CorpusEncoder:
         With "both", `end_delimiter` goes after each document, if it is to be another token.
         """
 
-    def encode(self, batch: Batch, width: Literal[2, 4], stop: Stop) -> tuple[bytes, int]:
-        """Little-endian ids of `width` bytes, and how many unknown characters were dropped."""
-
     def encode_documents(
         self, batch: Batch, width: Literal[2, 4], stop: Stop
     ) -> tuple[bytes, int, bytes]:
-        """As `encode`, and how many ids each document has, delimiter included, in eight bytes."""
+        """Little-endian ids of `width` bytes, and how many unknown characters were dropped.
+
+        Third is how many ids each document has, delimiter included, in eight bytes each.
+        """
 
     def histogram(self, batch: Batch, stop: Stop) -> list[int]:
         """How often each id occurs."""
