@@ -19,7 +19,7 @@ from toktui.engine.sources import (
     no_text,
     with_lines,
 )
-from toktui.engine.sources.detection import kind_by_name
+from toktui.engine.sources.kinds.table import kind_by_name
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 

@@ -17,9 +17,9 @@ from toktui.engine.counting.words import Words, add_blocks
 from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Limits, ReadOptions, ReadReport, SourceFile
 from toktui.engine.sources.corpus import COUNTS_MAGIC
-from toktui.engine.sources.listing import describe
+from toktui.engine.sources.files.listing import describe
+from toktui.engine.sources.files.storage import Check, open_file, read_range
 from toktui.engine.sources.report import first_few
-from toktui.engine.sources.storage import Check, open_file, read_range
 from toktui.engine.tokenizer.stages import Normalization
 from toktui.rustbpe import _core
 

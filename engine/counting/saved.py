@@ -13,8 +13,8 @@ from toktui.engine.counting.counts_file import CountedPart, CountsFile, open_cou
 from toktui.engine.recipe.checks import flag
 from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import NO_LIMITS, Corpus, Limits, ReadReport, SourceFile
+from toktui.engine.sources.files.storage import Check, read_chunks
 from toktui.engine.sources.report import first_few
-from toktui.engine.sources.storage import Check, read_chunks
 from toktui.engine.tokenizer.patterns import REGEX_PREFIX, name_pattern
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core

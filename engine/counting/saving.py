@@ -24,7 +24,7 @@ from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.held_out import HeldOut
 from toktui.engine.sources import Corpus, SourceFile, no_text
 from toktui.engine.sources.corpus import COUNTS_SUFFIX
-from toktui.engine.sources.packing import PACKED_SUFFIXES
+from toktui.engine.sources.files.packing import PACKED_SUFFIXES
 from toktui.engine.sources.report import first_few
 
 PART_BYTES_A_THREAD = 64 << 20

@@ -21,7 +21,7 @@ from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
 from toktui.engine.base.network import wait_for
 from toktui.engine.passes.reading import require_divisible
 from toktui.engine.sources import Corpus, Limits, usable_threads
-from toktui.engine.sources.remote import is_remote
+from toktui.engine.sources.files.remote import is_remote
 from toktui.rustbpe import _core
 
 Ref = Any  # a ray.ObjectRef

@@ -20,7 +20,7 @@ from toktui.engine.sources import (
     usable_threads,
 )
 from toktui.engine.sources.corpus import STDIN
-from toktui.engine.sources.tasks import LONGEST_ROW
+from toktui.engine.sources.kinds.tasks import LONGEST_ROW
 from toktui.rustbpe import _core
 
 

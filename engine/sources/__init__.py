@@ -6,13 +6,13 @@ hands its batch to a consumer. Python only moves bytes: the core frames, checks 
 
 from toktui.engine.recipe.reading import INPUT_FORMATS, NO_LIMITS, ON_ERROR, Limits, ReadOptions
 from toktui.engine.sources.corpus import Corpus, SourceFile, is_own_stream
-from toktui.engine.sources.places import Place, with_lines
-from toktui.engine.sources.previews import Preview, columns, preview, read_texts
-from toktui.engine.sources.reader import LocatedBatch, Reader, no_text, usable_threads
+from toktui.engine.sources.files.places import Place, with_lines
+from toktui.engine.sources.files.resolving import corpus_of_values, resolve
+from toktui.engine.sources.kinds.tasks import RowTooLongError
+from toktui.engine.sources.reading.previews import Preview, columns, preview, read_texts
+from toktui.engine.sources.reading.reader import LocatedBatch, Reader, no_text, usable_threads
+from toktui.engine.sources.reading.spooling import spooled
 from toktui.engine.sources.report import Finding, Findings, ReadReport
-from toktui.engine.sources.resolving import corpus_of_values, resolve
-from toktui.engine.sources.spooling import spooled
-from toktui.engine.sources.tasks import RowTooLongError
 
 __all__ = [
     "INPUT_FORMATS",

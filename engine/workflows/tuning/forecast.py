@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from toktui.engine.base import memory
 from toktui.engine.counting.budget import TableSize
 from toktui.engine.sources import Corpus
-from toktui.engine.sources.remote import is_remote
+from toktui.engine.sources.files.remote import is_remote
 from toktui.engine.training.budget import merging_memory
 from toktui.engine.training.plan import Plan
 

@@ -22,4 +22,4 @@ def write(tmp_path):
 @pytest.fixture
 def tiny_windows(monkeypatch):
     """Puts many cuts into a small file."""
-    monkeypatch.setattr("toktui.engine.sources.boundaries.WINDOW_BYTES", 16)
+    monkeypatch.setattr("toktui.engine.sources.kinds.boundaries.WINDOW_BYTES", 16)

@@ -21,7 +21,7 @@ def as_csv(documents):
 
 @pytest.fixture
 def tiny_blocks(monkeypatch):
-    monkeypatch.setattr("toktui.engine.sources.csv_rows._BLOCK_BYTES", 64)
+    monkeypatch.setattr("toktui.engine.sources.kinds.csv_rows._BLOCK_BYTES", 64)
 
 
 @pytest.mark.parametrize(

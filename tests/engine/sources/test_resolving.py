@@ -12,7 +12,8 @@ import pytest
 from support.reading import corpus_of, read
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.sources import Limits, ReadOptions, columns, preview, read_texts, remote, resolve
+from toktui.engine.sources import Limits, ReadOptions, columns, preview, read_texts, resolve
+from toktui.engine.sources.files import remote
 
 
 def write_shards(folder, count):

@@ -1,0 +1,104 @@
+"""Arrow's own files: the streams that `datasets` saves, and Feather, which wraps such a stream."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.sources.files.streams import Stream
+from toktui.engine.sources.kinds.arrow_rows import describe_columns, schedule_rows
+from toktui.engine.sources.kinds.columns import KeyPath
+from toktui.engine.sources.kinds.tasks import ReadSetup, Schedule, too_long
+
+FILE_MAGIC = b"ARROW1\0\0"
+STREAM_MAGIC = b"\xff\xff\xff\xff"
+_OLD_FEATHER = b"FEA1"
+_LONGEST_FOOTER = 1 << 28
+
+
+class _Bounded(io.RawIOBase):
+    """pyarrow reads a record batch with one call, so this sees its size before it is held."""
+
+    def __init__(self, stream: Stream, max_row_bytes: int) -> None:
+        self._stream, self._limit = stream, max_row_bytes
+
+    def read(self, length: int = -1, /) -> bytes:
+        if length > self._limit:
+            raise too_long(self._stream.file.name, "a record batch", self._limit)
+        return self._stream.unpacked.read(length)
+
+    def readable(self) -> bool:
+        return True
+
+
+class ArrowSource:
+    """Reads from front to back, so that a pipe, a packed file or an archive's member will do."""
+
+    def __init__(self, stream: Stream, max_row_bytes: int) -> None:
+        import pyarrow
+
+        self._stream = stream
+        if stream.head.startswith(_OLD_FEATHER):
+            cause = f"{stream.file.name} is in version 1 of Feather."
+            raise ToktuiError(cause, "Write it again with a current pyarrow, or as Parquet.")
+        self._has_footer = stream.head.startswith(FILE_MAGIC)
+        start = stream.head.find(STREAM_MAGIC, 0, 68)  # writers pad the magic number differently
+        if start < 0 or (start and not self._has_footer):
+            raise self._damaged("it does not begin as one")
+        stream.unpacked.drop(start)
+        with self._explained():
+            self._reader = pyarrow.ipc.open_stream(_Bounded(stream, max_row_bytes))
+        self._read_ahead: list[Any] = []
+        self.columns = describe_columns(self._reader.schema, self._first_rows)
+
+    def schedule(self, paths: Sequence[KeyPath], setup: ReadSetup) -> Schedule:
+        stream, row = self._stream, 0
+        while (records := self._read_ahead.pop() if self._read_ahead else self._next()) is not None:
+            yield from schedule_rows(
+                records, paths, stream.file, row, stream.stored_progress(), setup
+            )
+            row += records.num_rows
+        if self._has_footer and not stream.unpacked.read(_LONGEST_FOOTER).endswith(
+            FILE_MAGIC.rstrip(b"\0")
+        ):
+            raise self._damaged("its footer is missing")
+
+    def _first_rows(self) -> Any:
+        if (records := self._next()) is None:
+            return self._reader.schema.empty_table()
+        self._read_ahead.append(records)
+        return records
+
+    def _next(self) -> Any:
+        with self._explained():
+            records = next(iter(self._reader), None)
+            if records is not None:
+                _check_offsets(records)
+        return records
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        import pyarrow
+
+        try:
+            yield
+        except MemoryError:
+            raise
+        except (OSError, UnicodeDecodeError, pyarrow.ArrowException) as error:
+            raise self._damaged(" ".join(str(error).split())[:200]) from error
+
+    def _damaged(self, reason: str) -> ToktuiError:
+        cause = f"{self._stream.file.name} is cut off, damaged or not an Arrow file ({reason})."
+        return ToktuiError(cause, "Download or write it again.")
+
+
+def _check_offsets(records: Any) -> None:
+    """pyarrow trusts a file's offsets, and would crash on wrong ones. The core checks the UTF-8."""
+    import pyarrow
+
+    as_bytes = {"string": pyarrow.binary(), "large_string": pyarrow.large_binary()}
+    records.validate()
+    for column in records.columns:
+        binary = as_bytes.get(str(column.type))
+        (column.view(binary) if binary else column).validate(full=True)

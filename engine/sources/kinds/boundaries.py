@@ -1,0 +1,160 @@
+"""Where one batch of text or JSON Lines ends and the next begins.
+
+A file is seen as a grid of windows, each with at most one boundary. An offset's boundary is that of
+the first window from there on that has one. So two readers agree on their border without meeting.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.sources.files.storage import Check, open_file, read_range
+from toktui.engine.sources.files.streams import Stream
+from toktui.engine.sources.kinds.tasks import ReadSetup, Schedule, TaskResult, too_long
+from toktui.rustbpe import _core
+
+WINDOW_BYTES = 1 << 14
+
+ReadAt: TypeAlias = Callable[[int, int], bytes]
+"""Takes an offset and a length."""
+
+
+class Boundary(NamedTuple):
+    offset: int
+    in_document: bool = False
+
+
+Frame: TypeAlias = Callable[[bytes, Boundary, Boundary, int], TaskResult]
+"""Makes documents of the data between two boundaries, which stands for so many stored bytes."""
+
+
+@dataclass(frozen=True)
+class BoundaryFinder:
+    """Finds the place after a separator or, failing that and given a splitter, between words."""
+
+    separator: bytes
+    splitter: _core.Splitter | None
+    check: Check
+    uncut_head: int = 0  # a document is never cut within this many bytes of its start
+
+    def find(self, read_at: ReadAt, start: int, stop: int | None = None) -> Boundary | None:
+        """The first boundary in the windows that begin from `start` and before `stop`."""
+        if not self.separator and self.splitter is None:
+            return None
+        margin = 2 * len(self.separator)  # shows a separator across the edge, and what overlaps it
+        edge = -(-start // WINDOW_BYTES) * WINDOW_BYTES
+        while stop is None or edge < stop:
+            self.check()
+            behind = min(margin, edge)
+            window = read_at(edge - behind, behind + WINDOW_BYTES + margin)
+            if len(window) <= behind:
+                break
+            if found := self._in_window(window, behind):
+                found = found._replace(offset=edge - behind + found.offset)
+                if not (found.in_document and self._is_in_head(read_at, found.offset)):
+                    return found
+            edge += WINDOW_BYTES
+        return None
+
+    def _is_in_head(self, read_at: ReadAt, offset: int) -> bool:
+        if offset < self.uncut_head:
+            return True
+        if not (self.uncut_head and self.separator):
+            return False
+        return self.separator in read_at(offset - self.uncut_head, self.uncut_head)
+
+    def _in_window(self, window: bytes, edge: int) -> Boundary | None:
+        length, limit = len(self.separator), edge + WINDOW_BYTES
+        previous = -length
+        for found in self._occurrences(window):
+            # Of overlapping ones ("\n\n" in "\n\n\n"), only the first is sure to be a separator.
+            if edge < found + length <= limit and found >= previous + length:
+                return Boundary(found + length)
+            previous = found
+        if self.splitter is None or previous >= 0:
+            return None
+        offset = self.splitter.safe_cut(window[edge:limit])
+        if offset and edge + offset < len(window):
+            return Boundary(edge + offset, in_document=True)
+        return None
+
+    def _occurrences(self, window: bytes) -> Iterator[int]:
+        found = -1
+        while self.separator and (found := window.find(self.separator, found + 1)) >= 0:
+            yield found
+
+
+def schedule_between_boundaries(
+    stream: Stream, finder: BoundaryFinder, frame: Frame, setup: ReadSetup
+) -> Schedule:
+    if stream.is_plain and not (stream.file.is_whole and stream.file.end <= setup.batch_bytes):
+        return _schedule_ranges(stream, finder, frame, setup)
+    return _schedule_stream(stream, finder, frame, setup)
+
+
+def _schedule_ranges(
+    stream: Stream, finder: BoundaryFinder, frame: Frame, setup: ReadSetup
+) -> Schedule:
+    """Nothing is read in sequence: each task gets a range, and finds its own boundaries."""
+    file = stream.file
+    first, last = _span_ends(stream, finder, setup)
+
+    def read(start: int, stop: int) -> TaskResult:
+        with open_file(file, setup.check) as handle:
+            read_at = partial(read_range, file, handle)
+            begin = first if start == first.offset else finder.find(read_at, start, stop)
+            if begin is None or begin.offset >= last.offset:
+                return TaskResult(stored_bytes=stop - start)
+            end = min(finder.find(read_at, stop, last.offset) or last, last)
+            if end.offset - stop > setup.max_row_bytes:
+                raise _too_long(stream, finder, stop, setup)
+            data = read_at(begin.offset, end.offset - begin.offset)
+        return frame(data, begin, end, stop - start)
+
+    for start in range(first.offset, last.offset, setup.batch_bytes):
+        yield partial(read, start, min(start + setup.batch_bytes, last.offset))
+
+
+def _span_ends(
+    stream: Stream, finder: BoundaryFinder, setup: ReadSetup
+) -> tuple[Boundary, Boundary]:
+    file = stream.file
+    first, last = Boundary(stream.text.offset), Boundary(file.size or 0)
+    if file.is_whole:
+        return first, last
+    if setup.whole_documents:
+        finder = replace(finder, splitter=None)
+    with open_file(file, setup.check) as handle:
+        read_at = partial(read_range, file, handle)
+        begin = finder.find(read_at, file.start, file.end) if file.start else first
+        if begin is None:
+            return last, last
+        return begin, finder.find(read_at, file.end) or last
+
+
+def _schedule_stream(
+    stream: Stream, finder: BoundaryFinder, frame: Frame, setup: ReadSetup
+) -> Schedule:
+    text = stream.text
+    begin = Boundary(text.offset)
+
+    def read_at(offset: int, length: int) -> bytes:
+        return text.peek(length, offset - text.offset)
+
+    while text.peek(1):
+        start = text.offset + max(setup.batch_bytes, finder.uncut_head)
+        stop = start + setup.max_row_bytes
+        end = finder.find(read_at, start, stop)
+        if not end and read_at(stop, 1):
+            raise _too_long(stream, finder, start, setup)
+        data = text.read((end.offset if end else stop) - begin.offset)
+        end = end or Boundary(text.offset)
+        yield partial(frame, data, begin, end, stream.stored_progress())
+        begin = end
+
+
+def _too_long(stream: Stream, finder: BoundaryFinder, offset: int, setup: ReadSetup) -> ToktuiError:
+    what = "an unbroken stretch" if finder.splitter else "a row"
+    return too_long(f"{stream.file.name}, {stream.line(offset)}", what, setup.max_row_bytes)

@@ -1,0 +1,98 @@
+"""JSON Lines, and JSON records in an array or one after another."""
+
+from collections.abc import Sequence
+
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.sources.files.places import Place
+from toktui.engine.sources.files.storage import Buffer
+from toktui.engine.sources.files.streams import Stream
+from toktui.engine.sources.kinds.boundaries import (
+    Boundary,
+    BoundaryFinder,
+    schedule_between_boundaries,
+)
+from toktui.engine.sources.kinds.columns import KeyPath
+from toktui.engine.sources.kinds.tasks import (
+    ReadSetup,
+    Schedule,
+    TaskResult,
+    batch_findings,
+    explain_text_error,
+    ready,
+    too_long,
+)
+from toktui.rustbpe import _core
+
+_SPACE = b" \t\r\n"
+
+
+def schedule_json_lines(stream: Stream, paths: Sequence[KeyPath], setup: ReadSetup) -> Schedule:
+    def frame(data: bytes, begin: Boundary, _end: Boundary, stored_bytes: int) -> TaskResult:
+        try:
+            batch = _core.Batch.from_json_lines(data, paths, setup.options.on_error)
+        except _core.TextError as error:
+            raise _explain(error, stream, begin.offset) from None
+        return _result(batch, begin.offset, stored_bytes, stream)
+
+    return schedule_between_boundaries(
+        stream, BoundaryFinder(b"\n", None, setup.check), frame, setup
+    )
+
+
+def schedule_json(stream: Stream, paths: Sequence[KeyPath], setup: ReadSetup) -> Schedule:
+    """Only parsing finds where a record ends, so this schedule parses as it goes."""
+    text = stream.text
+
+    in_array = _next_byte(text, _SPACE) == b"["
+    text.drop(in_array)
+    length = setup.batch_bytes
+    while _next_byte(text, _SPACE + b",") not in (b"]", b""):
+        data, offset = text.peek(length), text.offset
+        try:
+            batch, used = _core.Batch.from_json(data, paths, setup.options.on_error)
+        except _core.TextError as error:
+            raise _explain(error, stream, offset) from None
+        if used:
+            text.drop(used)
+            yield ready(_result(batch, offset, stream.stored_progress(), stream))
+        elif len(data) < length:
+            raise _cut_off(stream)
+        elif length >= setup.max_row_bytes:
+            raise too_long(
+                f"{stream.file.name}, {stream.line(offset)}", "a record", setup.max_row_bytes
+            )
+        length = setup.batch_bytes if used else min(2 * length, setup.max_row_bytes)
+    if in_array and text.read(1) != b"]":
+        raise _cut_off(stream)
+    if _next_byte(text, _SPACE):
+        cause = f"{stream.file.name}, {stream.line(text.offset)}: more follows the last record."
+        raise ToktuiError(cause, "Give one array of objects or strings, or one of them a line.")
+
+
+def _next_byte(text: Buffer, ignored: bytes) -> bytes:
+    while ahead := text.peek(256):
+        rest = ahead.lstrip(ignored)
+        text.drop(len(ahead) - len(rest))
+        if rest:
+            return rest[:1]
+    return b""
+
+
+def _result(batch: _core.Batch, offset: int, stored_bytes: int, stream: Stream) -> TaskResult:
+    def place(document: int) -> Place:
+        return Place(stream.file, "byte", offset + batch.origin_of(document))
+
+    name = stream.file.name
+    findings = batch_findings(batch, name, offset, lambda _, at: stream.byte(offset + at))
+    return TaskResult(batch, place, stored_bytes, findings)
+
+
+def _explain(error: _core.TextError, stream: Stream, offset: int) -> ToktuiError:
+    offset += error.offset
+    places = dict.fromkeys([stream.file.name, stream.line(offset), stream.byte(offset)])
+    return explain_text_error(error, ", ".join(places))
+
+
+def _cut_off(stream: Stream) -> ToktuiError:
+    cause = f"{stream.file.name} is cut off: its JSON from {stream.line(stream.text.offset)} on"
+    return ToktuiError(f"{cause} never ends.", "Download or export it again.")

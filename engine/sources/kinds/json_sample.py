@@ -1,0 +1,161 @@
+"""The first records of a JSON file, which show its form and its columns."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from toktui.engine.sources.files.storage import HEAD_BYTES, Buffer
+from toktui.engine.sources.kinds.columns import MANY_ROWS, Columns, KeyPath, is_default, strings_in
+from toktui.engine.sources.kinds.conversations import MESSAGE_KEYS
+
+_SAMPLE_RECORDS = 1000
+_SAMPLE_BYTES = 64 << 20
+_SURVEY_BYTES = 1 << 20
+_DEEPEST = 12
+_LABEL_KEY = re.compile(
+    r"(?:^|[_ -])(?:id|uuid|ur[il]|path|file(?:name)?|source|date|time(?:stamp)?|lang(?:uage)?)$",
+    re.I,
+)
+_BETWEEN = re.compile(r"[ \t\r\n,]*")
+_DECODER = json.JSONDecoder(strict=False, parse_int=float)  # int() refuses very long numbers
+
+
+@dataclass(frozen=True)
+class JsonSample:
+    records: list[Any]
+    by_line: bool
+    in_array: bool
+
+    @property
+    def are_documents(self) -> bool:
+        return bool(self.records) and all(isinstance(one, str | dict) for one in self.records)
+
+    @property
+    def has_objects(self) -> bool:
+        return any(isinstance(record, dict) for record in self.records)
+
+    @cached_property
+    def columns(self) -> Columns:
+        types: dict[str, set[type]] = {}
+        paths: dict[KeyPath, None] = {}
+        rows = [record for record in self.records if isinstance(record, dict)]
+        for row in rows:
+            for key, value in row.items():
+                types.setdefault(key, set()).add(type(value))
+                paths |= dict.fromkeys(_text_paths(value, (key,)))
+        strings = [(key,) for key, seen in types.items() if str in seen]
+        nested = [path for path in paths if len(path) > 1 or str not in types[path[0]]]
+        empty = [(key,) for key, seen in types.items() if seen == {type(None)}]
+        plain = () if self._is_wrapper else tuple(strings)
+        texts = (*strings, *nested, *empty)
+        return Columns(tuple(types), texts, plain, tuple(nested), lambda: rows)
+
+    @property
+    def has_many_rows(self) -> bool:
+        """Whether it is many objects of one shape with text in them, bare or in one wrapper."""
+        if len(self.records) == 1 and self.has_objects and "cells" not in self.records[0]:
+            # A notebook, which has "cells", is source code. A wrapper holds little but its list.
+            lists = (value for value in self.records[0].values() if isinstance(value, list))
+            rows = next(filter(_are_uniform, lists), None)
+            return rows is not None and _chars(rows) > 0.9 * _chars(self.records[0])
+        return _are_uniform(self.records)
+
+    def is_settings(self, wanted: Sequence[str]) -> bool:
+        """Whether it is one object, such as a locale file, with most text outside `text`."""
+        if len(self.records) != 1 or not self.has_objects:
+            return False
+        if (paths := self.columns.by_name(wanted)) is None:
+            return not self.in_array
+        if not is_default(wanted) or paths[0] in self.columns.nested:
+            return False
+        strings = list(strings_in(self.records[0]))
+        chosen = sum(len(text) for path, text in strings if path == paths[0])
+        return 2 * chosen <= sum(
+            len(text) for path, text in strings if not _LABEL_KEY.search(path[-1])
+        )
+
+    @property
+    def _is_wrapper(self) -> bool:
+        """In {"version": "1.1", "data": [{...}]}, the only string is a label and not the text."""
+        if self.in_array or len(self.records) != 1 or not self.has_objects:
+            return False
+        lists = (value for value in self.records[0].values() if isinstance(value, list))
+        return any(isinstance(item, dict) for items in lists for item in items)
+
+
+def _are_uniform(records: list[Any]) -> bool:
+    """Whether there are many objects, and nearly all have text under some one key."""
+    rows = [record for record in records[:_SAMPLE_RECORDS] if isinstance(record, dict)]
+    keys = Counter(key for row in rows for key, value in row.items() if any(strings_in(value)))
+    commonest = max(keys.values(), default=0)
+    return len(rows) >= MANY_ROWS and commonest >= 0.9 * len(records[:_SAMPLE_RECORDS])
+
+
+def _chars(value: Any) -> int:
+    return sum(len(text) for _, text in strings_in(value))
+
+
+def _text_paths(value: Any, path: KeyPath, depth: int = 0) -> Iterator[KeyPath]:
+    """The paths within a value at which there is a string or a list of messages."""
+    if isinstance(value, str):
+        yield path
+    elif isinstance(value, dict) and depth < _DEEPEST:
+        for key, inner in value.items():
+            yield from _text_paths(inner, (*path, key), depth + 1)
+    elif isinstance(value, list) and depth < _DEEPEST:
+        for item in value:
+            for inner in _text_paths(item, path, depth + 1):
+                if isinstance(item, dict) and inner[len(path)] in MESSAGE_KEYS:
+                    yield path
+                yield inner
+
+
+def sample_json(
+    text: Buffer, wanted: Sequence[str], max_row_bytes: int, *, expect_lines: bool
+) -> JsonSample:
+    """Look ahead until the wanted columns show text, or enough records have shown none."""
+    length, longest = HEAD_BYTES, min(_SAMPLE_BYTES, max_row_bytes // 2)  # parsing copies it
+    while True:
+        head = text.peek(length)
+        sample = _parse_sample(head.decode(errors="replace"), expect_lines)
+        has_rows = len(sample.records) >= MANY_ROWS or length >= _SURVEY_BYTES
+        enough = len(sample.records) >= _SAMPLE_RECORDS or (
+            has_rows and sample.columns.by_name(wanted)
+        )
+        if enough or len(head) < length or length >= longest:
+            return sample
+        length = min(4 * length, longest)
+
+
+def _parse_sample(head: str, expect_lines: bool) -> JsonSample:
+    head = head.lstrip()
+    in_array = head.startswith("[")
+    records: list[Any] = []
+    ends = [int(in_array)]
+    with suppress(ValueError, RecursionError):
+        while len(records) < _SAMPLE_RECORDS:
+            start = match.end() if (match := _BETWEEN.match(head, ends[-1])) else ends[-1]
+            record, end = _DECODER.raw_decode(head, start)
+            records.append(record)
+            ends.append(end)
+    lines = head.split("\n", _SAMPLE_RECORDS)[:_SAMPLE_RECORDS]
+    on_own_lines = not in_array and bool(_parse_lines(lines[:1]))
+    is_spread = len(records) > 1 or (bool(records) and not head[ends[-1] :].strip("], \t\r\n"))
+    if on_own_lines or (expect_lines and not in_array and not is_spread):
+        by_line = _parse_lines(lines)
+        if expect_lines or len(by_line) >= len(records) > 1:
+            return JsonSample(by_line, by_line=True, in_array=False)
+    return JsonSample(records, by_line=False, in_array=in_array)
+
+
+def _parse_lines(lines: list[str]) -> list[Any]:
+    records = []
+    for line in lines:
+        with suppress(ValueError, RecursionError):
+            records.append(_DECODER.decode(line))
+    return records

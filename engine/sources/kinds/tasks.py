@@ -1,0 +1,121 @@
+"""The units of reading.
+
+A schedule yields tasks in reading order, doing only what must be done in sequence. Calling a task
+does the rest, on any thread. A schedule may also yield another, which can then advance beside it.
+"""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
+
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.units import format_bytes
+from toktui.engine.recipe.reading import ReadOptions
+from toktui.engine.sources.files.places import Place
+from toktui.engine.sources.files.storage import Check
+from toktui.engine.sources.report import Finding
+from toktui.rustbpe import _core
+
+BATCH_BYTES = 4 << 20
+LONGEST_ROW = 2 << 30
+
+FindPlace: TypeAlias = Callable[[int], Place]
+"""Takes the index of a batch's document."""
+
+
+class RowTooLongError(ToktuiError):
+    """A stretch that must be held whole is longer than the reader may hold."""
+
+
+def _nowhere(document: int) -> Place:
+    raise IndexError(document)
+
+
+@dataclass(frozen=True, slots=True)
+class TaskResult:
+    """The documents that a task has read, if any, and what it noticed on the way."""
+
+    batch: _core.Batch | None = None
+    place: FindPlace = _nowhere
+    stored_bytes: int = 0
+    findings: tuple[Finding, ...] = ()
+    files: int = 0
+    held_out: bytes | None = None  # 1 for each document that a holdout takes, until it is applied
+    admitted: bool = False  # the limits have been applied
+
+
+Task: TypeAlias = Callable[[], TaskResult]
+Schedule: TypeAlias = Generator["Task | Schedule", None, None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadSetup:
+    """What every schedule needs."""
+
+    options: ReadOptions
+    splitter: _core.Splitter
+    check: Check
+    corpus_bytes: int = 0
+    whole_documents: bool = False  # spans must not end inside a document
+    uncut_head: int = 0  # no batch ends within this many bytes of a document's start
+    batch_bytes: int = BATCH_BYTES
+    max_row_bytes: int = LONGEST_ROW
+
+
+def too_long(where: str, what: str, max_row_bytes: int) -> RowTooLongError:
+    cause = f"{where}: {what} of over {format_bytes(max_row_bytes)} cannot be held"
+    if max_row_bytes < LONGEST_ROW:
+        remedy = "Raise --max-memory, or divide it."
+        return RowTooLongError(f"{cause} within the memory limit.", remedy)
+    remedy = "Check --input-format and --text-separator, or divide it."
+    return RowTooLongError(f"{cause} at once.", remedy)
+
+
+def ready(result: TaskResult) -> Task:
+    return lambda: result
+
+
+def amended(schedule: Schedule, amend: Callable[[TaskResult], TaskResult]) -> Schedule:
+    """The same tasks, each of which ends by passing its result through `amend`."""
+
+    def run(task: Task) -> TaskResult:
+        return amend(task())
+
+    with closing(schedule):
+        for step in schedule:
+            yield amended(step, amend) if isinstance(step, Generator) else partial(run, step)
+
+
+def in_sequence(schedule: Schedule) -> Iterator[Task]:
+    """A schedule's tasks, and those of the schedules that it yields."""
+    with closing(schedule):
+        for step in schedule:
+            yield from in_sequence(step) if isinstance(step, Generator) else [step]
+
+
+def batch_findings(
+    batch: _core.Batch, file: str, position: int, name_place: Callable[[int, int], str]
+) -> tuple[Finding, ...]:
+    """What the core noticed in a batch. `name_place` takes a document and an offset."""
+    findings = []
+    if (first := batch.first_repair) is not None:
+        detail = f"first at {name_place(*first)}"
+        findings.append(Finding("repaired", file, batch.repaired, detail, position))
+    if batch.nulls:
+        findings.append(Finding("nulls", file, batch.nulls))
+    if batch.malformed:
+        findings.append(Finding("malformed", file, batch.malformed))
+    return tuple(findings)
+
+
+def explain_text_error(error: _core.TextError, place: str) -> ToktuiError:
+    remedies = {
+        "utf8": "Name its encoding with --encoding, or pass --on-error replace or skip.",
+        "json": "Mend it, or pass --input-format text. In JSON Lines, --on-error skip drops it.",
+        "unmatched": "Use a --pattern that matches every character.",
+        "regex": "Use a simpler --pattern, or one of the named ones.",
+        "unknown": "Use a tokenizer that has it. In encode, --on-error skip drops it.",
+    }
+    return ToktuiError(f"{place}: {str(error).rstrip('.')}.", remedies[error.kind])

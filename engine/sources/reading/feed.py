@@ -1,0 +1,126 @@
+"""Hands tasks to threads, and lets threads take turns."""
+
+import threading
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+
+from toktui.engine.sources.files.storage import Check
+from toktui.engine.sources.kinds.tasks import Schedule, Task, TaskResult
+
+_POLL_SECONDS = 0.05
+
+
+class Feed:
+    """Numbers the tasks of a schedule.
+
+    Unless order matters, a thread that finds a schedule busy (unpacking a file, say) goes on to the
+    next, so that several advance at once.
+    """
+
+    def __init__(self, schedule: Schedule, *, ordered: bool) -> None:
+        self._ordered = ordered
+        self._schedules = [
+            schedule
+        ]  # in reading order: a schedule stands before the one that yielded it
+        self._busy: set[Schedule] = set()
+        self._returned: deque[Task] = deque()
+        self._ended = False
+        self._taken = 0
+        self._changed = threading.Condition()
+
+    def take(self) -> tuple[int, Task] | None:
+        while True:
+            with self._changed:
+                while not self._returned and not self.is_empty and not (schedule := self._idle()):
+                    self._changed.wait()
+                if self._returned:
+                    return self._numbered(self._returned.popleft())
+                if self.is_empty:
+                    return None
+                assert schedule is not None
+                self._busy.add(schedule)
+            step = _advance(schedule)
+            with self._changed:
+                self._busy.remove(schedule)
+                self._changed.notify_all()
+                if step is None:
+                    self._schedules.remove(schedule)
+                elif isinstance(step, Generator):
+                    self._schedules.insert(self._schedules.index(schedule), step)
+                else:
+                    return self._numbered(step)
+
+    def give_back(self, tasks: Sequence[Task]) -> None:
+        """Have these taken next."""
+        self._returned.extendleft(reversed(tasks))
+
+    def end(self) -> None:
+        """Schedule no more tasks."""
+        with self._changed:
+            self._ended = True
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        """Close the open files. No thread may be taking."""
+        self._ended = True
+        self._returned.clear()
+        for schedule in self._schedules:
+            schedule.close()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._returned and (self._ended or not self._schedules)
+
+    def _idle(self) -> Schedule | None:
+        eligible = self._schedules[:1] if self._ordered else self._schedules
+        return next((schedule for schedule in eligible if schedule not in self._busy), None)
+
+    def _numbered(self, task: Task) -> tuple[int, Task]:
+        self._taken += 1
+        return self._taken - 1, task
+
+
+def _advance(schedule: Schedule) -> Task | Schedule | None:
+    try:
+        return next(schedule, None)
+    except BaseException as error:
+        return failing(error)
+
+
+def failing(error: BaseException) -> Task:
+    """An error as a task, so that it counts only if the reading gets that far."""
+
+    def fail() -> TaskResult:
+        raise error
+
+    return fail
+
+
+class Turns:
+    """A section that numbered tasks enter one at a time, in order."""
+
+    def __init__(self, check: Check) -> None:
+        self._check = check
+        self._current = 0
+        self._passed: set[int] = set()
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def take(self, number: int) -> Iterator[None]:
+        with self._changed:
+            while self._current < number:
+                self._check()
+                self._changed.wait(_POLL_SECONDS)
+        self._check()
+        yield
+        self.forgo(number)  # not after an error: nothing may follow a task that failed
+
+    def forgo(self, number: int) -> None:
+        with self._changed:
+            if number >= self._current:
+                self._passed.add(number)
+            while self._current in self._passed:
+                self._passed.remove(self._current)
+                self._current += 1
+            self._changed.notify_all()

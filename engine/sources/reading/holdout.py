@@ -1,0 +1,47 @@
+"""Leaves out a share of the documents, or all but that share."""
+
+from dataclasses import replace
+from itertools import compress
+
+from toktui.engine.sources.kinds.tasks import TaskResult
+from toktui.rustbpe import _core
+
+UNCUT_HEAD = 2 * _core.Batch.DECIDING_BYTES
+"""A document's first batch must have all the text that decides, even after repairs shorten it."""
+
+_NEGATED = bytes.maketrans(b"\0\1", b"\1\0")
+
+
+class Holdout:
+    def __init__(self, share: float, *, keep_held_out: bool) -> None:
+        self._share, self._keep_held_out = share, keep_held_out
+        self._unfinished: dict[int, int] = {}
+        """For each file that is in the middle of a document, whether that one is held out."""
+        self.documents = 0
+        """How many have been held out so far."""
+
+    def mark(self, result: TaskResult) -> TaskResult:
+        """The costly half, which any thread may do at any time."""
+        return (
+            replace(result, held_out=result.batch.held_out(self._share)) if result.batch else result
+        )
+
+    def apply(self, result: TaskResult) -> TaskResult:
+        """Each file's results must come in reading order."""
+        batch, held_out = result.batch, result.held_out
+        if not batch or held_out is None:
+            return result
+        file = id(result.place(0).file)  # a file that is given twice is read twice, side by side
+        if batch.continues:
+            held_out = bytes([self._unfinished.pop(file)]) + held_out[1:]
+        if batch.unfinished:
+            self._unfinished[file] = held_out[-1]
+        self.documents += held_out.count(1, batch.continues)
+        wanted = held_out if self._keep_held_out else held_out.translate(_NEGATED)
+        kept = list(compress(range(len(batch)), wanted))
+        return replace(
+            result,
+            batch=batch.select(kept),
+            place=lambda document: result.place(kept[document]),
+            held_out=None,
+        )

@@ -1,0 +1,181 @@
+"""From a corpus's files to the tasks that read them."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+
+from toktui.engine.sources.corpus import SourceFile
+from toktui.engine.sources.files import remote
+from toktui.engine.sources.files.packing import PACKED_SUFFIXES
+from toktui.engine.sources.files.places import Place
+from toktui.engine.sources.files.storage import has_changed, read_small
+from toktui.engine.sources.files.streams import Stream
+from toktui.engine.sources.kinds.archives import ARCHIVE_SUFFIXES, Archive
+from toktui.engine.sources.kinds.table import DetectedFormat, begins_as_text, detect, named_as_text
+from toktui.engine.sources.kinds.tasks import (
+    LONGEST_ROW,
+    ReadSetup,
+    Schedule,
+    Task,
+    TaskResult,
+    amended,
+    in_sequence,
+    ready,
+)
+from toktui.engine.sources.kinds.values import schedule_values
+from toktui.engine.sources.report import SKIPPED_FILES, Finding
+from toktui.rustbpe import _core
+
+_GROUP_FILES = 512
+_REMOTE_GROUP_FILES = 8
+_REMOTE_BATCHES = 4  # a request costs more than a read, so it fetches more
+_MAY_UNPACK_LARGE = *PACKED_SUFFIXES, *ARCHIVE_SUFFIXES, ".parquet", ".arrow", ".feather"
+
+
+def schedule_files(files: Sequence[SourceFile], setup: ReadSetup) -> Schedule:
+    """Small files go in groups, each opened by the thread that takes its group."""
+    group: list[SourceFile] = []
+    group_bytes = 0
+    for file in files:
+        is_small = _is_small(file, setup)
+        if is_small:
+            group.append(file)
+            group_bytes += file.span_bytes
+        most = _REMOTE_GROUP_FILES if remote.is_remote(file.path) else _GROUP_FILES
+        if group and (not is_small or len(group) >= most or 2 * group_bytes >= setup.batch_bytes):
+            yield partial(_read_group, group, setup)
+            group, group_bytes = [], 0
+        if not is_small:
+            yield _schedule_file(file, setup)
+    if group:
+        yield partial(_read_group, group, setup)
+
+
+def _schedule_file(file: SourceFile, setup: ReadSetup) -> Schedule:
+    if file.values is not None:
+        return schedule_values(file, setup)
+    if remote.is_remote(file.path):
+        return _open(file, replace(setup, batch_bytes=_REMOTE_BATCHES * setup.batch_bytes))
+
+    def notice_change(result: TaskResult) -> TaskResult:
+        if not has_changed(file):
+            return result
+        return replace(result, findings=(*result.findings, Finding("changed", file.name)))
+
+    return amended(_open(file, setup), notice_change)
+
+
+def _open(file: SourceFile, setup: ReadSetup) -> Schedule:
+    with closing(Stream(file, setup.check, setup.options.encoding)) as stream:
+        detected = detect(stream, setup.options, setup.max_row_bytes)
+        if detected.kind == "archive":
+            yield from _schedule_archive(stream, setup)
+        else:
+            yield from _schedule_documents(stream, detected, setup)
+
+
+def _schedule_documents(stream: Stream, detected: DetectedFormat, setup: ReadSetup) -> Schedule:
+    """A file that cannot be divided belongs to the part that has its first byte."""
+    file, wanted = stream.file, setup.options.text_column
+    paths = [tuple(name.split(".")) for name in wanted]  # for JSON that shows no columns
+    findings: list[Finding] = []
+    if detected.is_table:
+        paths = detected.columns.choose(wanted, file.name)
+        if file.start == 0:
+            findings += detected.columns.findings(file.name, paths, wanted)
+    if detected.remark:
+        findings.append(Finding(detected.remark, file.name))
+    if detected.remark == "binary":
+        findings += _unread(file, file.size or 0, setup)
+    elif stream.guessed_encoding and detected.kind not in ("parquet", "arrow"):
+        findings.append(Finding("wide", file.name, detail=stream.guessed_encoding))
+    if file.start == 0:
+        unread, is_skipped = not detected.schedule, detected.remark in SKIPPED_FILES
+        stored_bytes = file.span_bytes if unread else 0
+        yield ready(
+            TaskResult(stored_bytes=stored_bytes, findings=tuple(findings), files=not is_skipped)
+        )
+    divides = detected.kind == "parquet" or (stream.is_plain and detected.kind in ("text", "jsonl"))
+    if detected.schedule and (divides or file.start == 0):
+        tasks = detected.schedule(paths, setup)
+        yield from detected.columns.with_json_parsed(tasks, paths, setup.options)
+
+
+def _schedule_archive(stream: Stream, setup: ReadSetup) -> Schedule:
+    """Members are read as the files of a folder are, but only one is open at a time."""
+    archive = Archive(stream)
+    all_bytes = binary_bytes = 0
+
+    def run(task: Task, stored_bytes: int) -> TaskResult:
+        return replace(task(), stored_bytes=stored_bytes)
+
+    with closing(archive.members()) as members:
+        for member in members:
+            if member.chunks is None:
+                yield ready(TaskResult(findings=(Finding("hidden", member.file.name),)))
+                continue
+            encoding = setup.options.encoding
+            with closing(Stream(member.file, setup.check, encoding, member.chunks)) as inner:
+                detected = detect(inner, setup.options, setup.max_row_bytes)
+                for task in in_sequence(_schedule_documents(inner, detected, setup)):
+                    yield partial(run, task, archive.stored_progress())
+            all_bytes += member.size
+            binary_bytes += member.size if detected.remark == "binary" else 0
+    if binary_bytes:
+        stored_bytes = archive.stored_bytes * binary_bytes / all_bytes
+        yield ready(TaskResult(findings=_unread(stream.file, stored_bytes, setup)))
+
+
+def _unread(file: SourceFile, stored_bytes: float, setup: ReadSetup) -> tuple[Finding, ...]:
+    if not (stored_bytes and setup.corpus_bytes):
+        return ()
+    return (Finding("unread", file.name, fraction=stored_bytes / setup.corpus_bytes),)
+
+
+def _is_small(file: SourceFile, setup: ReadSetup) -> bool:
+    if file.size is None or not file.is_whole or 8 * file.size > setup.batch_bytes:
+        return False
+    return not file.path.lower().endswith(_MAY_UNPACK_LARGE)
+
+
+def _read_group(files: list[SourceFile], setup: ReadSetup) -> TaskResult:
+    uncut = replace(setup, batch_bytes=LONGEST_ROW // 8)
+    results = [result for file in files for result in _read_small(file, uncut)]
+    batches = [result.batch for result in results if result.batch]
+    places = [result.place for result in results if result.batch]
+    starts = [0, *accumulate(map(len, batches))]
+
+    def place(document: int) -> Place:
+        index = bisect_right(starts, document) - 1
+        return places[index](document - starts[index])
+
+    return TaskResult(
+        _core.Batch.concat(batches),
+        place,
+        sum(file.span_bytes for file in files),
+        tuple(finding for result in results for finding in result.findings),
+        sum(result.files for result in results),
+    )
+
+
+def _read_small(file: SourceFile, setup: ReadSetup) -> Iterable[TaskResult]:
+    """Most files of a source tree are clean text, and scheduling them costs more than counting."""
+    setup.check()
+    options = setup.options
+    is_local_utf8 = not (remote.is_remote(file.path) or options.encoding)
+    if (
+        is_local_utf8
+        and named_as_text(file.path, options)
+        and begins_as_text(data := read_small(file))
+    ):
+        with suppress(_core.TextError):
+            batch = _core.Batch.from_text(data, options.separator, "fail")
+            return [
+                TaskResult(
+                    batch, lambda index: Place(file, "byte", batch.origin_of(index)), files=1
+                )
+            ]
+    return (task() for task in in_sequence(_schedule_file(file, setup)))
