@@ -19,7 +19,8 @@ from toktui.engine.sources import (
     no_text,
     with_lines,
 )
-from toktui.engine.sources.kinds.table import kind_by_name
+from toktui.engine.sources.kinds.json_files import JSON_LINES
+from toktui.engine.sources.kinds.table import declared_kind
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -79,9 +80,8 @@ class Origins:
         places = [self._places[each.file]._replace(number=each.position) for each in distinct]
         named = {}
         for origin, place in zip(distinct, with_lines(places, options, context.check), strict=True):
-            kind = options.input_format
-            kind = (kind_by_name(place.file.path) or kind) if kind == "auto" else kind
-            is_numbered = place.unit == "row" or (place.unit, kind) == ("line", "jsonl")
+            is_json_lines = declared_kind(place.file.path, options) is JSON_LINES
+            is_numbered = place.unit == "row" or (place.unit == "line" and is_json_lines)
             document = place.number if is_numbered else origin.document
             named[origin] = (place.file.name, document, f"{place.unit} {place.number}")
         return named

@@ -9,8 +9,7 @@ from toktui.engine.recipe.kinds import COUNT, MEGABYTES, NAME, SWITCH, TEXT, TEX
 from toktui.engine.recipe.options import check_options, option
 
 OnError = Literal["replace", "skip", "fail"]
-Kind = Literal["text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"]
-InputFormat = Literal["auto", Kind]
+InputFormat = Literal["auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"]
 
 INPUT_FORMATS: tuple[InputFormat, ...] = get_args(InputFormat)
 ON_ERROR: tuple[OnError, ...] = get_args(OnError)

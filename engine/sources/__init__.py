@@ -1,14 +1,20 @@
-"""Sources: from what the user names to batches of documents, on all cores.
+"""Turns the sources that a user names into batches of documents, on all cores.
 
-`resolve` lists a `Corpus`. A `Reader` schedules it as tasks. Each thread runs a task and
-hands its batch to a consumer. Python only moves bytes: the core frames, checks and parses them.
+There are three steps, with a package for each:
+
+1. `files` finds the files. `resolve` gives a `Corpus`, which lists them.
+2. `kinds` knows each kind of file, and divides a file into tasks.
+3. `reading` runs the tasks. Each thread of a `Reader` reads a batch and hands it to a consumer.
+
+Python only moves bytes. The core finds the documents in them and checks their UTF-8.
 """
 
 from toktui.engine.recipe.reading import INPUT_FORMATS, NO_LIMITS, ON_ERROR, Limits, ReadOptions
 from toktui.engine.sources.corpus import Corpus, SourceFile, is_own_stream
 from toktui.engine.sources.files.places import Place, with_lines
-from toktui.engine.sources.files.resolving import corpus_of_values, resolve
+from toktui.engine.sources.files.resolving import resolve
 from toktui.engine.sources.kinds.tasks import RowTooLongError
+from toktui.engine.sources.kinds.values import corpus_of_values
 from toktui.engine.sources.reading.previews import Preview, columns, preview, read_texts
 from toktui.engine.sources.reading.reader import LocatedBatch, Reader, no_text, usable_threads
 from toktui.engine.sources.reading.spooling import spooled

@@ -1,4 +1,4 @@
-"""The files that sources stand for, and how they divide."""
+"""A corpus: the list of files that some sources stand for, and how it divides into parts."""
 
 import hashlib
 from dataclasses import dataclass, field, replace
@@ -14,7 +14,7 @@ COUNTS_MAGIC = b"toktui counts\n"
 
 
 def is_own_stream(source: str) -> bool:
-    """Whether it names a stream of this process, which is another stream in any other process."""
+    """Whether it names a stream such as standard input, which no other process can open by name."""
     return source == STDIN or source.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/"))
 
 
@@ -22,20 +22,20 @@ def is_own_stream(source: str) -> bool:
 class SourceFile:
     """A file, or the span of it from `start` to `stop`.
 
-    A span is in stored bytes and only nominal. Each reader moves its ends to the next place where
-    the format can be cut, so spans that tile a file yield its text exactly once.
+    A span is measured in the bytes on disk, and its ends are only nominal. The reader moves each to
+    the next place where the file can be cut, so adjoining spans give each document exactly once.
     """
 
     path: str
     size: int | None  # None for a pipe
     modified_ns: int = 0
-    in_folder: bool = False  # found, not named: it need not be a corpus at all
+    in_folder: bool = False  # found in a folder rather than named, so it may be skipped
     start: int = 0
     stop: int | None = None
     label: str = ""
-    matched: bool = False  # by a glob, rather than found in a folder that the glob matched
+    matched: bool = False  # a glob matched the file itself, rather than a folder above it
     in_archive: bool = False
-    values: object = field(default=None, compare=False, repr=False)  # Python's, in place of a file
+    values: object = field(default=None, compare=False, repr=False)  # documents given in Python
 
     @property
     def name(self) -> str:
@@ -57,19 +57,21 @@ class SourceFile:
 
 @dataclass(frozen=True, kw_only=True)
 class Corpus:
-    """Files in reading order."""
+    """The files to read, in order, and the options to read them with."""
 
     files: tuple[SourceFile, ...]
     options: ReadOptions = field(default_factory=ReadOptions)
     names: tuple[str, ...] = ()
     held_out: "Corpus | None" = None
     counts: tuple[SourceFile, ...] = ()
+    """The counts files among the sources. They hold no text, so they are not in `files`."""
     skipped_files: int = 0
     holdout: float = 0.0
-    """The share of the documents that readers leave out or, if `is_holdout`, the only ones read."""
+    """The fraction of the documents that is held out. Readers leave them out."""
     is_holdout: bool = False
+    """Whether readers instead read only the documents that `holdout` holds out."""
     whole_size: int | None = None
-    """For a part, the stored bytes of all the parts."""
+    """If this is a part of a corpus, the size of the whole."""
 
     @property
     def rereadable(self) -> bool:
@@ -77,7 +79,7 @@ class Corpus:
 
     @property
     def size(self) -> int | None:
-        """Stored bytes, unless a pipe hides them."""
+        """Its bytes on disk, or None if it has a pipe."""
         return sum(file.span_bytes for file in self.files) if self.rereadable else None
 
     @property
@@ -85,11 +87,11 @@ class Corpus:
         names = ["standard input" if name == STDIN else name for name in self.names]
         return first_few(names or [file.name for file in self.files])
 
-    def with_holdout(self, share: float) -> Self:
-        """This corpus without that share of its documents, which become its `held_out`."""
-        if not share:
+    def with_holdout(self, fraction: float) -> Self:
+        """This corpus without that fraction of its documents, which become its `held_out`."""
+        if not fraction:
             return self
-        training = replace(self, holdout=share, held_out=None)
+        training = replace(self, holdout=fraction, held_out=None)
         return replace(training, held_out=replace(training, is_holdout=True, skipped_files=0))
 
     def parts(self, count: int) -> list[Self]:

@@ -1,4 +1,4 @@
-"""What was read, and what was not as it should be."""
+"""The totals of a reading, and the warnings about its files."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +20,8 @@ _FILES_NAMED = 3
 
 @dataclass(frozen=True, kw_only=True)
 class ReadReport:
+    """How much was read, cropped, repaired and skipped. The reports of parts add up."""
+
     text_bytes: int = 0
     documents: int = 0
     chars: int = 0
@@ -43,7 +45,7 @@ class ReadReport:
 
 
 class Finding(NamedTuple):
-    """Something to tell the user about a file, `times` times over."""
+    """Something to tell the user about a file. It happened `times` times there."""
 
     topic: Topic
     file: str
@@ -55,7 +57,7 @@ class Finding(NamedTuple):
 
 @dataclass
 class Findings:
-    """Findings, gathered into one notice a topic."""
+    """Gathers findings, so that the user gets one notice for each topic rather than each file."""
 
     _by_topic: dict[Topic, dict[str, Finding]] = field(default_factory=dict)
     _totals: dict[Topic, int] = field(default_factory=dict)
@@ -85,19 +87,20 @@ class Findings:
 
     def tell(self, context: Context, options: ReadOptions) -> None:
         for topic, files in sorted(self._by_topic.items()):
-            if self._is_news(topic):
+            if self._deserves_notice(topic):
                 was_chosen = topic == "unread_keys" and options.text_column != (DEFAULT_COLUMN,)
                 say = context.note if topic == "hidden" or was_chosen else context.warn
                 say(_wording(topic, self.total(topic), _places(files), options))
 
-    def _is_news(self, topic: Topic) -> bool:
-        """Two topics are sums over the whole corpus, which no one part can judge."""
+    def _deserves_notice(self, topic: Topic) -> bool:
+        """Whether a topic is worth a notice. Two of them depend on totals over the whole corpus."""
         if topic == "unread":
             return sum(each.fraction for each in self._by_topic[topic].values()) > 0.5
         return topic != "held_out" or not self.total(topic)
 
 
 def first_few(names: Sequence[str]) -> str:
+    """Names for a message: "a, b, c and 7 more"."""
     others = len(names) - _FILES_NAMED
     return ", ".join(names[:_FILES_NAMED]) + (f" and {others:,} more" if others > 0 else "")
 

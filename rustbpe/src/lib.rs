@@ -41,7 +41,9 @@ mod train;
 mod vectors;
 
 pub use audit::{Auditor, FEW_DOCUMENTS, Holder, Measurement, Origin, Usage, script_of};
-pub use batch::{ArrowStrings, Batch, Budget, Faults, Limits, OnError, Totals};
+pub use batch::{
+    ArrowStrings, Batch, Budget, CsvDialect, CsvProgress, CsvRows, Faults, Limits, OnError, Totals,
+};
 pub use count::{Counter, CounterSize, LeftOut, LongestWord};
 pub use encode::{
     AddedToken, CorpusEncoder, Delimiter, Encoder, Fallback, MAX_VOCAB_SIZE, Matching, Metaspace,

@@ -67,14 +67,16 @@ fn json_reads_as_serde_wrote_it_wherever_it_is_cut() {
         let records: Vec<_> = expected.iter().map(&mut record).collect();
         let lines = records.join("\r\n");
         assert_eq!(
-            texts(&Batch::from_json_lines(lines.as_bytes(), "text", OnError::Fail).unwrap()),
+            texts(&Batch::from_json_lines(lines.as_bytes(), &[&["text"]], OnError::Fail).unwrap()),
             expected
         );
 
         let array = (records.join(" ,\n") + "]").into_bytes();
         for cut in 0..array.len() {
-            let (head, taken) = Batch::from_json(&array[..cut], "text", OnError::Fail).unwrap();
-            let (rest, more) = Batch::from_json(&array[taken..], "text", OnError::Fail).unwrap();
+            let (head, taken) =
+                Batch::from_json(&array[..cut], &[&["text"]], OnError::Fail).unwrap();
+            let (rest, more) =
+                Batch::from_json(&array[taken..], &[&["text"]], OnError::Fail).unwrap();
             assert_eq!([texts(&head), texts(&rest)].concat(), expected);
             assert_eq!(&array[taken + more..], b"]");
         }
@@ -84,7 +86,7 @@ fn json_reads_as_serde_wrote_it_wherever_it_is_cut() {
 #[test]
 fn json_faults_are_counted_or_placed() {
     let lines = b"{\"text\": null}\n{}\n\n\"bare\"\n{\"text\": \"a\\udbc0\\u0062\"}\n";
-    let batch = Batch::from_json_lines(lines, "text", OnError::Replace).unwrap();
+    let batch = Batch::from_json_lines(lines, &[&["text"]], OnError::Replace).unwrap();
     assert_eq!(texts(&batch), ["bare", "a\u{FFFD}b"]);
     assert_eq!(
         (batch.faults.nulls, batch.faults.first_repair),
@@ -95,7 +97,7 @@ fn json_faults_are_counted_or_placed() {
         [r#"{"text": 5}"#, r#"{"text": "a"#, r#"{"text": "\q"}"#, "[1]", r#""a" "b""#, r#"{"a" 1}"#]
     {
         let lines = format!("\"x\"\n{bad}\n\"y\"");
-        let read = |on_error| Batch::from_json_lines(lines.as_bytes(), "text", on_error);
+        let read = |on_error| Batch::from_json_lines(lines.as_bytes(), &[&["text"]], on_error);
         assert_eq!(fault_of(read(OnError::Replace)).1, Place { document: 1, offset: 4 }, "{bad}");
         let skipped = read(OnError::Skip).unwrap();
         assert_eq!((texts(&skipped), skipped.faults.malformed), (vec!["x".into(), "y".into()], 1));
@@ -107,12 +109,12 @@ fn json_paths_reach_into_objects_and_lists() {
     let lines =
         br#"{"b": "x", "a": {"t": ["y", null, {"value": "no", "content": [{"text": "z"}]}]}}
 {"a": {"t": []}, "b": "w"}"#;
-    let batch = Batch::from_json_lines_at(lines, &[&["a", "t"], &["b"]], OnError::Fail).unwrap();
+    let batch = Batch::from_json_lines(lines, &[&["a", "t"], &["b"]], OnError::Fail).unwrap();
     assert_eq!(texts(&batch), ["y\nz", "x", "w"]);
     assert_eq!((batch.faults.nulls, batch.origin_of(2)), (1, Some(81)));
 
     let deep = format!(r#"{{"text": {}"a"{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
-    assert!(Batch::from_json_lines(deep.as_bytes(), "text", OnError::Fail).is_err());
+    assert!(Batch::from_json_lines(deep.as_bytes(), &[&["text"]], OnError::Fail).is_err());
 }
 
 /// The documents that `limits` let in, when the text comes in batches of about `batch_bytes`.

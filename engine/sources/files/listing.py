@@ -1,4 +1,4 @@
-"""The files behind a path: a file, a pipe, or everything in a folder."""
+"""Lists the files behind one local path: a file, a pipe, or everything in a folder."""
 
 import os
 import re
@@ -21,9 +21,11 @@ _NOT_LIBRARY = {"site-packages", "dist-packages", "__pycache__", "test", "tests"
 
 @dataclass
 class Listing:
+    """The files of some sources, and the paths that were left out."""
+
     training: list[SourceFile] = field(default_factory=list)
     held_out: list[SourceFile] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)  # hidden, unfinished or not a file
+    skipped: list[str] = field(default_factory=list)  # hidden, unfinished, or not a regular file
     own: list[str] = field(default_factory=list)  # written by toktui
 
     def extend(self, other: "Listing") -> None:
@@ -60,12 +62,13 @@ def list_folder(
 
 
 def describe(path: str, status: os.stat_result, *, in_folder: bool = False) -> SourceFile:
-    # Whatever lies behind /dev/stdin, it is sure to be readable only once and only from here.
+    # /dev/stdin counts as a pipe even if a file lies behind it: no other process can open that.
     is_file = stat.S_ISREG(status.st_mode) and not is_own_stream(path)
     return SourceFile(path, status.st_size if is_file else None, status.st_mtime_ns, in_folder)
 
 
 def is_left_out(name: str) -> bool:
+    """Whether a file or folder of this name is skipped when it is found in a folder."""
     return name.startswith(".") or name.endswith(_UNFINISHED) or name in _PARQUET_SUMMARIES
 
 

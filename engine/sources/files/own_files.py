@@ -1,4 +1,4 @@
-"""Files that lie among a corpus without being its text: toktui's outputs, and a dataset's notes."""
+"""Finds the files in a source folder that are not text: toktui's outputs and datasets' metadata."""
 
 import json
 import os
@@ -21,7 +21,7 @@ _OUTPUT_HEAD = re.compile(
     re.escape(COUNTS_MAGIC) + rb'|\x93NUMPY|GGUF.\0\0\0|\x80[\x02-\x05].*tiktoken|\{.*"old_ids":',
     re.DOTALL,
 )
-"""These are left out only where the command is about to replace them. Counts are sources too."""
+"""How other outputs begin. They may be inputs too, so only one about to be replaced is left out."""
 _OWN_NAME = re.compile(
     r"toktui\.json|new_tokens\.json|tokenizer\.pkl|token_bytes\.(?:pt|npy)"
     r"|(?:bpe_vocab|tkn_bpe_preload)_\d+\.json"
@@ -39,9 +39,9 @@ _BESIDE_TOKENIZER_JSON = (
 
 
 def own_outputs(files: Sequence[SourceFile], replaced: Iterable[str]) -> set[str]:
-    """The paths of those local files that toktui wrote. `replaced` will be written again.
+    """The paths of the local files that toktui wrote. The command will overwrite `replaced`.
 
-    It opens only files with a likely name. The reader knows the rest by `OWN_HEAD`.
+    To save time, only files with a likely name are opened. The reader catches others by `OWN_HEAD`.
     """
     found = {path for path in replaced if _OUTPUT_HEAD.match(_head(path))}
     for path in {*replaced, *(file.path for file in files if file.path.endswith(_LIKELY))}:
@@ -54,7 +54,7 @@ def own_outputs(files: Sequence[SourceFile], replaced: Iterable[str]) -> set[str
 
 
 def _with_companions(path: str) -> list[str]:
-    """The names of an output and of those written beside it. Nothing, if it is no output."""
+    """If toktui wrote this file: its name, and the names of the files written with it."""
     name, head = Path(path).name, _head(path)
     if name == model_files.MERGES and head.startswith(b"#version: 0.2\n"):
         return [name, model_files.VOCAB]
@@ -66,7 +66,7 @@ def _with_companions(path: str) -> list[str]:
 
 
 def _listed_ids(manifest: str) -> list[str]:
-    """A manifest's files of ids, and the indexes that trainers want beside them."""
+    """The names of the files of token ids that a manifest lists, and of their indexes."""
     try:
         shards = json.loads(Path(manifest).read_bytes())["files"]
         return [

@@ -1,4 +1,4 @@
-"""Compressed files: known by their first bytes, and unpacked as they are read."""
+"""Recognises compressed files by their first bytes, and unpacks them as they are read."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _BZ2 = re.compile(rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)")  # "BZh" alone could begi
 
 
 def find_codec(file: SourceFile, stored: Buffer) -> str | None:
-    """A file that is named as packed and ends within its magic number is a cut-off one."""
+    """The file's compression. A `.gz` that ends inside its magic number is gzip, but cut off."""
     head, named = stored.peek(10), file.path.lower().endswith(PACKED_SUFFIXES)
     for magic, codec in CODECS.items():
         if head.startswith(magic) or (named and head and magic.startswith(head)):
@@ -60,7 +60,7 @@ def _chunks(reader: Any) -> Iterator[bytes]:
 
 
 def _xz_streams(packed: Buffer) -> Iterator[bytes]:
-    """`lzma.open` would end in silence at padding, or at a later stream that begins damaged."""
+    """Unpack xz streams in a row. `lzma.open` stops in silence at padding or at a damaged one."""
     import lzma
 
     data = b""

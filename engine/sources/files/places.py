@@ -1,4 +1,7 @@
-"""Where a document is: cheap to note for every one, and turned into a line for the few shown."""
+"""Where a document is in its file.
+
+A byte offset is cheap to note for every document. Lines are counted only for those that are shown.
+"""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -22,14 +25,14 @@ class Place(NamedTuple):
 
 
 def describe_place(place: Place, options: ReadOptions) -> str:
-    """For a message. It gives a line where that is quick to find."""
+    """Name a place for a message, by its line if that is quick to find."""
     if place.unit != "byte" or place.file.size is None:
         return str(place)
     return f"{place.file.name}, {name_line(place.file, options.encoding, place.number)}"
 
 
 def with_lines(places: Sequence[Place], options: ReadOptions, check: Check) -> list[Place]:
-    """Turn bytes into lines, reading each file once. In a pipe or an archive they stay bytes."""
+    """Turn offsets into lines, reading each file once. Those in a pipe or archive stay offsets."""
     offsets: dict[SourceFile, set[int]] = {}
     for place in places:
         if place.unit == "byte" and place.file.size is not None:

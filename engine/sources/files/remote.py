@@ -1,4 +1,4 @@
-"""Object storage, through pyarrow's file systems."""
+"""Lists and reads objects behind s3:// and gs://, through pyarrow's file systems."""
 
 import glob
 import io
@@ -36,7 +36,7 @@ class RemoteObject(io.RawIOBase):
     def read(self, length: int = -1, /) -> bytes:
         left = max(self._size - self._position, 0)
         length = left if length < 0 else min(length, left)
-        data = _patiently(partial(self._fetch, length), self._check) if length else b""
+        data = _cancellable(partial(self._fetch, length), self._check) if length else b""
         self._position += len(data)
         return data
 
@@ -57,23 +57,23 @@ class RemoteObject(io.RawIOBase):
 
 @lru_cache(maxsize=32)
 def _handle(file: SourceFile) -> Any:
-    """Shared by an object's parts. Opening costs a request, for gs:// with the GIL held."""
+    """An open object. It is cached, as opening costs a request, which for gs:// holds the GIL."""
     system, path = _locate(file.path)
     return system.open_input_file(path)
 
 
 def list_objects(url: str, check: Callable[[], None]) -> list[SourceFile]:
-    return _patiently(partial(_list_objects, url), check)
+    return _cancellable(partial(_list_objects, url), check)
 
 
-def _patiently(request: Callable[[], Value], check: Callable[[], None]) -> Value:
+def _cancellable(request: Callable[[], Value], check: Callable[[], None]) -> Value:
     from toktui.engine.base.network import in_background, wait_for
 
     return wait_for(in_background(request), check)
 
 
 def _list_objects(url: str) -> list[SourceFile]:
-    """The object at `url`, those under it, or those that it matches, in a folder's order."""
+    """The objects that `url` names as a file, a folder or a glob, sorted by their paths."""
     from pyarrow.fs import FileSelector, FileType
 
     with _explained(url):
@@ -129,7 +129,7 @@ def _s3(bucket: str, endpoint: str | None, region: str | None) -> Any:
 
 
 def _region_of(bucket: str, endpoint: str | None, usual: str | None) -> str:
-    """AWS_REGION is where the user usually works, and a bucket may well be elsewhere."""
+    """Ask where the bucket is, since it need not be in the user's `usual` AWS_REGION."""
     from pyarrow import fs
 
     # Asking Amazon would tell it the name of a bucket on another server, or in a separate cloud.

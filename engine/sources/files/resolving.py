@@ -1,4 +1,4 @@
-"""From what the user typed to a corpus."""
+"""Lists the files behind the sources that a user typed: paths, globs, addresses and datasets."""
 
 import glob
 import os
@@ -24,7 +24,6 @@ from toktui.engine.sources.files.listing import (
     list_sample,
 )
 from toktui.engine.sources.files.own_files import dataset_notes, own_outputs
-from toktui.engine.sources.kinds.values import check_values
 from toktui.engine.sources.report import first_few, own_files_left_out
 
 
@@ -40,11 +39,13 @@ def resolve(
     holdout: float = 0.0,
     outputs: Iterable[Path] = (),
 ) -> Corpus:
-    """List the sources' files, fetching what `limits` need of a dataset that is not on disk.
+    """List the sources' files. Of a dataset that is not on disk, download what `limits` need.
 
-    `hold_out` lets a source keep its own validation files aside. `validation` and `holdout`, a
-    share of the documents, each replace that. `outputs` are the files that the command will write:
-    one among the sources is refused, unless it only lies in a folder and toktui wrote it.
+    With `hold_out`, a source that has its own validation files keeps them aside. Either
+    `validation` or `holdout`, a fraction of the documents, is used in place of those.
+
+    `outputs` are the files that the command will write. One that is also a source is refused,
+    unless it is an earlier output of toktui that merely lies in a source folder.
     """
     if holdout and validation:
         cause = "--holdout and --validation both choose the held-out text."
@@ -79,16 +80,6 @@ def resolve(
         counts=tuple(filter(_is_counts, listing.training)),
         skipped_files=len(listing.skipped) + len(listing.own),
     ).with_holdout(holdout)
-
-
-def corpus_of_values(
-    values: object, options: ReadOptions, *, name: str = "texts", holdout: float = 0.0
-) -> Corpus:
-    """Strings, batches of them, or Arrow data, as a corpus that can be read once, like a pipe."""
-    check_values(values)
-    options = replace(options, input_format="jsonl", encoding=None)  # as `spooled` copies them
-    file = SourceFile(name, None, values=values)
-    return Corpus(files=(file,), options=options, names=(name,)).with_holdout(holdout)
 
 
 @dataclass(frozen=True)
@@ -140,7 +131,7 @@ class _Lister:
         raise _not_found(source)
 
     def _list_matches(self, matches: list[str], pattern: str) -> Listing:
-        """Matches are read as if each were named, unless the glob takes all that folders hold."""
+        """A match counts as a named file, except that `folder/*` is as lenient as `folder` is."""
         takes_all = not Path(pattern).name.strip("*")
         found: dict[Path, SourceFile] = {}  # ** finds a folder, and then its files again
         skipped: list[str] = []
@@ -211,7 +202,7 @@ def _not_found(source: str) -> ToktuiError:
 
 
 def _paths_among(outputs: Sequence[Path], files: Sequence[SourceFile]) -> list[str]:
-    """The paths of those files that are also outputs, by whatever name or link."""
+    """The paths of the files that are also outputs, even under another name or through a link."""
     existing = [path for path in outputs if os.path.isfile(path)]  # noqa: PTH113  (never raises)
     sizes = {path.stat().st_size for path in existing}  # spares most look-ups
     alike = (file.path for file in files if file.size in sizes and not remote.is_remote(file.path))
@@ -225,7 +216,7 @@ def _is_counts(file: SourceFile) -> bool:
 def _without(
     files: list[SourceFile], held_out: list[SourceFile], context: Context
 ) -> list[SourceFile]:
-    """Held-out files that lie among the sources are not trained on."""
+    """The files that are not held out, since a validation file may lie in a source folder."""
     stamps = {(file.size, file.modified_ns) for file in held_out}  # spares most path look-ups
     places = {os.path.realpath(file.path) for file in held_out}
     kept = [

@@ -1,4 +1,4 @@
-"""Raw bytes: of local files, of pipes, and of objects behind s3:// and gs://."""
+"""Reads the raw bytes of local files, of pipes, and of objects behind s3:// and gs://."""
 
 import io
 import os
@@ -24,7 +24,7 @@ _POLL_SECONDS = 0.05
 
 
 class Buffer(io.RawIOBase):
-    """Chunks of bytes, with a look ahead."""
+    """A file made of chunks of bytes, in which one can look ahead without reading on."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = chunks
@@ -32,7 +32,7 @@ class Buffer(io.RawIOBase):
         self.offset = 0
 
     def peek(self, length: int, skip: int = 0) -> bytes:
-        """Short only at the end."""
+        """The next `length` bytes after `skip`, or fewer at the end of the file."""
         while len(self._ahead) < skip + length and (chunk := next(self._chunks, None)) is not None:
             self._ahead += chunk
         with memoryview(self._ahead) as ahead:
@@ -66,7 +66,7 @@ def open_file(file: SourceFile, check: Check) -> Iterator[IO[bytes]]:
 
 
 def read_small(file: SourceFile) -> bytes:
-    """A local file in as few calls as can be. Empty if its size is not as it was listed."""
+    """Read a local file in three system calls. Empty on an error, or if its size has changed."""
     try:
         descriptor = os.open(file.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
         try:
@@ -90,7 +90,7 @@ def has_changed(file: SourceFile) -> bool:
 
 
 def read_range(file: SourceFile, handle: IO[bytes], offset: int, length: int) -> bytes:
-    """Up to `length` bytes, fewer only where the file ended when it was listed."""
+    """`length` bytes at `offset`, or fewer at the end that the file had when it was listed."""
     length = min(length, (file.size or 0) - offset)
     if length <= 0:
         return b""

@@ -1,4 +1,4 @@
-"""A file's text from front to back: unpacked, in UTF-8, without its byte-order mark."""
+"""Reads a file from front to back: unpacked, converted to UTF-8, and without a byte-order mark."""
 
 import codecs
 from collections.abc import Generator, Iterable, Iterator
@@ -29,10 +29,9 @@ codecs.register_error(_AS_BAD_BYTE, lambda error: ("\udcff", getattr(error, "end
 
 
 class Stream:
-    """Read either `unpacked`, the file's bytes, or `text`, not both.
+    """An open file. Read it either as bytes, from `unpacked`, or as UTF-8, from `text`.
 
-    The offsets of `text` are the file's own if `is_plain`. `chunks` stands in for a file that
-    cannot be opened by its path, such as an archive's member.
+    `chunks` gives the bytes of a file that has no path to open, such as an archive's member.
     """
 
     def __init__(
@@ -63,7 +62,8 @@ class Stream:
         return self.unpacked if self.encoding == "utf-8" else Buffer(self._transcode())
 
     @property
-    def is_plain(self) -> bool:
+    def is_seekable(self) -> bool:
+        """Whether the offsets of `text` are the file's own, so that any range can be read."""
         return not self.codec and self.encoding == "utf-8" and self.file.size is not None
 
     def stored_progress(self, offset: int = 0) -> int:
@@ -73,7 +73,7 @@ class Stream:
         return self._stored_reported - before
 
     def byte(self, offset: int) -> str:
-        """Name an offset in `text`."""
+        """Describe an offset in `text` for a message."""
         if self.encoding != "utf-8":
             return f"byte {offset} of its text as UTF-8"
         return f"byte {offset}" + (" once unpacked" if self.codec else "")
@@ -85,7 +85,7 @@ class Stream:
         return name_line(self.file, self.encoding, offset)
 
     def count_lines(self, offsets: Iterable[int]) -> Iterator[tuple[int, int]]:
-        """Read on to each of the ascending offsets, and give it with its line."""
+        """Each of the ascending offsets with the number of its line. It uses up the stream."""
         line = 1
         for offset in offsets:
             while chunk := self.text.read(max(min(CHUNK_BYTES, offset - self.text.offset), 0)):
@@ -122,7 +122,7 @@ class Stream:
 
 
 def name_line(file: SourceFile, encoding: str | None, offset: int) -> str:
-    """The line of an offset in a file's text or, far into it, just the offset."""
+    """Describe an offset by its line, unless it is so far in that counting would be slow."""
     with closing(Stream(file, lambda: None, encoding)) as stream:
         if offset > _LONGEST_LINE_COUNT:
             return stream.byte(offset)
@@ -131,7 +131,7 @@ def name_line(file: SourceFile, encoding: str | None, offset: int) -> str:
 
 
 def _wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32 without a mark: it decodes with no controls, and some of it is ASCII."""
+    """Guess UTF-16 or UTF-32 if the bytes decode to some ASCII and no control characters."""
     for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be") if b"\0" in head else ():
         try:
             text = codecs.getincrementaldecoder(encoding)().decode(head)

@@ -1,4 +1,4 @@
-"""The files in a zip or a tar archive, one after another and without unpacking them to a disk."""
+"""Reads the files in a zip or tar archive one after another, without unpacking them to a disk."""
 
 import re
 from collections.abc import Generator, Iterator
@@ -18,15 +18,19 @@ TAR = re.compile(rb".{257}ustar(?:\0|  \0)", re.DOTALL)
 
 @dataclass(frozen=True)
 class Member:
-    """Its `chunks` can be read until the next member is taken. None means that it is left out."""
+    """A file in an archive."""
 
     file: SourceFile
     size: int
     chunks: Generator[bytes, None, None] | None
+    """Its bytes, which can be read until the next member is taken. None if it is skipped."""
 
 
 def is_archive(stream: Stream) -> bool:
-    """A zip must be named as one, since a spreadsheet or a Word file begins the same way."""
+    """Whether it is an archive that the user named, or matched with a glob.
+
+    A zip must also end in .zip, since a spreadsheet or a Word file begins with the same bytes.
+    """
     file = stream.file
     is_zip = file.path.lower().endswith(".zip") and stream.head.startswith(b"PK")
     return (file.matched or not file.in_folder) and (is_zip or bool(TAR.match(stream.head)))
@@ -38,10 +42,10 @@ class Archive:
         self._is_tar = bool(TAR.match(stream.head))
         self._zip_offset = 0.0
         self.stored_bytes = (self._file.size or 0) if self._is_tar else 0
-        """What the members so far take in the archive. For a tar, all of it."""
+        """The bytes that the members so far take in a zip, or the whole size of a tar."""
 
     def members(self) -> Generator[Member, None, None]:
-        """Those in the file's span. Only a zip can be divided, and only between its members."""
+        """The members in the file's span. Only a zip can be divided, between its members."""
         with self._explained():
             if not self._is_tar:
                 yield from self._zip_members()
@@ -77,7 +81,7 @@ class Archive:
         import tarfile
 
         class StrictEntry(tarfile.TarInfo):
-            """tarfile takes a damaged or missing header for the archive's end."""
+            """Raises on a damaged or missing header, which tarfile takes for the archive's end."""
 
             @classmethod
             def fromtarfile(cls, archive: tarfile.TarFile) -> Any:
@@ -93,7 +97,7 @@ class Archive:
             fileobj=unpacked, mode="r|", bufsize=HEAD_BYTES, tarinfo=StrictEntry
         ) as archive:
             while entry := archive.next():
-                vars(archive)["members"].clear()  # or it keeps every header
+                vars(archive)["members"].clear()  # tarfile would keep every header in memory
                 if not entry.isdir():
                     content = archive.extractfile(entry) if entry.isfile() else None
                     yield self._member(

@@ -6,19 +6,21 @@ from contextlib import contextmanager
 from typing import Any
 
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.recipe.reading import ReadOptions
 from toktui.engine.sources.files.streams import Stream
 from toktui.engine.sources.kinds.arrow_rows import describe_columns, schedule_rows
 from toktui.engine.sources.kinds.columns import KeyPath
+from toktui.engine.sources.kinds.kind import FileKind, OpenedFile
 from toktui.engine.sources.kinds.tasks import ReadSetup, Schedule, too_long
 
-FILE_MAGIC = b"ARROW1\0\0"
-STREAM_MAGIC = b"\xff\xff\xff\xff"
+_FILE_MAGIC = b"ARROW1\0\0"
+_STREAM_MAGIC = b"\xff\xff\xff\xff"
 _OLD_FEATHER = b"FEA1"
 _LONGEST_FOOTER = 1 << 28
 
 
-class _Bounded(io.RawIOBase):
-    """pyarrow reads a record batch with one call, so this sees its size before it is held."""
+class _BoundedInput(io.RawIOBase):
+    """Refuses a record batch that is too large to hold. pyarrow asks for each in a single read."""
 
     def __init__(self, stream: Stream, max_row_bytes: int) -> None:
         self._stream, self._limit = stream, max_row_bytes
@@ -32,7 +34,7 @@ class _Bounded(io.RawIOBase):
         return True
 
 
-class ArrowSource:
+class _ArrowFile:
     """Reads from front to back, so that a pipe, a packed file or an archive's member will do."""
 
     def __init__(self, stream: Stream, max_row_bytes: int) -> None:
@@ -42,13 +44,13 @@ class ArrowSource:
         if stream.head.startswith(_OLD_FEATHER):
             cause = f"{stream.file.name} is in version 1 of Feather."
             raise ToktuiError(cause, "Write it again with a current pyarrow, or as Parquet.")
-        self._has_footer = stream.head.startswith(FILE_MAGIC)
-        start = stream.head.find(STREAM_MAGIC, 0, 68)  # writers pad the magic number differently
+        self._has_footer = stream.head.startswith(_FILE_MAGIC)
+        start = stream.head.find(_STREAM_MAGIC, 0, 68)  # writers pad the magic number differently
         if start < 0 or (start and not self._has_footer):
             raise self._damaged("it does not begin as one")
         stream.unpacked.drop(start)
         with self._explained():
-            self._reader = pyarrow.ipc.open_stream(_Bounded(stream, max_row_bytes))
+            self._reader = pyarrow.ipc.open_stream(_BoundedInput(stream, max_row_bytes))
         self._read_ahead: list[Any] = []
         self.columns = describe_columns(self._reader.schema, self._first_rows)
 
@@ -60,7 +62,7 @@ class ArrowSource:
             )
             row += records.num_rows
         if self._has_footer and not stream.unpacked.read(_LONGEST_FOOTER).endswith(
-            FILE_MAGIC.rstrip(b"\0")
+            _FILE_MAGIC.rstrip(b"\0")
         ):
             raise self._damaged("its footer is missing")
 
@@ -94,7 +96,7 @@ class ArrowSource:
 
 
 def _check_offsets(records: Any) -> None:
-    """pyarrow trusts a file's offsets, and would crash on wrong ones. The core checks the UTF-8."""
+    """pyarrow would crash on a file's wrong offsets. Invalid UTF-8 is left for the core to mend."""
     import pyarrow
 
     as_bytes = {"string": pyarrow.binary(), "large_string": pyarrow.large_binary()}
@@ -102,3 +104,17 @@ def _check_offsets(records: Any) -> None:
     for column in records.columns:
         binary = as_bytes.get(str(column.type))
         (column.view(binary) if binary else column).validate(full=True)
+
+
+def _has_magic(stream: Stream, is_expected: bool) -> bool:
+    """A stream's magic is only four 0xFF bytes, which any binary file in a folder might have."""
+    head = stream.head
+    return head.startswith(_FILE_MAGIC) or (is_expected and head.startswith(_STREAM_MAGIC))
+
+
+def _open(stream: Stream, _options: ReadOptions, max_row_bytes: int) -> OpenedFile:
+    file = _ArrowFile(stream, max_row_bytes)
+    return OpenedFile("arrow", file.schedule, file.columns)
+
+
+ARROW = FileKind(name="arrow", suffixes=(".arrow", ".feather"), open=_open, has_magic=_has_magic)

@@ -1,4 +1,4 @@
-"""From Arrow's columns to a batch. Parquet, CSV, Arrow files and Python's tables all come here."""
+"""Takes the documents out of an Arrow table, for Parquet, Arrow files and Python's tables."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
@@ -6,7 +6,6 @@ from itertools import islice
 from typing import Any
 
 from toktui.engine.sources.corpus import SourceFile
-from toktui.engine.sources.files.places import Place
 from toktui.engine.sources.kinds.columns import Columns, KeyPath, Row
 from toktui.engine.sources.kinds.conversations import (
     CONTENT_KEYS,
@@ -18,8 +17,8 @@ from toktui.engine.sources.kinds.tasks import (
     ReadSetup,
     Schedule,
     TaskResult,
-    batch_findings,
-    explain_text_error,
+    explain_row_error,
+    result_of_rows,
 )
 from toktui.rustbpe import _core
 
@@ -93,7 +92,7 @@ def _is_message(struct_type: Any) -> bool:
 
 
 def _python_values(array: Any) -> list[Any]:
-    """Like `to_pylist`, which would fail on invalid UTF-8 and give values that JSON lacks."""
+    """Like `to_pylist`, but it keeps invalid UTF-8 and gives only values that JSON has."""
     from pyarrow import compute, types
 
     kind = array.type
@@ -179,7 +178,7 @@ def _utf8(text: str) -> bytes:
 
 
 def _join_pieces(first: Any, second: Any) -> Any:
-    """Row by row, both on lines of their own, or else the one that has text."""
+    """Join two arrays row by row with a newline, or take the one that has text."""
     import pyarrow
     from pyarrow import compute
 
@@ -192,7 +191,7 @@ def _join_pieces(first: Any, second: Any) -> Any:
 
 
 def _join_lists(lists: Any, items: Any) -> Any:
-    """Each list's items on lines of their own, leaving nulls out. A list with none is null."""
+    """Join each list's items with newlines, leaving nulls out. A list with no text gives null."""
     import pyarrow
     from pyarrow import compute
 
@@ -219,7 +218,7 @@ def _one_array(column: Any) -> Any:
 
 
 def _documents(table: Any, paths: Sequence[KeyPath]) -> Any:
-    """One array that has, row after row, the text at each path."""
+    """One array of documents: the text at each path of the first row, then of the second row..."""
     import pyarrow
 
     arrays = [_one_array(table.column(path[0])) for path in paths]
@@ -241,11 +240,8 @@ def read_rows(
     stored_bytes: int,
     setup: ReadSetup,
 ) -> TaskResult:
-    """The documents of a table or a record batch, which `first_row` rows of `file` come before."""
+    """The documents of a table or a record batch. `first_row` is its place in `file`, from 0."""
     array = _documents(table, paths)
-
-    def row_of(index: int) -> int:
-        return first_row + index // len(paths) + 1
 
     large = str(array.type).startswith("large_")
     try:
@@ -254,16 +250,9 @@ def read_rows(
         )
     except _core.TextError as error:
         present = [index for index, valid in enumerate(array.is_valid().to_pylist()) if valid]
-        where = f"{file.name}, row {row_of(present[error.document])}"
-        raise explain_text_error(error, f"{where}, byte {error.offset} of its text") from None
-
-    def place(document: int) -> Place:
-        return Place(file, "row", row_of(batch.origin_of(document)))
-
-    findings = batch_findings(
-        batch, file.name, first_row, lambda document, _: f"row {place(document).number}"
-    )
-    return TaskResult(batch, place, stored_bytes, findings)
+        row = first_row + present[error.document] // len(paths) + 1
+        raise explain_row_error(error, file, row) from None
+    return result_of_rows(batch, file, first_row, len(paths), stored_bytes)
 
 
 def schedule_rows(
@@ -274,7 +263,7 @@ def schedule_rows(
     stored_bytes: int,
     setup: ReadSetup,
 ) -> Schedule:
-    """Divide rows that are in memory already among tasks."""
+    """Divide a table that is in memory into tasks of about one batch each."""
     rows = table.num_rows
     size = sum(table.column(path[0]).nbytes for path in paths)
     step = min(rows * setup.batch_bytes // max(size, 1) + 1, _MOST_ROWS)

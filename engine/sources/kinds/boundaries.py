@@ -1,7 +1,8 @@
-"""Where one batch of text or JSON Lines ends and the next begins.
+"""Divides plain text and JSON Lines into batches, at separators or between words.
 
-A file is seen as a grid of windows, each with at most one boundary. An offset's boundary is that of
-the first window from there on that has one. So two readers agree on their border without meeting.
+Threads and machines must agree on where one's range ends and the next one's begins, without talking
+to each other. So a file is seen as a fixed grid of windows, each with at most one boundary, and a
+range that nominally ends at some offset really ends at the first boundary in a later window.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,7 +19,7 @@ from toktui.rustbpe import _core
 WINDOW_BYTES = 1 << 14
 
 ReadAt: TypeAlias = Callable[[int, int], bytes]
-"""Takes an offset and a length."""
+"""Gives the bytes at an offset, up to a length."""
 
 
 class Boundary(NamedTuple):
@@ -27,12 +28,12 @@ class Boundary(NamedTuple):
 
 
 Frame: TypeAlias = Callable[[bytes, Boundary, Boundary, int], TaskResult]
-"""Makes documents of the data between two boundaries, which stands for so many stored bytes."""
+"""Finds the documents in the bytes between two boundaries. The number is their stored size."""
 
 
 @dataclass(frozen=True)
 class BoundaryFinder:
-    """Finds the place after a separator or, failing that and given a splitter, between words."""
+    """Finds a boundary after a separator. With a splitter, a place between words will also do."""
 
     separator: bytes
     splitter: _core.Splitter | None
@@ -89,7 +90,7 @@ class BoundaryFinder:
 def schedule_between_boundaries(
     stream: Stream, finder: BoundaryFinder, frame: Frame, setup: ReadSetup
 ) -> Schedule:
-    if stream.is_plain and not (stream.file.is_whole and stream.file.end <= setup.batch_bytes):
+    if stream.is_seekable and not (stream.file.is_whole and stream.file.end <= setup.batch_bytes):
         return _schedule_ranges(stream, finder, frame, setup)
     return _schedule_stream(stream, finder, frame, setup)
 
@@ -97,7 +98,7 @@ def schedule_between_boundaries(
 def _schedule_ranges(
     stream: Stream, finder: BoundaryFinder, frame: Frame, setup: ReadSetup
 ) -> Schedule:
-    """Nothing is read in sequence: each task gets a range, and finds its own boundaries."""
+    """For a seekable file: each task gets a range of bytes, and finds its own boundaries."""
     file = stream.file
     first, last = _span_ends(stream, finder, setup)
 
@@ -120,6 +121,7 @@ def _schedule_ranges(
 def _span_ends(
     stream: Stream, finder: BoundaryFinder, setup: ReadSetup
 ) -> tuple[Boundary, Boundary]:
+    """The real ends of the file's span, whose own ends are only nominal."""
     file = stream.file
     first, last = Boundary(stream.text.offset), Boundary(file.size or 0)
     if file.is_whole:
@@ -137,6 +139,7 @@ def _span_ends(
 def _schedule_stream(
     stream: Stream, finder: BoundaryFinder, frame: Frame, setup: ReadSetup
 ) -> Schedule:
+    """For a pipe, or a packed or transcoded file: the schedule reads, and tasks only parse."""
     text = stream.text
     begin = Boundary(text.offset)
 

@@ -28,7 +28,7 @@ _KEYS_NAMED = 5
 _LONGEST_NAME = 40
 _DEEPEST = 12
 _LONGEST_SEARCHED = 1 << 18
-_LEAST_UNREAD_SHARE = 0.01
+_LEAST_UNREAD_FRACTION = 0.01
 _PROSE = re.compile(r"[^\W\d]\W?\s+\W?[^\W\d]|[^\0-\x7f]")
 """Two words, or a script that may have no spaces. Ids, dates and addresses have neither."""
 
@@ -39,7 +39,7 @@ class Columns:
 
     names: tuple[str, ...] = ()
     texts: tuple[KeyPath, ...] = ()
-    """All that can be read as text when it is named."""
+    """Each column or field that --text-column may name."""
     plain: tuple[KeyPath, ...] = ()
     """The columns of strings."""
     nested: tuple[KeyPath, ...] = ()
@@ -122,13 +122,13 @@ class Columns:
         findings = []
         if _folded(chosen := dotted(paths[0])) != _folded(wanted[0]):
             findings.append(Finding("other_column", file, detail=_quoted(chosen)))
-        if shares := self._unread_shares(paths):
-            named = (f"{_quoted(dotted(path))} {share:.0%}" for path, share in shares)
+        if fractions := self._unread_fractions(paths):
+            named = (f"{_quoted(dotted(path))} {fraction:.0%}" for path, fraction in fractions)
             findings.append(Finding("unread_keys", file, detail=", ".join(named)))
         return findings
 
-    def _unread_shares(self, paths: Sequence[KeyPath]) -> list[tuple[KeyPath, float]]:
-        """The keys whose text is in no document, each with its share of the first rows' text."""
+    def _unread_fractions(self, paths: Sequence[KeyPath]) -> list[tuple[KeyPath, float]]:
+        """The keys whose text is in no document, each with its fraction of the first rows' text."""
         encoded = [path[0] for path in paths if len(path) == 1 and self.holds_json(path)]
         if {*self.plain, *self.nested} <= set(paths) and not (self.nested or encoded):
             return []  # spares a Parquet file with one column the reading of its first rows
@@ -144,8 +144,10 @@ class Columns:
                 if _PROSE.search(text, 0, 1000) and not _is_read(text, path, document, paths):
                     unread[path] += len(text)
         total = read + unread.total()
-        shares = [(path, chars / total) for path, chars in unread.most_common(_KEYS_NAMED)]
-        return [(path, share) for path, share in shares if share >= _LEAST_UNREAD_SHARE]
+        fractions = [(path, chars / total) for path, chars in unread.most_common(_KEYS_NAMED)]
+        return [
+            (path, fraction) for path, fraction in fractions if fraction >= _LEAST_UNREAD_FRACTION
+        ]
 
     def _chars_at(self, path: KeyPath) -> int:
         return sum(len(_text_at(row, path) or "") for row in self.first_rows)
@@ -190,7 +192,7 @@ def _text_at(row: Row, path: KeyPath) -> str | None:
 
 
 def _is_read(text: str, path: KeyPath, document: str, paths: Sequence[KeyPath]) -> bool:
-    """Searching the document also excuses a column that only repeats it, such as `prompt`."""
+    """Whether a string is in the document. A `prompt` that repeats a message counts as read."""
     is_inside = any(path[: len(chosen)] == chosen for chosen in paths)
     if len(document) > _LONGEST_SEARCHED or (is_inside and path[-1] in conversations.CALL_KEYS):
         return is_inside

@@ -1,55 +1,57 @@
-"""CSV and TSV as tables of documents."""
+"""CSV and TSV: a document is a row's cell in the text column. The core parses the rows."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.units import plural
 from toktui.engine.recipe.reading import ReadOptions
 from toktui.engine.sources.files.storage import CHUNK_BYTES
 from toktui.engine.sources.files.streams import Stream
-from toktui.engine.sources.kinds import csv_header as csv_dialect
-from toktui.engine.sources.kinds.arrow_rows import read_rows
-from toktui.engine.sources.kinds.columns import MANY_ROWS, Columns, KeyPath
-from toktui.engine.sources.kinds.csv_rows import Rows
-from toktui.engine.sources.kinds.tasks import ReadSetup, Schedule, TaskResult, ready
+from toktui.engine.sources.kinds import csv_header
+from toktui.engine.sources.kinds.columns import MANY_ROWS, Columns, KeyPath, Row
+from toktui.engine.sources.kinds.kind import FileKind, OpenedFile
+from toktui.engine.sources.kinds.tasks import (
+    ReadSetup,
+    Schedule,
+    TaskResult,
+    explain_row_error,
+    ready,
+    result_of_rows,
+    too_long,
+)
 from toktui.engine.sources.report import Finding
+from toktui.rustbpe import _core
 
 
-class DelimitedSource:
-    """Learns the dialect and the columns from the first rows."""
+class _CsvFile:
+    """Learns the dialect and the columns from the first megabyte."""
 
     def __init__(self, stream: Stream, options: ReadOptions, *, tabs: bool) -> None:
         self._stream, self._wanted = stream, options.text_column
         head = stream.text.peek(CHUNK_BYTES)
-        lines, is_whole_file = csv_dialect.as_lines(head), len(head) < CHUNK_BYTES
-        header = csv_dialect.find_header(
-            lines, self._wanted, tabs=tabs, quoting=not options.no_quotes
+        header = csv_header.find_header(
+            head, self._wanted, tabs=tabs, quoting=not options.no_quotes
         )
-        self._header_end = stream.text.offset + sum(map(len, lines[: header.lines]))
-        body = lines[header.lines : None if is_whole_file else -1]
-        self._is_unquoted = csv_dialect.quotes_are_text(body, header, is_whole_file=is_whole_file)
+        self._header_lines = len(head[: header.end].splitlines())
+        body, is_whole = head[header.end :], len(head) < CHUNK_BYTES
+        self._is_unquoted = csv_header.quotes_are_text(body, header, is_end_of_file=is_whole)
         if self._is_unquoted:
-            header = replace(header, dialect=replace(header.dialect, quoting=False))
-        self._header, self._rows = header, csv_dialect.first_rows(body, header.dialect)
+            header = replace(header, dialect=header.dialect._replace(quoting=False))
+        self._header = header
+        self._rows = csv_header.first_rows(body, header.dialect, is_end_of_file=is_whole)
         self._is_numeric = [
-            all(csv_dialect.is_number(row[index]) for row in self._rows if index < len(row))
+            all(csv_header.is_number(row[index]) for row in self._rows if index < len(row))
             for index in range(len(header.names))
         ]
         paths = tuple((name,) for name in header.names)
         plain = (path for path, numeric in zip(paths, self._is_numeric, strict=True) if not numeric)
         self.columns = Columns(header.names, paths, tuple(plain), (), self._first_rows)
 
-    def _first_rows(self) -> list[dict[str, str]]:
-        rows = map(csv_dialect.decoded, self._rows)
-        return [dict(zip(self._header.names, row, strict=False)) for row in rows]
-
     def is_table(self) -> bool:
-        """Whether it has the text column, or rows of one width that are many or have one text."""
-        if self._header.is_stated:
+        """Whether it holds documents, rather than being a data file of a source tree."""
+        if self._header.has_wanted:
             return not self._header.in_doubt
         widths = {len(self._header.names), *map(len, self._rows)}
         if len(widths) > 1 or widths == {1}:
@@ -58,56 +60,82 @@ class DelimitedSource:
         return has_many or self.columns.find(self._wanted) is not None
 
     def schedule(self, paths: Sequence[KeyPath], setup: ReadSetup) -> Schedule:
+        """Only parsing finds where a row ends, so this schedule parses as it goes."""
+        stream, header = self._stream, self._header
+        yield ready(TaskResult(findings=self._header_findings()))
+        stream.text.drop(header.end)
+        columns = [header.names.index(path[0]) for path in paths]
+        line, row, length = self._header_lines + 1, 0, setup.batch_bytes
+        while data := stream.text.peek(length):
+            is_last, on_error = len(data) < length, setup.options.on_error
+            try:
+                batch, progress = _core.Batch.from_csv(
+                    data, header.dialect, is_last, self._is_numeric, columns, on_error
+                )
+            except _core.TextError as error:
+                raise explain_row_error(error, stream.file, row + error.document + 1) from None
+            stream.text.drop(progress.used_bytes)
+            yield ready(self._result(batch, progress, row))
+            line, row = line + progress.lines, row + progress.rows
+            if progress.fault:
+                raise self._malformed(line, *progress.fault)
+            if not progress.used_bytes and length >= setup.max_row_bytes:
+                raise too_long(f"{stream.file.name}, line {line}", "a row", setup.max_row_bytes)
+            longer = min(2 * length, setup.max_row_bytes)
+            length = setup.batch_bytes if progress.used_bytes else longer
+
+    def _first_rows(self) -> list[Row]:
+        return [dict(zip(self._header.names, row, strict=False)) for row in self._rows]
+
+    def _header_findings(self) -> tuple[Finding, ...]:
         name, header = self._stream.file.name, self._header
         if header.in_doubt:
-            cause = f"{name} may have its header in line {header.lines}, or in its first row."
+            cause = f"{name} may have its header in line {self._header_lines}, or in its first row."
             raise ToktuiError(cause, "Remove the rows above the header, or pass --text-column.")
         findings = [Finding("unquoted", name)] if self._is_unquoted else []
         if header.rows_above:
             findings.append(Finding("title", name, detail=plural(header.rows_above, "row")))
-        yield ready(TaskResult(findings=tuple(findings)))
-        numbered = [(str(header.names.index(path[0])),) for path in paths]
-        rows, row = Rows(self._stream, header, self._header_end, setup), 0
-        with closing(iter(rows)) as batches:
-            for records, stored_bytes in batches:
-                yield partial(self._read, records, numbered, row, stored_bytes, setup)
-                row += records.num_rows
-        if rows.malformed:
-            yield ready(TaskResult(findings=(Finding("malformed", name, rows.malformed),)))
+        return tuple(findings)
 
-    def _read(
-        self, records: Any, paths: Sequence[KeyPath], row: int, stored_bytes: int, setup: ReadSetup
-    ) -> TaskResult:
-        file = self._stream.file
-        result = read_rows(records, paths, file, row, stored_bytes, setup)
-        if not self._header.dialect.quoting or len(self._header.names) == 1:
+    def _result(self, batch: _core.Batch, progress: _core.CsvProgress, row: int) -> TaskResult:
+        stream = self._stream
+        result = result_of_rows(batch, stream.file, row, 1, stream.stored_progress())
+        if not (rows := progress.swallowing):
             return result
-        swallowing = [
-            Finding("swallowed", file.name, len(found), f"first at row {first}", first)
-            for column in range(records.num_columns)
-            if (found := self._swallowing_rows(records, column)) and (first := row + found[0] + 1)
-        ]
-        return replace(result, findings=(*result.findings, *swallowing))
+        first = row + rows[0] + 1
+        finding = Finding("swallowed", stream.file.name, len(rows), f"first at row {first}", first)
+        return replace(result, findings=(*result.findings, finding))
 
-    def _swallowing_rows(self, records: Any, column: int) -> list[int]:
-        """Those whose field in `column` would, but for its quotes, be rows of the full width."""
-        from pyarrow import compute
+    def _malformed(self, line: int, has_bad_quote: bool, cells: int) -> ToktuiError:
+        if has_bad_quote:
+            problem = "a quoted field is not closed where it ends"
+            flag = "--no-quotes, if quotes are mere text"
+        else:
+            width = len(self._header.names)
+            problem = f"a row has {plural(cells, 'field')}, but the header has {width}"
+            flag = "--input-format text"
+        cause = f"{self._stream.file.name}, line {line}: {problem}."
+        return ToktuiError(cause, f"Mend it, or pass --on-error skip or {flag}.")
 
-        if self._is_numeric[column]:
-            return []
-        delimiter = rf"\x{ord(self._header.dialect.delimiter):02x}"
-        any_text = rf"[^{delimiter}\r\n]*"
-        # In prose a space follows a comma, and in code a tab begins the line.
-        cells = [
-            r"[-+]?[0-9.]+" if numeric else rf"(?:[^{delimiter}\r\n ]{any_text})?"
-            for numeric in self._is_numeric
-        ]
-        if not self._is_numeric[0]:
-            cells[0] = rf"[^{delimiter}\r\n]+"
-        first, whole, last = map(
-            delimiter.join, ([any_text, *cells[column + 1 :]], cells, cells[: column + 1])
-        )
-        regex = rf"^{first}(?:[\r\n]+{whole})*[\r\n]+{last}$"
-        matches = compute.match_substring_regex(records.column(column), regex)
-        rows: list[int] = compute.indices_nonzero(matches).to_pylist()
-        return rows
+
+def _open(name: str, stream: Stream, options: ReadOptions, _max_row_bytes: int) -> OpenedFile:
+    file = _CsvFile(stream, options, tabs=name == "tsv")
+    return OpenedFile(name, file.schedule, file.columns)
+
+
+def _open_if_table(
+    name: str, stream: Stream, options: ReadOptions, _max_row_bytes: int
+) -> OpenedFile | None:
+    file = _CsvFile(stream, options, tabs=name == "tsv")
+    return OpenedFile(name, file.schedule, file.columns) if file.is_table() else None
+
+
+CSV, TSV = (
+    FileKind(
+        name=name,
+        suffixes=(f".{name}",),
+        open=partial(_open, name),
+        open_if_table=partial(_open_if_table, name),
+    )
+    for name in ("csv", "tsv")
+)

@@ -1,10 +1,13 @@
-"""JSON Lines, and JSON records in an array or one after another."""
+"""JSON Lines, and JSON with records in an array or one after another. The core parses both."""
 
+import re
 from collections.abc import Sequence
+from functools import partial
 
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.recipe.reading import ReadOptions
 from toktui.engine.sources.files.places import Place
-from toktui.engine.sources.files.storage import Buffer
+from toktui.engine.sources.files.storage import HEAD_BYTES, Buffer
 from toktui.engine.sources.files.streams import Stream
 from toktui.engine.sources.kinds.boundaries import (
     Boundary,
@@ -12,6 +15,8 @@ from toktui.engine.sources.kinds.boundaries import (
     schedule_between_boundaries,
 )
 from toktui.engine.sources.kinds.columns import KeyPath
+from toktui.engine.sources.kinds.json_sample import JsonSample, sample_json
+from toktui.engine.sources.kinds.kind import FileKind, OpenedFile
 from toktui.engine.sources.kinds.tasks import (
     ReadSetup,
     Schedule,
@@ -23,10 +28,60 @@ from toktui.engine.sources.kinds.tasks import (
 )
 from toktui.rustbpe import _core
 
+OBJECTS = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
+"""How a file of JSON objects begins."""
+
 _SPACE = b" \t\r\n"
 
 
-def schedule_json_lines(stream: Stream, paths: Sequence[KeyPath], setup: ReadSetup) -> Schedule:
+def _open(
+    stream: Stream, options: ReadOptions, max_row_bytes: int, *, expect_lines: bool = False
+) -> OpenedFile:
+    sample = sample_json(stream.text, options.text_column, max_row_bytes, expect_lines=expect_lines)
+    return _opened(stream, sample)
+
+
+def _open_if_table(stream: Stream, options: ReadOptions, max_row_bytes: int) -> OpenedFile | None:
+    """None for a file such as package.json, which is source code and holds no documents."""
+    wanted = options.text_column
+    sample = sample_json(stream.text, wanted, max_row_bytes, expect_lines=False)
+    has_text = sample.columns.find(wanted) is not None or not sample.has_objects
+    has_documents = sample.columns.by_name(wanted) or (sample.are_documents and has_text)
+    if sample.has_many_rows or (has_documents and not sample.is_settings(wanted)):
+        return _opened(stream, sample)
+    return None
+
+
+def open_unnamed(
+    stream: Stream, options: ReadOptions, max_row_bytes: int, *, is_txt: bool
+) -> OpenedFile | None:
+    """Open a pipe or a file that is not named as JSON, if it clearly is a table of JSON objects."""
+    in_folder, wanted = stream.file.in_folder, options.text_column
+    if is_txt and options.separator and options.separator + b"\n" in stream.text.peek(HEAD_BYTES):
+        return None
+    sample = sample_json(stream.text, wanted, max_row_bytes, expect_lines=False)
+    has_rows = not in_folder and len(sample.records) > 1 and sample.are_documents
+    has_column = sample.columns.by_name(wanted) and not (in_folder and sample.is_settings(wanted))
+    if sample.has_many_rows or (not is_txt and (has_rows or has_column)):
+        return _opened(stream, sample)
+    return None
+
+
+def _opened(stream: Stream, sample: JsonSample) -> OpenedFile:
+    columns = sample.columns if sample.has_objects else None
+    if sample.by_line:
+        schedule = partial(_schedule_json_lines, stream)
+        return OpenedFile("jsonl", schedule, columns, is_divisible=stream.is_seekable)
+    return OpenedFile("json", partial(_schedule_json, stream), columns)
+
+
+JSON_LINES = FileKind(
+    name="jsonl", suffixes=(".jsonl", ".ndjson"), open=partial(_open, expect_lines=True)
+)
+JSON = FileKind(name="json", suffixes=(".json",), open=_open, open_if_table=_open_if_table)
+
+
+def _schedule_json_lines(stream: Stream, paths: Sequence[KeyPath], setup: ReadSetup) -> Schedule:
     def frame(data: bytes, begin: Boundary, _end: Boundary, stored_bytes: int) -> TaskResult:
         try:
             batch = _core.Batch.from_json_lines(data, paths, setup.options.on_error)
@@ -39,7 +94,7 @@ def schedule_json_lines(stream: Stream, paths: Sequence[KeyPath], setup: ReadSet
     )
 
 
-def schedule_json(stream: Stream, paths: Sequence[KeyPath], setup: ReadSetup) -> Schedule:
+def _schedule_json(stream: Stream, paths: Sequence[KeyPath], setup: ReadSetup) -> Schedule:
     """Only parsing finds where a record ends, so this schedule parses as it goes."""
     text = stream.text
 
@@ -70,6 +125,7 @@ def schedule_json(stream: Stream, paths: Sequence[KeyPath], setup: ReadSetup) ->
 
 
 def _next_byte(text: Buffer, ignored: bytes) -> bytes:
+    """Drop any `ignored` bytes, and return the byte after them without dropping it."""
     while ahead := text.peek(256):
         rest = ahead.lstrip(ignored)
         text.drop(len(ahead) - len(rest))

@@ -1,4 +1,4 @@
-"""The first records of a JSON file, which show its form and its columns."""
+"""Parses the first records of a JSON file, to learn its layout and its columns."""
 
 import json
 import re
@@ -29,6 +29,7 @@ _DECODER = json.JSONDecoder(strict=False, parse_int=float)  # int() refuses very
 class JsonSample:
     records: list[Any]
     by_line: bool
+    """Whether each record has a line of its own, so that the file can be divided between lines."""
     in_array: bool
 
     @property
@@ -81,7 +82,7 @@ class JsonSample:
 
     @property
     def _is_wrapper(self) -> bool:
-        """In {"version": "1.1", "data": [{...}]}, the only string is a label and not the text."""
+        """Whether it is like {"version": "1.1", "data": [{...}]}, whose only string is no text."""
         if self.in_array or len(self.records) != 1 or not self.has_objects:
             return False
         lists = (value for value in self.records[0].values() if isinstance(value, list))
@@ -118,7 +119,7 @@ def _text_paths(value: Any, path: KeyPath, depth: int = 0) -> Iterator[KeyPath]:
 def sample_json(
     text: Buffer, wanted: Sequence[str], max_row_bytes: int, *, expect_lines: bool
 ) -> JsonSample:
-    """Look ahead until the wanted columns show text, or enough records have shown none."""
+    """Look ahead until some rows have shown the wanted columns, or many rows have not."""
     length, longest = HEAD_BYTES, min(_SAMPLE_BYTES, max_row_bytes // 2)  # parsing copies it
     while True:
         head = text.peek(length)
@@ -133,6 +134,7 @@ def sample_json(
 
 
 def _parse_sample(head: str, expect_lines: bool) -> JsonSample:
+    """Parse it as records in a row and line by line, and keep whichever fits. Names mislead."""
     head = head.lstrip()
     in_array = head.startswith("[")
     records: list[Any] = []

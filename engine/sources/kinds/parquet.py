@@ -1,4 +1,4 @@
-"""Parquet: row groups, decoded by whichever thread takes them."""
+"""Parquet: each task decodes one or more row groups, so that all threads can work on a file."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,16 +7,21 @@ from functools import partial
 from typing import IO, Any
 
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.recipe.reading import ReadOptions
 from toktui.engine.sources.corpus import SourceFile
 from toktui.engine.sources.files import remote
 from toktui.engine.sources.files.storage import CHUNK_BYTES, Check, open_file
+from toktui.engine.sources.files.streams import Stream
 from toktui.engine.sources.kinds.arrow_rows import describe_columns, read_rows, sample_rows
 from toktui.engine.sources.kinds.columns import KeyPath
+from toktui.engine.sources.kinds.kind import FileKind, OpenedFile
+from toktui.engine.sources.kinds.not_text import has_binary_bytes
 from toktui.engine.sources.kinds.tasks import ReadSetup, Schedule, TaskResult, too_long
 
 MAGIC = b"PAR1"
 
-# Larger row groups are decoded in slices. Rows count too, as a dictionary hides a group's size.
+# A row group larger than either of these is decoded in slices. Rows are limited as well as bytes,
+# because a dictionary-encoded group looks much smaller than it is.
 _WHOLE_BATCHES = 8
 _WHOLE_ROWS = 1 << 14
 
@@ -31,8 +36,8 @@ class _RowGroups:
     text_bytes: int = 0
 
 
-class ParquetSource:
-    """`copy` holds a file that has no path of its own. Only the schedule reads from it."""
+class _ParquetFile:
+    """`copy` is a temporary copy of an archive's member. Only one thread may read from it."""
 
     def __init__(
         self, file: SourceFile, check: Check, max_row_bytes: int, copy: IO[bytes] | None = None
@@ -94,7 +99,7 @@ class ParquetSource:
             yield groups
 
     def _position(self, row: int) -> int:
-        """Where a row would be stored if all were of one size."""
+        """The offset that a row would have if all were of one size. It decides the row's part."""
         return int((self._file.size or 0) * row // self._metadata.num_rows)
 
     def _read_whole(
@@ -158,3 +163,23 @@ class ParquetSource:
 
 def _names(paths: Sequence[KeyPath]) -> list[str]:
     return list(dict.fromkeys(path[0] for path in paths))
+
+
+def _has_magic(stream: Stream, _is_expected: bool) -> bool:
+    """A text could begin with "PAR1" too, so a page header or other binary bytes must follow."""
+    head = stream.head
+    return head.startswith(MAGIC) and (head[4:5] == b"\x15" or has_binary_bytes(head))
+
+
+def _open(stream: Stream, _options: ReadOptions, max_row_bytes: int) -> OpenedFile:
+    file, copy = stream.file, None
+    if file.in_archive:  # Parquet's index comes last, so it cannot be read from front to back
+        copy = stream.copy_to_disk()
+    elif file.size is None or stream.codec:
+        cause = f"Parquet cannot be read through a pipe or packed again, as {file.name} is."
+        raise ToktuiError(cause, "Give the .parquet file itself.")
+    parquet = _ParquetFile(file, stream.check, max_row_bytes, copy)
+    return OpenedFile("parquet", parquet.schedule, parquet.columns, is_divisible=True)
+
+
+PARQUET = FileKind(name="parquet", suffixes=(".parquet",), open=_open, has_magic=_has_magic)

@@ -1,7 +1,8 @@
-"""The units of reading.
+"""Tasks, which are the units of reading, and the schedules that make them.
 
-A schedule yields tasks in reading order, doing only what must be done in sequence. Calling a task
-does the rest, on any thread. A schedule may also yield another, which can then advance beside it.
+A schedule is a generator that yields a file's tasks in reading order. It does only the work that
+must be done in sequence, such as unpacking. Calling a task does the rest, on any thread. A schedule
+may also yield another schedule, and the two can then advance side by side.
 """
 
 from collections.abc import Callable, Generator, Iterator
@@ -13,6 +14,7 @@ from typing import TypeAlias
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.units import format_bytes
 from toktui.engine.recipe.reading import ReadOptions
+from toktui.engine.sources.corpus import SourceFile
 from toktui.engine.sources.files.places import Place
 from toktui.engine.sources.files.storage import Check
 from toktui.engine.sources.report import Finding
@@ -22,11 +24,11 @@ BATCH_BYTES = 4 << 20
 LONGEST_ROW = 2 << 30
 
 FindPlace: TypeAlias = Callable[[int], Place]
-"""Takes the index of a batch's document."""
+"""Tells where a document is in its file, given its index in a batch."""
 
 
 class RowTooLongError(ToktuiError):
-    """A stretch that must be held whole is longer than the reader may hold."""
+    """A row, or other text that cannot be divided, is longer than the reader may hold in memory."""
 
 
 def _nowhere(document: int) -> Place:
@@ -42,8 +44,10 @@ class TaskResult:
     stored_bytes: int = 0
     findings: tuple[Finding, ...] = ()
     files: int = 0
-    held_out: bytes | None = None  # 1 for each document that a holdout takes, until it is applied
-    admitted: bool = False  # the limits have been applied
+    held_out: bytes | None = None
+    """A byte for each document, 1 if --holdout takes it. None once those are left out."""
+    admitted: bool = False
+    """Whether the limits have been applied to it."""
 
 
 Task: TypeAlias = Callable[[], TaskResult]
@@ -52,14 +56,16 @@ Schedule: TypeAlias = Generator["Task | Schedule", None, None]
 
 @dataclass(frozen=True, kw_only=True)
 class ReadSetup:
-    """What every schedule needs."""
+    """The settings that all the schedules of one reader share."""
 
     options: ReadOptions
     splitter: _core.Splitter
     check: Check
     corpus_bytes: int = 0
-    whole_documents: bool = False  # spans must not end inside a document
-    uncut_head: int = 0  # no batch ends within this many bytes of a document's start
+    whole_documents: bool = False
+    """Whether a part of the corpus must end between documents, rather than between words."""
+    uncut_head: int = 0
+    """No batch ends within this many bytes of a document's start."""
     batch_bytes: int = BATCH_BYTES
     max_row_bytes: int = LONGEST_ROW
 
@@ -74,6 +80,7 @@ def too_long(where: str, what: str, max_row_bytes: int) -> RowTooLongError:
 
 
 def ready(result: TaskResult) -> Task:
+    """A task whose work is already done."""
     return lambda: result
 
 
@@ -98,7 +105,7 @@ def in_sequence(schedule: Schedule) -> Iterator[Task]:
 def batch_findings(
     batch: _core.Batch, file: str, position: int, name_place: Callable[[int, int], str]
 ) -> tuple[Finding, ...]:
-    """What the core noticed in a batch. `name_place` takes a document and an offset."""
+    """What the core repaired or left out. `name_place` describes a document's index and offset."""
     findings = []
     if (first := batch.first_repair) is not None:
         detail = f"first at {name_place(*first)}"
@@ -108,6 +115,24 @@ def batch_findings(
     if batch.malformed:
         findings.append(Finding("malformed", file, batch.malformed))
     return tuple(findings)
+
+
+def result_of_rows(
+    batch: _core.Batch, file: SourceFile, first_row: int, origins_a_row: int, stored_bytes: int
+) -> TaskResult:
+    """The result for a batch of a table's rows, of which `first_row` came before it."""
+
+    def place(document: int) -> Place:
+        return Place(file, "row", first_row + batch.origin_of(document) // origins_a_row + 1)
+
+    findings = batch_findings(
+        batch, file.name, first_row, lambda document, _: f"row {place(document).number}"
+    )
+    return TaskResult(batch, place, stored_bytes, findings)
+
+
+def explain_row_error(error: _core.TextError, file: SourceFile, row: int) -> ToktuiError:
+    return explain_text_error(error, f"{file.name}, row {row}, byte {error.offset} of its text")
 
 
 def explain_text_error(error: _core.TextError, place: str) -> ToktuiError:

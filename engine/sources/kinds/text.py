@@ -1,5 +1,9 @@
-"""Plain text: documents between separators."""
+"""Plain text: a document is what lies between two separators, or else the whole file."""
 
+from collections.abc import Sequence
+from functools import partial
+
+from toktui.engine.recipe.reading import ReadOptions
 from toktui.engine.sources.files.places import Place
 from toktui.engine.sources.files.streams import Stream
 from toktui.engine.sources.kinds.boundaries import (
@@ -7,6 +11,8 @@ from toktui.engine.sources.kinds.boundaries import (
     BoundaryFinder,
     schedule_between_boundaries,
 )
+from toktui.engine.sources.kinds.columns import KeyPath
+from toktui.engine.sources.kinds.kind import FileKind, OpenedFile
 from toktui.engine.sources.kinds.tasks import (
     ReadSetup,
     Schedule,
@@ -17,7 +23,7 @@ from toktui.engine.sources.kinds.tasks import (
 from toktui.rustbpe import _core
 
 
-def schedule_text(stream: Stream, setup: ReadSetup) -> Schedule:
+def _schedule(stream: Stream, _paths: Sequence[KeyPath], setup: ReadSetup) -> Schedule:
     name, separator = stream.file.name, setup.options.separator
 
     def frame(data: bytes, begin: Boundary, end: Boundary, stored_bytes: int) -> TaskResult:
@@ -43,3 +49,10 @@ def schedule_text(stream: Stream, setup: ReadSetup) -> Schedule:
 
     finder = BoundaryFinder(separator, setup.splitter, setup.check, setup.uncut_head)
     return schedule_between_boundaries(stream, finder, frame, setup)
+
+
+def _open(stream: Stream, _options: ReadOptions, _max_row_bytes: int) -> OpenedFile:
+    return OpenedFile("text", partial(_schedule, stream), is_divisible=stream.is_seekable)
+
+
+TEXT = FileKind(name="text", suffixes=(".txt",), open=_open)

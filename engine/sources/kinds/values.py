@@ -1,11 +1,13 @@
-"""Documents from Python: strings, batches of them, or Arrow data. Like a pipe, they come once."""
+"""Documents given in Python: strings, lists of them, or Arrow data. They can be read only once."""
 
 from collections.abc import Generator, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from toktui.engine.base.errors import UsageError
-from toktui.engine.sources.corpus import SourceFile
+from toktui.engine.recipe.reading import ReadOptions
+from toktui.engine.sources.corpus import Corpus, SourceFile
 from toktui.engine.sources.files.places import Place
 from toktui.engine.sources.kinds.arrow_rows import describe_columns, schedule_rows
 from toktui.engine.sources.kinds.columns import Columns, KeyPath
@@ -25,11 +27,17 @@ _DATASET_ROWS = 1000
 _REMEDY = "Give strings, lists of strings, or Arrow data."
 
 
-def check_values(values: object) -> None:
+def corpus_of_values(
+    values: object, options: ReadOptions, *, name: str = "texts", holdout: float = 0.0
+) -> Corpus:
+    """A corpus with one pretend file, which holds `values`."""
     if isinstance(values, str | bytes | Mapping) or not (
         _is_arrow(values) or hasattr(values, "__iter__") or hasattr(values, "__getitem__")
     ):
         raise UsageError(f"texts cannot be one {type(values).__name__}.", _REMEDY, "texts")
+    options = replace(options, input_format="jsonl", encoding=None)  # `spooled` writes JSON Lines
+    file = SourceFile(name, None, values=values)
+    return Corpus(files=(file,), options=options, names=(name,)).with_holdout(holdout)
 
 
 def schedule_values(file: SourceFile, setup: ReadSetup) -> Schedule:
@@ -50,7 +58,7 @@ def schedule_values(file: SourceFile, setup: ReadSetup) -> Schedule:
 
 
 def _in_batches(values: Any, setup: ReadSetup) -> Iterator[Any]:
-    """Lists of strings and Nones, and Arrow record batches."""
+    """Gather the values into lists of strings and Nones, or into Arrow record batches."""
     texts: list[str | None] = []
     size = 0
     for item in _items(values):
@@ -69,7 +77,7 @@ def _in_batches(values: Any, setup: ReadSetup) -> Iterator[Any]:
 
 
 def _items(values: Any) -> Generator[Any, None, None]:
-    """Strings, Nones and Arrow objects."""
+    """Flatten the values into strings, Nones and Arrow objects."""
     if _is_arrow(values):
         yield values
     elif hasattr(values, "with_format") and hasattr(values, "iter"):  # a Hugging Face dataset
@@ -93,7 +101,7 @@ def _is_arrow(value: object) -> bool:
 
 
 def _record_batches(value: Any, name: str) -> Any:
-    """A bare column gets `name`, so that it is the one that is read."""
+    """The record batches of a table. A lone column becomes a table with one column, `name`."""
     import pyarrow
 
     if isinstance(value, pyarrow.RecordBatchReader):

@@ -1,4 +1,4 @@
-"""Hands tasks to threads, and lets threads take turns."""
+"""Hands a schedule's tasks to threads, and lets the threads take turns in reading order."""
 
 import threading
 from collections import deque
@@ -12,17 +12,16 @@ _POLL_SECONDS = 0.05
 
 
 class Feed:
-    """Numbers the tasks of a schedule.
+    """Gives each thread that asks the next task of a schedule, with its number.
 
-    Unless order matters, a thread that finds a schedule busy (unpacking a file, say) goes on to the
-    next, so that several advance at once.
+    Only one thread at a time can advance a schedule, which may be slow, as when it unpacks a file.
+    Unless order matters, other threads then go on to the next file's schedule.
     """
 
     def __init__(self, schedule: Schedule, *, ordered: bool) -> None:
         self._ordered = ordered
-        self._schedules = [
-            schedule
-        ]  # in reading order: a schedule stands before the one that yielded it
+        self._schedules = [schedule]
+        """In reading order, so a schedule stands before the one that yielded it."""
         self._busy: set[Schedule] = set()
         self._returned: deque[Task] = deque()
         self._ended = False
@@ -52,7 +51,7 @@ class Feed:
                     return self._numbered(step)
 
     def give_back(self, tasks: Sequence[Task]) -> None:
-        """Have these taken next."""
+        """Put tasks back, to be taken before any others."""
         self._returned.extendleft(reversed(tasks))
 
     def end(self) -> None:
@@ -62,7 +61,7 @@ class Feed:
             self._changed.notify_all()
 
     def close(self) -> None:
-        """Close the open files. No thread may be taking."""
+        """Close the open files. No thread may be inside `take`."""
         self._ended = True
         self._returned.clear()
         for schedule in self._schedules:
@@ -89,7 +88,7 @@ def _advance(schedule: Schedule) -> Task | Schedule | None:
 
 
 def failing(error: BaseException) -> Task:
-    """An error as a task, so that it counts only if the reading gets that far."""
+    """A task that raises `error`. If a limit ends the reading before it, nothing is raised."""
 
     def fail() -> TaskResult:
         raise error
@@ -98,7 +97,7 @@ def failing(error: BaseException) -> Task:
 
 
 class Turns:
-    """A section that numbered tasks enter one at a time, in order."""
+    """A lock that tasks get one at a time, in the order of their numbers."""
 
     def __init__(self, check: Check) -> None:
         self._check = check
@@ -117,6 +116,7 @@ class Turns:
         self.forgo(number)  # not after an error: nothing may follow a task that failed
 
     def forgo(self, number: int) -> None:
+        """End a task's turn, or give it up in advance."""
         with self._changed:
             if number >= self._current:
                 self._passed.add(number)

@@ -1,4 +1,4 @@
-"""Leaves out a share of the documents, or all but that share."""
+"""Applies --holdout: keeps either the documents that it holds out, or all the others."""
 
 from dataclasses import replace
 from itertools import compress
@@ -7,27 +7,32 @@ from toktui.engine.sources.kinds.tasks import TaskResult
 from toktui.rustbpe import _core
 
 UNCUT_HEAD = 2 * _core.Batch.DECIDING_BYTES
-"""A document's first batch must have all the text that decides, even after repairs shorten it."""
+"""A hash of a document's start decides its side, so its first batch must hold this many bytes.
+
+It is twice what is hashed, because dropping invalid bytes may shorten the text.
+"""
 
 _NEGATED = bytes.maketrans(b"\0\1", b"\1\0")
 
 
 class Holdout:
-    def __init__(self, share: float, *, keep_held_out: bool) -> None:
-        self._share, self._keep_held_out = share, keep_held_out
+    def __init__(self, fraction: float, *, keep_held_out: bool) -> None:
+        self._fraction, self._keep_held_out = fraction, keep_held_out
         self._unfinished: dict[int, int] = {}
         """For each file that is in the middle of a document, whether that one is held out."""
         self.documents = 0
         """How many have been held out so far."""
 
     def mark(self, result: TaskResult) -> TaskResult:
-        """The costly half, which any thread may do at any time."""
+        """Hash the documents to choose their sides. Any thread may do this, in any order."""
         return (
-            replace(result, held_out=result.batch.held_out(self._share)) if result.batch else result
+            replace(result, held_out=result.batch.held_out(self._fraction))
+            if result.batch
+            else result
         )
 
     def apply(self, result: TaskResult) -> TaskResult:
-        """Each file's results must come in reading order."""
+        """Drop the documents of the unwanted side. Each file's results must come in order."""
         batch, held_out = result.batch, result.held_out
         if not batch or held_out is None:
             return result

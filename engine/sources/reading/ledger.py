@@ -1,4 +1,4 @@
-"""A reader's bookkeeping: the limits, the totals so far, and where they are expected to end."""
+"""A reader's bookkeeping: it applies the limits, keeps the totals and estimates the final size."""
 
 import threading
 from dataclasses import replace
@@ -39,6 +39,7 @@ class Ledger:
         return result
 
     def consumed(self, batch: _core.Batch) -> None:
+        """Add a batch to the totals, once the consumer has finished with it."""
         text_bytes, documents, chars = batch.text_bytes, len(batch) - batch.continues, batch.chars
         with self._lock:
             self._text_bytes += text_bytes
@@ -62,7 +63,7 @@ class Ledger:
         )
 
     def _estimate(self) -> int | None:
-        """The nearest of the ends: the corpus's, and each limit's at the rates seen so far."""
+        """The bytes of text that will be read when the corpus ends, or a limit is reached first."""
         done, limits = self._text_bytes, self._limits
         if self.complete:
             return done

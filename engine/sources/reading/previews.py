@@ -1,4 +1,4 @@
-"""The first documents of a corpus, as Python strings."""
+"""Reads the first documents of a corpus as Python strings, and finds its columns."""
 
 from collections.abc import Generator, Sequence
 from contextlib import closing
@@ -12,8 +12,9 @@ from toktui.engine.sources.corpus import Corpus
 from toktui.engine.sources.files.resolving import resolve
 from toktui.engine.sources.files.streams import Stream
 from toktui.engine.sources.kinds.archives import Archive
-from toktui.engine.sources.kinds.columns import dotted
-from toktui.engine.sources.kinds.table import DetectedFormat, detect
+from toktui.engine.sources.kinds.columns import Columns, dotted
+from toktui.engine.sources.kinds.kind import OpenedFile
+from toktui.engine.sources.kinds.table import detect
 from toktui.engine.sources.reading.reader import LocatedBatch, Reader
 from toktui.rustbpe import _core
 
@@ -24,9 +25,12 @@ _FILES_EXAMINED = 8
 @dataclass(frozen=True, kw_only=True)
 class Preview:
     documents: tuple[str, ...]
-    kind: str  # this and the columns are the first file's
-    columns: tuple[str, ...]  # those that may hold text
+    kind: str
+    """The kind of the first table among the files, or else of the first file."""
+    columns: tuple[str, ...]
+    """The columns of that table that may hold text."""
     column: str | None
+    """The columns that would be read."""
     files: int
     size: int | None
 
@@ -34,7 +38,7 @@ class Preview:
 def read_texts(
     corpus: Corpus, context: Context, *, max_docs: int = 0, max_bytes: int = 0, doc_cap: int = 0
 ) -> list[str]:
-    """The first documents. 0 means no limit, as ever."""
+    """The first documents, within the limits. 0 means no limit."""
     documents: list[list[str]] = []
 
     def keep(located: LocatedBatch) -> None:
@@ -57,16 +61,17 @@ def preview(
     documents: int = 20,
     chars: int = 2000,
 ) -> Preview:
-    """A glance at what is on disk. It never downloads, and never reads a pipe."""
+    """The first few documents that are on disk. It never downloads, and never reads a pipe."""
     corpus = resolve(sources, options, context, download=False)
     files = replace(corpus, files=tuple(file for file in corpus.files if file.size is not None))
-    detected = _first_format(files, context)
+    opened = _first_table(files, context)
     texts = read_texts(files, context, max_docs=documents, max_bytes=_PREVIEW_BYTES)
-    paths = detected.columns.find(options.text_column)
+    table = opened.columns or Columns()
+    paths = table.find(options.text_column)
     return Preview(
         documents=tuple(text[:chars] for text in texts),
-        kind=detected.kind,
-        columns=detected.columns.choices,
+        kind=opened.kind,
+        columns=table.choices,
         column=", ".join(map(dotted, paths)) if paths else None,
         files=len(corpus.files) + len(corpus.counts),
         size=corpus.size,
@@ -74,33 +79,32 @@ def preview(
 
 
 def columns(source: str, options: ReadOptions, context: Context) -> tuple[str, ...]:
-    """The columns that may hold text, whether or not the options' is among them."""
+    """The columns of a source that may hold text. Empty if it is no table or cannot be read."""
     try:
-        return _first_format(
-            resolve([source], options, context, download=False), context
-        ).columns.choices
+        opened = _first_table(resolve([source], options, context, download=False), context)
     except ToktuiError:
         return ()
+    return opened.columns.choices if opened.columns else ()
 
 
-def _first_format(corpus: Corpus, context: Context) -> DetectedFormat:
-    """That of the first table among the first files: a README often comes before the data."""
+def _first_table(corpus: Corpus, context: Context) -> OpenedFile:
+    """The first table among the first few files, since a README often comes before the data."""
     first = None
-    with closing(_formats(corpus, context)) as formats:
-        for detected in islice(formats, _FILES_EXAMINED):
-            if detected.is_table:
-                detected.columns.find(corpus.options.text_column)  # weighs them while it is open
-                return detected
-            first = first or detected
-    return first or DetectedFormat("text")
+    with closing(_open_each(corpus, context)) as files:
+        for opened in islice(files, _FILES_EXAMINED):
+            if opened.columns:
+                opened.columns.find(corpus.options.text_column)  # needs the file to be open
+                return opened
+            first = first or opened
+    return first or OpenedFile("text")
 
 
-def _formats(corpus: Corpus, context: Context) -> Generator[DetectedFormat, None, None]:
+def _open_each(corpus: Corpus, context: Context) -> Generator[OpenedFile, None, None]:
     options = corpus.options
     for file in (file for file in corpus.files if file.size is not None):
         with closing(Stream(file, context.check, options.encoding)) as stream:
-            yield (detected := detect(stream, options))
-            if detected.kind != "archive":
+            yield (opened := detect(stream, options))
+            if opened.kind != "archive":
                 continue
             with closing(Archive(stream).members()) as members:
                 for member in (member for member in members if member.chunks):

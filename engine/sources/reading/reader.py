@@ -1,4 +1,4 @@
-"""Reads a corpus on many threads, each of which also does the work on what it has read."""
+"""Reads a corpus on many threads. The thread that reads a batch also counts or encodes it."""
 
 import sys
 import threading
@@ -30,12 +30,12 @@ from toktui.engine.sources.reading.scheduling import schedule_files
 from toktui.engine.sources.report import Finding, ReadReport
 from toktui.rustbpe import _core
 
-_SHORTEST_LIMIT = 1 << 20  # on a row, however little memory is left
+_ALWAYS_HELD = 1 << 20  # a row of this many bytes is allowed however little memory is left
 
 
 @dataclass(frozen=True)
 class LocatedBatch:
-    """A batch of documents, as a consumer gets it."""
+    """A batch of documents, with the means to tell where in the files each of them is."""
 
     batch: _core.Batch
     index: int  # ascends in reading order, if the reader is ordered
@@ -49,7 +49,7 @@ class LocatedBatch:
         return describe_place(self.place(document), self._options)
 
     def turn(self) -> AbstractContextManager[None]:
-        """A section that batches enter one at a time, in reading order."""
+        """A `with` block that the consumers of batches enter one at a time, in reading order."""
         return self._turns.take(self.index)
 
 
@@ -59,6 +59,7 @@ def usable_threads(threads: int = 0) -> int:
 
 
 def no_text(corpus: Corpus) -> ToktuiError:
+    """The error for a corpus in which no text was found."""
     if corpus.holdout:
         what = "takes no text from" if corpus.is_holdout else "leaves no text in"
         remedy = "Give it more documents, or pass --validation in its place."
@@ -68,7 +69,11 @@ def no_text(corpus: Corpus) -> ToktuiError:
 
 
 class Reader:
-    """One pass over a corpus. `ordered` is for consumers that take turns or read in stages."""
+    """Reads a corpus once.
+
+    `ordered` numbers the batches in reading order, which taking turns and pausing both need.
+    A `quiet` reader keeps its findings to itself, for a caller that gathers those of several parts.
+    """
 
     def __init__(
         self,
@@ -97,7 +102,7 @@ class Reader:
             whole_documents=bool(limits.doc_cap or corpus.holdout),
             uncut_head=UNCUT_HEAD if corpus.holdout else 0,
             batch_bytes=batch_bytes,
-            max_row_bytes=min(max(max_row_bytes, batch_bytes, _SHORTEST_LIMIT), LONGEST_ROW),
+            max_row_bytes=min(max(max_row_bytes, batch_bytes, _ALWAYS_HELD), LONGEST_ROW),
         )
         schedule = schedule_files(corpus.files, setup)
         self._holdout = None
@@ -108,7 +113,7 @@ class Reader:
         self._admissions, self._turns = Turns(self._check_alive), Turns(self._check_alive)
         self._errors: list[BaseException] = []
         self._halted = self._paused = self._closed = False
-        self._room: int | None = None  # the bytes left in this stage
+        self._room: int | None = None  # the bytes left before the next pause
         self._deferred: list[Task] = []
 
     def run(
@@ -122,7 +127,7 @@ class Reader:
 
         `after_batch` is called each time that `report` has come to include another batch.
         """
-        assert self._ordered or until_bytes is None, "stages need an ordered reader"
+        assert self._ordered or until_bytes is None, "pausing needs an ordered reader"
         self._room = None if until_bytes is None else until_bytes - self.report().text_bytes
         self._paused = False
         helpers = [
@@ -152,12 +157,12 @@ class Reader:
         return self.report()
 
     def report(self) -> ReadReport:
-        """Any thread may ask, at any time."""
+        """The totals so far. Any thread may ask for them while the reading goes on."""
         return self._ledger.report()
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        """What a quiet reader would have told the user."""
+        """What there is to tell the user about the files that were read."""
         return tuple(self._ledger.findings.all())
 
     @property
@@ -170,7 +175,7 @@ class Reader:
         self._feed.end()
 
     def close(self) -> None:
-        """Close the files, and tell the job what was found in them."""
+        """Close the files and, unless the reader is quiet, turn its findings into notices."""
         if self._closed:
             return
         self._closed = self._halted = True
@@ -219,7 +224,7 @@ class Reader:
         self._turns.forgo(index)
 
     def _admit(self, outcome: TaskResult | Exception) -> TaskResult:
-        """What the limits and the stage let in."""
+        """What the holdout and the limits keep of a result. Text past a pause is put off."""
         is_new = isinstance(outcome, Exception) or not outcome.admitted
         if is_new and self._halted:
             return TaskResult()
@@ -234,9 +239,9 @@ class Reader:
             outcome = self._ledger.admit(self._holdout.apply(outcome) if self._holdout else outcome)
             if self._ledger.exhausted:
                 self.halt()
-        return self._fit_stage(outcome)
+        return self._cut_at_pause(outcome)
 
-    def _fit_stage(self, result: TaskResult) -> TaskResult:
+    def _cut_at_pause(self, result: TaskResult) -> TaskResult:
         if self._room is None or not result.batch:
             return result
         if result.batch.text_bytes <= self._room:

@@ -1,4 +1,4 @@
-"""From a corpus's files to the tasks that read them."""
+"""Makes the schedule of a whole corpus from the schedules of its files and archives."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,8 @@ from toktui.engine.sources.files.places import Place
 from toktui.engine.sources.files.storage import has_changed, read_small
 from toktui.engine.sources.files.streams import Stream
 from toktui.engine.sources.kinds.archives import ARCHIVE_SUFFIXES, Archive
-from toktui.engine.sources.kinds.table import DetectedFormat, begins_as_text, detect, named_as_text
+from toktui.engine.sources.kinds.kind import OpenedFile
+from toktui.engine.sources.kinds.table import declared_kind, detect, is_surely_text
 from toktui.engine.sources.kinds.tasks import (
     LONGEST_ROW,
     ReadSetup,
@@ -25,18 +26,19 @@ from toktui.engine.sources.kinds.tasks import (
     in_sequence,
     ready,
 )
+from toktui.engine.sources.kinds.text import TEXT
 from toktui.engine.sources.kinds.values import schedule_values
 from toktui.engine.sources.report import SKIPPED_FILES, Finding
 from toktui.rustbpe import _core
 
 _GROUP_FILES = 512
 _REMOTE_GROUP_FILES = 8
-_REMOTE_BATCHES = 4  # a request costs more than a read, so it fetches more
+_REMOTE_BATCHES = 4  # a request is slow, so each one fetches this many batches
 _MAY_UNPACK_LARGE = *PACKED_SUFFIXES, *ARCHIVE_SUFFIXES, ".parquet", ".arrow", ".feather"
 
 
 def schedule_files(files: Sequence[SourceFile], setup: ReadSetup) -> Schedule:
-    """Small files go in groups, each opened by the thread that takes its group."""
+    """A large file gets a schedule of its own, and a group of small files is a single task."""
     group: list[SourceFile] = []
     group_bytes = 0
     for file in files:
@@ -70,38 +72,39 @@ def _schedule_file(file: SourceFile, setup: ReadSetup) -> Schedule:
 
 def _open(file: SourceFile, setup: ReadSetup) -> Schedule:
     with closing(Stream(file, setup.check, setup.options.encoding)) as stream:
-        detected = detect(stream, setup.options, setup.max_row_bytes)
-        if detected.kind == "archive":
+        opened = detect(stream, setup.options, setup.max_row_bytes)
+        if opened.kind == "archive":
             yield from _schedule_archive(stream, setup)
         else:
-            yield from _schedule_documents(stream, detected, setup)
+            yield from _schedule_documents(stream, opened, setup)
 
 
-def _schedule_documents(stream: Stream, detected: DetectedFormat, setup: ReadSetup) -> Schedule:
-    """A file that cannot be divided belongs to the part that has its first byte."""
+def _schedule_documents(stream: Stream, opened: OpenedFile, setup: ReadSetup) -> Schedule:
+    """A file that cannot be divided is read whole by the part that has its first byte."""
     file, wanted = stream.file, setup.options.text_column
     paths = [tuple(name.split(".")) for name in wanted]  # for JSON that shows no columns
     findings: list[Finding] = []
-    if detected.is_table:
-        paths = detected.columns.choose(wanted, file.name)
+    if opened.columns:
+        paths = opened.columns.choose(wanted, file.name)
         if file.start == 0:
-            findings += detected.columns.findings(file.name, paths, wanted)
-    if detected.remark:
-        findings.append(Finding(detected.remark, file.name))
-    if detected.remark == "binary":
+            findings += opened.columns.findings(file.name, paths, wanted)
+    if opened.remark:
+        findings.append(Finding(opened.remark, file.name))
+    if opened.remark == "binary":
         findings += _unread(file, file.size or 0, setup)
-    elif stream.guessed_encoding and detected.kind not in ("parquet", "arrow"):
+    elif stream.guessed_encoding and opened.kind not in ("parquet", "arrow"):
         findings.append(Finding("wide", file.name, detail=stream.guessed_encoding))
     if file.start == 0:
-        unread, is_skipped = not detected.schedule, detected.remark in SKIPPED_FILES
+        unread, is_skipped = not opened.schedule, opened.remark in SKIPPED_FILES
         stored_bytes = file.span_bytes if unread else 0
         yield ready(
             TaskResult(stored_bytes=stored_bytes, findings=tuple(findings), files=not is_skipped)
         )
-    divides = detected.kind == "parquet" or (stream.is_plain and detected.kind in ("text", "jsonl"))
-    if detected.schedule and (divides or file.start == 0):
-        tasks = detected.schedule(paths, setup)
-        yield from detected.columns.with_json_parsed(tasks, paths, setup.options)
+    if opened.schedule and (opened.is_divisible or file.start == 0):
+        tasks = opened.schedule(paths, setup)
+        if opened.columns:
+            tasks = opened.columns.with_json_parsed(tasks, paths, setup.options)
+        yield from tasks
 
 
 def _schedule_archive(stream: Stream, setup: ReadSetup) -> Schedule:
@@ -119,17 +122,18 @@ def _schedule_archive(stream: Stream, setup: ReadSetup) -> Schedule:
                 continue
             encoding = setup.options.encoding
             with closing(Stream(member.file, setup.check, encoding, member.chunks)) as inner:
-                detected = detect(inner, setup.options, setup.max_row_bytes)
-                for task in in_sequence(_schedule_documents(inner, detected, setup)):
+                opened = detect(inner, setup.options, setup.max_row_bytes)
+                for task in in_sequence(_schedule_documents(inner, opened, setup)):
                     yield partial(run, task, archive.stored_progress())
             all_bytes += member.size
-            binary_bytes += member.size if detected.remark == "binary" else 0
+            binary_bytes += member.size if opened.remark == "binary" else 0
     if binary_bytes:
         stored_bytes = archive.stored_bytes * binary_bytes / all_bytes
         yield ready(TaskResult(findings=_unread(stream.file, stored_bytes, setup)))
 
 
 def _unread(file: SourceFile, stored_bytes: float, setup: ReadSetup) -> tuple[Finding, ...]:
+    """Note what fraction of the corpus was skipped as binary. Over half of it draws a warning."""
     if not (stored_bytes and setup.corpus_bytes):
         return ()
     return (Finding("unread", file.name, fraction=stored_bytes / setup.corpus_bytes),)
@@ -162,14 +166,14 @@ def _read_group(files: list[SourceFile], setup: ReadSetup) -> TaskResult:
 
 
 def _read_small(file: SourceFile, setup: ReadSetup) -> Iterable[TaskResult]:
-    """Most files of a source tree are clean text, and scheduling them costs more than counting."""
+    """Read clean text directly, since for a small file a schedule costs more than the counting."""
     setup.check()
     options = setup.options
     is_local_utf8 = not (remote.is_remote(file.path) or options.encoding)
     if (
         is_local_utf8
-        and named_as_text(file.path, options)
-        and begins_as_text(data := read_small(file))
+        and declared_kind(file.path, options) in (None, TEXT)
+        and is_surely_text(data := read_small(file))
     ):
         with suppress(_core.TextError):
             batch = _core.Batch.from_text(data, options.separator, "fail")

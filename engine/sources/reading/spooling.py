@@ -1,4 +1,4 @@
-"""Copies of what can be read only once: pipes, and Python's values."""
+"""Copies pipes and Python's values to temporary files, for commands that read a corpus twice."""
 
 import json
 from collections.abc import Iterator

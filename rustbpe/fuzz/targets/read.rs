@@ -1,7 +1,7 @@
 //! The readers on any bytes: they never panic, and agree with serde and std on what those accept.
 #![no_main]
 
-use rustbpe::{ArrowStrings, Batch, Counter, OnError, Splitter, Stop};
+use rustbpe::{ArrowStrings, Batch, Counter, CsvDialect, CsvRows, OnError, Splitter, Stop};
 use serde_json::Value;
 
 fn texts(batch: &Batch) -> Vec<&str> {
@@ -9,13 +9,14 @@ fn texts(batch: &Batch) -> Vec<&str> {
 }
 
 fn json(data: &[u8]) {
-    texts(&Batch::from_json_lines(data, "t", OnError::Skip).unwrap());
-    let read = Batch::from_json(data, "t", OnError::Replace);
+    texts(&Batch::from_json_lines(data, &[&["t"]], OnError::Skip).unwrap());
+    let read = Batch::from_json(data, &[&["t"]], OnError::Replace);
     let Ok(record) = serde_json::from_slice::<Value>(data) else { return };
     match (record.get("t").unwrap_or(&record), read) {
         (Value::String(text), Ok((batch, _))) => assert_eq!(texts(&batch), [text]),
         // serde keeps the last of two equal keys, where a first one of another type is refused.
         (Value::String(_), Err(error)) => assert!(error.to_string().contains("not a string")),
+        (Value::Array(_), Ok((batch, _))) => drop(texts(&batch)),
         (_, Ok((batch, _))) => assert!(batch.is_empty()),
         (_, Err(_)) => {}
     }
@@ -34,6 +35,14 @@ fn arrow(data: &[u8]) {
     }
 }
 
+fn csv(data: &[u8]) {
+    let dialect = CsvDialect { delimiter: b',', quoting: true, padded: data.len() % 2 == 0 };
+    let rows = CsvRows::new(data, dialect, true);
+    let (batch, progress) = Batch::from_csv(rows, &[true, false], &[1], OnError::Skip).unwrap();
+    assert_eq!(texts(&batch).len() + batch.faults.nulls, progress.rows);
+    assert_eq!(progress.bytes, data.len());
+}
+
 fn records(data: &[u8]) {
     let stop = Stop::default();
     let rewritten = |block: &[u8]| {
@@ -49,5 +58,6 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| match data {
     [0, rest @ ..] => text(rest),
     [1, rest @ ..] => arrow(rest),
     [2, rest @ ..] => records(rest),
+    [3, rest @ ..] => csv(rest),
     _ => json(data),
 });

@@ -9,7 +9,7 @@ const NOT_TEXT: &str = "the record's text is not a string, or a list of strings 
 const TOO_DEEP: &str = "the record is nested too deeply";
 
 /// The pieces of a message, in the order in which a model writes them. A piece is the first of
-/// its keys that has text. `engine/sources/conversations.py` has the same rules, and a test holds
+/// its keys that has text. `sources/kinds/conversations.py` has the same rules, and a test holds
 /// the two together.
 const PIECES: [(Piece, &[&str]); 7] = [
     (Piece::Text, &["reasoning_content", "reasoning", "thinking"]),
@@ -38,21 +38,10 @@ enum Piece {
 const DEEPEST_LIST: usize = 32;
 
 impl Batch {
-    /// The `column` of each line, or the line itself if it is a string.
-    pub fn from_json_lines(data: &[u8], column: &str, on_error: OnError) -> Result<Self> {
-        Self::from_json_lines_at(data, &[&[column]], on_error)
-    }
-
-    /// The whole records at the start of `data`, apart by commas or whitespace, and the bytes
-    /// that they took. Stops before a `]` or a cut-off record.
-    pub fn from_json(data: &[u8], column: &str, on_error: OnError) -> Result<(Self, usize)> {
-        Self::from_json_at(data, &[&[column]], on_error)
-    }
-
-    /// Like [`from_json_lines`](Self::from_json_lines), with a document for each of `paths`.
+    /// A document for each of `paths` in each line, or the line itself if it is a string.
     ///
     /// A path is the keys that lead to a field. The texts in a list are joined by newlines.
-    pub fn from_json_lines_at(data: &[u8], paths: &[&[&str]], on_error: OnError) -> Result<Self> {
+    pub fn from_json_lines(data: &[u8], paths: &[&[&str]], on_error: OnError) -> Result<Self> {
         let mut reader = Reader::new(data, paths);
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', data).chain([data.len()]) {
@@ -66,12 +55,9 @@ impl Batch {
         reader.finish(on_error)
     }
 
-    /// Like [`from_json`](Self::from_json), with a document for each of `paths`.
-    pub fn from_json_at(
-        data: &[u8],
-        paths: &[&[&str]],
-        on_error: OnError,
-    ) -> Result<(Self, usize)> {
+    /// The whole records at the start of `data`, divided by commas or whitespace, and the bytes
+    /// that they took. Stops before a `]` or a cut-off record.
+    pub fn from_json(data: &[u8], paths: &[&[&str]], on_error: OnError) -> Result<(Self, usize)> {
         let mut reader = Reader::new(data, paths);
         let mut cursor = Cursor { data, at: 0 };
         let taken = loop {

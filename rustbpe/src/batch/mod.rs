@@ -1,6 +1,7 @@
 //! Documents in bulk: one buffer and a list of ranges, checked to be UTF-8.
 
 mod budget;
+mod csv;
 mod cursor;
 mod holdout;
 mod json;
@@ -10,6 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use budget::{Budget, Limits, Totals};
+pub use csv::{CsvDialect, CsvProgress, CsvRows};
 pub use read::ArrowStrings;
 
 use crate::split::starts_character;
@@ -23,7 +25,7 @@ const LONGEST_UNCUT_WORD: usize = 1024;
 pub enum OnError {
     /// Put U+FFFD in their place.
     Replace,
-    /// Drop them, and drop malformed JSON lines too.
+    /// Drop them, and drop malformed JSON lines and CSV rows too.
     Skip,
     /// Return an error.
     Fail,
@@ -38,7 +40,7 @@ pub struct Faults {
     pub first_repair: Option<Place>,
     /// Rows whose text is null or absent.
     pub nulls: usize,
-    /// Lines that are not JSON.
+    /// JSON lines or CSV rows that could not be parsed.
     pub malformed: usize,
 }
 
@@ -191,13 +193,8 @@ impl Batch {
         })
     }
 
-    /// Where a document begins in the bytes that it was read from, if none were repaired.
-    pub fn start_of(&self, document: usize) -> Option<usize> {
-        Some(self.documents.get(document)?.range.start)
-    }
-
     /// Where a document came from: its offset in plain text, its record's offset in JSON, or its
-    /// row in an Arrow array.
+    /// row in CSV or in an Arrow array.
     pub fn origin_of(&self, document: usize) -> Option<usize> {
         Some(self.documents.get(document)?.origin)
     }

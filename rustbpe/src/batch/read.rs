@@ -72,7 +72,7 @@ impl Batch {
     }
 
     /// Like `checked`, but places a fault within its document.
-    fn of_rows(
+    pub(super) fn of_rows(
         data: impl AsRef<[u8]> + Send + Sync + 'static,
         documents: Vec<Document>,
         on_error: OnError,

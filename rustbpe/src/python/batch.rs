@@ -9,7 +9,9 @@ use pyo3::types::{PyBytes, PyString};
 
 use super::PySplitter;
 use crate::threads::lock;
-use crate::{ArrowStrings, Batch, Budget, Limits, OnError, Totals};
+use crate::{
+    ArrowStrings, Batch, Budget, CsvDialect, CsvProgress, CsvRows, Limits, OnError, Totals,
+};
 
 impl FromPyObject<'_, '_> for OnError {
     type Error = PyErr;
@@ -63,23 +65,52 @@ impl AsRef<[u8]> for ArrowBuffer {
     }
 }
 
-/// One key of a JSON record, or the keys that lead to each of several fields.
-#[derive(FromPyObject)]
-enum Columns {
-    Key(String),
-    Paths(Vec<Vec<String>>),
+/// Calls `read` with the keys that lead to each of several fields of a JSON record.
+fn with_paths<T>(paths: &[Vec<String>], read: impl FnOnce(&[&[&str]]) -> T) -> T {
+    let paths: Vec<Vec<&str>> =
+        paths.iter().map(|path| path.iter().map(String::as_str).collect()).collect();
+    read(&paths.iter().map(Vec::as_slice).collect::<Vec<_>>())
 }
 
-impl Columns {
-    fn with_paths<T>(&self, read: impl FnOnce(&[&[&str]]) -> T) -> T {
-        let paths: Vec<Vec<&str>> = match self {
-            Self::Key(key) => vec![vec![key]],
-            Self::Paths(paths) => {
-                paths.iter().map(|path| path.iter().map(String::as_str).collect()).collect()
-            }
-        };
-        read(&paths.iter().map(Vec::as_slice).collect::<Vec<_>>())
+impl FromPyObject<'_, '_> for CsvDialect {
+    type Error = PyErr;
+
+    fn extract(dialect: Borrowed<PyAny>) -> PyResult<Self> {
+        let (delimiter, quoting, padded): (char, _, _) = dialect.extract()?;
+        Ok(Self {
+            delimiter: delimiter.try_into().map_err(|_| PyValueError::new_err(delimiter))?,
+            quoting,
+            padded,
+        })
     }
+}
+
+#[pyclass(name = "CsvProgress", module = "toktui.rustbpe._core", frozen, get_all)]
+pub(super) struct PyCsvProgress {
+    used_bytes: usize,
+    lines: usize,
+    rows: usize,
+    swallowing: Vec<usize>,
+    fault: Option<(bool, usize)>,
+}
+
+#[pyfunction]
+pub(super) fn csv_rows(
+    data: &[u8],
+    dialect: CsvDialect,
+    is_end_of_file: bool,
+    most: usize,
+) -> Vec<(Vec<String>, usize, usize, bool)> {
+    let (mut rows, mut found, mut start) =
+        (CsvRows::new(data, dialect, is_end_of_file), Vec::new(), 0);
+    while found.len() < most && rows.advance() {
+        if rows.cells().any(|cell| !cell.trim_ascii().is_empty()) {
+            let cells = rows.cells().map(|cell| String::from_utf8_lossy(cell).into()).collect();
+            found.push((cells, start, rows.at, rows.has_bad_quote));
+        }
+        start = rows.at;
+    }
+    found
 }
 
 #[pyclass(name = "Batch", module = "toktui.rustbpe._core", frozen)]
@@ -138,10 +169,10 @@ impl PyBatch {
     fn from_json_lines(
         py: Python,
         data: &[u8],
-        column: Columns,
+        paths: Vec<Vec<String>>,
         on_error: OnError,
     ) -> PyResult<Self> {
-        let read = || column.with_paths(|paths| Batch::from_json_lines_at(data, paths, on_error));
+        let read = || with_paths(&paths, |paths| Batch::from_json_lines(data, paths, on_error));
         Ok(Self(detach_if_large(py, data.len(), read)?))
     }
 
@@ -149,12 +180,29 @@ impl PyBatch {
     fn from_json(
         py: Python,
         data: &[u8],
-        column: Columns,
+        paths: Vec<Vec<String>>,
         on_error: OnError,
     ) -> PyResult<(Self, usize)> {
-        let read = || column.with_paths(|paths| Batch::from_json_at(data, paths, on_error));
+        let read = || with_paths(&paths, |paths| Batch::from_json(data, paths, on_error));
         let (batch, taken) = detach_if_large(py, data.len(), read)?;
         Ok((Self(batch), taken))
+    }
+
+    #[staticmethod]
+    fn from_csv(
+        py: Python,
+        data: &[u8],
+        dialect: CsvDialect,
+        is_end_of_file: bool,
+        is_numeric: Vec<bool>,
+        columns: Vec<usize>,
+        on_error: OnError,
+    ) -> PyResult<(Self, PyCsvProgress)> {
+        let rows = CsvRows::new(data, dialect, is_end_of_file);
+        let read = || Batch::from_csv(rows, &is_numeric, &columns, on_error);
+        let (batch, progress) = detach_if_large(py, data.len(), read)?;
+        let CsvProgress { bytes: used_bytes, lines, rows, swallowing, fault } = progress;
+        Ok((Self(batch), PyCsvProgress { used_bytes, lines, rows, swallowing, fault }))
     }
 
     #[staticmethod]
@@ -209,10 +257,6 @@ impl PyBatch {
     #[getter]
     fn malformed(&self) -> usize {
         self.0.faults.malformed
-    }
-
-    fn start_of(&self, document: usize) -> PyResult<usize> {
-        self.0.start_of(document).ok_or_else(no_such_document)
     }
 
     fn origin_of(&self, document: usize) -> PyResult<usize> {

@@ -103,6 +103,8 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<audit::PyMeasurement>()?;
     module.add_class::<batch::PyBatch>()?;
     module.add_class::<batch::PyBudget>()?;
+    module.add_class::<batch::PyCsvProgress>()?;
+    module.add_function(wrap_pyfunction!(batch::csv_rows, module)?)?;
     module.add_class::<count::PyCounter>()?;
     module.add_class::<count::PyCounterSize>()?;
     module.add_class::<encode::PyCorpusEncoder>()?;

@@ -19,11 +19,6 @@ def as_csv(documents):
     return out.getvalue()
 
 
-@pytest.fixture
-def tiny_blocks(monkeypatch):
-    monkeypatch.setattr("toktui.engine.sources.kinds.csv_rows._BLOCK_BYTES", 64)
-
-
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -80,21 +75,44 @@ def test_many_long_quoted_rows(write):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_rows_of_any_length_across_blocks(write, tiny_blocks, seed):
+def test_rows_of_any_length_across_batches(write, seed):
     rng = random.Random(seed)
     longest = rng.choice([15, 300])
     documents = [
         "a" + "".join(rng.choices('ab ,"\r\né', k=rng.randrange(longest))) for _ in range(99)
     ]
-    result = read(write("a.csv", as_csv(documents)), locate=True)
+    result = read(write("a.csv", as_csv(documents)), locate=True, batch_bytes=64)
     assert result.documents == documents
     assert result.places[-1] == "a.csv, row 99"
 
 
 @pytest.mark.parametrize("fault", ["9,b,c", '9,"b" c', '9,"b'])
-def test_a_late_fault_is_named_or_skipped(write, tiny_blocks, fault):
+def test_a_late_fault_is_named_or_skipped(write, fault):
     path = write("a.csv", "id,text\n" + "1,a\n" * 5000 + f"{fault}\n2,z\n")
     with pytest.raises(ToktuiError, match=r"a\.csv, line 5002"):
-        read(path)
-    result = read(path, on_error="skip")
+        read(path, batch_bytes=64)
+    result = read(path, on_error="skip", batch_bytes=64)
     assert (result.documents, result.report.malformed) == (["a"] * 5000 + ["z"], 1)
+
+
+def test_any_bytes_are_read_as_the_csv_module_reads_them(write):
+    rng, sound = random.Random(0), 0
+    for _ in range(300):
+        cells = ["a", "b c", " ", '"', '""', '"x,\r\ny"', "é"]
+        rows = (
+            ",".join("".join(rng.choices(cells, k=rng.randrange(3))) for _ in "12") for _ in "12"
+        )
+        content = "n,text\n" + rng.choice(["\n", "\r\n", "\r"]).join(rows)
+        options = {"batch_bytes": rng.randrange(1, 30), "allow_empty": True}
+        try:
+            parsed = list(csv.reader(io.StringIO(content, newline=""), strict=True))[1:]
+            texts = [
+                text for row in parsed if "".join(row).strip() or len(row) == 2 for _, text in [row]
+            ]
+        except (csv.Error, ValueError):
+            with pytest.raises(ToktuiError, match=r"a\.csv, line \d"):
+                read(write("a.csv", content), **options)
+        else:
+            sound += 1
+            assert read(write("a.csv", content), **options).documents == list(filter(None, texts))
+    assert 50 < sound < 250

@@ -14,6 +14,8 @@ import pytest
 
 from support.reading import read
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.sources import INPUT_FORMATS
+from toktui.engine.sources.kinds.table import FILE_KINDS
 
 DOCUMENTS = [
     "One line.",
@@ -316,3 +318,7 @@ def test_encodings_are_asked_for_rather_than_guessed(write):
     repaired = read(write("a.txt", b"a\x81b"), encoding="cp1252")
     assert repaired.documents == ["a\ufffdb"]
     assert "1 invalid cp1252 sequence" in repaired.warnings
+
+
+def test_input_format_offers_every_kind():
+    assert ("auto", *(kind.name for kind in FILE_KINDS)) == INPUT_FORMATS

@@ -119,22 +119,34 @@ class Batch:
         """A string or binary array, uncopied: its `buffers()`, `offset` and length."""
 
     @staticmethod
-    def from_json_lines(
-        data: bytes, column: str | Sequence[Sequence[str]], on_error: _OnError
-    ) -> Batch:
+    def from_json_lines(data: bytes, paths: Sequence[Sequence[str]], on_error: _OnError) -> Batch:
         """Whole lines, each an object or a string. Only "skip" passes over a malformed line.
 
-        `column` is a key, or the keys that lead to each of several fields.
+        A path is the keys that lead to a field, and each gives a document.
         """
 
     @staticmethod
     def from_json(
-        data: bytes, column: str | Sequence[Sequence[str]], on_error: _OnError
+        data: bytes, paths: Sequence[Sequence[str]], on_error: _OnError
     ) -> tuple[Batch, int]:
         """The whole records at the start of `data`, and the bytes that they took.
 
         Records are objects or strings, apart by commas or whitespace. It stops before a `]` or a
         cut-off record; the array's brackets are the caller's.
+        """
+
+    @staticmethod
+    def from_csv(
+        data: bytes,
+        dialect: tuple[str, bool, bool],
+        is_end_of_file: bool,
+        is_numeric: Sequence[bool],
+        columns: Sequence[int],
+        on_error: _OnError,
+    ) -> tuple[Batch, CsvProgress]:
+        """The cells in `columns` of the whole rows at the start of `data`.
+
+        `is_numeric` has an entry for each column of the header. A `TextError`'s document is a row.
         """
 
     @staticmethod
@@ -166,13 +178,10 @@ class Batch:
 
     @property
     def malformed(self) -> int:
-        """JSON lines left out under "skip"."""
-
-    def start_of(self, document: int) -> int:
-        """A document's offset in the `data` of `from_text`, if nothing was repaired."""
+        """JSON lines or CSV rows left out under "skip"."""
 
     def origin_of(self, document: int) -> int:
-        """A document's offset in plain text, its record's offset in JSON, or its Arrow row."""
+        """A document's offset in plain text, its record's offset in JSON, or its table row."""
 
     DECIDING_BYTES: int
     def held_out(self, share: float) -> bytes:
@@ -187,6 +196,26 @@ class Batch:
 
     def alphabet(self) -> str:
         """The distinct characters, ascending."""
+
+@final
+class CsvProgress:
+    """How far `Batch.from_csv` got, and what it noticed."""
+
+    used_bytes: int
+    lines: int
+    rows: int
+    swallowing: list[int]
+    """The rows with a quoted cell that, without its quotes, would be whole rows."""
+    fault: tuple[bool, int] | None
+    """The malformed row that it stopped at: whether a quote is bad, and how many cells it has."""
+
+def csv_rows(
+    data: bytes, dialect: tuple[str, bool, bool], is_end_of_file: bool, most: int
+) -> list[tuple[list[str], int, int, bool]]:
+    """The first rows that are not blank: cells, start, end, and whether a quote is bad.
+
+    A dialect is the delimiter, whether quotes enclose cells, and whether spaces pad them.
+    """
 
 @final
 class Budget:

@@ -1,0 +1,42 @@
+"""What a module in this package provides for its kind of file."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from toktui.engine.recipe.reading import ReadOptions
+from toktui.engine.sources.files.streams import Stream
+from toktui.engine.sources.kinds.columns import Columns, KeyPath
+from toktui.engine.sources.kinds.tasks import ReadSetup, Schedule
+from toktui.engine.sources.report import Topic
+
+
+@dataclass(frozen=True)
+class OpenedFile:
+    """What the beginning of a file has shown: its kind, its columns and how to read the rest."""
+
+    kind: str
+    schedule: Callable[[Sequence[KeyPath], ReadSetup], Schedule] | None = None
+    """Makes the tasks that read the given columns. None if the file has no documents of its own."""
+    columns: Columns | None = None
+    """None unless the file is a table."""
+    is_divisible: bool = False
+    """Whether the schedule can read a span of the file. If not, the first span reads all of it."""
+    remark: Topic | None = None
+    """What to tell the user about the file, such as why it is skipped."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileKind:
+    """One kind of file. Both ways to open one also take the most bytes that a row may have."""
+
+    name: str
+    """As --input-format spells it."""
+    suffixes: tuple[str, ...]
+    open: Callable[[Stream, ReadOptions, int], OpenedFile]
+    open_if_table: Callable[[Stream, ReadOptions, int], OpenedFile | None] | None = None
+    """For a kind that source trees also use for settings. It gives None for such a file."""
+    has_magic: Callable[[Stream, bool], bool] | None = None
+    """For a binary kind: whether a file's first bytes show it to be one.
+
+    The flag says that the user named the file or its kind, so that a weak sign is enough.
+    """
