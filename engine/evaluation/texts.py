@@ -10,6 +10,7 @@ from pathlib import PurePath
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError, explain_os_error
 from toktui.engine.base.files import user_path
+from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.base.units import format_bytes
 from toktui.engine.evaluation.bootstrap import blocks_of
 from toktui.engine.evaluation.results import RowKind
@@ -54,6 +55,7 @@ def file_text(name: str, records: Records, context: Context) -> Text:
         data = path.read_bytes()
     except OSError as error:
         raise explain_os_error(error, "read", name) from error
+    refuse_lfs_pointer(name, data)
     if not data:
         raise ToktuiError(f"{name} is empty.", "Give a file with text in it.")
     try:
