@@ -17,8 +17,8 @@ from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.sources import NO_LIMITS, Corpus, Limits, ReadOptions, resolve
-from toktui.engine.sources.detection import detect
 from toktui.engine.sources.files.streams import Stream
+from toktui.engine.sources.kinds.table import detect
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
