@@ -1,4 +1,4 @@
-"""What comes over the network: datasets, baselines and models' files."""
+"""Fetching datasets, OpenAI's tokenizers and models' files over the network."""
 
 HUB_PREFIX = "hf:"
-"""Marks a name as that of a model or a dataset on the hub."""
+"""A name that starts with this is a model or a dataset on the Hugging Face hub."""

@@ -1,4 +1,4 @@
-"""OpenAI's tokenizers, from a cache, OpenAI's host, the Hugging Face hub or a local file."""
+"""Loading OpenAI's tokenizers, the baselines, from a cache, OpenAI's host, the hub or a file."""
 
 import hashlib
 import math
@@ -30,7 +30,7 @@ _PUBLISHED_AT = "https://openaipublic.blob.core.windows.net"
 """tiktoken names cached files after their address here."""
 DOWNLOAD_HOST = _PUBLISHED_AT
 ANSWER_SECONDS = 2.5
-"""A host that is silent for longer is given up, so that a machine without a network fails soon."""
+"""How long a host may be silent. It is short, so that a machine without a network fails soon."""
 TRANSFER_SECONDS = 20.0
 
 _CACHE_VARIABLE = "TIKTOKEN_CACHE_DIR"
@@ -64,7 +64,7 @@ class _File:
 
 @dataclass(frozen=True)
 class _Edition:
-    """Files from which tiktoken's `encoding` builds a baseline, and the host that has them."""
+    """One set of files from which tiktoken can build a baseline, and where to download them."""
 
     baseline: str
     encoding: str
@@ -106,7 +106,7 @@ _P50K = _File(
     "94b5ca7dff4d00767bc256fdd1b27e5b17361d7b8a5f968547f9f23eb70d2069",
 )
 
-# In the order in which they are tried. A baseline's first edition is one file.
+# A baseline's editions are tried in this order. Its first is always a single rank file.
 _EDITIONS = (
     _Edition("gpt2", "r50k_base", (_R50K,)),
     _Edition("gpt2", "gpt2", (_GPT2_MERGES, _GPT2_VOCAB), hub_repo="openai-community/gpt2"),
@@ -116,20 +116,23 @@ _EDITIONS = (
     _Edition("p50k", "p50k_base", (_P50K,)),
 )
 
-# tiktoken's own encodings that are not baselines, and whose files each is built from.
+# tiktoken's own encodings that are not baselines, and the baseline whose files each uses.
 _OTHER_ENCODINGS = {"p50k_base": "p50k", "p50k_edit": "p50k", "o200k_harmony": "o200k"}
 
 
 def load(name: str, context: Context | None = None) -> Vocabulary:
-    """One of `NAMES`. Raises `MissingBaselineError`, within seconds, if it cannot be had."""
+    """Load one of `NAMES`. Raises `MissingBaselineError` within seconds if it is unavailable."""
     return _build(*_obtain(name, context or Context()))
 
 
 def other_encoding(name: str, context: Context) -> "tiktoken.Encoding":
-    """An encoding of tiktoken's that is not a baseline. tiktoken would fetch it even offline."""
+    """Load one of tiktoken's encodings that is not a baseline, such as p50k_base.
+
+    toktui fetches its files, because tiktoken would try the network even when toktui is offline.
+    """
     import tiktoken
 
-    if name not in _OTHER_ENCODINGS:  # a plug-in's, whose files are its own affair
+    if name not in _OTHER_ENCODINGS:  # it comes from a plug-in, which fetches its own files
         return tiktoken.get_encoding(name)
     _, folder = _obtain(_OTHER_ENCODINGS[name], context)
     with _tiktoken_cache(folder):
@@ -155,7 +158,7 @@ def _editions(name: str) -> list[_Edition]:
 
 
 def _obtain(name: str, context: Context) -> tuple[_Edition, Path]:
-    """An edition, and the cache that now holds its files."""
+    """Find the baseline in a cache or download it. Returns its edition and that cache's folder."""
     if cached := _find_cached(name):
         return cached
     if not (why := client.offline_reason(context)):
@@ -187,7 +190,7 @@ def _find_cached(name: str) -> tuple[_Edition, Path] | None:
 
 
 def _keep(contents: dict[str, bytes]) -> Path:
-    """Write to the first cache that takes the files."""
+    """Write the files to the first cache folder that is writable, and return that folder."""
     for folder in _cache_folders():
         try:
             for name, content in contents.items():
@@ -216,7 +219,10 @@ def _address(edition: _Edition, file: _File) -> str:
 
 
 def _get(url: str, context: Context) -> bytes | None:
-    """Ask once, and briefly unless the user has set a time limit. The hash judges the answer."""
+    """Download in one attempt, or return None. The caller checks the content's hash.
+
+    The time limits are short, unless the user has set HF_HUB_DOWNLOAD_TIMEOUT.
+    """
     silence, whole = ANSWER_SECONDS, TRANSFER_SECONDS
     if os.environ.get("HF_HUB_DOWNLOAD_TIMEOUT"):
         silence, whole = client.transfer_seconds(), math.inf
@@ -248,7 +254,7 @@ def _build(edition: _Edition, folder: Path) -> Vocabulary:
 
 @contextmanager
 def _tiktoken_cache(folder: Path) -> Iterator[None]:
-    """The environment is the only way to tell tiktoken where to look."""
+    """Make tiktoken use this cache folder, which it takes only from an environment variable."""
     with _environment_lock:
         before = os.environ.get(_CACHE_VARIABLE)
         os.environ[_CACHE_VARIABLE] = str(folder)

@@ -1,7 +1,8 @@
-"""Every request to the hub, made on huggingface_hub's own session.
+"""Making HTTP requests to the Hugging Face hub.
 
-So certificates, proxies, the token and time limits are those that the library's users have set.
-Its helpers for requests are not used: they sleep through a rate limit, and cannot be cancelled.
+Every request uses huggingface_hub's session, so that the user's certificates, proxies, token and
+time limits apply. The library's own helpers are not used: they sleep through a rate limit, and
+cannot be cancelled.
 """
 
 import os
@@ -29,7 +30,7 @@ class Answer:
 
 
 def endpoint() -> str:
-    """Read at each use: the library reads HF_ENDPOINT only when it is imported."""
+    """The hub's address. huggingface_hub's copy would miss a change of HF_ENDPOINT after import."""
     return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
 
 
@@ -64,9 +65,10 @@ def get(
     timeout: float,
     byte_range: str | None = None,
 ) -> Result:
-    """Ask once, and return what `read` makes of the answer, whatever its status.
+    """Send one GET request, and return the result of `read` on the answer, whatever its status.
 
-    `read` runs on a thread that is abandoned on cancelling, and its chunks then raise `Cancelled`.
+    `read` runs on another thread. If the job is cancelled, this raises `Cancelled` at once,
+    and so does the answer's next chunk on that thread.
     """
     if reason := offline_reason(context):
         raise ToktuiError(f"Cannot fetch {url}: {reason}.")

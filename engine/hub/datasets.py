@@ -1,4 +1,4 @@
-"""The named datasets: where each comes from, where it lives, and what of it is on disk."""
+"""The named datasets: where each comes from, where it lives, and which files are on disk."""
 
 import math
 import os
@@ -15,7 +15,7 @@ from toktui.engine.hub import HUB_PREFIX
 
 DEFAULT_SHARDS = 8
 SHARD_BYTES = 100_000_000
-"""About what a shard takes on disk, and the unit in which TinyStories is counted."""
+"""The approximate size of a shard. TinyStories is one file, so this much counts as a shard."""
 
 STORIES_TRAINING = "TinyStories-train.txt"
 STORIES_HELD_OUT = "TinyStories-valid.txt"
@@ -36,7 +36,7 @@ class Need:
     max_bytes: int = 0
 
     def text_bytes(self, document_bytes: int) -> int | None:
-        """Estimate, generously, the text read before a limit is met. None if there is none."""
+        """A high estimate of the bytes that are read before a limit is met. None without limits."""
         # Lengths are roughly exponential, which gives the share of the text that a cap keeps.
         kept = 1 - math.exp(-self.doc_cap / document_bytes) if self.doc_cap else 1.0
         limits = (self.max_chars / kept, self.max_bytes / kept, self.max_docs * document_bytes)
@@ -66,13 +66,13 @@ class Dataset:
     layout: Literal["shards", "stories", "glob", "built-in"]
     repo: str = ""
     shards: int = 0
-    """How many there are in all, where that is known."""
+    """The number of shards in the whole dataset, or 0 if that is unknown."""
     size: int = 0
-    """About how many bytes all of it takes on disk, where that is known."""
+    """The approximate size of the whole dataset in bytes, or 0 if that is unknown."""
     document_bytes: int = 5000
     """A typical document's length."""
     held_out_shard: int | None = None
-    """The shard that is always held out. With none, it is the last on disk."""
+    """The index of the shard that is held out. If None, the last shard on disk is held out."""
     nanochat_folder: str = ""
     glob: str = ""
 
@@ -82,7 +82,7 @@ class Dataset:
 
     @property
     def folder(self) -> Path:
-        """Where it is, or where it would be downloaded. Shards already there are used in place."""
+        """The dataset's folder. If nanochat has downloaded its shards, that is nanochat's."""
         own = home() / "datasets" / (f"hf/{self.repo}" if self.layout == "glob" else self.name)
         if not self.nanochat_folder:
             return own
@@ -92,7 +92,7 @@ class Dataset:
         return shared if os.environ.get("NANOCHAT_BASE_DIR") and not _shards_in(own) else own
 
     def on_disk(self, folder: Path | None = None) -> OnDisk:
-        """What is there now. `sample` has no files of its own: the sources read it."""
+        """The dataset's complete files. The built-in `sample` has none, as it needs no download."""
         folder = folder or self.folder
         match self.layout:
             case "shards":
@@ -114,7 +114,7 @@ class Dataset:
         ) / f".toktui.{zlib.crc32(os.fsencode(self.name)):08x}.unfinished"
 
     def matches(self, path: str) -> bool:
-        """Whether the glob takes a repository's file. As on the hub, `*` crosses folders."""
+        """Whether a file's path matches the dataset's glob. As on the hub, `*` crosses folders."""
         if any(part.startswith(".") for part in path.split("/")):
             return False
         return glob_regex(self.glob, star_crosses_folders=True).fullmatch(path) is not None

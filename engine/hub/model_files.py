@@ -21,6 +21,8 @@ PROCESSOR_CONFIG = "processor_config.json"
 ADAPTER_CONFIG = "adapter_config.json"
 MODULES = "modules.json"
 """sentence-transformers lists here the folders of the modules that follow the model."""
+MODULE_CONFIGS = "[0-9]*_*/config.json"
+"""The settings of sentence-transformers' modules. A reranker keeps the ids of yes and no there."""
 
 WEIGHTS = "model.safetensors"
 WEIGHTS_INDEX = "model.safetensors.index.json"

@@ -32,7 +32,7 @@ def fetch_tokenizer(reference: str, context: Context) -> Path:
 
 
 class HubModel:
-    """One commit of `hf:OWNER/NAME[@REVISION]`. Without the hub, it is the commit last cached."""
+    """The files of one commit of `hf:OWNER/NAME[@REVISION]`: offline, the commit cached last."""
 
     def __init__(self, reference: str, context: Context) -> None:
         from huggingface_hub import constants
@@ -147,7 +147,7 @@ class HubModel:
 
     @property
     def _listing_file(self) -> Path:
-        """toktui's own list of the commit's files, by which it knows offline what it lacks."""
+        """Where toktui lists the commit's files, so that it can tell offline which are missing."""
         return self._cache / ".toktui" / f"{self._commit}.json"
 
     def _remember_commit(self) -> None:
@@ -190,4 +190,5 @@ def _goes_with_tokenizer(name: str) -> bool:
         name in model_files.BESIDE_TOKENIZER
         or model_files.is_model_settings(name)
         or fnmatchcase(name, model_files.NAMED_TEMPLATES)
+        or fnmatchcase(name, model_files.MODULE_CONFIGS)
     )

@@ -1,4 +1,4 @@
-"""What the hub says of a repository's files: their names, addresses, sizes and hashes."""
+"""Asking the hub for a repository's files: their names, addresses, sizes and hashes."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Which failures are worth another attempt, how long to wait before it, and what to say."""
+"""Retrying failed requests: which failures may pass, how long to wait, and the messages."""
 
 import math
 import re
@@ -28,7 +28,7 @@ class Transient(Exception):
 
 
 class BackOff:
-    """Waits between the attempts at one thing, and gives up after too many failures in a row."""
+    """Waits between the attempts at one request, and gives up after too many failures in a row."""
 
     def __init__(
         self, subject: str, context: Context, longest_wait: float = LONGEST_WAIT_SECONDS
@@ -51,7 +51,7 @@ class BackOff:
         self._context.sleep(seconds)
 
     def _tell(self, failure: Transient, seconds: float) -> None:
-        """The words name no file and no second, so that workers who wait together tell it once."""
+        """Note the wait. The text omits file and seconds, so that parallel waits give one note."""
         if seconds <= BACK_OFF_SECONDS[-1]:
             text = f"Trying again: {failure}."
         else:
@@ -90,7 +90,7 @@ def raise_for_status(status: int, headers: Mapping[str, str], subject: str) -> N
 
 @contextmanager
 def explaining_connection() -> Iterator[None]:
-    """Turn an error of the HTTP library into the system's few words at the bottom of its chain."""
+    """Raise an HTTP library's error as `Transient` or `ToktuiError`, named by its root cause."""
     try:
         yield
     except ToktuiError:
@@ -121,7 +121,7 @@ def _remedy(failure: Transient) -> str:
 
 
 def _requested_wait(headers: Mapping[str, str]) -> float:
-    """From Retry-After, in seconds or as a date."""
+    """The seconds to wait according to Retry-After, which holds a number or a date."""
     from email.utils import parsedate_to_datetime
 
     retry_after = headers.get("Retry-After", "").strip()
@@ -133,6 +133,6 @@ def _requested_wait(headers: Mapping[str, str]) -> float:
 
 
 def _seconds_to_reset(headers: Mapping[str, str]) -> float:
-    """From the hub's own header, as in `RateLimit: "resolvers";r=0;t=120`."""
+    """The seconds until the hub lifts its rate limit, as in `RateLimit: "resolvers";r=0;t=120`."""
     reset = re.search(r"\bt=(\d+)", headers.get("RateLimit", ""))
     return float(reset[1]) if reset else 0.0

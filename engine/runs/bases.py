@@ -27,6 +27,6 @@ def _first_lineage(loaded: Loaded) -> Lineage:
         source=loaded.reference,
         fingerprint=fingerprint(loaded.vocabulary),
         size=loaded.vocabulary.size,
-        configured_ids=tuple(sorted({i for f in files.values() for i in settings.needed_ids(f)})),
+        configured_ids=tuple(sorted(settings.configured_ids(folder))) if folder else (),
         parameters_per_id=settings.parameters_per_id(files.get(model_files.CONFIG, {})),
     )

@@ -101,6 +101,19 @@ def as_loaded(
     return values
 
 
+def without_sentencepiece(values: Mapping[str, Any], *, adds_space: bool) -> dict[str, Any]:
+    """Avoid the options that make transformers 4 read `tokenizer.model`, which no export has.
+
+    `adds_space` tells whether `tokenizer.json` puts a space before a text. If the option says
+    otherwise it stays, since the class follows the option.
+    """
+    values = {key: value for key, value in values.items() if key != "from_slow"}
+    if name_in(values) == "LlamaTokenizer" and values.get("add_prefix_space") is adds_space:
+        del values["add_prefix_space"]
+        return values if adds_space else as_generic(values)  # the class adds one by default
+    return values
+
+
 def as_generic(values: Mapping[str, Any]) -> dict[str, Any]:
     """Name the generic class, and spell out the options that the named one supplied."""
     # In transformers 4 the generic class returns token_type_ids too, which `generate` refuses.

@@ -182,7 +182,10 @@ def write(
     vocabulary: Vocabulary, added_tokens: list[dict[str, Any]], *, generic: bool
 ) -> dict[str, Any]:
     """`generic`: the model's own class would put other stages in place of the tokenizer's."""
-    values: dict[str, Any] = dict(vocabulary.config.settings or _TRAINED_SETTINGS)
+    values = classes.without_sentencepiece(
+        vocabulary.config.settings or _TRAINED_SETTINGS,
+        adds_space=vocabulary.stages.prefix_space != "never",
+    )
     if generic or classes.is_generic(values):
         values = classes.as_generic(values)
     stated, roles = roles_in(values), roles_of(vocabulary)

@@ -10,6 +10,7 @@ from toktui.engine.base.units import plural
 from toktui.engine.formats import hf, llama_cpp
 from toktui.engine.formats.base import ExportSettings, Format, Verification
 from toktui.engine.formats.hf.checking import warnings_on_tokens
+from toktui.engine.formats.hf.settings import model_config
 from toktui.engine.formats.model import origin
 from toktui.engine.formats.model.contents import earlier_model_files
 from toktui.engine.formats.model.model_types import UntestedModelError
@@ -72,10 +73,25 @@ def _what_changes(vocabulary: Vocabulary) -> str:
 
 
 def _usage(path: Path, vocabulary: Vocabulary) -> str:
+    if any(path.glob("[0-9]*_Pooling")):  # transformers alone would skip the pooling
+        return f"""\
+from sentence_transformers import SentenceTransformer
+model = SentenceTransformer({str(path)!r})"""
+    model_class = _model_class(path)
     return f"""\
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import {", ".join(sorted((model_class, "AutoTokenizer")))}
 tokenizer = AutoTokenizer.from_pretrained({str(path)!r})
-model = AutoModelForCausalLM.from_pretrained({str(path)!r})"""
+model = {model_class}.from_pretrained({str(path)!r})"""
+
+
+def _model_class(folder: Path) -> str:
+    """The class that loads the whole model. AutoModelForCausalLM loads only half of a Whisper."""
+    config = model_config(folder)
+    match config.get("architectures"):
+        case [str(name), *_] if name.isidentifier() and not config.get("auto_map"):
+            if not name.endswith(("ForCausalLM", "LMHeadModel")):
+                return name
+    return "AutoModelForCausalLM"
 
 
 FORMAT = Format(

@@ -1,7 +1,7 @@
 """Writing the adapted model into an empty folder. The original is only read.
 
-The folder gets the new tokenizer, and the files that `contents` lists as weights or as copied,
-under their old names. Among the copies, settings get the new ids and templates the new template.
+The folder gets the new tokenizer, the rewritten weights, and copies of the files that
+`contents.sort_files` keeps. In the copies, token ids and the chat template are brought up to date.
 """
 
 import json
@@ -47,7 +47,7 @@ def build(out: Path, vocabulary: Vocabulary, chosen: ExportSettings, context: Co
     contents = sort_files(model)
     model.fetch([*contents.copied, *contents.weights], show_progress=True)
 
-    weights, embeddings = _open_weights(model, contents, files[CONFIG])
+    weights, embeddings = _open_weights(model, contents, files[CONFIG], theirs.size)
     files = {**_other_json(model, contents), **files}
     needed = {old for file, content in files.items() for old in settings.needed_ids(content, file)}
     plan = plan_rows(ours, theirs, embeddings.rows, needed, chosen.pad_to)
@@ -67,7 +67,7 @@ def build(out: Path, vocabulary: Vocabulary, chosen: ExportSettings, context: Co
 
 
 def check_before_training(untrained: Vocabulary, context: Context) -> None:
-    """Raise what will stop the export of an extension, without downloading any weights."""
+    """Raise now any error that would stop the export after training. No weights are downloaded."""
     model = origin.open_model(origin.model_name(untrained, ExportSettings()), context)
     files = settings.read_settings(model.folder)
     refusals.check_settings(files, model.name, adds_tokens=True)
@@ -79,10 +79,10 @@ def check_before_training(untrained: Vocabulary, context: Context) -> None:
 
 
 def _open_weights(
-    model: OriginalModel, contents: Contents, config: Json
+    model: OriginalModel, contents: Contents, config: Json, tokenizer_size: int = 0
 ) -> tuple[list[WeightFile], Embeddings]:
     weights = [WeightFile.open(model.folder / name) for name in contents.weights]
-    embeddings = find_embeddings(weights, config, model.name)
+    embeddings = find_embeddings(weights, config, model.name, tokenizer_size)
     for name in contents.copied:
         if name.endswith(".safetensors"):
             check_module(WeightFile.open(model.folder / name), embeddings.rows, name)
@@ -93,9 +93,8 @@ def _other_json(model: OriginalModel, contents: Contents) -> dict[str, Json]:
     """The JSON objects among the copied files. Any program's settings may name a token's id."""
     found = {}
     for name in contents.copied:
-        if (
-            name.endswith(".json") and "_tokenizer/" not in name
-        ):  # another tokenizer has its own ids
+        # A processor's second tokenizer has ids of its own.
+        if name.endswith(".json") and "_tokenizer/" not in name:
             with suppress(DamagedError):
                 found[name] = read_json(model.folder / name)
     return found

@@ -57,14 +57,18 @@ _READ_BY_LOADERS = (
 
 @dataclass(frozen=True)
 class Contents:
-    """The original's files by their relative paths. The two of the tokenizer are in no list."""
+    """The original model's files by their relative paths, sorted by what the export does.
+
+    `tokenizer.json`, `tokenizer_config.json` and the index of the weights are in no list, because
+    the export always writes them anew.
+    """
 
     weights: list[str]
     """The model's own weights, which are rewritten."""
     copied: list[str]
     """Settings, text, and the files of the model's modules."""
     left: dict[str, list[str]]
-    """The files and folders that are left out, by the reason."""
+    """For each reason to leave something out, the files and folders to which it applies."""
 
     def describe_left(self) -> str:
         groups = []
@@ -76,7 +80,7 @@ class Contents:
 
 
 def sort_files(model: OriginalModel) -> Contents:
-    """Raises if the model needs a file that an export cannot carry."""
+    """Decide which files are rewritten, copied and left out. Raises if one cannot be carried."""
     if names.ADAPTER_CONFIG in model.sizes:
         raise ToktuiError(
             f"{model.name} has an {names.ADAPTER_CONFIG}, and toktui cannot adapt an adapter.",
@@ -176,9 +180,10 @@ def _why_left(model: OriginalModel, path: str, *, in_module: bool) -> str | None
 
 
 def _leads_outside(model: OriginalModel, path: str) -> bool:
-    """A link in a cloned repository could put any file of this machine into a shared export.
+    """Whether the file is a link to something that is not the model's.
 
-    A link may lead to where the model's `config.json` really is, and in the hub's cache to a blob.
+    Such a link in a cloned repository could put any file of this machine into a shared export.
+    Links into the folder where `config.json` really is, or into the hub's cache, are the model's.
     """
     file, folder = model.folder / path, model.folder.resolve()
     if model.hub or not file.is_symlink():
@@ -189,7 +194,10 @@ def _leads_outside(model: OriginalModel, path: str) -> bool:
 
 
 def _why_folder_left(folder: str, reasons: Collection[str | None]) -> str | None:
-    """A folder such as `onnx/` or `checkpoint-500/` has settings that fit only the old ids."""
+    """The reason for leaving a whole folder out, or None. `reasons` has one for each of its files.
+
+    A folder such as `onnx/` or `checkpoint-500/` has settings that fit only the old ids.
+    """
     if _TRAINING_FOLDER.fullmatch(folder):
         return _TRAINING
     for reason in (_TRAINING, _WEIGHTS, _TOKENIZER):

@@ -1,8 +1,8 @@
 """Finding the tensors that have a row for each token id.
 
-Two things tell such a tensor: its name, and an axis as long as the vocabulary. Neither is enough,
-since models invent names and another dimension may equal the vocabulary's by chance. Where the two
-leave a doubt, the model is refused.
+Such a tensor is recognised by its name, and by an axis as long as the vocabulary. Neither is
+enough, since models invent names and another dimension may equal the vocabulary's by chance. If
+the name and the shape leave a doubt, the model is refused.
 """
 
 import re
@@ -21,6 +21,7 @@ BY_HAND = "Export with --format hf and --format id-map, and adapt the model your
 _INPUT = re.compile(
     r"(.+\.)?(embed_tokens|wte|embed_in|word_embeddings|tok_embeddings|shared|embeddings?)\.weight"
 )
+_LONGER_INPUT = re.compile(r"(.+\.)?(input|token|word)_embed\w*\.weight")
 _OUTPUT = re.compile(
     r"(.+\.)?(lm_head(\.decoder|\.linear)?|embed_out|output_layer|proj_out|shared_head\.head)"
     r"\.(weight|bias)|output\.(weight|bias)|final_logits_bias"
@@ -62,10 +63,16 @@ class _Doubt(Exception):
     """It is not clear which tensors have a row for each id."""
 
 
-def find_embeddings(files: Sequence[WeightFile], config: settings.Json, model: str) -> Embeddings:
-    """`model` is the model's name, for the error if its tensors cannot be told apart."""
+def find_embeddings(
+    files: Sequence[WeightFile], config: settings.Json, model: str, tokenizer_size: int = 0
+) -> Embeddings:
+    """Find the tensors to rewrite. `model` is the name for the error if that cannot be decided.
+
+    With `tokenizer_size`, it also refuses a tensor that has a row for each token, but lacks the
+    padding that the embeddings have.
+    """
     try:
-        return _find(files, config)
+        return _find(files, config, tokenizer_size)
     except _Doubt as doubt:
         raise ToktuiError(f"Cannot identify the embeddings of {model}: {doubt}.", BY_HAND) from None
 
@@ -78,7 +85,7 @@ def check_module(file: WeightFile, rows: int, name: str) -> None:
             raise ToktuiError(f"{cause} toktui adapts only the model's own weights.", BY_HAND)
 
 
-def _find(files: Sequence[WeightFile], config: settings.Json) -> Embeddings:
+def _find(files: Sequence[WeightFile], config: settings.Json, tokenizer_size: int) -> Embeddings:
     tensors = [tensor for file in files for tensor in file.tensors]
     matrices = [t for t in tensors if len(t.shape) == 2 and t.name.endswith("weight")]
     inputs = [t for t in matrices if _INPUT.fullmatch(t.name)]
@@ -89,6 +96,9 @@ def _find(files: Sequence[WeightFile], config: settings.Json) -> Embeddings:
     rows = first.shape[0]
     if (declared := settings.declared_rows(config)) and rows not in declared:
         raise _Doubt(f"{first.name} has {rows:,} rows, which is not its vocab_size")
+    for tensor in matrices if not inputs else ():  # a tied model may store only its output matrix
+        if _LONGER_INPUT.fullmatch(tensor.name) and tensor.shape[0] > rows:
+            raise _Doubt(f"{tensor.name} has more rows than the {rows:,} of {first.name}")
 
     tables = {}
     for file in files:
@@ -99,6 +109,11 @@ def _find(files: Sequence[WeightFile], config: settings.Json) -> Embeddings:
             elif rows in tensor.shape and _is_table_by_shape(tensor, rows, config):
                 _check_holds_no_ids(file, tensor, rows)
                 tables[tensor.name] = Table(tensor.shape.index(rows), "both")
+            elif tokenizer_size in filter(None, tensor.shape) and _is_table_by_shape(
+                tensor, tokenizer_size, config
+            ):
+                size = f"{tokenizer_size:,} rows or columns, as many as there are tokens"
+                raise _Doubt(f"{tensor.name} has {size}, but the embeddings have {rows:,}")
     return Embeddings(rows, tables)
 
 
@@ -120,7 +135,7 @@ def _axis_by_name(tensor: Tensor, rows: int) -> int:
 
 
 def _is_table_by_shape(tensor: Tensor, rows: int, config: settings.Json) -> bool:
-    """Decide on a tensor that has an axis of the vocabulary's length, and no name of a table."""
+    """Whether an axis of length `rows` stands for ids, in a tensor whose name does not say so."""
     sizes = list(settings.other_sizes(config))
     if _UNRELATED.fullmatch(tensor.name):
         # A layer may fuse several matrices or have a row for each head's every dimension, and
@@ -136,7 +151,7 @@ def _is_table_by_shape(tensor: Tensor, rows: int, config: settings.Json) -> bool
 
 
 def _check_holds_no_ids(file: WeightFile, tensor: Tensor, rows: int) -> None:
-    """Moving its rows is not enough for a tensor whose values are ids, such as a permutation."""
+    """Refuse a tensor whose values may be ids, since moving its rows would not renumber them."""
     if not tensor.is_float and tensor.item_bytes > 1:
         values = file.map()[tensor.name].view(f"<i{tensor.item_bytes}")
         if rows // 2 <= values.max(initial=0) < rows:

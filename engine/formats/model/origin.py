@@ -22,7 +22,7 @@ _REMEDY = "Give the model's folder, or hf:OWNER/NAME, as --model."
 
 
 class NoModelError(UsageError):
-    """The model to adapt is not there, so that `--model` would help."""
+    """The model to adapt was not found. The user can name it with `--model`."""
 
     def __init__(self, cause: str, hint: str = "") -> None:
         super().__init__(cause, _REMEDY + hint, "model")
@@ -85,7 +85,7 @@ def open_model(name: str, context: Context) -> OriginalModel:
 
 
 def local_model(folder: Path, name: str) -> OriginalModel:
-    """Hidden folders and links to folders are listed with a final slash, and are not entered."""
+    """List a folder's files. Hidden and linked folders get a final slash, and are not entered."""
 
     def fail(error: OSError) -> None:
         raise explain_os_error(error, "read", error.filename) from error

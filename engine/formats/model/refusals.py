@@ -1,4 +1,4 @@
-"""The models that would not behave as before with another tokenizer, as their settings show."""
+"""Refusing the models whose settings show that a new tokenizer would change their behaviour."""
 
 from collections.abc import Mapping
 
@@ -10,12 +10,12 @@ from toktui.engine.formats.model.model_types import UntestedModelError
 from toktui.engine.formats.model.rows import RowPlan
 from toktui.engine.formats.model.settings import Json
 from toktui.engine.formats.model.weights import QuantisedError
-from toktui.engine.hub.model_files import CONFIG
+from toktui.engine.hub.model_files import CONFIG, is_model_settings
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
 def check_settings(files: Mapping[str, Json], name: str, *, adds_tokens: bool) -> None:
-    """Raise what shows without the weights, which may take an hour to download."""
+    """Make the checks that need no weights first, since those may take an hour to download."""
     config = files[CONFIG]
     for key in ("quantization_config", "quantization", "compression_config"):
         if any(section.get(key) for section in settings.sections(config)):
@@ -38,7 +38,7 @@ def check_settings(files: Mapping[str, Json], name: str, *, adds_tokens: bool) -
 
 
 def check_prunable(config: Json, name: str, context: Context, *, allow_untested: bool) -> None:
-    """Raise if ids are to move, and nobody has shown that this type of model survives that."""
+    """Raise if pruning was not tested on this type of model, or warn if the user allows it."""
     own = config.get("model_type")
     # A model's own language model is tested with it. Some, such as LLaVA, take one of any type.
     inner = (section.get("model_type") for section in settings.text_sections(config))
@@ -75,8 +75,8 @@ def check_plan(
                     f"Prune {name} itself, which keeps the tokens that its configuration names.",
                 )
     config = files[CONFIG]
-    model_type = str(config.get("model_type"))
-    if model_type in model_types.POSITIONS_FOLLOW_PADDING and config.get("pad_token_id") in moved:
+    follows_padding = config.get("model_type") in model_types.POSITIONS_FOLLOW_PADDING
+    if follows_padding and config.get("pad_token_id") in moved:
         cause = f"{name} numbers its positions from its pad_token_id, and that id would move."
         raise ToktuiError(cause, BY_HAND)
     if _has_timestamps(files) and plan.new_ids.get(old_rows - 1) != len(plan.pieces) - 1:
@@ -84,13 +84,13 @@ def check_plan(
             f"The last rows of {name} stand for timestamps, and would not be the export's last.",
             "Leave out --pad-to, and give a model whose tokenizer lists its timestamps.",
         )
-    if model_type not in model_types.TESTED:
-        moved_specials = moved & set(theirs.named.values())
-        for key, number in settings.unexplained_numbers(config):
+    moved_specials = moved & set(theirs.named.values())
+    for file in filter(is_model_settings, files):
+        for key, number in settings.unexplained_numbers(files[file]):
             if number in moved_specials:
                 raise ToktuiError(
-                    f"{name} has {number} as its {key}. That is also the id of an added token "
-                    "that moves, and toktui cannot tell whether the setting means that token.",
+                    f"{name} has {number} as its {key} in {file}. That is also the id of an added "
+                    "token that moves, and toktui cannot tell whether the setting means it.",
                     BY_HAND,
                 )
 

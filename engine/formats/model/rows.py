@@ -18,10 +18,12 @@ _WIDEST_ALIGNMENT = 128
 
 @dataclass(frozen=True)
 class RowPlan:
+    """How each row of the new embeddings is made from the old rows."""
+
     pieces: Sequence[Sequence[int]]
     """For each new row, the old rows to make it from. With none, it is the mean of all tokens."""
     new_ids: Mapping[int, int]
-    """The new place of each old row that is kept."""
+    """The new id for each old id that is kept."""
     used: int
     """How many of the new rows are in use. The rest are padding."""
     old_lengths: Sequence[int]
@@ -31,7 +33,7 @@ class RowPlan:
         """The tensor's new bits. A row that is made from one old row keeps that row's bits."""
 
         def old_rows() -> Array:
-            """Maps the file afresh each time, so that the old rows do not pile up in memory."""
+            """The old tensor, mapped afresh so that the rows that were read leave memory."""
             context.check()
             return np.moveaxis(file.map()[tensor.name], table.axis, 0)
 
@@ -66,10 +68,14 @@ def keeps_ids(ours: Vocabulary, theirs: Vocabulary) -> bool:
 def plan_rows(
     ours: Vocabulary, theirs: Vocabulary, old_rows: int, needed: Collection[int], pad_to: int
 ) -> RowPlan:
-    """`needed` are the old ids that the model's settings name. Some may be rows without a token."""
-    # A few models have an added token without a row.
-    pieces = [ids if max(ids, default=0) < old_rows else [] for ids in old_ids(ours, theirs)]
-    new_ids = {ids[0]: new for new, ids in reversed(list(enumerate(pieces))) if len(ids) == 1}
+    """Plan the rows for the new tokenizer, `ours`, from those of the model's own, `theirs`.
+
+    `needed` are the old ids that the model's settings name. Their rows stay, even without a token.
+    """
+    spellings = old_ids(ours, theirs)
+    new_ids = {ids[0]: new for new, ids in reversed(list(enumerate(spellings))) if len(ids) == 1}
+    # A few models have an added token without a row, such as a placeholder for an image.
+    pieces = [ids if max(ids, default=0) < old_rows else [] for ids in spellings]
     old_tokens = spellings_by_id(theirs)
     for old in sorted(set(needed) - new_ids.keys()):
         if old < old_rows and (old >= len(theirs.tokens) or theirs.tokens[old] is None):
@@ -84,11 +90,27 @@ def plan_rows(
         for row in range(min(rows, old_rows)):
             if not pieces[row] and tokens.get(row) is None:
                 pieces[row] = [row]
+    new_ids |= _ids_past_the_end(needed, max(old_rows, theirs.size), rows)
     return RowPlan(pieces, new_ids, used, [len(token or b"") for token in old_tokens])
 
 
+def _ids_past_the_end(needed: Collection[int], old_end: int, new_end: int) -> dict[int, int]:
+    """New ids for the placeholders that have neither a token nor a row.
+
+    They keep their distance from the end of the vocabulary. Otherwise a new token could get such
+    an id, and the model would take it for an image. Ids that stay far beyond the end do not move.
+    """
+    past = [old for old in needed if old >= old_end]
+    if not past or min(past) > max(old_end, new_end - 1):
+        return {}
+    return {old: old - old_end + new_end for old in past}
+
+
 def _padded_rows(rows: int, pad_to: int, old_size: int, old_rows: int, is_extension: bool) -> int:
-    """Unless asked otherwise, a padded matrix keeps its size if it can, and else its alignment."""
+    """The number of rows with padding.
+
+    Without `pad_to`, a padded matrix keeps its size if the tokens fit, and else its alignment.
+    """
     if not pad_to and old_rows > old_size:
         if is_extension and rows <= old_rows:
             return old_rows

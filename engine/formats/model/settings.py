@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from toktui.engine.formats.base import read_json
+from toktui.engine.formats.base import DamagedError, read_json
 from toktui.engine.formats.model.model_types import DEFAULT_IDS
 from toktui.engine.hub import model_files
 
@@ -15,7 +16,7 @@ Json = dict[str, Any]
 _SURELY_IDS = re.compile(r"(.+_)?token_(ids?|index|offset)")
 # In the files that configure the model, most settings that end in "id" hold token ids too.
 _LIKELY_IDS = re.compile(rf"{_SURELY_IDS.pattern}|.+_ids?|(bos|eos|pad|unk|mask)_index")
-# These count something else, or belong to a vocabulary of sounds.
+# These names end in "id" too, but number something else, or the tokens of an audio codec.
 _NOT_TOKEN_IDS = re.compile(
     r"(.+_)?(layer|hook|expert|speaker|prompt|label|class|position|type|device|gpu|run|job)_ids?"
     r"|(lang|task)_id|(.+_)?(codec|codebook|audio_stream|t2u)_.+"
@@ -30,7 +31,7 @@ _VOCABULARY_SIZE = re.compile(
 )
 _OTHER_QUANTITY = re.compile(
     r"(^|_)(size|sizes|len|length|dim|max|min|num|n|window|ctx|context|positions|theta|base|steps"
-    r"|rate|samples|seed|version)(_|$)"
+    r"|rate|samples|seed|version|grid|edge|pixels)(_|$)"
 )
 _TEXT_SECTIONS = ("text_config", "llm_config", "language_config", "thinker_config")
 
@@ -52,8 +53,17 @@ def read_settings(folder: Path) -> dict[str, Json]:
     return files
 
 
+def configured_ids(folder: Path) -> set[int]:
+    """The token ids that the model in this folder, or one of its modules, cannot do without."""
+    files = read_settings(folder)
+    for path in folder.glob(model_files.MODULE_CONFIGS):
+        with suppress(DamagedError):  # the export copies such a file as it is
+            files[path.relative_to(folder).as_posix()] = read_json(path)
+    return {rank for name, content in files.items() for rank in needed_ids(content, name)}
+
+
 def _add_default_ids(section: Json) -> None:
-    """A file may omit an id that has its usual value. The id must be written down to be moved."""
+    """Fill in the ids that the file leaves to their defaults, so that they can be renumbered."""
     for name, default in DEFAULT_IDS.get(str(section.get("model_type")), {}).items():
         if name.replace("_index", "_id") not in section:  # transformers takes either spelling
             section.setdefault(name, default)
@@ -101,6 +111,7 @@ def is_tied(config: Json) -> bool:
 
 
 def parameters_per_id(config: Json) -> int | None:
+    """How many parameters each token adds to the model. None if `config` gives no width."""
     chain = text_sections(config)[::-1]
     names = ("word_embed_proj_dim", "hidden_size", "n_embd", "n_embed", "d_model")
     widths = (section.get(name) for section in chain for name in names)
@@ -110,7 +121,7 @@ def parameters_per_id(config: Json) -> int | None:
     return width and width * (1 if is_tied(config) else 2) + extra
 
 
-def needed_ids(settings: Json, file: str = model_files.CONFIG) -> dict[int, str]:
+def needed_ids(settings: Json, file: str) -> dict[int, str]:
     """Each id that the model cannot do without, and the name of a setting that has it."""
     found: dict[int, str] = {}
 
@@ -130,14 +141,17 @@ def renumbered(settings: Json, file: str, new_ids: Mapping[int, int]) -> Json:
 def unexplained_numbers(settings: Json) -> Iterator[tuple[str, int]]:
     """The whole numbers whose names show neither that they are token ids nor that they are not."""
     known = (_LIKELY_IDS, _NOT_TOKEN_IDS, _OTHER_QUANTITY)
+    understood = (*_AVOIDED, "vocabulary_map", "label2id", "sequence_bias")
     for name, value in settings.items():
-        if name in (*_AVOIDED, "vocabulary_map", "label2id") or any(k.search(name) for k in known):
+        if name in understood or any(pattern.search(name) for pattern in known):
             continue
-        for each in value if isinstance(value, list) else [value]:
-            if type(each) is int:
-                yield name, each
-            elif isinstance(each, dict):
-                yield from unexplained_numbers(each)
+        if type(value) is int:
+            yield name, value
+        elif isinstance(value, dict):
+            yield from unexplained_numbers(value)
+        elif isinstance(value, list):
+            for each in value:
+                yield from unexplained_numbers({name: each})
 
 
 def set_sizes(config: Json, *, rows: tuple[int, int], ids: tuple[int, int]) -> None:
@@ -178,7 +192,11 @@ def _is_vocabulary_size(name: str, value: object) -> bool:
 def _rewritten(
     settings: Json, file: str, move: Callable[[str, int], int], new_ids: Mapping[int, int]
 ) -> Json:
-    """A copy with `move` applied to the needed ids, and `new_ids` to those that may be dropped."""
+    """A copy of one file's settings with other token ids.
+
+    `move` gives the new value of each id that the model needs. Any other id, such as one that
+    generation only avoids, is looked up in `new_ids`, and is dropped if it is not there.
+    """
     id_names = _LIKELY_IDS if model_files.is_model_settings(file) else _SURELY_IDS
     chain = text_sections(settings)
     size = chain[-1].get("vocab_size")
@@ -198,7 +216,7 @@ def _rewritten(
         return None if None in moved else moved
 
     def by_token(name: str, ids: Json) -> Json:
-        """A map that repeats the whole vocabulary may lose its ordinary tokens."""
+        """Renumber a map from tokens to ids. If it has every token, pruned ones are dropped."""
         is_whole = type(size) is int and len(ids) > size / 2
         moved = {
             text: optional(old)

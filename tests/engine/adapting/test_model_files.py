@@ -125,6 +125,64 @@ def test_padding(tmp_path, old_rows, add, pad_to, rows):
         np.testing.assert_allclose(new[row], expected, atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("rows", "old", "pruned", "extended"),
+    [
+        pytest.param(999, 999, 599, 999, id="a token without a row"),
+        pytest.param(1000, 1000, 600, 1200, id="just past the end"),
+        pytest.param(1000, 1100, 1100, 1300, id="among the new ids"),
+        pytest.param(1000, 50256, 50256, 50256, id="far past the end"),
+    ],
+)
+def test_a_placeholder_without_a_row_keeps_its_meaning(tmp_path, rows, old, pruned, extended):
+    base = write_model(tmp_path / "base", rows=rows, image_token_id=old)
+    for run, new in [(prune(base, tmp_path).run.path, pruned), (extend(base, tmp_path), extended)]:
+        out = export_model(run, tmp_path / "out", force=True).path
+        assert settings(out)["image_token_id"] == new
+
+
+@pytest.mark.parametrize(
+    ("tensors", "words"),
+    [
+        ({"logit_offset": np.zeros(1000, "f")}, "logit_offset has 1,000 rows or columns"),
+        ({INPUT: None, "input_embedding.weight": np.zeros((1100, WIDTH), "f")}, "has more rows"),
+    ],
+)
+def test_a_table_of_another_length_than_the_embeddings_is_refused(tmp_path, tensors, words):
+    base = write_model(tmp_path / "base", rows=1024, tensors=tensors, tie_word_embeddings=True)
+    with pytest.raises(ToktuiError, match=words):
+        export_model(extend(base, tmp_path), tmp_path / "out")
+
+
+def test_pruning_keeps_the_tokens_that_a_module_names(tmp_path, loopback_hub):
+    base = write_model(tmp_path / "base")
+    (rare, *_) = set(range(990)) - {
+        old for (old,) in id_map(prune(base, tmp_path).run.path, tmp_path)
+    }
+    (base / "1_LogitScore").mkdir()
+    (base / "1_LogitScore/config.json").write_text(f'{{"true_token_id": {rare}}}', "utf-8")
+    loopback_hub.add_model("owner/tiny", contents(base))
+    for model in (base, "hf:owner/tiny"):
+        run = prune(model, tmp_path).run.path
+        out = export_model(run, tmp_path / "out", force=True).path
+        moved = settings(out, "1_LogitScore/config.json")["true_token_id"]
+        assert id_map(run, tmp_path)[moved] == [rare]
+
+
+@pytest.mark.parametrize(
+    ("architecture", "loader"),
+    [
+        ("LlamaForCausalLM", "AutoModelForCausalLM"),
+        ("LlamaForSequenceClassification", "LlamaForSequenceClassification"),
+        ("not a; name", "AutoModelForCausalLM"),
+    ],
+)
+def test_the_printed_code_loads_the_models_own_class(tmp_path, architecture, loader):
+    base = write_model(tmp_path / "base", architectures=[architecture])
+    usage = export_model(extend(base, tmp_path), tmp_path / "out").usage
+    assert f"model = {loader}.from_pretrained(" in usage
+
+
 def test_a_row_that_only_the_settings_name_is_not_given_to_a_new_token(tmp_path):
     base, out = write_model(tmp_path / "base", rows=1024, pad_token_id=1003), tmp_path / "out"
     export_model(extend(base, tmp_path), out)
@@ -361,6 +419,8 @@ def test_an_untested_type_is_extended_freely_and_pruned_only_if_asked(tmp_path, 
     ("config", "words"),
     [
         ({"model_type": "novel", "picture_marker": 997}, "997 as its picture_marker"),
+        ({"im_start_token": 997}, "997 as its im_start_token in config.json"),
+        ({"generation": {"stop_at": [[5, 999]]}}, "999 as its stop_at in generation_config.json"),
         ({"model_type": "roberta", "pad_token_id": 999}, "positions from its pad_token_id"),
     ],
 )

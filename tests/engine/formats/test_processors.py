@@ -7,6 +7,7 @@ from tokenizers import Tokenizer
 
 import toktui
 from support.exports import DOCUMENTS, edit_json, export, trained
+from support.models import byte_fallback_tokenizer, write_tokenizer
 from support.published import CONVERSATION, packaged
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats import hf, native
@@ -162,6 +163,20 @@ def test_the_generic_class_is_given_what_the_models_class_supplied(tmp_path):
     config = config_of(export(load_vocabulary(base), "hf", tmp_path, verify=False).path)
     assert (config["tokenizer_class"], config["padding_side"]) == (classes.GENERIC, "left")
     assert config["model_input_names"] == ["input_ids", "attention_mask"]
+
+
+@pytest.mark.parametrize("option", ["add_prefix_space", "from_slow"])
+@pytest.mark.parametrize("value", [True, False])
+def test_no_option_makes_transformers_4_look_for_a_sentencepiece_file(option, value, tmp_path):
+    write_tokenizer(base := tmp_path / "base", byte_fallback_tokenizer)
+    values = {"tokenizer_class": "LlamaTokenizer", option: value}
+    edit_json(base / hf.CONFIG_NAME, lambda config: config.update(values))
+    if values.get("add_prefix_space") is False:
+        never = {"prepend_scheme": "never"}
+        edit_json(base / hf.TOKENIZER_NAME, lambda d: d["pre_tokenizer"].update(never))
+    out = export(load_vocabulary(base), "hf", tmp_path, verify=False).path
+    assert option not in config_of(out) or config_of(out)["tokenizer_class"] == classes.GENERIC
+    assert auto(out).encode("user assistant") == auto(base).encode("user assistant")
 
 
 def test_where_transformers_loaded_a_tokenizer_from_is_not_exported(tmp_path):
