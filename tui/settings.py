@@ -6,7 +6,7 @@ from typing import Self
 
 from toktui.engine.base.files import home, write_file
 from toktui.engine.base.records import Record, RecordFormat
-from toktui.engine.evaluation.job import DEFAULT_BASELINES
+from toktui.engine.evaluation.request import DEFAULT_BASELINES
 
 _FORMAT = RecordFormat(newest=1, remedy="Choose a theme again.")
 _LISTS = ("models", "baselines")

@@ -1,19 +1,19 @@
 """`toktui eval`."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from toktui.cli import options
 from toktui.cli.flags import with_flags
-from toktui.cli.options import option
 from toktui.cli.output import Output
 from toktui.cli.report import Format, check_format, write_report
-from toktui.engine.evaluation import DEFAULT_BASELINES, Evaluation, EvaluationJob
+from toktui.engine.evaluation import EvaluateRequest, Evaluation, evaluate
 from toktui.engine.evaluation.reports import to_csv, to_markdown, to_record
 from toktui.engine.evaluation.tables import labels
-from toktui.engine.recipe.options import build, read_options
-from toktui.engine.recipe.reading import Limits, ReadOptions
+from toktui.engine.recipe.keywords import make_resources
+from toktui.engine.recipe.reading import ReadOptions
 
 Tokenizers = Annotated[
     list[str] | None,
@@ -22,56 +22,20 @@ Tokenizers = Annotated[
         help="Runs, paths, gpt2, gpt4, o200k or hf:OWNER/NAME. Default: latest.",
     ),
 ]
-Against = Annotated[
-    list[str] | None,
-    option(
-        "--against", help="A baseline; repeatable. Default: gpt2 and gpt4.", metavar="TOKENIZER"
-    ),
-]
-Files = Annotated[
-    list[str] | None,
-    option("--file", help="Add a row for a text file, read whole; repeatable.", metavar="FILE"),
-]
-Data = Annotated[
-    list[str] | None,
-    option(
-        "--data",
-        help="Add a row for a corpus: its held-out part, to 20 MB or --sample-mb; repeatable.",
-        metavar="SOURCE",
-    ),
-]
 
 
-@with_flags("sample_mb", ReadOptions)
+@with_flags(EvaluateRequest, ReadOptions, "max_memory", "offline")
 def eval(
-    tokenizers: Tokenizers = None,
-    against: Against = None,
-    file: Files = None,
-    data: Data = None,
-    format: Format = None,
-    pattern: options.RankPattern = None,
-    offline: options.Offline = False,
-    json: options.Json = False,
-    **flags: Any,
+    tokenizers: Tokenizers = None, format: Format = None, json: options.Json = False, **flags: Any
 ) -> None:
     """Compare tokenizers by kind of text, by language, and by the health of their vocabularies.
 
     Rows are five built-in samples, then each run's training and held-out text.
     """
     check_format(format, json)
-    job = EvaluationJob(
-        tokenizers or (),
-        against or DEFAULT_BASELINES,
-        file or (),
-        data or (),
-        offline,
-        reading=build(ReadOptions, flags),
-        pattern=pattern,
-        skip_missing=not against,
-        **read_options(Limits, flags),
-    )
+    request = EvaluateRequest.of(tokenizers or (), flags)
     out = Output(json)
-    evaluation = out.follow(job)
+    evaluation = out.follow(make_resources(**flags).job(partial(evaluate, request)))
     if format:
         write_report({"markdown": to_markdown, "csv": to_csv}[format](evaluation))
     else:

@@ -1,13 +1,16 @@
 """`toktui.evaluate` and `toktui.audit`."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
+from toktui.engine import evaluation
 from toktui.engine.api.arguments import Sources, Tokenizer, as_sources, as_tokenizer, as_tokenizers
 from toktui.engine.api.following import follow
 from toktui.engine.audit import Audit, AuditJob
-from toktui.engine.evaluation import DEFAULT_BASELINES, Evaluation, EvaluationJob
-from toktui.engine.recipe.options import build, read_options, refuse_unknown
+from toktui.engine.evaluation import EvaluateRequest, Evaluation
+from toktui.engine.recipe.keywords import make_resources
+from toktui.engine.recipe.options import build, refuse_unknown
 from toktui.engine.recipe.reading import Limits, ReadOptions
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import LATEST
@@ -16,29 +19,18 @@ from toktui.engine.runs.folders import LATEST
 def evaluate(
     tokenizers: Tokenizer | Iterable[Tokenizer] = LATEST,
     *,
-    against: Tokenizer | Iterable[Tokenizer] = DEFAULT_BASELINES,
-    data: Sources = (),
-    file: Sources = (),
-    sample_mb: float | str | None = None,
-    pattern: str | None = None,
     offline: bool = False,
+    max_memory: int | str | None = None,
     progress: bool | None = None,
-    **reading: Any,
+    **options: Any,
 ) -> Evaluation:
-    """Compare one tokenizer or several with baselines, as `toktui eval` does."""
-    refuse_unknown(reading, ReadOptions)
-    job = EvaluationJob(
-        as_tokenizers(tokenizers),
-        as_tokenizers(against),
-        as_sources(file, "file"),
-        as_sources(data, "data"),
-        offline,
-        reading=build(ReadOptions, reading),
-        pattern=pattern,
-        skip_missing=against is DEFAULT_BASELINES,
-        **read_options(Limits, {"sample_mb": sample_mb}),
-    )
-    return follow(job, progress)
+    """Compare one tokenizer or several with baselines. The keywords are `toktui eval`'s flags."""
+    refuse_unknown(options, EvaluateRequest, ReadOptions)
+    if options.get("against") is not None:
+        options["against"] = as_tokenizers(options["against"])
+    request = EvaluateRequest.of(as_tokenizers(tokenizers), _with_sources(options, "file", "data"))
+    resources = make_resources(offline=offline, max_memory=max_memory)
+    return follow(resources.job(partial(evaluation.evaluate, request)), progress)
 
 
 def audit(
@@ -64,3 +56,8 @@ def audit(
         pattern=pattern,
     )
     return follow(job, progress)
+
+
+def _with_sources(options: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Check that these keywords hold paths, and not the text itself."""
+    return options | {name: as_sources(options[name], name) for name in names if options.get(name)}

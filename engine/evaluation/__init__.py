@@ -1,7 +1,16 @@
 """Comparing tokenizers: by kind of text, by language, and by the state of their vocabularies."""
 
-from toktui.engine.evaluation.job import DEFAULT_BASELINES, EvaluationJob
+from toktui.engine.evaluation.evaluating import evaluate
+from toktui.engine.evaluation.request import DEFAULT_BASELINES, EvaluateRequest
 from toktui.engine.evaluation.results import Column, Health, Row
 from toktui.engine.evaluation.tables import Evaluation
 
-__all__ = ["DEFAULT_BASELINES", "Column", "Evaluation", "EvaluationJob", "Health", "Row"]
+__all__ = [
+    "DEFAULT_BASELINES",
+    "Column",
+    "EvaluateRequest",
+    "Evaluation",
+    "Health",
+    "Row",
+    "evaluate",
+]

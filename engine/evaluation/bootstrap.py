@@ -1,4 +1,4 @@
-"""How far a difference between tokenizers rests on the choice of documents."""
+"""A paired bootstrap: how much a difference between tokenizers depends on the documents chosen."""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -3,19 +3,16 @@
 from toktui.engine.base.context import Context
 from toktui.engine.evaluation.texts import RunTexts
 from toktui.engine.runs.run import Run
+from toktui.engine.runs.scoring import Scorer
 from toktui.rustbpe import _core
-
-_CACHE_BYTES = 8 << 20
 
 
 def held_out_bytes_per_token(run: Run, context: Context) -> float | None:
-    """On `eval`'s unseen held-out rows. None if there are none, or the run cannot encode them."""
+    """Score the held-out texts that `eval` shows. None if none is unseen, or can be encoded."""
     texts = RunTexts(run, context.muted()).read(training=False)
     batch = _core.Batch.from_strings([text.content for text in texts if not text.seen_by])
-    if not batch.text_bytes:
-        return None
-    encoder = _core.CorpusEncoder(run.vocabulary.encoder, cache_bytes=_CACHE_BYTES)
     try:
-        return batch.text_bytes / max(sum(encoder.histogram(batch, context.stop)), 1)
+        score = Scorer(run.vocabulary, context.stop).score(batch)
     except _core.TextError:
         return None
+    return score.bytes_per_token if score.text_bytes and not score.unknown else None

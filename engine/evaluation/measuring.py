@@ -1,16 +1,14 @@
 """Encoding texts with one tokenizer, and what that shows of its vocabulary."""
 
 import math
-import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from toktui.engine.base.display import visible
-from toktui.engine.base.errors import Cancelled
 from toktui.engine.base.units import plural
 from toktui.engine.evaluation.results import Health, LongToken
+from toktui.engine.runs.scoring import Scorer
 from toktui.engine.tokenizer.inspection import Inspector, is_partial, unknown_characters
 from toktui.engine.tokenizer.reach import is_unreachable
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -18,47 +16,44 @@ from toktui.rustbpe import _core
 
 RENYI_ORDER = 2.5
 _LONGEST_TOKENS = 5
-_LIBRARY_CHARS = 1 << 20
 
 
 @dataclass(frozen=True)
 class Count:
-    """A text's tokens, or why it has none."""
+    """The number of tokens in a text. It is None if the text cannot be encoded."""
 
     tokens: int | None
     problem: str = ""
+    """Why the text cannot be encoded."""
     is_lossy: bool = False
-    """The tokens decode to another text."""
+    """Whether the tokens decode to another text."""
+    by_block: Sequence[int] = ()
+    """The number of tokens in each of the blocks that the bootstrap draws."""
 
 
 class Meter:
-    """Counts the tokens of texts, and keeps each token's uses in those that are `for_health`."""
+    """Counts the tokens of texts with one tokenizer, and then describes its vocabulary's health."""
 
     def __init__(self, vocabulary: Vocabulary, stop: _core.Stop) -> None:
         self._vocabulary = vocabulary
-        self._stop = stop
+        self._scorer = Scorer(vocabulary, stop)
         self._uses: Counter[int] = Counter()
         self._words = 0
 
-    def count(self, text: str, *, for_health: bool = False) -> Count:
-        """A text with characters that no token spells has no count."""
-        encode = (
-            self._count_in_core if self._vocabulary.model.runs_in_core else self._count_in_library
-        )
+    def count(self, text: str, blocks: Sequence[str] = (), *, for_health: bool = False) -> Count:
+        """Count a text and its blocks. With `for_health`, the text also counts towards `health`."""
+        batch = _core.Batch.from_strings([text])
         try:
-            count = encode(text, for_health)
+            score = self._scorer.score(batch, check_decoding=True)
         except _core.TextError as error:
             return Count(None, str(error))
-        self._words += _count_words(text) if for_health else 0
-        return count
-
-    def lengths(self, texts: Sequence[str]) -> list[int]:
-        """The tokens of each text. Only for parts of a text that has a count."""
-        if not self._vocabulary.model.runs_in_core:
-            return [sum(len(ids) for _, ids in self._library_ids(text)) for text in texts]
-        batch = _core.Batch.from_strings(texts)
-        *_, lengths = self._encoder.encode_documents(batch, 4, self._stop)
-        return list(memoryview(lengths).cast("Q"))
+        if for_health:
+            self._uses.update({i: uses for i, uses in enumerate(self._scorer.uses(batch)) if uses})
+            self._words += count_words(text)
+        if score.unknown:
+            return Count(None, self._describe_unknown(text))
+        by_block = self._scorer.score(_core.Batch.from_strings(blocks)).lengths if blocks else ()
+        return Count(score.tokens, is_lossy=bool(score.is_lossy), by_block=by_block)
 
     def health(self) -> Health:
         vocabulary = self._vocabulary
@@ -79,53 +74,12 @@ class Meter:
             longest=tuple(LongToken(token.id, token.data) for token in longest),
         )
 
-    @cached_property
-    def _encoder(self) -> _core.CorpusEncoder:
-        return _core.CorpusEncoder(self._vocabulary.encoder, skip_unknown=True)
-
-    def _count_in_core(self, text: str, for_health: bool) -> Count:
-        batch = _core.Batch.from_strings([text])
-        ids, dropped, _ = self._encoder.encode_documents(batch, 4, self._stop)
-        if for_health:
-            histogram = self._encoder.histogram(batch, self._stop)
-            self._uses.update({token_id: uses for token_id, uses in enumerate(histogram) if uses})
-        if dropped:
-            return Count(None, self._describe_unknown(text))
-        decoded = self._vocabulary.without_prefix(self._vocabulary.encoder.decode_array(ids, 4))
-        return Count(len(ids) // 4, is_lossy=not _is_same_text(decoded, text))
-
-    def _count_in_library(self, text: str, for_health: bool) -> Count:
-        tokens, is_lossy = 0, False
-        for piece, ids in self._library_ids(text):
-            tokens += len(ids)
-            is_lossy = is_lossy or not _is_same_text(self._vocabulary.encoder.decode(ids), piece)
-            self._uses.update(ids if for_health else ())
-        return Count(tokens, is_lossy=is_lossy)
-
-    def _library_ids(self, text: str) -> Iterator[tuple[str, list[int]]]:
-        """The library needs far more memory than its text, so a long one is cut at line ends."""
-        start = 0
-        while start < len(text):
-            if self._stop.is_set():
-                raise Cancelled
-            end = text.find("\n", start + _LIBRARY_CHARS) + 1 or len(text)
-            yield text[start:end], self._vocabulary.encoder.encode(text[start:end])
-            start = end
-
     def _describe_unknown(self, text: str) -> str:
         unknown = unknown_characters(self._vocabulary, text)
         if not unknown:
             return "no token for some of its bytes"
         first = f"no token for {visible(unknown[0], whitespace=True)} (U+{ord(unknown[0]):04X})"
         return f"{first} or {plural(len(unknown) - 1, 'other character')}" if unknown[1:] else first
-
-
-def _is_same_text(decoded: bytes, text: str) -> bool:
-    """Canonically equal text is the same text: an accent may be in its letter or after it."""
-    if decoded == text.encode():
-        return True
-    ours = decoded.decode(errors="surrogateescape")
-    return unicodedata.normalize("NFC", ours) == unicodedata.normalize("NFC", text)
 
 
 def renyi_efficiency(uses: list[int], size: int) -> float | None:
@@ -138,14 +92,14 @@ def renyi_efficiency(uses: list[int], size: int) -> float | None:
 
 
 def gini(counts: Sequence[int | None]) -> float | None:
-    """From 0, where all are equal. None if any is missing."""
+    """The Gini coefficient, which is 0 if all counts are equal. None if a count is missing."""
     known = [count for count in counts if count]
     if len(known) < len(counts):
         return None
     return sum(abs(a - b) for a in known for b in known) / (2 * len(known) * sum(known))
 
 
-def _count_words(text: str, step: int = 1 << 20) -> int:
+def count_words(text: str, step: int = 1 << 20) -> int:
     """`len(text.split())` without a list of millions. A word that spans two steps counts once."""
     starts = range(0, len(text), step)
     spanning = sum(not any(map(str.isspace, text[at - 1 : at + 1])) for at in starts[1:])

@@ -17,15 +17,15 @@ RowKind = Literal["sample", "training", "held-out", "file", "data", "language"]
 
 @dataclass(frozen=True)
 class Column:
-    """A tokenizer under the name by which it was asked for."""
+    """One of the evaluated tokenizers, under the name that the user gave."""
 
     name: str
     vocabulary: Vocabulary
     baseline: bool = False
     run: str | None = None
-    """The name of the run that it comes from, which says more than `latest` or a path."""
+    """The name of the tokenizer's run, if it has one. It is a better heading than `latest`."""
     training_text: Literal["known", "not known"] = "not known"
-    """Whether there is a record of all the text that it, and any base of it, was trained on."""
+    """Whether all the text that trained this tokenizer and its bases is on record."""
 
     @property
     def vocab_size(self) -> int:
@@ -103,7 +103,7 @@ class Row:
         return tuple(name for name, pair in pairs.items() if self.is_tie(*pair))
 
     def is_fair_to(self, *names: str) -> bool:
-        """Whether the row can name a winner: none saw the text, and the best keeps all of it."""
+        """Whether the row can have a winner: none saw the text, and the best is not lossy."""
         best = self.best(*names)
         is_won_by_loss = len(best) == 1 and best[0] in self.lossy
         return bool(best) and not is_won_by_loss and not set(names) & set(self.seen_by)
@@ -113,8 +113,8 @@ class Row:
         return [name for name in self.tokens if name not in self.baselines]
 
 
-class Score(NamedTuple):
-    """How a tokenizer does against a baseline, counted in texts that neither has seen."""
+class Tally(NamedTuple):
+    """How many unseen texts a tokenizer wins, ties and loses against a baseline."""
 
     wins: int
     ties: int
@@ -139,11 +139,11 @@ class Health:
     used: int
     """Distinct tokens in the texts of `Results.health_rows`."""
     tokens_per_word: float | None
-    """In those texts, where a word is what stands between whitespace."""
+    """Tokens per word in the health rows. Words are separated by whitespace."""
     renyi_efficiency: float | None
-    """From 0 to 1: how evenly those texts use the tokens that they use."""
+    """From 0 to 1: how evenly the health rows use the tokens that occur in them."""
     renyi_efficiency_declared: float | None
-    """The same over every id, so that ids which go unused lower it."""
+    """The Rényi efficiency over all ids, so that unused ids lower it."""
     partial: int
     """Learned tokens that are not whole characters."""
     unreachable: int | None
@@ -162,15 +162,15 @@ class Results:
     """All the numbers. `Evaluation` adds their tables."""
 
     columns: tuple[Column, ...]
-    """The tokenizers under test, then the baselines. Only those that could be loaded."""
+    """The tokenizers under test, and then the baselines that could be loaded."""
     missing: Mapping[str, str]
-    """Each tokenizer that could not, and why."""
+    """Each baseline that could not be loaded, and the reason."""
     rows: tuple[Row, ...]
     languages: tuple[Row, ...]
     """One passage in each language, English first."""
     health: Mapping[str, Health]
     health_rows: tuple[str, ...]
-    """The rows on which use is measured: those that no tokenizer was trained on."""
+    """The names of the rows on which health is measured. No tokenizer was trained on them."""
     health_bytes: int
 
     @property
@@ -186,8 +186,8 @@ class Results:
         return tuple(column for column in self.columns if column.baseline)
 
     @cached_property
-    def scores(self) -> dict[str, dict[str, Score]]:
-        """By tokenizer and then by baseline."""
+    def scores(self) -> dict[str, dict[str, Tally]]:
+        """The wins, ties and losses, by tokenizer and then by baseline."""
         return {
             subject.name: {
                 each.name: self._score(subject.name, each.name) for each in self.baselines
@@ -195,7 +195,7 @@ class Results:
             for subject in self.subjects
         }
 
-    def _score(self, name: str, baseline: str) -> Score:
+    def _score(self, name: str, baseline: str) -> Tally:
         best = [row.best(name, baseline) for row in self.rows if row.is_fair_to(name, baseline)]
         wins, losses = best.count((name,)), best.count((baseline,))
-        return Score(wins, len(best) - wins - losses, losses)
+        return Tally(wins, len(best) - wins - losses, losses)

@@ -18,9 +18,9 @@ _FULL_BAR_PERCENT = 100
 @dataclass(frozen=True)
 class Report:
     comparisons: Sequence[Table]
-    """One for each baseline, with a line for each of the evaluation's rows."""
+    """A table for each baseline, with a line for each text."""
     notes: Sequence[str]
-    """On all the comparisons."""
+    """The footnotes that all the comparisons share."""
     languages: Table
     health: Table
 

@@ -1,10 +1,11 @@
-"""The texts that an evaluation measures, besides the built-in ones."""
+"""The texts that an evaluation measures, and which of the tokenizers have seen each."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from pathlib import PurePath
 
 from toktui.engine.base.context import Context
@@ -13,7 +14,10 @@ from toktui.engine.base.files import user_path
 from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.base.units import format_bytes
 from toktui.engine.evaluation.bootstrap import blocks_of
+from toktui.engine.evaluation.request import EvaluateRequest
 from toktui.engine.evaluation.results import RowKind
+from toktui.engine.evaluation.samples import samples
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
 from toktui.engine.runs.screening import Records, Screened, screen, screen_texts
 from toktui.engine.sources import Corpus, Limits, ReadOptions, is_own_stream, resolve
@@ -21,7 +25,9 @@ from toktui.engine.sources import Corpus, Limits, ReadOptions, is_own_stream, re
 # nanochat scores the first row group of a shard, joined with newlines.
 _RUN_LIMITS = Limits(max_docs=1024, sample_mb=8)
 _MOST_SOURCES = 8
-"""More than these, outside a mixture, are one corpus that a shell's glob has spelled out."""
+"""More sources than this get one row, unless they are a mixture: a shell has expanded a glob."""
+_NOTABLE_ERROR_RATE = 0.01
+_BEGINNING_CHARS = 1000
 
 
 @dataclass(frozen=True)
@@ -36,18 +42,73 @@ class Text:
     dropped: int = 0
     """How many documents were left out of the content, because a tokenizer had seen them."""
 
+    @cached_property
+    def bytes(self) -> int:
+        return len(self.content.encode())
+
     def repeats(self, other: "Text") -> bool:
-        """Whether the two are readings of one source, though one may go further."""
+        """Whether both texts are the start of one source. One may be longer than the other."""
         shorter, longer = sorted((self.content, other.content), key=len)
         return self.kind == other.kind and longer.startswith(shorter)
 
 
-def sample_text(name: str, content: str, records: Records) -> Text:
-    return Text(name, "sample", content, seen_by=screen_texts([content], records).seen_by)
+def gather_texts(
+    request: EvaluateRequest, tokenizers: Mapping[str, Loaded], context: Context
+) -> list[Text]:
+    """Read the built-in samples, the runs' own texts and the user's, each with a unique name."""
+    records = {name: each.seen for name, each in tokenizers.items()}
+    for name, record in records.items():
+        if (rate := record.documents.error_rate()) >= _NOTABLE_ERROR_RATE:
+            context.note(
+                f"{name} has read so much that its record takes about {rate:.0%} of new "
+                "documents for seen ones."
+            )
+    built_in = [
+        Text(name, "sample", content, seen_by=screen_texts([content], records).seen_by)
+        for name, content in samples().items()
+    ]
+    users: list[Text] = []
+    for name in dict.fromkeys(request.file):
+        _add(file_text(name, records, context), users, built_in)
+    for source in dict.fromkeys(request.data):
+        limits = Limits(sample_mb=request.sample_mb)
+        _add(data_text(source, request.reading, limits, records, context), users, built_in)
+    runs = {name: each.run for name, each in tokenizers.items() if each.run}
+    by_run = {name: RunTexts(run, context, records).read() for name, run in runs.items()}
+    of_runs: list[Text] = []
+    for text in (text for own in by_run.values() for text in own):
+        if not any(map(text.repeats, of_runs)):  # runs that share a source share its rows
+            _add(text, of_runs, built_in + users)
+    texts = built_in + of_runs + users
+    for name, own in by_run.items():
+        if not records[name].is_complete:
+            texts = [_marked_if_in_training(text, name, own) for text in texts]
+    return texts
+
+
+def unique_name(name: str, taken: Container[str]) -> str:
+    """The first of `name`, `name-2`, `name-3` and so on that is not taken."""
+    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    return next(each for each in names if each not in taken)
+
+
+def _add(text: Text, texts: list[Text], others: list[Text]) -> None:
+    """Append `text` to `texts`, under a name that neither they nor `others` have."""
+    taken = {each.name for each in texts + others}
+    texts.append(replace(text, name=unique_name(text.name, taken)))
+
+
+def _marked_if_in_training(text: Text, run: str, run_texts: list[Text]) -> Text:
+    """Mark a text as seen by a run that kept no record, if it begins in the run's training text."""
+    beginning = text.content[:_BEGINNING_CHARS]
+    rows = (each.content for each in run_texts if each.kind == "training")
+    if run in text.seen_by or not any(beginning in row for row in rows):
+        return text
+    return replace(text, seen_by=(*text.seen_by, run))
 
 
 def file_text(name: str, records: Records, context: Context) -> Text:
-    """A file as it is, to the byte. So nothing is dropped, and a seen document marks all of it."""
+    """Read a file to the byte. Nothing is dropped, so one seen document marks the whole file."""
     path = user_path(name)
     try:
         if path.is_dir():
@@ -75,7 +136,7 @@ def file_text(name: str, records: Records, context: Context) -> Text:
 
 
 def _who_has_read(file: str, records: Records, context: Context) -> set[str]:
-    """The tokenizers that have seen any document that their own options make of a file."""
+    """Name the tokenizers that have seen part of a file, read as their training read its text."""
     names: set[str] = set()
     for options in {options for record in records.values() for options in record.readings}:
         with suppress(ToktuiError):  # so it was not read with these options
@@ -88,7 +149,7 @@ def _who_has_read(file: str, records: Records, context: Context) -> set[str]:
 def data_text(
     source: str, options: ReadOptions, limits: Limits, records: Records, context: Context
 ) -> Text:
-    """A source's held-out part if it has one, or else the source."""
+    """Read the held-out part of a source if it has one, or else the source itself."""
     corpus = resolve([source], options, context, limits=limits)
     if corpus.held_out:
         context.note(f"Scoring the held-out part of {source}.")
@@ -107,12 +168,12 @@ class RunTexts:
     """
 
     def __init__(self, run: Run, context: Context, records: Records | None = None) -> None:
-        """`records` are those of all the tokenizers to be scored. By default, the run's alone."""
+        """`records` says what each tokenizer to be scored has seen. By default, the run alone."""
         self._run, self._context, self._muted = run, context, context.muted()
         self._records = records or {run.name: run.seen}
 
     def read(self, *, training: bool = True) -> list[Text]:
-        """Without `training`, only the held-out texts."""
+        """Read the run's held-out texts, and with `training` its training texts too."""
         recipe = self._run.recipe
         apart = recipe.mix or len(recipe.sources) <= _MOST_SOURCES
         groups = [(source,) for source in recipe.sources] if apart else [recipe.sources]
@@ -154,8 +215,8 @@ class RunTexts:
 
     @cached_property
     def _validation_files(self) -> set[str]:
-        """Their real paths. Training left out those that lie among the sources."""
-        with suppress(ToktuiError):  # their own row has the note
+        """The real paths of the --validation files, which training left out of its sources."""
+        with suppress(ToktuiError):  # the row of the validation text gives the note
             corpus = self._resolve(self._run.recipe.validation, hold_out=False)
             return {os.path.realpath(file.path) for file in corpus.files}
         return set()
@@ -185,7 +246,7 @@ def _screen(corpus: Corpus, records: Records, context: Context, limits: Limits) 
 
 
 def _text(name: str, kind: RowKind, found: Screened) -> Text:
-    """Seen documents are dropped, unless they are what the row is for, or all that it has."""
+    """Drop the seen documents, unless this is a row of training text or none would be left."""
     if kind != "training" and (unseen := found.unseen):
         dropped = len(found.documents) - len(unseen)
         return Text(name, kind, "\n".join(unseen), blocks_of(unseen), dropped=dropped)

@@ -10,6 +10,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.counting.counts import Counts
 from toktui.engine.passes.reading import Pass
 from toktui.engine.pruning.leaves import TokenGraph
+from toktui.engine.runs.scoring import Scorer
 from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Corpus, Limits, LocatedBatch
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -19,7 +20,6 @@ HELD_OUT_MB = 64
 """The most held-out text that is read, of all the sources together."""
 
 _POINTS_PER_DOUBLING = 4
-_CACHE_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -100,19 +100,15 @@ class Comparison:
 
     def _on_text(self, corpus: Corpus, limits: Limits, seen: Seen) -> Trial:
         """On the documents that are not in `seen`. There may be none."""
-        base, pruned = (
-            each.corpus_encoder(skip_unknown=True, cache_bytes=_CACHE_BYTES)
-            for each in (self.base, self.pruned)
-        )
-        stop, lock = self.context.stop, threading.Lock()
+        base, pruned = (Scorer(each, self.context.stop) for each in (self.base, self.pruned))
+        lock = threading.Lock()
         trial = Trial([0] * self.base.size, 0, 0, 0, held_out=True)
 
         def encode(located: LocatedBatch) -> None:
             nonlocal trial
             is_seen = seen.documents.find(located.batch)
             batch = located.batch.select([at for at, flag in enumerate(is_seen) if not flag])
-            uses = base.histogram(batch, stop)
-            after = len(pruned.encode_documents(batch, 4, stop)[0]) // 4
+            uses, after = base.uses(batch), pruned.score(batch).tokens
             with lock:
                 trial = replace(
                     trial,

@@ -8,9 +8,20 @@ from typing import Self
 from toktui.engine.base.context import Notice
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.hub import HUB_PREFIX
+from toktui.engine.recipe.kinds import NAME
+from toktui.engine.recipe.options import option
 from toktui.engine.runs.run import RUN_FILES, Run
 from toktui.engine.runs.seen import Seen
 from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadOptions:
+    """The options of every operation that loads a TOKENIZER."""
+
+    pattern: str | None = option(
+        None, NAME, "Options", "Pattern", "The split pattern of a TOKENIZER whose file stores none."
+    )
 
 
 @dataclass(frozen=True)
@@ -28,7 +39,7 @@ class Loaded:
 
     @property
     def seen(self) -> Seen:
-        """The text that it was trained on. Only a run has a record of that."""
+        """The record of the tokenizer's training text. Only a run has one."""
         return self.run.seen if self.run else Seen.not_known()
 
     @property
@@ -44,7 +55,7 @@ class Loaded:
 
     @property
     def files(self) -> tuple[Path, ...]:
-        """The files that it is read from, which no output may replace."""
+        """The files that the tokenizer was read from, which no output may replace."""
         if self.run:
             return tuple(self.run.path / name for name in RUN_FILES)
         from toktui.engine.formats import detection

@@ -21,7 +21,7 @@ _ALIASES = {"cl100k": "gpt4"}
 
 
 def load_tokenizer(
-    spec: str | os.PathLike[str] = folders.LATEST,
+    spec: str | os.PathLike[str] | Loaded = folders.LATEST,
     context: Context | None = None,
     *,
     pattern: str | None = None,
@@ -31,6 +31,8 @@ def load_tokenizer(
 
     With `decode_only` no pattern is needed, and warnings about encoding are left out.
     """
+    if isinstance(spec, Loaded):
+        return spec
     context = context or Context()
     loaded = _Loader(os.fspath(spec), pattern, context, decode_only).load()
     context.notices += loaded.notices

@@ -8,6 +8,7 @@ from typing import Self
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.counting.inputs import Input
+from toktui.engine.runs.scoring import Scorer
 from toktui.engine.runs.screening import screen
 from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Corpus, Limits
@@ -16,7 +17,6 @@ from toktui.rustbpe import _core
 
 PROBE_BYTES = 4_000_000
 _PROBE_LIMITS = Limits(sample_mb=PROBE_BYTES / 1e6)
-_CACHE_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -55,26 +55,24 @@ class Probe:
 
     def histogram(self, vocabulary: Vocabulary, stop: _core.Stop) -> list[int]:
         """How often each id occurs. Characters that have no token are left out."""
-        with self._encoder(vocabulary) as encoder:
-            return encoder.histogram(self.batch, stop)
+        with self._scorer(vocabulary, stop) as scorer:
+            return scorer.uses(self.batch)
 
     def lengths(self, vocabulary: Vocabulary, stop: _core.Stop) -> Sequence[int]:
         """The number of tokens in each document."""
-        with self._encoder(vocabulary) as encoder:
-            *_, lengths = encoder.encode_documents(self.batch, 4, stop)
-        return memoryview(lengths).cast("Q")
-
-    @contextmanager
-    def _encoder(self, vocabulary: Vocabulary) -> Iterator[_core.CorpusEncoder]:
-        try:
-            yield _core.CorpusEncoder(
-                vocabulary.encoder, skip_unknown=True, cache_bytes=_CACHE_BYTES
-            )
-        except _core.TextError as error:
-            raise ToktuiError(f"Cannot encode the held-out text of {self.name}: {error}") from None
+        with self._scorer(vocabulary, stop) as scorer:
+            return scorer.score(self.batch).lengths
 
     def bytes_per_token(self, vocabulary: Vocabulary, stop: _core.Stop) -> float:
-        return self.batch.text_bytes / max(sum(self.histogram(vocabulary, stop)), 1)
+        with self._scorer(vocabulary, stop) as scorer:
+            return scorer.score(self.batch).bytes_per_token
+
+    @contextmanager
+    def _scorer(self, vocabulary: Vocabulary, stop: _core.Stop) -> Iterator[Scorer]:
+        try:
+            yield Scorer(vocabulary, stop)
+        except _core.TextError as error:
+            raise ToktuiError(f"Cannot encode the held-out text of {self.name}: {error}") from None
 
 
 def recognisable(documents: Sequence[str], is_cut: bool) -> Sequence[str]:

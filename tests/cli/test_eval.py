@@ -5,9 +5,9 @@ import pytest
 from rich.cells import cell_len
 from rich.console import Console
 
+import toktui
 from support.training import documents, train, write
 from toktui.cli.tables import print_table
-from toktui.engine.evaluation import EvaluationJob
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_tables_fit_any_usual_width_and_lose_no_number(corpus, subjects):
     names = [f"a-run-with-a-very-long-name-{number}" for number in range(subjects)]
     for number, name in enumerate(names):
         train(corpus, vocab_size=300 + 50 * number, outputs={"name": name})
-    for table in EvaluationJob(names, ["mine"]).result().tables():
+    for table in toktui.evaluate(names, against="mine").tables():
         columns = [series for group in table.groups for series in group.series]
         numbers = {cell.text for series in columns if series.is_numeric for cell in series.cells}
         for width in (64, 80, 100, 140):

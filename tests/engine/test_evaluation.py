@@ -4,6 +4,7 @@ import math
 import shutil
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -11,10 +12,12 @@ import pytest
 
 from support.hub import Server
 from support.training import HANGUL, documents, train, write
+from toktui.engine import evaluation as engine
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError
-from toktui.engine.evaluation import EvaluationJob, Row, bootstrap
-from toktui.engine.evaluation.measuring import Meter, _count_words, gini, renyi_efficiency
+from toktui.engine.base.jobs import Job
+from toktui.engine.evaluation import EvaluateRequest, Row, bootstrap
+from toktui.engine.evaluation.measuring import Meter, count_words, gini, renyi_efficiency
 from toktui.engine.evaluation.reports import to_csv, to_markdown, to_record
 from toktui.engine.evaluation.samples import passages, samples
 from toktui.engine.hub import baselines
@@ -42,8 +45,12 @@ def run(name, *sources, **options):
     return train(*sources, **{"vocab_size": 600, **options}, outputs={"name": name})
 
 
+def evaluation_job(**request):
+    return Job(partial(engine.evaluate, EvaluateRequest(**request)))
+
+
 def evaluate(*names, against=(), **options):
-    job = EvaluationJob(names, against, **options)
+    job = evaluation_job(tokenizers=names, against=against, **options)
     return job.result(), " ".join(notice.text for notice in job.notices)
 
 
@@ -82,7 +89,7 @@ def test_every_count_is_tiktokens(tmp_path):
         "gpt2": tiktoken.get_encoding("gpt2"),
         "gpt4": tiktoken.get_encoding("cl100k_base"),
     }
-    evaluation = EvaluationJob().result()
+    evaluation = evaluation_job().result()
     assert [row.name for row in evaluation.rows] == [*SAMPLES, "web-train", "web-val"]
     for row in evaluation.rows + evaluation.languages:
         assert row.bytes == len(row.text.encode())
@@ -277,7 +284,7 @@ def test_only_unseen_text_counts_as_a_win(tmp_path):
 def test_a_count_whose_text_does_not_come_back_is_marked_and_wins_nothing(tmp_path):
     (tmp_path / "ligatures.txt").write_text("\ufb01" * 10, encoding="utf-8")
     lossy = bytewise(normalization="nfkc")
-    evaluation, _ = evaluate(lossy, against=[bytewise()], files=["ligatures.txt"])
+    evaluation, _ = evaluate(lossy, against=[bytewise()], file=["ligatures.txt"])
     row = evaluation.rows[-1]
     assert (row.tokens, row.lossy) == ({"tokenizer": 20, "tokenizer-2": 30}, ("tokenizer",))
     assert not row.is_fair_to("tokenizer", "tokenizer-2")
@@ -287,7 +294,7 @@ def test_a_count_whose_text_does_not_come_back_is_marked_and_wins_nothing(tmp_pa
 def test_canonically_equal_text_is_the_same_text(tmp_path):
     (tmp_path / "accents.txt").write_text("e\u0301" * 10, encoding="utf-8")
     composing = bytewise(normalization="nfc")
-    evaluation, _ = evaluate(composing, against=[bytewise()], files=["accents.txt"])
+    evaluation, _ = evaluate(composing, against=[bytewise()], file=["accents.txt"])
     assert evaluation.rows[-1].lossy == ()
     assert evaluation.scores["tokenizer"]["tokenizer-2"] == (1, len(SAMPLES), 0)
 
@@ -316,7 +323,7 @@ def test_data_in_a_tokenizers_place_is_named_as_data(tmp_path, name):
 def test_the_result_has_the_fields_of_its_record_and_shows_in_a_notebook(tmp_path):
     run("mine", shards(tmp_path / "web"))
     (tmp_path / "<b>").write_text("text", encoding="utf-8")
-    evaluation, _ = evaluate("mine", against=[bytewise()], files=["<b>"])
+    evaluation, _ = evaluate("mine", against=[bytewise()], file=["<b>"])
 
     def check(value, record):
         if isinstance(record, dict):
@@ -336,7 +343,7 @@ def test_words_are_counted_as_split_counts_them():
     random = Random(0)
     for _ in range(300):
         text = "".join(random.choices("ab \n", k=random.randrange(30)))
-        assert _count_words(text, step=random.randint(1, 6)) == len(text.split())
+        assert count_words(text, step=random.randint(1, 6)) == len(text.split())
 
 
 def test_a_file_is_read_to_the_byte_and_data_as_documents(tmp_path):
@@ -347,7 +354,7 @@ def test_a_file_is_read_to_the_byte_and_data_as_documents(tmp_path):
         '{"a": "one", "b": "x"}\n{"a": "two", "b": "y"}\n', encoding="utf-8"
     )
     evaluation, _ = evaluate(
-        "mine", files=["./raw.txt"], data=["rows.jsonl"], reading=ReadOptions(text_column=("a",))
+        "mine", file=["./raw.txt"], data=["rows.jsonl"], reading=ReadOptions(text_column=("a",))
     )
     rows = own_rows(evaluation)
     assert (rows["./raw.txt"].text, rows["rows.jsonl"].text) == (content, "one\ntwo")
@@ -356,7 +363,7 @@ def test_a_file_is_read_to_the_byte_and_data_as_documents(tmp_path):
 def test_rows_never_share_a_name(tmp_path):
     run("mine", shards(tmp_path / "web"))
     (tmp_path / "code").write_text("my own code", encoding="utf-8")
-    evaluation, _ = evaluate("mine", files=["code"], data=["code"])
+    evaluation, _ = evaluate("mine", file=["code"], data=["code"])
     own = {row.name: row.text for row in evaluation.rows[-2:]}
     assert own == {"code-2": "my own code", "code-3": "my own code"}
 
@@ -374,10 +381,10 @@ def test_data_is_its_held_out_part_and_says_when_it_is_cut(tmp_path):
 @pytest.mark.parametrize(
     ("option", "name", "message"),
     [
-        ("files", "absent.txt", "Cannot read absent.txt"),
-        ("files", "empty.txt", "empty.txt is empty"),
-        ("files", "web", "Give it as --data"),
-        ("files", "web/shard_00000.parquet", "not UTF-8 text"),
+        ("file", "absent.txt", "Cannot read absent.txt"),
+        ("file", "empty.txt", "empty.txt is empty"),
+        ("file", "web", "Give it as --data"),
+        ("file", "web/shard_00000.parquet", "not UTF-8 text"),
         ("data", "empty.txt", "empty.txt has no text"),
     ],
 )
@@ -405,7 +412,7 @@ def test_baselines_out_of_reach_are_waited_for_together(tmp_path, loopback_hub, 
 
 def test_it_can_be_cancelled(tmp_path):
     run("mine", shards(tmp_path / "web"))
-    job = EvaluationJob(["mine"], ())
+    job = evaluation_job(tokenizers=["mine"], against=())
     job.context.note = lambda _: job.cancel()
     shutil.rmtree(tmp_path / "web")
     with pytest.raises(Cancelled):
@@ -416,7 +423,7 @@ def test_reports_keep_names_as_text(tmp_path):
     run("mine", shards(tmp_path / "web"))
     name = "=1+[a](b),_c_"
     (tmp_path / name).write_text("some text", encoding="utf-8")
-    evaluation, _ = evaluate("mine", files=[name])
+    evaluation, _ = evaluate("mine", file=[name])
     lines = list(csv.DictReader(io.StringIO(to_csv(evaluation))))
     values = {line["measure"]: line["value"] for line in lines if line["text"] == f"'{name}"}
     assert values["tokens"] == str(evaluation.rows[-1].tokens["mine"])

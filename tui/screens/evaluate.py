@@ -1,5 +1,6 @@
 """Evaluate: the current run against the baselines and earlier runs."""
 
+from functools import partial
 from typing import ClassVar
 
 from textual import work
@@ -10,7 +11,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from toktui.engine.base.errors import Cancelled
-from toktui.engine.evaluation import Evaluation, EvaluationJob
+from toktui.engine.evaluation import EvaluateRequest, Evaluation, evaluate
 from toktui.engine.evaluation.tables import labels
 from toktui.engine.runs.run import Run
 from toktui.tui.dialogs.cuts import CutsDialog
@@ -161,12 +162,11 @@ class EvaluatePage(Page):
     async def _evaluate(self, runs: tuple[Run, ...]) -> None:
         # By path, because a folder here with a run's name would win over the run.
         paths = [str(run.path) for run in runs]
-        against, offline = self.session.baselines, self.session.resources.offline
+        against, resources = self.session.baselines, self.session.resources
         self._empty.say("Evaluating")
         data = self._data
-        found = await self.perform(
-            lambda: EvaluationJob(paths, against, (), data, offline, skip_missing=True)
-        )
+        request = EvaluateRequest(tokenizers=paths, against=against, data=data, skip_missing=True)
+        found = await self.perform(lambda: resources.job(partial(evaluate, request), "Evaluating"))
         if data and isinstance(found, Exception) and not isinstance(found, Cancelled):
             self._data = data[:-1]  # a text that cannot be read would block every other row
             self.report(found)

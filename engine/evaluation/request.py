@@ -1,0 +1,57 @@
+"""The options of an evaluation."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from toktui.engine.recipe.kinds import MEGABYTES, NAMES
+from toktui.engine.recipe.options import build, check_options, option, read_options
+from toktui.engine.recipe.reading import ReadOptions
+from toktui.engine.runs.folders import LATEST
+from toktui.engine.runs.loaded import Loaded, LoadOptions
+
+DEFAULT_BASELINES = ("gpt2", "gpt4")
+
+_TOKENIZERS = replace(
+    NAMES,
+    read=lambda many: tuple(each if isinstance(each, Loaded) else os.fspath(each) for each in many),
+    metavar="TOKENIZER",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateRequest(LoadOptions):
+    tokenizers: Sequence[str | Loaded] = (LATEST,)
+    against: Sequence[str | Loaded] = option(
+        DEFAULT_BASELINES, _TOKENIZERS, "Options", "Against", "A baseline.",
+        unset=" and ".join(DEFAULT_BASELINES),
+    )  # fmt: skip
+    file: Sequence[str] = option(
+        (), NAMES, "Options", "File", "Add a row for a text file, read whole.", metavar="FILE"
+    )
+    data: Sequence[str] = option(
+        (), NAMES, "Options", "Data", "Add a row for a corpus, or its held-out part if it has one.",
+        metavar="SOURCE",
+    )  # fmt: skip
+    sample_mb: float = option(
+        20, MEGABYTES, "Limits", "Sample, MB",
+        "Read only this many million bytes of each --data, or all of it with 0.",
+    )  # fmt: skip
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    """How the sources in `data` are read."""
+    skip_missing: bool = False
+    """Whether a baseline that does not load is left out with a warning, instead of an error."""
+
+    def __post_init__(self) -> None:
+        check_options(self)
+
+    @classmethod
+    def of(cls, tokenizers: Sequence[str | Loaded], given: Mapping[str, Any]) -> Self:
+        """Read flags or Python keywords. Only the default baselines may be missing."""
+        return cls(
+            tokenizers=tokenizers or (LATEST,),
+            reading=build(ReadOptions, given),
+            skip_missing=given.get("against") is None,
+            **read_options(cls, given),
+        )

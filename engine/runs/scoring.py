@@ -1,0 +1,108 @@
+"""Counting the tokens that a tokenizer needs for some documents.
+
+Every figure on held-out text comes from here: in `eval`, `train`, `tune`, `prune` and the app.
+`screening` chooses the documents that a tokenizer has not seen.
+"""
+
+import unicodedata
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from toktui.engine.base.errors import Cancelled
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.rustbpe import _core
+
+_CACHE_BYTES = 16 << 20
+_LIBRARY_CHARS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Score:
+    """What one tokenizer makes of some documents. It holds no reference to the tokenizer."""
+
+    text_bytes: int
+    lengths: Sequence[int]
+    """The number of tokens in each document, from which a bootstrap can draw."""
+    unknown: int = 0
+    """How many characters were left out, because no token spells them."""
+    is_lossy: bool | None = None
+    """Whether the tokens decode to another text. None if that was not checked."""
+
+    @cached_property
+    def tokens(self) -> int:
+        return sum(self.lengths)
+
+    @property
+    def bytes_per_token(self) -> float:
+        return self.text_bytes / max(self.tokens, 1)
+
+
+class Scorer:
+    """Scores batches with one tokenizer, from any number of threads.
+
+    Its methods raise `_core.TextError` for text that the tokenizer's pattern does not match.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, stop: _core.Stop) -> None:
+        self._vocabulary = vocabulary
+        self._stop = stop
+        self._encoder = (
+            _core.CorpusEncoder(vocabulary.encoder, skip_unknown=True, cache_bytes=_CACHE_BYTES)
+            if vocabulary.model.runs_in_core
+            else None
+        )
+
+    def score(self, batch: _core.Batch, *, check_decoding: bool = False) -> Score:
+        if self._encoder is None:
+            return self._score_in_library(batch, check_decoding)
+        ids, unknown, packed_lengths = self._encoder.encode_documents(batch, 4, self._stop)
+        lengths = array("Q", packed_lengths)
+        is_lossy = self._is_lossy(batch, ids, lengths) if check_decoding else None
+        return Score(batch.text_bytes, lengths, unknown, is_lossy)
+
+    def uses(self, batch: _core.Batch) -> list[int]:
+        """How often each id occurs in the documents."""
+        if self._encoder is not None:
+            return self._encoder.histogram(batch, self._stop)
+        uses = Counter(i for text in batch.texts() for _, ids in self._pieces(text) for i in ids)
+        return [uses[token_id] for token_id in range(self._vocabulary.size)]
+
+    def _is_lossy(self, batch: _core.Batch, ids: bytes, lengths: Sequence[int]) -> bool:
+        vocabulary, start = self._vocabulary, 0
+        for text, length in zip(batch.texts(), lengths, strict=True):
+            decoded = vocabulary.encoder.decode_array(ids[start : start + 4 * length], 4)
+            if not _is_same_text(vocabulary.without_prefix(decoded), text):
+                return True
+            start += 4 * length
+        return False
+
+    def _score_in_library(self, batch: _core.Batch, check_decoding: bool) -> Score:
+        """Score a Unigram or WordPiece model, which Hugging Face's `tokenizers` runs."""
+        lengths, is_lossy = [0] * len(batch), False
+        for document, text in enumerate(batch.texts()):
+            for piece, ids in self._pieces(text):
+                lengths[document] += len(ids)
+                if check_decoding and not is_lossy:
+                    is_lossy = not _is_same_text(self._vocabulary.encoder.decode(ids), piece)
+        return Score(batch.text_bytes, lengths, is_lossy=is_lossy if check_decoding else None)
+
+    def _pieces(self, text: str) -> Iterator[tuple[str, list[int]]]:
+        """Encode a text in pieces of whole lines, since the library needs many times its size."""
+        start = 0
+        while start < len(text):
+            if self._stop.is_set():
+                raise Cancelled
+            end = text.find("\n", start + _LIBRARY_CHARS) + 1 or len(text)
+            yield text[start:end], self._vocabulary.encoder.encode(text[start:end])
+            start = end
+
+
+def _is_same_text(decoded: bytes, text: str) -> bool:
+    """Compare in NFC, so that an accent may be part of its letter or follow it."""
+    if decoded == text.encode():
+        return True
+    ours = decoded.decode(errors="surrogateescape")
+    return unicodedata.normalize("NFC", ours) == unicodedata.normalize("NFC", text)
