@@ -1,19 +1,25 @@
 """`toktui export`."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from toktui.cli import options
-from toktui.cli.options import count_option, option
+from toktui.cli.flags import with_flags
+from toktui.cli.options import option
 from toktui.cli.output import Output
 from toktui.cli.terminal import paint, say
-from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
 from toktui.engine.base.units import format_bytes
-from toktui.engine.exporting.job import Export, Exported, ExportJob
+from toktui.engine.exporting import export as engine
+from toktui.engine.exporting.export import Exported
+from toktui.engine.exporting.request import Export, ExportRequest
+from toktui.engine.formats.base import ExportSettings
 from toktui.engine.formats.table import FORMATS
-from toktui.engine.runs.loading import load_tokenizer
+from toktui.engine.recipe.keywords import make_resources
+from toktui.engine.recipe.options import read_options
 
 
+@with_flags(ExportRequest, ExportSettings, "offline")
 def export(
     tokenizer: options.TokenizerArgument = "latest",
     *,
@@ -29,60 +35,26 @@ def export(
             metavar="PATH",
         ),
     ] = None,
-    vocab_size: Annotated[
-        int | None,
-        count_option(
-            "--vocab-size", "--vocab_size", "-v", help="Cut it to N ids, the same as training at N."
-        ),
-    ] = None,
-    model: Annotated[
-        str | None,
-        option(
-            "--model",
-            help="For --format model: the base model's folder or hf:OWNER/NAME. "
-            "Default: where the base tokenizer came from.",
-            metavar="MODEL",
-        ),
-    ] = None,
-    pad_to: Annotated[
-        int | None,
-        count_option("--pad-to", help="For --format model: round the rows up to a multiple of N."),
-    ] = None,
-    untested_model: Annotated[
-        bool,
-        option(
-            "--untested-model",
-            help="For --format model: prune a type of model on which pruning was not tested.",
-        ),
-    ] = False,
-    pattern: options.RankPattern = None,
-    no_verify: Annotated[
-        bool, option("--no-verify", help="Write it without loading it in its library first.")
-    ] = False,
-    force: options.Force = False,
-    offline: options.Offline = False,
     json: options.Json = False,
+    **flags: Any,
 ) -> None:
     """Write a tokenizer in another format, and verify it in the library that reads it."""
     output = Output(json)
-    target = Export.to(format, out).with_settings(
-        model=model, pad_to=pad_to, untested_model=untested_model or None
+    target = Export.to(format, out).with_settings(**flags)
+    request = ExportRequest(
+        tokenizer=tokenizer, exports=[target], **read_options(ExportRequest, flags)
     )
-    loaded = load_tokenizer(tokenizer, Context(offline=offline), pattern=pattern)
-    output.notices(loaded.notices)
-    job = ExportJob(
-        loaded, [target], vocab_size=vocab_size, force=force, verify=not no_verify, offline=offline
-    )
+    job = make_resources(**flags).job(partial(engine.export, request))
     (exported,) = output.follow(job, progress=bool(target.format.build))
 
     def show() -> None:
-        show_exported(exported, loaded.label)
+        show_exported(exported, exported.tokenizer)
         say("")
         say(paint("# To load it:", "dim"))
         for line in exported.usage.splitlines():
             say(visible(line))  # not indented, so that it can be pasted
 
-    output.result({"tokenizer": loaded.label, **exported_json(exported)}, show)
+    output.result({"tokenizer": exported.tokenizer, **exported_json(exported)}, show)
 
 
 def show_exported(exported: Exported, label: str = "") -> None:

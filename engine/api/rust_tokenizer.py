@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, SupportsIndex
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from toktui import rustbpe
 from toktui.engine.api.following import follow
@@ -23,14 +23,18 @@ from toktui.engine.api.interface import (
 from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.base.files import user_path, write_folder
+from toktui.engine.base.files import user_path
+from toktui.engine.base.jobs import Job
+from toktui.engine.base.outputs import Output
 from toktui.engine.base.tables import Table, Tabular, words
 from toktui.engine.base.units import format_bytes
-from toktui.engine.exporting.job import Export, ExportJob
+from toktui.engine.exporting.export import export
+from toktui.engine.exporting.request import Export, ExportRequest
 from toktui.engine.formats import nanochat, native, pickled, ranks
-from toktui.engine.formats.base import needs_bytes
+from toktui.engine.formats.base import ExportSettings, needs_bytes
 from toktui.engine.formats.pickled import TIKTOKEN_NAMES
 from toktui.engine.hub import baselines
+from toktui.engine.recipe.options import read_options, refuse_unknown
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.folders import check_not_of_a_run
 from toktui.engine.runs.loaded import Loaded
@@ -181,7 +185,7 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
             if holds_another:
                 check_not_of_a_run(own_file)
             files[native.FILE_NAME] = native.dumps(vocabulary)
-        write_folder(folder, files, force=True)
+        _replace_files(folder, files)
         if holds_another and native.FILE_NAME not in files:
             warn(f"{own_file} is another tokenizer, and is what toktui.load finds in that folder.")
 
@@ -190,22 +194,19 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
         format: str,
         out: StrPath | None = None,
         *,
-        vocab_size: int | None = None,
-        model: StrPath | None = None,
-        pad_to: int | None = None,
-        untested_model: bool = False,
-        force: bool = False,
         verify: bool = True,
         progress: bool | None = None,
+        **options: Any,
     ) -> Path:
-        """Do as `toktui export` does, and return the path written."""
-        export = Export.to(format, out).with_settings(
-            model=model and os.fspath(model), pad_to=pad_to, untested_model=untested_model or None
+        """Do as `toktui export` does, and return the path written. The keywords are its flags."""
+        refuse_unknown(options, ExportRequest, ExportSettings)
+        request = ExportRequest(
+            tokenizer=self._loaded,
+            exports=[Export.to(format, out).with_settings(**options)],
+            **{"no_verify": not verify, **read_options(ExportRequest, options)},
         )
-        size = None if vocab_size is None else operator.index(vocab_size)
-        job = ExportJob(self._loaded, [export], vocab_size=size, force=force, verify=verify)
-        (exported,) = follow(job, progress)
-        if verify and not exported.verification.verified:
+        (exported,) = follow(Job(partial(export, request)), progress)
+        if not request.no_verify and not exported.verification.verified:
             warn(f"{exported.path} was not verified. {exported.verification.summary}")
         return exported.path
 
@@ -287,3 +288,11 @@ def _from_encoding(enc: "tiktoken.Encoding") -> Vocabulary:
         name: getattr(enc, f"_{name}") for name in ("pat_str", "mergeable_ranks", "special_tokens")
     }
     return pickled.from_state(state, Path(enc.name))
+
+
+def _replace_files(folder: Path, contents: dict[str, bytes]) -> None:
+    """Write all of these files or none. Other files in the folder stay."""
+    output = Output(folder, tuple(folder / name for name in contents), is_folder=True, force=True)
+    with Context().outputs([output]) as staged:
+        for name, content in contents.items():
+            staged[output].write(folder / name, content)

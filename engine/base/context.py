@@ -138,7 +138,8 @@ class Context:
     def _plain_excess(self, used: int) -> ToktuiError:
         limit = format_bytes(self.memory.limit)
         cause = f"The work reached {format_bytes(used)} of memory, and the limit is {limit}."
-        return ToktuiError(cause, "Raise --max-memory, or free some memory.")
+        remedy = "Raise --max-memory, or free some memory." if self._max_memory else "Free some."
+        return ToktuiError(cause, remedy)
 
     def _now(self) -> float:
         return self._ended_at or time.monotonic()

@@ -4,7 +4,7 @@ import mmap
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -63,6 +63,18 @@ class MemoryWatch:
         self._ended.set()
         self._thread.join()
         self._sample()
+
+    @contextmanager
+    def unenforced(self) -> Iterator[None]:
+        """Lift the limit for work that maps large files.
+
+        Their pages count as this process's memory, though the system drops them when it must.
+        """
+        on_excess, self.on_excess = self.on_excess, None
+        try:
+            yield
+        finally:
+            self.on_excess = on_excess
 
     @property
     def curve(self) -> tuple[tuple[float, int], ...]:

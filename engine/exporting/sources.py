@@ -1,5 +1,6 @@
-"""Where a tokenizer came from: what to verify its export with, and files to leave alone."""
+"""What a tokenizer was made from: text to verify its export on, and files to leave alone."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,12 +9,15 @@ from typing import TYPE_CHECKING
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.files import user_path
+from toktui.engine.exporting.request import Export
 from toktui.engine.formats import detection
 from toktui.engine.formats.hf import settings
-from toktui.engine.hub import HUB_PREFIX, model_files
+from toktui.engine.hub import model_files
 from toktui.engine.recipe.recipe import Recipe
-from toktui.engine.runs.folders import find_run_path
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.loading import find_tokenizer
 from toktui.engine.runs.run import Run
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 if TYPE_CHECKING:
@@ -26,7 +30,7 @@ _MOST_DOCUMENT_CHARS = 10_000
 
 
 def first_documents(recipe: Recipe, stop: _core.Stop) -> list[str]:
-    """A little of each source. Training has given the warnings of reading already."""
+    """Read a little of each source. Its warnings are dropped, since training has given them."""
     from toktui.engine.sources import read_texts
 
     context, sources = Context(offline=True, stop=stop), recipe.sources[:_MOST_SOURCES]
@@ -44,7 +48,32 @@ def first_documents(recipe: Recipe, stop: _core.Stop) -> list[str]:
     return texts
 
 
-def input_files(run: Run) -> Iterator[Path]:
+def protected_files(loaded: Loaded, exports: Sequence[Export]) -> list[Path]:
+    """The files that these exports must not replace: the tokenizer's own, and what made it.
+
+    Listing a run's sources takes time, so that is skipped if no export's path exists yet.
+    """
+    existing = [each for each in exports if os.path.lexists(each.path)]
+    if not existing:
+        return []
+    ancestors = (file for each in existing for file in ancestor_files(loaded.vocabulary, each))
+    return [*loaded.files, *(_files_read_by(loaded.run) if loaded.run else ()), *ancestors]
+
+
+def ancestor_files(vocabulary: Vocabulary, export: Export) -> list[Path]:
+    """The files of the first tokenizer in the lineage, and of the model that the format reads."""
+    base = _tokenizer_files(vocabulary.lineage.source if vocabulary.lineage else None)
+    return [*base, *export.format.inputs(vocabulary, export.settings)]
+
+
+def transformers_folder(reference: str | None) -> Path | None:
+    """The folder of a stored TOKENIZER, if it is on this machine and transformers can load it."""
+    files = _tokenizer_files(reference)
+    configurations = (f for f in files if f.name in (settings.CONFIG_NAME, model_files.CONFIG))
+    return next((file.parent for file in configurations), None)
+
+
+def _files_read_by(run: Run) -> Iterator[Path]:
     """The files on this machine that the run read: its text, its template, and its base."""
     recipe = run.recipe
     yield from recipe.option_files
@@ -54,29 +83,15 @@ def input_files(run: Run) -> Iterator[Path]:
     for corpus in _at_hand(local, recipe, Context(offline=True)):
         held_out = corpus.held_out.files if corpus.held_out else ()
         yield from (Path(file.path) for file in (*corpus.files, *corpus.counts, *held_out))
-    yield from tokenizer_files(run.pruning.base if run.pruning else recipe.extend)
+    yield from _tokenizer_files(run.pruning.base if run.pruning else recipe.extend)
 
 
-def tokenizer_files(reference: str | None) -> tuple[Path, ...]:
-    """The files of a TOKENIZER that is a path or a run's name, if they are still there."""
+def _tokenizer_files(reference: str | None) -> tuple[Path, ...]:
+    """The files of a TOKENIZER that a record names, if they are on this machine."""
     with suppress(ToktuiError, OSError):
-        if reference and (path := find_run_path(reference) or user_path(reference)).exists():
+        if reference and (path := find_tokenizer(reference, Context(offline=True), is_stored=True)):
             return detection.files_of(path)
     return ()
-
-
-def original_folder(reference: str | None) -> Path | None:
-    """The folder of a TOKENIZER, if it is on this machine and is one that transformers loads."""
-    with suppress(ToktuiError, OSError):
-        if reference and reference.startswith(HUB_PREFIX):
-            from toktui.engine.hub import models
-
-            reference = str(models.fetch_tokenizer(reference, Context(offline=True)))
-        if reference and (path := Path(reference)).is_absolute():
-            names = {file.name for file in detection.files_of(path)}
-            if names & {settings.CONFIG_NAME, model_files.CONFIG}:
-                return path if path.is_dir() else path.parent
-    return None
 
 
 def _at_hand(sources: Sequence[str], recipe: Recipe, context: Context) -> Iterator["Corpus"]:

@@ -12,6 +12,8 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.base.units import format_bytes
+from toktui.engine.recipe.kinds import COUNT, NAME, SWITCH
+from toktui.engine.recipe.options import option
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -35,12 +37,18 @@ class Verification:
 class ExportSettings:
     """The options of the formats that have any."""
 
-    model: str | None = None
-    """The base model: a folder or `hf:OWNER/NAME`."""
-    pad_to: int = 0
-    """The rows of its embeddings are rounded up to a multiple of this. 0 keeps the model's way."""
-    untested_model: bool = False
-    """Whether to prune a model of a type on which pruning has not been tested."""
+    model: str | None = option(
+        None, NAME, "Options", "Model",
+        "For --format model: the base model's folder or hf:OWNER/NAME.",
+        metavar="MODEL", unset="where the base tokenizer came from",
+    )  # fmt: skip
+    pad_to: int = option(
+        0, COUNT, "Options", "Pad to", "For --format model: round the rows up to a multiple of N."
+    )
+    untested_model: bool = option(
+        False, SWITCH, "Options", "Untested model",
+        "For --format model: prune a type of model on which pruning was not tested.",
+    )  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training.plan import Plan
 
 if TYPE_CHECKING:
-    from toktui.engine.exporting.job import Export
+    from toktui.engine.exporting.request import Export
 
 
 class Outputs:
@@ -78,7 +78,7 @@ class Outputs:
     def exports(self, run_path: Path) -> list["Export"]:
         if not self._export_specs:
             return []
-        from toktui.engine.exporting.job import Export
+        from toktui.engine.exporting.request import Export
 
         return [
             Export.parse(spec, run_path if self.save else Path()) for spec in self._export_specs
@@ -87,7 +87,7 @@ class Outputs:
     def check_exports(self, plan: Plan, context: Context) -> None:
         """Formats are particular about patterns and specials, which only the plan knows."""
         if exports := self.exports(self.run_path()):
-            from toktui.engine.exporting.job import check_exports
+            from toktui.engine.exporting.export import check_exports
 
             untrained = plan.finish(plan.start)
             check_exports(exports, untrained, size=plan.recipe.vocab_size, force=self.force)

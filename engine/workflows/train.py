@@ -43,7 +43,7 @@ from toktui.engine.workflows.outputs import Outputs
 
 if TYPE_CHECKING:
     from toktui.engine.encoding import Encoded
-    from toktui.engine.exporting.job import Exported
+    from toktui.engine.exporting.export import Exported
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -276,11 +276,11 @@ class TrainJob(Job[Trained]):
     def _export(self, trained: Trained) -> tuple["Exported", ...]:
         if not (exports := self._outputs.exports(trained.run.path)):
             return ()
-        self.context.enter("exporting")
-        from toktui.engine.exporting.job import ExportJob
+        from toktui.engine.exporting.export import export
+        from toktui.engine.exporting.request import ExportRequest
 
-        job = ExportJob(Loaded.from_run(trained.run), exports, force=self._outputs.force)
-        return job.run_within(self.context)
+        loaded, force = Loaded.from_run(trained.run), self._outputs.force
+        return export(ExportRequest(tokenizer=loaded, exports=exports, force=force), self.context)
 
     def _encode(self, trained: Trained, counts: Counts) -> "Encoded | None":
         if self._outputs.encode is None:

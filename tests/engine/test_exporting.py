@@ -13,6 +13,7 @@ from support.exports import (
     TEXTS,
     characters,
     export,
+    export_job,
     extending,
     tiktoken_ids,
     tokenizers_ids,
@@ -20,7 +21,8 @@ from support.exports import (
     with_tokens,
 )
 from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError, UsageError
-from toktui.engine.exporting.job import Export, ExportJob, check_exports
+from toktui.engine.exporting.export import check_exports
+from toktui.engine.exporting.request import Export
 from toktui.engine.formats.table import FORMATS
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer, load_vocabulary
@@ -134,7 +136,7 @@ def test_without_its_library_an_export_is_not_called_verified(name, tmp_path, mo
 
 
 def test_a_pattern_that_leaves_gaps_is_warned_of(tmp_path):
-    job = ExportJob(
+    job = export_job(
         Loaded(with_tokens(pattern=r"\d+"), "gaps"), [Export.to("pickle", folder=tmp_path)]
     )
     job.run()
@@ -158,7 +160,7 @@ def test_exports_are_checked_before_training(tmp_path):
 
 
 def test_a_cancelled_export_writes_nothing(tmp_path):
-    job = ExportJob(Loaded(trained(), "test"), [Export.to("hf", folder=tmp_path)])
+    job = export_job(Loaded(trained(), "test"), [Export.to("hf", folder=tmp_path)])
     job.cancel()
     with pytest.raises(Cancelled):
         job.run()
@@ -198,4 +200,6 @@ def test_no_export_replaces_an_input(tokenizer, name, out, corpus, tmp_path, mon
         run.export(each, each, verify=False)
     Path("link").hardlink_to("gpt2/merges.txt")
     with pytest.raises(UsageError, match="both an input and an output"):
-        ExportJob(load_tokenizer(tokenizer, pattern="gpt2"), [Export.to(name, out)], force=True)
+        export_job(
+            load_tokenizer(tokenizer, pattern="gpt2"), [Export.to(name, out)], force=True
+        ).run()

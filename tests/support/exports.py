@@ -5,12 +5,14 @@ import inspect
 import json
 import random
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import tiktoken
 
 from toktui import rustbpe
-from toktui.engine.exporting.job import Export, ExportJob
+from toktui.engine.base.jobs import Job
+from toktui.engine.exporting import export as engine
+from toktui.engine.exporting.request import Export, ExportRequest
 from toktui.engine.formats.checks import AWKWARD_TEXTS
 from toktui.engine.recipe.presets import NANOCHAT_SPECIALS
 from toktui.engine.runs.loaded import Loaded
@@ -63,8 +65,13 @@ def characters():
     return start.with_merges([(3, 4), (9, 8), (10, 2)]).with_specials(["<MASK>"])
 
 
+def export_job(tokenizer, exports, *, verify=True, offline=False, **options):
+    request = ExportRequest(tokenizer=tokenizer, exports=exports, no_verify=not verify, **options)
+    return Job(partial(engine.export, request), offline=offline)
+
+
 def export(vocabulary, name, folder, **options):
-    job = ExportJob(Loaded(vocabulary, "test"), [Export.to(name, folder=folder)], **options)
+    job = export_job(Loaded(vocabulary, "test"), [Export.to(name, folder=folder)], **options)
     return job.run()[0]
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
+from support.exports import export_job
 from support.training import HANGUL, documents, train, write
-from toktui.engine.exporting.job import Export, ExportJob
+from toktui.engine.exporting.request import Export
 from toktui.engine.recipe.pruning import make_pruning_recipe
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.workflows.prune import PruneJob
@@ -108,7 +109,7 @@ def prune(base, folder, size=600, texts=None, **options):
 
 
 def export_model(run, out, *, force=False, **settings):
-    job = ExportJob(
+    job = export_job(
         load_tokenizer(run), [Export.to("model", out).with_settings(**settings)], force=force
     )
     return job.result()[0]
@@ -116,5 +117,5 @@ def export_model(run, out, *, force=False, **settings):
 
 def id_map(run, folder):
     path = folder / "id_map.json"
-    ExportJob(load_tokenizer(run), [Export.to("id-map", path)], force=True).result()
+    export_job(load_tokenizer(run), [Export.to("id-map", path)], force=True).result()
     return json.loads(path.read_bytes())["old_ids"]

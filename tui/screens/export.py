@@ -17,7 +17,8 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.shell import as_argument, command_line
 from toktui.engine.base.units import format_count, format_duration, plural
-from toktui.engine.exporting.job import Export, Exported, ExportJob
+from toktui.engine.exporting.export import Exported, export
+from toktui.engine.exporting.request import Export, ExportRequest
 from toktui.engine.formats.base import Format
 from toktui.engine.formats.model.model_types import UntestedModelError
 from toktui.engine.recipe.options import flag_words
@@ -266,9 +267,10 @@ class ExportPage(Page):
         return ", ".join(map(short_path, self.session.recipe.sources))
 
     async def _write(self, offer: Offer, chosen: list[Format]) -> tuple[Exported, ...] | Exception:
-        exports, offline = list(map(self._export_of, chosen)), self.session.resources.offline
+        request = ExportRequest(tokenizer=offer.loaded, exports=list(map(self._export_of, chosen)))
+        job = self.session.resources.job
         return await self.perform_asking(
-            lambda force: ExportJob(offer.loaded, exports, force=force, offline=offline)
+            lambda force: job(partial(export, replace(request, force=force)), "Exporting")
         )
 
     async def _agrees_to_untested(self, refusal: UntestedModelError) -> bool:

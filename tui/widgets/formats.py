@@ -7,7 +7,8 @@ from textual.content import Content
 
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.units import format_bytes
-from toktui.engine.exporting.job import Export, Exported
+from toktui.engine.exporting.export import Exported
+from toktui.engine.exporting.request import Export
 from toktui.engine.formats.base import ExportSettings, Format
 from toktui.engine.formats.hf.settings import template_of
 from toktui.engine.formats.model.origin import model_name

@@ -158,7 +158,6 @@ def _write_kept_files(
         raise ToktuiError(cause, "Free some space, or choose another disk.")
 
     context.enter("writing")
-    context.step = lambda: context.progress
     rewritten = {file.path.name: file for file in weights if tables[file.path.name]}
     done = 0
     for name in names:

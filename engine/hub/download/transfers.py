@@ -4,44 +4,40 @@ import shutil
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from toktui.engine.base.context import POLL_SECONDS, Context
 from toktui.engine.base.errors import ToktuiError, explain_os_error
+from toktui.engine.base.locks import try_lock
 from toktui.engine.base.units import format_bytes
 from toktui.engine.hub.download.results import DownloadDetail
 from toktui.engine.hub.download.transfer import Transfer
 
 DEFAULT_WORKERS = 4
 
+_RETRY_SECONDS = 0.1
+
 
 @contextmanager
 def exclusive_download(folder: Path, lock_file: Path, context: Context) -> Iterator[None]:
     """Wait until no other download writes to `folder`. The system frees a killed process's lock."""
-    from filelock import FileLock
-
-    lock = FileLock(lock_file)
-
-    def acquire() -> bool:
-        try:
-            lock_file.parent.mkdir(parents=True, exist_ok=True)
-            lock.acquire(timeout=0.1)
-        except TimeoutError:
-            return False
-        except OSError as error:
-            raise explain_os_error(error, "write", lock_file.parent) from error
-        return True
-
-    if not acquire():
-        context.note(f"Waiting for another download to {folder}.")
-        context.enter("waiting")
-        while not acquire():
-            context.check()
-    try:
-        yield
-    finally:
-        lock.release()
+    is_waiting = False
+    while True:
+        with ExitStack() as held:
+            try:
+                lock_file.parent.mkdir(parents=True, exist_ok=True)
+                is_ours = held.enter_context(try_lock(lock_file))
+            except OSError as error:
+                raise explain_os_error(error, "write", lock_file.parent) from error
+            if is_ours:
+                yield
+                return
+        if not is_waiting:
+            context.note(f"Waiting for another download to {folder}.")
+            context.enter("waiting")
+            is_waiting = True
+        context.sleep(_RETRY_SECONDS)
 
 
 def check_disk_space(transfers: Sequence[Transfer], folder: Path, remedy: str) -> None:

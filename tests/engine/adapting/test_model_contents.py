@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from safetensors.numpy import save
 
+from support.exports import export_job
 from support.models import TEMPLATE, extend, folder_contents, write_model
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.exporting.job import Export, ExportJob
+from toktui.engine.exporting.request import Export
 from toktui.engine.runs.loading import load_tokenizer
 
 MODULES = [{"path": ""}, {"path": "1_Pooling"}, {"path": "2_Dense"}, {"path": "3_Normalize"}]
@@ -59,7 +60,7 @@ def add_files(folder, files):
 def export(run, out, *, force=False, offline=False, **settings):
     """Returns the notices as one text."""
     exports = [Export.to("model", out).with_settings(**settings)]
-    job = ExportJob(load_tokenizer(run), exports, force=force, offline=offline, verify=False)
+    job = export_job(load_tokenizer(run), exports, force=force, offline=offline, verify=False)
     (exported,) = job.result()
     assert set(exported.files) <= {out / name for name in folder_contents(out)}
     return "\n".join(notice.text for notice in job.notices)

@@ -2,12 +2,16 @@
 
 import json
 import re
+import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
 import toktui
+from support.exports import export_job
 from support.models import (
     WIDTH,
     byte_fallback_tokenizer,
@@ -21,7 +25,7 @@ from support.models import (
 from support.models import folder_contents as contents
 from support.training import documents, write
 from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError, UsageError
-from toktui.engine.exporting.job import Export, ExportJob
+from toktui.engine.exporting.request import Export
 from toktui.engine.formats.model.weights import WeightFile
 from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.runs.loading import load_tokenizer, load_vocabulary
@@ -317,7 +321,7 @@ def test_no_export_replaces_the_first_tokenizer_of_a_chain(tmp_path, steps):
     twin = Export.to("model", base).with_settings(model=str(write_model(tmp_path / "twin")))
     for export in (Export.to("hf", base), Export.to("json", base / "tokenizer.json"), twin):
         with pytest.raises(ToktuiError, match="both an input and an output"):
-            ExportJob(load_tokenizer(run), [export], force=True).result()
+            export_job(load_tokenizer(run), [export], force=True).result()
     assert contents(base) == before
 
 
@@ -443,7 +447,7 @@ def test_no_export_replaces_the_run_that_was_pruned(tmp_path):
     parent = extend(write_model(tmp_path / "base"), tmp_path)
     loaded = load_tokenizer(prune(parent.name, tmp_path).run.path)
     with pytest.raises(ToktuiError, match="both an input and an output"):
-        ExportJob(loaded, [Export.to("json", parent / "toktui.json")], force=True)
+        export_job(loaded, [Export.to("json", parent / "toktui.json")], force=True).run()
 
 
 @pytest.mark.parametrize(
@@ -470,11 +474,11 @@ def test_shards_are_written_one_by_one_with_progress_and_can_be_cancelled(tmp_pa
     (base / "model.safetensors.index.json").write_text(
         json.dumps({"weight_map": files}), encoding="utf-8"
     )
-    job = ExportJob(load_tokenizer(extend(base, tmp_path)), [Export.to("model", tmp_path / "out")])
+    job = export_job(load_tokenizer(extend(base, tmp_path)), [Export.to("model", tmp_path / "out")])
     seen, write = [], WeightFile.write
 
     def watched_write(*arguments):
-        seen.append(job.snapshot())
+        seen.append(job.context.progress)
         write(*arguments)
         if len(seen) == 2:
             job.cancel()
@@ -485,6 +489,42 @@ def test_shards_are_written_one_by_one_with_progress_and_can_be_cancelled(tmp_pa
     assert [progress.phase for progress in seen] == ["writing"] * 2
     assert seen[0].fraction < seen[1].fraction < 1
     assert not list(tmp_path.glob("*out*"))
+
+
+KILLED_BEFORE_COMMIT = """
+import os, signal, sys, toktui
+from toktui.engine.base.outputs import Staged
+Staged.commit = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+toktui.load(sys.argv[1]).export("model", sys.argv[2], verify=False)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGKILL")
+@pytest.mark.parametrize(("format", "name"), [("model", "out"), ("json", "other.json")])
+def test_the_next_export_beside_it_clears_what_a_killed_one_left(tmp_path, format, name):
+    run, place = extend(write_model(tmp_path / "base"), tmp_path), tmp_path / "exports"
+    command = [sys.executable, "-c", KILLED_BEFORE_COMMIT, run, place / "out"]
+    assert subprocess.run(command, check=False).returncode == -signal.SIGKILL
+    assert not (place / "out").exists()
+    assert list(place.glob(".*/**/model.safetensors"))
+    export_job(str(run), [Export.to(format, place / name)], verify=False).run()
+    assert [path.name for path in place.iterdir()] == [name]
+
+
+def test_the_mapped_weights_of_a_model_do_not_count_against_the_memory_limit(tmp_path, monkeypatch):
+    run = extend(write_model(tmp_path / "base"), tmp_path)
+    job = export_job(load_tokenizer(run), [Export.to("model", tmp_path / "out")], verify=False)
+    write, memory = WeightFile.write, job.context.memory
+
+    def write_over_the_limit(*arguments):
+        limit, memory.limit = memory.limit, 1
+        job.context.sleep(0.2)  # the watchdog looks ten times meanwhile
+        memory.limit = limit
+        write(*arguments)
+
+    monkeypatch.setattr(WeightFile, "write", write_over_the_limit)
+    job.run()
+    assert (tmp_path / "out" / "model.safetensors").exists()
 
 
 def test_an_export_needs_neither_torch_nor_transformers(tmp_path, cli):

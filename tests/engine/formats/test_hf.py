@@ -10,13 +10,14 @@ from support.exports import (
     TEXTS,
     edit_json,
     export,
+    export_job,
     tiktoken_ids,
     tokenizers_ids,
     trained,
     with_tokens,
 )
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.exporting.job import Export, ExportJob
+from toktui.engine.exporting.request import Export
 from toktui.engine.formats import hf
 from toktui.engine.formats.hf import processors
 from toktui.engine.runs.loaded import Loaded
@@ -136,7 +137,7 @@ def test_a_file_saved_again_by_tokenizers_is_read(tmp_path):
 
 def test_an_older_chat_template_in_the_folder_is_refused(tmp_path):
     (tmp_path / "chat_template.jinja").touch()
-    job = ExportJob(Loaded(trained(), "test"), [Export.to("hf", tmp_path)])
+    job = export_job(Loaded(trained(), "test"), [Export.to("hf", tmp_path)])
     with pytest.raises(ToktuiError, match="another chat template"):
         job.run()
     assert "chat_template.jinja overrides the export" in job.notices[0].text

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 import tiktoken
 
-from support.exports import PATTERNS, TEXTS, export, tiktoken_ids, tokenizers_ids
+from support.exports import PATTERNS, TEXTS, export, export_job, tiktoken_ids, tokenizers_ids
 from support.published import (
     as_transformers_sees,
     by_way_of_toktui_json,
@@ -20,7 +20,7 @@ from support.published import (
     texts_for,
 )
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.exporting.job import Export, ExportJob
+from toktui.engine.exporting.request import Export
 from toktui.engine.runs.loading import load_tokenizer, load_vocabulary
 
 
@@ -55,7 +55,7 @@ def test_the_ids_are_those_of_tokenizers(spec):
 def test_transformers_cannot_tell_an_export_from_the_original(spec, tmp_path):
     loaded = load_tokenizer(spec)
     stored = replace(loaded, vocabulary=by_way_of_toktui_json(loaded.vocabulary, tmp_path))
-    (exported,) = ExportJob(stored, [Export.to("hf", folder=tmp_path)]).run()
+    (exported,) = export_job(stored, [Export.to("hf", folder=tmp_path)]).run()
     assert exported.verification.verified
     texts = texts_for(loaded.vocabulary)
     ours, theirs = (as_transformers_sees(path, texts) for path in (exported.path, loaded.path))

@@ -5,10 +5,10 @@ import json
 import pytest
 
 import toktui
-from support.exports import DOCUMENTS, edit_json, export, trained, with_tokens
+from support.exports import DOCUMENTS, edit_json, export, export_job, trained, with_tokens
 from support.published import CONVERSATION
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.exporting.job import Export, ExportJob
+from toktui.engine.exporting.request import Export
 from toktui.engine.formats import hf
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_vocabulary
@@ -44,7 +44,7 @@ def model(tmp_path):
 
 
 def warnings_of(vocabulary, name, path):
-    job = ExportJob(Loaded(vocabulary, "test"), [Export.to(name, path)])
+    job = export_job(Loaded(vocabulary, "test"), [Export.to(name, path)])
     job.run()
     return " ".join(notice.text for notice in job.notices if notice.level == "warning")
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 
 import toktui
-from support.exports import DOCUMENTS, edit_json, export, trained
+from support.exports import DOCUMENTS, edit_json, export, export_job, trained
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.exporting import auto_tokenizer
-from toktui.engine.exporting.job import Export, ExportJob
+from toktui.engine.exporting.request import Export
 from toktui.engine.formats import hf
 from toktui.engine.formats.hf import classes, processors, settings
 from toktui.engine.runs.loading import load_tokenizer, load_vocabulary
@@ -24,7 +24,7 @@ def write_json(path, value):
 
 
 def exported_from(source, out):
-    return ExportJob(load_tokenizer(source), [Export.to("hf", out)]).run()[0].verification
+    return export_job(load_tokenizer(source), [Export.to("hf", out)]).run()[0].verification
 
 
 @pytest.fixture

@@ -1,0 +1,145 @@
+"""Writing a tokenizer in other formats. A file gets its name only after it has been verified."""
+
+import os
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.base.outputs import Staged, check_outputs
+from toktui.engine.exporting import sources
+from toktui.engine.exporting.request import Export, ExportRequest
+from toktui.engine.exporting.verifying import texts_to_try, verify
+from toktui.engine.formats import native
+from toktui.engine.formats.base import Verification
+from toktui.engine.runs.cutting import cut_tokenizer
+from toktui.engine.runs.folders import check_not_of_a_run
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.loading import load_tokenizer
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+_NOT_VERIFIED = Verification(False, "Verification was turned off.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exported:
+    tokenizer: str
+    """The label of the tokenizer that was exported."""
+    format: str
+    path: Path
+    files: dict[Path, int]
+    """Each file and its size in bytes."""
+    vocab_size: int
+    verification: Verification
+    caveat: str | None
+    usage: str
+    """Python code that loads the export."""
+
+
+def export(request: ExportRequest, context: Context) -> tuple[Exported, ...]:
+    """Check all the exports, and then write each in turn. If one fails, the earlier ones stay."""
+    loaded = load_tokenizer(request.tokenizer, context, pattern=request.pattern)
+    context.enter("exporting")
+    if request.vocab_size is not None:
+        loaded = replace(loaded, vocabulary=cut_tokenizer(loaded, request.vocab_size))
+    size = request.vocab_size or _size_asked_for(loaded)
+    to_write = [each for each in request.exports if not _is_in_place(each, loaded, request)]
+    reads = sources.protected_files(loaded, to_write)
+    check_exports(to_write, loaded.vocabulary, size=size, force=request.force, reads=reads)
+    for each in to_write:
+        check_not_of_a_run(each.path)
+    texts = [] if request.no_verify else texts_to_try(loaded, context)
+
+    def finish(target: Export, files: dict[Path, Path]) -> Exported:
+        """Verify and describe an export. `files` maps each final path to where the file is now."""
+        found = list(files.values())
+        return Exported(
+            tokenizer=loaded.label,
+            format=target.format.name,
+            path=target.path,
+            files={final: file.stat().st_size for final, file in files.items()},
+            vocab_size=loaded.vocabulary.size,
+            verification=_NOT_VERIFIED
+            if request.no_verify
+            else verify(target, found, loaded, texts, context),
+            caveat=target.format.caveat(loaded.vocabulary),
+            usage=target.format.usage(target.path, loaded.vocabulary),
+        )
+
+    done: list[Exported] = []
+    for each in request.exports:
+        context.report(len(done), len(request.exports), "formats")
+        output = each.output(size, request.force)
+        try:
+            if each in to_write:
+                maps_weights = context.memory.unenforced if each.format.build else nullcontext
+                with context.outputs([output], reads) as staged, maps_weights():
+                    files = _write(each, loaded.vocabulary, staged[output], context)
+                    done.append(finish(each, files))
+            else:
+                done.append(finish(each, {each.path: each.path}))
+        finally:  # some concern the files that end up side by side, and some explain a failure
+            for warning in each.format.warnings(loaded.vocabulary, each.path):
+                context.warn(warning)
+    context.report(len(done), len(done), "formats")
+    return tuple(done)
+
+
+def check_exports(
+    exports: Sequence[Export],
+    vocabulary: Vocabulary,
+    *,
+    size: int = 0,
+    force: bool = False,
+    reads: Sequence[Path] = (),
+) -> None:
+    """Raise now what would stop these exports. Before training, give the `size` asked for."""
+    size = size or vocabulary.size
+    taken: set[Path] = set()
+    for each in exports:
+        if obstacle := each.format.obstacle(vocabulary):
+            raise ToktuiError(
+                f"The {each.format.name} format cannot carry this tokenizer: {obstacle}.",
+                "Choose another format; json holds any tokenizer.",
+            )
+        for file in each.format.files(each.path, size):
+            if file.resolve() in taken:
+                raise UsageError(f"Two exports would write {file}.", "Give each a path.", "export")
+            taken.add(file.resolve())
+        ancestors = sources.ancestor_files(vocabulary, each) if os.path.lexists(each.path) else []
+        check_outputs([each.output(size, force)], [*reads, *ancestors])
+
+
+def _write(
+    target: Export, vocabulary: Vocabulary, staged: Staged, context: Context
+) -> dict[Path, Path]:
+    """Write an export's files. Return where each is staged, by its final path."""
+    if build := target.format.build:
+        for earlier in target.format.superseded(target.path):
+            staged.remove(earlier)
+        staged.tree.mkdir()
+        build(staged.tree, vocabulary, target.settings, context)
+        context.enter("exporting")
+        built = sorted(filter(Path.is_file, staged.tree.rglob("*")))
+        return {target.path / file.relative_to(staged.tree): file for file in built}
+    files = {final: staged.path(final) for final in staged.output.files}
+    for file, content in zip(files.values(), target.format.write(vocabulary), strict=True):
+        file.write_bytes(content)
+    return files
+
+
+def _size_asked_for(loaded: Loaded) -> int:
+    """TKN's files are named after the size that training asked for, even if the pairs ran out."""
+    asked = loaded.run and not loaded.run.recipe.add and loaded.run.recipe.vocab_size
+    return asked or loaded.vocabulary.size
+
+
+def _is_in_place(target: Export, loaded: Loaded, request: ExportRequest) -> bool:
+    """Whether the export is the run's own `toktui.json`, which is verified and never rewritten."""
+    if not loaded.run or target.path.resolve() != (loaded.run.path / native.FILE_NAME).resolve():
+        return False
+    if target.format is native.FORMAT and request.vocab_size in (None, loaded.run.vocab_size):
+        return True
+    raise ToktuiError(f"{target.path} is the run's own tokenizer.", "Choose another path.")

@@ -1,0 +1,111 @@
+"""Loading an export's files with the library that will read them, before they get their names."""
+
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import Cancelled, ToktuiError, explain_os_error
+from toktui.engine.base.files import user_path
+from toktui.engine.exporting import auto_tokenizer, sources
+from toktui.engine.exporting.request import Export
+from toktui.engine.formats import hf
+from toktui.engine.formats.base import MismatchError, Verification, read_bytes
+from toktui.engine.formats.checks import AWKWARD_TEXTS
+from toktui.engine.hub import HUB_PREFIX
+from toktui.engine.runs.loaded import Loaded
+from toktui.rustbpe import _core
+
+_MOST_ADDED_TOKENS = 20
+
+
+def texts_to_try(loaded: Loaded, context: Context) -> list[str]:
+    """Awkward texts and some of the run's own, except those that the tokenizer cannot encode."""
+    vocabulary = loaded.vocabulary
+    added = [token.text for token in vocabulary.stages.always_matched[:_MOST_ADDED_TOKENS]]
+    added += list(vocabulary.specials)[:_MOST_ADDED_TOKENS]
+    own = sources.first_documents(loaded.run.recipe, context.stop) if loaded.run else []
+    if loaded.run and not own:
+        context.note("The run's sources are not at hand, so only built-in texts were compared.")
+    texts, is_unmatched = [], False
+    for text in (*AWKWARD_TEXTS, *added, "a " + " b".join(added), *own):
+        try:
+            vocabulary.encoder.encode(text)
+            texts.append(text)
+        except _core.TextError as error:
+            is_unmatched |= error.kind == "unmatched"
+    if is_unmatched:
+        context.warn(
+            "The pattern does not match all text. Where toktui reports such text, "
+            "tiktoken drops it silently and Hugging Face keeps it."
+        )
+    return texts
+
+
+def verify(
+    export: Export, files: Sequence[Path], loaded: Loaded, texts: Sequence[str], context: Context
+) -> Verification:
+    """Raise if the staged `files` do not treat `texts` as the tokenizer does."""
+    name = export.format.name
+    remedy = "It was not written. `toktui export --no-verify` writes it anyway."
+    context.check()
+    with _as_readers_will_find(export, files) as found:
+        try:
+            return _try_in_libraries(export, found, loaded, texts, context)
+        except MismatchError as error:
+            raise ToktuiError(f"The {name} export is not faithful: {error}.", remedy) from None
+        except ImportError as error:
+            summary = f"Its library is installed but cannot be imported ({error})."
+            return Verification(False, summary)
+        except (Cancelled, MemoryError, OSError, KeyboardInterrupt):
+            raise
+        except BaseException as error:  # a panic in a Rust library is not an Exception
+            cause = f"The {name} export fails in its library: {str(error).rstrip('.')}."
+            raise ToktuiError(cause, remedy) from error
+
+
+def _try_in_libraries(
+    export: Export, files: Sequence[Path], loaded: Loaded, texts: Sequence[str], context: Context
+) -> Verification:
+    """Use the format's own library, and then transformers if this is a folder that it loads."""
+    verification = export.format.verify(files, loaded.vocabulary, texts)
+    folders = [file.parent for file in files if file.name == hf.TOKENIZER_NAME]
+    if not (folders and export.format.is_folder and verification.verified):
+        return verification
+    original = sources.transformers_folder(_original_model(export, loaded))
+    return verification.and_also(
+        auto_tokenizer.verify(min(folders), loaded.vocabulary, texts, original, context)
+    )
+
+
+def _original_model(export: Export, loaded: Loaded) -> str | None:
+    """Name the model that the export should behave like: its base, or where it was read from."""
+    if model := export.settings.model:
+        return model if model.startswith(HUB_PREFIX) else str(user_path(model).absolute())
+    if lineage := loaded.vocabulary.lineage:
+        return lineage.source
+    return str(loaded.path.absolute()) if loaded.path else None
+
+
+@contextmanager
+def _as_readers_will_find(export: Export, files: Sequence[Path]) -> Iterator[Sequence[Path]]:
+    """Copy the files to a temporary folder, with the destination's others that readers heed.
+
+    A model is too large to copy, so it is verified where it is staged.
+    """
+    if export.format.build:
+        yield files
+        return
+    copied: Mapping[str, Path] = {file.name: file for file in files} | {
+        str(file.relative_to(export.path)): file for file in export.format.read_beside(export.path)
+    }
+    try:
+        with tempfile.TemporaryDirectory(prefix="toktui-") as scratch:
+            copies = [Path(scratch, name) for name in copied]
+            for copy, file in zip(copies, copied.values(), strict=True):
+                copy.parent.mkdir(exist_ok=True)
+                copy.write_bytes(file.read_bytes() if file in files else read_bytes(file))
+            yield copies
+    except OSError as error:
+        raise explain_os_error(error, "verify the export in", tempfile.gettempdir()) from error

@@ -1,0 +1,24 @@
+"""Cutting a loaded tokenizer to a smaller size, as its recipe would have trained it."""
+
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.tokenizer.cutting import cut_to_size
+from toktui.engine.tokenizer.forcing import force_tokens
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.rustbpe import _core
+
+
+def cut_tokenizer(loaded: Loaded, size: int) -> Vocabulary:
+    """Keep the run's forced tokens, and return to its plain split if no superword is left."""
+    vocabulary = cut_to_size(loaded.vocabulary, size)
+    recipe = loaded.run.recipe if loaded.run else None
+    if recipe and len(vocabulary.tokens) <= recipe.superword_from:  # no superword is left
+        patterns = _core.PATTERNS.values()
+        spanned = (
+            each
+            for each in (recipe.regex, *patterns)
+            if _core.phrase_pattern(each) == vocabulary.pattern
+        )
+        vocabulary = vocabulary.with_stages(pattern=next(spanned, vocabulary.pattern))
+    if recipe and recipe.token:
+        vocabulary = force_tokens(vocabulary, recipe.token, size)
+    return vocabulary
