@@ -73,7 +73,7 @@ class _Comparison:
         self._written = settings.read(folder)
         self._export = self._load(folder, self._written)
 
-    def _load(self, folder: Path, written: settings.Settings) -> _Seen:
+    def _load(self, folder: Path, written: settings.TokenizerSettings) -> _Seen:
         request = {
             "folder": str(folder.absolute()),
             "texts": list(self._texts),
@@ -86,7 +86,7 @@ class _Comparison:
         return _Seen(*transformers_process.ask(request, self._context))
 
     def _load_original(self) -> _Seen | None:
-        return self._load(self._original, settings.Settings()) if self._original else None
+        return self._load(self._original, settings.TokenizerSettings()) if self._original else None
 
     def verdict(self) -> Verification:
         seen = self._export.tokenizer

@@ -78,7 +78,7 @@ def _read(file: Candidate, how: Reading) -> Vocabulary:
     return reading.from_json(document | _components(beside, how), beside, path)
 
 
-def _components(beside: settings.Settings, how: Reading) -> dict[str, Any]:
+def _components(beside: settings.TokenizerSettings, how: Reading) -> dict[str, Any]:
     """The stages are not in the files. They come with the class that the configuration names."""
     name, normalization = _STAGES_OF_CLASS.get(beside.class_name, ("", None))
     pattern = _core.PATTERNS[name] if name else how.pattern_for("gpt2")

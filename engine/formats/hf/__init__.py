@@ -17,7 +17,7 @@ __all__ = ["CONFIG_NAME", "FORMAT", "LOADER", "TOKENIZER_NAME", "files", "layout
 def _read(file: Candidate, how: Reading) -> Vocabulary:
     document = reading.parse(file.fields, file.path)
     # Under another name it may be one of several in its folder, and the settings another's.
-    beside = settings.Settings()
+    beside = settings.TokenizerSettings()
     if file.path.name == TOKENIZER_NAME:
         beside = settings.read(file.path.parent, is_byte_level=reading.is_byte_level(document))
     vocabulary = reading.from_json(document, beside, file.path)

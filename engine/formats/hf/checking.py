@@ -63,7 +63,7 @@ def _check_decoding(engine: Engine, vocabulary: Vocabulary, texts: Sequence[str]
             raise MismatchError(f"tokenizers decodes the ids of {text[:60]!r} to {theirs[:60]!r}")
 
 
-def _check_settings(written: settings.Settings, ours: Vocabulary) -> None:
+def _check_settings(written: settings.TokenizerSettings, ours: Vocabulary) -> None:
     for role, text in settings.roles_of(ours).items():
         if (theirs := written.roles.get(role)) != text:
             raise MismatchError(f"its configuration has {theirs!r} as {role}, not {text!r}")

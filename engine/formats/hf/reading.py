@@ -19,7 +19,7 @@ from toktui.engine.formats.base import (
     tokens_by_id,
 )
 from toktui.engine.formats.hf import processors, stages
-from toktui.engine.formats.hf.settings import Settings
+from toktui.engine.formats.hf.settings import TokenizerSettings
 from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
 from toktui.engine.tokenizer.models import LIBRARY_NAMES, Bpe, Fallback, LibraryModel
 from toktui.engine.tokenizer.stages import ADDED_TOKEN_FLAGS, AddedToken, Stages
@@ -37,7 +37,7 @@ def parse(fields: Mapping[str, bytes], path: Path) -> dict[str, Any]:
     return parse_fields(fields, path, leave=("model",)) | {"model": parsed}
 
 
-def from_json(document: dict[str, Any], settings: Settings, path: Path) -> Vocabulary:
+def from_json(document: dict[str, Any], settings: TokenizerSettings, path: Path) -> Vocabulary:
     model = document.get("model")
     if not isinstance(model, dict):
         raise DamagedError(path, 'it has no "model"')
@@ -70,7 +70,7 @@ def is_byte_level(document: dict[str, Any]) -> bool:
     return '"ByteLevel"' in json.dumps([document.get("pre_tokenizer"), document.get("decoder")])
 
 
-def _with_own_roles(settings: Settings, document: dict[str, Any]) -> Settings:
+def _with_own_roles(settings: TokenizerSettings, document: dict[str, Any]) -> TokenizerSettings:
     """tokenizers 1.x can keep roles in `tokenizer.json`. Those of the settings come first."""
     own = document.get("role_to_token")
     return replace(settings, values=own | settings.values) if isinstance(own, dict) else settings
@@ -120,7 +120,7 @@ def _check_bpe(model: dict[str, Any], kind: str, path: Path) -> None:
 
 def _added_tokens(
     document: dict[str, Any],
-    settings: Settings,
+    settings: TokenizerSettings,
     vocab: _core.SpelledTokens,
     path: Path,
 ) -> tuple[dict[str, int], tuple[AddedToken, ...]]:
@@ -172,7 +172,7 @@ def _fallback(
 def _configured(
     frame: Vocabulary,
     document: dict[str, Any],
-    settings: Settings,
+    settings: TokenizerSettings,
     vocab: _core.SpelledTokens | None,
     path: Path,
 ) -> Vocabulary:
@@ -196,7 +196,7 @@ def _configured(
 
 
 def _for_the_library(
-    document: dict[str, Any], kind: str, settings: Settings, path: Path
+    document: dict[str, Any], kind: str, settings: TokenizerSettings, path: Path
 ) -> Vocabulary:
     """`tokenizers` encodes with such a model, so its tokens are read only to be shown."""
     tokenizer_json = json.dumps(document, separators=(",", ":"))

@@ -26,7 +26,7 @@ _TEMPLATE_WITH_ANY_BOS = chat.TEMPLATE.replace(f"'{_NANOCHAT_BOS}'", "bos_token"
 
 
 @dataclass(frozen=True)
-class Settings:
+class TokenizerSettings:
     """What the files beside a tokenizer say. All of it is empty where there are none."""
 
     values: dict[str, Any] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class Settings:
         return list(dict.fromkeys((*self.roles.values(), *_named_tokens(self.values))))
 
 
-def read(folder: Path, *, is_byte_level: bool = False) -> Settings:
+def read(folder: Path, *, is_byte_level: bool = False) -> TokenizerSettings:
     """`is_byte_level` describes the tokenizer in the folder. It can decide the class."""
     values = read_json(config) if (config := folder / CONFIG_NAME).exists() else {}
     by_id = values.pop("added_tokens_decoder", None)
@@ -59,7 +59,7 @@ def read(folder: Path, *, is_byte_level: bool = False) -> Settings:
     values = classes.as_loaded(values, model_config(folder), is_byte_level=is_byte_level)
     template = _pop_template(values, folder)
     if by_id is None and (older := folder / model_files.ADDED_TOKENS).exists():
-        specials = Settings(values).special_texts
+        specials = TokenizerSettings(values).special_texts
         by_id = {
             rank: {"content": text, "special": text in specials, "normalized": text not in specials}
             for text, rank in id_table(read_json(older), "it", older).items()
@@ -68,7 +68,7 @@ def read(folder: Path, *, is_byte_level: bool = False) -> Settings:
         added = [{**token, "id": int(rank)} for rank, token in (by_id or {}).items()]
     except (AttributeError, TypeError, ValueError) as error:
         raise DamagedError(config, '"added_tokens_decoder" does not map ids to tokens') from error
-    return Settings(without_paths(values), added, template)
+    return TokenizerSettings(without_paths(values), added, template)
 
 
 def overriding_files(folder: Path) -> list[Path]:
