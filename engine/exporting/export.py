@@ -1,7 +1,7 @@
 """Writing a tokenizer in other formats. A file gets its name only after it has been verified."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -52,18 +52,21 @@ def export(request: ExportRequest, context: Context) -> tuple[Exported, ...]:
         check_not_of_a_run(each.path)
     texts = [] if request.no_verify else texts_to_try(loaded, context)
 
-    def finish(target: Export, files: dict[Path, Path]) -> Exported:
-        """Verify and describe an export. `files` maps each final path to where the file is now."""
-        found = list(files.values())
+    def check(target: Export, files: dict[Path, Path]) -> Verification:
+        """`files` maps each final path to where the file is now."""
+        if request.no_verify:
+            return _NOT_VERIFIED
+        return verify(target, list(files.values()), loaded, texts, context)
+
+    def describe(target: Export, files: Iterable[Path], verification: Verification) -> Exported:
+        """Call this once the files are in place, since a model's usage depends on them."""
         return Exported(
             tokenizer=loaded.label,
             format=target.format.name,
             path=target.path,
-            files={final: file.stat().st_size for final, file in files.items()},
+            files={file: file.stat().st_size for file in files},
             vocab_size=loaded.vocabulary.size,
-            verification=_NOT_VERIFIED
-            if request.no_verify
-            else verify(target, found, loaded, texts, context),
+            verification=verification,
             caveat=target.format.caveat(loaded.vocabulary),
             usage=target.format.usage(target.path, loaded.vocabulary),
         )
@@ -77,9 +80,11 @@ def export(request: ExportRequest, context: Context) -> tuple[Exported, ...]:
                 maps_weights = context.memory.unenforced if each.format.build else nullcontext
                 with context.outputs([output], reads) as staged, maps_weights():
                     files = _write(each, loaded.vocabulary, staged[output], context)
-                    done.append(finish(each, files))
+                    verification = check(each, files)
             else:
-                done.append(finish(each, {each.path: each.path}))
+                files = {each.path: each.path}
+                verification = check(each, files)
+            done.append(describe(each, files, verification))
         finally:  # some concern the files that end up side by side, and some explain a failure
             for warning in each.format.warnings(loaded.vocabulary, each.path):
                 context.warn(warning)

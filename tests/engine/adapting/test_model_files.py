@@ -187,6 +187,12 @@ def test_the_printed_code_loads_the_models_own_class(tmp_path, architecture, loa
     assert f"model = {loader}.from_pretrained(" in usage
 
 
+def test_the_printed_code_pools_a_sentence_transformer(tmp_path):
+    (write_model(base := tmp_path / "base") / "1_Pooling").mkdir()
+    (base / "1_Pooling/config.json").write_bytes(b"{}")
+    assert "SentenceTransformer(" in export_model(extend(base, tmp_path), tmp_path / "out").usage
+
+
 def test_a_row_that_only_the_settings_name_is_not_given_to_a_new_token(tmp_path):
     base, out = write_model(tmp_path / "base", rows=1024, pad_token_id=1003), tmp_path / "out"
     export_model(extend(base, tmp_path), out)
