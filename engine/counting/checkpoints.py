@@ -74,6 +74,7 @@ class CountCheckpoints:
             self._words.seen.add_all(counts.read_seen(self._context))
         except ToktuiError as error:
             self._context.check()
+            self._checkpoints.is_in_use = False
             raise ToktuiError(error.cause, START_AGAIN) from error
         self._words.note_giant(saved.giant_word)
         return saved.position
@@ -96,14 +97,19 @@ class CountCheckpoints:
             inputs = _describe_inputs(header, state["fingerprint"])
             old.replace(self._counts_path(position))
             self._checkpoints.save(CountCheckpoint(inputs, position, state["giant_word"]))
-            self._checkpoints.is_in_use = False  # `restore` has yet to accept it
         old.unlink(missing_ok=True)
 
 
-def refuse_to_discard_old_checkpoint(output: Output) -> None:
-    """Like any checkpoint, that of an earlier release is discarded only by `--force`."""
-    if os.path.lexists(old := _old_checkpoint_path(output)) and not (output.resume or output.force):
+def allow_for_old_checkpoint(output: Output) -> Output:
+    """Treat the checkpoint of an earlier release like any other.
+
+    Only `--force` discards it, and the run that left it had been allowed to replace the output.
+    """
+    if not os.path.lexists(old := _old_checkpoint_path(output)):
+        return output
+    if not (output.resume or output.force):
         raise unfinished_work(output, old)
+    return replace(output, force=True)
 
 
 def _old_checkpoint_path(output: Output) -> Path:

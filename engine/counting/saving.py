@@ -77,7 +77,7 @@ def save_counts(request: CountRequest, context: Context) -> Saved:
     recipe, out = request.recipe, user_path(request.out)
     output = Output(out, force=request.force, resume=request.resume)
     check_outputs([replace(output, force=output.force or output.resume)])  # before any download
-    checkpoints.refuse_to_discard_old_checkpoint(output)
+    output = checkpoints.allow_for_old_checkpoint(output)
     budget = _SavingBudget(context.memory.limit)
     budget.check_floor()
     context.describe(CountDetail())

@@ -124,7 +124,10 @@ def test_counts_give_the_same_merges(names):
 
 
 @posix_only
-def test_an_interrupted_count_resumes(cli):
+@pytest.mark.parametrize("replaces_a_file", [False, True])
+def test_an_interrupted_count_resumes(cli, replaces_a_file):
+    if replaces_a_file:
+        Path("interrupted/all.counts").write_bytes(b"older counts")
     finished = cli(*release_2.COUNT, "interrupted/all.counts", "--resume", "--json")
     assert "Resuming after" in finished.stderr
     assert finished.result["documents"] == 200
