@@ -123,7 +123,6 @@ def open_encoder(plan: EncodePlan, context: Context) -> Iterator[CorpusEncoder]:
     """Connect to Ray if asked to. With `--holdout`, copy a pipe, because both passes read it."""
     corpus = plan.corpus
     corpora = [each for each in (corpus, corpus.held_out) if each]
-    context.describe(EncodeDetail())
     with (
         cluster_if_asked(plan.request.resources, corpora, context) as cluster,
         spooled(corpus, context) if corpus.holdout else nullcontext(corpus) as readable,

@@ -16,7 +16,7 @@ from toktui.engine.encoding.destination import Destination
 from toktui.engine.encoding.index import Index, index_paths, name_for_nanotron
 from toktui.engine.encoding.manifest import Encoded, IdFile, dump_manifest, read_manifest
 from toktui.engine.encoding.plan import EncodePlan, EncodeRequest, make_plan
-from toktui.engine.encoding.reading import CorpusEncoder, Tally, open_encoder
+from toktui.engine.encoding.reading import CorpusEncoder, EncodeDetail, Tally, open_encoder
 from toktui.engine.encoding.writer import StreamWriter
 from toktui.engine.passes.checkpoints import Checkpoints, refuse_pipe, resumable
 from toktui.engine.passes.reading import Position
@@ -41,6 +41,7 @@ class _IdSet:
 def encode(request: EncodeRequest, context: Context) -> Encoded:
     if request.out is None:
         raise UsageError("Missing option --out.", "Give --out FILE, or --count.", "out")
+    context.describe(EncodeDetail())
     destination = Destination(request.out, request.options.shard_tokens > 0, request.index)
     destinations = destination.sets(held_out=request.has_held_out_text)
     output = destination.output(held_out=request.has_held_out_text)

@@ -6,7 +6,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.tables import Table, Tabular, numbers
 from toktui.engine.encoding.options import Delimiter
 from toktui.engine.encoding.plan import EncodeRequest, make_plan
-from toktui.engine.encoding.reading import CorpusEncoder, Tally, open_encoder
+from toktui.engine.encoding.reading import CorpusEncoder, EncodeDetail, Tally, open_encoder
 from toktui.engine.sources import Corpus
 
 
@@ -30,6 +30,7 @@ class TokenCount(Tabular):
 
 
 def count_tokens(request: EncodeRequest, context: Context) -> TokenCount:
+    context.describe(EncodeDetail())
     plan = make_plan(request, context)
 
     def count(encoder: CorpusEncoder, corpus: Corpus) -> TokenCount:
