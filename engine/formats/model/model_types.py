@@ -9,32 +9,42 @@ from toktui.engine.base.errors import ToktuiError
 
 TESTED = frozenset(
     """
-    afmoe apertus arcee axk2 bamba bart beam bert biogpt bitnet bloom codegen cohere cohere2
-    cohere2_moe cwm deepseek_v2 deepseek_v3 deepseek_v32 deepseek_v4 diffllama doge dory ergo
-    ernie4_5 ernie4_5_moe exaone exaone4 exaone_moe falcon falcon_h1 falcon_mamba flex_olmo flint
-    gemma gemma2 gemma3 gemma3_text gemma4 gemma4_text gemma4_unified gemma4_unified_text glm glm4
-    glm4_moe glm4_moe_lite glm_moe_dsa gpt2 gpt_bigcode gpt_neo gpt_neox gpt_oss gptj granite
-    granite_swa granitemoe granitemoe_swa granitemoehybrid granitemoeshared helium hrm_text
-    hunyuan_v1_dense hunyuan_v1_moe hy_v3 hy_v4 hyperclovax idefics3 internlm3 internvl iquestcoder
-    jais2 jamba jetmoe kolibri1 laguna lara_mini lfm2 lfm2_moe lfm3 llama llama4 llama4_text llava
-    llava_next llava_onevision mamba mamba2 mellum minicpm3 minicpm5_moe minimax minimax_m2
-    ministral ministral3 mistral mistral3 mixtral modernbert modernbert-decoder mpt nanochat
-    nemotron nemotron_h olmo olmo2 olmo3 olmo_hybrid olmoe opt paligemma param2moe persimmon phi
-    phi3 phimoe qwen2 qwen2_5_vl qwen2_moe qwen2_vl qwen3 qwen3_5 qwen3_5_moe qwen3_5_moe_text
-    qwen3_5_text qwen3_moe qwen3_next qwen3_vl qwen3_vl_moe recurrent_gemma roberta rwkv sarvam_mla
-    sarvam_moe seed_oss smollm3 smolvlm solar_open stablelm starcoder2 t5 vaultgemma whisper xlstm
+    afmoe apertus apertus1p5_text arcee aria aria_text axk2 aya_vision bamba bart beam bert biogpt
+    bitnet bloom codegen cohere cohere2 cohere2_moe cwm deberta deepseek_v2 deepseek_v3 deepseek_v32
+    deepseek_v4 deepseek_vl diffllama doge dory ergo ernie4_5 ernie4_5_moe eurobert exaone exaone4
+    exaone4_5 exaone_moe falcon falcon_h1 falcon_mamba flex_olmo flint gemma gemma2 gemma3
+    gemma3_text gemma4 gemma4_text gemma4_unified gemma4_unified_text glm glm4 glm4_moe
+    glm4_moe_lite glm_moe_dsa got_ocr2 gpt2 gpt_bigcode gpt_neo gpt_neox gpt_oss gptj granite
+    granite_docling granite_swa granitemoe granitemoe_swa granitemoehybrid granitemoeshared helium
+    hrm_text hunyuan_v1_dense hunyuan_v1_moe hy_v3 hy_v4 hyperclovax idefics2 idefics3 inkling_text
+    internlm3 internvl iquestcoder jais2 jamba jetmoe kolibri1 laguna lara_mini led lfm2 lfm2_moe
+    lfm2_vl lfm3 lfm3_vl lighton_ocr llama llama4 llama4_text llava llava_next llava_next_video
+    llava_onevision llava_onevision1_5 mamba mamba2 mellum minicpm3 minicpm5_moe minicpmv4_6
+    minicpmv4_7 minimax minimax_m2 minimax_m3_vl minimax_m3_vl_text ministral ministral3 mistral
+    mistral3 mistral4 mistral_large4 mixtral modernbert modernbert-decoder mpt nanochat nemotron
+    nemotron_h olmo olmo2 olmo3 olmo_hybrid olmoe opt paligemma param2moe persimmon phi phi3 phimoe
+    qwen2 qwen2_5_vl qwen2_audio qwen2_moe qwen2_vl qwen3 qwen3_5 qwen3_5_moe qwen3_5_moe_text
+    qwen3_5_text qwen3_asr qwen3_moe qwen3_next qwen3_vl qwen3_vl_moe recurrent_gemma roberta rwkv
+    sarvam_mla sarvam_moe seed_oss smollm3 smolvlm solar_open stablelm starcoder2 t5 t5gemma
+    vaultgemma video_llava vipllava voxtral whisper xlstm
     """.split()  # noqa: SIM905
 )
 
 DEFAULT_IDS: dict[str, dict[str, int | list[int]]] = {
     "arcee": {"bos_token_id": 128000, "eos_token_id": 128001},
     "axk2": {"bos_token_id": 163691, "eos_token_id": 163691},
+    "aya_vision": {"image_token_index": 255036},
     "bitnet": {"bos_token_id": 128000, "eos_token_id": 128001},
     "codegen": {"bos_token_id": 50256, "eos_token_id": 50256},
     "cohere": {"eos_token_id": 255001},
     "cohere2": {"eos_token_id": 255001},
     "cohere2_moe": {"eos_token_id": 255001},
     "cwm": {"bos_token_id": 128000, "eos_token_id": [128001, 128008, 128009]},
+    "deepseek_vl": {"image_token_id": 100015},
+    "eurobert": {
+        "bos_token_id": 128000, "eos_token_id": 128001, "mask_token_id": 128002,
+        "pad_token_id": 128001,
+    },
     "exaone": {"eos_token_id": 361},
     "flex_olmo": {"eos_token_id": 100257, "pad_token_id": 100277},
     "gemma3": {"boi_token_index": 255999, "eoi_token_index": 256000, "image_token_index": 262144},
@@ -50,22 +60,41 @@ DEFAULT_IDS: dict[str, dict[str, int | list[int]]] = {
     },
     "glm": {"eos_token_id": [151329, 151336, 151338], "pad_token_id": 151329},
     "glm4": {"eos_token_id": [151329, 151336, 151338], "pad_token_id": 151329},
+    "got_ocr2": {"image_token_index": 151859},
     "gpt2": {"bos_token_id": 50256, "eos_token_id": 50256},
     "gpt_bigcode": {"bos_token_id": 50256, "eos_token_id": 50256},
     "gpt_neo": {"bos_token_id": 50256, "eos_token_id": 50256},
     "gptj": {"bos_token_id": 50256, "eos_token_id": 50256},
+    "granite_docling": {"image_token_id": 100337, "pad_token_id": 100256},
+    "granite_docling_text": {
+        "bos_token_id": 100257, "eos_token_id": 100257, "pad_token_id": 100256,
+    },
     "granite_swa": {"bos_token_id": 100257, "eos_token_id": 100257},
     "hy_v4": {"bos_token_id": 120000, "eos_token_id": 120025, "pad_token_id": 120002},
+    "idefics2": {"image_token_id": 32001},
     "idefics3": {"_pad_token_id": 128002, "image_token_id": 128257},
     "internvl": {"image_token_id": 151667},
     "jais2": {"eos_token_id": 150024},
     "lara_mini": {"eos_token_id": 151643},
+    "lfm2_vl": {"image_token_id": 396},
     "lfm3": {"bos_token_id": 124894, "eos_token_id": 124900, "pad_token_id": 124893},
+    "lfm3_vl": {
+        "image_token_id": 125030, "video_token_id": 125029, "vision_end_token_id": 125010,
+        "vision_start_token_id": 125009,
+    },
+    "lighton_ocr": {"image_token_id": 151655},
     "llama4": {"boi_token_index": 200080, "eoi_token_index": 200081, "image_token_index": 200092},
     "llava": {"image_token_index": 32000},
     "llava_next": {"image_token_index": 32000},
+    "llava_next_video": {"image_token_index": 32001, "video_token_index": 32000},
     "llava_onevision": {"image_token_index": 151646, "video_token_index": 151647},
+    "llava_onevision1_5": {
+        "image_token_id": 151655, "video_token_id": 151656, "vision_end_token_id": 151653,
+        "vision_start_token_id": 151652,
+    },
     "minimax_m2": {"bos_token_id": 200034, "eos_token_id": 200020},
+    "minimax_m3_vl": {"image_token_index": 200025, "video_token_index": 200026},
+    "minimax_m3_vl_text": {"bos_token_id": 200034, "eos_token_id": 200020},
     "modernbert": {
         "bos_token_id": 50281, "cls_token_id": 50281, "eos_token_id": 50282, "pad_token_id": 50283,
         "sep_token_id": 50282,
@@ -86,6 +115,7 @@ DEFAULT_IDS: dict[str, dict[str, int | list[int]]] = {
         "vision_start_token_id": 151652,
     },
     "qwen2_5_vl_text": {"bos_token_id": 151643, "eos_token_id": 151645},
+    "qwen2_audio": {"audio_token_index": 151646},
     "qwen2_vl": {
         "image_token_id": 151655, "video_token_id": 151656, "vision_end_token_id": 151653,
         "vision_start_token_id": 151652,
@@ -99,6 +129,10 @@ DEFAULT_IDS: dict[str, dict[str, int | list[int]]] = {
         "image_token_id": 248056, "video_token_id": 248057, "vision_end_token_id": 248054,
         "vision_start_token_id": 248053,
     },
+    "qwen3_asr": {
+        "audio_token_id": 151676, "eos_token_id": [151643, 151645], "pad_token_id": 151645,
+        "timestamp_token_id": 151705,
+    },
     "qwen3_vl": {
         "image_token_id": 151655, "video_token_id": 151656, "vision_end_token_id": 151653,
         "vision_start_token_id": 151652,
@@ -110,6 +144,8 @@ DEFAULT_IDS: dict[str, dict[str, int | list[int]]] = {
     "smollm3": {"bos_token_id": 128000, "eos_token_id": 128001, "pad_token_id": 128004},
     "smolvlm": {"_pad_token_id": 128002, "image_token_id": 128257},
     "starcoder2": {"bos_token_id": 50256, "eos_token_id": 50256},
+    "video_llava": {"image_token_index": 32000, "video_token_index": 32001},
+    "vipllava": {"image_token_index": 32000},
     "whisper": {
         "bos_token_id": 50256, "decoder_start_token_id": 50257, "eos_token_id": 50256,
         "pad_token_id": 50256,
