@@ -1,6 +1,7 @@
 """Which tokens are suspect, and how badly. docs/auditing.md defines each flag."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from toktui.engine.audit.results import FLAGS, Flag
 from toktui.engine.audit.usage import Usage
@@ -27,7 +28,11 @@ class Judge:
         self._vocabulary, self._usage = vocabulary, usage
         self.total_uses = sum(usage.uses)
         self.total_documents = sum(report.documents for report in usage.reports)
-        self.judged = [i for i, data in enumerate(vocabulary.tokens) if data and len(data) > 1]
+        lineage = vocabulary.lineage
+        self.base_size = lineage.first_new_id if lineage else 0
+        own = islice(enumerate(vocabulary.tokens), self.base_size, None)
+        self.judged = [i for i, data in own if data and len(data) > 1]
+        """An extension's base is left out: its model learned those tokens from other text."""
         self.formed = list(usage.uses)
         """How often encoding makes each token, whether it stays or merges on."""
         self.part_of: dict[int, int] = {}

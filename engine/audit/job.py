@@ -103,6 +103,7 @@ class AuditJob(Job[Audit]):
         return Audit(
             tokenizer=loaded.label,
             vocab_size=vocabulary.size,
+            base_size=judge.base_size,
             judged=len(judge.judged),
             sources=tuple(
                 Read(

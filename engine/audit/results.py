@@ -109,8 +109,10 @@ class Results:
 
     tokenizer: str
     vocab_size: int
+    base_size: int
+    """The ids that an extension keeps from its base. They are not judged."""
     judged: int
-    """The tokens that could be flagged: all but single bytes, specials and added tokens."""
+    """The tokens that could be flagged: all others but single bytes, specials and added tokens."""
     sources: tuple[Read, ...]
     wasted: int
     """The tokens with any flag other than `partial`."""
@@ -131,8 +133,13 @@ class Results:
     """The `train` command for that recipe."""
 
     @property
+    def own_size(self) -> int:
+        """The ids that shares are of: for an extension, those that it adds."""
+        return self.vocab_size - self.base_size
+
+    @property
     def wasted_share(self) -> float:
-        return self.wasted / self.vocab_size
+        return self.wasted / max(self.own_size, 1)
 
     @property
     def suspects(self) -> list[TokenUse]:

@@ -40,10 +40,11 @@ class Audit(Results, Tabular):
     """The result of an audit."""
 
     def headline(self) -> str:
-        read = self.sources
+        read, name = self.sources, visible(self.tokenizer)
+        what, ids = (f"what {name} adds", "new ids") if self.base_size else (name, "ids")
         return (
-            f"{self.wasted_share:.1%} of {visible(self.tokenizer)} is wasted on this text: "
-            f"{self.wasted:,} of {self.vocab_size:,} ids, over "
+            f"{self.wasted_share:.1%} of {what} is wasted on this text: "
+            f"{self.wasted:,} of {self.own_size:,} {ids}, over "
             f"{format_bytes(sum(each.bytes for each in read))}, "
             f"{plural(sum(each.documents for each in read), 'document')} and "
             f"{format_count(sum(each.tokens for each in read))} tokens."
@@ -88,7 +89,7 @@ class Audit(Results, Tabular):
         series = [
             words("Flag", FLAGS),
             numbers("Tokens", counts),
-            numbers("Share", (count / self.vocab_size for count in counts), ".1%"),
+            numbers("Share", (count / max(self.own_size, 1) for count in counts), ".1%"),
             words("Meaning", (MEANINGS[flag] for flag in FLAGS)),
         ]
         notes = ["A token may have several. One that is only partial is not counted as waste."]

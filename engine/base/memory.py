@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from typing import Self
 
@@ -14,9 +15,10 @@ _DEFAULT_SHARE = 0.9
 _SAMPLE_SECONDS = 0.02
 _CURVE_POINTS = 400
 
-# For each version: where it is mounted, its limit, its usage, and the cache that it can drop.
-_CGROUP_V2 = ("sys/fs/cgroup", "memory.max", "memory.current", "")
-_CGROUP_V1 = ("sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_")
+# For each version: where it is mounted, its limits, its usage, and the cache that it can drop.
+# Above `memory.high` a process is not killed, but is slowed until it hardly moves.
+_CGROUP_V2 = ("sys/fs/cgroup", ("memory.max", "memory.high"), "memory.current", "")
+_CGROUP_V1 = ("sys/fs/cgroup/memory", ("memory.limit_in_bytes",), "memory.usage_in_bytes", "total_")
 
 
 def resident() -> int:
@@ -125,9 +127,10 @@ def _cgroup_rooms(root: Path) -> Iterator[int]:
         _, controllers, group = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue
-        mount, limit_file, usage_file, prefix = _CGROUP_V1 if controllers else _CGROUP_V2
+        mount, limit_files, usage_file, prefix = _CGROUP_V1 if controllers else _CGROUP_V2
         inner = Path(group.lstrip("/"))
-        for folder in (root / mount / part for part in (inner, *inner.parents)):
+        folders = (root / mount / part for part in (inner, *inner.parents))
+        for folder, limit_file in product(folders, limit_files):
             with suppress(ValueError):  # no such file, or "max"
                 limit, usage = int(_read(folder / limit_file)), int(_read(folder / usage_file))
                 stat = _table(folder / "memory.stat")

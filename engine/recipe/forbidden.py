@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -56,16 +57,25 @@ def _lines(name: str) -> Iterable[str]:
     return (as_entry(line) if line.startswith(FILE_PREFIX) else line for line in lines)
 
 
+@lru_cache(maxsize=8)  # every copy of a recipe checks its options, and regexes compile slowly
 def _fault(entries: tuple[str, ...]) -> str:
     if fault := TEXTS.fault(entries):
         return fault
-    for regex in texts_and_regexes(entries)[1]:
-        probe = _core.Counter(_core.Splitter(_core.PATTERNS["gpt2"]))
-        try:
-            probe.without([], [regex], _core.Stop())
-        except ValueError as error:
-            return f"cannot use {regex!r}: {str(error).rstrip('.')}."
-    return "has an empty regex." if REGEX_PREFIX in entries else ""
+    if REGEX_PREFIX in entries:
+        return "has an empty regex."
+    regexes = texts_and_regexes(entries)[1]
+    if not regexes or not _compile_error(regexes):
+        return ""
+    errors = ((regex, _compile_error([regex])) for regex in regexes)
+    return next((f"cannot use {regex!r}: {error}." for regex, error in errors if error), "")
+
+
+def _compile_error(regexes: Sequence[str]) -> str:
+    try:
+        _core.Counter(_core.Splitter(_core.PATTERNS["gpt2"])).without([], regexes, _core.Stop())
+    except ValueError as error:
+        return str(error).rstrip(".")
+    return ""
 
 
 FORBIDDEN = Kind(

@@ -1,22 +1,25 @@
 """Recipes from flags, form fields or Python keywords, and back to a command line."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from toktui.engine.base import shell
 from toktui.engine.base.errors import UsageError
 from toktui.engine.recipe import options
-from toktui.engine.recipe.checks import check_choice
+from toktui.engine.recipe.checks import check_choice, invalid
 from toktui.engine.recipe.forbidden import files_among
 from toktui.engine.recipe.kinds import NAMES, TEXTS
-from toktui.engine.recipe.presets import IMPLIED_PRESETS, PRESETS
-from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.presets import IMPLIED_PRESETS, IMPLIED_SIZES, PRESETS
+from toktui.engine.recipe.recipe import ROLES, Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.tokenizer.patterns import REGEX_PREFIX, check_coverage
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 Source = str | os.PathLike[str]
+Value = TypeVar("Value")
 
 OPTIONS = options.options_of(Recipe, Resources)
 """The table of all options of a training."""
@@ -26,7 +29,7 @@ RESOURCE_FIELDS = tuple(options.options_of(Resources))
 def make_recipe(sources: Source | Iterable[Source] = (), **given: Any) -> Recipe:
     """Apply options, as values or as typed (`"500M"`), to their preset. None means not given.
 
-    Resources may be among them, and are passed over.
+    Options of `Resources` may be among them, and are ignored.
     """
     options.refuse_unknown(given, Recipe, Resources)
     try:
@@ -36,10 +39,13 @@ def make_recipe(sources: Source | Iterable[Source] = (), **given: Any) -> Recipe
     values = options.read_options(Recipe, given)
     if "forbid" in values:
         values["forbid_files"] = files_among(TEXTS.read(given["forbid"]))
-    preset = values.pop("preset", None) or _implied_preset(names)
+    if values.get("add") and "vocab_size" in values:
+        raise invalid("add", "and --vocab-size both give the size.", "Give one of them.")
+    preset = values.pop("preset", None) or _implied(IMPLIED_PRESETS, names)
     if preset is not None:
         check_choice("preset", preset, tuple(PRESETS))
-    recipe = Recipe(sources=names, preset=preset, **{**PRESETS[preset or "none"].options, **values})
+    defaults = changed_defaults(names, preset, values.get("extend"))
+    recipe = _without_roles_of_none(Recipe(sources=names, preset=preset, **defaults | values))
     # Not in `Recipe`, since a stored run must open whatever its regex. A tokenizer of characters
     # does not claim to encode all text.
     if (recipe.pattern or "").startswith(REGEX_PREFIX) and recipe.alphabet == "bytes":
@@ -53,10 +59,9 @@ def make_resources(**given: Any) -> Resources:
 
 def changed_options(recipe: Recipe) -> dict[str, Any]:
     """The fewest keywords that make this recipe again from its sources."""
-    defaults = Recipe(
-        preset=_implied_preset(recipe.sources), **PRESETS[recipe.preset or "none"].options
-    )
-    return options.changed_options(recipe, defaults)
+    defaults = changed_defaults(recipe.sources, recipe.preset, recipe.extend)
+    implied = _implied(IMPLIED_PRESETS, recipe.sources)
+    return options.changed_options(recipe, Recipe(preset=implied, **defaults))
 
 
 def with_options(recipe: Recipe, **given: Any) -> Recipe:
@@ -76,8 +81,37 @@ def command_line(recipe: Recipe, command: str = "train") -> str:
     return shell.command_line(command_words(recipe, command))
 
 
-def _implied_preset(sources: tuple[str, ...]) -> str | None:
-    """The preset that all of the sources ask for. A path wins over a dataset's name."""
-    if sources and all(name in IMPLIED_PRESETS and not Path(name).exists() for name in sources):
-        return IMPLIED_PRESETS[sources[0]]
+def changed_defaults(
+    sources: tuple[str, ...], preset: str | None, base: str | None
+) -> dict[str, Any]:
+    """The options whose defaults the preset or the sources change. `base` is `--extend`."""
+    if preset in (None, "none") and base is None and (size := _implied(IMPLIED_SIZES, sources)):
+        return {"vocab_size": size}
+    return dict(PRESETS[preset or "none"].options)
+
+
+def _implied(by_dataset: Mapping[str, Value], sources: tuple[str, ...]) -> Value | None:
+    """The table's value if it lists every source. A file of a dataset's name is not the dataset."""
+    if sources and all(name in by_dataset and not Path(name).exists() for name in sources):
+        return by_dataset[sources[0]]
     return None
+
+
+def _without_roles_of_none(recipe: Recipe) -> Recipe:
+    """`--bos none` asks for no bos. It names a token only beside `--special none`."""
+    for role in ROLES:
+        text = getattr(recipe, role) or ""
+        if text.strip().lower() != "none" or text in recipe.special:
+            continue
+        recipe = replace(recipe, **dict[str, Any]({role: None}))
+        if recipe.extend is not None:
+            cause = "cannot be none: an extension keeps its base's roles."
+            raise invalid(role, cause, "Leave it out, or give a token.")
+        specials = Vocabulary.plain((), "").with_specials(recipe.named_specials)
+        if (found := specials.with_roles(**recipe.roles).find_special(role)) is not None:
+            token = recipe.named_specials[found]
+            is_presets = token in recipe.preset_specials
+            remedy = "Add --no-specials to drop it" if is_presets else "Drop that token"
+            cause = f"cannot be none while {token} is a special token, since that has the role."
+            raise invalid(role, cause, f"{remedy}, or give another.")
+    return recipe

@@ -1,13 +1,17 @@
 """The kinds of value that options take: how each is read, checked and written back."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
 from toktui.engine.base.units import parse_count, parse_megabytes, parse_size
 
 _LARGEST = 2**63 - 1
+_SWITCH_WORDS = {
+    **dict.fromkeys(("true", "yes", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "0"), False),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +35,26 @@ def _text(value: Any) -> str:
 
 
 def _texts(value: Any) -> tuple[str, ...]:
-    return (_text(value),) if isinstance(value, str | os.PathLike) else tuple(map(_text, value))
+    if isinstance(value, str | os.PathLike):
+        return (_text(value),)
+    if isinstance(value, Mapping):  # its values, such as ids, would be ignored
+        raise TypeError
+    texts = tuple(map(_text, value))
+    # The order decides ids, and a set's order differs from one process to the next.
+    return tuple(sorted(texts)) if isinstance(value, set | frozenset) else texts
+
+
+def _switch(value: Any) -> bool:
+    """Python would take any text for true, even "false"."""
+    if (switch := _SWITCH_WORDS.get(str(value).strip().lower())) is None:
+        raise ValueError
+    return switch
+
+
+def _number(value: Any) -> float:
+    if isinstance(value, bool):
+        raise TypeError
+    return float(value)
 
 
 def _count(value: Any) -> int:
@@ -45,13 +68,15 @@ def _count(value: Any) -> int:
 def _shares(value: Any) -> tuple[float, ...]:
     if isinstance(value, str):
         value = [part.strip().removesuffix("%") for part in value.split(",")]
-    return tuple(map(float, value))
+    if isinstance(value, Mapping | Set | bytes):  # none of these lists shares in the sources' order
+        raise TypeError
+    return tuple(map(_number, value))
 
 
 def _fraction(value: Any) -> float:
     if isinstance(value, str) and value.strip().endswith("%"):
         return float(f"{value.strip().removesuffix('%').strip()}e-2")
-    return float(value)
+    return _number(value)
 
 
 def _spell_fraction(fraction: float) -> str:
@@ -77,7 +102,7 @@ def _empty_or_not_unicode(texts: tuple[str, ...]) -> str:
     return "cannot be empty." if "" in texts else next(filter(None, map(_not_unicode, texts)), "")
 
 
-SWITCH = Kind(read=bool, remedy="Give True or False.")
+SWITCH = Kind(read=_switch, remedy="Give True or False.")
 NAME = Kind(read=_text, remedy="Give a string.", metavar="NAME")
 """A name or a path, which need not be valid Unicode."""
 CHOICE = Kind(read=lambda value: str(value).strip().lower(), remedy="")
@@ -97,7 +122,7 @@ SIZE = Kind(
     fault=_outside(_LARGEST),
 )
 MEGABYTES = Kind(
-    read=lambda value: parse_megabytes(value) if isinstance(value, str) else float(value),
+    read=lambda value: parse_megabytes(value) if isinstance(value, str) else _number(value),
     remedy="Give a number of megabytes, such as 500 or 0.5, or 0 to read it all.",
     metavar="MB",
     spell=_spell_number,

@@ -49,6 +49,8 @@ class Option:
 
     def read(self, value: Any) -> Any:
         """The field's value, from a Python value or from text as it is typed (`"500M"`)."""
+        if self.default is None and self.unset == "none" == value and "none" not in self.choices:
+            return None  # as the help and the form spell the default
         try:
             return self.kind.read(value)
         except UsageError as error:

@@ -26,7 +26,7 @@ PRESETS = {
     "none": Preset(description="Byte-level BPE on all of the text"),
     "nanochat": Preset(
         description="What nanochat's tok_train makes",
-        options={"doc_cap": 10_000, "max_chars": 2_000_000_000},
+        options={"doc_cap": 10_000, "max_chars": 2_000_000_000, "min_frequency": 1},
     ),
     "tinystories": Preset(
         description="Characters and longest match, as the TinyStories tool has them",
@@ -35,6 +35,7 @@ PRESETS = {
             "pattern": "whitespace",
             "vocab_size": 8192,
             "sample_mb": 512.0,
+            "min_frequency": 1,
         },
         specials=("<MASK>",),
         separator_is_special=True,
@@ -46,7 +47,6 @@ PRESETS = {
             "alphabet": "chars",
             "pattern": "words",
             "vocab_size": 2048,
-            "min_frequency": 2,
             "max_docs": 100_000,
         },
         specials=("<unk>", "<pad>", "<s>", "</s>"),
@@ -56,3 +56,6 @@ PRESETS = {
 }
 
 IMPLIED_PRESETS = {"fineweb-edu": "nanochat", "climbmix": "nanochat"}
+"""The preset that a dataset is trained with, unless another is chosen."""
+IMPLIED_SIZES = {"sample": 8192}
+"""The vocabulary's default size for a dataset that is too small for the usual one."""

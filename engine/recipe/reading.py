@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 
 from toktui.engine.base.records import describe
 from toktui.engine.recipe.checks import flag, invalid
-from toktui.engine.recipe.kinds import COUNT, MEGABYTES, NAME, SWITCH, TEXT, TEXTS
+from toktui.engine.recipe.kinds import CHOICE, COUNT, MEGABYTES, NAME, SWITCH, TEXT, TEXTS
 from toktui.engine.recipe.options import check_options, option
 
 OnError = Literal["replace", "skip", "fail"]
@@ -24,7 +24,8 @@ class ReadOptions:
     """What turns a file into documents."""
 
     input_format: InputFormat = option(
-        "auto", NAME, "Reading", "Input format", "What the files are, where their names mislead.",
+        "auto", CHOICE, "Reading", "Input format",
+        "What the files are, where their names mislead.",
         metavar="KIND", choices=INPUT_FORMATS,
     )  # fmt: skip
     text_column: tuple[str, ...] = option(
@@ -37,7 +38,7 @@ class ReadOptions:
         "What divides documents in plain text; empty for nothing.",
     )  # fmt: skip
     on_error: OnError = option(
-        "replace", NAME, "Reading", "Invalid text", "What to do with invalid text.",
+        "replace", CHOICE, "Reading", "Invalid text", "What to do with invalid text.",
         metavar="ACTION", choices=ON_ERROR,
     )  # fmt: skip
     encoding: str | None = option(

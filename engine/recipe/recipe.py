@@ -33,6 +33,7 @@ from toktui.engine.tokenizer.stages import Normalization
 from toktui.rustbpe import _core
 
 BYTE_COUNT = 256
+ROLES = ("bos", "eos", "pad")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,8 @@ class Recipe(ReadOptions, Limits):
     forbid_files: tuple[Path, ...] = field(default=(), compare=False, repr=False)
     """Where `forbid` was read from. It is not stored, since their lines are."""
     preset: str | None = option(
-        None, NAME, "Recipe", "Preset", "Start from another tool's defaults; flags override them.",
+        None, CHOICE, "Recipe", "Preset",
+        "Start from another tool's defaults; flags override them.",
         unset="none", choices=tuple(PRESETS),
     )  # fmt: skip
     vocab_size: int = option(
@@ -65,12 +67,14 @@ class Recipe(ReadOptions, Limits):
         metavar="FORM", unset="none", choices=get_args(Normalization),
     )  # fmt: skip
     alphabet: Alphabet = option(
-        "bytes", NAME, "Recipe", "Alphabet", "Start from the 256 bytes, or the text's characters.",
+        "bytes", CHOICE, "Recipe", "Alphabet",
+        "Start from the 256 bytes, or the text's characters.",
         metavar="KIND", choices=get_args(Alphabet),
     )  # fmt: skip
     min_frequency: int = option(
-        1, COUNT, "Recipe", "Min frequency", "Merge no pair that is rarer than this."
-    )
+        2, COUNT, "Recipe", "Min frequency",
+        "Merge no pair that the text has fewer times than this, however --mix scales it.",
+    )  # fmt: skip
     max_token_bytes: int = option(
         0, COUNT, "Recipe", "Max token bytes", "Make no token longer than this.", unset="no limit"
     )
@@ -116,6 +120,10 @@ class Recipe(ReadOptions, Limits):
         (), SHARES, "Mixing and extending", "Mix",
         "Each source's share of the training bytes, as in 60,30,10.", unset="by size",
     )  # fmt: skip
+    scaled_frequency: bool = option(
+        False, SWITCH, "Mixing and extending", "Scaled minimum",
+        "Apply --min-frequency to the counts as --mix scales them. A one-off can become a token.",
+    )  # fmt: skip
     extend: str | None = option(
         None, NAME, "Mixing and extending", "Extend",
         "Keep a tokenizer's ids, and add tokens after them.", metavar="TOKENIZER",
@@ -151,7 +159,10 @@ class Recipe(ReadOptions, Limits):
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
-        return cls(sources=tuple(record["sources"]), **read_options(cls, record))
+        values = read_options(cls, record)
+        # Before this option existed, the minimum of every mixture applied to its scaled counts.
+        is_scaled = bool(values.get("mix")) and values.get("min_frequency", 1) > 1
+        return cls(sources=tuple(record["sources"]), **{"scaled_frequency": is_scaled, **values})
 
     def record(self) -> dict[str, Any]:
         """As `run.json` and `--json` give it."""
@@ -234,7 +245,7 @@ class Recipe(ReadOptions, Limits):
             raise invalid("holdout", "and --validation both choose the held-out text.", "Give one.")
 
     def _check_tokens(self) -> None:
-        for name in ("bos", "eos", "pad"):
+        for name in ROLES:
             if getattr(self, name) == "":
                 raise invalid(name, "cannot be empty.", "Give a token, such as <|end|>.")
         for text in self.token:
@@ -265,8 +276,6 @@ class Recipe(ReadOptions, Limits):
             raise invalid("extend", "keeps the alphabet of its base.", "Leave --alphabet out.")
         if self.add and self.extend is None:
             raise invalid("add", "needs a tokenizer to add to.", "Give --extend too.")
-        if self.add and self.vocab_size != Recipe.vocab_size:
-            raise invalid("add", "and --vocab-size both give the size.", "Give one of them.")
 
     def _check_superwords(self) -> None:
         if not self.superword_from:

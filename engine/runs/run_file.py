@@ -29,7 +29,9 @@ def dump_run(run: Run) -> bytes:
     """The curves come last, so that `load_summary` can stop before them."""
     record = {each.name: getattr(run, each.name) for each in fields(run)}
     del record["path"], record["merges"]
-    used = changed_options(run.recipe)
+    used = set(changed_options(run.recipe))
+    if run.recipe.mix and run.recipe.min_frequency > 1:
+        used.add("scaled_frequency")  # `Recipe.from_record` takes its absence for an older run
     recipe = {
         name: value
         for name, value in run.recipe.record().items()

@@ -1,11 +1,17 @@
 """Tokens that must exist (`--token`), as ordinary merges that every library reaches."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise, repeat
 
 from toktui.engine.base.errors import UsageError
 from toktui.engine.tokenizer.cutting import cut_to_size, smallest_size, trailing_specials
 from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+_FEW_PIECES = 64
+
+Join = bytes | tuple[bytes, bytes]
+"""What a merge is looked up by: its token or, where a tokenizer lists its merges, its halves."""
 
 
 def forced_word(vocabulary: Vocabulary, text: str) -> bytes:
@@ -27,7 +33,7 @@ def force_tokens(vocabulary: Vocabulary, texts: Sequence[str], size: int) -> Voc
 
     They come after all the learned merges, so they change none of those.
     """
-    words = [forced_word(vocabulary, text) for text in texts]
+    words = [word for text in texts for word in _spellings(vocabulary, text)]
     kept = min(size, vocabulary.size)
     while True:
         forced = _with_words(cut_to_size(vocabulary, kept), words)
@@ -41,19 +47,82 @@ def force_tokens(vocabulary: Vocabulary, texts: Sequence[str], size: int) -> Voc
             raise UsageError(cause, "Make it larger, or force fewer tokens.", "token")
 
 
+def _spellings(vocabulary: Vocabulary, text: str) -> Iterator[bytes]:
+    """A tokenizer that puts a space before every text meets the word with that space too."""
+    yield (word := forced_word(vocabulary, text))
+    if vocabulary.stages.prefix_space != "never" and not word.startswith(b" "):
+        spaced = vocabulary.splitter.split(f" {text}")
+        yield from (each.encode() for each in spaced if len(spaced) == 1)
+
+
 def _with_words(vocabulary: Vocabulary, words: Sequence[bytes]) -> Vocabulary:
-    """In each round, every word that is still in pieces gets one more merge."""
+    """Add the merges that make each word one token, before the special tokens."""
     trailing = trailing_specials(vocabulary)
     leading = {text: rank for text, rank in vocabulary.specials.items() if text not in trailing}
     grown = vocabulary.with_stages(specials=leading)
-    while pairs := [pair for word in words if (pair := _next_pair(grown, word))]:
-        by_token = {b"".join(map(grown.token_bytes, pair)): pair for pair in pairs}
-        grown = grown.with_merges(by_token.values())
+    while apart := [pieces for word in words if len(pieces := _pieces(grown, word)) > 1]:
+        grown = grown.with_merges(_merges_for(apart, grown))
     return grown.with_specials(trailing)
 
 
-def _next_pair(vocabulary: Vocabulary, word: bytes) -> tuple[int, int] | None:
-    """The leftmost two pieces that keep characters whole. None once the word is one token."""
+def _merges_for(apart: list[list[bytes]], vocabulary: Vocabulary) -> Iterator[tuple[int, int]]:
+    """In each round, every word that is still in pieces gets one more merge.
+
+    A new merge comes after all others, so encoding reaches the same pieces as before and goes on
+    from there. That spares building an encoder for each round.
+    """
+    ids, next_id = dict(vocabulary.ranks), vocabulary.size
+    is_listed = vocabulary.model.table.listed is not None
+    priorities: dict[Join, int] = {} if is_listed else dict(ids.items())
+    words = [_Word(pieces, is_listed) for pieces in apart]
+    while words:
+        by_token = {b"".join(halves): halves for halves in map(_Word.next_halves, words)}
+        for token, (left, right) in by_token.items():
+            yield ids[left], ids[right]
+            ids[token] = priorities[(left, right) if is_listed else token] = next_id
+            next_id += 1
+        # Longest match may cut a word anew, so the real encoder takes over once that is cheap.
+        if vocabulary.model.matching == "longest" and all(
+            len(w.pieces) <= _FEW_PIECES for w in words
+        ):
+            return
+        for word in words:
+            word.merge(priorities)
+        words = [word for word in words if word.is_apart(ids, vocabulary.model.whole_words)]
+
+
+class _Word:
+    """The pieces that a word is encoded to, as merges are added."""
+
+    def __init__(self, pieces: list[bytes], is_listed: bool) -> None:
+        self.pieces, self._is_listed = pieces, is_listed
+        self._text, self._joins = b"".join(pieces), self._joins_of(pieces)
+
+    def is_apart(self, tokens: Mapping[bytes, int], whole_words: bool) -> bool:
+        return len(self.pieces) > 1 and not (whole_words and self._text in tokens)
+
+    def next_halves(self) -> tuple[bytes, bytes]:
+        """The leftmost two pieces that keep characters whole, or else the first two."""
+        whole = (halves for halves in pairwise(self.pieces) if _is_whole(b"".join(halves)))
+        return next(whole, (self.pieces[0], self.pieces[1]))
+
+    def merge(self, priorities: Mapping[Join, float]) -> None:
+        """Join the two pieces whose merge comes first, until no two have one."""
+        pieces, joins = self.pieces, self._joins
+        while joins:
+            found = list(map(priorities.get, joins, repeat(math.inf)))
+            if (first := min(found)) == math.inf:
+                return
+            at = found.index(first)
+            pieces[at : at + 2] = [pieces[at] + pieces[at + 1]]
+            start = max(at - 1, 0)
+            joins[start : at + 2] = self._joins_of(pieces[start : at + 2])
+
+    def _joins_of(self, pieces: list[bytes]) -> list[Join]:
+        return [pair if self._is_listed else b"".join(pair) for pair in pairwise(pieces)]
+
+
+def _pieces(vocabulary: Vocabulary, word: bytes) -> list[bytes]:
     try:
         ids = vocabulary.encoder.encode_word(word)
     except ValueError:
@@ -61,9 +130,7 @@ def _next_pair(vocabulary: Vocabulary, word: bytes) -> tuple[int, int] | None:
     if not ids or any(vocabulary.ranks.get(vocabulary.token_bytes(i)) != i for i in ids):
         cause = f"--token {word.decode()!r} has a character that is not in the alphabet."
         raise UsageError(cause, "Add text that has it, or leave it out.", "token")
-    pairs = list(pairwise(ids))
-    whole = [pair for pair in pairs if _is_whole(b"".join(map(vocabulary.token_bytes, pair)))]
-    return next(iter(whole or pairs), None)
+    return list(map(vocabulary.token_bytes, ids))
 
 
 def _is_whole(token: bytes) -> bool:

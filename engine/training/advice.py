@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 
 from toktui.engine.base.context import Notice
-from toktui.engine.base.units import format_bytes, plural
+from toktui.engine.base.units import format_bytes
 from toktui.engine.counting.counts import Counts
 from toktui.engine.counting.inputs import Input
 from toktui.engine.counting.mixture import Weights
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.training.marks import rich_in_marks
 from toktui.engine.training.plan import Plan
 
-_RICH_IN_MARKS = 0.01
 _RARE_OCCURRENCES = 3
 _NOTABLE_SCALE = 2
 _LONG_TOKEN_BYTES = 128
@@ -26,9 +27,11 @@ def about_text(plan: Plan, counts: Counts) -> Iterator[Notice]:
                 "with long tokens. --doc-cap or --max-token-bytes would prevent that."
             )
             yield Notice("warning", text, {"max_token_bytes": _LONG_TOKEN_BYTES})
-        if _cuts_at_marks(plan) and (share := counter.mark_share()) >= _RICH_IN_MARKS:
+        if not _cuts_at_marks(plan):
+            continue
+        for name, share in rich_in_marks(source.corpus, counter):
             text = (
-                f"{share:.0%} of the letters in {source.name} are combining marks, and the "
+                f"{share:.0%} of the letters in {name} are combining marks, and the "
                 "pattern cuts words at each one. --pattern multilingual keeps those words whole."
             )
             yield Notice("warning", text, {"pattern": "multilingual"})
@@ -40,14 +43,14 @@ def about_size(plan: Plan, size: int) -> Iterator[Notice]:
         return
     remedies, options = ["Give it more text"], {}
     flag = "--vocab-size or --add" if recipe.extend else "--vocab-size"
-    if recipe.min_frequency > 1:
-        remedies.append("a lower --min-frequency")
-        options["min_frequency"] = 1
+    if recipe.min_frequency > Recipe.min_frequency:  # below the default, one-offs become tokens
+        remedies.append(f"a --min-frequency of {Recipe.min_frequency}")
+        options["min_frequency"] = Recipe.min_frequency
     if recipe.max_token_bytes:
         remedies.append("a higher --max-token-bytes")
     text = (
-        f"The text ran out of pairs to merge: the vocabulary has {size:,} tokens, "
-        f"not {recipe.vocab_size:,}. {', '.join(remedies)} or a smaller {flag}."
+        f"The text is too small for this size. It ran out of pairs to merge: the vocabulary has "
+        f"{size:,} tokens, not {recipe.vocab_size:,}. {', '.join(remedies)} or a smaller {flag}."
     )
     yield Notice("warning", text, options or {"vocab_size": size, "add": 0})
 
@@ -60,7 +63,7 @@ def about_mixture(
         if scale >= _NOTABLE_SCALE and 0 < enough <= _RARE_OCCURRENCES:
             text = (
                 f"{source.name} is scaled {scale:,.0f} times, so a string that it has only "
-                f"{plural(enough, 'time')} can become a token. Add text to it, or lower its share."
+                "a few times can become a token. Add text to it, or lower its share."
             )
             safe_scale = max(frequencies[-1] / (2 * _RARE_OCCURRENCES), 1)
             mix = _with_share(weights.shares, index, weights.shares[index] * safe_scale / scale)

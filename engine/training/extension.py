@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 
 from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.recipe import Recipe
@@ -11,6 +11,16 @@ from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
 
 WeightedCounters = Sequence[tuple[_core.Counter, int]]
+
+
+@dataclass(frozen=True)
+class Floor:
+    """How common a pair or a character must be to become a token. As the core takes it."""
+
+    min_occurrences: int = 1
+    """In the text as it was read."""
+    min_frequency: int = 1
+    """With each source's count multiplied by its weight."""
 
 
 def as_base(loaded: Loaded, recipe: Recipe) -> Vocabulary:
@@ -33,6 +43,18 @@ def as_base(loaded: Loaded, recipe: Recipe) -> Vocabulary:
     from toktui.engine.runs.bases import as_parent  # the formats are slow to import
 
     return as_parent(loaded, first_new_id=base.size)
+
+
+def made_special(vocabulary: Vocabulary, texts: Sequence[str]) -> Vocabulary:
+    """Turn those of the texts that are ordinary added tokens into specials, at the same ids."""
+    chosen = [token for token in vocabulary.stages.always_matched if token.text in texts]
+    if not chosen:
+        return vocabulary
+    # `added` lists a special only if it has a flag set.
+    listed = vocabulary.stages.added
+    added = (each for each in listed if each not in chosen or any(each.flags.values()))
+    specials = {**vocabulary.specials, **{token.text: token.id for token in chosen}}
+    return vocabulary.with_stages(specials=specials, added=tuple(added))
 
 
 def with_total_size(recipe: Recipe, base: Vocabulary) -> Recipe:
@@ -61,7 +83,7 @@ def new_units(
     base: Vocabulary,
     counts: WeightedCounters,
     room: int,
-    floor: int,
+    floor: Floor,
     threads: int,
     stop: _core.Stop,
 ) -> list[tuple[bytes, int]]:
@@ -73,17 +95,20 @@ def new_units(
     if base.model.alphabet == "bytes" and all(byte in base.ranks for byte in BYTE_TOKENS):
         return []
     missing: Counter[bytes] = Counter()
+    occurrences: Counter[bytes] = Counter()
     for counter, weight in counts:
         for unit, count in counter.usage(base.encoder, base.model.alphabet == "chars", stop)[
             1
         ].items():
             missing[unit] += count * weight
+            occurrences[unit] += count
     by_count = sorted(missing, key=lambda unit: (-missing[unit], unit))
     needed = [unit for unit in by_count if not _falls_back(unit, base)][:room]
     savings = {
         unit: missing[unit] * (len(unit) - 1)
         for unit in by_count
-        if _falls_back(unit, base) and len(unit) > 1 and missing[unit] >= floor
+        if _falls_back(unit, base) and len(unit) > 1
+        if missing[unit] >= floor.min_frequency and occurrences[unit] >= floor.min_occurrences
     }
     room -= len(needed)
     useful = sorted(savings, key=lambda unit: -savings[unit])[:room]
@@ -108,7 +133,7 @@ def _merge_frequencies(
     start: Vocabulary,
     counts: WeightedCounters,
     room: int,
-    floor: int,
+    floor: Floor,
     threads: int,
     stop: _core.Stop,
 ) -> list[int]:
@@ -118,7 +143,7 @@ def _merge_frequencies(
         counts,
         room,
         stop,
-        min_frequency=floor,
+        **asdict(floor),
         base=start.encoder,
         first_id=start.size,
         threads=threads,

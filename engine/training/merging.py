@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from functools import partial
 from itertools import takewhile
 
@@ -23,7 +24,10 @@ class Learner:
     def __init__(self, plan: Plan, weights: Weights, threads: int, stop: _core.Stop) -> None:
         self.frequencies: list[int] = []
         self._plan, self._weights, self._threads, self._stop = plan, weights, threads, stop
-        start = plan.start
+        least, start = plan.recipe.min_frequency, plan.start
+        self._floor = extension.Floor(min_occurrences=least)
+        if plan.recipe.scaled_frequency:
+            self._floor = extension.Floor(min_frequency=weights.weighted(least))
         self._tokens = [token or b"" for token in start.tokens]
         self._tokens += [b""] * (start.size - len(start.tokens))
         self._halves = dict(start.model.table.halves)
@@ -43,7 +47,8 @@ class Learner:
                 self._add_units(counts, stage.end)
             if len(self._tokens) < stage.end:
                 self._run(stage, counts, on_phase, release)
-        return self._with_forced_tokens(self._plan.finish(self._vocabulary()))
+        merged = extension.made_special(self._vocabulary(), self._plan.recipe.special)
+        return self._with_forced_tokens(self._plan.finish(merged))
 
     def latest(self, count: int) -> tuple[Merge, ...]:
         first_id, done = self._plan.start.size, len(self.frequencies)
@@ -68,9 +73,9 @@ class Learner:
 
     def _add_units(self, counts: extension.WeightedCounters, end: int) -> None:
         """The bytes or characters that a base lacks. They take the place of the first merges."""
-        start, floor = self._plan.start, self._weights.weighted(self._plan.recipe.min_frequency)
+        start = self._plan.start
         units = extension.new_units(
-            start, counts, end - start.size, floor, self._threads, self._stop
+            start, counts, end - start.size, self._floor, self._threads, self._stop
         )
         for unit, count in units:
             self._tokens.append(unit)
@@ -91,7 +96,7 @@ class Learner:
             counts,
             stage.end - base.size,
             self._stop,
-            min_frequency=self._weights.weighted(self._plan.recipe.min_frequency),
+            **asdict(self._floor),
             max_token_bytes=self._plan.recipe.max_token_bytes,
             whole_characters=self._plan.recipe.whole_characters,
             base=None if base.tokens == BYTE_TOKENS else base.encoder,

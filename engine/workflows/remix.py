@@ -18,7 +18,9 @@ from toktui.engine.workflows.kept_counts import KeptCounts
 from toktui.engine.workflows.train import TrainJob
 
 # The options that come into play only after counting. Any other needs the text again.
-_OF_MERGING = frozenset({"forbid", "min_frequency", "max_token_bytes", "whole_characters"})
+_OF_MERGING = frozenset(
+    {"forbid", "min_frequency", "scaled_frequency", "max_token_bytes", "whole_characters"}
+)
 _OF_THE_IDS = frozenset(
     {"vocab_size", "add", "token", "special", "no_specials", "reserve"}
     | {"bos", "eos", "pad", "chat_template"}

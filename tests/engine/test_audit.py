@@ -234,3 +234,14 @@ def test_a_corpus_on_the_disk_in_memory_is_no_pipe():
         run = train(write(Path(folder, "web.txt"), documents(5)), vocab_size=300).run
         (source,) = AuditJob(Loaded.from_run(run)).result().sources
     assert source.documents == 5
+
+
+def test_an_extension_is_judged_by_the_tokens_that_it_adds(tmp_path):
+    train(write(tmp_path / "latin.jsonl", documents()), vocab_size=900, outputs={"name": "base"})
+    korean = write(tmp_path / "korean.jsonl", documents(letters=HANGUL))
+    run = train(korean, extend="base", add=100).run
+    found = AuditJob(run.path).result()
+    assert (found.base_size, found.judged) == (900, 100)
+    assert all(token.id >= 900 for token in found.suspects)
+    assert found.wasted_share == found.wasted / 100
+    assert f"{found.wasted} of 100 new ids" in found.headline()

@@ -30,6 +30,17 @@ def test_the_tightest_v2_ancestor_decides_and_its_page_cache_is_free(tmp_path):
     assert room(tmp_path, files) == 3 * GB
 
 
+@pytest.mark.parametrize(("most", "high"), [("max", 3 * GB), (8 * GB, 3 * GB), (3 * GB, "max")])
+def test_the_lower_of_v2s_two_limits_decides(tmp_path, most, high):
+    files = {
+        "proc/self/cgroup": "0::/job\n",
+        "sys/fs/cgroup/job/memory.max": most,
+        "sys/fs/cgroup/job/memory.high": high,
+        "sys/fs/cgroup/job/memory.current": GB,
+    }
+    assert room(tmp_path, files) == 2 * GB
+
+
 def test_a_v1_container_sees_its_own_group_as_the_root(tmp_path):
     files = {
         "proc/self/cgroup": "5:cpu:/docker/a\n4:memory:/docker/a\n",

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from toktui.engine.base.errors import UsageError
-from toktui.engine.recipe.keywords import command_line, make_recipe, make_resources
+from toktui.engine.recipe.keywords import OPTIONS, command_line, make_recipe, make_resources
+from toktui.engine.recipe.kinds import SWITCH
 
 
 def test_flags_override_the_preset():
@@ -84,3 +85,56 @@ def test_the_command_line_has_only_what_differs():
         *("toktui", "train", "my text", "--preset", "tinystories", "--special", "a b"),
         *("--sample-mb", "0", "--text-separator", "", "--headless"),
     ]
+
+
+def test_the_sample_has_a_size_of_its_own_and_a_larger_one_is_printed():
+    assert make_recipe("sample").vocab_size == 8192
+    assert command_line(make_recipe("sample")) == "toktui train sample --headless"
+    assert "--vocab-size 65536" in command_line(make_recipe("sample", vocab_size=65536))
+    for options in ({"preset": "nanochat"}, {"extend": "gpt2"}):
+        assert make_recipe("sample", **options).vocab_size == 65_536
+    assert make_recipe(["sample", "a.txt"]).vocab_size == 65_536
+
+
+@pytest.mark.parametrize("name", [name for name in OPTIONS if OPTIONS[name].kind is SWITCH])
+def test_a_switch_means_what_its_text_says(name):
+    read = OPTIONS[name].read
+    assert [read(each) for each in ("false", "No", "0", " off", 0, False)] == [False] * 6
+    assert [read(each) for each in ("TRUE", "yes", "1", 1, True)] == [True] * 5
+    for wrong in ("maybe", 2, [False]):
+        with pytest.raises(UsageError, match=OPTIONS[name].flag):
+            read(wrong)
+
+
+@pytest.mark.parametrize("value", [True, {"1": 2}, object()], ids=["bool", "dict", "object"])
+@pytest.mark.parametrize("name", [name for name in OPTIONS if OPTIONS[name].kind is not SWITCH])
+def test_a_value_of_another_kind_is_refused(name, value):
+    with pytest.raises(UsageError, match=OPTIONS[name].flag):
+        OPTIONS[name].check(OPTIONS[name].read(value))
+
+
+def test_choices_are_read_in_any_case_and_sets_in_one_order():
+    given = make_recipe("a", alphabet="Chars", on_error="SKIP", special={"<b>", "<c>", "<a>"})
+    assert given == make_recipe(
+        "a", alphabet="chars", on_error="skip", special=["<a>", "<b>", "<c>"]
+    )
+    assert make_recipe("a", normalize="none").normalize is None
+
+
+@pytest.mark.parametrize("size", [65_536, 70_000])
+def test_two_sizes_are_refused_even_if_one_is_the_default(size):
+    with pytest.raises(UsageError, match="both give the size"):
+        make_recipe("a", extend="gpt2", add=10, vocab_size=size)
+
+
+@pytest.mark.parametrize("role", ["bos", "eos", "pad"])
+def test_a_role_of_none_makes_no_token(role):
+    assert make_recipe("a", no_specials=True, **{role: "None"}).specials == ()
+    assert make_recipe("a", special="none", **{role: "none"}).roles == {role: "none"}
+    with pytest.raises(UsageError, match="keeps its base's roles"):
+        make_recipe("a", extend="gpt2", **{role: "none"})
+
+
+def test_no_bos_is_refused_while_the_preset_has_one():
+    with pytest.raises(UsageError, match=r"<\|bos\|>.*--no-specials"):
+        make_recipe("a", bos="none")

@@ -7,7 +7,9 @@ from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.counting.budget import MemoryLimitError
 from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.workflows.train import TrainJob
+from toktui.engine.workflows.tuning.curves import recommend
 from toktui.engine.workflows.tuning.job import TuneJob
+from toktui.engine.workflows.tuning.results import SamplePoint
 
 TEXTS = documents(1500, lexicon=30_000)
 
@@ -151,3 +153,19 @@ def test_cancelling_the_sweep_gives_no_result(folder):
 def test_too_little_text_is_explained(tmp_path):
     with pytest.raises(ToktuiError, match="too little text"):
         tune(write(tmp_path / "a.txt", ["hello"]))
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+@pytest.mark.parametrize(
+    ("scores", "is_improving"),
+    [((5.094, 5.093), False), ((5.094, 5.095), False), ((5.094,), False), ((5.0, 5.1), True)],
+)
+def test_only_a_real_gain_is_called_an_improvement(scores, is_improving, is_whole):
+    costs = {"sample_mb": 0, "words": 1, "seconds": 1, "memory": 1, "fits": True}
+    points = [
+        SamplePoint(text_bytes=size, bytes_per_token=score, whole=is_whole, **costs)
+        for size, score in zip((800, 1000), scores, strict=False)
+    ]
+    choice, reason = recommend(points, hit_limit=False)
+    assert choice is points[-1]
+    assert ("still improving" in reason) == is_improving

@@ -12,9 +12,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 @pytest.mark.parametrize("name", release.RECIPES)
 def test_a_recipe_gives_the_same_merges_and_ids(name):
-    assert (
-        release.summary(release.train(release.RECIPES[name])) == release.expected("recipes")[name]
-    )
+    """A stored recipe has the minimum frequency of its day: its preset's, or else 1."""
+    options = release.RECIPES[name]
+    if options.get("preset", "none") == "none":
+        options = {"min_frequency": 1, **options}
+    assert release.summary(release.train(options)) == release.expected("recipes")[name]
 
 
 @pytest.mark.parametrize("name", release.ENCODINGS)

@@ -36,7 +36,8 @@ def test_whole_characters_equal_the_naive_trainers():
     for _ in range(60):
         words, cap = random_words(rng), rng.choice([0, 0, 3, 7])
         merges = train(counter_of(words), 40, whole_characters=True, max_token_bytes=cap)
-        assert merges == naive.train(words, 40, whole_characters=True, max_token_bytes=cap)
+        options = {"whole_characters": True, "max_token_bytes": cap, "min_frequency": 1}
+        assert merges == naive.train(words, 40, **options)
         differences += merges != train(counter_of(words), 40, max_token_bytes=cap)
     assert differences > 30
 
@@ -70,3 +71,14 @@ def test_forbidden_words_are_left_out_of_a_copy():
 def test_a_bad_forbidden_regex_is_a_value_error():
     with pytest.raises(ValueError, match="invalid regex"):
         counter_of({}).without([], ["("], _core.Stop())
+
+
+def test_many_regexes_leave_out_what_each_would():
+    rng = random.Random(2)
+    atoms = ["a", "b+", "é", "[ab]", "(?i:A)", "^", "$", r"\b", "(?!a)", "(?<=b)", r"(.)\1", "a++"]
+    words = {"".join(rng.choices("ab é", k=rng.randint(1, 6))).encode(): 1 for _ in range(300)}
+    for _ in range(60):
+        regexes = ["".join(rng.sample(atoms, 3)) for _ in range(rng.randint(1, 5))]
+        kept = counter_of(words).without([], regexes, _core.Stop())[0]
+        expected = [w for w in words if not any(re.search(each, w.decode()) for each in regexes)]
+        assert [word for word, _ in kept.words()] == sorted(expected), regexes

@@ -4,26 +4,33 @@ from collections import Counter
 from itertools import pairwise
 
 
-def train(word_counts, merges, *, min_frequency=1, max_token_bytes=0, whole_characters=False):
+def train(word_counts, merges, **options):
     """Learn up to `merges` from {word's bytes: count}. Returns (left id, right id, frequency)s."""
-    words = [(list(word), count) for word, count in word_counts.items()]
+    return train_mixture([(word_counts, 1)], merges, **options)
+
+
+def train_mixture(sources, merges, *, min_frequency=2, max_token_bytes=0, whole_characters=False):
+    """The same from several (word counts, weight)s. The minimum ignores the weights."""
+    words = [(list(word), n, weight) for counts, weight in sources for word, n in counts.items()]
     spelled = tokens([])
     learned = []
     while len(learned) < merges:
         # Every adjacent position counts, so "aaa" holds (a, a) twice.
-        pairs = Counter()
-        for ids, count in words:
+        pairs, occurrences = Counter(), Counter()
+        for ids, count, weight in words:
             for left, right in pairwise(ids):
                 if not max_token_bytes or len(spelled[left] + spelled[right]) <= max_token_bytes:
-                    pairs[left, right] += count
+                    pairs[left, right] += count * weight
+                    occurrences[left, right] += count
+        pairs = {pair: n for pair, n in pairs.items() if occurrences[pair] >= min_frequency}
         if whole_characters:
             pairs = {(a, b): n for (a, b), n in pairs.items() if is_whole(spelled[a] + spelled[b])}
 
         # The highest count wins, and of equals the smallest ids.
         best = min(pairs, key=lambda pair: (-pairs[pair], pair), default=None)
-        if best is None or pairs[best] < min_frequency:
+        if best is None:
             break
-        words = [(replace(ids, best, len(spelled)), count) for ids, count in words]
+        words = [(replace(ids, best, len(spelled)), *rest) for ids, *rest in words]
         spelled.append(spelled[best[0]] + spelled[best[1]])
         learned.append((*best, pairs[best]))
     return learned

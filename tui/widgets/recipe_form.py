@@ -12,7 +12,13 @@ from textual.message import Message
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.recipe import options
-from toktui.engine.recipe.keywords import OPTIONS, changed_options, make_recipe, make_resources
+from toktui.engine.recipe.keywords import (
+    OPTIONS,
+    changed_defaults,
+    changed_options,
+    make_recipe,
+    make_resources,
+)
 from toktui.engine.recipe.options import Option
 from toktui.engine.recipe.presets import PRESETS
 from toktui.engine.recipe.recipe import Recipe
@@ -144,7 +150,7 @@ class RecipeForm(Vertical):
 
     def on_option_row_changed(self, event: OptionRow.Changed) -> None:
         self._given[event.option.name] = event.value
-        if event.option.name == "preset":
+        if event.option.name in ("preset", "extend"):
             self._show_values()
         self._check()
         if event.option.name == "extend":
@@ -178,8 +184,9 @@ class RecipeForm(Vertical):
             self._mark_fault()
 
     def _show_values(self, rows: list[OptionRow] | None = None) -> None:
-        defaults = vars(make_recipe(self._sources, preset=self._given.get("preset")))
-        defaults = defaults | {"preset": make_recipe(self._sources).preset}
+        implied = make_recipe(self._sources).preset
+        preset, base = self._given.get("preset") or implied, self._given.get("extend")
+        defaults = changed_defaults(self._sources, preset, base) | {"preset": implied}
         for row in rows or self._rows.values():
             name = row.option.name
             row.show(self._given.get(name), defaults.get(name, row.option.default))

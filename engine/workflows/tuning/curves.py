@@ -68,7 +68,13 @@ def _choose(points: Sequence[SamplePoint], hit_limit: bool) -> tuple[SamplePoint
     choice = next(p for p in run if (p.bytes_per_token or 0) >= best * (1 - CLOSE_ENOUGH))
     if choice.text_bytes * 1.5 < run[-1].text_bytes:  # a shorter step would show no plateau
         return choice, f"It compresses within {CLOSE_ENOUGH:.2%} of the best size."
-    choice = run[-1]
+    if len(run) == 1:
+        return choice, "Only this size was run, so it is not known whether more text would help."
+    if choice is not run[-1]:
+        return run[-1], (
+            f"The last step gained less than {CLOSE_ENOUGH:.2%}, "
+            "but it added too little text to show that compression has levelled off."
+        )
     if choice.whole:
         return choice, "Compression was still improving when the text ran out: more would help."
     if not all(point.fits for point in points[len(run) : len(run) + 1]):

@@ -29,7 +29,7 @@ impl PyTrainer {
     #[pyo3(signature = (
         counts, merges, stop, *,
         min_frequency = 1, max_token_bytes = 0, base = None, first_id = 256, threads = 0, release = false,
-        whole_characters = false,
+        whole_characters = false, min_occurrences = 1,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn train(
@@ -45,13 +45,22 @@ impl PyTrainer {
         threads: usize,
         release: bool,
         whole_characters: bool,
+        min_occurrences: u64,
     ) -> Result<()> {
         let counts: Vec<_> =
             counts.iter().map(|(counter, weight)| (&counter.get().0, *weight)).collect();
         let max_token_bytes = if max_token_bytes == 0 { usize::MAX } else { max_token_bytes };
         let base = base.map(|encoder| &*encoder.0);
-        let options =
-            Options { merges, min_frequency, max_token_bytes, base, first_id, threads, release };
+        let options = Options {
+            merges,
+            min_frequency,
+            min_occurrences,
+            max_token_bytes,
+            base,
+            first_id,
+            threads,
+            release,
+        };
         let train = if whole_characters { Trainer::train_whole_characters } else { Trainer::train };
         py.detach(|| train(&self.0, &counts, &options, &stop.0)).map(drop)
     }

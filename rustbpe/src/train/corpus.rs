@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::fragments;
 use super::tokens::Tokens;
+use super::{Merge, fragments};
 use crate::count::Counts;
 use crate::encode::Scratch;
 use crate::memory::{Pages, prefetch};
@@ -24,6 +24,8 @@ pub(super) struct Corpus {
     pub segments: Vec<Range<usize>>,
     pub weights: Weights,
     pub tokens: Tokens,
+    /// The most that one occurrence adds to a pair's weighted count.
+    heaviest: u64,
 }
 
 /// How the words of a table become their starting symbols.
@@ -102,7 +104,7 @@ impl<'a> Segment<'a> {
                 (count.checked_mul(self.weight).ok_or_else(too_heavy)?, (start + at) as Place);
             match runs.last_mut() {
                 Some(run) if run.weight == weight => (run.end, run.words) = (end, run.words + 1),
-                _ => runs.push(Run { weight, end, words: 1 }),
+                _ => runs.push(Run { weight, count, end, words: 1 }),
             }
         }
         Ok(runs)
@@ -122,6 +124,7 @@ impl Corpus {
                 "the distinct words take over 4 GB, which is the most that can be merged".into(),
             ));
         }
+        let heaviest = segments.iter().map(|segment| segment.weight).max().unwrap_or(1);
         let mut slots = Pages::zeroed(len)?;
         let (mut free, mut start, mut tasks) = (&mut *slots, 0, Vec::new());
         for segment in segments {
@@ -148,7 +151,23 @@ impl Corpus {
         }
         // No pair's count can exceed the weight of all the slots.
         u64::try_from(mass).map_err(|_| too_heavy())?;
-        Ok(Self { slots, segments, weights: Weights::new(runs), tokens })
+        Ok(Self { slots, segments, weights: Weights::new(runs), tokens, heaviest })
+    }
+
+    /// Whether the text holds a pair `times` times, without the weights of a mixture. `places`
+    /// may include some where the pair no longer stands.
+    pub fn occurs_at_least(&self, times: u64, merge: Merge, places: &[Place]) -> bool {
+        if merge.frequency.div_ceil(self.heaviest) >= times {
+            return true;
+        }
+        let (left, right) = merge.pair;
+        let span = self.tokens.spans[left as usize] as usize;
+        let stands_at = |at: usize| self.slots[at] == left && self.slots[at + span] == right;
+        let mut found = 0;
+        places.iter().filter(|&&place| stands_at(place as usize)).any(|&place| {
+            found += self.weights.run_at(place).count;
+            found >= times
+        })
     }
 
     /// A count that the last of `merges` merges will probably reach.
@@ -176,14 +195,17 @@ impl Corpus {
     }
 }
 
-pub(super) fn too_heavy() -> Error {
+fn too_heavy() -> Error {
     Error::Invalid("the weighted counts do not fit in 64 bits".into())
 }
 
 /// Adjacent words of one weight.
 #[derive(Clone, Copy, Default)]
 struct Run {
+    /// `count` times the weight of the words' counter.
     weight: u64,
+    /// How often each of the words occurs.
+    count: u64,
     end: Place,
     words: u32,
 }
@@ -212,13 +234,18 @@ impl Weights {
         let mut run = Run::default();
         move |place| {
             if place >= run.end {
-                let mut index = self.first_runs[(place >> BLOCK_BITS) as usize] as usize;
-                while self.runs[index].end <= place {
-                    index += 1;
-                }
-                run = self.runs[index];
+                run = self.run_at(place);
             }
             run.weight
         }
+    }
+
+    #[inline]
+    fn run_at(&self, place: Place) -> Run {
+        let mut index = self.first_runs[(place >> BLOCK_BITS) as usize] as usize;
+        while self.runs[index].end <= place {
+            index += 1;
+        }
+        self.runs[index]
     }
 }

@@ -4,13 +4,14 @@
 //! are at least as frequent as some floor, cutting at every pair below it changes none of them.
 //! The fragments repeat far more than the phrases did, and single tokens drop out altogether.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::corpus::too_heavy;
-use crate::count::{Counts, Page, Spill, WordList};
+use super::corpus::Segment;
+use crate::count::{Page, Spill, WordList};
 use crate::encode::PhraseEncoder;
 use crate::memory::{Pages, prefetch};
 use crate::threads::lock;
@@ -29,7 +30,8 @@ const LOOKAHEAD: usize = 32 * ID_BYTES;
 
 /// Encoded phrases, and the counts of their pairs.
 pub(super) struct Phrases {
-    pages: Vec<Page>,
+    /// By their counter's weight. It stays apart from the counts, which say what really occurs.
+    pages: BTreeMap<u64, Vec<Page>>,
     pair_counts: Pages<u64>,
 }
 
@@ -43,16 +45,18 @@ impl Phrases {
     ) -> Result<Self> {
         let buckets = merges.saturating_mul(BUCKETS_FOR_A_MERGE).clamp(1 << 10, 1 << 22);
         let buckets = buckets.next_power_of_two();
-        let (spill, mut pair_counts) = (Mutex::new(Spill::default()), Pages::zeroed(buckets)?);
+        let spills = Mutex::new(BTreeMap::<u64, Spill>::new());
+        let mut pair_counts = Pages::zeroed(buckets)?;
         let (unread, totals) = (Mutex::new(pages.into_iter()), Mutex::new(&mut *pair_counts));
         let next_page = || lock(&unread).next();
         (0..rayon::current_num_threads()).into_par_iter().try_for_each(|_| {
             let mut counts = Pages::zeroed(buckets)?;
             while let Some((page, weight)) = next_page() {
-                let list = encode(&*page.read()?, weight, &encoder, stop)?;
-                count_pairs(&list, &mut counts);
+                let list = encode(&*page.read()?, &encoder, stop)?;
+                count_pairs(&list, weight, &mut counts);
                 // The ids take about as much room as the text did, and so they go where it was.
-                let mut spill = lock(&spill);
+                let mut spills = lock(&spills);
+                let spill = spills.entry(weight).or_default();
                 if matches!(page, Page::InMemory(_)) || spill.write(&list).is_err() {
                     spill.pages.push(Page::InMemory(list.into()));
                 }
@@ -61,7 +65,9 @@ impl Phrases {
             lock(&totals).iter_mut().zip(&*counts).for_each(add);
             Result::<()>::Ok(())
         })?;
-        let pages = std::mem::take(&mut lock(&spill).pages);
+        let pages = (lock(&spills).iter_mut())
+            .map(|(&weight, spill)| (weight, std::mem::take(&mut spill.pages)))
+            .collect();
         Ok(Self { pages, pair_counts })
     }
 
@@ -74,29 +80,34 @@ impl Phrases {
     }
 
     /// Counts what is left of the phrases after cutting them at the pairs below `floor`.
-    pub fn fragments(&self, floor: u64, stop: &Stop) -> Result<Vec<Counts>> {
+    pub fn fragments(&self, floor: u64, stop: &Stop) -> Result<Vec<Segment<'static>>> {
         let as_bits = |counts: &[u64]| {
             counts.iter().rev().fold(0, |bits, &count| bits << 1 | u64::from(count >= floor))
         };
         let frequent: Vec<_> = self.pair_counts.chunks(64).map(as_bits).collect();
-        let counter = Counter::new(Splitter::chain(&[])?, rayon::current_num_threads(), 0);
-        self.pages.par_iter().try_for_each(|page| {
-            stop.check()?;
-            let list = page.read()?;
-            let found = cut(&list, &frequent).into_iter();
-            counter.add_words(found.map(|(fragment, weight)| (&list.text[fragment], weight)))
-        })?;
-        counter.take_all()
+        let mut segments = Vec::new();
+        for (&weight, pages) in &self.pages {
+            let counter = Counter::new(Splitter::chain(&[])?, rayon::current_num_threads(), 0);
+            pages.par_iter().try_for_each(|page| {
+                stop.check()?;
+                let list = page.read()?;
+                let found = cut(&list, &frequent).into_iter();
+                counter.add_words(found.map(|(fragment, count)| (&list.text[fragment], count)))
+            })?;
+            let tables = counter.take_all()?.into_iter();
+            segments.extend(tables.map(|table| Segment::owning(table, weight)));
+        }
+        Ok(segments)
     }
 }
 
-/// The phrases that have a pair, as ids and with their weights.
-fn encode(texts: &WordList, weight: u64, encoder: &PhraseEncoder, stop: &Stop) -> Result<WordList> {
+/// The phrases that have a pair, as ids and with their counts.
+fn encode(texts: &WordList, encoder: &PhraseEncoder, stop: &Stop) -> Result<WordList> {
     let mut list = WordList::with_capacity(texts.len(), texts.text.len());
     encoder.encode_each(texts, stop, |ids, count| {
         if ids.len() > 1 {
             ids.iter().for_each(|id| list.text.extend_from_slice(&id.to_le_bytes()[..ID_BYTES]));
-            list.end_word(ids.len() * ID_BYTES, count.checked_mul(weight).ok_or_else(too_heavy)?);
+            list.end_word(ids.len() * ID_BYTES, count);
         }
         Ok(())
     })?;
@@ -109,8 +120,9 @@ pub(super) fn ids_of(word: &[u8]) -> impl Iterator<Item = TokenId> {
     word.as_chunks().0.iter().map(id)
 }
 
-fn count_pairs(list: &WordList, counts: &mut [u64]) {
-    for (phrase, weight) in list.iter() {
+fn count_pairs(list: &WordList, weight: u64, counts: &mut [u64]) {
+    for (phrase, count) in list.iter() {
+        let weight = count.saturating_mul(weight);
         for at in pair_starts(phrase) {
             prefetch(&counts[bucket(&list.text, at + LOOKAHEAD, counts.len())]);
             let count = &mut counts[bucket(&list.text, at, counts.len())];
@@ -119,21 +131,21 @@ fn count_pairs(list: &WordList, counts: &mut [u64]) {
     }
 }
 
-/// The fragments that have a pair, and their weights. `frequent` has a bit for each bucket.
+/// The fragments that have a pair, and their counts. `frequent` has a bit for each bucket.
 fn cut(list: &WordList, frequent: &[u64]) -> Vec<(Range<usize>, u64)> {
     let (mut fragments, mut found) = (Vec::new(), 0);
-    for (phrase, weight) in list.iter() {
+    for (phrase, count) in list.iter() {
         fragments.resize(fragments.len().max(found + phrase.len() / ID_BYTES), (0..0, 0));
         let mut start = phrase.start;
         // Every fragment so far is written and only some are kept, which needs no branch.
         for at in pair_starts(phrase.clone()) {
             let bucket = bucket(&list.text, at, frequent.len() * 64);
             let (is_cut, end) = (frequent[bucket / 64] >> (bucket % 64) & 1 == 0, at + ID_BYTES);
-            fragments[found] = (start..end, weight);
+            fragments[found] = (start..end, count);
             found += usize::from(is_cut & (start < at));
             start = std::hint::select_unpredictable(is_cut, end, start);
         }
-        fragments[found] = (start..phrase.end, weight);
+        fragments[found] = (start..phrase.end, count);
         found += usize::from(start + ID_BYTES < phrase.end);
     }
     fragments.truncate(found);

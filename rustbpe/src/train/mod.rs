@@ -51,8 +51,10 @@ pub struct Merge {
 pub struct Options<'a> {
     /// The most merges to learn.
     pub merges: usize,
-    /// Stop when no pair is this frequent.
+    /// Stop when no pair is this frequent, with the counters' weights applied.
     pub min_frequency: u64,
+    /// Merge no pair that occurs less often than this, whatever the counters' weights.
+    pub min_occurrences: u64,
     /// Make no token longer than this.
     pub max_token_bytes: usize,
     /// Start from the words as this encodes them, rather than from bytes.
@@ -71,6 +73,7 @@ impl Options<'_> {
         Self {
             merges,
             min_frequency: 1,
+            min_occurrences: 1,
             max_token_bytes: usize::MAX,
             base: None,
             first_id: 256,
@@ -140,6 +143,10 @@ impl Trainer {
         *lock(&self.0) = Progress { phase: Phase::Indexing, ..Progress::default() };
         let lanes = or_all_cores(options.threads).min(MOST_LANES);
         let counts = in_locking_order(counts)?;
+        // A pair that occurs often enough has at least this weighted count.
+        let lightest = counts.iter().map(|&(_, weight)| weight).min().unwrap_or(1);
+        let least = options.min_occurrences.saturating_mul(lightest);
+        let options = &Options { min_frequency: options.min_frequency.max(least), ..*options };
         let has_phrases = counts.iter().all(|(counter, _)| counter.splitter().has_phrases());
         if let Some(encoder) = options.base.filter(|_| has_phrases).and_then(PhraseEncoder::new) {
             let mut pages = Vec::new();
@@ -193,8 +200,7 @@ impl Trainer {
         let lowest_floor = options.min_frequency.max(1);
         let mut floor = phrases.likely_floor(options.merges).max(lowest_floor);
         loop {
-            let tables = phrases.fragments(floor, stop)?;
-            let segments = tables.into_iter().map(|table| Segment::owning(table, 1)).collect();
+            let segments = phrases.fragments(floor, stop)?;
             let corpus = Corpus::new(segments, tokens.clone(), Symbols::Fragments, stop)?;
             self.learn(corpus, &Options { min_frequency: floor, ..*options }, began, stop)?;
             if self.merges_done() == options.merges || floor == lowest_floor {
@@ -220,12 +226,12 @@ impl Trainer {
             let mut progress = lock(&self.0);
             (progress.phase, progress.indexing) = (Phase::Merging, began.elapsed());
         }
-        let mut chooser = Chooser::new(|pair, tokens: &Tokens| {
+        let mut chooser = Chooser::new(options.min_occurrences, |pair, tokens: &Tokens| {
             options.base.is_some_and(|base| respells_a_base_token(pair, tokens, base))
         });
         while let left @ 1.. = options.merges - corpus.tokens.learned.len() {
             stop.check()?;
-            let round = chooser.next_round(&mut pairs, &mut corpus.tokens, left);
+            let round = chooser.next_round(&mut pairs, &mut corpus, left);
             if round.is_empty() {
                 if floor == lowest_floor {
                     break;

@@ -5,7 +5,7 @@
 //! up to the first that ends in an earlier one's left token or begins with an earlier one's right.
 
 use super::Merge;
-use super::corpus::Place;
+use super::corpus::{Corpus, Place};
 use super::pairs::Pairs;
 use super::tokens::Tokens;
 use crate::{Pair, TokenId};
@@ -26,6 +26,7 @@ pub(super) struct Chosen {
 
 /// Chooses the merges of each round.
 pub(super) struct Chooser<F> {
+    min_occurrences: u64,
     /// Whether a pair that wins must be passed over.
     is_refused: F,
     /// A refused pair is no longer there to end a round, so after one the merges go singly.
@@ -33,15 +34,15 @@ pub(super) struct Chooser<F> {
 }
 
 impl<F: Fn(Pair, &Tokens) -> bool> Chooser<F> {
-    pub fn new(is_refused: F) -> Self {
-        Self { is_refused, any_refused: false }
+    pub fn new(min_occurrences: u64, is_refused: F) -> Self {
+        Self { min_occurrences, is_refused, any_refused: false }
     }
 
     /// Takes up to `most` merges out of `pairs`, and adds their tokens. None only if none is left.
     pub fn next_round(
         &mut self,
         pairs: &mut Pairs,
-        tokens: &mut Tokens,
+        corpus: &mut Corpus,
         most: usize,
     ) -> Vec<Chosen> {
         let (mut round, mut places_in_all) = (Vec::<Chosen>::new(), 0);
@@ -53,6 +54,11 @@ impl<F: Fn(Pair, &Tokens) -> bool> Chooser<F> {
                 break;
             }
             let places = pairs.pop(merge.pair);
+            // This pair need not stay to end a round: the pairs made from it are no less rare.
+            if !corpus.occurs_at_least(self.min_occurrences, merge, &places) {
+                continue;
+            }
+            let tokens = &mut corpus.tokens;
             if (self.is_refused)(merge.pair, tokens) {
                 self.any_refused = true;
                 if round.is_empty() {

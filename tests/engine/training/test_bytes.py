@@ -104,7 +104,7 @@ def test_min_frequency_stops_at_the_first_rarer_pair(tmp_path):
 
 
 def test_running_out_of_pairs_is_a_warning_with_the_real_size(tmp_path):
-    run = train(write(tmp_path / "a.txt", ["hello world"]), vocab_size=32_768).run
+    run = train(write(tmp_path / "a.txt", ["hello world"] * 2), vocab_size=32_768).run
     assert run.vocab_size == 274
     assert "274 tokens, not 32,768" in run.warnings[0]
 
@@ -135,10 +135,27 @@ def test_combining_marks_suggest_the_multilingual_pattern(tmp_path):
     assert not any("combining" in warning for warning in whole.run.warnings)
 
 
+@pytest.mark.parametrize(
+    ("sources", "named"),
+    [
+        (["all/english.jsonl", "all/hindi"], "all/hindi"),
+        (["all/english.jsonl", "all/hindi/a.txt"], "all/hindi/a.txt"),
+        (["all/english.jsonl", "all/hindi/*.txt"], "all/hindi/*.txt"),
+        (["all"], "all/hindi/a.txt"),
+    ],
+)
+def test_marks_are_found_in_a_small_source_beside_a_large(tmp_path, monkeypatch, sources, named):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "all/english.jsonl", documents())
+    write(tmp_path / "all/hindi/a.txt", ["हिन्दी भाषा " * 80])
+    (warning,) = train(*sources, vocab_size=300).run.warnings
+    assert f"{named} are combining marks" in warning
+
+
 @pytest.mark.parametrize(("action", "text"), [("replace", "ab\ufffdcd \ufffd"), ("skip", "abcd ")])
 def test_bad_bytes_are_repaired_counted_and_placed(tmp_path, action, text):
     (tmp_path / "bad.txt").write_bytes(b"ab\xffcd \xe2\x82")
-    trained = train(tmp_path / "bad.txt", on_error=action)
+    trained = train(tmp_path / "bad.txt", on_error=action, min_frequency=1)
     assert learned(trained) == oracle([text], 100)
     assert trained.run.sources[0].repaired == 2
     assert "bad.txt" in trained.run.warnings[0]

@@ -35,7 +35,9 @@ def test_tkn_puts_its_specials_first_and_merges_no_rare_pair(tmp_path):
 
 
 def test_characters_merge_whole(tmp_path):
-    trained = train(write(tmp_path / "a.txt", ["가나 가나다"]), alphabet="chars", no_specials=True)
+    trained = train(
+        write(tmp_path / "a.txt", ["가나 가나다"] * 2), alphabet="chars", no_specials=True
+    )
     assert [token.decode() for token in learned(trained)] == ["가나", " 가나", " 가나다"]
 
 

@@ -83,6 +83,21 @@ def test_forced_tokens_meet_the_specification(corpus, seed):
     assert len(trained.run.frequencies) < 144
 
 
+def test_a_long_forced_token_meets_the_specification(corpus):
+    text = "".join(random.Random(0).choices("etaq가", k=60))
+    trained = train(corpus, vocab_size=400, no_specials=True, token=[text, text[5:]])
+    learned_tokens = naive.tokens(naive.train(words_of(trained.vocabulary, TEXTS), 144))
+    words = [text.encode(), text[5:].encode()]
+    assert list(trained.vocabulary.tokens) == naive.force(learned_tokens, words)
+
+
+@pytest.mark.parametrize("options", [{}, {"preset": "tinystories"}])
+def test_a_forced_token_may_have_a_thousand_letters(corpus, options):
+    text = "".join(random.Random(0).choices("etaoinshr", k=1000))
+    vocabulary = train(corpus, vocab_size=1500, token=text, **options).vocabulary
+    assert (len(vocabulary.encoder.encode(text)), vocabulary.size) == (1, 1500)
+
+
 @pytest.mark.hf
 @pytest.mark.parametrize("options", [{}, {"superword_from": 400}, {"extend": "base"}])
 def test_every_library_reaches_a_forced_token(corpus, tmp_path, options):
@@ -98,7 +113,7 @@ def test_every_library_reaches_a_forced_token(corpus, tmp_path, options):
 
 
 def test_a_forced_token_brings_its_characters_and_fills_unused_room(tmp_path):
-    source = write(tmp_path / "a.txt", ["ab ab"])
+    source = write(tmp_path / "a.txt", ["ab ab ab"])
     vocabulary = train(source, vocab_size=300, alphabet="chars", token="ñandú").vocabulary
     assert len(vocabulary.encoder.encode("ñandú")) == 1
     assert b" ab" in vocabulary.ranks

@@ -62,7 +62,7 @@ def test_a_limit_is_spread_over_the_sources(sources, limit, field, expected):
 
 
 def test_a_small_source_scaled_far_is_a_warning(tmp_path, sources):
-    tiny = write(tmp_path / "tiny.txt", ["zqxj 안녕"])
+    tiny = write(tmp_path / "tiny.txt", ["zqxj 안녕"] * 2)
     trained = train(sources[0], tiny, mix="90,10", vocab_size=500)
     assert b"zqxj" in learned(trained)
     assert "tiny.txt is scaled" in trained.run.warnings[0]

@@ -54,7 +54,8 @@ def test_a_remix_equals_training_from_the_text(folder, name):
 
 
 def test_every_reusable_option_is_tested_and_exists():
-    assert remix._OF_MERGING | remix._OF_THE_IDS == {*CHANGES, "add"} <= set(OPTIONS)
+    others = ("add", "scaled_frequency")
+    assert remix._OF_MERGING | remix._OF_THE_IDS == {*CHANGES, *others} <= set(OPTIONS)
 
 
 def test_an_extension_grows_from_the_counts(folder):
@@ -99,7 +100,7 @@ def test_counts_that_do_not_fit_are_let_go(folder, monkeypatch):
     [
         ("किताबें पढ़ना बच्चों को अच्छा लगता है। " * 50, {"vocab_size": 275}),
         ("too little text", {"vocab_size": 9000}),
-        ("one two\nthree four", {"vocab_size": 270, "text_separator": "\\n"}),
+        ("one two\nthree four\n" * 2, {"vocab_size": 270, "text_separator": "\\n"}),
     ],
     ids=["marks", "size", "separator"],
 )
@@ -112,7 +113,7 @@ def test_a_stored_remedy_removes_its_warning(tmp_path, text, options):
 
 
 def test_the_remedy_for_a_far_scaled_source_lowers_its_share(folder, tmp_path):
-    (tmp_path / "tiny.txt").write_text("zqxj wvvk", encoding="utf-8")
+    (tmp_path / "tiny.txt").write_text("zqxj wvvk\n" * 2, encoding="utf-8")
     recipe, first = first_training(folder, tmp_path / "tiny.txt", mix="90,10")
     [remedy] = first.run.remedies.values()
     mended = RemixJob(first.kept, with_options(recipe, **remedy)).run()

@@ -355,12 +355,14 @@ class Trainer:
         threads: int = 0,
         release: bool = False,
         whole_characters: bool = False,
+        min_occurrences: int = 1,
     ) -> None:
         """Learn up to `merges` from counters, each multiplied by its whole-number weight.
 
         Words start as bytes, or as `base` encodes them: an alphabet of characters, or a tokenizer
         to extend. New ids run from `first_id`. `release` empties the counters to save memory.
         With `whole_characters`, a token is whole characters or the beginning of one character.
+        `min_frequency` applies to a pair's weighted count, and `min_occurrences` to its real one.
         """
 
     @property
