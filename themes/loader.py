@@ -1,9 +1,11 @@
 """Reads theme files. A user's file needs only the colours that differ from dark or light."""
 
 import tomllib
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
@@ -26,38 +28,46 @@ _TEXTUAL_VARIABLES = {
 }
 
 
+@dataclass(frozen=True)
+class _ThemeFile:
+    format_version: int = FORMAT_VERSION
+    dark: bool = True
+    colors: dict[str, str | list[str]] = field(default_factory=dict)
+
+
 def load_themes(user_folder: Path) -> tuple[dict[str, Theme], list[str]]:
     """The themes by name, and a warning for each of the user's files that could not be used."""
     built_in = {name: _read(Path(__file__).with_name(f"{name}.toml")) for name in _BUILT_IN}
-    themes = {name: _build(name, file["dark"], file["colors"]) for name, file in built_in.items()}
+    themes = {name: _build(name, file.dark, file.colors) for name, file in built_in.items()}
     warnings = []
     for path in sorted(user_folder.glob("*.toml")):
         try:
             file = _read(path)
-            base = built_in["dark" if file["dark"] else "light"]["colors"]
-            if unknown := sorted(file["colors"].keys() - base.keys()):
-                raise ValueError(f"{unknown[0]!r} is not one of {', '.join(base)}")
-            themes[_name_of(path)] = _build(_name_of(path), file["dark"], base | file["colors"])
-        except (OSError, ValueError) as error:
+            base = built_in["dark" if file.dark else "light"].colors
+            _refuse_unknown(file.colors, list(base))
+            themes[_name_of(path)] = _build(_name_of(path), file.dark, base | file.colors)
+        except (OSError, ValueError, msgspec.ValidationError) as error:
             warnings.append(f"The theme {path} was left out: {error}.")
     return themes, warnings
 
 
 def _name_of(path: Path) -> str:
-    """Textual makes a CSS class of the name, which limits its characters."""
+    """A theme's name: its file's, in the characters that a CSS class of Textual's may have."""
     return "".join(char if char.isascii() and char.isalnum() else "-" for char in path.stem)
 
 
-def _read(path: Path) -> dict[str, Any]:
-    defaults = {"format_version": FORMAT_VERSION, "dark": True, "colors": {}}
-    file = defaults | tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    if unknown := sorted(file.keys() - defaults.keys()):
-        raise ValueError(f"{unknown[0]!r} is not one of {', '.join(defaults)}")
-    if file["format_version"] != FORMAT_VERSION:
+def _read(path: Path) -> _ThemeFile:
+    table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    if table.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise ValueError(f"this toktui reads format_version {FORMAT_VERSION} only, so upgrade it")
-    if not isinstance(file["dark"], bool) or not isinstance(file["colors"], dict):
-        raise ValueError("'dark' must be true or false, and 'colors' a table")
-    return file
+    _refuse_unknown(table, [each.name for each in fields(_ThemeFile)])
+    return msgspec.convert(table, _ThemeFile)
+
+
+def _refuse_unknown(table: dict[str, Any], known: list[str]) -> None:
+    """People write these files by hand, so a misspelt key is answered with the right ones."""
+    if unknown := sorted(table.keys() - known):
+        raise ValueError(f"{unknown[0]!r} is not one of {', '.join(known)}")
 
 
 def _build(name: str, dark: bool, entries: dict[str, Any]) -> Theme:

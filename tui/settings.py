@@ -1,14 +1,12 @@
 """The choices that the app remembers."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from toktui.engine.base.files import home, write_file
-from toktui.engine.base.records import Record, RecordFormat
+from toktui.engine.base.records import StoredFormat
 from toktui.engine.evaluation.request import DEFAULT_BASELINES
 
-_FORMAT = RecordFormat(newest=1, remedy="Choose a theme again.")
 _LISTS = ("models", "baselines")
 
 
@@ -21,27 +19,22 @@ class Settings:
     baselines: tuple[str, ...] = DEFAULT_BASELINES
     """What Evaluate and Inspect compare a run with."""
 
+    def __post_init__(self) -> None:
+        if "" in (*self.models, *self.baselines):
+            raise ValueError("a tokenizer's name is empty")
+
     @staticmethod
     def path() -> Path:
         return home() / "app.json"
 
     @classmethod
-    def load(cls) -> Self:
-        if not cls.path().is_file():
-            return cls()
-        with _FORMAT.reading(cls.path()) as record:
-            lists = {name: _names(record, name) for name in _LISTS if name in record}
-            return cls(str(record["theme"]), bool(record["braille"]), **lists)
+    def load(cls) -> "Settings":
+        return _FORMAT.read(cls.path()) if cls.path().is_file() else cls()
 
     def save(self) -> None:
         """A list that was never changed is left out, so that it follows the default."""
         untouched = [name for name in _LISTS if getattr(self, name) == getattr(Settings, name)]
-        record = {name: value for name, value in asdict(self).items() if name not in untouched}
-        write_file(self.path(), _FORMAT.dumps(record), force=True)
+        write_file(self.path(), _FORMAT.dumps(self, without=untouched), force=True)
 
 
-def _names(record: Record, field: str) -> tuple[str, ...]:
-    names = record[field]
-    if not isinstance(names, list) or not all(isinstance(name, str) and name for name in names):
-        raise TypeError(field)
-    return tuple(names)
+_FORMAT = StoredFormat(record=Settings, version=1, remedy="Choose a theme again.")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
@@ -36,11 +36,15 @@ class StoredFormat(Generic[Value]):
     upgrade: Callable[[Record, int], Record] = lambda fields, _: fields
     """Turns the fields of an older version into today's. A new field with a default needs none."""
 
-    def dumps(self, value: Value) -> bytes:
-        """Write one line for each field, which people can read and a long list does not inflate."""
+    def dumps(self, value: Value, without: Collection[str] = ()) -> bytes:
+        """Write one line for each field, which people can read and a long list does not inflate.
+
+        The fields named in `without` are left out, and so are read back as their defaults.
+        """
         import msgspec
 
         fields = {VERSION_KEY: self.version, **msgspec.to_builtins(value, enc_hook=os.fspath)}
+        fields = {name: item for name, item in fields.items() if name not in without}
         lines = (f" {json.dumps(name)}: {json.dumps(item)}" for name, item in fields.items())
         return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
 

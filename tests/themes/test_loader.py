@@ -52,7 +52,7 @@ def test_a_users_theme_needs_only_what_differs(tmp_path):
         (b"colors = [", "Invalid value"),
         (b"\xff\xfe", "utf-8"),
         (b"format_version = 2", "upgrade"),
-        (b"dark = 3", "true or false"),
+        (b"dark = 3", "Expected `bool`, got `int` - at `$.dark`"),
         (b"colours = {}", "'colours' is not one of"),
         (b"[colors]\nprimry = 'red'", "'primry' is not one of"),
         (b"[colors]\nprimary = 'blurple'", "'blurple' is not a colour"),
