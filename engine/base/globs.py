@@ -1,4 +1,4 @@
-"""Globs for names that are not on a disk, in the dialect that Python's `glob` has on one."""
+"""Matching globs against names that are not on a disk, by the rules of Python's `glob`."""
 
 import fnmatch
 import re
@@ -17,7 +17,10 @@ def before_wildcards(glob: str) -> str:
 
 
 def glob_regex(glob: str, *, star_crosses_folders: bool = False) -> re.Pattern[str]:
-    """A regex for `fullmatch`. A folder that matches brings its contents, as the group `inside`."""
+    """Turn a glob into a regex for `fullmatch`.
+
+    A path below a matching folder matches too, and the rest of it is the group `inside`.
+    """
     char = "." if star_crosses_folders else "[^/]"
     meanings = {"**/": "(?:.*/)?", "**": ".*", "*": f"{char}*", "?": char}
     regex = ""
@@ -27,5 +30,5 @@ def glob_regex(glob: str, *, star_crosses_folders: bool = False) -> re.Pattern[s
 
 
 def _one_of(brackets: str) -> str:
-    """`fnmatch` knows the corners of a set such as [!a-c], but anchors its regex at the end."""
+    """Turn a set such as [!a-c] into a regex: that of `fnmatch`, without its final anchor."""
     return "(?!/)" + re.sub(r"\\[Zz]$", "", fnmatch.translate(brackets))

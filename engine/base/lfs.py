@@ -20,7 +20,7 @@ _POINTER = re.compile(
 
 
 def is_lfs_pointer(head: bytes) -> bool:
-    """`head` is the whole of a file, or at least its first kilobyte."""
+    """Whether a file is a pointer. `head` is all of the file, or at least its first kilobyte."""
     return len(head) < _LONGEST_POINTER and _POINTER.fullmatch(head) is not None
 
 

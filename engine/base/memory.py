@@ -80,11 +80,11 @@ class MemoryWatch:
 
     @property
     def curve(self) -> tuple[tuple[float, int], ...]:
-        """Seconds and bytes. However long the job, it has a few hundred points at most."""
+        """RAM over time, as (seconds, bytes). It is thinned to a few hundred points at most."""
         return tuple(self._curve)
 
     def true_peak(self) -> int:
-        """The peak, with any spike between two samples that the system has seen."""
+        """The most RAM used, including a spike between two samples if the system recorded it."""
         high_water = _high_water()
         return max(self.peak, high_water if high_water > self._earlier_high_water else 0)
 
@@ -122,7 +122,7 @@ def _machine_room(root: Path) -> int:
 
 
 def _cgroup_rooms(root: Path) -> Iterator[int]:
-    """What is left in each cgroup that holds this process. Any of them can be the tightest."""
+    """The free bytes under each limit of this process's cgroup, and of the cgroups above it."""
     for line in _read(root / "proc/self/cgroup").splitlines():
         _, controllers, group = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
@@ -139,7 +139,7 @@ def _cgroup_rooms(root: Path) -> Iterator[int]:
 
 
 def _table(path: Path) -> dict[str, int]:
-    """A kernel file of `name number` lines. Empty where there is no such file."""
+    """Read a kernel file of `name number` lines. A missing file gives an empty table."""
     rows = (line.split() for line in _read(path).splitlines())
     return {row[0].rstrip(":"): int(row[1]) for row in rows if row[1:] and row[1].isdecimal()}
 

@@ -1,4 +1,4 @@
-"""Waiting for the network without being stuck."""
+"""Running a network call on a thread, so that a job can be cancelled while it waits."""
 
 import threading
 import time

@@ -10,19 +10,19 @@ _ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\", "'": "\\'"}
 
 
 def command_line(words: Iterable[str | PathLike[str]]) -> str:
-    """One line that is safe to print, and from which bash and zsh read these same words."""
+    """Join words into a line that is safe to print, and that bash and zsh split back into them."""
     return " ".join(quote(fspath(word)) for word in words)
 
 
 def quote(word: str) -> str:
-    r"""What a terminal would hide or obey is written in `$'...'`, as in `$'\n\n'`."""
+    r"""Quote a word for a shell. Control and invisible characters are escaped, as in `$'\n'`."""
     if visible(word) == word:
         return shlex.quote(word)
     return f"$'{''.join(map(_escape, word))}'"
 
 
 def as_argument(path: str) -> str:
-    """A path that a command cannot take for a flag."""
+    """Spell a path so that a command cannot mistake it for a flag."""
     return f"./{path}" if path.startswith("-") and path != "-" else path
 
 

@@ -20,7 +20,7 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~$]")
 @dataclass(frozen=True)
 class Cell:
     text: str
-    """Safe to print: users' text has been through `visible`."""
+    """The text to print. Any part of it that came from a user has been through `visible`."""
     tone: Tone = "plain"
 
 
@@ -32,13 +32,13 @@ class Series:
     cells: Sequence[Cell]
     is_numeric: bool = True
     bars: Sequence[float] = ()
-    """Each row's value from 0 to 1, for those with the room to draw it."""
+    """The length of each row's bar, from 0 to 1. A front end draws the bars if it has room."""
     is_signed: bool = False
-    """The bars run from -1."""
+    """Whether the bars run from -1 to 1, with zero in the middle."""
     width: int = 0
-    """The least, so that it lines up with its like in the next table."""
+    """The column's least width, so that it lines up with the same column of another table."""
     role: Role = "main"
-    """Where room is short, "background" goes first, then what is "derived" from its neighbours."""
+    """A narrow screen hides "background" columns first, and then those "derived" from others."""
 
 
 @dataclass(frozen=True)
@@ -48,26 +48,26 @@ class Group:
     title: str
     series: Sequence[Series]
     is_optional: bool = False
-    """It only sums up the others, and may go if there is no room for it."""
+    """Whether the group only sums up other groups, so that a narrow screen may hide it."""
 
 
 @dataclass(frozen=True)
 class Table:
     title: str
     lead: Sequence[Group]
-    """What each part repeats, if the table has to be cut into parts."""
+    """The columns that name the rows. A table that is too wide is split, and repeats these."""
     groups: Sequence[Group]
     notes: Sequence[str] = ()
 
     @classmethod
     def of(cls, title: str, series: Sequence[Series], notes: Sequence[str] = ()) -> "Table":
-        """A table whose columns have no titles over them. The first names the rows."""
+        """Make a table with no group titles. Its first column names the rows."""
         lead, *groups = (Group("", [each]) for each in series)
         return cls(title, [lead], groups, notes)
 
     @property
     def columns(self) -> list[tuple[str, Series]]:
-        """Each series, under its group's title and its own heading."""
+        """Each column with its full name, which is its group's title and then its heading."""
         groups = [*self.lead, *self.groups]
         return [(f"{g.title} {each.heading}".strip(), each) for g in groups for each in g.series]
 
@@ -90,7 +90,7 @@ NO_VALUE = Cell("–", "muted")
 
 
 def number(value: float | None, style: str = ",", tone: Tone = "plain") -> Cell:
-    """`style` is a format specification, such as ".1%"."""
+    """A cell for a number, or a dash for None. `style` is a format such as ".1%"."""
     return NO_VALUE if value is None else Cell(format(value, style), tone)
 
 
@@ -116,7 +116,7 @@ def to_html(tables: Iterable[Table]) -> str:
 
 
 def to_csv(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
-    """Values, not finished text. Strings are made safe for a terminal and for a spreadsheet."""
+    """Turn rows of raw values into CSV. Strings are made safe for terminals and spreadsheets."""
     file = io.StringIO()
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(map(_csv_cell, headings))
@@ -125,7 +125,7 @@ def to_csv(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
 
 
 def _csv_cell(value: object) -> object:
-    """A spreadsheet would run text that begins like a formula."""
+    """Round a float, and put a quote before text that a spreadsheet would run as a formula."""
     if not isinstance(value, str):
         return round(value, 4) if isinstance(value, float) else value
     text = visible(value)

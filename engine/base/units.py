@@ -29,14 +29,14 @@ def parse_count(text: str | int, field: str = "") -> int:
 
 
 def parse_megabytes(text: str | float, field: str = "") -> float:
-    """`0.5` and `1,000` are fine. A suffix is not: `500M` megabytes is never what was meant."""
+    """Read megabytes, as in `0.5` or `1,000`. `500M` is refused: nobody means 500 million MB."""
     remedy = "Give a number of megabytes, such as 500 or 0.5."
     numerator, denominator = _parse(text, {"": 1}, "a plain number", remedy, field)
     return numerator / denominator
 
 
 def parse_size(text: str | int, field: str = "") -> int:
-    """Bytes. `8GB` and `8G` count in thousands, `8GiB` in powers of two."""
+    """Read a size as bytes. `8GB` and `8G` count in thousands, and `8GiB` in powers of two."""
     remedy = "Write it like 500MB, 8GB or 8GiB."
     numerator, denominator = _parse(text, _SIZE_UNITS, "a size", remedy, field)
     return numerator // denominator
@@ -45,7 +45,7 @@ def parse_size(text: str | int, field: str = "") -> int:
 def _parse(
     value: str | float, units: Mapping[str, int], kind: str, remedy: str, field: str
 ) -> tuple[int, int]:
-    """The exact value, as a numerator and a denominator."""
+    """Read a number and its suffix exactly, as a numerator and a denominator."""
     text = re.sub(r"^\.", "0.", str(value).strip().lower())
     if text.startswith("-") and _QUANTITY.fullmatch(text[1:]):
         raise UsageError(f"{value!r} is negative.", remedy, field)
@@ -70,7 +70,7 @@ def format_count(count: float) -> str:
 
 
 def format_bytes(size: float) -> str:
-    """`512 B`, `1.25 MB`, `8 GB`: in thousands, as `parse_size` reads them."""
+    """Spell a size, as in `512 B` or `1.25 MB`. Units are thousands, as in `parse_size`."""
     return _scaled(round(size), (" B", " kB", " MB", " GB", " TB", " PB"))
 
 
@@ -80,7 +80,7 @@ def format_amount(amount: float, unit: str) -> str:
 
 
 def format_duration(seconds: float) -> str:
-    """`0.42 s`, `12.3 s`, `2 min 05 s`, `3 h 20 min`."""
+    """Spell a duration, as in `0.42 s`, `12.3 s`, `2 min 05 s` or `3 h 20 min`."""
     if round(seconds, 2) < 10:
         return f"{seconds:.2f} s"
     if round(seconds, 1) < 60:
@@ -92,7 +92,7 @@ def format_duration(seconds: float) -> str:
 
 
 def plural(count: int, noun: str, many: str = "") -> str:
-    """`1 file`, `12,000 files`."""
+    """Spell a count with its noun, as in `1 file` or `12,000 files`."""
     return f"{count:,} {noun if count == 1 else many or noun + 's'}"
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from toktui.engine.base.errors import UsageError, explain_os_error
 from toktui.engine.base.files import user_path
 from toktui.engine.base.lfs import refuse_lfs_pointer
-from toktui.engine.recipe.kinds import TEXTS, Kind
+from toktui.engine.recipe.kinds import TEXTS, ValueKind
 from toktui.engine.tokenizer.patterns import REGEX_PREFIX
 from toktui.rustbpe import _core
 
@@ -36,7 +36,7 @@ def files_among(entries: Sequence[str]) -> tuple[Path, ...]:
 
 
 def _read(value: Any) -> tuple[str, ...]:
-    """A file gives way to its lines, so that a recipe stays the same when the file changes."""
+    """Replace each @FILE with its lines, so that a recipe stays the same if the file changes."""
     entries: list[str] = []
     for entry in TEXTS.read(value):
         entries += _lines(entry[1:]) if entry.startswith(FILE_PREFIX) else [entry]
@@ -44,7 +44,7 @@ def _read(value: Any) -> tuple[str, ...]:
 
 
 def _lines(name: str) -> Iterable[str]:
-    """A space before a line is part of it, as it is of a token. One after it is an accident."""
+    """Read a file's entries. Leading spaces stay, as tokens have them; trailing ones do not."""
     refuse_lfs_pointer(user_path(name))
     try:
         text = user_path(name).read_text(encoding="utf-8-sig")
@@ -78,7 +78,7 @@ def _compile_error(regexes: Sequence[str]) -> str:
     return ""
 
 
-FORBIDDEN = Kind(
+FORBIDDEN = ValueKind(
     read=_read,
     remedy="Give text, regex:EXPR or @FILE.",
     metavar="TEXT",

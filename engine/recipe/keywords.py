@@ -27,9 +27,10 @@ RESOURCE_FIELDS = tuple(options.options_of(Resources))
 
 
 def make_recipe(sources: Source | Iterable[Source] = (), **given: Any) -> Recipe:
-    """Apply options, as values or as typed (`"500M"`), to their preset. None means not given.
+    """Make a recipe from its preset's defaults and the given options.
 
-    Options of `Resources` may be among them, and are ignored.
+    An option is a Python value, text as it is typed (`"500M"`), or None for the default.
+    Options of `Resources` are accepted and ignored.
     """
     options.refuse_unknown(given, Recipe, Resources)
     try:
@@ -65,12 +66,12 @@ def changed_options(recipe: Recipe) -> dict[str, Any]:
 
 
 def with_options(recipe: Recipe, **given: Any) -> Recipe:
-    """The recipe with these options changed, as values or as typed."""
+    """Copy a recipe with some options changed. They are read as `make_recipe` reads them."""
     return make_recipe(recipe.sources, **changed_options(recipe) | given)
 
 
 def command_words(recipe: Recipe, command: str = "train") -> list[str]:
-    """The headless command that does the same."""
+    """The words of the `toktui` command that runs this recipe."""
     words = ["toktui", command, *map(shell.as_argument, recipe.sources)]
     for name, value in changed_options(recipe).items():
         words += OPTIONS[name].words(value)
@@ -91,14 +92,17 @@ def changed_defaults(
 
 
 def _implied(by_dataset: Mapping[str, Value], sources: tuple[str, ...]) -> Value | None:
-    """The table's value if it lists every source. A file of a dataset's name is not the dataset."""
+    """Look up a default that applies only if every source is a dataset in `by_dataset`.
+
+    A local path with a dataset's name is not that dataset.
+    """
     if sources and all(name in by_dataset and not Path(name).exists() for name in sources):
         return by_dataset[sources[0]]
     return None
 
 
 def _without_roles_of_none(recipe: Recipe) -> Recipe:
-    """`--bos none` asks for no bos. It names a token only beside `--special none`."""
+    """Clear each role given as `none`, unless `--special none` made a token of that name."""
     for role in ROLES:
         text = getattr(recipe, role) or ""
         if text.strip().lower() != "none" or text in recipe.special:

@@ -15,15 +15,15 @@ _SWITCH_WORDS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Kind:
+class ValueKind:
     read: Callable[[Any], Any]
-    """From a Python value, or from text as it is typed."""
+    """Turns a Python value, or text as it is typed, into the option's value."""
     remedy: str
     metavar: str = ""
     spell: Callable[[Any], str] = str
-    """Text from which `read` gets the same value. A repeatable kind spells one item."""
+    """Turns a value into text that `read` accepts. For a repeatable option it gets one item."""
     fault: Callable[[Any], str] = lambda _: ""
-    """What is wrong with a value, as the rest of a sentence that begins with the flag."""
+    """Says what is wrong with a value, in words that follow the flag. Empty if it is valid."""
     repeatable: bool = False
 
 
@@ -45,7 +45,7 @@ def _texts(value: Any) -> tuple[str, ...]:
 
 
 def _switch(value: Any) -> bool:
-    """Python would take any text for true, even "false"."""
+    """Read true or false. `bool` will not do, because it takes the text "false" for true."""
     if (switch := _SWITCH_WORDS.get(str(value).strip().lower())) is None:
         raise ValueError
     return switch
@@ -93,7 +93,7 @@ def _outside(most: float) -> Callable[[Any], str]:
 
 
 def _not_unicode(text: str | None) -> str:
-    """A byte that is not UTF-8 reaches Python from the command line as a lone surrogate."""
+    """Report a lone surrogate, which is how Python receives an argument that is not UTF-8."""
     is_broken = any("\ud800" <= char <= "\udfff" for char in text or "")
     return f"{text!a} is not valid Unicode." if is_broken else ""
 
@@ -102,40 +102,40 @@ def _empty_or_not_unicode(texts: tuple[str, ...]) -> str:
     return "cannot be empty." if "" in texts else next(filter(None, map(_not_unicode, texts)), "")
 
 
-SWITCH = Kind(read=_switch, remedy="Give True or False.")
-NAME = Kind(read=_text, remedy="Give a string.", metavar="NAME")
+SWITCH = ValueKind(read=_switch, remedy="Give True or False.")
+NAME = ValueKind(read=_text, remedy="Give a string.", metavar="NAME")
 """A name or a path, which need not be valid Unicode."""
-CHOICE = Kind(read=lambda value: str(value).strip().lower(), remedy="")
+CHOICE = ValueKind(read=lambda value: str(value).strip().lower(), remedy="")
 """One of the option's choices, in any letter case."""
-NAMES = Kind(read=_texts, remedy="Give strings.", metavar="NAME", repeatable=True)
-TEXT = Kind(read=_text, remedy="Give a string.", metavar="TEXT", fault=_not_unicode)
-TEXTS = Kind(
+NAMES = ValueKind(read=_texts, remedy="Give strings.", metavar="NAME", repeatable=True)
+TEXT = ValueKind(read=_text, remedy="Give a string.", metavar="TEXT", fault=_not_unicode)
+TEXTS = ValueKind(
     read=_texts, remedy="Give text.", metavar="TEXT", fault=_empty_or_not_unicode, repeatable=True
 )
-COUNT = Kind(
+COUNT = ValueKind(
     read=_count, remedy="Give a whole number, 0 or more.", metavar="N", fault=_outside(_LARGEST)
 )
-SIZE = Kind(
+SIZE = ValueKind(
     read=lambda value: parse_size(value) if isinstance(value, str) else _count(value),
     remedy="Give a size such as 8GB.",
     metavar="SIZE",
     fault=_outside(_LARGEST),
 )
-MEGABYTES = Kind(
+MEGABYTES = ValueKind(
     read=lambda value: parse_megabytes(value) if isinstance(value, str) else _number(value),
     remedy="Give a number of megabytes, such as 500 or 0.5, or 0 to read it all.",
     metavar="MB",
     spell=_spell_number,
     fault=_outside(_LARGEST / 2e6),
 )
-FRACTION = Kind(
+FRACTION = ValueKind(
     read=_fraction,
     remedy="Give a share below 100%, such as 1% or 0.01.",
     metavar="SHARE",
     spell=_spell_fraction,
     fault=lambda fraction: "" if 0 <= fraction < 1 else f"cannot be {fraction:.0%}.",
 )
-SHARES = Kind(
+SHARES = ValueKind(
     read=_shares,
     remedy="Give one share for each source, as in 60,30,10.",
     metavar="SHARES",

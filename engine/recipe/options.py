@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar, get_args
 
 from toktui.engine.base.errors import UsageError
 from toktui.engine.recipe.checks import check_choice, flag, invalid
-from toktui.engine.recipe.kinds import SWITCH, Kind
+from toktui.engine.recipe.kinds import SWITCH, ValueKind
 
 Value = TypeVar("Value")
 Group = Literal[
@@ -30,14 +30,14 @@ GROUPS: tuple[Group, ...] = get_args(Group)
 class Option:
     name: str = ""
     default: Any
-    kind: Kind
+    kind: ValueKind
     group: Group
     label: str
-    """What the app's form calls it."""
+    """The option's name in the app's form."""
     help: str
     metavar: str
     unset: str
-    """What happens without it, where the default does not say."""
+    """What help and forms show for a default of 0 or None, such as "no limit"."""
     choices: tuple[str, ...]
     suggested: tuple[str, ...]
     """Values for a form to offer, where others are valid too."""
@@ -48,7 +48,7 @@ class Option:
         return flag(self.name)
 
     def read(self, value: Any) -> Any:
-        """The field's value, from a Python value or from text as it is typed (`"500M"`)."""
+        """Convert a Python value, or text as it is typed (`"500M"`), to the option's type."""
         if self.default is None and self.unset == "none" == value and "none" not in self.choices:
             return None  # as the help and the form spell the default
         try:
@@ -59,7 +59,7 @@ class Option:
             raise invalid(self.name, f"cannot be {value!r:.60}.", self.kind.remedy) from None
 
     def words(self, value: Any) -> list[str]:
-        """The words on a command line that give it this value."""
+        """The words on a command line that give the option this value."""
         if self.kind is SWITCH:
             return [self.flag] if value else []
         values = value if self.kind.repeatable else [value]
@@ -74,7 +74,7 @@ class Option:
 
 def option(
     default: Any,
-    kind: Kind,
+    kind: ValueKind,
     group: Group,
     label: str,
     help: str,
@@ -121,7 +121,7 @@ def check_options(value: Any) -> None:
 
 
 def read_options(owner: type, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of `given` that `owner` declares, as its fields' values. None means not given."""
+    """Convert the options in `given` that the dataclass `owner` declares. None is left out."""
     declared = options_of(owner)
     return {
         name: declared[name].read(value)
@@ -131,7 +131,7 @@ def read_options(owner: type, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def build(owner: type[Value], given: Mapping[str, Any]) -> Value:
-    """Make a dataclass from those flags or keywords that are its own."""
+    """Make the dataclass `owner` from the options in `given` that it declares."""
     return owner(**read_options(owner, given))
 
 
@@ -143,7 +143,7 @@ def refuse_unknown(given: Mapping[str, Any], *owners: type) -> None:
 
 
 def changed_options(value: Any, defaults: Any = None) -> dict[str, Any]:
-    """The options of a dataclass that differ from those of `defaults`, else from its own."""
+    """The options in which `value` differs from `defaults`, or from the declared defaults."""
     owner: type = type(value)
     return {
         name: getattr(value, name)
@@ -153,7 +153,7 @@ def changed_options(value: Any, defaults: Any = None) -> dict[str, Any]:
 
 
 def flag_words(value: Any, defaults: Any = None) -> list[str]:
-    """The fewest flags that make a dataclass again."""
+    """The flags for the options that `changed_options` finds."""
     owner: type = type(value)
     changed = changed_options(value, defaults)
     return [word for name in changed for word in options_of(owner)[name].words(changed[name])]

@@ -15,11 +15,11 @@ class Preset:
     """Recipe fields that differ from the plain defaults."""
     specials: tuple[str, ...] = NANOCHAT_SPECIALS
     specials_first: bool = False
-    """With characters, its specials come before the alphabet."""
+    """Whether the special tokens take the first ids, if the alphabet is of characters."""
     separator_is_special: bool = False
     matching: Matching = "merges"
     whole_alphabet: bool = True
-    """The alphabet is that of all the text, even where limits keep training from reading it."""
+    """Whether the alphabet has every character of the sources, even of text beyond the limits."""
 
 
 PRESETS = {

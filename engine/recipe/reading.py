@@ -21,7 +21,7 @@ _FIRST_FIELDS = ("input_format", "text_column", "text_separator", "on_error")
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """What turns a file into documents."""
+    """The options that say how a file is turned into documents."""
 
     input_format: InputFormat = option(
         "auto", CHOICE, "Reading", "Input format",
@@ -72,7 +72,7 @@ class ReadOptions:
         return self.text_separator.encode()
 
     def reading_record(self) -> dict[str, Any]:
-        """As files store it. Options that version 1 lacks appear only where they are used."""
+        """These options as JSON. One added after the first release is there only if it is set."""
         record = {
             each.name: getattr(self, each.name)
             for each in fields(ReadOptions)
@@ -83,7 +83,7 @@ class ReadOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """How much is read. 0 means no limit."""
+    """The options that limit how much text is read. 0 means no limit."""
 
     max_chars: int = option(
         0, COUNT, "Limits", "Max characters", "Stop after this many characters, as in 2B.",
@@ -109,7 +109,7 @@ class Limits:
 
     @property
     def prefix_flags(self) -> list[str]:
-        """The limits in force that depend on everything read before, unlike `doc_cap`."""
+        """The flags of the set limits that end the reading early, and so need it done in order."""
         return [
             flag(name) for name in ("max_chars", "max_docs", "sample_mb") if getattr(self, name)
         ]
@@ -127,5 +127,5 @@ def _is_encoding(name: str) -> bool:
 
 
 def one_or_many(values: tuple[str, ...]) -> str | list[str] | None:
-    """The JSON of an option that version 1 holds as one string or null."""
+    """Store a repeatable option as the first release did: one string or null, if that fits."""
     return list(values) if len(values) > 1 else next(iter(values), None)

@@ -38,11 +38,11 @@ ROLES = ("bos", "eos", "pad")
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(ReadOptions, Limits):
-    """`keywords.make_recipe` builds one from flags, form fields or Python keywords."""
+    """The sources and options of a training. `keywords.make_recipe` builds one from a user's."""
 
     sources: tuple[str, ...] = ()
     forbid_files: tuple[Path, ...] = field(default=(), compare=False, repr=False)
-    """Where `forbid` was read from. It is not stored, since their lines are."""
+    """The files that `forbid` was read from. A run stores their lines, and not these paths."""
     preset: str | None = option(
         None, CHOICE, "Recipe", "Preset",
         "Start from another tool's defaults; flags override them.",
@@ -165,7 +165,7 @@ class Recipe(ReadOptions, Limits):
         return cls(sources=tuple(record["sources"]), **{"scaled_frequency": is_scaled, **values})
 
     def record(self) -> dict[str, Any]:
-        """As `run.json` and `--json` give it."""
+        """The recipe as JSON, for `run.json` and `--json`."""
         return {each.name: getattr(self, each.name) for each in fields(self) if each.compare} | {
             "input_format": None if self.input_format == "auto" else self.input_format,
             "text_column": one_or_many(changed_options(self).get("text_column", ())),
@@ -178,7 +178,7 @@ class Recipe(ReadOptions, Limits):
 
     @property
     def preset_specials(self) -> tuple[str, ...]:
-        """An extension keeps its base's specials in place of these."""
+        """The special tokens that the preset adds. An extension gets none: it has its base's."""
         return () if self.no_specials or self.extend else PRESETS[self.preset or "none"].specials
 
     @property
@@ -233,7 +233,7 @@ class Recipe(ReadOptions, Limits):
 
     @property
     def shares(self) -> tuple[float, ...]:
-        """The mixture, adding up to 1."""
+        """Each source's share of `--mix`, scaled so that the shares add up to 1."""
         return tuple(part / sum(self.mix) for part in self.mix)
 
     def _check_sources(self) -> None:

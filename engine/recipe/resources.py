@@ -1,4 +1,4 @@
-"""What a job may use. None of it changes the result."""
+"""The cores, memory, cluster and network that a job may use. They never change its result."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

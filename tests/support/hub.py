@@ -179,7 +179,7 @@ class Hub:
             return handler.reply(200, json.dumps({"sha": commit}).encode())
         (recursive,) = query.get("recursive", ["false"])
         entries = [
-            self._entry(path, self.files[f"{root}/{path}"])
+            self.listing_entry(path, self.files[f"{root}/{path}"])
             for path in sorted(paths)
             if recursive.lower() == "true" or path.count("/") == folder.count("/")
         ]
@@ -190,7 +190,7 @@ class Hub:
         body = json.dumps(entries[start:end]).encode()
         return handler.reply(200, body, link if end < len(entries) else {})
 
-    def _entry(self, path, content):
+    def listing_entry(self, path, content):
         """As on the hub, a large kind of file has a SHA-256, and the others only their Git id."""
         size = len(content)
         git_id = hashlib.sha1(b"blob %d\0%b" % (size, content)).hexdigest()

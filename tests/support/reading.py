@@ -3,22 +3,10 @@
 from dataclasses import dataclass
 
 from toktui.engine.base.context import Context
-from toktui.engine.base.jobs import Job
 from toktui.engine.sources import NO_LIMITS, Corpus, Reader, ReadOptions, ReadReport, resolve
 from toktui.rustbpe import _core
 
 SPLITTER = _core.Splitter(_core.PATTERNS["nanochat"])
-
-
-class Call(Job):
-    """A job that calls a function with its context."""
-
-    def __init__(self, function):
-        super().__init__()
-        self._function = function
-
-    def _work(self):
-        return self._function(self.context)
 
 
 @dataclass

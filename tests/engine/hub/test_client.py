@@ -76,8 +76,10 @@ def test_a_wait_for_the_listing_is_shown_while_it_lasts(hub, cli):
 
 
 def test_an_id_that_is_no_sha256_is_not_compared(hub, monkeypatch):
-    entry = hub._entry
-    monkeypatch.setattr(hub, "_entry", lambda *file: entry(*file) | {"lfs": {"oid": "*" * 64}})
+    entry = hub.listing_entry
+    monkeypatch.setattr(
+        hub, "listing_entry", lambda *file: entry(*file) | {"lfs": {"oid": "*" * 64}}
+    )
     assert download_job("fineweb-edu", 1).run().files[0].state == "done"
 
 

@@ -13,9 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from support.reading import SPLITTER, Call, Collector, corpus_of, read
+from support.reading import SPLITTER, Collector, corpus_of, read
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
+from toktui.engine.base.jobs import Job
 from toktui.engine.sources import NO_LIMITS, Limits, Reader, RowTooLongError, spooled, with_lines
 from toktui.rustbpe import _core
 
@@ -196,7 +197,7 @@ def write_later(end, data, *, close):
 
 @needs_fifo
 def test_a_silent_pipe_can_be_cancelled(pipe):
-    job = Call(lambda job: Reader(corpus_of("pipe"), SPLITTER, job).run(len_of_batch)).start()
+    job = Job(lambda job: Reader(corpus_of("pipe"), SPLITTER, job).run(len_of_batch)).start()
     assert not job.wait(0.1)
     job.cancel()
     assert job.wait(10)
@@ -227,7 +228,7 @@ def test_without_limits_a_slow_file_holds_up_no_other(pipe, write):
         seen.extend(located.batch.texts())
         job.cancel()
 
-    job = Call(lambda job: Reader(corpus, SPLITTER, job, threads=2).run(consume))
+    job = Job(lambda job: Reader(corpus, SPLITTER, job, threads=2).run(consume))
     finished = job.start().wait(10)
     job.cancel()
     assert (finished, seen) == (True, ["later"])
