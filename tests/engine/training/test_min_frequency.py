@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from support import naive
+from support.core import encoder_of
 from support.training import documents, job, learned, train, write
 from toktui.engine.recipe.keywords import command_words, make_recipe, with_options
 from toktui.engine.recipe.recipe import Recipe
@@ -74,7 +75,7 @@ def test_a_mixture_meets_the_specification(least):
 @pytest.mark.parametrize("least", [2, 3])
 def test_so_does_a_mixture_of_phrases(least):
     rng, phrases = random.Random(least), _core.Splitter(_core.phrase_pattern(Recipe().regex))
-    base = _core.Encoder(naive.tokens([]), SPLITTER)
+    base = encoder_of(naive.tokens([]), SPLITTER)
 
     def phrase():
         return "".join(rng.choices([" a", " of", " the", " sea", " ab"], k=rng.randint(1, 5)))
