@@ -20,7 +20,7 @@ def print_audit(console: Console, audit: Audit) -> None:
         for token in audit.highlights():
             _print_token(console, audit, token, len(token.examples))
             console.print()
-            for table in audit.makings(token):
+            for table in audit.word_and_source_tables(token):
                 print_table(console, table)
         return
     for table in audit.overview():

@@ -1,36 +1,23 @@
 """`toktui audit`."""
 
-from typing import Annotated, Any
+from functools import partial
+from typing import Any
 
 from toktui.cli import options
 from toktui.cli.flags import with_flags
-from toktui.cli.options import option
 from toktui.cli.output import Output
 from toktui.cli.report import Format, check_format, write_report
-from toktui.engine.audit import AuditJob
+from toktui.engine import audit as engine
+from toktui.engine.audit import AuditRequest
 from toktui.engine.audit.reports import to_csv, to_markdown, to_record
-from toktui.engine.recipe.options import build
 from toktui.engine.recipe.reading import Limits, ReadOptions
-from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import LATEST
 
-Data = Annotated[
-    list[str] | None,
-    option("--data", help="The text; repeatable. Default: the run's sources.", metavar="SOURCE"),
-]
-Tokens = Annotated[
-    list[str] | None,
-    option("--token", help="Trace a token, by its text or as #ID; repeatable.", metavar="TEXT"),
-]
 
-
-@with_flags(Limits, ReadOptions, "threads", "offline")
+@with_flags(AuditRequest, Limits, ReadOptions, "threads", "max_memory", "offline")
 def audit(
     tokenizer: options.TokenizerArgument = LATEST,
-    data: Data = None,
-    token: Tokens = None,
     format: Format = None,
-    pattern: options.RankPattern = None,
     json: options.Json = False,
     **flags: Any,
 ) -> None:
@@ -39,17 +26,9 @@ def audit(
     It ends with the command that trains without the worst. Limits apply to each source.
     """
     check_format(format, json)
-    job = AuditJob(
-        tokenizer,
-        data or (),
-        token or (),
-        build(Resources, flags),
-        reading=build(ReadOptions, flags),
-        limits=build(Limits, flags),
-        pattern=pattern,
-    )
+    request = AuditRequest.of(tokenizer, flags)
     out = Output(json)
-    found = out.follow(job)
+    found = out.follow(request.resources.job(partial(engine.audit, request)))
     if format:
         write_report({"markdown": to_markdown, "csv": to_csv}[format](found))
     elif json:

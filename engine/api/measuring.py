@@ -5,14 +5,13 @@ from functools import partial
 from typing import Any
 
 from toktui.engine import evaluation
-from toktui.engine.api.arguments import Sources, Tokenizer, as_sources, as_tokenizer, as_tokenizers
+from toktui.engine.api.arguments import Tokenizer, as_sources, as_tokenizer, as_tokenizers
 from toktui.engine.api.following import follow
-from toktui.engine.audit import Audit, AuditJob
+from toktui.engine.audit import Audit, AuditRequest, auditing
 from toktui.engine.evaluation import EvaluateRequest, Evaluation
 from toktui.engine.recipe.keywords import make_resources
-from toktui.engine.recipe.options import build, refuse_unknown
+from toktui.engine.recipe.options import refuse_unknown
 from toktui.engine.recipe.reading import Limits, ReadOptions
-from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import LATEST
 
 
@@ -36,26 +35,17 @@ def evaluate(
 def audit(
     tokenizer: Tokenizer = LATEST,
     *,
-    data: Sources = (),
-    token: str | int | Iterable[str | int] = (),
-    pattern: str | None = None,
     threads: int = 0,
     offline: bool = False,
+    max_memory: int | str | None = None,
     progress: bool | None = None,
     **options: Any,
 ) -> Audit:
     """Find a vocabulary's suspect tokens, as `toktui audit` does. `token` takes texts or ids."""
-    refuse_unknown(options, ReadOptions, Limits)
-    job = AuditJob(
-        as_tokenizer(tokenizer),
-        as_sources(data, "data"),
-        list(token) if isinstance(token, Iterable) and not isinstance(token, str) else [token],
-        build(Resources, {"threads": threads, "offline": offline}),
-        reading=build(ReadOptions, options),
-        limits=build(Limits, options),
-        pattern=pattern,
-    )
-    return follow(job, progress)
+    refuse_unknown(options, AuditRequest, ReadOptions, Limits)
+    options |= {"threads": threads, "offline": offline, "max_memory": max_memory}
+    request = AuditRequest.of(as_tokenizer(tokenizer), _with_sources(options, "data"))
+    return follow(request.resources.job(partial(auditing.audit, request)), progress)
 
 
 def _with_sources(options: dict[str, Any], *names: str) -> dict[str, Any]:

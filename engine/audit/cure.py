@@ -1,4 +1,4 @@
-"""What to forbid so that the worst tokens go, and nothing of value goes with them."""
+"""Choosing texts for --forbid that remove the worst tokens, and no token of value."""
 
 from toktui.engine.audit.flags import Judge
 from toktui.engine.audit.usage import Usage
@@ -9,7 +9,7 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _MOST_FORBIDDEN = 30
 _SHORTEST = 4
-"""In characters. Shorter text, such as one letter of a rare script, is in too many other words."""
+"""The fewest characters to forbid. Shorter text occurs in too many other words."""
 _BETWEEN_TOKENS = b"\xff"  # in no UTF-8, so that no text is found across two tokens
 
 
@@ -53,5 +53,5 @@ def what_to_forbid(
 
 
 def _can_forbid(data: bytes) -> bool:
-    """A command's argument is whole characters, without a NUL."""
+    """Whether the text is long enough, and can be typed as a command's argument."""
     return not is_partial(data) and b"\0" not in data and len(data.decode()) >= _SHORTEST

@@ -1,4 +1,4 @@
-"""From the pass's numbers and the flags to what people read: examples, culprits and scripts."""
+"""Turning the usage and the flags into what people read: examples, culprits and scripts."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -39,15 +39,15 @@ class Evidence:
         self._vocabulary, self._usage, self._judge, self._traced = vocabulary, usage, judge, traced
         self._by_source = [*zip((c.name for c in corpora), usage.uses_by_source, strict=True)]
         self._holders = {i: self._find_holders(i) for i in (*traced, *judge.flags)}
-        origins = (holder.origin for holders in self._holders.values() for holder in holders)
-        self._places = usage.origins.name(origins, corpora[0].options, context)
+        keys = (holder.key for holders in self._holders.values() for holder in holders)
+        self._places = usage.index.name(keys, corpora[0].options, context)
 
     def tokens(self) -> tuple[TokenUse, ...]:
         words = self._usage.auditor.words()
         return tuple(self._token(token_id, words) for token_id in self._holders)
 
     def culprits(self) -> tuple[Culprit, ...]:
-        """A document answers for each concentrated token of which it holds a fifth or more."""
+        """Find the documents that hold a fifth or more of the uses of a concentrated token."""
         by_document: defaultdict[int, dict[int, Holder]] = defaultdict(dict)
         for token_id, flags in self._judge.flags.items():
             for holder in self._holders[token_id] if "concentrated" in flags else ():
@@ -58,7 +58,7 @@ class Evidence:
         return tuple(ranked[:_MOST_CULPRITS])
 
     def scripts(self) -> tuple[Script, ...]:
-        """Those with the most tokens first."""
+        """Describe each writing system, those with the most tokens first."""
         text_bytes = Counter(self._usage.auditor.scripts())
         members: dict[str, list[int]] = {name: [] for name in sorted(text_bytes)}
         for token_id in self._judge.judged:
@@ -77,7 +77,7 @@ class Evidence:
         return tuple(sorted(scripts, key=lambda each: (-each.tokens, -each.text_share)))
 
     def _shown_by(self, token_id: int) -> int:
-        """A token that is never used can only be shown inside one that is."""
+        """The token whose examples are shown: this one or, if it is unused, one built on it."""
         is_used = self._usage.uses[token_id]
         return token_id if is_used else self._judge.part_of.get(token_id, token_id)
 
@@ -113,7 +113,7 @@ class Evidence:
         start = len(before.decode(errors="ignore"))
         end = len(text) - len(after.decode(errors="ignore"))
         skipped = max(start - _SIDE_CHARS, 0)
-        source, document, place = self._places[holder.origin]
+        source, document, place = self._places[holder.key]
         return Example(
             source=source,
             document=document,
@@ -126,7 +126,7 @@ class Evidence:
 
     def _culprit(self, holders: Mapping[int, Holder]) -> Culprit:
         fullest = max(holders.values(), key=lambda holder: holder.copies)
-        source, document, place = self._places[fullest.origin]
+        source, document, place = self._places[fullest.key]
         return Culprit(
             source=source,
             document=document,

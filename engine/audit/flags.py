@@ -10,7 +10,7 @@ from toktui.engine.tokenizer.reach import is_unreachable
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 FEWEST_DOCUMENTS = 25
-"""With fewer, any five documents hold much of any token."""
+"""With fewer documents, no token is called concentrated: any five would hold most of it."""
 
 _CONCENTRATED_SHARE = 0.8
 _CONCENTRATED_USES = 20
@@ -42,11 +42,11 @@ class Judge:
         suspects = [token_id for token_id in self.judged if flags[token_id]]
         suspects.sort(key=lambda token_id: self._rank(token_id, flags[token_id][0]))
         self.flags: dict[int, tuple[Flag, ...]] = {i: flags[i] for i in suspects}
-        """Of each suspect, worst first."""
+        """The flags of each suspect token, with the worst token first."""
         self.wasted = {i for i, found in self.flags.items() if found != ("partial",)}
 
     def _follow_merges(self) -> None:
-        """A token is made of shorter ones, so the longest go first."""
+        """Fill `formed` and `part_of`. Long tokens go first, since they add to their halves."""
         uses, merges = self._usage.uses, self._vocabulary.merges
         for token_id in sorted(merges, key=lambda i: -len(self._vocabulary.tokens[i] or b"")):
             if not self.formed[token_id]:

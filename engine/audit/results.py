@@ -8,7 +8,7 @@ from toktui.engine.recipe.recipe import Recipe
 
 Flag = Literal["concentrated", "unreachable", "unused", "scaffold", "rare", "partial"]
 FLAGS: tuple[Flag, ...] = get_args(Flag)
-"""The worst first."""
+"""Every flag, the worst first."""
 
 NO_SCRIPT = "Common"
 """Unicode's name for what belongs to no script: digits, signs and spaces."""
@@ -19,13 +19,13 @@ PARTIAL_SCRIPT = "Partial"
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Document:
     source: str
-    """The file."""
+    """The file that holds the document."""
     document: int
-    """From 1: its row in a table, its line in JSON Lines, or its number in any other file."""
+    """The document's row in a table, line in JSON Lines, or number in another file, from 1."""
     place: str
-    """Where it begins in the file, as in "row 12" or "line 3040"."""
+    """Where the document begins in the file, as in "row 12" or "line 3040"."""
     copies: int
-    """How often it occurs, as far as was counted. The place is that of the first copy counted."""
+    """How many copies of the document were counted. `place` is that of the first."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,7 +33,7 @@ class Example(Document):
     """One of the documents that use a token most."""
 
     uses: int
-    """In all its copies. For a token that is never used, those of a token that is built on it."""
+    """The token's uses in all the copies. For an unused token, those of a token built on it."""
     snippet: str
     span: tuple[int, int]
     """Where the token is in the snippet, in characters."""
@@ -44,7 +44,7 @@ class Culprit(Document):
     """A document that concentrated tokens come from."""
 
     tokens: tuple[int, ...]
-    """Their ids, worst first."""
+    """The ids of those concentrated tokens, worst first."""
     uses: int
 
 
@@ -57,15 +57,15 @@ class TokenUse:
     uses: int
     documents: int
     flags: tuple[Flag, ...]
-    """The worst first."""
+    """The token's flags, worst first."""
     script: str
     concentration: float
-    """The share of its uses that its five largest documents hold."""
+    """The share of the token's uses that lie in the five documents which use it most."""
     uses_by_source: Mapping[str, int]
-    """Only the sources that use it."""
+    """The token's uses in each source that has any."""
     examples: tuple[Example, ...]
     part_of: int | None
-    """Of the longer tokens that are built on it, the one that is used most."""
+    """The id of the most used of the longer tokens that are built on this one."""
     words: tuple[tuple[str, int], ...] = ()
     """For a traced token: the most frequent words in which it is formed, with their counts."""
 
@@ -75,7 +75,7 @@ class TokenUse:
 
     @property
     def source(self) -> str | None:
-        """The source that uses it most."""
+        """The source that uses the token most."""
         return max(self.uses_by_source, key=self.uses_by_source.__getitem__, default=None)
 
 
@@ -87,14 +87,14 @@ class Script:
     tokens: int
     vocabulary_share: float
     text_share: float
-    """Of the bytes."""
+    """The share of the text's bytes that are in this script."""
     wasted: int
     source: str | None
-    """The source that uses its tokens most."""
+    """The source that uses this script's tokens most."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Read:
+class SourceRead:
     """How much of one source was audited."""
 
     name: str
@@ -112,25 +112,30 @@ class Results:
     base_size: int
     """The ids that an extension keeps from its base. They are not judged."""
     judged: int
-    """The tokens that could be flagged: all others but single bytes, specials and added tokens."""
-    sources: tuple[Read, ...]
+    """How many tokens could be flagged: not single bytes, specials, added tokens or a base's."""
+    sources: tuple[SourceRead, ...]
     wasted: int
-    """The tokens with any flag other than `partial`."""
+    """How many tokens have a flag other than `partial`."""
     flags: Mapping[Flag, int]
-    """How many tokens have each."""
+    """How many tokens have each flag."""
     scripts: tuple[Script, ...] = field(repr=False)
     culprits: tuple[Culprit, ...] = field(repr=False)
-    """Those with the most uses of concentrated tokens first."""
+    """The documents that concentrated tokens come from, those with the most uses first."""
     tokens: tuple[TokenUse, ...] = field(repr=False)
     """The traced tokens, then each flagged one, worst first."""
     traced: tuple[int, ...]
     """The ids of the tokens that were asked for."""
     forbid: tuple[str, ...]
-    """What to add to --forbid to remove the worst."""
+    """The texts to add to --forbid, to remove the worst tokens."""
     recipe: Recipe | None = field(repr=False)
-    """The run's recipe with that added, if there is anything to add."""
+    """The run's recipe with `forbid` added, if that is not empty."""
     command: str | None
-    """The `train` command for that recipe."""
+    """The `train` command for `recipe`."""
+
+    @property
+    def own_size(self) -> int:
+        """The number of ids that the run itself made, which leaves out an extension's base."""
+        return self.vocab_size - self.base_size
 
     @property
     def own_size(self) -> int:

@@ -40,11 +40,14 @@ class Audit(Results, Tabular):
     """The result of an audit."""
 
     def headline(self) -> str:
+        return "".join(self.headline_parts())
+
+    def headline_parts(self) -> tuple[str, str]:
+        """The headline as its verdict, which a screen may stress, and the rest."""
         read, name = self.sources, visible(self.tokenizer)
         what, ids = (f"what {name} adds", "new ids") if self.base_size else (name, "ids")
-        return (
-            f"{self.wasted_share:.1%} of {what} is wasted on this text: "
-            f"{self.wasted:,} of {self.own_size:,} {ids}, over "
+        return f"{self.wasted_share:.1%} of {what} is wasted", (
+            f" on this text: {self.wasted:,} of {self.own_size:,} {ids}, over "
             f"{format_bytes(sum(each.bytes for each in read))}, "
             f"{plural(sum(each.documents for each in read), 'document')} and "
             f"{format_count(sum(each.tokens for each in read))} tokens."
@@ -148,9 +151,9 @@ class Audit(Results, Tabular):
             words("Snippet", (each.snippet for each in token.examples)),
         ]
         yield Table.of(f"{token_label(token)}: {describe_use(token)}", series)
-        yield from self.makings(token)
+        yield from self.word_and_source_tables(token)
 
-    def makings(self, token: TokenUse) -> Iterable[Table]:
+    def word_and_source_tables(self, token: TokenUse) -> Iterable[Table]:
         """The words that make a traced token, and the sources that use it."""
         if token.words:
             spelled = [(visible(word, whitespace=True), count) for word, count in token.words]

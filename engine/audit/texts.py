@@ -10,14 +10,14 @@ from toktui.engine.runs.loaded import Loaded
 from toktui.engine.sources import Corpus, Limits, ReadOptions, is_own_stream, resolve
 
 _MOST_SOURCES = 32
-"""More than these are one corpus that a shell's glob has spelled out."""
+"""More sources than this are audited as one corpus: a shell has expanded a glob."""
 _GIVE_DATA = "Name the text with --data."
 
 
 def named_texts(
     sources: Sequence[str], reading: ReadOptions, limits: Limits, context: Context
 ) -> list[Corpus]:
-    """All that each source holds, as `encode` reads it."""
+    """Resolve the sources of --data. Each is read whole, with nothing held out."""
     return _with_text(
         [
             resolve(group, reading, context, hold_out=False, limits=limits)
@@ -28,7 +28,7 @@ def named_texts(
 
 
 def own_texts(loaded: Loaded, reading: ReadOptions, context: Context) -> list[Corpus]:
-    """The run's sources, whole: a model is trained on all of them, whatever its tokenizer saw."""
+    """Resolve the run's sources, whole: a model reads all of them, whatever its tokenizer saw."""
     if loaded.run is None or not (sources := loaded.run.recipe.sources):
         raise UsageError(f"{loaded.label} has no sources of its own to audit.", _GIVE_DATA, "data")
     cause = f"{loaded.label} was trained from a pipe or standard input, or from Python's values."

@@ -32,7 +32,7 @@ def words_making(
 
 
 def _find(vocabulary: Vocabulary, wanted: str | int, context: Context) -> list[int]:
-    """The token, also with a space before it. Failing that `#ID`, or the tokens that spell it."""
+    """Find the text as a token, also after a space; or else as `#ID`; or else as several."""
     if isinstance(wanted, int):
         return [_checked(vocabulary, wanted)]
     data = wanted.encode(errors="surrogateescape")

@@ -25,29 +25,29 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 
-class Origin(NamedTuple):
+class DocumentKey(NamedTuple):
     """Where a document is, in the three numbers that the core keeps for it."""
 
     file: int
-    """An index into `Origins`' files."""
+    """An index into the files that `DocumentIndex` has met."""
     document: int
-    """Its number in the file, from 1."""
+    """The document's number in the file, from 1."""
     position: int
-    """The number of its `Place`."""
+    """The row or offset at which the document begins, as in `Place.number`."""
 
 
 class Holder(NamedTuple):
     """One of the few documents that use a token most. `_core.Auditor.holders` has the fields."""
 
     hash: int
-    origin: Origin
+    key: DocumentKey
     uses: int
     copies: int
     before: bytes
     after: bytes
 
 
-class Origins:
+class DocumentIndex:
     """Numbers the files and their documents as batches come, in reading order."""
 
     def __init__(self) -> None:
@@ -56,10 +56,10 @@ class Origins:
         self._indices: dict[str, int] = {}
         self._file: SourceFile | None = None
         self._documents = 0
-        """Those that have begun in `_file`, which is where the last batch ended."""
+        """How many documents have begun in `_file`, the file in which the last batch ended."""
 
-    def of(self, located: LocatedBatch, index: int) -> tuple[int, int, int]:
-        """The fields of an `Origin`. The core asks about most documents, so this is kept cheap."""
+    def key_of(self, located: LocatedBatch, index: int) -> tuple[int, int, int]:
+        """Return a `DocumentKey` as a plain tuple, since the core asks about most documents."""
         place = located.place(index)
         file = self._indices.setdefault(place.file.name, len(self._places))
         if file == len(self._places):
@@ -67,23 +67,23 @@ class Origins:
         return file, self._number(located, index, place.file), place.number
 
     def advance(self, located: LocatedBatch) -> None:
-        """Call it once `of` has been asked about the batch."""
+        """Move past a batch, after the last call of `key_of` for it."""
         last = len(located.batch) - 1
         file = located.place(last).file
         self._file, self._documents = file, self._number(located, last, file)
 
     def name(
-        self, origins: Iterable[Origin], options: ReadOptions, context: Context
-    ) -> dict[Origin, tuple[str, int, str]]:
-        """Each one's file, document and place, as `results.Document` has them."""
-        distinct = list(set(origins))
+        self, keys: Iterable[DocumentKey], options: ReadOptions, context: Context
+    ) -> dict[DocumentKey, tuple[str, int, str]]:
+        """Give each document's file name, number and place, as `results.Document` has them."""
+        distinct = list(set(keys))
         places = [self._places[each.file]._replace(number=each.position) for each in distinct]
         named = {}
-        for origin, place in zip(distinct, with_lines(places, options, context.check), strict=True):
+        for key, place in zip(distinct, with_lines(places, options, context.check), strict=True):
             is_json_lines = declared_kind(place.file.path, options) is JSON_LINES
             is_numbered = place.unit == "row" or (place.unit == "line" and is_json_lines)
-            document = place.number if is_numbered else origin.document
-            named[origin] = (place.file.name, document, f"{place.unit} {place.number}")
+            document = place.number if is_numbered else key.document
+            named[key] = (place.file.name, document, f"{place.unit} {place.number}")
         return named
 
     def _number(self, located: LocatedBatch, index: int, file: SourceFile) -> int:
@@ -101,57 +101,60 @@ class Usage:
     uses_by_source: Sequence[Sequence[int]]
     uses: Sequence[int]
     documents: Sequence[int]
+    """How many documents use each token."""
     held: Sequence[tuple[int, int]]
     """The uses in each token's holders, and how many documents those are, copies included."""
-    origins: Origins
+    index: DocumentIndex
     auditor: _core.Auditor
 
     def holders(self, token_id: int) -> list[Holder]:
         found = self.auditor.holders(token_id)
-        return [Holder(each[0], Origin(*each[1]), *each[2:]) for each in found]
+        return [Holder(each[0], DocumentKey(*each[1]), *each[2:]) for each in found]
 
 
-class Survey:
-    """Reads each corpus in turn. Any thread may ask for its `progress`."""
+def measure_usage(
+    vocabulary: Vocabulary,
+    corpora: Sequence[Corpus],
+    traced: Sequence[int],
+    limits: Limits,
+    threads: int,
+    context: Context,
+) -> Usage:
+    """Encode each corpus in turn, and keep the words that contain the `traced` tokens."""
+    traced_bytes = [vocabulary.token_bytes(token_id) for token_id in traced]
+    auditor = _core.Auditor(vocabulary.encoder, len(corpora), traced_bytes)
+    index = DocumentIndex()
 
-    def __init__(
-        self, vocabulary: Vocabulary, corpora: Sequence[Corpus], traced: Sequence[bytes]
-    ) -> None:
-        self._vocabulary, self._corpora = vocabulary, corpora
-        self._auditor = _core.Auditor(vocabulary.encoder, len(corpora), traced)
-        self._origins = Origins()
-        self._passes: list[Pass] = []
-
-    def run(self, limits: Limits, threads: int, context: Context) -> Usage:
-        splitter, reports = self._vocabulary.splitter, []
-        self._passes = [
-            Pass(corpus, splitter, context, limits, threads, ordered=True)
-            for corpus in self._corpora
-        ]
-        for source, text in enumerate(self._passes):
-            with text:
-                reports.append(text.run(partial(self._consume, source, context.stop)).read)
-        if not any(report.text_bytes for report in reports):
-            raise no_text(self._corpora[0])
-        by_source = self._auditor.uses()
-        return Usage(
-            reports=reports,
-            uses_by_source=by_source,
-            uses=list(map(sum, zip(*by_source, strict=True))),
-            documents=self._auditor.documents(),
-            held=self._auditor.held(),
-            origins=self._origins,
-            auditor=self._auditor,
-        )
-
-    def progress(self) -> tuple[int, int | None]:
-        """The bytes of text read and expected."""
-        each = [(one.text_bytes, one.estimated_bytes) for one in map(Pass.report, self._passes)]
-        totals = [total for _, total in each if total is not None]
-        return sum(done for done, _ in each), sum(totals) if len(totals) == len(each) else None
-
-    def _consume(self, source: int, stop: _core.Stop, located: LocatedBatch) -> None:
-        measured = self._auditor.measure(located.batch, stop)
+    def consume(source: int, located: LocatedBatch) -> None:
+        measured = auditor.measure(located.batch, context.stop)
         with located.turn():
-            self._auditor.add(measured, source, partial(self._origins.of, located))
-            self._origins.advance(located)
+            auditor.add(measured, source, partial(index.key_of, located))
+            index.advance(located)
+
+    def report_all(_: Pass) -> None:
+        so_far = [each.report() for each in passes]
+        totals = [each.estimated_bytes for each in so_far]
+        total = None if None in totals else sum(filter(None, totals))
+        context.report(sum(each.text_bytes for each in so_far), total)
+
+    splitter = vocabulary.splitter
+    passes = [
+        Pass(corpus, splitter, context, limits, threads, ordered=True, on_progress=report_all)
+        for corpus in corpora
+    ]
+    reports = []
+    for source, each in enumerate(passes):
+        with each:
+            reports.append(each.run(partial(consume, source)).read)
+    if not any(report.text_bytes for report in reports):
+        raise no_text(corpora[0])
+    by_source = auditor.uses()
+    return Usage(
+        reports=reports,
+        uses_by_source=by_source,
+        uses=list(map(sum, zip(*by_source, strict=True))),
+        documents=auditor.documents(),
+        held=auditor.held(),
+        index=index,
+        auditor=auditor,
+    )

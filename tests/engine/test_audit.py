@@ -11,11 +11,11 @@ from random import Random
 import pytest
 
 from support.training import HANGUL, SEPARATOR, documents, train, write
-from toktui.engine.audit import AuditJob
+from toktui.engine.audit import AuditRequest, auditing
 from toktui.engine.audit.reports import to_csv, to_markdown, to_record
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.jobs import Job
 from toktui.engine.passes import reading
-from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.sources import Reader
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
@@ -50,7 +50,8 @@ def run(*sources, **options):
 
 
 def audit(tokenizer="mine", *data, token=(), threads=2):
-    job = AuditJob(tokenizer, [*map(str, data)], token, Resources(threads=threads))
+    request = AuditRequest.of(tokenizer, {"data": data, "token": token, "threads": threads})
+    job = Job(partial(auditing.audit, request))
     return job.result(), " ".join(notice.text for notice in job.notices)
 
 
@@ -232,7 +233,7 @@ def test_the_result_is_json(tmp_path, cli):
 def test_a_corpus_on_the_disk_in_memory_is_no_pipe():
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         run = train(write(Path(folder, "web.txt"), documents(5)), vocab_size=300).run
-        (source,) = AuditJob(Loaded.from_run(run)).result().sources
+        (source,) = audit(Loaded.from_run(run))[0].sources
     assert source.documents == 5
 
 

@@ -1,6 +1,7 @@
 """Audit: which of the current run's tokens are wasted, where they come from, and their removal."""
 
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 from textual import work
@@ -10,7 +11,7 @@ from textual.containers import HorizontalGroup
 from textual.content import Content
 from textual.widget import Widget
 
-from toktui.engine.audit.job import AuditJob
+from toktui.engine import audit as engine
 from toktui.engine.audit.tables import Audit
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.shell import as_argument
@@ -245,7 +246,10 @@ class AuditPage(Page):
         self._empty.say("Auditing")
         data, resources = self._data, self.session.resources
         # By path, because a folder here with a run's name would win over the run.
-        audit = await self.perform(lambda: AuditJob(run.path, data, resources=resources))
+        request = engine.AuditRequest(tokenizer=str(run.path), data=data, resources=resources)
+        audit = await self.perform(
+            lambda: resources.job(partial(engine.audit, request), "Auditing")
+        )
         if isinstance(audit, Exception):
             steps = next_step(("enter", "Try again"), ("d", "Audit other text"))
             self._empty.say("No audit", failure(audit), steps, button=("Other text", "other_text"))
@@ -279,8 +283,8 @@ class AuditPage(Page):
 
 
 def _headline(audit: Audit) -> Content:
-    sentence = audit.headline()
-    return Content(sentence).stylize("bold", 0, sentence.index(" wasted") + len(" wasted"))
+    verdict, rest = audit.headline_parts()
+    return Content.styled(verdict, "bold") + Content(rest)
 
 
 def _control(name: str, label: str, value: str, action: str) -> Content:
