@@ -5,7 +5,7 @@ import shlex
 from typing import Any
 
 from toktui.engine.base.display import visible
-from toktui.engine.base.errors import UsageError
+from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.units import format_bytes
 from toktui.engine.recipe.keywords import OPTIONS
 from toktui.engine.recipe.kinds import COUNT, NAME, NAMES, SIZE, SWITCH, TEXT
@@ -13,7 +13,6 @@ from toktui.engine.recipe.options import Option
 from toktui.engine.tokenizer.patterns import REGEX_PREFIX
 
 _NONE = "none"
-_FLAG = re.compile(r"--[a-z][a-z-]*[a-z]")
 _ESCAPE = re.compile(r"\\([\\nrt]|x[0-7][0-9a-f]|u[0-9a-f]{4}|U000[0-9a-f]{5})")
 
 
@@ -27,7 +26,7 @@ def spell(option: Option, value: Any, *, is_default: bool = False) -> str:
     if option.kind is SWITCH:
         return "yes" if value else "no"
     if is_default and value == option.default and option.unset:
-        return in_form_terms(option.unset)
+        return option.unset
     if not value and (is_default or value in (None, "", ())):
         return _NONE
     if option.kind.repeatable:
@@ -49,7 +48,7 @@ def parse(option: Option, value: Any) -> Any:
 
 
 def hint(option: Option) -> str:
-    text = in_form_terms(option.help)
+    text = option.help
     if option.kind.repeatable:
         return f"{text} Spaces divide several, and 'quotes' keep them."
     if _can_be_emptied(option):
@@ -57,10 +56,11 @@ def hint(option: Option) -> str:
     return text
 
 
-def in_form_terms(text: str) -> str:
-    """Name the row wherever the engine names its flag."""
-    labels = {option.flag: option.label for option in OPTIONS.values()} | {"--name": "Name"}
-    return _FLAG.sub(lambda flag: labels.get(flag[0], flag[0]), text)
+def in_form_terms(error: ToktuiError) -> ToktuiError:
+    """Begin an error about one option with the label of its row, in place of its flag."""
+    if isinstance(error, UsageError) and error.after_flag and error.field in OPTIONS:
+        return ToktuiError(OPTIONS[error.field].label + error.after_flag, error.remedy)
+    return error
 
 
 def _can_be_emptied(option: Option) -> bool:

@@ -11,7 +11,13 @@ def flag(field: str) -> str:
 
 def invalid(field: str, cause: str, remedy: str = "") -> UsageError:
     """An error whose sentence begins with the field's flag."""
-    return UsageError(f"{flag(field)} {cause}", remedy, field)
+    return about_option(field, f" {cause}", remedy)
+
+
+def about_option(field: str, after_flag: str, remedy: str) -> UsageError:
+    error = UsageError(flag(field) + after_flag, remedy, field)
+    error.after_flag = after_flag
+    return error
 
 
 def check_choice(field: str, value: Any, choices: tuple[str, ...]) -> None:

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, Literal, TypeVar, get_args
 
 from toktui.engine.base.errors import UsageError
-from toktui.engine.recipe.checks import check_choice, flag, invalid
+from toktui.engine.recipe.checks import about_option, check_choice, flag, invalid
 from toktui.engine.recipe.kinds import SWITCH, ValueKind
 
 Value = TypeVar("Value")
@@ -54,7 +54,7 @@ class Option:
         try:
             return self.kind.read(value)
         except UsageError as error:
-            raise UsageError(f"{self.flag}: {error.cause}", error.remedy, self.name) from None
+            raise about_option(self.name, f": {error.cause}", error.remedy) from None
         except (TypeError, ValueError, OverflowError):
             raise invalid(self.name, f"cannot be {value!r:.60}.", self.kind.remedy) from None
 

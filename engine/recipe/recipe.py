@@ -130,7 +130,7 @@ class Recipe(ReadOptions, Limits):
     )  # fmt: skip
     add: int = option(
         0, COUNT, "Mixing and extending", "Add",
-        "With --extend: this many new tokens, in place of a total.", unset="up to --vocab-size",
+        "When extending: this many new tokens, in place of a total.", unset="as many as fit",
     )  # fmt: skip
     superword_from: int = option(
         0, COUNT, "Mixing and extending", "Superwords at",

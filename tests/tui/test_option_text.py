@@ -2,8 +2,9 @@ import random
 
 import pytest
 
-from toktui.engine.recipe.keywords import OPTIONS
-from toktui.tui.option_text import Typed, parse, spell
+from toktui.engine.base.errors import UsageError
+from toktui.engine.recipe.keywords import OPTIONS, make_recipe
+from toktui.tui.option_text import Typed, in_form_terms, parse, spell
 
 
 def through_the_form(name, value):
@@ -34,3 +35,9 @@ def test_any_texts_survive_being_edited():
 )
 def test_a_value_survives_being_edited(name, value):
     assert through_the_form(name, value) == value
+
+
+def test_an_error_names_the_row_and_keeps_what_was_typed():
+    with pytest.raises(UsageError) as failure:
+        make_recipe("sample", alphabet="--vocab-size")
+    assert in_form_terms(failure.value).cause == "Alphabet cannot be '--vocab-size'."

@@ -108,7 +108,7 @@ class MixtureDialog(Dialog[tuple[float, ...]]):
             mix = with_options(self._recipe, mix=self._field.value or None).mix
         except ToktuiError as error:
             self._is_mistyped = True
-            self._status.show(failure(ToktuiError(in_form_terms(str(error)))))
+            self._status.show(failure(in_form_terms(error)))
         else:
             if mix != self.mix or self._is_mistyped:
                 self._change(mix)

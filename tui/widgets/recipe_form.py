@@ -213,7 +213,7 @@ class RecipeForm(Vertical):
         focused = self.screen.focused
         option = _ROWS.get(str(focused.id)) if focused else None
         if self.error:
-            self._hint.show(failure(ToktuiError(in_form_terms(str(self.error)))))
+            self._hint.show(failure(in_form_terms(self.error)))
         elif option and option.name == "preset" and self.order:
             self._hint.show(muted(f"{PRESETS[self.order.recipe.preset or 'none'].description}."))
         elif option:
