@@ -20,8 +20,6 @@ from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
-_NOT_VERIFIED = Verification(False, "Verification was turned off.")
-
 
 @dataclass(frozen=True, kw_only=True)
 class Exported:
@@ -50,44 +48,24 @@ def export(request: ExportRequest, context: Context) -> tuple[Exported, ...]:
     check_exports(to_write, loaded.vocabulary, size=size, force=request.force, reads=reads)
     for each in to_write:
         check_not_of_a_run(each.path)
-    texts = [] if request.no_verify else texts_to_try(loaded, context)
-
-    def check(target: Export, files: dict[Path, Path]) -> Verification:
-        """`files` maps each final path to where the file is now."""
-        if request.no_verify:
-            return _NOT_VERIFIED
-        return verify(target, list(files.values()), loaded, texts, context)
-
-    def describe(target: Export, files: Iterable[Path], verification: Verification) -> Exported:
-        """Call this once the files are in place, since a model's usage depends on them."""
-        return Exported(
-            tokenizer=loaded.label,
-            format=target.format.name,
-            path=target.path,
-            files={file: file.stat().st_size for file in files},
-            vocab_size=loaded.vocabulary.size,
-            verification=verification,
-            caveat=target.format.caveat(loaded.vocabulary),
-            usage=target.format.usage(target.path, loaded.vocabulary),
-        )
-
+    texts = None if request.no_verify else texts_to_try(loaded, context)
     done: list[Exported] = []
     for each in request.exports:
         context.report(len(done), len(request.exports), "formats")
-        output = each.output(size, request.force)
         try:
             if each in to_write:
+                output = each.output(size, request.force)
                 maps_weights = context.memory.unenforced if each.format.build else nullcontext
                 with context.outputs([output], reads) as staged, maps_weights():
                     files = _write(each, loaded.vocabulary, staged[output], context)
-                    verification = check(each, files)
+                    verification = verify(each, list(files.values()), loaded, texts, context)
             else:
                 files = {each.path: each.path}
-                verification = check(each, files)
-            done.append(describe(each, files, verification))
+                verification = verify(each, [each.path], loaded, texts, context)
         finally:  # some concern the files that end up side by side, and some explain a failure
             for warning in each.format.warnings(loaded.vocabulary, each.path):
                 context.warn(warning)
+        done.append(_describe(each, loaded, files, verification))
     context.report(len(done), len(done), "formats")
     return tuple(done)
 
@@ -133,6 +111,22 @@ def _write(
     for file, content in zip(files.values(), target.format.write(vocabulary), strict=True):
         file.write_bytes(content)
     return files
+
+
+def _describe(
+    target: Export, loaded: Loaded, files: Iterable[Path], verification: Verification
+) -> Exported:
+    """Call this once the files are in place, since a model's usage depends on them."""
+    return Exported(
+        tokenizer=loaded.label,
+        format=target.format.name,
+        path=target.path,
+        files={file: file.stat().st_size for file in files},
+        vocab_size=loaded.vocabulary.size,
+        verification=verification,
+        caveat=target.format.caveat(loaded.vocabulary),
+        usage=target.format.usage(target.path, loaded.vocabulary),
+    )
 
 
 def _size_asked_for(loaded: Loaded) -> int:

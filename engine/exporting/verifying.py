@@ -44,9 +44,15 @@ def texts_to_try(loaded: Loaded, context: Context) -> list[str]:
 
 
 def verify(
-    export: Export, files: Sequence[Path], loaded: Loaded, texts: Sequence[str], context: Context
+    export: Export,
+    files: Sequence[Path],
+    loaded: Loaded,
+    texts: Sequence[str] | None,
+    context: Context,
 ) -> Verification:
-    """Raise if the staged `files` do not treat `texts` as the tokenizer does."""
+    """Raise if `files` do not treat `texts` as the tokenizer does. None stands for --no-verify."""
+    if texts is None:
+        return Verification(False, "Verification was turned off.")
     name = export.format.name
     remedy = "It was not written. `toktui export --no-verify` writes it anyway."
     context.check()

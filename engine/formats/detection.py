@@ -14,7 +14,7 @@ from toktui.engine.formats import (
     tekken,
     unreadable,
 )
-from toktui.engine.formats.loader import Candidate, Loader, Reading
+from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _READABLE = (
@@ -38,7 +38,7 @@ LOADERS: tuple[Loader, ...] = (
 """What can be read. Of several tokenizers in one folder, the first in this order counts."""
 
 
-def read(path: Path, how: Reading) -> Vocabulary:
+def read(path: Path, how: LoaderContext) -> Vocabulary:
     file = Candidate(_file_in(path) if path.is_dir() else path)
     if file.path == path / hf.TOKENIZER_NAME and (path / nanochat.PICKLE_NAME).exists():
         other = f"The {nanochat.PICKLE_NAME} beside it may be another tokenizer."

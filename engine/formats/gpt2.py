@@ -18,7 +18,7 @@ from toktui.engine.formats.base import (
 )
 from toktui.engine.formats.checks import compare_ids, installed_version, not_installed
 from toktui.engine.formats.hf import layout, processors, reading, settings, stages
-from toktui.engine.formats.loader import Candidate, Loader, Reading
+from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
 from toktui.engine.formats.oniguruma import DialectError
 from toktui.engine.hub import model_files
 from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
@@ -54,7 +54,7 @@ def _recognises(file: Candidate) -> bool:
     return is_flat or file.path.name in _MERGES_FOR_VOCAB
 
 
-def _read(file: Candidate, how: Reading) -> Vocabulary:
+def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
     """The pair is read as the `tokenizer.json` that transformers would make of it."""
     vocab_for_merges = {merges: vocab for vocab, merges in _MERGES_FOR_VOCAB.items()}
     path = file.path.with_name(vocab_for_merges.get(file.path.name, file.path.name))
@@ -78,7 +78,7 @@ def _read(file: Candidate, how: Reading) -> Vocabulary:
     return reading.from_json(document | _components(beside, how), beside, path)
 
 
-def _components(beside: settings.TokenizerSettings, how: Reading) -> dict[str, Any]:
+def _components(beside: settings.TokenizerSettings, how: LoaderContext) -> dict[str, Any]:
     """The stages are not in the files. They come with the class that the configuration names."""
     name, normalization = _STAGES_OF_CLASS.get(beside.class_name, ("", None))
     pattern = _core.PATTERNS[name] if name else how.pattern_for("gpt2")

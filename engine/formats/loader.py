@@ -39,7 +39,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Reading:
+class LoaderContext:
     """What a loader may ask of the command that reads the file."""
 
     context: Context
@@ -54,4 +54,4 @@ class Loader:
     file_names: tuple[str, ...] = ()
     """The files in one folder that it reads together, if it reads more than one."""
     recognises: Callable[[Candidate], bool]
-    read: Callable[[Candidate, Reading], Vocabulary]
+    read: Callable[[Candidate, LoaderContext], Vocabulary]

@@ -20,7 +20,7 @@ from toktui.engine.formats.base import (
     tokens_by_id,
 )
 from toktui.engine.formats.checks import compare_ids
-from toktui.engine.formats.loader import Candidate, Loader, Reading
+from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
 from toktui.engine.hub import baselines
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -87,7 +87,7 @@ def read(path: Path) -> Vocabulary | str:
     return from_state(state, path)
 
 
-def _load(file: Candidate, how: Reading) -> Vocabulary:
+def _load(file: Candidate, how: LoaderContext) -> Vocabulary:
     content = read(file.path)
     if isinstance(content, Vocabulary):
         return content

@@ -21,7 +21,7 @@ from toktui.engine.formats.base import (
     read_bytes,
 )
 from toktui.engine.formats.checks import compare_ids
-from toktui.engine.formats.loader import Candidate, Loader, Reading
+from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
 from toktui.engine.hub import baselines
 from toktui.engine.tokenizer.models import Bpe
 from toktui.engine.tokenizer.stages import Stages
@@ -55,7 +55,7 @@ def _recognises(file: Candidate) -> bool:
     return is_named_so or re.match(rb"\s*(?:[A-Za-z0-9+/=]{4})+[ \t]\d+\s", file.head) is not None
 
 
-def _load(file: Candidate, how: Reading) -> Vocabulary:
+def _load(file: Candidate, how: LoaderContext) -> Vocabulary:
     if baseline := baselines.recognise(file.path):
         return baseline
     data = read_bytes(file.path)

@@ -5,7 +5,7 @@ from typing import Any
 
 from toktui.engine.formats import published, ranks
 from toktui.engine.formats.base import DamagedError, check_id, id_table, is_text, tokens_by_id
-from toktui.engine.formats.loader import Candidate, Loader, Reading
+from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
 from toktui.engine.tokenizer.models import Bpe
 from toktui.engine.tokenizer.stages import Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -20,7 +20,7 @@ _FIRST_SPECIALS = (
 _ROLES = {"bos": "<s>", "eos": "</s>", "pad": "<pad>", "unk": "<unk>"}
 
 
-def _read(file: Candidate, how: Reading) -> Vocabulary:
+def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
     document, path = file.document, file.path
     try:
         config = document["config"]

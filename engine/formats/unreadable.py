@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.formats.loader import Candidate, Loader, Reading
+from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
 
 # A protocol buffer that opens with a piece: its text, and then its score.
 _FIRST_PIECE = re.compile(rb"\n[\x07-\x7f]\n([\x01-\x7f])", re.DOTALL)
@@ -20,7 +20,7 @@ def _is_sentencepiece(file: Candidate) -> bool:
 def _refusal(
     what: str, remedy: str, *, in_folders: tuple[str, ...], recognises: Callable[[Candidate], bool]
 ) -> Loader:
-    def refuse(file: Candidate, how: Reading) -> NoReturn:
+    def refuse(file: Candidate, how: LoaderContext) -> NoReturn:
         raise ToktuiError(f"{file.path} is {what}, which toktui does not read.", remedy)
 
     return Loader(in_folders=in_folders, recognises=recognises, read=refuse)

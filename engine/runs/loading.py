@@ -9,7 +9,7 @@ from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
 from toktui.engine.base.files import user_path
 from toktui.engine.formats import detection
 from toktui.engine.formats.base import missing_bytes
-from toktui.engine.formats.loader import Reading
+from toktui.engine.formats.loader import LoaderContext
 from toktui.engine.hub import HUB_PREFIX, baselines, models
 from toktui.engine.runs import folders
 from toktui.engine.runs.loaded import Loaded
@@ -58,10 +58,12 @@ def load_tokenizer(
     `pattern` is for formats that store none. With `decode_only` no pattern is needed, and warnings
     about encoding are left out.
     """
-    if isinstance(spec, Loaded):
-        return spec
-    spec, context = os.fspath(spec), context or Context()
+    context = context or Context()
     regex = None if pattern is None else resolve_pattern(pattern)
+    if isinstance(spec, Loaded):
+        _warn_if_pattern_is_unused(regex, spec.vocabulary, spec.label, context)
+        return spec
+    spec = os.fspath(spec)
     own = context.muted()  # collects only this tokenizer's notices
     path = find_tokenizer(spec, context)
     label = path.name if path and spec == folders.LATEST else spec
@@ -71,10 +73,9 @@ def load_tokenizer(
         if _hidden_run(spec, path) or _is_baseline(spec):
             own.note(f"Using the path ./{spec}, not the tokenizer of that name.")
         vocabulary = _read(
-            spec, path, Reading(own, partial(_pattern_for, spec, regex, decode_only))
+            spec, path, LoaderContext(own, partial(_pattern_for, spec, regex, decode_only))
         )
-    if regex not in (None, vocabulary.pattern):
-        own.warn(f"{label} has a pattern of its own, so --pattern does not apply to it.")
+    _warn_if_pattern_is_unused(regex, vocabulary, label, own)
     model = vocabulary.model
     needs_all_bytes = model.alphabet == "bytes" and model.fallback.unknown_id is None
     if needs_all_bytes and not decode_only and (missing := missing_bytes(vocabulary, in_text=True)):
@@ -90,6 +91,13 @@ def load_vocabulary(spec: str | os.PathLike[str]) -> Vocabulary:
     return load_tokenizer(spec).vocabulary
 
 
+def _warn_if_pattern_is_unused(
+    regex: str | None, vocabulary: Vocabulary, label: str, context: Context
+) -> None:
+    if regex not in (None, vocabulary.pattern):
+        context.warn(f"{label} has a pattern of its own, so --pattern does not apply to it.")
+
+
 def _is_baseline(spec: str) -> bool:
     return _ALIASES.get(spec, spec) in baselines.NAMES
 
@@ -100,7 +108,7 @@ def _hidden_run(spec: str, path: Path) -> Path | None:
     return None if folder and folder.absolute() == path.absolute() else folder
 
 
-def _read(spec: str, path: Path, reading: Reading) -> Vocabulary:
+def _read(spec: str, path: Path, reading: LoaderContext) -> Vocabulary:
     try:
         return detection.read(path, reading)
     except ToktuiError as error:

@@ -7,14 +7,14 @@ from toktui.engine.formats.base import Format, needs_merging
 from toktui.engine.formats.hf import checking, reading, settings, stages
 from toktui.engine.formats.hf.settings import CONFIG_NAME
 from toktui.engine.formats.hf.writing import TOKENIZER_NAME, files, layout, tokenizer_json
-from toktui.engine.formats.loader import Candidate, Loader, Reading
+from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
 from toktui.engine.formats.oniguruma import DialectError
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 __all__ = ["CONFIG_NAME", "FORMAT", "LOADER", "TOKENIZER_NAME", "files", "layout", "tokenizer_json"]
 
 
-def _read(file: Candidate, how: Reading) -> Vocabulary:
+def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
     document = reading.parse(file.fields, file.path)
     # Under another name it may be one of several in its folder, and the settings another's.
     beside = settings.TokenizerSettings()

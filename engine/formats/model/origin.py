@@ -11,7 +11,7 @@ from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
 from toktui.engine.base.files import user_path
 from toktui.engine.formats import detection
 from toktui.engine.formats.base import ExportSettings
-from toktui.engine.formats.loader import Reading
+from toktui.engine.formats.loader import LoaderContext
 from toktui.engine.formats.model.settings import model_folder
 from toktui.engine.hub import HUB_PREFIX, model_files
 from toktui.engine.hub.models import HubModel
@@ -103,7 +103,7 @@ def local_model(folder: Path, name: str) -> OriginalModel:
 
 
 def read_tokenizer(folder: Path, like: Vocabulary, context: Context) -> Vocabulary:
-    return detection.read(folder, Reading(context.muted(), lambda *_: like.pattern))
+    return detection.read(folder, LoaderContext(context.muted(), lambda *_: like.pattern))
 
 
 def check_ancestor(theirs: Vocabulary, ours: Vocabulary, name: str) -> None:
