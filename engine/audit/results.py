@@ -138,11 +138,6 @@ class Results:
         return self.vocab_size - self.base_size
 
     @property
-    def own_size(self) -> int:
-        """The ids that shares are of: for an extension, those that it adds."""
-        return self.vocab_size - self.base_size
-
-    @property
     def wasted_share(self) -> float:
         return self.wasted / max(self.own_size, 1)
 

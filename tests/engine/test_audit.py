@@ -241,7 +241,7 @@ def test_an_extension_is_judged_by_the_tokens_that_it_adds(tmp_path):
     train(write(tmp_path / "latin.jsonl", documents()), vocab_size=900, outputs={"name": "base"})
     korean = write(tmp_path / "korean.jsonl", documents(letters=HANGUL))
     run = train(korean, extend="base", add=100).run
-    found = AuditJob(run.path).result()
+    found, _ = audit(str(run.path))
     assert (found.base_size, found.judged) == (900, 100)
     assert all(token.id >= 900 for token in found.suspects)
     assert found.wasted_share == found.wasted / 100
