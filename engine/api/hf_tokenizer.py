@@ -18,9 +18,10 @@ from toktui.engine.api.interface import (
     warn,
     without_surrogates,
 )
+from toktui.engine.api.saving import replace_files
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.base.files import user_path, write_folder
+from toktui.engine.base.files import user_path
 from toktui.engine.formats import hf, spelling
 from toktui.engine.formats.base import DamagedError, read_bytes
 from toktui.engine.formats.hf import settings
@@ -137,7 +138,7 @@ class HuggingFaceTokenizer(BaseTokenizer):
             files[settings.CONFIG_NAME] = json.dumps(config, indent=2).encode()
         if self.chat_template and (folder / model_files.TEMPLATE).exists():  # it would win
             files[model_files.TEMPLATE] = self.chat_template.encode()
-        write_folder(folder, files, force=True)
+        replace_files(folder, files)
 
     def _config(self) -> dict[str, Any]:
         stated, roles = settings.roles_in(self._settings), self._specials.roles

@@ -20,12 +20,12 @@ from toktui.engine.api.interface import (
     warn,
     warn_of,
 )
+from toktui.engine.api.saving import replace_files
 from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.files import user_path
 from toktui.engine.base.jobs import Job
-from toktui.engine.base.outputs import Output
 from toktui.engine.base.tables import Table, Tabular, words
 from toktui.engine.base.units import format_bytes
 from toktui.engine.exporting.export import export
@@ -185,7 +185,7 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
             if holds_another:
                 check_not_of_a_run(own_file)
             files[native.FILE_NAME] = native.dumps(vocabulary)
-        _replace_files(folder, files)
+        replace_files(folder, files)
         if holds_another and native.FILE_NAME not in files:
             warn(f"{own_file} is another tokenizer, and is what toktui.load finds in that folder.")
 
@@ -288,11 +288,3 @@ def _from_encoding(enc: "tiktoken.Encoding") -> Vocabulary:
         name: getattr(enc, f"_{name}") for name in ("pat_str", "mergeable_ranks", "special_tokens")
     }
     return pickled.from_state(state, Path(enc.name))
-
-
-def _replace_files(folder: Path, contents: dict[str, bytes]) -> None:
-    """Write all of these files or none. Other files in the folder stay."""
-    output = Output(folder, tuple(folder / name for name in contents), is_folder=True, force=True)
-    with Context().outputs([output]) as staged:
-        for name, content in contents.items():
-            staged[output].write(folder / name, content)
