@@ -1,10 +1,12 @@
-//! Takes the cells out of CSV and TSV.
+//! Takes the cells out of CSV and TSV, with the parser of the `csv` crate.
 //!
-//! It is written here because parsing is much of the cost of counting a CSV file, and neither
-//! library at hand will do. pyarrow drops the quotes of `"Hi," she said` in silence and cannot name
-//! a faulty line. Python's `csv`, which the tests use as the oracle, holds the GIL and is slow.
+//! Parsing is much of the cost of counting a CSV file, so it is done here, without the GIL. The
+//! crate never fails: it drops the quotes of `"Hi," she said` in silence. Each quoted cell is
+//! therefore checked against the bytes that it came from.
 
 use std::ops::Range;
+
+use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
 use super::{Batch, Document, OnError};
 use crate::{Error, Result};
@@ -22,13 +24,15 @@ pub struct CsvDialect {
 
 /// The rows of some bytes, one at a time.
 pub struct CsvRows<'a> {
+    parser: Reader,
     dialect: CsvDialect,
     data: &'a [u8],
     is_end_of_file: bool,
     /// Where the next row begins.
     pub at: usize,
-    /// The current row's cells without their quotes, and where each lies in that.
+    /// Room for the current row's cells without their quotes.
     text: Vec<u8>,
+    /// Where each of the current row's cells lies in `text`.
     cells: Vec<Range<usize>>,
     /// Whether the current row has a quoted cell that is not closed where it ends.
     pub has_bad_quote: bool,
@@ -52,30 +56,31 @@ pub struct CsvProgress {
 impl<'a> CsvRows<'a> {
     /// Unless `is_end_of_file`, a row that reaches the end of `data` is taken to be cut off.
     pub fn new(data: &'a [u8], dialect: CsvDialect, is_end_of_file: bool) -> Self {
-        let (text, cells) = (Vec::new(), Vec::new());
-        Self { dialect, data, is_end_of_file, at: 0, text, cells, has_bad_quote: false }
+        let parser =
+            ReaderBuilder::new().delimiter(dialect.delimiter).quoting(dialect.quoting).build();
+        let (text, cells) = (vec![0; data.len() + 1], Vec::new());
+        Self { parser, dialect, data, is_end_of_file, at: 0, text, cells, has_bad_quote: false }
     }
 
     /// Moves to the next row. False if no whole row is left.
     pub fn advance(&mut self) -> bool {
-        self.text.clear();
         self.cells.clear();
         self.has_bad_quote = false;
         let mut rest = &self.data[self.at..];
         if rest.is_empty() {
             return false;
         }
-        loop {
-            rest = self.read_cell(rest);
-            match rest {
-                [] | [b'\r'] if !self.is_end_of_file => return false, // "\n" may follow the "\r"
-                [] => break,
-                [b'\r', b'\n', after @ ..] | [b'\r' | b'\n', after @ ..] => {
-                    rest = after;
-                    break;
-                }
-                [_delimiter, after @ ..] => rest = after,
-            }
+        // At the start of a row the parser would skip blank lines and a BOM. After a made-up
+        // delimiter it skips neither, so rows keep their places, wherever `data` was cut.
+        self.parser.reset();
+        self.parser.read_record(&[self.dialect.delimiter], &mut [0], &mut [0]);
+        while !self.read_cell(&mut rest) {}
+        let last = self.data[self.data.len() - rest.len() - 1];
+        if rest.is_empty() && !self.is_end_of_file {
+            return false;
+        }
+        if last == b'\r' {
+            rest = rest.strip_prefix(b"\n").unwrap_or(rest);
         }
         self.at = self.data.len() - rest.len();
         true
@@ -86,36 +91,31 @@ impl<'a> CsvRows<'a> {
         self.cells.iter().map(|cell| &self.text[cell.clone()])
     }
 
-    /// Reads the cell at the start of `rest`, and returns what follows it.
-    fn read_cell(&mut self, mut rest: &'a [u8]) -> &'a [u8] {
-        let start = self.text.len();
-        if self.dialect.padded {
-            rest = &rest[rest.iter().take_while(|&&byte| byte == b' ').count()..];
-        }
-        let is_quoted = self.dialect.quoting && rest.first() == Some(&b'"');
-        if is_quoted {
-            rest = self.read_quoted(&rest[1..]);
-        }
-        let end = memchr::memchr3(self.dialect.delimiter, b'\r', b'\n', rest).unwrap_or(rest.len());
-        self.has_bad_quote |= is_quoted && end > 0;
-        self.text.extend_from_slice(&rest[..end]);
-        self.cells.push(start..self.text.len());
-        &rest[end..]
+    /// Whether the current row holds nothing but white space.
+    pub fn is_blank(&self) -> bool {
+        self.cells().all(|cell| cell.trim_ascii().is_empty())
     }
 
-    /// Reads up to the closing quote, and returns what follows it. Two quotes stand for one.
-    fn read_quoted(&mut self, mut rest: &'a [u8]) -> &'a [u8] {
-        while let Some(quote) = memchr::memchr(b'"', rest) {
-            let is_doubled = rest.get(quote + 1) == Some(&b'"');
-            self.text.extend_from_slice(&rest[..quote + usize::from(is_doubled)]);
-            rest = &rest[quote + 1 + usize::from(is_doubled)..];
-            if !is_doubled {
-                return rest;
-            }
+    /// Takes one cell from the start of `rest`. True if it is the last of its row.
+    fn read_cell(&mut self, rest: &mut &'a [u8]) -> bool {
+        if self.dialect.padded {
+            *rest = &rest[rest.iter().take_while(|&&byte| byte == b' ').count()..];
         }
-        self.text.extend_from_slice(rest);
-        self.has_bad_quote = true;
-        &[]
+        let start = self.cells.last().map_or(0, |cell| cell.end);
+        // With room for one cell's end, this stops after each cell. It is faster than `read_field`.
+        let (result, read, written, ended) =
+            self.parser.read_record(rest, &mut self.text[start..], &mut [0]);
+        let cell = start..start + written;
+        if let [b'"', after_quote @ ..] = &rest[..read.saturating_sub(ended)] {
+            // A sound cell is stored with each of its quotes doubled, and then the closing quote.
+            let quotes = bytecount::count(&self.text[cell.clone()], b'"');
+            let is_sound =
+                after_quote.ends_with(b"\"") && after_quote.len() == written + quotes + 1;
+            self.has_bad_quote |= self.dialect.quoting && !is_sound;
+        }
+        self.cells.push(cell);
+        *rest = &rest[read..];
+        result == ReadRecordResult::Record || ended == 0
     }
 
     /// Whether a cell of the current row would be rows of the full width, but for its quotes.
@@ -182,7 +182,7 @@ impl Batch {
                     progress.swallowing.push(progress.rows);
                 }
                 progress.rows += 1;
-            } else if rows.has_bad_quote || !rows.text.trim_ascii().is_empty() {
+            } else if rows.has_bad_quote || !rows.is_blank() {
                 if on_error != OnError::Skip {
                     progress.fault = Some((rows.has_bad_quote, rows.cells.len()));
                     break;

@@ -104,7 +104,7 @@ pub(super) fn csv_rows(
     let (mut rows, mut found, mut start) =
         (CsvRows::new(data, dialect, is_end_of_file), Vec::new(), 0);
     while found.len() < most && rows.advance() {
-        if rows.cells().any(|cell| !cell.trim_ascii().is_empty()) {
+        if !rows.is_blank() {
             let cells = rows.cells().map(|cell| String::from_utf8_lossy(cell).into()).collect();
             found.push((cells, start, rows.at, rows.has_bad_quote));
         }
