@@ -47,7 +47,8 @@ def _open_if_table(stream: Stream, options: ReadOptions, max_row_bytes: int) -> 
     sample = sample_json(stream.text, wanted, max_row_bytes, expect_lines=False)
     has_text = sample.columns.find(wanted) is not None or not sample.has_objects
     has_documents = sample.columns.by_name(wanted) or (sample.are_documents and has_text)
-    if sample.has_many_rows or (has_documents and not sample.is_settings(wanted)):
+    is_table = sample.has_many_rows or sample.has_numbered_rows
+    if is_table or (has_documents and not sample.is_settings(wanted)):
         return _opened(stream, sample)
     return None
 
@@ -62,12 +63,19 @@ def open_unnamed(
     sample = sample_json(stream.text, wanted, max_row_bytes, expect_lines=False)
     has_rows = not in_folder and len(sample.records) > 1 and sample.are_documents
     has_column = sample.columns.by_name(wanted) and not (in_folder and sample.is_settings(wanted))
-    if sample.has_many_rows or (not is_txt and (has_rows or has_column)):
+    is_table = sample.has_many_rows or sample.has_numbered_rows
+    if is_table or (not is_txt and (has_rows or has_column)):
         return _opened(stream, sample)
     return None
 
 
 def _opened(stream: Stream, sample: JsonSample) -> OpenedFile:
+    if sample.has_numbered_rows:
+        raise ToktuiError(
+            f"{stream.file.name} is a table keyed by row numbers, which toktui does not read.",
+            'Save it as a list of rows, as to_json(orient="records") does in pandas. '
+            "To read the JSON itself, pass --input-format text.",
+        )
     columns = sample.columns if sample.has_objects else None
     if sample.by_line:
         schedule = partial(_schedule_json_lines, stream)

@@ -58,7 +58,7 @@ class JsonSample:
 
     @property
     def has_many_rows(self) -> bool:
-        """Whether it is many objects of one shape with text in them, bare or in one wrapper."""
+        """Whether the file is many objects of one shape that hold text, bare or in one wrapper."""
         if len(self.records) == 1 and self.has_objects and "cells" not in self.records[0]:
             # A notebook, which has "cells", is source code. A wrapper holds little but its list.
             lists = (value for value in self.records[0].values() if isinstance(value, list))
@@ -66,8 +66,17 @@ class JsonSample:
             return rows is not None and _chars(rows) > 0.9 * _chars(self.records[0])
         return _are_uniform(self.records)
 
+    @property
+    def has_numbered_rows(self) -> bool:
+        """Whether the file is a table keyed by row numbers, as pandas' `to_json` writes one."""
+        if self.in_array or len(self.records) != 1 or not self.has_objects:
+            return False
+        table = self.records[0]
+        by_row = _is_numbered(table) and _are_uniform(list(table.values()))
+        return by_row or (all(map(_is_numbered, table.values())) and _chars(table) > 0)
+
     def is_settings(self, wanted: Sequence[str]) -> bool:
-        """Whether it is one object, such as a locale file, with most text outside `text`."""
+        """Whether the file is one object, such as a locale file, with most text outside `text`."""
         if len(self.records) != 1 or not self.has_objects:
             return False
         if (paths := self.columns.by_name(wanted)) is None:
@@ -95,6 +104,10 @@ def _are_uniform(records: list[Any]) -> bool:
     keys = Counter(key for row in rows for key, value in row.items() if any(strings_in(value)))
     commonest = max(keys.values(), default=0)
     return len(rows) >= MANY_ROWS and commonest >= 0.9 * len(records[:_SAMPLE_RECORDS])
+
+
+def _is_numbered(value: Any) -> bool:
+    return isinstance(value, dict) and len(value) >= MANY_ROWS and all(map(str.isdecimal, value))
 
 
 def _chars(value: Any) -> int:

@@ -235,3 +235,16 @@ def test_a_web_archive_is_refused(write, name):
     for source in ("f", f"f/{name}"):
         with pytest.raises(ToktuiError, match=rf"{name} is a web archive \(WARC or WET\)"):
             read(source)
+
+
+@pytest.mark.parametrize("name", ["rows.json", "rows.txt"])
+@pytest.mark.parametrize("by_column", [True, False])
+def test_a_table_keyed_by_row_numbers_is_not_read_as_raw_json(write, name, by_column):
+    cells = {str(row): f"한 {row}" for row in range(200)}
+    by_row = {row: {"instruction": cell} for row, cell in cells.items()}
+    content = json.dumps({"instruction": cells} if by_column else by_row)
+    path = write(f"folder/{name}", content)
+    for source in (path, "folder"):
+        with pytest.raises(ToktuiError, match="keyed by row numbers"):
+            read(source)
+    assert read(path, input_format="text").documents == [content]
