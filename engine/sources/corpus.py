@@ -14,7 +14,7 @@ COUNTS_MAGIC = b"toktui counts\n"
 
 
 def is_own_stream(source: str) -> bool:
-    """Whether it names a stream such as standard input, which no other process can open by name."""
+    """Whether a source is a stream that no other process can open, such as standard input."""
     return source == STDIN or source.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/"))
 
 
@@ -39,7 +39,7 @@ class SourceFile:
 
     @property
     def name(self) -> str:
-        """What messages call it."""
+        """What messages call the corpus."""
         return self.label or ("standard input" if self.path == STDIN else self.path)
 
     @property
@@ -79,7 +79,7 @@ class Corpus:
 
     @property
     def size(self) -> int | None:
-        """Its bytes on disk, or None if it has a pipe."""
+        """The bytes of its files on disk, or None if one of them is a pipe."""
         return sum(file.span_bytes for file in self.files) if self.rereadable else None
 
     @property

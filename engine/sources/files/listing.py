@@ -50,7 +50,7 @@ def list_path(path: str, check: Check, *, hold_out: bool) -> Listing:
 def list_folder(
     folder: str, files: list[SourceFile], skipped: list[str], *, hold_out: bool
 ) -> Listing:
-    """As in nanochat, the last of a folder's two or more shards is held out."""
+    """List a folder's files. As in nanochat, the last of two or more shards is held out."""
     shards = [
         file
         for file in files

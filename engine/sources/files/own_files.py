@@ -21,7 +21,7 @@ _OUTPUT_HEAD = re.compile(
     re.escape(COUNTS_MAGIC) + rb'|\x93NUMPY|GGUF.\0\0\0|\x80[\x02-\x05].*tiktoken|\{.*"old_ids":',
     re.DOTALL,
 )
-"""How other outputs begin. They may be inputs too, so only one about to be replaced is left out."""
+"""How outputs that can also be inputs begin. Such a file is left out only if it is overwritten."""
 _OWN_NAME = re.compile(
     r"toktui\.json|new_tokens\.json|tokenizer\.pkl|token_bytes\.(?:pt|npy)"
     r"|(?:bpe_vocab|tkn_bpe_preload)_\d+\.json"

@@ -14,7 +14,7 @@ from toktui.engine.sources.files.streams import Stream, name_line
 
 
 class Place(NamedTuple):
-    """Rows and lines count from 1, and bytes of the unpacked UTF-8 text from 0."""
+    """A position in a file. Rows and lines count from 1, bytes of the unpacked UTF-8 from 0."""
 
     file: SourceFile
     unit: Literal["row", "line", "byte"]

@@ -27,7 +27,7 @@ class Member:
 
 
 def is_archive(stream: Stream) -> bool:
-    """Whether it is an archive that the user named, or matched with a glob.
+    """Whether a file is an archive that the user named, or matched with a glob.
 
     A zip must also end in .zip, since a spreadsheet or a Word file begins with the same bytes.
     """

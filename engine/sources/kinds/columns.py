@@ -45,7 +45,7 @@ class Columns:
     nested: tuple[KeyPath, ...] = ()
     """The lists of strings or messages, and the fields of strings within columns."""
     read_first_rows: Callable[[], Sequence[Row]] = tuple
-    """Called at most once, and only where the names do not settle a question."""
+    """Gives the first rows. It is called at most once, and only if the names are not enough."""
 
     @cached_property
     def first_rows(self) -> Sequence[Row]:

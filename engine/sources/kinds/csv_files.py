@@ -50,7 +50,7 @@ class _CsvFile:
         self.columns = Columns(header.names, paths, tuple(plain), (), self._first_rows)
 
     def is_table(self) -> bool:
-        """Whether it holds documents, rather than being a data file of a source tree."""
+        """Whether the file holds documents, rather than being a data file of a source tree."""
         if self._header.has_wanted:
             return not self._header.in_doubt
         widths = {len(self._header.names), *map(len, self._rows)}

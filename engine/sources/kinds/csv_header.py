@@ -41,14 +41,14 @@ class CsvHeader:
     dialect: CsvDialect
     names: tuple[str, ...] = ()
     end: int = 0
-    """The offset of the byte that follows it."""
+    """The offset of the byte that follows the header."""
     rows_above: int = 0
     evenness: float = 0
     """The fraction of the next rows that have as many cells."""
     in_doubt: bool = False
-    """Whether a row above it could be the header too."""
+    """Whether a row above the header could be the header too."""
     has_wanted: bool = False
-    """Whether it names the wanted columns."""
+    """Whether the header names the wanted columns."""
 
 
 def find_header(head: bytes, wanted: Sequence[str], *, tabs: bool, quoting: bool) -> CsvHeader:
@@ -68,7 +68,7 @@ def find_header(head: bytes, wanted: Sequence[str], *, tabs: bool, quoting: bool
 
 
 def _likelihood(header: CsvHeader) -> tuple[bool, ...]:
-    """A first row ranks highest: with a wrong delimiter, prose with ", text," names a column."""
+    """Rank a header. A first row is best: under a wrong delimiter, any ", text," seems a column."""
     is_wide, is_first = len(header.names) > 1, not header.rows_above
     return (
         is_first and header.has_wanted,
@@ -111,7 +111,7 @@ def _has_number(cells: list[str]) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    """Whether it is a number, or another value that is never a document, such as a blank or NaN."""
+    """Whether a cell is a number, or another value that is no document, such as a blank or NaN."""
     return _NUMBER.fullmatch(cell) is not None
 
 

@@ -30,7 +30,7 @@ class FileKind:
     """One kind of file. Both ways to open one also take the most bytes that a row may have."""
 
     name: str
-    """As --input-format spells it."""
+    """The name of the kind, as --input-format spells it."""
     suffixes: tuple[str, ...]
     open: Callable[[Stream, ReadOptions, int], OpenedFile]
     open_if_table: Callable[[Stream, ReadOptions, int], OpenedFile | None] | None = None

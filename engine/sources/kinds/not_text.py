@@ -33,7 +33,7 @@ def is_binary(stream: Stream) -> bool:
 
 
 def has_binary_bytes(head: bytes) -> bool:
-    """It takes many control characters: a stray NUL or an old encoding does not count."""
+    """Whether the bytes hold many control characters. A stray NUL or an old encoding is too few."""
     if TAR.match(head):
         return True
     controls = len(head.translate(None, _NOT_CONTROLS))

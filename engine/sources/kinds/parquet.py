@@ -37,7 +37,7 @@ class _RowGroups:
 
 
 class _ParquetFile:
-    """`copy` is a temporary copy of an archive's member. Only one thread may read from it."""
+    """A Parquet file. `copy` is a temporary copy of an archive's member, for one thread only."""
 
     def __init__(
         self, file: SourceFile, check: Check, max_row_bytes: int, copy: IO[bytes] | None = None
@@ -166,7 +166,7 @@ def _names(paths: Sequence[KeyPath]) -> list[str]:
 
 
 def _has_magic(stream: Stream, _is_expected: bool) -> bool:
-    """A text could begin with "PAR1" too, so a page header or other binary bytes must follow."""
+    """Whether "PAR1" and then binary bytes begin the file. A text could begin with "PAR1" too."""
     head = stream.head
     return head.startswith(MAGIC) and (head[4:5] == b"\x15" or has_binary_bytes(head))
 

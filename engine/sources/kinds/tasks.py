@@ -47,7 +47,7 @@ class TaskResult:
     held_out: bytes | None = None
     """A byte for each document, 1 if --holdout takes it. None once those are left out."""
     admitted: bool = False
-    """Whether the limits have been applied to it."""
+    """Whether the limits have been applied to the batch."""
 
 
 Task: TypeAlias = Callable[[], TaskResult]

@@ -21,7 +21,7 @@ class Holdout:
         self._unfinished: dict[int, int] = {}
         """For each file that is in the middle of a document, whether that one is held out."""
         self.documents = 0
-        """How many have been held out so far."""
+        """How many documents have been held out so far."""
 
     def mark(self, result: TaskResult) -> TaskResult:
         """Hash the documents to choose their sides. Any thread may do this, in any order."""
