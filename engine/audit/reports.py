@@ -21,7 +21,7 @@ def to_record(audit: Audit) -> dict[str, Any]:
 
 
 def to_markdown(audit: Audit) -> str:
-    """The command is in a code block, where it can be copied as it is."""
+    """Write the tables, and the `train` command in a code block so that it can be copied."""
     sections = [tables.to_markdown(replace(audit, command=None).tables())]
     if audit.command and not audit.traced:
         fence = "``" + max(re.findall("`+", audit.command), key=len, default="`")

@@ -75,7 +75,7 @@ class Audit(Results, Tabular):
         return shown
 
     def where(self, document: Document) -> str:
-        """Its file and place, without the folder that all the files share."""
+        """A document's file and place, without the folder that all the files share."""
         return visible(f"{self.short_path(document.source)}, {document.place}")
 
     def short_path(self, path: str) -> str:

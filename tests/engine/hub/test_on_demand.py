@@ -18,21 +18,14 @@ from toktui.engine.hub.datasets import DATASETS, Need
 from toktui.engine.hub.download import ensure
 
 
-class Fetch(Job):
-    """Stands where training would."""
-
-    def __init__(self, dataset, offline=False, **limits):
-        super().__init__(offline=offline)
-        self._arguments = (dataset, Need(**limits))
-
-    def _work(self):
-        return ensure(self.context, *self._arguments)
+def fetching(dataset, offline=False, **limits):
+    return Job(lambda context: ensure(context, dataset, Need(**limits)), offline=offline)
 
 
 @pytest.mark.parametrize("name", ["fineweb-edu", "climbmix"])
 def test_on_demand_it_fetches_the_shards_that_the_limits_need(hub, name):
     hub.add_shards(name, 6, 5)
-    on_disk = Fetch(DATASETS[name], max_chars=300_000_000).run()
+    on_disk = fetching(DATASETS[name], max_chars=300_000_000).run()
     assert (len(on_disk.training), len(on_disk.held_out)) == (2, 1)
 
 
@@ -40,7 +33,7 @@ def test_the_presets_ceiling_adds_no_shards_but_warns(hub):
     hub.add_shards("fineweb-edu", 2)
     download_job("fineweb-edu", 2).run()
     requests = len(hub.front.log)
-    job = Fetch(FINEWEB, max_chars=2_000_000_000)
+    job = fetching(FINEWEB, max_chars=2_000_000_000)
     assert job.run() == FINEWEB.on_disk()
     assert "toktui download fineweb-edu -n 11" in texts(job)
     assert [notice.level for notice in job.notices] == ["warning"]
@@ -50,7 +43,9 @@ def test_the_presets_ceiling_adds_no_shards_but_warns(hub):
 def test_a_limit_past_the_shards_on_disk_fetches_the_rest(hub):
     hub.add_shards("fineweb-edu", 6, 5)
     download_job("fineweb-edu", 2).run()
-    assert len(Fetch(FINEWEB, max_chars=2_000_000_000, max_bytes=600_000_000).run().training) == 3
+    assert (
+        len(fetching(FINEWEB, max_chars=2_000_000_000, max_bytes=600_000_000).run().training) == 3
+    )
     assert len(hub.transfers(FIRST)) == 1
 
 
@@ -60,20 +55,20 @@ def test_an_interrupted_fetch_is_finished_and_offline_is_warned_of(hub, name):
     dataset = datasets.find(name)
     hub.faults["shard_00003.parquet"] = [404]
     with pytest.raises(ToktuiError):
-        Fetch(dataset).run()
-    offline = Fetch(dataset, offline=True)
+        fetching(dataset).run()
+    offline = fetching(dataset, offline=True)
     assert 0 < len(offline.run().training) < 8
     assert "is unfinished" in texts(offline)
-    assert len(Fetch(dataset).run().training) == 8
+    assert len(fetching(dataset).run().training) == 8
     requests = len(hub.front.log)
-    Fetch(dataset).run()
+    fetching(dataset).run()
     assert len(hub.front.log) == requests
 
 
 def test_when_no_more_can_be_fetched_it_reads_what_is_there_and_warns(hub):
     hub.add_shards("fineweb-edu", 2, 5)
     download_job("fineweb-edu", 2).run()
-    job = Fetch(FINEWEB, max_bytes=600_000_000)
+    job = fetching(FINEWEB, max_bytes=600_000_000)
     assert len(job.run().files) == 2
     assert job.notices[-1].level == "warning"
     assert "only what is on disk" in job.notices[-1].text
@@ -83,7 +78,7 @@ def test_a_prefix_of_the_stories_grows_with_the_limits_and_then_into_the_whole(h
     stories = hub.add_stories(6000)
     sizes = []
     for count in (1000, 3000, 2000):
-        (path,) = Fetch(STORIES, max_docs=count).run().training
+        (path,) = fetching(STORIES, max_docs=count).run().training
         prefix = path.read_bytes()
         assert stories.startswith(prefix)
         assert prefix.endswith(b"<|endoftext|>")
@@ -98,16 +93,16 @@ def test_a_prefix_of_the_stories_grows_with_the_limits_and_then_into_the_whole(h
 def test_on_demand_a_glob_fetches_only_the_files_needed(hub):
     for index in range(5):
         hub.add("owner/name", f"{index}.txt", b"word " * 200)
-    on_disk = Fetch(datasets.find("hf:owner/name/*.txt"), max_bytes=1500).run()
+    on_disk = fetching(datasets.find("hf:owner/name/*.txt"), max_bytes=1500).run()
     assert [path.name for path in on_disk.training] == ["0.txt", "1.txt"]
-    assert len(Fetch(datasets.find("hf:owner/name/*.txt"), max_bytes=3000).run().training) == 4
+    assert len(fetching(datasets.find("hf:owner/name/*.txt"), max_bytes=3000).run().training) == 4
 
 
 def test_offline_nothing_is_asked(hub, monkeypatch):
     with pytest.raises(ToktuiError, match=r"toktui download .hf:owner/name/\*.`"):
-        Fetch(datasets.find("hf:owner/name/*"), offline=True).run()
+        fetching(datasets.find("hf:owner/name/*"), offline=True).run()
     with pytest.raises(ToktuiError, match="toktui download fineweb-edu"):
-        Fetch(FINEWEB, offline=True).run()
+        fetching(FINEWEB, offline=True).run()
     monkeypatch.setenv("TOKTUI_OFFLINE", "1")
     with pytest.raises(ToktuiError, match="offline"):
         download_job("fineweb-edu").run()
