@@ -19,14 +19,14 @@ const LONG_TAG: u64 = 0xFF << TAG_SHIFT;
 pub(crate) struct Key([u64; 2]);
 
 impl PartialEq for Key {
-    /// Without a branch between the halves.
+    /// Compares two keys without a branch between their halves.
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         (self.0[0] ^ other.0[0]) | (self.0[1] ^ other.0[1]) == 0
     }
 }
 
-/// Random for each process, so that no text can be made to collide.
+/// The seeds of the hash. They are random for each process, so no text can be made to collide.
 static HASHER: LazyLock<(RandomState, Seeds)> = LazyLock::new(|| {
     let state = RandomState::default();
     let seeds = Seeds([state.hash_one(0_u8), state.hash_one(1_u8)]);
@@ -51,7 +51,7 @@ impl Key {
         Self([front & !unfit, back | (len as u64) << TAG_SHIFT | unfit])
     }
 
-    /// Equal to no stored key, because no word lies at that offset.
+    /// The key to look up a long word with. It equals no stored key: no word lies at its offset.
     fn long(word: &[u8]) -> Self {
         Self([HASHER.0.hash_one(word), u64::MAX])
     }
@@ -124,7 +124,7 @@ pub(crate) struct Probe {
 }
 
 impl Probe {
-    /// `word` must not be empty.
+    /// The probe for a word, which must not be empty.
     pub fn of(word: &[u8]) -> Self {
         Key::of(word).probe()
     }

@@ -28,20 +28,20 @@ pub enum Normalization {
 
 /// What normalising may do to a character. Values from 1 to 240 are marks that stay as they are
 /// if they come in that order.
-type Kind = u8;
+type QuickCheck = u8;
 
-const NOT_LOOKED_UP: Kind = 0;
-/// It may change together with the characters before it.
-const UNSETTLED: Kind = 252;
-/// It changes only by composing with the character right before it.
-const COMPOSING: Kind = 253;
-/// It changes, whatever came before it.
-const REPLACED: Kind = 254;
-/// It changes only if a later character composes with it.
-const STABLE: Kind = 255;
+const NOT_LOOKED_UP: QuickCheck = 0;
+/// The character may change together with the characters before it.
+const UNSETTLED: QuickCheck = 252;
+/// The character changes only by composing with the one right before it.
+const COMPOSING: QuickCheck = 253;
+/// The character changes, whatever came before it.
+const REPLACED: QuickCheck = 254;
+/// The character changes only if a later one composes with it.
+const STABLE: QuickCheck = 255;
 
-/// Filled as characters are met, since looking them all up would slow every start.
-static KINDS: [[AtomicU8; CODE_POINTS]; 2] =
+/// Each character's `QuickCheck`. It is filled on demand, since filling it all would slow every start.
+static QUICK_CHECKS: [[AtomicU8; CODE_POINTS]; 2] =
     [const { [const { AtomicU8::new(NOT_LOOKED_UP) }; CODE_POINTS] }; 2];
 
 const BLOCK: usize = 64;
@@ -150,8 +150,8 @@ impl Normalization {
     }
 
     #[inline]
-    fn kind(self, character: char) -> Kind {
-        let known = &KINDS[self as usize][character as usize];
+    fn kind(self, character: char) -> QuickCheck {
+        let known = &QUICK_CHECKS[self as usize][character as usize];
         if known.load(Relaxed) == NOT_LOOKED_UP {
             known.store(self.look_up(character), Relaxed);
         }
@@ -159,7 +159,7 @@ impl Normalization {
     }
 
     #[cold]
-    fn look_up(self, character: char) -> Kind {
+    fn look_up(self, character: char) -> QuickCheck {
         let (check, first) = match self {
             Self::Nfc => (is_nfc_quick(once(character)), once(character).nfd().next()),
             Self::Nfkc => (is_nfkc_quick(once(character)), once(character).nfkd().next()),

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::{Error, Result};
 
-/// No work here divides into more parts than this.
+/// The most threads that are started, since no work here divides any further.
 const MOST_THREADS: usize = 256;
 
 /// A flag that ends long operations with [`Error::Stopped`].

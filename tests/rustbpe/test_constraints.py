@@ -7,16 +7,14 @@ from collections import Counter
 import pytest
 
 from support import naive
-from support.core import encoder_of
+from support.core import counter_with, encoder_of
 from toktui.rustbpe import _core
 
 SPLITTER = _core.Splitter(_core.PATTERNS["nanochat"], "nfc")
 
 
 def counter_of(words):
-    counter = _core.Counter(SPLITTER)
-    counter.add_words(list(words.items()))
-    return counter
+    return counter_with(words, SPLITTER)
 
 
 def train(counter, merges, **options):

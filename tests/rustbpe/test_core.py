@@ -9,16 +9,14 @@ import pytest
 import tiktoken
 
 from support import naive
-from support.core import encoder_of
+from support.core import counter_with, encoder_of
 from toktui.rustbpe import _core
 
 SPLITTER = _core.Splitter(_core.PATTERNS["nanochat"])
 
 
 def counter_of(word_counts):
-    counter = _core.Counter(SPLITTER)
-    counter.add_words(list(word_counts.items()))
-    return counter
+    return counter_with(word_counts, SPLITTER)
 
 
 def train(word_counts, merges, **options):

@@ -70,9 +70,25 @@ def their_step(kind, regex, behavior, invert):
 
 def assert_splits_alike(ours, steps, samples):
     chain = theirs.Sequence([their_step(*step) for step in steps + [BYTES] * (BYTES not in steps)])
+    samples, counts = list(samples), Counter()
     for text in samples:
-        expected = [bytes(map(BYTE_OF.get, word)) for word, _ in chain.pre_tokenize_str(text)]
-        assert ours.split_bytes(text) == expected, json.dumps(text)
+        words = [bytes(map(BYTE_OF.get, word)) for word, _ in chain.pre_tokenize_str(text)]
+        assert list(filter(None, ours.split(text))) == whole_characters(words), json.dumps(text)
+        counts.update(words)
+    counter = _core.Counter(ours)  # only counting shows the words that cut a character apart
+    counter.add(_core.Batch.from_strings(samples), _core.Stop())
+    assert dict(counter.words()) == counts
+
+
+def whole_characters(words):
+    """A character that is cut apart goes to the word that has its first byte."""
+    texts = []
+    for word in words:
+        rest = word.lstrip(bytes(range(0x80, 0xC0)))
+        if rest != word:
+            texts[-1] += word.removesuffix(rest)
+        texts += [rest] * bool(rest)
+    return [text.decode() for text in texts]
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -139,10 +155,6 @@ def test_normalisation(form):
     for text in (every, *texts(300)):
         normal = oracle.normalize_str(text)
         assert splitter.normalize(text) == "".join(splitter.split(text)) == normal
-        rebuilt = list(text)
-        for start, end, replacement in splitter.changes(text):
-            rebuilt[start:end] = [replacement] + [""] * (end - start - 1)
-        assert "".join(rebuilt) == normal
 
 
 @pytest.mark.parametrize("form", ["nfc", "nfkc"])
@@ -156,7 +168,7 @@ def test_counts_are_of_normal_words_wherever_a_document_is_cut(form):
         counter.add(head, stop)
         batches += 1
     assert batches > 20
-    assert dict(counter.words()) == Counter(splitter.split_bytes(text))
+    assert dict(counter.words()) == Counter(word.encode() for word in splitter.split(text))
 
 
 @pytest.mark.parametrize(

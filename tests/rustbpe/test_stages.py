@@ -105,7 +105,7 @@ class Pair:
             "whole_words": whole_words,
         }
         if missing:
-            self._fallback(rng.choice(["each", "each"]))
+            self._fallback(rng.choice(["each", "fused"]))
         return merges
 
     def _sentencepiece(self):
@@ -383,3 +383,9 @@ def test_each_documents_length_counts_its_delimiter():
 def test_ids_as_a_buffer():
     encoder = encoder_of(BYTES, _core.Splitter(GPT2))
     assert array("I", encoder.encode_to_buffer("aé")).tolist() == encoder.encode("aé")
+
+
+def test_each_word_has_the_offsets_of_its_own_fused_unknown_token():
+    fallback = Fallback(unknown_id=0, fuse_unknown=True)
+    encoder = encoder_of([b"<unk>", b"a"], _core.Splitter(GPT2), fallback=fallback)
+    assert encoder.encode_with_offsets("12..a") == ([0, 0, 1], [(0, 2), (2, 4), (4, 5)])

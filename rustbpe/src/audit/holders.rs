@@ -26,13 +26,13 @@ pub type Origin = [u64; 3];
 /// A document that uses a token, with all its copies.
 #[derive(Clone, Debug)]
 pub struct Holder {
-    /// The same for documents that have the same tokens.
+    /// A hash that is equal for documents that have the same tokens.
     pub hash: u64,
     /// The uses that were counted. It is never too high, and exact if few documents use the token.
     pub uses: u64,
     /// The copies in which those uses were counted.
     pub copies: u64,
-    /// Of the first of those copies.
+    /// Where the first of those copies is.
     pub origin: Origin,
     pub(super) snippet: Snippet,
 }

@@ -23,7 +23,7 @@ pub struct Measurement {
     pub(super) distinct: Vec<Distinct>,
     /// The tokens of the whole documents.
     pub(super) rows: Vec<Row>,
-    /// Those of each row in turn.
+    /// The candidates of each row in turn.
     pub(super) candidates: Vec<Candidate>,
     pub(super) dropped: u64,
     pub(super) scripts: ScriptBytes,
@@ -39,7 +39,7 @@ pub(super) struct Fragment {
 pub(super) struct Distinct {
     pub hash: u64,
     pub copies: u64,
-    /// Of its first copy, in the batch.
+    /// The index in the batch of the document's first copy.
     pub index: usize,
     pub ids: Range<usize>,
 }
@@ -54,7 +54,7 @@ pub(super) struct Row {
 /// One of the batch's documents that use a token most.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Candidate {
-    /// In all its copies.
+    /// The uses of the token in all copies of the document.
     pub uses: u32,
     /// An index into [`Measurement::distinct`].
     pub document: u32,
@@ -76,7 +76,7 @@ struct Totals {
 pub(super) struct Scratch {
     document: DocumentCounts,
     totals: Vec<Totals>,
-    /// In descending order of uses.
+    /// The candidates, in descending order of uses.
     candidates: Vec<[Candidate; FEW_DOCUMENTS]>,
 }
 
@@ -89,7 +89,7 @@ impl Scratch {
         }
     }
 
-    /// `lengths` says how many of the `ids` each document has.
+    /// Measures a batch. `lengths` says how many of the `ids` each document has.
     pub fn measure(
         &mut self,
         batch: &Batch,

@@ -44,7 +44,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// `splitter` says where words end.
+    /// A budget with nothing used yet. `splitter` says where words end.
     pub fn new(limits: Limits, splitter: Splitter) -> Self {
         let or_endless = |limit| if limit == 0 { u64::MAX } else { limit };
         let limits = Limits {

@@ -135,8 +135,8 @@ impl Counter {
             }
             outbox.finish()
         };
-        let shards = self.lock_all()?;
-        let tables: Vec<&Counts> = shards.iter().flat_map(|shard| &**shard).collect();
+        let partitions = self.lock_all()?;
+        let tables: Vec<&Counts> = partitions.iter().flat_map(|partition| &**partition).collect();
         in_parallel(self.threads, || tables.par_iter().try_for_each(sift))?;
         let left_out = *lock(&left_out);
         Ok((kept, left_out))

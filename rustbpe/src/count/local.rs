@@ -16,7 +16,7 @@ use crate::split::{Edges, MOST_WORDS};
 use crate::vectors::with_vectors;
 use crate::{Batch, Result, Stop};
 
-/// Twice as many slots gain under 3%, which is not worth their memory.
+/// The largest table. Twice as many slots gain under 3%, which is not worth their memory.
 const MOST_SLOTS: usize = 1 << 18;
 const FEWEST_SLOTS: usize = 1 << 15;
 
@@ -38,7 +38,7 @@ struct Recent {
     slots: Pages<Slot>,
     probes: Box<Probes>,
     misses: [u8; MOST_WORDS],
-    /// The words and bytes in the slots, and the same as last told to the counter.
+    /// The words and bytes in the slots now, and when they were last reported to the counter.
     held: [usize; 2],
     reported: [usize; 2],
 }

@@ -38,7 +38,7 @@ pub struct Counter {
     shared: Shared,
     locals: Spares<Local>,
     threads: usize,
-    /// Each thread's share.
+    /// The most memory that each thread's own table may take.
     cache_bytes: usize,
     local_memory: AtomicUsize,
     /// The words that the threads hold, and their bytes.
@@ -148,7 +148,7 @@ impl Counter {
 
     /// Shows `visit` every word and its count, in no order.
     pub fn for_each(&self, mut visit: impl FnMut(&[u8], u64)) -> Result<()> {
-        for table in self.lock_all()?.iter().flat_map(|shard| &**shard) {
+        for table in self.lock_all()?.iter().flat_map(|partition| &**partition) {
             table.iter().for_each(|(word, count)| visit(word, count));
         }
         Ok(())
@@ -170,8 +170,8 @@ impl Counter {
 
     /// Combining marks, as a share of the letters and marks counted.
     pub fn mark_share(&self) -> Result<f64> {
-        let shards = self.lock_all()?;
-        let tables: Vec<&Counts> = shards.iter().flat_map(|shard| &**shard).collect();
+        let partitions = self.lock_all()?;
+        let tables: Vec<&Counts> = partitions.iter().flat_map(|partition| &**partition).collect();
         let weigh = |table: &&Counts| table.iter().map(letters_and_marks).fold([0.0; 2], add);
         let total = || Ok(tables.par_iter().map(weigh).reduce(|| [0.0; 2], add));
         let [letters, marks] = in_parallel(self.threads, total)?;

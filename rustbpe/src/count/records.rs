@@ -19,9 +19,9 @@ impl Counter {
         if partitions == 0 {
             return Err(Error::Invalid("there must be at least one partition".into()));
         }
-        let shards = self.lock_all()?;
+        let locked = self.lock_all()?;
         let mut blocks = vec![Vec::new(); partitions];
-        for (word, count) in shards.iter().flat_map(|shard| &**shard).flat_map(|table| table.iter())
+        for (word, count) in locked.iter().flat_map(|table| &**table).flat_map(|table| table.iter())
         {
             stop.check()?;
             blocks[(fnv1a(word) % partitions as u64) as usize].push((word, count));

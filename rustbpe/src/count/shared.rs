@@ -17,8 +17,8 @@ const GROUP: usize = 256;
 const AHEAD: usize = 12;
 
 pub(super) struct Shared {
-    /// Each is None until it has a word.
-    shards: Vec<Mutex<Option<Counts>>>,
+    /// One table for each range of hashes. Each is None until it has a word.
+    partitions: Vec<Mutex<Option<Counts>>>,
     /// The sums of [`size_of_table`], readable while the tables are locked.
     size: [AtomicUsize; 3],
     /// A table that takes more bytes than this goes to the spill.
@@ -36,13 +36,13 @@ fn size_of_table(table: Option<&Counts>) -> [usize; 3] {
 }
 
 impl Shared {
-    /// With enough tables that `threads` seldom want the same one. They share `most_bytes`.
+    /// Makes enough tables that `threads` seldom want the same one. They share `most_bytes`.
     pub fn new(threads: usize, most_bytes: usize) -> Self {
-        let shards = (threads * 4).next_power_of_two().clamp(8, 256);
+        let partitions = (threads * 4).next_power_of_two().clamp(8, 256);
         Self {
-            shards: (0..shards).map(|_| Mutex::default()).collect(),
+            partitions: (0..partitions).map(|_| Mutex::default()).collect(),
             size: Default::default(),
-            most_bytes: (most_bytes / shards).into(),
+            most_bytes: (most_bytes / partitions).into(),
             spill: Mutex::default(),
         }
     }
@@ -60,11 +60,11 @@ impl Shared {
             spill.pages.pop();
         }
         *spill = Spill::default();
-        Ok(self.shards.iter().map(lock).collect())
+        Ok(self.partitions.iter().map(lock).collect())
     }
 
     pub fn take_all(&self) -> Result<Vec<Counts>> {
-        Ok(self.lock_all()?.iter_mut().filter_map(|shard| self.take(shard)).collect())
+        Ok(self.lock_all()?.iter_mut().filter_map(|partition| self.take(partition)).collect())
     }
 
     /// Everything that has been counted. With `release`, the tables give it up.
@@ -72,18 +72,19 @@ impl Shared {
         let mut spill = lock(&self.spill);
         let mut pages =
             if release { std::mem::take(&mut *spill).pages } else { spill.pages.clone() };
-        for mut shard in self.shards.iter().map(lock) {
-            pages.extend(shard.as_ref().map(|table| Page::InMemory(WordList::of(table).into())));
+        for mut partition in self.partitions.iter().map(lock) {
+            pages
+                .extend(partition.as_ref().map(|table| Page::InMemory(WordList::of(table).into())));
             if release {
-                self.take(&mut shard);
+                self.take(&mut partition);
             }
         }
         pages
     }
 
-    fn take(&self, shard: &mut Option<Counts>) -> Option<Counts> {
-        self.resized(size_of_table(shard.as_ref()), [0; 3]);
-        shard.take()
+    fn take(&self, partition: &mut Option<Counts>) -> Option<Counts> {
+        self.resized(size_of_table(partition.as_ref()), [0; 3]);
+        partition.take()
     }
 
     fn is_full(&self, table: &Counts) -> bool {
@@ -91,13 +92,15 @@ impl Shared {
     }
 
     #[cold]
-    fn spill(&self, shard: usize) -> Result<()> {
+    fn spill(&self, partition: usize) -> Result<()> {
         // While another thread writes, this one counts on. It will find the table full again.
         let Ok(mut spill) = self.spill.try_lock() else { return Ok(()) };
-        let mut shard = lock(&self.shards[shard]);
-        let is_full = shard.as_ref().is_some_and(|table| self.is_full(table));
-        let Some(table) = is_full.then(|| self.take(&mut shard)).flatten() else { return Ok(()) };
-        drop(shard);
+        let mut partition = lock(&self.partitions[partition]);
+        let is_full = partition.as_ref().is_some_and(|table| self.is_full(table));
+        let Some(table) = is_full.then(|| self.take(&mut partition)).flatten() else {
+            return Ok(());
+        };
+        drop(partition);
         let list = WordList::of(&table);
         if spill.write(&list).is_err() {
             // Without room for a file, memory has to do.
@@ -118,9 +121,9 @@ impl Shared {
 
     #[inline(never)]
     fn add(&self, index: usize, totals: &[Total]) -> Result<()> {
-        let mut shard = lock(&self.shards[index]);
-        let before = size_of_table(shard.as_ref());
-        let table = match &mut *shard {
+        let mut partition = lock(&self.partitions[index]);
+        let before = size_of_table(partition.as_ref());
+        let table = match &mut *partition {
             Some(table) => table,
             empty => empty.insert(Counts::new()?),
         };
@@ -140,7 +143,7 @@ impl Shared {
         self.resized(before, size_of_table(Some(table)));
         added.ok_or_else(|| Error::Invalid("a word's count does not fit in 64 bits".into()))?;
         let is_full = self.is_full(table);
-        drop(shard);
+        drop(partition);
         if is_full { self.spill(index) } else { Ok(()) }
     }
 
@@ -158,7 +161,7 @@ struct Total<'a> {
     count: u64,
 }
 
-/// Totals on their way to the shared tables. In groups, their cache misses overlap.
+/// Totals on their way to the shared tables. They go in groups, so their cache misses overlap.
 pub(super) struct Outbox<'a> {
     shared: &'a Shared,
     groups: Vec<Vec<Total<'a>>>,
@@ -166,19 +169,19 @@ pub(super) struct Outbox<'a> {
 
 impl<'a> Outbox<'a> {
     pub fn new(shared: &'a Shared) -> Self {
-        Self { shared, groups: vec![Vec::new(); shared.shards.len()] }
+        Self { shared, groups: vec![Vec::new(); shared.partitions.len()] }
     }
 
-    /// `long_word` is read only if the word does not fit in its key.
+    /// Queues a word's total. `long_word` is read only if the word does not fit in its key.
     #[inline(always)]
     pub fn send(&mut self, probe: Probe, long_word: &'a [u8], count: u64) -> Result<()> {
         // The tables index by the low bits. Multiplying gives top bits that depend on them all.
         let mixed = probe.hash.wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        let shard = (mixed >> 56) as usize & (self.groups.len() - 1);
-        let group = &mut self.groups[shard];
+        let partition = (mixed >> 56) as usize & (self.groups.len() - 1);
+        let group = &mut self.groups[partition];
         group.push(Total { probe, long_word, count });
         if group.len() == GROUP {
-            self.shared.add(shard, group)?;
+            self.shared.add(partition, group)?;
             group.clear();
         }
         Ok(())
@@ -186,6 +189,6 @@ impl<'a> Outbox<'a> {
 
     pub fn finish(self) -> Result<()> {
         let mut rest = self.groups.iter().enumerate().filter(|(_, group)| !group.is_empty());
-        rest.try_for_each(|(shard, group)| self.shared.add(shard, group))
+        rest.try_for_each(|(partition, group)| self.shared.add(partition, group))
     }
 }

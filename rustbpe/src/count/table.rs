@@ -16,7 +16,7 @@ struct Slot {
     count: u64,
 }
 
-/// Open addressing with linear probing.
+/// Word counts, in a table with open addressing and linear probing.
 pub(crate) struct Counts {
     slots: Pages<Slot>,
     contents: Contents,

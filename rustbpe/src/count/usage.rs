@@ -17,8 +17,8 @@ impl Counter {
     /// Encodes each distinct word once. Returns the uses of each id, and of each `unit` that the
     /// encoder lacks. The ids that would stand in for those are not counted.
     pub fn usage(&self, encoder: &Encoder, unit: Unit, stop: &Stop) -> Result<Usage> {
-        let shards = self.lock_all()?;
-        let tables: Vec<&Counts> = shards.iter().flat_map(|shard| &**shard).collect();
+        let partitions = self.lock_all()?;
+        let tables: Vec<&Counts> = partitions.iter().flat_map(|partition| &**partition).collect();
         let unused = || (vec![0; encoder.size()], BTreeMap::new());
         in_parallel(self.threads, || {
             (tables.par_iter())

@@ -19,7 +19,7 @@ pub(super) struct Sought {
     pub taken: bool,
 }
 
-/// The leftmost token wins, and of those the longest.
+/// Finds added tokens. The leftmost match wins, and of those the longest.
 pub(super) struct Finder {
     sought: Vec<Sought>,
     automaton: AhoCorasick,
@@ -28,7 +28,7 @@ pub(super) struct Finder {
 }
 
 impl Finder {
-    /// None if there is nothing to take. Each token matches only after `prefix`.
+    /// Returns None if no token is to be taken. Each token matches only after `prefix`.
     pub fn new(sought: Vec<Sought>, prefix: &[u8], strips_spaces: bool) -> Result<Option<Self>> {
         if !sought.iter().any(|each| each.taken) {
             return Ok(None);

@@ -14,10 +14,10 @@ use crate::key::{Key, Probe};
 use crate::memory::{SharedPages, prefetch};
 use crate::{Result, TokenId};
 
-/// The first table is small, since most encoders only ever see a little text.
+/// The size of the first table. It is small, since most encoders only ever see a little text.
 const FIRST_TABLE_BYTES: usize = 6 << 20;
 
-/// Longer words are too rare to repay their room.
+/// The longest word that is cached. Longer ones are too rare to be worth their memory.
 pub(super) const LONGEST_WORD: usize = 1024;
 
 /// The two halves of a key, then four `u32`: up to [`INLINE_IDS`] ids and their number. For more
@@ -29,7 +29,7 @@ pub(super) const INLINE_IDS: usize = 3;
 const CLAIMED: u64 = 1;
 
 pub(super) struct Cache {
-    /// Not a mutex, which a data loader's fork could copy while another thread holds it.
+    /// The current table. It has no mutex, which a fork could copy while another thread holds it.
     table: ArcSwapOption<Table>,
     budget: usize,
 }
@@ -108,7 +108,7 @@ pub(super) struct Entry {
     held: [TokenId; 4],
 }
 
-/// A table with its slots at hand.
+/// A table with its slots borrowed once, for many look-ups.
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
     slots: &'a [Slot],
@@ -164,7 +164,7 @@ impl<'a> View<'a> {
         ids.truncate(start + len);
     }
 
-    /// Two threads may add the same word at once, which only wastes a slot.
+    /// Adds a word. Two threads may add the same one at once, which only wastes a slot.
     pub fn insert(self, probe: &Probe, word: &[u8], ids: &[TokenId]) -> Option<()> {
         if word.len() > LONGEST_WORD || self.table.is_full() || self.find(probe).is_some() {
             return None;

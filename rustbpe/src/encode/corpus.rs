@@ -11,13 +11,13 @@ use crate::{Batch, Result, Stop, TokenId};
 /// Where a token goes to mark documents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Delimiter {
-    /// Nowhere.
+    /// Documents are not marked.
     None,
-    /// Before each.
+    /// Before each document.
     Before(TokenId),
-    /// After each.
+    /// After each document.
     After(TokenId),
-    /// The first before each, and the second after it.
+    /// The first token before each document, and the second after it.
     Around(TokenId, TokenId),
     /// Where [`Batch::from_text`] found a separator.
     AtSeparator(TokenId),
@@ -33,7 +33,7 @@ pub struct CorpusEncoder {
 }
 
 impl CorpusEncoder {
-    /// Room for the cache of words. More is no faster.
+    /// The default size of the cache of words. A larger one is no faster.
     pub const DEFAULT_CACHE_BYTES: usize = 192 << 20;
 
     /// With `skip_unknown`, a character that no token spells is dropped instead of being an error.

@@ -10,10 +10,10 @@ use super::text::{Session, Workspace};
 use crate::count::WordList;
 use crate::{Result, Stop, TokenId};
 
-/// Room for the words of the phrases.
+/// The size of the cache for the words of the phrases.
 const CACHE_BYTES: usize = 96 << 20;
 
-/// One phrase has too few words to hide the cache's misses behind each other.
+/// Phrases are encoded in groups, because one has too few words to overlap their cache misses.
 const PHRASES_AT_ONCE: usize = 256;
 
 /// Gives the ids that [`Encoder::encode_word`] gives, by way of a cache of the words in a phrase.
@@ -23,7 +23,7 @@ pub(crate) struct PhraseEncoder {
 }
 
 impl PhraseEncoder {
-    /// None unless every byte is a token and words are merged.
+    /// Returns None unless the model encodes by merging, and has a token for every byte.
     pub fn new(base: &Encoder) -> Option<Self> {
         let phrases = Arc::new(Phrases::new(&base.model)?);
         let cache = Cache::new(CACHE_BYTES).into();

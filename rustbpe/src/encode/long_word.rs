@@ -27,7 +27,7 @@ struct Link {
 
 struct Word<'a> {
     merges: &'a Merges,
-    /// An absorbed symbol becomes [`NO_TOKEN`].
+    /// The word's symbols. One that a merge has absorbed becomes [`NO_TOKEN`].
     symbols: &'a mut [TokenId],
     scratch: &'a mut Scratch,
     /// The highest rank whose merges are being applied.
@@ -95,7 +95,7 @@ impl Word<'_> {
         Ok(())
     }
 
-    /// Does nothing if the candidate is stale.
+    /// Applies a candidate merge, unless an earlier merge has changed its pair.
     fn apply(&mut self, rank: Rank, at: u32) {
         if self.rank_at(at) != Some(rank) {
             return;

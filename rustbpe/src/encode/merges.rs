@@ -49,7 +49,7 @@ pub(super) struct Merges {
 }
 
 impl Merges {
-    /// Room for a merge for each of so many `tokens`, out of so many that are `listed`.
+    /// An empty table with room for a merge for each of `tokens`. `listed` is the list's length.
     pub fn new(tokens: usize, listed: usize) -> Self {
         let all = PairTable::with_capacity(tokens);
         Self { small: vec![NO_RANK; 1 << 16], all, made: vec![NO_TOKEN; listed] }
@@ -87,7 +87,7 @@ impl Merges {
         self.all.get(left, right)
     }
 
-    /// For looking up ranks in two halves.
+    /// The table, for callers that start a look-up early and finish it later.
     #[inline(always)]
     pub fn table(&self) -> &PairTable {
         &self.all

@@ -38,7 +38,7 @@ use foldhash::HashSet;
 pub(crate) use for_training::PhraseEncoder;
 pub(crate) use long_word::Scratch;
 use model::Model;
-use offsets::Origins;
+use offsets::OffsetMap;
 pub use pair_table::MAX_VOCAB_SIZE;
 use phrases::Phrases;
 pub(crate) use pieces::Divider;
@@ -54,7 +54,7 @@ use crate::{Error, Merge, NO_TOKEN, Pair, Result, Splitter, Stop, TokenId};
 /// The most that the cache of [`Encoder::encode`] grows to.
 const CACHE_BYTES: usize = 24 << 20;
 
-/// A batch with less text than this is encoded sooner than threads start.
+/// With less text than this, encoding a batch takes less time than starting threads.
 const FEWEST_BYTES_FOR_THREADS: usize = 1 << 16;
 
 thread_local! {
@@ -67,7 +67,7 @@ pub struct Encoder {
     splitter: Splitter,
     divider: Arc<Divider>,
     model: Arc<Model>,
-    /// For a splitter of phrases. The cache then holds words as only the early merges leave them.
+    /// Set if the splitter gives phrases. The cache then holds words after the early merges only.
     phrases: Option<Arc<Phrases>>,
     /// The added tokens and the specials, each with whether it is special.
     named: Arc<[(AddedToken, bool)]>,
@@ -185,20 +185,33 @@ impl Encoder {
     pub fn encode_with_offsets(&self, text: &str) -> Result<(Vec<TokenId>, Vec<Range<usize>>)> {
         let (text, never) = (text.as_bytes(), Stop::default());
         let mut session = Session::new(self, &self.cache, &never)?;
-        let mut origins = Origins::new(&self.divider, &self.splitter, text);
+        let mut offset_map = OffsetMap::new(&self.divider, &self.splitter, text);
         let (mut ids, mut offsets) = (Vec::new(), Vec::new());
         self.divider.divide(&self.splitter, text, false, |piece| {
             WORKSPACE.with_borrow_mut(|workspace| session.encode(piece, workspace, &mut ids))?;
-            let whole = origins.enter(piece);
-            let spans = self.model.spans(piece.text, &ids[offsets.len()..]);
+            let whole = offset_map.enter(piece);
+            let new_ids = &ids[offsets.len()..];
+            let word_ends = self.ends_between_unknowns(piece.text, new_ids)?;
+            let spans = self.model.spans(piece.text, new_ids, &word_ends);
             match piece.id {
                 Some(_) => offsets.push(whole),
-                None => offsets.extend(spans.map(|span| origins.of(span))),
+                None => offsets.extend(spans.map(|span| offset_map.of(span))),
             }
             Ok(())
         })?;
         offsets::in_characters(text, &mut offsets);
         Ok((ids, offsets))
+    }
+
+    /// Where the words of `text` end, if that is needed to tell two fused unknown tokens apart.
+    /// They are seldom neighbours, so the text is seldom split a second time.
+    fn ends_between_unknowns(&self, text: &[u8], ids: &[TokenId]) -> Result<Vec<usize>> {
+        match self.model.fallback.unknown {
+            Unknown::Fused(id) if ids.windows(2).any(|pair| pair == [id, id]) => {
+                Ok(self.splitter.ranges(text)?.into_iter().map(|word| word.end).collect())
+            }
+            _ => Ok(Vec::new()),
+        }
     }
 
     /// The ids of each text, on up to `threads` threads, or one a core if that is 0.

@@ -27,7 +27,7 @@ const LONGEST_WHOLE: usize = 16;
 /// How many tokens have their halves worked out together.
 const TOKENS_AT_ONCE: usize = 256;
 
-/// Fewer tokens than this are checked sooner than a thread starts.
+/// With fewer tokens than this, checking them takes less time than starting a thread.
 const FEWEST_TOKENS_FOR_THREADS: usize = 1 << 13;
 
 pub(super) struct Model {

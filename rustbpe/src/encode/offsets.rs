@@ -11,7 +11,7 @@ use crate::split::starts_character;
 use crate::{Splitter, TokenId};
 
 /// Maps places in the pieces of a document to places in the document, in bytes.
-pub(super) struct Origins<'a> {
+pub(super) struct OffsetMap<'a> {
     divider: &'a Divider,
     splitter: &'a Splitter,
     document: &'a [u8],
@@ -20,12 +20,12 @@ pub(super) struct Origins<'a> {
     normalizing: Edits,
     /// Each `▁` that became a space, after normalising.
     spacing: Edits,
-    /// Where the piece begins after both, and its padding.
+    /// Where the piece begins after both kinds of edit, and the length of its prefix space.
     start: usize,
     padding: usize,
 }
 
-impl<'a> Origins<'a> {
+impl<'a> OffsetMap<'a> {
     pub fn new(divider: &'a Divider, splitter: &'a Splitter, document: &'a [u8]) -> Self {
         let (normalizing, spacing) = Default::default();
         Self {
@@ -40,7 +40,7 @@ impl<'a> Origins<'a> {
         }
     }
 
-    /// Makes [`of`](Self::of) speak of this piece. Returns where the whole of it came from.
+    /// Selects the piece for [`of`](Self::of), and returns its range in the document.
     pub fn enter(&mut self, piece: &Piece) -> Range<usize> {
         let Some(mut span) = piece.span.clone() else { return piece.source.clone() };
         if self.source != piece.source {
@@ -110,8 +110,14 @@ impl Edits {
 }
 
 impl Model {
-    /// The bytes of `text` that each of its `ids` stands for.
-    pub fn spans(&self, text: &[u8], ids: &[TokenId]) -> impl Iterator<Item = Range<usize>> {
+    /// The bytes of `text` that each of its `ids` stands for. A fused unknown token stops at the
+    /// next of `word_ends`, since each word has its own.
+    pub fn spans(
+        &self,
+        text: &[u8],
+        ids: &[TokenId],
+        word_ends: &[usize],
+    ) -> impl Iterator<Item = Range<usize>> {
         let unknown = self.fallback.unknown;
         let unknown_len = move |at: usize| {
             self.units(&text[at..]).next().filter(|unit| !self.can_spell(unit)).map(<[u8]>::len)
@@ -121,8 +127,8 @@ impl Model {
             let token = self.spellings.get(id).unwrap_or_default();
             let mut start = at;
             if unknown.token() == Some(id) && unknown_len(at).is_some() {
-                while let Some(len) = unknown_len(at).filter(|_| at == start || unknown.is_fused())
-                {
+                let fuses_at = |at| unknown.is_fused() && word_ends.binary_search(&at).is_err();
+                while let Some(len) = unknown_len(at).filter(|_| at == start || fuses_at(at)) {
                     at += len;
                 }
             } else if text[at..].starts_with(token) {

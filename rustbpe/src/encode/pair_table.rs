@@ -18,7 +18,7 @@ const ID_MASK: u64 = (1 << ID_BITS) - 1;
 /// Every id is below this, so that a pair and its rank fit in 64 bits.
 pub const MAX_VOCAB_SIZE: usize = ID_MASK as usize;
 
-/// Its top bit is one that no packed pair has.
+/// Marks an empty slot. No packed pair has the top bit set.
 const EMPTY: u64 = u64::MAX;
 
 /// A cache line of slots, filled from the first. What does not fit goes to the next bucket.
@@ -40,7 +40,7 @@ pub(super) struct Request {
 }
 
 impl PairTable {
-    /// It never grows, so `pairs` is the most that may be inserted.
+    /// A table that never grows, so `pairs` is the most that may be inserted.
     pub fn with_capacity(pairs: usize) -> Self {
         Self {
             buckets: vec![Bucket([EMPTY; _]); pairs * 2 / SLOTS + 1],
@@ -80,7 +80,7 @@ impl PairTable {
         }
     }
 
-    /// `pair` must be new.
+    /// Adds a pair, which must not be in the table yet.
     pub fn insert(&mut self, (left, right): Pair, rank: Rank) {
         let key = pack(left, right);
         let mut index = self.home(key);

@@ -13,12 +13,12 @@ use crate::Pair;
 pub(super) struct Phrases {
     /// The model with only its early merges.
     pub words: Model,
-    /// None if no merge joins words.
+    /// The merges that join words, or None if there are none.
     pub late: Option<Merges>,
 }
 
 impl Phrases {
-    /// None unless every byte is a token and words are merged.
+    /// Returns None unless the model encodes by merging, and has a token for every byte.
     pub fn new(model: &Model) -> Option<Self> {
         let spells_all = (0..=u8::MAX).all(|byte| model.unit_id(&[byte]) != crate::NO_TOKEN);
         if model.unit != Unit::Byte || model.trie.is_some() || !spells_all {

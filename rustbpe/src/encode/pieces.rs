@@ -17,7 +17,7 @@ use crate::{Error, Result, Splitter, TokenId};
 /// What SentencePiece writes for a space.
 pub(super) const METASPACE: &str = "\u{2581}";
 
-/// Normalising leaves at least one byte of every so many.
+/// The largest factor by which normalising can shrink a text.
 const MOST_SHRINKAGE: usize = 4;
 
 /// An added token or a stretch of text, and where it came from.
@@ -40,7 +40,7 @@ pub(crate) struct Divider {
     normalized: Option<Finder>,
     pub(super) prefix_space: PrefixSpace,
     pub(super) metaspace: Option<Metaspace>,
-    /// For a model without a split, whose words end where these do not join.
+    /// Set for a model without a split. Its text is cut wherever no merge joins two bytes.
     pub(super) bridges: Option<Bridges>,
 }
 
@@ -137,9 +137,9 @@ impl Divider {
 
     fn locate(&self, error: Error, splitter: &Splitter, document: &[u8], piece: &Piece) -> Error {
         let Error::Text(fault, place) = error else { return error };
-        let mut origins = super::offsets::Origins::new(self, splitter, document);
-        origins.enter(piece);
-        Error::text(fault, origins.of(place.offset..place.offset + 1).start)
+        let mut offset_map = super::offsets::OffsetMap::new(self, splitter, document);
+        offset_map.enter(piece);
+        Error::text(fault, offset_map.of(place.offset..place.offset + 1).start)
     }
 
     /// Whether a document may be cut at `at`, where the splitter allows it.

@@ -42,9 +42,9 @@ struct Waiting {
 /// Where a waiting word's ids come from.
 enum Source {
     Cache(Entry),
-    /// These runs of the group.
+    /// The word is merged with the group, as these of its runs.
     Group(Range<usize>),
-    /// It is encoded by itself.
+    /// The word is encoded by itself.
     Alone,
 }
 
@@ -75,7 +75,7 @@ impl Queue {
         self.waiting.clear();
     }
 
-    /// Whether it must be drained before it takes another scan.
+    /// Whether the queue must be drained before it takes another scan.
     pub fn is_full(&self) -> bool {
         self.found_len + MOST_WORDS * INLINE_IDS >= MOST_IDS || self.waiting.len() >= MOST_WAITING
     }

@@ -23,39 +23,39 @@ pub struct Stages {
 #[derive(Clone, Debug, Default)]
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub struct AddedToken {
-    /// What it matches.
+    /// The text that the token matches.
     pub text: String,
     /// Its id, which an ordinary token may have too.
     pub id: TokenId,
-    /// It swallows the whitespace before it.
+    /// Whether the token absorbs the whitespace before it.
     pub lstrip: bool,
-    /// It swallows the whitespace after it.
+    /// Whether the token absorbs the whitespace after it.
     pub rstrip: bool,
-    /// It does not match next to a letter, a digit or an underscore.
+    /// If set, the token does not match next to a letter, a digit or an underscore.
     pub single_word: bool,
-    /// It is looked for after the text has been normalised, not before.
+    /// Whether the token is matched in the normalised text instead of the raw text.
     pub normalized: bool,
 }
 
 /// Which stretches of text between added tokens begin with an extra space.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PrefixSpace {
-    /// None.
+    /// No stretch gets a space.
     #[default]
     Never,
-    /// Those that do not begin with a space.
+    /// Each stretch that does not begin with a space gets one.
     Missing,
-    /// The one at the start of the document, unless it begins with a space.
+    /// The stretch at the start of the document gets a space, unless it begins with one.
     First,
-    /// All. This is a part of normalising, so normalised added tokens get the space too.
+    /// Every stretch gets one. That is part of normalising, so normalised added tokens do too.
     Always,
 }
 
 /// When a space and `▁` become the same character. Only normalised added tokens can tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Metaspace {
-    /// Before those tokens are looked for.
+    /// Before normalised added tokens are looked for.
     Normalizer,
-    /// After that.
+    /// After normalised added tokens are looked for.
     PreTokenizer,
 }

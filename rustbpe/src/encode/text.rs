@@ -18,7 +18,7 @@ pub(super) struct Workspace {
     pub words: Words,
 }
 
-/// What the words of phrases, or of any text, pass through.
+/// The buffers that words pass through on their way to becoming ids.
 pub(super) struct Words {
     queue: Queue,
     /// The edges within one phrase, and those of several phrases that wait to fill a scan.

@@ -86,7 +86,7 @@ pub enum Matching {
 pub struct Fallback {
     /// The first choice: for each value of a byte, a token that is used only here.
     pub bytes: Vec<Option<TokenId>>,
-    /// The last resort.
+    /// The last resort, for text that has no token and no stand-in for each of its bytes.
     pub unknown: Unknown,
 }
 

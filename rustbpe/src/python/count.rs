@@ -1,5 +1,4 @@
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 
 use super::batch::PyBatch;
 use super::encode::PyEncoder;
@@ -54,10 +53,6 @@ impl PyCounter {
         let CounterSize { words, word_bytes, pending_words, pending_bytes, words_seen, memory } =
             self.0.size();
         PyCounterSize { words, word_bytes, pending_words, pending_bytes, words_seen, memory }
-    }
-
-    fn add_words(&self, py: Python, words: Vec<(PyBackedBytes, u64)>) -> Result<()> {
-        py.detach(|| self.0.add_words(words.iter().map(|(word, count)| (&**word, *count))))
     }
 
     fn words(&self, py: Python) -> Result<Vec<(Vec<u8>, u64)>> {

@@ -71,26 +71,9 @@ impl PySplitter {
         String::from_utf8_lossy(&self.0.normalize(text.as_bytes())).into_owned()
     }
 
-    fn changes(&self, text: &str) -> Vec<(usize, usize, String)> {
-        let (mut bytes, mut characters) = (0, 0);
-        let mut in_characters = |offset: usize| {
-            characters += text[std::mem::replace(&mut bytes, offset)..offset].chars().count();
-            characters
-        };
-        let changes = self.0.normalization().into_iter().flat_map(|form| form.changes(text));
-        changes.map(|(old, new)| (in_characters(old.start), in_characters(old.end), new)).collect()
-    }
-
     fn split<'py>(&self, py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyAny>> {
         let normal = self.normalize(text);
         py.detach(|| self.0.split(&normal))?.into_pyobject(py)
-    }
-
-    fn split_bytes(&self, py: Python, text: &str) -> Result<Vec<Vec<u8>>> {
-        py.detach(|| {
-            let normal = self.0.normalize(text.as_bytes());
-            Ok(self.0.ranges(&normal)?.into_iter().map(|word| normal[word].to_vec()).collect())
-        })
     }
 
     fn safe_cut(&self, py: Python, data: &[u8]) -> Option<usize> {

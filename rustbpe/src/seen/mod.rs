@@ -17,10 +17,10 @@ use crate::threads::lock;
 use crate::vectors::with_vectors;
 use crate::{Batch, Result};
 
-/// As much as decides on a holdout, so two documents that look alike here fall on the same side.
+/// The bytes hashed. A holdout hashes as many, so documents that look alike fall on the same side.
 const HEAD_BYTES: usize = Batch::DECIDING_BYTES;
 const EXCERPT_BYTES: usize = 128;
-/// So many known excerpts in a row are shared text. Fewer may be a licence or a quotation.
+/// This many known excerpts in a row mark a document as seen. Fewer may be a licence or a quote.
 const SHORTEST_RUN: usize = 4;
 
 /// The documents that have been added. It errs only by taking a new document for one of them.
@@ -94,7 +94,7 @@ impl Seen {
     }
 }
 
-/// None for a blank document. Space at the ends is ignored, since formats differ in that.
+/// A document's hash, or None if it is blank. Space at its ends is ignored: formats differ there.
 fn head_hash(text: &[u8]) -> Option<u64> {
     let text = text.trim_ascii_start();
     (!text.is_empty()).then(|| xxh3_64(text[..text.len().min(HEAD_BYTES)].trim_ascii_end()))

@@ -5,7 +5,7 @@ use crate::{Error, Result};
 
 /// A set is a plain list up to this many hashes (16 MiB).
 const MOST_LISTED: usize = 1 << 21;
-/// Beyond that it is a Bloom filter of this many words (32 MiB).
+/// A larger set is a Bloom filter of this many words (32 MiB).
 const FILTER_WORDS: usize = 1 << 22;
 
 const LIST_TAG: u8 = b'L';
@@ -13,9 +13,9 @@ const FILTER_TAG: u8 = b'F';
 
 #[derive(Clone)]
 pub(super) enum Hashes {
-    /// Repeats are kept, so that adding needs no search.
+    /// A list of hashes. Repeats are kept, so that adding needs no search.
     List(Vec<u64>),
-    /// A hash sets three bits of one word, so that it costs one trip to memory.
+    /// A Bloom filter. A hash sets three bits of one word, so that it costs one trip to memory.
     Filter(Vec<u64>),
 }
 
@@ -60,7 +60,7 @@ impl Hashes {
         }
     }
 
-    /// The set must have been sorted since it was last added to.
+    /// Whether the set may hold a hash. It must have been sorted since it was last added to.
     pub fn contains(&self, hash: u64) -> bool {
         match self {
             Self::List(list) => list.binary_search(&hash).is_ok(),

@@ -31,7 +31,7 @@ impl std::fmt::Debug for Automaton {
 }
 
 impl Automaton {
-    /// None if the regex needs backtracking, or can match the empty text.
+    /// Compiles a regex. Returns None if it needs backtracking, or can match the empty text.
     pub fn new(pattern: &str) -> Option<Self> {
         let whole = Expr::parse_tree(pattern).ok()?.expr;
         let alternatives = match &whole {
@@ -149,7 +149,7 @@ fn translate(expr: &Expr) -> Option<Hir> {
     regex_syntax::parse(&spelled).ok()
 }
 
-/// Whether it needs no backtracking as it stands.
+/// Whether the expression needs no backtracking as it stands.
 fn is_plain(expr: &Expr) -> bool {
     match expr {
         Expr::Empty | Expr::Any { .. } | Expr::Literal { .. } | Expr::Delegate { .. } => true,

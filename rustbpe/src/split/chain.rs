@@ -15,7 +15,7 @@ use crate::{Error, Result};
 pub enum Step {
     /// Cuts at the matches of a regex.
     Regex {
-        /// In this crate's dialect, which is tiktoken's.
+        /// The regex, in this crate's dialect, which is tiktoken's.
         regex: String,
         /// What becomes of the matches.
         behavior: Behavior,
@@ -33,15 +33,15 @@ pub enum Step {
 /// What a [`Step`] does with a match.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Behavior {
-    /// It is a piece.
+    /// The match is a piece.
     Isolated,
-    /// It is dropped.
+    /// The match is dropped.
     Removed,
-    /// It ends the piece before it.
+    /// The match ends the piece before it.
     MergedWithPrevious,
-    /// It begins the piece after it.
+    /// The match begins the piece after it.
     MergedWithNext,
-    /// It is a piece together with the matches beside it.
+    /// Adjacent matches form one piece.
     Contiguous,
 }
 
@@ -207,7 +207,7 @@ fn split(
     emit(piece)
 }
 
-/// Bytes without ink in Latin-1 are written as the characters from U+0100 on, in order.
+/// GPT-2 writes the bytes that are not printable in Latin-1 as the characters from U+0100 on.
 fn byte_as_character(byte: u8) -> char {
     let code = match u32::from(byte) {
         low @ ..=0x20 => 0x100 + low,

@@ -31,7 +31,7 @@ pub const CJK: Class = 1 << 10;
 /// What the `Punctuation` step of `tokenizers` takes for punctuation.
 pub const PUNCTUATION: Class = 1 << 11;
 
-/// Its tables are Unicode 8's. The two single characters have left `\p{P}` since.
+/// Punctuation as `tokenizers` has it, from Unicode 8. The two single characters have left `\p{P}`.
 pub const PUNCTUATION_REGEX: &str = r"[[\p{P}&&\p{Age=8.0}][:punct:]\x{166D}\x{111C9}]";
 
 /// The ranges of [`NEW_NUMBER`], for use inside brackets.
@@ -41,7 +41,7 @@ pub const CODE_POINTS: usize = char::MAX as usize + 1;
 
 pub struct Classes(Box<[Class]>);
 
-/// Built from the regex engine's own tables, so that the two cannot disagree.
+/// Each code point's class. It is built from the regex engine's tables, so the two cannot disagree.
 pub static CLASSES: LazyLock<Classes> = LazyLock::new(|| {
     let mut table = vec![CONTROL; CODE_POINTS];
     let disjoint = [

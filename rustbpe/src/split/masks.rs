@@ -14,14 +14,14 @@ pub struct Masks {
     pub blank: u64,
     /// CR and LF.
     pub newline: u64,
-    /// Every ASCII character that has ink.
+    /// Every printable ASCII character other than the space.
     pub visible: u64,
     pub apostrophe: u64,
     pub slash: u64,
     pub underscore: u64,
     /// The first byte of a multi-byte character.
     pub lead: u64,
-    /// Its other bytes.
+    /// The other bytes of a multi-byte character.
     pub trail: u64,
 }
 

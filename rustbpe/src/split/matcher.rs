@@ -8,7 +8,7 @@ use fancy_regex::{Regex, RegexBuilder};
 use super::automaton::Automaton;
 use crate::{Error, Result, TextFault};
 
-/// Under a second of backtracking for one match. A regex that needs more is an error.
+/// The most backtracking for one match, under a second. A regex that needs more is an error.
 const BACKTRACK_LIMIT: usize = 20_000_000;
 
 /// The slowest pace that counts as progress. Backtracking is usually some 200 times faster.

@@ -274,12 +274,12 @@ fn lay_out(
                 counter.take_all()?.into_iter().map(|table| Segment::owning(table, weight)),
             );
         } else {
-            held.extend(counter.lock_all()?.into_iter().map(|shard| (shard, weight)));
+            held.extend(counter.lock_all()?.into_iter().map(|partition| (partition, weight)));
         }
     }
     let borrowed = held
         .iter()
-        .filter_map(|(shard, weight)| Some(Segment::borrowing(shard.as_ref()?, *weight)));
+        .filter_map(|(partition, weight)| Some(Segment::borrowing(partition.as_ref()?, *weight)));
     segments.extend(borrowed);
     let symbols = options.base.map_or(Symbols::Bytes, Symbols::EncodedBy);
     in_parallel(options.threads, || Corpus::new(segments, tokens, symbols, stop))

@@ -1,6 +1,6 @@
 //! The pairs that could still win, with the most frequent first.
 //!
-//! They are divided into shards, so that each thread can bring one up to date.
+//! They are divided into partitions, so that each thread can bring one up to date.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -11,22 +11,22 @@ use super::Merge;
 use super::corpus::Place;
 use crate::Pair;
 
-/// Every shard reads all the changes that a merge makes, so more than this gain nothing.
-const MOST_SHARDS: usize = 4;
+/// Every partition reads all the changes that a merge makes, so more than this gain nothing.
+const MOST_PARTITIONS: usize = 4;
 
-/// How many of its best pairs a shard checks ahead of time, while the threads work side by side.
+/// How many of its best pairs a partition checks ahead of time, while the threads work side by side.
 const CHECKED_AHEAD: usize = 48;
 
 pub(super) struct Pairs {
-    pub shards: Vec<Shard>,
+    pub partitions: Vec<Partition>,
 }
 
 #[repr(align(128))] // so that two threads never write to one cache line
-pub(super) struct Shard {
+pub(super) struct Partition {
     /// A pair below this count is forgotten.
     pub floor: u64,
     index: u32,
-    /// The number of shards, which is a power of two, less one.
+    /// The number of partitions, which is a power of two, less one.
     mask: u32,
     tracked: HashMap<Pair, Tracked>,
     /// Each pair under a count that it once had. A count that has fallen is mended on reaching
@@ -52,8 +52,8 @@ struct Tracked {
 
 impl Pairs {
     pub fn new(floor: u64) -> Self {
-        let mask = (1 << rayon::current_num_threads().min(MOST_SHARDS).ilog2()) - 1;
-        let shard = |index| Shard {
+        let mask = (1 << rayon::current_num_threads().min(MOST_PARTITIONS).ilog2()) - 1;
+        let partition = |index| Partition {
             floor,
             index,
             mask,
@@ -63,33 +63,34 @@ impl Pairs {
             waiting: vec![Vec::new(); band(u64::MAX) + 1],
             losses: Vec::new(),
         };
-        Self { shards: (0..=mask).map(shard).collect() }
+        Self { partitions: (0..=mask).map(partition).collect() }
     }
 
     pub fn insert(&mut self, pair: Pair, count: u64, places: Box<[Place]>) {
-        self.shard_of(pair).insert(pair, count, places);
+        self.partition_of(pair).insert(pair, count, places);
     }
 
     pub fn most_frequent(&mut self) -> Option<Merge> {
-        let (frequency, Reverse(pair)) = self.shards.iter_mut().filter_map(Shard::best).max()?;
+        let (frequency, Reverse(pair)) =
+            self.partitions.iter_mut().filter_map(Partition::best).max()?;
         Some(Merge { pair, frequency })
     }
 
     /// Removes what [`most_frequent`](Self::most_frequent) has just returned, and gives its places.
     pub fn pop(&mut self, pair: Pair) -> Box<[Place]> {
-        let shard = self.shard_of(pair);
-        shard.front.pop();
-        shard.tracked.remove(&pair).map(|tracked| tracked.places).unwrap_or_default()
+        let partition = self.partition_of(pair);
+        partition.front.pop();
+        partition.tracked.remove(&pair).map(|tracked| tracked.places).unwrap_or_default()
     }
 
-    fn shard_of(&mut self, pair: Pair) -> &mut Shard {
-        let index = shard_index(pair, self.shards[0].mask);
-        &mut self.shards[index as usize]
+    fn partition_of(&mut self, pair: Pair) -> &mut Partition {
+        let index = partition_index(pair, self.partitions[0].mask);
+        &mut self.partitions[index as usize]
     }
 }
 
 #[inline]
-fn shard_index((left, right): Pair, mask: u32) -> u32 {
+fn partition_index((left, right): Pair, mask: u32) -> u32 {
     (left ^ right) & mask
 }
 
@@ -98,10 +99,10 @@ fn band(count: u64) -> usize {
     ((count as f32).to_bits() >> 20) as usize
 }
 
-impl Shard {
+impl Partition {
     #[inline]
     pub fn owns(&self, pair: Pair) -> bool {
-        shard_index(pair, self.mask) == self.index
+        partition_index(pair, self.mask) == self.index
     }
 
     pub fn insert(&mut self, pair: Pair, count: u64, places: Box<[Place]>) {
@@ -116,7 +117,7 @@ impl Shard {
         }
     }
 
-    /// Notes that a pair's count is to fall, if the pair is this shard's.
+    /// Notes that a pair's count is to fall, if the pair is this partition's.
     #[inline]
     pub fn note_loss(&mut self, pair: Pair, amount: u64) {
         // Whose it is would be a coin toss to the branch predictor.

@@ -1,8 +1,8 @@
-//! Brings one shard of the pairs up to date with the neighbours that all lanes found in a round.
+//! Brings one partition of the pairs up to date with the neighbours that all lanes found in a round.
 
 use super::corpus::Place;
 use super::neighbours::{Neighbour, Neighbours};
-use super::pairs::Shard;
+use super::pairs::Partition;
 use super::round::Chosen;
 use super::tokens::Tokens;
 use crate::TokenId;
@@ -15,7 +15,7 @@ const AFTER: usize = 1;
 #[derive(Default)]
 #[repr(align(128))] // so that two threads never write to one cache line
 pub(super) struct Settler {
-    /// The shard's new pairs that may reach the floor. Most new pairs cannot.
+    /// The partition's new pairs that may reach the floor. Most new pairs cannot.
     candidates: Vec<Candidate>,
     /// By the neighbour's id: its index in `candidates` plus one, or zero.
     entries: Vec<u32>,
@@ -35,14 +35,14 @@ struct Candidate {
 impl Settler {
     pub fn settle(
         &mut self,
-        shard: &mut Shard,
+        partition: &mut Partition,
         round: &[Chosen],
         lanes: &[&[Neighbours; 2]],
         tokens: &Tokens,
     ) {
         self.entries.resize(tokens.spans.len(), 0);
         // A pair that reaches the floor has at least its share of it in one lane.
-        let share = shard.floor.div_ceil(lanes.len() as u64);
+        let share = partition.floor.div_ceil(lanes.len() as u64);
         for (index, chosen) in round.iter().enumerate() {
             let ((left, right), merged) = (chosen.merge.pair, chosen.id);
             // In `abab`, the first merge is counted as making `(n, a)`, which the second unmakes.
@@ -54,9 +54,9 @@ impl Settler {
                     if id == merged {
                         doubled += weight;
                     } else {
-                        shard.note_loss(beside(outer, id), weight);
+                        partition.note_loss(beside(outer, id), weight);
                     }
-                    if (weight >= share) & shard.owns(beside(merged, id)) {
+                    if (weight >= share) & partition.owns(beside(merged, id)) {
                         self.propose(id);
                     }
                 }
@@ -67,7 +67,7 @@ impl Settler {
                 for Candidate { neighbour, count, len, places } in &mut self.candidates {
                     *count -= if side == AFTER && *neighbour == left { doubled } else { 0 };
                     let is_kept =
-                        *count >= shard.floor && tokens.may_merge(beside(merged, *neighbour));
+                        *count >= partition.floor && tokens.may_merge(beside(merged, *neighbour));
                     *places = is_kept.then(|| Vec::with_capacity(*len));
                 }
                 for (entry, lane, neighbour) in self.sightings.drain(..) {
@@ -78,13 +78,13 @@ impl Settler {
                 for Candidate { neighbour, count, places, .. } in self.candidates.drain(..) {
                     self.entries[neighbour as usize] = 0;
                     if let Some(places) = places {
-                        shard.insert(beside(merged, neighbour), count, places.into());
+                        partition.insert(beside(merged, neighbour), count, places.into());
                     }
                 }
             }
         }
-        shard.apply_losses();
-        shard.check_ahead();
+        partition.apply_losses();
+        partition.check_ahead();
     }
 
     #[inline]

@@ -5,7 +5,7 @@
 //! touched once for each distinct neighbour. A new pair holds the newest token, so all its places
 //! are found in this one sweep, in order.
 //!
-//! For the rewriting each thread has a lane of the slots, and for the updating a shard of the pairs
+//! For the rewriting each thread has a lane of the slots, and for the updating a partition of the pairs
 //! ([`super::settle`]).
 
 use rayon::prelude::*;
@@ -27,7 +27,7 @@ const LOOKAHEAD: usize = 32;
 
 pub(super) struct Sweeper {
     lanes: Vec<Lane>,
-    /// One for each shard of the pairs.
+    /// One for each partition of the pairs.
     settlers: Vec<Settler>,
 }
 
@@ -66,11 +66,11 @@ impl Sweeper {
         (tasks.into_par_iter().with_min_len(tasks_for_a_thread))
             .for_each(|(lane, slots)| lane.rewrite(slots, round, tokens, weights));
 
-        self.settlers.resize_with(pairs.shards.len(), Settler::default);
-        let shards = pairs.shards.par_iter_mut().zip(&mut self.settlers);
+        self.settlers.resize_with(pairs.partitions.len(), Settler::default);
+        let partitions = pairs.partitions.par_iter_mut().zip(&mut self.settlers);
         let found: Vec<_> = self.lanes.iter().map(|lane| &lane.sides).collect();
-        (shards.with_min_len(tasks_for_a_thread))
-            .for_each(|(shard, settler)| settler.settle(shard, round, &found, tokens));
+        (partitions.with_min_len(tasks_for_a_thread))
+            .for_each(|(partition, settler)| settler.settle(partition, round, &found, tokens));
     }
 }
 

@@ -72,13 +72,9 @@ class Splitter:
     @property
     def hand_written(self) -> bool: ...
     def normalize(self, text: str) -> str: ...
-    def changes(self, text: str) -> list[tuple[int, int, str]]:
-        """Each stretch that normalising changes: start and end in characters, and its new text."""
-
     def split(self, text: str) -> list[str]:
         """The normalised words. A character that is cut apart stays with its first byte."""
 
-    def split_bytes(self, text: str) -> list[bytes]: ...
     def safe_cut(self, data: bytes) -> int | None:
         """The first offset where a document may be cut without changing its words.
 
@@ -110,7 +106,7 @@ class Batch:
 
     @staticmethod
     def from_strings(texts: Sequence[str], on_error: _OnError = ...) -> Batch:
-        """Copies of `texts`; the default is to replace."""
+        """A batch of copies of `texts`. By default, lone surrogates become U+FFFD."""
 
     @staticmethod
     def from_arrow(
@@ -253,7 +249,7 @@ class Seen:
     def __new__(cls) -> Self: ...
     @staticmethod
     def from_bytes(stored: bytes) -> Seen:
-        """Raises ValueError for what `to_bytes` cannot have made."""
+        """Read what `to_bytes` wrote. Raises ValueError for anything else."""
 
     def to_bytes(self) -> bytes: ...
     def sort(self) -> None:
@@ -301,9 +297,8 @@ class Counter:
         """Pool the idle threads' tables. With no `add` under way, nothing stays pending."""
 
     def size(self) -> CounterSize:
-        """Cheap, and never blocks."""
+        """How much the counter holds now. It is cheap, and never blocks."""
 
-    def add_words(self, words: Sequence[tuple[bytes, int]]) -> None: ...
     def words(self) -> list[tuple[bytes, int]]:
         """Every word and its count, sorted."""
 
@@ -482,7 +477,7 @@ class Encoder:
         """An encoder that finds these specials in text. It shares this one's tables and cache."""
 
     def encode(self, text: str) -> list[int]:
-        """Lone surrogates become U+FFFD. Raises `TextError` for what has no token."""
+        """Encode a text. Lone surrogates become U+FFFD. Raises `TextError` if no token fits."""
 
     def encode_to_buffer(self, text: str) -> bytearray:
         """The ids as little-endian numbers of four bytes."""
@@ -536,7 +531,7 @@ class CorpusEncoder:
     ) -> tuple[bytes, int, bytes]:
         """Little-endian ids of `width` bytes, and how many unknown characters were dropped.
 
-        Third is how many ids each document has, delimiter included, in eight bytes each.
+        The third value is how many ids each document has, delimiter included, in eight bytes each.
         """
 
     def histogram(self, batch: Batch, stop: Stop) -> list[int]:
@@ -555,15 +550,15 @@ class Auditor:
 
     def __new__(cls, encoder: Encoder, sources: int, traced: Sequence[bytes]) -> Self: ...
     def measure(self, batch: Batch, stop: Stop) -> Measurement:
-        """Any number of threads may measure at once."""
+        """Encode a batch and sum it up. Any number of threads may call this at once."""
 
     def add(
         self, measured: Measurement, source: int, locate: Callable[[int], Sequence[int]]
     ) -> None:
-        """Call it in reading order. `locate` gives a document's origin, as any three numbers."""
+        """Add a measurement, in reading order. `locate` gives a document's origin as 3 numbers."""
 
     def uses(self) -> list[list[int]]:
-        """A list for each source."""
+        """For each source, how often each id occurs in it."""
 
     def documents(self) -> list[int]:
         """How many documents use each token, copies included."""

@@ -4,7 +4,7 @@ use super::json::{ListFault, TextOrPair, for_each_entry};
 use super::{FileFault, MAX_VOCAB_SIZE, Result, Tokens, damaged};
 use crate::{Pair, TokenId};
 
-/// Each pair of halves can double a token, so forty entries could otherwise ask for a terabyte.
+/// A limit on the tokens' total length. Each entry can double a token, so forty could ask for 1 TB.
 const MOST_BYTES: u64 = 1 << 32;
 
 /// Reads `tokens`, which has for each id the token in hex, the ids of its two halves, or null.

@@ -14,7 +14,7 @@ use crate::encode::pieces::METASPACE;
 use crate::threads::both;
 use crate::{Pair, TokenId};
 
-/// A vocabulary with less JSON than this is read sooner than a thread starts.
+/// With less JSON than this, reading a vocabulary takes less time than starting a thread.
 const FEWEST_BYTES_FOR_THREADS: usize = 1 << 16;
 
 /// How a file writes a token's bytes as text.
@@ -179,7 +179,7 @@ struct Vocab {
     /// Every entry's text, end to end.
     texts: String,
     entries: Vec<VocabEntry>,
-    /// Places in `entries`.
+    /// The index in `entries` of each text.
     index: HashTable<u32>,
     hasher: RandomState,
 }
