@@ -84,7 +84,7 @@ def _facts(loaded: Loaded, inspector: Inspector) -> list[tuple[str, str]]:
     stand_ins = sum(rank is not None for rank in vocabulary.model.fallback.byte_ids)
     parts = [
         plural(len(vocabulary.ranks) - learned, letters),
-        plural(learned, "merge" if vocabulary.model.runs_in_core else "longer token"),
+        plural(learned, vocabulary.model.learned_noun),
         plural(len(vocabulary.specials), "special"),
     ]
     others = {

@@ -46,7 +46,7 @@ class HuggingFaceTokenizer(BaseTokenizer):
             raise UsageError(cause, "For a name or a folder, use from_pretrained.")
         self._engine = tokenizer if isinstance(tokenizer, Engine) else Engine(tokenizer.to_str())
         self._settings: dict[str, Any] = {}
-        """Its `tokenizer_config.json`, without the default chat template."""
+        """The values of `tokenizer_config.json`, without the default chat template."""
         super().__init__(Vocabulary(Stages(specials=self._engine.specials)), bos_token)
         if (
             bos_token
@@ -56,7 +56,7 @@ class HuggingFaceTokenizer(BaseTokenizer):
 
     @classmethod
     def from_pretrained(cls, hf_path: str) -> Self:
-        """A model on the hub, such as `openai-community/gpt2`, or a folder."""
+        """Load the tokenizer of a folder, or of a hub model such as `openai-community/gpt2`."""
         library()
         if Path(hf_path).is_dir():
             return cls.from_directory(hf_path)
@@ -102,7 +102,7 @@ class HuggingFaceTokenizer(BaseTokenizer):
         return cls(tokenizer)
 
     def _adopt(self, values: dict[str, Any], roles: dict[str, str], template: str | None) -> None:
-        """Take what the files beside `tokenizer.json` say."""
+        """Set the settings, roles and chat template that were read beside `tokenizer.json`."""
         self._settings = values
         super().__init__(replace(self._specials, roles=roles, chat_template=template), None)
 

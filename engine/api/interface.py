@@ -28,13 +28,13 @@ _LEARNED, _GIVEN, _ID, _RESET = "\x1b[92m", "\x1b[91m", "\x1b[90m", "\x1b[0m"
 
 
 class UnknownTokenError(ToktuiError, KeyError):
-    """A KeyError, as nanochat's callers expect."""
+    """An id or a text is not a token. It is a KeyError, which nanochat's callers expect."""
 
 
 class BaseTokenizer(ABC):
     chat_template: str | None = None
     _not_pickled: ClassVar[tuple[str, ...]] = ("_specials", "_all_specials")
-    """The attributes that are made again from its records."""
+    """The attributes that a pickle leaves out, because they are rebuilt from its records."""
 
     def __init__(self, specials: Vocabulary, bos_token: str | None) -> None:
         """Of `specials`, only the special tokens, their roles and the chat template are used."""
@@ -88,7 +88,7 @@ class BaseTokenizer(ABC):
         vars(self).update(self._pickled_attributes(state))
 
     def _pickled_attributes(self, attributes: dict[str, Any]) -> dict[str, Any]:
-        """`bos_token_id`, `chat_template`, and whatever a user or a subclass has set."""
+        """The attributes to pickle beside the records, such as those that a user has set."""
         return {name: value for name, value in attributes.items() if name not in self._not_pickled}
 
     def get_special_tokens(self) -> set[str]:
@@ -214,7 +214,7 @@ class BaseTokenizer(ABC):
         return ids, mask
 
     def _tokens_within(self, ids: list[int], characters: int) -> int:
-        """How many of the first ids lie wholly within so many characters."""
+        """How many of the first ids lie wholly within the first `characters` of their text."""
         ends = (end for end in range(len(ids)) if len(self.decode(ids[: end + 1])) > characters)
         return next(ends, len(ids)) if characters else 0
 
@@ -247,14 +247,14 @@ class BaseTokenizer(ABC):
 
 
 def plain_ids(ids: Iterable[SupportsIndex]) -> list[int]:
-    """From a list, an array or a tensor."""
+    """Convert a list, an array or a tensor of ids to a list of ints."""
     if type(ids) is list:
         return ids
     return ids.tolist() if hasattr(ids, "tolist") else [operator.index(rank) for rank in ids]
 
 
 def without_surrogates(text: str) -> str:
-    """As in tiktoken, a pair becomes its character and a lone one U+FFFD."""
+    """Replace a surrogate pair by its character and a lone one by U+FFFD, as tiktoken does."""
     if text.isascii():
         return text
     try:
@@ -265,7 +265,10 @@ def without_surrogates(text: str) -> str:
 
 
 def training_texts(texts: Iterable[str]) -> Iterator[str]:
-    """One lone surrogate must not end a long training, and one string is not many texts."""
+    """Check the texts to train on, and replace lone surrogates, which would end a long training.
+
+    A single string is refused, because it would be read as one text for each character.
+    """
     if isinstance(texts, str):
         cause = "A single string would be read as one document for each character."
         raise UsageError(cause, "Give a list or an iterator of strings.")

@@ -26,7 +26,7 @@ def class_named(name: str) -> type:
 
 
 def records_of(state: dict[str, Any]) -> Records:
-    """`state` has the attributes of the pickled tokenizer."""
+    """Convert `state`, the attributes of a pickled tokenizer, to today's records."""
     if "_engine" in state:
         roles = getattr(state.get("_specials"), "__dict__", {}).get("roles", {})
         return {"tokenizer.json": state["_engine"].tokenizer_json, "settings": {}, "roles": roles}
@@ -62,6 +62,6 @@ def _run_file(old: dict[str, Any]) -> bytes:
 
 
 def _version_2(record: dict[str, Any]) -> bytes:
-    """The file, without the fields that are None."""
+    """Write a record as JSON of format version 2, without the fields that are None."""
     fields = {name: value for name, value in record.items() if value is not None}
     return json.dumps({"format_version": 2, **fields}, default=vars).encode()

@@ -52,7 +52,7 @@ StrPath = str | os.PathLike[str]
 
 
 class RustBPETokenizer(BaseTokenizer, Tabular):
-    """Gives tiktoken's ids. It can be shared between threads, and pickled."""
+    """A tokenizer on toktui's Rust core. It can be shared between threads, and pickled."""
 
     _not_pickled = (*BaseTokenizer._not_pickled, "vocabulary", "_loaded", "enc", "_encoders")
 
@@ -112,7 +112,7 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
 
     @property
     def run(self) -> Run | None:
-        """What its training or pruning read, measured and was asked for."""
+        """The run that trained or pruned this tokenizer, with its recipe and measurements."""
         return self._loaded.run
 
     def tables(self) -> list[Table]:

@@ -27,7 +27,7 @@ class Verification:
     verified: bool
     """True only if the library that the format is meant for read the files."""
     summary: str
-    """What was run, and what it showed."""
+    """Sentences for the user on which checks ran, and what they showed."""
 
     def and_also(self, other: "Verification") -> "Verification":
         return Verification(self.verified and other.verified, f"{self.summary} {other.summary}")
@@ -35,7 +35,7 @@ class Verification:
 
 @dataclass(frozen=True, kw_only=True)
 class ExportSettings:
-    """The options of the formats that have any."""
+    """The options of an export. Only the `model` format uses them."""
 
     model: str | None = option(
         None, NAME, "Options", "Model",
@@ -55,32 +55,32 @@ class ExportSettings:
 class Format:
     name: str
     readers: str
-    """A line on who reads it."""
+    """One line that names the programs that read this format."""
     default_name: str
     file_names: tuple[str, ...] = ()
     """The files of a format that is a folder. `{size}` stands for the vocabulary's size."""
     write: Callable[[Vocabulary], Sequence[bytes]] = lambda vocabulary: ()
-    """The content of each file."""
+    """Returns the content of each file, in the order of `file_names`."""
     build: Callable[[Path, Vocabulary, ExportSettings, Context], None] | None = None
-    """In place of `write`, for a folder too large to hold in memory: fill this empty one."""
+    """Fills an empty folder. A format too large for memory has this instead of `write`."""
     inputs: Callable[[Vocabulary, ExportSettings], Iterable[Path]] = lambda vocabulary, settings: ()
     """The files and folders that `build` reads, which must not be written over."""
     superseded: Callable[[Path], Iterable[Path]] = lambda folder: ()
-    """The files of an earlier export in this folder, which `--force` removes."""
+    """Lists the files of an earlier export in a folder, which `--force` removes."""
     read_beside: Callable[[Path], Iterable[Path]] = lambda folder: ()
-    """The other files in this folder that its readers heed. They are verified with it."""
+    """Lists the other files in a folder that readers also load. Verification includes them."""
     check_ready: Callable[[Vocabulary, Context], None] = lambda vocabulary, context: None
-    """Before a training, raise what `build` will lack after it."""
+    """Raises an error before training starts if `build` would lack something afterwards."""
     verify: Callable[[Sequence[Path], Vocabulary, Sequence[str]], Verification]
     """Load the written files and try them on texts. Raises `MismatchError`."""
     usage: Callable[[Path, Vocabulary], str]
-    """Python that loads the export at this path."""
+    """Returns Python code that loads the export at a path."""
     obstacle: Callable[[Vocabulary], str | None] = lambda vocabulary: None
-    """Why it cannot carry a tokenizer, which may be one that is yet to be trained."""
+    """Says why the format cannot hold a tokenizer, or None. It is also asked before training."""
     caveat: Callable[[Vocabulary], str | None] = lambda vocabulary: None
-    """What to know about an export that it can carry."""
+    """Returns a note for the user about a tokenizer that the format can hold, or None."""
     warnings: Callable[[Vocabulary, Path], Iterable[str]] = lambda vocabulary, path: ()
-    """Where its readers will differ from toktui, for an export to this path."""
+    """Lists the ways in which readers of an export at a path will differ from toktui."""
 
     @property
     def is_folder(self) -> bool:
@@ -98,7 +98,7 @@ class DamagedError(ToktuiError):
 
 
 class UnsupportedError(ToktuiError):
-    """A sound file whose ids toktui could not reproduce exactly."""
+    """A valid file whose ids toktui could not reproduce exactly."""
 
     def __init__(self, path: Path, feature: str) -> None:
         super().__init__(
@@ -112,7 +112,7 @@ class MismatchError(Exception):
 
 
 def read_bytes(path: Path, most: int = -1) -> bytes:
-    """The first `most` bytes, or else the whole of a file that is not too large for a tokenizer."""
+    """Read the first `most` bytes, or else the whole file unless it is over `MAX_FILE_BYTES`."""
     try:
         if path.exists() and not path.is_file():
             raise ToktuiError(
@@ -133,7 +133,7 @@ def read_bytes(path: Path, most: int = -1) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """With its line ends made `\\n`, as Python's readers of these files have them."""
+    """Read a UTF-8 file, with its line ends turned into `\\n` as Python's `open` does."""
     try:
         return io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
@@ -192,12 +192,12 @@ def is_id(value: object) -> bool:
 
 
 def is_text(value: object) -> bool:
-    """Whether it is a non-empty string with no lone surrogate, which JSON can spell."""
+    """Whether `value` is a non-empty string without lone surrogates, which JSON allows."""
     return isinstance(value, str) and value.encode(errors="ignore").decode() == value != ""
 
 
 def check_id(value: object, path: Path) -> None:
-    """Ids index a table, so each is checked before anything is sized by it."""
+    """Refuse a value that is not a valid id. A huge id would otherwise allocate a huge table."""
     if type(value) is int and value > MAX_ID:
         raise ToktuiError(
             f"{path} has the id {value:,}, and toktui's ids end at {MAX_ID:,}.",
@@ -213,7 +213,7 @@ def _check_ids(ids: Collection[Any], path: Path) -> None:
 
 
 def id_table(value: object, what: str, path: Path, *, allow_empty: bool = False) -> dict[str, int]:
-    """`allow_empty`: whether "" may be among the texts."""
+    """Check that `value` maps texts to ids, and return it. `what` names it in the error."""
     if not (
         isinstance(value, dict)
         and set(map(type, value)) <= {str}
@@ -259,7 +259,7 @@ def checked(vocabulary: Vocabulary, path: Path) -> Vocabulary:
 
 
 def missing_bytes(vocabulary: Vocabulary, *, in_text: bool = False) -> str | None:
-    """Describe the single bytes that have no token, if any. `in_text`: of those that UTF-8 uses."""
+    """Describe the bytes that have no token, if any. `in_text` ignores those not used in UTF-8."""
     unused = (0xC0, 0xC1, *range(0xF5, 0x100)) if in_text else ()
     missing = [f"0x{b:02x}" for b in vocabulary.model.table.missing_bytes() if b not in unused]
     if not missing:
@@ -269,7 +269,7 @@ def missing_bytes(vocabulary: Vocabulary, *, in_text: bool = False) -> str | Non
 
 
 def needs_plain(vocabulary: Vocabulary) -> str | None:
-    """The obstacle of a format that has only a pattern, tokens and specials."""
+    """Why a format with only a pattern, tokens and specials cannot hold this tokenizer, or None."""
     if not vocabulary.model.runs_in_core:
         return f"it holds BPE tokenizers, and this is a {vocabulary.model.name} model"
     stages = " or ".join(list(vocabulary.beyond_tiktoken.values())[:2])
@@ -277,12 +277,12 @@ def needs_plain(vocabulary: Vocabulary) -> str | None:
 
 
 def needs_bytes(vocabulary: Vocabulary) -> str | None:
-    """The obstacle of every format that tiktoken could read."""
+    """Why a format that tiktoken reads cannot hold this tokenizer, or None."""
     return needs_plain(vocabulary) or needs_merging(vocabulary)
 
 
 def needs_merging(vocabulary: Vocabulary) -> str | None:
-    """The obstacle of every format for byte-level BPE."""
+    """Why a format for byte-level BPE cannot hold this tokenizer, or None."""
     if vocabulary.model.alphabet != "bytes":
         return "it holds byte-level tokenizers, and this one is built on characters"
     if vocabulary.model.matching != "merges":

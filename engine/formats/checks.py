@@ -24,7 +24,7 @@ AWKWARD_TEXTS = (
     "a" * 301 + " " * 300 + "x" + "-" * 99 + "\n" * 40 + "ab" * 50,
     "",
 )
-"""Model-written. Each is a place where tokenizer libraries have been seen to disagree."""
+"""Model-written texts on which tokenizer libraries have been seen to disagree."""
 
 
 def installed_version(package: str) -> str | None:

@@ -35,7 +35,7 @@ LOADERS: tuple[Loader, ...] = (
     unreadable.GGUF,
     unreadable.WORDPIECE_LIST,
 )
-"""What can be read. Of several tokenizers in one folder, the first in this order counts."""
+"""The formats that can be read. If a folder holds several, the first in this order is used."""
 
 
 def read(path: Path, how: LoaderContext) -> Vocabulary:

@@ -58,7 +58,10 @@ def _wrapping(vocabulary: Vocabulary) -> processors.Wrapping:
 
 
 def _roles(vocabulary: Vocabulary) -> dict[str, str]:
-    """Where no token was given the role, the one that goes before a text is bos. Likewise eos."""
+    """The text of the token for each role.
+
+    A missing bos or eos is taken from the tokens that the post-processor puts around a text.
+    """
     sides = zip(("bos", "eos"), _wrapping(vocabulary), strict=True)
     added = {role: side[0] for role, side in sides if side and side[0] in vocabulary.named}
     return settings.with_usual_roles(vocabulary) | added | dict(vocabulary.roles)
@@ -78,7 +81,7 @@ def _add_roles(writer: Any, vocabulary: Vocabulary) -> None:
 
 
 def _add_templates(writer: Any, vocabulary: Vocabulary) -> None:
-    """Not `add_chat_template` for all: it lists their names in an order that varies."""
+    """Write the chat templates. `add_chat_template` would list their names in a varying order."""
     templates = settings.named_templates(vocabulary)
     if default := templates.pop("default", None):
         writer.add_chat_template(default)
@@ -125,9 +128,10 @@ def _with_flags(vocabulary: Vocabulary) -> list[str]:
 
 
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
-    """Specials are found in the text on both sides, as they are in a prompt.
+    """Compare llama.cpp's ids with ours, with special tokens matched as they are in a prompt.
 
-    llama.cpp makes some other added tokens special by their names, such as `<|fim_prefix|>`.
+    llama.cpp also treats some other added tokens as special because of their names, such as
+    `<|fim_prefix|>`.
     """
     if not (program := shutil.which(_PROGRAM)):
         return not_installed(_PROGRAM, "it comes with llama.cpp")

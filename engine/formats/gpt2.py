@@ -55,7 +55,7 @@ def _recognises(file: Candidate) -> bool:
 
 
 def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
-    """The pair is read as the `tokenizer.json` that transformers would make of it."""
+    """Read the two files as the `tokenizer.json` that transformers would make of them."""
     vocab_for_merges = {merges: vocab for vocab, merges in _MERGES_FOR_VOCAB.items()}
     path = file.path.with_name(vocab_for_merges.get(file.path.name, file.path.name))
     entries = file.document if path == file.path else read_json(path)
@@ -79,7 +79,7 @@ def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
 
 
 def _components(beside: settings.TokenizerSettings, how: LoaderContext) -> dict[str, Any]:
-    """The stages are not in the files. They come with the class that the configuration names."""
+    """The stages of the class that the configuration names, since the two files hold none."""
     name, normalization = _STAGES_OF_CLASS.get(beside.class_name, ("", None))
     pattern = _core.PATTERNS[name] if name else how.pattern_for("gpt2")
     has_prefix = beside.values.get("add_prefix_space") and pattern == _core.PATTERNS["gpt2"]

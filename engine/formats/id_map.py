@@ -1,29 +1,41 @@
-"""For an extended or pruned tokenizer, the base's ids that spell each of its own."""
+"""`id_map.json`: for each id of an extended or pruned tokenizer, the base's ids that spell it."""
 
-import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from toktui.engine.formats.base import Format, MismatchError, Verification, read_json
+from toktui.engine.base.records import StoredFormat
+from toktui.engine.formats.base import Format, MismatchError, Verification
 from toktui.engine.tokenizer.ancestry import base_of, fingerprint, old_ids, spellings_by_id
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
-FORMAT_VERSION = 1
+
+@dataclass(frozen=True, kw_only=True)
+class _IdMap:
+    base: str | None
+    """The base's name, if it is known."""
+    base_fingerprint: str = ""
+    base_size: int
+    vocab_size: int
+    old_ids: list[list[int]]
+    """For each id, the base's ids that spell it. The list is empty if there are none."""
+
+
+_STORED = StoredFormat(record=_IdMap, version=1, remedy="Export it again.")
 
 
 def _write(vocabulary: Vocabulary) -> list[bytes]:
     lineage = vocabulary.lineage
     assert lineage
     base = base_of(vocabulary, lineage)
-    header = {
-        "format_version": FORMAT_VERSION,
-        "base": lineage.name or None,
-        "base_fingerprint": fingerprint(base),
-        "base_size": lineage.size,
-        "vocab_size": vocabulary.size,
-    }
-    rows = ",\n".join(map(str, old_ids(vocabulary, base)))
-    return [f'{json.dumps(header)[:-1]}, "old_ids": [\n{rows}\n]}}\n'.encode()]
+    record = _IdMap(
+        base=lineage.name or None,
+        base_fingerprint=fingerprint(base),
+        base_size=lineage.size,
+        vocab_size=vocabulary.size,
+        old_ids=old_ids(vocabulary, base),
+    )
+    return [_STORED.dumps(record)]
 
 
 def _obstacle(vocabulary: Vocabulary) -> str | None:
@@ -35,7 +47,7 @@ def _obstacle(vocabulary: Vocabulary) -> str | None:
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
     lineage = vocabulary.lineage
     assert lineage
-    old, rows = spellings_by_id(base_of(vocabulary, lineage)), read_json(files[0])["old_ids"]
+    old, rows = spellings_by_id(base_of(vocabulary, lineage)), _STORED.read(files[0]).old_ids
     for rank, (token, ids) in enumerate(zip(spellings_by_id(vocabulary), rows, strict=True)):
         if ids and b"".join(old[each] or b"" for each in ids) != token:
             raise MismatchError(f"the old ids of token {rank} spell something else")

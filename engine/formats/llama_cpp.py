@@ -16,7 +16,7 @@ class Split:
     whole_words: bool = False
     """Whether the name also makes llama.cpp use a word that is a token without merging."""
     difference: str = ""
-    """The text that llama.cpp cuts in another way."""
+    """Describes any text that llama.cpp splits differently from toktui."""
 
 
 _AT_THE_END = "whitespace that ends a text"
@@ -52,7 +52,7 @@ def split_of(vocabulary: Vocabulary) -> Split | None:
 
 
 def advice(vocabulary: Vocabulary) -> str:
-    """For someone who will convert a model with this tokenizer."""
+    """Advice on converting a model with this tokenizer to GGUF."""
     if vocabulary.model.alphabet != "bytes":
         return ""
     if (split := split_of(vocabulary)) is None:

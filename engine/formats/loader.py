@@ -25,12 +25,12 @@ class Candidate:
 
     @cached_property
     def fields(self) -> dict[str, bytes]:
-        """Its JSON object with the values unparsed, which is quick. Empty if it is not JSON."""
+        """The file's JSON fields with their values unparsed. Empty if the file is not JSON."""
         return json_fields(read_bytes(self.path), self.path) if self._is_json else {}
 
     @cached_property
     def document(self) -> dict[str, Any]:
-        """Its JSON object, which is empty for a file that does not claim to be JSON."""
+        """The file's parsed JSON object. Empty if the file does not look like JSON."""
         return read_json(self.path) if self._is_json else {}
 
     @property
@@ -40,18 +40,18 @@ class Candidate:
 
 @dataclass(frozen=True)
 class LoaderContext:
-    """What a loader may ask of the command that reads the file."""
+    """What a loader gets from its caller: the job's context, and a way to ask for a pattern."""
 
     context: Context
     pattern_for: Callable[[str], str]
-    """The regex for a file that stores none. It is given the name of a likely one, as a hint."""
+    """Returns the regex for a file that stores none. Its argument names a likely pattern."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Loader:
     in_folders: tuple[str, ...]
-    """Globs for its file, where a folder is given."""
+    """Globs that find this format's file in a folder."""
     file_names: tuple[str, ...] = ()
-    """The files in one folder that it reads together, if it reads more than one."""
+    """The files that are read together, if the format has more than one."""
     recognises: Callable[[Candidate], bool]
     read: Callable[[Candidate, LoaderContext], Vocabulary]

@@ -22,7 +22,7 @@ Pair = Sequence[str]
 
 
 def spell(vocabulary: Vocabulary) -> tuple[dict[str, int], list[Pair]]:
-    """The ordinary tokens and the merges."""
+    """The id of each ordinary token and the list of merges, spelled as the files spell them."""
     texts = spelling.spell_tokens(vocabulary)
     listed = vocabulary.model.table.listed
     pairs = vocabulary.merges.values() if listed is None else listed

@@ -38,7 +38,7 @@ def int32_tensor(values: bytes) -> bytes:
 
 
 def _tensor_pickle(length: int) -> bytes:
-    """`_rebuild_tensor_v2(storage, 0, (length,), (1,), False, OrderedDict())`."""
+    """A pickle of `_rebuild_tensor_v2(storage, 0, (length,), (1,), False, OrderedDict())`."""
 
     def text(value: bytes) -> bytes:
         return pickle.BINUNICODE + struct.pack("<I", len(value)) + value

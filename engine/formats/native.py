@@ -167,7 +167,7 @@ def _require_ids(ids: Iterable[int | None]) -> None:
 
 
 def _upgrade(stored: Record, version: int) -> Record:
-    """Versions 1 and 2 kept the size of an extension's base apart from the lineage, if any."""
+    """Move `base_size`, which versions 1 and 2 stored by itself, into the lineage."""
     if base_size := stored.pop("base_size"):
         lineage = stored.get("lineage") or {"source": "", "size": base_size}
         stored["lineage"] = {**lineage, "first_new_id": base_size}
@@ -194,7 +194,7 @@ def read(path: Path) -> Vocabulary:
 
 
 def loads(content: bytes, path: Path) -> Vocabulary:
-    """`path` is what errors call the file."""
+    """Read a tokenizer from the content of a `toktui.json`. Errors name the file as `path`."""
     return _from_fields(json_fields(content, path), path)
 
 
@@ -212,7 +212,10 @@ def _from_fields(stored: Mapping[str, bytes], path: Path) -> Vocabulary:
 
 
 def _with_processor_by_text(vocabulary: Vocabulary, path: Path) -> Vocabulary:
-    """Version 2 could store a post-processor from tokenizers 1.x with the base's bare ids."""
+    """Name the post-processor's tokens by their texts.
+
+    Version 2 could store a post-processor from tokenizers 1.x that has only the base's ids.
+    """
     config, lineage = vocabulary.config, vocabulary.lineage
     if not (stored := config.components.get("post_processor")):
         return vocabulary

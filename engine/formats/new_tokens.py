@@ -1,14 +1,31 @@
-"""For an extended tokenizer, the old ids that spell each new token, to start its embedding."""
+"""`new_tokens.json`: the old ids that spell each token of an extension, to start its embedding."""
 
-import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from toktui.engine.formats.base import Format, MismatchError, Verification, read_json
+from toktui.engine.base.records import StoredFormat
+from toktui.engine.formats.base import Format, MismatchError, Verification
 from toktui.engine.tokenizer.ancestry import spell
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
-FORMAT_VERSION = 1
+
+@dataclass(frozen=True, kw_only=True)
+class _NewToken:
+    id: int
+    text: str
+    """The token's text, with an escape for each byte that is only part of a character."""
+    special: bool
+    old_ids: list[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _NewTokens:
+    base_size: int
+    tokens: list[_NewToken]
+
+
+_STORED = StoredFormat(record=_NewTokens, version=1, remedy="Export it again.")
 
 
 def _base_size(vocabulary: Vocabulary) -> int:
@@ -17,27 +34,25 @@ def _base_size(vocabulary: Vocabulary) -> int:
 
 
 def old_ids(vocabulary: Vocabulary) -> dict[int, list[int]]:
-    """Each new id's bytes (for a special, its text) as the base encodes them, unsplit."""
+    """For each new id, the base's ids for its bytes or its text, encoded as one word."""
     size = _base_size(vocabulary)
     base = vocabulary.renumbered({rank: rank for rank in range(size)})
-    new = (rank for rank in (*vocabulary.ranks.values(), *vocabulary.specials.values()))
+    new = (*vocabulary.ranks.values(), *vocabulary.specials.values())
     return {rank: spell(vocabulary.token_bytes(rank), base) for rank in sorted(new) if rank >= size}
 
 
 def _write(vocabulary: Vocabulary) -> list[bytes]:
     specials = set(vocabulary.specials.values())
-    rows = (
-        {
-            "id": rank,
-            "text": vocabulary.token_bytes(rank).decode(errors="backslashreplace"),
-            "special": rank in specials,
-            "old_ids": ids,
-        }
+    tokens = [
+        _NewToken(
+            id=rank,
+            text=vocabulary.token_bytes(rank).decode(errors="backslashreplace"),
+            special=rank in specials,
+            old_ids=ids,
+        )
         for rank, ids in old_ids(vocabulary).items()
-    )
-    header = f'"format_version": {FORMAT_VERSION}, "base_size": {_base_size(vocabulary)}'
-    lines = ",\n".join(json.dumps(row) for row in rows)
-    return [f'{{{header}, "tokens": [\n{lines}\n]}}\n'.encode()]
+    ]
+    return [_STORED.dumps(_NewTokens(base_size=_base_size(vocabulary), tokens=tokens))]
 
 
 def _obstacle(vocabulary: Vocabulary) -> str | None:
@@ -49,10 +64,10 @@ def _obstacle(vocabulary: Vocabulary) -> str | None:
 
 
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
-    rows = [row for row in read_json(files[0])["tokens"] if row["old_ids"]]
+    rows = [row for row in _STORED.read(files[0]).tokens if row.old_ids]
     for row in rows:
-        if vocabulary.encoder.decode(row["old_ids"]) != vocabulary.token_bytes(row["id"]):
-            raise MismatchError(f"the old ids of token {row['id']} spell something else")
+        if vocabulary.encoder.decode(row.old_ids) != vocabulary.token_bytes(row.id):
+            raise MismatchError(f"the old ids of token {row.id} spell something else")
     return Verification(True, f"The old ids spell each of {len(rows):,} new tokens.")
 
 

@@ -10,7 +10,7 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
 def token_lengths(vocabulary: Vocabulary) -> list[int]:
-    """Raw lengths, so that a partial character counts what it holds. Specials and gaps are 0."""
+    """Each token's length in bytes, even for part of a character. Specials and gaps have 0."""
     lengths = [len(token or b"") for token in vocabulary.tokens]
     lengths += [0] * (vocabulary.size - len(lengths))
     for token in vocabulary.stages.always_matched:

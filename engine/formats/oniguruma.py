@@ -24,7 +24,7 @@ _LIGATURES = ("ss", "st", "ff", "fi", "fl")
 
 
 class DialectError(ValueError):
-    """Syntax that means different things in the two. `str()` gives that syntax."""
+    """Syntax that means different things in the two dialects. `str()` gives that syntax."""
 
 
 def to_oniguruma(pattern: str) -> str:
@@ -36,7 +36,10 @@ def to_oniguruma(pattern: str) -> str:
 
 
 def from_oniguruma(pattern: str) -> str:
-    """Our named patterns come back as themselves, and so keep their hand-written splitters."""
+    """Translate a regex to our dialect.
+
+    A named pattern comes back exactly as we spell it, so that it keeps its fast splitter.
+    """
     named = list(_core.PATTERNS.values())
     for ours in (*named, *filter(None, map(_core.phrase_pattern, named))):
         if to_oniguruma(ours) == pattern:
@@ -47,9 +50,10 @@ def from_oniguruma(pattern: str) -> str:
 
 
 def _grouped_digits(pattern: str) -> list[tuple[str, str]]:
-    """tokenizers 1.0 takes these variants of Llama 3's pattern for it, and cuts digits in threes.
+    """Put the digits of a variant of Llama 3's pattern in a group, which means the same.
 
-    In a group they mean the same, and are not mistaken.
+    Without the group, tokenizers 1.0 mistakes the variant for Llama 3's own pattern, and splits
+    digits in threes.
     """
     clauses = (r"\p{N}{1,2}", r"\p{N}+") if pattern.startswith(_LLAMA3_START) else ()
     return [(f"|{clause}|", f"|(?:{clause})|") for clause in clauses]
@@ -72,7 +76,7 @@ def _import_piece(piece: str) -> str:
 
 
 def _translate(pattern: str, translate: Callable[[str], str], interval_plus: str) -> str:
-    """`interval_plus` spells `x{m,n}+` in the other dialect, given `x{m,n}`."""
+    """Translate a regex piece by piece. `interval_plus` turns `x{m,n}` into `x{m,n}+`'s equal."""
     output: list[str] = []
     openings: list[int] = []
     atom = classes = 0  # where in `output` the last atom began; how many `[` are open
@@ -99,16 +103,20 @@ def _translate(pattern: str, translate: Callable[[str], str], interval_plus: str
 
 
 def _is_ambiguous(piece: str, *, first: bool) -> bool:
-    """Flags other than `i`, a flag in mid-pattern, word boundaries, and a lazy `{n}?`."""
+    """Whether the dialects may read a piece of a regex differently.
+
+    They do for flags other than `i`, a flag in mid-pattern, word boundaries, and a lazy `{n}?`.
+    """
     if re.fullmatch(r"\(\?[a-zA-Z-]+[:)]", piece):
         return piece not in ("(?i:", "(?-i:") and not (piece == "(?i)" and first)
     return piece in (r"\b", r"\B", r"\<", r"\>") or bool(re.fullmatch(r"\{\d+\}\?", piece))
 
 
 def _check_ignoring_case(pieces: Sequence[str]) -> None:
-    """With the flag `i`, Oniguruma leaves a property such as `\\p{Lu}` as it is, where we widen it.
+    """Refuse syntax that the dialects match differently when they ignore case.
 
-    It also matches one character to several, such as `ß` to `ss`, which we never do.
+    With the flag `i`, Oniguruma leaves a property such as `\\p{Lu}` as it is, where we widen it. It
+    also matches one character to several, such as `ß` to `ss`, which we never do.
     """
     ignoring, classes = [False], 0  # the flag in each open group; how many `[` are open
     for previous, piece in pairwise(["", *pieces]):

@@ -25,7 +25,7 @@ from toktui.engine.hub import baselines
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 TIKTOKEN_NAMES = {"gpt2": "gpt2", "r50k_base": "gpt2", "cl100k_base": "gpt4", "o200k_base": "o200k"}
-"""The baseline for each of tiktoken's names."""
+"""The name of toktui's baseline for each of tiktoken's own encodings."""
 
 _ENCODING = ("tiktoken.core", "Encoding")
 
@@ -55,7 +55,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def dumps(vocabulary: Vocabulary) -> bytes:
-    """Written by hand, since building a real `Encoding` takes longer than all the rest."""
+    """Pickle the tokenizer as an `Encoding`, without the cost of building a real one."""
     state = {
         "name": "rustbpe",
         "pat_str": vocabulary.pattern,
@@ -72,7 +72,7 @@ def dumps(vocabulary: Vocabulary) -> bytes:
 
 
 def read(path: Path) -> Vocabulary | str:
-    """The tokenizer, or its name where it is one of tiktoken's own, which pickle as that."""
+    """Read the tokenizer. tiktoken pickles its own encodings by name, so those give a name."""
     try:
         loaded = _Unpickler(path).load()
     except ToktuiError:
@@ -99,7 +99,7 @@ def _load(file: Candidate, how: LoaderContext) -> Vocabulary:
 
 
 def from_state(state: dict[str, Any], path: Path) -> Vocabulary:
-    """From the keywords of `tiktoken.Encoding`."""
+    """Build a tokenizer from the keyword arguments of `tiktoken.Encoding`."""
     mergeable = state.get("mergeable_ranks")
     if not isinstance(mergeable, dict) or not all(type(token) is bytes for token in mergeable):
         raise DamagedError(path, "its mergeable_ranks do not map bytes to ids")

@@ -14,7 +14,7 @@ from toktui.rustbpe import _core
 class Published:
     pattern_name: str
     special_names: Callable[[], list[str]]
-    """In the order of their ids, which follow the last rank. Each is written `<|name|>`."""
+    """The special tokens, whose ids follow the last rank. Each is written `<|name|>`."""
     normalization: Normalization | None = None
     bos: str | None = None
     """The token that its model expects before each text."""
@@ -29,13 +29,13 @@ class Published:
 
 
 def beginning_with(bos: str, vocabulary: Vocabulary) -> Vocabulary:
-    """Give it a post-processor, so that its exports put `bos` before each text."""
+    """Add a post-processor, so that the tokenizer's exports put `bos` before each text."""
     components = {"post_processor": processors.template(bos)}
     return replace(vocabulary, config=ModelConfig(components, token_texts=(bos,)))
 
 
 def _fill(names: str, count: int, filler: str, numbers: Sequence[int] = range(2048)) -> list[str]:
-    """`count` names. Each `*`, and all that follow the last name, are numbered fillers."""
+    """Make `count` names. Numbered fillers replace each `*`, and follow the last of `names`."""
     slots, unused = names.split(), iter(numbers)
     slots += ["*"] * (count - len(slots))
     return [f"{filler}_{next(unused)}" if name == "*" else name for name in slots]

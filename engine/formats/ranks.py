@@ -106,7 +106,7 @@ def caveat(vocabulary: Vocabulary) -> str:
 
 
 def warnings(vocabulary: Vocabulary, path: Path) -> Iterator[str]:
-    """For every format that tiktoken reads."""
+    """The warnings that apply to every format that tiktoken reads."""
     for shorter, longer in pairwise(sorted(vocabulary.specials)):
         if longer.startswith(shorter):
             yield (

@@ -36,7 +36,10 @@ def _load(path: Path, pattern: str) -> Any:
 
 
 def _merges_correctly(scratch: Path) -> bool:
-    """Version 0.1.4 looks up a pair by only the first byte of its right half."""
+    """Whether the installed smoltoken merges correctly.
+
+    Version 0.1.4 does not: it looks up a pair by only the first byte of its right half.
+    """
     probe = Vocabulary.plain((*BYTE_TOKENS, b"cd", b"ab", b"abcd"), ".+")
     scratch.write_bytes(ranks.dumps(probe))
     return list(_load(scratch, probe.pattern).encode_ordinary("abcde")) == [258, ord("e")]

@@ -16,12 +16,12 @@ _BYTE_OF = {ord(char): byte for byte, char in enumerate(_ALPHABET)}
 
 
 def to_text(token: bytes) -> str:
-    """`b" the"` gives `"Ġthe"`."""
+    """Spell bytes in GPT-2's characters: `b" the"` gives `"Ġthe"`."""
     return codecs.charmap_decode(token, "strict", _ALPHABET)[0]
 
 
 def to_bytes(text: str) -> bytes:
-    """Raises UnicodeEncodeError for text that is not in this spelling."""
+    """The bytes that GPT-2's characters spell. Raises UnicodeEncodeError for any others."""
     return codecs.charmap_encode(text, "strict", _BYTE_OF)[0]
 
 

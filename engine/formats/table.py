@@ -39,7 +39,7 @@ FORMATS: dict[str, Format] = {
         model.FORMAT,
     )
 }
-"""What can be written, in the order in which it is offered."""
+"""The formats that can be written, in the order in which they are offered."""
 
 
 def find_format(name: str) -> Format:

@@ -14,7 +14,7 @@ _MASK = 0xFFFFFFFF
 
 
 def cyrb53_key(text: str) -> str:
-    """The server's key. It hashes UTF-16 units, as JavaScript does, and pads to 64 bytes."""
+    """The key that TKN's server gives a text: a hash of its UTF-16 units, padded to 64 bytes."""
     a, b = 0xDEADBEEF, 0x41C6CE57
     for (unit,) in struct.iter_unpack("<H", text.encode("utf-16-le")):
         a = (a ^ unit) * 2654435761 & _MASK
@@ -35,7 +35,7 @@ def _whole_texts(vocabulary: Vocabulary) -> dict[str, int]:
 
 
 def _symbols(vocabulary: Vocabulary) -> dict[str, int]:
-    """TKN's own split, which the `words` pattern follows, has no use for whitespace."""
+    """The id of each symbol. The `words` pattern follows TKN's split, which drops whitespace."""
     texts = _whole_texts(vocabulary)
     if vocabulary.pattern_name == "words":
         return {text: rank for text, rank in texts.items() if not text.isspace()}

@@ -1,4 +1,4 @@
-"""Sound files that toktui does not read. Each is refused by name, with the way forward."""
+"""Valid tokenizer files that toktui does not read. Each gets an error that says what to do."""
 
 import re
 from collections.abc import Callable

@@ -10,7 +10,7 @@ from toktui.rustbpe import _core
 
 
 def with_base_at(path: str, vocabulary: Vocabulary) -> Vocabulary:
-    """Give the lineage back its base's path, which a tokenizer's own file does not hold."""
+    """Put the base's path into the lineage. A tokenizer's own file does not store that path."""
     if not (path and vocabulary.lineage):
         return vocabulary
     return replace(vocabulary, lineage=replace(vocabulary.lineage, source=path))
@@ -38,7 +38,7 @@ def without_ids(vocabulary: Vocabulary, removed: Collection[int]) -> Vocabulary:
 
 
 def base_of(vocabulary: Vocabulary, lineage: Lineage) -> Vocabulary:
-    """The base's tokens under their own ids."""
+    """Rebuild the base tokenizer, with each of its tokens under the id that it had there."""
     remaining = vocabulary.renumbered(dict(enumerate(lineage.kept)))
     remaining = replace(remaining, lineage=None)
     if not lineage.dropped:
@@ -68,7 +68,7 @@ def old_ids(vocabulary: Vocabulary, ancestor: Vocabulary) -> list[list[int]]:
 
 
 def spell(token: bytes, vocabulary: Vocabulary) -> list[int]:
-    """The ids of these bytes as one word, or none if its tokens cannot spell them."""
+    """Encode `token` as one word. The list is empty if the vocabulary cannot spell it."""
     try:
         ids = vocabulary.encoder.encode_word(token)
     except ValueError:
@@ -77,7 +77,7 @@ def spell(token: bytes, vocabulary: Vocabulary) -> list[int]:
 
 
 def spellings_by_id(vocabulary: Vocabulary) -> list[bytes | None]:
-    """What each id stands for, which is all that a model's embeddings depend on."""
+    """The bytes that each id stands for. A model's embeddings depend on nothing else."""
     spellings = [*vocabulary.tokens, *[None] * (vocabulary.size - len(vocabulary.tokens))]
     for text, rank in sorted(vocabulary.named.items()):
         spellings[rank] = text.encode()

@@ -29,7 +29,7 @@ class Span(NamedTuple):
     learned: bool
     special: bool = False
     given: int = 0
-    """So many characters at its start are not learned, even if the rest is."""
+    """How many characters at the start of the text are masked, even if the rest is learned."""
 
 
 def can_chat(vocabulary: Vocabulary) -> bool:
@@ -51,7 +51,7 @@ PROMPT = (Span("<|assistant_start|>", learned=False, special=True),)
 
 
 def spans(messages: Sequence[Message]) -> Iterator[Span]:
-    """All that follows bos."""
+    """The spans of a conversation, without the bos token that comes first."""
     system = messages[0] if messages and messages[0]["role"] == "system" else None
     if system and len(messages) == 1:
         raise UsageError("A system message must be followed by a user's.")
@@ -138,4 +138,4 @@ TEMPLATE = """\
 {%- endfor -%}
 {%- if add_generation_prompt -%}{{- '<|assistant_start|>' -}}{%- endif -%}
 """
-"""The same layout in Jinja, for transformers. `generation` marks what is learned."""
+"""nanochat's layout as a Jinja template. `generation` marks the text that a model learns."""

@@ -19,13 +19,17 @@ TEMPLATE = """\
 {%- endfor -%}
 {%- if add_generation_prompt -%}{{- '<|im_start|>assistant\\n' -}}{%- endif -%}
 """
-"""For transformers. `generation` marks what is learned."""
+"""ChatML as a Jinja template. `generation` marks the text that a model learns."""
 
 PROMPT = (Span(START, learned=False, special=True), Span("assistant\n", learned=False))
 
 
 def spans(messages: Sequence[Message]) -> Iterator[Span]:
-    """The role and the content are one span, because a template's output is encoded as one text."""
+    """The spans of a conversation in ChatML.
+
+    A message's role and content are one span, because transformers encodes a template's output as
+    one text.
+    """
     for number, message in enumerate(messages, 1):
         heading = text_of(message["role"], number) + "\n"
         learned = message["role"] == "assistant"

@@ -40,7 +40,7 @@ def cut_to_size(vocabulary: Vocabulary, size: int) -> Vocabulary:
 
 
 def smallest_size(vocabulary: Vocabulary) -> int:
-    """What must stay: the alphabet, the special tokens, and the base of an extension."""
+    """The smallest size that keeps the alphabet, the special tokens and an extension's base."""
     trailing = trailing_specials(vocabulary)
     fixed = [rank for text, rank in vocabulary.named.items() if text not in trailing]
     fixed += filter(None, vocabulary.model.fallback.byte_ids)

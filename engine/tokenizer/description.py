@@ -1,4 +1,4 @@
-"""A tokenizer's stages in words, for both front ends."""
+"""Describes a tokenizer's stages in words, for the CLI and the app."""
 
 from toktui.engine.base.display import visible
 from toktui.engine.base.units import plural
@@ -15,37 +15,22 @@ _PREFIXES = {
 
 
 def describe_stages(vocabulary: Vocabulary) -> list[tuple[str, str]]:
-    """Labels and their texts. A stage that the tokenizer does not have is left out."""
-    template = vocabulary.chat_template
+    """A label and a description for each stage that the tokenizer has."""
+    stages, template = vocabulary.stages, vocabulary.chat_template
+    changes = [
+        (stages.normalization or "").upper(),
+        _PREFIXES[stages.prefix_space],
+        "▁ is a space" if stages.metaspace else "",
+    ]
     facts = [
-        *(
-            _core_stages(vocabulary)
-            if vocabulary.model.runs_in_core
-            else _library_model(vocabulary)
-        ),
+        ("Normaliser", ", ".join(filter(None, changes))),
+        ("Pattern", _pattern_name(vocabulary)),
+        ("Regex", visible(vocabulary.pattern)),
+        ("Encoding", vocabulary.model.description),
         ("Roles", ", ".join(f"{role} {visible(text)}" for role, text in vocabulary.roles.items())),
         ("Chat", f"a template of {plural(len(template), 'character')}" if template else ""),
     ]
     return [(label, text) for label, text in facts if text]
-
-
-def _library_model(vocabulary: Vocabulary) -> list[tuple[str, str]]:
-    return [("Encoding", f"{vocabulary.model.name}, run by Hugging Face's tokenizers")]
-
-
-def _core_stages(vocabulary: Vocabulary) -> list[tuple[str, str]]:
-    changes = [
-        (vocabulary.stages.normalization or "").upper(),
-        _PREFIXES[vocabulary.stages.prefix_space],
-        "▁ is a space" if vocabulary.stages.metaspace else "",
-    ]
-    encoding = "merges in the order of their list" if vocabulary.model.table.listed else ""
-    return [
-        ("Normaliser", ", ".join(filter(None, changes))),
-        ("Pattern", _pattern_name(vocabulary)),
-        ("Regex", visible(vocabulary.pattern)),
-        ("Encoding", "longest match" if vocabulary.model.matching == "longest" else encoding),
-    ]
 
 
 def _pattern_name(vocabulary: Vocabulary) -> str:

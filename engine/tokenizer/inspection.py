@@ -30,7 +30,7 @@ class Token:
     data: bytes
     is_special: bool = False
     frequency: int | None = None
-    """How often its halves stood together when training merged them, if that is known."""
+    """How often training saw the token's two halves side by side, if that is known."""
 
     @property
     def is_partial(self) -> bool:
@@ -41,7 +41,7 @@ class Token:
 class MergeTree:
     token: Token
     halves: tuple["MergeTree", ...] = ()
-    """Two, or none for a token of the alphabet, a special, or where the depth ran out."""
+    """The token's two halves. Empty for a letter, a special token, or at the depth limit."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def is_partial(data: bytes) -> bool:
 def unknown_characters(vocabulary: Vocabulary, text: str) -> list[str]:
     """The characters of `text` that can have no token, in order of appearance."""
     fallback, ranks = vocabulary.model.fallback, vocabulary.ranks
-    if not vocabulary.model.runs_in_core or fallback.unknown_id is not None:
+    if vocabulary.model.has_unknown_token:
         return []
     has_byte = [token in ranks for token in BYTE_TOKENS]
     if vocabulary.model.alphabet == "chars":
@@ -92,7 +92,10 @@ def tokenize(vocabulary: Vocabulary, text: str) -> tuple[TextToken, ...]:
 
 
 def _tokenize_known(vocabulary: Vocabulary, text: str) -> Iterator[TextToken]:
-    """A user's own pattern may still leave some characters unmatched."""
+    """Tokenize a text whose characters all have tokens.
+
+    A user's own pattern may still fail to match some of them.
+    """
     stretches = [text]
     while stretches:
         stretch = stretches.pop()
@@ -110,7 +113,7 @@ def _tokenize_known(vocabulary: Vocabulary, text: str) -> Iterator[TextToken]:
 
 
 class Inspector:
-    """Answers questions about one vocabulary. `frequencies` are by id, from its run."""
+    """Looks up and searches a vocabulary's tokens. `frequencies` come from its run, by id."""
 
     def __init__(self, vocabulary: Vocabulary, frequencies: Mapping[int, int] | None = None):
         self.vocabulary = vocabulary
@@ -129,7 +132,7 @@ class Inspector:
 
     @cached_property
     def learned_ids(self) -> list[int]:
-        """The ids that are neither of the alphabet nor special."""
+        """The ids of the learned tokens, which excludes the alphabet and the special tokens."""
         bytewise = self.vocabulary.model.alphabet == "bytes"
         return [
             token_id
@@ -138,7 +141,7 @@ class Inspector:
         ]
 
     def token(self, token_id: int) -> Token:
-        """Raises KeyError for an id with no token."""
+        """The token with this id. Raises KeyError if there is none."""
         is_special = token_id in self._specials
         return Token(token_id, self._data[token_id], is_special, self._frequencies.get(token_id))
 
@@ -183,10 +186,10 @@ class Inspector:
         def first(keep: Callable[[bytes], bool]) -> tuple[Token, ...]:
             return self._tokens(islice((i for i in self.learned_ids if keep(self._data[i])), count))
 
-        kind = "merges" if self.vocabulary.model.runs_in_core else "tokens"
+        noun = self.vocabulary.model.learned_noun
         groups = (
-            Notable(f"First {kind}", first(bool)),
-            Notable(f"Last {kind}", self._tokens(self.learned_ids[: -count - 1 : -1])),
+            Notable(f"First {noun}s", first(bool)),
+            Notable(f"Last {noun}s", self._tokens(self.learned_ids[: -count - 1 : -1])),
             Notable("Longest words", self.longest(count, _is_word)),
             Notable("Longest", self.longest(count)),
             Notable("Phrases", first(lambda data: sum(map(_is_word, data.split())) > 1)),
@@ -210,6 +213,6 @@ def _fold(data: bytes) -> str:
 
 
 def _is_word(data: bytes) -> bool:
-    """Letters after at most a space, but not one or two letters over and over."""
+    """Whether a token is letters after an optional space, and not a repeat such as "hahaha"."""
     text = data.decode(errors="replace").removeprefix(" ")
     return text.isalpha() and len(set(text)) > min(len(text) // 4, 4)

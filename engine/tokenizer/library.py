@@ -31,7 +31,11 @@ def replace_surrogates(text: str) -> str:
 
 
 class Engine:
-    """A loaded `tokenizer.json`. It adds and cuts nothing, and a special's text stays text."""
+    """A `tokenizer.json` loaded in the library.
+
+    It adds no special tokens, never pads or truncates, and encodes the text of a special token as
+    ordinary text.
+    """
 
     def __init__(self, tokenizer_json: str) -> None:
         self.tokenizer_json = tokenizer_json
@@ -59,7 +63,7 @@ class Engine:
         return list(self.tokenizer.encode(text, **self._options).ids)
 
     def encode_with_specials(self, text: str) -> list[int]:
-        """With the tokens that the post-processor puts around a text."""
+        """Encode a text, and add the tokens that the post-processor puts around it."""
         return list(self.tokenizer.encode(text, **self._options | {"add_special_tokens": True}).ids)
 
     def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
@@ -84,7 +88,11 @@ class LibraryEncoder:
         self._ids = frozenset(ids)
 
     def allow(self, specials: Sequence[str]) -> "LibraryEncoder":
-        """The library finds all specials or none, but it always finds other added tokens."""
+        """An encoder for which the text of each of `specials` is that token.
+
+        The library matches either all special tokens or none, but it always matches other added
+        tokens. So these are marked as not special.
+        """
         document = json.loads(self._engine.tokenizer_json)
         for token in document.get("added_tokens") or ():
             if token["content"] in specials:
@@ -121,19 +129,19 @@ class LibraryEncoder:
 
 @dataclass(frozen=True)
 class LibraryCorpusEncoder:
-    """What encoding a corpus needs of `_core.CorpusEncoder`, for a Unigram or WordPiece model."""
+    """Stands in for `_core.CorpusEncoder` where the model is Unigram, WordPiece or WordLevel."""
 
     encoder: _core.Encoder
     delimiter: int | None = None
     position: str = "before"
     end_delimiter: int | None = None
     skip_unknown: bool = False
-    """It has no effect, since such a model has a token of its own for unknown text."""
+    """Ignored, because these models have a token of their own for unknown text."""
 
     def encode_documents(
         self, batch: _core.Batch, width: Literal[2, 4], stop: _core.Stop
     ) -> tuple[bytes, int, bytes]:
-        """Such a model's splitter never cuts a document, so each one in a batch is whole."""
+        """Encode a batch. Its documents are whole, because `LibraryModel` never cuts one."""
         texts, documents = batch.texts(), []
         for first in range(0, len(texts), _DOCUMENTS_AT_ONCE):
             if stop.is_set():

@@ -20,13 +20,13 @@ class Lineage:
     the path in its own record.
     """
     fingerprint: str = ""
-    """The base's: see `ancestry.fingerprint`. Earlier releases did not store it."""
+    """The base's `ancestry.fingerprint`. Empty if the release that stored this wrote none."""
     size: int
     """How many ids the base has."""
     dropped: Mapping[int, bytes | None] = field(default_factory=dict, repr=False)
     """The base's tokens that were pruned, by their id there. None is an id that had no token."""
     between: tuple[str, ...] = ()
-    """The fingerprint of each tokenizer of the chain after the base and before this one."""
+    """The fingerprints of the tokenizers that were made between the base and this one."""
     first_new_id: int = 0
     """If the last step of the chain was an extension, the first id that it added. Otherwise 0."""
     configured_ids: tuple[int, ...] = ()

@@ -25,7 +25,7 @@ LIBRARY_NAMES: dict[LibraryMatching, str] = {
 
 @dataclass(frozen=True)
 class Fallback:
-    """What stands for a character that has no token. With nothing here, it is an error."""
+    """The tokens that encode a character which has no token. If there are none, encoding fails."""
 
     byte_ids: tuple[int | None, ...] = ()
     """The ids of `<0x00>` to `<0xFF>`."""
@@ -63,6 +63,12 @@ class _CoreModel(_Model):
 
     name: ClassVar[str] = "BPE"
     runs_in_core: ClassVar[bool] = True
+    learned_noun: ClassVar[str] = "merge"
+    """What messages call a token that is neither a letter nor an added token."""
+
+    @property
+    def has_unknown_token(self) -> bool:
+        return self.fallback.unknown_id is not None
 
     @cached_property
     def ranks(self) -> dict[bytes, int]:
@@ -75,7 +81,11 @@ class _CoreModel(_Model):
         return _core.Encoder(self, stages, stages.splitter)
 
     def splitter(self, stages: Stages, encoder: Callable[[], _core.Encoder]) -> _core.Splitter:
-        """Only the encoder's splitter knows of added tokens and spaces, but it is slow to make."""
+        """The splitter for reading a corpus.
+
+        Only the encoder's own splitter knows about added tokens and prefix spaces. An encoder is
+        slow to build, so it is used only if the stages need it.
+        """
         needs_encoder = stages.always_matched or stages.prefix_space != "never" or stages.metaspace
         return encoder().splitter if needs_encoder else stages.splitter
 
@@ -85,16 +95,22 @@ class _CoreModel(_Model):
 
 @dataclass(frozen=True)
 class Bpe(_CoreModel):
-    """Joins neighbouring tokens: in the order of the table's list, or else lowest id first."""
+    """BPE, which merges tokens in the order of the table's list, or else lowest id first."""
 
     matching: ClassVar[Matching] = "merges"
+
+    @property
+    def description(self) -> str:
+        """How the model encodes, for users. It is empty for the usual way, which is tiktoken's."""
+        return "merges in the order of their list" if self.table.has_list else ""
 
 
 @dataclass(frozen=True)
 class LongestMatch(_CoreModel):
-    """Was trained as BPE, but takes the longest token that begins the rest of a word."""
+    """A model that was trained as BPE, but encodes by taking the longest token that fits."""
 
     matching: ClassVar[Matching] = "longest"
+    description: ClassVar[str] = "longest match"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +121,8 @@ class LibraryModel(_Model):
     tokenizer_json: str = field(repr=False)
 
     runs_in_core: ClassVar[bool] = False
+    learned_noun: ClassVar[str] = "longer token"
+    has_unknown_token: ClassVar[bool] = True
     # The library has its own rules for these, so toktui sees the defaults.
     whole_words: ClassVar[bool] = True
     fallback: ClassVar[Fallback] = Fallback()
@@ -112,6 +130,10 @@ class LibraryModel(_Model):
     @property
     def name(self) -> str:
         return LIBRARY_NAMES[self.matching]
+
+    @property
+    def description(self) -> str:
+        return f"{self.name}, run by Hugging Face's tokenizers"
 
     def encoder(self, stages: Stages) -> _core.Encoder:
         ids = (rank for rank, token in enumerate(self.table.tokens) if token is not None)

@@ -1,4 +1,4 @@
-"""From what `--pattern` takes to the regex that it stands for."""
+"""Turns a value of `--pattern` into the regex that it stands for."""
 
 import unicodedata
 from functools import lru_cache

@@ -29,13 +29,13 @@ class AddedToken:
     text: str
     id: int
     lstrip: bool = False
-    """It takes the whitespace before it."""
+    """Whether the token absorbs the whitespace before it."""
     rstrip: bool = False
-    """It takes the whitespace after it."""
+    """Whether the token absorbs the whitespace after it."""
     single_word: bool = False
-    """It is not found inside a word."""
+    """Whether the token is matched only as a whole word."""
     normalized: bool = False
-    """It is looked for after the normaliser, not before."""
+    """Whether the token is matched in the normalised text instead of the raw text."""
 
     @property
     def flags(self) -> dict[str, bool]:
@@ -43,10 +43,10 @@ class AddedToken:
 
 
 class SplitStep(NamedTuple):
-    """One link of a chain of splits. Each divides the words of the one before."""
+    """One of a chain of splits. Each step divides the words that the step before it gave."""
 
     kind: Literal["regex", "punctuation", "digits", "bytes"]
-    """After "bytes", the steps see each byte as a character, in GPT-2's spelling."""
+    """What the step splits on. Steps after "bytes" see each byte as GPT-2's character for it."""
     regex: str = ""
     behavior: str = "Isolated"
     """What becomes of a match, as `tokenizers` names it."""
@@ -67,7 +67,7 @@ class Stages(PickledWithoutCaches):
 
     # Added tokens
     specials: Mapping[str, int] = field(default_factory=dict)
-    """Text that spells one of these stays text, unless the caller allows them."""
+    """The id of each special token. Its text encodes as ordinary text unless a caller allows it."""
     added: tuple[AddedToken, ...] = ()
     """The added tokens that are not special, and those specials that have a flag set."""
 
@@ -75,7 +75,7 @@ class Stages(PickledWithoutCaches):
     normalization: Normalization | None = None
     prefix_space: PrefixSpace = "never"
     metaspace: Metaspace | None = None
-    """Set for SentencePiece's style. The tokens then have real spaces where its files have `▁`."""
+    """Set for a SentencePiece-style tokenizer. Its tokens hold a space where its files have `▁`."""
 
     # Split
     pattern: str = ""
@@ -95,7 +95,7 @@ class Stages(PickledWithoutCaches):
 
     @cached_property
     def splitter(self) -> _core.Splitter:
-        """The normaliser and the split alone. To read a corpus, use `Vocabulary.splitter`."""
+        """A splitter that ignores added tokens. To read a corpus, use `Vocabulary.splitter`."""
         split = self.pattern if self.steps is None else self.steps
         if self.steps == ():  # encoding does not split, but counting still needs words
             split = _core.PATTERNS["qwen35"]

@@ -67,7 +67,7 @@ class Vocabulary(PickledWithoutCaches):
     config: ModelConfig = field(default_factory=ModelConfig, compare=False)
 
     lineage: Lineage | None = field(default=None, compare=False)
-    """Set if it was made by extending or pruning another tokenizer."""
+    """Where the tokenizer came from, if it was made by extending or pruning another."""
 
     @classmethod
     def plain(
@@ -123,11 +123,11 @@ class Vocabulary(PickledWithoutCaches):
 
     @cached_property
     def splitter(self) -> _core.Splitter:
-        """For reading and counting: it cuts a document only where that changes no id."""
+        """The splitter for reading a corpus. It cuts a document only where no id changes."""
         return self.model.splitter(self.stages, lambda: self.encoder)
 
     def corpus_encoder(self, **options: Any) -> _core.CorpusEncoder:
-        """`options` are those of `_core.CorpusEncoder`."""
+        """An encoder for batches of documents. `options` are those of `_core.CorpusEncoder`."""
         return self.model.corpus_encoder(self.encoder, **options)
 
     def require_bpe(self, action: str) -> None:
@@ -140,12 +140,12 @@ class Vocabulary(PickledWithoutCaches):
 
     @property
     def is_plain(self) -> bool:
-        """Whether a pattern, tokens and specials describe all of it, as they do in tiktoken."""
+        """Whether a pattern, tokens and specials describe the whole tokenizer, as in tiktoken."""
         return not self._extras
 
     @property
     def beyond_tiktoken(self) -> dict[str, str]:
-        """The name of each thing that keeps it from being plain, with words for it."""
+        """The tokenizer's features that tiktoken lacks, each with a description for messages."""
         return {name: _BEYOND_TIKTOKEN[name] for name in self._extras}
 
     @cached_property
@@ -182,7 +182,7 @@ class Vocabulary(PickledWithoutCaches):
         return self.encoder.decode([token_id]) if token is None else token
 
     def without_prefix(self, decoded: bytes) -> bytes:
-        """A decoded document, less the space that SentencePiece puts before every text."""
+        """Remove from a decoded document the space that SentencePiece puts before every text."""
         is_prefixed = self.stages.metaspace and self.stages.prefix_space != "never"
         return decoded.removeprefix(b" ") if is_prefixed else decoded
 

@@ -40,7 +40,7 @@ const REPLACED: QuickCheck = 254;
 /// The character changes only if a later one composes with it.
 const STABLE: QuickCheck = 255;
 
-/// Each character's `QuickCheck`. It is filled on demand, since filling it all would slow every start.
+/// Each character's `QuickCheck`, filled on demand, since filling it all would slow every start.
 static QUICK_CHECKS: [[AtomicU8; CODE_POINTS]; 2] =
     [const { [const { AtomicU8::new(NOT_LOOKED_UP) }; CODE_POINTS] }; 2];
 

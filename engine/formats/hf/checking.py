@@ -50,7 +50,10 @@ def _check_added(engine: Engine, vocabulary: Vocabulary) -> None:
 
 
 def _check_decoding(engine: Engine, vocabulary: Vocabulary, texts: Sequence[str]) -> None:
-    """Added tokens are left out, since the library's decoders garble some: see `warnings`."""
+    """Check that the library decodes ids as toktui does.
+
+    Added tokens are left out, because the library's decoders garble some: see `warnings`.
+    """
     added = set(vocabulary.named.values())
     for text in texts:
         ids = [rank for rank in vocabulary.encoder.encode(text) if rank not in added]

@@ -34,7 +34,7 @@ WHATEVER_IS_NAMED = _by_type(
     Qwen3_5Tokenizer="qwen3_5 qwen3_5_moe qwen3_5_moe_text qwen4_exp",
     Siglip2Tokenizer="siglip2",
 )
-"""By model type."""
+"""The class that each of these model types gets, whichever one `tokenizer_config.json` names."""
 
 _IF_UNNAMED = _by_type(
     BertTokenizer="bert distilbert electra",
@@ -87,7 +87,7 @@ def default_roles(values: Mapping[str, Any]) -> Mapping[str, str]:
 def as_loaded(
     values: Mapping[str, Any], model_config: Mapping[str, Any], *, is_byte_level: bool
 ) -> dict[str, Any]:
-    """A `tokenizer_config.json` that names the class that it gets beside this `config.json`."""
+    """Set the tokenizer class in `values` to the one that transformers picks for this model."""
     values, kind = dict(values), str(model_config.get("model_type"))
     if named := values.get("tokenizer_class") or model_config.get("tokenizer_class"):
         values["tokenizer_class"] = named

@@ -36,7 +36,7 @@ def template(bos: str | None, eos: str | None = None) -> Component | None:
 
 
 def _template(single: list[Component], pair: list[Component], known: Any = None) -> Component:
-    """`known` is a table of special tokens, in which one name may stand for several tokens."""
+    """Build a TemplateProcessing. In `known`, its special tokens, a name may stand for several."""
     names = [part["SpecialToken"]["id"] for part in (*single, *pair) if "SpecialToken" in part]
     table = {n: (known or {}).get(n) or {"id": n, "ids": [0], "tokens": [n]} for n in names}
     return {"type": _TEMPLATE, "single": single, "pair": pair, "special_tokens": table}
@@ -53,7 +53,7 @@ def _each(processor: Any, change: Callable[[Component], Component]) -> Any:
 
 
 def by_text(processor: Any, text_of: Callable[[int], str]) -> Any:
-    """tokenizers 1.x saves a template as bare ids. This gives the form that 0.2x reads too."""
+    """Convert a template of bare ids, as tokenizers 1.x saves it, to the form that 0.2x reads."""
 
     def parts(bare: Sequence[Component]) -> Iterator[Component]:
         for part in bare:

@@ -1,4 +1,4 @@
-"""From a `tokenizer.json` and the settings beside it to a `Vocabulary`."""
+"""Reads a `tokenizer.json`, and the configuration beside it, into a `Vocabulary`."""
 
 import json
 from collections.abc import Mapping
@@ -71,7 +71,7 @@ def is_byte_level(document: dict[str, Any]) -> bool:
 
 
 def _with_own_roles(settings: TokenizerSettings, document: dict[str, Any]) -> TokenizerSettings:
-    """tokenizers 1.x can keep roles in `tokenizer.json`. Those of the settings come first."""
+    """Add the roles that tokenizers 1.x keeps in `tokenizer.json`. The configuration's own win."""
     own = document.get("role_to_token")
     return replace(settings, values=own | settings.values) if isinstance(own, dict) else settings
 
@@ -96,7 +96,7 @@ def _checked_processor(
 
 
 def _untyped_kind(model: dict[str, Any]) -> str:
-    """Early files did not name their model."""
+    """Infer the type of a model from its fields, because early files did not name it."""
     if "merges" in model:
         return "BPE"
     if isinstance(model.get("vocab"), list):
@@ -124,7 +124,7 @@ def _added_tokens(
     vocab: _core.SpelledTokens,
     path: Path,
 ) -> tuple[dict[str, int], tuple[AddedToken, ...]]:
-    """The specials and `Stages.added`. As in transformers, the settings have the last word."""
+    """The special and the other added tokens. As in transformers, the configuration wins."""
     own = document.get("added_tokens") or []
     if not isinstance(own, list) or not all(map(_is_added_token, own + settings.added_tokens)):
         raise DamagedError(path, "its added tokens are not a list of texts with ids")
@@ -198,7 +198,7 @@ def _configured(
 def _for_the_library(
     document: dict[str, Any], kind: str, settings: TokenizerSettings, path: Path
 ) -> Vocabulary:
-    """`tokenizers` encodes with such a model, so its tokens are read only to be shown."""
+    """Read a model that is not BPE. `tokenizers` runs it, so its tokens are read only for show."""
     tokenizer_json = json.dumps(document, separators=(",", ":"))
     try:
         engine = Engine(tokenizer_json)

@@ -27,11 +27,11 @@ _TEMPLATE_WITH_ANY_BOS = chat.TEMPLATE.replace(f"'{_NANOCHAT_BOS}'", "bos_token"
 
 @dataclass(frozen=True)
 class TokenizerSettings:
-    """What the files beside a tokenizer say. All of it is empty where there are none."""
+    """The content of `tokenizer_config.json` and its companions. Empty if there are none."""
 
     values: dict[str, Any] = field(default_factory=dict)
     added_tokens: list[Any] = field(default_factory=list)
-    """In the form of `tokenizer.json`'s."""
+    """The added tokens, in the form that `tokenizer.json` gives its own."""
     chat_template: str | None = None
 
     @property
@@ -49,7 +49,7 @@ class TokenizerSettings:
 
 
 def read(folder: Path, *, is_byte_level: bool = False) -> TokenizerSettings:
-    """`is_byte_level` describes the tokenizer in the folder. It can decide the class."""
+    """Read the configuration in a folder. `is_byte_level` can decide the tokenizer's class."""
     values = read_json(config) if (config := folder / CONFIG_NAME).exists() else {}
     by_id = values.pop("added_tokens_decoder", None)
     if (
@@ -72,20 +72,20 @@ def read(folder: Path, *, is_byte_level: bool = False) -> TokenizerSettings:
 
 
 def overriding_files(folder: Path) -> list[Path]:
-    """The files there that transformers heeds beside, or before, `tokenizer_config.json`."""
+    """The files in a folder that transformers reads beside, or before, `tokenizer_config.json`."""
     named = (folder / name for name in FILE_NAMES if name != CONFIG_NAME)
     return list(filter(Path.is_file, (*named, *folder.glob(model_files.NAMED_TEMPLATES))))
 
 
 def model_config(folder: Path) -> dict[str, Any]:
-    """A `config.json` may be any program's, so one that makes no sense is passed over."""
+    """The folder's `config.json`. An unreadable one is ignored, as it may be another program's."""
     with suppress(ToktuiError):
         return read_json(folder / model_files.CONFIG)
     return {}
 
 
 def without_paths(values: Mapping[str, Any]) -> dict[str, Any]:
-    """transformers saves where it loaded a tokenizer from, which no export should tell."""
+    """Drop the local paths that transformers saves, so that no export reveals them."""
     return {
         key: value
         for key, value in values.items()
@@ -94,7 +94,7 @@ def without_paths(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _pop_template(values: dict[str, Any], folder: Path) -> str | None:
-    """The default template. Any others stay in `values`, as a list."""
+    """Remove the default template from `values` and return it. Any others stay, as a list."""
     stored = values.pop("chat_template", None) or []
     try:
         named = [{"name": "default", "template": stored}] if isinstance(stored, str) else stored
@@ -114,7 +114,7 @@ def _pop_template(values: dict[str, Any], folder: Path) -> str | None:
 
 
 def _content(token: object) -> str | None:
-    """A token is given as its text, or as an object with its text and flags."""
+    """The text of a token, which is given either as a string or as an object with flags."""
     text = token.get("content") if isinstance(token, dict) else token
     return str(text) if is_text(text) else None
 
@@ -134,7 +134,7 @@ def _named_tokens(values: Mapping[str, Any]) -> Iterator[str]:
 
 
 def roles_of(vocabulary: Vocabulary) -> dict[str, str]:
-    """A model's files are written back as they were. Other tokenizers also get the usual roles."""
+    """The roles to write: a model's own if it came with any files, and otherwise the usual ones."""
     config = vocabulary.config
     is_from_hf = "model" in config.components or not vocabulary.model.runs_in_core
     if config.settings or (is_from_hf and not vocabulary.is_plain):
@@ -143,14 +143,14 @@ def roles_of(vocabulary: Vocabulary) -> dict[str, str]:
 
 
 def with_usual_roles(vocabulary: Vocabulary) -> dict[str, str]:
-    """Where no token was given a role, a special with a usual name for it gets it."""
+    """The tokenizer's roles, with a missing one given to a special that has a usual name for it."""
     texts = {rank: text for text, rank in reversed(vocabulary.named.items())}
     found = {role: vocabulary.find_special(role) for role in ("bos", "eos", "pad")}
     return {role: texts[i] for role, i in found.items() if i is not None} | dict(vocabulary.roles)
 
 
 def layout_of(vocabulary: Vocabulary) -> str | None:
-    """Its own template, or else nanochat's if it has the special tokens for that."""
+    """The tokenizer's chat template, or else nanochat's if it has the special tokens for that."""
     return vocabulary.chat_template or (chat.TEMPLATE if chat.can_chat(vocabulary) else None)
 
 
@@ -181,7 +181,11 @@ def processor_of(vocabulary: Vocabulary) -> Any:
 def write(
     vocabulary: Vocabulary, added_tokens: list[dict[str, Any]], *, generic: bool
 ) -> dict[str, Any]:
-    """`generic`: the model's own class would put other stages in place of the tokenizer's."""
+    """The values of `tokenizer_config.json`.
+
+    `generic` names the generic class, for when the model's own class would replace the tokenizer's
+    stages.
+    """
     values = classes.without_sentencepiece(
         vocabulary.config.settings or _TRAINED_SETTINGS,
         adds_space=vocabulary.stages.prefix_space != "never",
@@ -208,7 +212,7 @@ def write(
 
 
 def _adding_flags(vocabulary: Vocabulary, roles: Mapping[str, str]) -> dict[str, bool]:
-    """For llama.cpp's converter. Where they are not stated, it may add a bos of its own choice."""
+    """`add_bos_token` and `add_eos_token`. Without them llama.cpp may add a bos of its choice."""
     sides = zip(("bos", "eos"), processors.wrapping(processor_of(vocabulary)), strict=True)
     return {
         f"add_{role}_token": bool(side) for role, side in sides if side in ((), (roles.get(role),))

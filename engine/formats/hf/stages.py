@@ -1,4 +1,4 @@
-"""Between the normaliser and pre-tokenizer of a `tokenizer.json` and a `Vocabulary`'s stages."""
+"""Converts between a `tokenizer.json`'s normaliser and pre-tokenizer, and toktui's `Stages`."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -32,7 +32,7 @@ _BEHAVIORS = ("Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Co
 
 
 def flatten(component: object, key: str, path: Path) -> list[Component]:
-    """A component as a flat list. `key` is the name under which a Sequence holds its own."""
+    """A component as a flat list. `key` is the field in which a Sequence lists its members."""
     match component:
         case None:
             return []
@@ -48,7 +48,7 @@ def names(components: Sequence[Component]) -> str:
 
 
 def read(document: Mapping[str, Any], path: Path) -> Stages:
-    """What cannot be reproduced exactly is refused."""
+    """Read the stages of a `tokenizer.json`. Refuses any that toktui cannot reproduce exactly."""
     normalizers = flatten(document.get("normalizer"), "normalizers", path)
     splits = _pre_tokenizers(document, path)
     form = _UNICODE_FORMS.get(normalizers[0]["type"]) if normalizers else None
@@ -82,7 +82,11 @@ def is_1x_layout(document: Mapping[str, Any]) -> bool:
 
 
 def _pre_tokenizers(document: Mapping[str, Any], path: Path) -> list[Component]:
-    """As 0.2x has them. 1.x saves their changes to the text apart, and marks the model instead."""
+    """The pre-tokenizers, in the form that tokenizers 0.2x saves.
+
+    Version 1.x saves their changes to the text as `piece_normalizer`, and marks a byte-level model
+    with `byte_level`.
+    """
     splits = flatten(document.get("pre_tokenizer"), "pretokenizers", path)
     changes = flatten(document.get("piece_normalizer"), "piece_normalizers", path)
     is_byte_level = bool(document["model"].get("byte_level"))
@@ -106,7 +110,10 @@ def _metaspace_prefix(metaspace: Component, path: Path) -> PrefixSpace:
 
 
 def _marked_steps(splits: Sequence[Component], path: Path) -> list[SplitStep]:
-    """The steps that see `▁` for each space. toktui's see the space, so no regex is safe."""
+    """Read the splits that run after spaces have become `▁`.
+
+    toktui's steps see the space itself, so a regex could match differently, and is refused.
+    """
     splits = [
         each for each in splits if each.get("pattern") != {"String": " "} or each.get("invert")
     ]
@@ -166,7 +173,10 @@ def _split(steps: Sequence[SplitStep], path: Path) -> Stages:
 
 
 def _leaves_no_gap(regex: str) -> bool:
-    """Should it leave one after all, that is an error in encoding, and never a wrong id."""
+    """Whether a regex matches every character of some sample texts.
+
+    If it fails to match another text, encoding that text is an error, and never gives a wrong id.
+    """
     splitter = _core.Splitter(regex)
     try:
         for text in (*AWKWARD_TEXTS, *dict.fromkeys("".join(AWKWARD_TEXTS))):

@@ -113,14 +113,17 @@ def _document(vocabulary: Vocabulary) -> dict[str, Any]:
 
 
 def _suits_own_class(vocabulary: Vocabulary) -> bool:
-    """A model's class builds its own stages and may build its own post-processor."""
+    """Whether the model's own class in transformers still gives this tokenizer's ids.
+
+    Such a class builds its own stages, and may build its own post-processor.
+    """
     stored = vocabulary.config.components.get("post_processor")
     is_unchanged = _has_own_stages(vocabulary) and settings.processor_of(vocabulary) == stored
     return is_unchanged and not _needs_whole_words(vocabulary)
 
 
 def _has_own_stages(vocabulary: Vocabulary) -> bool:
-    """Whether the components that were read still describe it, in a form that 0.2x reads."""
+    """Whether the components that were read still fit the tokenizer, in a form that 0.2x reads."""
     kept = vocabulary.config.components
     if "model" not in kept or stages.is_1x_layout(kept):
         return False
@@ -128,9 +131,10 @@ def _has_own_stages(vocabulary: Vocabulary) -> bool:
 
 
 def _without_holes(ordinary: dict[str, int], vocabulary: Vocabulary) -> dict[str, int]:
-    """Hugging Face counts the entries to number what is added, so no id may be left out.
+    """The `vocab` of the file, with an entry for every id.
 
-    Added tokens stay out of it only if they follow everything else without a gap.
+    Hugging Face numbers added tokens by counting these entries, so a gap gets a placeholder. Added
+    tokens are left out only if they follow everything else without a gap.
     """
     names, listed = names_by_id(vocabulary), set(vocabulary.config.added_in_vocab)
     end = vocabulary.size
@@ -141,7 +145,10 @@ def _without_holes(ordinary: dict[str, int], vocabulary: Vocabulary) -> dict[str
 
 
 def _ignores_merges(vocabulary: Vocabulary, vocab: Mapping[str, int]) -> bool:
-    """Hugging Face's name for `whole_words`. It matters only to tokens that no merge makes."""
+    """The value of `ignore_merges`, which is Hugging Face's name for `whole_words`.
+
+    It matters only to tokens that no merge makes.
+    """
     if not vocabulary.model.whole_words or vocabulary.model.table.has_list:
         return vocabulary.model.whole_words
     kept = vocabulary.config.components.get("model")
@@ -153,7 +160,7 @@ def _ignores_merges(vocabulary: Vocabulary, vocab: Mapping[str, int]) -> bool:
 
 
 def _needs_whole_words(vocabulary: Vocabulary) -> bool:
-    """Whether it has come to need `ignore_merges`, which a model's own class would turn off."""
+    """Whether the tokenizer now needs `ignore_merges`, which a model's own class turns off."""
     had_it = vocabulary.config.components["model"].get("ignore_merges")
     return (
         vocabulary.model.whole_words

@@ -14,7 +14,7 @@ use crate::Pair;
 /// Every partition reads all the changes that a merge makes, so more than this gain nothing.
 const MOST_PARTITIONS: usize = 4;
 
-/// How many of its best pairs a partition checks ahead of time, while the threads work side by side.
+/// How many of its best pairs a partition checks ahead of time, in parallel with the others.
 const CHECKED_AHEAD: usize = 48;
 
 pub(super) struct Pairs {

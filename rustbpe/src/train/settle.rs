@@ -1,4 +1,4 @@
-//! Brings one partition of the pairs up to date with the neighbours that all lanes found in a round.
+//! Updates one partition of the pairs with the neighbours that all lanes found in a round.
 
 use super::corpus::Place;
 use super::neighbours::{Neighbour, Neighbours};

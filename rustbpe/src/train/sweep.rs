@@ -5,8 +5,8 @@
 //! touched once for each distinct neighbour. A new pair holds the newest token, so all its places
 //! are found in this one sweep, in order.
 //!
-//! For the rewriting each thread has a lane of the slots, and for the updating a partition of the pairs
-//! ([`super::settle`]).
+//! For the rewriting each thread has a lane of the slots, and for the updating a partition of the
+//! pairs ([`super::settle`]).
 
 use rayon::prelude::*;
 
