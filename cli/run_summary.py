@@ -59,7 +59,7 @@ def run_facts(run: Run) -> Iterator[tuple[str, str]]:
     yield "Skipped", _skipped(total)
     yield "Repaired", plural(total.repaired, "invalid sequence") if total.repaired else ""
     yield "Forbidden", _forbidden(total) if run.recipe.forbid else ""
-    yield from run.pruning.facts() if run.pruning else [("Merges", _merges(run))]
+    yield from run.pruning.facts(other_sizes=True) if run.pruning else [("Merges", _merges(run))]
     phases = [
         (phase, spent)
         for phase, spent in run.seconds.items()

@@ -1,19 +1,20 @@
-"""The terminal app. It builds recipes, starts the engine's jobs and draws their snapshots."""
+"""The terminal app. It builds recipes, starts the engine's jobs and draws their progress."""
 
 import gc
 import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from toktui.engine.workflows.train import TrainJob
+    from toktui.engine.base.jobs import Job
+    from toktui.engine.workflows.train import Trained, TrainRequest
 
 __all__ = ["launch"]
 
 
-def launch(training: "TrainJob | None" = None) -> None:
+def launch(request: "TrainRequest | None" = None) -> "Job[Trained] | None":
     """Run the app until the user quits, by when every job has ended.
 
-    Given a job that has not been started, the app opens on Train and starts it.
+    Given a request, the app opens on Train and starts that training, whose job is returned.
     """
     from toktui.tui.app import ToktuiApp
 
@@ -22,10 +23,11 @@ def launch(training: "TrainJob | None" = None) -> None:
     gc.set_threshold(20_000, 20, 100)
     # Answering a key takes the GIL back from a job many times, and each waits this long.
     sys.setswitchinterval(0.001)
-    app = ToktuiApp(training)
+    app = ToktuiApp(request)
     try:
         app.run()
     finally:
         app.session.jobs.stop_all()
     if app.return_code:
         raise SystemExit(app.return_code)
+    return app.training

@@ -28,7 +28,7 @@ from toktui.tui.widgets.plot import Plot
 from toktui.tui.workbench import Workbench
 
 if TYPE_CHECKING:
-    from toktui.engine.workflows.train import TrainJob
+    from toktui.engine.workflows.train import TrainRequest
 
 _STYLES = Path(__file__).parent / "styles"
 _INTERRUPTED = 130
@@ -44,16 +44,17 @@ class ToktuiApp(App[None]):
         Binding("ctrl+q", "quit", "quit", priority=True),
     ]
 
-    def __init__(self, training: "TrainJob | None" = None) -> None:
+    def __init__(self, request: "TrainRequest | None" = None) -> None:
         no_color = bool(os.environ.get("NO_COLOR"))
         give_spacing_marks_a_cell()
         super().__init__(ansi_color=no_color or None)
         self.animation_level = "none"
         self.session = Session()
-        if training:
-            self.session.recipe = training.recipe
-            self.session.resources = training.resources
-        self.workbench = Workbench(self.session, training)
+        self.training = replace(request, keep_counts=True).job() if request else None
+        """The training that the command line asked for."""
+        if request:
+            self.session.recipe, self.session.resources = request.recipe, request.resources
+        self.workbench = Workbench(self.session, self.training)
         self._quit_question: Confirm | None = None
         self._is_leaving = False
         self._load_looks(no_color)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.jobs import Job
 from toktui.engine.base.shell import as_argument
 from toktui.engine.hub import datasets
 from toktui.engine.recipe.keywords import changed_options, command_words, make_recipe
@@ -13,9 +14,9 @@ from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.run import Run, RunSummary
 from toktui.engine.sources import ReadOptions
-from toktui.engine.workflows import remix
 from toktui.engine.workflows.kept_counts import KeptCounts
-from toktui.engine.workflows.train import Trained, TrainJob
+from toktui.engine.workflows.remix import RemixRequest, can_remix
+from toktui.engine.workflows.train import Trained, TrainRequest
 from toktui.tui.jobs import Jobs
 from toktui.tui.settings import Settings
 from toktui.tui.text import short_path
@@ -30,6 +31,7 @@ class Session:
     """Earlier runs to set beside the current one, on Train and on Evaluate."""
     kept: KeptCounts | None = None
     """The word counts of the last training, where memory allowed."""
+    last_remix: Job[Trained] | None = None
     settings: Settings = field(default_factory=Settings)
     jobs: Jobs = field(init=False)
 
@@ -68,15 +70,20 @@ class Session:
 
     def can_remix(self, recipe: Recipe) -> bool:
         """Whether this recipe can be trained from the counts in memory."""
-        return self.kept is not None and remix.can_remix(self.kept, recipe)
+        return self.kept is not None and can_remix(self.kept, recipe)
 
     def training_job(
         self, recipe: Recipe, *, name: str | None = None, force: bool = False
-    ) -> TrainJob:
-        job = remix.training_job(recipe, self.resources, self.kept, name=name, force=force)
-        if not isinstance(job, remix.RemixJob):
-            self.kept = None  # the new counts need their room
-        return job
+    ) -> Job[Trained]:
+        """A remix if the counts in memory will do, and otherwise a training that keeps its own."""
+        kept, resources = self.kept, self.resources
+        if kept and can_remix(kept, recipe) and not kept.is_stale():
+            self.last_remix = RemixRequest(kept, recipe, resources, name=name, force=force).job()
+            return self.last_remix
+        request = TrainRequest(recipe, resources, name=name, force=force, keep_counts=True)
+        request.check()
+        self.kept = self.last_remix = None  # the new counts need their room
+        return request.job()
 
     def adopt(self, trained: Trained) -> None:
         self.run, self.kept = trained.run, trained.kept

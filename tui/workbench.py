@@ -28,7 +28,8 @@ from toktui.tui.widgets.footer import Footer
 from toktui.tui.widgets.header import Header
 
 if TYPE_CHECKING:
-    from toktui.engine.workflows.train import TrainJob
+    from toktui.engine.base.jobs import Job
+    from toktui.engine.workflows.train import Trained
 
 PAGES: dict[str, type[Page]] = {
     page.NAME: page
@@ -64,7 +65,7 @@ class Workbench(Screen[None]):
         Binding("f1", "help", show=False),
     ]
 
-    def __init__(self, session: Session, training: "TrainJob | None") -> None:
+    def __init__(self, session: Session, training: "Job[Trained] | None") -> None:
         super().__init__()
         self.session = session
         self._training = training

@@ -15,7 +15,7 @@ from toktui.engine.base.units import format_duration
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.pruning import TEXT_OPTIONS, make_pruning_recipe
 from toktui.engine.recipe.resources import Resources
-from toktui.engine.workflows.prune import Pruned, PruneJob
+from toktui.engine.workflows.prune import Pruned, PruneRequest
 
 
 @with_flags(*TEXT_OPTIONS, Resources)
@@ -41,18 +41,16 @@ def prune(
     Bytes, specials and added tokens stay, so any text that could be encoded still can.
     """
     recipe = make_pruning_recipe(sources, vocab_size=vocab_size, pattern=pattern, **flags)
-    job = PruneJob(tokenizer, recipe, make_resources(**flags), name=name, out=out, force=force)
+    resources = make_resources(**flags)
+    request = PruneRequest(tokenizer, recipe, resources, name=name, out=out, force=force)
     output = Output(json)
-    pruned = output.follow(job)
+    pruned = output.follow(request.job())
     output.result(run_json(pruned.run), lambda: _show(output, pruned))
 
 
 def _show(output: Output, pruned: Pruned) -> None:
     run, took = pruned.run, format_duration(pruned.run.total_seconds)
-    facts = list(run_facts(run))
-    after_cost = [label for label, _ in facts].index("Cost") + 1
-    facts.insert(after_cost, ("Other sizes", _other_sizes(pruned)))
-    output.summary(f"Pruned to {run.name}: {run.vocab_size:,} tokens in {took}", facts)
+    output.summary(f"Pruned to {run.name}: {run.vocab_size:,} tokens in {took}", run_facts(run))
     say()
     steps = {"Compare it:": ["eval", run.reference, "--against", pruned.base]}
     if pruned.parameters_saved is None:
@@ -62,10 +60,3 @@ def _show(output: Output, pruned: Pruned) -> None:
     for purpose, words in steps.items():
         command = visible(shell.command_line(["toktui", *words]))
         say(f"{paint(purpose.ljust(19), 'dim')} {paint(command, 'cyan')}")
-
-
-def _other_sizes(pruned: Pruned) -> str:
-    """The points of the curve at a quarter, a half and twice the size."""
-    sizes = {round(pruned.vocab_size * factor) for factor in (0.25, 0.5, 2)}
-    points = [point for point in pruned.curve[:-1] if point[0] in sizes]
-    return ", ".join(f"about {cost:.1%} at {size:,}" for size, cost in points)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,14 +14,17 @@ from toktui.cli.output import Output
 from toktui.cli.run_summary import run_facts, run_json
 from toktui.cli.terminal import is_terminal, paint, say
 from toktui.engine.base import shell
+from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
+from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
+from toktui.engine.counting.counter import CountDetail
 from toktui.engine.recipe.keywords import make_recipe, make_resources
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.tokenizer.chat import NANOCHAT_SPECIALS
-from toktui.engine.training.progress import TrainProgress
-from toktui.engine.workflows.train import Trained, TrainJob
+from toktui.engine.training.progress import MergeDetail
+from toktui.engine.workflows.train import Trained, TrainRequest
 
 _SHOWN_TOKEN_BYTES = 32
 
@@ -53,15 +57,18 @@ def train(
     output = Output(json)
     recipe = make_recipe(sources_or_default(sources, output), **flags)
     resources = make_resources(**flags)
-    job = TrainJob(
+    request = TrainRequest(
         recipe, resources, name=name, out=out, force=force, exports=export or (), encode=encode
     )
     if headless or json or not _can_open_app(recipe.sources):
-        trained = output.follow(job, _detail, fields=_fields)
+        job = request.job()
+        context = job.context
+        trained = output.follow(job, partial(_detail, context), fields=partial(_fields, context))
     else:
+        request.check()  # a mistake is easier to read here than in the app
         from toktui.tui import launch
 
-        launch(job)
+        job = launch(request) or request.job()
         output.notices(job.notices)
         if job.state == "waiting":
             job.cancel()
@@ -73,25 +80,36 @@ def _can_open_app(sources: tuple[str, ...]) -> bool:
     return "-" not in sources and is_terminal(sys.stdin) and is_terminal(sys.stdout)
 
 
-def _detail(progress: TrainProgress) -> str:
-    ram = f"RAM {format_bytes(progress.memory)}"
-    if progress.phase in ("merging", "saving") and progress.latest_merges:
-        count = "" if progress.phase == "merging" else f"{plural(progress.merges_done, 'merge')}, "
-        last = progress.latest_merges[-1]
+def _detail(context: Context, progress: Progress) -> str:
+    ram = f"RAM {format_bytes(context.memory.current)}"
+    counted, merged = progress.detail(CountDetail), progress.detail(MergeDetail)
+    if progress.phase in ("merging", "saving") and merged and merged.latest:
+        count = "" if progress.phase == "merging" else f"{plural(merged.merges_done, 'merge')}, "
+        last = merged.latest[-1]
         token = visible(last.token[:_SHOWN_TOKEN_BYTES], whitespace=True)
         return f"{count}last merge {token} (frequency {last.frequency:,}), {ram}"
-    if progress.phase in ("counting", "indexing") and progress.documents:
-        words = format_count(progress.distinct_words)
-        return f"{plural(progress.documents, 'document')}, {words} distinct words, {ram}"
+    if progress.phase in ("counting", "indexing") and counted and counted.documents:
+        words = format_count(counted.distinct_words)
+        return f"{plural(counted.documents, 'document')}, {words} distinct words, {ram}"
     return ""
 
 
-def _fields(progress: TrainProgress) -> dict[str, Any]:
-    if not progress.latest_merges:
-        return {"last_merge": None}
-    last = progress.latest_merges[-1]
-    halves = {"left": last.left[:_SHOWN_TOKEN_BYTES], "right": last.right[:_SHOWN_TOKEN_BYTES]}
-    return {"last_merge": {"id": last.id, **halves, "frequency": last.frequency}}
+def _fields(context: Context, progress: Progress) -> dict[str, Any]:
+    """Every event has the same keys, also before counting or merging has begun."""
+    memory, merged = context.memory, progress.detail(MergeDetail) or MergeDetail()
+    last_merge = None
+    for last in merged.latest[-1:]:
+        halves = {"left": last.left[:_SHOWN_TOKEN_BYTES], "right": last.right[:_SHOWN_TOKEN_BYTES]}
+        last_merge = {"id": last.id, **halves, "frequency": last.frequency}
+    return {
+        **vars(progress.detail(CountDetail) or CountDetail()),
+        "merges_done": merged.merges_done,
+        "merges_total": merged.merges_total,
+        "memory": memory.current,
+        "peak_memory": memory.peak,
+        "memory_limit": memory.limit,
+        "last_merge": last_merge,
+    }
 
 
 def _result(trained: Trained) -> dict[str, Any]:

@@ -9,12 +9,13 @@ from toktui.cli.flags import with_flags
 from toktui.cli.output import Output
 from toktui.cli.terminal import paint, say
 from toktui.engine.base.display import visible
+from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_bytes
 from toktui.engine.recipe.keywords import make_recipe, make_resources
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
-from toktui.engine.workflows.tuning.job import TuneJob
-from toktui.engine.workflows.tuning.results import TuneProgress, Tuning
+from toktui.engine.workflows.tuning.results import Tuning, TuningSoFar
+from toktui.engine.workflows.tuning.tune import TuneRequest
 
 
 @with_flags(Recipe, Resources, without={"ray"})
@@ -26,15 +27,20 @@ def tune(sources: options.OptionalSources = None, json: options.Json = False, **
     """
     output = Output(json)
     recipe = make_recipe(sources_or_default(sources, output), **flags)
-    job = TuneJob(recipe, make_resources(**flags))
+    job = TuneRequest(recipe, make_resources(**flags)).job()
+
+    def so_far(progress: Progress) -> Tuning:
+        detail = progress.detail(TuningSoFar)
+        return detail.tuning if detail else Tuning(recipe=recipe)
+
     tuning = output.follow(
-        job, _detail, fields=lambda progress: {"tuning": _curves(progress.tuning)}
+        job, lambda now: _detail(so_far(now)), fields=lambda now: {"tuning": _curves(so_far(now))}
     )
     output.result(_result(tuning), lambda: _show(output, tuning))
 
 
-def _detail(progress: TuneProgress) -> str:
-    run = [point for point in progress.tuning.samples if not point.forecast]
+def _detail(tuning: Tuning) -> str:
+    run = [point for point in tuning.samples if not point.forecast]
     if not run:
         return ""
     return f"{run[-1].bytes_per_token:.3f} bytes a token from {format_bytes(run[-1].text_bytes)}"

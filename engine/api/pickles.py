@@ -78,5 +78,7 @@ def _loaded(records: Records) -> Loaded:
     if RUN_FILE in records:
         run = parse_run(records[RUN_FILE], Path(records["run_folder"]))
         seen = records.get(SEEN_FILE)  # earlier releases kept no record of the text
-        run.holding(vocabulary, seen and Seen.loads(seen, SEEN_FILE, run.created.timestamp()))
+        run.keep_in_memory(
+            vocabulary, seen and Seen.loads(seen, SEEN_FILE, run.created.timestamp())
+        )
     return Loaded(vocabulary, records["label"], run, records["path"] and Path(records["path"]))

@@ -9,7 +9,7 @@ from toktui.engine.base.files import user_path
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.pruning import make_pruning_recipe
 from toktui.engine.runs.loaded import Loaded
-from toktui.engine.workflows.prune import PruneJob
+from toktui.engine.workflows.prune import PruneRequest
 
 
 def prune(
@@ -28,7 +28,7 @@ def prune(
 
     The result's `run.pruning` has the cost. The run is saved unless `save` is false.
     """
-    job = PruneJob(
+    request = PruneRequest(
         as_tokenizer(tokenizer),
         make_pruning_recipe(required_sources(sources), vocab_size=vocab_size, **options),
         make_resources(**options),
@@ -37,4 +37,5 @@ def prune(
         force=force,
         save=save,
     )
-    return RustBPETokenizer.from_loaded(Loaded.from_run(follow(job, progress).run, saved=save))
+    run = follow(request.job(), progress).run
+    return RustBPETokenizer.from_loaded(Loaded.from_run(run, saved=save))

@@ -10,9 +10,9 @@ from toktui.engine.base.files import user_path
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.kinds import NAMES
 from toktui.engine.runs.loaded import Loaded
-from toktui.engine.workflows.train import TrainJob
-from toktui.engine.workflows.tuning.job import TuneJob
+from toktui.engine.workflows.train import TrainRequest
 from toktui.engine.workflows.tuning.results import Tuning
+from toktui.engine.workflows.tuning.tune import TuneRequest
 
 
 def train(
@@ -34,7 +34,7 @@ def train(
     streamed. The run is saved, and becomes `latest`, unless `save` is false.
     """
     recipe, base = recipe_and_base(sources, texts, options)
-    job = TrainJob(
+    request = TrainRequest(
         recipe,
         make_resources(**options),
         name=name,
@@ -46,7 +46,8 @@ def train(
         base=base,
         texts=texts,
     )
-    return RustBPETokenizer.from_loaded(Loaded.from_run(follow(job, progress).run, saved=save))
+    run = follow(request.job(), progress).run
+    return RustBPETokenizer.from_loaded(Loaded.from_run(run, saved=save))
 
 
 def tune(
@@ -61,4 +62,5 @@ def tune(
     It takes what `train` takes, except the outputs.
     """
     recipe, base = recipe_and_base(sources, texts, options)
-    return follow(TuneJob(recipe, make_resources(**options), base=base, texts=texts), progress)
+    request = TuneRequest(recipe, make_resources(**options), base=base, texts=texts)
+    return follow(request.job(), progress)

@@ -50,6 +50,8 @@ class Context:
         """The progress of the job that runs within this one, such as a download."""
         self.explain_excess: Callable[[int], ToktuiError] = self._plain_excess
         """Makes the error for memory used beyond the limit. A step may know better advice."""
+        self.abort_reason: ToktuiError | None = None
+        """Why the work was stopped, if it was not by the user."""
         self._max_memory = max_memory
         self._work: tuple[int, int | None, str, int] = _NO_WORK
         self._details: dict[type, Any] = {}
@@ -80,6 +82,11 @@ class Context:
         """Raise `Cancelled` if the work should stop."""
         if self.stop.is_set():
             raise Cancelled
+
+    def abort(self, reason: ToktuiError) -> None:
+        """Stop the work from another thread. Its job then fails with `reason`."""
+        self.abort_reason = self.abort_reason or reason
+        self.stop.set()
 
     def sleep(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

@@ -34,7 +34,6 @@ class Job(Generic[Result]):
         self._operation = operation
         self._thread: threading.Thread | None = None
         self._finished = threading.Event()
-        self._abort_reason: ToktuiError | None = None
         self._error: BaseException | None = None
         self._result: Result
 
@@ -115,8 +114,7 @@ class Job(Generic[Result]):
 
     def abort(self, reason: ToktuiError) -> None:
         """Fail the job from another thread."""
-        self._abort_reason = self._abort_reason or reason
-        self.cancel()
+        self.context.abort(reason)
 
     def run_within(self, outer: Context) -> Result:
         """Run as a step of another job, which can cancel it, gets its notices and may show it."""
@@ -131,7 +129,7 @@ class Job(Generic[Result]):
             self.context.enter("starting")
             self._result = self._work()
         except (Cancelled, _core.Stopped):
-            self._error = self._abort_reason or Cancelled()
+            self._error = self.context.abort_reason or Cancelled()
         except MemoryError:
             self._error = ToktuiError("Out of memory.", "Read less with --sample-mb.")
         except BaseException as error:

@@ -1,25 +1,25 @@
 """Run folders: naming, saving, finding, renaming and deleting them."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError, explain_os_error
-from toktui.engine.base.files import check_writable, home, user_path, write_file, write_folder
+from toktui.engine.base.files import home, user_path, write_file
+from toktui.engine.base.outputs import Output, Reads, Staged, check_outputs
 from toktui.engine.runs.exports import find_exports
 from toktui.engine.runs.run import (
     RUN_FILE,
     RUN_FILES,
-    SEEN_FILE,
     TOKENIZER_FILE,
     Run,
     RunSummary,
     runs_folder,
 )
-from toktui.engine.runs.run_file import dump_run, load_run, load_summary
+from toktui.engine.runs.run_file import load_run, load_summary
 
 LATEST = "latest"
 
@@ -36,11 +36,11 @@ def named_run_path(name: str) -> Path:
     return runs_folder() / name
 
 
-def fresh_run_path(stem: str) -> Path:
-    """An unused folder among the runs: `stem`, else `stem-2`, and so on."""
+def free_run_paths(stem: str) -> Iterator[Path]:
+    """The unused folders among the runs that are named `stem`, `stem-2`, and so on."""
     stem = re.sub(r"[^\w+]+", "-", stem).strip("-+")[:60] or "run"
     paths = (runs_folder() / (stem if n == 1 else f"{stem}-{n}") for n in count(1))
-    return next(path for path in paths if not path.exists())
+    return (path for path in paths if not path.exists())
 
 
 def check_run_writable(path: Path, *, force: bool = False) -> None:
@@ -49,8 +49,11 @@ def check_run_writable(path: Path, *, force: bool = False) -> None:
             raise ToktuiError(f"{path} is a file.", "A run needs a folder.")
         if not force and (path / RUN_FILE).exists():
             raise AlreadyExistsError(f"There is a run in {path} already.")
-    for name in RUN_FILES:
-        check_writable(path / name, force=force)
+    check_outputs([_output(path, force)])
+
+
+def _output(path: Path, force: bool) -> Output:
+    return Output(path, tuple(path / name for name in RUN_FILES), is_folder=True, force=force)
 
 
 def check_not_of_a_run(path: Path) -> None:
@@ -60,21 +63,26 @@ def check_not_of_a_run(path: Path) -> None:
         raise ToktuiError(f"{path} belongs to a run, which this would destroy.", "Write elsewhere.")
 
 
-def save_run(run: Run, tokenizer_file: bytes, context: Context, *, force: bool = False) -> None:
-    """Write the run's folder, and make it `latest`. A replaced run's exports are deleted."""
-    exports, lookalikes = find_exports(run.path) if force else ([], [])
-    files = {TOKENIZER_FILE: tokenizer_file, RUN_FILE: dump_run(run), SEEN_FILE: run.seen_file()}
-    write_folder(run.path, files, force=force)
-    _remove(exports, run.path)
+@contextmanager
+def writing_run(path: Path, context: Context, force: bool, reads: Reads) -> Iterator[Staged]:
+    """Open a run's folder for its files, and make the run `latest` when the block ends.
+
+    If this replaces a run, that run's exports are deleted, because they have the old ids.
+    """
+    output = _output(path, force)
+    with context.outputs([output], reads) as staged:
+        yield staged[output]
+        exports, lookalikes = find_exports(path) if force else ([], [])
+    _remove(exports, path)
     if exports:
-        context.note(f"Removed the exports of the run that was here: {_names(exports, run.path)}.")
+        context.note(f"Removed the exports of the run that was here: {_names(exports, path)}.")
     if lookalikes:
         context.warn(
-            f"{run.path} still holds {_names(lookalikes, run.path)}, from before this run and not "
+            f"{path} still holds {_names(lookalikes, path)}, from before this run and not "
             "with its ids. Export again with --force, or remove them."
         )
     with suppress(ToktuiError):  # a run saved elsewhere is good without a writable home
-        write_file(_latest_pointer(), bytes(run.path), force=True)
+        write_file(_latest_pointer(), bytes(path), force=True)
 
 
 def find_run_path(name: str) -> Path | None:
@@ -135,7 +143,7 @@ def delete_run(run: RunSummary) -> list[Path]:
 
 
 def _remove(files: Sequence[Path], folder: Path) -> None:
-    """Also removes the subfolders that this leaves empty."""
+    """Delete the files, and any subfolder of `folder` that this leaves empty."""
     for file in files:
         try:
             file.unlink(missing_ok=True)

@@ -55,8 +55,8 @@ class PruningReport(Tabular):
             Table.of("Cost by size", [sizes, costs], [note]),
         ]
 
-    def facts(self) -> list[tuple[str, str]]:
-        """Labels and words for people."""
+    def facts(self, *, other_sizes: bool = False) -> list[tuple[str, str]]:
+        """The rows of a summary. `other_sizes` adds a row for where the curve is not shown."""
         text = "held-out text" if self.held_out else "the text that chose them"
         change = f"{abs(self.cost):.2%} {'fewer' if self.cost < 0 else 'more'} tokens"
         counts = f"{self.tokens_before:,} to {self.tokens_after:,}"
@@ -68,5 +68,12 @@ class PruningReport(Tabular):
         return [
             ("Removed", f"{self.removed:,} of the {self.base_size:,} ids of {self.base}"),
             ("Cost", f"{change} on {text} ({counts})"),
+            *([("Other sizes", self._other_sizes())] if other_sizes else []),
             ("Saves", saved),
         ]
+
+    def _other_sizes(self) -> str:
+        """The points of the curve at a quarter, a half and twice the size."""
+        sizes = {round((self.base_size - self.removed) * factor) for factor in (0.25, 0.5, 2)}
+        points = [point for point in self.curve[:-1] if point[0] in sizes]
+        return ", ".join(f"about {cost:.1%} at {size:,}" for size, cost in points)

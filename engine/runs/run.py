@@ -139,8 +139,8 @@ class Run(RunSummary):
     def seen_file(self) -> bytes:
         return self.seen.dumps(self.created.timestamp())
 
-    def holding(self, vocabulary: Vocabulary, seen: Seen | None = None) -> "Run":
-        """Give the run its `vocabulary` and `seen` now, so that they are not read from the disk."""
+    def keep_in_memory(self, vocabulary: Vocabulary, seen: Seen | None = None) -> "Run":
+        """Set `vocabulary` and `seen`, so that they are not read from the disk. Returns the run."""
         vars(self)["vocabulary"] = vocabulary
         if seen:
             vars(self)["seen"] = seen

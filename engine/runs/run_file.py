@@ -61,7 +61,7 @@ def load_run(folder: Path) -> Run:
         run = _run(folder, record)
     if base_path := record.get("base_path"):
         with suppress(ToktuiError):  # a damaged tokenizer is reported when it is used
-            run.holding(with_base_at(str(base_path), run.vocabulary))
+            run.keep_in_memory(with_base_at(str(base_path), run.vocabulary))
     return run
 
 

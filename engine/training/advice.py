@@ -1,4 +1,4 @@
-"""What a user should know about a training that went through."""
+"""Warnings about a training that succeeded, each with the options that would remove its cause."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,9 @@ from toktui.engine.counting.counts import Counts
 from toktui.engine.counting.inputs import Input
 from toktui.engine.counting.mixture import Weights
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.training.forbidding import unmatchable
 from toktui.engine.training.marks import rich_in_marks
+from toktui.engine.training.merging import Merged
 from toktui.engine.training.plan import Plan
 
 _RARE_OCCURRENCES = 3
@@ -37,7 +39,14 @@ def about_text(plan: Plan, counts: Counts) -> Iterator[Notice]:
             yield Notice("warning", text, {"pattern": "multilingual"})
 
 
-def about_size(plan: Plan, size: int) -> Iterator[Notice]:
+def about_merges(plan: Plan, merged: Merged) -> Iterator[Notice]:
+    for text in unmatchable(plan.recipe.forbid, merged.vocabulary):
+        yield Notice("warning", text)
+    yield from _about_size(plan, merged.vocabulary.size)
+    yield from _about_mixture(merged.counts.inputs, merged.weights, merged.frequencies)
+
+
+def _about_size(plan: Plan, size: int) -> Iterator[Notice]:
     recipe = plan.recipe
     if size >= recipe.vocab_size:
         return
@@ -55,7 +64,7 @@ def about_size(plan: Plan, size: int) -> Iterator[Notice]:
     yield Notice("warning", text, options or {"vocab_size": size, "add": 0})
 
 
-def about_mixture(
+def _about_mixture(
     inputs: Sequence[Input], weights: Weights, frequencies: Sequence[int]
 ) -> Iterator[Notice]:
     for index, (source, scale) in enumerate(zip(inputs, weights.scales, strict=True)):

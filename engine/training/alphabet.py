@@ -4,73 +4,57 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from toktui.engine.base.context import Context
-from toktui.engine.counting.budget import choose_limit, longest_row
+from toktui.engine.counting.budget import longest_row
 from toktui.engine.counting.inputs import Input
 from toktui.engine.passes.reading import Pass
 from toktui.engine.recipe.presets import PRESETS
-from toktui.engine.recipe.resources import Resources
+from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.sources import Corpus, Limits, LocatedBatch, ReadReport
 from toktui.engine.training.plan import Plan
 from toktui.rustbpe import _core
 
 
-class AlphabetScan:
-    """A pass over the text that splits and counts nothing, so it is as fast as reading."""
+def complete_alphabet(plan: Plan, inputs: Sequence[Input], threads: int, context: Context) -> Plan:
+    """Read the text once to find its characters, unless the plan starts from bytes."""
+    if plan.recipe.alphabet == "bytes":
+        return plan
+    context.enter("scanning")
+    alphabet: set[str] = set()
+    has_separators = False
+    splitter, quiet = plan.start.splitter, context.muted()  # counting will warn of any faults
 
-    def __init__(
-        self,
-        plan: Plan,
-        inputs: Sequence[Input],
-        resources: Resources,
-        context: Context,
-    ) -> None:
-        self._plan, self._inputs, self._context = plan, inputs, context
-        self._alphabet: set[str] = set()
-        self._separated = False
-        threads = resources.threads
-        longest = longest_row(choose_limit(resources.max_memory, context.muted()))
-        self._passes = [
-            Pass(
-                corpus,
-                plan.start.splitter,
-                context.muted(),
-                limits,
-                threads,
-                max_row_bytes=longest,
-            )
-            for each in inputs
-            for corpus, limits in self._scope(each)
-        ]
+    def add(located: LocatedBatch) -> None:
+        nonlocal has_separators
+        alphabet.update(located.batch.alphabet())
+        if located.batch.separators:
+            has_separators = True
+        context.report((read := total_read()).text_bytes, read.estimated_bytes)
 
-    def report(self) -> ReadReport:
-        first, *rest = (text.report() for text in self._passes)
+    def total_read() -> ReadReport:
+        first, *rest = (text.report() for text in passes)
         return sum(rest, first)
 
-    def run(self) -> Plan:
-        for text in self._passes:
-            with text:
-                text.run(self._add)
-        for each in self._inputs:
-            self._add_counted(each)
-        separated = self._separated or self.report().documents > 1
-        return self._plan.with_alphabet(self._alphabet, separated=separated)
+    longest = longest_row(context.memory.limit)
+    passes = [
+        Pass(corpus, splitter, quiet, limits, threads, max_row_bytes=longest)
+        for each in inputs
+        for corpus, limits in _text_to_scan(each, plan.recipe)
+    ]
+    for text in passes:
+        with text:
+            text.run(add)
+    for saved in filter(None, (each.saved_counts(plan.start, quiet) for each in inputs)):
+        counter = _core.Counter(splitter)
+        has_separators |= saved.add_to(counter).documents > 1
+        for word, _ in counter.words():
+            alphabet.update(word.decode())
+    return plan.with_alphabet(alphabet, separated=has_separators or total_read().documents > 1)
 
-    def _add(self, located: LocatedBatch) -> None:
-        self._alphabet.update(located.batch.alphabet())
-        if located.batch.separators:
-            self._separated = True
 
-    def _add_counted(self, source: Input) -> None:
-        if saved := source.saved_counts(self._plan.start, self._context.muted()):
-            counter = _core.Counter(self._plan.start.splitter)
-            self._separated |= saved.add_to(counter).documents > 1
-            for word, _ in counter.words():
-                self._alphabet.update(word.decode())
-
-    def _scope(self, source: Input) -> list[tuple[Corpus, Limits]]:
-        """A held-out shard is part of the input too: `encode` will read it."""
-        recipe, corpus = self._plan.recipe, source.corpus
-        if not PRESETS[recipe.preset or "none"].whole_alphabet:
-            return [(corpus, replace(source.limits, sample_mb=0))]
-        held_out = [corpus.held_out] if corpus.held_out and not recipe.validation else []
-        return [(each, Limits()) for each in (corpus, *held_out)]
+def _text_to_scan(source: Input, recipe: Recipe) -> list[tuple[Corpus, Limits]]:
+    """A preset may ask for every character that `encode` will meet, also in held-out text."""
+    corpus = source.corpus
+    if not PRESETS[recipe.preset or "none"].whole_alphabet:
+        return [(corpus, replace(source.limits, sample_mb=0))]
+    held_out = [corpus.held_out] if corpus.held_out and not recipe.validation else []
+    return [(each, Limits()) for each in (corpus, *held_out)]

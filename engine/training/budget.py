@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from toktui.engine.base.context import Context
 from toktui.engine.counting.budget import MemoryBudget, TableSize
 from toktui.engine.training.plan import Plan
 from toktui.rustbpe import _core
@@ -12,6 +13,8 @@ _FEW_BYTES_A_MERGE = 64  # with fewer, even a pair that occurs once may be merge
 
 
 class TrainingBudget(MemoryBudget):
+    """Forecasts the memory of merging the words that have been counted so far."""
+
     work = "Training"
     next_step = "Merging"
 
@@ -34,11 +37,22 @@ class TrainingBudget(MemoryBudget):
         )
 
 
+def guard_memory(plan: Plan, context: Context, *, release: bool) -> TrainingBudget:
+    """Raise if no training fits the limit. From now on, going over it gives advice on sampling.
+
+    `release` says that merging will free the counts.
+    """
+    budget = TrainingBudget(context.memory.limit, plan, release=release)
+    budget.check_floor()
+    context.explain_excess = budget.excess
+    return budget
+
+
 def merging_memory(sizes: Sequence[TableSize], plan: Plan, *, release: bool) -> int:
-    """The peak while merging, tables included. With `release`, a stage frees its own."""
+    """The peak while merging, tables included. With `release`, each level frees its table."""
     peak, tables = 0, sum(size.table_bytes for size in sizes)
-    for stage, size in enumerate(sizes):
-        symbols = size.word_bytes // (_symbol_bytes(plan) if stage else 1)
+    for level, size in enumerate(sizes):
+        symbols = size.word_bytes // (_symbol_bytes(plan) if level else 1)
         core = _core.training_memory(size.words, symbols, plan.merges)
         if release:  # the words are copied out before the tables go
             tables -= size.table_bytes
@@ -49,5 +63,5 @@ def merging_memory(sizes: Sequence[TableSize], plan: Plan, *, release: bool) -> 
 
 
 def _symbol_bytes(plan: Plan) -> int:
-    """Superwords start from tokens, not bytes. This is on the low side of their length."""
+    """A low estimate of the bytes in a token. Superwords are merged from tokens, not bytes."""
     return 2 if plan.recipe.superword_from >= 4096 else 1

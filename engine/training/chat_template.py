@@ -1,9 +1,9 @@
 """The template that `--chat-template` names."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 
-from toktui.engine.base.context import Context
+from toktui.engine.base.context import Notice
 from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.base.files import user_path
 from toktui.engine.base.lfs import refuse_lfs_pointer
@@ -14,7 +14,7 @@ _LOOKS_SPECIAL = re.compile(r"<\|\w+\|>")
 
 
 def read_template(name: str) -> str:
-    """ChatML's, or a Jinja file's text, which toktui stores and never runs."""
+    """The text of the ChatML template or of a Jinja file. Training stores it and never runs it."""
     if name == chatml.NAME:
         return chatml.TEMPLATE
     path = user_path(name)
@@ -33,13 +33,14 @@ def read_template(name: str) -> str:
     return template
 
 
-def warn_of_missing_specials(
-    template: str, specials: Container[str], given: Sequence[str], context: Context
-) -> None:
-    """`given` are those of the specials that `--special` names."""
+def about_missing_specials(
+    template: str, specials: Container[str], given: Sequence[str]
+) -> Iterator[Notice]:
+    """Warn of markers in the template that are not tokens. `given` is the value of `--special`."""
     named = dict.fromkeys(_LOOKS_SPECIAL.findall(template))
     if missing := [text for text in named if text not in specials]:
-        context.warn(
+        yield Notice(
+            "warning",
             f"The chat template uses {', '.join(missing)}, which will be encoded as ordinary "
             "text. Give each as --special.",
             {"special": [*given, *missing]},

@@ -17,16 +17,16 @@ def without_forbidden(
     if not entries:
         return counts
     texts, regexes = texts_and_regexes(entries)
-    counters = counts.counters if release else [list(stage) for stage in counts.counters]
+    counters = counts.counters if release else [list(level) for level in counts.counters]
     left_out = []
-    for stage in counters:
-        for index, counter in enumerate(stage):
-            stage[index], _, *amounts = counter.without(texts, regexes, stop)
+    for level in counters:
+        for index, counter in enumerate(level):
+            level[index], _, *amounts = counter.without(texts, regexes, stop)
             left_out.append(LeftOut(*amounts))
     for source, counter in zip(counts.inputs, counters[0], strict=True):
         if not counter.text_bytes():
             raise ToktuiError(f"--forbid leaves no word of {source.name}.", "Forbid less.")
-    # The first stage counts words. A second counts the same text again, as phrases.
+    # The first level counts words. A second counts the same text again, as phrases.
     return replace(counts, counters=counters, left_out=tuple(left_out[: len(counts.inputs)]))
 
 

@@ -1,67 +1,87 @@
-"""Learning the merges: the core does the work, and this follows it token by token."""
+"""From word counts to a tokenizer. The core chooses the merges, and this collects the tokens."""
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import takewhile
 
+from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.counting.counts import Counts
 from toktui.engine.counting.mixture import Weights
 from toktui.engine.tokenizer.forcing import force_tokens
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.engine.training import extension
-from toktui.engine.training.plan import Plan, Stage
-from toktui.engine.training.progress import Merge
+from toktui.engine.training.forbidding import without_forbidden
+from toktui.engine.training.plan import Level, Plan
+from toktui.engine.training.progress import Merge, MergeDetail
 from toktui.rustbpe import _core
 
 _POLL_SECONDS = 0.02
+_LATEST_MERGES = 40
 
 
-class Learner:
-    """One training from counts. Other threads may read `frequencies` and `latest` meanwhile."""
+@dataclass(frozen=True)
+class Merged:
+    vocabulary: Vocabulary
+    frequencies: Sequence[int]
+    """How often each merge's pair occurred when it was chosen."""
+    counts: Counts
+    """The counts that were merged, which lack the words that `--forbid` matches."""
+    weights: Weights
 
-    def __init__(self, plan: Plan, weights: Weights, threads: int, stop: _core.Stop) -> None:
+
+def merge(
+    counts: Counts, plan: Plan, threads: int, context: Context, *, release: bool = False
+) -> Merged:
+    """Learn the plan's tokenizer from word counts, with the shares of the plan's recipe.
+
+    The counts stay as they are, so this can be called again with another plan. `release` empties
+    them instead, which lowers the peak of memory.
+    """
+    counts = without_forbidden(counts, plan.recipe.forbid, context.stop, release=release)
+    weights = counts.weights(plan.recipe.shares)
+    learner = _Learner(plan, weights, threads, context)
+    for level, counters in zip(plan.levels, counts.counters, strict=True):
+        weighted = list(zip(counters, weights.factors, strict=True))
+        if plan.recipe.extend and counters is counts.counters[0]:
+            learner.add_missing_units(weighted, level.end)
+        learner.add_merges(weighted, level, release)
+    return Merged(learner.finish(), learner.frequencies, counts, weights)
+
+
+class _Learner:
+    """The tokens so far, from those that the plan starts with."""
+
+    def __init__(self, plan: Plan, weights: Weights, threads: int, context: Context) -> None:
         self.frequencies: list[int] = []
-        self._plan, self._weights, self._threads, self._stop = plan, weights, threads, stop
+        self._plan, self._weights, self._threads, self._context = plan, weights, threads, context
         least, start = plan.recipe.min_frequency, plan.start
         self._floor = extension.Floor(min_occurrences=least)
         if plan.recipe.scaled_frequency:
             self._floor = extension.Floor(min_frequency=weights.weighted(least))
+        self._total = plan.merges
         self._tokens = [token or b"" for token in start.tokens]
         self._tokens += [b""] * (start.size - len(start.tokens))
         self._halves = dict(start.model.table.halves)
 
-    def learn(
-        self,
-        counters: Sequence[Sequence[_core.Counter]],
-        on_phase: Callable[[str], object],
-        *,
-        release: bool,
-    ) -> Vocabulary:
-        """`counters` has, for each stage, a counter for each source. `release` may empty them."""
-        for stage, sources in zip(self._plan.stages, counters, strict=True):
-            counts = list(zip(sources, self._weights.factors, strict=True))
-            if self._plan.recipe.extend and sources is counters[0]:
-                on_phase("indexing")
-                self._add_units(counts, stage.end)
-            if len(self._tokens) < stage.end:
-                self._run(stage, counts, on_phase, release)
+    def finish(self) -> Vocabulary:
         merged = extension.made_special(self._vocabulary(), self._plan.recipe.special)
         return self._with_forced_tokens(self._plan.finish(merged))
 
-    def latest(self, count: int) -> tuple[Merge, ...]:
+    def _describe(self) -> None:
         first_id, done = self._plan.start.size, len(self.frequencies)
         merges = []
-        for index in range(max(done - count, 0), done):
+        for index in range(max(done - _LATEST_MERGES, 0), done):
             left, right = self._tokens[first_id + index], b""  # a byte or a character
             if halves := self._halves.get(first_id + index):
                 left, right = (self._tokens[half] for half in halves)
             merges.append(Merge(first_id + index, left, right, self.frequencies[index]))
-        return tuple(merges)
+        self._context.describe(MergeDetail(done, self._total, tuple(merges), self.frequencies))
 
     def _with_forced_tokens(self, learned: Vocabulary) -> Vocabulary:
-        """The merges that make way for them lose their frequencies too."""
+        """Add the tokens of `--token`. The last merges make room, and lose their frequencies."""
         recipe, first_id = self._plan.recipe, self._plan.start.size
         if not recipe.token:
             return learned
@@ -71,31 +91,29 @@ class Learner:
         del self.frequencies[sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs)) :]
         return forced
 
-    def _add_units(self, counts: extension.WeightedCounters, end: int) -> None:
-        """The bytes or characters that a base lacks. They take the place of the first merges."""
+    def add_missing_units(self, counts: extension.WeightedCounters, end: int) -> None:
+        """Add the bytes or characters that a base lacks, in place of the first merges."""
+        self._context.enter("indexing")
         start = self._plan.start
         units = extension.new_units(
-            start, counts, end - start.size, self._floor, self._threads, self._stop
+            start, counts, end - start.size, self._floor, self._threads, self._context.stop
         )
         for unit, count in units:
             self._tokens.append(unit)
             self.frequencies.append(self._unweighted(count))
 
-    def _run(
-        self,
-        stage: Stage,
-        counts: list[tuple[_core.Counter, int]],
-        on_phase: Callable[[str], object],
-        release: bool,
-    ) -> None:
-        on_phase("indexing")
+    def add_merges(self, counts: extension.WeightedCounters, level: Level, release: bool) -> None:
+        if len(self._tokens) >= level.end:
+            return
+        self._context.enter("indexing")
+        self._describe()
         base = self._vocabulary()
         trainer = _core.Trainer()
         train = partial(
             trainer.train,
             counts,
-            stage.end - base.size,
-            self._stop,
+            level.end - base.size,
+            self._context.stop,
             **asdict(self._floor),
             max_token_bytes=self._plan.recipe.max_token_bytes,
             whole_characters=self._plan.recipe.whole_characters,
@@ -110,8 +128,11 @@ class Learner:
             nonlocal merging
             if not merging and trainer.phase in ("merging", "done"):
                 merging = True
-                on_phase("merging")
-            self._add(trainer.merges(len(self._tokens) - base.size))
+                self._context.enter("merging")
+            if merging:
+                self._add(trainer.merges(len(self._tokens) - base.size))
+                self._context.report(len(self.frequencies), self._total, "merges")
+                self._describe()
 
         try:
             _call_while_following(train, follow)
@@ -142,7 +163,7 @@ class Learner:
 
 
 def _call_while_following(call: Callable[[], None], follow: Callable[[], None]) -> None:
-    """Run `call` on a thread. Following it here takes Python's share of the work off the clock."""
+    """Run `call` on a thread and `follow` here, so that Python builds tokens as the core merges."""
     errors: list[BaseException] = []
 
     def guarded() -> None:

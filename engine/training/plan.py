@@ -1,10 +1,11 @@
-"""From a recipe to the layout of the ids: where merging starts, its stages, and what follows."""
+"""From a recipe to the layout of the ids: where merging starts and ends, and what follows."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Self
 
-from toktui.engine.base.context import Context
-from toktui.engine.counting.inputs import split_of
+from toktui.engine.base.context import Context, Notice
+from toktui.engine.counting.inputs import pin_latest, split_of
 from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.presets import PRESETS
 from toktui.engine.recipe.recipe import Recipe
@@ -14,13 +15,13 @@ from toktui.engine.tokenizer.forcing import forced_word
 from toktui.engine.tokenizer.models import Bpe, LongestMatch
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.engine.training import extension
-from toktui.engine.training.chat_template import read_template, warn_of_missing_specials
+from toktui.engine.training.chat_template import about_missing_specials, read_template
 from toktui.rustbpe import _core
 
 
 @dataclass(frozen=True)
-class Stage:
-    """Merge within the pieces of `pattern` until there are `end` ids."""
+class Level:
+    """Merge within the pieces of `pattern` until there are `end` ids: words, or then phrases."""
 
     pattern: str
     end: int
@@ -28,39 +29,29 @@ class Stage:
 
 @dataclass(frozen=True)
 class Plan:
+    given: Recipe
+    """The recipe as the user gave it, which the run stores."""
     recipe: Recipe
-    """Its `vocab_size` is the total, also where `--add` was given."""
+    """The same recipe with `--add` turned into a total `vocab_size`."""
     start: Vocabulary
     """The bytes, the alphabet or the tokenizer to extend."""
     chat_template: str | None = None
+    warnings: tuple[Notice, ...] = ()
     seen_before: Seen = field(default_factory=Seen, compare=False)
     """The text that the tokenizer to extend has seen."""
+    base_files: tuple[Path, ...] = ()
+    """The files of the tokenizer to extend, and any others in its folder."""
 
     @classmethod
-    def prepare(cls, recipe: Recipe, context: Context, base: Loaded | None = None) -> Self:
-        """Plan as far as can be done without the text. Characters need `with_alphabet` next.
-
-        `base` is the tokenizer that `recipe.extend` names, where it is in memory already.
-        """
-        if recipe.extend is None:
-            return cls.starting_from(_alphabet(recipe), recipe, context)
-        from toktui.engine.runs.loading import load_tokenizer  # the formats are slow to import
-
-        base = base or load_tokenizer(recipe.extend, context, pattern=recipe.pattern)
-        plan = cls.starting_from(extension.as_base(base, recipe), recipe, context)
-        return replace(plan, seen_before=base.seen)
-
-    @classmethod
-    def starting_from(cls, start: Vocabulary, recipe: Recipe, context: Context) -> Self:
-        template = None if recipe.chat_template is None else read_template(recipe.chat_template)
-        if recipe.extend is not None:
-            recipe = extension.with_total_size(recipe, start)
-        plan = cls(recipe, start, template)
-        untrained = plan.finish(plan.start)
+    def starting_from(cls, start: Vocabulary, given: Recipe) -> Self:
+        template = None if given.chat_template is None else read_template(given.chat_template)
+        recipe = given if given.extend is None else extension.with_total_size(given, start)
+        plan = cls(given, recipe, start, template)
+        untrained = plan.finish(start)
         for text in recipe.token:
-            forced_word(untrained, text)
-        warn_of_missing_specials(template or "", untrained.named, recipe.special, context)
-        return plan
+            forced_word(untrained, text)  # raises if the text cannot be one token
+        warnings = about_missing_specials(template or "", untrained.named, recipe.special)
+        return replace(plan, warnings=tuple(warnings))
 
     def with_alphabet(self, alphabet: set[str], *, separated: bool) -> Self:
         """Start from these characters. `separated` says that the text has several documents."""
@@ -81,6 +72,11 @@ class Plan:
         return plan
 
     @property
+    def reads(self) -> tuple[Path, ...]:
+        """The files that the options name. Like the sources, no output may replace them."""
+        return (*self.recipe.option_files, *self.base_files)
+
+    @property
     def trailing_specials(self) -> list[str]:
         return self.recipe.specials_beside(self.start.named)
 
@@ -89,22 +85,45 @@ class Plan:
         return self.recipe.vocab_size - self.start.size - len(self.trailing_specials)
 
     @property
-    def stages(self) -> tuple[Stage, ...]:
+    def levels(self) -> tuple[Level, ...]:
         words, end = self.start.pattern, self.start.size + self.merges
         if not self.recipe.superword_from:
-            return (Stage(words, end),)
+            return (Level(words, end),)
         phrases = _core.phrase_pattern(words)
         if phrases is None:
             cause = f"cannot tell how the pattern of {self.recipe.extend} should span words."
             raise invalid("superword_from", cause, "Extend it without superwords.")
-        return Stage(words, self.recipe.superword_from), Stage(phrases, end)
+        return Level(words, self.recipe.superword_from), Level(phrases, end)
+
+    @property
+    def splits(self) -> list[Vocabulary]:
+        """For each level, a tokenizer that splits text as that level does. Counting uses them."""
+        phrases = (self.start.with_stages(pattern=level.pattern) for level in self.levels[1:])
+        return [self.start, *phrases]
 
     def finish(self, merged: Vocabulary) -> Vocabulary:
+        """Add what follows the merges: the special tokens, their roles and the chat template."""
         finished = merged.with_specials(self.trailing_specials).with_roles(**self.recipe.roles)
         template = self.chat_template or finished.chat_template
         return replace(
-            finished.with_stages(pattern=self.stages[-1].pattern), chat_template=template
+            finished.with_stages(pattern=self.levels[-1].pattern), chat_template=template
         )
+
+
+def make_plan(recipe: Recipe, context: Context, base: Loaded | None = None) -> Plan:
+    """Plan as far as can be done without the text. Characters need `with_alphabet` next.
+
+    `base` is the tokenizer that `recipe.extend` names, if it is in memory already.
+    """
+    recipe = pin_latest(recipe)
+    if recipe.extend is None:
+        return Plan.starting_from(_alphabet(recipe), recipe)
+    from toktui.engine.runs.loading import load_tokenizer  # the formats are slow to import
+
+    base = base or load_tokenizer(recipe.extend, context, pattern=recipe.pattern)
+    plan = Plan.starting_from(extension.as_base(base, recipe), recipe)
+    beside = filter(Path.is_file, base.path.glob("*")) if base.path else ()
+    return replace(plan, seen_before=base.seen, base_files=(*base.files, *beside))
 
 
 def _alphabet(recipe: Recipe) -> Vocabulary:

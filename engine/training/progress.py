@@ -1,10 +1,14 @@
-"""What a training says of itself while it runs."""
+"""The details that a training gives to `Context.describe`, for front ends to show."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from toktui.engine.base.progress import Progress
 
-FEED_LENGTH = 40
+@dataclass(frozen=True)
+class ExpectedPhases:
+    """The phases to come, in order. A download may come first, and superwords merge twice."""
+
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -19,17 +23,11 @@ class Merge:
         return self.left + self.right
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrainProgress(Progress):
-    """`done` and `total` are bytes while counting or encoding, and merges while merging."""
-
-    text_bytes: int = 0
-    documents: int = 0
-    distinct_words: int = 0
+@dataclass(frozen=True)
+class MergeDetail:
     merges_done: int = 0
     merges_total: int = 0
-    latest_merges: tuple[Merge, ...] = ()
-    """Up to `FEED_LENGTH`, oldest first."""
-    memory: int = 0
-    peak_memory: int = 0
-    memory_limit: int = 0
+    latest: tuple[Merge, ...] = ()
+    """The last few dozen merges, oldest first."""
+    frequencies: Sequence[int] = ()
+    """The frequency of each merge so far. The list keeps growing, so read only `merges_done`."""

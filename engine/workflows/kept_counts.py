@@ -1,4 +1,4 @@
-"""Word counts that outlive their training, so that another can do without reading."""
+"""Word counts that stay in memory after a training, so that `remix` need not read the text."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toktui.engine.base import memory
-from toktui.engine.base.context import Notice
+from toktui.engine.base.context import Context, Notice
 from toktui.engine.counting.budget import TableSize
 from toktui.engine.counting.counts import Counts
-from toktui.engine.counting.inputs import Input
+from toktui.engine.counting.inputs import Input, with_absolute_paths
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.training.budget import merging_memory
 from toktui.engine.training.plan import Plan
@@ -22,32 +22,59 @@ _MOST_SOURCES_APART = 16
 @dataclass(frozen=True, kw_only=True)
 class KeptCounts:
     recipe: Recipe
-    """What they were counted for, with absolute paths."""
+    """The recipe that the words were counted for, with absolute paths."""
     plan: Plan
     counts: Counts
     probes: tuple[Probe, ...]
-    """One for each source, where they were counted apart. Otherwise none."""
+    """Text of each source to score on. Empty unless the sources were counted apart."""
     warnings: tuple[Notice, ...]
-    """Those about the text, which hold for every training from these counts."""
+    """The warnings about the text, which apply to every training from these counts."""
     modified_ns: Mapping[str, int]
-    """When each file and folder had last changed."""
+    """When each file and folder of the sources had last changed, before counting began."""
 
     def is_stale(self) -> bool:
-        """Whether reading again would find other text. A source that is gone leaves no choice."""
+        """Whether a source has changed since. One that was deleted cannot be read again anyway."""
         now = _modification_times(list(self.modified_ns))
         return any(self.modified_ns[path] != time for path, time in now.items())
 
 
+def keep_counts(
+    counts: Counts, plan: Plan, modified_ns: Mapping[str, int], context: Context
+) -> KeptCounts | None:
+    """Returns None, with a note, if there is no room to merge without freeing the counts."""
+    sizes = [TableSize.of(counters, pending=True) for counters in counts.counters]
+    if memory.resident() + merging_memory(sizes, plan, release=False) > context.memory.limit:
+        context.note("Memory is too short to keep the counts, so retraining reads again.")
+        return None
+    recipe, sources = plan.given, counts.inputs
+    is_apart = len(sources) > 1 and can_count_apart(recipe) and all(map(has_text, sources))
+    probes = tuple(
+        Probe.to_remix(each, counts.seen, context, own_held_out=not recipe.validation)
+        for each in (sources if is_apart else ())
+    )
+    warnings = (each for each in context.notices if each.level == "warning")
+    return KeptCounts(
+        recipe=with_absolute_paths(recipe),
+        plan=plan,
+        counts=counts,
+        probes=probes,
+        warnings=tuple(each for each in warnings if each not in plan.warnings),
+        modified_ns=modified_ns,
+    )
+
+
 def can_count_apart(recipe: Recipe) -> bool:
-    """Without a mixture, limits run through the sources in turn, so those are read as one."""
+    """Whether counting each source by itself gives the same words as the recipe asks for.
+
+    Without a mixture, a limit such as `--max-docs` applies to all the sources together.
+    """
     is_limited = bool(recipe.limits.prefix_flags)
     return 1 < len(recipe.sources) <= _MOST_SOURCES_APART and (bool(recipe.mix) or not is_limited)
 
 
-def can_keep(counts: Counts, plan: Plan, limit: int) -> bool:
-    """Whether merging fits beside the counts, and beside the copy of them that --forbid makes."""
-    sizes = [TableSize.of(counters, pending=True) for counters in counts.counters]
-    return memory.resident() + merging_memory(sizes, plan, release=False) <= limit
+def has_text(source: Input) -> bool:
+    """False for an empty file or a counts file, which has nothing to score a remix on."""
+    return source.corpus.size != 0
 
 
 def modification_times(inputs: Sequence[Input]) -> dict[str, int]:
@@ -55,7 +82,7 @@ def modification_times(inputs: Sequence[Input]) -> dict[str, int]:
 
 
 def _paths(inputs: Sequence[Input]) -> Iterator[str]:
-    """A folder's own time shows that a file was added to it."""
+    """The sources' files, and their folders, whose times show that a file was added."""
     for corpus in (each.corpus for each in inputs):
         for file in (*corpus.files, *corpus.counts):
             if file.size is not None:  # a pipe cannot be read again

@@ -32,7 +32,7 @@ def record(recipe, *_, **__):
     print(json.dumps(recipe.record()))
     raise KeyboardInterrupt
 
-train.TrainJob = record
+train.TrainRequest = record
 for line in sys.stdin.buffer.read().decode().split("\\0\\0\\0")[:-1]:
     try:
         parsing.invoke(train.train, [word[1:] for word in line.split("\\0")[1:]])

@@ -19,7 +19,7 @@ from toktui.engine.passes import reading
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.sources import Reader
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
-from toktui.engine.workflows.train import TrainJob
+from toktui.engine.workflows.train import TrainRequest
 from toktui.rustbpe import _core
 
 NAME = "ZxqJokerQz"
@@ -88,7 +88,7 @@ def test_the_cure_removes_the_junk_and_helps_held_out_text(tmp_path):
     found, _ = audit()
     assert set(found.forbid) == {NAME, *LOG.split()[:3]}
     assert f"--forbid {NAME}" in found.command
-    after = TrainJob(found.recipe, save=False).result().vocabulary
+    after = TrainRequest(found.recipe, save=False).job().result().vocabulary
     assert not [token for token in after.ranks if len(token) > 1 and token.lower() != token]
     held_out = " ".join(documents(700)[600:])
     assert len(after.encoder.encode(held_out)) <= len(before.encoder.encode(held_out))

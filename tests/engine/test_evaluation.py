@@ -13,7 +13,6 @@ import pytest
 from support.hub import Server
 from support.training import HANGUL, documents, train, write
 from toktui.engine import evaluation as engine
-from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.base.jobs import Job
 from toktui.engine.evaluation import EvaluateRequest, Row, bootstrap
@@ -21,8 +20,8 @@ from toktui.engine.evaluation.measuring import Meter, count_words, gini, renyi_e
 from toktui.engine.evaluation.reports import to_csv, to_markdown, to_record
 from toktui.engine.evaluation.samples import passages, samples
 from toktui.engine.hub import baselines
-from toktui.engine.runs.folders import save_run
 from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.run_file import dump_run
 from toktui.engine.sources import ReadOptions
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
@@ -175,8 +174,7 @@ def test_a_name_that_looks_like_a_glob_still_labels_its_rows(tmp_path):
 def test_a_deleted_dataset_is_not_fetched_again(tmp_path, loopback_hub):
     trained = run("mine", shards(tmp_path / "web"))
     recipe = replace(trained.run.recipe, sources=("fineweb-edu",))
-    tokenizer = (trained.run.path / "toktui.json").read_bytes()
-    save_run(replace(trained.run, recipe=recipe), tokenizer, Context(), force=True)
+    (trained.run.path / "run.json").write_bytes(dump_run(replace(trained.run, recipe=recipe)))
     evaluation, notes = evaluate("mine")
     assert (own_rows(evaluation), loopback_hub.front.log) == ({}, [])
     assert "has not been downloaded" in notes

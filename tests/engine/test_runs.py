@@ -4,11 +4,16 @@ from pathlib import Path
 import pytest
 
 from support.training import documents, job, train, write
+from toktui.engine.base.context import Context
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError
+from toktui.engine.base.outputs import BusyError
 from toktui.engine.formats.table import find_format
+from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.runs import folders
 from toktui.engine.runs.run import RUN_FILES
 from toktui.engine.runs.run_file import load_run
+from toktui.engine.workflows.new_run import new_run
+from toktui.engine.workflows.train import TrainRequest
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-v1"
 
@@ -133,3 +138,11 @@ def test_format_version_1_stays_readable():
     run = load_run(FIXTURE)
     assert (run.vocab_size, run.documents, run.frequencies) == (259, 1, (4, 2, 2))
     assert run.vocabulary.tokens[256:] == (b"aa", b"ab", b"aaab")
+
+
+def test_trainings_at_the_same_time_get_names_of_their_own(make, tmp_path):
+    unnamed = TrainRequest(make_recipe(tmp_path / "corpus.txt", vocab_size=300))
+    with new_run(unnamed, Context()) as reserved:
+        assert (reserved.path.name, make().name) == ("corpus-300", "corpus-300-2")
+        with pytest.raises(BusyError):
+            make(name="corpus-300")

@@ -6,16 +6,16 @@ from support.training import HANGUL, documents, train, write
 from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.counting.budget import MemoryLimitError
 from toktui.engine.recipe.keywords import make_recipe
-from toktui.engine.workflows.train import TrainJob
+from toktui.engine.workflows.train import TrainRequest
 from toktui.engine.workflows.tuning.curves import recommend
-from toktui.engine.workflows.tuning.job import TuneJob
-from toktui.engine.workflows.tuning.results import SamplePoint
+from toktui.engine.workflows.tuning.results import SamplePoint, TuningSoFar
+from toktui.engine.workflows.tuning.tune import TuneRequest
 
 TEXTS = documents(1500, lexicon=30_000)
 
 
 def tune(*sources, **options):
-    return TuneJob(make_recipe(sources, **options)).result()
+    return TuneRequest(make_recipe(sources, **options)).job().result()
 
 
 def bytes_per_token(vocabulary, texts):
@@ -35,7 +35,7 @@ def test_each_point_is_what_training_with_its_recipe_gives(folder, options):
     tuning = tune(folder, vocab_size=3000, **options)
     assert len(tuning.samples) >= 4
     assert tuning.samples[-1].whole
-    trainings = [TrainJob(tuning.recipe_for(point)).result() for point in tuning.samples]
+    trainings = [TrainRequest(tuning.recipe_for(point)).job().result() for point in tuning.samples]
     for point, trained in zip(tuning.samples, trainings, strict=True):
         own, largest = (
             set(t.vocabulary.tokens[t.run.first_merge_id :]) for t in (trained, trainings[-1])
@@ -54,7 +54,9 @@ def test_the_vocabulary_curve_is_what_training_at_each_size_gives(folder, option
     largest = [point for point in tuning.samples if not point.forecast][-1]
     assert len(tuning.vocabulary_sizes) >= 4
     for point in tuning.vocabulary_sizes:
-        vocabulary = TrainJob(tuning.recipe_for(largest, point.vocab_size)).result().vocabulary
+        vocabulary = (
+            TrainRequest(tuning.recipe_for(largest, point.vocab_size)).job().result().vocabulary
+        )
         assert point.bytes_per_token == pytest.approx(bytes_per_token(vocabulary, TEXTS[1400:]))
 
 
@@ -92,7 +94,7 @@ def test_a_mixture_is_scored_by_its_shares(tmp_path, folder):
     write(tmp_path / "ko" / "shard_00000.parquet", hangul[:1400])
     write(tmp_path / "ko" / "shard_00001.parquet", hangul[1400:])
     tuning = tune(folder, tmp_path / "ko", mix="3,1", vocab_size=2000)
-    vocabulary = TrainJob(tuning.recipe_for(tuning.samples[1])).result().vocabulary
+    vocabulary = TrainRequest(tuning.recipe_for(tuning.samples[1])).job().result().vocabulary
     latin, korean = (bytes_per_token(vocabulary, texts[1400:]) for texts in (TEXTS, hangul))
     assert tuning.samples[1].bytes_per_token == pytest.approx(1 / (0.75 / latin + 0.25 / korean))
     assert tuning.samples[1].by_source == pytest.approx((latin, korean))
@@ -111,7 +113,7 @@ def test_a_mixture_reports_the_sizes_that_it_read(tmp_path, sample_mb):
     assert tuning.samples[-1].text_bytes == pytest.approx(total, rel=0.1 if sample_mb else 0)
     assert tuning.recommended.sample_mb <= max(total / 1e6, sample_mb)
     for point in tuning.samples:
-        read = TrainJob(tuning.recipe_for(point)).result().run.text_bytes
+        read = TrainRequest(tuning.recipe_for(point)).job().result().run.text_bytes
         assert point.text_bytes == pytest.approx(read, abs=0.1 * read if point.forecast else 40)
 
 
@@ -122,18 +124,22 @@ def test_memory_leaves_out_what_the_program_around_it_holds(folder):
     assert abs(after - before) < len(ballast) / 4
 
 
-class Interrupted(TuneJob):
-    """Calls `interrupt` as its third training begins."""
+def interrupted_after_two_samples(folder, interrupt):
+    job = TuneRequest(make_recipe(folder, vocab_size=3000)).job()
+    describe = job.context.describe
 
-    def _train_and_score(self, *arguments):
-        if len(self._points) == 2:
-            self.interrupt()
-        super()._train_and_score(*arguments)
+    def describe_then_interrupt(detail):
+        describe(detail)
+        if isinstance(detail, TuningSoFar) and not detail.tuning.samples[1].forecast:
+            interrupt(job)
+
+    job.context.describe = describe_then_interrupt
+    return job
 
 
 def test_the_watchdog_ends_the_sweep_but_keeps_its_points(folder):
-    job = Interrupted(make_recipe(folder, vocab_size=3000))
-    job.interrupt = lambda: job.abort(MemoryLimitError("Too much.", ""))
+    excess = MemoryLimitError("Too much.", "")
+    job = interrupted_after_two_samples(folder, lambda job: job.context.abort(excess))
     tuning = job.result()
     measured = [point for point in tuning.samples if not point.forecast]
     expected = tune(folder, vocab_size=3000).samples[:2]
@@ -144,8 +150,7 @@ def test_the_watchdog_ends_the_sweep_but_keeps_its_points(folder):
 
 
 def test_cancelling_the_sweep_gives_no_result(folder):
-    job = Interrupted(make_recipe(folder, vocab_size=3000))
-    job.interrupt = job.cancel
+    job = interrupted_after_two_samples(folder, lambda job: job.cancel())
     with pytest.raises(Cancelled):
         job.result()
 

@@ -12,7 +12,7 @@ from support.training import HANGUL, documents, train, write
 from toktui.engine.exporting.request import Export
 from toktui.engine.recipe.pruning import make_pruning_recipe
 from toktui.engine.runs.loading import load_tokenizer
-from toktui.engine.workflows.prune import PruneJob
+from toktui.engine.workflows.prune import PruneRequest
 
 WIDTH = 16
 TEMPLATE = (
@@ -105,7 +105,9 @@ def extend(base, folder, add=200, texts=None, **options):
 
 def prune(base, folder, size=600, texts=None, **options):
     source = write(folder / "domain.txt", texts or documents(3, lexicon=100))
-    return PruneJob(base, make_pruning_recipe(source, vocab_size=size, **options)).result()
+    return (
+        PruneRequest(base, make_pruning_recipe(source, vocab_size=size, **options)).job().result()
+    )
 
 
 def export_model(run, out, *, force=False, **settings):

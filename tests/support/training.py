@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from toktui.engine.recipe.keywords import make_recipe, make_resources
-from toktui.engine.workflows.train import TrainJob
+from toktui.engine.workflows.train import TrainRequest
 
 SEPARATOR = "<|endoftext|>"
 LATIN = "etaoinshrdlcumwfgypbvk"
@@ -52,7 +52,7 @@ def write(path, texts):
 
 def job(*sources, threads=2, max_memory=None, outputs=None, **options):
     resources = make_resources(threads=threads, max_memory=max_memory)
-    return TrainJob(make_recipe(sources, **options), resources, **(outputs or {}))
+    return TrainRequest(make_recipe(sources, **options), resources, **(outputs or {})).job()
 
 
 def train(*sources, **options):

@@ -6,7 +6,7 @@ import pytest
 
 from support.hub import sentences
 from toktui.engine.recipe.keywords import make_recipe
-from toktui.engine.workflows.train import TrainJob
+from toktui.engine.workflows.train import TrainRequest
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,12 @@ def corpus(folder):
 @pytest.fixture
 def train(corpus):
     def train(name, sources=(corpus,), **options):
-        return TrainJob(make_recipe(sources, **{"vocab_size": 500} | options), name=name).run().run
+        return (
+            TrainRequest(make_recipe(sources, **{"vocab_size": 500} | options), name=name)
+            .job()
+            .run()
+            .run
+        )
 
     return train
 

@@ -13,7 +13,7 @@ from support.app import open_app
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.runs.folders import list_runs
-from toktui.engine.workflows.train import TrainJob
+from toktui.engine.workflows.train import TrainRequest
 from toktui.tui.settings import Settings
 from toktui.tui.widgets.controls import Field
 
@@ -124,8 +124,8 @@ async def test_a_broken_theme_and_broken_settings_only_warn(home):
 
 
 async def test_a_job_goes_on_behind_other_screens_and_quitting_stops_it(endless, home):
-    job = TrainJob(make_recipe(endless))
-    async with open_app(job) as user:
+    async with open_app(TrainRequest(make_recipe(endless))) as user:
+        job = user.app.training
         await user.see("● counting")
         await user.press("1")
         await user.see("● Training")

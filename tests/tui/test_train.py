@@ -5,8 +5,8 @@ from support.hub import sentences
 from toktui.engine.recipe.keywords import OPTIONS, make_recipe, make_resources
 from toktui.engine.recipe.pruning import make_pruning_recipe
 from toktui.engine.runs.folders import find_run, list_runs
-from toktui.engine.workflows.prune import PruneJob
-from toktui.engine.workflows.train import TrainJob
+from toktui.engine.workflows.prune import PruneRequest
+from toktui.engine.workflows.train import TrainRequest
 
 
 async def test_the_form_is_checked_as_it_is_typed(corpus):
@@ -43,11 +43,11 @@ async def test_a_preset_sets_what_is_not_typed_and_rare_options_unfold():
 
 async def test_a_job_from_the_command_line_starts_and_fills_the_form(corpus):
     options = {"vocab_size": 400, "pattern": r"regex:\S+|\s+", "text_separator": "\\n"}
-    job = TrainJob(make_recipe(corpus, **options), out=Path("here"), exports=["tiktoken"])
-    async with open_app(job) as user:
+    request = TrainRequest(make_recipe(corpus, **options), out=Path("here"), exports=["tiktoken"])
+    async with open_app(request) as user:
         await user.see("here has 400 tokens")
-        assert user.page.form.order.recipe == job.recipe
-    assert job.result().exports[0].path.is_file()
+        assert user.page.form.order.recipe == request.recipe
+    assert user.app.training.result().exports[0].path.is_file()
 
 
 async def test_extension_and_superwords_come_from_the_form(train, corpus):
@@ -71,9 +71,9 @@ async def test_extension_and_superwords_come_from_the_form(train, corpus):
 
 
 async def test_escape_cancels_and_a_failure_shows_its_message(endless):
-    job = TrainJob(make_recipe(endless))
-    async with open_app(job) as user:
-        await user.until(lambda: job.snapshot().documents)
+    request = TrainRequest(make_recipe(endless))
+    async with open_app(request) as user:
+        await user.until(lambda: user.app.training.context.progress.done)
         await user.see("esc cancel")
         await user.press("escape")
         await user.see("Cancelled.")
@@ -131,7 +131,7 @@ async def test_a_pattern_of_ones_own_is_typed(corpus):
 
 async def test_a_warning_is_remedied_with_one_key():
     Path("hi.txt").write_text("किताबें पढ़ना बच्चों को अच्छा लगता है। " * 50, encoding="utf-8")
-    TrainJob(make_recipe("hi.txt", vocab_size=275), name="cut").run()
+    TrainRequest(make_recipe("hi.txt", vocab_size=275), name="cut").job().run()
     async with open_app() as user:
         await user.see("run cut")
         await user.press("3", "v")
@@ -158,14 +158,14 @@ async def test_the_form_beside_a_run_holds_its_recipe(train):
 
 async def test_a_merge_shows_as_text_beside_its_halves():
     Path("ko.txt").write_text("다 " * 99, encoding="utf-8")
-    async with open_app(TrainJob(make_recipe("ko.txt", vocab_size=267))) as user:
+    async with open_app(TrainRequest(make_recipe("ko.txt", vocab_size=267))) as user:
         await user.see(" 257  ")
         assert "다" in next(row for row in user.lines if "\\x" in row and " 257  " in row)
 
 
 async def test_a_pruned_run_is_not_shown_as_trained(train, corpus):
     train("base")
-    PruneJob("base", make_pruning_recipe(corpus, vocab_size=400), name="small").run()
+    PruneRequest("base", make_pruning_recipe(corpus, vocab_size=400), name="small").job().run()
     async with open_app(size=(140, 40)) as user:
         await user.see("run small")
         await user.press("3", "v")
@@ -229,7 +229,9 @@ async def test_changing_shares_retrains_without_reading_again(corpus):
         user.session.recipe = make_recipe([corpus, other], vocab_size=600, mix="50,50")
         await user.press("3", "enter")
         await user.see("trained in")
-        expected = TrainJob(make_recipe([corpus, other], vocab_size=600, mix="70,30"), save=False)
+        expected = TrainRequest(
+            make_recipe([corpus, other], vocab_size=600, mix="70,30"), save=False
+        ).job()
         expected = expected.run().vocabulary
         Path(corpus).unlink()
         other.unlink()

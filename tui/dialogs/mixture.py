@@ -13,13 +13,15 @@ from textual.content import Content
 from toktui.engine import sources
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.jobs import Job
 from toktui.engine.base.shell import command_line
 from toktui.engine.base.units import format_bytes, format_duration
 from toktui.engine.counting.mixture import Weights
 from toktui.engine.recipe.keywords import OPTIONS, with_options
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.training.scoring import SourceScore
-from toktui.engine.workflows.remix import RemixJob
+from toktui.engine.workflows.remix import RemixRequest
+from toktui.engine.workflows.train import Trained
 from toktui.tui.dialogs.dialog import Dialog
 from toktui.tui.option_text import in_form_terms
 from toktui.tui.session import Session
@@ -182,14 +184,15 @@ class MixtureDialog(Dialog[tuple[float, ...]]):
                 self._status.show(Content("\n").join([done, *notices(news[:1])]))
         self._table.refresh()
 
-    async def _remix(self, recipe: Recipe) -> RemixJob | None:
+    async def _remix(self, recipe: Recipe) -> Job[Trained] | None:
         jobs = self._session.jobs
-        while any(isinstance(job, RemixJob) for job in jobs.running):
+        while self._session.last_remix in jobs.running:
             await asyncio.sleep(0.05)  # two merge loops at once would take twice the memory
         if not (self._kept and self._session.can_remix(recipe)):
             self._status.show(muted("This needs the text again, so it shows after training."))
             return None
-        job = RemixJob(self._kept, recipe, self._session.resources)
+        job = RemixRequest(self._kept, recipe, self._session.resources, save=False).job()
+        self._session.last_remix = job
         if isinstance(outcome := await jobs.finish(job), Exception):
             self._status.show(failure(outcome))
             return None

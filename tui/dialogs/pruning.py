@@ -10,13 +10,14 @@ from textual.containers import Horizontal, HorizontalGroup
 from textual.content import Content
 
 from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.base.jobs import Job
 from toktui.engine.base.shell import command_line
 from toktui.engine.recipe.keywords import changed_options
 from toktui.engine.recipe.pruning import TEXT_OPTIONS, make_pruning_recipe, prune_words
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
-from toktui.engine.workflows.prune import Pruned, PruneJob
+from toktui.engine.workflows.prune import Pruned, PruneRequest
 from toktui.tui.dialogs.dialog import Dialog
 from toktui.tui.session import Session
 from toktui.tui.text import failure, line, muted, notices, short_path
@@ -56,7 +57,7 @@ class Pruning(Dialog[Run]):
         self._base, self._session = base, session
         # The text that chose the tokens would make every size look cheaper than it is.
         self._holds_out = not (session.recipe.validation or session.recipe.holdout)
-        self._job: PruneJob | None = None
+        self._job: Job[Pruned] | None = None
         self._trial: Pruned | None = None
         self._remarks: list[Content] = []
         self._plot, self._field = CostPlot(id="prune-cost"), Field(id="prune-size")
@@ -134,10 +135,10 @@ class Pruning(Dialog[Run]):
 
     async def _prune(self, size: int | str, *, save: bool) -> Pruned | Exception:
         try:
-            job = PruneJob(self._base, self._recipe(size), self._session.resources, save=save)
+            recipe = self._recipe(size)
         except ToktuiError as error:
             return error
-        self._job = job
+        job = self._job = PruneRequest(self._base, recipe, self._session.resources, save=save).job()
         self._poll()
         outcome = await self._session.jobs.finish(job)
         self._job, self._remarks = None, notices(job.notices)
@@ -157,7 +158,7 @@ class Pruning(Dialog[Run]):
 
     def _poll(self) -> None:
         if self._job:
-            progress = self._job.snapshot()
+            progress = self._job.context.progress
             width = self._news.size.width or self.size.width // 2
             self._news.show(progress_line(progress, width, progress.phase.capitalize()))
 

@@ -11,10 +11,11 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
+from toktui.engine.base.jobs import Job
 from toktui.engine.counting.budget import MemoryLimitError
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.run import Run
-from toktui.engine.workflows.train import Trained, TrainJob
+from toktui.engine.workflows.train import Trained
 from toktui.tui.dialogs.mixture import MixtureDialog
 from toktui.tui.dialogs.note import Note
 from toktui.tui.plan import describe_plan
@@ -78,8 +79,8 @@ class TrainPage(Page):
         self._draw()
 
     def poll(self) -> None:
-        if isinstance(self.job, TrainJob):
-            self.view.show_job(self.job, self.session.rivals)
+        if self.job:
+            self.view.show_progress(self.job.context, self.session.rivals)
 
     def command(self) -> list[str]:
         if run := self._viewed:
@@ -187,9 +188,8 @@ class TrainPage(Page):
                 self.action_train()
 
     @work
-    async def follow(self, job: TrainJob) -> None:
+    async def follow(self, job: Job[Trained]) -> None:
         """Run a training that was made elsewhere."""
-        job.keep_counts = True
         trained = await self.perform(lambda: job)
         if not isinstance(trained, Exception):
             self.session.adopt(trained)

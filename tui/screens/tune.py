@@ -14,8 +14,8 @@ from toktui.engine.base.units import format_bytes, format_duration
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.workflows.tuning.results import (
     SamplePoint,
-    TuneProgress,
     Tuning,
+    TuningSoFar,
     VocabularyPoint,
 )
 from toktui.tui.screens.page import Page
@@ -97,9 +97,11 @@ class TunePage(Page):
         self.rest()
 
     def poll(self) -> None:
-        if self.job and isinstance(progress := self.job.snapshot(), TuneProgress):
+        if self.job and self._tuned:
+            progress = self.job.context.progress
             self._status.show(progress_line(progress, self._status.size.width, "Tuning"))
-            self._show(progress.tuning)
+            so_far = progress.detail(TuningSoFar)
+            self._show(so_far.tuning if so_far else Tuning(recipe=self._tuned))
 
     def command(self) -> list[str]:
         return self.session.command("tune")
@@ -138,12 +140,12 @@ class TunePage(Page):
 
     @work
     async def action_start(self) -> None:
-        from toktui.engine.workflows.tuning.job import TuneJob
+        from toktui.engine.workflows.tuning.tune import TuneRequest
 
         if self.is_busy:
             return
         self._tuned = recipe = self.session.recipe
-        tuning = await self.perform(lambda: TuneJob(recipe, self.session.resources))
+        tuning = await self.perform(TuneRequest(recipe, self.session.resources).job)
         if isinstance(tuning, Exception):
             self._invite(failure(tuning))
             return

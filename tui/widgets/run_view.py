@@ -8,11 +8,12 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, HorizontalGroup, Vertical
 from textual.content import Content
 
+from toktui.engine.base.context import Context
 from toktui.engine.base.units import format_bytes, format_count, format_duration
+from toktui.engine.counting.counter import CountDetail
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.vocabulary import Vocabulary
-from toktui.engine.training.progress import Merge
-from toktui.engine.workflows.train import TrainJob
+from toktui.engine.training.progress import ExpectedPhases, Merge, MergeDetail
 from toktui.tui.curves import LOG_COUNT, brief_time, frequency_curve, is_near, legend, with_rivals
 from toktui.tui.text import (
     facts,
@@ -88,23 +89,28 @@ class RunView(Vertical):
             yield Action("Export", "export")
             yield Action("Evaluate", "evaluate", primary=True)
 
-    def show_job(self, job: TrainJob, rivals: Sequence[Run]) -> None:
-        now = job.snapshot()
+    def show_progress(self, context: Context, rivals: Sequence[Run]) -> None:
+        now, memory = context.progress, context.memory
+        read = now.detail(CountDetail) or CountDetail()
+        merged = now.detail(MergeDetail) or MergeDetail()
+        expected = now.detail(ExpectedPhases) or ExpectedPhases()
         self.remove_class("-pruned")
         self._remedy.display = self._held_out.display = False
-        seconds = {name: s for name, s in job.seconds_by_phase().items() if name != "starting"}
-        phases = _phases(seconds, now.phase, [name for name in job.phases if name not in seconds])
-        self._status.show(phases + "\n" + progress_line(now, self._width))
-        merges = f"{now.merges_done:,} of {now.merges_total:,}" if now.merges_total else "0"
+        seconds = {name: s for name, s in context.seconds_by_phase().items() if name != "starting"}
+        to_come = [name for name in expected.names if name not in seconds]
+        bar = progress_line(now, self._width)
+        self._status.show(_phases(seconds, now.phase, to_come) + "\n" + bar)
+        done, total = merged.merges_done, merged.merges_total
+        merges = f"{done:,} of {total:,}" if total else "0"
         self._show_figures(
-            now.text_bytes, now.documents, now.distinct_words, merges, now.peak_memory
+            read.text_bytes, read.documents, read.distinct_words, merges, memory.peak
         )
-        self._show_warnings([notice.text for notice in job.notices if notice.level == "warning"])
-        self._show_curves(frequency_curve(job.frequencies(), "this run"), rivals, now.merges_total)
+        self._show_warnings([each.text for each in context.notices if each.level == "warning"])
+        self._show_curves(frequency_curve(merged.frequencies[:done], "this run"), rivals, total)
         if time.monotonic() - self._memory_drawn_at > _MEMORY_SECONDS:
             self._memory_drawn_at = time.monotonic()
-            self._show_memory(job.memory_curve(), now.peak_memory, now.memory_limit, now.memory)
-        latest = {merge.id: merge for merge in reversed(now.latest_merges)}
+            self._show_memory(memory.curve, memory.peak, memory.limit, memory.current)
+        latest = {merge.id: merge for merge in reversed(merged.latest)}
         if list(latest) != self.feed.items:
             self._list("Latest merges", list(latest), latest.__getitem__)
 

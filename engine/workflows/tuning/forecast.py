@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from toktui.engine.base import memory
+from toktui.engine.base.context import Context
 from toktui.engine.counting.budget import TableSize
-from toktui.engine.sources import Corpus
+from toktui.engine.counting.inputs import Input
 from toktui.engine.sources.files.remote import is_remote
 from toktui.engine.training.budget import merging_memory
 from toktui.engine.training.plan import Plan
+from toktui.engine.workflows.tuning.held_out import read_beginning
 
 _STARTED_BYTES = 35_000_000  # Python and toktui
 _PYARROW_BYTES = 50_000_000
@@ -23,19 +25,30 @@ _TABLE_BYTES_PER_WORD = 45
 _MOST_READING_BYTES = 64 << 20  # batches under way, and the threads' own tables
 
 
+@dataclass(frozen=True)
+class IdleMemory:
+    """The bytes that a process holds apart from its counts."""
+
+    here: int
+    headless: int
+    """What `toktui train --headless` would hold. The app or a notebook holds more."""
+
+
 class Baseline:
-    """Tells what a headless `train` holds besides its counts. The app or a notebook holds more."""
+    """Remembers the process's memory from before the tokenizer and the readers were loaded."""
 
     def __init__(self) -> None:
         self._resident, self._had_pyarrow = memory.resident(), "pyarrow" in sys.modules
 
-    def headless(self, corpora: Sequence[Corpus]) -> int:
-        """Ask once the tokenizer to extend is loaded and each corpus has been opened."""
-        paths = (file.path for corpus in corpora for file in corpus.files)
+    def measure(self, sources: Sequence[Input], plan: Plan, context: Context) -> IdleMemory:
+        for each in sources:  # this loads the libraries that training would load too
+            read_beginning(each.corpus, 1, plan.start.splitter, context)
+        paths = (file.path for each in sources for file in each.corpus.files)
         uses_pyarrow = any(is_remote(path) or _READ_BY_PYARROW.search(path) for path in paths)
         unseen = _PYARROW_BYTES if uses_pyarrow and self._had_pyarrow else 0
-        grown = max(memory.resident() - self._resident, 0)
-        return min(self._resident, _STARTED_BYTES) + unseen + grown
+        here = memory.resident()
+        grown = max(here - self._resident, 0)
+        return IdleMemory(here, min(self._resident, _STARTED_BYTES) + unseen + grown)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +59,7 @@ class Cost:
     tables: tuple[TableSize, ...]
     counting_seconds: float
     merging_seconds: float
-    """With indexing."""
+    """This includes indexing."""
 
     @property
     def seconds(self) -> float:
@@ -62,7 +75,7 @@ class Cost:
 
 
 def extrapolate(measured: Sequence[Cost], text_bytes: int, merges: int) -> Cost:
-    """Distinct words are a power of the text's length (Heaps' law). The rest follows them."""
+    """The cost of more text. Distinct words grow as a power of its length (Heaps' law)."""
     last, recent = measured[-1], measured[-_FITTED_SIZES:]
     times = text_bytes / last.text_bytes
     sizes = [cost.text_bytes for cost in recent]

@@ -1,10 +1,12 @@
 """The text that tuning scores on, which it sets aside itself if the sources come with none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.counting.budget import longest_row
 from toktui.engine.counting.inputs import Input
 from toktui.engine.passes.reading import Pass
 from toktui.engine.runs.seen import Seen
@@ -18,12 +20,10 @@ _SMALL_CORPUS_BYTES = 100_000_000
 _SMALLEST_PROBE_BYTES = 100_000
 
 
-Beginning = Callable[[Corpus, int], list[_core.Batch]]
-"""Reads so many bytes from the beginning of a corpus."""
-
-
 @dataclass(frozen=True)
 class Division:
+    """A source, divided into text to train on and text to score on."""
+
     training: Input
     probe: Probe
     kept: float = 1.0
@@ -65,8 +65,9 @@ class HeldOutScores:
         return [self.probe.batch.text_bytes / max(count, 1) for count in tokens]
 
 
-def divide(source: Input, beginning: Beginning, context: Context) -> Division:
-    """Neighbouring documents are alike, so it takes a slice from many places in the corpus."""
+def set_aside(source: Input, splitter: _core.Splitter, context: Context) -> Division:
+    """Take text to score on from many places, since neighbouring documents are alike."""
+    beginning = partial(read_beginning, splitter=splitter, context=context)
     corpus, stored = source.corpus, source.corpus.size or 0
     if corpus.held_out:
         return Division(source, Probe.of(source.name, corpus.held_out, context))
@@ -89,8 +90,10 @@ def divide(source: Input, beginning: Beginning, context: Context) -> Division:
 
 
 def read_beginning(
-    splitter: _core.Splitter, max_row_bytes: int, context: Context, corpus: Corpus, size: int
+    corpus: Corpus, size: int, splitter: _core.Splitter, context: Context
 ) -> list[_core.Batch]:
+    """One batch of the first `size` bytes, or none if the corpus has no text."""
+    max_row_bytes = longest_row(context.memory.limit)
     pieces: list[str] = []
 
     def keep(located: LocatedBatch) -> None:

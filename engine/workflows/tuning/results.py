@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from toktui.engine.base.progress import Progress
 from toktui.engine.base.tables import Table, Tabular
 from toktui.engine.recipe.keywords import command_line
 from toktui.engine.recipe.recipe import Recipe
@@ -84,9 +83,8 @@ class Tuning(Tabular):
         return replace(recipe, vocab_size=vocab_size, add=0, superword_from=superword_from)
 
 
-@dataclass(frozen=True, kw_only=True)
-class TuneProgress(Progress):
-    """`done` and `total` are bytes of text, over the whole job."""
+@dataclass(frozen=True)
+class TuningSoFar:
+    """The detail of a tuning's progress: the curves after each sample."""
 
     tuning: Tuning
-    """The curves so far."""

@@ -29,7 +29,7 @@ from toktui.engine.exporting.request import Export
 from toktui.engine.formats.model.weights import WeightFile
 from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.runs.loading import load_tokenizer, load_vocabulary
-from toktui.engine.workflows.train import TrainJob
+from toktui.engine.workflows.train import TrainRequest
 
 INPUT, OUTPUT, BIAS = "model.embed_tokens.weight", "lm_head.weight", "lm_head.bias"
 PER_LAYER = "model.embed_tokens_per_layer.weight"
@@ -422,7 +422,7 @@ def test_an_untested_type_is_extended_freely_and_pruned_only_if_asked(tmp_path, 
     assert any("pruning was not tested" in str(each.message) for each in caught)
     recipe = make_recipe(tmp_path / "korean.txt", extend=smaller, add=5)
     with pytest.raises(UsageError, match=r"leave out --export model.*--untested-model"):
-        TrainJob(recipe, exports=["model"]).result()
+        TrainRequest(recipe, exports=["model"]).job().result()
 
 
 @pytest.mark.parametrize(
@@ -463,10 +463,10 @@ def test_no_export_replaces_the_run_that_was_pruned(tmp_path):
 def test_a_base_without_a_model_is_refused_before_training(tmp_path, lacking, words):
     base, text = write_model(tmp_path / "base"), write(tmp_path / "text.txt", documents(20))
     recipe = make_recipe(text, extend=base, add=5)
-    assert TrainJob(recipe, out=tmp_path / "whole", exports=["model"]).result().exports
+    assert TrainRequest(recipe, out=tmp_path / "whole", exports=["model"]).job().result().exports
     (base / lacking).unlink()
     with pytest.raises(ToktuiError, match=words) as raised:
-        TrainJob(recipe, out=tmp_path / "run", exports=["model"]).result()
+        TrainRequest(recipe, out=tmp_path / "run", exports=["model"]).job().result()
     assert "leave out --export model" in raised.value.remedy
     assert not (tmp_path / "run").exists()
 

@@ -14,18 +14,20 @@ from support.exports import TEXTS, export, random_texts, trained, with_tokens
 from support.models import byte_fallback_tokenizer, prune, write_model, write_tokenizer
 from support.training import HANGUL, documents, train, write
 from toktui.engine.base.errors import ToktuiError, UsageError
+from toktui.engine.base.memory import resident
 from toktui.engine.pruning.leaves import TokenGraph
 from toktui.engine.recipe.pruning import make_pruning_recipe
+from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import list_runs
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_vocabulary
 from toktui.engine.runs.run_file import load_run
-from toktui.engine.workflows.prune import PruneJob
+from toktui.engine.workflows.prune import PruneRequest
 
 
 def pruned_on(base, *sources, **options):
     base = base if isinstance(base, str) else Loaded(base, "base")
-    return PruneJob(base, make_pruning_recipe(sources, **options)).result()
+    return PruneRequest(base, make_pruning_recipe(sources, **options)).job().result()
 
 
 def length(vocabulary, texts):
@@ -178,6 +180,26 @@ def test_a_pruned_run_is_an_ordinary_run_with_its_own_command(cli, tmp_path):
     again = cli(*shlex.split(result["command"])[1:], "--out", "again")
     assert "more tokens on held-out text" in again.stdout
     assert load_vocabulary(tmp_path / "again") == load_vocabulary("small")
+
+
+def test_pruning_stops_at_its_memory_limit(tmp_path):
+    """The counts of this text fit in the limit, so only the watchdog can stop it."""
+    recipe = make_pruning_recipe(write(tmp_path / "a.txt", documents(5)), vocab_size=400)
+    base, ballast = trained(), []
+    job = PruneRequest(base, recipe, Resources(max_memory=resident() + 100_000_000)).job()
+    enter = job.context.enter
+
+    def fill_memory_while_pruning(phase):
+        enter(phase)
+        if phase == "pruning":
+            ballast.append(b"x" * 150_000_000)
+            job.context.sleep(10)
+
+    job.context.enter = fill_memory_while_pruning
+    with pytest.raises(ToktuiError, match=r"reached .* of memory, and the limit is"):
+        job.result()
+    assert ballast
+    assert "a-400" not in [run.name for run in list_runs()]
 
 
 def test_a_rank_file_is_pruned_under_the_pattern_that_is_given(tmp_path):

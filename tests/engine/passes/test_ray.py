@@ -19,7 +19,7 @@ from toktui.engine.counting.saving import CountRequest, save_counts
 from toktui.engine.encoding import count_tokens
 from toktui.engine.passes.cluster import Cluster
 from toktui.engine.recipe.keywords import make_recipe, make_resources
-from toktui.engine.workflows.train import TrainJob
+from toktui.engine.workflows.train import TrainRequest
 
 pytestmark = pytest.mark.ray
 
@@ -124,7 +124,11 @@ def test_training_learns_the_same_merges(nodes, corpus, monkeypatch):
     )  # two rounds
     seen = after_results(monkeypatch, 0, None)
     options = {"vocab_size": 2000, "doc_cap": 300, "superword_from": 1500}
-    there = TrainJob(make_recipe(corpus, **options), make_resources(ray=nodes.address)).result()
+    there = (
+        TrainRequest(make_recipe(corpus, **options), make_resources(ray=nodes.address))
+        .job()
+        .result()
+    )
     here = train(corpus, **options)
     assert (learned(there), there.run.sources) == (learned(here), here.run.sources)
     assert len(seen) > 12

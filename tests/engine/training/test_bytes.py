@@ -10,9 +10,11 @@ from support import naive
 from support.training import SEPARATOR, documents, job, learned, train, unspaced, write
 from toktui.engine.base import memory
 from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.counting.counter import CountDetail
 from toktui.engine.runs import folders
 from toktui.engine.tokenizer.cutting import cut_to_size
 from toktui.engine.training import budget
+from toktui.engine.training.progress import ExpectedPhases, MergeDetail
 from toktui.rustbpe import _core
 
 
@@ -212,14 +214,14 @@ def test_cancelling_in_any_phase_leaves_nothing(tmp_path, home, phase):
     assert not home.exists()
 
 
-def test_the_last_snapshot_agrees_with_the_run(tmp_path):
+def test_the_last_progress_agrees_with_the_run(tmp_path):
     training = job(write(tmp_path / "a.txt", documents()), vocab_size=400)
-    assert training.snapshot().latest_merges == ()
-    trained, snapshot = training.result(), training.snapshot()
-    assert tuple(trained.run.seconds) == ("starting", *training.phases)
-    assert (snapshot.merges_done, snapshot.merges_total, snapshot.documents) == (135, 135, 200)
-    assert snapshot.distinct_words == trained.run.distinct_words > 1000
-    last = snapshot.latest_merges[-1]
+    trained, progress = training.result(), training.context.progress
+    counted, merged = progress.detail(CountDetail), progress.detail(MergeDetail)
+    assert tuple(trained.run.seconds) == ("starting", *progress.detail(ExpectedPhases).names)
+    assert (merged.merges_done, merged.merges_total, counted.documents) == (135, 135, 200)
+    assert counted.distinct_words == trained.run.distinct_words > 1000
+    last = merged.latest[-1]
     assert (last.id, last.token) == (390, trained.vocabulary.tokens[390])
     assert last.frequency == trained.run.frequencies[-1]
 

@@ -6,9 +6,9 @@ from support.training import HANGUL, documents, job, learned, train, write
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.recipe.keywords import make_recipe, make_resources, with_options
 from toktui.engine.runs.run_file import load_run
-from toktui.engine.workflows.remix import RemixJob
-from toktui.engine.workflows.train import TrainJob
-from toktui.engine.workflows.tuning.job import TuneJob
+from toktui.engine.workflows.remix import RemixRequest
+from toktui.engine.workflows.train import TrainRequest
+from toktui.engine.workflows.tuning.tune import TuneRequest
 from toktui.rustbpe import _core
 
 FORBID = ["ta", "regex:^ ?e+$", "가나"]
@@ -44,8 +44,12 @@ def test_counts_in_a_file_and_in_memory_give_the_same_merges(tmp_path, cli):
     assert learned(train(tmp_path / "all.counts", vocab_size=700, forbid=FORBID)) == expected
     kept = train(*files, vocab_size=700, outputs={"keep_counts": True})
     forbidding = with_options(kept.run.recipe, forbid=FORBID)
-    assert learned(RemixJob(kept.kept, forbidding).result()) == expected
-    assert learned(RemixJob(kept.kept, kept.run.recipe).result()) == learned(kept) != expected
+    assert learned(RemixRequest(kept.kept, forbidding, save=False).job().result()) == expected
+    assert (
+        learned(RemixRequest(kept.kept, kept.run.recipe, save=False).job().result())
+        == learned(kept)
+        != expected
+    )
 
 
 def test_superwords_do_not_bring_a_word_back(tmp_path):
@@ -58,7 +62,7 @@ def test_tuning_leaves_the_words_out(tmp_path):
 
     def tune(**options):
         recipe = make_recipe(source, vocab_size=500, **options)
-        return TuneJob(recipe, make_resources(threads=1)).result()
+        return TuneRequest(recipe, make_resources(threads=1)).job().result()
 
     assert tune(forbid="t").samples[-1].bytes_per_token < tune().samples[-1].bytes_per_token
 
@@ -70,7 +74,7 @@ def test_a_file_is_read_once_however_it_was_saved(tmp_path):
     listed.write_text("other", encoding="utf-8")
     recipe = load_run(trained.run.path).recipe
     assert recipe.forbid == ("ta", "regex:^ ?e+$", r"regex:@a\.b", " 가나")
-    assert learned(TrainJob(recipe, save=False).result()) == learned(trained)
+    assert learned(TrainRequest(recipe, save=False).job().result()) == learned(trained)
 
 
 @pytest.mark.parametrize(

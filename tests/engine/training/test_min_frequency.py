@@ -12,8 +12,8 @@ from support.training import documents, job, learned, train, write
 from toktui.engine.recipe.keywords import command_words, make_recipe, with_options
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.run_file import load_run
-from toktui.engine.workflows.remix import RemixJob
-from toktui.engine.workflows.train import TrainJob
+from toktui.engine.workflows.remix import RemixRequest
+from toktui.engine.workflows.train import TrainRequest
 from toktui.rustbpe import _core
 
 SECRET = "key = plumXqzvKwpRt"
@@ -41,7 +41,7 @@ def test_nor_in_an_extension_or_a_remix(sources):
     kept = train(*sources, vocab_size=400, outputs={"name": "base", "keep_counts": True}).kept
     assert not leaks(train(*sources, mix="1,99", extend="base"))
     remixed = with_options(kept.recipe, mix="1,99", vocab_size=65536)
-    assert not leaks(RemixJob(kept, remixed).result())
+    assert not leaks(RemixRequest(kept, remixed, save=False).job().result())
 
 
 def test_a_pair_that_occurs_twice_merges_however_small_its_share(tmp_path, sources):
@@ -117,4 +117,4 @@ def test_a_recipe_stored_before_keeps_its_meaning(sources, least, flags):
     earlier = Recipe.from_record(record)
     assert set(flags) <= set(command_words(earlier))
     assert with_options(earlier) == earlier
-    assert leaks(TrainJob(earlier, save=False).result())
+    assert leaks(TrainRequest(earlier, save=False).job().result())

@@ -6,7 +6,7 @@ from support.training import HANGUL, documents, learned, train, write
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.counting.mixture import Weights
 from toktui.engine.recipe.keywords import with_options
-from toktui.engine.workflows.remix import RemixJob
+from toktui.engine.workflows.remix import RemixRequest
 
 
 @pytest.fixture
@@ -76,7 +76,9 @@ def test_remixing_needs_no_files_and_equals_training(sources):
     for source in sources:
         source.rename(source.with_suffix(".gone"))
     recipes = (with_options(first.run.recipe, mix=mix) for mix in ("90,10", "10,90"))
-    latin, hangul = (RemixJob(first.kept, recipe).result() for recipe in recipes)
+    latin, hangul = (
+        RemixRequest(first.kept, recipe, save=False).job().result() for recipe in recipes
+    )
     assert hangul.vocabulary == direct.vocabulary
     assert all(score.held_out for score in hangul.scores)
     assert latin.scores[0].bytes_per_token > hangul.scores[0].bytes_per_token

@@ -5,11 +5,11 @@ import pytest
 
 from support.hub import sentences
 from toktui.engine.recipe.keywords import OPTIONS, make_recipe, with_options
-from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.run_file import load_run
 from toktui.engine.workflows import kept_counts, remix
-from toktui.engine.workflows.remix import RemixJob, can_remix, training_job
-from toktui.engine.workflows.train import TrainJob
+from toktui.engine.workflows.remix import RemixRequest, can_remix
+from toktui.engine.workflows.train import TrainRequest
+from toktui.tui.session import Session
 
 CHANGES = {
     "forbid": ["e"],
@@ -39,16 +39,16 @@ def folder(tmp_path):
 
 def first_training(*sources, **options):
     recipe = make_recipe(sources, **{"vocab_size": 400} | options)
-    return recipe, training_job(recipe, Resources(), None).run()
+    return recipe, TrainRequest(recipe, keep_counts=True).job().run()
 
 
 @pytest.mark.parametrize("name", CHANGES)
 def test_a_remix_equals_training_from_the_text(folder, name):
     recipe, first = first_training(folder)
     changed = with_options(recipe, **{name: CHANGES[name]})
-    job = training_job(changed, Resources(), first.kept)
-    assert isinstance(job, RemixJob)
-    again, direct = job.run().vocabulary, TrainJob(changed, save=False).run().vocabulary
+    job = Session(kept=first.kept).training_job(changed)
+    assert job.title == "Remixing"
+    again, direct = job.run().vocabulary, TrainRequest(changed, save=False).job().run().vocabulary
     assert again == direct != first.vocabulary
     assert (again.roles, again.chat_template) == (direct.roles, direct.chat_template)
 
@@ -62,8 +62,8 @@ def test_an_extension_grows_from_the_counts(folder):
     base = first_training(folder, vocab_size=300)[1].run.name
     recipe, first = first_training(folder, extend=base, add=20, vocab_size=None)
     more = replace(recipe, add=40)
-    again = RemixJob(first.kept, more).run()
-    assert again.vocabulary == TrainJob(more, save=False).run().vocabulary
+    again = RemixRequest(first.kept, more, save=False).job().run()
+    assert again.vocabulary == TrainRequest(more, save=False).job().run().vocabulary
     assert again.run.recipe.add == 40
 
 
@@ -85,7 +85,7 @@ def test_a_changed_or_added_file_is_read(folder, name):
         os.utime(path, (1, 1))
     recipe, first = first_training(folder)
     (folder / name).write_text("other text", encoding="utf-8")
-    assert not isinstance(training_job(recipe, Resources(), first.kept), RemixJob)
+    assert Session(kept=first.kept).training_job(recipe).title == "Training"
 
 
 def test_counts_that_do_not_fit_are_let_go(folder, monkeypatch):
@@ -108,14 +108,14 @@ def test_a_stored_remedy_removes_its_warning(tmp_path, text, options):
     (tmp_path / "a.txt").write_text(text, encoding="utf-8")
     recipe, first = first_training(tmp_path / "a.txt", **options)
     [(warning, remedy)] = load_run(first.run.path).remedies.items()
-    assert RemixJob(first.kept, recipe).run().run.warnings == (warning,)
-    assert not TrainJob(with_options(recipe, **remedy), save=False).run().run.warnings
+    assert RemixRequest(first.kept, recipe, save=False).job().run().run.warnings == (warning,)
+    assert not TrainRequest(with_options(recipe, **remedy), save=False).job().run().run.warnings
 
 
 def test_the_remedy_for_a_far_scaled_source_lowers_its_share(folder, tmp_path):
     (tmp_path / "tiny.txt").write_text("zqxj wvvk\n" * 2, encoding="utf-8")
     recipe, first = first_training(folder, tmp_path / "tiny.txt", mix="90,10")
     [remedy] = first.run.remedies.values()
-    mended = RemixJob(first.kept, with_options(recipe, **remedy)).run()
+    mended = RemixRequest(first.kept, with_options(recipe, **remedy), save=False).job().run()
     assert not mended.run.warnings
     assert b"zqxj" in first.vocabulary.ranks.keys() - mended.vocabulary.ranks.keys()

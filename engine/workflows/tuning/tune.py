@@ -1,0 +1,63 @@
+"""Tuning: one pass over the text, with a training and a score each time that the sample doubles."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import UsageError
+from toktui.engine.base.jobs import Job
+from toktui.engine.counting import inputs
+from toktui.engine.counting.counter import Counting
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.resources import Resources
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.training.alphabet import complete_alphabet
+from toktui.engine.training.budget import guard_memory
+from toktui.engine.training.plan import make_plan
+from toktui.engine.workflows.tuning.forecast import Baseline
+from toktui.engine.workflows.tuning.held_out import set_aside
+from toktui.engine.workflows.tuning.results import Tuning
+from toktui.engine.workflows.tuning.sweep import Sweep
+
+
+@dataclass(frozen=True)
+class TuneRequest:
+    recipe: Recipe
+    """Its `sample_mb` bounds the sizes that are run. Forecasts go on to the end of the text."""
+    resources: Resources = field(default_factory=Resources)
+    base: Loaded | None = None
+    """The tokenizer that `recipe.extend` names, if it is in memory already."""
+    texts: object = None
+    """Python values to read in place of the sources."""
+
+    def job(self) -> Job[Tuning]:
+        return self.resources.job(partial(tune, self), "Tuning")
+
+
+def tune(request: TuneRequest, context: Context) -> Tuning:
+    resources, baseline = request.resources, Baseline()
+    if resources.ray:
+        raise UsageError("Tuning runs on one machine.", "Leave out --ray.", "ray")
+    plan = make_plan(request.recipe, context, request.base)
+    context.notices += plan.warnings
+    budget = guard_memory(plan, context, release=False)
+    found = inputs.find_inputs(plan.given, context, texts=request.texts)
+    inputs.require_text(found, "Tuning")
+    with inputs.with_pipes_copied(found, context) as sources:
+        plan = complete_alphabet(plan, sources, resources.threads, context)
+        idle = baseline.measure(sources, plan, context)
+        divisions = [set_aside(each, plan.start.splitter, context) for each in sources]
+        # The sweep applies --sample-mb itself, because its forecasts need the whole text's size.
+        whole = [each.training for each in divisions]
+        whole = [replace(each, limits=replace(each.limits, sample_mb=0)) for each in whole]
+        context.enter("tuning")
+        with Counting(
+            whole,
+            plan.splits,
+            resources,
+            context,
+            budget=budget,
+            seen_before=plan.seen_before,
+            pausing=True,
+        ) as counting:
+            return Sweep(counting, divisions, plan, idle, resources.threads, context).run()
