@@ -58,7 +58,10 @@ def run_facts(run: Run) -> Iterator[tuple[str, str]]:
     yield "Cropped", _cropped(total)
     yield "Skipped", _skipped(total)
     yield "Repaired", plural(total.repaired, "invalid sequence") if total.repaired else ""
-    yield "Forbidden", _forbidden(total) if run.recipe.forbid else ""
+    yield (
+        "Forbidden",
+        _forbidden(total) if run.training_recipe and run.training_recipe.forbid else "",
+    )
     yield from run.pruning.facts(other_sizes=True) if run.pruning else [("Merges", _merges(run))]
     phases = [
         (phase, spent)
@@ -93,7 +96,7 @@ def _forbidden(total: SourceReport) -> str:
 
 def _merges(run: Run) -> str:
     merges = f"{len(run.frequencies):,} from {plural(run.distinct_words, 'distinct word')}"
-    if run.recipe.extend:
+    if run.training_recipe and run.training_recipe.extend:
         merges += f", after {run.first_merge_id:,} kept ids"
     if run.frequencies:
         merges += f"; the last occurs {plural(run.frequencies[-1], 'time')}"

@@ -19,6 +19,7 @@ from toktui.engine.recipe.checks import flag
 from toktui.engine.recipe.keywords import OPTIONS, with_options
 from toktui.engine.recipe.options import changed_options
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.selection import Selection
 from toktui.engine.runs.run import RunSummary
 
 
@@ -83,8 +84,13 @@ def short_path(path: str | os.PathLike[str]) -> str:
 
 
 def recipe_of(run: RunSummary) -> Recipe:
+    """The recipe of a run that was trained, for the form."""
+    assert run.training_recipe
+    return with_short_paths(run.training_recipe)
+
+
+def with_short_paths(recipe: Selection) -> Selection:
     """A run stores absolute paths. Those under the working folder read better without it."""
-    recipe = run.recipe
     return replace(
         recipe,
         sources=tuple(map(_from_here, recipe.sources)),
@@ -98,7 +104,7 @@ def _from_here(source: str) -> str:
 
 
 def repeat_command(run: RunSummary) -> list[str]:
-    return replace(run, recipe=recipe_of(run)).command_words()
+    return replace(run, recipe=with_short_paths(run.recipe)).command_words()
 
 
 def remedy_flags(recipe: Recipe, remedy: Mapping[str, Any]) -> str:

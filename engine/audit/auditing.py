@@ -54,8 +54,9 @@ def _judge(
     evidence = Evidence(vocabulary, corpora, usage, judge, traced, context)
     forbid: tuple[str, ...] = ()
     recipe = None
-    if run and (forbid := what_to_forbid(run, vocabulary, usage, judge, is_own_text)):
-        recipe = replace(run.recipe, forbid=(*run.recipe.forbid, *forbid))
+    if run and (trained_by := run.training_recipe):
+        forbid = what_to_forbid(run, vocabulary, usage, judge, is_own_text)
+        recipe = replace(trained_by, forbid=(*trained_by.forbid, *forbid)) if forbid else None
     read = zip(corpora, usage.reports, usage.uses_by_source, strict=True)
     return Audit(
         tokenizer=loaded.label,

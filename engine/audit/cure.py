@@ -20,7 +20,8 @@ def what_to_forbid(
 
     Forbidding a text drops every word that contains it, so none is inside a token worth keeping.
     """
-    if not run.frequencies:
+    recipe = run.training_recipe
+    if not (recipe and run.frequencies):
         return ()
     last_frequency = run.frequencies[-1]
 
@@ -49,7 +50,7 @@ def what_to_forbid(
         if not any(other in text for other in chosen):
             chosen = [*(other for other in chosen if text not in other), text]
     entries = (as_entry(text.decode()) for text in chosen)
-    return tuple(entry for entry in entries if entry not in run.recipe.forbid)
+    return tuple(entry for entry in entries if entry not in recipe.forbid)
 
 
 def _can_forbid(data: bytes) -> bool:

@@ -1,9 +1,8 @@
 """Where toktui keeps things, and how it writes them: whole or not at all."""
 
 import os
-import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -99,30 +98,3 @@ def atomic_write(path: Path, *, force: bool = False, durable: bool = False) -> I
 def write_file(path: Path, content: bytes, *, force: bool = False, durable: bool = False) -> None:
     with atomic_write(path, force=force, durable=durable) as file:
         file.write(content)
-
-
-def write_folder(folder: Path, contents: Mapping[str, bytes], *, force: bool = False) -> None:
-    """Write files that belong together, all or none. Other files in the folder stay."""
-    for name in contents:
-        check_writable(folder / name, force=force)
-    if not folder.exists():
-        _write_new_folder(folder, contents)
-        return
-    with ExitStack() as renames:
-        for name, content in contents.items():
-            file = renames.enter_context(atomic_write(folder / name, force=force))
-            file.write(content)
-            file.flush()  # a full disk must show before the first rename
-
-
-def _write_new_folder(folder: Path, contents: Mapping[str, bytes]) -> None:
-    partial = partial_path(folder)
-    try:
-        partial.mkdir(parents=True)
-        for name, content in contents.items():
-            (partial / name).write_bytes(content)
-        partial.rename(folder)
-    except OSError as error:
-        raise explain_os_error(error, "write", folder) from error
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Self
 
 from toktui.engine.base import memory
-from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.units import format_bytes
 from toktui.rustbpe import _core
@@ -55,15 +54,6 @@ class _Forecast:
     fixed: int
     """The part of `need` that less text would not save."""
     uncertainty: int
-
-
-def choose_limit(asked: int, context: Context) -> int:
-    if not asked:
-        return memory.default_limit()
-    if asked <= (ceiling := memory.ceiling()):
-        return asked
-    context.note(f"Only {format_bytes(ceiling)} of memory is available, so that is the limit.")
-    return ceiling
 
 
 def longest_row(limit: int) -> int:

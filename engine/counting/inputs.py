@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.files import user_path
 from toktui.engine.hub import HUB_PREFIX, datasets
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.selection import Selection, TextSelection
 from toktui.engine.runs.folders import LATEST, find_run
 from toktui.engine.sources import Corpus, Limits, corpus_of_values, resolve, spooled
 from toktui.engine.tokenizer import chatml
@@ -52,7 +53,7 @@ def pin_latest(recipe: Recipe) -> Recipe:
     return recipe
 
 
-def _limits(recipe: Recipe, share: float) -> Limits:
+def _limits(recipe: TextSelection, share: float) -> Limits:
     """The limits of a source that has this share of the mixture."""
     if share == 1:
         return recipe.limits
@@ -65,7 +66,7 @@ def _limits(recipe: Recipe, share: float) -> Limits:
 
 
 def find_inputs(
-    recipe: Recipe,
+    recipe: TextSelection,
     context: Context,
     *,
     apart: bool = False,
@@ -81,7 +82,8 @@ def find_inputs(
         return [Input(_corpus_of_texts(texts, recipe, context), 1.0, recipe.limits)]
     groups = [(name,) for name in recipe.sources] if apart or recipe.mix else [recipe.sources]
     # An alphabet comes from all the text, so a sample is no reason to fetch less of it.
-    fetched = replace(recipe, sample_mb=0) if recipe.alphabet == "chars" else recipe
+    needs_alphabet = isinstance(recipe, Recipe) and recipe.alphabet == "chars"
+    fetched = replace(recipe, sample_mb=0) if needs_alphabet else recipe
     inputs = []
     for names, share in zip(groups, recipe.shares or [1.0] * len(groups), strict=True):
         corpus = resolve(
@@ -97,7 +99,7 @@ def find_inputs(
     return inputs
 
 
-def _corpus_of_texts(texts: object, recipe: Recipe, context: Context) -> Corpus:
+def _corpus_of_texts(texts: object, recipe: TextSelection, context: Context) -> Corpus:
     corpus = corpus_of_values(texts, recipe.reading, holdout=recipe.holdout)
     if not recipe.validation:
         return corpus
@@ -163,18 +165,17 @@ def as_one_corpus(inputs: Sequence[Input]) -> Corpus:
     return replace(whole, held_out=held_out if files else None)
 
 
-def with_absolute_paths(recipe: Recipe) -> Recipe:
+def with_absolute_paths(recipe: Selection) -> Selection:
     """The recipe with absolute paths, so that it means the same in any folder."""
-    template = recipe.chat_template
-    return replace(
-        recipe,
-        sources=tuple(map(absolute_source, recipe.sources)),
-        validation=tuple(map(absolute_source, recipe.validation)),
-        extend=recipe.extend and absolute_source(recipe.extend),
-        chat_template=template
-        if template in (None, chatml.NAME)
-        else absolute_source(template or ""),
-    )
+    paths: dict[str, Any] = {
+        "sources": tuple(map(absolute_source, recipe.sources)),
+        "validation": tuple(map(absolute_source, recipe.validation)),
+    }
+    if isinstance(recipe, Recipe):
+        paths["extend"] = recipe.extend and absolute_source(recipe.extend)
+        if recipe.chat_template and recipe.chat_template != chatml.NAME:
+            paths["chat_template"] = absolute_source(recipe.chat_template)
+    return replace(recipe, **paths)
 
 
 def absolute_source(source: str) -> str:

@@ -131,7 +131,8 @@ def _describe(
 
 def _size_asked_for(loaded: Loaded) -> int:
     """TKN's files are named after the size that training asked for, even if the pairs ran out."""
-    asked = loaded.run and not loaded.run.recipe.add and loaded.run.recipe.vocab_size
+    recipe = loaded.run and loaded.run.training_recipe
+    asked = recipe and not recipe.add and recipe.vocab_size
     return asked or loaded.vocabulary.size
 
 

@@ -13,7 +13,7 @@ from toktui.engine.exporting.request import Export
 from toktui.engine.formats import detection
 from toktui.engine.formats.hf import settings
 from toktui.engine.hub import model_files
-from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.selection import TextSelection
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import find_tokenizer
 from toktui.engine.runs.run import Run
@@ -29,7 +29,7 @@ _MOST_BYTES = 300_000
 _MOST_DOCUMENT_CHARS = 10_000
 
 
-def first_documents(recipe: Recipe, stop: _core.Stop) -> list[str]:
+def first_documents(recipe: TextSelection, stop: _core.Stop) -> list[str]:
     """Read a little of each source. Its warnings are dropped, since training has given them."""
     from toktui.engine.sources import read_texts
 
@@ -76,14 +76,15 @@ def transformers_folder(reference: str | None) -> Path | None:
 def _files_read_by(run: Run) -> Iterator[Path]:
     """The files on this machine that the run read: its text, its template, and its base."""
     recipe = run.recipe
-    yield from recipe.option_files
+    if trained_by := run.training_recipe:
+        yield from (*trained_by.option_files, *_tokenizer_files(trained_by.extend))
     named = [*recipe.sources, *recipe.validation]
     yield from filter(Path.is_file, map(user_path, named))
     local = [source for source in named if "://" not in source]
     for corpus in _at_hand(local, recipe, Context(offline=True)):
         held_out = corpus.held_out.files if corpus.held_out else ()
         yield from (Path(file.path) for file in (*corpus.files, *corpus.counts, *held_out))
-    yield from _tokenizer_files(run.pruning.base if run.pruning else recipe.extend)
+    yield from _tokenizer_files(run.pruning.base if run.pruning else None)
 
 
 def _tokenizer_files(reference: str | None) -> tuple[Path, ...]:
@@ -94,7 +95,7 @@ def _tokenizer_files(reference: str | None) -> tuple[Path, ...]:
     return ()
 
 
-def _at_hand(sources: Sequence[str], recipe: Recipe, context: Context) -> Iterator["Corpus"]:
+def _at_hand(sources: Sequence[str], recipe: TextSelection, context: Context) -> Iterator["Corpus"]:
     from toktui.engine.sources import resolve
 
     for source in sources:

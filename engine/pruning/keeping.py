@@ -22,7 +22,7 @@ def fixed_ids(vocabulary: Vocabulary) -> set[int]:
 
 
 def chat_ids(vocabulary: Vocabulary) -> set[int]:
-    """The tokens that the chat template writes. A model has seen its turns spelled only so."""
+    """The tokens that the chat template writes. The model knows its turns only by these ids."""
     if vocabulary.chat_template is None:
         return set()
     encoder = vocabulary.encoder.allow(list(vocabulary.specials))

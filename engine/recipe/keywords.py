@@ -33,10 +33,7 @@ def make_recipe(sources: Source | Iterable[Source] = (), **given: Any) -> Recipe
     Options of `Resources` are accepted and ignored.
     """
     options.refuse_unknown(given, Recipe, Resources)
-    try:
-        names: tuple[str, ...] = NAMES.read(sources)
-    except TypeError:
-        raise UsageError(f"{sources!r:.60} is not a source.", "Give paths.", "sources") from None
+    names = source_names(sources)
     values = options.read_options(Recipe, given)
     if "forbid" in values:
         values["forbid_files"] = files_among(TEXTS.read(given["forbid"]))
@@ -52,6 +49,18 @@ def make_recipe(sources: Source | Iterable[Source] = (), **given: Any) -> Recipe
     if (recipe.pattern or "").startswith(REGEX_PREFIX) and recipe.alphabet == "bytes":
         check_coverage(recipe.regex)
     return recipe
+
+
+def source_names(sources: Source | Iterable[Source]) -> tuple[str, ...]:
+    try:
+        return tuple(NAMES.read(sources))
+    except TypeError:
+        raise UsageError(f"{sources!r:.60} is not a source.", "Give paths.", "sources") from None
+
+
+def implied_options(sources: tuple[str, ...]) -> Mapping[str, Any]:
+    """The options of the preset that these sources bring with them."""
+    return PRESETS[_implied(IMPLIED_PRESETS, sources) or "none"].options
 
 
 def make_resources(**given: Any) -> Resources:

@@ -1,43 +1,56 @@
-"""The part of a recipe that applies to pruning: which text, how much of it, and the size."""
+"""The recipe of a pruning: which text decides, and how many ids are kept."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from toktui.engine.base import shell
 from toktui.engine.base.errors import UsageError
-from toktui.engine.recipe.keywords import OPTIONS, Source, changed_options, make_recipe
-from toktui.engine.recipe.options import options_of
-from toktui.engine.recipe.reading import Limits, ReadOptions
-from toktui.engine.recipe.recipe import BYTE_COUNT, Recipe
+from toktui.engine.recipe.keywords import Source, implied_options, source_names
+from toktui.engine.recipe.kinds import COUNT, TEXT
+from toktui.engine.recipe.options import flag_words, option, options_of, read_options
 from toktui.engine.recipe.resources import Resources
+from toktui.engine.recipe.selection import TextSelection
+from toktui.engine.tokenizer.patterns import resolve_pattern
 
-TEXT_OPTIONS = ("mix", "validation", "holdout", *options_of(ReadOptions, Limits))
-OPTION_NAMES = ("vocab_size", "pattern", *TEXT_OPTIONS)
-"""`pattern` is for a TOKENIZER whose file stores none."""
+TEXT_OPTIONS = tuple(options_of(TextSelection))
 
 
-def make_pruning_recipe(sources: Source | Iterable[Source], **given: Any) -> Recipe:
-    """Like `make_recipe`, but an option of training alone is refused."""
-    for name in sorted(given.keys() - {*OPTION_NAMES, *options_of(Resources)}):
-        remedy = f"Choose from {', '.join(OPTION_NAMES)}."
+@dataclass(frozen=True, kw_only=True)
+class PruningRecipe(TextSelection):
+    """Its size is checked later, against the tokenizer to prune."""
+
+    vocab_size: int = option(
+        0, COUNT, "Recipe", "Vocabulary", "How many ids to keep, specials included."
+    )
+    pattern: str | None = option(
+        None, TEXT, "Recipe", "Pattern", "The split of a tokenizer whose file stores none."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.pattern is not None:
+            resolve_pattern(self.pattern)
+
+
+def make_pruning_recipe(sources: Source | Iterable[Source], **given: Any) -> PruningRecipe:
+    """Apply options, as values or as typed. Options of `Resources` are ignored."""
+    for name in sorted(given.keys() - options_of(PruningRecipe, Resources).keys()):
+        remedy = f"Choose from {', '.join(options_of(PruningRecipe))}."
         raise UsageError(f"Pruning has no option {name!r}.", remedy, name)
     if given.get("vocab_size") is None:
         raise UsageError("Pruning needs a size.", "Give --vocab-size.", "vocab_size")
-    # Only a tokenizer of characters can be so small. The job checks the size against the real one.
-    alphabet = "chars" if OPTIONS["vocab_size"].read(given["vocab_size"]) < BYTE_COUNT else None
-    return make_recipe(sources, no_specials=True, alphabet=alphabet, **given)
+    names = source_names(sources)
+    return PruningRecipe(sources=names, **_defaults(names) | read_options(PruningRecipe, given))
 
 
-def for_pruning(recipe: Recipe) -> Recipe:
-    """The recipe without the options of training."""
-    return make_pruning_recipe(recipe.sources, **{n: getattr(recipe, n) for n in OPTION_NAMES})
-
-
-def prune_words(base: str, recipe: Recipe) -> list[str]:
+def prune_words(base: str, recipe: PruningRecipe) -> list[str]:
     """The command that prunes `base` by this recipe."""
-    changed = changed_options(for_pruning(recipe))
-    values = {"vocab_size": recipe.vocab_size} | {
-        n: changed[n] for n in changed if n in OPTION_NAMES
-    }
-    flags = (word for name, value in values.items() for word in OPTIONS[name].words(value))
+    flags = flag_words(recipe, PruningRecipe(**_defaults(recipe.sources)))
     return ["toktui", "prune", *map(shell.as_argument, (base, *recipe.sources)), *flags]
+
+
+def _defaults(sources: tuple[str, ...]) -> dict[str, Any]:
+    """A dataset that comes with a preset is read within that preset's limits, as in training."""
+    implied = implied_options(sources)
+    return {name: implied[name] for name in TEXT_OPTIONS if name in implied}

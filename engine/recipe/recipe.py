@@ -1,31 +1,25 @@
 """A recipe: everything that decides what training makes. A recipe that exists is valid."""
 
-import math
-from collections.abc import Container, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Container
+from dataclasses import dataclass, field
 from itertools import count, islice
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import get_args
 
-from toktui.engine.base.errors import UsageError
 from toktui.engine.base.files import user_path
-from toktui.engine.base.units import plural
 from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.forbidden import FORBIDDEN
 from toktui.engine.recipe.kinds import (
     CHOICE,
     COUNT,
-    FRACTION,
     NAME,
-    NAMES,
-    SHARES,
     SWITCH,
     TEXT,
     TEXTS,
 )
-from toktui.engine.recipe.options import changed_options, option, read_options
+from toktui.engine.recipe.options import option
 from toktui.engine.recipe.presets import PRESETS
-from toktui.engine.recipe.reading import Limits, ReadOptions, one_or_many
+from toktui.engine.recipe.selection import TextSelection
 from toktui.engine.tokenizer import chatml
 from toktui.engine.tokenizer.models import Alphabet
 from toktui.engine.tokenizer.patterns import DIGIT_GROUPS, PATTERN_NAMES, resolve_pattern
@@ -37,10 +31,9 @@ ROLES = ("bos", "eos", "pad")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe(ReadOptions, Limits):
+class Recipe(TextSelection):
     """The sources and options of a training. `keywords.make_recipe` builds one from a user's."""
 
-    sources: tuple[str, ...] = ()
     forbid_files: tuple[Path, ...] = field(default=(), compare=False, repr=False)
     """The files that `forbid` was read from. A run stores their lines, and not these paths."""
     preset: str | None = option(
@@ -116,10 +109,6 @@ class Recipe(ReadOptions, Limits):
         "chatml, which adds its two specials and sets eos, or a Jinja file.", metavar="NAME|FILE",
         suggested=(chatml.NAME,),
     )  # fmt: skip
-    mix: tuple[float, ...] = option(
-        (), SHARES, "Mixing and extending", "Mix",
-        "Each source's share of the training bytes, as in 60,30,10.", unset="by size",
-    )  # fmt: skip
     scaled_frequency: bool = option(
         False, SWITCH, "Mixing and extending", "Scaled minimum",
         "Apply --min-frequency to the counts as --mix scales them. A one-off can become a token.",
@@ -137,40 +126,15 @@ class Recipe(ReadOptions, Limits):
         "After this many tokens, merge across spaces too. Try four fifths of the vocabulary.",
         unset="off",
     )  # fmt: skip
-    validation: tuple[str, ...] = option(
-        (), NAMES, "Reading", "Held-out source", "Text to measure on, not train on.",
-        metavar="SOURCE", unset="a folder's last shard",
-    )  # fmt: skip
-    holdout: float = option(
-        0.0, FRACTION, "Reading", "Hold out",
-        "Keep this share of each source's documents to measure on, as in 1%.",
-    )  # fmt: skip
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_sources()
         self._check_tokens()
         self._check_size()
-        self._check_mix()
         self._check_extension()
         self._check_superwords()
         if self.pattern is not None or self.digits:
             resolve_pattern("nanochat" if self.pattern is None else self.pattern, self.digits)
-
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
-        values = read_options(cls, record)
-        # Before this option existed, the minimum of every mixture applied to its scaled counts.
-        is_scaled = bool(values.get("mix")) and values.get("min_frequency", 1) > 1
-        return cls(sources=tuple(record["sources"]), **{"scaled_frequency": is_scaled, **values})
-
-    def record(self) -> dict[str, Any]:
-        """The recipe as JSON, for `run.json` and `--json`."""
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.compare} | {
-            "input_format": None if self.input_format == "auto" else self.input_format,
-            "text_column": one_or_many(changed_options(self).get("text_column", ())),
-            "validation": one_or_many(self.validation),
-        }
 
     @property
     def regex(self) -> str:
@@ -223,27 +187,6 @@ class Recipe(ReadOptions, Limits):
             return self.forbid_files
         return (*self.forbid_files, user_path(self.chat_template))
 
-    @property
-    def reading(self) -> ReadOptions:
-        return ReadOptions(**{each.name: getattr(self, each.name) for each in fields(ReadOptions)})
-
-    @property
-    def limits(self) -> Limits:
-        return Limits(**{each.name: getattr(self, each.name) for each in fields(Limits)})
-
-    @property
-    def shares(self) -> tuple[float, ...]:
-        """Each source's share of `--mix`, scaled so that the shares add up to 1."""
-        return tuple(part / sum(self.mix) for part in self.mix)
-
-    def _check_sources(self) -> None:
-        if "" in self.sources:
-            raise UsageError("A source is empty.", "Give a file, a folder or a dataset.", "sources")
-        if (*self.sources, *self.validation).count("-") > 1:
-            raise UsageError("Standard input can be read only once.", field="sources")
-        if self.holdout and self.validation:
-            raise invalid("holdout", "and --validation both choose the held-out text.", "Give one.")
-
     def _check_tokens(self) -> None:
         for name in ROLES:
             if getattr(self, name) == "":
@@ -261,15 +204,6 @@ class Recipe(ReadOptions, Limits):
             cause = f"{self.vocab_size:,} has no room for the {name}"
             cause += f" and {self.special_count} special tokens." if self.special_count else "."
             raise invalid("vocab_size", cause, f"Give at least {least:,}.")
-
-    def _check_mix(self) -> None:
-        if not self.mix:
-            return
-        if len(self.mix) != (sources := max(len(self.sources), 1)):
-            cause = f"has {plural(len(self.mix), 'share')} for {plural(sources, 'source')}."
-            raise invalid("mix", cause, "Give one share for each source, as in 60,30,10.")
-        if not all(share > 0 for share in self.mix) or not math.isfinite(sum(self.mix)):
-            raise invalid("mix", "needs shares above 0.", "To drop a source, leave it out.")
 
     def _check_extension(self) -> None:
         if self.extend is not None and self.alphabet != "bytes":

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from toktui.engine.recipe.keywords import OPTIONS
-from toktui.engine.recipe.options import Option, changed_options
+from toktui.engine.recipe.options import Option
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -17,11 +17,13 @@ class OwnToken:
 
 
 def differing_options(first: Run, second: Run) -> list[Option]:
-    return [OPTIONS[name] for name in changed_options(first.recipe, second.recipe)]
+    """The options that both recipes have, and in which they differ."""
+    shared = (n for n in OPTIONS if hasattr(first.recipe, n) and hasattr(second.recipe, n))
+    return [OPTIONS[n] for n in shared if getattr(first.recipe, n) != getattr(second.recipe, n)]
 
 
 def own_tokens(vocabulary: Vocabulary, other: Vocabulary) -> list[OwnToken]:
-    """Those that `other` lacks, by id, which puts the commonest first. Specials count too."""
+    """The tokens that `other` lacks, specials included. Sorting by id puts the commonest first."""
     ordinary = (
         OwnToken(rank, data) for data, rank in vocabulary.ranks.items() if data not in other.ranks
     )

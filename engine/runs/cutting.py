@@ -10,7 +10,7 @@ from toktui.rustbpe import _core
 def cut_tokenizer(loaded: Loaded, size: int) -> Vocabulary:
     """Keep the run's forced tokens, and return to its plain split if no superword is left."""
     vocabulary = cut_to_size(loaded.vocabulary, size)
-    recipe = loaded.run.recipe if loaded.run else None
+    recipe = loaded.run.training_recipe if loaded.run else None
     if recipe and len(vocabulary.tokens) <= recipe.superword_from:  # no superword is left
         patterns = _core.PATTERNS.values()
         spanned = (

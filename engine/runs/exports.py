@@ -23,7 +23,7 @@ def find_exports(folder: Path) -> tuple[list[Path], list[Path]]:
     if not named:
         return [], []
     exports: list[Path] = []
-    with suppress(ToktuiError, OSError):  # a damaged run vouches for nothing
+    with suppress(ToktuiError, OSError):  # a damaged run cannot be exported to compare with
         run = load_run(folder)
         for each in FORMATS.values():
             path = folder / each.default_name

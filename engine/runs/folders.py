@@ -57,7 +57,7 @@ def _output(path: Path, force: bool) -> Output:
 
 
 def check_not_of_a_run(path: Path) -> None:
-    """A run's files describe each other, so only a whole run may replace them."""
+    """Refuse to write over one file of a run. Its files describe each other and must match."""
     names = RUN_FILE, TOKENIZER_FILE
     if path.name in RUN_FILES and all(path.with_name(name).is_file() for name in names):
         raise ToktuiError(f"{path} belongs to a run, which this would destroy.", "Write elsewhere.")
@@ -105,7 +105,7 @@ def find_run(reference: str) -> Run:
 
 
 def list_runs(problems: list[ToktuiError] | None = None) -> list[RunSummary]:
-    """Every run, newest first. What cannot be read is added to `problems`."""
+    """Every run, newest first. The error of a run that cannot be read is added to `problems`."""
     runs = []
     for path in _run_paths():
         try:
@@ -134,7 +134,7 @@ def rename_run(run: RunSummary, name: str) -> Run:
 
 
 def delete_run(run: RunSummary) -> list[Path]:
-    """Remove the run and its own exports. Returns what else its folder holds, which stays."""
+    """Delete the run and its own exports. Other files stay in its folder, and are returned."""
     exports, _ = find_exports(run.path)
     _remove([*(run.path / name for name in RUN_FILES), *exports], run.path)
     with suppress(OSError):
@@ -175,7 +175,7 @@ def _latest_path() -> Path | None:
 
 
 def _run_paths() -> set[Path]:
-    """The runs at home, and the latest if it was saved elsewhere."""
+    """The folders of the runs in toktui's home, and of the latest run if it is elsewhere."""
     paths = {file.parent for file in runs_folder().glob(f"[!.]*/{RUN_FILE}")}
     latest = _pointed_path()
     return paths | {latest} if latest else paths

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from toktui.engine.base.records import Record
 from toktui.engine.base.units import format_bytes, plural
 
 if TYPE_CHECKING:
@@ -15,14 +14,14 @@ _FILES_NAMED = 2
 
 @dataclass(frozen=True, kw_only=True)
 class HeldOut:
-    """Either a share of the documents, or whole files. With the defaults, it is nothing."""
+    """Either a share of the documents, or whole files. The defaults mean that nothing was."""
 
     share: float = 0.0
     files: int = 0
     stored_bytes: int = 0
     """The size of those files on the disk."""
     names: tuple[str, ...] = ()
-    """The names of the first few of them."""
+    """The names of the first few files."""
 
     @classmethod
     def of(cls, corpora: Sequence["Corpus"]) -> Self:
@@ -35,15 +34,6 @@ class HeldOut:
             files=len(files),
             stored_bytes=sum(file.size or 0 for file in files),
             names=tuple(file.name for file in files[:_FILES_NAMED]),
-        )
-
-    @classmethod
-    def from_record(cls, record: Record) -> Self:
-        return cls(
-            share=float(record["share"]),
-            files=int(record["files"]),
-            stored_bytes=int(record["stored_bytes"]),
-            names=tuple(map(str, record["names"])),
         )
 
     def describe(self) -> str:

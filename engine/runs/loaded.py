@@ -1,4 +1,4 @@
-"""A tokenizer with where it came from. Unlike `loading`, this is quick to import."""
+"""A tokenizer and where it came from. It is apart from `loading`, which is slow to import."""
 
 from contextlib import suppress
 from dataclasses import dataclass

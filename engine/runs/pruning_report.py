@@ -1,8 +1,7 @@
 """What a pruning removed, and what that costs."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from typing import Any
 
 from toktui.engine.base.tables import Series, Table, Tabular, number, words
 from toktui.engine.base.units import format_count, plural
@@ -26,21 +25,6 @@ class PruningReport(Tabular):
     """None unless the tokenizer came with a model's `config.json`."""
     curve: tuple[tuple[int, float], ...] = field(repr=False)
     """Sizes, from the smallest possible, each with an estimate of its cost."""
-
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
-        """Raises TypeError or ValueError for what `record` cannot have made."""
-        counts = ("base_size", "removed", "tokens_before", "tokens_after")
-        saved = record["parameters_saved"]
-        return cls(
-            base=str(record["base"]),
-            cost=float(record["cost"]),
-            held_out=bool(record["held_out"]),
-            dropped=int(record.get("dropped", 0)),
-            parameters_saved=None if saved is None else int(saved),
-            curve=tuple((int(size), float(cost)) for size, cost in record["curve"]),
-            **{name: int(record[name]) for name in counts},
-        )
 
     def record(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(PruningReport)}

@@ -10,7 +10,7 @@ from typing import Any
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.files import home
 from toktui.engine.recipe import keywords
-from toktui.engine.recipe.pruning import prune_words
+from toktui.engine.recipe.pruning import PruningRecipe, prune_words
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.held_out import HeldOut
 from toktui.engine.runs.pruning_report import PruningReport
@@ -29,7 +29,7 @@ def runs_folder() -> Path:
 
 @dataclass(frozen=True, kw_only=True)
 class SourceReport:
-    """What training took from one source of a mixture, or else from all of them."""
+    """What was read from one source of a mixture or, without a mixture, from all the sources."""
 
     name: str
     files: int = 0
@@ -42,24 +42,21 @@ class SourceReport:
     skipped_documents: int = 0
     repaired: int = 0
     limited: bool = False
-    """A limit ended the reading before the text did."""
+    """Whether a limit stopped the reading before the end of the text."""
     share: float = 1.0
-    """Its part of the training bytes, after scaling."""
+    """The source's share of the training bytes, after scaling."""
     scale: float = 1.0
-    """What a mixture multiplied its counts by."""
+    """The factor by which the mixture multiplied this source's counts."""
     forbidden_words: int = 0
     """How many times --forbid left a word out. `text_bytes` still includes them."""
     forbidden_bytes: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunSummary:
-    """What a list of runs shows. It leaves out the curves, which are most of `run.json`."""
+class RunFacts:
+    """The fields that a run has in the same form in memory and in `run.json`."""
 
-    path: Path
     created: datetime
-    recipe: Recipe
-    """Its paths are absolute."""
     vocab_size: int
     first_merge_id: int
     """The id that `frequencies` begins with. With `--extend`, the size of the base."""
@@ -67,7 +64,7 @@ class RunSummary:
     distinct_words: int
     threads: int
     seconds: dict[str, float]
-    """By phase, in order."""
+    """How long each phase took, in the order of the phases."""
     peak_memory: int
     memory_limit: int
     warnings: tuple[str, ...]
@@ -77,7 +74,21 @@ class RunSummary:
     """Set for a run that `prune` made, which has no merges of its own."""
     held_out: HeldOut | None = None
     """None for a run that was saved before this was recorded."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSummary(RunFacts):
+    """What a list of runs shows. It leaves out the curves, which are most of `run.json`."""
+
+    path: Path
+    recipe: Recipe | PruningRecipe
+    """Its paths are absolute."""
     merges: int = 0
+
+    @property
+    def training_recipe(self) -> Recipe | None:
+        """The recipe, unless the run was made by pruning."""
+        return self.recipe if isinstance(self.recipe, Recipe) else None
 
     @property
     def name(self) -> str:
@@ -85,7 +96,7 @@ class RunSummary:
 
     @property
     def reference(self) -> str:
-        """What to type for this run as a TOKENIZER. A path of the same name would win over it."""
+        """What to type for this run as a TOKENIZER: its name, unless a path here has that name."""
         is_named = self.path.parent == runs_folder() and not Path(self.name).exists()
         return self.name if is_named else str(self.path)
 
@@ -106,10 +117,11 @@ class RunSummary:
         return sum(self.seconds.values())
 
     def command_words(self) -> list[str]:
-        """The headless command that makes it again."""
-        if self.pruning:
-            return prune_words(self.pruning.base, self.recipe)
-        return keywords.command_words(self.recipe)
+        """The headless command that makes this run again."""
+        if isinstance(self.recipe, Recipe):
+            return keywords.command_words(self.recipe)
+        assert self.pruning
+        return prune_words(self.pruning.base, self.recipe)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,7 +142,7 @@ class Run(RunSummary):
 
     @cached_property
     def seen(self) -> Seen:
-        """The text that it and its bases read. Not known, unless the folder has its own record."""
+        """The text that this run and its bases read, if the folder holds a record of that."""
         with suppress(OSError, ToktuiError):
             content = (self.path / SEEN_FILE).read_bytes()
             return Seen.loads(content, SEEN_FILE, self.created.timestamp())

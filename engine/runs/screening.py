@@ -11,7 +11,7 @@ from toktui.engine.sources import NO_LIMITS, Corpus, Limits, LocatedBatch, Reade
 from toktui.rustbpe import _core
 
 Records = Mapping[str, Seen]
-"""What each of some tokenizers has seen, by its name."""
+"""Maps each tokenizer's name to the record of what it has seen."""
 
 # When a file is cut into documents in another way, short lines such as "}" recur by chance.
 _TELLING_CHARS = 200
@@ -33,7 +33,7 @@ class Screened:
 
     @property
     def unseen(self) -> list[str]:
-        """The documents that none of the tokenizers has seen. None, if all of those are blank."""
+        """The documents that no tokenizer has seen. The list is empty if they are all blank."""
         rows = zip(self.documents, *self.seen.values(), strict=True)
         documents = [text for text, *flags in rows if not any(flags)]
         return documents if any(map(str.strip, documents)) else []
@@ -44,8 +44,8 @@ def screen(
 ) -> Screened:
     """Read a corpus's documents, as far as `limits` allow, and find who has seen each.
 
-    A training that had another separator or column made other documents of the same files. If it
-    has seen those, it counts as having seen all of these.
+    A tokenizer may have read the same files with another separator or column, which gives other
+    documents. If it has seen those, it counts as having seen every document here.
     """
     found = _read(corpus, records, context, limits)
     seen = dict(found.seen)
@@ -89,7 +89,7 @@ def _read(corpus: Corpus, records: Records, context: Context, limits: Limits) ->
 
 
 def _who_has_seen_more(other: Screened, judged: set[str]) -> list[str]:
-    """The tokenizers that have seen a telling amount of `other`, apart from `judged` documents."""
+    """The tokenizers that have seen too much of `other` for chance, outside of `judged`."""
     enough = _TELLING_SHARE * sum(map(len, other.documents))
     names = []
     for name, flags in other.seen.items():

@@ -20,7 +20,7 @@ from toktui.rustbpe import _core
 @dataclass(frozen=True)
 class _Header:
     created: float | None
-    """In a run's folder, the time of that run, so that no other run can pass for its owner."""
+    """When the run that owns the file was made. A file copied from another run will not match."""
     complete: bool
     readings: list[dict[str, Any]]
     crc32: int
@@ -32,13 +32,13 @@ _HEADER_END = b"\0"
 
 @dataclass(eq=False)
 class Seen:
-    """A new one is the record of having read nothing."""
+    """The documents that were read. `Seen()` records that nothing was."""
 
     documents: _core.Seen = field(default_factory=_core.Seen)
     readings: set[ReadOptions] = field(default_factory=set)
     """The options that turned files into those documents."""
     is_complete: bool = True
-    """False if a step kept no record, such as a base from elsewhere, so more may have been read."""
+    """False if more may have been read, because an ancestor, such as a model, kept no record."""
 
     @classmethod
     def not_known(cls) -> Self:

@@ -87,5 +87,5 @@ def _with_share(shares: Sequence[float], index: int, share: float) -> list[float
 
 
 def _cuts_at_marks(plan: Plan) -> bool:
-    """An extension has to keep its pattern, so advice would be of no use to it."""
+    """Whether the pattern cuts words at combining marks. An extension cannot change its pattern."""
     return not plan.recipe.extend and len(plan.start.splitter.split("कि")) > 1

@@ -15,7 +15,7 @@ WeightedCounters = Sequence[tuple[_core.Counter, int]]
 
 @dataclass(frozen=True)
 class Floor:
-    """How common a pair or a character must be to become a token. As the core takes it."""
+    """How common a pair or a character must be to become a token, as keywords for the core."""
 
     min_occurrences: int = 1
     """In the text as it was read."""
@@ -24,7 +24,7 @@ class Floor:
 
 
 def as_base(loaded: Loaded, recipe: Recipe) -> Vocabulary:
-    """The tokenizer to extend, if the recipe leaves its ids as they are."""
+    """The tokenizer to extend. Raises if the recipe would change how it encodes."""
     base, name = loaded.vocabulary, recipe.extend
     base.require_bpe("extended")
     if base.model.matching != "merges":
@@ -58,7 +58,7 @@ def made_special(vocabulary: Vocabulary, texts: Sequence[str]) -> Vocabulary:
 
 
 def with_total_size(recipe: Recipe, base: Vocabulary) -> Recipe:
-    """The recipe with `--add` turned into a total, once that is known to leave room."""
+    """The recipe with `--add` turned into a total. Raises if that leaves no room for a merge."""
     specials = len(recipe.specials_beside(base.named))
     if recipe.add and base.size + recipe.add > _core.MAX_VOCAB_SIZE:
         most = _core.MAX_VOCAB_SIZE - base.size
@@ -89,8 +89,9 @@ def new_units(
 ) -> list[tuple[bytes, int]]:
     """The bytes or characters to add before merging, each with its count, the commonest first.
 
-    No merge can hold one that has no token. Those that the base cannot spell at all come first.
-    One that it spells in bytes is added only if that saves more tokens than another merge would.
+    A byte or character needs a token before a merge can include it. Those that the base cannot
+    encode at all are always added. A character that the base falls back to bytes for is added only
+    if that saves more tokens than another merge would.
     """
     if base.model.alphabet == "bytes" and all(byte in base.ranks for byte in BYTE_TOKENS):
         return []

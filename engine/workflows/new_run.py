@@ -13,6 +13,7 @@ from toktui.engine.base.files import user_path
 from toktui.engine.base.outputs import BusyError, Reads, Staged
 from toktui.engine.counting.counts import Counts
 from toktui.engine.counting.inputs import with_absolute_paths
+from toktui.engine.recipe.pruning import PruningRecipe
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs import folders
 from toktui.engine.runs.held_out import HeldOut
@@ -115,7 +116,7 @@ def new_run(request: RunRequest, context: Context, reads: Reads = ()) -> Iterato
 
 def save_run(
     vocabulary: Vocabulary,
-    recipe: Recipe,
+    recipe: Recipe | PruningRecipe,
     counts: Counts,
     folder: RunFolder,
     threads: int,

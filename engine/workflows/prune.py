@@ -15,7 +15,7 @@ from toktui.engine.pruning.costs import Comparison, cost_curve, count_uses, weig
 from toktui.engine.pruning.keeping import chat_ids, fixed_ids
 from toktui.engine.pruning.leaves import TokenGraph
 from toktui.engine.recipe.checks import invalid
-from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.pruning import PruningRecipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.bases import as_parent
 from toktui.engine.runs.loaded import Loaded
@@ -30,7 +30,7 @@ from toktui.engine.workflows.new_run import RunRequest, name_after, new_run, sav
 @dataclass(frozen=True)
 class PruneRequest(RunRequest):
     tokenizer: str | os.PathLike[str] | Loaded
-    recipe: Recipe
+    recipe: PruningRecipe
     resources: Resources = field(default_factory=Resources)
 
     @property

@@ -74,7 +74,7 @@ def test_latest_follows_saving_renaming_and_deleting(make, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3}, "Upgrade"),
+        ({"format_version": 4}, "Upgrade"),
         ({"recipe": []}, "damaged"),
         ({"created": 1}, "damaged"),
         ({"vocab_size": "many"}, "damaged"),

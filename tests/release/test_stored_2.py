@@ -37,6 +37,12 @@ def files_in(folder):
     return {path.name: path.read_bytes() for path in Path(folder).glob("ids_*")}
 
 
+OPTIONS_OF_TRAINING = {
+    *("preset", "alphabet", "min_frequency", "max_token_bytes", "special", "no_specials"),
+    *("extend", "superword_from"),
+}
+
+
 @pytest.mark.parametrize("name", release_2.expected("runs"))
 def test_a_run_gives_the_same_ids(name):
     assert release.summary(toktui.load(name)) == release_2.expected("runs")[name]
@@ -50,7 +56,10 @@ def test_runs_are_listed_with_their_recipes(cli):
     for name in release_2.RUNS:
         record = read_json("home/runs", name, "run.json")
         assert listed[name]["vocab_size"] == record["vocab_size"]
-        assert {key: listed[name]["recipe"][key] for key in record["recipe"]} == record["recipe"]
+        stored = record["recipe"]
+        if "pruning" in record:  # that release also wrote down training's options, unused
+            stored = {key: stored[key] for key in stored.keys() - OPTIONS_OF_TRAINING}
+        assert {key: listed[name]["recipe"][key] for key in stored} == stored
 
 
 @pytest.mark.parametrize("name", release_2.RUNS)

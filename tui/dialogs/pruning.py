@@ -13,7 +13,12 @@ from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.shell import command_line
 from toktui.engine.recipe.keywords import changed_options
-from toktui.engine.recipe.pruning import TEXT_OPTIONS, make_pruning_recipe, prune_words
+from toktui.engine.recipe.pruning import (
+    TEXT_OPTIONS,
+    PruningRecipe,
+    make_pruning_recipe,
+    prune_words,
+)
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
@@ -144,7 +149,7 @@ class Pruning(Dialog[Run]):
         self._job, self._remarks = None, notices(job.notices)
         return outcome
 
-    def _recipe(self, size: int | str) -> Recipe:
+    def _recipe(self, size: int | str) -> PruningRecipe:
         recipe = self._session.recipe
         options = text_options(recipe) | ({"holdout": _HOLDOUT} if self._holds_out else {})
         return make_pruning_recipe(recipe.sources, vocab_size=size, **options)

@@ -219,7 +219,7 @@ class AuditPage(Page):
             self.action_change()
 
     def _mended_recipe(self, run: Run, marks: list[str] | None = None) -> Recipe:
-        entries = (*run.recipe.forbid, *(marks or self.suspects.marks))
+        entries = (*recipe_of(run).forbid, *(marks or self.suspects.marks))
         return with_options(recipe_of(run), forbid=entries)
 
     def _set_marks(self, marks: list[str]) -> None:

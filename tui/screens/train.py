@@ -29,6 +29,7 @@ from toktui.tui.text import (
     remedy_flags,
     repeat_command,
     short_path,
+    with_short_paths,
 )
 from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.recipe_form import RecipeForm
@@ -249,7 +250,7 @@ class TrainPage(Page):
         self._fill_form()
         run, order = self.session.run, self.form.order
         # The last result helps with editing only if it came from the same data.
-        is_beside = run and recipe_of(run).sources == self.session.recipe.sources
+        is_beside = run and with_short_paths(run.recipe).sources == self.session.recipe.sources
         shows_run = self.is_busy or self._viewed or (is_beside and not self._failure)
         self.set_class(bool(shows_run), "-has-run")
         self.set_class(bool(self._viewed and self._viewed.pruning), "-pruned")

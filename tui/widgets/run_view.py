@@ -191,7 +191,8 @@ class RunView(Vertical):
         self._warnings.show(paragraphs("\n".join(f"! {text}" for text in warnings), "$warning"))
 
     def _show_remedies(self, run: Run, can_fix: bool) -> None:
-        flags = dict.fromkeys(remedy_flags(run.recipe, each) for each in run.remedies.values())
+        recipe = run.training_recipe
+        flags = dict.fromkeys(remedy_flags(recipe, r) for r in run.remedies.values() if recipe)
         self._remedy.display = can_fix and bool(flags)
         step = next_step(("f", f"Train again with {' or '.join(flags)}"))
         self._remedy.show(clickable(step, "screen.on_page('fix')"))

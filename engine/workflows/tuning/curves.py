@@ -31,7 +31,7 @@ class Extent:
         return round(sum(self.sizes))
 
     def read_by(self, sample_bytes: int) -> int:
-        """A sample takes each source's share of its size, or all of a source that has less."""
+        """The bytes that a sample reads: each source's share, or all of a source that has less."""
         sources = zip(self.sizes, self.shares, strict=True)
         return round(sum(min(size, sample_bytes * share) for size, share in sources))
 
@@ -47,7 +47,7 @@ def sample_sizes(stored_bytes: int) -> Iterator[int]:
 
 
 def has_levelled_off(scores: Sequence[float]) -> bool:
-    """One flat step may be a repetitive stretch of text, so the one before must be small too."""
+    """Whether the last two doublings gained little. One alone may have met repetitive text."""
     if len(scores) < 3:
         return False
     before, last = scores[-2] / scores[-3] - 1, scores[-1] / scores[-2] - 1
@@ -119,14 +119,17 @@ def vocabulary_curve(
 
 
 def _steps_from(base: int, end: int) -> list[int]:
-    """An extension doubles the tokens that it adds."""
+    """The sizes to score for an extension: the base plus 125, 250, 500 tokens and so on."""
     return [base + added for added in (125 << n for n in range(18)) if base + added < end]
 
 
 def _tokens_without_last_merges(
     vocabulary: Vocabulary, histogram: list[int], ends: Sequence[int]
 ) -> list[int]:
-    """Undo the merges from the last: each use of a token becomes one use of each half."""
+    """The number of tokens in the text at each size in `ends`, without encoding it again.
+
+    Undoing a merge turns each use of its token into one use of each half.
+    """
     uses, total = list(histogram), sum(histogram)
     totals, undone_from = [], len(vocabulary.tokens)
     for end in reversed(ends):
@@ -146,7 +149,7 @@ def _tokens_without_last_merges(
 def with_overlaps(
     points: Sequence[SamplePoint], tokens: Sequence[frozenset[int]]
 ) -> tuple[SamplePoint, ...]:
-    """`tokens` has the hashes of each size's learned tokens, the largest size last."""
+    """Set each point's `overlap`. `tokens` has the hashes of the tokens that each one learned."""
     return tuple(
         replace(point, overlap=len(own & tokens[-1]) / len(own) if own else 1.0)
         for point, own in zip(points, tokens, strict=True)

@@ -29,7 +29,7 @@ class Division:
     kept: float = 1.0
     """The fraction of the source that is left to train on."""
     skip_bytes: int = 0
-    """The probe is the source's beginning, so this much must be passed over."""
+    """How much counting must skip, if the probe was taken from the source's beginning."""
 
 
 class HeldOutScores:

@@ -13,7 +13,7 @@ class SamplePoint:
     """A training on the beginning of the text. Its time and memory are estimates."""
 
     text_bytes: int
-    """What it reads. That is less than `sample_mb` where a source is short of its share."""
+    """The bytes read. They are fewer than `sample_mb` if a source is short of its share."""
     sample_mb: float
     """The `--sample-mb` that gives it, or 0 for all of the text."""
     words: int
@@ -23,17 +23,17 @@ class SamplePoint:
     """The peak of a headless `train`, whatever program is tuning."""
     fits: bool
     bytes_per_token: float | None = None
-    """On held-out text. None for a forecast."""
+    """Measured on held-out text. None for a forecast."""
     by_source: tuple[float, ...] = ()
-    """The same for each source of a mixture."""
+    """Bytes per token for each source of a mixture."""
     overlap: float | None = None
     """The share of its tokens that the largest size run also has. None for a forecast."""
     whole: bool = False
-    """All of the text that the recipe reads."""
+    """Whether this is all of the text that the recipe reads."""
 
     @property
     def forecast(self) -> bool:
-        """This size was not run."""
+        """Whether the figures are extrapolated, because this size was not run."""
         return self.bytes_per_token is None
 
 
@@ -48,11 +48,11 @@ class VocabularyPoint:
 class Tuning(Tabular):
     recipe: Recipe
     source_names: tuple[str, ...] = ()
-    """In the order of each point's `by_source`. Empty unless it is a mixture."""
+    """The sources of a mixture, in the order of each point's `by_source`. Otherwise empty."""
     samples: tuple[SamplePoint, ...] = ()
     """Ascending: the sizes that were run, then the forecasts."""
     vocabulary_sizes: tuple[VocabularyPoint, ...] = ()
-    """From the largest sample that was run."""
+    """Compression by vocabulary size, from the largest sample that was run."""
     recommended: SamplePoint | None = None
     """None until tuning ends."""
     reason: str = ""
@@ -62,7 +62,7 @@ class Tuning(Tabular):
     unseen: bool = True
     """False if a source had no held-out text that was new, and was scored on seen text."""
     set_aside: bool = False
-    """The held-out text was taken from the sources, so the sizes leave it out."""
+    """Whether the held-out text was taken from the sources. The sizes then leave it out."""
     memory_limit: int = 0
 
     @property

@@ -112,9 +112,10 @@ def test_presets_keep_their_tools_minimum(preset, least):
 def test_a_recipe_stored_before_keeps_its_meaning(sources, least, flags):
     folder = train(*sources, mix="1,99", min_frequency=least).run.path
     assert not load_run(folder).recipe.scaled_frequency
-    record = json.loads((folder / "run.json").read_bytes())["recipe"]
-    record.pop("scaled_frequency", None)
-    earlier = Recipe.from_record(record)
+    record = json.loads((folder / "run.json").read_bytes()) | {"format_version": 2}
+    del record["recipe"]["scaled_frequency"]
+    (folder / "run.json").write_text(json.dumps(record), encoding="utf-8")
+    earlier = load_run(folder).recipe
     assert set(flags) <= set(command_words(earlier))
     assert with_options(earlier) == earlier
     assert leaks(TrainRequest(earlier, save=False).job().result())
