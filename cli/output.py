@@ -42,7 +42,7 @@ class Output:
     ) -> Result:
         """Run a job, showing its progress and notices. Ctrl-C cancels it.
 
-        `detail` words a snapshot's own fields for people, and `fields` adds to its JSON event.
+        `detail` words the progress's details for people, and `fields` adds to its JSON event.
         """
         with _cancelled_by_signals(job):
             job.start()
@@ -113,11 +113,11 @@ class Output:
                     self.notices(news)
                 if view is None or job.error is not None:
                     continue
-                snapshot = job.snapshot()
-                has_final_count = finished and snapshot.done
-                if has_final_count or snapshot.phase != phase or time.monotonic() >= due:
-                    view.show(snapshot, job.seconds)
-                    phase, due = snapshot.phase, time.monotonic() + view.interval
+                now = job.context.progress
+                has_final_count = finished and now.done
+                if has_final_count or now.phase != phase or time.monotonic() >= due:
+                    view.show(now, job.seconds)
+                    phase, due = now.phase, time.monotonic() + view.interval
         finally:
             if view:
                 view.clear()

@@ -13,7 +13,7 @@ from toktui.engine.base.progress import Progress
 
 @dataclass(frozen=True)
 class Extras:
-    """What a command adds to its job's snapshots: words for people, fields for programs."""
+    """What a command adds to its job's progress: words for people, fields for programs."""
 
     detail: Callable[[Any], str] | None = None
     fields: Callable[[Any], Mapping[str, Any]] | None = None
@@ -23,10 +23,10 @@ class Extras:
 
 
 class View:
-    """Writes a timestamped line for each snapshot."""
+    """Writes progress as timestamped lines."""
 
     interval = 2.0
-    """Seconds between snapshots within a phase."""
+    """Seconds between two reports within a phase."""
 
     def __init__(self, extras: Extras) -> None:
         self.extras = extras

@@ -41,7 +41,7 @@ class _Line:
         if self._job.seconds < self._due:
             return
         self._due = self._job.seconds + _REDRAW_SECONDS
-        now = self._job.snapshot()
+        now = self._job.context.progress
         percent = "" if now.fraction is None else f" {int(now.fraction * 100)}%"
         text = ", ".join([f"{now.phase.capitalize()}{percent}", *now.measures()])
         self._write(text[: shutil.get_terminal_size().columns - 1])

@@ -46,8 +46,6 @@ class Context:
         self.notices: list[Notice] = []
         self.phases: list[tuple[str, float]] = []
         """Each phase so far, and when it began."""
-        self.step: Callable[[], Progress] | None = None
-        """The progress of the job that runs within this one, such as a download."""
         self.explain_excess: Callable[[int], ToktuiError] = self._plain_excess
         """Makes the error for memory used beyond the limit. A step may know better advice."""
         self.abort_reason: ToktuiError | None = None
@@ -97,7 +95,6 @@ class Context:
     def enter(self, phase: str) -> None:
         """Begin a phase, such as "counting". Raises `Cancelled` if the work should stop."""
         self.check()
-        self.step = None
         self._work = _NO_WORK
         self.phases.append((phase, time.monotonic()))
 

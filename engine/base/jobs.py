@@ -2,50 +2,38 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any, Generic, Literal, Self, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar, final
 
 from toktui.engine.base.context import POLL_SECONDS, Context, Notice
 from toktui.engine.base.errors import Cancelled, ToktuiError
-from toktui.engine.base.progress import Progress
 from toktui.rustbpe import _core
 
 Result = TypeVar("Result")
 State = Literal["waiting", "running", "done", "failed", "cancelled"]
 
 
+@final
 class Job(Generic[Result]):
     """Runs an operation on a thread, and stops it if it goes over its memory limit.
 
     An operation is a function of a request and a context, as in `Job(partial(train, request))`.
     """
 
-    title = "Working"
-
     def __init__(
         self,
-        operation: Callable[[Context], Result] | None = None,
+        operation: Callable[[Context], Result],
         *,
         title: str = "",
         offline: bool = False,
         max_memory: int = 0,
     ) -> None:
         self.context = Context(offline=offline, max_memory=max_memory)
-        self.title = title or self.title
+        self.title = title or "Working"
         self._operation = operation
         self._thread: threading.Thread | None = None
         self._finished = threading.Event()
         self._error: BaseException | None = None
         self._result: Result
-
-    def _work(self) -> Result:
-        assert self._operation
-        memory = self.context.memory
-        memory.on_excess = lambda: self.abort(self.context.explain_excess(memory.current))
-        with memory:
-            return self._operation(self.context)
-
-    def snapshot(self) -> Progress:
-        return self.context.progress
 
     def start(self) -> Self:
         if self._thread is None:
@@ -102,40 +90,25 @@ class Job(Generic[Result]):
         return self.context.progress.phase
 
     @property
-    def phase_seconds(self) -> float:
-        return self.context.progress.phase_seconds
-
-    @property
     def seconds(self) -> float:
         return self.context.seconds
 
-    def seconds_by_phase(self) -> dict[str, float]:
-        return self.context.seconds_by_phase()
-
-    def abort(self, reason: ToktuiError) -> None:
-        """Fail the job from another thread."""
-        self.context.abort(reason)
-
-    def run_within(self, outer: Context) -> Result:
-        """Run as a step of another job, which can cancel it, gets its notices and may show it."""
-        outer.notices += self.context.notices
-        self.context.stop, self.context.notices = outer.stop, outer.notices
-        self.context.offline |= outer.offline
-        outer.step = self.snapshot
-        return self.result()
-
     def _main(self) -> None:
+        context = self.context
         try:
-            self.context.enter("starting")
-            self._result = self._work()
+            context.enter("starting")
+            memory = context.memory
+            memory.on_excess = lambda: context.abort(context.explain_excess(memory.current))
+            with memory:
+                self._result = self._operation(context)
         except (Cancelled, _core.Stopped):
-            self._error = self.context.abort_reason or Cancelled()
+            self._error = context.abort_reason or Cancelled()
         except MemoryError:
             self._error = ToktuiError("Out of memory.", "Read less with --sample-mb.")
         except BaseException as error:
             self._error = error
         finally:
-            self.context.end()
+            context.end()
             self._finished.set()
 
 

@@ -119,7 +119,8 @@ class Counting:
 
     Each input is counted once for each of the `splits`, as `Words` describes. The `budget` is
     checked after every batch. `seen_before` is the record of the text that a base tokenizer has
-    read. With `pausing`, `advance` can stop at an exact size.
+    read. With `pausing`, `advance` can stop at an exact size. If the caller will stop at
+    `last_bytes`, progress is measured against that.
     """
 
     def __init__(
@@ -132,7 +133,9 @@ class Counting:
         budget: MemoryBudget | None = None,
         seen_before: Seen | None = None,
         pausing: bool = False,
+        last_bytes: int = 0,
     ) -> None:
+        self._last_bytes = last_bytes
         self.is_mixture = any(source.share < 1 for source in inputs)
         self.seen = Seen(readings={each.corpus.options for each in inputs if each.corpus.files})
         self.seen.add_all(seen_before or Seen())
@@ -255,7 +258,8 @@ class Counting:
     def _report_progress(self) -> None:
         first, *rest = (one.report() for one in self.each)
         read, resumed = sum(rest, first), sum(one.text.resumed_bytes for one in self.each)
-        self._context.report(read.text_bytes, read.estimated_bytes, earlier=resumed)
+        total = min(filter(None, (read.estimated_bytes, self._last_bytes)), default=None)
+        self._context.report(read.text_bytes, total, earlier=resumed)
         self._context.describe(CountDetail(read.text_bytes, read.documents, self._distinct_words()))
 
     def _check_memory(self, *, is_reading: bool = True) -> None:

@@ -23,37 +23,29 @@ from toktui.cli import app, main, options
 from toktui.cli.output import Output
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.jobs import Job
-from toktui.engine.base.progress import Progress
 
-class Demo(Job):
-    def __init__(self, mode):
-        super().__init__()
-        self.mode = mode
-
-    def snapshot(self):
-        return Progress(phase=self.phase, done=250, total=1000)
-
-    def _work(self):
-        self.context.enter("reading")
-        self.context.note("a note")
-        self.context.warn("[b]\\x1b[2J 世界")
-        try:
-            if self.mode == "fail":
-                raise ToktuiError("Cannot read a\\x1b.txt.", "Try again.")
-            if self.mode == "bug":
-                raise KeyError("oops")
-            if self.mode == "hang":
-                time.sleep(60)
-            self.context.sleep(60 if self.mode == "wait" else 0)
-        finally:
-            pathlib.Path("cleaned").touch()
-        return "世界"
+def work(mode, context):
+    context.enter("reading")
+    context.report(250, 1000)
+    context.note("a note")
+    context.warn("[b]\\x1b[2J 世界")
+    try:
+        if mode == "fail":
+            raise ToktuiError("Cannot read a\\x1b.txt.", "Try again.")
+        if mode == "bug":
+            raise KeyError("oops")
+        if mode == "hang":
+            time.sleep(60)
+        context.sleep(60 if mode == "wait" else 0)
+    finally:
+        pathlib.Path("cleaned").touch()
+    return "世界"
 
 MaxChars = Annotated[int | None, options.count_option("--max-chars", help="")]
 
 def demo(mode: str, json: options.Json = False, max_chars: MaxChars = None):
     out = Output(json)
-    text = out.follow(Demo(mode), lambda progress: "some detail")
+    text = out.follow(Job(lambda context: work(mode, context)), lambda progress: "some detail")
     out.result({"text": text, "max_chars": max_chars}, lambda: out.summary("Done", [("Is", text)]))
 
 app.COMMANDS["demo"] = ""

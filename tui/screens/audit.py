@@ -101,7 +101,7 @@ class AuditPage(Page):
     def poll(self) -> None:
         if not self.job:
             return
-        progress = self.job.snapshot()
+        progress = self.job.context.progress
         if self.audit:
             self._status.show(progress_line(progress, self._status.size.width, self.job.title))
         else:

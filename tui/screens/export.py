@@ -115,7 +115,7 @@ class ExportPage(Page):
 
     def poll(self) -> None:
         if self.job:
-            self._say(progress_line(self.job.snapshot(), self.size.width - 2, self.job.title))
+            self._say(progress_line(self.job.context.progress, self.size.width - 2, self.job.title))
 
     def commands(self) -> list[list[str]]:
         """One for each ticked format."""

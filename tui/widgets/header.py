@@ -69,7 +69,7 @@ def _run(session: Session, room: int) -> Content:
 def _job(session: Session, bar_width: int) -> Content:
     if not (jobs := session.jobs.running):
         return Content()
-    job, progress = jobs[-1], jobs[-1].snapshot()
+    job, progress = jobs[-1], jobs[-1].context.progress
     title = Content.styled(f"● {job.title} ", "$accent")
     others = muted(f" +{len(jobs) - 1}" if len(jobs) > 1 else "")
     if job.context.stop.is_set():

@@ -59,5 +59,6 @@ def tune(request: TuneRequest, context: Context) -> Tuning:
             budget=budget,
             seen_before=plan.seen_before,
             pausing=True,
+            last_bytes=plan.given.max_bytes,
         ) as counting:
             return Sweep(counting, divisions, plan, idle, resources.threads, context).run()
