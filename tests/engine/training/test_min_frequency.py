@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from support import naive
-from support.core import encoder_of
+from support.core import counter_with, encoder_of
 from support.training import documents, job, learned, train, write
 from toktui.engine.recipe.keywords import command_words, make_recipe, with_options
 from toktui.engine.recipe.recipe import Recipe
@@ -50,9 +50,7 @@ def test_a_pair_that_occurs_twice_merges_however_small_its_share(tmp_path, sourc
 
 
 def counter_of(words, splitter=SPLITTER):
-    counter = _core.Counter(splitter)
-    counter.add_words(list(words.items()))
-    return counter
+    return counter_with(words, splitter)
 
 
 @pytest.mark.parametrize("least", [1, 2, 3, 7])
