@@ -20,6 +20,7 @@ from toktui.engine.evaluation.texts import Text, gather_texts, unique_name
 from toktui.engine.formats import detection
 from toktui.engine.formats.loader import Candidate
 from toktui.engine.hub import baselines
+from toktui.engine.runs.folders import find_run_path
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.sources import ReadOptions, preview
@@ -103,7 +104,8 @@ def _refuse_data_file(name: str, reading: ReadOptions, context: Context) -> None
     """Explain the slip `--data a.jsonl b.jsonl`, where the second file is taken for a TOKENIZER."""
     path, is_data = user_path(name), False
     with suppress(ToktuiError, OSError):
-        if path.exists():
+        # If the path hides a run of that name, the error of loading says how to reach the run.
+        if path.exists() and not find_run_path(name):
             found = preview([name], reading, context.muted(), documents=1)
             is_data = bool(found.documents and (found.column or not _looks_like_tokenizer(path)))
     if is_data:

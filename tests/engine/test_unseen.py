@@ -53,6 +53,13 @@ def test_an_extension_and_a_pruning_have_seen_what_their_bases_saw(cli, train):
     assert seen_sources("more") == seen_sources("less") == ["a.jsonl", "b.jsonl"]
 
 
+def test_a_run_named_as_its_source_is_not_taken_for_a_slip_in_data(cli, train):
+    Path("korean").mkdir()
+    shutil.copy("a.jsonl", "korean")
+    train("korean", "--name", "korean")
+    assert "hides the run" in " ".join(cli("eval", "korean", code=1).stderr.split())
+
+
 def test_counts_files_carry_the_record_through_parts_and_sums(cli, train):
     for part in (1, 2):
         cli("count", "a.jsonl", "--part", f"{part}/2", "--out", f"{part}.counts")

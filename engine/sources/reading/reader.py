@@ -65,7 +65,7 @@ def no_text(corpus: Corpus) -> ToktuiError:
         remedy = "Give it more documents, or pass --validation in its place."
         return ToktuiError(f"--holdout {what} {corpus.name}.", remedy)
     remedy = "Give a source with text in it, or check --text-column."
-    return ToktuiError(f"Found no text in {corpus.name or 'the sources'}: it is empty.", remedy)
+    return ToktuiError(f"Found no text in {corpus.name or 'the sources'}.", remedy)
 
 
 class Reader:

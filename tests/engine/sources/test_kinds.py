@@ -145,7 +145,7 @@ def test_forms_that_people_write(write, name, content, documents):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.txt", "", "no text in a.txt: it is empty"),
+        ("a.txt", "", "no text in a.txt"),
         ("a.jsonl", "\n\n", "no text in a.jsonl"),
         ("a.json", "[]", "no text in a.json"),
         ("a.csv", "id,text\n", "no text in a.csv"),
