@@ -6,6 +6,8 @@ from support.training import HANGUL, documents, learned, train, write
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.counting.mixture import Weights
 from toktui.engine.recipe.keywords import with_options
+from toktui.engine.runs.run_file import load_run
+from toktui.engine.runs.screening import screen_texts
 from toktui.engine.workflows.remix import RemixRequest
 
 
@@ -84,6 +86,14 @@ def test_remixing_needs_no_files_and_equals_training(sources):
     assert latin.scores[0].bytes_per_token > hangul.scores[0].bytes_per_token
     assert latin.scores[1].bytes_per_token < hangul.scores[1].bytes_per_token
     assert not hangul.run.path.exists()
+
+
+def test_a_remix_has_seen_what_was_counted_and_not_what_was_held_out(sources):
+    first = train(*sources, vocab_size=300, outputs={"keep_counts": True})
+    recipe = with_options(first.run.recipe, mix="90,10")
+    saved = load_run(RemixRequest(first.kept, recipe).job().result().run.path)
+    texts = documents()
+    assert screen_texts(texts, {"remix": saved.seen}).unseen == list(texts[180:])
 
 
 def test_an_empty_source_stops_only_a_mixture(tmp_path, sources):
