@@ -12,9 +12,8 @@ from toktui.engine.api.interface import BaseTokenizer, Records
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer
 from toktui.engine.formats import native
 from toktui.engine.runs.loaded import Loaded
-from toktui.engine.runs.run import RUN_FILE, SEEN_FILE, TOKENIZER_FILE
+from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE
 from toktui.engine.runs.run_file import dump_run, parse_run
-from toktui.engine.runs.seen import Seen
 from toktui.engine.tokenizer.ancestry import with_base_at
 from toktui.engine.tokenizer.library import Engine
 
@@ -64,11 +63,8 @@ def _records_of(tokenizer: Any) -> Records:
         "base_path": lineage.path if (lineage := loaded.vocabulary.lineage) else "",
     }
     if run := loaded.run:
-        records |= {
-            RUN_FILE: dump_run(run),
-            SEEN_FILE: run.seen_file(),
-            "run_folder": str(run.path),
-        }
+        # A pickle is passed to others, so the record of the text that was read stays behind.
+        records |= {RUN_FILE: dump_run(run), "run_folder": str(run.path)}
     return records
 
 
@@ -77,8 +73,5 @@ def _loaded(records: Records) -> Loaded:
     vocabulary, run = with_base_at(records.get("base_path", ""), vocabulary), None
     if RUN_FILE in records:
         run = parse_run(records[RUN_FILE], Path(records["run_folder"]))
-        seen = records.get(SEEN_FILE)  # earlier releases kept no record of the text
-        run.keep_in_memory(
-            vocabulary, seen and Seen.loads(seen, SEEN_FILE, run.created.timestamp())
-        )
+        run.keep_in_memory(vocabulary)
     return Loaded(vocabulary, records["label"], run, records["path"] and Path(records["path"]))

@@ -57,8 +57,7 @@ def test_a_pickle_keeps_its_run_without_the_folder(chatty):
     run = pickle.loads(content).run
     assert (run.path, run.recipe) == (chatty.run.path, chatty.run.recipe)
     assert (run.frequencies, run.vocabulary) == (chatty.run.frequencies, chatty.vocabulary)
-    assert run.seen.is_complete
-    assert run.seen_file() == chatty.run.seen_file()
+    assert not run.seen.is_complete  # the record of its text stays in the folder
 
 
 def test_a_copy_keeps_its_class_and_attributes(chatty):
