@@ -40,6 +40,7 @@ NEEDS = {
     "baselines": (has_baselines, "TIKTOKEN_CACHE_DIR does not hold gpt2, cl100k and o200k"),
     "hub": (lambda: os.environ.get("TOKTUI_TEST_HUB"), "set TOKTUI_TEST_HUB=1 to use the Hub"),
     "llama_cpp": (lambda: shutil.which("llama-tokenize"), "llama.cpp is not installed"),
+    "ntrex": (lambda: os.environ.get("TOKTUI_TEST_NTREX"), "TOKTUI_TEST_NTREX is not set"),
     "packages": (lambda: os.environ.get("TOKTUI_TEST_PACKAGES"), "TOKTUI_TEST_PACKAGES is not set"),
     "ray": (lambda: find_spec("ray"), "Ray is not installed"),
     "s3": (lambda: shutil.which("weed"), "SeaweedFS (weed) is not installed"),

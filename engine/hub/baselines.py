@@ -205,7 +205,7 @@ def _keep(contents: dict[str, bytes]) -> Path:
 def _download(edition: _Edition, context: Context) -> dict[str, bytes] | None:
     contents = {}
     for file in edition.files:
-        data = _get(_address(edition, file), context)
+        data = get_once(_address(edition, file), context)
         if data is None or not file.is_content(data):
             return None
         contents[file.cache_name] = data
@@ -218,7 +218,7 @@ def _address(edition: _Edition, file: _File) -> str:
     return Repository(edition.hub_repo, "model").file_url(file.hub_name)
 
 
-def _get(url: str, context: Context) -> bytes | None:
+def get_once(url: str, context: Context) -> bytes | None:
     """Download in one attempt, or return None. The caller checks the content's hash.
 
     The time limits are short, unless the user has set HF_HUB_DOWNLOAD_TIMEOUT.
