@@ -26,6 +26,7 @@ compile_error!("word keys are laid out for little-endian processors");
 
 mod audit;
 mod batch;
+mod bigram;
 mod count;
 mod encode;
 mod error;
@@ -44,6 +45,7 @@ pub use audit::{Auditor, FEW_DOCUMENTS, Holder, Measurement, Origin, Usage, scri
 pub use batch::{
     ArrowStrings, Batch, Budget, CsvDialect, CsvProgress, CsvRows, Faults, Limits, OnError, Totals,
 };
+pub use bigram::Bigrams;
 pub use count::{Counter, CounterSize, LeftOut, LongestWord};
 pub use encode::{
     AddedToken, CorpusEncoder, Delimiter, Encoder, Fallback, MAX_VOCAB_SIZE, Matching, Metaspace,

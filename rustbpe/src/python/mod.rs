@@ -2,6 +2,7 @@
 
 mod audit;
 mod batch;
+mod bigram;
 mod count;
 mod encode;
 mod seen;
@@ -105,6 +106,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<batch::PyBudget>()?;
     module.add_class::<batch::PyCsvProgress>()?;
     module.add_function(wrap_pyfunction!(batch::csv_rows, module)?)?;
+    module.add_class::<bigram::PyBigrams>()?;
     module.add_class::<count::PyCounter>()?;
     module.add_class::<count::PyCounterSize>()?;
     module.add_class::<encode::PyCorpusEncoder>()?;

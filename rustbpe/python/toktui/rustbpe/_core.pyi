@@ -537,6 +537,20 @@ class CorpusEncoder:
     def histogram(self, batch: Batch, stop: Stop) -> list[int]:
         """How often each id occurs."""
 
+@final
+class Bigrams:
+    """Counts of neighbouring ids, for a Kneser-Ney bigram model. Use it from one thread."""
+
+    def __new__(cls, vocab_size: int) -> Self: ...
+    def add(self, ids: bytes, lengths: Sequence[int], is_scored: Sequence[bool]) -> None:
+        """Count documents, whose ids have four bytes each. Those not scored fit the model."""
+
+    def uses(self) -> list[int]:
+        """How often each id occurs in all the documents."""
+
+    def bits(self) -> float:
+        """The bits that the fitted model needs for the scored documents."""
+
 def script_name(token: bytes) -> str:
     """The script of its first letter that is not Latin, or "Latin". With no letter, "Common"."""
 
