@@ -102,7 +102,7 @@ def test_a_full_disk_leaves_nothing_half_written(cli, source, home):
 
     finished = cli("train", source, "-v", 4000, code=1, preexec_fn=shrink_disk)
     assert "Cannot write" in finished.stderr
-    assert not list((home / "runs").iterdir())
+    assert not list(home.rglob("*"))
 
 
 @posix

@@ -185,7 +185,7 @@ def test_a_pruned_run_is_an_ordinary_run_with_its_own_command(cli, tmp_path):
 def test_pruning_stops_at_its_memory_limit(tmp_path):
     """The counts of this text fit in the limit, so only the watchdog can stop it."""
     recipe = make_pruning_recipe(write(tmp_path / "a.txt", documents(5)), vocab_size=400)
-    base, ballast = trained(), []
+    base, ballast = Loaded(trained(), "base"), []
     job = PruneRequest(base, recipe, Resources(max_memory=resident() + 100_000_000)).job()
     enter = job.context.enter
 
@@ -199,7 +199,7 @@ def test_pruning_stops_at_its_memory_limit(tmp_path):
     with pytest.raises(ToktuiError, match=r"reached .* of memory, and the limit is"):
         job.result()
     assert ballast
-    assert "a-400" not in [run.name for run in list_runs()]
+    assert not list_runs()
 
 
 def test_a_rank_file_is_pruned_under_the_pattern_that_is_given(tmp_path):
