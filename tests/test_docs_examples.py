@@ -50,6 +50,34 @@ def test_every_format_loads_as_documented_with_the_same_ids(tmp_path, monkeypatc
             assert scope["ids"] == toktui.load(source).encode("Hello, world"), code
 
 
+@pytest.mark.baselines
+def test_the_first_walk_runs_and_prints_the_headings_that_it_shows(tmp_path, capsys):
+    for number, text in enumerate(documents(400)):
+        write(tmp_path / "corpus" / f"{number}.txt", [text])
+    text = page("getting-started.md")
+    steps = re.findall(r"^\$ (toktui .*)\n((?:[^`].*\n|\n)*)", text, re.MULTILINE)
+    assert len(steps) == 6
+    for line, shown in steps:
+        run_command(line)
+        printed = capsys.readouterr().out
+        for heading in re.findall(r"^  ([A-Z][a-z]+(?: [a-z]+)?)  ", shown, re.MULTILINE):
+            assert f"\n  {heading}  " in printed, line
+    exec(blocks(text)[0][1], scope := {})
+    assert scope["ids"] == toktui.load("first").encode("Hello, world")
+
+
+def test_every_link_between_pages_has_its_target():
+    for path in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]:
+        links = re.findall(r"\]\(([^):#]*)(?:#([^)]+))?\)", path.read_text(encoding="utf-8"))
+        for name, anchor in links:
+            target = path.parent / name if name else path
+            assert target.exists(), (path.name, name)
+            if anchor:
+                headings = re.findall(r"^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+                assert anchor in map(str.lower, anchors), (path.name, name, anchor)
+
+
 def test_the_python_page_runs():
     scope = {}
     for _, code in blocks(page("python.md")):

@@ -147,17 +147,17 @@ def _show(output: Output, trained: Trained) -> None:
 
 
 def _next_steps(trained: Trained) -> Iterator[tuple[str, str]]:
-    from toktui.engine.formats import nanochat
+    from toktui.engine.formats import hf, nanochat
 
     run = shell.quote(trained.run.reference)
     yield "Compare it:", f"toktui eval {run}"
     vocabulary = trained.vocabulary
-    if any(exported.format == "nanochat" for exported in trained.exports):
-        return
-    has_specials = vocabulary.specials.keys() >= set(NANOCHAT_SPECIALS)
-    if has_specials and not nanochat.FORMAT.obstacle(vocabulary):
-        yield "Use it in nanochat:", f"toktui export {run} --format nanochat"
-    elif not trained.exports and vocabulary.lineage and vocabulary.lineage.parameters_per_id:
+    exported = {each.format for each in trained.exports}
+    if not exported and vocabulary.lineage and vocabulary.lineage.parameters_per_id:
         yield "Export the model:", f"toktui export {run} --format model --out DIR"
-    elif not trained.exports:
-        yield "Export it:", f"toktui export {run} --format FORMAT"
+    elif not exported:
+        fits_hf = not hf.FORMAT.obstacle(vocabulary)
+        yield "Export it:", f"toktui export {run} --format {'hf' if fits_hf else 'FORMAT'}"
+    has_specials = vocabulary.specials.keys() >= set(NANOCHAT_SPECIALS)
+    if "nanochat" not in exported and has_specials and not nanochat.FORMAT.obstacle(vocabulary):
+        yield "Use it in nanochat:", f"toktui export {run} --format nanochat"

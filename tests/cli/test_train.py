@@ -31,6 +31,7 @@ def test_a_fresh_machine_trains_on_the_sample_and_lists_the_run(cli):
     for fact in ("1,024 tokens", "characters", "Cropped", "Skipped", "merging", "Peak RAM"):
         assert fact in finished.stdout
     assert "toktui export sample-1k --format nanochat" in finished.stdout
+    assert "toktui export sample-1k --format hf" in finished.stdout
     assert "sample-1k" in cli("runs").stdout
     (row,) = cli("runs", "--json").result["runs"]
     assert (row["name"], row["latest"]) == ("sample-1k", True)
