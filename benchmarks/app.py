@@ -27,7 +27,7 @@ ROWS, COLUMNS = 40, 140
 KEY_INTERVAL = 0.25
 LISTED_RUNS = 500
 SCORING_SECONDS = 4
-# Each key, and text that only its answer draws.
+# Each key to press, and a text that appears only once the app has responded to it.
 KEYS = [("1", "Sources"), ("3", "Recipe"), ("2", "How much text"), ("3", "Recipe")]
 
 ARROWS = [("\x1b[B", "▌"), ("\x1b[A", "▌")]
@@ -60,7 +60,8 @@ class Terminal:
         return psutil.Process(self._process.pid).memory_info().rss
 
     def quit(self) -> None:
-        self.wait_for("\0", 0.5)  # with the job quite over, there is no question to answer
+        # Let the job end fully, so that the app has no reason to ask for confirmation.
+        self.wait_for("\0", 0.5)
         self.press("\x11")
         try:
             while os.read(self._end, 1 << 16):

@@ -64,7 +64,7 @@ class Referee:
     faults: list[str] = field(default_factory=list)
 
     def race(self, title: str, entries: Sequence[Entry]) -> None:
-        """Ratios are to the first entry's time."""
+        """Time the entries in turn. Each time is also given as a multiple of the first entry's."""
         for lap in range(self.repeat):
             for entry in entries:
                 if not entry.failure and not (lap and entry.seconds[0] > self.patience):

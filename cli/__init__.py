@@ -10,6 +10,6 @@ def main() -> NoReturn:
         from toktui.cli.app import run_program
 
         status = run_program(sys.argv[1:])
-    except KeyboardInterrupt:  # before there was anything to clean up
+    except KeyboardInterrupt:  # it came during start-up, so there is nothing to clean up
         status = 130
     sys.exit(status)

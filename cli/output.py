@@ -27,7 +27,10 @@ _PATIENCE_SECONDS = 1.0  # launchers such as `timeout` deliver one Ctrl-C twice
 
 
 class Output:
-    """Results go to standard output, the rest to standard error. With `json`, events do."""
+    """Prints a command's result to standard output, and its progress and notices to standard error.
+
+    With `json`, the progress, the warnings and the result go to standard output as events.
+    """
 
     def __init__(self, json: bool = False) -> None:
         self.json = json
@@ -49,7 +52,7 @@ class Output:
             try:
                 self._watch(job, self._view(Extras(detail, fields)) if progress else None)
             finally:
-                if not job.wait(0):  # showing it failed, as when a pipe closes
+                if not job.wait(0):  # showing the progress failed, as when a pipe closes
                     job.cancel()
                     job.wait()
         return job.result()

@@ -37,7 +37,7 @@ def invoke(function: Callable[..., None], arguments: Sequence[str]) -> int:
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Click keeps the last of a flag that takes one value, and would not say so."""
+        """Warn if a flag with one value is given twice, since Click silently keeps the last."""
         given, _, in_order = self.make_parser(ctx).parse_args(list(args))
         for flag, times in Counter(in_order).items():
             if times > 1 and not (flag.multiple or getattr(flag, "is_flag", False)):

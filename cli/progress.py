@@ -37,7 +37,7 @@ class View:
         log(f"[{time.strftime('%H:%M:%S')}] {progress.phase}{share}{parts and ': '}{parts}")
 
     def clear(self) -> None:
-        """Make way for other output."""
+        """Remove the progress from the screen, so that other output can be printed."""
 
 
 class EventView(View):

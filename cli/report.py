@@ -18,6 +18,6 @@ def check_format(format: Format, json: bool) -> None:
 
 
 def write_report(report: str) -> None:
-    """In UTF-8, whatever the terminal's encoding."""
+    """Write the report to standard output in UTF-8, whatever the terminal's encoding."""
     sys.stdout.buffer.write(report.encode())
     sys.stdout.buffer.flush()

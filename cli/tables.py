@@ -40,7 +40,11 @@ def print_table(console: Console, table: Table) -> None:
 
 
 def _choose_fit(table: Table, room: int, *, with_bars: bool) -> _Fit:
-    """Give up bars first, then white space, then the middle of long names, then one piece."""
+    """Choose the roomiest layout that fits.
+
+    As the terminal narrows, the bars go first, then white space, then optional columns and the
+    middle of long names. At last the table is split into several.
+    """
     widest = _NAME_WIDTHS[0]
     roomy = [_Fit(widest, bar, 4, 2) for bar in (_BAR_WIDTHS if with_bars else [0])]
     tight = [_Fit(widest, 0, 3, 2), _Fit(widest, 0, 2, 2), *map(_Fit, _NAME_WIDTHS)]
@@ -122,7 +126,7 @@ def _aligned(text: Text, width: int, *, right: bool) -> Text:
 
 
 def _abridged(text: str, width: int) -> str:
-    """Names differ at either end, so the middle goes."""
+    """Shorten a name by cutting out its middle, since names tend to differ at their ends."""
     head, tail = text[: width // 3], text[width // 3 :]
     while cell_len(text) > width and tail:
         tail = tail[1:]

@@ -66,5 +66,5 @@ def hang(text: str, indent: int, stream: TextIO) -> str:
 
 
 def wrap(text: str, width: int) -> list[str]:
-    """Paths and flags stay whole, so that they can be copied."""
+    """Break text into lines. Paths and flags stay whole, so that they can be copied."""
     return textwrap.wrap(text, max(width, 20), break_on_hyphens=False, break_long_words=False)

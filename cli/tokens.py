@@ -1,4 +1,4 @@
-"""Tokens on a terminal: tinted by turns, with nothing in them that the terminal would obey."""
+"""Prints tokens in alternating colours, with their control characters spelled out."""
 
 from collections.abc import Iterable, Iterator, Sequence
 

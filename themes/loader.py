@@ -52,7 +52,7 @@ def load_themes(user_folder: Path) -> tuple[dict[str, Theme], list[str]]:
 
 
 def _name_of(path: Path) -> str:
-    """A theme's name: its file's, in the characters that a CSS class of Textual's may have."""
+    """A theme's name, which is its file's name in the characters that Textual allows in a class."""
     return "".join(char if char.isascii() and char.isalnum() else "-" for char in path.stem)
 
 

@@ -8,7 +8,7 @@ BLOCK_BYTES = 2**25
 
 
 def shards(folder: Path) -> list[Path]:
-    """All but the last, which is held out."""
+    """The folder's shards, except the last, which is held out."""
     paths = sorted(folder.glob("shard_*.parquet"))
     return paths[:-1] or paths
 

@@ -57,7 +57,7 @@ def tokenizers(corpus: Path, size: int, regex: str, threads: int) -> list[bytes]
 
 
 def sentencepiece(corpus: Path, size: int, regex: str, threads: int) -> list[bytes]:
-    """It merges characters, and has a split of its own."""
+    """Train with SentencePiece, which merges characters and has a split of its own."""
     from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
     model = io.BytesIO()

@@ -4,19 +4,22 @@ import codecs
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from toktui.cli import options
+from toktui.cli.flags import with_flags
 from toktui.cli.output import Output
 from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
 from toktui.engine.base.files import check_not_input, user_path
 from toktui.engine.encoding import decode_files
+from toktui.engine.runs.loaded import LoadOptions
 from toktui.engine.runs.loading import load_tokenizer
 
 
+@with_flags(LoadOptions, "offline")
 def decode(
     tokenizer: options.TokenizerArgument,
     file: Annotated[
@@ -34,8 +37,7 @@ def decode(
             metavar="TYPE",
         ),
     ] = None,
-    pattern: options.RankPattern = None,
-    offline: options.Offline = False,
+    **flags: Any,
 ) -> None:
     """Turn token ids back into text, on standard output.
 
@@ -43,7 +45,8 @@ def decode(
     control characters spelled out.
     """
     output = Output()
-    loaded = load_tokenizer(tokenizer, Context(offline=offline), pattern=pattern, decode_only=True)
+    context = Context(offline=bool(flags["offline"]))
+    loaded = load_tokenizer(tokenizer, context, pattern=flags["pattern"], decode_only=True)
     output.notices(loaded.notices)
     into = Path("/dev/stdout")  # `>> FILE` would feed the text back in without end
     check_not_input(filter(None, [loaded.path]), [into])

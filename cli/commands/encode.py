@@ -25,9 +25,10 @@ from toktui.engine.encoding import (
 from toktui.engine.recipe.options import build
 from toktui.engine.recipe.reading import Limits, ReadOptions
 from toktui.engine.recipe.resources import Resources
+from toktui.engine.runs.loaded import LoadOptions
 
 
-@with_flags(EncodeOptions, Limits, ReadOptions, Resources)
+@with_flags(LoadOptions, EncodeOptions, Limits, ReadOptions, Resources)
 def encode(
     tokenizer: options.TokenizerArgument,
     sources: options.SourcesArgument,
@@ -41,7 +42,6 @@ def encode(
     resume: Annotated[
         bool, option("--resume", help="Go on from the last finished part of a stopped run.")
     ] = False,
-    pattern: options.RankPattern = None,
     force: options.Force = False,
     json: options.Json = False,
     **flags: Any,
@@ -63,7 +63,7 @@ def encode(
         reading=build(ReadOptions, flags),
         limits=build(Limits, flags),
         resources=build(Resources, flags),
-        pattern=pattern,
+        pattern=flags["pattern"],
         force=force,
         resume=resume and not count,
     )

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from toktui.cli import options
+from toktui.cli.flags import with_flags
 from toktui.cli.options import option
 from toktui.cli.output import Output
 from toktui.engine.base.context import Context
@@ -10,7 +11,7 @@ from toktui.engine.base.display import visible
 from toktui.engine.base.shell import command_line
 from toktui.engine.base.units import format_bytes, format_duration, plural
 from toktui.engine.runs.folders import LATEST
-from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.loaded import Loaded, LoadOptions
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.tokenizer.description import describe_stages
 from toktui.engine.tokenizer.inspection import Inspector, TextToken, tokenize
@@ -18,18 +19,19 @@ from toktui.engine.tokenizer.inspection import Inspector, TextToken, tokenize
 _MOST_SPECIALS = 24
 
 
+@with_flags(LoadOptions, "offline")
 def inspect(
     tokenizer: options.TokenizerArgument = LATEST,
     text: Annotated[
         str | None, option("--text", help="Show this text's tokens and their ids.", metavar="TEXT")
     ] = None,
-    pattern: options.RankPattern = None,
-    offline: options.Offline = False,
     json: options.Json = False,
+    **flags: Any,
 ) -> None:
     """Show a tokenizer's recipe, specials and notable tokens, or how it cuts a text."""
     out = Output(json)
-    loaded = load_tokenizer(tokenizer, Context(offline=offline), pattern=pattern)
+    context = Context(offline=bool(flags["offline"]))
+    loaded = load_tokenizer(tokenizer, context, pattern=flags["pattern"])
     out.notices(loaded.notices)
     if text is None:
         run = loaded.run

@@ -15,10 +15,11 @@ from toktui.engine.base.units import format_duration
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.pruning import TEXT_OPTIONS, make_pruning_recipe
 from toktui.engine.recipe.resources import Resources
+from toktui.engine.runs.loaded import LoadOptions
 from toktui.engine.workflows.prune import Pruned, PruneRequest
 
 
-@with_flags(*TEXT_OPTIONS, Resources)
+@with_flags(LoadOptions, *TEXT_OPTIONS, Resources)
 def prune(
     tokenizer: options.TokenizerArgument,
     sources: options.SourcesArgument,
@@ -29,7 +30,6 @@ def prune(
     out: Annotated[
         Path | None, option("--out", "-o", help="Save the run in this folder.", metavar="DIR")
     ] = None,
-    pattern: options.RankPattern = None,
     force: options.Force = False,
     json: options.Json = False,
     **flags: Any,
@@ -40,7 +40,7 @@ def prune(
 
     Bytes, specials and added tokens stay, so any text that could be encoded still can.
     """
-    recipe = make_pruning_recipe(sources, vocab_size=vocab_size, pattern=pattern, **flags)
+    recipe = make_pruning_recipe(sources, vocab_size=vocab_size, **flags)
     resources = make_resources(**flags)
     request = PruneRequest(tokenizer, recipe, resources, name=name, out=out, force=force)
     output = Output(json)

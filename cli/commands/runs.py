@@ -32,7 +32,7 @@ def _as_json(found: list[RunSummary]) -> dict[str, Any]:
 
 
 def _show(found: list[RunSummary]) -> None:
-    """Aligned by hand, because Rich takes most of a second to lay out 500 rows."""
+    """Print the runs. They are aligned here, since Rich takes most of a second for 500 rows."""
     if not found:
         say("There is no run yet. Make one with `toktui train`.")
         return

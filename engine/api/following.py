@@ -14,7 +14,7 @@ _REDRAW_SECONDS = 0.25
 
 
 def follow(job: Job[Result], progress: bool | None) -> Result:
-    """With `progress` None, it is shown where someone is watching: a terminal or a notebook."""
+    """Run a job and return its result. By default, progress shows in a terminal or a notebook."""
     line = _Line(job)
     is_shown = _is_watched() if progress is None else progress
     try:
@@ -30,7 +30,7 @@ def _is_watched() -> bool:
 
 
 class _Line:
-    """Redrawn after a carriage return, which terminals and notebooks both understand."""
+    """A line of progress. It is redrawn after a carriage return, which notebooks understand too."""
 
     def __init__(self, job: AnyJob) -> None:
         self._job = job

@@ -26,7 +26,10 @@ def load(
 
 
 def get_tokenizer() -> RustBPETokenizer:
-    """The tokenizer in nanochat's folder. No other will do: a model was trained on its ids."""
+    """Load the tokenizer in nanochat's folder.
+
+    There is no fallback to another tokenizer, because nanochat's model was trained on these ids.
+    """
     folder = nanochat.default_folder()
     if not (folder / nanochat.PICKLE_NAME).exists():
         raise ToktuiError(

@@ -28,7 +28,8 @@ def restore_tokenizer(records: Records, subclass: type[BaseTokenizer] | None = N
     return tokenizer
 
 
-restore_tokenizer.__module__ = "toktui"  # pickles name it by this, wherever it is defined
+# Pickles then refer to `toktui.restore_tokenizer`, even if this module moves.
+restore_tokenizer.__module__ = "toktui"
 
 
 def reduce(tokenizer: BaseTokenizer) -> tuple[Any, ...]:

@@ -1,10 +1,9 @@
 """Where toktui keeps things, and how it writes them: whole or not at all."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError, explain_os_error
 
@@ -22,7 +21,7 @@ def nanochat_base() -> Path:
     return user_path(os.environ.get("NANOCHAT_BASE_DIR") or "~/.cache/nanochat")
 
 
-def partial_path(path: Path) -> Path:
+def _partial_path(path: Path) -> Path:
     """A fresh, hidden name beside `path`, for its content until that is complete."""
     return path.with_name(f".{path.name[:64]}.{os.urandom(4).hex()}.partial")
 
@@ -37,7 +36,7 @@ def check_writable(path: Path, *, force: bool = False) -> None:
         if path.exists() and not force:
             raise AlreadyExistsError(f"{path} already exists.")
         folder = next(parent for parent in path.absolute().parents if parent.exists())
-        probe = partial_path(folder / path.name)
+        probe = _partial_path(folder / path.name)
         try:
             probe.write_bytes(b"\0")
         finally:
@@ -72,29 +71,16 @@ def user_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111  (Path's raises for an unknown user)
 
 
-@contextmanager
-def atomic_write(path: Path, *, force: bool = False, durable: bool = False) -> Iterator[BinaryIO]:
-    """Open a file that gets its name only if the block ends well.
-
-    A `durable` one is on the disk before it has its name, so that it outlasts a power cut.
-    """
+def write_file(path: Path, content: bytes, *, force: bool = False) -> None:
+    """Write a setting or a cached file, whole or not at all. Results use `context.outputs`."""
     check_writable(path, force=force)
-    partial = partial_path(path)
+    partial = _partial_path(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("xb") as file:
-            yield file
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
+        partial.write_bytes(content)
         partial.replace(path)
     except OSError as error:
         raise explain_os_error(error, "write", path) from error
     finally:
         with suppress(OSError):
             partial.unlink()
-
-
-def write_file(path: Path, content: bytes, *, force: bool = False, durable: bool = False) -> None:
-    with atomic_write(path, force=force, durable=durable) as file:
-        file.write(content)

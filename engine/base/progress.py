@@ -8,7 +8,8 @@ from toktui.engine.base.units import format_amount, format_count, format_duratio
 
 Detail = TypeVar("Detail")
 
-_SLOWEST_RATE = 10  # whole things a second say little below this
+# A rate in whole units a second is too coarse to be useful below this.
+_SLOWEST_RATE = 10
 
 
 @dataclass(frozen=True, kw_only=True)

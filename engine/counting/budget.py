@@ -95,9 +95,10 @@ class MemoryBudget:
             )
 
     def check(self, splits: Splits, sample_bytes: int = 0, *, batches_ahead: int = 0) -> None:
-        """Raise if the work would not fit. The counts include the first `sample_bytes`.
+        """Raise if the work on these counts would not fit in memory.
 
-        `batches_ahead` is how many more may be counted before an error takes effect.
+        `sample_bytes` is how much of the text's beginning is counted, for advising `--sample-mb`.
+        `batches_ahead` is how many more batches may be counted before an error takes effect.
         """
         most, fixed, sizes = self._need(splits, pending=True)
         if most > self.limit * _ADVICE_MARGIN**2:
@@ -115,7 +116,7 @@ class MemoryBudget:
             raise self._too_much("Counting more words", growing)
 
     def excess(self, used: int) -> MemoryLimitError:
-        """The error for memory that was in fact used, beyond the forecast."""
+        """Make the error for memory that was really used beyond the limit, despite the forecast."""
         forecast = max((point.need for point in self._forecasts), default=used)
         cause = f"{self.work} reached {format_bytes(used)} of memory"
         # It was stopped on the way up, so nobody knows how far it would have gone.
@@ -123,7 +124,7 @@ class MemoryBudget:
         return self._error(f"{cause}, and the limit is {format_bytes(self.limit)}.", shortfall)
 
     def _need(self, splits: Splits, *, pending: bool) -> tuple[int, int, list[TableSize]]:
-        """The peak, the part of it that is not the counts', and the counts' sizes."""
+        """Return the peak memory, the memory in use besides the counts, and the tables' sizes."""
         sizes = [TableSize.of(counters, pending=pending) for counters in splits]
         idle = memory.resident() - sum(size.table_bytes for size in sizes)
         return idle + self.peak(sizes), idle, sizes
@@ -137,7 +138,8 @@ class MemoryBudget:
             - _core.table_memory(now)
             for now in words
         )
-        return growth and memory.resident() + growth + growth // 4  # old slots are freed last
+        # A table that grows frees its old slots only at the end.
+        return growth and memory.resident() + growth + growth // 4
 
     def _too_much(self, doing: str, need: int) -> MemoryLimitError:
         cause = f"{doing} would take about {format_bytes(need)} of memory"

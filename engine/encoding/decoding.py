@@ -48,7 +48,8 @@ def decode_files(
     try:
         paths, manifest = _find(path)
         read = [*paths, manifest.manifest] if manifest else paths
-        check_not_input(read, filter(None, [into]))  # this way round, the error names the file
+        # The arguments are swapped so that the error names the file of ids, and not /dev/stdout.
+        check_not_input(read, filter(None, [into]))
         files = [_examine(each, manifest, dtype, vocabulary) for each in paths]
         if manifest and not _has_same_tokens(manifest, vocabulary):
             warn(f"Another tokenizer encoded {path}, so the text may be wrong.")

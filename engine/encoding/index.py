@@ -12,7 +12,7 @@ from typing import Literal
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.encoding.layout import Width
-from toktui.engine.hub import HUB_PREFIX
+from toktui.engine.hub import HUB_PREFIX, model_files
 from toktui.engine.runs.loaded import Loaded
 
 IndexKind = Literal["megatron", "datatrove"]
@@ -71,9 +71,9 @@ def name_for_nanotron(tokenizer: Loaded, context: Context) -> str:
     from toktui.engine.formats import hf  # only a .ds file needs it
 
     folders = [path, path / hf.FORMAT.default_name] if path and path.is_dir() else []
-    if path and path.name == "tokenizer.json":
+    if path and path.name == model_files.TOKENIZER:
         folders = [path.parent]
-    names = (str(each.absolute()) for each in folders if (each / "tokenizer.json").is_file())
+    names = (str(each.absolute()) for each in folders if (each / model_files.TOKENIZER).is_file())
     name = next(names, "")
     if name and not _FIELD_ENDS.search(name):
         return name

@@ -73,7 +73,8 @@ def make_plan(request: EncodeRequest, context: Context) -> EncodePlan:
     if options.delimiter is None:
         separator = corpus.options.text_separator
         may_stay = separator in vocabulary.specials and vocabulary.model.runs_in_core
-        texts = filter(None, [corpus, corpus.held_out])  # both must be marked alike
+        # The training text and the held-out text must get the same delimiter.
+        texts = filter(None, [corpus, corpus.held_out])
         separated = may_stay and all(_is_separated(each, context) for each in texts)
         delimiter = options.default_delimiter(
             vocabulary, separator, indexed=indexed, separated=separated
@@ -123,7 +124,8 @@ def _is_separated(corpus: Corpus, context: Context) -> bool:
     options = corpus.options
     if len(corpus.files) != 1:
         return False
-    if not corpus.rereadable:  # a look would use the pipe up
+    # Reading the start of a pipe to find its kind would use that text up.
+    if not corpus.rereadable:
         return options.input_format in ("auto", "text")
     with closing(Stream(corpus.files[0], context.check, options.encoding)) as stream:
         return detect(stream, options).kind == "text"

@@ -49,7 +49,8 @@ def encode(request: EncodeRequest, context: Context) -> Encoded:
     is_repeat = request.resume and not (request.force or output.is_unfinished)
     if is_repeat and destination.manifest.exists():
         return _finished_earlier(make_plan(request, context), destinations, context)
-    check_outputs([output])  # before any download
+    # This comes first, so that a wrong output costs no download.
+    check_outputs([output])
     plan = make_plan(request, context)
     inputs, stored = _describe_inputs(plan), checkpoint_format(request.options.shard_tokens)
     tokenizer_file = [str(plan.tokenizer.path)] if plan.tokenizer.path else []

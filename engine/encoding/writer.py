@@ -67,7 +67,8 @@ class StreamWriter:
         self._sharded = shard_tokens > 0
         self._capacity = shard_tokens or _UNLIMITED
         self._full = sum(shard.sha256 is not None for shard in shards)
-        self._unwritten: Counter[int] = Counter()  # each shard's slots
+        # For each shard, how many of its slots are reserved but not yet written.
+        self._unwritten: Counter[int] = Counter()
         self._unsynced: set[Path] = set()
         self._lock = threading.Lock()
 

@@ -41,7 +41,8 @@ _STAGES_OF_CLASS: dict[str, tuple[str, Normalization | None]] = {
 
 def _write(vocabulary: Vocabulary) -> list[bytes]:
     vocab, merges = merge_lists.spell(vocabulary)
-    lines = ["#version: 0.2", *map(" ".join, merges), ""]  # tiktoken drops the first and the last
+    # The first and the last line hold no merge, because tiktoken skips them.
+    lines = ["#version: 0.2", *map(" ".join, merges), ""]
     entries = merge_lists.in_order(vocab, vocabulary.specials)
     return [json.dumps(entries).encode(), "\n".join(lines).encode()]
 
@@ -69,9 +70,11 @@ def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
     document = layout(vocab, lines, regex=None)
     if any(text.endswith(_CLIP_SUFFIX) for _, text in merges[:100]):
         document["model"]["end_of_word_suffix"] = _CLIP_SUFFIX
-        return reading.from_json(document, beside, path)  # refuses it by name
+        # This raises an error that names CLIP's suffix.
+        return reading.from_json(document, beside, path)
     unmade = _unmade(vocab, merges)
-    if beside.class_name != "Qwen3_5Tokenizer":  # which really has such entries
+    # Qwen 3.5's intact files do have tokens that no merge makes.
+    if beside.class_name != "Qwen3_5Tokenizer":
         _check_not_cut_short(unmade, vocab, merges_path)
     if not beside.class_name:  # nothing else marks the special tokens
         document["added_tokens"] = [{"id": vocab[t], "content": t, "special": True} for t in unmade]

@@ -67,7 +67,8 @@ def unreachable_token(vocabulary: Vocabulary) -> bytes | None:
 
 
 def _may_be_a_word(token: bytes, vocabulary: Vocabulary) -> bool:
-    if vocabulary.stages.steps is not None:  # a later step may cut what an earlier one saw whole
+    # A chain of splits is too hard to predict, so assume that the token can be a word.
+    if vocabulary.stages.steps is not None:
         return True
     try:
         return len(vocabulary.splitter.split(token.decode())) == 1

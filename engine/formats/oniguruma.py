@@ -64,7 +64,8 @@ def _export_piece(piece: str) -> str:
         return f"{piece[:2]}{{{piece[2]}}}"
     if piece.startswith(r"\u{"):
         return r"\x" + piece[2:]
-    if re.fullmatch(r"\\x[89a-fA-F]\w", piece):  # a byte there, a character here
+    # Oniguruma reads `\x80` to `\xff` as bytes, where toktui reads characters.
+    if re.fullmatch(r"\\x[89a-fA-F]\w", piece):
         return rf"\x{{{piece[2:]}}}"
     return _TO_ONIGURUMA.get(piece, piece.replace("(?P<", "(?<"))
 
@@ -76,7 +77,10 @@ def _import_piece(piece: str) -> str:
 
 
 def _translate(pattern: str, translate: Callable[[str], str], interval_plus: str) -> str:
-    """Translate a regex piece by piece. `interval_plus` turns `x{m,n}` into `x{m,n}+`'s equal."""
+    """Translate a regex piece by piece.
+
+    `interval_plus` is a template for the other dialect's way to write what `x{m,n}+` means.
+    """
     output: list[str] = []
     openings: list[int] = []
     atom = classes = 0  # where in `output` the last atom began; how many `[` are open
@@ -85,7 +89,8 @@ def _translate(pattern: str, translate: Callable[[str], str], interval_plus: str
     for previous, piece in pairwise(["", *pieces]):
         if piece.startswith("[:") or (not classes and _is_ambiguous(piece, first=not output)):
             raise DialectError(piece)
-        if classes and previous + piece in ("--", "~~"):  # set operators here, characters there
+        # Inside a class, Rust's regexes read these as set operators, and Oniguruma as characters.
+        if classes and previous + piece in ("--", "~~"):
             raise DialectError(previous + piece)
         if piece[0] == "[" or (piece[0] == "(" and piece[-1] != ")" and not classes):
             openings.append(len(output))

@@ -139,10 +139,6 @@ def other_encoding(name: str, context: Context) -> "tiktoken.Encoding":
         return tiktoken.get_encoding(name)
 
 
-def is_cached(name: str) -> bool:
-    return _find_cached(name) is not None
-
-
 def recognise(path: Path) -> Vocabulary | None:
     """The baseline whose published rank file this is, if any. It is cached for next time."""
     for name in NAMES:

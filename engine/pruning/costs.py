@@ -27,7 +27,7 @@ class Trial:
     """One text, encoded with the tokenizer before and after pruning."""
 
     uses: Sequence[float]
-    """How often each id occurs before."""
+    """How often each id occurs before pruning."""
     before: float
     after: float
     text_bytes: int
@@ -78,7 +78,7 @@ class Comparison:
     context: Context
 
     def on_sources(self, counts: Counts, shares: Sequence[float]) -> Trial:
-        """Each input on its held-out text if it has some, and else on its counts."""
+        """Measure each input on its held-out text if it has some, and otherwise on its counts."""
         held_out = [source.corpus.held_out for source in counts.inputs]
         limits = Limits(sample_mb=HELD_OUT_MB / len(held_out))
         read: list[tuple[Corpus, Trial]] = []  # --validation is the same for every input
@@ -99,7 +99,7 @@ class Comparison:
         return Trial(uses, sum(uses), sum(after), text_bytes, held_out=False)
 
     def _on_text(self, corpus: Corpus, limits: Limits, seen: Seen) -> Trial:
-        """On the documents that are not in `seen`. There may be none."""
+        """Measure the documents of a text that are not in `seen`. There may be none."""
         base, pruned = (Scorer(each, self.context.stop) for each in (self.base, self.pruned))
         lock = threading.Lock()
         trial = Trial([0] * self.base.size, 0, 0, 0, held_out=True)
@@ -128,7 +128,7 @@ class Comparison:
 def cost_curve(
     graph: TokenGraph, order: Sequence[int], trial: Trial, size: int
 ) -> tuple[tuple[int, float], ...]:
-    """Sizes at even ratios from `size`, with their estimated costs. Its own is the measured one."""
+    """Estimate the cost at sizes in even ratios around `size`, whose own cost is measured."""
     extra = [0.0, *graph.extra_tokens(order, trial.uses)]
     least = graph.size - len(order)
     steps = (round(size * 2 ** (step / _POINTS_PER_DOUBLING)) for step in range(-64, 64))

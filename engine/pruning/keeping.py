@@ -11,7 +11,7 @@ _TEMPLATE_SYNTAX = re.compile(r"\{[{%#]-?|-?[}%#]\}|['\"]")
 
 
 def fixed_ids(vocabulary: Vocabulary) -> set[int]:
-    """Added tokens, and the ordinary ones that a role or the model's configuration names."""
+    """The ids that must stay: added tokens, and those that a role or the configuration names."""
     fixed = {*vocabulary.named.values(), vocabulary.model.fallback.unknown_id}
     texts = (*vocabulary.config.token_texts, *vocabulary.roles.values())
     fixed |= {vocabulary.ranks.get(text.encode()) for text in texts}
@@ -27,7 +27,8 @@ def chat_ids(vocabulary: Vocabulary) -> set[int]:
         return set()
     encoder = vocabulary.encoder.allow(list(vocabulary.specials))
     stretches = _TEMPLATE_SYNTAX.split(vocabulary.chat_template.replace("\\n", "\n"))
-    before = next(iter(vocabulary.specials), "")  # after a special, no space is put before a role
+    # A special token goes first, so that the encoder puts no space before a role's name.
+    before = next(iter(vocabulary.specials), "")
     roles = (f"{start}{role}\n" for role in _CHAT_ROLES for start in ("", before))
     ids: set[int] = set()
     for text in (*stretches, *roles):

@@ -23,7 +23,6 @@ Value = TypeVar("Value")
 
 OPTIONS = options.options_of(Recipe, Resources)
 """The table of all options of a training."""
-RESOURCE_FIELDS = tuple(options.options_of(Resources))
 
 
 def make_recipe(sources: Source | Iterable[Source] = (), **given: Any) -> Recipe:
@@ -68,7 +67,7 @@ def make_resources(**given: Any) -> Resources:
 
 
 def changed_options(recipe: Recipe) -> dict[str, Any]:
-    """The fewest keywords that make this recipe again from its sources."""
+    """Return the fewest keywords that would make this recipe again from its sources."""
     defaults = changed_defaults(recipe.sources, recipe.preset, recipe.extend)
     implied = _implied(IMPLIED_PRESETS, recipe.sources)
     return options.changed_options(recipe, Recipe(preset=implied, **defaults))

@@ -18,7 +18,7 @@ TEXT_OPTIONS = tuple(options_of(TextSelection))
 
 @dataclass(frozen=True, kw_only=True)
 class PruningRecipe(TextSelection):
-    """Its size is checked later, against the tokenizer to prune."""
+    """The options of a pruning. The size is checked later, against the tokenizer to prune."""
 
     vocab_size: int = option(
         0, COUNT, "Recipe", "Vocabulary", "How many ids to keep, specials included."

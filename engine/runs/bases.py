@@ -11,7 +11,7 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
 def as_parent(loaded: Loaded, *, first_new_id: int = 0) -> Vocabulary:
-    """The tokenizer, with the lineage that one made from it will have."""
+    """Return the tokenizer with the lineage that an extension or a pruning of it will have."""
     vocabulary = loaded.vocabulary
     if (lineage := vocabulary.lineage) is None:
         lineage = _first_lineage(loaded)

@@ -45,7 +45,8 @@ class Loaded:
     @property
     def reference(self) -> str:
         """The TOKENIZER in a form that means the same in any folder, and after the next run."""
-        if self.run and self.path is None:  # its name is free, and another run may take it
+        # An unsaved run does not own its name, so another run may take it.
+        if self.run and self.path is None:
             return f"{self.label} (not saved)"
         if self.run and self.label == self.run.name:
             return self.run.reference

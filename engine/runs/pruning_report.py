@@ -40,7 +40,7 @@ class PruningReport(Tabular):
         ]
 
     def facts(self, *, other_sizes: bool = False) -> list[tuple[str, str]]:
-        """The rows of a summary. `other_sizes` adds a row for where the curve is not shown."""
+        """The rows of a summary. `other_sizes` adds other sizes' costs, in place of a plot."""
         text = "held-out text" if self.held_out else "the text that chose them"
         change = f"{abs(self.cost):.2%} {'fewer' if self.cost < 0 else 'more'} tokens"
         counts = f"{self.tokens_before:,} to {self.tokens_after:,}"

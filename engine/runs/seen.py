@@ -50,7 +50,7 @@ class Seen:
         self.is_complete &= other.is_complete
 
     def dumps(self, created: float | None = None) -> bytes:
-        """A header in JSON, a NUL, and the hashes."""
+        """Serialise the record as a header in JSON, a NUL, and the hashes."""
         hashes = self.documents.to_bytes()
         readings = sorted((each.reading_record() for each in self.readings), key=json.dumps)
         header = _Header(created, self.is_complete, readings, zlib.crc32(hashes))
@@ -58,7 +58,7 @@ class Seen:
 
     @classmethod
     def loads(cls, content: bytes, name: str, created: float | None = None) -> Self:
-        """`name` is what an error calls the content."""
+        """Read what `dumps` wrote. `name` is what an error calls the content."""
         text, _, hashes = content.partition(_HEADER_END)
         header = _FORMAT.loads(text, name)
         with suppress(ValueError):

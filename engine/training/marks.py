@@ -14,11 +14,11 @@ from toktui.engine.sources.files.remote import is_remote
 from toktui.rustbpe import _core
 
 _RICH = 0.01
-"""The share of the letters from which marks are worth a warning."""
+"""A warning is given if at least this fraction of the letters are combining marks."""
 _NOTABLE_FILE = 0.01
 """A file in a folder is examined on its own if it has this share of the stored bytes."""
 _LETTERS_PER_BYTE_VARY = 10
-"""By about this factor between files, given scripts, compression and other columns."""
+"""How much letters per stored byte vary between files, by script, compression and other columns."""
 _EXAMINED_BYTES = 200_000
 _MOST_EXAMINED = 32
 
@@ -51,7 +51,7 @@ def rich_in_marks(corpus: Corpus, words: _core.Counter) -> Iterator[tuple[str, f
 
 
 def _sources_then_files(corpus: Corpus, total: int) -> Iterator[tuple[str, tuple[SourceFile, ...]]]:
-    """The parts that can be read again at little cost: not pipes, and not remote files."""
+    """Yield each source and then single files, except pipes and remote files, which cost more."""
     local = [file for file in corpus.files if file.size and not is_remote(file.path)]
     if len(corpus.names) > 1:
         paths = [os.path.abspath(file.path) for file in local]  # noqa: PTH100  (Path is slower)

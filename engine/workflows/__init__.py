@@ -1,1 +1,1 @@
-"""What joins operations: training with its exports and encoding, remixing, and tuning."""
+"""The operations that join several packages: train, remix, tune and prune."""

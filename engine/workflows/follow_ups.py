@@ -33,7 +33,7 @@ class FollowUps:
     encode: Path | None
 
     def files(self, plan: Plan) -> list[Path]:
-        """The files that they will write. Some formats put the vocabulary's size in the names."""
+        """The files of the exports and the ids. Some names include the vocabulary's size."""
         exports, size = self._exports(self.request.run_path), plan.given.vocab_size
         exported = [file for each in exports for file in each.format.files(each.path, size)]
         return [*exported, *self._id_files()]

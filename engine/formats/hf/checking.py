@@ -58,9 +58,8 @@ def _check_decoding(engine: Engine, vocabulary: Vocabulary, texts: Sequence[str]
     for text in texts:
         ids = [rank for rank in vocabulary.encoder.encode(text) if rank not in added]
         ours, theirs = vocabulary.encoder.decode(ids).decode(errors="replace"), engine.decode(ids)
-        if (
-            vocabulary.stages.metaspace
-        ):  # whether the first space comes back is the decoder's choice
+        # Decoders differ on whether they keep the space that was put before the text.
+        if vocabulary.stages.metaspace:
             ours, theirs = ours.lstrip(" "), theirs.lstrip(" ")
         if ours != theirs:
             raise MismatchError(f"tokenizers decodes the ids of {text[:60]!r} to {theirs[:60]!r}")

@@ -77,7 +77,8 @@ def wrapping(processor: Any) -> Wrapping:
             steps = list(map(wrapping, inner))
             before = tuple(text for step in reversed(steps) for text in step.before)
             return Wrapping(before, tuple(text for step in steps for text in step.after))
-        case {"cls": [str(first), _], "sep": [str(last), _]}:  # BERT's and RoBERTa's
+        # BertProcessing and RobertaProcessing have this form.
+        case {"cls": [str(first), _], "sep": [str(last), _]}:
             return Wrapping((first,), (last,))
         case {"single": list(parts), "special_tokens": dict(table)}:
             leading = len(list(takewhile(lambda part: "SpecialToken" in part, parts)))

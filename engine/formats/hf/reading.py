@@ -83,7 +83,8 @@ def _checked_processor(
     texts = {rank: text for text, rank in named.items()}
 
     def text_of(rank: int) -> str:
-        return texts.get(rank) or vocab.text(rank) or texts[rank]  # the last raises KeyError
+        # An id that neither of them knows raises KeyError.
+        return texts.get(rank) or vocab.text(rank) or texts[rank]
 
     try:
         processor = processors.by_text(processor, text_of)

@@ -154,7 +154,8 @@ def _ignores_merges(vocabulary: Vocabulary, vocab: Mapping[str, int]) -> bool:
     kept = vocabulary.config.components.get("model")
     has_specials = not vocab.keys().isdisjoint(vocabulary.specials)
     is_unwanted = (kept and not kept.get("ignore_merges")) or (
-        has_specials and merge_lists.special_may_be_a_word(vocabulary)  # it must not get that id
+        # With `ignore_merges`, a word that spells a special token would get that token's id.
+        has_specials and merge_lists.special_may_be_a_word(vocabulary)
     )
     return not is_unwanted or merge_lists.unreachable_token(vocabulary) is not None
 

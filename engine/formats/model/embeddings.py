@@ -39,7 +39,7 @@ _POSITIONS = re.compile("position|context|ctx|len|window")
 
 
 @dataclass(frozen=True)
-class Table:
+class IdTensor:
     """How one tensor depends on the vocabulary."""
 
     axis: int
@@ -51,7 +51,7 @@ class Table:
 @dataclass(frozen=True)
 class Embeddings:
     rows: int
-    tables: dict[str, Table]
+    tables: dict[str, IdTensor]
     """The tensors to rewrite, by name."""
 
     @property
@@ -105,10 +105,10 @@ def _find(files: Sequence[WeightFile], config: settings.Json, tokenizer_size: in
         for tensor in file.tensors:
             if side := _side_by_name(tensor):
                 axis = _axis_by_name(tensor, rows)
-                tables[tensor.name] = Table(axis, side if outputs and not is_tied else "both")
+                tables[tensor.name] = IdTensor(axis, side if outputs and not is_tied else "both")
             elif rows in tensor.shape and _is_table_by_shape(tensor, rows, config):
                 _check_holds_no_ids(file, tensor, rows)
-                tables[tensor.name] = Table(tensor.shape.index(rows), "both")
+                tables[tensor.name] = IdTensor(tensor.shape.index(rows), "both")
             elif tokenizer_size in filter(None, tensor.shape) and _is_table_by_shape(
                 tensor, tokenizer_size, config
             ):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from toktui.engine.base.context import Context
-from toktui.engine.formats.model.embeddings import Side, Table
+from toktui.engine.formats.model.embeddings import IdTensor, Side
 from toktui.engine.formats.model.weights import Array, Tensor, WeightFile, to_bits, to_floats
 from toktui.engine.tokenizer.ancestry import old_ids, spellings_by_id
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -29,7 +29,7 @@ class RowPlan:
     old_lengths: Sequence[int]
     """The length of each old token in bytes."""
 
-    def apply(self, file: WeightFile, tensor: Tensor, table: Table, context: Context) -> Array:
+    def apply(self, file: WeightFile, tensor: Tensor, table: IdTensor, context: Context) -> Array:
         """The tensor's new bits. A row that is made from one old row keeps that row's bits."""
 
         def old_rows() -> Array:

@@ -163,7 +163,8 @@ class Transfer:
         for chunk in answer.chunks:
             done += file.write(chunk)
             self._report(done=done, received=self.progress.received + len(chunk))
-            if done > target.size:  # a prefix is complete, or else the server sends too much
+            # Either enough has arrived for a partial download, or the server is sending too much.
+            if done > target.size:
                 break
 
     def _report(self, **changes: Any) -> None:

@@ -204,7 +204,8 @@ def _not_found(source: str) -> ToktuiError:
 def _paths_among(outputs: Sequence[Path], files: Sequence[SourceFile]) -> list[str]:
     """The paths of the files that are also outputs, even under another name or through a link."""
     existing = [path for path in outputs if os.path.isfile(path)]  # noqa: PTH113  (never raises)
-    sizes = {path.stat().st_size for path in existing}  # spares most look-ups
+    # Comparing sizes first avoids asking the disk about most files.
+    sizes = {path.stat().st_size for path in existing}
     alike = (file.path for file in files if file.size in sizes and not remote.is_remote(file.path))
     return [path for path in alike if any(output.samefile(path) for output in existing)]
 
@@ -217,7 +218,8 @@ def _without(
     files: list[SourceFile], held_out: list[SourceFile], context: Context
 ) -> list[SourceFile]:
     """The files that are not held out, since a validation file may lie in a source folder."""
-    stamps = {(file.size, file.modified_ns) for file in held_out}  # spares most path look-ups
+    # Comparing sizes and times first avoids resolving most paths.
+    stamps = {(file.size, file.modified_ns) for file in held_out}
     places = {os.path.realpath(file.path) for file in held_out}
     kept = [
         file

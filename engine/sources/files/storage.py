@@ -156,5 +156,6 @@ def _stdin() -> IO[bytes]:
     # Unbuffered, because a thread left holding the buffer's lock would crash Python's exit.
     raw: IO[bytes] = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
     with suppress(OSError, AttributeError):
-        os.set_blocking(raw.fileno(), True)  # else "nothing yet" would read as the end
+        # A non-blocking pipe that has no data yet would look as if it had ended.
+        os.set_blocking(raw.fileno(), True)
     return raw

@@ -67,7 +67,10 @@ class Stream:
         return not self.codec and self.encoding == "utf-8" and self.file.size is not None
 
     def stored_progress(self, offset: int = 0) -> int:
-        """Stored bytes used since the last call, or up to `offset` if that is further."""
+        """How many more bytes of the file on disk have been read since the last call.
+
+        `offset` is a place in the file that reading is known to have reached by other means.
+        """
         before = self._stored_reported
         self._stored_reported = max(before, self.stored.offset, offset)
         return self._stored_reported - before

@@ -104,7 +104,8 @@ class Archive:
                         entry.name, entry.size, self._chunks(content) if content else None
                     )
         while unpacked.read(CHUNK_BYTES):
-            pass  # a packed file's checksum comes last
+            # Read to the end, where a compressed file has its checksum.
+            pass
 
     def _member(self, name: str, size: int, chunks: Generator[bytes, None, None] | None) -> Member:
         steps = [step for step in name.split("/") if step not in ("", ".", "..")]

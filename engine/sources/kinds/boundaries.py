@@ -121,7 +121,7 @@ def _schedule_ranges(
 def _span_ends(
     stream: Stream, finder: BoundaryFinder, setup: ReadSetup
 ) -> tuple[Boundary, Boundary]:
-    """The real ends of the file's span, whose own ends are only nominal."""
+    """Move the ends of the file's span, which are arbitrary offsets, to real boundaries."""
     file = stream.file
     first, last = Boundary(stream.text.offset), Boundary(file.size or 0)
     if file.is_whole:

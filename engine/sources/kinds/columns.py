@@ -73,9 +73,9 @@ class Columns:
         return found if len(found) == len(paths) else None
 
     def find(self, wanted: Sequence[str]) -> list[KeyPath] | None:
-        """The columns found by name, or else, by default, the only column of strings.
+        """Find the wanted columns by name. Without --text-column, a lone column of strings will do.
 
-        That one is not taken if a nested field has as much text, as it is then likely an id.
+        The lone column is passed over if a nested field holds as much text, as it is then an id.
         """
         if paths := self.by_name(wanted):
             return paths
@@ -131,7 +131,8 @@ class Columns:
         """The keys whose text is in no document, each with its fraction of the first rows' text."""
         encoded = [path[0] for path in paths if len(path) == 1 and self.holds_json(path)]
         if {*self.plain, *self.nested} <= set(paths) and not (self.nested or encoded):
-            return []  # spares a Parquet file with one column the reading of its first rows
+            # This avoids reading the first rows of a Parquet file that has only one column.
+            return []
         unread: Counter[KeyPath] = Counter()
         read = 0
         for row in self.first_rows:

@@ -68,7 +68,11 @@ def find_header(head: bytes, wanted: Sequence[str], *, tabs: bool, quoting: bool
 
 
 def _likelihood(header: CsvHeader) -> tuple[bool, ...]:
-    """Rank a header. A first row is best: under a wrong delimiter, any ", text," seems a column."""
+    """Rank a candidate for the header.
+
+    The first row ranks highest. Under a wrong delimiter, any later row that contains ", text,"
+    would seem to name a column.
+    """
     is_wide, is_first = len(header.names) > 1, not header.rows_above
     return (
         is_first and header.has_wanted,

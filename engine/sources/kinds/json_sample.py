@@ -147,7 +147,10 @@ def sample_json(
 
 
 def _parse_sample(head: str, expect_lines: bool) -> JsonSample:
-    """Parse it as records in a row and line by line, and keep whichever fits. Names mislead."""
+    """Parse the start of a file both as JSON and as JSON Lines, and keep whichever fits.
+
+    The file's name is not enough, because each is often saved under the other's suffix.
+    """
     head = head.lstrip()
     in_array = head.startswith("[")
     records: list[Any] = []

@@ -12,7 +12,8 @@ WARC_MAGIC = b"WARC/"
 _COUNTS_START = COUNTS_MAGIC + b'{"format_version"'
 BINARY_MAGIC = (
     *(b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"\x93NUMPY", b"ARROW1\0\0", _COUNTS_START),
-    *(b"PK\x03\x04", b"7z\xbc\xaf\x27\x1c", b"Rar!\x1a\x07", b"\x04\x22\x4d\x18"),  # the last: lz4
+    # Zip, 7z, RAR and LZ4.
+    *(b"PK\x03\x04", b"7z\xbc\xaf\x27\x1c", b"Rar!\x1a\x07", b"\x04\x22\x4d\x18"),
 )
 
 _WARC = re.compile(WARC_MAGIC + rb"[01]\.\d+\r?\n(?:[\w-]+:.*\n)*?WARC-", re.IGNORECASE)

@@ -113,7 +113,8 @@ class Turns:
                 self._changed.wait(_POLL_SECONDS)
         self._check()
         yield
-        self.forgo(number)  # not after an error: nothing may follow a task that failed
+        # An error skips this line on purpose, so that no later task gets its turn.
+        self.forgo(number)
 
     def forgo(self, number: int) -> None:
         """End a task's turn, or give it up in advance."""

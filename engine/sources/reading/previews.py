@@ -28,7 +28,7 @@ class Preview:
     kind: str
     """The kind of the first table among the files, or else of the first file."""
     columns: tuple[str, ...]
-    """The columns of that table that may hold text."""
+    """The columns of that first table that may hold text."""
     column: str | None
     """The columns that would be read."""
     files: int

@@ -66,7 +66,8 @@ def _choose(points: Sequence[SamplePoint], hit_limit: bool) -> tuple[SamplePoint
     run = [point for point in points if not point.forecast]
     best = max(point.bytes_per_token or 0 for point in run)
     choice = next(p for p in run if (p.bytes_per_token or 0) >= best * (1 - CLOSE_ENOUGH))
-    if choice.text_bytes * 1.5 < run[-1].text_bytes:  # a shorter step would show no plateau
+    # The largest sample must be well beyond the choice, to show that the gain has ended.
+    if choice.text_bytes * 1.5 < run[-1].text_bytes:
         return choice, f"It compresses within {CLOSE_ENOUGH:.2%} of the best size."
     if len(run) == 1:
         return choice, "Only this size was run, so it is not known whether more text would help."
@@ -149,7 +150,10 @@ def _tokens_without_last_merges(
 def with_overlaps(
     points: Sequence[SamplePoint], tokens: Sequence[frozenset[int]]
 ) -> tuple[SamplePoint, ...]:
-    """Set each point's `overlap`. `tokens` has the hashes of the tokens that each one learned."""
+    """Set each point's `overlap`, the fraction of its tokens that the last point has too.
+
+    `tokens` has the hashes of the tokens that each point learned.
+    """
     return tuple(
         replace(point, overlap=len(own & tokens[-1]) / len(own) if own else 1.0)
         for point, own in zip(points, tokens, strict=True)

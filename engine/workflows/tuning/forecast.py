@@ -79,8 +79,8 @@ def extrapolate(measured: Sequence[Cost], text_bytes: int, merges: int) -> Cost:
     last, recent = measured[-1], measured[-_FITTED_SIZES:]
     times = text_bytes / last.text_bytes
     sizes = [cost.text_bytes for cost in recent]
-    stages = zip(*(cost.tables for cost in recent), strict=True)
-    tables = tuple(_grown(stage, sizes, times) for stage in stages)
+    by_split = zip(*(cost.tables for cost in recent), strict=True)
+    tables = tuple(_grown(each, sizes, times) for each in by_split)
     fixed = merges * _MERGE_COST_IN_BYTES + 1
     growth = (tables[-1].word_bytes + fixed) / (last.tables[-1].word_bytes + fixed)
     return Cost(

@@ -15,7 +15,7 @@ class SamplePoint:
     text_bytes: int
     """The bytes read. They are fewer than `sample_mb` if a source is short of its share."""
     sample_mb: float
-    """The `--sample-mb` that gives it, or 0 for all of the text."""
+    """The `--sample-mb` that reads this sample, or 0 for all of the text."""
     words: int
     """Distinct words."""
     seconds: float
@@ -27,7 +27,7 @@ class SamplePoint:
     by_source: tuple[float, ...] = ()
     """Bytes per token for each source of a mixture."""
     overlap: float | None = None
-    """The share of its tokens that the largest size run also has. None for a forecast."""
+    """The fraction of its tokens that the largest sample also learned. None for a forecast."""
     whole: bool = False
     """Whether this is all of the text that the recipe reads."""
 

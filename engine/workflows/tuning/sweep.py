@@ -73,7 +73,10 @@ class Sweep:
         return replace(self._tuning, recommended=recommended, reason=reason)
 
     def _size_to_run(self, doubling: int) -> int:
-        """The doubling itself or, if that is near the end, `--sample-mb` or all of the text."""
+        """The size of the next sample, or 0 for all of the text.
+
+        It is `doubling`, unless that is close to `--sample-mb` or to the end of the text.
+        """
         extent, most = self._extent(), self._plan.given.max_bytes
         is_near_end = 0 < extent.total < doubling * _NEAR
         if not (is_near_end or 0 < most < doubling * _NEAR):

@@ -64,7 +64,7 @@ def _samples(tuning: "Tuning", largest: "SamplePoint") -> Table:
     notes = [
         f"Scored on {format_bytes(tuning.held_out_bytes)} {origin}.",
         f"Shared: its tokens that the {format_bytes(largest.text_bytes)} training has too.",
-        "~ Estimated from stage timings and table sizes. "
+        "~ Estimated from phase timings and table sizes. "
         f"RAM limit: {format_bytes(tuning.memory_limit)}.",
     ]
     return Table("How much text", [Group("", series[:1])], [Group("", series[1:])], notes)

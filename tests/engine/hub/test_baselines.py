@@ -64,7 +64,7 @@ def test_a_baseline_is_tiktokens(name):
 @pytest.mark.baselines
 def test_openais_host_comes_first_and_only_once(host, loopback_hub, home):
     host.files[CL100K] = cached(CL100K).read_bytes()
-    assert not baselines.is_cached("gpt4")
+    assert not (home / "baselines").exists()
     assert [baselines.load("gpt4").size for _ in range(2)] == [100_277] * 2
     assert (len(host.log), loopback_hub.front.log) == (1, [])
     assert (home / "baselines" / cached(CL100K).name).read_bytes() == host.files[CL100K]
@@ -80,7 +80,7 @@ def test_the_hub_comes_second(host, loopback_hub, trouble):
     host.hangs = trouble == "hangs"
     assert baselines.load("gpt2").encoder.encode("Hello world") == [15496, 995]
     assert len(host.log) == 1
-    assert baselines.is_cached("gpt2")
+    assert baselines.load("gpt2", Context(offline=True)).size == 50_257
 
 
 @pytest.mark.baselines
