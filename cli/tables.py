@@ -10,7 +10,7 @@ from rich.text import Text
 
 from toktui.engine.base.tables import Group, Series, Table
 
-_STYLES = {"plain": "", "good": "green", "bad": "red", "muted": "dim"}
+STYLES = {"plain": "", "good": "green", "bad": "red", "muted": "dim"}
 _INDENT = 2
 _BAR_WIDTHS = (21, 17, 13, 9, 0)
 _NAME_WIDTHS = (60, 40, 32, 26, 22, 19, 16, 12)
@@ -87,7 +87,7 @@ def _block(group: Group, fit: _Fit) -> list[Text]:
     columns = [column for series in group.series for column in _columns(series, fit)]
     heading, *rows = (Text(" " * fit.gap).join(row) for row in zip(*columns, strict=True))
     width = max(heading.cell_len, min(cell_len(group.title), fit.name_width))
-    title = Text.assemble((_abridged(group.title, width), "bold cyan"))
+    title = Text.assemble((abridged(group.title, width), "bold cyan"))
     if group.title and (rest := width - title.cell_len - 1) > 0:
         title.append(" " + "─" * rest, "dim")
     lines = [
@@ -97,8 +97,8 @@ def _block(group: Group, fit: _Fit) -> list[Text]:
 
 
 def _columns(series: Series, fit: _Fit) -> Iterator[list[Text]]:
-    cells = [Text(_abridged(series.heading, fit.name_width), "bold")]
-    cells += (Text(_abridged(c.text, fit.name_width), _STYLES[c.tone]) for c in series.cells)
+    cells = [Text(abridged(series.heading, fit.name_width), "bold")]
+    cells += (Text(abridged(c.text, fit.name_width), STYLES[c.tone]) for c in series.cells)
     width = max(series.width, *(cell.cell_len for cell in cells))
     yield [_aligned(cell, width, right=series.is_numeric) for cell in cells]
     if series.bars and fit.bar_width:
@@ -125,7 +125,7 @@ def _aligned(text: Text, width: int, *, right: bool) -> Text:
     return Text.assemble(space, text) if right else Text.assemble(text, space)
 
 
-def _abridged(text: str, width: int) -> str:
+def abridged(text: str, width: int) -> str:
     """Shorten a name by cutting out its middle, since names tend to differ at their ends."""
     head, tail = text[: width // 3], text[width // 3 :]
     while cell_len(text) > width and tail:

@@ -11,7 +11,6 @@ from toktui.cli.output import Output
 from toktui.cli.report import Format, check_format, write_report
 from toktui.engine.evaluation import EvaluateRequest, Evaluation, evaluate
 from toktui.engine.evaluation.reports import to_csv, to_markdown, to_record
-from toktui.engine.evaluation.tables import labels
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.reading import ReadOptions
 
@@ -28,7 +27,7 @@ Tokenizers = Annotated[
 def eval(
     tokenizers: Tokenizers = None, format: Format = None, json: options.Json = False, **flags: Any
 ) -> None:
-    """Compare tokenizers by kind of text, by language, and by the health of their vocabularies.
+    """Measure a tokenizer by kind of text, by language, and by the health of its vocabulary.
 
     Rows are five built-in samples, then each run's training and held-out text.
     """
@@ -50,12 +49,18 @@ def _show(out: Output, evaluation: Evaluation) -> None:
     from toktui.cli.tokens import token_row
 
     console = out.console
+    headlines = [Text(each, "bold") for each in evaluation.headlines()]
+    if evaluation.subjects[1:]:
+        headlines.append(Text("`toktui compare` ranks several tokenizers on one screen.", "dim"))
+    console.print(*headlines, "", sep="\n")
     for table in evaluation.tables():
         print_table(console, table)
     console.print(Text("Longest tokens", "bold"))
-    named = labels(evaluation)
+    named = evaluation.labels
     indent = max(map(cell_len, named.values())) + 4
     for name, label in named.items():
         tokens = token_row(evaluation.health[name].longest, console.width - indent, longest=20)
         margin = " " * (indent - 2 - cell_len(label))
         console.print(Text.assemble("  ", (label, "bold cyan"), margin, tokens), soft_wrap=True)
+    if console.is_terminal:  # the tables have pushed the first lines off the screen
+        console.print("", *headlines, sep="\n")

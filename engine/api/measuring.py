@@ -1,18 +1,39 @@
-"""`toktui.evaluate` and `toktui.audit`."""
+"""`toktui.compare`, `toktui.evaluate` and `toktui.audit`."""
 
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from toktui.engine import evaluation
+from toktui.engine import comparing, evaluation
 from toktui.engine.api.arguments import Tokenizer, as_sources, as_tokenizer, as_tokenizers
 from toktui.engine.api.following import follow
 from toktui.engine.audit import Audit, AuditRequest, auditing
+from toktui.engine.base.errors import UsageError
+from toktui.engine.comparing import CompareRequest, Leaderboard
 from toktui.engine.evaluation import EvaluateRequest, Evaluation
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.options import refuse_unknown
 from toktui.engine.recipe.reading import Limits, ReadOptions
 from toktui.engine.runs.folders import LATEST
+
+
+def compare(
+    tokenizers: Tokenizer | Iterable[Tokenizer] | None = None,
+    *,
+    threads: int = 0,
+    offline: bool = False,
+    max_memory: int | str | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Leaderboard:
+    """Rank tokenizers, or the recent runs, on the same text. The keywords are the flags."""
+    refuse_unknown(options, CompareRequest, ReadOptions)
+    given = [] if tokenizers is None else as_tokenizers(tokenizers)
+    if tokenizers is not None and not given:
+        raise UsageError("The list of tokenizers is empty.", "Give at least one.", "tokenizers")
+    options |= {"threads": threads, "offline": offline, "max_memory": max_memory}
+    request = CompareRequest.of(given, _with_sources(options, "data"))
+    return follow(request.resources.job(partial(comparing.compare, request)), progress)
 
 
 def evaluate(

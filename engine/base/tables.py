@@ -15,6 +15,8 @@ Tone = Literal["plain", "good", "bad", "muted"]
 Role = Literal["main", "derived", "background", "verdict"]
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~$]")
+_NO_MATHS = "tex2jax_ignore mathjax_ignore"
+"""Without these classes, Jupyter would typeset the text between two dollar signs."""
 
 
 @dataclass(frozen=True)
@@ -111,23 +113,24 @@ def escape_markdown(text: str) -> str:
     return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text)
 
 
-def to_html(tables: Iterable[Table]) -> str:
-    return "\n".join(map(_html_table, tables))
+def to_html(tables: Iterable[Table], lead: Iterable[str] = ()) -> str:
+    """`lead` has the paragraphs that go before the tables."""
+    paragraphs = (f'<p class="{_NO_MATHS}">{html.escape(text)}</p>' for text in lead)
+    return "\n".join([*paragraphs, *map(_html_table, tables)])
 
 
-def to_csv(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+def to_csv(headings: Sequence[str], rows: Iterable[Iterable[object]], decimals: int = 4) -> str:
     """Turn rows of raw values into CSV. Strings are made safe for terminals and spreadsheets."""
     file = io.StringIO()
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(_csv_cell, headings))
-    writer.writerows(map(_csv_cell, row) for row in rows)
+    writer.writerows([_csv_cell(value, decimals) for value in row] for row in (headings, *rows))
     return file.getvalue()
 
 
-def _csv_cell(value: object) -> object:
+def _csv_cell(value: object, decimals: int) -> object:
     """Round a float, and put a quote before text that a spreadsheet would run as a formula."""
     if not isinstance(value, str):
-        return round(value, 4) if isinstance(value, float) else value
+        return round(value, decimals) if isinstance(value, float) else value
     text = visible(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
@@ -156,8 +159,7 @@ def _html_table(table: Table) -> str:
     head = line("th", (heading for heading, _ in table.columns))
     body = "".join(line("td", (cell.text for cell in row)) for row in table.rows)
     notes = "".join(f"<p><small>{html.escape(note)}</small></p>" for note in table.notes)
-    # Without these classes, Jupyter would typeset the text between two dollar signs.
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><h4>{html.escape(table.title)}</h4>'
+        f'<div class="{_NO_MATHS}"><h4>{html.escape(table.title)}</h4>'
         f"<table><thead>{head}</thead><tbody>{body}</tbody></table>{notes}</div>"
     )

@@ -1,8 +1,9 @@
 """Counts, sizes and durations, as people type them and as they like to read them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from toktui.engine.base.display import visible
 from toktui.engine.base.errors import UsageError
 
 _QUANTITY = re.compile(
@@ -89,6 +90,20 @@ def format_duration(seconds: float) -> str:
     if minutes < 60:
         return f"{minutes} min {rest:02} s"
     return f"{minutes // 60} h {minutes % 60:02} min"
+
+
+def format_percent(percent: float) -> str:
+    """Spell a percentage with about two figures, as in `24%`, `3.2%` or `0.04%`."""
+    decimals = 0 if percent >= 9.95 else 1 if percent >= 0.095 else 2
+    return f"{percent:.{decimals}f}%" if percent >= 0.005 else "under 0.01%"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """Spell names for a sentence, as in `a, b and c` or `a, b and 7 more`."""
+    shown = [visible(name) for name in names]
+    if len(shown) > most:
+        shown[most - 1 :] = [f"{len(shown) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def plural(count: int, noun: str, many: str = "") -> str:

@@ -19,12 +19,20 @@ def blocks_of(documents: Sequence[str]) -> tuple[str, ...]:
     Neighbours are often alike, so resampling them together does not overstate the evidence. Too
     few documents give no blocks.
     """
-    if len(documents) < FEWEST_DOCUMENTS:
-        return ()
-    count = min(len(documents), _MOST_BLOCKS)
-    edges = [len(documents) * index // count for index in range(count + 1)]
-    *blocks, last = ("\n".join(documents[start:end]) for start, end in pairwise(edges))
-    return (*(f"{block}\n" for block in blocks), last)
+    blocks = ["\n".join(documents[start:end]) for start, end in _spans(len(documents))]
+    return (*(f"{block}\n" for block in blocks[:-1]), *blocks[-1:])
+
+
+def block_sums(by_document: Sequence[int]) -> list[int]:
+    """Add up a figure of each document, such as its tokens, over the blocks of `blocks_of`."""
+    return [sum(by_document[start:end]) for start, end in _spans(len(by_document))]
+
+
+def _spans(documents: int) -> list[tuple[int, int]]:
+    if documents < FEWEST_DOCUMENTS:
+        return []
+    count = min(documents, _MOST_BLOCKS)
+    return list(pairwise(documents * index // count for index in range(count + 1)))
 
 
 def resample(counts: Mapping[str, Sequence[int]]) -> dict[str, tuple[int, ...]]:
@@ -37,9 +45,14 @@ def resample(counts: Mapping[str, Sequence[int]]) -> dict[str, tuple[int, ...]]:
     return {name: tuple(sum(draw(each)) for draw in draws) for name, each in counts.items() if each}
 
 
-def margin(ours: Sequence[int], theirs: Sequence[int]) -> float:
+def saving(ours: float, theirs: float) -> float:
+    """How many percent fewer tokens `ours` is than `theirs`. It is nanochat's "Diff %"."""
+    return 100 * (theirs - ours) / (theirs or 1)
+
+
+def margin(ours: Sequence[float], theirs: Sequence[float]) -> float:
     """Half the width of the 95% interval of the percentage that `ours` saves on `theirs`."""
-    savings = [100 * (their - our) / (their or 1) for our, their in zip(ours, theirs, strict=True)]
+    savings = [saving(our, their) for our, their in zip(ours, theirs, strict=True)]
     mean = math.fsum(savings) / len(savings)
-    variance = math.fsum((saving - mean) ** 2 for saving in savings) / (len(savings) - 1)
+    variance = math.fsum((each - mean) ** 2 for each in savings) / (len(savings) - 1)
     return _STANDARD_ERRORS * math.sqrt(variance)

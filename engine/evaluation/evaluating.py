@@ -1,41 +1,34 @@
 """The evaluation of several tokenizers on the same texts."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError
-from toktui.engine.base.files import user_path
 from toktui.engine.base.network import in_background, wait_for
-from toktui.engine.base.shell import quote
-from toktui.engine.evaluation import bootstrap, samples
-from toktui.engine.evaluation.measuring import Count, Meter, gini
+from toktui.engine.evaluation import bootstrap
+from toktui.engine.evaluation.loading import by_name, load_base, load_named, refuse_data_file
+from toktui.engine.evaluation.measuring import Count, Meter
 from toktui.engine.evaluation.request import EvaluateRequest
-from toktui.engine.evaluation.results import Column, Health, Row
+from toktui.engine.evaluation.results import Base, Column, Health, Row
 from toktui.engine.evaluation.tables import Evaluation
-from toktui.engine.evaluation.texts import Text, gather_texts, unique_name
-from toktui.engine.formats import detection
-from toktui.engine.formats.loader import Candidate
-from toktui.engine.hub import baselines
-from toktui.engine.runs.folders import find_run_path
+from toktui.engine.evaluation.texts import Text, gather_texts, language_texts
 from toktui.engine.runs.loaded import Loaded
-from toktui.engine.runs.loading import load_tokenizer
-from toktui.engine.sources import ReadOptions, preview
+from toktui.engine.runs.parallel import LanguageCosts, read_parallel
 
 
 def evaluate(request: EvaluateRequest, context: Context) -> Evaluation:
     context.enter("loading")
-    subjects = _by_name(request.tokenizers, {})
-    everyone = _by_name(request.against, subjects)
+    subjects = by_name(request.tokenizers, {})
+    everyone = by_name(request.against, subjects)
     loaded, missing = _load_all(everyone, subjects, request, context)
     against = tuple(name for name in loaded if name not in subjects)
 
     context.enter("reading")
+    parallel = read_parallel(request.parallel, context) if request.parallel else None
     texts = gather_texts(request, loaded, context)
-    passages = [Text(name, "language", text) for name, text in samples.passages().items()]
+    passages = language_texts(parallel, loaded)
     unseen = [text for text in texts if not text.seen_by]
     health_texts = [text for text in unseen if text.kind != "sample"] or unseen
 
@@ -43,30 +36,23 @@ def evaluate(request: EvaluateRequest, context: Context) -> Evaluation:
     counts, health = _measure(loaded, texts + passages, health_texts, context)
     rows = [_row(*each, against) for each in zip(texts + passages, counts, strict=True)]
     languages = rows[len(texts) :]
+    costs = {name: LanguageCosts({r.name: r.tokens[name] for r in languages}) for name in loaded}
+    bases = {name: _base(name, loaded[name], texts, context) for name in subjects}
     return Evaluation(
         columns=tuple(_column(name, each, name in against) for name, each in loaded.items()),
         missing=missing,
         rows=tuple(rows[: len(texts)]),
-        languages=tuple(_with_cost(row, english=languages[0]) for row in languages),
-        health={
-            name: replace(each, language_gini=gini([row.tokens[name] for row in languages]))
-            for name, each in health.items()
-        },
+        languages=tuple(
+            replace(row, cost={name: each.costs[row.name] for name, each in costs.items()})
+            for row in languages
+        ),
+        parallel=request.parallel,
+        credit=parallel.credit if parallel else "",
+        bases={name: base for name, base in bases.items() if base},
+        health={name: _with_fairness(each, costs[name]) for name, each in health.items()},
         health_rows=tuple(text.name for text in health_texts),
         health_bytes=sum(text.bytes for text in health_texts),
     )
-
-
-def _by_name(
-    tokenizers: Sequence[str | Loaded], earlier: Mapping[str, str | Loaded]
-) -> dict[str, str | Loaded]:
-    """Add tokenizers under their columns' names. Two different ones may have the same label."""
-    named = dict(earlier)
-    for tokenizer in tokenizers:
-        label = tokenizer.label if isinstance(tokenizer, Loaded) else tokenizer
-        taken = [name for name, other in named.items() if other != tokenizer]
-        named[unique_name(label, taken)] = tokenizer
-    return named
 
 
 def _load_all(
@@ -79,12 +65,10 @@ def _load_all(
 
     They load at the same time, so that several which cannot be reached cost only one wait.
     """
-
-    def load(tokenizer: str | Loaded) -> Loaded:
-        pattern = None if tokenizer in baselines.NAMES else request.pattern
-        return load_tokenizer(tokenizer, context, pattern=pattern)
-
-    loading = {name: in_background(partial(load, each)) for name, each in tokenizers.items()}
+    loading = {
+        name: in_background(partial(load_named, each, request.pattern, context))
+        for name, each in tokenizers.items()
+    }
     loaded, missing = {}, {}
     for name, future in loading.items():
         try:
@@ -93,32 +77,11 @@ def _load_all(
             raise
         except ToktuiError as error:
             if name in subjects or not request.skip_missing:
-                _refuse_data_file(name, request.reading, context)
+                refuse_data_file(name, request.reading, context)
                 raise
             missing[name] = str(error) if name in str(error) else f"{name}: {error}"
             context.warn(missing[name])
     return loaded, missing
-
-
-def _refuse_data_file(name: str, reading: ReadOptions, context: Context) -> None:
-    """Explain the slip `--data a.jsonl b.jsonl`, where the second file is taken for a TOKENIZER."""
-    path, is_data = user_path(name), False
-    with suppress(ToktuiError, OSError):
-        # If the path hides a run of that name, the error of loading says how to reach the run.
-        if path.exists() and not find_run_path(name):
-            found = preview([name], reading, context.muted(), documents=1)
-            is_data = bool(found.documents and (found.column or not _looks_like_tokenizer(path)))
-    if is_data:
-        remedy = f"Give each source a flag of its own: --data {quote(name)}"
-        raise ToktuiError(f"{name} holds text to score, and is not a tokenizer.", remedy) from None
-
-
-def _looks_like_tokenizer(path: Path) -> bool:
-    """Whether a format recognises the file, or one in the folder, though it may be damaged."""
-    with suppress(ToktuiError):
-        file = Candidate(detection.files_of(path)[0])
-        return file.path.suffix == ".json" or any(e.recognises(file) for e in detection.LOADERS)
-    return path.is_file()
 
 
 def _measure(
@@ -136,7 +99,9 @@ def _measure(
         for text, by_tokenizer in zip(texts, counts, strict=True):
             context.check()
             blocks = text.blocks if len(loaded) > 1 else ()
-            by_tokenizer[name] = meter.count(text.content, blocks, for_health=text in health_texts)
+            by_tokenizer[name] = meter.count(
+                text.lines or [text.content], blocks, for_health=text in health_texts
+            )
             done += text.bytes
             context.report(done, total)
         health[name] = meter.health()
@@ -169,9 +134,19 @@ def _column(name: str, tokenizer: Loaded, is_baseline: bool) -> Column:
     )
 
 
-def _with_cost(language: Row, english: Row) -> Row:
-    cost = {
-        name: count / base if count and (base := english.tokens[name]) else None
-        for name, count in language.tokens.items()
-    }
-    return replace(language, cost=cost)
+def _with_fairness(health: Health, costs: LanguageCosts) -> Health:
+    return replace(
+        health,
+        language_gini=costs.gini,
+        worst_language=costs.worst_language,
+        worst_cost=costs.worst_cost,
+    )
+
+
+def _base(name: str, extension: Loaded, texts: Sequence[Text], context: Context) -> Base | None:
+    if not (found := load_base(extension, context)):
+        return None
+    base_name, vocabulary = found
+    meter = Meter(vocabulary, context.stop)
+    tokens = {text.name: meter.count([text.content]).tokens for text in texts}
+    return Base(base_name, tokens, new_rows=tuple(t.name for t in texts if name in t.runs))

@@ -9,8 +9,10 @@ from toktui.rustbpe import _core
 
 def held_out_bytes_per_token(run: Run, context: Context) -> float | None:
     """Score the held-out texts that `eval` shows. None if none is unseen, or can be encoded."""
-    texts = RunTexts(run, context.muted()).read(training=False)
-    batch = _core.Batch.from_strings([text.content for text in texts if not text.seen_by])
+    texts = RunTexts(run, context.muted()).read()
+    batch = _core.Batch.from_strings(
+        [text.content for text in texts if text.kind == "held-out" and not text.seen_by]
+    )
     try:
         score = Scorer(run.vocabulary, context.stop).score(batch)
     except _core.TextError:

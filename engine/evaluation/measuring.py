@@ -10,7 +10,7 @@ from toktui.engine.base.units import plural
 from toktui.engine.evaluation.results import Health, LongToken
 from toktui.engine.runs.scoring import Scorer
 from toktui.engine.tokenizer.inspection import Inspector, is_partial, unknown_characters
-from toktui.engine.tokenizer.reach import is_unreachable
+from toktui.engine.tokenizer.reach import count_unreachable
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -40,18 +40,20 @@ class Meter:
         self._uses: Counter[int] = Counter()
         self._words = 0
 
-    def count(self, text: str, blocks: Sequence[str] = (), *, for_health: bool = False) -> Count:
-        """Count a text and its blocks. With `for_health`, the text also counts towards `health`."""
-        batch = _core.Batch.from_strings([text])
+    def count(
+        self, pieces: Sequence[str], blocks: Sequence[str] = (), *, for_health: bool = False
+    ) -> Count:
+        """Count the pieces of a text, and its blocks. `for_health` adds the text to `health`."""
+        batch = _core.Batch.from_strings(pieces)
         try:
             score = self._scorer.score(batch, check_decoding=True)
         except _core.TextError as error:
             return Count(None, str(error))
         if for_health:
             self._uses.update({i: uses for i, uses in enumerate(self._scorer.uses(batch)) if uses})
-            self._words += count_words(text)
+            self._words += sum(map(count_words, pieces))
         if score.unknown:
-            return Count(None, self._describe_unknown(text))
+            return Count(None, self._describe_unknown("".join(pieces)))
         by_block = self._scorer.score(_core.Batch.from_strings(blocks)).lengths if blocks else ()
         return Count(score.tokens, is_lossy=bool(score.is_lossy), by_block=by_block)
 
@@ -61,7 +63,6 @@ class Meter:
         learned = inspector.learned_ids
         ordinary = {i for i, data in enumerate(vocabulary.tokens) if data is not None}
         uses, total = list(self._uses.values()), self._uses.total()
-        unreachable = (is_unreachable(vocabulary, token_id) for token_id in learned)
         longest = inspector.longest(_LONGEST_TOKENS)
         return Health(
             tokens=len(ordinary),
@@ -70,7 +71,7 @@ class Meter:
             renyi_efficiency=renyi_efficiency(uses, len(uses)),
             renyi_efficiency_declared=renyi_efficiency(uses, vocabulary.size),
             partial=sum(is_partial(vocabulary.token_bytes(token_id)) for token_id in learned),
-            unreachable=sum(unreachable) if vocabulary.model.runs_in_core else None,
+            unreachable=count_unreachable(vocabulary),
             longest=tuple(LongToken(token.id, token.data) for token in longest),
         )
 
@@ -89,14 +90,6 @@ def renyi_efficiency(uses: list[int], size: int) -> float | None:
     total = sum(uses)
     power_sum = sum(math.pow(count / total, RENYI_ORDER) for count in uses)
     return math.log(power_sum) / ((1 - RENYI_ORDER) * math.log(size))
-
-
-def gini(counts: Sequence[int | None]) -> float | None:
-    """The Gini coefficient, which is 0 if all counts are equal. None if a count is missing."""
-    known = [count for count in counts if count]
-    if len(known) < len(counts):
-        return None
-    return sum(abs(a - b) for a in known for b in known) / (2 * len(known) * sum(known))
 
 
 def count_words(text: str, step: int = 1 << 20) -> int:

@@ -7,7 +7,7 @@ from toktui.engine.base import tables
 from toktui.engine.base.display import visible
 from toktui.engine.base.tables import escape_markdown
 from toktui.engine.evaluation.results import Health
-from toktui.engine.evaluation.tables import Evaluation, labels
+from toktui.engine.evaluation.tables import Evaluation
 
 _ROW_FIELDS = (
     "name",
@@ -26,6 +26,7 @@ def to_record(evaluation: Evaluation) -> dict[str, Any]:
     """Every number, without the texts. Tokenizers are named as they were given."""
     differences = ("diff_percent", "diff_interval", "tie")
     return {
+        "headline": evaluation.headline,
         "tokenizers": {
             name: _fields(column, "vocab_size", "baseline", "run", "training_text")
             for name, column in evaluation.tokenizers.items()
@@ -43,11 +44,14 @@ def to_record(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def to_markdown(evaluation: Evaluation) -> str:
-    sections = [tables.to_markdown(evaluation.tables())]
+    sections = [
+        *map(escape_markdown, evaluation.headlines()),
+        tables.to_markdown(evaluation.tables()),
+    ]
     longest = [
         f"- {escape_markdown(label)}: "
         + ", ".join(escape_markdown(visible(token.data, whitespace=True)) for token in tokens)
-        for name, label in labels(evaluation).items()
+        for name, label in evaluation.labels.items()
         if (tokens := evaluation.health[name].longest)
     ]
     sections += ["## Longest tokens", "\n".join(longest)] if longest else []

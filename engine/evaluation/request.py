@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from toktui.engine.recipe.kinds import MEGABYTES, NAMES
+from toktui.engine.recipe.checks import invalid
+from toktui.engine.recipe.kinds import MEGABYTES, NAME, NAMES, SWITCH
 from toktui.engine.recipe.options import build, check_options, option, read_options
 from toktui.engine.recipe.reading import ReadOptions
 from toktui.engine.runs.folders import LATEST
@@ -21,7 +22,32 @@ _TOKENIZERS = replace(
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateRequest(LoadOptions):
+class TextOptions(LoadOptions):
+    """The options that `eval` and `compare` share."""
+
+    data: Sequence[str] = ()
+    """The sources of text. Each command declares this option in its own words."""
+    each_file: bool = option(
+        False, SWITCH, "Options", "Each file", "Make each file of --data a text of its own."
+    )
+    parallel: str | None = option(
+        None, NAME, "Options", "Parallel text",
+        "Translations of one text, a file for each language; or ntrex, or ntrex:eng,hin,tam.",
+        metavar="FOLDER",
+    )  # fmt: skip
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    """How the sources in `data` are read."""
+
+    def __post_init__(self) -> None:
+        check_options(self)
+        if self.each_file and not self.data:
+            raise invalid(
+                "each_file", "divides the --data sources, and there are none.", "Give one."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateRequest(TextOptions):
     tokenizers: Sequence[str | Loaded] = (LATEST,)
     against: Sequence[str | Loaded] = option(
         DEFAULT_BASELINES, _TOKENIZERS, "Options", "Against", "A baseline.",
@@ -36,15 +62,10 @@ class EvaluateRequest(LoadOptions):
     )  # fmt: skip
     sample_mb: float = option(
         20, MEGABYTES, "Limits", "Sample, MB",
-        "Read only this many million bytes of each --data, or all of it with 0.",
+        "Read only this many million bytes of each --data text, or all of it with 0.",
     )  # fmt: skip
-    reading: ReadOptions = field(default_factory=ReadOptions)
-    """How the sources in `data` are read."""
     skip_missing: bool = False
     """Whether a baseline that does not load is left out with a warning, instead of an error."""
-
-    def __post_init__(self) -> None:
-        check_options(self)
 
     @classmethod
     def of(cls, tokenizers: Sequence[str | Loaded], given: Mapping[str, Any]) -> Self:

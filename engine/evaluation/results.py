@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from toktui.engine.evaluation import bootstrap
+from toktui.engine.evaluation.names import short_labels
 from toktui.engine.tokenizer.inspection import Token
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -53,7 +54,7 @@ class Row:
     resampled: Mapping[str, Sequence[int]] = field(default_factory=dict, repr=False)
     """Each tokenizer's tokens in each of the bootstrap's draws, if there are many documents."""
     cost: Mapping[str, float | None] = field(default_factory=dict)
-    """For a language: its tokens as a multiple of English's."""
+    """For a language: its tokens as a multiple of English's, or else of the cheapest's."""
 
     @cached_property
     def ratio(self) -> dict[str, float | None]:
@@ -78,7 +79,7 @@ class Row:
     def saving(self, name: str, baseline: str) -> float | None:
         """How many percent fewer tokens `name` needs than `baseline`: nanochat's "Diff %"."""
         ours, theirs = self.tokens[name], self.tokens[baseline]
-        return 100 * (theirs - ours) / theirs if ours and theirs else None
+        return bootstrap.saving(ours, theirs) if ours and theirs else None
 
     def interval(self, name: str, baseline: str) -> tuple[float, float] | None:
         """The 95% interval of the saving. A text of few documents has none."""
@@ -111,6 +112,17 @@ class Row:
     @property
     def _subjects(self) -> list[str]:
         return [name for name in self.tokens if name not in self.baselines]
+
+
+@dataclass(frozen=True)
+class Base:
+    """The tokenizer that one of the evaluated ones extends."""
+
+    name: str
+    tokens: Mapping[str, int | None]
+    """By the name of each row."""
+    new_rows: tuple[str, ...]
+    """The rows of the text that the extension was trained on, and of its held-out text."""
 
 
 class Tally(NamedTuple):
@@ -151,6 +163,8 @@ class Health:
     longest: tuple[LongToken, ...]
     language_gini: float | None = None
     """The Gini coefficient of the languages' costs: 0 if all cost the same."""
+    worst_language: str | None = None
+    worst_cost: float | None = None
 
     @property
     def used_share(self) -> float:
@@ -167,7 +181,13 @@ class Results:
     """Each baseline that could not be loaded, and the reason."""
     rows: tuple[Row, ...]
     languages: tuple[Row, ...]
-    """One passage in each language, English first."""
+    """The same text in each language."""
+    parallel: str | None = None
+    """The parallel text as it was given. None if the languages are the built-in passages."""
+    credit: str = ""
+    """The authors and the licence of the parallel text, if it is a published dataset."""
+    bases: Mapping[str, Base] = field(default_factory=dict)
+    """For each tokenizer under test that is an extension."""
     health: Mapping[str, Health]
     health_rows: tuple[str, ...]
     """The names of the rows on which health is measured. No tokenizer was trained on them."""
@@ -176,6 +196,11 @@ class Results:
     @property
     def tokenizers(self) -> dict[str, Column]:
         return {column.name: column for column in self.columns}
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """A short heading for each tokenizer."""
+        return short_labels({column.name: column.run for column in self.columns})
 
     @property
     def subjects(self) -> tuple[Column, ...]:

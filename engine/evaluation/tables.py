@@ -1,18 +1,35 @@
 """An evaluation as tables of finished text, for a terminal or a report to lay out."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from toktui.engine.base.display import visible
-from toktui.engine.base.tables import NO_VALUE, Cell, Group, Series, Table, Tabular, Tone, number
-from toktui.engine.base.units import format_bytes, plural
+from toktui.engine.base.tables import (
+    NO_VALUE,
+    Cell,
+    Group,
+    Series,
+    Table,
+    Tabular,
+    Tone,
+    number,
+    to_html,
+)
+from toktui.engine.base.units import format_bytes, listed, plural
+from toktui.engine.evaluation.headline import headline, own_tokens
 from toktui.engine.evaluation.results import Column, Health, Results, Row
 
 SEEN_MARK = "*"
 LOSSY_MARK = "≈"
-_LONGEST_LABEL = 20
 _FULL_BAR_PERCENT = 100
+_RATIO_NOTE = "Ratio is bytes per token."
+_PASSAGE_NOTE = (
+    "Cost is the tokens for one short passage, relative to English. That is too little to rank "
+    "by: --parallel takes real translations."
+)
+COST_NOTE = "Cost is tokens relative to English or, without English, to the cheapest."
+_DIFF_NOTE = "Diff % is the share of the baseline's tokens saved."
 
 
 @dataclass(frozen=True)
@@ -41,40 +58,28 @@ class Evaluation(Results, Tabular):
     def tables(self) -> list[Table]:
         report = self.report()
         *others, last = report.comparisons
-        last = replace(last, notes=[*self.verdicts(), *report.notes])
+        last = replace(last, notes=report.notes)
         return [*others, last, report.languages, report.health]
 
-    def verdicts(self) -> list[str]:
-        """A sentence for each tokenizer under test, if there are baselines."""
-        named = labels(self)
-        sentences = []
-        for name, scores in self.scores.items():
-            against = [
-                f"{named[baseline]} on {score.wins} of {sum(score)}"
-                + (f" ({plural(score.ties, 'tie')})" if score.ties else "")
-                for baseline, score in scores.items()
-            ]
-            if not against:
-                continue
-            wins = f"{named[name]} beats {_listed(against)}."
-            if self.tokenizers[name].training_text == "known":
-                sentences.append(f"On unseen texts, {wins}")
-            else:
-                sentences.append(f"{wins} Whether it has seen these texts is not known.")
-        return sentences
+    @property
+    def headline(self) -> dict[str, list[str]]:
+        """The sentences of each tokenizer under test."""
+        return {each.name: headline(self, each.name) for each in self.subjects}
 
+    def headlines(self) -> list[str]:
+        """A paragraph for each tokenizer under test, the one with the fewest tokens first."""
+        names = sorted((each.name for each in self.subjects), key=partial(own_tokens, self))
+        said = {name: " ".join(self.headline[name]) for name in names}
+        return [f"{self.labels[name]}: {text}" for name, text in said.items() if text]
 
-def labels(evaluation: Results) -> dict[str, str]:
-    """A short heading for each tokenizer, unless two would then look alike."""
-    short = {each.name: _shorten(visible(each.run or each.name)) for each in evaluation.columns}
-    uses = Counter(short.values())
-    return {name: label if uses[label] == 1 else visible(name) for name, label in short.items()}
+    def _repr_html_(self) -> str:
+        return to_html(self.tables(), lead=self.headlines())
 
 
 class _Builder:
     def __init__(self, evaluation: Results) -> None:
         self._evaluation = evaluation
-        self._labels = labels(evaluation)
+        self._labels = evaluation.labels
 
     def comparison(self, baseline: Column | None) -> Table:
         rows = self._evaluation.rows
@@ -90,47 +95,46 @@ class _Builder:
             better = Series("Better", winners, is_numeric=False, role="verdict")
             groups.append(Group("", [better], is_optional=True))
         sized = [f"{self._labels[each.name]} ({each.vocabulary.size:,})" for each in subjects]
-        title = _listed(sized)
+        title = listed(sized)
         if baseline:
             title += f" against {self._labels[baseline.name]} ({baseline.vocabulary.size:,})"
         return Table(title, lead, groups)
 
     def side_by_side(self) -> Table:
-        rows = self._evaluation.rows
-        first, *others = names = list(self._labels)
+        evaluation, names = self._evaluation, list(self._labels)
+        rows, baselines = evaluation.rows, [column.name for column in evaluation.baselines]
 
         def ratio(row: Row, name: str) -> Cell:
-            wins = others and row.is_fair_to(*names) and name in row.best()
+            wins = names[1:] and row.is_fair_to(*names) and name in row.best()
             cell = number(row.ratio[name], ".2f", "good" if wins else "plain")
             return replace(cell, text=LOSSY_MARK + cell.text) if name in row.lossy else cell
 
         groups = []
         for name, label in self._labels.items():
-            # The first has no Diff %, so its name may have to fit over this one column.
-            width = len(label) if name == first else 0
             series = [
                 Series("Tokens", [_count(row, name) for row in rows], role="background"),
-                Series("Ratio", [ratio(row, name) for row in rows], width=width),
+                Series("Ratio", [ratio(row, name) for row in rows]),
             ]
-            if name != first:
-                cells = [_saving(row, first, name) for row in rows]
-                bars = [_bar(row.saving(first, name)) for row in rows]
-                series.append(Series("Diff %", cells, bars=bars, is_signed=True, role="derived"))
+            for baseline in baselines if name not in baselines else ():
+                cells = [_saving(row, name, baseline) for row in rows]
+                bars = [_bar(row.saving(name, baseline)) for row in rows]
+                heading = f"Diff % {self._labels[baseline]}"
+                series.append(Series(heading, cells, bars=bars, is_signed=True, role="derived"))
             groups.append(Group(label, series))
-        notes = ["Ratio is bytes per token."]
-        notes += ["Diff % is the share of that one's tokens that the first saves."] * bool(others)
+        notes = [_RATIO_NOTE, *[_DIFF_NOTE] * bool(baselines)]
         notes += [f"{SEEN_MARK} Seen in training: no winner."] * any(row.seen_by for row in rows)
-        title = self._labels[first] + " against " * bool(others)
-        title += _listed([self._labels[name] for name in others]) if others else ""
+        title = listed([self._labels[column.name] for column in evaluation.subjects], most=3)
+        if baselines:
+            title += f" against {listed([self._labels[name] for name in baselines], most=3)}"
         return Table(
             title, [_texts("Text", rows)], groups, notes + _dropped(rows) + self._problems(rows)
         )
 
     def notes(self) -> list[str]:
         rows = self._evaluation.rows
-        notes = ["Ratio is bytes per token."]
+        notes = [_RATIO_NOTE]
         if self._evaluation.baselines:
-            notes[0] += " Diff % is the share of the baseline's tokens saved."
+            notes[0] += f" {_DIFF_NOTE}"
             if any(row.resampled for row in rows):
                 notes.append("± is its 95% interval over documents. One that spans zero is a tie.")
         if any(row.seen_by for row in rows):
@@ -138,7 +142,7 @@ class _Builder:
         notes += _dropped(rows)
         columns = self._evaluation.columns
         if unknown := [self._labels[c.name] for c in columns if c.training_text != "known"]:
-            notes.append(f"Training text not known, or only in part: {_listed(unknown)}.")
+            notes.append(f"Training text not known, or only in part: {listed(unknown)}.")
         return notes + self._problems(rows)
 
     def languages(self) -> Table:
@@ -154,8 +158,10 @@ class _Builder:
             groups.append(
                 Group(label, [Series("Tokens", tokens), Series("Cost", relative, bars=bars)])
             )
-        notes = ["Cost is the tokens for one passage, relative to English.", *self._problems(rows)]
-        return Table("Languages", [_texts("Language", rows)], groups, notes)
+        notes = [COST_NOTE if evaluation.parallel else _PASSAGE_NOTE]
+        notes += [f"The text is {evaluation.credit}."] * bool(evaluation.credit)
+        notes += [f"{SEEN_MARK} Seen in training."] * any(row.seen_by for row in rows)
+        return Table("Languages", [_texts("Language", rows)], groups, notes + self._problems(rows))
 
     def health(self) -> Table:
         evaluation = self._evaluation
@@ -165,6 +171,8 @@ class _Builder:
             "Tokens per word": lambda _, health: number(health.tokens_per_word, ".2f"),
             "Rényi efficiency": lambda _, health: number(health.renyi_efficiency, ".3f"),
             "Rényi, all ids": lambda _, health: number(health.renyi_efficiency_declared, ".3f"),
+            "Worst language": lambda _, health: Cell(visible(health.worst_language or "")),
+            "Worst cost": lambda _, health: number(health.worst_cost, ".2f"),
             "Language Gini": lambda _, health: number(health.language_gini, ".3f"),
             "Partial characters": lambda _, health: number(health.partial, ","),
             "Unreachable tokens": lambda _, health: number(health.unreachable, ","),
@@ -176,7 +184,7 @@ class _Builder:
             ]
             groups.append(Group("", [Series(self._labels[column.name], cells)]))
         lead = Group("", [Series("Measure", list(map(Cell, measures)), is_numeric=False)])
-        texts = f"{format_bytes(evaluation.health_bytes)} of {_listed(evaluation.health_rows)}"
+        texts = f"{format_bytes(evaluation.health_bytes)} of {listed(evaluation.health_rows)}"
         return Table("Vocabulary", [lead], groups, [f"Use, words and Rényi are on {texts}."])
 
     def _compression(self, name: str, baseline: Column | None) -> Group:
@@ -213,18 +221,18 @@ class _Builder:
         notes = []
         for name, label in self._labels.items():
             if failed := [row for row in rows if name in row.problems]:
-                texts = _listed([row.name for row in failed])
+                texts = listed([row.name for row in failed])
                 where = f"in {visible(failed[0].name)}, " if failed[1:] else ""
                 why = visible(failed[0].problems[name])
                 notes.append(f"– {label} cannot encode {texts} ({where}{why}).")
             if changed := [row.name for row in rows if name in row.lossy]:
-                notes.append(f"{LOSSY_MARK} {label} decodes {_listed(changed)} to another text.")
+                notes.append(f"{LOSSY_MARK} {label} decodes {listed(changed)} to another text.")
         return notes
 
 
 def _dropped(rows: Sequence[Row]) -> list[str]:
     counts = [f"{plural(row.dropped, 'document')} of {row.name}" for row in rows if row.dropped]
-    return [f"Dropped as seen in training: {_listed(counts)}."] if counts else []
+    return [f"Dropped as seen in training: {listed(counts)}."] if counts else []
 
 
 def _texts(heading: str, rows: Sequence[Row]) -> Group:
@@ -253,17 +261,5 @@ def _bar(saving: float | None) -> float:
 
 
 def _tone_if_best(row: Row, name: str) -> Tone:
-    return (
-        "good" if len(row.tokens) > 1 and name in row.best() and name not in row.lossy else "plain"
-    )
-
-
-def _listed(names: Sequence[str], most: int = 5) -> str:
-    shown = [visible(name) for name in names]
-    if len(shown) > most:
-        shown[most - 1 :] = [f"{len(shown) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
-
-
-def _shorten(label: str) -> str:
-    return label if len(label) <= _LONGEST_LABEL else f"…{label[1 - _LONGEST_LABEL :]}"
+    is_best = len(row.tokens) > 1 and name in row.best()
+    return "good" if is_best and name not in row.lossy and not row.seen_by else "plain"

@@ -2,25 +2,27 @@
 
 import os
 from collections.abc import Container, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count
+from itertools import compress, count
 from pathlib import PurePath
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError, explain_os_error
 from toktui.engine.base.files import user_path
 from toktui.engine.base.lfs import refuse_lfs_pointer
-from toktui.engine.base.units import format_bytes
+from toktui.engine.base.units import format_bytes, listed
 from toktui.engine.evaluation.bootstrap import blocks_of
-from toktui.engine.evaluation.request import EvaluateRequest
+from toktui.engine.evaluation.request import EvaluateRequest, TextOptions
 from toktui.engine.evaluation.results import RowKind
-from toktui.engine.evaluation.samples import samples
+from toktui.engine.evaluation.samples import passages, samples
 from toktui.engine.runs.loaded import Loaded
-from toktui.engine.runs.run import Run
+from toktui.engine.runs.parallel import ParallelText
+from toktui.engine.runs.run import Run, RunSummary
 from toktui.engine.runs.screening import Records, Screened, screen, screen_texts
-from toktui.engine.sources import Corpus, Limits, ReadOptions, is_own_stream, resolve
+from toktui.engine.runs.seen import Seen
+from toktui.engine.sources import Corpus, Limits, is_own_stream, read_texts, resolve
 
 # nanochat scores the first row group of a shard, joined with newlines.
 _RUN_LIMITS = Limits(max_docs=1024, sample_mb=8)
@@ -28,6 +30,7 @@ _MOST_SOURCES = 8
 """More sources than this get one row, unless they are a mixture: a shell has expanded a glob."""
 _NOTABLE_ERROR_RATE = 0.01
 _BEGINNING_CHARS = 1000
+_PEEK_BYTES = 1000
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,14 @@ class Text:
     """The tokenizers that have seen some of the content."""
     dropped: int = 0
     """How many documents were left out of the content, because a tokenizer had seen them."""
+    lines: Sequence[str] = field(default=(), repr=False)
+    """The lines of a parallel text, which are encoded one by one so that line ends do not count."""
+    runs: tuple[str, ...] = ()
+    """The tokenizers whose training text or held-out text this is."""
 
     @cached_property
     def bytes(self) -> int:
-        return len(self.content.encode())
+        return sum(len(each.encode()) for each in self.lines or [self.content])
 
     def repeats(self, other: "Text") -> bool:
         """Whether both texts are the start of one source. One may be longer than the other."""
@@ -72,17 +79,31 @@ def gather_texts(
         _add(file_text(name, records, context), users, built_in)
     for source in dict.fromkeys(request.data):
         limits = Limits(sample_mb=request.sample_mb)
-        _add(data_text(source, request.reading, limits, records, context), users, built_in)
+        for name, corpus in data_corpora(source, request, request.sample_mb, context):
+            _add(_data_text(name, corpus, limits, records, context), users, built_in)
     runs = {name: each.run for name, each in tokenizers.items() if each.run}
     by_run = {name: RunTexts(run, context, records).read() for name, run in runs.items()}
     of_runs: list[Text] = []
     for text in (text for own in by_run.values() for text in own):
         if not any(map(text.repeats, of_runs)):  # runs that share a source share its rows
-            _add(text, of_runs, built_in + users)
+            runs_of = (name for name, own in by_run.items() if any(map(text.repeats, own)))
+            _add(replace(text, runs=tuple(runs_of)), of_runs, built_in + users)
     texts = built_in + of_runs + users
     for name, own in by_run.items():
         if not records[name].is_complete:
             texts = [_marked_if_in_training(text, name, own) for text in texts]
+    return texts
+
+
+def language_texts(parallel: ParallelText | None, tokenizers: Mapping[str, Loaded]) -> list[Text]:
+    """A text for each language: of the parallel text if there is one, and else a short passage."""
+    if parallel is None:
+        return [Text(name, "language", passage) for name, passage in passages().items()]
+    records = {name: each.seen for name, each in tokenizers.items()}
+    texts = []
+    for name, lines in parallel.lines.items():
+        seen_by = screen_texts([parallel.as_stored(name), *lines], records).seen_by
+        texts.append(Text(name, "language", "\n".join(lines), seen_by=seen_by, lines=lines))
     return texts
 
 
@@ -146,18 +167,32 @@ def _who_has_read(file: str, records: Records, context: Context) -> set[str]:
     return names
 
 
-def data_text(
-    source: str, options: ReadOptions, limits: Limits, records: Records, context: Context
-) -> Text:
-    """Read the held-out part of a source if it has one, or else the source itself."""
-    corpus = resolve([source], options, context, limits=limits)
+def data_corpora(
+    source: str, options: TextOptions, sample_mb: float, context: Context
+) -> list[tuple[str, Corpus]]:
+    """The texts of one `--data`, with their names: each file, or its held-out part, or itself."""
+    limits, hold_out = Limits(sample_mb=sample_mb), not options.each_file
+    corpus = resolve([source], options.reading, context, limits=limits, hold_out=hold_out)
     if corpus.held_out:
         context.note(f"Scoring the held-out part of {source}.")
-    found = _screen(corpus.held_out or corpus, records, context, limits)
+    if not (options.each_file and corpus.files[1:]):
+        return [(source, corpus.held_out or corpus)]
+    alone = [replace(corpus, files=(file,), names=()) for file in corpus.files]
+    # A folder may hold pictures and empty files too, which reading it whole would pass over.
+    is_text = [any(read_texts(each, context.muted(), max_bytes=_PEEK_BYTES)) for each in alone]
+    if others := [each.name for each, flag in zip(alone, is_text, strict=True) if not flag]:
+        context.note(f"Found no text in {listed(others)}.")
+    return [(each.name, each) for each in compress(alone, is_text)] or [(source, corpus)]
+
+
+def _data_text(
+    name: str, corpus: Corpus, limits: Limits, records: Records, context: Context
+) -> Text:
+    found = screen_text(corpus, records, context, limits)
     if found.is_cut:
         amount = format_bytes(limits.max_bytes)
-        context.note(f"Scoring the first {amount} of {source}. --sample-mb 0 takes all of it.")
-    return _text(source, "data", found)
+        context.note(f"Scoring the first {amount} of {name}. --sample-mb 0 takes all of it.")
+    return _text(name, "data", found)
 
 
 class RunTexts:
@@ -167,51 +202,60 @@ class RunTexts:
     no longer there is left out, with a note.
     """
 
-    def __init__(self, run: Run, context: Context, records: Records | None = None) -> None:
+    def __init__(self, run: RunSummary, context: Context, records: Records | None = None) -> None:
         """`records` says what each tokenizer to be scored has seen. By default, the run alone."""
         self._run, self._context, self._muted = run, context, context.muted()
-        self._records = records or {run.name: run.seen}
+        self._records = records
 
-    def read(self, *, training: bool = True) -> list[Text]:
-        """Read the run's held-out texts, and with `training` its training texts too."""
+    def read(self) -> list[Text]:
+        """Read the run's training texts and its held-out texts."""
+        run, texts = self._run, []
+        records = self._records or {run.name: run.seen if isinstance(run, Run) else Seen()}
+        for name, kind, corpus in self._corpora():
+            with self._leaving_out("training" if kind == "training" else "validation"):
+                found = screen_text(corpus, records, self._muted, _RUN_LIMITS)
+                texts.append(_text(name, kind, found))
+        return texts
+
+    def held_out_corpora(self) -> list[tuple[str, Corpus]]:
+        """List the run's held-out texts with their names, and read none of them."""
+        return [(name, corpus) for name, kind, corpus in self._corpora() if kind == "held-out"]
+
+    def _corpora(self) -> list[tuple[str, RowKind, Corpus]]:
         recipe = self._run.recipe
         apart = recipe.mix or len(recipe.sources) <= _MOST_SOURCES
         groups = [(source,) for source in recipe.sources] if apart else [recipe.sources]
-        texts = [
-            text
-            for group in groups
-            for text in self._texts(group, is_training=True, with_training=training)
-        ]
+        found: list[tuple[str, RowKind, Corpus]] = []
+        for sources in groups:
+            with self._leaving_out("training"):
+                corpus = self._without_validation(self._resolve(sources, not recipe.validation))
+                if corpus.files or corpus.counts:
+                    found.append((f"{_row_name(sources)}-train", "training", corpus))
+                if corpus.held_out:
+                    found.append((f"{_row_name(sources)}-val", "held-out", corpus.held_out))
         if recipe.validation:
-            texts += self._texts(recipe.validation, is_training=False, with_training=False)
-        return texts
+            with self._leaving_out("validation"):
+                corpus = self._resolve(recipe.validation, hold_out=False)
+                found.append((f"{_row_name(recipe.validation)}-val", "held-out", corpus))
+        return found
 
-    def _texts(
-        self, sources: Sequence[str], *, is_training: bool, with_training: bool
-    ) -> Iterator[Text]:
-        name = _short_name(sources[0] if len(sources) == 1 else str(PurePath(sources[0]).parent))
+    @contextmanager
+    def _leaving_out(self, part: str) -> Iterator[None]:
+        """Turn a failure to read some of the run's text into a note."""
         try:
-            corpus = self._resolve(sources, is_training and not self._run.recipe.validation)
-            if is_training and self._validation_files and corpus.files:
-                kept = (
-                    f
-                    for f in corpus.files
-                    if os.path.realpath(f.path) not in self._validation_files
-                )
-                corpus = replace(corpus, files=tuple(kept))
-                if not corpus.files:
-                    return
-            if with_training:
-                yield self._read(f"{name}-train", "training", corpus)
-            if held_out := corpus.held_out if is_training else corpus:
-                yield self._read(f"{name}-val", "held-out", held_out)
+            yield
         except Cancelled:
             raise
         except ToktuiError as error:
-            part = "training" if is_training else "validation"
             self._context.note(
                 f"Leaving out {part} text of {self._run.name}. {error.cause} --data adds a row."
             )
+
+    def _without_validation(self, corpus: Corpus) -> Corpus:
+        if not (held_out := self._validation_files):
+            return corpus
+        kept = (file for file in corpus.files if os.path.realpath(file.path) not in held_out)
+        return replace(corpus, files=tuple(kept))
 
     @cached_property
     def _validation_files(self) -> set[str]:
@@ -232,11 +276,9 @@ class RunTexts:
             raise ToktuiError(f"{corpus.name} is a pipe.")
         return corpus
 
-    def _read(self, name: str, kind: RowKind, corpus: Corpus) -> Text:
-        return _text(name, kind, _screen(corpus, self._records, self._muted, _RUN_LIMITS))
 
-
-def _screen(corpus: Corpus, records: Records, context: Context, limits: Limits) -> Screened:
+def screen_text(corpus: Corpus, records: Records, context: Context, limits: Limits) -> Screened:
+    """Like `screen`, but a corpus that has no text is an error."""
     if not corpus.files:
         raise ToktuiError(f"{corpus.name} holds word counts, not text.", "Give the text itself.")
     found = screen(corpus, records, context, limits)
@@ -247,6 +289,8 @@ def _screen(corpus: Corpus, records: Records, context: Context, limits: Limits) 
 
 def _text(name: str, kind: RowKind, found: Screened) -> Text:
     """Drop the seen documents, unless this is a row of training text or none would be left."""
+    if found.seen_by and kind != "training":
+        found = found.without_stump()
     if kind != "training" and (unseen := found.unseen):
         dropped = len(found.documents) - len(unseen)
         return Text(name, kind, "\n".join(unseen), blocks_of(unseen), dropped=dropped)
@@ -254,8 +298,9 @@ def _text(name: str, kind: RowKind, found: Screened) -> Text:
     return Text(name, kind, "\n".join(documents), blocks_of(documents), found.seen_by)
 
 
-def _short_name(source: str) -> str:
-    """`prose` for /data/prose, /data/prose.jsonl.gz and /data/prose/*.txt."""
+def _row_name(sources: Sequence[str]) -> str:
+    """`prose` for /data/prose, /data/prose.jsonl.gz, /data/prose/*.txt and files in that folder."""
+    source = sources[0] if len(sources) == 1 else str(PurePath(sources[0]).parent)
     wildcards = set() if os.path.lexists(source) else set("*?[")
     parts = [part for part in PurePath(source).parts if not set(part) & wildcards]
     return (parts[-1].lstrip(".").partition(".")[0] if parts else "") or "data"

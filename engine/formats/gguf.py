@@ -92,7 +92,7 @@ def _add_templates(writer: Any, vocabulary: Vocabulary) -> None:
         writer.add_array("tokenizer.chat_templates", list(others))
 
 
-def _obstacle(vocabulary: Vocabulary) -> str | None:
+def why_llama_cpp_cannot_run(vocabulary: Vocabulary) -> str | None:
     if obstacle := needs_merging(vocabulary) or merge_lists.spelling_clash(vocabulary):
         return obstacle
     if (split := llama_cpp.split_of(vocabulary)) is None:
@@ -106,6 +106,12 @@ def _obstacle(vocabulary: Vocabulary) -> str | None:
     for role, side in zip(("bos", "eos"), _wrapping(vocabulary), strict=True):
         if side not in ((), (roles.get(role),)):
             return f"it adds {' '.join(side)} to each text, where llama.cpp can add only {role}"
+    return None
+
+
+def _obstacle(vocabulary: Vocabulary) -> str | None:
+    if obstacle := why_llama_cpp_cannot_run(vocabulary):
+        return obstacle
     if not installed_version("gguf"):
         return "it is written by the gguf package, which is not installed (pip install gguf)"
     return None

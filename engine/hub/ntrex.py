@@ -20,7 +20,7 @@ from toktui.engine.hub import client
 from toktui.engine.hub.baselines import get_once
 
 NAME = "ntrex"
-CREDIT = "NTREX-128, by Federmann, Kocmi and Xin (2022), under the licence CC BY-SA 4.0"
+CREDIT = "NTREX-128 (Federmann, Kocmi and Xin, 2022; CC BY-SA 4.0)"
 DOWNLOAD_HOST = "https://raw.githubusercontent.com"
 
 _PATH = "MicrosoftTranslator/NTREX/8561f6a622db9edad1217683e5c83daefd8bb2bf/NTREX-128"

@@ -20,7 +20,7 @@ from toktui.engine.sources.report import first_few
 from toktui.rustbpe import _core
 
 _LINE_END = re.compile(r"\r*\n|\r")
-_ENGLISH = re.compile(r"eng?([-_]\w+)?", re.IGNORECASE)
+_ENGLISH = re.compile(r"(en|eng|english)([-_]\w+)?", re.IGNORECASE)
 _NOT_LANGUAGES = ("readme", "license", "licence")
 _WHOLE_FILES = ReadOptions(text_separator="", on_error="fail")
 _REMEDY = "Give a folder with a file for each language, such as eng.txt and hin.txt, or ntrex."

@@ -1,14 +1,14 @@
 """Counting the tokens that a tokenizer needs for some documents.
 
-Every figure on held-out text comes from here: in `eval`, `train`, `tune`, `prune` and the app.
-`screening` chooses the documents that a tokenizer has not seen.
+Every figure on held-out text comes from here: in `eval`, `compare`, `train`, `tune`, `prune` and
+the app. `screening` chooses the documents that a tokenizer has not seen.
 """
 
 import unicodedata
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from toktui.engine.base.errors import Cancelled
@@ -30,6 +30,8 @@ class Score:
     """How many characters were left out, because no token spells them."""
     is_lossy: bool | None = None
     """Whether the tokens decode to another text. None if that was not checked."""
+    ids: bytes = field(default=b"", repr=False)
+    """The documents' ids, in four bytes each, if they were asked for."""
 
     @cached_property
     def tokens(self) -> int:
@@ -55,13 +57,15 @@ class Scorer:
             else None
         )
 
-    def score(self, batch: _core.Batch, *, check_decoding: bool = False) -> Score:
+    def score(
+        self, batch: _core.Batch, *, check_decoding: bool = False, keep_ids: bool = False
+    ) -> Score:
         if self._encoder is None:
-            return self._score_in_library(batch, check_decoding)
+            return self._score_in_library(batch, check_decoding, keep_ids)
         ids, unknown, packed_lengths = self._encoder.encode_documents(batch, 4, self._stop)
         lengths = array("Q", packed_lengths)
         is_lossy = self._is_lossy(batch, ids, lengths) if check_decoding else None
-        return Score(batch.text_bytes, lengths, unknown, is_lossy)
+        return Score(batch.text_bytes, lengths, unknown, is_lossy, ids if keep_ids else b"")
 
     def uses(self, batch: _core.Batch) -> list[int]:
         """How often each id occurs in the documents."""
@@ -79,15 +83,18 @@ class Scorer:
             start += 4 * length
         return False
 
-    def _score_in_library(self, batch: _core.Batch, check_decoding: bool) -> Score:
+    def _score_in_library(self, batch: _core.Batch, check_decoding: bool, keep_ids: bool) -> Score:
         """Score a Unigram or WordPiece model, which Hugging Face's `tokenizers` runs."""
         lengths, is_lossy = [0] * len(batch), False
+        kept = array("I")
         for document, text in enumerate(batch.texts()):
             for piece, ids in self._pieces(text):
                 lengths[document] += len(ids)
+                kept.extend(ids if keep_ids else ())
                 if check_decoding and not is_lossy:
                     is_lossy = not _is_same_text(self._vocabulary.encoder.decode(ids), piece)
-        return Score(batch.text_bytes, lengths, is_lossy=is_lossy if check_decoding else None)
+        checked = is_lossy if check_decoding else None
+        return Score(batch.text_bytes, lengths, is_lossy=checked, ids=kept.tobytes())
 
     def _pieces(self, text: str) -> Iterator[tuple[str, list[int]]]:
         """Encode a text in pieces of whole lines, since the library needs many times its size."""

@@ -38,6 +38,12 @@ class Screened:
         documents = [text for text, *flags in rows if not any(flags)]
         return documents if any(map(str.strip, documents)) else []
 
+    def without_stump(self) -> "Screened":
+        """Leave out a last document that was cut too short to tell whether it is seen."""
+        documents = recognisable(self.documents, self.is_cut)
+        seen = {name: flags[: len(documents)] for name, flags in self.seen.items()}
+        return replace(self, documents=documents, seen=seen)
+
 
 def screen(
     corpus: Corpus, records: Records, context: Context, limits: Limits = NO_LIMITS
@@ -64,6 +70,12 @@ def screen_texts(documents: Sequence[str], records: Records) -> Screened:
     """Like `screen`, for whole documents that are in memory."""
     batch = _core.Batch.from_strings(documents)
     return Screened(documents, {name: each.documents.find(batch) for name, each in records.items()})
+
+
+def recognisable(documents: Sequence[str], is_cut: bool) -> Sequence[str]:
+    """Without a last document that a limit has cut so short that a record would not know it."""
+    is_stump = is_cut and documents[1:] and len(documents[-1]) < _core.Batch.DECIDING_BYTES
+    return documents[:-1] if is_stump else documents
 
 
 def _read(corpus: Corpus, records: Records, context: Context, limits: Limits) -> Screened:

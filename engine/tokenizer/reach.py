@@ -1,7 +1,15 @@
 """Whether encoding can ever give a token."""
 
-from toktui.engine.tokenizer.inspection import is_partial
+from toktui.engine.tokenizer.inspection import Inspector, is_partial
 from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+
+def count_unreachable(vocabulary: Vocabulary) -> int | None:
+    """How many of the learned tokens are unreachable. None if the model is not BPE."""
+    if not vocabulary.model.runs_in_core:
+        return None
+    learned = Inspector(vocabulary).learned_ids
+    return sum(is_unreachable(vocabulary, token_id) for token_id in learned)
 
 
 def is_unreachable(vocabulary: Vocabulary, token_id: int) -> bool:

@@ -9,7 +9,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.counting.inputs import Input
 from toktui.engine.runs.scoring import Scorer
-from toktui.engine.runs.screening import screen
+from toktui.engine.runs.screening import recognisable, screen
 from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Corpus, Limits
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -73,12 +73,6 @@ class Probe:
             yield Scorer(vocabulary, stop)
         except _core.TextError as error:
             raise ToktuiError(f"Cannot encode the held-out text of {self.name}: {error}") from None
-
-
-def recognisable(documents: Sequence[str], is_cut: bool) -> Sequence[str]:
-    """Without a last document that a limit has cut so short that a record would not know it."""
-    is_stump = is_cut and documents[1:] and len(documents[-1]) < _core.Batch.DECIDING_BYTES
-    return documents[:-1] if is_stump else documents
 
 
 def score_sources(

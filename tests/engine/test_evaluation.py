@@ -16,7 +16,7 @@ from toktui.engine import evaluation as engine
 from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.base.jobs import Job
 from toktui.engine.evaluation import EvaluateRequest, Row, bootstrap
-from toktui.engine.evaluation.measuring import Meter, count_words, gini, renyi_efficiency
+from toktui.engine.evaluation.measuring import Meter, count_words, renyi_efficiency
 from toktui.engine.evaluation.reports import to_csv, to_markdown, to_record
 from toktui.engine.evaluation.samples import passages, samples
 from toktui.engine.hub import baselines
@@ -196,7 +196,7 @@ def test_a_character_tokenizer_has_no_count_for_what_it_cannot_encode(tmp_path, 
 
 
 def test_a_pattern_that_leaves_gaps_gets_no_count():
-    count = Meter(Vocabulary.plain(BYTE_TOKENS, "[a-z]+"), _core.Stop()).count("ab 12")
+    count = Meter(Vocabulary.plain(BYTE_TOKENS, "[a-z]+"), _core.Stop()).count(["ab 12"])
     assert count.tokens is None
     assert count.problem
 
@@ -212,19 +212,18 @@ def test_health_of_a_vocabulary_small_enough_to_count():
     pairs = [b"ab", b"\xed\x95", (256, 256), b"a "]  # the pattern never lets "a " stand together
     plain = Vocabulary.plain(BYTE_TOKENS, _core.PATTERNS["gpt2"])
     meter = Meter(plain.with_merges(map(tuple, pairs)).with_specials(["<|x|>"]), _core.Stop())
-    assert meter.count("abab ab", for_health=True).tokens == 3
-    meter.count("not counted")
+    assert meter.count(["abab ab"], for_health=True).tokens == 3
+    meter.count(["not counted"])
     health = meter.health()
     assert (health.tokens, health.used, health.partial, health.unreachable) == (260, 3, 1, 1)
     assert (health.tokens_per_word, health.longest[0].data) == (1.5, b"abab")
     assert health.renyi_efficiency == pytest.approx(1)
 
 
-def test_renyi_efficiency_and_gini():
+def test_renyi_efficiency():
     entropy = math.log2(0.75**2.5 + 0.25**2.5) / -1.5
     assert renyi_efficiency([3, 1], 2) == pytest.approx(entropy)
     assert renyi_efficiency([3, 1], 256) == pytest.approx(entropy / 8)
-    assert (gini([10, 30]), gini([10, None])) == (0.25, None)
 
 
 def bytewise(*merges, **stages):
@@ -244,7 +243,9 @@ def test_a_difference_that_the_choice_of_documents_explains_is_a_tie(tmp_path):
     assert (even.best(), clear.best(), few.best()) == (pair, pair[:1], pair[:1])
     assert few.interval(*pair) is None
     assert even.tie == {"tokenizer": {"tokenizer-2": True}}
-    assert "| Tie |" in next(row for row in to_markdown(evaluation).split("\n") if "even" in row)
+    assert "| Tie |" in next(
+        row for row in to_markdown(evaluation).split("\n") if row.startswith("| even")
+    )
     assert "\ntexts,even.jsonl,tokenizer,diff_low_vs_tokenizer-2,-" in to_csv(evaluation)
     again, _ = evaluate(bytewise(b"ab"), against=[bytewise(b"cd")], data=data)
     assert to_record(again) == to_record(evaluation)

@@ -164,7 +164,7 @@ def test_without_a_whole_record_it_is_not_known(cli, train):
     evaluation = toktui.evaluate(["old", "elsewhere.json", "more", "mine"], against="latest")
     known = [column.name for column in evaluation.columns if column.training_text == "known"]
     assert known == ["mine", "latest"]
-    assert evaluation.verdicts()[0].endswith("Whether it has seen these texts is not known.")
+    assert evaluation.headlines()[0].endswith("Whether it has seen these texts is not known.")
     assert (seen_sources("old"), seen_sources("more")) == (["a.jsonl"], ["b.jsonl"])
 
 

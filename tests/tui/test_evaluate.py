@@ -12,7 +12,9 @@ async def test_one_table_has_a_column_for_each_tokenizer(train):
     async with open_app(size=(140, 40)) as user:
         await user.press("4")
         await user.see("mine against gpt2 and gpt4")
-        assert re.search(r"unseen texts, mine beats gpt2 on \d of 5 and gpt4 on \d of 5", user.text)
+        assert re.search(
+            r"mine: \d+% more tokens than GPT-2 and \d+% more than GPT-4 on", user.text
+        )
         news = user.page.evaluation.rows[0]
         drawn = next(row for row in user.lines if " news " in row.replace("▌", " "))
         assert all(f" {count:,} " in drawn for count in news.tokens.values())
@@ -54,7 +56,7 @@ async def test_without_baselines_it_says_so_and_still_compares_runs(train):
         await user.press("o")
         await user.see("Compare with")
         await user.press("enter")
-        await user.see("large against small")
+        await user.see("large and small")
         assert "$ toktui eval large small" in user.text
         await user.press(*["end", "down"] * 4)
         await user.see("Longest tokens")

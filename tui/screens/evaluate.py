@@ -12,7 +12,6 @@ from textual.widget import Widget
 
 from toktui.engine.base.errors import Cancelled
 from toktui.engine.evaluation import EvaluateRequest, Evaluation, evaluate
-from toktui.engine.evaluation.tables import labels
 from toktui.engine.runs.run import Run
 from toktui.tui.dialogs.cuts import CutsDialog
 from toktui.tui.dialogs.file_picker import FilePicker
@@ -186,8 +185,8 @@ class EvaluatePage(Page):
 
 def _tally(evaluation: Evaluation) -> Content:
     if evaluation.baselines:
-        return Content(evaluation.verdicts()[0])
-    name = Content.styled(labels(evaluation)[evaluation.subjects[0].name], "bold")
+        return Content("\n".join(evaluation.headlines()))
+    name = Content.styled(evaluation.labels[evaluation.subjects[0].name], "bold")
     if not evaluation.missing:
         return name + muted(" alone: it is its own baseline.")
     missing = " and ".join(evaluation.missing)

@@ -6,7 +6,6 @@ from textual.containers import Container
 
 from toktui.engine.base.units import plural
 from toktui.engine.evaluation import Evaluation, Row
-from toktui.engine.evaluation.tables import labels
 from toktui.engine.tokenizer.inspection import TextToken, tokenize
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.tui.text import line, muted
@@ -23,7 +22,7 @@ def cut_by_each(
 
 
 def cuts_of(row: Row, evaluation: Evaluation) -> dict[str, Sequence[TextToken]]:
-    names = labels(evaluation)
+    names = evaluation.labels
     vocabularies = {names[column.name]: column.vocabulary for column in evaluation.columns}
     return cut_by_each(vocabularies, row.text[:EXCERPT_CHARS])
 

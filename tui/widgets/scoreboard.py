@@ -7,7 +7,6 @@ from textual.geometry import Region
 from textual.widget import Widget
 
 from toktui.engine.evaluation import Evaluation, Row
-from toktui.engine.evaluation.tables import labels
 from toktui.tui.text import line, muted, token
 from toktui.tui.widgets.columns import Column
 from toktui.tui.widgets.figures import Drawn, Figures
@@ -57,7 +56,7 @@ class Scoreboard(Container):
 
 
 def _longest(evaluation: Evaluation) -> Iterator[Drawn]:
-    named = labels(evaluation)
+    named = evaluation.labels
     names = [line(label) for label in named.values()]
     longest = [evaluation.health[name].longest[:1] for name in named]
     tokens = [b"".join(each.data for each in found) for found in longest]

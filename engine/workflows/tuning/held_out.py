@@ -9,10 +9,11 @@ from toktui.engine.base.errors import ToktuiError
 from toktui.engine.counting.budget import longest_row
 from toktui.engine.counting.inputs import Input
 from toktui.engine.passes.reading import Pass
+from toktui.engine.runs.screening import recognisable
 from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Corpus, Limits, LocatedBatch, SourceFile
 from toktui.engine.tokenizer.vocabulary import Vocabulary
-from toktui.engine.training.scoring import PROBE_BYTES, Probe, recognisable
+from toktui.engine.training.scoring import PROBE_BYTES, Probe
 from toktui.rustbpe import _core
 
 _PLACES = 16

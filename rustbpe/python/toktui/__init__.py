@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from toktui.engine.api.corpus import encode_corpus
     from toktui.engine.api.hf_tokenizer import HuggingFaceTokenizer
     from toktui.engine.api.loading import get_token_bytes, get_tokenizer, load
-    from toktui.engine.api.measuring import audit, evaluate
+    from toktui.engine.api.measuring import audit, compare, evaluate
     from toktui.engine.api.pickles import restore_tokenizer
     from toktui.engine.api.pruning import prune
     from toktui.engine.api.rust_tokenizer import RustBPETokenizer
@@ -24,6 +24,7 @@ __all__ = [
     "RustBPETokenizer",
     "ToktuiError",
     "audit",
+    "compare",
     "encode_corpus",
     "evaluate",
     "get_token_bytes",
@@ -43,6 +44,7 @@ _MODULES = {
     "ToktuiError": "engine.base.errors",
     "__version__": "rustbpe._core",
     "audit": "engine.api.measuring",
+    "compare": "engine.api.measuring",
     "encode_corpus": "engine.api.corpus",
     "evaluate": "engine.api.measuring",
     "get_token_bytes": "engine.api.loading",

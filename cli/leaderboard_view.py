@@ -1,0 +1,91 @@
+"""A comparison in the terminal. Its summary has one line for each tokenizer, at any width."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from toktui.cli.tables import STYLES, abridged, print_table
+from toktui.engine.base.tables import Series
+from toktui.engine.comparing import Leaderboard
+from toktui.engine.comparing.recipes import describe
+from toktui.engine.comparing.verdict import labels
+
+_GAP = "  "
+_MOST_LINES_OF_TEXT = 8
+"""What a screen of 24 lines has left below ten rows and above the next prompt."""
+_NARROWEST_WORDS = 10
+"""A column of names or of differences is no use with fewer cells than this."""
+
+
+def print_summary(console: Console, board: Leaderboard, *, has_details: bool) -> None:
+    table = board.summary()
+    console.print(Text(table.title, "bold"), no_wrap=True, overflow="ellipsis")
+    columns = [_column(*each) for each in _fit([each for _, each in table.columns], console.width)]
+    for cells in zip(*columns, strict=True):
+        line = Text(_GAP).join(cells)
+        line.rstrip()
+        if line:
+            console.print(line, soft_wrap=True)
+    verdict = Text(" ".join(board.verdict)).wrap(console, console.width)
+    hint = "" if has_details else f" --details adds {_what_details_add(board)}."
+    notes = Text(" ".join(table.notes) + hint, "dim").wrap(console, console.width)
+    gap = [Text()]
+    if len(verdict) + len(notes) > _MOST_LINES_OF_TEXT:
+        gap, notes = [], Text(" ".join(table.notes), "dim").wrap(console, console.width)
+    for line in (*gap, *verdict, *notes):
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+
+
+def print_details(console: Console, board: Leaderboard) -> None:
+    for table in board.breakdowns():
+        print_table(console, table)
+    for entry, label in zip(board.ranking, labels(board).values(), strict=True):
+        differences = describe(entry.differs_by)
+        lines = [*entry.findings, *[f"Its recipe differs by: {differences}."] * bool(differences)]
+        if lines:
+            console.print(Text(label, "bold"))
+            console.print(Padding(Text("\n".join(lines)), (0, 0, 1, 2), expand=False))
+
+
+def _what_details_add(board: Leaderboard) -> str:
+    return "each text, language and finding" if board.parallel else "each text and finding"
+
+
+def _fit(columns: Sequence[Series], room: int) -> list[tuple[Series, int]]:
+    """Give up the background columns, then the differences, then the middle of the names."""
+
+    def excess() -> int:
+        return sum(width + len(_GAP) for _, width in fitted) - len(_GAP) - room
+
+    fitted = [(each, max(map(cell_len, _texts(each)))) for each in columns]
+    if excess() > 0:
+        fitted = [(each, width) for each, width in fitted if each.role != "background"]
+    last, width = fitted[-1]
+    if excess() > 0 and last.role == "derived":
+        left = width - excess()
+        fitted[-1:] = [(last, left)] if left >= _NARROWEST_WORDS else []
+    if excess() > 0:
+        names, width = fitted[0]
+        fitted[0] = names, max(width - excess(), _NARROWEST_WORDS)
+    return fitted
+
+
+def _texts(series: Series) -> list[str]:
+    """The two lines of the heading, which is broken after a slash, and then the cells."""
+    upper, slash, lower = series.heading.rpartition("/")
+    return [upper + slash, lower, *(cell.text for cell in series.cells)]
+
+
+def _column(series: Series, width: int) -> list[Text]:
+    styles = ["bold", "bold", *(STYLES[cell.tone] for cell in series.cells)]
+    cells = []
+    for content, style in zip(_texts(series), styles, strict=True):
+        cell = Text(content if series.role == "derived" else abridged(content, width), style)
+        cell.truncate(width, overflow="ellipsis")
+        cell.align("right" if series.is_numeric else "left", width)
+        cells.append(cell)
+    return cells

@@ -1,0 +1,85 @@
+"""The tokenizers of a comparison. They are loaded one at a time, so that memory stays flat."""
+
+from dataclasses import dataclass, replace
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.comparing.request import RECENT_RUNS, CompareRequest
+from toktui.engine.evaluation.loading import by_name, load_named, refuse_data_file
+from toktui.engine.runs.cutting import cut_tokenizer
+from toktui.engine.runs.folders import list_runs
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.run import RunSummary
+from toktui.engine.runs.seen import Seen
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """What is known of a tokenizer without holding its tokens or its record of seen text."""
+
+    name: str
+    """The TOKENIZER as it was given."""
+    source: str | Loaded
+    """What to load it from again. A model from the hub is a folder on the disk by now."""
+    pattern: str | None
+    size: int
+    run: RunSummary | None
+    is_training_known: bool
+    has_record: bool
+    """Whether any of its training text is on record. A run of an early release has none."""
+
+    def load(self, context: Context) -> Loaded:
+        """The first loading has given the warnings, so this gives none."""
+        return load_named(self.source, self.pattern, context.muted())
+
+    def vocabulary(self, size: int | None, context: Context) -> Vocabulary:
+        """Load the tokenizer, and cut it to `size` if that is given."""
+        loaded = self.load(context)
+        if size in (None, self.size):
+            return loaded.vocabulary
+        try:
+            return cut_tokenizer(loaded, size)
+        except ToktuiError as error:
+            raise ToktuiError(
+                f"--equal-size cannot cut {self.name} to {size:,} ids. {error.cause}",
+                "Leave it out, or make it smaller with `toktui prune` first.",
+            ) from error
+
+
+def load_entrants(request: CompareRequest, context: Context) -> tuple[list[Entrant], Seen]:
+    """Return the entrants, and one record of all the text that any of them has seen."""
+    given = request.tokenizers or [run.reference for run in list_runs()[:RECENT_RUNS]]
+    if not given:
+        raise ToktuiError("There is no run yet.", "Make some with `toktui train`, or name others.")
+    named = by_name(given, {})
+    entrants, seen = [], Seen()
+    for done, (name, tokenizer) in enumerate(named.items()):
+        context.check()
+        context.report(done, len(named), "tokenizers")
+        try:
+            loaded = load_named(tokenizer, request.pattern, context)
+        except Cancelled:
+            raise
+        except ToktuiError as error:
+            if not request.skip_missing:
+                refuse_data_file(name, request.reading, context)
+                raise
+            context.warn(f"Leaving out {name}. {error}")
+            continue
+        seen.add_all(record := loaded.seen)
+        entrants.append(
+            Entrant(
+                name=name,
+                source=str(loaded.path) if loaded.path and loaded is not tokenizer else tokenizer,
+                pattern=request.pattern,
+                size=loaded.vocabulary.size,
+                # A copy leaves behind the tokens and the record that the run has read.
+                run=loaded.run and replace(loaded.run, frequencies=(), memory_curve=()),
+                is_training_known=record.is_complete,
+                has_record=bool(record.readings),
+            )
+        )
+    if not entrants:
+        raise ToktuiError("None of the tokenizers could be loaded.", "The warnings say why.")
+    return entrants, seen

@@ -1,0 +1,61 @@
+"""The options in which each run's recipe differs from what the runs have in common."""
+
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+from toktui.engine.base.display import visible
+from toktui.engine.recipe.keywords import OPTIONS
+from toktui.engine.recipe.kinds import SWITCH
+from toktui.engine.recipe.options import options_of
+from toktui.engine.runs.run import RunSummary
+
+_NOT_FLAGS = {"sources": (), "pruned_from": None}
+_PATHS = ("sources", "pruned_from", "extend", "validation")
+
+
+def differences(runs: Mapping[str, RunSummary]) -> dict[str, dict[str, Any]]:
+    """For each run, the options whose values it does not share with most of the runs."""
+    recipes = {name: _options(run) for name, run in runs.items()}
+
+    def is_common(option: str, value: Any) -> bool:
+        values = [recipe[option] for recipe in recipes.values() if option in recipe]
+        return 2 * values.count(value) > len(values)
+
+    return {
+        name: {option: value for option, value in recipe.items() if not is_common(option, value)}
+        for name, recipe in recipes.items()
+    }
+
+
+def describe(differs_by: Mapping[str, Any]) -> str:
+    """A few words for a table's cell. The size is left out, since it has a column of its own."""
+    shown = (item for item in differs_by.items() if item[0] != "vocab_size")
+    # The sources come last, because they are long and a run's name often tells them.
+    ordered = sorted(shown, key=lambda item: item[0] == "sources")
+    return visible("; ".join(filter(None, (_words(option, value) for option, value in ordered))))
+
+
+def _options(run: RunSummary) -> dict[str, Any]:
+    owner: type = type(run.recipe)
+    declared = {name: getattr(run.recipe, name) for name in options_of(owner)}
+    return {
+        "sources": run.recipe.sources,
+        "pruned_from": run.pruning.base if run.pruning else None,
+        **declared,
+    }
+
+
+def _words(name: str, value: Any) -> str:
+    """Empty for a default, which the other runs' cells show by contrast."""
+    if value == (_NOT_FLAGS[name] if name in _NOT_FLAGS else OPTIONS[name].default) or not value:
+        return ""
+    label = name.replace("_", "-")
+    if name in _PATHS:
+        paths = [value] if isinstance(value, str) else value
+        names = " + ".join(PurePath(path).name or path for path in paths)
+        return names if name == "sources" else f"{label} {names}"
+    option = OPTIONS[name]
+    if option.kind is SWITCH:
+        return label
+    return " ".join([label, *option.words(value)[1::2]])

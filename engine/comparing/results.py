@@ -1,0 +1,98 @@
+"""What a comparison finds, as plain values. The attributes are the keys of the JSON result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from toktui.engine.evaluation import bootstrap
+from toktui.engine.runs.parallel import LanguageCosts
+
+RUNTIMES = ("tiktoken", "hf", "llama.cpp")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text:
+    """One of the texts on which all the tokenizers were scored."""
+
+    name: str
+    weight: float
+    bytes: int
+    documents: int
+    dropped: int
+    """How many documents were left out, because a tokenizer had seen them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """One tokenizer's row. If it cannot encode one of the texts, it has no score and comes last."""
+
+    tokenizer: str
+    """The TOKENIZER as it was given."""
+    run: str | None
+    vocab_size: int
+    """The size that was scored."""
+    tokens: Mapping[str, int | None]
+    """By text."""
+    tokens_per_byte: float | None
+    """The weighted mean over the texts, which decides the order."""
+    behind_percent: float | None = None
+    """How many percent more tokens it needs than the first."""
+    behind_interval: tuple[float, float] | None = None
+    """The 95% interval of `behind_percent`. None if a text is too short to draw from."""
+    tie: bool = False
+    """Whether chance could explain its distance from the first. False for the first itself."""
+    bigram_bpb: float | None
+    """None if no text has five documents."""
+    languages: Mapping[str, int | None]
+    """Tokens by language of the parallel text."""
+    runs_in: tuple[str, ...]
+    findings: tuple[str, ...]
+    differs_by: Mapping[str, Any]
+    lossy: tuple[str, ...]
+    """The texts whose tokens decode to another text."""
+    training_text: Literal["known", "not known"]
+    draws: Mapping[str, tuple[float, ...]] = field(default_factory=dict, repr=False)
+    """Its tokens per byte in each of the bootstrap's draws, by text."""
+
+    @property
+    def bytes_per_token(self) -> float | None:
+        return 1 / self.tokens_per_byte if self.tokens_per_byte else None
+
+    @property
+    def costs(self) -> LanguageCosts:
+        return LanguageCosts(self.languages)
+
+    @property
+    def worst_language(self) -> str | None:
+        return self.costs.worst_language if self.languages else None
+
+    @property
+    def worst_cost(self) -> float | None:
+        return self.costs.worst_cost if self.languages else None
+
+    @property
+    def gini(self) -> float | None:
+        return self.costs.gini if self.languages else None
+
+    def saving_on(self, text: str, other: "Entry") -> float:
+        """How many percent fewer tokens it needs than `other` on a text. 0 if that is chance."""
+        ours, theirs = self.tokens[text], other.tokens[text]
+        if not (ours and theirs):
+            return 0
+        saving = bootstrap.saving(ours, theirs)
+        is_drawn = text in self.draws and text in other.draws
+        margin = bootstrap.margin(self.draws[text], other.draws[text]) if is_drawn else 0
+        return saving if abs(saving) > margin else 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standings:
+    """All the numbers. `Leaderboard` adds their words and tables."""
+
+    ranking: tuple[Entry, ...]
+    """Best first."""
+    texts: tuple[Text, ...]
+    parallel: str | None = None
+    """The parallel text, as it was given."""
+    credit: str = ""
+    """The authors and the licence of the parallel text, if it is a published dataset."""

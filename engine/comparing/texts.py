@@ -1,0 +1,202 @@
+"""The texts of a comparison, without the documents that any of its tokenizers has seen."""
+
+import hashlib
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, groupby
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.base.units import format_bytes, listed, plural
+from toktui.engine.comparing.entrants import Entrant
+from toktui.engine.comparing.request import CompareRequest
+from toktui.engine.evaluation import bootstrap
+from toktui.engine.evaluation.texts import RunTexts, data_corpora, screen_text, unique_name
+from toktui.engine.recipe.checks import invalid
+from toktui.engine.runs.screening import screen_texts
+from toktui.engine.runs.seen import Seen
+from toktui.engine.sources import Corpus, Limits
+from toktui.rustbpe import _core
+
+_BATCH_BYTES = 2_000_000
+_EXCERPT_CHARS = 300_000
+_BEGINNING_CHARS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedText:
+    name: str
+    weight: float
+    batches: Sequence[_core.Batch]
+    """The documents, each of them whole."""
+    dropped: int
+    """How many documents were left out, because a tokenizer had seen them."""
+    block_bytes: Sequence[int]
+    """The size of each block that the bootstrap draws. Empty if the text is too short for any."""
+    line_blocks: _core.Batch | None
+    """The blocks themselves, if they are made of lines because there are too few documents."""
+    excerpt: str
+    """Some of the text, taken from all over it."""
+    digest: str
+
+    @property
+    def bytes(self) -> int:
+        return sum(batch.text_bytes for batch in self.batches)
+
+    @property
+    def documents(self) -> int:
+        return sum(map(len, self.batches))
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str
+    corpus: Corpus
+    weight: float = 1.0
+
+
+def read_shared_texts(
+    request: CompareRequest, entrants: Sequence[Entrant], seen: Seen, context: Context
+) -> list[SharedText]:
+    """Read `--data`, or else the runs' held-out text. The weights of the texts add up to 1."""
+    candidates = _given(request, context) if request.data else _held_out(entrants, context)
+    limits = Limits(sample_mb=request.sample_mb_of_each(len(candidates)))
+    unrecorded = _training_texts_off_the_record(entrants, context)
+    texts: list[SharedText] = []
+    contents: list[set[int]] = []
+    all_seen, cut = [], []
+    for done, candidate in enumerate(candidates):
+        context.report(done, len(candidates), "texts")
+        try:
+            found = screen_text(candidate.corpus, {"": seen}, context, limits)
+        except ToktuiError as error:
+            if request.data or isinstance(error, Cancelled):
+                raise
+            context.note(f"Leaving out {candidate.name}. {error.cause}")
+            continue
+        cut += [candidate.name] * found.is_cut
+        unseen = found.without_stump().unseen
+        beginning = "\n".join(unseen[:_BEGINNING_CHARS])[:_BEGINNING_CHARS] if unrecorded else ""
+        if not unseen or any(beginning in text for text in unrecorded):
+            all_seen.append(candidate.name)
+            sample = found.documents
+            continue
+        # Two runs may hold out the same documents in different ways.
+        content = set() if request.data else set(map(hash, unseen))
+        if content and any(content <= other or other <= content for other in contents):
+            continue
+        contents += [content] * bool(content)
+        name = unique_name(candidate.name, {text.name for text in texts})
+        texts.append(_prepare(name, candidate.weight, unseen, dropped=found.seen[""].count(True)))
+    if not texts:
+        raise _all_seen(all_seen, sample, entrants, bool(cut), context) if all_seen else _no_text()
+    if all_seen:
+        context.warn(f"Leaving out {listed(all_seen)}: the tokenizers were trained on all of it.")
+    if cut := [name for name in cut if name not in all_seen]:
+        amount = format_bytes(limits.max_bytes)
+        context.note(f"Reading the first {amount} of {listed(cut)}. --sample-mb 0 takes all of it.")
+    if (rate := seen.documents.error_rate()) >= 0.01:
+        context.note(f"The tokenizers have read so much that {rate:.0%} of new text seems seen.")
+    total = sum(text.weight for text in texts)
+    return [replace(text, weight=text.weight / total) for text in texts]
+
+
+def _given(request: CompareRequest, context: Context) -> list[_Candidate]:
+    """`--mix` has a weight for each text, or one for each source, which its files then share."""
+    sources = list(dict.fromkeys(request.data))
+    found = [
+        (source, name, corpus)
+        for source in sources
+        for name, corpus in data_corpora(source, request, request.sample_mb_of_each(1), context)
+    ]
+    weights = list(request.mix) or [1.0] * len(found)
+    if len(weights) != len(found):
+        if len(weights) != len(sources):
+            cause = f"has {plural(len(weights), 'weight')} for {plural(len(found), 'text')}."
+            raise invalid("mix", cause, "Give one weight for each --data, as in 70,30.")
+        files = Counter(source for source, _, _ in found)
+        weights = [request.mix[sources.index(source)] / files[source] for source, _, _ in found]
+    return [_Candidate(*each[1:], weight) for each, weight in zip(found, weights, strict=True)]
+
+
+def _held_out(entrants: Sequence[Entrant], context: Context) -> list[_Candidate]:
+    """Each held-out text once. Of several --holdout shares, only the smallest is unseen by all."""
+    runs = [entrant.run for entrant in entrants if entrant.run]
+    found = [each for run in runs for each in RunTexts(run, context).held_out_corpora()]
+    distinct: dict[str, _Candidate] = {}
+    for name, corpus in sorted(found, key=lambda each: (each[0], each[1].holdout)):
+        files = replace(corpus, holdout=float(bool(corpus.holdout))).fingerprint()
+        distinct.setdefault(files, _Candidate(name, corpus))
+    if not distinct:
+        raise _no_text()
+    return list(distinct.values())
+
+
+def _training_texts_off_the_record(entrants: Sequence[Entrant], context: Context) -> list[str]:
+    """The start of each source of the runs that kept no record of what they read."""
+    runs = [entrant.run for entrant in entrants if entrant.run and not entrant.has_record]
+    texts = (text for run in runs for text in RunTexts(run, context.muted()).read())
+    return list({text.content for text in texts if text.kind == "training"})
+
+
+def _prepare(name: str, weight: float, documents: Sequence[str], dropped: int) -> SharedText:
+    digest, sizes = hashlib.sha256(), []
+    for document in documents:
+        digest.update(data := document.encode())
+        sizes.append(len(data))
+    digest.update(array("Q", sizes))
+    block_bytes, line_blocks = bootstrap.block_sums(sizes), None
+    if not block_bytes:
+        blocks = bootstrap.blocks_of([line for each in documents for line in each.split("\n")])
+        block_bytes = [len(block.encode()) for block in blocks]
+        line_blocks = _core.Batch.from_strings(blocks) if blocks else None
+    return SharedText(
+        name=name,
+        weight=weight,
+        batches=list(_batches(documents, sizes)),
+        dropped=dropped,
+        block_bytes=block_bytes,
+        line_blocks=line_blocks,
+        excerpt=_excerpt(documents, sum(sizes)),
+        digest=digest.hexdigest(),
+    )
+
+
+def _batches(documents: Sequence[str], sizes: Sequence[int]) -> Iterator[_core.Batch]:
+    ends = zip(accumulate(sizes), documents, strict=True)
+    for _, members in groupby(ends, key=lambda each: each[0] // _BATCH_BYTES):
+        yield _core.Batch.from_strings([document for _, document in members])
+
+
+def _excerpt(documents: Sequence[str], size: int) -> str:
+    chosen = documents[:: size // _EXCERPT_CHARS + 1]
+    return "\n".join(document[:_EXCERPT_CHARS] for document in chosen)
+
+
+def _no_text() -> ToktuiError:
+    return ToktuiError(
+        "There is no held-out text to compare on.",
+        "Give some with --data SOURCE, or train with --holdout 1% or --validation SOURCE.",
+    )
+
+
+def _all_seen(
+    names: Sequence[str],
+    documents: Sequence[str],
+    entrants: Sequence[Entrant],
+    is_cut: bool,
+    context: Context,
+) -> ToktuiError:
+    readers = [
+        entrant.name
+        for entrant in entrants
+        if entrant.run and screen_texts(documents, {"": entrant.load(context).seen}).seen_by
+    ]
+    who = listed(readers) if readers else "one of the runs"
+    further = " --sample-mb 0 looks beyond the start of it." if is_cut else ""
+    return ToktuiError(
+        f"No unseen text is left: all of {listed(names)} was seen in the training of {who}.",
+        f"Give other text with --data, or train them all with --holdout 1%.{further}",
+    )

@@ -1,0 +1,129 @@
+"""A comparison in a few plain sentences."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+from toktui.engine.base.units import format_percent, listed
+from toktui.engine.comparing.results import Entry, Standings
+from toktui.engine.evaluation import bootstrap
+from toktui.engine.evaluation.names import short_labels
+
+_SAME_SIZE = 0.01
+"""Sizes within this share of each other count as one, so that a few specials do not matter."""
+_NOTABLY_LARGER = 1.2
+_BIGRAM_STEP = 0.001
+_GINI_STEP = 0.005
+
+
+def labels(standings: Standings) -> dict[str, str]:
+    return short_labels({entry.tokenizer: entry.run for entry in standings.ranking})
+
+
+def verdict(standings: Standings) -> list[str]:
+    """Say which is best, where it is weak, and what speaks for the others."""
+    scored = [entry for entry in standings.ranking if entry.tokens_per_byte]
+    if not scored:
+        return ["None of the tokenizers can encode all of the text."]
+    judge = _Judge(scored, labels(standings))
+    if len(scored) == 1:
+        rate = f"{scored[0].bytes_per_token:.3f} bytes per token"
+        return [f"{judge.name(scored[0])} has {rate}, and there is no other to rank it against."]
+    sentences = (judge.winner(), judge.weakness(), judge.runner_up(), judge.second_opinion())
+    return [sentence for sentence in sentences if sentence]
+
+
+def same_size(first: Entry, second: Entry) -> bool:
+    return math.isclose(first.vocab_size, second.vocab_size, rel_tol=_SAME_SIZE)
+
+
+class _Judge:
+    """Judges two or more entries that have scores, which come best first."""
+
+    def __init__(self, entries: Sequence[Entry], labels: dict[str, str]) -> None:
+        self._entries, self._labels = entries, labels
+        self._first, self._second = entries[:2]
+
+    def name(self, entry: Entry) -> str:
+        return self._labels[entry.tokenizer]
+
+    def winner(self) -> str:
+        first, name = self._first, self.name(self._first)
+        tied = [self.name(entry) for entry in self._entries if entry.tie]
+        beaten = next((entry for entry in self._entries[1:] if not entry.tie), None)
+        if tied:
+            sentence = f"{listed([name, *tied], most=4)} are tied for best"
+        elif first.behind_interval is None:
+            sentence = f"{name} leads, on too little text to rule out chance"
+        else:
+            sentence = f"{name} is best"
+        if beaten:
+            saving = bootstrap.saving(first.tokens_per_byte or 0, beaten.tokens_per_byte or 0)
+            sentence += f", with {format_percent(saving)} fewer tokens than {self.name(beaten)}"
+            if (times := first.vocab_size / beaten.vocab_size) >= _NOTABLY_LARGER:
+                sentence += f", but {times:.1f} times its size (see --equal-size)"
+        loses_text = f" But {name} does not decode to the same text." if first.lossy else ""
+        return f"{sentence}.{loses_text}"
+
+    @cached_property
+    def _widest_gap(self) -> tuple[float, str, Entry]:
+        """The most that another saves against the first on one text, that text, and the other."""
+        first, *others = self._entries
+        gaps = ((each.saving_on(t, first), t, each) for t in first.tokens for each in others)
+        return max(gaps, key=lambda gap: gap[0])
+
+    def weakness(self) -> str:
+        first = self._first
+        weak = []
+        if len(first.tokens) > 1:
+            saving, text, rival = self._widest_gap
+            if saving > 0:
+                fewer = f"{format_percent(saving)} fewer"
+                weak.append(
+                    f"is weakest on {listed([text])}, where {self.name(rival)} needs {fewer} tokens"
+                )
+            else:
+                weak.append("is beaten on none of the texts")
+        if language := first.worst_language:
+            language, unit = listed([language]), listed([first.costs.reference or ""])
+            if first.worst_cost is None:
+                weak.append(f"cannot encode {language}")
+            elif language != unit:
+                weak.append(f"pays most for {language}, at {first.worst_cost:.1f} times {unit}")
+        subject = self.name(first) if self._second.tie else "It"
+        return f"{subject} {', and '.join(weak)}." if weak else ""
+
+    def runner_up(self) -> str:
+        first, second = self._first, self._second
+        merits = []
+        texts = [text for text in first.tokens if second.saving_on(text, first) > 0]
+        if texts and (texts, second) != (
+            [self._widest_gap[1]],
+            self._widest_gap[2],
+        ):  # said already
+            merits.append(f"does better on {listed(texts, most=3)}")
+        if second.vocab_size < first.vocab_size and not same_size(first, second):
+            merits.append("is smaller")
+        if second.gini is not None and (
+            first.gini is None or first.gini - second.gini > _GINI_STEP
+        ):
+            merits.append("is fairer to languages")
+        if runtimes := [name for name in second.runs_in if name not in first.runs_in]:
+            merits.append(f"also runs in {listed(runtimes)}")
+        return f"The runner-up, {self.name(second)}, {listed(merits)}." if merits else ""
+
+    def second_opinion(self) -> str:
+        """Name the first size at which bigram bits and token counts have different winners."""
+        rest = [entry for entry in self._entries if entry.bigram_bpb]
+        while rest:
+            leader = rest[0]
+            peers = [entry for entry in rest if same_size(entry, leader)]
+            favourite = min(peers, key=lambda entry: entry.bigram_bpb or 0)
+            ours, theirs = favourite.bigram_bpb or 0, leader.bigram_bpb or 0
+            if theirs - ours >= _BIGRAM_STEP:
+                return (
+                    f"Bigram bits disagree: at {leader.vocab_size:,} ids they favour "
+                    f"{self.name(favourite)} over {self.name(leader)}."
+                )
+            rest = [entry for entry in rest if not same_size(entry, leader)]
+        return ""

@@ -1,0 +1,22 @@
+"""What tables and sentences call the tokenizers."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from toktui.engine.base.display import visible
+
+_LONGEST_LABEL = 20
+
+
+def short_labels(runs: Mapping[str, str | None]) -> dict[str, str]:
+    """A short label for each TOKENIZER, unless two would then look alike.
+
+    `runs` gives the name of each one's run, if it has one, which says more than `latest` does.
+    """
+    short = {name: _shorten(visible(run or name)) for name, run in runs.items()}
+    uses = Counter(short.values())
+    return {name: label if uses[label] == 1 else visible(name) for name, label in short.items()}
+
+
+def _shorten(label: str) -> str:
+    return label if len(label) <= _LONGEST_LABEL else f"…{label[1 - _LONGEST_LABEL :]}"
