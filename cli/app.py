@@ -40,7 +40,8 @@ _EXAMPLES = {
 def run_program(arguments: Sequence[str]) -> int:
     """Run as the whole process, which lets us take charge of its streams and signals."""
     prepare_streams()
-    gc.set_threshold(100_000)  # or importing, and loading a tokenizer, set off hundreds of walks
+    # At the default threshold, imports and loading a tokenizer start hundreds of collections.
+    gc.set_threshold(100_000)
     # pyarrow imports numpy, whose idle threads would spin on every core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # cleans up like Ctrl-C
@@ -48,9 +49,11 @@ def run_program(arguments: Sequence[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
-        except OSError:  # or Python would try again at exit, and print a traceback
+        # Otherwise Python would try the write again at exit, and print a traceback.
+        except OSError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    gc.freeze()  # spares the exit a walk over every token, which a short command would notice
+    # Without this, Python's exit visits every token, which is slow for a short command.
+    gc.freeze()
     return status
 
 

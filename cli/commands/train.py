@@ -95,7 +95,7 @@ def _detail(context: Context, progress: Progress) -> str:
 
 
 def _fields(context: Context, progress: Progress) -> dict[str, Any]:
-    """Every event has the same keys, also before counting or merging has begun."""
+    """The fields of a progress event. All are there even before counting or merging has begun."""
     memory, merged = context.memory, progress.detail(MergeDetail) or MergeDetail()
     last_merge = None
     for last in merged.latest[-1:]:

@@ -160,7 +160,8 @@ def _who_has_read(file: str, records: Records, context: Context) -> set[str]:
     """Name the tokenizers that have seen part of a file, read as their training read its text."""
     names: set[str] = set()
     for options in {options for record in records.values() for options in record.readings}:
-        with suppress(ToktuiError):  # so it was not read with these options
+        # An error means that training cannot have read the file with these options.
+        with suppress(ToktuiError):
             corpus = resolve([file], options, context.muted(), hold_out=False)
             names.update(screen(corpus, records, context.muted()).seen_by)
         context.check()

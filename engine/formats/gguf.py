@@ -150,7 +150,8 @@ def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str])
     # One prompt, since the program loads the vocabulary anew for each.
     text = vocabulary.splitter.normalize(".\n".join(texts) + ".")
     before, after = ([vocabulary.named[t] for t in side] for side in _wrapping(vocabulary))
-    if after and not before:  # the program then adds nothing, though the library does
+    # Without a bos, llama-tokenize adds no eos either, although llama.cpp's library does.
+    if after and not before:
         after = []
         left_out.append(f"the eos after a text, which {_PROGRAM} adds only with a bos")
     ours = [*before, *vocabulary.encoder.allow(list(vocabulary.specials)).encode(text), *after]

@@ -82,7 +82,7 @@ class RunSummary(RunFacts):
 
     path: Path
     recipe: Recipe | PruningRecipe
-    """Its paths are absolute."""
+    """The recipe, with absolute paths."""
     merges: int = 0
 
     @property

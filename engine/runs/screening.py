@@ -58,7 +58,8 @@ def screen(
     other_readings = {each for record in records.values() for each in record.readings}
     for options in other_readings - {corpus.options} if corpus.rereadable else ():
         readers = {name: record for name, record in records.items() if options in record.readings}
-        with suppress(ToktuiError):  # so they cannot have read these files in that way
+        # An error means that those trainings cannot have read the files with these options.
+        with suppress(ToktuiError):
             other = _read(replace(corpus, options=options), readers, context.muted(), limits)
             for name in _who_has_seen_more(other, set(found.documents)):
                 seen[name] = [True] * len(found.documents)
@@ -79,7 +80,7 @@ def recognisable(documents: Sequence[str], is_cut: bool) -> Sequence[str]:
 
 
 def _read(corpus: Corpus, records: Records, context: Context, limits: Limits) -> Screened:
-    """A long document comes in pieces, and is seen if any of them is."""
+    """Read the documents and mark the seen ones. A long one is seen if any of its pieces is."""
     pieces: list[list[str]] = []
     seen: dict[str, list[bool]] = {name: [] for name in records}
 
@@ -101,7 +102,11 @@ def _read(corpus: Corpus, records: Records, context: Context, limits: Limits) ->
 
 
 def _who_has_seen_more(other: Screened, judged: set[str]) -> list[str]:
-    """The tokenizers that have seen too much of `other` for chance, outside of `judged`."""
+    """Name the tokenizers that have seen more of `other` than chance explains.
+
+    `other` is the same text, cut into documents in another way. Documents that are also in `judged`
+    do not count.
+    """
     enough = _TELLING_SHARE * sum(map(len, other.documents))
     names = []
     for name, flags in other.seen.items():

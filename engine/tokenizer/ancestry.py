@@ -53,7 +53,7 @@ def base_of(vocabulary: Vocabulary, lineage: Lineage) -> Vocabulary:
 def old_ids(vocabulary: Vocabulary, ancestor: Vocabulary) -> list[list[int]]:
     """For each id, the ancestor's ids that spell it: one, if the ancestor has the same token.
 
-    The list is empty for an id without a token, and for a token with a byte that it lacks.
+    The list is empty for an id without a token, or with a byte that the ancestor lacks.
     """
     same = {rank: ancestor.ranks.get(token) for token, rank in vocabulary.ranks.items()}
     same |= {rank: ancestor.named.get(text) for text, rank in vocabulary.named.items()}

@@ -44,7 +44,7 @@ class Probe:
 
     @classmethod
     def to_remix(cls, source: Input, seen: Seen, context: Context, *, own_held_out: bool) -> Self:
-        """The source's unseen held-out text or, if it has none, the text that was counted."""
+        """Read a source's unseen held-out text or, if it has none, the text that was counted."""
         held_out = source.corpus.held_out if own_held_out else None
         if held_out and (unseen := screen(held_out, {"": seen}, context, _PROBE_LIMITS).unseen):
             return cls(source.name, _core.Batch.from_strings(unseen))

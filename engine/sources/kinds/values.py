@@ -27,17 +27,15 @@ _DATASET_ROWS = 1000
 _REMEDY = "Give strings, lists of strings, or Arrow data."
 
 
-def corpus_of_values(
-    values: object, options: ReadOptions, *, name: str = "texts", holdout: float = 0.0
-) -> Corpus:
+def corpus_of_values(values: object, options: ReadOptions, *, holdout: float = 0.0) -> Corpus:
     """A corpus with one pretend file, which holds `values`."""
     if isinstance(values, str | bytes | Mapping) or not (
         _is_arrow(values) or hasattr(values, "__iter__") or hasattr(values, "__getitem__")
     ):
         raise UsageError(f"texts cannot be one {type(values).__name__}.", _REMEDY, "texts")
     options = replace(options, input_format="jsonl", encoding=None)  # `spooled` writes JSON Lines
-    file = SourceFile(name, None, values=values)
-    return Corpus(files=(file,), options=options, names=(name,)).with_holdout(holdout)
+    file = SourceFile("texts", None, values=values)
+    return Corpus(files=(file,), options=options, names=("texts",)).with_holdout(holdout)
 
 
 def schedule_values(file: SourceFile, setup: ReadSetup) -> Schedule:

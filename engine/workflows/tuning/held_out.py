@@ -61,7 +61,7 @@ class HeldOutScores:
         self._lengths.append(self._whole.lengths(vocabulary, stop))
 
     def bytes_per_token(self) -> list[float]:
-        """For each sample so far."""
+        """The score of each sample so far, on the documents that none of them has seen."""
         tokens = (sum(map(lengths.__getitem__, self._kept)) for lengths in self._lengths)
         return [self.probe.batch.text_bytes / max(count, 1) for count in tokens]
 
