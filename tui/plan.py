@@ -56,8 +56,8 @@ def _merging(recipe: Recipe) -> str:
     text = f"the most frequent pairs, from {start} up to {recipe.vocab_size:,} tokens"
     if recipe.add:
         text = f"the most frequent pairs, to add {plural(recipe.add, 'token')} to {recipe.extend}"
-    if recipe.special_count:
-        text += f", {recipe.special_count:,} of them special"
+    if specials := len(recipe.named_specials) + recipe.reserve:
+        text += f", {specials:,} of them special"
     if recipe.superword_from:
         text += f", across spaces from {recipe.superword_from:,} on"
     return f"{text}."

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, SupportsIndex
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex, cast
 
 from toktui.engine.api.interface import (
     BaseTokenizer,
@@ -23,13 +23,17 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.files import user_path
 from toktui.engine.formats import hf, spelling
-from toktui.engine.formats.base import DamagedError, read_bytes
-from toktui.engine.formats.hf import settings
+from toktui.engine.formats.base import DamagedError, json_fields, read_bytes
+from toktui.engine.formats.hf import reading, settings
 from toktui.engine.hub import model_files, models
 from toktui.engine.recipe.recipe import Recipe
-from toktui.engine.tokenizer.library import Engine, library
-from toktui.engine.tokenizer.stages import Stages
+from toktui.engine.tokenizer.library import Engine, LibraryEncoder, library
+from toktui.engine.tokenizer.stages import AddedToken, Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.rustbpe import _core
+
+if TYPE_CHECKING:
+    from toktui.engine.chat.encoder import ChatEncoder
 
 
 class HuggingFaceTokenizer(BaseTokenizer):
@@ -148,6 +152,24 @@ class HuggingFaceTokenizer(BaseTokenizer):
             named = others and [{"name": "default", "template": self.chat_template}, *others]
             config["chat_template"] = named or self.chat_template
         return config
+
+    def _make_chat_encoder(self) -> "ChatEncoder":
+        """toktui's core encodes if it can, since only some versions of tokenizers give offsets."""
+        from toktui.engine.chat.encoder import ChatEncoder
+
+        source, path = self._engine.tokenizer_json, Path(hf.TOKENIZER_NAME)
+        try:
+            document = reading.parse(json_fields(source.encode(), path), path)
+            vocabulary = reading.from_json(document, settings.TokenizerSettings(), path)
+            encoder = vocabulary.encoder
+        except ToktuiError:
+            added = (AddedToken(each.content, rank) for rank, each in self._engine.added.items())
+            vocabulary = self._specials.with_stages(added=tuple(added))
+            encoder = cast(_core.Encoder, LibraryEncoder(source, self._spellings))
+        config = replace(vocabulary.config, settings=self._settings)
+        roles, template = self._specials.roles, self.chat_template
+        vocabulary = replace(vocabulary, roles=roles, chat_template=template, config=config)
+        return ChatEncoder(vocabulary, encoder=encoder)
 
     @cached_property
     def _spellings(self) -> dict[int, str]:

@@ -4,17 +4,22 @@ import operator
 import sys
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal, SupportsIndex, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, SupportsIndex, overload
 
 from toktui.engine import forward_old_names
 from toktui.engine.base.context import Notice
 from toktui.engine.base.display import visible
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.tokenizer import chat, chatml
+from toktui.engine.tokenizer import chat
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
+if TYPE_CHECKING:
+    from toktui.engine.chat.encoder import ChatEncoder
+
+Conversation = Sequence[Mapping[str, Any]] | Mapping[str, Any]
 Token = str | SupportsIndex
 Allowed = Collection[str] | Literal["all"]
 Records = dict[str, Any]
@@ -33,7 +38,7 @@ class UnknownTokenError(ToktuiError, KeyError):
 
 class BaseTokenizer(ABC):
     chat_template: str | None = None
-    _not_pickled: ClassVar[tuple[str, ...]] = ("_specials", "_all_specials")
+    _not_pickled: ClassVar[tuple[str, ...]] = ("_specials", "_all_specials", "_chat_encoders")
     """The attributes that a pickle leaves out, because they are rebuilt from its records."""
 
     def __init__(self, specials: Vocabulary, bos_token: str | None) -> None:
@@ -159,22 +164,50 @@ class BaseTokenizer(ABC):
         return self.encode(*arguments, **keywords)
 
     def render_conversation(
-        self, conversation: chat.Conversation, max_tokens: int = 2048
+        self,
+        conversation: Conversation,
+        max_tokens: int | Literal["default"] | None = "default",
+        tools: Sequence[Mapping[str, Any]] | None = None,
     ) -> tuple[list[int], list[int]]:
-        """The first `max_tokens` ids, and a mask that is 1 where the assistant is to learn."""
-        ids, mask = self._render(self._chat_spans(chat.messages_of(conversation)))
-        return ids[:max_tokens], mask[:max_tokens]
+        """The ids, and a mask that is 1 where the assistant is to learn.
+
+        Only the first `max_tokens` are kept. By default that is all of them, except in nanochat's
+        layout, which keeps 2,048 and warns when it cuts.
+        """
+        from toktui.engine.chat import encoder  # it is slow to import
+
+        row = encoder.as_row(conversation, tools)
+        if encoder.is_nanochats(self.chat_template):
+            return self._as_nanochat(row, max_tokens, warns=max_tokens == "default")
+        ids, mask = self._by_template(row, prompt=False)
+        limit = None if max_tokens == "default" else max_tokens
+        return ids[:limit], mask[:limit]
 
     def render_for_completion(
-        self, conversation: chat.Conversation, max_tokens: int = 2048
+        self,
+        conversation: Conversation,
+        max_tokens: int | Literal["default"] | None = "default",
+        tools: Sequence[Mapping[str, Any]] | None = None,
     ) -> list[int]:
-        """The ids that prompt an answer. A final message of the assistant's is dropped."""
-        messages = chat.messages_of(conversation)
+        """The ids that prompt an answer. A final message of the assistant's is dropped.
+
+        A prompt of more than `max_tokens` is an error. nanochat's layout cuts it, and warns.
+        """
+        from toktui.engine.chat import conversations, encoder
+
+        given = conversations.parse_json(encoder.as_row(conversation, tools))
+        messages, tools, variables = conversations.read_conversation(given)
         if len(messages) > 1 and messages[-1]["role"] == "assistant":
             messages.pop()
-        ids, _ = self.render_conversation(messages, max_tokens)
-        prompt, _ = self._render(chatml.PROMPT if self._is_chatml else chat.PROMPT)
-        return ids + prompt
+        row = encoder.as_row({"messages": messages, "chat_template_kwargs": variables}, tools)
+        if encoder.is_nanochats(self.chat_template):
+            ids, _ = self._as_nanochat(row, max_tokens, warns=True)
+            return [*ids, self._special_id(chat.PROMPT.text)]
+        ids, _ = self._by_template(row, prompt=True)
+        if max_tokens != "default" and max_tokens is not None and len(ids) > max_tokens:
+            cause = f"The prompt has {len(ids):,} tokens, and cut to {max_tokens:,} it has no end."
+            raise UsageError(cause, "Drop its first messages, or raise max_tokens.", "max_tokens")
+        return ids
 
     def visualize_tokenization(
         self, ids: Sequence[int], mask: Sequence[int], with_token_id: bool = False
@@ -188,35 +221,38 @@ class BaseTokenizer(ABC):
                 items.append(f"{_ID}({rank}){_RESET}")
         return "|".join(items)
 
-    @property
-    def _is_chatml(self) -> bool:
-        return self.chat_template == chatml.TEMPLATE
+    def _as_nanochat(
+        self, row: str, max_tokens: int | Literal["default"] | None, *, warns: bool
+    ) -> tuple[list[int], list[int]]:
+        from toktui.engine.chat import conversations, nanochat
 
-    def _chat_spans(self, messages: list[chat.Message]) -> list[chat.Span]:
-        if self._is_chatml:
-            return list(chatml.spans(messages))
-        if self.chat_template not in (None, chat.TEMPLATE):
-            raise UsageError(
-                "This tokenizer has a chat template of its own, and toktui never runs one.",
-                "Export it as hf, and use transformers' apply_chat_template.",
-            )
-        bos = chat.Span(self.decode([self.get_bos_token_id()]), learned=False, special=True)
-        return [bos, *chat.spans(messages)]
+        conversation = conversations.read_conversation(conversations.parse_json(row))
+        bos = self.get_bos_token_id()
+        ids, mask = nanochat.encode(conversation, bos, self.encode, self._special_id)
+        limit = nanochat.DEFAULT_MAX_TOKENS if max_tokens == "default" else max_tokens
+        if warns and limit is not None and len(ids) > limit:
+            warn(f"A conversation was cut to {limit:,} tokens. Pass max_tokens=None to keep all.")
+        return ids[:limit], mask[:limit]
 
-    def _render(self, spans: Iterable[chat.Span]) -> tuple[list[int], list[int]]:
-        ids: list[int] = []
-        mask: list[int] = []
-        for text, learned, special, given in spans:
-            more = [self._special_id(text)] if special else self.encode(text)
-            unlearned = self._tokens_within(more, given) if learned else len(more)
-            ids += more
-            mask += [0] * unlearned + [1] * (len(more) - unlearned)
-        return ids, mask
+    def _by_template(self, row: str, *, prompt: bool) -> tuple[list[int], list[int]]:
+        from toktui.engine.chat.request import LOSSES, NOTES
 
-    def _tokens_within(self, ids: list[int], characters: int) -> int:
-        """How many of the first ids lie wholly within the first `characters` of their text."""
-        ends = (end for end in range(len(ids)) if len(self.decode(ids[: end + 1])) > characters)
-        return next(ends, len(ids)) if characters else 0
+        if self.chat_template not in self._chat_encoders:  # a user may have set another template
+            self._chat_encoders[self.chat_template] = self._make_chat_encoder()
+        encoded = self._chat_encoders[self.chat_template].encode(row, prompt=prompt)
+        for note in encoded.notes:
+            if note in LOSSES:
+                warn(f"A conversation {NOTES[note]}.")
+        return encoded.id_list(), list(encoded.mask)
+
+    @cached_property
+    def _chat_encoders(self) -> "dict[str | None, ChatEncoder]":
+        return {}
+
+    def _make_chat_encoder(self) -> "ChatEncoder":
+        from toktui.engine.chat.encoder import ChatEncoder
+
+        return ChatEncoder(replace(self._specials, chat_template=self.chat_template))
 
     def _special_id(self, name: str) -> int:
         try:

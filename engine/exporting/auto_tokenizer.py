@@ -159,13 +159,11 @@ class _Comparison:
                     yield f"{first_difference(ours, rendered['ids'], vocabulary)} in a conversation"
 
     def _own_rendering(self) -> str | None:
-        """The text of `render_for_completion`, for the layouts that toktui renders itself."""
+        """The text of `render_for_completion`, for nanochat's layout, which runs no template."""
         template, vocabulary = self._written.chat_template, self._vocabulary
-        if template == chatml.TEMPLATE:
-            return "".join(span.text for span in (*chatml.spans(_CONVERSATION), *chatml.PROMPT))
         if template == chat.TEMPLATE and chat.can_chat(vocabulary):
             bos = vocabulary.token_bytes(vocabulary.special_id("bos")).decode()
-            return bos + "".join(span.text for span in (*chat.spans(_CONVERSATION), *chat.PROMPT))
+            return bos + "".join(span.text for span in (*chat.spans(_CONVERSATION), chat.PROMPT))
         return None
 
     def _is_copy_of(self, original: _Seen) -> bool:

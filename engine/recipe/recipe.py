@@ -85,6 +85,10 @@ class Recipe(TextSelection):
     special: tuple[str, ...] = option(
         (), TEXTS, "Special tokens", "Add specials", "A special token to add.", metavar="TOKEN"
     )
+    added_token: tuple[str, ...] = option(
+        (), TEXTS, "Special tokens", "Added tokens",
+        "A token that is always matched in text and is not special, as Qwen's <think>.",
+    )  # fmt: skip
     no_specials: bool = option(
         False, SWITCH, "Special tokens", "Drop specials", "Drop the preset's special tokens."
     )
@@ -171,11 +175,13 @@ class Recipe(TextSelection):
 
     @property
     def special_count(self) -> int:
-        return len(self.named_specials) + self.reserve
+        """How many ids follow the merges. `--added-token` takes some of them."""
+        return len({*self.named_specials, *self.added_token}) + self.reserve
 
     def specials_beside(self, taken: Container[str]) -> list[str]:
-        """The specials that follow the merges, given those that the tokenizer has already."""
-        named = [text for text in self.named_specials if text not in taken]
+        """The specials and added tokens that follow the merges, given those that are there."""
+        texts = dict.fromkeys((*self.named_specials, *self.added_token))
+        named = [text for text in texts if text not in taken]
         spare = (f"<|reserved_{number}|>" for number in count())
         free = (text for text in spare if text not in taken and text not in named)
         return [*named, *islice(free, self.reserve)]
@@ -191,6 +197,12 @@ class Recipe(TextSelection):
         for name in ROLES:
             if getattr(self, name) == "":
                 raise invalid(name, "cannot be empty.", "Give a token, such as <|end|>.")
+        for text in self.added_token:
+            if text in self.named_specials or text in self.token:
+                other = "a --token" if text in self.token else "a special token"
+                raise invalid("added_token", f"{text!r} is {other} too.", "Choose one of the two.")
+            if len(text) < 2:
+                raise invalid("added_token", f"{text!r} is too short.", "Give one such as <think>.")
         for text in self.token:
             if 0 < self.max_token_bytes < len(text.encode()):
                 raise invalid("token", f"{text!r} is longer than --max-token-bytes.", "Raise that.")

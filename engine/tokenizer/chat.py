@@ -19,7 +19,6 @@ NANOCHAT_SPECIALS = (
 )
 
 Message = Mapping[str, Any]
-Conversation = Sequence[Message] | Mapping[str, Any]
 
 
 class Span(NamedTuple):
@@ -28,26 +27,13 @@ class Span(NamedTuple):
     text: str
     learned: bool
     special: bool = False
-    given: int = 0
-    """How many characters at the start of the text are masked, even if the rest is learned."""
 
 
 def can_chat(vocabulary: Vocabulary) -> bool:
     return all(text in vocabulary.specials for text in NANOCHAT_SPECIALS)
 
 
-def messages_of(conversation: Conversation) -> list[Message]:
-    messages = conversation.get("messages") if isinstance(conversation, Mapping) else conversation
-    if not isinstance(messages, Sequence) or isinstance(messages, str) or not messages:
-        remedy = 'Give a list of messages, or {"messages": [...]}.'
-        raise UsageError("The conversation has no messages.", remedy)
-    for number, message in enumerate(messages, 1):
-        if not isinstance(message, Mapping) or not {"role", "content"} <= message.keys():
-            raise UsageError(f'Message {number} needs a "role" and a "content".')
-    return list(messages)
-
-
-PROMPT = (Span("<|assistant_start|>", learned=False, special=True),)
+PROMPT = Span("<|assistant_start|>", learned=False, special=True)
 
 
 def spans(messages: Sequence[Message]) -> Iterator[Span]:
@@ -68,9 +54,10 @@ def spans(messages: Sequence[Message]) -> Iterator[Span]:
                 "user", preface + text_of(message["content"], number), learned=False
             )
         else:
-            yield Span("<|assistant_start|>", learned=False, special=True)
-            yield from _answer(message["content"], number)
-            yield Span("<|assistant_end|>", learned=True, special=True)
+            yield PROMPT
+            end = Span("<|assistant_end|>", learned=True, special=True)
+            for span in (*_answer(message["content"], number), end):
+                yield span._replace(learned=False) if message.get("weight") == 0 else span
 
 
 def _answer(content: object, number: int) -> Iterator[Span]:

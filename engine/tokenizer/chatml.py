@@ -1,39 +1,44 @@
 """ChatML, the layout of conversations that Qwen, SmolLM and many others use."""
 
-from collections.abc import Iterator, Sequence
-
-from toktui.engine.tokenizer.chat import Message, Span, text_of
-
 NAME = "chatml"
 START, END = SPECIALS = ("<|im_start|>", "<|im_end|>")
 
 TEMPLATE = """\
-{%- for message in messages -%}
-  {{- '<|im_start|>' + message['role'] + '\\n' -}}
-  {%- if message['role'] == 'assistant' -%}
-    {%- generation -%}{{- message['content'] + '<|im_end|>' -}}{%- endgeneration -%}
+{%- set has_system = messages and messages[0]['role'] == 'system' -%}
+{%- if tools -%}
+  {{- '<|im_start|>system\\n' + (messages[0]['content'] + '\\n\\n' if has_system else '') -}}
+  {{- '<tools>\\n' -}}
+  {%- for tool in tools -%}{{- tool | tojson + '\\n' -}}{%- endfor -%}
+  {{- '</tools><|im_end|>\\n' -}}
+{%- endif -%}
+{%- for message in (messages[1:] if tools and has_system else messages) -%}
+  {%- set role, content = message['role'], message['content'] | default('') -%}
+  {{- '<|im_start|>' + role + '\\n' -}}
+  {%- if role == 'assistant' -%}
+    {%- generation -%}
+      {%- if 'reasoning_content' in message and message['reasoning_content'] -%}
+        {{- '<think>\\n' + message['reasoning_content'] + '\\n</think>\\n\\n' -}}
+      {%- endif -%}
+      {{- '' + (content or '') -}}
+      {%- if 'tool_calls' in message -%}
+        {%- for call in message['tool_calls'] or [] -%}
+          {%- set function = call['function'] | default(call) -%}
+          {%- set arguments = function['arguments'] -%}
+          {{- '\\n' if content or not loop.first else '' -}}
+          {{- '<tool_call>\\n{"name": ' + function['name'] | tojson + ', "arguments": ' -}}
+          {{- arguments if arguments is string else arguments | tojson -}}
+          {{- '}\\n</tool_call>' -}}
+        {%- endfor -%}
+      {%- endif -%}
+      {{- '<|im_end|>' -}}
+    {%- endgeneration -%}
+  {%- elif role == 'tool' and content is not string -%}
+    {{- content | tojson + '<|im_end|>' -}}
   {%- else -%}
-    {{- message['content'] + '<|im_end|>' -}}
+    {{- content + '<|im_end|>' -}}
   {%- endif -%}
   {{- '\\n' -}}
 {%- endfor -%}
 {%- if add_generation_prompt -%}{{- '<|im_start|>assistant\\n' -}}{%- endif -%}
 """
-"""ChatML as a Jinja template. `generation` marks the text that a model learns."""
-
-PROMPT = (Span(START, learned=False, special=True), Span("assistant\n", learned=False))
-
-
-def spans(messages: Sequence[Message]) -> Iterator[Span]:
-    """The spans of a conversation in ChatML.
-
-    A message's role and content are one span, because transformers encodes a template's output as
-    one text.
-    """
-    for number, message in enumerate(messages, 1):
-        heading = text_of(message["role"], number) + "\n"
-        learned = message["role"] == "assistant"
-        yield Span(START, learned=False, special=True)
-        yield Span(heading + text_of(message["content"], number), learned, given=len(heading))
-        yield Span(END, learned, special=True)
-        yield Span("\n", learned=False)
+"""Reasoning and tool calls are written as Qwen writes them. `generation` marks what is learned."""

@@ -86,6 +86,7 @@ class LibraryEncoder:
     def __init__(self, tokenizer_json: str, ids: Iterable[int]) -> None:
         self._engine = Engine(tokenizer_json)
         self._ids = frozenset(ids)
+        self._without: dict[str, Engine] = {}
 
     def allow(self, specials: Sequence[str]) -> "LibraryEncoder":
         """An encoder for which the text of each of `specials` is that token.
@@ -108,6 +109,31 @@ class LibraryEncoder:
 
     def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
         return self._engine.encode_with_offsets(replace_surrogates(text))
+
+    def encode_masked(
+        self,
+        texts: Sequence[tuple[str, Sequence[tuple[int, int]], str | None]],
+        width: Literal[2, 4],
+    ) -> list[tuple[bytes, bytes]]:
+        results = []
+        for text, learned, escape in texts:
+            engine = self._engine_without(escape) if escape else self._engine
+            ids, offsets = engine.encode_with_offsets(text)
+            mask = bytes(any(a < end and start < b for a, b in learned) for start, end in offsets)
+            results.append((_pack(_ID_CODES[width], ids), mask))
+        return results
+
+    def _engine_without(self, escape: str) -> Engine:
+        """An engine whose normaliser takes `escape` out, after added tokens have been found."""
+        if escape not in self._without:
+            document = json.loads(self._engine.tokenizer_json)
+            removal = {"type": "Replace", "pattern": {"String": escape}, "content": ""}
+            steps = [removal, *filter(None, [document.get("normalizer")])]
+            document["normalizer"] = {"type": "Sequence", "normalizers": steps}
+            for token in document.get("added_tokens") or ():
+                token["normalized"] = False
+            self._without[escape] = Engine(json.dumps(document))
+        return self._without[escape]
 
     def encode_batch(self, texts: Sequence[str], threads: int = 0) -> list[list[int]]:
         return self._engine.encode_batch([replace_surrogates(text) for text in texts])

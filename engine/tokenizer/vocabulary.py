@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,7 +10,7 @@ from typing import Any, Self
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.tokenizer.lineage import Lineage
 from toktui.engine.tokenizer.models import Bpe, Fallback, LibraryModel, Model
-from toktui.engine.tokenizer.stages import PickledWithoutCaches, Stages
+from toktui.engine.tokenizer.stages import AddedToken, PickledWithoutCaches, Stages
 from toktui.rustbpe import _core
 
 BYTE_TOKENS = tuple(bytes([byte]) for byte in range(256))
@@ -220,11 +220,15 @@ class Vocabulary(PickledWithoutCaches):
         table, pairs = self.model.table, list(pairs)
         return self.with_model(table=table.with_merges(pairs, self.size)) if pairs else self
 
-    def with_specials(self, texts: Iterable[str]) -> Self:
-        """Add the specials that are new, numbered after every existing id."""
+    def with_specials(self, texts: Iterable[str], matched: Container[str] = ()) -> Self:
+        """Add the specials that are new, numbered after every existing id.
+
+        Those that are in `matched` become added tokens that are not special.
+        """
         new = [text for text in dict.fromkeys(texts) if text not in self.named]
-        added = {text: self.size + offset for offset, text in enumerate(new)}
-        return self.with_stages(specials={**self.specials, **added})
+        ids = {text: self.size + offset for offset, text in enumerate(new)}
+        added = tuple(AddedToken(text, ids.pop(text)) for text in new if text in matched)
+        return self.with_stages(specials={**self.specials, **ids}, added=self.stages.added + added)
 
     def with_roles(self, **roles: str) -> Self:
         """Give tokens roles, as in `eos="<|im_end|>"`. One that is new is added as a special."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from toktui.engine.base.context import Context, Notice
+from toktui.engine.chat.template_file import missing_tokens, read_template
 from toktui.engine.counting.inputs import pin_latest, split_of
 from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.presets import PRESETS
@@ -15,7 +16,6 @@ from toktui.engine.tokenizer.forcing import forced_word
 from toktui.engine.tokenizer.models import Bpe, LongestMatch
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.engine.training import extension
-from toktui.engine.training.chat_template import about_missing_specials, read_template
 from toktui.rustbpe import _core
 
 
@@ -50,8 +50,17 @@ class Plan:
         untrained = plan.finish(start)
         for text in recipe.token:
             forced_word(untrained, text)  # raises if the text cannot be one token
-        warnings = about_missing_specials(template or "", untrained.named, recipe.special)
-        return replace(plan, warnings=tuple(warnings))
+        for text in (text for text in recipe.added_token if text in start.specials):
+            cause = f"{text!r} is a special token of {recipe.extend}."
+            raise invalid("added_token", cause, "Leave it out.")
+        if missing := missing_tokens(template or "", untrained.named):
+            warning = (
+                f"The chat template uses {', '.join(missing)}, which will be encoded as ordinary "
+                "text. Give each as --special."
+            )
+            fix = {"special": [*recipe.special, *missing]}
+            return replace(plan, warnings=(Notice("warning", warning, fix),))
+        return plan
 
     def with_alphabet(self, alphabet: set[str], *, separated: bool) -> Self:
         """Start from these characters. `separated` says that the text has several documents."""
@@ -102,8 +111,9 @@ class Plan:
         return [self.start, *phrases]
 
     def finish(self, merged: Vocabulary) -> Vocabulary:
-        """Add what follows the merges: the special tokens, their roles and the chat template."""
-        finished = merged.with_specials(self.trailing_specials).with_roles(**self.recipe.roles)
+        """Add what follows the merges: the added tokens, their roles and the chat template."""
+        finished = merged.with_specials(self.trailing_specials, matched=self.recipe.added_token)
+        finished = finished.with_roles(**self.recipe.roles)
         template = self.chat_template or finished.chat_template
         return replace(
             finished.with_stages(pattern=self.levels[-1].pattern), chat_template=template

@@ -26,7 +26,7 @@ _OF_MERGING = frozenset(
     {"forbid", "min_frequency", "scaled_frequency", "max_token_bytes", "whole_characters"}
 )
 _OF_THE_IDS = frozenset(
-    {"vocab_size", "add", "token", "special", "no_specials", "reserve"}
+    {"vocab_size", "add", "token", "special", "added_token", "no_specials", "reserve"}
     | {"bos", "eos", "pad", "chat_template"}
 )
 

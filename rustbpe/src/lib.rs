@@ -48,8 +48,8 @@ pub use batch::{
 pub use bigram::Bigrams;
 pub use count::{Counter, CounterSize, LeftOut, LongestWord};
 pub use encode::{
-    AddedToken, CorpusEncoder, Delimiter, Encoder, Fallback, MAX_VOCAB_SIZE, Matching, Metaspace,
-    PrefixSpace, Stages, Tokens, Unit, Unknown, Vocabulary, files,
+    AddedToken, CorpusEncoder, Delimiter, Encoder, Fallback, MAX_VOCAB_SIZE, Marked, Matching,
+    Metaspace, PrefixSpace, Stages, Tokens, Unit, Unknown, Vocabulary, files,
 };
 pub use error::{Error, Place, Result, TextFault};
 pub use normalize::Normalization;

@@ -52,7 +52,7 @@ class InspectPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.editor = TextBox(_EXAMPLE, title="Text", id="text")
-        self.cuts, self.chat = Cuts(), ChatView()
+        self.cuts, self.chat = Cuts(), ChatView(session.jobs)
         self.browser = VocabularyBrowser(session.jobs)
         self._views = dict(
             zip(_VIEWS, (Vertical(self.editor, self.cuts), self.browser, self.chat), strict=True)

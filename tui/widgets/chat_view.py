@@ -1,18 +1,25 @@
 """A conversation as a model is trained on it: its tokens, and which of them carry the loss."""
 
 import json
+import threading
+from typing import TYPE_CHECKING
 
+from textual import work
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.tokenizer import chat, chatml
 from toktui.engine.tokenizer.inspection import TextToken
 from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.tui.jobs import Jobs
 from toktui.tui.text import failure, muted
 from toktui.tui.widgets.controls import TextBox
 from toktui.tui.widgets.empty import Empty
 from toktui.tui.widgets.token_flow import TokenFlow
+
+if TYPE_CHECKING:
+    from toktui.engine.chat.encoder import ChatEncoder, ChatIds
 
 _EXAMPLE = """\
 [{"role": "user", "content": "How many hours are there in a week?"},
@@ -27,15 +34,13 @@ _NO_LAYOUT = (
     "It has no special tokens to mark a conversation's turns, which a base model does not need. "
     "To add them, train with --chat-template chatml, or with nanochat's specials."
 )
-_OWN_LAYOUT = (
-    "Its chat template is a program, and toktui never runs one. "
-    "The hf and model exports keep it, for transformers' apply_chat_template."
-)
 
 
 class ChatView(Vertical):
-    def __init__(self) -> None:
+    def __init__(self, jobs: Jobs) -> None:
         super().__init__()
+        self._jobs, self._one_at_a_time = jobs, threading.Lock()
+        self._encoder: ChatEncoder | None = None
         self.editor = TextBox(_EXAMPLE, title="Conversation, as JSON", id="conversation")
         self.flow = TokenFlow(line_ends=(b"\n", b"_end|>"), id="mask")
         self.flow.border_title = "Loss mask: the model learns to write the marked tokens"
@@ -50,36 +55,54 @@ class ChatView(Vertical):
         yield self.flow
 
     def show(self, vocabulary: Vocabulary, *, show_ids: bool) -> None:
+        from toktui.engine.chat import encoder  # it is slow to import
+
+        if vocabulary is not self._vocabulary:
+            self._encoder = None
         self._vocabulary, self._show_ids = vocabulary, show_ids
-        template = vocabulary.chat_template
-        is_chatml = template == chatml.TEMPLATE
-        is_nanochat = template in (None, chat.TEMPLATE) and chat.can_chat(vocabulary)
-        self.can_render = is_chatml or is_nanochat
+        self.can_render = encoder.has_layout(vocabulary)
         self.editor.display = self.flow.display = self.can_render
         self._empty.display = not self.can_render
-        self._empty.say("No conversation to show", muted(_OWN_LAYOUT if template else _NO_LAYOUT))
-        if self.editor.text in (_EXAMPLE, _PLAIN_EXAMPLE):  # ChatML has no turns for tools
-            self.editor.text = _PLAIN_EXAMPLE if is_chatml else _EXAMPLE
+        self._empty.say("No conversation to show", muted(_NO_LAYOUT))
+        if self.editor.text in (_EXAMPLE, _PLAIN_EXAMPLE):  # only nanochat has parts for Python
+            is_nanochat = encoder.is_nanochats(vocabulary.chat_template)
+            self.editor.text = _EXAMPLE if is_nanochat else _PLAIN_EXAMPLE
         self._render_conversation()
 
     def on_text_area_changed(self, event: TextBox.Changed) -> None:
         event.stop()
         self._render_conversation()
 
-    def _render_conversation(self) -> None:
-        from toktui.engine.api.rust_tokenizer import RustBPETokenizer
+    @work(exclusive=True, group="conversation")
+    async def _render_conversation(self) -> None:
+        """A template may take seconds to be refused, so it never runs on the app's thread."""
+        from toktui.engine.chat.encoder import ChatEncoder
+        from toktui.engine.chat.request import NOTES
 
         if not (vocabulary := self._vocabulary) or not self.can_render:
-            return
-        self.flow.border_subtitle = ""
+            return None
+        row = self.editor.text
         try:
-            conversation = json.loads(self.editor.text)
-            ids, mask = RustBPETokenizer(vocabulary).render_conversation(conversation)
+            json.loads(row)
+            encoder = self._encoder = self._encoder or ChatEncoder(vocabulary)
         except ToktuiError as error:
-            self.flow.say(failure(error))
+            return self._fail(error)
         except (ValueError, RecursionError) as error:
-            self.flow.say(failure(ToktuiError(f"That is not a conversation yet: {error}.")))
-        else:
-            pieces = [TextToken(token_id, vocabulary.token_bytes(token_id)) for token_id in ids]
-            self.flow.border_subtitle = muted(f"{sum(mask):,} of {len(ids):,} tokens are learned")
-            self.flow.show(pieces, show_ids=self._show_ids, mask=mask)
+            return self._fail(ToktuiError(f"That is not a conversation yet: {error}."))
+
+        def encode(_: Context) -> "ChatIds":
+            with self._one_at_a_time:  # or each key would start a process
+                return encoder.encode(row)
+
+        encoded = await self._jobs.fetch(encode)
+        if isinstance(encoded, Exception):
+            return self._fail(encoded)
+        pieces = [TextToken(each, vocabulary.token_bytes(each)) for each in encoded.id_list()]
+        facts = [f"{sum(encoded.mask):,} of {len(pieces):,} tokens are learned"]
+        facts += (f"it {NOTES[note]}" for note in encoded.notes)
+        self.flow.border_subtitle = muted("; ".join(facts))
+        return self.flow.show(pieces, show_ids=self._show_ids, mask=encoded.mask)
+
+    def _fail(self, error: Exception) -> None:
+        self.flow.border_subtitle = ""
+        self.flow.say(failure(error))

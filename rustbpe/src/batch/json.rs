@@ -41,6 +41,7 @@ impl Batch {
     /// A document for each of `paths` in each line, or the line itself if it is a string.
     ///
     /// A path is the keys that lead to a field. The texts in a list are joined by newlines.
+    /// If the only path has no keys, a document is a record's JSON as it stands.
     pub fn from_json_lines(data: &[u8], paths: &[&[&str]], on_error: OnError) -> Result<Self> {
         let mut reader = Reader::new(data, paths);
         let mut start = 0;
@@ -122,6 +123,9 @@ impl<'a> Reader<'a> {
     fn record(&mut self, cursor: &mut Cursor) -> Parse<()> {
         self.text.truncate(self.kept);
         self.found.clear();
+        if let [[]] = self.paths {
+            return self.whole_record(cursor);
+        }
         match cursor.peek()? {
             b'{' => self.found.resize(self.paths.len(), None),
             b'"' | b'n' | b'N' => {
@@ -142,6 +146,16 @@ impl<'a> Reader<'a> {
             }
             if is_wanted { Ok(()) } else { cursor.skip_value() }
         })
+    }
+
+    /// Takes a record's JSON as its text.
+    fn whole_record(&mut self, cursor: &mut Cursor) -> Parse<()> {
+        cursor.peek()?;
+        let start = cursor.at;
+        cursor.skip_value()?;
+        self.text.extend_from_slice(&cursor.data[start..cursor.at]);
+        self.found.push(Some(Document::new(self.kept..self.text.len())));
+        Ok(())
     }
 
     /// Goes through an object. `read` finds each key in `key`, and must pass over its value.

@@ -8,7 +8,8 @@ use pyo3::types::{IntoPyDict, PyByteArray, PyBytes, PyDict, PyString};
 use super::batch::{PyBatch, detach_if_large, utf8_of};
 use super::tokens::PyTokenTable;
 use super::{PySplitter, PyStop};
-use crate::{CorpusEncoder, Delimiter, Encoder, Result, Stages, TokenId, Vocabulary};
+
+use crate::{CorpusEncoder, Delimiter, Encoder, Marked, Result, Stages, TokenId, Vocabulary};
 
 /// A start and an end.
 type Span = (usize, usize);
@@ -55,6 +56,26 @@ impl PyEncoder {
             spans.iter_mut().for_each(|span| *span = (places[span.0], places[span.1]));
         }
         Ok((ids, spans))
+    }
+
+    fn encode_masked(
+        &self,
+        py: Python,
+        texts: Vec<(String, Vec<Span>, Option<char>)>,
+        width: usize,
+    ) -> PyResult<Vec<(Vec<u8>, Vec<u8>)>> {
+        require_width(&self.0, width)?;
+        let encode = |(index, (text, learned, escape)): (usize, &(String, Vec<Span>, _))| {
+            let (mut ids, mut mask) = (Vec::new(), Vec::new());
+            (self.0.encode_masked(&Marked { text, learned, escape: *escape }, &mut ids, &mut mask))
+                .map_err(|error| error.in_document(index))?;
+            let packed = match width {
+                2 => ids.iter().flat_map(|&id| (id as u16).to_le_bytes()).collect(),
+                _ => ids.iter().flat_map(|id| id.to_le_bytes()).collect(),
+            };
+            Ok((packed, mask))
+        };
+        Ok(py.detach(|| texts.iter().enumerate().map(encode).collect::<Result<_>>())?)
     }
 
     #[pyo3(signature = (texts, threads = 0))]
@@ -105,6 +126,13 @@ impl PyEncoder {
     fn unreachable(&self) -> Vec<TokenId> {
         self.0.unreachable()
     }
+}
+
+fn require_width(encoder: &Encoder, width: usize) -> PyResult<()> {
+    if width == 4 || width == 2 && encoder.size() <= 1 << 16 {
+        return Ok(());
+    }
+    Err(PyValueError::new_err(format!("the ids do not fit in {width} bytes")))
 }
 
 fn without_surrogates<'a>(text: &'a Bound<PyString>) -> PyResult<Cow<'a, str>> {
@@ -166,9 +194,7 @@ impl PyCorpusEncoder {
         width: usize,
         stop: &PyStop,
     ) -> PyResult<(Bound<'py, PyBytes>, usize, Bound<'py, PyBytes>)> {
-        if !(width == 4 || width == 2 && self.0.encoder().size() <= 1 << 16) {
-            return Err(PyValueError::new_err(format!("the ids do not fit in {width} bytes")));
-        }
+        require_width(self.0.encoder(), width)?;
         let to_bytes = |ids: &[TokenId], lengths: &[u64]| {
             let narrow: Vec<u16> =
                 if width == 2 { ids.iter().map(|&id| id as u16).collect() } else { Vec::new() };

@@ -8,6 +8,7 @@ import pytest
 
 import toktui
 from support import naive
+from support.exports import export
 from support.training import HANGUL, documents, job, learned, train, write
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.formats.ranks import to_encoding
@@ -156,7 +157,7 @@ def test_roles_and_reserved_specials_lie_within_the_size(corpus):
     assert extended.chat_template == vocabulary.chat_template
 
 
-def test_a_template_file_is_kept_as_text_and_never_run(corpus, tmp_path):
+def test_a_template_file_becomes_the_tokenizers_own(corpus, tmp_path):
     template = "{% for m in messages %}<|turn|>{{ m.content }}<|bos|>{% endfor %}"
     (tmp_path / "t.jinja").write_text(template, encoding="utf-8-sig")
     training = job(corpus, vocab_size=300, chat_template=tmp_path / "t.jinja")
@@ -164,5 +165,23 @@ def test_a_template_file_is_kept_as_text_and_never_run(corpus, tmp_path):
     (warning,) = (notice.text for notice in training.notices if notice.level == "warning")
     assert "<|turn|>" in warning
     assert "<|bos|>" not in warning
-    with pytest.raises(UsageError, match="apply_chat_template"):
-        toktui.load().render_conversation([{"role": "user", "content": "hi"}])
+    tok = toktui.load()
+    prompt = tok.render_for_completion([{"role": "user", "content": "hi"}])
+    assert prompt == [*tok.encode("<|turn|>hi"), tok.get_bos_token_id()]
+
+
+def test_an_added_token_is_always_matched_and_not_special(corpus, tmp_path):
+    options = {"no_specials": True, "chat_template": "chatml", "reserve": 1}
+    run = train(corpus, vocab_size=400, added_token=["<think>", "</think>"], **options).run
+    tok = toktui.load(run.path)
+    assert (len(tok), tok.encode("<think></think>")) == (400, [397, 398])
+    assert tok.get_special_tokens() == {"<|im_start|>", "<|im_end|>", "<|reserved_0|>"}
+    export(run.vocabulary, "hf", tmp_path)
+    (config,) = tmp_path.glob("*/tokenizer_config.json")
+    theirs = pytest.importorskip("transformers").AutoTokenizer.from_pretrained(config.parent)
+    ids = theirs.encode("<think>a</think><|im_end|>")
+    assert theirs.decode(ids, skip_special_tokens=True) == "<think>a</think>"
+    with pytest.raises(UsageError, match="is a special token too"):
+        train(corpus, vocab_size=400, added_token=["<|bos|>"])
+    with pytest.raises(UsageError, match="is a special token of"):
+        train(corpus, extend=run.path, add=9, added_token=["<|im_end|>"])

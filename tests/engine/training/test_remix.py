@@ -25,6 +25,7 @@ CHANGES = {
     "eos": "<e>",
     "pad": "<p>",
     "chat_template": "chatml",
+    "added_token": ["<think>"],
 }
 
 

@@ -118,7 +118,8 @@ class Batch:
     def from_json_lines(data: bytes, paths: Sequence[Sequence[str]], on_error: _OnError) -> Batch:
         """Whole lines, each an object or a string. Only "skip" passes over a malformed line.
 
-        A path is the keys that lead to a field, and each gives a document.
+        A path is the keys that lead to a field, and each gives a document. If the only path has no
+        keys, a document is a record's JSON as it stands.
         """
 
     @staticmethod
@@ -486,6 +487,17 @@ class Encoder:
         """The ids, and the slice of `text` that each came from.
 
         Tokens that share a character each have all of it. A prefix space alone has an empty slice.
+        """
+
+    def encode_masked(
+        self,
+        texts: Sequence[tuple[str, Sequence[tuple[int, int]], str | None]],
+        width: Literal[2, 4],
+    ) -> list[tuple[bytes, bytes]]:
+        """For each text, its little-endian ids of `width` bytes, and a byte of mask for each id.
+
+        A text comes with its learned slices, ascending, and its escape: a character that stands
+        inside added tokens' spellings so that they stay text, and that is not encoded itself.
         """
 
     def encode_batch(self, texts: Sequence[str], threads: int = 0) -> list[list[int]]: ...

@@ -1,20 +1,19 @@
 """The template that `--chat-template` names."""
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container
 
-from toktui.engine.base.context import Notice
 from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.base.files import user_path
 from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.recipe.checks import invalid
 from toktui.engine.tokenizer import chatml
 
-_LOOKS_SPECIAL = re.compile(r"<\|\w+\|>")
+_LOOKS_SPECIAL = re.compile(r"<\|\w+\|>|<(?:start|end)_of_turn>")
 
 
 def read_template(name: str) -> str:
-    """The text of the ChatML template or of a Jinja file. Training stores it and never runs it."""
+    """The text of the ChatML template or of a Jinja file."""
     if name == chatml.NAME:
         return chatml.TEMPLATE
     path = user_path(name)
@@ -33,15 +32,6 @@ def read_template(name: str) -> str:
     return template
 
 
-def about_missing_specials(
-    template: str, specials: Container[str], given: Sequence[str]
-) -> Iterator[Notice]:
-    """Warn of markers in the template that are not tokens. `given` is the value of `--special`."""
-    named = dict.fromkeys(_LOOKS_SPECIAL.findall(template))
-    if missing := [text for text in named if text not in specials]:
-        yield Notice(
-            "warning",
-            f"The chat template uses {', '.join(missing)}, which will be encoded as ordinary "
-            "text. Give each as --special.",
-            {"special": [*given, *missing]},
-        )
+def missing_tokens(template: str, tokens: Container[str]) -> list[str]:
+    """What the template spells like a special token, and is not among `tokens`."""
+    return [text for text in dict.fromkeys(_LOOKS_SPECIAL.findall(template)) if text not in tokens]

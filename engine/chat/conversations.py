@@ -1,0 +1,151 @@
+"""Reads a row in any of the usual layouts, and gives the messages that chat templates expect."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+from toktui.engine.base.errors import UsageError
+
+Message = dict[str, Any]
+
+MESSAGE_COLUMNS = ("messages", "conversations", "conversation")
+REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+
+_ROLES = {
+    **{role: role for role in ("system", "developer", "user", "assistant", "tool", "ipython")},
+    **dict.fromkeys(("human", "prompter"), "user"),
+    **dict.fromkeys(("gpt", "chatgpt", "bing", "bard", "bot", "model", "ai"), "assistant"),
+    **dict.fromkeys(("observation", "function", "function_response"), "tool"),
+}
+_LAYOUTS = 'A row needs "messages", "conversations", or "prompt" and "completion".'
+_LIST_OF_MESSAGES = re.compile(r'\s*\[\s*\{\s*"(?:role|content|from|value)"\s*:')
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_DECODER = json.JSONDecoder(strict=False)
+
+
+class ConversationError(UsageError):
+    """One conversation cannot be encoded. Others may be fine."""
+
+
+class Conversation(NamedTuple):
+    messages: list[Message]
+    """In OpenAI's layout. An assistant's message whose "weight" is 0 is not learned."""
+    tools: list[Any] | None
+    variables: dict[str, Any]
+    """The row's `chat_template_kwargs`, such as `enable_thinking`."""
+
+
+def parse_json(text: str, what: str = "The row") -> Any:
+    """Lone surrogates become U+FFFD, so that rendering can use surrogates as its own marks."""
+    try:
+        value = _DECODER.decode(text)
+        if _SURROGATE_ESCAPE.search(text):
+            spelled = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
+            value = json.loads(spelled.decode("utf-16", "replace"))
+    except (ValueError, RecursionError) as error:
+        raise ConversationError(f"{what} is not valid JSON ({error}).") from None
+    return value
+
+
+def read_conversation(row: Any, column: str | None = None) -> Conversation:
+    """`row` is parsed JSON: a list of messages, or an object. `column` names its messages."""
+    if not isinstance(row, dict):
+        return Conversation(_messages(row), None, {})
+    cells = {name.strip().casefold(): cell for name, cell in row.items() if _is_filled(cell)}
+    names = (column.strip().casefold(),) if column else MESSAGE_COLUMNS
+    if name := next((name for name in names if name in cells), None):
+        listed = _unpacked(cells[name], name)
+    elif not column and {"prompt", "completion"} <= cells.keys():
+        given = [{**m, "weight": 0} if m["role"] == "assistant" else m for m in _side(cells, 0)]
+        listed = [*given, *_side(cells, 1)]
+    else:
+        remedy = f"It needs them under {column!r}." if column else _LAYOUTS
+        raise ConversationError("The conversation has no messages.", remedy)
+    if isinstance(listed, dict):  # a cell that holds a whole row
+        return read_conversation({**cells, name: None, **listed} if name in cells else listed)
+    messages = _messages(listed)
+    system = cells.get("system") or cells.get("system_prompt")
+    if isinstance(system, str) and messages[0]["role"] != "system":
+        messages.insert(0, {"role": "system", "content": system})
+    tools = _unpacked(cells.get("tools") or cells.get("functions"), "tools") or None
+    if not (tools is None or (isinstance(tools, list) and all(type(t) is dict for t in tools))):
+        raise ConversationError('"tools" is not a list of objects.', "Give each tool's schema.")
+    variables = _unpacked(cells.get("chat_template_kwargs"), "chat_template_kwargs") or {}
+    if not isinstance(variables, dict):
+        raise ConversationError('"chat_template_kwargs" is not an object.')
+    return Conversation(messages, tools, variables)
+
+
+def _is_filled(cell: Any) -> bool:
+    return cell is not None and cell == cell and cell != ""  # pandas writes NaN for a missing cell
+
+
+def _unpacked(cell: Any, name: str) -> Any:
+    """CSV has to hold a list as a string of JSON, and many datasets choose to."""
+    return parse_json(cell, f'"{name}"') if isinstance(cell, str) else cell
+
+
+def _side(cells: dict[str, Any], side: int) -> list[Message]:
+    """The prompt (0) or the completion (1). Each is a string, or a list of messages."""
+    name, role = (("prompt", "user"), ("completion", "assistant"))[side]
+    cell = cells[name]
+    if isinstance(cell, str) and not _LIST_OF_MESSAGES.match(cell):
+        return [{"role": role, "content": cell}]
+    return _messages(_unpacked(cell, name))
+
+
+def _messages(listed: Any) -> list[Message]:
+    if not isinstance(listed, list) or not listed:
+        remedy = 'Give a list of messages, or {"messages": [...]}.'
+        raise ConversationError("The conversation has no messages.", remedy)
+    messages = [_message(message, number) for number, message in enumerate(listed, 1)]
+    roles = {message["role"] for message in messages}
+    if "assistant" not in roles and (unknown := sorted(roles - _ROLES.keys())):
+        cause = f"No message is the assistant's, and the role {unknown[0]!r:.40} is unknown."
+        raise ConversationError(cause, 'Call the side that is to be learned "assistant".')
+    return messages
+
+
+def _message(given: Any, number: int) -> Message:
+    if not isinstance(given, dict):
+        raise ConversationError(f'Message {number} needs a "role" and a "content".')
+    if len(given) == 2 and type(given.get("content")) is str:  # the common case, made quick
+        role = given.get("role")
+        if role == "user" or role == "assistant":
+            return given
+    # A table gives each message the keys of all, and templates ask only whether a key is there.
+    message = {key: value for key, value in given.items() if value is not None}
+    for theirs, ours in (("from", "role"), ("value", "content"), ("refusal", "content")):
+        if theirs in message and ours not in message:
+            message[ours] = message.pop(theirs)
+    role = message.get("role")
+    if role == "function_call" and "content" in message:  # ShareGPT's, with the call as its value
+        role, message["tool_calls"] = "assistant", message.pop("content")
+    calls = _unpacked(message.pop("tool_calls", None) or message.pop("function_call", None), "call")
+    if calls:
+        listed = calls if isinstance(calls, list) else [calls]
+        message["tool_calls"] = [_call(call, number) for call in listed]
+    if (reasoning := next(filter(None, map(message.get, REASONING_KEYS)), None)) is not None:
+        if not isinstance(reasoning, str):
+            raise ConversationError(f"The reasoning of message {number} is not a string.")
+        message = {"thinking": reasoning, **message, "reasoning_content": reasoning}
+    if not isinstance(role, str) or not ("content" in message or calls or reasoning):
+        raise ConversationError(f'Message {number} needs a "role" and a "content".')
+    message["role"] = _ROLES.get(role.strip().casefold(), role)
+    content = message.get("content", "")
+    if not (isinstance(content, str | list) or message["role"] in ("tool", "ipython")):
+        kind = type(content).__name__
+        raise ConversationError(f"Message {number} has {kind} where a string is due.")
+    return message
+
+
+def _call(call: Any, number: int) -> dict[str, Any]:
+    """A tool call in OpenAI's layout, with its name and arguments under "function"."""
+    if isinstance(call, dict) and "function" not in call:
+        named = {key: call[key] for key in ("name", "arguments") if key in call}
+        rest = {key: value for key, value in call.items() if key not in named}
+        call = {"type": "function", **rest, "function": named}
+    function = call["function"] if isinstance(call, dict) else None
+    if not (isinstance(function, dict) and isinstance(function.get("name"), str)):
+        raise ConversationError(f'A tool call of message {number} has no "name".')
+    return {**call, "function": {**function, "arguments": function.get("arguments") or {}}}

@@ -1,0 +1,194 @@
+"""From a conversation to its text, and the spans of that text which are learned."""
+
+from bisect import bisect_right
+from datetime import datetime
+from itertools import accumulate, chain
+from typing import NamedTuple
+
+from toktui.engine.chat.conversations import (
+    Conversation,
+    ConversationError,
+    parse_json,
+    read_conversation,
+)
+from toktui.engine.chat.dialect import Dialect
+from toktui.engine.chat.jinja import Span, Template, UnusableTemplateError
+from toktui.engine.chat.losses import Losses
+from toktui.engine.chat.markers import Escaper, tokens_of_turns
+from toktui.engine.chat.request import Note, Refusal, Rendered, Request, Setup
+from toktui.engine.chat.tracing import Trace
+from toktui.engine.chat.turns import Turns, uncertain
+
+_MOST_FRAMES = 1024
+# A text may be this long for a row of n characters: the first, plus the second times n.
+_LONGEST_TEXT = 100_000, 50
+
+
+class Renderer:
+    """Renders rows with a tokenizer's templates, with no limit on time or memory."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._layouts: dict[str, _Layout] = {}
+
+    def render(self, row: str, request: Request) -> Rendered | Refusal:
+        try:
+            conversation = read_conversation(parse_json(row), request.column)
+            source = (conversation.tools and self._setup.tool_template) or self._setup.template
+            if source not in self._layouts:
+                self._layouts[source] = _Layout(source, self._setup)
+            rendered = self._layouts[source].render(conversation, prompt=request.prompt)
+        except (ConversationError, UnusableTemplateError) as error:
+            return Refusal(error.cause, error.remedy, isinstance(error, UnusableTemplateError))
+        except RecursionError:
+            return Refusal("The conversation is nested too deeply.", "")
+        if len(rendered.text) > _LONGEST_TEXT[0] + _LONGEST_TEXT[1] * len(row):
+            cause = f"The chat template writes {len(rendered.text):,} characters for {len(row):,}."
+            return Refusal(cause, "Use another template.", is_of_template=True)
+        return rendered
+
+
+class _Frame(NamedTuple):
+    """What a template writes around plain messages with certain roles.
+
+    If a conversation's text is its contents in this frame, then nothing was lost and the frame's
+    spans hold for it. That spares nearly every conversation a trace of its own.
+    """
+
+    order: list[int]
+    """The messages, in the order in which they are written."""
+    between: list[str]
+    """The text before each of them, and then the text after the last."""
+    edges: list[tuple[int, int]]
+    """Each start and end of a span: how many contents precede it, and how much other text."""
+    notes: list[Note]
+
+    def spans(self, contents: list[str], text: str) -> list[Span] | None:
+        """None if `text` is not the contents in this frame, whether trimmed or as they are."""
+        given = [contents[index] for index in self.order]
+        for written in (given, [content.strip() for content in given]):
+            if text == "".join(chain(*zip(self.between, [*written, ""], strict=True))):
+                before = [0, *accumulate(map(len, written))]
+                places = [before[count] + other for count, other in self.edges]
+                return list(zip(places[::2], places[1::2], strict=True))
+        return None
+
+
+class _Layout:
+    """One template, with all that has been found out about it."""
+
+    def __init__(self, source: str, setup: Setup) -> None:
+        variables = {f"{role}_token": text for role, text in setup.roles.items()}
+        self._template = template = Template(source, variables)
+        tokens = {*setup.specials, *setup.added}
+        roles = {setup.roles.get(role, "") for role in ("bos", "eos", "pad")} & tokens
+        self._escaper = Escaper(setup.specials, roles | tokens_of_turns(template, tokens))
+        self._dialect, self._losses = Dialect(template), Losses()
+        self._turns = Turns(template, self._dialect, tokens, setup.roles.get("eos"))
+        self._frames: dict[tuple[str, ...], _Frame | None] = {}
+
+    def render(self, conversation: Conversation, *, prompt: bool) -> Rendered:
+        self._template.now = datetime.now()
+        conversation, was_parsed = self._dialect.adapt(conversation)
+        conversation, escape = self._escaper.escape(conversation)
+        text, spans = self._template.render(conversation, prompt=prompt)
+        contents = None if prompt else _plain_contents(conversation)
+        frame = self._frame(conversation) if contents else None
+        if contents and frame and (framed := frame.spans(contents, text)) is not None:
+            spans, notes = spans if self._template.is_tagged else framed, list(frame.notes)
+        else:
+            spans, notes = self._trace(conversation, text, spans, prompt=prompt)
+        if was_parsed:
+            notes.append("parsed")
+        if escape:
+            notes.append("spelled")
+            text, spans = _with_escapes_restored(text, spans, escape)
+        return Rendered(text, spans, escape, notes)
+
+    def _trace(
+        self, conversation: Conversation, text: str, spans: list[Span], *, prompt: bool
+    ) -> tuple[list[Span], list[Note]]:
+        """Check what the template wrote. `spans` are those of its `generation` tag."""
+        if not (prompt or self._template.is_tagged):
+            self._turns.check()
+        trace = Trace(self._template, conversation, prompt=prompt)
+        notes: list[Note] = sorted(self._losses.check(trace))
+        if prompt:
+            return [], notes
+        unlearned = {i for i, each in enumerate(conversation.messages) if each.get("weight") == 0}
+        if (unlearned or not self._template.is_tagged) and not trace.matches(text):
+            raise uncertain("what the template writes around a message depends on its text")
+        if not self._template.is_tagged:
+            spans, is_ended = self._turns.spans(trace)
+            if not is_ended:
+                notes.append("unended")
+        if unlearned:
+            spans = _without_messages(spans, unlearned, trace)
+        return spans, notes
+
+    def _frame(self, conversation: Conversation) -> _Frame | None:
+        roles = tuple(message["role"] for message in conversation.messages)
+        if roles not in self._frames:
+            if len(self._frames) >= _MOST_FRAMES:
+                self._frames.clear()
+            self._frames[roles] = self._find_frame(roles)
+        return self._frames[roles]
+
+    def _find_frame(self, roles: tuple[str, ...]) -> _Frame | None:
+        contents = [f"vqx{index}xqv" for index in range(len(roles))]
+        messages = [{"role": r, "content": c} for r, c in zip(roles, contents, strict=True)]
+        stand_in = Conversation(messages, None, {})
+        try:
+            text, spans = self._template.render(stand_in)
+            spans, notes = self._trace(stand_in, text, spans, prompt=False)
+        except ConversationError:
+            return None  # the conversation's own trace will give the reason
+        places = sorted((text.find(content), index) for index, content in enumerate(contents))
+        if places[0][0] < 0:
+            return None
+        order, starts = [index for _, index in places], [start for start, _ in places]
+        ends = [start + len(contents[index]) for start, index in places]
+        between = [text[a:b] for a, b in zip([0, *ends], [*starts, len(text)], strict=True)]
+        before = [0, *accumulate(len(contents[index]) for index in order)]
+        counts = [(edge, bisect_right(ends, edge)) for edge in chain(*spans)]
+        return _Frame(order, between, [(n, edge - before[n]) for edge, n in counts], notes)
+
+
+def _plain_contents(conversation: Conversation) -> list[str] | None:
+    """The messages' texts, if the conversation has nothing else that a template might heed."""
+    if conversation.tools or conversation.variables:
+        return None
+    contents = []
+    for message in conversation.messages:
+        content = message.get("content")
+        if len(message) != 2 or type(content) is not str:
+            return None
+        # An answer that begins with `<think>` may repeat the end of its prompt.
+        if message["role"] == "assistant" and content.lstrip()[:1] in ("<", "["):
+            return None
+        contents.append(content)
+    return contents
+
+
+def _without_messages(spans: list[Span], messages: set[int], trace: Trace) -> list[Span]:
+    """The spans that hold no text of these messages."""
+    places = [(trace.without_anchors(a.end), trace.message_of(a)) for a in trace.anchors.values()]
+    kept = []
+    for start, end in spans:
+        owners = {message for place, message in places if start <= place <= end}
+        if not owners or (owners & messages and owners - messages):
+            raise uncertain('the template does not keep a message with "weight": 0 apart')
+        if not owners & messages:
+            kept.append((start, end))
+    return kept
+
+
+def _with_escapes_restored(text: str, spans: list[Span], escape: str) -> tuple[str, list[Span]]:
+    """A template that writes JSON in ASCII, or Python's notation, has spelled the escapes out."""
+    spelled = ascii(escape).strip("'")
+    saved = len(spelled) - 1
+    spans = [
+        (start - saved * text.count(spelled, 0, start), end - saved * text.count(spelled, 0, end))
+        for start, end in spans
+    ]
+    return text.replace(spelled, escape), spans

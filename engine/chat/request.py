@@ -1,0 +1,60 @@
+"""What is sent to a worker that renders conversations, and what comes back."""
+
+from typing import Literal
+
+import msgspec
+
+Note = Literal["spelled", "reasoning", "shortened", "parsed", "unended"]
+
+NOTES: dict[Note, str] = {
+    "spelled": "spelled a special token, which stays text",
+    "reasoning": "had reasoning that the template leaves out on purpose",
+    "shortened": "had text that the template takes out of a message",
+    "parsed": "had arguments as a string of JSON, which were read as an object",
+    "unended": "had a turn that the template ends with no token",
+}
+"""What is counted in a summary. Each text follows "3 conversations"."""
+
+LOSSES: tuple[Note, ...] = "reasoning", "shortened"
+"""The notes that mean that some text is not in the ids."""
+
+
+class Setup(msgspec.Struct, frozen=True):
+    """All that rendering needs to know of a tokenizer."""
+
+    template: str
+    tool_template: str | None
+    """Some models have a second template, for conversations with tools."""
+    roles: dict[str, str]
+    specials: tuple[str, ...]
+    added: tuple[str, ...]
+    """The added tokens that are not special."""
+
+
+class Request(msgspec.Struct, frozen=True):
+    rows: list[str]
+    """Each is the JSON of one conversation."""
+    column: str | None = None
+    """The key of a row's messages, if it is not one of the usual ones."""
+    prompt: bool = False
+    """Whether to end each text with the prompt for an answer. Nothing is then learned."""
+    setup: Setup | None = None
+    """It is left out if the worker has it from an earlier request."""
+
+
+class Rendered(msgspec.Struct, frozen=True, array_like=True, tag=True):
+    text: str
+    learned: list[tuple[int, int]]
+    escape: str | None
+    """The character that keeps a message's text from spelling a special token, if one did."""
+    notes: list[Note]
+
+
+class Refusal(msgspec.Struct, frozen=True, array_like=True, tag=True):
+    cause: str
+    remedy: str
+    is_of_template: bool = False
+    """Whether the fault is the template's, rather than this conversation's."""
+
+
+Reply = list[Rendered | Refusal]
