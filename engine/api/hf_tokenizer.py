@@ -140,7 +140,8 @@ class HuggingFaceTokenizer(BaseTokenizer):
         files = {hf.TOKENIZER_NAME: self._engine.tokenizer_json.encode()}
         if config := self._config():
             files[settings.CONFIG_NAME] = json.dumps(config, indent=2).encode()
-        if self.chat_template and (folder / model_files.TEMPLATE).exists():  # it would win
+        # Transformers prefers this file to the template in `tokenizer_config.json`.
+        if self.chat_template and (folder / model_files.TEMPLATE).exists():
             files[model_files.TEMPLATE] = self.chat_template.encode()
         replace_files(folder, files)
 

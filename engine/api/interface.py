@@ -109,7 +109,7 @@ class BaseTokenizer(ABC):
         """The id of one token. A special one may be named in short: `"eos"`, `"user_start"`."""
         if not isinstance(text, str):
             raise UsageError(f"{text!r:.60} is not the text of a token.", "Give a string.")
-        # "bos" and "eos" are also common syllables, which nobody who asks here means.
+        # "bos" and "eos" may also be ordinary tokens, but a caller of this means the special ones.
         is_special = text in ("bos", "eos") or self._specials.find_special(text) is not None
         rank = None if is_special else self._ordinary_id(text)
         return self._special_id(text) if rank is None else rank
@@ -148,7 +148,8 @@ class BaseTokenizer(ABC):
         `prepend` and `append` take an id or a token. Text that spells a special token stays text
         unless that token is in `allowed_special`.
         """
-        if isinstance(text, str) and prepend is append is None:  # a short text notices each call
+        # This shortcut saves calls, which take much of the time for a short text.
+        if isinstance(text, str) and prepend is append is None:
             return self._encode_text(text, self._allowed(allowed_special))
         texts = [text] if isinstance(text, str) else text
         if not isinstance(texts, list | tuple) or not all(isinstance(each, str) for each in texts):

@@ -45,9 +45,10 @@ def verify(
     original: Path | None,
     context: Context,
 ) -> Verification:
-    """`original` is the folder of the tokenizer, or of its base. Raises `MismatchError`.
+    """Try an export in transformers, and raise `MismatchError` if it differs from the tokenizer.
 
-    Where transformers is missing, this takes nothing from the format's own verdict.
+    `original` is the folder of the tokenizer, or of its base. If transformers is not installed,
+    the export still counts as verified by the format's own check.
     """
     untried = "so AutoTokenizer and any chat template were not tried."
     if not installed_version("transformers"):
@@ -171,7 +172,11 @@ class _Comparison:
         return not self._vocabulary.lineage and original.tokenizer["size"] == size
 
     def _is_like(self, original: _Seen) -> bool:
-        """A copy must give the original's ids. With other tokens, it must split text alike."""
+        """Whether transformers treats the export as it treats the original.
+
+        A copy must give the original's ids. An export with other tokens must have the same stages,
+        and put the same tokens around a text.
+        """
         ours, theirs = self._export, original
         if not self._is_copy_of(original):
             return all(ours.tokenizer[k] == theirs.tokenizer[k] for k in ("stages", "wrapping"))
