@@ -1,5 +1,6 @@
 """The options in which each run's recipe differs from what the runs have in common."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
@@ -10,6 +11,7 @@ from toktui.engine.recipe.kinds import SWITCH
 from toktui.engine.recipe.options import options_of
 from toktui.engine.runs.run import RunSummary
 
+_NOTHING = object()
 _NOT_FLAGS = {"sources": (), "pruned_from": None}
 _PATHS = ("sources", "pruned_from", "extend", "validation")
 
@@ -17,13 +19,13 @@ _PATHS = ("sources", "pruned_from", "extend", "validation")
 def differences(runs: Mapping[str, RunSummary]) -> dict[str, dict[str, Any]]:
     """For each run, the options whose values it does not share with most of the runs."""
     recipes = {name: _options(run) for name, run in runs.items()}
-
-    def is_common(option: str, value: Any) -> bool:
-        values = [recipe[option] for recipe in recipes.values() if option in recipe]
-        return 2 * values.count(value) > len(values)
-
+    common: dict[str, Any] = {}
+    for option in {option for recipe in recipes.values() for option in recipe}:
+        values = Counter(recipe[option] for recipe in recipes.values() if option in recipe)
+        [(value, count)] = values.most_common(1)
+        common[option] = value if 2 * count > values.total() else _NOTHING
     return {
-        name: {option: value for option, value in recipe.items() if not is_common(option, value)}
+        name: {option: value for option, value in recipe.items() if value != common[option]}
         for name, recipe in recipes.items()
     }
 

@@ -190,7 +190,7 @@ def _all_seen(
     context: Context,
 ) -> ToktuiError:
     readers = [
-        entrant.name
+        entrant.run.name
         for entrant in entrants
         if entrant.run and screen_texts(documents, {"": entrant.load(context).seen}).seen_by
     ]

@@ -25,10 +25,13 @@ def verdict(standings: Standings) -> list[str]:
     scored = [entry for entry in standings.ranking if entry.tokens_per_byte]
     if not scored:
         return ["None of the tokenizers can encode all of the text."]
-    judge = _Judge(scored, labels(standings))
+    named = labels(standings)
     if len(scored) == 1:
         rate = f"{scored[0].bytes_per_token:.3f} bytes per token"
-        return [f"{judge.name(scored[0])} has {rate}, and there is no other to rank it against."]
+        return [
+            f"{named[scored[0].tokenizer]} has {rate}, and there is no other to rank it against."
+        ]
+    judge = _Judge(scored, named)
     sentences = (judge.winner(), judge.weakness(), judge.runner_up(), judge.second_opinion())
     return [sentence for sentence in sentences if sentence]
 

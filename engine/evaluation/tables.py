@@ -9,6 +9,7 @@ from toktui.engine.base.tables import (
     NO_VALUE,
     Cell,
     Group,
+    Role,
     Series,
     Table,
     Tabular,
@@ -115,11 +116,12 @@ class _Builder:
                 Series("Tokens", [_count(row, name) for row in rows], role="background"),
                 Series("Ratio", [ratio(row, name) for row in rows]),
             ]
+            role: Role = "derived" if name == names[0] else "background"
             for baseline in baselines if name not in baselines else ():
                 cells = [_saving(row, name, baseline) for row in rows]
                 bars = [_bar(row.saving(name, baseline)) for row in rows]
                 heading = f"Diff % {self._labels[baseline]}"
-                series.append(Series(heading, cells, bars=bars, is_signed=True, role="derived"))
+                series.append(Series(heading, cells, bars=bars, is_signed=True, role=role))
             groups.append(Group(label, series))
         notes = [_RATIO_NOTE, *[_DIFF_NOTE] * bool(baselines)]
         notes += [f"{SEEN_MARK} Seen in training: no winner."] * any(row.seen_by for row in rows)
@@ -156,7 +158,10 @@ class _Builder:
             relative = [Cell(f"{cost:.1f}×") if cost else NO_VALUE for cost in costs[name]]
             bars = [(cost or 0) / dearest for cost in costs[name]]
             groups.append(
-                Group(label, [Series("Tokens", tokens), Series("Cost", relative, bars=bars)])
+                Group(
+                    label,
+                    [Series("Tokens", tokens, role="derived"), Series("Cost", relative, bars=bars)],
+                )
             )
         notes = [COST_NOTE if evaluation.parallel else _PASSAGE_NOTE]
         notes += [f"The text is {evaluation.credit}."] * bool(evaluation.credit)

@@ -84,6 +84,7 @@ def test_no_tokenizer_is_scored_on_text_that_another_has_seen():
     train("wide", holdout="50%")
     alone, [shared] = toktui.compare("narrow"), toktui.compare().texts
     assert (shared.name, shared.bytes) == ("latin-val", alone.texts[0].bytes)
+    assert "no other to rank it against" in alone.verdict[0]
     [given] = toktui.compare(["wide", "narrow"], data="latin.jsonl").texts
     assert (given.bytes, given.dropped) == (shared.bytes, 200 - shared.documents)
 

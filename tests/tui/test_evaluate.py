@@ -78,3 +78,17 @@ async def test_held_out_documents_that_training_met_are_dropped_and_counted(trai
     async with open_app() as user:
         await user.press("4")
         await user.see("5 documents of b-val.")
+
+
+async def test_with_many_runs_every_heading_is_whole(train):
+    names = [f"prose-candidate-{number}" for number in range(7)]
+    runs = [train(name, vocab_size=300 + at) for at, name in enumerate(names)]
+    async with open_app(size=(80, 60)) as user:
+        await user.see("run prose-candidate-6")
+        user.session.rivals = tuple(runs)
+        await user.press("4")
+        await user.see("(3 of 3)")
+        headings = " ".join(row for row in user.lines if row.startswith("│"))
+        assert all(name in headings for name in names)
+        await user.pilot.resize_terminal(200, 60)
+        await user.until(lambda: any(all(name in row for name in names) for row in user.lines[3:]))

@@ -1,7 +1,9 @@
+import re
+
 import toktui
 from support.app import open_app
-from toktui.engine.base.context import Context
-from toktui.engine.evaluation.texts import RunTexts
+from support.hub import sentences
+from support.training import write
 from toktui.engine.runs.folders import list_runs
 
 
@@ -50,15 +52,60 @@ async def test_a_damaged_run_is_reported_on_each_screen(train):
             await user.see("✗ Cannot read")
 
 
-async def test_held_out_text_is_scored_as_eval_scores_it(train):
-    train("plain")
-    run = train("measured", holdout="10%")
-    [text] = [each for each in RunTexts(run, Context()).read() if each.kind == "held-out"]
-    tokens = toktui.load("measured").encode(text.content)
+def listed(user):
+    """The names in the list, from top to bottom."""
+    rows = (re.match(r"│[ ▌▎][ ●◆] (\S+) +\d", row) for row in user.lines)
+    return [row[1] for row in rows if row]
+
+
+async def test_runs_are_ranked_as_compare_ranks_them_and_can_be_sorted(train):
+    train("middle", vocab_size=400, holdout="20%")
+    train("top", holdout="20%", digits="1")
+    train("bottom", vocab_size=300, holdout="30%")
+    board = toktui.compare()
     async with open_app() as user:
         await user.press("7")
-        await user.see(f"{len(text.content.encode()) / len(tokens):.3f}")
-        await user.until(lambda: any("plain" in row and "–" in row for row in user.lines))
+        await user.see("top is best")
+        assert listed(user) == [entry.run for entry in board.ranking] == ["top", "middle", "bottom"]
+        for entry in board.ranking:
+            assert re.search(
+                rf"{entry.run} +{entry.vocab_size} +{entry.bytes_per_token:.3f}", user.text
+            )
+        assert re.search(r"top .* best .* digits 1", user.text)
+        assert user.page.table.current.name == "bottom"
+        await user.press("s")
+        await user.see("Sort by")
+        await user.press("down", "enter")
+        await user.until(lambda: listed(user) == ["bottom", "top", "middle"])
+        await user.press("down", "i")
+        await user.see("tiktoken, hf, llama.cpp")
+
+
+async def test_a_filter_or_another_text_gets_past_a_run_that_has_seen_everything(train, folder):
+    train("careful", holdout="20%")
+    train("greedy", vocab_size=300)
+    write(folder / "other.jsonl", sentences("other", 30, 60))
+    async with open_app() as user:
+        await user.press("7")
+        await user.see("Not ranked. No unseen text is left")
+        for words, shown in (("-greedy", "$ toktui compare careful"), ("zz", "No run matches")):
+            await user.press("slash")
+            await user.see("Filter")
+            await user.press(*words, "enter")
+            await user.see(shown)
+            await user.settle()
+            assert "Not ranked" not in user.text
+        await user.press("d", "e", "v", "i", "enter", "slash")
+        await user.see("Filter")
+        await user.press("backspace", "enter")
+        await user.see("Not ranked")
+        await user.press("t")
+        await user.see("Another text")
+        await user.press("down", "enter")
+        await user.see("Or type")
+        await user.press(*"other.jsonl", "enter")
+        await user.see("careful is best")
+        assert "$ toktui compare --data other.jsonl" in user.text
 
 
 async def test_two_runs_are_compared_and_one_is_edited(train):
@@ -69,7 +116,7 @@ async def test_two_runs_are_compared_and_one_is_edited(train):
         await user.see("● newer")
         await user.press("down", "v")
         await user.see(f"{len(gained)} only in newer")
-        assert "$ toktui eval newer older" in user.text
+        assert "$ toktui compare newer older" in user.text
         rows = [" ".join(row.strip("│ ").split()) for row in user.lines]
         assert {"Vocabulary 501 500", "Force tokens none zzzz"} <= set(rows)
         assert user.text.count("zzzz") == 2

@@ -9,6 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
 from toktui.engine.base.shell import as_argument, command_line
+from toktui.engine.base.tables import number
 from toktui.engine.base.units import format_bytes, format_count
 from toktui.engine.runs.comparison import OwnToken, differing_options, own_tokens
 from toktui.engine.runs.run import Run
@@ -27,12 +28,13 @@ _MOST_FACTS = 8
 class Side:
     run: Run
     tokens: Sequence[OwnToken]
-    held_out: float | None
+    bytes_per_token: float | None
+    """On the text that the runs are ranked on."""
 
     @classmethod
-    def against(cls, run: Run, other: Run, held_out: float | None) -> Self:
+    def against(cls, run: Run, other: Run, bytes_per_token: float | None) -> Self:
         """This reads both tokenizers, so it is work for a thread."""
-        return cls(run, own_tokens(run.vocabulary, other.vocabulary), held_out)
+        return cls(run, own_tokens(run.vocabulary, other.vocabulary), bytes_per_token)
 
 
 class Comparison(Dialog[None]):
@@ -46,7 +48,7 @@ class Comparison(Dialog[None]):
         super().__init__("Two runs", "←→ table · c copy · esc close")
         self._sides = first, second
         references = (as_argument(side.run.reference) for side in self._sides)
-        self._command = command_line(["toktui", "eval", *references])
+        self._command = command_line(["toktui", "compare", *references])
 
     def body(self) -> ComposeResult:
         rows = self._facts()
@@ -78,11 +80,11 @@ class Comparison(Dialog[None]):
             values = (getattr(run.recipe, option.name) for run in runs)
             texts = (spell(option, value, is_default=value == option.default) for value in values)
             rows.append([option.label, *texts])
-        scores = (f"{side.held_out:.3f}" if side.held_out else "–" for side in self._sides)
+        scores = (number(side.bytes_per_token, ".3f").text for side in self._sides)
         return [
             *([row for row in rows if row[1] != row[2]] or [["Recipe", "the same", "the same"]]),
             ["Text read", *(format_bytes(run.text_bytes) for run in runs)],
-            ["Held-out B/token", *scores],
+            ["Bytes/token", *scores],
         ]
 
 

@@ -17,7 +17,7 @@ from toktui.tui.dialogs.cuts import CutsDialog
 from toktui.tui.dialogs.file_picker import FilePicker
 from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
-from toktui.tui.text import failure, muted, next_step, notices
+from toktui.tui.text import failure, line, muted, next_step, notices
 from toktui.tui.widgets.controls import Action, Scroller
 from toktui.tui.widgets.cuts import Cuts, cuts_of
 from toktui.tui.widgets.empty import Empty
@@ -97,6 +97,8 @@ class EvaluatePage(Page):
         await self._show_cuts()
 
     async def on_resize(self) -> None:
+        if await self.board.fit():
+            self.rest()
         spare_rows = self.size.height - _TABLE_ROWS
         self._cuts.set_class(spare_rows < 10 or self.screen.has_class("-narrow"), "-away")
         self._cuts.styles.height = max(spare_rows, 0)
@@ -184,10 +186,11 @@ class EvaluatePage(Page):
 
 
 def _tally(evaluation: Evaluation) -> Content:
-    if evaluation.baselines:
-        return Content("\n".join(evaluation.headlines()))
-    name = Content.styled(evaluation.labels[evaluation.subjects[0].name], "bold")
-    if not evaluation.missing:
-        return name + muted(" alone: it is its own baseline.")
+    """The current run's headline. Runs ranks the others."""
+    current = evaluation.subjects[0].name
+    name = Content.styled(f"{evaluation.labels[current]}: ", "bold")
+    headline = name + line(" ".join(evaluation.headline[current]))
+    if evaluation.baselines or not evaluation.missing:
+        return headline
     missing = " and ".join(evaluation.missing)
-    return name + muted(f" alone: {missing} did not load. The last lines say why.")
+    return headline + "\n" + muted(f"{missing} did not load. The last lines say why.")

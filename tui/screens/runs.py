@@ -1,8 +1,5 @@
-"""Runs: every tokenizer trained so far."""
+"""Runs: every tokenizer trained so far, ranked on one shared text."""
 
-from datetime import datetime
-from functools import partial
-from pathlib import Path
 from typing import ClassVar
 
 from textual import work
@@ -12,10 +9,12 @@ from textual.containers import Horizontal, HorizontalGroup
 from textual.content import Content
 from textual.widget import Widget
 
-from toktui.engine.base.context import Context
+from toktui.engine.base.context import Context, Notice
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.base.shell import command_line
+from toktui.engine.base.shell import as_argument, command_line
 from toktui.engine.base.units import format_bytes, format_duration
+from toktui.engine.comparing import CompareRequest, Leaderboard, compare
+from toktui.engine.comparing.request import RECENT_RUNS
 from toktui.engine.runs.folders import delete_run, list_runs, rename_run
 from toktui.engine.runs.run import RunSummary
 from toktui.engine.runs.run_file import load_run
@@ -23,44 +22,52 @@ from toktui.tui.curves import LOG_COUNT, frequency_curve, legend, with_rivals
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.comparison import Comparison, Side
 from toktui.tui.dialogs.confirm import Confirm
+from toktui.tui.dialogs.file_picker import FilePicker
+from toktui.tui.dialogs.note import Note
 from toktui.tui.dialogs.pick import Pick
 from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
 from toktui.tui.text import (
     counted,
+    explain,
     facts,
+    key,
     line,
     muted,
     next_step,
+    notices,
     recipe_of,
     repeat_command,
     short_path,
 )
-from toktui.tui.widgets.columns import Cell, Column
 from toktui.tui.widgets.controls import Action
 from toktui.tui.widgets.cost_plot import CostPlot
 from toktui.tui.widgets.empty import Empty
 from toktui.tui.widgets.plot import Chart, Plot
 from toktui.tui.widgets.readout import Readout
-from toktui.tui.widgets.table import Table
+from toktui.tui.widgets.run_list import ORDERS, RunList
 
-_COLUMNS = (
-    Column("  Name", 16, grow=1),
-    Column("Tokens", 7, right=True),
-    Column("Held-out", 8, right=True),
-    Column("Text", 7, right=True),
-    Column("Data", 12, grow=3),
-    Column("Made", 12, optional=1),
-    Column("Took", 10, right=True, optional=2),
-    Column("Peak RAM", 8, right=True, optional=2),
-)
+_LEAST_PANEL_ROWS = 6
+
+
+class _Panels(Horizontal):
+    """The panels under the list. Where it leaves them too few rows, they are blank."""
+
+    def on_resize(self) -> None:
+        self.set_class(self.size.height < _LEAST_PANEL_ROWS, "-squeezed")
 
 
 class RunsPage(Page):
     NAME = "Runs"
-    PURPOSE = "go back to an earlier tokenizer"
+    PURPOSE = "rank your tokenizers, and go back to one"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "open", tooltip="Make this the current run, and show its curves"),
+        Binding("t", "text", "text", tooltip="Choose the text that the runs are ranked on"),
+        Binding("s", "sort", "sort", tooltip="Choose the order of the runs"),
+        Binding(
+            "slash", "filter", "filter", key_display="/", tooltip="Show and rank only some runs"
+        ),
+        Binding("i", "about", "about", tooltip="Read this run's findings, sources and command"),
         Binding("space", "compare", "compare", tooltip="Compare this run on Train and Evaluate"),
         Binding("v", "differences", "versus", tooltip="Show how it differs from the current run"),
         Binding("e", "edit", "edit recipe", tooltip="Edit this run's recipe, to train again"),
@@ -71,19 +78,22 @@ class RunsPage(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.table = Table(_COLUMNS, self._cells, title="Runs", id="list")
-        self.table.border_subtitle = muted("● current · ◆ compared · held-out is bytes per token")
+        self.table, self._verdict = RunList(session), Readout(id="verdict")
         self.plot = Plot("Frequency of each merge", LOG_COUNT, LOG_COUNT, id="curves")
         self._cost = CostPlot(id="pruned")
-        self._scores: dict[tuple[Path, datetime], float | None] = {}
-        self._is_scoring = False
+        self._data: tuple[str, ...] = ()
+        self._ranking: Context | None = None
+        """The context of the comparison that is under way."""
+        self._ranked: object = None
+        """The runs and the texts that the scores in the table are for."""
         self._empty, self._facts = Empty(), Readout(id="facts", classes="panel")
         self.add_class("-empty")
 
     def compose(self) -> ComposeResult:
         yield self._empty
         yield self.table
-        yield Horizontal(self._facts, self.plot, self._cost)
+        yield self._verdict
+        yield _Panels(self._facts, self.plot, self._cost)
         with HorizontalGroup(classes="actions"):
             yield Action("Delete", "delete")
             yield Action("Rename", "rename")
@@ -98,11 +108,10 @@ class RunsPage(Page):
         runs = await self.session.jobs.fetch(lambda _: list_runs(problems))
         for problem in [runs] if isinstance(runs, Exception) else problems[:3]:
             self.report(problem)
-        self._scores = {run: score for run, score in self._scores.items() if score}
-        self.table.show([] if isinstance(runs, Exception) else runs)
-        self.table.styles.height = max(len(self.table.items), 3) + 3
-        self.set_class(not self.table.items, "-empty")
-        if self.table.items:
+        self.table.list_runs([] if isinstance(runs, Exception) else runs)
+        self.set_class(not self.table.runs, "-empty")
+        if self.table.runs:
+            self._start_ranking()
             self.on_table_moved()
         else:
             about = muted("Each training is saved here, with its recipe and its curves.")
@@ -117,18 +126,38 @@ class RunsPage(Page):
         self._list()
 
     def command(self) -> list[str]:
-        return ["toktui", "runs"]
+        runs = self.table.to_rank
+        are_recent = runs == list(self.table.runs[:RECENT_RUNS])
+        names = [] if are_recent else [as_argument(run.reference) for run in runs]
+        return ["toktui", "compare", *names, *(w for s in self._data for w in ("--data", s))]
+
+    def poll(self) -> None:
+        if self._ranking:
+            progress = self._ranking.progress
+            share = progress.done / progress.total if progress.total else 0
+            amount = f" {share:.0%}" if progress.phase == "scoring" else ""
+            self._verdict.show(muted(f"Ranking the runs on the same text…{amount}"))
+
+    def on_hide(self) -> None:
+        """Leave the cores to the screen in view. The scores so far are kept on the disk."""
+        if self._ranking:
+            self.workers.cancel_group(self, "rank")
+            self._ranking = self._ranked = None
 
     def resting_focus(self) -> Widget:
-        return self.table if self.table.items else self
+        return self.table if self.table.runs else self
 
     def is_available(self, action: str) -> bool:
+        if action in ("text", "sort", "filter"):
+            return bool(self.table.runs)
         if not (run := self.table.current):
             return False
         return {"edit": not run.pruning, "differences": len(self.table.items) > 1}.get(action, True)
 
     def on_table_moved(self) -> None:
-        if (run := self.load_whole(self._run)) is None:
+        self.query_one(_Panels).set_class(not self.table.items, "-blank")
+        if not self.table.items or (run := self.load_whole(self._run)) is None:
+            self.changed()
             return
         self.plot.display, self._cost.display = not run.pruning, bool(run.pruning)
         if run.pruning:
@@ -137,12 +166,16 @@ class RunsPage(Page):
         series = with_rivals(frequency_curve(run.frequencies, run.name), rivals)
         self.plot.show(Chart(series), legend(series) if len(series) > 1 else "")
         self._facts.border_title = line(run.name)
-        read = f"{counted(run.documents, 'document')}, {counted(run.distinct_words, 'word')}"
+        read = f"{format_bytes(run.text_bytes)}, {counted(run.documents, 'document')}"
+        read += f", {counted(run.distinct_words, 'word')}"
         cost = f"{format_duration(run.total_seconds)}, {format_bytes(run.peak_memory)} of RAM"
         shares = [(f"{s.share:.0%}", short_path(s.name)) for s in run.sources if run.recipe.mix]
-        about = facts(*_pruning_facts(run), ("read", read), *shares, ("took", cost))
+        entry = self.table.entry(run)
+        runs_in = [("runs in", ", ".join(entry.runs_in) or "toktui only")] if entry else []
+        about = facts(*runs_in, *_pruning_facts(run), ("read", read), *shares, ("took", cost))
         place, command = line(short_path(run.path)), muted(f"$ {command_line(repeat_command(run))}")
-        self._facts.show(Content("\n\n").join([about, place, command]))
+        findings = [line(" ".join(entry.findings))] if entry and entry.findings else []
+        self._facts.show(Content("\n\n").join([*findings, about, place, command]))
         self.changed()
 
     def on_table_opened(self) -> None:
@@ -159,6 +192,9 @@ class RunsPage(Page):
         self.table.refresh()
         self.on_table_moved()
 
+    def action_about(self) -> None:
+        self.app.push_screen(Note(self._run.name, self._facts.content))
+
     def action_edit(self) -> None:
         self.session.recipe = recipe_of(self._run)
         self.go("Train")
@@ -169,20 +205,46 @@ class RunsPage(Page):
         if not (other := await self._to_compare_with(listed)):
             return
 
-        def compare(context: Context) -> tuple[Side, Side]:
-            from toktui.engine.evaluation.held_out import held_out_bytes_per_token as score
+        entries = self.table.entry(other), self.table.entry(listed)
+        scores = [entry.bytes_per_token if entry else None for entry in entries]
 
+        def read_both(_: Context) -> tuple[Side, Side]:
             first, second = load_run(other.path), load_run(listed.path)
-            return (
-                Side.against(first, second, score(first, context)),
-                Side.against(second, first, score(second, context)),
-            )
+            return Side.against(first, second, scores[0]), Side.against(second, first, scores[1])
 
-        sides = await self.session.jobs.fetch(compare)
+        sides = await self.session.jobs.fetch(read_both)
         if isinstance(sides, Exception):
             self.report(sides)
         else:
             self.app.push_screen(Comparison(*sides))
+
+    @work
+    async def action_text(self) -> None:
+        options = [("Held-out text", "of all the runs"), ("Another text", "a file or a folder")]
+        options += [("One more text", "with the same weight as each other")] * bool(self._data)
+        if (choice := await self.app.push_screen_wait(Pick("Rank on", options))) is None:
+            return
+        picker = FilePicker("Rank on", "a file, a folder, a glob or hf:OWNER/NAME/GLOB")
+        if choice == 0:
+            self._data = ()
+        elif source := await self.app.push_screen_wait(picker):
+            self._data = (*self._data, source) if choice == 2 else (source,)
+        self._start_ranking()
+
+    @work
+    async def action_sort(self) -> None:
+        choice = await self.app.push_screen_wait(Pick("Sort by", list(ORDERS.items())))
+        if choice is not None:
+            self.table.order = list(ORDERS)[choice]
+            self.table.reorder()
+
+    @work
+    async def action_filter(self) -> None:
+        hint = "Words of a name, a size or a difference. -word leaves out. Nothing shows all."
+        words = await self.app.push_screen_wait(Ask("Filter", hint, self.table.filter, str))
+        if words is not None:
+            self.table.filter = words
+            self._start_ranking()
 
     @work
     async def action_rename(self) -> None:
@@ -229,46 +291,48 @@ class RunsPage(Page):
         index = await self.app.push_screen_wait(Pick("Compare with", options)) if others[1:] else 0
         return None if index is None else others[index]
 
-    @work
-    async def _score_rows_in_view(self) -> None:
-        """Each score reads a tokenizer, so a long list gets only those that can be seen."""
-        from toktui.engine.evaluation.held_out import held_out_bytes_per_token
+    def _start_ranking(self) -> None:
+        """Rank the runs that pass the filter, unless the table has their scores already."""
+        runs = self.table.to_rank
+        # A new run may take an old one's folder, so the time of each counts too.
+        wanted = [(run.path, run.created) for run in runs], self._data
+        if wanted != self._ranked:
+            self.workers.cancel_group(self, "rank")
+            self._ranked, self._ranking = wanted, None
+            self.table.board, self.table.is_ranking = None, bool(runs)
+            self._verdict.show("")
+            if runs and self.display:
+                self._rank([str(run.path) for run in runs])
+            else:
+                self._ranked = None
+        self.table.reorder()
+        self.on_table_moved()
 
-        jobs = self.session.jobs
+    @work(group="rank")
+    async def _rank(self, paths: list[str]) -> None:
+        request = CompareRequest(
+            tokenizers=paths, data=self._data, resources=self.session.resources, skip_missing=True
+        )
 
-        def score(path: Path, context: Context) -> float | None:
-            return held_out_bytes_per_token(load_run(path), context)
+        def rank(context: Context) -> tuple[Leaderboard, list[Notice]]:
+            if not context.stop.is_set():
+                self._ranking = context
+            return compare(request, context), context.notices
 
-        while self.display and not jobs.running:
-            unscored = (run for run in self.table.in_view if _identity(run) not in self._scores)
-            if (run := next(unscored, None)) is None:
-                break
-            found = await jobs.fetch(partial(score, run.path))
-            self._scores[_identity(run)] = None if isinstance(found, Exception) else found
-            self.table.refresh()
-        self._is_scoring = False
-
-    def _score_cell(self, run: RunSummary) -> Cell:
-        if _identity(run) in self._scores:
-            return f"{score:.3f}" if (score := self._scores[_identity(run)]) else muted("–")
-        if not self._is_scoring:
-            self._is_scoring = True
-            self.call_after_refresh(self._score_rows_in_view)
-        return muted("…")
-
-    def _cells(self, run: RunSummary) -> list[Cell]:
-        data = " + ".join(Path(source).name or source for source in run.recipe.sources)
-        rival = line("◆ " if self.session.is_rival(run) else "  ", "$accent")
-        return [
-            (line("● ", "$primary") if self.session.is_current(run) else rival) + line(run.name),
-            f"{run.vocab_size:,}",
-            self._score_cell(run),
-            format_bytes(run.text_bytes),
-            muted(f"pruned on {data}" if run.pruning else data),
-            muted(_when(run.created)),
-            muted(format_duration(run.total_seconds)),
-            muted(format_bytes(run.peak_memory)),
-        ]
+        found = await self.session.jobs.fetch(rank)
+        self._ranking, self.table.is_ranking = None, False
+        if isinstance(found, Exception):
+            cause = found.cause if isinstance(found, ToktuiError) else explain(found)
+            steps = key("t") + " chooses a text, and " + key("/") + " leaves runs out."
+            self._verdict.show(line(f"Not ranked. {cause} ", "$warning") + steps)
+            self._ranked = None
+        else:
+            board, found_notices = found
+            warnings = notices(each for each in found_notices if each.level == "warning")
+            self._verdict.show(Content("\n").join([line(" ".join(board.verdict)), *warnings]))
+            self.table.board = board
+        self.table.reorder()
+        self.on_table_moved()
 
 
 def _pruning_facts(run: RunSummary) -> list[tuple[str, str]]:
@@ -277,14 +341,5 @@ def _pruning_facts(run: RunSummary) -> list[tuple[str, str]]:
     text = "held-out" if report.held_out else "seen"
     return [
         ("base", f"{short_path(report.base)}, {report.base_size:,} tokens"),
-        ("cost", f"{report.cost:+.2%} tokens on {text} text"),
+        ("cost", f"{max(report.cost, 0):.2%} more tokens on {text} text"),
     ]
-
-
-def _identity(run: RunSummary) -> tuple[Path, datetime]:
-    """A new run may take an old one's folder."""
-    return run.path, run.created
-
-
-def _when(made: datetime) -> str:
-    return f"{made:%b %d %H:%M}" if made.year == datetime.now().year else f"{made:%Y-%m-%d}"

@@ -1,9 +1,10 @@
 """A table's columns, and how they share its width."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from rich.cells import cell_len
 from textual.content import Content
 
 Cell = Content | str
@@ -28,14 +29,14 @@ class Column:
 
 def share_out(columns: Sequence[Column], room: int) -> dict[int, int]:
     """The width of each column that is shown, by its index."""
-    widths = {index: column.width for index, column in enumerate(columns)}
+    widths = _least_widths(columns, range(len(columns)))
 
     def spare() -> int:
-        return room - sum(widths.values()) - _GAP * (len(widths) - 1)
+        return room - _span(widths.values())
 
     for rank in sorted({column.optional for column in columns} - {0}, reverse=True):
         if spare() < 0:
-            widths = {i: width for i, width in widths.items() if columns[i].optional != rank}
+            widths = _least_widths(columns, [i for i in widths if columns[i].optional != rank])
     left, shares = spare(), sum(columns[index].grow for index in widths)
     for index in widths:
         if grow := columns[index].grow:
@@ -43,6 +44,25 @@ def share_out(columns: Sequence[Column], room: int) -> dict[int, int]:
             widths[index] = max(widths[index] + extra, _NARROWEST)
             left, shares = left - extra, shares - grow
     return widths
+
+
+def needed_room(columns: Sequence[Column]) -> int:
+    """The room in which the columns that always stay need not shrink."""
+    kept = [index for index, column in enumerate(columns) if not column.optional]
+    return _span(_least_widths(columns, kept).values())
+
+
+def _least_widths(columns: Sequence[Column], shown: Iterable[int]) -> dict[int, int]:
+    """The columns' own widths, and more where a group is narrower than its heading."""
+    widths = {index: columns[index].width for index in shown}
+    for title, members in groupby(list(widths), key=lambda index: columns[index].group):
+        indices = list(members)
+        widths[indices[0]] += max(cell_len(title) - _span([widths[i] for i in indices]), 0)
+    return widths
+
+
+def _span(widths: Collection[int]) -> int:
+    return sum(widths) + _GAP * (len(widths) - 1)
 
 
 def row(columns: Sequence[Column], widths: Mapping[int, int], cells: Sequence[Cell]) -> Content:

@@ -1,6 +1,7 @@
 """The engine's tables of finished text, as the app's."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from rich.cells import cell_len
 from textual.containers import VerticalGroup
@@ -8,7 +9,7 @@ from textual.content import Content
 
 from toktui.engine.base import tables
 from toktui.tui.text import muted
-from toktui.tui.widgets.columns import Cell, Column
+from toktui.tui.widgets.columns import Cell, Column, needed_room
 from toktui.tui.widgets.progress import bar
 from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.table import Table
@@ -16,6 +17,8 @@ from toktui.tui.widgets.table import Table
 _TONES = {"plain": "", "good": "$success", "bad": "$error", "muted": "$muted"}
 _OPTIONAL_BY_ROLE = {"background": 3, "derived": 2, "verdict": 1, "main": 0}
 _BAR_WIDTH = 9
+_FRAME_WIDTH = 5
+"""A panel's border, its margins for the cursor, and the screen's scrollbar."""
 
 Drawn = tuple[Column, Sequence[Cell]]
 
@@ -55,6 +58,36 @@ def _columns(table: tables.Table) -> Iterator[Drawn]:
                 draw = _signed_bar if series.is_signed else _plain_bar
                 column = Column("", _BAR_WIDTH, optional=4, group=group.title)
                 yield column, [draw(value) for value in series.bars]
+
+
+def toned(cell: tables.Cell) -> Content:
+    return Content.styled(cell.text, _TONES[cell.tone])
+
+
+def least_width(groups: Sequence[tables.Group]) -> int:
+    """The room that a panel needs for the main columns of these groups, under whole titles."""
+    columns = [column for column, _ in _columns(tables.Table("", [], groups))]
+    return needed_room(columns) + _FRAME_WIDTH
+
+
+def in_parts(table: tables.Table, room: int) -> list[tables.Table]:
+    """Divide a table that is too wide. Each part repeats the names of the rows."""
+    parts: list[list[tables.Group]] = [[]]
+    for group in table.groups:
+        if parts[-1] and least_width([*table.lead, *parts[-1], group]) > room:
+            parts.append([])
+        parts[-1].append(group)
+    if len(parts) == 1:
+        return [table]
+    return [
+        replace(
+            table,
+            title=f"{table.title} ({number} of {len(parts)})",
+            groups=groups,
+            notes=table.notes if number == len(parts) else (),
+        )
+        for number, groups in enumerate(parts, start=1)
+    ]
 
 
 def _cell(cell: tables.Cell, series: tables.Series) -> Content:

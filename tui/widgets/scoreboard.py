@@ -9,12 +9,10 @@ from textual.widget import Widget
 from toktui.engine.evaluation import Evaluation, Row
 from toktui.tui.text import line, muted, token
 from toktui.tui.widgets.columns import Column
-from toktui.tui.widgets.figures import Drawn, Figures
+from toktui.tui.widgets.figures import Drawn, Figures, in_parts, least_width
 from toktui.tui.widgets.table import Table
 
 _LONGEST_BYTES = 200
-_MOST_SIDE_BY_SIDE = 4
-"""With more tokenizers, the table of languages needs the whole width."""
 
 
 class Scoreboard(Container):
@@ -22,18 +20,36 @@ class Scoreboard(Container):
         super().__init__()
         self.tables: list[Table[int]] = []
         self._active: Table[int] | None = None
-        self._texts: list[Sequence[Row]] = []
+        self._texts: Sequence[Sequence[Row]] = []
+        self._evaluation: Evaluation | None = None
+        self._layout: tuple[object, ...] = ()
 
     async def show(self, evaluation: Evaluation) -> None:
-        report = evaluation.report()
-        texts = Figures.of(evaluation.side_by_side()).add_class("-whole-row")
-        languages, health = Figures.of(report.languages), Figures.of(report.health)
+        self._evaluation, self._layout = evaluation, ()
+        await self.fit()
+
+    async def fit(self) -> bool:
+        """Divide the tables so that every heading is whole. Returns whether they were replaced."""
+        if (evaluation := self._evaluation) is None:
+            return False
+        room, report = self.app.size.width, evaluation.report()
+        whole = (evaluation.side_by_side(), report.languages, report.health)
+        parts = [in_parts(table, room) for table in whole]
+        is_crowded = any(least_width([*each.lead, *each.groups]) > room // 2 for each in whole[1:])
+        layout = (is_crowded, [len(part.groups) for each in parts for part in each])
+        if layout == self._layout:
+            return False
+        self._layout = layout
+        texts, languages, health = ([Figures.of(part) for part in each] for each in parts)
         longest = Figures("Longest tokens", list(_longest(evaluation)))
-        self.tables = [each.table for each in (texts, languages, health, longest)]
-        self._texts, self._active = [evaluation.rows, evaluation.languages], texts.table
-        self.set_class(len(evaluation.columns) > _MOST_SIDE_BY_SIDE, "-crowded")
+        self.tables = [each.table for each in (*texts, *languages, *health, longest)]
+        self._texts = [evaluation.rows] * len(texts) + [evaluation.languages] * len(languages)
+        self._active = self.tables[0]
+        self.set_class(is_crowded, "-crowded")
         await self.remove_children()
-        await self.mount_all([texts, languages, VerticalGroup(health, longest)])
+        whole_rows = [each.add_class("-whole-row") for each in texts]
+        await self.mount_all([*whole_rows, *languages, VerticalGroup(*health, longest)])
+        return True
 
     @property
     def row(self) -> Row | None:
