@@ -75,7 +75,7 @@ class Terminal:
 def first_frame() -> float:
     began = time.monotonic()
     terminal = Terminal()
-    terminal.wait_for("Sources")
+    terminal.wait_for("What would you like")
     seconds = time.monotonic() - began
     terminal.quit()
     return seconds

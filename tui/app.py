@@ -54,10 +54,10 @@ class ToktuiApp(App[None]):
         """The training that the command line asked for."""
         if request:
             self.session.recipe, self.session.resources = request.recipe, request.resources
-        self.workbench = Workbench(self.session, self.training)
         self._quit_question: Confirm | None = None
         self._is_leaving = False
         self._load_looks(no_color)
+        self.workbench = Workbench(self.session, self.training)
 
     def get_default_screen(self) -> Screen[None]:
         return self.workbench
@@ -86,12 +86,12 @@ class ToktuiApp(App[None]):
             self.push_screen(Palette())
 
     def notify(self, *arguments: Any, **options: Any) -> None:
-        """In a real terminal Textual may leave a new toast cropped or unseen until a layout."""
+        """Show a toast, and lay it out again. In a real terminal, Textual may leave it cropped."""
         super().notify(*arguments, **options)
         self.set_timer(_TOAST_SECONDS, self._lay_out_toasts)
 
     def copy_to_clipboard(self, text: str) -> None:
-        """A file's name need not be UTF-8, and Textual's own would end the app over that."""
+        """Escape any bytes of a file's name that are not UTF-8, on which Textual would fail."""
         super().copy_to_clipboard(text.encode(errors="backslashreplace").decode())
 
     def restyle(self, **choices: Any) -> None:

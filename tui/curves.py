@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from textual.content import Content
 
-from toktui.engine.base.units import format_bytes
 from toktui.engine.runs.run import Run
 from toktui.tui.text import line, muted
 from toktui.tui.widgets.axis import Axis
@@ -25,12 +24,14 @@ def brief_time(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds < 999.5 else f"{seconds:,.0f} s"
 
 
+MERGE_NUMBER = Axis(brief_count, "merge number", log=True)
+FREQUENCY = Axis(brief_count, "frequency", log=True)
+VOCABULARY_SIZE = Axis(brief_count, "vocabulary size", log=True)
 LOG_COUNT = Axis(brief_count, log=True)
-LOG_BYTES = Axis(format_bytes, log=True)
 
 
 def is_near(limit: int, peak: int) -> bool:
-    """Whether a plot can rule off this limit. A distant one would flatten the curve."""
+    """Whether a plot can show this limit as a line. A distant one would flatten the curve."""
     return 0 < limit <= peak * 3
 
 

@@ -22,7 +22,7 @@ class Jobs:
 
     @property
     def running(self) -> list[AnyJob]:
-        """What the user would call a job in progress, oldest first."""
+        """The jobs that the header shows, oldest first. Short loading steps are left out."""
         return [job for job in self._unfinished() if job not in self._hidden]
 
     @property
@@ -31,6 +31,10 @@ class Jobs:
 
     async def finish(self, job: Job[Result]) -> Result | Exception:
         """Start a job, and return its result or its error. Giving up the wait stops the job."""
+        if job not in self._hidden:
+            job.context.memory.is_hosted = True
+            for other in self.running:
+                job.context.memory.has_company = other.context.memory.has_company = True
         self._started = [*self._unfinished(), job.start()]
         try:
             while not job.wait(0):
@@ -55,7 +59,7 @@ class Jobs:
             job.cancel()
 
     def stop_all(self) -> None:
-        """Returns once every job has cleaned up."""
+        """Cancel every job, and wait until each has cleaned up."""
         self.cancel_all()
         for job in self._unfinished():
             job.wait()

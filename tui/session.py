@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from toktui.engine.base.errors import ToktuiError
@@ -10,16 +11,28 @@ from toktui.engine.base.shell import as_argument
 from toktui.engine.hub import datasets
 from toktui.engine.recipe.keywords import changed_options, command_words, make_recipe
 from toktui.engine.recipe.options import flag_words
+from toktui.engine.recipe.pruning import TEXT_OPTIONS
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run, RunSummary
 from toktui.engine.sources import ReadOptions
 from toktui.engine.workflows.kept_counts import KeptCounts
 from toktui.engine.workflows.remix import RemixRequest, can_remix
 from toktui.engine.workflows.train import Trained, TrainRequest
+from toktui.tui.holdout import suggest_holdout
 from toktui.tui.jobs import Jobs
+from toktui.tui.routes import Route
 from toktui.tui.settings import Settings
 from toktui.tui.text import short_path
+
+USUAL_ADDITION = 4096
+"""How many tokens the app offers to add to a model."""
+
+
+def text_options(recipe: Recipe) -> dict[str, Any]:
+    """The options that say which text is read, and not what is learned from it."""
+    return {name: value for name, value in changed_options(recipe).items() if name in TEXT_OPTIONS}
 
 
 @dataclass
@@ -32,11 +45,18 @@ class Session:
     kept: KeptCounts | None = None
     """The word counts of the last training, where memory allowed."""
     last_remix: Job[Trained] | None = None
+    route: Route | None = None
+    """The job that the user chose on Start, until its last screen is left."""
+    audited: Loaded | None = None
+    """A tokenizer that is not a run, for Audit to take in place of the current run."""
+    suggested_holdout: float = 0.0
+    """The share that the app filled in, as opposed to one that the user typed."""
     settings: Settings = field(default_factory=Settings)
     jobs: Jobs = field(init=False)
 
     def __post_init__(self) -> None:
         self.jobs = Jobs(lambda: self.resources.offline)
+        self._lacking_holdout: tuple[str, ...] | None = None
 
     @property
     def compared(self) -> tuple[Run, ...]:
@@ -86,7 +106,9 @@ class Session:
         return request.job()
 
     def adopt(self, trained: Trained) -> None:
+        """Make a new run the current one. What was marked for comparing belonged to the last."""
         self.run, self.kept = trained.run, trained.kept
+        self.rivals, self.audited = (), None
 
     def is_current(self, run: RunSummary) -> bool:
         return self.run is not None and self.run.path == run.path
@@ -95,11 +117,41 @@ class Session:
         return any(rival.path == run.path for rival in self.rivals)
 
     def choose_sources(self, sources: tuple[str, ...]) -> None:
-        """Shares and a text column belong to the sources that they were chosen for."""
+        """Change the recipe's sources, and drop the options that were chosen for the old ones."""
         options = changed_options(self.recipe) | {"mix": None}
         if not set(sources) & set(self.recipe.sources):
             options["text_column"] = None
+        if self.recipe.holdout == self.suggested_holdout:
+            options["holdout"] = None
         self.recipe = make_recipe(sources, **options)
+        self.suggested_holdout, self._lacking_holdout = 0.0, sources
+
+    async def fill_holdout(self) -> bool:
+        """Give newly chosen sources a small `--holdout`, if they need one. True if it did."""
+        while self._lacks_holdout:
+            recipe = self.recipe
+            share = await self.jobs.fetch(partial(suggest_holdout, recipe))
+            if isinstance(share, Exception):  # training will say why, or download the text
+                return False
+            if self._lacks_holdout and self.recipe.sources == recipe.sources:
+                self._lacking_holdout, self.suggested_holdout = None, share
+                self.recipe = replace(self.recipe, holdout=share)
+                return True
+        return False
+
+    @property
+    def _lacks_holdout(self) -> bool:
+        recipe = self.recipe
+        is_decided = recipe.holdout or recipe.validation or recipe.preset not in (None, "none")
+        return recipe.sources == self._lacking_holdout and not is_decided
+
+    def choose_base(self, base: Loaded | None) -> None:
+        """Begin a recipe that extends this tokenizer or, with None, one that extends nothing."""
+        if base or self.recipe.extend:
+            extension = (
+                {"extend": short_path(base.reference), "add": USUAL_ADDITION} if base else {}
+            )
+            self.recipe = make_recipe(self.recipe.sources, **text_options(self.recipe), **extension)
 
     def choose_column(self, column: str) -> None:
         self.recipe = replace(self.recipe, text_column=(column,))

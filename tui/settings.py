@@ -7,7 +7,7 @@ from toktui.engine.base.files import home, write_file
 from toktui.engine.base.records import StoredFormat
 from toktui.engine.evaluation.request import DEFAULT_BASELINES
 
-_LISTS = ("models", "baselines")
+_LISTS = ("models", "baselines", "sources")
 
 
 @dataclass(frozen=True)
@@ -18,10 +18,12 @@ class Settings:
     """The tokenizers that the user has added, each named so that it is found from any folder."""
     baselines: tuple[str, ...] = DEFAULT_BASELINES
     """What Evaluate and Inspect compare a run with."""
+    sources: tuple[str, ...] = ()
+    """The files and folders that the user has added on Data, by their absolute paths."""
 
     def __post_init__(self) -> None:
-        if "" in (*self.models, *self.baselines):
-            raise ValueError("a tokenizer's name is empty")
+        if "" in (*self.models, *self.baselines, *self.sources):
+            raise ValueError("a name is empty")
 
     @staticmethod
     def path() -> Path:

@@ -1,6 +1,7 @@
 """Users' text as something safe to draw. It never passes through markup."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -12,15 +13,26 @@ from textual.content import Content
 from toktui.engine.base.context import Notice
 from toktui.engine.base.display import visible
 from toktui.engine.base.errors import Cancelled, ToktuiError
-from toktui.engine.base.shell import command_line
 from toktui.engine.base.units import format_count
 from toktui.engine.hub import HUB_PREFIX
-from toktui.engine.recipe.checks import flag
 from toktui.engine.recipe.keywords import OPTIONS, with_options
 from toktui.engine.recipe.options import changed_options
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.selection import Selection
 from toktui.engine.runs.run import RunSummary
+from toktui.tui.option_text import spell
+
+# What does a flag's work in the app. Any other option of a recipe is a row of Train's form.
+_KEYS_FOR_FLAGS = {
+    "--text-column": "“Text column” (t on Data)",
+    "--mix": "“Mix” (m on Train)",
+    "--model": "“Base model” (m on Export)",
+    "--against": "“Models” (b)",
+    "--data": "“Add a text” (a on Evaluate, d on Audit)",
+}
+_COMMAND_OR_FLAG = re.compile(
+    r"`[^`]*`|toktui \w+ .*|(?<!\S)(?:([Pp]ass) )?(--[a-z][a-z-]*)(?=[\s,.;:)]|$)"
+)
 
 
 def line(text: str, style: str = "") -> Content:
@@ -68,9 +80,25 @@ def next_step(*steps: tuple[str, str]) -> Content:
 
 def notices(found: Iterable[Notice]) -> list[Content]:
     return [
-        paragraphs(f"! {each.text}", "$warning") if each.level == "warning" else muted(each.text)
+        warning(each.text) if each.level == "warning" else muted(in_app_terms(each.text))
         for each in found
     ]
+
+
+def warning(text: str) -> Content:
+    return paragraphs(f"! {in_app_terms(text)}", "$warning")
+
+
+def in_app_terms(message: str) -> str:
+    """Replace each flag in the engine's message by the key or the form's row that does the same."""
+
+    def reworded(match: re.Match[str]) -> str:
+        verb, name = match[1], match[2] or ""
+        option = OPTIONS.get(name.removeprefix("--").replace("-", "_"))
+        term = _KEYS_FOR_FLAGS.get(name) or (option and f"“{option.label}”")
+        return {"Pass": "Set ", "pass": "set "}.get(verb, "") + term if term else match[0]
+
+    return _COMMAND_OR_FLAG.sub(reworded, message)
 
 
 def short_path(path: str | os.PathLike[str]) -> str:
@@ -93,12 +121,13 @@ def with_short_paths(recipe: Selection) -> Selection:
     """A run stores absolute paths. Those under the working folder read better without it."""
     return replace(
         recipe,
-        sources=tuple(map(_from_here, recipe.sources)),
-        validation=tuple(map(_from_here, recipe.validation)),
+        sources=tuple(map(short_source, recipe.sources)),
+        validation=tuple(map(short_source, recipe.validation)),
     )
 
 
-def _from_here(source: str) -> str:
+def short_source(source: str) -> str:
+    """A source's path from the working folder, unless that would read as another kind."""
     relative = source.removeprefix(f"{Path.cwd()}{os.sep}")
     return source if relative == "-" or relative.startswith(("~", HUB_PREFIX)) else relative
 
@@ -107,19 +136,19 @@ def repeat_command(run: RunSummary) -> list[str]:
     return replace(run, recipe=with_short_paths(run.recipe)).command_words()
 
 
-def remedy_flags(recipe: Recipe, remedy: Mapping[str, Any]) -> str:
-    """What a warning's remedy changes, as on a command line."""
+def describe_remedy(recipe: Recipe, remedy: Mapping[str, Any]) -> str:
+    """What a warning's remedy changes, as rows of the form: `Pattern multilingual`."""
     try:
         changes = changed_options(with_options(recipe, **remedy), recipe)
     except ToktuiError:  # applying it will say why
-        return ", ".join(map(flag, remedy))
-    changes = {name: value for name, value in changes.items() if value}
-    return command_line(word for name in changes for word in OPTIONS[name].words(changes[name]))
+        return ", ".join(OPTIONS[name].label if name in OPTIONS else name for name in remedy)
+    rows = ((OPTIONS[name], value) for name, value in changes.items() if value)
+    return ", ".join(f"{option.label} {spell(option, value)}" for option, value in rows)
 
 
 def explain(error: BaseException) -> str:
     if isinstance(error, ToktuiError):
-        return str(error)
+        return in_app_terms(str(error))
     return f"{type(error).__name__}: {error}. This is a bug in toktui; please report it."
 
 

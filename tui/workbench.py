@@ -9,8 +9,9 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.screen import Screen
 
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.shell import command_line
-from toktui.engine.runs.folders import find_run
+from toktui.engine.runs.folders import LATEST, find_run, find_run_path
 from toktui.engine.runs.run import Run
 from toktui.tui.dialogs.help import Help
 from toktui.tui.dialogs.models import Models
@@ -21,6 +22,7 @@ from toktui.tui.screens.export import ExportPage
 from toktui.tui.screens.inspect import InspectPage
 from toktui.tui.screens.page import Page
 from toktui.tui.screens.runs import RunsPage
+from toktui.tui.screens.start import StartPage
 from toktui.tui.screens.train import TrainPage
 from toktui.tui.screens.tune import TunePage
 from toktui.tui.session import Session
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 PAGES: dict[str, type[Page]] = {
     page.NAME: page
     for page in (
+        StartPage,
         DataPage,
         TunePage,
         TrainPage,
@@ -57,19 +60,21 @@ class Workbench(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
             Binding(str(number), f"go('{name}')", show=False, priority=True)
-            for number, name in enumerate(PAGES, start=1)
+            for number, name in enumerate(PAGES)
         ),
         Binding("b", "models", show=False),
         Binding("c", "copy_command", show=False),
         Binding("question_mark", "help", "help", key_display="?"),
         Binding("f1", "help", show=False),
+        Binding("q", "app.quit", show=False),
     ]
 
     def __init__(self, session: Session, training: "Job[Trained] | None") -> None:
         super().__init__()
         self.session = session
         self._training = training
-        self.page = PAGES["Train" if training else "Data"](session)
+        first = "Train" if training else "Data" if _has_runs() else "Start"
+        self.page = PAGES[first](session)
         self._pages: dict[str, Page] = {self.page.NAME: self.page}
         self._header, self._footer = Header(list(PAGES)), Footer()
         self._known_run: Run | None = None
@@ -99,6 +104,10 @@ class Workbench(Screen[None]):
 
     async def action_go(self, name: str) -> None:
         page = await self._built(name)
+        route = self.session.route
+        if route and self.page.NAME == route.screens[-1] != name:
+            self.session.route = None
+        self.page.leave()
         self.page.display = False
         self.page, page.display = page, True
         self._enter()
@@ -116,7 +125,7 @@ class Workbench(Screen[None]):
             self.notify(f"That cannot be done yet. {name} shows the next step.")
 
     async def action_on_page(self, action: str) -> None:
-        """For links, which can name the screen but not the page."""
+        """Run an action of the page in view. A clickable text can address only this frame."""
         await self.page.run_action(action)
 
     def action_leave_field(self) -> None:
@@ -183,7 +192,14 @@ class Workbench(Screen[None]):
 
     @work
     async def _open_latest_run(self) -> None:
-        latest = await self.session.jobs.fetch(lambda _: find_run("latest"))
+        latest = await self.session.jobs.fetch(lambda _: find_run(LATEST))
         if isinstance(latest, Run) and self.session.run is None:
             self.session.run = latest
             self._describe()
+
+
+def _has_runs() -> bool:
+    try:
+        return find_run_path(LATEST) is not None
+    except (OSError, ToktuiError):  # Runs will say what is wrong
+        return True

@@ -14,6 +14,8 @@ _PAGES = _ROOT / "proc/self/statm"
 _DEFAULT_SHARE = 0.9
 _SAMPLE_SECONDS = 0.02
 _CURVE_POINTS = 400
+STARTED_BYTES = 35_000_000
+"""What Python and toktui hold before a headless command begins its work."""
 
 # For each version: where it is mounted, its limits, its usage, and the cache that it can drop.
 # Above `memory.high` a process is not killed, but is slowed until it hardly moves.
@@ -41,12 +43,21 @@ def default_limit() -> int:
 
 
 class MemoryWatch:
-    """Samples this process's RAM on a thread, and calls `on_excess` when it is over the limit."""
+    """Samples this process's RAM on a thread, and calls `on_excess` when it is over the limit.
+
+    The limit applies to the whole process. The figures named `own` are for reports: in the app,
+    they leave out what the process held for other purposes when the work began.
+    """
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.current = self.peak = 0
         self.on_excess: Callable[[], None] | None = None
+        self.is_hosted = False
+        """Whether the work runs in a process that holds much else, as the app's does."""
+        self.has_company = False
+        """Whether another job ran at the same time, so that the samples include its memory."""
+        self._others = 0
         self._curve: list[tuple[float, int]] = []
         self._spacing = 0.0
         self._ended = threading.Event()
@@ -57,6 +68,7 @@ class MemoryWatch:
     def __enter__(self) -> Self:
         self._began = time.monotonic()
         self._earlier_high_water = _high_water()
+        self._others = max(resident() - STARTED_BYTES, 0) if self.is_hosted else 0
         self._sample()
         self._thread.start()
         return self
@@ -78,15 +90,28 @@ class MemoryWatch:
         finally:
             self.on_excess = on_excess
 
+    def count_as_own(self, size: int) -> None:
+        """Say that the work uses this much of what the process held before it began."""
+        self._others = max(self._others - size, 0)
+
+    @property
+    def own_current(self) -> int:
+        return max(self.current - self._others, 0)
+
+    @property
+    def own_peak(self) -> int:
+        return max(self.peak - self._others, 0)
+
     @property
     def curve(self) -> tuple[tuple[float, int], ...]:
         """RAM over time, as (seconds, bytes). It is thinned to a few hundred points at most."""
-        return tuple(self._curve)
+        return tuple((seconds, max(size - self._others, 0)) for seconds, size in self._curve)
 
     def true_peak(self) -> int:
-        """The most RAM used, including a spike between two samples if the system recorded it."""
+        """`own_peak`, or a spike between two samples if the system recorded a higher one."""
         high_water = _high_water()
-        return max(self.peak, high_water if high_water > self._earlier_high_water else 0)
+        spike = high_water if high_water > self._earlier_high_water else 0
+        return max(self.own_peak, spike - self._others)
 
     def _watch(self) -> None:
         while not self._ended.wait(_SAMPLE_SECONDS):

@@ -97,6 +97,9 @@ class User:
 
 
 @asynccontextmanager
-async def open_app(training=None, size=(80, 24)):
+async def open_app(training=None, size=(80, 24), page=None):
+    """`page` is the digit of a screen to go to first."""
     async with ToktuiApp(training).run_test(size=size, notifications=True) as pilot:
+        if page:
+            await pilot.press(page)
         yield User(pilot)

@@ -37,7 +37,7 @@ async def test_digits_go_into_a_field_until_escape_leaves_it():
 
 
 async def test_help_has_the_screens_keys_and_a_glossary():
-    async with open_app() as user:
+    async with open_app(page="1") as user:
         await user.press("question_mark")
         await user.see("Choose the text column")
         await user.press("end")
@@ -61,7 +61,7 @@ async def test_the_palette_says_when_an_action_must_wait():
 
 
 async def test_enter_twice_at_once_closes_the_palette_once():
-    async with open_app() as user:
+    async with open_app(page="1") as user:
         await user.press("ctrl+p")
         await user.see("Go to Tune")
         for _ in range(3):

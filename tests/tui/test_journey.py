@@ -32,15 +32,15 @@ async def test_by_keyboard_with_the_defaults(folder):
 
 
 async def test_by_mouse(folder, corpus):
-    async with open_app() as user:
+    async with open_app(page="1") as user:
         await user.click("Add files")
         await user.click_text("words.txt", times=2)
         await user.see("data words.txt")
-        await user.click("Go on to Train")
+        await user.click("Use it")
         await user.see("What will happen")
         await user.click("Train")
         await user.see("trained in")
-        await user.click("Evaluate")
+        await user.click_text("enter Evaluate")
         await user.see("Languages")
         await user.click_text("6 Export")
         await user.see("Formats")
@@ -66,7 +66,7 @@ async def test_every_screen_survives_any_size(train):
         await user.settle()
         for size in [(200, 60), (40, 12), (9, 3), (80, 24)]:
             await user.pilot.resize_terminal(*size)
-            for key in "12345678":
+            for key in "012345678":
                 await user.press(key)
                 await user.settle()
                 if size[0] >= 80:

@@ -48,8 +48,7 @@ async def test_a_baseline_is_used_and_survives_a_change_of_theme(train, model):
 
 async def test_what_is_no_tokenizer_is_refused(corpus):
     async with open_app() as user:
-        await user.press("4")
-        await user.click_text("Extend or prune")
+        await user.press("b")
         await user.see("o200k")
         await user.press("escape")
         await add(user, corpus)
@@ -68,7 +67,7 @@ async def test_from_a_model_to_an_extended_model(model, by_mouse):
         await user.see("How many tokens")
         await user.press(*"200")
         steps = [
-            ("enter", "OK", "--extend tiny --add 200"),
+            ("enter", "OK", "Vocabulary       1,200"),
             ("enter", "enter train", "trained in"),
             ("x", "6 Export", "[✓] model"),
             ("enter", "enter export", "Wrote 1 format"),

@@ -18,7 +18,7 @@ async def paste(user, text):
 async def test_the_picker_takes_a_pasted_path(form, keys):
     path = Path("my text.txt").absolute()
     path.write_text("the chosen words", encoding="utf-8")
-    async with open_app() as user:
+    async with open_app(page="1") as user:
         await user.press("a")
         await user.see("Or type")
         await user.press(*keys)

@@ -56,7 +56,7 @@ def terminal():
 
 def test_three_and_enter_train_without_colour(terminal):
     terminal.start(before="NO_COLOR=1")
-    terminal.see("Sources")
+    terminal.see("What would you like")
     terminal.tmux("send-keys", "3", "Enter")
     terminal.see("trained in")
     styles = ";".join(re.findall(r"\x1b\[([\d;]*)m", terminal.tmux("capture-pane", "-pe")))
@@ -73,6 +73,8 @@ def test_the_picker_takes_an_absolute_path(terminal, tmp_path, pasted):
     path = tmp_path / "my text.txt"
     path.write_text("the chosen words", encoding="utf-8")
     terminal.start()
+    terminal.see("What would you like")
+    terminal.tmux("send-keys", "1")
     terminal.see("Sources")
     terminal.tmux("send-keys", "a")
     terminal.see("Or type")
@@ -96,6 +98,8 @@ def test_train_opens_the_app_and_quitting_stops_it(terminal, endless):
 def test_hindi_leaves_the_borders_where_they_are(terminal):
     Path("hi.txt").write_text("किताबें पढ़ना बच्चों को अच्छा लगता है। " * 20, encoding="utf-8")
     terminal.start()
+    terminal.see("What would you like")
+    terminal.tmux("send-keys", "1")
     terminal.see("Sources")
     terminal.tmux("send-keys", "a")
     terminal.see("Or type")

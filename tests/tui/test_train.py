@@ -92,7 +92,7 @@ async def test_warnings_show_and_open_in_full(train):
         await user.see(f"! {warning[:30]}")
         await user.press("w")
         await user.see("Warnings")
-        assert warning.split()[-1] in user.text
+        assert "“Vocabulary”." in user.text and warning.endswith("--vocab-size.")
 
 
 async def test_every_option_of_the_engine_has_a_row_that_arrows_reach():
@@ -135,7 +135,7 @@ async def test_a_warning_is_remedied_with_one_key():
     async with open_app() as user:
         await user.see("run cut")
         await user.press("3", "v")
-        await user.see("Train again with --pattern multilingual")
+        await user.see("Train again with Pattern multilingual")
         await user.press("f")
         await user.see("hi-275 has 275 tokens")
         assert user.session.run.recipe.pattern == "multilingual"
@@ -214,7 +214,8 @@ async def test_the_finished_view_lists_merges_and_overlays_another_run(train):
     async with open_app() as user:
         await user.see("run newer")
         await user.press("3", "v")
-        await user.see(" 256  ")
+        await user.see("space replays")
+        await user.press("home")
         assert f"{run.frequencies[0]:,}" in next(row for row in user.lines if " 256  " in row)
         await user.press("o")
         await user.see("older")

@@ -12,9 +12,15 @@ async def test_the_sweep_is_drawn_and_a_size_goes_to_train():
     async with open_app(size=(140, 40)) as user:
         user.session.recipe = make_recipe("big.txt", vocab_size=900)
         await user.press("2", "enter")
-        await user.see("★ recommended")
+        await user.see("★ suggested")
         await user.settle()
-        for title in ("Bytes/token by sample", "Bytes/token by vocabulary", "Time by", "limit "):
+        for title in (
+            "text trained on →",
+            "vocabulary size →",
+            "↑ bytes/token",
+            "↑ time",
+            "limit ",
+        ):
             assert title in user.text
         tuning = user.page.tuning
         await user.press("home", "right", "home", "enter")
@@ -28,11 +34,11 @@ async def test_a_short_terminal_shows_two_plots_at_a_time(corpus):
     async with open_app() as user:
         user.session.recipe = make_recipe(corpus, vocab_size=600)
         await user.press("2", "enter")
-        await user.see("★ recommended")
-        assert "RAM by sample" in user.text
+        await user.see("★ suggested")
+        assert "RAM to train" in user.text
         await user.press("p")
-        await user.see("Time by sample")
-        assert "RAM by sample" not in user.text
+        await user.see("Time to train")
+        assert "RAM to train" not in user.text
 
 
 async def test_a_failed_sweep_says_why():

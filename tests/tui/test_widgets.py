@@ -1,6 +1,7 @@
 """The arithmetic under the widgets, and the widgets that must bear any data."""
 
 import math
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from textual.content import Content
 
 from support.app import open_app
-from toktui.tui.curves import LOG_COUNT, frequency_curve
+from toktui.tui.curves import FREQUENCY, MERGE_NUMBER, frequency_curve
 from toktui.tui.dialogs.mixture import shifted, whole_percents
 from toktui.tui.widgets.axis import Axis
 from toktui.tui.widgets.canvas import Canvas
@@ -19,25 +20,25 @@ from toktui.tui.widgets.table import Table
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
 
-@pytest.mark.parametrize(("braille", "rows"), [(True, ["⠑⢄"]), (False, ["▀▄"])])
+@pytest.mark.parametrize(("braille", "rows"), [(True, ["⠳⣄"]), (False, ["▀▄"])])
 def test_a_diagonal(braille, rows):
     canvas = Canvas(2, 1, braille=braille)
-    canvas.line((0, 0), (canvas.width - 1, canvas.height - 1), "")
+    canvas.curve([(0, 0), (canvas.width - 1, canvas.height - 1)], "")
     assert [canvas.row(0).plain] == rows
 
 
 def test_ticks_are_round():
-    assert LOG_COUNT.over([3, 40_000]).ticks(5) == [10, 100, 1000, 10_000]
-    assert Axis(str, from_zero=True).over([1, 230]).ticks(3) == [0, 100, 200]
+    assert FREQUENCY.over([3, 40_000], 15, 3).ticks == {2: 10, 5: 100, 8: 1e3, 11: 1e4, 14: 1e5}
+    assert Axis(str, from_zero=True).over([1, 230], 6, 2).ticks == {0: 0, 2: 100, 4: 200}
 
 
 @seeded
-@given(st.lists(st.floats(1e-3, 1e13), min_size=1), st.booleans(), st.integers(0, 30))
-def test_ticks_and_values_lie_on_the_axis(values, log, most):
-    scale = Axis(str, log=log).over(values)
-    ticks = scale.ticks(most)
-    assert 2 <= len(ticks) <= max(most, 2)
-    assert all(-1e-4 <= scale.fraction(value) <= 1 + 1e-4 for value in values + ticks)
+@given(st.lists(st.floats(1e-3, 1e13), min_size=1), st.booleans(), st.integers(2, 90))
+def test_ticks_are_evenly_spaced_and_values_lie_on_the_axis(values, log, cells):
+    scale = Axis(str, log=log).over(values, cells, 2)
+    assert len({after - before for before, after in pairwise(scale.ticks)}) == 1
+    assert all(scale.cell(tick) == pytest.approx(at, abs=0.01) for at, tick in scale.ticks.items())
+    assert all(-0.01 <= scale.cell(value) <= cells - 0.99 for value in values)
 
 
 def test_a_long_curve_is_thinned_but_keeps_its_ends():
@@ -70,8 +71,8 @@ def test_shares_stay_whole_positive_and_complete(parts, moves):
 
 
 async def test_a_plot_bears_empty_flat_and_infinite_data():
-    async with open_app() as user:
-        await user.page.mount(plot := Plot("Odd", LOG_COUNT, LOG_COUNT, empty="Bare", id="odd"))
+    async with open_app(size=(80, 40)) as user:
+        await user.page.mount(plot := Plot("Odd", MERGE_NUMBER, FREQUENCY, empty="Bare", id="odd"))
         plot.show(Chart([Series([(0, 0), (1, math.inf), (math.nan, 1), (-1, 1)])]))
         await user.see("Bare")
         plot.show(Chart([Series([(5, 5), (5, 5)])], marked=(5, 5)))

@@ -20,16 +20,29 @@ class Ask(Dialog[Answer]):
 
     AUTO_FOCUS = "Field"
 
-    def __init__(self, title: str, hint: str, value: str, accept: Callable[[str], Answer]) -> None:
+    def __init__(
+        self,
+        title: str,
+        hint: str | Callable[[str], str],
+        value: str,
+        accept: Callable[[str], Answer],
+    ) -> None:
+        """`hint` may be a function of the text that is in the field."""
         super().__init__(title)
         self._hint, self._value, self._accept = hint, value, accept
 
     def body(self) -> ComposeResult:
         yield Field(self._value, id="answer")
-        yield Readout(muted(self._hint))
+        yield Readout(muted(self._hint_for(self._value)))
         with HorizontalGroup(classes="actions"):
             yield Action("Cancel", "back_out")
             yield Action("OK", "accept", primary=True)
+
+    def on_input_changed(self, event: Field.Changed) -> None:
+        self.query_one(Readout).show(muted(self._hint_for(event.value.strip())))
+
+    def _hint_for(self, text: str) -> str:
+        return self._hint(text) if callable(self._hint) else self._hint
 
     def on_input_submitted(self) -> None:
         self.action_accept()

@@ -13,7 +13,7 @@ from toktui.tui.widgets.readout import Readout
 
 
 class Confirm(Dialog[bool]):
-    """Enter says no, so that one press too many loses nothing."""
+    """Enter says no, so that one press too many loses nothing. The button for yes is red."""
 
     AUTO_FOCUS = ".back-out"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -29,7 +29,7 @@ class Confirm(Dialog[bool]):
         yield Readout(paragraphs(self._detail))
         with HorizontalGroup(classes="actions"):
             yield Action(self._no, "back_out")
-            yield Action(self._yes, "agree", primary=True)
+            yield Action(self._yes, "agree")
 
     def action_agree(self) -> None:
         self.answer(True)

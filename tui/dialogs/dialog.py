@@ -15,10 +15,10 @@ Answer = TypeVar("Answer")
 
 
 class Dialog(ModalScreen[Answer | None]):
-    """Backing out answers None."""
+    """Its answer is None if the user backs out."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "back_out", show=False),
+        Binding("escape,q", "back_out", show=False),
         Binding("left", "app.focus_previous", show=False),
         Binding("right", "app.focus_next", show=False),
     ]

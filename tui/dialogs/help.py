@@ -47,13 +47,14 @@ class Help(Dialog[None]):
     def body(self) -> ComposeResult:
         own = [(key_name(each), each.tooltip) for each in self._page.explained_bindings()]
         everywhere = [
-            (f"1 to {len(self._names)}", ", ".join(self._names)),
+            (f"0 to {len(self._names) - 1}", ", ".join(self._names)),
             ("tab", "Move between panels and fields"),
             ("esc", "Leave a field, or cancel the screen's job"),
             ("b", "Models: add a baseline, or a base to extend or prune"),
             ("c", "Copy the headless command"),
             ("^p", "The palette: every action, and the themes"),
-            ("^q", "Quit"),
+            ("!", "Read a result's warnings in full"),
+            ("q ^q", "Quit"),
         ]
         with VerticalScroll():
             yield from _section(f"{self._page.NAME}: {self._page.PURPOSE}", own)

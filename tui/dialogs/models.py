@@ -22,8 +22,8 @@ from toktui.engine.tokenizer.description import describe_stages
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.dialog import Dialog
 from toktui.tui.dialogs.file_picker import FilePicker
-from toktui.tui.dialogs.pruning import Pruning, text_options
-from toktui.tui.session import Session
+from toktui.tui.dialogs.pruning import Pruning
+from toktui.tui.session import USUAL_ADDITION, Session, text_options
 from toktui.tui.settings import Settings
 from toktui.tui.text import facts, failure, line, muted, notices, short_path
 from toktui.tui.widgets.columns import Cell, Column
@@ -33,7 +33,6 @@ from toktui.tui.widgets.table import Table
 
 _COLUMNS = (Column("    Tokenizer", 30, grow=1), Column("", 18))
 _HINT = "Evaluate and Inspect compare the current run with the ticked ones."
-_USUAL_ADDITION = "4096"
 
 
 @dataclass(frozen=True)
@@ -57,6 +56,13 @@ class Model:
         if not path.is_absolute():
             return "a run"
         return "a folder" if path.is_dir() else "a file" if path.exists() else "no longer there"
+
+
+def known_models(session: Session) -> list[Model]:
+    """OpenAI's tokenizers, those that the user has added, and the current run."""
+    settings, run = session.settings, session.run
+    references = dict.fromkeys((*baselines.NAMES, *settings.models, *settings.baselines))
+    return [*map(Model, references), *([Model(run.reference, is_current_run=True)] if run else [])]
 
 
 class Models(Dialog[Recipe | Run]):
@@ -146,13 +152,13 @@ class Models(Dialog[Recipe | Run]):
 
         sources = ", ".join(map(short_path, recipe.sources))
         hint = f"How many tokens to add, learned from {sources}. Train's form opens next."
-        ask = Ask(f"Extend {model.name}", hint, _USUAL_ADDITION, extension)
+        ask = Ask(f"Extend {model.name}", hint, str(USUAL_ADDITION), extension)
         if extended := await self.app.push_screen_wait(ask):
             self.answer(extended)
 
     @work(exclusive=True)
     async def action_prune(self) -> None:
-        if loaded := await self._load(self._model.reference):
+        if (loaded := await self._load(self._model.reference)) and self.is_active:
             self._news.show(_describe(loaded))
             if run := await self.app.push_screen_wait(Pruning(loaded, self._session)):
                 self.answer(run)
@@ -177,10 +183,7 @@ class Models(Dialog[Recipe | Run]):
         self._list()
 
     def _list(self) -> None:
-        settings, run = self._session.settings, self._session.run
-        references = dict.fromkeys((*baselines.NAMES, *settings.models, *settings.baselines))
-        own = [Model(run.reference, is_current_run=True)] if run else []
-        self._table.show([*map(Model, references), *own])
+        self._table.show(known_models(self._session))
         self._command.show(muted(f"$ {command_line(self._session.evaluation_command())}"))
         self.set_focus(self._table)
 

@@ -1,7 +1,7 @@
 """Pruning a tokenizer: what each size would cost on the chosen data, and then the one chosen."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from textual import work
 from textual.app import ComposeResult
@@ -12,19 +12,16 @@ from textual.content import Content
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.jobs import Job
 from toktui.engine.base.shell import command_line
-from toktui.engine.recipe.keywords import changed_options
 from toktui.engine.recipe.pruning import (
-    TEXT_OPTIONS,
     PruningRecipe,
     make_pruning_recipe,
     prune_words,
 )
-from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
 from toktui.engine.workflows.prune import Pruned, PruneRequest
 from toktui.tui.dialogs.dialog import Dialog
-from toktui.tui.session import Session
+from toktui.tui.session import Session, text_options
 from toktui.tui.text import failure, line, muted, notices, short_path
 from toktui.tui.widgets.columns import Cell, Column
 from toktui.tui.widgets.controls import Action, Field, Labelled
@@ -36,11 +33,6 @@ from toktui.tui.widgets.table import Table
 _COLUMNS = (Column("Size", 7, right=True), Column("Tokens", 9, right=True))
 _HOLDOUT = "5%"
 _POLL_SECONDS = 0.25
-
-
-def text_options(recipe: Recipe) -> dict[str, Any]:
-    """The options that say which text is read, and not what is learned from it."""
-    return {name: value for name, value in changed_options(recipe).items() if name in TEXT_OPTIONS}
 
 
 class Pruning(Dialog[Run]):

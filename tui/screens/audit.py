@@ -19,6 +19,7 @@ from toktui.engine.base.units import plural
 from toktui.engine.recipe.forbidden import as_entry
 from toktui.engine.recipe.keywords import command_words, with_options
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.inspection import is_partial
 from toktui.tui.dialogs.audit import Change, Mended, Summary, summary_panels
@@ -26,7 +27,17 @@ from toktui.tui.dialogs.file_picker import FilePicker
 from toktui.tui.dialogs.pick import Pick
 from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
-from toktui.tui.text import failure, key, line, muted, next_step, notices, recipe_of, short_path
+from toktui.tui.text import (
+    failure,
+    key,
+    line,
+    muted,
+    next_step,
+    notices,
+    recipe_of,
+    short_path,
+    short_source,
+)
 from toktui.tui.widgets.controls import Action
 from toktui.tui.widgets.empty import Empty
 from toktui.tui.widgets.header import clickable
@@ -35,6 +46,11 @@ from toktui.tui.widgets.readout import Links, Readout
 from toktui.tui.widgets.suspects import ORDERS, Suspects
 
 _FILTER_KEYS = {"flag": "f", "script": "s", "source": "u"}
+_NEXT_STEPS = {
+    "retrain": ("enter", "Train again without them"),
+    "mark_worst": ("a", "Mark the worst"),
+    "summary": ("v", "Summary"),
+}
 _PROGRESS_WIDTH = 58
 _LONGEST_CHOICE = 12
 
@@ -65,16 +81,18 @@ class AuditPage(Page):
         self.audit: Audit | None = None
         self.suspects = Suspects()
         self._run: Run | None = None
+        self._model: Loaded | None = None
+        """A tokenizer that is not a run, which Start chose to audit in place of the current run."""
         self._data: tuple[str, ...] = ()
         self._change: Change | None = None
         self._remarks: list[Content] = []
-        self._empty, self._headline = Empty(), Readout(id="headline")
+        self._empty = Empty()
         self._summary, self._controls = HorizontalGroup(id="summary"), Links(id="filters")
         self._status = Readout(id="marked")
 
     def compose(self) -> ComposeResult:
         yield self._empty
-        yield self._headline
+        yield self.card
         yield self._summary
         yield self._controls
         yield self.suspects
@@ -82,21 +100,30 @@ class AuditPage(Page):
             yield self._status
             yield Action("Cancel", "cancel")
             yield Action("Mark the worst", "mark_worst")
-            yield Action("Mark", "mark")
             yield Action("Retrain", "retrain", primary=True)
 
     def enter(self) -> None:
-        run = self.session.run
-        if run is None:
+        run, model = self.session.run, self.session.audited
+        sources = self.session.recipe.sources
+        if model:
+            is_redirected = self.session.route is not None and self._data != sources
+            if model is not self._model or is_redirected:
+                self._begin_with(None, model)
+                self._data = sources
+                self._invite(short_path(model.reference), sources)
+        elif run is None:
             self._begin_with(None)
             self._empty.invite_training("Audit finds its wasted tokens, and where they come from.")
         elif run is not self._run:
             self._begin_with(run)
             self._data = ()
-            sources = ", ".join(map(short_path, run.recipe.sources))
-            purpose = f"It encodes all of {sources}, to find the tokens that are wasted on it."
-            steps = next_step(("enter", "Audit it"), ("d", "Audit it on other text"))
-            self._empty.say(f"Audit {run.name}", muted(purpose), steps, button=("Audit", "start"))
+            self._invite(run.name, run.recipe.sources)
+
+    def _invite(self, name: str, sources: tuple[str, ...]) -> None:
+        text = ", ".join(map(short_path, sources))
+        purpose = f"It encodes all of {text}, to find the tokens that are wasted on it."
+        steps = next_step(("enter", "Audit it"), ("d", "Audit it on other text"))
+        self._empty.say(f"Audit {name}", muted(purpose), steps, button=("Audit", "start"))
 
     def poll(self) -> None:
         if not self.job:
@@ -111,7 +138,8 @@ class AuditPage(Page):
     def command(self) -> list[str]:
         if self._run and self.suspects.marks:
             return command_words(self._mended_recipe(self._run))
-        run = [as_argument(self._run.reference)] if self._run else []
+        subject = self._run or self._model
+        run = [as_argument(short_source(subject.reference))] if subject else []
         return ["toktui", "audit", *run, *(w for each in self._data for w in ("--data", each))]
 
     def resting_focus(self) -> Widget:
@@ -119,12 +147,13 @@ class AuditPage(Page):
 
     def is_available(self, action: str) -> bool:
         run, audit, marks = self._run, self.audit, self.suspects.marks
-        is_idle = run is not None and not self.is_busy
+        is_idle = bool(run or self._model) and not self.is_busy
         can_mark = is_idle and bool(audit and run and not run.pruning)
         return {
             "start": is_idle and audit is None,
             "again": is_idle and (audit is not None or bool(self._data)),
             "other_text": is_idle,
+            "export": bool(audit and run),
             "mark": can_mark and self.suspects.table.current is not None,
             "mark_worst": can_mark and bool(audit and set(audit.forbid) - set(marks)),
             "retrain": can_mark and bool(marks),
@@ -136,11 +165,12 @@ class AuditPage(Page):
             self.action_mark()
 
     def action_start(self) -> None:
-        if self._run:
+        if self._run or self._model:
             self._audit(self._run)
 
     def action_again(self) -> None:
-        self._data = ()
+        if self._run:
+            self._data = ()
         self.action_start()
 
     @work
@@ -233,20 +263,25 @@ class AuditPage(Page):
         self.suspects.table.refresh()
         self._draw()
 
-    def _begin_with(self, run: Run | None) -> None:
+    def _begin_with(self, run: Run | None, model: Loaded | None = None) -> None:
         """Forget the audit in view, and stop one that is under way for another run."""
-        if run is not self._run:
+        if run is not self._run or model is not self._model:
             self.workers.cancel_group(self, "load")
-        self._run, self.audit, self.suspects.marks = run, None, []
+        self._run, self._model, self.audit, self.suspects.marks = run, model, None, []
         self.add_class("-empty")
 
     @work(exclusive=True, group="load")
-    async def _audit(self, run: Run) -> None:
-        self._begin_with(run)
+    async def _audit(self, run: Run | None) -> None:
+        model = self._model
+        self._begin_with(run, model)
         self._empty.say("Auditing")
         data, resources = self._data, self.session.resources
         # By path, because a folder here with a run's name would win over the run.
-        request = engine.AuditRequest(tokenizer=str(run.path), data=data, resources=resources)
+        subject = str(run.path) if run else model
+        assert subject
+        request = engine.AuditRequest(tokenizer=subject, data=data, resources=resources)
+        if model and data == self.session.recipe.sources:
+            request = replace(request, reading=self.session.reading)
         audit = await self.perform(
             lambda: resources.job(partial(engine.audit, request), "Auditing")
         )
@@ -254,11 +289,10 @@ class AuditPage(Page):
             steps = next_step(("enter", "Try again"), ("d", "Audit other text"))
             self._empty.say("No audit", failure(audit), steps, button=("Other text", "other_text"))
             return
-        audit = replace(audit, tokenizer=run.name)
+        audit = replace(audit, tokenizer=run.name if run else short_path(audit.tokenizer))
         await self._summary.remove_children()
         await self._summary.mount_all(summary_panels(audit)[:2])
         self.audit, self._remarks = audit, notices(self.notices)
-        self._headline.show(Content("\n").join([_headline(audit), *self._remarks]))
         self.suspects.show(audit)
         self.remove_class("-empty")
         self._draw()
@@ -276,6 +310,9 @@ class AuditPage(Page):
         else:
             is_pruned = self._run and self._run.pruning
             self._status.show(muted("A pruned run has no merges to train again." * bool(is_pruned)))
+        if self.audit:
+            steps = [step for action, step in _NEXT_STEPS.items() if self.can(action)]
+            self.card.say(_headline(self.audit), remarks=self._remarks, steps=steps)
         self.changed()
 
     def _label(self, value: str) -> str:

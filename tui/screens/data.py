@@ -1,5 +1,6 @@
 """Data: choose, download and preview the text to train on."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from textual.widget import Widget
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.units import format_bytes, parse_count, plural
+from toktui.engine.counting.inputs import absolute_source
 from toktui.engine.hub import datasets
 from toktui.engine.hub.datasets import Dataset
 from toktui.tui.dialogs.ask import Ask
@@ -21,7 +23,7 @@ from toktui.tui.dialogs.file_picker import FilePicker
 from toktui.tui.dialogs.pick import Pick
 from toktui.tui.screens.page import Page
 from toktui.tui.session import Session
-from toktui.tui.text import line, muted, short_path
+from toktui.tui.text import line, muted, short_path, short_source
 from toktui.tui.widgets.columns import Cell, Column
 from toktui.tui.widgets.controls import Action
 from toktui.tui.widgets.download_view import DownloadView
@@ -30,7 +32,7 @@ from toktui.tui.widgets.table import Table
 
 _COLUMNS = (
     Column("  Source", 14, grow=1),
-    Column("On disk", 18),
+    Column("On disk", 19),
     Column("", 30, grow=8, optional=1),
 )
 _MOST_ROWS = 8
@@ -50,13 +52,14 @@ class DataPage(Page):
     NAME = "Data"
     PURPOSE = "choose the text to train on"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "use", "train on it", tooltip="Go on to Train with this source"),
+        Binding("enter", "use", "use it", tooltip="Go on with this source"),
         Binding("enter", "download", show=False),
         Binding("space", "mix_in", "mix in", tooltip="Add this source to the data, or take it out"),
         Binding(
             "a", "add", "add files", tooltip="Add a file, a folder, a glob or hf:OWNER/NAME/GLOB"
         ),
         Binding("d", "download", "download", tooltip="Download this dataset, or resume"),
+        Binding("r", "remove", "remove", tooltip="Take a source of yours off the list"),
         Binding("t", "column", "text column", tooltip="Choose the text column"),
         Binding("right", "leaf(1)", show=False, key_display="→", tooltip="Show the next document"),
         Binding("left", "leaf(-1)", show=False, key_display="←", tooltip="Show the one before"),
@@ -68,24 +71,29 @@ class DataPage(Page):
         self.preview, self.download = PreviewView(session), DownloadView()
         self._names = ["sample", *(name for name in datasets.DATASETS if name != "sample")]
         self._shards = datasets.DEFAULT_SHARDS
+        self._names += map(short_source, session.settings.sources)
+        self._downloading: str | None = None
 
     def compose(self) -> ComposeResult:
+        yield self.card
         yield self.table
         yield self.download
         yield self.preview
         with HorizontalGroup(classes="actions"):
             yield Action("Cancel", "cancel")
-            yield Action("Text column", "column")
             yield Action("Download", "download")
             yield Action("Add files", "add")
-            yield Action("Mix in", "mix_in")
-            yield Action("Go on to Train", "use", primary=True)
+            yield Action("Use it", "use", primary=True)
 
     def on_mount(self) -> None:
         self._list(self.session.recipe.sources[0])
 
     def enter(self) -> None:
         self._list()
+        route = self.session.route
+        prompt = [line(route.data_prompt, "bold")] if route else []
+        steps = ("a", "Add your own files"), ("enter", "Use the source under the cursor")
+        self.card.say(*prompt, steps=steps, state="waiting")
 
     def begin(self) -> None:
         self.add_class("-downloading")
@@ -111,6 +119,8 @@ class DataPage(Page):
             )
         if action == "download":
             return not self.is_busy and bool(self.table.current and self.table.current.dataset)
+        if action == "remove":
+            return bool(self.table.current and self.table.current.name not in datasets.DATASETS)
         return len(self.preview.columns) > 0 if action == "column" else True
 
     @on(Table.Moved, "#sources")
@@ -129,7 +139,18 @@ class DataPage(Page):
         source = self._source
         if source.name not in self.session.recipe.sources:
             self._choose((source.name,))
-        self.go("Train")
+        self.go(self.next_screen("Train"))
+
+    def action_remove(self) -> None:
+        """Forget a source of the user's. Its files stay."""
+        name, chosen = self._source.name, self.session.recipe.sources
+        self._names.remove(name)
+        stored = self.session.settings.sources
+        self.remember(sources=tuple(each for each in stored if each != absolute_source(name)))
+        if name in chosen:
+            self._choose(tuple(n for n in chosen if n != name) or (datasets.default_source(),))
+        self._list()
+        self.changed()
 
     def action_mix_in(self) -> None:
         chosen, name = self.session.recipe.sources, self._source.name
@@ -151,6 +172,8 @@ class DataPage(Page):
             try:
                 datasets.find(name)
                 self._choose(tuple(dict.fromkeys((*own, _file_named(name)))))
+                stored = (*self.session.settings.sources, absolute_source(_file_named(name)))
+                self.remember(sources=tuple(dict.fromkeys(stored)))
             except ToktuiError as error:
                 self.report(error)
             self._list(_file_named(name))
@@ -172,12 +195,16 @@ class DataPage(Page):
 
         if not (dataset := self._source.dataset):
             return
-        ask = Ask(f"Download {dataset.name}", _advice(dataset), str(self._shards), _shard_count)
+        advice = partial(_advice, dataset)
+        ask = Ask(f"Download {dataset.name}", advice, str(self._shards), _shard_count)
         if not (shards := await self.app.push_screen_wait(ask)):
             return
         self._shards = shards
         fetch = partial(download, DownloadRequest(dataset.name, shards))
+        self._downloading = dataset.name
+        self._list()
         outcome = await self.perform(lambda: self.session.resources.job(fetch, "Downloading"))
+        self._downloading = None
         self.begin()
         self.download.show_outcome(outcome, self.notices)
         if not isinstance(outcome, Exception) and self.session.recipe.sources == ("sample",):
@@ -195,8 +222,9 @@ class DataPage(Page):
 
     def _list(self, highlight: str | None = None) -> None:
         highlight = highlight or (self.table.current and self.table.current.name) or None
-        names = dict.fromkeys((*self._names, *self.session.recipe.sources))
-        listed = sorted(map(_describe, names), key=_rank)
+        # A remembered source may be spelled otherwise in the recipe, and that spelling wins.
+        names = {absolute_source(n): n for n in (*self._names, *self.session.recipe.sources)}
+        listed = sorted(map(_describe, names.values()), key=_rank)
         self._names = [source.name for source in listed]
         cursor = self._names.index(highlight) if highlight in self._names else None
         self.table.styles.height = min(len(self._names), _MOST_ROWS) + 3
@@ -206,6 +234,8 @@ class DataPage(Page):
     def _show_preview(self) -> None:
         if self._source.is_present:
             self.preview.load(self._source.name)
+        elif self._source.name == self._downloading:
+            self.preview.say(muted("Its first documents will show here."))
         else:
             self.preview.offer_download(self._source.name, self._source.description)
 
@@ -214,6 +244,8 @@ class DataPage(Page):
         mark = line("● ", "$primary") if chosen else muted("○ ")
         name = line(Path(source.name).name or source.name)
         on_disk: Content = line(source.on_disk) if source.is_present else muted(source.on_disk)
+        if source.name == self._downloading:
+            on_disk = line("downloading…", "$accent")
         return [mark + name, on_disk, muted(source.description)]
 
 
@@ -228,6 +260,8 @@ def _describe(name: str) -> Source:
         there = dataset.on_disk()
         files = plural(len(there.files), "shard" if dataset.layout == "shards" else "file")
         on_disk = f"{files}, {format_bytes(there.size)}" if there.files else "not downloaded"
+        if begun := sum(part.stat().st_size for part in dataset.folder.rglob(".*.part")):
+            on_disk = f"{format_bytes(there.size + begun)}, unfinished"
         return Source(name, on_disk, dataset.description, bool(there.training), dataset)
     except (OSError, ToktuiError):  # the preview gives the reason
         return Source(name, "", short_path(name))
@@ -243,11 +277,21 @@ def _file_named(name: str) -> str:
     return "./-" if name == "-" else name
 
 
-def _advice(dataset: Dataset) -> str:
+def _advice(dataset: Dataset, typed: str) -> str:
     if not dataset.shards:
         return "How many files? Those already on disk are kept."
     each, folder = format_bytes(datasets.SHARD_BYTES), short_path(dataset.folder)
-    return f"How many shards? There are {dataset.shards:,} of about {each}. They go to {folder}."
+    advice = f"How many shards? There are {dataset.shards:,} of about {each}. They go to {folder}."
+    with suppress(ToktuiError):
+        count = min(_shard_count(typed), dataset.shards) + (dataset.held_out_shard is not None)
+        total = min(count * datasets.SHARD_BYTES, dataset.size)
+        there = (
+            f", of which {format_bytes(size)} is on disk"
+            if (size := dataset.on_disk().size)
+            else ""
+        )
+        advice += f" That is about {format_bytes(total)} in all{there}."
+    return advice
 
 
 def _shard_count(text: str) -> int:

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 from textual.binding import Binding, BindingType
+from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
-from toktui.engine.base.context import Notice
+from toktui.engine.base.context import Context, Notice
 from toktui.engine.base.display import visible
 from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError
 from toktui.engine.base.jobs import AnyJob, Job
@@ -24,9 +25,11 @@ from toktui.engine.runs.run import Run, RunSummary
 from toktui.engine.runs.run_file import load_run
 from toktui.engine.workflows.train import Trained
 from toktui.tui.dialogs.confirm import Confirm
+from toktui.tui.dialogs.note import Note
 from toktui.tui.dialogs.pick import Pick
 from toktui.tui.session import Session
-from toktui.tui.text import explain, remedy_flags
+from toktui.tui.text import describe_remedy, explain, in_app_terms
+from toktui.tui.widgets.card import Card
 from toktui.tui.widgets.controls import Action
 
 Result = TypeVar("Result")
@@ -42,6 +45,7 @@ class Page(Widget, can_focus=True):
     PURPOSE: ClassVar[str]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "cancel", "cancel", tooltip="Cancel this screen's job"),
+        Binding("exclamation_mark", "read_remarks", show=False),
     ]
 
     @dataclass
@@ -54,7 +58,10 @@ class Page(Widget, can_focus=True):
         self.session = session
         self.job: AnyJob | None = None
         self.notices: tuple[Notice, ...] = ()
-        """Those of the last job that ended."""
+        """The notices of the last job that ended."""
+        self.card = Card()
+        """The result of the screen's job. A screen that has a job puts it in its layout."""
+        self._wanted: AnyJob | None = None
 
     @classmethod
     def explained_bindings(cls) -> list[Binding]:
@@ -66,6 +73,12 @@ class Page(Widget, can_focus=True):
 
     def enter(self) -> None:
         """Catch up with the session: the screen has come into view, or the run has changed."""
+
+    def leave(self) -> None:
+        """Give up what was loading for a dialog, which would now open over another screen."""
+        if self._wanted:
+            self._wanted.cancel()
+            self._wanted = None
 
     def begin(self) -> None:
         """Make room for the job that is about to start."""
@@ -90,14 +103,17 @@ class Page(Widget, can_focus=True):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "go":
-            return self.session.run is None and self.has_class("-empty")
-        return self.is_busy if action == "cancel" else self.is_available(action)
+            has_subject = self.session.run or (self.NAME == "Audit" and self.session.audited)
+            return not has_subject and self.has_class("-empty")
+        if action == "cancel":
+            return self.is_busy or self._wanted is not None
+        return bool(self.card.remarks) if action == "read_remarks" else self.is_available(action)
 
     def can(self, call: str) -> bool:
         return self.check_action(call.partition("(")[0], ())
 
     def watch_has_focus(self, _has_focus: bool) -> None:
-        """No style depends on it, and Textual would restyle every widget on the screen."""
+        """Do nothing. Textual would restyle every widget here, though no style needs that."""
 
     def changed(self) -> None:
         """Bring the buttons, the key bar, the header and the command up to date."""
@@ -115,14 +131,46 @@ class Page(Widget, can_focus=True):
     def go(self, name: str, *, show_run: bool = False) -> None:
         self.post_message(self.Go(name, show_run))
 
+    def next_screen(self, usual: str) -> str:
+        """Where Enter leads: the next screen of the route that the user is on, or else `usual`."""
+        route = self.session.route
+        return (route and route.after(self.NAME)) or usual
+
     async def on_button_pressed(self, event: Action.Pressed) -> None:
         if isinstance(event.button, Action):
             self.rest()
             await self.run_action(event.button.runs)
 
     def action_cancel(self) -> None:
-        if self.job:
+        if self._wanted:
+            self.leave()
+            self.changed()
+        elif self.job:
             self.job.cancel()
+
+    def action_read_remarks(self) -> None:
+        self.app.push_screen(Note("Warnings and notes", Content("\n\n").join(self.card.remarks)))
+
+    def remember(self, **choices: Any) -> None:
+        try:
+            self.session.remember(**choices)
+        except ToktuiError as error:
+            self.report(error)
+
+    async def fetch_for_dialog(self, work: Callable[[Context], Result]) -> Result | None:
+        """Load what a dialog needs. None if that fails, or if Esc or another screen came first."""
+        self.leave()
+        self._wanted = job = self.session.resources.job(work, "Loading")
+        self.changed()
+        outcome = await self.session.jobs.finish(job)
+        if self._wanted is not job:
+            return None
+        self._wanted = None
+        self.changed()
+        if isinstance(outcome, Exception):
+            self.report(outcome)
+            return None
+        return outcome if self.screen.is_active else None
 
     async def action_models(self) -> None:
         await self.run_action("screen.models")
@@ -175,7 +223,7 @@ class Page(Widget, can_focus=True):
         self, recipe: Recipe, remedies: Mapping[str, Mapping[str, Any]]
     ) -> Recipe | None:
         """The recipe with one warning's remedy applied. It asks which, if they differ."""
-        distinct = {remedy_flags(recipe, each): (text, each) for text, each in remedies.items()}
+        distinct = {describe_remedy(recipe, each): (text, each) for text, each in remedies.items()}
         options = [(flags, text) for flags, (text, _) in distinct.items()]
         index = await self.app.push_screen_wait(Pick("Apply", options)) if options[1:] else 0
         if index is None:
@@ -188,16 +236,19 @@ class Page(Widget, can_focus=True):
 
     async def pick_rival(self) -> bool:
         """Ask for an earlier run to compare with, or to stop comparing with."""
-        found = await self.session.jobs.fetch(lambda _: list_runs())
-        if isinstance(found, Exception):
-            self.report(found)
+        found = await self.fetch_for_dialog(lambda _: list_runs())
+        if found is None:
             return False
         runs = [run for run in found if not self.session.is_current(run)]
         if not runs:
             self.report("There is no other run yet. Train another, and compare them then.")
             return False
         options = [(f"{'✓' if self.session.is_rival(r) else ' '} {r.name}", _sum(r)) for r in runs]
-        index = await self.app.push_screen_wait(Pick("Compare with", options))
+        clearing = [("  none", "clear the marks")] if self.session.rivals else []
+        index = await self.app.push_screen_wait(Pick("Compare with", options + clearing))
+        if index == len(runs):
+            self.session.rivals = ()
+            return True
         run = None if index is None else self.load_whole(runs[index])
         if run:
             self.session.toggle_rival(run)
@@ -213,7 +264,7 @@ class Page(Widget, can_focus=True):
 
     def report(self, news: BaseException | str) -> None:
         if isinstance(news, str):
-            self.notify(visible(news), markup=False)
+            self.notify(visible(in_app_terms(news)), markup=False)
         else:
             message = visible(explain(news), multiline=True)
             self.notify(message, title=self.NAME, severity="error", timeout=12, markup=False)

@@ -1,8 +1,10 @@
 """Train: a recipe, then the training live, then the finished run."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any, ClassVar
 
 from textual import work
@@ -11,29 +13,44 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
+from toktui.engine.base.context import Context
 from toktui.engine.base.jobs import Job
+from toktui.engine.base.units import format_duration
 from toktui.engine.counting.budget import MemoryLimitError
+from toktui.engine.counting.inputs import absolute_source
+from toktui.engine.recipe.reading import ReadOptions
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.selection import TextSelection
+from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.runs.run import Run
+from toktui.engine.training.replay import Replay
 from toktui.engine.workflows.train import Trained
+from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.mixture import MixtureDialog
 from toktui.tui.dialogs.note import Note
 from toktui.tui.plan import describe_plan
 from toktui.tui.screens.page import Page
 from toktui.tui.session import Session
 from toktui.tui.text import (
+    describe_remedy,
+    facts,
     failure,
+    in_app_terms,
+    line,
+    muted,
     next_step,
-    paragraphs,
     recipe_of,
-    remedy_flags,
     repeat_command,
     short_path,
+    warning,
     with_short_paths,
 )
+from toktui.tui.verdict import sentence_of, verdict
 from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.recipe_form import RecipeForm
 from toktui.tui.widgets.run_view import RunView
+
+_TYPING_SECONDS = 0.3
 
 
 class TrainPage(Page):
@@ -44,13 +61,18 @@ class TrainPage(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "train", "train", tooltip="Train with the recipe in the form"),
         Binding("enter", "evaluate", "evaluate", tooltip="Evaluate the finished run"),
+        Binding("left", "step(-1)", show=False, key_display="←", tooltip="Step back a merge"),
+        Binding("right", "step(1)", show=False, key_display="→", tooltip="Step on a merge"),
+        Binding("space", "play", show=False, tooltip="Replay the merges on the sentence"),
+        Binding("t", "sentence", show=False, tooltip="Type another sentence to replay"),
+        Binding("i", "details", show=False, tooltip="Show what was read, the times and the RAM"),
         Binding("f", "fix", "fix", tooltip="Apply a warning's remedy, and train again"),
-        Binding("w", "warnings", "warnings", tooltip="Read the run's warnings in full"),
+        Binding("w", "read_remarks", show=False, tooltip="Read the run's warnings in full"),
         Binding("x", "export", "export", tooltip="Export the finished run"),
         Binding("n", "edit", "new recipe", tooltip="Go back to the form"),
         Binding("m", "remix", "mixture", tooltip="Choose the sources' shares"),
         Binding("e", "edit_run", "edit", tooltip="Edit this run's recipe, to train again"),
-        Binding("o", "overlay", "overlay", tooltip="Overlay an earlier run's curve"),
+        Binding("o", "overlay", show=False, tooltip="Overlay an earlier run's curve"),
         Binding("plus", "more", "all options", key_display="+", tooltip="Unfold all the options"),
         Binding("v", "show_run", "view run", tooltip="View the current run"),
         Binding("down", "next_row", show=False),
@@ -59,12 +81,17 @@ class TrainPage(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.form, self.view = RecipeForm(), RunView()
+        self.form, self.view = RecipeForm(), RunView(self.card)
         self._plan = Readout(id="plan", classes="panel")
         self._plan.border_title = "What will happen"
         self._failure: Exception | None = None
         self._draft: Recipe | None = None
         self._listed: datetime | None = None
+        """When the run was made whose merges are in the list."""
+        self._verdicts: dict[tuple[datetime, tuple[str, ...]], list[Content] | None] = {}
+        """For each run and set of baselines, how good the run is. None while that is measured."""
+        self._sentences: dict[tuple[str, ReadOptions], str] = {}
+        self._sentence = ""
         self.add_class("-editing")
 
     def compose(self) -> ComposeResult:
@@ -78,10 +105,12 @@ class TrainPage(Page):
             self._draft, self._failure = self.session.recipe, None
             self.add_class("-editing")
         self._draw()
+        if self._is_editing:
+            self._prepare()
 
     def poll(self) -> None:
         if self.job:
-            self.view.show_progress(self.job.context, self.session.rivals)
+            self.view.show_progress(self.job.context, self._sentence)
 
     def command(self) -> list[str]:
         if run := self._viewed:
@@ -99,11 +128,11 @@ class TrainPage(Page):
         has_form = not (run and run.pruning)
         return {
             "train": self._is_editing,
-            "more": has_form,
+            "more": self._is_editing,
+            **dict.fromkeys(("step", "play", "sentence"), bool(run and self.view.replay)),
             "show_run": self._is_editing and self.session.run is not None,
             "edit_run": bool(run) and has_form,
             "remix": has_form and bool(order and len(order.recipe.sources) > 1),
-            "warnings": bool(run and run.warnings),
             "fix": bool(order and self._remedies),
             "overlay": bool(run) and has_form,
         }.get(action, bool(run))
@@ -114,6 +143,7 @@ class TrainPage(Page):
     def on_recipe_form_edited(self) -> None:
         self._failure = None
         self._take_form()
+        self._measure_base()
 
     def on_descendant_focus(self) -> None:
         if self.form.has_focus_within and self._viewed:
@@ -129,8 +159,8 @@ class TrainPage(Page):
             self.screen.focus_next()
 
     def action_train(self) -> None:
-        if order := self.form.order:
-            self._train(order.recipe, order.name)
+        if self.form.order:
+            self._train()
         else:
             self.form.focus_error()
 
@@ -155,9 +185,23 @@ class TrainPage(Page):
         self.rest()
         self.changed()
 
-    def action_warnings(self) -> None:
-        if run := self.session.run:
-            self.app.push_screen(Note("Warnings", paragraphs("\n\n".join(run.warnings))))
+    def action_step(self, direction: int) -> None:
+        self.view.step(direction)
+
+    def action_play(self) -> None:
+        self.view.toggle_playing()
+
+    @work
+    async def action_sentence(self) -> None:
+        ask = Ask("Replay a sentence", "Type or paste a short one.", "", str)
+        if (sentence := await self.app.push_screen_wait(ask)) and (run := self._viewed):
+            self._list_merges(run, sentence)
+
+    def action_details(self) -> None:
+        if run := self._viewed:
+            rows = [(phase.capitalize(), format_duration(s)) for phase, s in run.seconds.items()]
+            rows.append(("Held out", run.held_out.describe() if run.held_out else "not recorded"))
+            self.app.push_screen(Note(run.name, facts(*rows)))
 
     def action_evaluate(self) -> None:
         self.go("Evaluate")
@@ -190,7 +234,8 @@ class TrainPage(Page):
 
     @work
     async def follow(self, job: Job[Trained]) -> None:
-        """Run a training that was made elsewhere."""
+        """Run the training that the command line asked for."""
+        self._find_sentence()
         trained = await self.perform(lambda: job)
         if not isinstance(trained, Exception):
             self.session.adopt(trained)
@@ -199,6 +244,10 @@ class TrainPage(Page):
     def begin(self) -> None:
         self.remove_class("-editing")
         self._failure = self._listed = None
+        self.workers.cancel_group(self, "verdict")
+        self._verdicts = {each: said for each, said in self._verdicts.items() if said is not None}
+        self.card.say()
+        self.view.forget_run()
         self._draw()
         self.rest()
 
@@ -229,9 +278,47 @@ class TrainPage(Page):
         self.changed()
 
     @work
-    async def _train(self, recipe: Recipe, name: str | None) -> None:
-        if not self.is_busy:
-            self._conclude(await self.train(recipe, name))
+    async def _train(self) -> None:
+        if await self.session.fill_holdout():
+            self._draw()
+        if not self.is_busy and (order := self.form.order):
+            self._find_sentence()
+            self._conclude(await self.train(order.recipe, order.name))
+
+    @work(exclusive=True, group="prepare")
+    async def _prepare(self) -> None:
+        """Find out what the form and the replay need, while the user reads the form."""
+        if await self.session.fill_holdout():
+            self._draft = self.session.recipe
+            self._draw()
+            self.changed()
+        self._measure_base()
+        self._find_sentence()
+
+    @work(exclusive=True, group="base")
+    async def _measure_base(self) -> None:
+        recipe = self.form.order.recipe if self.form.order else None
+        if not (recipe and recipe.add and (name := recipe.extend)) or name in self.form.base_sizes:
+            return
+        await asyncio.sleep(_TYPING_SECONDS)
+        # Offline, because the name may be only half typed.
+        base = await self.session.jobs.fetch(
+            lambda context: load_tokenizer(name, Context(offline=True, stop=context.stop))
+        )
+        if not isinstance(base, Exception):
+            self.form.learn_base(name, base.vocabulary.size)
+
+    @work(group="sentence")
+    async def _find_sentence(self) -> None:
+        self._sentence = ""
+        self._sentence = await self._sentence_of(self.session.recipe)
+
+    async def _sentence_of(self, recipe: TextSelection) -> str:
+        source = (absolute_source(recipe.sources[0]) if recipe.sources else "", recipe.reading)
+        if source not in self._sentences:
+            found = await self.session.jobs.fetch(partial(sentence_of, *source))
+            self._sentences[source] = "" if isinstance(found, Exception) else found
+        return self._sentences[source]
 
     def _conclude(self, trained: Trained | Exception) -> None:
         if isinstance(trained, Exception):
@@ -259,10 +346,41 @@ class TrainPage(Page):
         if self.is_busy:
             self.poll()
         elif run and shows_run:
-            self.view.show_run(run, self.session.compared, can_fix=self._viewed is not None)
+            self.view.show_run(run, self.session.compared)
+            self._show_card(run)
             if self._listed != run.created and not run.pruning:
                 self._listed = run.created
                 self._list_merges(run)
+
+    def _show_card(self, run: Run) -> None:
+        made = f"{'pruned' if run.pruning else 'trained'} in {format_duration(run.total_seconds)}"
+        title = line(run.name) + f" has {run.vocab_size:,} tokens, {made}."
+        asked = (run.created, self.session.baselines)
+        if asked not in self._verdicts:
+            self._verdicts[asked] = None
+            self._judge(run, self.session.baselines)
+        said = self._verdicts[asked] or [muted("Measuring how good it is…")]
+        steps = [("enter", "Evaluate"), ("x", "Export"), ("i", "Details")]
+        if recipe := run.training_recipe:
+            remedies = dict.fromkeys(
+                describe_remedy(recipe, each) for each in run.remedies.values()
+            )
+            steps[:0] = [("f", f"Train again with {' or '.join(remedies)}")] * bool(remedies)
+        remarks = [warning(text) for text in run.warnings]
+        if run.held_out and run.held_out.files and not run.recipe.validation:  # nobody asked for it
+            remarks.append(muted(f"Held out {run.held_out.describe()}."))
+        self.card.say(title, *said, remarks=remarks, steps=steps if self._viewed else ())
+
+    @work(group="verdict")
+    async def _judge(self, run: Run, baselines: tuple[str, ...]) -> None:
+        found = await self.session.jobs.fetch(partial(verdict, run, baselines))
+        if isinstance(found, Exception):
+            said = [muted("It could not be measured. Evaluate says why.")]
+        else:
+            said = [line(found[0], "bold"), *(muted(in_app_terms(s)) for s in found[1:])]
+        self._verdicts[run.created, baselines] = said
+        if run is self.session.run and not self.is_busy:
+            self._show_card(run)
 
     def _fill_form(self) -> None:
         form, session, run = self.form, self.session, self._viewed
@@ -272,20 +390,25 @@ class TrainPage(Page):
                 form.fill(recipe, session.resources)
         else:
             form.introduce("Recipe", "↓ or tab changes the recipe. Enter on a heading unfolds it.")
+            form.suggested_holdout = session.suggested_holdout
             if session.recipe != form.filled_from:
                 form.fill(session.recipe, session.resources)
 
     def _describe_failure(self) -> Content:
         if self._failure is None:
             return Content()
-        flags = (remedy_flags(self.session.recipe, each) for each in self._remedies.values())
-        steps = (next_step(("f", f"Train with {each}")) for each in flags)
+        changes = (describe_remedy(self.session.recipe, each) for each in self._remedies.values())
+        steps = (next_step(("f", f"Train with {each}")) for each in changes)
         return Content("\n").join([failure(self._failure), *steps])
 
     @work(exclusive=True, group="merges")
-    async def _list_merges(self, run: Run) -> None:
-        vocabulary = await self.session.jobs.fetch(lambda _: run.vocabulary)
-        if isinstance(vocabulary, Exception):
-            self.report(vocabulary)
+    async def _list_merges(self, run: Run, sentence: str = "") -> None:
+        sentence = sentence or await self._sentence_of(run.recipe)
+        replay = await self.session.jobs.fetch(
+            lambda _: Replay.of_finished(run.vocabulary, run.first_merge_id, sentence)
+        )
+        if isinstance(replay, Exception):
+            self.report(replay)
         elif not self.is_busy:
-            self.view.list_merges(run, vocabulary)
+            self.view.list_merges(run, run.vocabulary, replay)
+            self.changed()

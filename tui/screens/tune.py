@@ -20,7 +20,7 @@ from toktui.engine.workflows.tuning.results import (
 )
 from toktui.tui.screens.page import Page
 from toktui.tui.session import Session
-from toktui.tui.text import failure, line, muted, next_step, notices
+from toktui.tui.text import failure, in_app_terms, line, muted, next_step, notices
 from toktui.tui.widgets.columns import Cell, Column
 from toktui.tui.widgets.controls import Action
 from toktui.tui.widgets.empty import Empty
@@ -30,22 +30,22 @@ from toktui.tui.widgets.table import Table
 from toktui.tui.widgets.tuning_plots import TuningPlots
 
 _SAMPLE_COLUMNS = (
-    Column("Sample", 7, right=True),
-    Column("B/tok", 5, right=True),
-    Column("Shared", 6, right=True, optional=1),
-    Column("≈ RAM", 7, right=True),
-    Column("≈ Time", 6, right=True),
-    Column("", 13, grow=1),
+    Column("Text", 7, right=True),
+    Column("Bytes/token", 11, right=True),
+    Column("Same tokens", 11, right=True, optional=1),
+    Column("RAM", 7, right=True),
+    Column("Time", 6, right=True),
+    Column("", 11, grow=1),
 )
 _BAR_WIDTH = 24
 _VOCABULARY_COLUMNS = (
     Column("Tokens", 7, right=True),
-    Column("B/tok", 5, right=True),
-    Column("Gain", 6, right=True, optional=1),
+    Column("Bytes/token", 11, right=True),
+    Column("Diff %", 6, right=True, optional=1),
     Column("", _BAR_WIDTH, optional=2),
 )
 _INTRODUCTION = (
-    "Tune trains at doubling sample sizes in one pass, and scores each on held-out text. "
+    "Tune trains on twice as much text at each step, and scores each result on held-out text. "
     "It shows where more data stops helping, and what each size costs in time and RAM."
 )
 
@@ -55,10 +55,11 @@ class TunePage(Page):
     PURPOSE = "measure how much text is enough"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "take", "take to Train", tooltip="Take the chosen sizes to Train"),
-        Binding("enter", "start", "start", tooltip="Start the sweep"),
-        Binding("f", "fix", "fix", tooltip="Apply a warning's remedy, and run the sweep again"),
+        Binding("enter", "start", "start", tooltip="Start measuring"),
+        Binding("enter", "skip", "go on to Train"),
+        Binding("f", "fix", "fix", tooltip="Apply a warning's remedy, and measure again"),
         Binding("p", "flip", "other plots", tooltip="Show the other two plots, where two fit"),
-        Binding("r", "again", "run again", tooltip="Run the sweep again"),
+        Binding("r", "again", "run again", tooltip="Measure again"),
         Binding("right", "app.focus_next", show=False),
         Binding("left", "app.focus_previous", show=False),
     ]
@@ -67,23 +68,24 @@ class TunePage(Page):
         super().__init__(session)
         self.tuning: Tuning | None = None
         self._tuned: Recipe | None = None
-        self.plots, self._status = TuningPlots(), Readout(id="verdict")
-        self.samples = Table(_SAMPLE_COLUMNS, self._sample_cells, title="Sample size", id="samples")
+        self.plots, self._status = TuningPlots(), Readout(id="sweep")
+        self.samples = Table(
+            _SAMPLE_COLUMNS, self._sample_cells, title="Amount of text", id="samples"
+        )
         self.sizes: Table[VocabularyPoint] = Table(
             _VOCABULARY_COLUMNS, self._size_cells, title="Vocabulary", id="sizes"
         )
         self._empty = Empty()
+        self._has_failed = False
 
     def compose(self) -> ComposeResult:
         yield self._empty
         yield self._status
+        yield self.card
         yield self.plots
         yield Horizontal(self.samples, self.sizes, id="steps")
         with HorizontalGroup(classes="actions"):
             yield Action("Cancel", "cancel")
-            yield Action("Apply the remedy", "fix")
-            yield Action("Other plots", "flip")
-            yield Action("Run again", "again")
             yield Action("Take to Train", "take", primary=True)
 
     def enter(self) -> None:
@@ -93,6 +95,8 @@ class TunePage(Page):
 
     def begin(self) -> None:
         self.remove_class("-empty")
+        self._status.remove_class("-away")
+        self.card.say()
         self.poll()
         self.rest()
 
@@ -111,12 +115,13 @@ class TunePage(Page):
 
     def is_available(self, action: str) -> bool:
         if self.has_class("-empty"):
-            return action == "start"
+            is_stuck = self._has_failed and self.session.route is not None
+            return action == ("skip" if is_stuck else "start")
         if action == "flip":
             return self.screen.has_class("-short")
         if action == "fix":
             return not self.is_busy and bool(self._remedies)
-        return action != "start" and not self.is_busy
+        return action not in ("start", "skip") and not self.is_busy
 
     def on_resize(self) -> None:
         self.changed()
@@ -129,6 +134,9 @@ class TunePage(Page):
 
     def action_flip(self) -> None:
         self.plots.toggle_class("-flipped")
+
+    def action_skip(self) -> None:
+        self.go("Train")
 
     def action_take(self) -> None:
         if self.tuning and (sample := self.samples.current):
@@ -144,17 +152,22 @@ class TunePage(Page):
 
         if self.is_busy:
             return
+        await self.session.fill_holdout()
         self._tuned = recipe = self.session.recipe
         tuning = await self.perform(TuneRequest(recipe, self.session.resources).job)
         if isinstance(tuning, Exception):
             self._invite(failure(tuning))
             return
         self._show(tuning)
+        self._status.add_class("-away")
         if best := tuning.recommended:
             self.samples.move_to(tuning.samples.index(best))
-            verdict = line(f"★ Train on {format_bytes(best.text_bytes)}. ", "bold $accent")
+            verdict = line(f"Train on {format_bytes(best.text_bytes)}. ", "bold")
             warnings = notices(each for each in self.notices if each.level == "warning")
-            self._status.show(Content("\n").join([verdict + line(tuning.reason), *warnings]))
+            steps = [("enter", "Take it to Train"), *[("f", "Fix it")] * bool(self._remedies)]
+            self.card.say(
+                verdict + line(in_app_terms(tuning.reason)), remarks=warnings, steps=steps
+            )
         if size := self._asked_size(tuning):
             self.sizes.move_to(tuning.vocabulary_sizes.index(size))
         self.on_table_moved()
@@ -174,9 +187,11 @@ class TunePage(Page):
     def _invite(self, outcome: Content) -> None:
         self.tuning = self._tuned = None
         self.add_class("-empty")
-        steps = next_step(("enter", "Start the sweep"), ("3", "Skip it, and train"))
-        about, button = outcome or muted(_INTRODUCTION), ("Start the sweep", "start")
-        self._empty.say("How much text is enough?", about, steps, button=button)
+        self._has_failed = bool(outcome)
+        step, action = ("Skip it, and train", "skip") if self.can("skip") else ("Measure", "start")
+        steps = next_step(("enter", step), *[("3", "Skip it, and train")] * (action == "start"))
+        about = outcome or muted(_INTRODUCTION)
+        self._empty.say("How much text is enough?", about, steps, button=(step, action))
 
     def _show(self, tuning: Tuning) -> None:
         if tuning != self.tuning:
@@ -195,7 +210,7 @@ class TunePage(Page):
 
     def _sample_cells(self, point: SamplePoint) -> list[Cell]:
         if self.tuning and point == self.tuning.recommended:
-            note = line("★ recommended", "$accent")
+            note = line("★ suggested", "$accent")
         elif not point.fits:
             note = line("✗ won't fit", "$error")
         else:
@@ -214,10 +229,10 @@ class TunePage(Page):
     def _size_cells(self, point: VocabularyPoint) -> list[Cell]:
         points = self.sizes.items
         before = points[max(points.index(point) - 1, 0)]
-        gain = point.bytes_per_token / (before.bytes_per_token or 1) - 1
+        saving = 1 - before.bytes_per_token / (point.bytes_per_token or 1)
         return [
             f"{point.vocab_size:,}",
             f"{point.bytes_per_token:.3f}",
-            muted("" if point is before else f"{gain:+.1%}"),
+            muted("" if point is before else f"{saving:+.1%}"),
             bar(point.bytes_per_token / (points[-1].bytes_per_token or 1), _BAR_WIDTH),
         ]

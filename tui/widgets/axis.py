@@ -1,54 +1,89 @@
-"""Where values fall on a plot's axis, and which of them get a label."""
+"""Where values fall on a plot's axis, and which of them get a label.
+
+A label can stand only on a whole row or column. So the axis is stretched a little beyond its
+values, until its round ticks are the same whole number of cells apart.
+"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+
+_ROUNDING = 1e-9
+_UNUSED_SHARE = 0.15
+"""How much more of the axis may stay empty, for the sake of more ticks."""
 
 
 @dataclass(frozen=True)
 class Axis:
     label: Callable[[float], str]
+    name: str = ""
     log: bool = False
     from_zero: bool = False
 
     def shows(self, value: float) -> bool:
         return math.isfinite(value) and (value > 0 or not self.log)
 
-    def over(self, values: Sequence[float]) -> "Scale":
+    def over(self, values: Sequence[float], cells: int, spacing: int) -> "Scale":
+        """A scale of `cells` cells for these values, with ticks about `spacing` or more apart."""
         low, high = 0 if self.from_zero else min(values), max(values)
-        if math.isclose(low, high):
+        if math.isclose(low, high, rel_tol=1e-6):
             low, high = (low / 2, high * 2) if self.log else (low, high + (abs(high) or 1))
-        return Scale(self, low, high)
+        start, end = self.straighten(low), self.straighten(high)
+        steps = list(_log_steps(start, end) if self.log else _linear_steps(end - start))
+        for least in (spacing, max(spacing - 1, 1)):
+            fitted = (_fit(self, start, end, cells, least, *each) for each in steps)
+            if scales := [scale for scale in fitted if scale and len(scale.ticks) >= 2]:
+                widest = min(scale.per_cell for scale in scales) / (1 - _UNUSED_SHARE)
+                return next(scale for scale in scales if scale.per_cell <= widest)
+        last = max(cells - 1, 1)
+        return Scale(self, start, (end - start) / last, {0: low, last: high})
+
+    def straighten(self, value: float) -> float:
+        """The value on a line on which equal distances look equal."""
+        return math.log10(value) if self.log else value
 
 
 @dataclass(frozen=True)
 class Scale:
     axis: Axis
-    low: float
-    high: float
+    start: float
+    """The straightened value at the middle of the first cell."""
+    per_cell: float
+    ticks: dict[int, float]
+    """The value at each cell that has a label."""
 
-    def fraction(self, value: float) -> float:
-        if self.axis.log:
-            return math.log(value / self.low) / math.log(self.high / self.low)
-        return (value - self.low) / (self.high - self.low)
+    def cell(self, value: float) -> float:
+        return (self.axis.straighten(value) - self.start) / self.per_cell
 
-    def ticks(self, most: int) -> list[float]:
-        """Round values within the scale, no more than `most` (two at the least)."""
-        most = max(most, 2)
-        ticks = self._decades(most) if self.axis.log else self._steps(most)
-        return ticks if len(ticks) >= 2 else [self.low, self.high]
 
-    def _decades(self, most: int) -> list[float]:
-        powers = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)) + 1)
-        for digits in ((1, 2, 5), (1, 3), (1,)):
-            ticks = [digit * 10.0**power for power in powers for digit in digits]
-            ticks = [tick for tick in ticks if self.low <= tick <= self.high]
-            if len(ticks) <= most:
-                return ticks
-        return ticks[:: math.ceil(len(ticks) / most)]
+def _linear_steps(span: float) -> Iterator[tuple[float, float]]:
+    """Round distances between ticks, the smallest first, each with a place that has a tick."""
+    unit = 10.0 ** math.floor(math.log10(span / 10))
+    return ((digit * unit, 0.0) for digit in (1, 2, 5, 10, 20, 50, 100))
 
-    def _steps(self, most: int) -> list[float]:
-        least = (self.high - self.low) / most
-        unit = 10.0 ** math.floor(math.log10(least))
-        step = next(digit * unit for digit in (1, 2, 5, 10, 20) if digit * unit > least)
-        return [i * step for i in range(math.ceil(self.low / step), int(self.high // step) + 1)]
+
+def _log_steps(start: float, end: float) -> Iterator[tuple[float, float]]:
+    """Like `_linear_steps`. Over less than two powers of ten, the ticks double."""
+    if end - start < 2:
+        power = math.floor(start)
+        rounds = (power + math.log10(digit) for digit in (1, 2, 5, 10))
+        first = next(each for each in rounds if each >= start - _ROUNDING)
+        yield from ((math.log10(factor), first) for factor in (2, 4))
+    yield from ((powers, 0.0) for powers in (1, 2, 3, 6))
+
+
+def _fit(
+    axis: Axis, start: float, end: float, cells: int, spacing: int, step: float, origin: float
+) -> Scale | None:
+    """The most stretched scale with a tick at `origin` and at every `step` from it, if one fits."""
+    for apart in range(int((cells - 1) * step / (end - start) + _ROUNDING), spacing - 1, -1):
+        per_cell = step / apart
+        first = math.floor((start - origin) / per_cell + _ROUNDING)
+        if (end - origin) / per_cell - first <= cells - 1 + _ROUNDING:
+            places = {
+                cell: origin + (first + cell) // apart * step
+                for cell in range(-first % apart, cells, apart)
+            }
+            ticks = {cell: 10**at if axis.log else at for cell, at in places.items()}
+            return Scale(axis, origin + first * per_cell, per_cell, ticks)
+    return None

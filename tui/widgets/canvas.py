@@ -1,6 +1,7 @@
 """A grid of character cells to draw on in dots: braille's 2x4, or two half blocks."""
 
-from itertools import groupby
+from collections.abc import Sequence
+from itertools import chain, groupby, pairwise
 
 from textual.content import Content
 
@@ -30,14 +31,19 @@ class Canvas:
         dots = self._dots[row][column]
         self._cells[row][column] = (chr(0x2800 + dots) if self._braille else " ▀▄█"[dots], style)
 
-    def line(self, start: Dot, end: Dot, style: str, *, dashed: bool = False) -> None:
-        for x, y in dots_between(start, end):
-            if not dashed or (x + y * (start[0] == end[0])) // self.across % 2 == 0:
-                self.dot(x, y, style)
+    def curve(self, corners: Sequence[Dot], style: str, *, dashed: bool = False) -> None:
+        """Join the corners by straight lines.
 
-    def column(self, x: int, top: int, style: str) -> None:
-        for y in range(top, self.height):
+        Braille dots stand apart, so a line that is one dot thick reads as a row of specks. This one
+        is two dots thick, and a dash is several dots long in whichever direction the line runs.
+        """
+        lines = (dots_between(start, end) for start, end in pairwise([corners[0], *corners]))
+        for index, (x, y) in enumerate(dict.fromkeys(chain.from_iterable(lines))):
+            if dashed and index // self.across % 3 == 2:
+                continue
             self.dot(x, y, style)
+            if self._braille:
+                self.dot(x, y + 1, style)
 
     def write(self, column: int, row: int, text: str, style: str) -> None:
         """Put text whose characters are each one cell wide."""

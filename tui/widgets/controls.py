@@ -70,6 +70,11 @@ class TextBox(TextArea):
         self.border_title = title
         self.cursor_blink = False
 
+    def take(self, text: str) -> None:
+        """Take the focus, and replace the text by one that was typed or pasted outside the box."""
+        self.screen.set_focus(self)
+        self.move_cursor(self.replace(text, (0, 0), self.document.end).end_location)
+
     def on_paste(self, event: events.Paste) -> None:
         event.stop()  # `TextArea` inserts it, so the page must not
 

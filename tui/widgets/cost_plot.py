@@ -1,7 +1,7 @@
 """What a pruning would cost at each size."""
 
 from toktui.engine.runs.pruning_report import PruningReport
-from toktui.tui.curves import LOG_COUNT
+from toktui.tui.curves import VOCABULARY_SIZE
 from toktui.tui.text import line, muted
 from toktui.tui.widgets.axis import Axis
 from toktui.tui.widgets.plot import Chart, Plot, Series
@@ -11,8 +11,8 @@ _SMALLEST_SHOWN = 4  # times smaller than the run; the costs below that would fl
 
 class CostPlot(Plot):
     def __init__(self, *, id: str) -> None:
-        more_tokens = Axis(lambda cost: f"{cost * 100:+.3g}%", from_zero=True)
-        super().__init__("More tokens, by size", LOG_COUNT, more_tokens, id=id)
+        more_tokens = Axis(lambda cost: f"{cost * 100:+.3g}%", "more tokens", from_zero=True)
+        super().__init__("What pruning costs", VOCABULARY_SIZE, more_tokens, id=id)
 
     def show_pruning(self, report: PruningReport) -> None:
         size = report.base_size - report.removed

@@ -30,17 +30,25 @@ def cuts_of(row: Row, evaluation: Evaluation) -> dict[str, Sequence[TextToken]]:
 class Cuts(Container):
     """Stacked, unless the stylesheet sets them side by side."""
 
+    async def wait_for(self, names: Sequence[str]) -> None:
+        """Show a panel for each of the tokenizers that are still loading."""
+        if not self.children:
+            await self.mount_all(TokenFlow(empty="Loading…") for _ in names)
+            for flow, name in zip(self.query(TokenFlow), names, strict=True):
+                flow.border_title = line(name)
+
     async def show(self, cuts: Mapping[str, Sequence[TextToken]], *, show_ids: bool) -> None:
         if len(self.children) != len(cuts):
             await self.remove_children()
-            await self.mount_all(TokenFlow(empty="Nothing to cut.") for _ in cuts)
-        fewest = min(map(len, cuts.values()), default=0)
+            await self.mount_all(TokenFlow() for _ in cuts)
+        counts = [len(pieces) for pieces in cuts.values()]
+        fewest, most = min(counts, default=0), max(counts, default=0)
         for flow, (name, pieces) in zip(self.query(TokenFlow), cuts.items(), strict=False):
-            star = " ★" if len(cuts) > 1 and pieces and len(pieces) == fewest else ""
-            flow.border_title = line(f"{name} · {plural(len(pieces), 'token')}") + line(
-                star, "$accent"
-            )
+            star = " ★" if len(pieces) == fewest < most else ""
+            count = line(plural(len(pieces), "token"), "bold $foreground")
+            flow.border_title = line(f"{name} · ") + count + line(star, "$accent")
             flow.border_subtitle = muted(_caption(pieces))
+            flow.say(muted("Nothing to cut."))
             flow.show(pieces[:DRAWN_TOKENS], show_ids=show_ids)
 
 

@@ -10,7 +10,7 @@ from textual.content import Content
 from toktui.engine.base.context import Notice
 from toktui.engine.base.errors import Cancelled
 from toktui.engine.base.jobs import AnyJob
-from toktui.engine.base.units import format_bytes, format_duration, plural
+from toktui.engine.base.units import format_bytes, plural
 from toktui.tui.text import failure, key, line, notices
 from toktui.tui.widgets.columns import Cell, Column
 from toktui.tui.widgets.progress import bar, progress_line
@@ -64,7 +64,8 @@ class DownloadView(Vertical):
         else:
             self.files.show(outcome.files)
             amount = f"{plural(len(outcome.files), 'file')}, {format_bytes(outcome.size)}"
-            headline = line("✓ ", "$success") + f"{amount}, in {format_duration(outcome.seconds)}."
+            headline = line("✓ ", "$success") + f"Downloaded {amount}. "
+            headline += key("enter") + " goes on with it."
         self.status.show(Content("\n").join([headline, *notices(said)]))
 
 

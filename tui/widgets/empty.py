@@ -6,7 +6,6 @@ from textual.content import Content
 
 from toktui.tui.text import line, muted, next_step
 from toktui.tui.widgets.controls import Action
-from toktui.tui.widgets.header import clickable
 from toktui.tui.widgets.readout import Readout
 
 
@@ -34,7 +33,6 @@ class Empty(Container):
             self._button.label, self._button.runs = button
 
     def invite_training(self, explanation: str) -> None:
-        adapt = clickable(next_step(("b", "Extend or prune a model's")), "screen.models")
-        steps = next_step(("3", "Train one"), ("7", "Open an earlier run")) + "\n" + adapt
+        steps = next_step(("3", "Train one"), ("0", "Add a language to a model, or audit one"))
         button = ("Go to Train", "go('Train')")
         self.say("There is no tokenizer yet", muted(explanation), steps, button=button)

@@ -10,7 +10,7 @@ from toktui.tui.widgets.readout import Links
 
 
 class Footer(Links):
-    """Textual's own remounts a widget for each key whenever the focus moves; this is one text."""
+    """One text. Textual's footer is slow, since it mounts a widget for each key at each change."""
 
     def describe(self, command: str) -> None:
         width = self.screen.size.width - 2

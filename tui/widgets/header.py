@@ -24,33 +24,35 @@ def spread(left: Content, right: Content, width: int) -> Content:
 
 
 def tabs(
-    labels: Sequence[tuple[str, str, str]], active: str, *, style: str, brief: bool = False
+    labels: Sequence[tuple[str, str, str]], active: str, style: str, width: int = 80
 ) -> Content:
-    """Each tab is a key, a name and an action. Brief ones show only the key, unless active."""
-    parts = []
-    for key, name, action in labels:
+    """Each tab is a key, a name and an action. Where room is short, the gaps and then names go."""
+
+    def tab(key: str, name: str, form: str) -> Content:
         if name == active:
-            tab = Content.styled(f" {key} {name} ", f"{style} $primary")
-        else:
-            tab = Content.assemble((f" {key} ", "$muted"), "" if brief else f"{name} ")
-        parts.append(clickable(tab, action))
-    return Content().join(parts)
+            gap = "" if form.endswith(" ") else " "
+            return Content.assemble(gap, (f" {key} {name} ", f"{style} $primary"))
+        return Content.assemble((f" {key}", "$muted"), form.format(name))
+
+    rows = [
+        Content().join(clickable(tab(key, name, form), action) for key, name, action in labels)
+        for form in (" {} ", " {}", " ")
+    ]
+    return next((row for row in rows if row.cell_length <= width), rows[-1])
 
 
 class Header(Links):
     def __init__(self, names: Sequence[str]) -> None:
         super().__init__()
-        self._tabs = [(str(i), name, f"screen.go('{name}')") for i, name in enumerate(names, 1)]
+        self._tabs = [(str(i), name, f"screen.go('{name}')") for i, name in enumerate(names)]
 
     def describe(self, active: str, session: Session) -> None:
         width = self.screen.size.width - 2
         brand = Content.assemble(("tok", "bold"), ("tui", "bold $primary"), "  ")
-        top = tabs(self._tabs, active, style="bold reverse")
-        if top.cell_length > width:
-            top = tabs(self._tabs, active, style="bold reverse", brief=True)
+        top = tabs(self._tabs, active, "bold reverse", width)
         if brand.cell_length + top.cell_length <= width:
             top = brand + top
-        job = _job(session, 20 if width > 100 else 8)
+        job = _job(session, 20 if width > 100 else 8) or _route(session, active, width > 110)
         room = max((width - job.cell_length - 16) // 2, 4)
         self.show(top + "\n" + spread(_data(session, room) + _run(session, room), job, width))
 
@@ -64,6 +66,22 @@ def _run(session: Session, room: int) -> Content:
     run = session.run
     name = line(run.name) + muted(f" {run.vocab_size:,}") if run else muted("none yet")
     return muted("   run ") + name.truncate(room, ellipsis=True)
+
+
+def _route(session: Session, active: str, in_full: bool) -> Content:
+    """Where the user is on the route that they chose on Start."""
+    route = session.route
+    if route is None:
+        return Content()
+    if in_full or len(route.screens) < 3:
+        steps = (
+            line(name, "bold $primary" if name == active else "$muted") for name in route.screens
+        )
+        return line(f"{route.title}: ") + muted(" › ").join(steps)
+    if active not in route.screens:
+        return Content()
+    place = line(f"step {route.screens.index(active) + 1} of {len(route.screens)}", "$primary")
+    return place + muted(f", then {following}" if (following := route.after(active)) else "")
 
 
 def _job(session: Session, bar_width: int) -> Content:

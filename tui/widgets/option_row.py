@@ -39,10 +39,10 @@ class OptionRow(Labelled):
         self._text, self._default = "", ""
         super().__init__(option.label, self.control)
 
-    def show(self, value: Any, default: Any) -> None:
-        """`value` is None where the option is not given."""
+    def show(self, value: Any, default: Any, inherited: str = "") -> None:
+        """`value` is None if the option is not given. `inherited` stands in for the default."""
         self._text = "" if value is None else spell(self.option, value)
-        self._default = spell(self.option, default, is_default=True)
+        self._default = inherited or spell(self.option, default, is_default=True)
         if self.is_mounted:
             self._draw()
 

@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from textual.content import Content
 from textual.widget import Widget
 
 from toktui.themes import SERIES_COLORS
 from toktui.tui.widgets.axis import Axis, Scale
-from toktui.tui.widgets.canvas import Canvas, Dot, dots_between
+from toktui.tui.widgets.canvas import Canvas, Dot
 
 Point = tuple[float, float]
 
 _COLUMNS_PER_TICK = 9
 _ROWS_PER_TICK = 2
+_SMALLEST = (12, 4)
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,6 @@ class Series:
     name: str = ""
     color: int = 0
     dashed: bool = False
-    filled: bool = False
 
     @property
     def style(self) -> str:
@@ -41,27 +40,27 @@ class Chart:
 
 
 class Plot(Widget):
-    """Draws in blocks where the app has the class `-blocks`, else in braille."""
+    """The first row has the name of the y axis and a caption, and the lower border the x axis's.
+
+    It draws in braille, or in blocks if the app has the class `-blocks`.
+    """
 
     ALLOW_SELECT = False
 
     def __init__(self, title: str, x: Axis, y: Axis, *, empty: str = "", id: str) -> None:
         super().__init__(id=id, classes="panel")
-        self.border_title = title
+        self.border_title, self.border_subtitle = title, f"{x.name} →"
         self.chart = Chart()
         self._caption: Content | str = ""
         self._x, self._y, self._empty = x, y, empty
 
     def show(self, chart: Chart, caption: Content | str = "") -> None:
-        if caption != self._caption:
-            self.border_subtitle = self._caption = caption
-        if chart != self.chart:
-            self.chart = chart
+        if chart != self.chart or caption != self._caption:
+            self.chart, self._caption = chart, caption
             self.refresh()
 
-    def set_y(self, title: str, y: Axis) -> None:
-        if y is not self._y:
-            self.border_title, self._y = title, y
+    def set_y(self, y: Axis) -> None:
+        self._y = y
 
     def mark(self, point: Point | None) -> None:
         self.show(replace(self.chart, marked=point), self._caption)
@@ -69,76 +68,65 @@ class Plot(Widget):
     def render(self) -> Content:
         width, height = self.size
         series = [drawable for each in self.chart.series if (drawable := self._drawable(each))]
-        if not series or width < 12 or height < 2:
+        if not series or width < _SMALLEST[0] or height < _SMALLEST[1]:
             hint = "" if series else self._empty.center(width)
             return Content.styled("\n" * ((height - 1) // 2) + hint, "$muted")
-        x, y = self._scales([point for each in series for point in each.points])
-        rows = height - 1
-        labels = self._y_labels(y, rows)
+        xs, ys = self._extents([point for each in series for point in each.points])
+        rows = height - 2
+        y = self._y.over(ys, rows, _ROWS_PER_TICK)
+        labels = {rows - 1 - cell: self._y.label(value) for cell, value in y.ticks.items()}
         margin = max(map(len, labels.values()))
-        braille = not self.app.has_class("-blocks")
-        canvas = Canvas(max(width - margin - 2, 1), rows, braille=braille)
+        canvas = Canvas(max(width - margin - 2, 1), rows, braille=not self.app.has_class("-blocks"))
+        x = self._x.over(xs, canvas.columns, _COLUMNS_PER_TICK)
         self._draw(canvas, series, x, y)
-        lines = [
+        lines = (
             Content.assemble(
                 (labels.get(row, "").rjust(margin), "$muted"),
                 (" ┤" if row in labels else " │", "$line"),
                 canvas.row(row),
             )
             for row in range(rows)
-        ]
-        lines.append(Content.styled(" " * (margin + 2) + _x_labels(x, canvas.columns), "$muted"))
-        return Content("\n").join(lines)
+        )
+        name = Content.styled(f"↑ {self._y.name}  ", "$muted")
+        caption = Content.assemble(self._caption)
+        top = name.pad_right(max(width - name.cell_length - caption.cell_length, 0)) + caption
+        ticks = Content.styled(" " * (margin + 2) + _x_labels(x, canvas.columns), "$muted")
+        return Content("\n").join([top, *lines, ticks])
 
     def _drawable(self, series: Series) -> Series | None:
         points = [(x, y) for x, y in series.points if self._x.shows(x) and self._y.shows(y)]
         return replace(series, points=points) if points else None
 
-    def _scales(self, points: Sequence[Point]) -> tuple[Scale, Scale]:
+    def _extents(self, points: Sequence[Point]) -> tuple[list[float], list[float]]:
         xs, ys = [x for x, _ in points], [y for _, y in points]
         if self.chart.reach:
             xs.append(self.chart.reach)
         if self.chart.limit:
             ys.append(self.chart.limit[0])
-        return self._x.over(xs), self._y.over(ys)
-
-    def _y_labels(self, y: Scale, rows: int) -> dict[int, str]:
-        ticks = y.ticks(rows // _ROWS_PER_TICK + 1)
-        return {min(int((1 - y.fraction(t)) * rows), rows - 1): self._y.label(t) for t in ticks}
+        return xs, ys
 
     def _draw(self, canvas: Canvas, series: Sequence[Series], x: Scale, y: Scale) -> None:
         def place(point: Point) -> Dot:
-            across, down = x.fraction(point[0]), 1 - y.fraction(point[1])
-            return round(across * (canvas.width - 1)), round(down * (canvas.height - 1))
+            across, down = x.cell(point[0]) + 0.5, canvas.rows - 0.5 - y.cell(point[1])
+            return int(across * canvas.across), int(down * canvas.down - 0.5)
 
         if self.chart.limit:
             height, label = self.chart.limit
-            row = place((x.low, height))[1] // canvas.down
+            row = canvas.rows - 1 - round(y.cell(height))
             canvas.write(0, row, f"╌ {label} ".ljust(canvas.columns, "╌"), "$error")
         for each in series:
-            _draw_series(canvas, each, [place(point) for point in each.points])
+            canvas.curve([place(point) for point in each.points], each.style, dashed=each.dashed)
         marked = self.chart.marked
         if marked and self._x.shows(marked[0]) and self._y.shows(marked[1]):
             across, down = place(marked)
-            canvas.write(across // canvas.across, down // canvas.down, "●", "$accent")
-
-
-def _draw_series(canvas: Canvas, series: Series, dots: Sequence[Dot]) -> None:
-    steps = list(pairwise([dots[0], *dots]))
-    if series.filled:
-        tops = {x: y for start, end in steps for x, y in dots_between(start, end)}
-        for x, top in tops.items():
-            canvas.column(x, top, f"{series.style} 35%")
-    for start, end in steps:
-        canvas.line(start, end, series.style, dashed=series.dashed)
+            canvas.write(across // canvas.across, down // canvas.down, "●", "bold $accent")
 
 
 def _x_labels(x: Scale, columns: int) -> str:
     line = ""
-    for tick in x.ticks(columns // _COLUMNS_PER_TICK + 1):
-        label = x.axis.label(tick)
-        centred = round(x.fraction(tick) * (columns - 1)) - len(label) // 2
-        start = max(min(centred, columns - len(label)), 0)
+    for column, value in x.ticks.items():
+        label = x.axis.label(value)
+        start = max(min(column - len(label) // 2, columns - len(label)), 0)
         if not line or start > len(line):
             line = line.ljust(start) + label
     return line

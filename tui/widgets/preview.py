@@ -39,14 +39,14 @@ class PreviewView(Horizontal):
 
     def load(self, source: str) -> None:
         if self._shown != (wanted := (source, self._session.reading)):
-            self._say(muted("Reading…"))
+            self.say(muted("Reading…"))
             self._shown = wanted
             self._load(*wanted)
 
     def offer_download(self, name: str, description: str) -> None:
         self.workers.cancel_group(self, "preview")
         about = line(name, "bold") + " is not on disk yet.\n" + muted(f"{description}.")
-        self._say(about + "\n\n" + next_step(("d", "Download some of it")))
+        self.say(about + "\n\n" + next_step(("d", "Download some of it")))
 
     def leaf(self, step: int) -> None:
         self._list.action_step(step)
@@ -66,7 +66,7 @@ class PreviewView(Horizontal):
         )
         if isinstance(found, Exception):
             columns = await jobs.fetch(lambda context: sources.columns(source, options, context))
-            self._say(failure(found))
+            self.say(failure(found))
             if columns and not isinstance(columns, Exception):
                 self.columns = columns
                 self._text.show(
@@ -94,7 +94,7 @@ class PreviewView(Horizontal):
         self._text.show(paragraphs(self._texts[self._list.cursor]))
         self._frame.scroll_home(animate=False)
 
-    def _say(self, message: Content) -> None:
+    def say(self, message: Content) -> None:
         self._shown, self._texts, self.columns = None, (), ()
         self._frame.border_title, self._frame.border_subtitle = "Preview", ""
         self._list.show(())

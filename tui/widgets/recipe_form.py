@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from textual.app import ComposeResult
@@ -94,6 +95,9 @@ class RecipeForm(Vertical):
         self.order: Order | None = None
         self.error: ToktuiError | None = None
         self.filled_from: Recipe | None = None
+        self.suggested_holdout = 0.0
+        """A share that the app filled in. Choosing a preset or held-out text takes it out again."""
+        self.base_sizes: dict[str, int] = {}
         self._sources: tuple[str, ...] = ()
         self._given: dict[str, Any] = {}
         self._hint, self._name_row = Readout(id="hint"), OptionRow(_RUN_NAME)
@@ -113,16 +117,21 @@ class RecipeForm(Vertical):
         self._given = {"name": self._given.get("name")}
         self._given |= changed_options(recipe) | options.changed_options(resources)
         self._arrange()
-        self._show_values()
         self._check()
+        self._show_values()
 
     def introduce(self, title: str, idle_hint: str) -> None:
         if (heading := line(title)).markup != self.border_title:
             self.border_title, self._idle_hint = heading, idle_hint
             self._show_hint()
 
+    def learn_base(self, name: str, size: int) -> None:
+        """Take note of how many ids a tokenizer to extend has, to show the total."""
+        self.base_sizes[name] = size
+        self._show_values()
+
     def forget_name(self) -> None:
-        """A name is good for one run."""
+        """Empty the field for the name, since the next run needs another."""
         self._given["name"] = None
         self._name_row.show(None, None)
         self._check()
@@ -150,10 +159,13 @@ class RecipeForm(Vertical):
 
     def on_option_row_changed(self, event: OptionRow.Changed) -> None:
         self._given[event.option.name] = event.value
-        if event.option.name in ("preset", "extend"):
-            self._show_values()
+        name, share = event.option.name, self.suggested_holdout
+        if name in ("preset", "validation") and share and self._given.get("holdout") == share:
+            self._given["holdout"] = None
         self._check()
-        if event.option.name == "extend":
+        if name in ("preset", "extend", "add", "like", "validation"):
+            self._show_values()
+        if name == "extend":
             self._arrange()
         self.post_message(self.Edited())
 
@@ -187,9 +199,22 @@ class RecipeForm(Vertical):
         implied = make_recipe(self._sources).preset
         preset, base = self._given.get("preset") or implied, self._given.get("extend")
         defaults = changed_defaults(self._sources, preset, base) | {"preset": implied}
+        inherited = self._inherited()
         for row in rows or self._rows.values():
             name = row.option.name
-            row.show(self._given.get(name), defaults.get(name, row.option.default))
+            default = defaults.get(name, row.option.default)
+            row.show(self._given.get(name), default, inherited.get(name, ""))
+
+    def _inherited(self) -> dict[str, str]:
+        """The values in force for the options that a base decides, in place of their defaults."""
+        base = self._given.get("extend")
+        if not (model := base or self._given.get("like")):
+            return {}
+        values = dict.fromkeys(("pattern", "digits", "normalize"), f"as {Path(model).name}")
+        if base and self.order and (added := self.order.recipe.add):
+            size = self.base_sizes.get(base)
+            values["vocab_size"] = f"{size + added:,}" if size else f"its own + {added:,}"
+        return values
 
     def _check(self) -> None:
         try:

@@ -52,6 +52,9 @@ class TokenFlow(ScrollView, can_focus=True):
         self.show(())
 
     def on_resize(self) -> None:
+        self.lay_out()
+
+    def lay_out(self) -> None:
         width = self.size.width - 1  # a column for the scrollbar
         self._rows = list(self._wrap(width)) if width > 1 else []
         self.virtual_size = Size(0, len(self._rows) * (1 + self._show_ids))

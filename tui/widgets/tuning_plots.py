@@ -11,27 +11,28 @@ from textual.content import Content
 from toktui.engine.base.units import format_bytes
 from toktui.engine.workflows.tuning.results import SamplePoint, Tuning, VocabularyPoint
 from toktui.themes import SERIES_COLORS
-from toktui.tui.curves import LOG_BYTES, LOG_COUNT, brief_time, is_near, legend
+from toktui.tui.curves import VOCABULARY_SIZE, brief_time, is_near, legend
 from toktui.tui.text import muted
 from toktui.tui.widgets.axis import Axis
 from toktui.tui.widgets.plot import Chart, Plot, Series
 
-_RATIO = Axis(lambda ratio: f"{ratio:.2f}")
-_PERCENT = Axis(lambda share: f"{share * 100:.3g}%")
+_RATIO = Axis(lambda ratio: f"{ratio:.2f}", "bytes/token")
+_PERCENT = Axis(lambda share: f"{share * 100:.3g}%", "of its best")
+_SAMPLE = Axis(format_bytes, "text trained on", log=True)
+_RAM = Axis(format_bytes, "RAM", log=True)
+_TIME = Axis(brief_time, "time", log=True)
 
 
 class TuningPlots(Grid):
     def __init__(self) -> None:
         super().__init__()
-        seconds, soon = Axis(brief_time, log=True), "Waiting for the first size."
-        self.by_sample = Plot(
-            "Bytes/token by sample", LOG_BYTES, _RATIO, empty=soon, id="by-sample"
-        )
-        self.memory = Plot("RAM by sample, headless", LOG_BYTES, LOG_BYTES, empty=soon, id="ram")
+        soon = "Waiting for the first size."
+        self.by_sample = Plot("Does more text help?", _SAMPLE, _RATIO, empty=soon, id="by-sample")
+        self.memory = Plot("RAM to train", _SAMPLE, _RAM, empty=soon, id="ram")
         self.by_size = Plot(
-            "Bytes/token by vocabulary", LOG_COUNT, _RATIO, empty=soon, id="by-size"
+            "Do more tokens help?", VOCABULARY_SIZE, _RATIO, empty=soon, id="by-size"
         )
-        self.time = Plot("Time by sample", LOG_BYTES, seconds, empty=soon, id="time")
+        self.time = Plot("Time to train", _SAMPLE, _TIME, empty=soon, id="time")
 
     def compose(self) -> ComposeResult:
         yield from (self.by_sample, self.memory, self.by_size, self.time)
@@ -42,7 +43,7 @@ class TuningPlots(Grid):
         if names and scored:
             self._show_sources(names, scored, tuning.vocabulary_sizes)
         else:
-            self.by_sample.set_y("Bytes/token by sample", _RATIO)
+            self.by_sample.set_y(_RATIO)
             curve = [(point.text_bytes, point.bytes_per_token or 0) for point in scored]
             self.by_sample.show(Chart([Series(curve)]))
             sizes = [(point.vocab_size, point.bytes_per_token) for point in tuning.vocabulary_sizes]
@@ -79,7 +80,7 @@ class TuningPlots(Grid):
             by_sample.append(Series(curve, name, index, dashed=index >= SERIES_COLORS))
             curve = [(point.vocab_size, point.by_source[index]) for point in sizes]
             by_size.append(replace(by_sample[-1], points=curve))
-        self.by_sample.set_y("Bytes/token by sample, of the best", _PERCENT)
+        self.by_sample.set_y(_PERCENT)
         self.by_sample.show(Chart(by_sample), legend(by_sample))
         self.by_size.show(Chart(by_size), legend(by_size))
 
@@ -92,7 +93,7 @@ def _mark_first_curve(plot: Plot, x: float) -> None:
 def _costs(samples: Sequence[SamplePoint], cost: Callable[[SamplePoint], float]) -> list[Series]:
     run = [(point.text_bytes, cost(point)) for point in samples if not point.forecast]
     forecast = [(point.text_bytes, cost(point)) for point in samples if point.forecast]
-    series = [Series(run, "run", color=2)]
+    series = [Series(run, "measured", color=2)]
     if forecast:
         series.append(Series(run[-1:] + forecast, "forecast", color=2, dashed=True))
     return series

@@ -1,0 +1,36 @@
+"""What the app works out about a run for its card and its replay. Each function takes a while."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.evaluation import EvaluateRequest, evaluate
+from toktui.engine.evaluation.headline import headline
+from toktui.engine.recipe.reading import ReadOptions
+from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.run import Run
+from toktui.engine.sources import preview
+from toktui.engine.training.replay import choose_sentence
+
+_ANY_SENTENCE = "The tokenizer learns which letters belong together."
+
+
+def verdict(run: Run, baselines: Sequence[str], context: Context) -> list[str]:
+    """The start of `eval`'s headline, and its advice if the run has no held-out text."""
+    request = EvaluateRequest(
+        tokenizers=[Loaded.from_run(run)], against=baselines, skip_missing=True
+    )
+    found = evaluate(request, context)
+    first, *others = headline(found, found.subjects[0].name) or [""]
+    has_held_out = any(row.kind == "held-out" and not row.seen_by for row in found.rows)
+    return [first, *others[-1:] * (not has_held_out)]
+
+
+def sentence_of(source: str, reading: ReadOptions, context: Context) -> str:
+    """A sentence from the source, or a built-in one if that cannot be read just now."""
+    with suppress(ToktuiError):
+        if sentence := choose_sentence(preview([source], reading, context).documents):
+            return sentence
+    context.check()
+    return _ANY_SENTENCE

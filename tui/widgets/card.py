@@ -1,0 +1,52 @@
+"""The result of a job: a sentence or two, any warnings, and the next step."""
+
+from collections.abc import Sequence
+
+from textual.content import Content
+
+from toktui.tui.text import key, line, muted
+from toktui.tui.widgets.header import clickable
+from toktui.tui.widgets.readout import Links
+
+_REMARK_ROWS = {"short": 2, "tall": 4}
+_KEY_NAMES = {"esc": "escape", "!": "exclamation_mark"}
+
+
+class Card(Links):
+    """It takes no room while it has nothing to say. `!` on its page shows the remarks in full."""
+
+    def __init__(self) -> None:
+        super().__init__(classes="-away")
+        self.remarks: Sequence[Content] = ()
+        self._sentences: Sequence[Content] = ()
+        self._steps: Sequence[tuple[str, str]] = ()
+
+    def say(
+        self,
+        *sentences: Content,
+        remarks: Sequence[Content] = (),
+        steps: Sequence[tuple[str, str]] = (),
+        state: str = "done",
+    ) -> None:
+        """Each step is a key and what it does. The state is "done", "waiting" or "failed"."""
+        self._sentences, self.remarks, self._steps = sentences, remarks, steps
+        self.set_class(not sentences, "-away")
+        self.set_class(state == "waiting", "-waiting")
+        self.set_class(state == "failed", "-failed")
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        rows = _REMARK_ROWS["tall" if self.screen.has_class("-tall") else "short"]
+        width = self.size.width or self.screen.size.width or 80
+        remarks = [row for each in self.remarks for row in each.wrap(width)]
+        if len(remarks) > rows:
+            more = _step("!", "read on")
+            last = remarks[rows - 1].truncate(max(width - more.cell_length - 2, 0))
+            remarks[rows - 1 :] = [last.rstrip() + muted("… ") + more]
+        steps = [Content("   ").join(_step(*each) for each in self._steps)] if self._steps else []
+        self.show(Content("\n").join([*self._sentences, *remarks, *steps]))
+
+
+def _step(name: str, effect: str) -> Content:
+    press = f"app.simulate_key({_KEY_NAMES.get(name, name)!r})"
+    return clickable(key(name) + line(f" {effect}"), press)
