@@ -58,6 +58,7 @@ def run_facts(run: Run) -> Iterator[tuple[str, str]]:
     yield "Cropped", _cropped(total)
     yield "Skipped", _skipped(total)
     yield "Repaired", plural(total.repaired, "invalid sequence") if total.repaired else ""
+    yield "Word cap", describe_word_cap(run.training_recipe.word_cap if run.training_recipe else 0)
     yield (
         "Forbidden",
         _forbidden(total) if run.training_recipe and run.training_recipe.forbid else "",
@@ -71,6 +72,13 @@ def run_facts(run: Run) -> Iterator[tuple[str, str]]:
     yield "Time", ", ".join(f"{phase} {format_duration(spent)}" for phase, spent in phases)
     yield "Peak RAM", f"{format_bytes(run.peak_memory)} of {format_bytes(run.memory_limit)} allowed"
     yield "Saved in", str(run.path)
+
+
+def describe_word_cap(word_cap: int) -> str:
+    if not word_cap:
+        return ""
+    times = "once" if word_cap == 1 else f"at most {word_cap:,} times"
+    return f"a word counts {times} in a document, or in 64 KiB of a long one"
 
 
 def _totals(run: RunSummary) -> dict[str, Any]:

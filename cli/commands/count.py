@@ -9,6 +9,7 @@ from toktui.cli import options
 from toktui.cli.flags import with_flags
 from toktui.cli.options import option
 from toktui.cli.output import Output
+from toktui.cli.run_summary import describe_word_cap
 from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
 from toktui.engine.counting.counter import CountDetail
@@ -20,7 +21,8 @@ from toktui.engine.recipe.resources import Resources
 
 
 @with_flags(
-    "preset", "pattern", "digits", "normalize", Limits, ReadOptions, "validation", Resources
+    *("preset", "pattern", "digits", "normalize", "word_cap"),
+    *(Limits, ReadOptions, "validation", Resources),
 )
 def count(
     sources: options.SourcesArgument,
@@ -69,6 +71,7 @@ def _as_json(saved: Saved) -> dict[str, Any]:
         "path": str(saved.path),
         "size": saved.size,
         "pattern": pattern_name(header.pattern),
+        "word_cap": header.word_cap,
         "part": "{}/{}".format(*header.part),
         "distinct_words": header.words,
         **read,
@@ -93,6 +96,7 @@ def _show(output: Output, saved: Saved) -> None:
                 "Words",
                 f"{header.words:,} distinct, by the pattern {describe_pattern(header.pattern)}",
             ),
+            ("Word cap", describe_word_cap(header.word_cap)),
             ("File", f"{saved.path} ({format_bytes(saved.size)})"),
         ],
     )

@@ -118,11 +118,12 @@ def _old_checkpoint_path(output: Output) -> Path:
 
 
 def _describe_inputs(header: CountsHeader, fingerprint: str) -> dict[str, str]:
+    limits = asdict(header.limits) | {"word_cap": header.word_cap}
     return {
         "pattern": header.pattern,
         "part": "{}/{}".format(*header.part),
         "options": header.options.digest_text,
-        "limits": json.dumps({name: n for name, n in asdict(header.limits).items() if n}),
+        "limits": json.dumps({name: n for name, n in limits.items() if n}),
         "normaliser": header.normalization or "",
         "sources": f"{header.corpus} {fingerprint}",
     }

@@ -143,7 +143,7 @@ class Counting:
         self._context, self._passes = context, ExitStack()
         self.each: list[InputCounter] = []
         for source in inputs:
-            words = Words(splits, self.seen, context, resources.threads)
+            words = Words(splits, self.seen, context, resources.threads, source.word_cap)
             text = Pass(
                 source.corpus,
                 words.widest,
@@ -151,6 +151,7 @@ class Counting:
                 source.limits,
                 resources.threads,
                 ordered=pausing or self.is_mixture,
+                whole_documents=bool(source.word_cap),
                 max_row_bytes=longest_row(self._budget.limit),
                 on_progress=lambda _: self._report_progress(),
             )

@@ -58,6 +58,7 @@ class CountsHeader:
 
     pattern: str
     normalization: Normalization | None = None
+    word_cap: int = 0
     sources: tuple[str, ...]
     corpus: str
     """A digest that the parts of one corpus share."""

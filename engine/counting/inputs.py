@@ -31,6 +31,7 @@ class Input:
     corpus: Corpus
     share: float
     limits: Limits
+    word_cap: int = 0
 
     @property
     def name(self) -> str:
@@ -41,7 +42,7 @@ class Input:
             return None
         from toktui.engine.counting.saved import SavedCounts
 
-        saved = SavedCounts(self.corpus.counts, split, context, self.limits)
+        saved = SavedCounts(self.corpus.counts, split, context, self.limits, self.word_cap)
         saved.warn_if_counted_from(self.corpus)
         return saved
 
@@ -78,8 +79,9 @@ def find_inputs(
     `outputs` are the files that the command will write. `texts` are Python values to read in
     place of the sources.
     """
+    word_cap = recipe.word_cap if isinstance(recipe, Recipe) else 0
     if texts is not None:
-        return [Input(_corpus_of_texts(texts, recipe, context), 1.0, recipe.limits)]
+        return [Input(_corpus_of_texts(texts, recipe, context), 1.0, recipe.limits, word_cap)]
     groups = [(name,) for name in recipe.sources] if apart or recipe.mix else [recipe.sources]
     # An alphabet comes from all the text, so a sample is no reason to fetch less of it.
     needs_alphabet = isinstance(recipe, Recipe) and recipe.alphabet == "chars"
@@ -95,7 +97,7 @@ def find_inputs(
             outputs=outputs,
             limits=_limits(fetched, share),
         )
-        inputs.append(Input(corpus, share, _limits(recipe, share)))
+        inputs.append(Input(corpus, share, _limits(recipe, share), word_cap))
     return inputs
 
 
@@ -125,13 +127,16 @@ def split_of(recipe: Recipe) -> Vocabulary:
 
 
 def with_counted_pattern(recipe: Recipe, corpora: Sequence[Corpus]) -> Recipe:
-    """Take the pattern and the normaliser from the counts files, where the recipe names none."""
+    """Take the pattern, normaliser and word cap from counts files, where the recipe has none."""
     files = [file for corpus in corpora for file in corpus.counts]
-    if not files or recipe.extend:
+    if not files:
         return recipe
     from toktui.engine.counting.counts_file import open_counts
 
     header = open_counts(files[0]).header
+    recipe = replace(recipe, word_cap=recipe.word_cap or header.word_cap)
+    if recipe.extend:
+        return recipe
     recipe = replace(recipe, normalize=recipe.normalize or header.normalization)
     if recipe.pattern or recipe.preset == "nanochat":
         return recipe

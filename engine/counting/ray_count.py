@@ -28,7 +28,7 @@ def count_on_ray(cluster: Cluster, words: Words, limits: Limits, context: Contex
     def count_part(part: Corpus) -> FinishedTasks:
         partitions = min(cluster.cpus, _MOST_PARTITIONS)
         results = 1 + len(counters) * partitions
-        arguments = splits, limits, partitions, _core.__version__
+        arguments = splits, limits, words.word_cap, partitions, _core.__version__
         tasks = [
             cluster.submit(_count, task, *arguments, results=results)
             for task in for_workers(part).parts(_tasks_to_make(part, cluster.cpus))
@@ -59,13 +59,18 @@ def _tasks_to_make(part: Corpus, cpus: int) -> int:
 
 
 def _count(
-    task: Corpus, splits: Sequence[Vocabulary], limits: Limits, partitions: int, version: str
+    task: Corpus,
+    splits: Sequence[Vocabulary],
+    limits: Limits,
+    word_cap: int,
+    partitions: int,
+    version: str,
 ) -> list[object]:
     """Runs on a worker. Returns a summary of the task, and then each counter's partitions."""
     check_worker(task, version)
     context = Context()
-    words = Words(splits, Seen(), context, threads=1)
-    with Pass(task, words.widest, context, limits, threads=1) as text:
+    words = Words(splits, Seen(), context, threads=1, word_cap=word_cap)
+    with Pass(task, words.widest, context, limits, 1, whole_documents=bool(word_cap)) as text:
         reading = text.run(words.add)
     sizes = [counter.text_bytes() for counter in words.counters]
     blocks = (counter.to_records(partitions, context.stop) for counter in words.counters)

@@ -58,6 +58,7 @@ class SavedCounts:
         split: Vocabulary,
         context: Context,
         limits: Limits = NO_LIMITS,
+        word_cap: int = 0,
     ) -> None:
         self._context = context
         self._files = [open_counts(file, context.check) for file in files]
@@ -65,9 +66,11 @@ class SavedCounts:
         by_corpus: dict[str, list[_Held]] = {}
         for saved in self._files:
             _require_same_pattern(saved, self._files[0])
+            _require_same_cap(saved, self._files[0])
         for saved in self._files:
             _require_same_split(saved, split)
             _require_usable(saved, limits)
+            _require_cap(saved, word_cap)
             for part in saved.counted_parts:
                 by_corpus.setdefault(part.corpus, []).append((part, saved))
         if split.stages.always_matched:
@@ -119,6 +122,26 @@ def _require_same_pattern(saved: CountsFile, first: CountsFile) -> None:
         names = [f"{one.name} ({describe_pattern(one.header.pattern)})" for one in (first, saved)]
         cause = f"{names[0]} and {names[1]} were counted with different patterns."
         raise ToktuiError(cause, "Count them again with one --pattern.")
+
+
+def _require_same_cap(saved: CountsFile, first: CountsFile) -> None:
+    if saved.header.word_cap != first.header.word_cap:
+        names = [f"{one.name} ({_describe_cap(one.header.word_cap)})" for one in (first, saved)]
+        cause = f"{names[0]} and {names[1]} were counted with different word caps."
+        raise ToktuiError(cause, "Count them again with one --word-cap.")
+
+
+def _require_cap(saved: CountsFile, word_cap: int) -> None:
+    """A cap needs the documents, so counts can neither gain nor lose one."""
+    if (theirs := saved.header.word_cap) != word_cap:
+        ours = _describe_cap(word_cap)
+        cause = f"{saved.name} was counted with {_describe_cap(theirs)}, and this needs {ours}."
+        other_way = f", or pass --word-cap {theirs}" if word_cap else ""
+        raise ToktuiError(cause, f"Count the text again with {ours}{other_way}.")
+
+
+def _describe_cap(word_cap: int) -> str:
+    return f"--word-cap {word_cap}" if word_cap else "no --word-cap"
 
 
 def _require_same_split(saved: CountsFile, split: Vocabulary) -> None:

@@ -38,7 +38,7 @@ _WHOLE = (1, 1)
 @dataclass(frozen=True, kw_only=True)
 class CountRequest:
     recipe: Recipe
-    """Only its sources, split, limits and reading options matter."""
+    """Only its sources, split, word cap, limits and reading options matter."""
     out: Path
     resources: Resources = field(default_factory=Resources)
     part: tuple[int, int] = _WHOLE
@@ -82,14 +82,17 @@ def save_counts(request: CountRequest, context: Context) -> Saved:
     budget.check_floor()
     context.describe(CountDetail())
     corpus = _find_corpus(request, out, context)
-    split = inputs.split_of(inputs.with_counted_pattern(recipe, [corpus]))
+    recipe = inputs.with_counted_pattern(recipe, [corpus])
+    split = inputs.split_of(recipe)
     number, parts = request.part
-    source = inputs.Input(corpus.part(number - 1, parts) if parts > 1 else corpus, 1, recipe.limits)
+    part = corpus.part(number - 1, parts) if parts > 1 else corpus
+    source = inputs.Input(part, 1, recipe.limits, recipe.word_cap)
     with Counting([source], [split], request.resources, context, budget=budget) as counting:
         (counter,) = counting.each
         header = CountsHeader(
             pattern=split.pattern,
             normalization=split.stages.normalization,
+            word_cap=recipe.word_cap,
             sources=corpus.names,
             corpus=identify(corpus, context),
             part=request.part,

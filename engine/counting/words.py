@@ -21,25 +21,37 @@ class Words:
     """A counter for each of the `splits`: tokenizers of which only the splitter is used.
 
     The last split must have the widest words, since the text is cut into batches by it. Each
-    document that is counted is also recorded in `seen`.
+    document that is counted is also recorded in `seen`. With a `word_cap`, the reader must keep
+    each document within one part.
     """
 
     def __init__(
-        self, splits: Sequence[Vocabulary], seen: Seen, context: Context, threads: int
+        self,
+        splits: Sequence[Vocabulary],
+        seen: Seen,
+        context: Context,
+        threads: int,
+        word_cap: int,
     ) -> None:
         self.seen = seen
         self.splits = tuple(splits)
         self.widest = splits[-1].splitter
-        self.counters = [_core.Counter(each.splitter, usable_threads(threads)) for each in splits]
+        self.word_cap = word_cap
+        self.counters = [
+            _core.Counter(each.splitter, usable_threads(threads), word_cap=word_cap)
+            for each in splits
+        ]
         self.giant_word: GiantWord | None = None
         self._stop = context.stop
         self._lock = threading.Lock()
+        self._lead_ins: dict[int, list[_core.LeadIn | None]] = {}
+        """For each file that is in the middle of a document, the lead-ins of its next batch."""
 
     def add(self, located: LocatedBatch) -> None:
-        first, *others = self.counters
-        size, document = first.add(located.batch, self._stop, self.seen.documents)
-        for counter in others:
-            counter.add(located.batch, self._stop)
+        (first, lead_in), *others = zip(self.counters, self._pass_lead_ins(located), strict=True)
+        size, document = first.add(located.batch, self._stop, self.seen.documents, lead_in)
+        for counter, lead_in in others:
+            counter.add(located.batch, self._stop, lead_in=lead_in)
         if size >= max(_GIANT_WORD_BYTES, self.giant_word[0] + 1 if self.giant_word else 0):
             self.note_giant((size, located.locate(document)))
 
@@ -50,6 +62,26 @@ class Words:
     def flush(self) -> None:
         for counter in self.counters:
             counter.flush()
+
+    def _pass_lead_ins(self, located: LocatedBatch) -> list[_core.LeadIn | None]:
+        """Take each counter's lead-in for this batch, and leave those for the next one.
+
+        A lead-in tells a capped counter which words the batch's first window has had already.
+        """
+        batch = located.batch
+        lead_ins: list[_core.LeadIn | None] = [None] * len(self.counters)
+        if not self.word_cap:
+            return lead_ins
+        if not (batch.continues or batch.unfinished):
+            located.skip_turn()
+            return lead_ins
+        file = id(located.place(0).file)  # a file that is given twice is read twice, side by side
+        with located.turn():
+            lead_ins = self._lead_ins.pop(file, lead_ins)
+            if batch.unfinished:
+                pairs = zip(self.counters, lead_ins, strict=True)
+                self._lead_ins[file] = [each.next_lead_in(own, batch) for each, own in pairs]
+        return lead_ins
 
 
 def add_blocks(

@@ -70,7 +70,8 @@ class Pass:
     """Reads a corpus once. Use it in a `with` block, which closes the files and gives warnings.
 
     `splitter` says where a long document may be cut between batches. An `ordered` pass numbers its
-    batches in reading order, so that they can take turns and the pass can pause.
+    batches in reading order, so that they can take turns and the pass can pause. With
+    `whole_documents`, no document is divided between two parts.
 
     After each batch, the pass reports the bytes read to the context. A caller that reports
     something else, such as the sum of several passes, gives `on_progress` to be called instead.
@@ -85,6 +86,7 @@ class Pass:
         threads: int = 0,
         *,
         ordered: bool = False,
+        whole_documents: bool = False,
         max_row_bytes: int = LONGEST_ROW,
         on_progress: Callable[["Pass"], object] | None = None,
     ) -> None:
@@ -102,6 +104,7 @@ class Pass:
             limits=limits,
             threads=threads,
             ordered=ordered,
+            whole_documents=whole_documents,
             allow_empty=True,
             quiet=True,
             max_row_bytes=max_row_bytes,

@@ -64,6 +64,11 @@ class Recipe(TextSelection):
         "Start from the 256 bytes, or the text's characters.",
         metavar="KIND", choices=get_args(Alphabet),
     )  # fmt: skip
+    word_cap: int = option(
+        0, COUNT, "Recipe", "Word cap",
+        "Count a word at most this often in a document, or in 64 KiB of a long one. Try 3.",
+        unset="no cap",
+    )  # fmt: skip
     min_frequency: int = option(
         2, COUNT, "Recipe", "Min frequency",
         "Merge no pair that the text has fewer times than this, however --mix scales it.",

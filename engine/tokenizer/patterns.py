@@ -14,6 +14,7 @@ PATTERN_NAMES = (
     "gpt4",
     "o200k",
     "multilingual",
+    "clean",
     "whitespace",
     "words",
     "llama3",

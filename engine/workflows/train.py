@@ -154,7 +154,8 @@ def _prepare(request: TrainRequest, context: Context) -> tuple[Plan, list[Input]
     found = _find_sources(request, writes, context)
     recipe = inputs.with_counted_pattern(plan.given, [each.corpus for each in found])
     if recipe != plan.given:
-        plan = make_plan(recipe, context)
+        plan = make_plan(recipe, context, request.base)
+        found = [replace(each, word_cap=recipe.word_cap) for each in found]
     if recipe.superword_from:
         inputs.require_text(found, "--superword-from")
     follow_ups.check_sources(plan, found)

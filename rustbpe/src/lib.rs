@@ -46,7 +46,7 @@ pub use batch::{
     ArrowStrings, Batch, Budget, CsvDialect, CsvProgress, CsvRows, Faults, Limits, OnError, Totals,
 };
 pub use bigram::Bigrams;
-pub use count::{Counter, CounterSize, LeftOut, LongestWord};
+pub use count::{Counter, CounterSize, LeadIn, LeftOut, LongestWord, WINDOW_BYTES};
 pub use encode::{
     AddedToken, CorpusEncoder, Delimiter, Encoder, Fallback, MAX_VOCAB_SIZE, Marked, Matching,
     Metaspace, PrefixSpace, Stages, Tokens, Unit, Unknown, Vocabulary, files,

@@ -125,3 +125,56 @@ fn threads_that_share_and_overflow_a_cache_get_the_same_ids() {
         }
     });
 }
+
+/// Each word's count, with at most `cap` from each window of each document.
+fn capped_counts(documents: &[String], splitter: &Splitter, cap: u32) -> BTreeMap<Vec<u8>, u64> {
+    let mut counts = BTreeMap::new();
+    for document in documents {
+        let (mut times, mut offset) = (BTreeMap::new(), 0);
+        for word in splitter.split(document).unwrap() {
+            let so_far = times.entry((offset / WINDOW_BYTES, word)).or_insert(0);
+            *so_far += 1;
+            *counts.entry(word.into()).or_default() += u64::from(*so_far <= cap);
+            offset += word.len() as u64;
+        }
+    }
+    counts
+}
+
+#[test]
+fn capped_counts_do_not_depend_on_batches_or_their_order() {
+    let mut random = Rng::with_seed(2);
+    let short = documents();
+    let long = [short[..40].join(" "), "spam and eggs. ".repeat(20_000)];
+    let documents = [&short[100..130], &long, &short[..3], &[String::new()]].concat();
+    let clean = Splitter::named("clean").unwrap();
+    for (splitter, cap) in [(splitter(), 1), (clean.phrases().unwrap(), 2), (clean, 3)] {
+        let expected = capped_counts(&documents, &splitter, cap);
+        for most_bytes in [30_000, 400_000] {
+            let counter = Counter::new(splitter.clone(), 1, 0).capped(cap);
+            let (mut rest, mut lead_in) = (Batch::from_strings(&documents), LeadIn::default());
+            let mut batches = Vec::new();
+            while !rest.is_empty() {
+                let (batch, tail) = rest.split_at(random.usize(1..most_bytes), &splitter);
+                if !batch.is_empty() {
+                    let next = counter.next_lead_in(&lead_in, &batch).unwrap();
+                    batches.push((std::mem::replace(&mut lead_in, next), batch));
+                }
+                rest = tail;
+            }
+            random.shuffle(&mut batches);
+            for (lead_in, batch) in &batches {
+                counter.add_after(lead_in, batch, &Stop::default()).unwrap();
+            }
+            assert!(counts_in(&counter) == expected, "{} at {cap}", splitter.pattern());
+        }
+    }
+}
+
+#[test]
+fn a_cap_holds_over_more_windows_than_a_tally_can_number() {
+    let counter = Counter::new(splitter(), 1, 0).capped(u32::MAX);
+    let batch = Batch::from_strings(std::iter::repeat_n("a a", 140_000));
+    counter.add(&batch, &Stop::default()).unwrap();
+    assert_eq!(counts_in(&counter), [(b" ".into(), 140_000), (b"a".into(), 280_000)].into());
+}

@@ -4,6 +4,21 @@ from collections import Counter
 from itertools import pairwise
 
 
+def count(documents, split, word_cap=0):
+    """{word's bytes: count}. `split` normalises a document, and cuts all of it into words.
+
+    A word counts at most `word_cap` times among those that begin in the same 65,536 bytes.
+    """
+    counts = Counter()
+    for document in documents:
+        times, offset = Counter(), 0
+        for word in map(str.encode, split(document)):
+            times[word, offset // 65_536] += 1
+            counts[word] += not word_cap or times[word, offset // 65_536] <= word_cap
+            offset += len(word)
+    return counts
+
+
 def train(word_counts, merges, **options):
     """Learn up to `merges` from {word's bytes: count}. Returns (left id, right id, frequency)s."""
     return train_mixture([(word_counts, 1)], merges, **options)
@@ -17,11 +32,11 @@ def train_mixture(sources, merges, *, min_frequency=2, max_token_bytes=0, whole_
     while len(learned) < merges:
         # Every adjacent position counts, so "aaa" holds (a, a) twice.
         pairs, occurrences = Counter(), Counter()
-        for ids, count, weight in words:
+        for ids, times, weight in words:
             for left, right in pairwise(ids):
                 if not max_token_bytes or len(spelled[left] + spelled[right]) <= max_token_bytes:
-                    pairs[left, right] += count * weight
-                    occurrences[left, right] += count
+                    pairs[left, right] += times * weight
+                    occurrences[left, right] += times
         pairs = {pair: n for pair, n in pairs.items() if occurrences[pair] >= min_frequency}
         if whole_characters:
             pairs = {(a, b): n for (a, b), n in pairs.items() if is_whole(spelled[a] + spelled[b])}

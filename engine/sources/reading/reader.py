@@ -52,6 +52,10 @@ class LocatedBatch:
         """A `with` block that the consumers of batches enter one at a time, in reading order."""
         return self._turns.take(self.index)
 
+    def skip_turn(self) -> None:
+        """Let the later batches take their turns without waiting for this one."""
+        self._turns.forgo(self.index)
+
 
 def usable_threads(threads: int = 0) -> int:
     """`threads`, or for 0, the cores that this process may use, within its cgroup's quota."""
@@ -73,6 +77,7 @@ class Reader:
 
     `ordered` numbers the batches in reading order, which taking turns and pausing both need.
     A `quiet` reader keeps its findings to itself, for a caller that gathers those of several parts.
+    With `whole_documents`, a part of a corpus begins and ends between documents.
     """
 
     def __init__(
@@ -84,6 +89,7 @@ class Reader:
         threads: int = 0,
         *,
         ordered: bool = False,
+        whole_documents: bool = False,
         allow_empty: bool = False,
         quiet: bool = False,
         batch_bytes: int = BATCH_BYTES,
@@ -99,7 +105,7 @@ class Reader:
             splitter=splitter,
             check=self._check_wanted,
             corpus_bytes=corpus.whole_size or corpus.size or 0,
-            whole_documents=bool(limits.doc_cap or corpus.holdout),
+            whole_documents=whole_documents or bool(limits.doc_cap or corpus.holdout),
             uncut_head=UNCUT_HEAD if corpus.holdout else 0,
             batch_bytes=batch_bytes,
             max_row_bytes=min(max(max_row_bytes, batch_bytes, _ALWAYS_HELD), LONGEST_ROW),

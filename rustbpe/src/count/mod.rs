@@ -4,6 +4,7 @@
 //! in groups to tables that all threads share ([`shared`]). So threads seldom meet, and a word is
 //! stored once however many threads see it.
 
+mod cap;
 mod forbid;
 mod local;
 mod records;
@@ -15,6 +16,7 @@ mod usage;
 use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+pub use cap::{LeadIn, WINDOW_BYTES};
 pub use forbid::LeftOut;
 use local::Local;
 use rayon::prelude::*;
@@ -35,6 +37,8 @@ const PHRASE_BYTES: usize = 64 << 20;
 /// How often each word occurs.
 pub struct Counter {
     splitter: Splitter,
+    /// The most times that a word counts in one window of a document, or 0 for no limit.
+    word_cap: u32,
     shared: Shared,
     locals: Spares<Local>,
     threads: usize,
@@ -95,6 +99,7 @@ impl Counter {
         let threads = or_all_cores(threads);
         Self {
             splitter,
+            word_cap: 0,
             shared: Shared::new(threads, most_bytes),
             locals: Spares::default(),
             threads,
@@ -105,9 +110,26 @@ impl Counter {
         }
     }
 
+    /// Has a word count at most `word_cap` times in each [`WINDOW_BYTES`] of a document. 0 means
+    /// no limit. It must be set before anything is counted.
+    pub fn capped(self, word_cap: u32) -> Self {
+        Self { word_cap, ..self }
+    }
+
     /// Counts the words of a batch. After an error, part of it may have been counted.
     pub fn add(&self, batch: &Batch, stop: &Stop) -> Result<LongestWord> {
-        self.locals.lend(|| Local::new(self), |local| local.count(self, batch, stop))
+        self.add_after(&LeadIn::default(), batch, stop)
+    }
+
+    /// Like [`add`](Self::add), for a [`capped`](Self::capped) counter and a batch that may
+    /// continue a document. With their lead-ins, batches can be counted in any order.
+    pub fn add_after(&self, lead_in: &LeadIn, batch: &Batch, stop: &Stop) -> Result<LongestWord> {
+        self.locals.lend(|| Local::new(self), |local| local.count(self, batch, lead_in, stop))
+    }
+
+    /// The lead-in of the batch that follows `batch`, given that of `batch` itself.
+    pub fn next_lead_in(&self, lead_in: &LeadIn, batch: &Batch) -> Result<LeadIn> {
+        lead_in.after(batch, &self.splitter)
     }
 
     /// Adds words that were counted elsewhere.

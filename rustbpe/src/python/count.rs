@@ -5,10 +5,13 @@ use super::encode::PyEncoder;
 use super::seen::PySeen;
 use super::{PySplitter, PyStop};
 use crate::count::Usage;
-use crate::{Counter, CounterSize, Result, Unit};
+use crate::{Counter, CounterSize, LeadIn, Result, Unit};
 
 #[pyclass(name = "Counter", module = "toktui.rustbpe._core", frozen)]
 pub(super) struct PyCounter(pub Counter);
+
+#[pyclass(name = "LeadIn", module = "toktui.rustbpe._core", frozen)]
+pub(super) struct PyLeadIn(LeadIn);
 
 #[pyclass(name = "CounterSize", module = "toktui.rustbpe._core", frozen, get_all)]
 pub(super) struct PyCounterSize {
@@ -23,26 +26,43 @@ pub(super) struct PyCounterSize {
 #[pymethods]
 impl PyCounter {
     #[new]
-    #[pyo3(signature = (splitter, threads = 1, cache_bytes = Counter::DEFAULT_CACHE_BYTES))]
-    fn new(splitter: &PySplitter, threads: usize, cache_bytes: usize) -> Self {
-        Self(Counter::new(splitter.0.clone(), threads, cache_bytes))
+    #[pyo3(signature = (splitter, threads = 1, cache_bytes = Counter::DEFAULT_CACHE_BYTES, word_cap = 0))]
+    fn new(splitter: &PySplitter, threads: usize, cache_bytes: usize, word_cap: u64) -> Self {
+        let word_cap = word_cap.try_into().unwrap_or(u32::MAX);
+        Self(Counter::new(splitter.0.clone(), threads, cache_bytes).capped(word_cap))
     }
 
-    #[pyo3(signature = (batch, stop, seen = None))]
+    #[pyo3(signature = (batch, stop, seen = None, lead_in = None))]
     fn add(
         &self,
         py: Python,
         batch: &PyBatch,
         stop: &PyStop,
         seen: Option<&PySeen>,
+        lead_in: Option<&PyLeadIn>,
     ) -> Result<(usize, usize)> {
         let longest = py.detach(|| {
             if let Some(seen) = seen {
                 seen.0.add(&batch.0);
             }
-            self.0.add(&batch.0, &stop.0)
+            self.0.add_after(
+                lead_in.map_or(&LeadIn::default(), |given| &given.0),
+                &batch.0,
+                &stop.0,
+            )
         })?;
         Ok((longest.bytes, longest.document))
+    }
+
+    fn next_lead_in(
+        &self,
+        py: Python,
+        lead_in: Option<&PyLeadIn>,
+        batch: &PyBatch,
+    ) -> Result<PyLeadIn> {
+        let none = LeadIn::default();
+        let lead_in = lead_in.map_or(&none, |given| &given.0);
+        py.detach(|| self.0.next_lead_in(lead_in, &batch.0)).map(PyLeadIn)
     }
 
     fn flush(&self, py: Python) -> Result<()> {

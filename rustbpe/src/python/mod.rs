@@ -109,6 +109,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<bigram::PyBigrams>()?;
     module.add_class::<count::PyCounter>()?;
     module.add_class::<count::PyCounterSize>()?;
+    module.add_class::<count::PyLeadIn>()?;
     module.add_class::<encode::PyCorpusEncoder>()?;
     module.add_class::<encode::PyEncoder>()?;
     module.add_class::<seen::PySeen>()?;

@@ -5,10 +5,10 @@
 //! masks, `x << 1` reads "follows an x" and `x >> 1` "precedes an x".
 
 use super::class::{
-    CASELESS, CJK, CONTROL, MARK, NEW_NUMBER, NUMBER, PUNCTUATION, SIGN, SPACE, UPPER, WORD,
+    CASELESS, CJK, CONTROL, MARK, NEW_NUMBER, NUMBER, PUNCTUATION, SIGN, SPACE, SYMBOL, UPPER, WORD,
 };
 use super::masks::{BLOCK, Masks};
-use super::pattern::MORE_WORDS;
+use super::pattern::{LONGEST_RUN, MORE_WORDS};
 use super::rules::{Digits, Family};
 use super::scalar::Scalar;
 
@@ -22,7 +22,7 @@ pub(super) fn starts(scalar: &Scalar, family: Family, at: usize, mut masks: Mask
         };
         masks.digit = 0;
     }
-    let (mut awkward, flagged) = add_multibyte(scalar, family, at, &mut masks);
+    let (mut awkward, [flagged, caseless, mark]) = add_multibyte(scalar, family, at, &mut masks);
     let block = Block { scalar, at, masks };
     let starts = match family {
         Family::Gpt2 => block.gpt2(),
@@ -33,6 +33,11 @@ pub(super) fn starts(scalar: &Scalar, family: Family, at: usize, mut masks: Mask
             awkward |= masks.slash & masks.newline << 1; // it may prolong punctuation's newlines
             block.o200k(masks.upper | flagged, contractions)
         }
+        Family::Clean => {
+            let (starts, undecided) = block.clean(masks.upper | flagged, caseless, mark);
+            awkward |= undecided;
+            starts
+        }
         Family::DeepSeek => {
             awkward |= !(masks.visible | masks.space | masks.lead | masks.trail); // control codes
             block.deepseek(flagged)
@@ -42,7 +47,9 @@ pub(super) fn starts(scalar: &Scalar, family: Family, at: usize, mut masks: Mask
     // Whitespace splits according to what ends it, so stop at the last other byte understood.
     // The same goes for digits that are counted from the right.
     let from_right = scalar.rules.digits == Digits::ThreeFromRight;
-    let open = masks.space | if from_right { masks.digit } else { 0 };
+    // In `clean` nothing takes the whitespace after it, so a run's first byte is always a start.
+    let spaces = if family == Family::Clean { masks.space & masks.space << 1 } else { masks.space };
+    let open = spaces | if from_right { masks.digit } else { 0 };
     let understood = !awkward & awkward.wrapping_sub(1);
     let certain = u64::MAX.unbounded_shr((understood & !open).leading_zeros());
     starts & certain & !1
@@ -64,19 +71,20 @@ pub(super) fn starts_before_a_phrase(
 }
 
 /// Gives every byte of a multi-byte letter its bit in `masks.letter`. Returns the bit of the first
-/// character that is left to the scalar splitter, and the bits of the one further class that the
+/// character that is left to the scalar splitter, and the bits of each further class that the
 /// family tells apart.
 #[inline(always)]
-fn add_multibyte(scalar: &Scalar, family: Family, at: usize, masks: &mut Masks) -> (u64, u64) {
-    let (awkward, flag) = match family {
-        Family::Gpt2 | Family::Gpt4 { .. } => (SPACE | NUMBER, 0),
-        Family::DigitsThenGpt2 => (SPACE | NUMBER | NEW_NUMBER, 0),
-        Family::Falcon => (SPACE | NUMBER, PUNCTUATION),
-        Family::O200k { .. } => (SPACE | NUMBER | CASELESS | MARK, UPPER),
-        Family::DeepSeek => (SPACE | NUMBER | NEW_NUMBER | CONTROL, CJK),
-        Family::Runs => (SPACE, 0),
+fn add_multibyte(scalar: &Scalar, family: Family, at: usize, masks: &mut Masks) -> (u64, [u64; 3]) {
+    let (awkward, flags) = match family {
+        Family::Gpt2 | Family::Gpt4 { .. } => (SPACE | NUMBER, [0; 3]),
+        Family::DigitsThenGpt2 => (SPACE | NUMBER | NEW_NUMBER, [0; 3]),
+        Family::Falcon => (SPACE | NUMBER, [PUNCTUATION, 0, 0]),
+        Family::O200k { .. } => (SPACE | NUMBER | CASELESS | MARK, [UPPER, 0, 0]),
+        Family::Clean => (SPACE | NUMBER, [UPPER, CASELESS | MARK, MARK]),
+        Family::DeepSeek => (SPACE | NUMBER | NEW_NUMBER | CONTROL, [CJK, 0, 0]),
+        Family::Runs => (SPACE, [0; 3]),
     };
-    let (mut letters, mut flagged) = (0, 0);
+    let (mut letters, mut flagged) = (0, [0; 3]);
     let mut first_awkward = 0;
     for offset in bits(masks.lead) {
         let (class, _) = scalar.classes.at(scalar.text, at + offset);
@@ -86,33 +94,41 @@ fn add_multibyte(scalar: &Scalar, family: Family, at: usize, masks: &mut Masks) 
             break;
         }
         letters |= u64::from(class & scalar.rules.letters != 0) << offset;
-        flagged |= u64::from(class & flag != 0) << offset;
+        for (mask, flag) in flagged.iter_mut().zip(flags) {
+            *mask |= u64::from(class & flag != 0) << offset;
+        }
     }
     masks.letter |= whole_characters(letters, masks.trail);
-    (first_awkward, whole_characters(flagged, masks.trail))
+    for mask in &mut flagged {
+        *mask = whole_characters(*mask, masks.trail);
+    }
+    (first_awkward, flagged)
 }
 
 /// Where the phrase ends whose first word ends at `at`.
 #[inline(always)]
 pub(super) fn phrase_end(
     scalar: &Scalar,
+    family: Family,
     mut at: usize,
     classify: impl Fn(&[u8; BLOCK]) -> Masks,
 ) -> usize {
+    let only_words = family == Family::Clean;
+    let gap = SPACE | NUMBER | if only_words { SYMBOL } else { 0 };
     // What touches the first word counts as one of the further words.
-    let touches = scalar.classes.at(scalar.text, at).0 & (SPACE | NUMBER) == 0;
+    let touches = scalar.classes.at(scalar.text, at).0 & gap == 0;
     let mut blanks_left = (MORE_WORDS - usize::from(touches)) as u32;
     loop {
         let rest = &scalar.text[at..];
-        let Masks { space, digit, blank, lead, .. } = match rest.first_chunk() {
+        let Masks { letter, space, digit, blank, lead, trail, .. } = match rest.first_chunk() {
             Some(bytes) => classify(bytes),
             None => classify(&std::array::from_fn(|offset| *rest.get(offset).unwrap_or(&b'0'))),
         };
-        let mut gaps = space | digit;
+        let mut gaps = if only_words { !(letter | lead | trail) } else { space | digit };
         let before_the_end = (gaps & !blank).wrapping_sub(1);
         for offset in bits(lead & before_the_end) {
             let (class, _) = scalar.classes.at(scalar.text, at + offset);
-            gaps |= u64::from(class & (SPACE | NUMBER) != 0) << offset;
+            gaps |= u64::from(class & gap != 0) << offset;
         }
         // The last byte serves only to tell whether a blank before it leads to a word.
         let joining = blank & !gaps >> 1;
@@ -123,7 +139,7 @@ pub(super) fn phrase_end(
         }
         at += end;
         if end < BLOCK - 1 {
-            return scalar.skip_bytes(at, b"\r\n");
+            return if only_words { at } else { scalar.skip_bytes(at, b"\r\n") };
         }
         blanks_left -= joined.count_ones();
     }
@@ -175,6 +191,23 @@ impl Block<'_> {
             }
         }
         starts
+    }
+
+    /// Returns the starts, and the bytes from which the scalar splitter must decide. `caseless`
+    /// includes the marks.
+    #[inline(always)]
+    fn clean(&self, upper: u64, caseless: u64, mark: u64) -> (u64, u64) {
+        let Masks { letter, space, blank, newline, .. } = self.masks;
+        let (other, inline_space) = (self.other(), space & !newline);
+        let lower = letter & !upper & !caseless;
+        let case_changes = upper & (lower | runs_from(lower << 1 & caseless, caseless)) << 1;
+        let text = (firsts(letter) | firsts(other)) & !(blank << 1) | case_changes;
+        let spaces = firsts(space) | lasts(space) & inline_space | indents(inline_space, newline);
+        // Capitals after a caseless letter are a word of their own only if they end the letters.
+        let capitals = upper & caseless << 1 & !case_changes;
+        let marks_on_punctuation = mark & other << 1;
+        let undecided = capitals | marks_on_punctuation | too_long(other) | too_long(space);
+        (text | self.digit_groups() | spaces, undecided)
     }
 
     /// The rules that GPT-4 brought in, less its contractions.
@@ -256,6 +289,13 @@ fn every_nth(digit: u64, size: usize) -> u64 {
         next = next << size & after_a_group;
     }
     starts
+}
+
+/// The bytes of each run that come after its first [`LONGEST_RUN`].
+#[inline(always)]
+fn too_long(mask: u64) -> u64 {
+    let doubled = |ends: u64, step: u32| ends & ends << (1 << step);
+    mask & (0..LONGEST_RUN.ilog2()).fold(mask, doubled) << 1
 }
 
 /// The space that follows the last newline in each run of whitespace.

@@ -21,6 +21,7 @@ pub(super) fn is_safe(rules: Rules, before: char, after: char) -> bool {
         Family::Gpt2 | Family::DigitsThenGpt2 | Family::Falcon => number_ends,
         Family::Gpt4 { .. } | Family::DeepSeek => number_ends || line_begins,
         Family::O200k { .. } => number_ends || line_begins && after != '/',
+        Family::Clean => number_ends || line_begins || punctuation_ends,
         Family::Runs => line_begins,
     };
     let between_words = match rules.family {

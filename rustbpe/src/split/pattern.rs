@@ -8,6 +8,9 @@ use super::rules::{Digits, Family, Rules};
 /// A phrase is a word and at most this many more. The bound keeps regex engines' stacks small.
 pub const MORE_WORDS: usize = 15;
 
+/// In `clean`, a run of punctuation or of whitespace is cut after this many characters.
+pub const LONGEST_RUN: usize = 16;
+
 /// A split regex with a name.
 #[derive(Debug)]
 pub struct Pattern {
@@ -21,9 +24,9 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    /// Every pattern with a name: [`PATTERNS`], and then those of open models.
+    /// Every pattern with a name: [`PATTERNS`], and then the later ones.
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        PATTERNS.iter().chain(&MODEL_PATTERNS)
+        PATTERNS.iter().chain(&LATER_PATTERNS)
     }
 
     /// This pattern with each word grown into a phrase. It still matches every character.
@@ -111,8 +114,18 @@ pub static PATTERNS: [Pattern; 8] = [
     },
 ];
 
-/// The patterns of open models, as their files spell them.
-static MODEL_PATTERNS: [Pattern; 5] = [
+/// `clean`, and the patterns of open models as their files spell them.
+static LATER_PATTERNS: [Pattern; 6] = [
+    Pattern {
+        name: "clean",
+        regex: concat!(
+            r" ?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|",
+            r" ?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|",
+            r"\p{N}| ?[^\s\p{L}\p{N}]{1,16}|\s{0,15}[\r\n]|\s{1,16}(?!\S)|\s",
+        ),
+        word_ends: &[r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]+", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"],
+        rules: Rules::new(Family::Clean, LETTER | MARK, Digits::One),
+    },
     Pattern {
         name: "llama3",
         regex: concat!(
@@ -220,9 +233,12 @@ impl Spelling {
     pub fn with_phrases(mut self) -> Self {
         // Grouping the alternatives instead would let some engines factor out their common
         // prefix, which changes what o200k makes of a combining mark.
+        let more = match self.rules.family {
+            Family::Clean => format!(r"(?: ?[\p{{L}}\p{{M}}]+){{0,{MORE_WORDS}}}"),
+            _ => format!(r"(?: ?[^\s\p{{N}}]++){{0,{MORE_WORDS}}}[\r\n]*"),
+        };
         for end in self.word_ends {
-            let phrase = format!(r"{end}(?: ?[^\s\p{{N}}]++){{0,{MORE_WORDS}}}[\r\n]*");
-            self.regex = self.regex.replace(end, &phrase);
+            self.regex = self.regex.replace(end, &format!("{end}{more}"));
         }
         self.rules.phrases = true;
         self

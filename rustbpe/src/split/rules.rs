@@ -38,7 +38,8 @@ pub(super) struct Rules {
     /// The characters that numbers are made of.
     pub numbers: Class,
     pub digits: Digits,
-    /// Whether a word takes in the words and punctuation after it, up to the line's end.
+    /// Whether a word takes in the words and punctuation after it, up to the line's end. In
+    /// [`Family::Clean`] it takes in only words.
     pub phrases: bool,
 }
 
@@ -57,6 +58,8 @@ pub(super) enum Family {
     O200k {
         contractions: bool,
     },
+    /// The words of `O200k`, with punctuation and line breaks apart from them and from each other.
+    Clean,
     DeepSeek,
     /// Runs of letters, of whitespace, and of everything else.
     Runs,

@@ -5,7 +5,7 @@ use super::class::{
     CASELESS, CJK, CLASSES, CONTROL, Class, Classes, LETTER, LOWER, MARK, NEW_NUMBER, NUMBER,
     PUNCTUATION, SIGN, SPACE, SYMBOL, UPPER, starts_character,
 };
-use super::pattern::MORE_WORDS;
+use super::pattern::{LONGEST_RUN, MORE_WORDS};
 use super::rules::{Digits, Family, Rules};
 
 /// Finds where words end in valid UTF-8.
@@ -44,6 +44,7 @@ impl<'a> Scalar<'a> {
             Family::Falcon => self.falcon(start),
             Family::Gpt4 { whole_tail } => self.gpt4(start, whole_tail),
             Family::O200k { contractions } => self.o200k(start, contractions),
+            Family::Clean => self.clean(start),
             Family::DeepSeek => self.deepseek(start),
             Family::Runs => self.runs(start),
         }
@@ -95,6 +96,15 @@ impl<'a> Scalar<'a> {
             .or_else(|| self.digits(start).map(Other))
             .or_else(|| self.punctuation(start, SYMBOL | MARK, b"\r\n/").map(Other))
             .unwrap_or_else(|| Other(self.whitespace(start, false, 0)))
+    }
+
+    fn clean(&self, start: usize) -> Piece {
+        let body = self.skip_blank(start);
+        let punctuation = || Some(self.skip_short(body, SYMBOL | MARK)).filter(|&end| end > body);
+        (self.ending_in_lower(body).or_else(|| self.run(body, UPPER)).map(Word))
+            .or_else(|| self.digits(start).map(Other))
+            .or_else(|| punctuation().map(Other))
+            .unwrap_or_else(|| Other(self.short_whitespace(start)))
     }
 
     fn deepseek(&self, start: usize) -> Piece {
@@ -157,13 +167,17 @@ impl<'a> Scalar<'a> {
         }
     }
 
-    /// `(?: ?[^\s\p{N}]++){0,MORE_WORDS}[\r\n]*`
+    /// `(?: ?[^\s\p{N}]++){0,MORE_WORDS}[\r\n]*`, or `(?: ?[\p{L}\p{M}]+){0,MORE_WORDS}` in `clean`.
     fn phrase_end(&self, mut end: usize) -> usize {
+        let (joined, tail): (Class, &[u8]) = match self.rules.family {
+            Family::Clean => (LETTER | MARK, b""),
+            _ => (LETTER | MARK | SYMBOL, b"\r\n"),
+        };
         for _ in 0..MORE_WORDS {
-            let Some(next) = self.run(self.skip_blank(end), LETTER | MARK | SYMBOL) else { break };
+            let Some(next) = self.run(self.skip_blank(end), joined) else { break };
             end = next;
         }
-        self.skip_bytes(end, b"\r\n")
+        self.skip_bytes(end, tail)
     }
 
     /// One group of digits.
@@ -211,6 +225,19 @@ impl<'a> Scalar<'a> {
         match self.text[blanks_end..end].iter().rposition(|&byte| is_newline(byte)) {
             Some(newline) => blanks_end + newline + 1,
             None => self.spare_last_space(start, end, walls),
+        }
+    }
+
+    /// `\s{0,15}[\r\n]|\s{1,16}(?!\S)|\s`
+    fn short_whitespace(&self, start: usize) -> usize {
+        // Aligned columns in source code are mostly this case.
+        if self.text[start..].starts_with(&[b' '; LONGEST_RUN + 1]) {
+            return start + LONGEST_RUN;
+        }
+        let end = self.skip_short(start, SPACE);
+        match self.text[start..end].iter().rposition(|&byte| is_newline(byte)) {
+            Some(newline) => start + newline + 1,
+            None => self.spare_last_space(start, end, SPACE),
         }
     }
 
@@ -263,6 +290,18 @@ impl<'a> Scalar<'a> {
     #[inline]
     fn skip(&self, at: usize, wanted: Class) -> usize {
         self.skip_while(at, |class| class & wanted != 0)
+    }
+
+    /// `class{0,LONGEST_RUN}`
+    #[inline]
+    fn skip_short(&self, mut at: usize, wanted: Class) -> usize {
+        for _ in 0..LONGEST_RUN {
+            match self.classes.at(self.text, at) {
+                (class, len) if class & wanted != 0 => at += len,
+                _ => break,
+            }
+        }
+        at
     }
 
     #[inline]

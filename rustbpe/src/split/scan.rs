@@ -82,6 +82,7 @@ fn scan_with_vectors(scalar: &Scalar, edges: &mut Edges) -> usize {
         Family::Falcon => scan_blocks(scalar, Family::Falcon, edges, classify),
         family @ Family::Gpt4 { .. } => scan_blocks(scalar, family, edges, classify),
         family @ Family::O200k { .. } => scan_blocks(scalar, family, edges, classify),
+        Family::Clean => scan_blocks(scalar, Family::Clean, edges, classify),
         Family::DeepSeek => scan_blocks(scalar, Family::DeepSeek, edges, classify),
         Family::Runs => scan_blocks(scalar, Family::Runs, edges, classify),
     }
@@ -113,7 +114,7 @@ fn scan_blocks(
         if starts == 0 {
             at = match scalar.piece(at) {
                 Piece::Word(end) if scalar.rules.phrases => {
-                    block::phrase_end(scalar, end, &classify)
+                    block::phrase_end(scalar, family, end, &classify)
                 }
                 Piece::Word(end) | Piece::Other(end) => end,
             };
@@ -132,8 +133,8 @@ fn scan_blocks(
     words
 }
 
-/// The end of a text as a block. No start in or after whitespace that ends a block is certain, so
-/// blanks add no word.
+/// The end of a text as a block. No start after the first byte of whitespace that ends a block is
+/// certain, so blanks add no word.
 #[cold]
 fn padded(tail: &[u8]) -> [u8; BLOCK] {
     let mut bytes = [b' '; BLOCK];

@@ -316,6 +316,30 @@ fn a_phrase_has_at_most_sixteen_words() {
 }
 
 #[test]
+fn clean_keeps_punctuation_words_and_line_breaks_apart() {
+    let words = Splitter::named("clean").unwrap();
+    let text = "if (a.getHTTPCode() == 42) {\n\treturn don't  go;\n";
+    let expected = "if| (|a|.|get|HTTPCode|()| ==| |4|2|)| {|\n|\t|return| don|'|t| | go|;|\n";
+    assert_eq!(words.split(text).unwrap().join("|"), expected);
+    let phrases = "if| (|a|.|getHTTPCode|()| ==| |4|2|)| {|\n|\t|return don|'|t| | go|;|\n";
+    assert_eq!(words.phrases().unwrap().split(text).unwrap().join("|"), phrases);
+}
+
+#[test]
+fn clean_cuts_long_runs_as_its_regex_does() {
+    let case = case(Splitter::named("clean").unwrap().pattern());
+    let mut random = fastrand::Rng::with_seed(7);
+    let kinds = [" ", " ", "\n", "\t", "\u{3000}", "=", "─", "\u{301}", "a", "Z", "一", "7"];
+    for _ in 0..5000 {
+        let mut run = |_| {
+            let len = if random.bool() { random.usize(13..20) } else { random.usize(1..3) };
+            kinds[random.usize(..kinds.len())].repeat(len)
+        };
+        case.assert_matches_regex(&(0..12).map(&mut run).collect::<String>());
+    }
+}
+
+#[test]
 fn the_letters_are_those_of_unicode_16() {
     let splitter = Splitter::named("nanochat").unwrap();
     assert_eq!(splitter.split("a\u{1C89}").unwrap().len(), 1);

@@ -264,6 +264,10 @@ class Seen:
         """About what share of new documents `find` takes for counted ones."""
 
 @final
+class LeadIn:
+    """What a capped counter needs to know of the document that a batch continues."""
+
+@final
 class CounterSize:
     """How much a counter holds. The true totals lie between `x` and `x + pending_x`."""
 
@@ -285,10 +289,20 @@ class CounterSize:
 
 @final
 class Counter:
-    """Word counts. The `threads` that call `add` share `cache_bytes` of private tables."""
+    """Word counts. The `threads` that call `add` share `cache_bytes` of private tables.
 
-    def __new__(cls, splitter: Splitter, threads: int = 1, cache_bytes: int = ...) -> Self: ...
-    def add(self, batch: Batch, stop: Stop, seen: Seen | None = None) -> tuple[int, int]:
+    With a `word_cap`, a word counts at most so often in each 65,536 bytes of a document.
+    """
+
+    def __new__(
+        cls, splitter: Splitter, threads: int = 1, cache_bytes: int = ..., word_cap: int = 0
+    ) -> Self: ...
+    def next_lead_in(self, lead_in: LeadIn | None, batch: Batch) -> LeadIn:
+        """The lead-in of the batch that follows `batch`, given that of `batch` itself."""
+
+    def add(
+        self, batch: Batch, stop: Stop, seen: Seen | None = None, lead_in: LeadIn | None = None
+    ) -> tuple[int, int]:
         """Count a batch, and record its documents in `seen`.
 
         Returns the bytes of its longest word and that document's index.
