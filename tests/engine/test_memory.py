@@ -1,3 +1,5 @@
+import gc
+import mmap
 import threading
 
 import pytest
@@ -52,11 +54,12 @@ def test_a_v1_container_sees_its_own_group_as_the_root(tmp_path):
 
 def test_the_watch_reports_an_excess_and_keeps_the_peak():
     exceeded = threading.Event()
+    gc.collect()  # or what earlier tests left could be freed meanwhile, and make room
     watch = memory.MemoryWatch(memory.resident() + 40_000_000)
     watch.on_excess = exceeded.set
-    with watch:
-        ballast = b"x" * 100_000_000
+    # Mapped pages are new to the process, while malloc may reuse pages that it already has.
+    with watch, mmap.mmap(-1, 100_000_000) as ballast:
+        ballast[:: mmap.PAGESIZE] = b"x" * len(range(0, len(ballast), mmap.PAGESIZE))
         assert exceeded.wait(10)
-        del ballast
     assert watch.current < watch.limit < watch.peak
     assert max(used for _, used in watch.curve) == watch.peak

@@ -124,7 +124,7 @@ def test_any_chain_maps_back_to_its_first_base(tmp_path, style, seed):
         if step == "prune":
             run = prune(run, tmp_path, load_vocabulary(run).size - 250, texts).run.path
         else:
-            run = extend(run, tmp_path, 250, texts, special=f"<{rng.random()}>")
+            run = extend(run, tmp_path, 250, texts, special=f"<{rng.random()}>", min_frequency=1)
         vocabulary = load_vocabulary(run)
         for token, ids in zip(spellings_by_id(vocabulary), id_map(run, tmp_path), strict=True):
             assert b"".join(old[each] for each in ids) == token

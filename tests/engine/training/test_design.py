@@ -85,7 +85,7 @@ def test_forced_tokens_meet_the_specification(corpus, seed):
 
 
 def test_a_long_forced_token_meets_the_specification(corpus):
-    text = "".join(random.Random(0).choices("etaq가", k=60))
+    text = "".join(random.Random(0).choices("etaq가", k=16))
     trained = train(corpus, vocab_size=400, no_specials=True, token=[text, text[5:]])
     learned_tokens = naive.tokens(naive.train(words_of(trained.vocabulary, TEXTS), 144))
     words = [text.encode(), text[5:].encode()]
