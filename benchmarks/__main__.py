@@ -34,6 +34,7 @@ ON_A_CORPUS = (
     "audit",
     "small",
     "jsonl",
+    "chat",
     "scaling",
     "growth",
 )
@@ -64,12 +65,13 @@ def parse_arguments() -> argparse.Namespace:
     add("corpora", nargs="*", default=["sample"], metavar="SOURCE", help="each is one corpus")
     add("--cases", type=partial(names, CASES), default=CASES, help="as train,encode (all)")
     add("--peers", type=partial(names, PACKAGES), default=PACKAGES, help="as rustbpe,ffbpe or none")
-    add("--model", action="append", default=[], metavar="TOKENIZER", help="for the case models")
+    add("--model", action="append", default=[], metavar="TOKENIZER", help="for models and chat")
     add("--repeat", type=positive, default=3, help="runs to take the median of (3)")
     add("--patience", type=float, default=60, help="seconds above which one run will do (60)")
     add("--timeout", type=float, default=1200, help="seconds after which a run is stopped (1200)")
     add("--vocab-size", type=positive, default=65_536, help="with nine special tokens (65536)")
     add("--word-mb", type=positive, default=45, help="the size of the huge word (45)")
+    add("--conversations", type=positive, default=100_000, help="for the case chat (100000)")
     add("--work", type=Path, default=user_cache_path("toktui-benchmarks"), help="for what is kept")
     return parser.parse_args()
 
@@ -96,7 +98,13 @@ def main() -> None:
         corpora = [[Corpus(source, options.work)] for source in options.corpora]
         for arguments in {"word": [[options.word_mb * 10**6]], "start": [[]]}.get(case, corpora):
             with TemporaryDirectory(dir=options.work) as scratch:
-                settings = (options.peers, options.vocab_size, threads, options.model)
+                settings = (
+                    options.peers,
+                    options.vocab_size,
+                    threads,
+                    options.model,
+                    options.conversations,
+                )
                 getattr(Cases(referee, options.work, Path(scratch), *settings), case)(*arguments)
     if referee.faults:
         sys.exit("\n".join(referee.faults))

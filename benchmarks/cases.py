@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import subprocess
 import sys
 import sysconfig
@@ -12,7 +13,16 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.corpora import Corpus, elsewhere, one_word
-from benchmarks.peers import DRIVERS, ENCODERS, GIGATOKEN, SMOLTOKEN, TRAINERS, Form, Peer
+from benchmarks.peers import (
+    DRIVERS,
+    ENCODERS,
+    GIGATOKEN,
+    SMOLTOKEN,
+    TRAINERS,
+    TRANSFORMERS,
+    Form,
+    Peer,
+)
 from benchmarks.race import Entry, Referee
 from toktui.rustbpe import _core
 
@@ -22,6 +32,7 @@ SPECIALS = 9
 
 _FORM_NAMES: dict[Form, str] = {"text": "text", "parquet": "Parquet", "jsonl": "JSON Lines"}
 _ENCODING_PATTERN = "rustbpe"  # every encoder has a fast path for it
+_GENERATION = re.compile(r"(\{%-?\s*(?:end)?)generation")
 _numbers = count()
 
 
@@ -35,6 +46,7 @@ class Cases:
     threads: int
     tokenizers: Sequence[str]
     """Open models' tokenizers, as toktui names them."""
+    conversations: int
 
     def train(self, corpus: Corpus) -> None:
         """Against the other trainers, from text and from Parquet."""
@@ -129,6 +141,34 @@ class Cases:
         self._require_same_ids(*encoders)
         self.referee.race(self._title("Encode", corpus) + ", by kind of file", encoders)
 
+    def chat(self, corpus: Corpus) -> None:
+        """Conversations with masks, against apply_chat_template: with each --model, or ChatML."""
+        chats = corpus.conversations(self.conversations)
+        for name in self.tokenizers or [self._chatml_run(corpus)]:
+            model = self._tokenizer_json(str(name)).parent
+            template = elsewhere(_template_of, model)
+            if "endgeneration" not in template:
+                print(f"{name} has no template with the generation tag.", file=sys.stderr)
+                continue
+            untagged = self._fresh(".jinja")
+            untagged.write_text(_GENERATION.sub(r"\1with", template), encoding="utf-8")
+            entries = [
+                self._chat_encoder("toktui", model, chats, ".npy"),
+                self._chat_encoder("toktui, mask derived", model, chats, ".npy", untagged),
+                self._chat_encoder("toktui, to Parquet", model, chats, ".parquet"),
+            ]
+            ours, theirs = entries[0], []
+            for peer in self._chosen([TRANSFORMERS]):
+                out = self._fresh(".npy")
+                command = [peer.python(self.work), DRIVERS / "chat.py", model, chats, out]
+                theirs.append(Entry(peer.label, command, [out, out.with_suffix(".mask.npy")]))
+            for entry in (entries[1], *theirs):
+                entry.remark = partial(self._compare_chats, ours, entry, entry in theirs)
+            title = f"Encode {self.conversations:,} conversations, {_megabytes(chats)}"
+            self.referee.race(
+                title + (f", with {name}" if self.tokenizers else ""), [*entries, *theirs]
+            )
+
     def scaling(self, corpus: Corpus) -> None:
         """1, 2 and 32 threads, and every core, with the time of each stage."""
         text, run = corpus.path("text"), self._tokenizer(corpus)
@@ -190,6 +230,38 @@ class Cases:
         command = [TOKTUI, "encode", run, source, "--out", out, "--delimiter", "none"]
         command += ["--threads", threads or self.threads]
         return Entry(label, command, [out, out.with_suffix(".npy.json")])
+
+    def _chatml_run(self, corpus: Corpus) -> Path:
+        trainer = self._trainer("", [corpus.path("text")], pattern=_ENCODING_PATTERN)
+        trainer.command = [*trainer.command, "--chat-template", "chatml"]
+        return _run_untimed(trainer)
+
+    def _chat_encoder(
+        self, label: str, model: Path, chats: Path, suffix: str, template: Path | None = None
+    ) -> Entry:
+        out = self._fresh(suffix)
+        command = [
+            TOKTUI,
+            "encode",
+            model,
+            chats,
+            "--chat",
+            "--out",
+            out,
+            "--threads",
+            self.threads,
+        ]
+        command += ["--chat-template", template] if template else []
+        beside = out.with_suffix(".mask.npy"), out.with_suffix(f"{suffix}.json")
+        return Entry(label, command, [out, *beside])
+
+    def _compare_chats(self, ours: Entry, other: Entry, same_tags: bool) -> str:
+        """Tags may include the line end after a turn, which a derived mask leaves out."""
+        ids, masks = (elsewhere(_same_values, ours.outputs[n], other.outputs[n]) for n in (0, 1))
+        if not ids or (same_tags and not masks):
+            self.referee.faults.append(f"{other.label} gave other ids or masks")
+            return "DIFFERENT ids or masks"
+        return "identical ids and masks" if masks else "identical ids, another mask"
 
     def _tokenizer(self, corpus: Corpus) -> Path:
         """A run for the encoders, with the exports that the peers load."""
@@ -308,6 +380,18 @@ def _merge_overlap(ours: Path, theirs: Path) -> float | None:
     """The share of tokens in common, or None if they are the same and in the same order."""
     first, second = _merged_tokens(ours), _merged_tokens(theirs)
     return None if first == second else len({*first} & {*second}) / max(len(first), len(second))
+
+
+def _same_values(first: Path, second: Path) -> bool:
+    import numpy
+
+    return bool(numpy.array_equal(numpy.load(first), numpy.load(second)))
+
+
+def _template_of(model: Path) -> str:
+    from toktui.engine.runs.loading import load_vocabulary
+
+    return load_vocabulary(model).chat_template or ""
 
 
 def _ids_digest(npy: Path) -> bytes:

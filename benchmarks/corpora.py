@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, cycle, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 
 _CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff]")
 _GROUP_ROWS = 1024
+_TURN = 350  # characters
 
 
 def elsewhere(function: Callable[..., Result], *arguments: Any) -> Result:
@@ -54,6 +55,10 @@ class Corpus:
 
     def chinese_and_japanese(self) -> Path:
         return self._derive("cjk.txt", _keep_cjk, self.path("text"))
+
+    def conversations(self, count: int) -> Path:
+        """The source's own, repeated, if it is JSON Lines of `messages`; else cut from its text."""
+        return self._derive(f"chats-{count}.jsonl", _write_conversations, self.source, count)
 
     def _derive(self, name: str, make: Callable[..., None], *arguments: Any) -> Path:
         source = Path(self.source).resolve()
@@ -121,6 +126,25 @@ def _take(out: Path, text: Path, size: int) -> None:
 def _keep_cjk(out: Path, text: Path) -> None:
     wanted = (each for each in _documents(text) if not each.isascii())
     _write_text(out, (each for each in wanted if 4 * len(_CJK.findall(each)) > len(each)))
+
+
+def _write_conversations(out: Path, source: str, count: int) -> None:
+    from toktui.engine.base.context import Context
+    from toktui.engine.sources import ReadOptions, read_texts, resolve
+
+    lines: list[str] = []
+    if source.endswith(".jsonl"):
+        with Path(source).open(encoding="utf-8") as file:
+            lines = [line.rstrip() for line in islice(file, count) if '"messages"' in line[:20]]
+    if not lines:
+        context = Context()
+        texts = read_texts(resolve([source], ReadOptions(), context), context)
+        turns = (text[at : at + _TURN] for text in texts for at in range(0, len(text), _TURN))
+        while len(lines) < count and (four := list(islice(turns, 4))):
+            pairs = zip(cycle(("user", "assistant")), four)
+            lines.append(json.dumps({"messages": [{"role": r, "content": t} for r, t in pairs]}))
+    with out.open("w", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in islice(cycle(lines), count))
 
 
 def _write_dna(out: Path, size: int) -> None:

@@ -57,4 +57,7 @@ ENCODERS = (
     Peer("tokenizers", "1.0.0", "text", "rustbpe", helpers=("numpy",)),
     Peer("tiktoken", "0.14.0", "text", "rustbpe", helpers=("numpy",)),
 )
-PACKAGES = tuple(dict.fromkeys(peer.package for peer in (*TRAINERS, SMOLTOKEN, *ENCODERS)))
+TRANSFORMERS = Peer("transformers", "5.27.1", "jsonl", "rustbpe", helpers=("jinja2",))
+PACKAGES = tuple(
+    dict.fromkeys(peer.package for peer in (*TRAINERS, SMOLTOKEN, *ENCODERS, TRANSFORMERS))
+)

@@ -47,6 +47,21 @@ def test_other_merges_are_a_fault(tmp_path, benchmark):
     assert "DIFFERENT merges" in finished.stdout
 
 
+@pytest.mark.slow
+def test_transformers_gives_identical_conversations(tmp_path, benchmark):
+    pytest.importorskip("transformers")
+    folder = tmp_path / "work" / "peers" / "transformers-5.27.1-jinja2"
+    (folder / "bin").mkdir(parents=True)
+    (folder / "bin" / "python").write_text(
+        f'#!/bin/sh\n"{sys.executable}" "$@"\n', encoding="utf-8"
+    )
+    (folder / "bin" / "python").chmod(0o755)
+    (folder / "ready").touch()
+    finished = benchmark("--cases", "chat", "--conversations", "50")
+    assert finished.returncode == 0, finished.stderr
+    assert finished.stdout.count("identical ids and masks") == 2
+
+
 def test_other_ids_for_a_model_are_a_fault(tmp_path, benchmark):
     folder = tmp_path / "work" / "peers" / "gigatoken-0.10.0"
     (folder / "bin").mkdir(parents=True)

@@ -19,4 +19,5 @@ TRAINERS = (
     Trainer("llm.c", "a .bin with its header", "llmc.bin", {"header": "llmc"}),
     Trainer("Megatron", "a .bin and its .idx", "megatron.bin", {"index": "megatron"}),
     Trainer("nanotron", "datatrove's three .ds files", "tokens.ds"),
+    Trainer("Fine-tuning", "chats and masks, as .parquet", "sft.parquet", {"chat": True}),
 )

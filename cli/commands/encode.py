@@ -34,7 +34,11 @@ def encode(
     sources: options.SourcesArgument,
     out: Annotated[
         Path | None,
-        option("--out", help="A .npy or .bin file, or a .ds for nanotron.", metavar="FILE"),
+        option(
+            "--out",
+            help="A .npy or .bin file, a .ds for nanotron, or with --chat a .parquet.",
+            metavar="FILE",
+        ),
     ] = None,
     count: Annotated[
         bool, option("--count", help="Write nothing, and only count the tokens.")
@@ -52,6 +56,7 @@ def encode(
       toktui encode gpt2 corpus/ --out train.bin --index megatron
       toktui encode gpt2 corpus/ --out train.bin --holdout 1%
       toktui encode gpt2 corpus/ --count
+      toktui encode latest chats.jsonl --chat --out sft.parquet
 
     The files get their names only when all of them are complete.
     """
@@ -88,6 +93,9 @@ def encoded_json(encoded: Encoded) -> dict[str, Any]:
 
 
 def show_encoded(output: Output, encoded: Encoded) -> None:
+    if encoded.chat:
+        _show_chat(output, encoded)
+        return
     header = {"npy": "", "bin": ", no header", "llmc": ", llm.c header"}[encoded.container]
     output.summary(
         f"Encoded {plural(encoded.documents, 'document')} in {format_duration(encoded.seconds)}",
@@ -103,7 +111,33 @@ def show_encoded(output: Output, encoded: Encoded) -> None:
     )
 
 
+def _show_chat(output: Output, result: Encoded | TokenCount) -> None:
+    from toktui.cli.chat_view import chat_rows, show_example
+
+    assert result.chat
+    verb, tokens, files = "Counted", f"{result.tokens:,}", []
+    if isinstance(result, Encoded):
+        verb, files = "Encoded", _files(result)
+        if result.container != "parquet":
+            tokens += f" as {result.dtype}"
+            files.append(("Beside it", _index(result)))
+        files.append(("Manifest", str(result.manifest)))
+    output.summary(
+        f"{verb} {plural(result.documents, 'conversation')} in {format_duration(result.seconds)}",
+        [
+            ("Tokens", tokens),
+            *chat_rows(result.chat, result.tokens),
+            *files,
+            ("Held out", _held_out(result.held_out)),
+        ],
+    )
+    show_example(result.chat)
+
+
 def _show_count(output: Output, counted: TokenCount) -> None:
+    if counted.chat:
+        _show_chat(output, counted)
+        return
     output.summary(
         f"Counted {plural(counted.tokens, 'token')} in {format_duration(counted.seconds)}",
         [
@@ -126,7 +160,10 @@ def _text(result: Encoded | TokenCount) -> str:
 def _held_out(result: Encoded | TokenCount | None) -> str:
     if result is None:
         return "nothing"
-    amount = f"{plural(result.documents, 'document')}, {plural(result.tokens, 'token')}"
+    unit = "conversation" if result.chat else "document"
+    amount = f"{plural(result.documents, unit)}, {plural(result.tokens, 'token')}"
+    if result.chat and (dropped := result.chat.too_long + result.chat.skipped):
+        amount += f" ({dropped:,} more dropped)"
     if isinstance(result, TokenCount):
         return amount
     first, last = result.files[0].path, result.files[-1].path
@@ -157,7 +194,7 @@ def _files(encoded: Encoded) -> list[tuple[str, str]]:
     rest = "" if last.tokens == first.tokens else f"; the last has the remaining {last.tokens:,}"
     size = (
         f"about {format_count(first.tokens)} tokens"
-        if encoded.index
+        if encoded.index or encoded.chat
         else plural(first.tokens, "token")
     )
     return [

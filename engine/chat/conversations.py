@@ -82,7 +82,10 @@ def _is_filled(cell: Any) -> bool:
 
 def _unpacked(cell: Any, name: str) -> Any:
     """CSV has to hold a list as a string of JSON, and many datasets choose to."""
-    return parse_json(cell, f'"{name}"') if isinstance(cell, str) else cell
+    cell = parse_json(cell, f'"{name}"') if isinstance(cell, str) else cell
+    if isinstance(cell, list) and cell and all(type(i) is str and i[:1] == "{" for i in cell):
+        return [parse_json(item, f'"{name}"') for item in cell]  # as `datasets` stores mixed keys
+    return cell
 
 
 def _side(cells: dict[str, Any], side: int) -> list[Message]:

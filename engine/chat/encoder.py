@@ -3,7 +3,7 @@
 import json
 import re
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 Width = Literal[2, 4]
 
+_ROWS_AT_ONCE = 128
 _ID_CODES = {2: "H", 4: "I"}
 
 
@@ -99,7 +100,7 @@ class ChatEncoder:
         self._setup = Setup(
             source,
             named.get("tool_use"),
-            settings.roles_of(vocabulary),
+            settings.roles_of(vocabulary) or settings.with_usual_roles(vocabulary),
             tuple(vocabulary.specials),
             tuple(token.text for token in vocabulary.stages.always_matched),
         )
@@ -117,9 +118,13 @@ class ChatEncoder:
 
     def encode_rows(
         self, rows: list[str], width: Width, column: str | None = None
-    ) -> list[ChatIds | Refusal]:
-        """A result for each row. A refusal that is the template's fault ends the list early."""
-        return self._encode(Request(rows, column), width)
+    ) -> Iterator[ChatIds | Refusal]:
+        """A result for each row. `column` is the key of the messages, if it is an unusual one."""
+        done = 0
+        while done < len(rows):
+            results = self._encode(Request(rows[done : done + _ROWS_AT_ONCE], column), width)
+            done += len(results)
+            yield from results
 
     def _encode(
         self, request: Request, width: Width, reply: Reply | None = None

@@ -29,6 +29,11 @@ def is_assistants_own(token: str) -> bool:
     return _ASSISTANTS_OWN.search(token) is not None
 
 
+def spelled_out(escape: str) -> str:
+    """An escape as a template writes it in ASCII JSON, or in Python's notation."""
+    return ascii(escape).strip("'")
+
+
 def any_of(texts: Iterable[str]) -> str:
     """A regex for the longest of the texts that matches. With none, it never matches."""
     return "|".join(map(re.escape, sorted(texts, key=len, reverse=True))) or "(?!)"
@@ -66,7 +71,9 @@ class Escaper:
         if not any(value and _spells(value, pattern) for value, pattern in values):
             return conversation, None
         used = "".join(_strings(list(conversation)))
-        escape = next((each for each in _ESCAPES if each not in used), None)
+        escape = next(
+            (each for each in _ESCAPES if each not in used and spelled_out(each) not in used), None
+        )
         if escape is None:
             raise ConversationError("It spells a special token, and has every noncharacter.")
         *messages, tools, variables = (
@@ -87,8 +94,9 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def _spells(value: Any, pattern: re.Pattern[str]) -> bool:
-    if type(value) is dict and len(value) == 2 and type(value.get("content")) is str:
-        return bool(pattern.search(value["content"]) or pattern.search(str(value.get("role"))))
+    is_plain = type(value) is dict and len(value) == 2 and "role" in value
+    if is_plain and type(content := value.get("content")) is str:  # the common case, made quick
+        return bool(pattern.search(content) or pattern.search(str(value["role"])))
     parts = value.get("content") if isinstance(value, dict) else None
     return any(map(pattern.search, _strings(value))) or _spells_across(parts, pattern)
 

@@ -14,7 +14,7 @@ from toktui.engine.chat.conversations import (
 from toktui.engine.chat.dialect import Dialect
 from toktui.engine.chat.jinja import Span, Template, UnusableTemplateError
 from toktui.engine.chat.losses import Losses
-from toktui.engine.chat.markers import Escaper, tokens_of_turns
+from toktui.engine.chat.markers import Escaper, spelled_out, tokens_of_turns
 from toktui.engine.chat.request import Note, Refusal, Rendered, Request, Setup
 from toktui.engine.chat.tracing import Trace
 from toktui.engine.chat.turns import Turns, uncertain
@@ -184,8 +184,7 @@ def _without_messages(spans: list[Span], messages: set[int], trace: Trace) -> li
 
 
 def _with_escapes_restored(text: str, spans: list[Span], escape: str) -> tuple[str, list[Span]]:
-    """A template that writes JSON in ASCII, or Python's notation, has spelled the escapes out."""
-    spelled = ascii(escape).strip("'")
+    spelled = spelled_out(escape)
     saved = len(spelled) - 1
     spans = [
         (start - saved * text.count(spelled, 0, start), end - saved * text.count(spelled, 0, end))

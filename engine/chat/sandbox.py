@@ -91,7 +91,7 @@ _idle: list[_Worker] = []
 
 
 def render(setup: Setup, request: Request) -> Reply:
-    """A result for each row. The list ends early with a refusal that is the template's fault."""
+    """The results for the first rows, one at least. A fault of the template's ends the list."""
     chosen = None
     while not (chosen and chosen.is_usable):
         if chosen:

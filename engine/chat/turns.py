@@ -52,8 +52,8 @@ class Turns:
         self._marker = re.compile(f"{markers}|{TAG}")
         self._unit = re.compile(rf"{markers}|{TAG}|\w+|.", re.DOTALL)
         # The same text between two messages is divided in the same place, so each is found once.
-        self._starts: dict[tuple[str, str], int] = {}
-        self._ends: dict[tuple[str, bool], int] = {}
+        self._starts: dict[tuple[str, str, str], int] = {}
+        self._ends: dict[tuple[str, bool, str], int] = {}
 
     def check(self) -> None:
         """Refuse a template whose turns cannot be found even in a plain exchange."""
@@ -91,7 +91,7 @@ class Turns:
                 raise uncertain("nothing prompts the assistant's first message")
             return at + len(opener)
         gap = trace.text[before.end : first.start]
-        key = gap, trace.conversation.messages[index - 1]["role"]
+        key = gap, trace.conversation.messages[index - 1]["role"], _settings(trace)
         if key not in self._starts:
             prompt = _after(trace.until(index, prompt=True), before.number)
             shared = self._shared(prompt or "", gap)
@@ -118,7 +118,7 @@ class Turns:
 
     def _end(self, trace: Trace, index: int, last: Anchor, limit: int) -> int:
         gap = trace.text[last.end : limit]
-        key = gap, limit == len(trace.text)
+        key = gap, limit == len(trace.text), _settings(trace)
         if key not in self._ends:
             closing = _after(trace.until(index + 1), last.number)
             length = None if closing is None else self._closing_length(closing, gap)
@@ -188,6 +188,11 @@ class Turns:
         return all(
             unit.isspace() or _OPENS_REASONING.search(unit) for unit in self._unit.findall(text)
         )
+
+
+def _settings(trace: Trace) -> str:
+    """What may change a prompt without showing in the whole text, such as `enable_thinking`."""
+    return f"{bool(trace.conversation.tools)} {trace.conversation.variables}"
 
 
 def _after(text: str, number: int) -> str | None:

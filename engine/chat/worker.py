@@ -8,6 +8,7 @@ import faulthandler
 import signal
 import struct
 import sys
+import time
 from pathlib import Path
 from typing import IO
 
@@ -25,6 +26,7 @@ OUT_OF_MEMORY = 3
 OWN_MEMORY = Path("/proc/self/statm")
 """Where this exists, the system enforces the limit on memory. Elsewhere the parent watches."""
 
+_REPLY_SECONDS = 0.5  # it then replies with what it has, so that the parent can be cancelled
 _LENGTH = struct.Struct("<Q")
 
 
@@ -59,10 +61,12 @@ def serve() -> None:
         if request.setup:
             renderer = Renderer(request.setup)
         reply: list[Rendered | Refusal] = []
+        due = time.process_time() + _REPLY_SECONDS
         for row in request.rows:
             _limit_time(SECONDS * (1 + len(row) / 1e6))
             reply.append(result := renderer.render(row, request))
-            if isinstance(result, Refusal) and result.is_of_template:
+            is_fatal = isinstance(result, Refusal) and result.is_of_template
+            if is_fatal or time.process_time() > due:
                 break
         _limit_time(0)
         send(sys.stdout.buffer, reply)

@@ -89,6 +89,9 @@ def _examine(
     path: Path, manifest: Encoded | None, asked: Dtype | None, vocabulary: Vocabulary
 ) -> _ExaminedFile:
     refuse_lfs_pointer(path)
+    if path.suffix.lower() == ".parquet":
+        cause = f"{path} is Parquet, and decode reads only .npy, .bin and .ds files."
+        raise ToktuiError(cause, "Read its input_ids with pyarrow, or encode to a .npy file.")
     with path.open("rb") as file:
         recorded = _recorded(file, path, manifest)
         start, head, end = file.tell(), file.read(_BYTES_EXAMINED), file.seek(0, os.SEEK_END)

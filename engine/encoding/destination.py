@@ -7,11 +7,11 @@ from pathlib import Path
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.files import user_path
 from toktui.engine.base.outputs import Output
-from toktui.engine.encoding.index import IndexKind, index_paths
-from toktui.engine.encoding.manifest import Encoded, read_manifest
+from toktui.engine.encoding.index import IndexKind
+from toktui.engine.encoding.manifest import Encoded, paths_of, read_manifest
 from toktui.engine.encoding.options import EncodeOptions
 
-SUFFIXES = (".npy", ".bin", ".ds")
+SUFFIXES = (".npy", ".bin", ".ds", ".parquet")
 
 _MANIFEST_SUFFIX = ".json"
 _HELD_OUT_MARK = ".val"
@@ -23,12 +23,16 @@ class Destination:
     out: Path
     sharded: bool = False
     index: IndexKind | None = None
+    masked: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "out", user_path(self.out))  # no shell expands `--out=~/ids.npy`
         if self.out.suffix.lower() not in SUFFIXES:
             cause = f"{self.out} does not end in .npy, .bin or .ds."
-            raise UsageError(cause, "Name the output like tokens.npy or train.bin.", "out")
+            if self.masked:
+                cause = f"{self.out} does not end in .parquet, .npy or .bin."
+            examples = "sft.parquet or sft.npy" if self.masked else "tokens.npy or train.bin"
+            raise UsageError(cause, f"Name the output like {examples}.", "out")
 
     @property
     def manifest(self) -> Path:
@@ -73,7 +77,7 @@ class Destination:
         paths: list[Path] = []
         for each in self.sets(held_out=held_out):
             for ids in (each.file(0), *each.numbered()):
-                paths += [ids, *index_paths(self.index, ids)]
+                paths += paths_of(ids, self.index, masked=self.masked)
             paths += [each.manifest, *each.earlier_files()]
         return Output(self.out, files=tuple(dict.fromkeys(paths)))
 

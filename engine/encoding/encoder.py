@@ -7,8 +7,9 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from toktui.engine.base.errors import UsageError
+from toktui.engine.encoding.chat_summary import ChatTally
 from toktui.engine.encoding.layout import Width
-from toktui.engine.encoding.options import Delimiter, DelimiterPair
+from toktui.engine.encoding.options import ChatSettings, Delimiter, DelimiterPair
 from toktui.engine.passes.reading import Consume
 from toktui.engine.sources import Corpus, Limits, LocatedBatch
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -21,9 +22,12 @@ class IdBatch(NamedTuple):
     ids: bytes
     tokens: int
     ends: Sequence[int]
-    """After how many of the ids each document ends. It is filled only for an index."""
+    """After how many of the ids each document ends. It is filled for an index or a chat."""
     dropped: int
     """The characters that were left out because the tokenizer lacks them."""
+    mask: bytes = b""
+    """For conversations, a byte for each id."""
+    chat: ChatTally | None = None
 
 
 Sink = Callable[[IdBatch], Callable[[], object] | None]
@@ -44,6 +48,7 @@ class Encoding:
     limits: Limits
     indexed: bool
     """Whether the sink needs to know where documents end."""
+    chat: ChatSettings | None = None
 
 
 class BatchEncoder:
@@ -68,6 +73,10 @@ class BatchEncoder:
 
     def into(self, sink: Sink, corpus: Corpus) -> Consume:
         """The function with which an ordered pass over `corpus` sends its ids to `sink`."""
+        if self.encoding.chat:
+            from toktui.engine.encoding.chat import ChatBatchEncoder  # it is slow to import
+
+            return ChatBatchEncoder(self.encoding, self.encoding.chat, self._stop).into(sink)
         delimiter = self.encoding.delimiter
         must_check = delimiter and delimiter.position == "separator" and not corpus.rereadable
         is_open = False  # the last document has ended, and no separator has followed it

@@ -8,14 +8,14 @@ from typing import BinaryIO, Literal
 
 from toktui.engine.base.errors import ToktuiError
 
-Container = Literal["npy", "bin", "llmc"]
+Container = Literal["npy", "bin", "llmc", "parquet"]
 Dtype = Literal["uint16", "uint32"]
 Width = Literal[2, 4]
 
 WIDTHS: dict[Dtype, Width] = {"uint16": 2, "uint32": 4}
 LLMC_MOST_TOKENS = 2**31 - 1
 
-_HEADER_BYTES = {"npy": 128, "bin": 0, "llmc": 1024}
+_HEADER_BYTES = {"npy": 128, "bin": 0, "llmc": 1024, "parquet": 0}  # Parquet is made from bare ids
 _NPY_MAGIC = b"\x93NUMPY"
 _NPY_LONGEST_HEADER = 10_000
 _NPY_DTYPES: dict[str, Dtype] = {"<u2": "uint16", "<u4": "uint32", "<i4": "uint32"}

@@ -9,6 +9,7 @@ import msgspec
 from toktui.engine.base.records import StoredFormat
 from toktui.engine.base.tables import Table, Tabular, numbers, words
 from toktui.engine.base.units import plural
+from toktui.engine.encoding.chat_summary import ChatSummary
 from toktui.engine.encoding.index import IndexKind, index_paths
 from toktui.engine.encoding.layout import Container, Dtype, Layout
 from toktui.engine.encoding.options import Delimiter, DelimiterPair
@@ -23,7 +24,20 @@ class IdFile:
     sha256: str | None = None
     """Only a shard has a digest, because hashing one large file would keep all cores waiting."""
     documents: int | None = None
-    """Known only where there is an index."""
+    """Known only where there is an index, and for conversations."""
+    size: int | None = None
+    """The bytes of a Parquet file. Those of any other follow from its tokens."""
+
+
+def mask_path(ids: Path) -> Path:
+    return ids.with_stem(f"{ids.stem}.mask")
+
+
+def paths_of(ids: Path, index: IndexKind | None, *, masked: bool) -> tuple[Path, ...]:
+    """A file of ids and its index files, and then the same for a mask that has its own file."""
+    has_mask_file = masked and ids.suffix.lower() != ".parquet"
+    streams = (ids, mask_path(ids)) if has_mask_file else (ids,)
+    return tuple(path for each in streams for path in (each, *index_paths(index, each)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +57,7 @@ class Encoded(Tabular):
     """Characters left out because the tokenizer has no token for them."""
     files: tuple[IdFile, ...]
     index: IndexKind | None = None
+    chat: ChatSummary | None = None
     held_out: "Encoded | None" = None
     """The held-out text's ids, which have their own manifest. No total above includes them."""
     seconds: float = field(default=0.0, compare=False)
@@ -52,15 +67,18 @@ class Encoded(Tabular):
             words("File", (str(shard.path) for shard in self.files)),
             numbers("Tokens", (shard.tokens for shard in self.files)),
         ]
-        title = f"{plural(self.documents, 'document')} as {self.tokens:,} {self.dtype} ids"
+        unit = "conversation" if self.chat else "document"
+        title = f"{plural(self.documents, unit)} as {self.tokens:,} {self.dtype} ids"
+        if self.chat:
+            title += f", of which {self.chat.learned_tokens:,} are learned"
         if self.held_out is None:
             return [Table.of(title, series)]
         (held_out,) = self.held_out.tables()
         return [Table.of(title, series), replace(held_out, title=f"Held out: {held_out.title}")]
 
     def paths(self, shard: IdFile) -> tuple[Path, ...]:
-        """A shard's ids, and its index files."""
-        return shard.path, *index_paths(self.index, shard.path)
+        """A shard's ids, and the files that go with them."""
+        return paths_of(shard.path, self.index, masked=self.chat is not None)
 
     def all_paths(self) -> list[Path]:
         """The manifest, and every file that it lists."""
@@ -68,7 +86,7 @@ class Encoded(Tabular):
 
     def is_as_written(self, shard: IdFile) -> bool:
         """Whether the file is there, with the size that its number of tokens implies."""
-        size = Layout(self.container, self.dtype).offset(shard.tokens)
+        size = shard.size or Layout(self.container, self.dtype).offset(shard.tokens)
         return shard.path.is_file() and shard.path.stat().st_size == size
 
     def is_on_disk(self) -> bool:
@@ -79,13 +97,15 @@ class Encoded(Tabular):
 
 
 class _StoredFile(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The last two fields are written only where there is an index."""
+    """The fields with defaults are written only where they apply."""
 
     name: str
     tokens: int
     sha256: str | None
     documents: int | None = None
     index_files: tuple[str, ...] = ()
+    mask_files: tuple[str, ...] = ()
+    size: int | None = None
 
     def __post_init__(self) -> None:
         Path("ids").with_name(self.name)  # raises ValueError for a path, which could lead anywhere
@@ -96,7 +116,7 @@ class _Manifest:
     """The manifest as it is stored.
 
     It holds no duration and no folder, so that repeating a run repeats its manifest.
-    Version 2 added the index, and version 3 a delimiter on both sides.
+    Version 2 added the index, and version 3 a delimiter on both sides, and conversations.
     """
 
     tokenizer_sha256: str
@@ -111,6 +131,7 @@ class _Manifest:
     dropped: int
     files: tuple[_StoredFile, ...]
     index: IndexKind | None = None
+    chat: ChatSummary | None = None
 
     def __post_init__(self) -> None:
         if not self.files:
@@ -133,18 +154,21 @@ def dump_manifest(encoded: Encoded) -> bytes:
             shard.sha256,
             shard.documents,
             tuple(path.name for path in index_paths(encoded.index, shard.path)),
+            tuple(path.name for path in encoded.paths(shard) if ".mask" in path.suffixes[-2:-1]),
+            shard.size,
         )
         for shard in encoded.files
     )
     values = {each.name: getattr(encoded, each.name) for each in fields(_Manifest)}
     values.update(files=files, delimiter=encoded.delimiter and vars(encoded.delimiter))
-    return _FORMAT.dumps(_Manifest(**values))
+    values["chat"] = encoded.chat and replace(encoded.chat, example=())
+    return _FORMAT.dumps(_Manifest(**values), without=() if encoded.chat else ["chat"])
 
 
 def read_manifest(path: Path) -> Encoded:
     stored = _FORMAT.read(path)
     files = tuple(
-        IdFile(path.with_name(each.name), each.tokens, each.sha256, each.documents)
+        IdFile(path.with_name(each.name), each.tokens, each.sha256, each.documents, each.size)
         for each in stored.files
     )
     values: dict[str, Any] = {**vars(stored), "manifest": path, "files": files}

@@ -8,8 +8,9 @@ from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.records import describe
 from toktui.engine.encoding.index import IndexKind
 from toktui.engine.encoding.layout import LLMC_MOST_TOKENS, WIDTHS, Dtype, Layout, smallest_dtype
-from toktui.engine.recipe.kinds import COUNT, FRACTION, NAME, NAMES, TEXT
-from toktui.engine.recipe.options import check_options, option
+from toktui.engine.recipe.checks import invalid
+from toktui.engine.recipe.kinds import COUNT, FRACTION, NAME, NAMES, SWITCH, TEXT
+from toktui.engine.recipe.options import changed_options, check_options, option
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _END_OF_TEXT_BY_END_OF_TURN = {
@@ -45,6 +46,18 @@ class DelimiterPair(Delimiter):
     @property
     def digest_text(self) -> str:
         return f"{super().digest_text} {self.end_id}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChatSettings:
+    """What `--chat` and its options come to."""
+
+    template: str | None
+    """The text of the one that stands in for the tokenizer's own."""
+    column: str | None
+    max_tokens: int
+    cuts: bool
+    skips_bad_rows: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,9 +100,26 @@ class EncodeOptions:
         0.0, FRACTION, "Documents", "Hold out",
         "Encode this share of the documents apart, as in 1%: the same ones that train holds out.",
     )  # fmt: skip
+    chat: bool = option(
+        False, SWITCH, "Conversations", "Chat",
+        "Write each row with the chat template, and a mask of the tokens to learn.",
+    )  # fmt: skip
+    chat_template: str | None = option(
+        None, NAME, "Conversations", "Chat template", "chatml or a Jinja file.",
+        metavar="NAME|FILE", unset="the tokenizer's own",
+    )  # fmt: skip
+    max_tokens: int = option(
+        0, COUNT, "Conversations", "Max tokens", "The most tokens that a conversation may have.",
+        unset="no limit",
+    )  # fmt: skip
+    too_long: Literal["drop", "cut"] = option(
+        "drop", NAME, "Conversations", "Too long", "What to do with a longer conversation.",
+        metavar="ACTION", choices=("drop", "cut"),
+    )  # fmt: skip
 
     def __post_init__(self) -> None:
         check_options(self)
+        self._check_chat()
         if self.delimiter_position and self.delimiter == "none":
             cause = "--delimiter none has no position."
             raise UsageError(cause, "Leave out --delimiter-position.", "delimiter_position")
@@ -103,12 +133,30 @@ class EncodeOptions:
             cause = f"An llm.c file holds at most {LLMC_MOST_TOKENS:,} tokens."
             raise UsageError(cause, "Try --shard-tokens 100M.", "shard_tokens")
 
+    def _check_chat(self) -> None:
+        for name in changed_options(self):
+            if name in ("chat_template", "max_tokens", "too_long") and not self.chat:
+                raise invalid(name, "is for conversations.", "Add --chat.")
+            if name in ("delimiter", "delimiter_position") and self.chat:
+                raise invalid(name, "cannot go with --chat.", "The template marks conversations.")
+        if self.too_long == "cut" and not self.max_tokens:
+            raise invalid("too_long", "needs a limit.", "Give --max-tokens too.")
+
     def index_for(self, out: Path | None) -> IndexKind | None:
         """The index that goes with `out`. Refuses the options that do not fit its suffix."""
         suffix = out.suffix.lower() if out else ".bin"
         for name in ("header", "index"):
             if (value := getattr(self, name)) != "none" and suffix != ".bin":
                 raise UsageError(f"--{name} {value} is for .bin files.", "Change --out.", name)
+        if suffix == ".parquet" and not self.chat:
+            raise UsageError("Only --chat writes Parquet.", "Add it, or write .npy or .bin.", "out")
+        if suffix == ".parquet" and self.dtype:
+            raise invalid("dtype", "is for .npy and .bin files.", "Parquet's ids are int32.")
+        if self.index == "megatron" and self.chat:
+            raise invalid("index", "cannot go with --chat.", "Write sft.parquet.")
+        if suffix == ".ds" and self.chat:
+            remedy = "Name the output like sft.parquet, sft.npy or sft.bin."
+            raise UsageError("--chat does not write .ds files.", remedy, "out")
         if suffix == ".ds":
             return "datatrove"
         return "megatron" if self.index == "megatron" else None
@@ -119,6 +167,8 @@ class EncodeOptions:
         if WIDTHS[dtype] < WIDTHS[needed]:
             cause = f"{dtype} cannot hold this tokenizer's highest id, {vocabulary.size - 1:,}."
             raise UsageError(cause, f"Use --dtype {needed}.", "dtype")
+        if out and out.suffix.lower() == ".parquet":
+            return Layout("parquet", dtype)
         if out and out.suffix.lower() == ".npy":
             return Layout("npy", dtype)
         return Layout("llmc" if self.header == "llmc" else "bin", dtype)

@@ -7,18 +7,24 @@ from pathlib import Path
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import UsageError
+from toktui.engine.base.files import user_path
 from toktui.engine.encoding.encoder import Encoding
 from toktui.engine.encoding.index import IndexKind
 from toktui.engine.encoding.layout import Layout
-from toktui.engine.encoding.options import EncodeOptions
+from toktui.engine.encoding.options import ChatSettings, EncodeOptions
 from toktui.engine.passes.ray_option import check_ray
 from toktui.engine.passes.reading import require_divisible
+from toktui.engine.recipe.checks import invalid
+from toktui.engine.recipe.options import changed_options
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.sources import NO_LIMITS, Corpus, Limits, ReadOptions, resolve
 from toktui.engine.sources.files.streams import Stream
+from toktui.engine.sources.kinds.rows import WholeRows
 from toktui.engine.sources.kinds.table import detect
+from toktui.engine.sources.report import first_few
+from toktui.engine.tokenizer import chatml
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
@@ -40,6 +46,8 @@ class EncodeRequest:
 
     def __post_init__(self) -> None:
         self.options.index_for(self.out)  # refuses options that do not fit the suffix
+        if self.options.chat:
+            _check_chat(self)
         check_ray(self.resources, self.limits)
         if self.resume:
             require_divisible(self.limits, "--resume")
@@ -49,10 +57,23 @@ class EncodeRequest:
         return self.options.index_for(self.out)
 
     @property
+    def template_file(self) -> Path | None:
+        name = self.options.chat_template
+        return None if name is None or name == chatml.NAME else user_path(name)
+
+    @property
     def has_held_out_text(self) -> bool:
         if isinstance(self.sources, Corpus):
             return self.sources.held_out is not None
         return bool(self.options.validation or self.options.holdout)
+
+
+def _check_chat(request: EncodeRequest) -> None:
+    for name in changed_options(request.limits).keys() - {"max_docs"}:
+        remedy = "Limit conversations with --max-docs, and their length with --max-tokens."
+        raise invalid(name, "would cut a conversation short.", remedy)
+    if len(request.reading.text_column) > 1:
+        raise invalid("text_column", "names the one column of messages.", "Give it once.")
 
 
 @dataclass(frozen=True)
@@ -69,8 +90,9 @@ def make_plan(request: EncodeRequest, context: Context) -> EncodePlan:
     vocabulary = tokenizer.vocabulary
     layout = options.layout(request.out, vocabulary)
     delimiter = options.named_delimiter(vocabulary, indexed=indexed)
+    chat = _chat_settings(request, vocabulary, context) if options.chat else None
     corpus = _find_corpus(request, context)
-    if options.delimiter is None:
+    if options.delimiter is None and not chat:
         separator = corpus.options.text_separator
         may_stay = separator in vocabulary.specials and vocabulary.model.runs_in_core
         # The training text and the held-out text must get the same delimiter.
@@ -86,8 +108,37 @@ def make_plan(request: EncodeRequest, context: Context) -> EncodePlan:
         skip_unknown=corpus.options.on_error == "skip",
         limits=request.limits,
         indexed=indexed,
+        chat=chat,
     )
     return EncodePlan(request, tokenizer, corpus, layout, encoding)
+
+
+def _chat_settings(
+    request: EncodeRequest, vocabulary: Vocabulary, context: Context
+) -> ChatSettings:
+    # These are slow to import.
+    from toktui.engine.chat.encoder import ChatEncoder
+    from toktui.engine.chat.template_file import missing_tokens, read_template
+
+    options = request.options
+    template = None if options.chat_template is None else read_template(options.chat_template)
+    ChatEncoder(vocabulary, template)  # it refuses a tokenizer that has no layout
+    if missing := missing_tokens(template or "", vocabulary.named):
+        context.warn(
+            f"The tokenizer lacks the template's {first_few(missing)}, so they are encoded as "
+            "ordinary text, which a message can spell too. Add each with train --extend --special."
+        )
+    return ChatSettings(
+        template=template,
+        column=_as_rows(request).message_column,
+        max_tokens=options.max_tokens,
+        cuts=options.too_long == "cut",
+        skips_bad_rows=request.reading.on_error == "skip",
+    )
+
+
+def _as_rows(request: EncodeRequest) -> WholeRows:
+    return WholeRows(**vars(request.reading))
 
 
 def _load(request: EncodeRequest, context: Context) -> Loaded:
@@ -103,7 +154,7 @@ def _find_corpus(request: EncodeRequest, context: Context) -> Corpus:
     if not isinstance(corpus, Corpus):
         corpus = resolve(
             corpus,
-            request.reading,
+            _as_rows(request) if request.options.chat else request.reading,
             context,
             validation=request.options.validation,
             holdout=request.options.holdout,

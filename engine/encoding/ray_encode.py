@@ -63,7 +63,7 @@ def _encode(
     batches: list[IdBatch] = []
 
     def keep(batch: IdBatch) -> None:
-        batches.append(batch if wants_ids else batch._replace(ids=b"", ends=()))
+        batches.append(batch if wants_ids else batch._replace(ids=b"", ends=(), mask=b""))
 
     with Pass(task, splitter, context, limits, threads=1, ordered=True) as text:
         return text.run(encoder.into(keep, task)), batches

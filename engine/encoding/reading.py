@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.units import plural
+from toktui.engine.encoding.chat_summary import ChatSummary, ChatTally
 from toktui.engine.encoding.encoder import BatchEncoder, IdBatch, Sink
 from toktui.engine.encoding.plan import EncodePlan
 from toktui.engine.passes.ray_option import cluster_if_asked
 from toktui.engine.passes.reading import Pass, Position
 from toktui.engine.sources import Corpus, ReadReport, no_text, spooled
+from toktui.engine.sources.kinds.rows import MESSAGE_COLUMNS
 
 if TYPE_CHECKING:
     from toktui.engine.passes.cluster import Cluster
@@ -34,6 +36,16 @@ class Tally:
     tokens: int = 0
     dropped: int = 0
     """The characters that were left out because the tokenizer lacks them."""
+    chat: ChatTally | None = None
+
+    @property
+    def documents(self) -> int:
+        """Those that were written."""
+        return self.chat.conversations if self.chat else self.read.documents
+
+    @property
+    def chat_summary(self) -> ChatSummary | None:
+        return self.chat.summary(self.read.malformed) if self.chat else None
 
     @property
     def read(self) -> ReadReport:
@@ -61,10 +73,14 @@ class CorpusEncoder:
     ) -> None:
         """Encode `corpus` from where `tally` stands to its end, and keep `tally` up to date."""
         encoding, context = self.plan.encoding, self.context
+        if encoding.chat and tally.chat is None:
+            tally.chat = ChatTally()
 
         def take(batch: IdBatch) -> Callable[[], object] | None:
             tally.tokens += batch.tokens
             tally.dropped += batch.dropped
+            if tally.chat and batch.chat:
+                tally.chat.add(batch.chat)
             return sink(batch) if sink else None
 
         def report(text: Pass) -> None:
@@ -104,6 +120,14 @@ class CorpusEncoder:
             if is_training:
                 raise no_text(corpus)
             context.warn(f"There are no held-out ids. {no_text(corpus).cause}")
+        if tally.chat:
+            tally.chat.remark(context, is_training=is_training)
+            return
+        if is_training and _holds_conversations(corpus, tally):
+            context.note(
+                "These are conversations, and were encoded as plain text, with no roles, template "
+                "or loss mask. For fine-tuning, pass --chat."
+            )
         if tally.dropped:
             context.warn(f"Dropped {plural(tally.dropped, 'character')} that the tokenizer lacks.")
         if read.cropped_documents:
@@ -118,6 +142,14 @@ class CorpusEncoder:
             )
 
 
+def _holds_conversations(corpus: Corpus, tally: Tally) -> bool:
+    """Whether a column of messages was read, because it was named or in place of `text`."""
+    findings = tally.position.summary.findings
+    guessed = (each.detail.strip("'") for each in findings if each.topic == "other_column")
+    names = (*corpus.options.text_column, *guessed)
+    return any(name.strip().casefold() in MESSAGE_COLUMNS for name in names)
+
+
 @contextmanager
 def open_encoder(plan: EncodePlan, context: Context) -> Iterator[CorpusEncoder]:
     """Connect to Ray if asked to. With `--holdout`, copy a pipe, because both passes read it."""
@@ -127,4 +159,10 @@ def open_encoder(plan: EncodePlan, context: Context) -> Iterator[CorpusEncoder]:
         cluster_if_asked(plan.request.resources, corpora, context) as cluster,
         spooled(corpus, context) if corpus.holdout else nullcontext(corpus) as readable,
     ):
-        yield CorpusEncoder(replace(plan, corpus=readable), cluster, context)
+        try:
+            yield CorpusEncoder(replace(plan, corpus=readable), cluster, context)
+        finally:
+            if plan.encoding.chat:
+                from toktui.engine.chat import sandbox
+
+                sandbox.close_idle()

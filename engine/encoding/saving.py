@@ -13,8 +13,9 @@ from toktui.engine.base.outputs import START_AGAIN, Staged, check_outputs
 from toktui.engine.base.records import describe
 from toktui.engine.encoding.checkpoint import EncodeCheckpoint, SavedSet, checkpoint_format
 from toktui.engine.encoding.destination import Destination
-from toktui.engine.encoding.index import Index, index_paths, name_for_nanotron
+from toktui.engine.encoding.index import Index, name_for_nanotron
 from toktui.engine.encoding.manifest import Encoded, IdFile, dump_manifest, read_manifest
+from toktui.engine.encoding.masks import MaskedWriter
 from toktui.engine.encoding.plan import EncodePlan, EncodeRequest, make_plan
 from toktui.engine.encoding.reading import CorpusEncoder, EncodeDetail, Tally, open_encoder
 from toktui.engine.encoding.writer import StreamWriter
@@ -42,7 +43,9 @@ def encode(request: EncodeRequest, context: Context) -> Encoded:
     if request.out is None:
         raise UsageError("Missing option --out.", "Give --out FILE, or --count.", "out")
     context.describe(EncodeDetail())
-    destination = Destination(request.out, request.options.shard_tokens > 0, request.index)
+    destination = Destination(
+        request.out, request.options.shard_tokens > 0, request.index, request.options.chat
+    )
     destinations = destination.sets(held_out=request.has_held_out_text)
     output = destination.output(held_out=request.has_held_out_text)
     output = replace(output, force=request.force, resume=request.resume)
@@ -53,15 +56,15 @@ def encode(request: EncodeRequest, context: Context) -> Encoded:
     check_outputs([output])
     plan = make_plan(request, context)
     inputs, stored = _describe_inputs(plan), checkpoint_format(request.options.shard_tokens)
-    tokenizer_file = [str(plan.tokenizer.path)] if plan.tokenizer.path else []
+    read_too = map(str, filter(None, [plan.tokenizer.path, request.template_file]))
     with (
-        resumable(output, plan.corpus, stored, context, *tokenizer_file) as checkpoints,
+        resumable(output, plan.corpus, stored, context, *read_too) as checkpoints,
         open_encoder(plan, context) as encoder,
     ):
         saved = checkpoints.restore(inputs)
         sets = _open_sets(encoder.plan, destinations, saved, checkpoints.staged, context)
         _write(sets, encoder, inputs, checkpoints)
-        results = [_result(each, plan, inputs) for each in sets]
+        results = [_result(each, plan, inputs, context) for each in sets]
         _give_names(sets, results, checkpoints.staged)
     published = {path for each in results for path in each.all_paths()}
     if strangers := {path for each in destinations for path in each.numbered()} - published:
@@ -82,9 +85,11 @@ def _open_sets(
     name = name_for_nanotron(plan.tokenizer, context) if kind == "datatrove" else ""
     index = kind and Index(kind, name)
 
+    make_writer = MaskedWriter if plan.encoding.chat else StreamWriter
+
     def open_set(corpus: Corpus, place: Destination, state: SavedSet | None, prefix: str) -> _IdSet:
         state = state or SavedSet(Tally(Position(_parts_for(corpus, plan.request))), [])
-        writer = StreamWriter(staged.folder, plan.layout, shard_tokens, index, state.shards, prefix)
+        writer = make_writer(staged.folder, plan.layout, shard_tokens, index, state.shards, prefix)
         return _IdSet(corpus, place, writer, state.tally)
 
     sets = [open_set(plan.corpus, destinations[0], saved.training if saved else None, "")]
@@ -128,13 +133,19 @@ def _write(
         encoder.run(current.corpus, current.tally, current.writer.take, after_part)
 
 
-def _result(written: _IdSet, plan: EncodePlan, inputs: dict[str, str]) -> Encoded:
+def _result(written: _IdSet, plan: EncodePlan, inputs: dict[str, str], context: Context) -> Encoded:
     """Describe a finished set, with the names that its files will get."""
     index, vocabulary, tally = plan.request.index, plan.encoding.vocabulary, written.tally
-    files = tuple(
-        IdFile(written.destination.file(n), shard.tokens, shard.sha256, index and shard.documents)
-        for n, shard in enumerate(written.writer.shards)
-    )
+    writer, files = written.writer, []
+    for number, shard in enumerate(writer.shards):
+        documents = shard.documents if index or tally.chat else None
+        file = IdFile(written.destination.file(number), shard.tokens, shard.sha256, documents)
+        if isinstance(writer, MaskedWriter) and plan.layout.container == "parquet":
+            if not number:
+                context.enter("writing")
+            size, digest = writer.make_parquet(number, context)
+            file = replace(file, size=size, sha256=digest)
+        files.append(file)
     return Encoded(
         manifest=written.destination.manifest,
         tokenizer_sha256=vocabulary.digest,
@@ -143,12 +154,13 @@ def _result(written: _IdSet, plan: EncodePlan, inputs: dict[str, str]) -> Encode
         container=plan.layout.container,
         dtype=plan.layout.dtype,
         delimiter=plan.encoding.delimiter,
-        documents=tally.read.documents,
+        documents=tally.documents,
         text_bytes=tally.read.text_bytes,
         tokens=tally.tokens,
         dropped=tally.dropped,
-        files=files,
+        files=tuple(files),
         index=index,
+        chat=tally.chat_summary,
     )
 
 
@@ -165,8 +177,7 @@ def _give_names(sets: Sequence[_IdSet], results: Sequence[Encoded], staged: Stag
                 staged.remove(old)
     for each, result in reversed(list(zip(sets, results, strict=True))):
         for number, file in enumerate(result.files):
-            ids = each.writer.path(number)
-            own_files = (ids, *index_paths(result.index, ids))
+            own_files = each.writer.own_files(number)
             for own, final in zip(own_files, result.paths(file), strict=True):
                 staged.move(own, final)
         manifest = each.writer.path(0).with_suffix(".json")
@@ -212,6 +223,18 @@ def _describe_inputs(plan: EncodePlan) -> dict[str, str]:
         corpus.options.digest_text,
         *filter(None, [request.index]),
     ]
+    if chat := plan.encoding.chat:
+        vocabulary = plan.encoding.vocabulary
+        template = chat.template or vocabulary.chat_template
+        options.append(
+            describe(
+                "Chat",
+                template=hashlib.sha256(ascii(template).encode()).hexdigest(),
+                roles=sorted(vocabulary.roles.items()),
+                max_tokens=chat.max_tokens,
+                cuts=chat.cuts,
+            )
+        )
     return {
         "tokenizer": plan.encoding.vocabulary.digest,
         "options": f"({', '.join(options)})",

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.tables import Table, Tabular, numbers
+from toktui.engine.encoding.chat_summary import ChatSummary
 from toktui.engine.encoding.options import Delimiter
 from toktui.engine.encoding.plan import EncodeRequest, make_plan
 from toktui.engine.encoding.reading import CorpusEncoder, EncodeDetail, Tally, open_encoder
@@ -18,6 +19,7 @@ class TokenCount(Tabular):
     text_bytes: int
     delimiter: Delimiter | None
     dropped: int
+    chat: ChatSummary | None = None
     held_out: "TokenCount | None" = None
     """The count of the held-out text. No total above includes it."""
     seconds: float = field(compare=False)
@@ -38,7 +40,8 @@ def count_tokens(request: EncodeRequest, context: Context) -> TokenCount:
         encoder.run(corpus, tally)
         return TokenCount(
             tokens=tally.tokens,
-            documents=tally.read.documents,
+            documents=tally.documents,
+            chat=tally.chat_summary,
             text_bytes=tally.read.text_bytes,
             delimiter=plan.encoding.delimiter,
             dropped=tally.dropped,

@@ -25,7 +25,7 @@ class StagedShard:
 
     tokens: int = 0
     documents: int = 0
-    """Counted only where there is an index."""
+    """Counted only where there is an index, and for conversations."""
     sha256: str | None = None
     """Set when it is complete, if the output is sharded."""
 
@@ -47,9 +47,9 @@ class StreamWriter:
 
     Only `reserve` has to happen in the stream's order, and it does no I/O.
 
-    A shard holds `shard_tokens`, or with an index goes on to the end of that document. `shards`
-    are those of an earlier writer, to go on where it was last synced. `prefix` begins the names of
-    the files, so that two writers can share a folder.
+    A shard holds `shard_tokens`. If the writer is told where documents end, it goes on to the end
+    of that document. `shards` are those of an earlier writer, to go on where it was last synced.
+    `prefix` begins the names of the files, so that two writers can share a folder.
     """
 
     def __init__(
@@ -86,7 +86,7 @@ class StreamWriter:
             number, shard = len(self.shards) - 1, self.shards[-1]
             shift = shard.tokens - taken
             last = bisect_left(ends, self._capacity - shift, ended)
-            if self._index:
+            if self._index or ends:
                 fills = last < len(ends)
                 stop = ends[last] if fills else count
             else:
@@ -144,6 +144,11 @@ class StreamWriter:
 
     def path(self, number: int) -> Path:
         return self._folder / f"{self._prefix}{number}.ids"
+
+    def own_files(self, number: int) -> tuple[Path, ...]:
+        """A finished shard's files, in the order of `Encoded.paths`."""
+        ids = self.path(number)
+        return ids, *index_paths(self._index.kind if self._index else None, ids)
 
     def _write_at(self, path: Path, offset: int, content: bytes | memoryview) -> None:
         with _open(path) as file:

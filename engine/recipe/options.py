@@ -19,6 +19,7 @@ Group = Literal[
     "Special tokens",
     "Mixing and extending",
     "Documents",
+    "Conversations",
     "Limits",
     "Reading",
     "Resources",

@@ -11,10 +11,11 @@ from toktui.engine.recipe.reading import DEFAULT_COLUMN, ReadOptions
 Topic = Literal[
     "repaired", "nulls", "malformed", "swallowed", "changed",  # what is wrong with a file
     "binary", "unread", "hidden", "own", "empty", "lfs", "unread_keys",  # what was left out
+    "not_rows",
     "as_text", "other_column", "title", "unquoted", "wide",  # what was guessed
     "held_out",
 ]  # fmt: skip
-SKIPPED_FILES: tuple[Topic, ...] = "binary", "hidden", "own", "lfs"
+SKIPPED_FILES: tuple[Topic, ...] = "binary", "hidden", "own", "lfs", "not_rows"
 _FILES_NAMED = 3
 
 
@@ -127,6 +128,8 @@ def _wording(topic: Topic, total: int, places: str, options: ReadOptions) -> str
             return f"Skipped {plural(total, 'malformed line')} in {places}."
         case "binary":
             return f"Skipped {plural(total, 'binary file')}: {places}."
+        case "not_rows":
+            return f"Skipped {plural(total, 'file')} with no rows of conversations: {places}."
         case "empty":
             return f"Found {plural(total, 'empty file')}: {places}."
         case "as_text":

@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy
 
 from support.app import open_app
+from support.chat import ROWS, write_rows
 from toktui.engine.runs.loading import load_vocabulary
 
 
@@ -66,6 +67,20 @@ async def test_a_trainers_files_are_written(train, corpus):
         await user.see("✓ Encoded")
         assert "words.txt --index megatron" in user.text
     assert Path("mine-tokenizer/megatron.idx").read_bytes().startswith(b"MMIDIDX")
+
+
+async def test_conversations_are_encoded_for_fine_tuning(train):
+    train("mine", chat_template="chatml")
+    async with open_app() as user:
+        user.session.choose_sources((str(write_rows(Path("chats.jsonl"), [*ROWS.values()])),))
+        await open_export(user)
+        await user.press("t")
+        await user.click_text("Fine-tuning")
+        await user.see("sft.parquet")
+        await user.press("enter")
+        await user.see(f"✓ Encoded {len(ROWS)} conversations")
+        assert "chats.jsonl --chat" in user.text
+    assert Path("mine-tokenizer/sft.parquet").read_bytes().startswith(b"PAR1")
 
 
 async def test_an_unusable_folder_is_reported(train, corpus):

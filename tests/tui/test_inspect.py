@@ -1,6 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 from support.app import open_app
+from support.chat import UNTAGGED
+from support.models import write_tokenizer
 
 
 async def test_tokens_and_ids_follow_the_typing(train):
@@ -51,6 +55,23 @@ async def test_a_conversation_shows_its_loss_mask(train):
         await user.see("<|user_start|>")
         await user.press("enter", "x")
         await user.see("That is not a conversation yet")
+
+
+async def test_any_template_shows_its_loss_mask(train, tmp_path):
+    write_tokenizer(model := tmp_path / "model")
+    (tmp_path / "t.jinja").write_text(UNTAGGED, encoding="utf-8")
+    train("mine", chat_template=tmp_path / "t.jinja", special=["<|im_start|>", "<|im_end|>"])
+    async with open_app() as user:
+        await user.press("5")
+        await user.see("mine · ")
+        await user.press("m")
+        await user.see("tokens are learned")
+        await user.see("<|im_start|>")
+        user.session.settings = replace(user.session.settings, baselines=(str(model),))
+        await user.press("1", "5", "m")
+        await user.see("next model")
+        await user.press("n")
+        await user.see("</s>")
 
 
 async def test_a_tokenizer_without_chat_tokens_says_so(train):

@@ -249,6 +249,11 @@ class ExportPage(Page):
             self._say(failure(done))
         else:
             amount = f"{format_count(done.tokens)} {done.dtype} ids"
+            if chat := done.chat:
+                amount = (
+                    f"{plural(chat.conversations, 'conversation')} ({format_count(done.tokens)} "
+                    f"tokens, {chat.learned_tokens / done.tokens:.0%} learned)"
+                )
             took, held_out = format_duration(done.seconds), "nothing"
             if apart := done.held_out:
                 held_out = f"{format_count(apart.tokens)}, in {short_path(apart.files[0].path)}"
@@ -350,6 +355,6 @@ def _validation_sources(recipe: Recipe, context: Context) -> tuple[str, ...]:
 
 
 def _file_path(text: str) -> Path:
-    if not text.endswith((".npy", ".bin", ".ds")):
-        raise ToktuiError("The name must end in .npy, .bin or .ds.")
+    if not text.endswith((".npy", ".bin", ".ds", ".parquet")):
+        raise ToktuiError("The name must end in .npy, .bin, .ds or .parquet.")
     return _expanded(text)

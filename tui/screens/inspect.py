@@ -43,6 +43,7 @@ class InspectPage(Page):
         Binding("f", "filter", "filter", tooltip="List one kind of token"),
         Binding("o", "order", "sort", tooltip="Choose the vocabulary's order"),
         Binding("b", "models", "baselines", tooltip="Choose the baselines, or add one"),
+        Binding("n", "next_chat", "next model", tooltip="Show the next model's chat template"),
         Binding("t", "view('Text')", show=False, tooltip="Cut a text into tokens"),
         Binding("v", "view('Vocabulary')", show=False, tooltip="Browse the vocabulary"),
         Binding("m", "view('Conversation')", show=False, tooltip="Show a conversation's loss mask"),
@@ -102,6 +103,8 @@ class InspectPage(Page):
             return False
         if action in ("filter", "order"):
             return self._view == "Vocabulary"
+        if action == "next_chat":
+            return self._view == "Conversation" and self.chat.has_others
         if action in ("type", "toggle_ids"):
             return self._view == "Text" or (self._view == "Conversation" and self.chat.can_render)
         return True
@@ -156,10 +159,13 @@ class InspectPage(Page):
         self._show_ids = not self._show_ids
         self._draw_tokens()
 
+    def action_next_chat(self) -> None:
+        self.chat.show_next()
+
     def _draw_tokens(self) -> None:
         self._cut()
-        for vocabulary in self._ours.values():
-            self.chat.show(vocabulary, show_ids=self._show_ids)
+        self.chat.show(self._ours | self._baselines, show_ids=self._show_ids)
+        self.refresh_bindings()
 
     @work(exclusive=True, group="load")
     async def _load(self, run: Run) -> None:
@@ -187,7 +193,7 @@ class InspectPage(Page):
         missing = [name for name in wanted if name not in found]
         note = f"{' and '.join(missing)} could not be loaded: see Evaluate" if missing else ""
         self.editor.border_subtitle = muted(note)
-        self._cut()
+        self._draw_tokens()
 
     @work(exclusive=True, group="cut")
     async def _cut(self) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from textual import work
@@ -13,7 +14,7 @@ from toktui.engine.base.errors import ToktuiError
 from toktui.engine.tokenizer.inspection import TextToken
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.tui.jobs import Jobs
-from toktui.tui.text import failure, muted
+from toktui.tui.text import failure, line, muted
 from toktui.tui.widgets.controls import TextBox
 from toktui.tui.widgets.empty import Empty
 from toktui.tui.widgets.token_flow import TokenFlow
@@ -32,7 +33,8 @@ _PLAIN_EXAMPLE = """\
  {"role": "assistant", "content": "There are 168 hours in a week."}]"""
 _NO_LAYOUT = (
     "It has no special tokens to mark a conversation's turns, which a base model does not need. "
-    "To add them, train with --chat-template chatml, or with nanochat's specials."
+    "To add them, train with --chat-template chatml, or with nanochat's specials. "
+    "To see a chat model's template, press b and add that model."
 )
 
 
@@ -43,7 +45,8 @@ class ChatView(Vertical):
         self._encoder: ChatEncoder | None = None
         self.editor = TextBox(_EXAMPLE, title="Conversation, as JSON", id="conversation")
         self.flow = TokenFlow(line_ends=(b"\n", b"_end|>"), id="mask")
-        self.flow.border_title = "Loss mask: the model learns to write the marked tokens"
+        self._choices: dict[str, Vocabulary] = {}
+        self._shown = ""
         self._vocabulary: Vocabulary | None = None
         self._show_ids = False
         self._empty = Empty()
@@ -54,16 +57,35 @@ class ChatView(Vertical):
         yield self.editor
         yield self.flow
 
-    def show(self, vocabulary: Vocabulary, *, show_ids: bool) -> None:
-        from toktui.engine.chat import encoder  # it is slow to import
+    @property
+    def has_others(self) -> bool:
+        return len(self._choices) > 1
 
-        if vocabulary is not self._vocabulary:
-            self._encoder = None
-        self._vocabulary, self._show_ids = vocabulary, show_ids
-        self.can_render = encoder.has_layout(vocabulary)
+    def show(self, tokenizers: Mapping[str, Vocabulary], *, show_ids: bool) -> None:
+        """Stay with the one that is shown, or turn to the first that can write a conversation."""
+        from toktui.engine.chat.encoder import has_layout  # it is slow to import
+
+        choices = {name: each for name, each in tokenizers.items() if has_layout(each)}
+        first = next(iter(choices), None)
+        stays = first == next(iter(self._choices), None) and self._shown in choices
+        self._choices, self._show_ids, self.can_render = choices, show_ids, bool(choices)
         self.editor.display = self.flow.display = self.can_render
         self._empty.display = not self.can_render
         self._empty.say("No conversation to show", muted(_NO_LAYOUT))
+        if first is not None:
+            self._turn_to(self._shown if stays else first)
+
+    def show_next(self) -> None:
+        names = list(self._choices)
+        self._turn_to(names[(names.index(self._shown) + 1) % len(names)])
+
+    def _turn_to(self, name: str) -> None:
+        from toktui.engine.chat import encoder
+
+        if (vocabulary := self._choices[name]) is not self._vocabulary:
+            self._encoder = None
+        self._shown, self._vocabulary = name, vocabulary
+        self.flow.border_title = line(f"Loss mask of {name}: a model learns the marked tokens")
         if self.editor.text in (_EXAMPLE, _PLAIN_EXAMPLE):  # only nanochat has parts for Python
             is_nanochat = encoder.is_nanochats(vocabulary.chat_template)
             self.editor.text = _EXAMPLE if is_nanochat else _PLAIN_EXAMPLE

@@ -1,5 +1,6 @@
 """Takes the documents out of an Arrow table, for Parquet, Arrow files and Python's tables."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import islice
@@ -12,7 +13,9 @@ from toktui.engine.sources.kinds.conversations import (
     MESSAGE_KEYS,
     REASONING_KEYS,
     text_of,
+    without_nulls,
 )
+from toktui.engine.sources.kinds.rows import WholeRows
 from toktui.engine.sources.kinds.tasks import (
     ReadSetup,
     Schedule,
@@ -232,6 +235,18 @@ def _documents(table: Any, paths: Sequence[KeyPath]) -> Any:
     return pyarrow.concat_arrays(texts).take(pyarrow.array(order, "int64"))
 
 
+def _rows_as_json(table: Any, paths: Sequence[KeyPath]) -> Any:
+    import pyarrow
+
+    names, cells = [path[0] for path in paths], []
+    for first in range(0, table.num_rows, _SAMPLE_ROWS):  # Python's objects take much memory
+        some = table.slice(first, _SAMPLE_ROWS)
+        for row in zip(*(_python_values(_one_array(some.column(n))) for n in names), strict=True):
+            filled = without_nulls(dict(zip(names, row, strict=True)))
+            cells.append(_utf8(json.dumps(filled, ensure_ascii=False)))
+    return pyarrow.array(cells, "large_binary")
+
+
 def read_rows(
     table: Any,
     paths: Sequence[KeyPath],
@@ -241,8 +256,10 @@ def read_rows(
     setup: ReadSetup,
 ) -> TaskResult:
     """The documents of a table or a record batch. `first_row` is its place in `file`, from 0."""
-    array = _documents(table, paths)
-
+    if isinstance(setup.options, WholeRows):
+        array, origins_a_row = _rows_as_json(table, paths), 1
+    else:
+        array, origins_a_row = _documents(table, paths), len(paths)
     large = str(array.type).startswith("large_")
     try:
         batch = _core.Batch.from_arrow(
@@ -250,9 +267,9 @@ def read_rows(
         )
     except _core.TextError as error:
         present = [index for index, valid in enumerate(array.is_valid().to_pylist()) if valid]
-        row = first_row + present[error.document] // len(paths) + 1
+        row = first_row + present[error.document] // origins_a_row + 1
         raise explain_row_error(error, file, row) from None
-    return result_of_rows(batch, file, first_row, len(paths), stored_bytes)
+    return result_of_rows(batch, file, first_row, origins_a_row, stored_bytes)
 
 
 def schedule_rows(

@@ -161,6 +161,9 @@ class Columns:
         names = list(dict.fromkeys(self.names + self.choices))
         shown = [*map(_quoted, names[:_COLUMNS_NAMED]), *["..."] * (len(names) > _COLUMNS_NAMED)]
         cause = f"{problem} Its columns: {', '.join(shown) or 'none'}."
+        if self.named("prompt") and self.named("completion"):
+            remedy = "Choose one with --text-column. For fine-tuning, pass --chat to encode."
+            return ToktuiError(cause, remedy)
         if self.texts:
             return ToktuiError(cause, "Choose one with --text-column.")
         return ToktuiError(cause, "None holds strings: put each document's text in one that does.")

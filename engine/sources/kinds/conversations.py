@@ -73,14 +73,14 @@ def _piece_text(key: str, value: Any) -> str | None:
     if is_call or (isinstance(value, list) and key not in (*ARGUMENT_KEYS, *_TOOL_NAME)):
         with suppress(TypeError):
             return text_of(value)
-    return json.dumps(_without_nulls(value), ensure_ascii=False)  # as chat templates write it
+    return json.dumps(without_nulls(value), ensure_ascii=False)  # as chat templates write it
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     """Parquet gives an object a null for each key that only other rows have."""
     if isinstance(value, dict):
-        return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+        return {key: without_nulls(inner) for key, inner in value.items() if inner is not None}
+    return list(map(without_nulls, value)) if isinstance(value, list) else value
 
 
 def _is_missing(value: Any) -> bool:

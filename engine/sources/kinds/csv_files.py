@@ -12,6 +12,7 @@ from toktui.engine.sources.files.streams import Stream
 from toktui.engine.sources.kinds import csv_header
 from toktui.engine.sources.kinds.columns import MANY_ROWS, Columns, KeyPath, Row
 from toktui.engine.sources.kinds.kind import FileKind, OpenedFile
+from toktui.engine.sources.kinds.rows import WholeRows, with_cells_joined
 from toktui.engine.sources.kinds.tasks import (
     ReadSetup,
     Schedule,
@@ -68,14 +69,17 @@ class _CsvFile:
         line, row, length = self._header_lines + 1, 0, setup.batch_bytes
         while data := stream.text.peek(length):
             is_last, on_error = len(data) < length, setup.options.on_error
+            parse = partial(_core.Batch.from_csv, data, header.dialect, is_last, self._is_numeric)
             try:
-                batch, progress = _core.Batch.from_csv(
-                    data, header.dialect, is_last, self._is_numeric, columns, on_error
-                )
+                batch, progress = parse(columns, on_error)
             except _core.TextError as error:
                 raise explain_row_error(error, stream.file, row + error.document + 1) from None
             stream.text.drop(progress.used_bytes)
-            yield ready(self._result(batch, progress, row))
+            result = self._result(batch, progress, row)
+            if isinstance(setup.options, WholeRows):
+                cells = {header.names[each]: parse([each], on_error)[0] for each in columns}
+                result = with_cells_joined(result, cells, stream.file, row, progress.rows)
+            yield ready(result)
             line, row = line + progress.lines, row + progress.rows
             if progress.fault:
                 raise self._malformed(line, *progress.fault)

@@ -18,6 +18,7 @@ from toktui.engine.sources.kinds import (
     text,
 )
 from toktui.engine.sources.kinds.kind import FileKind, OpenedFile
+from toktui.engine.sources.kinds.rows import WholeRows
 from toktui.engine.sources.kinds.tasks import LONGEST_ROW
 
 FILE_KINDS = (
@@ -115,6 +116,11 @@ def _open_by_content(
     """Open a text-based file, which may be a table despite its name, or may not be one."""
     arguments, in_folder = (stream, options, max_row_bytes), stream.file.in_folder
     as_text = text.TEXT.open(*arguments)
+    if isinstance(options, WholeRows) and (kind or not in_folder) and kind is not text.TEXT:
+        is_json = json_files.OBJECTS.match(stream.text.peek(SNIFF_BYTES))
+        opened = (kind or json_files.JSON_LINES).open(*arguments) if kind or is_json else as_text
+        may_be_settings = in_folder and kind and kind.open_if_table
+        return as_text if may_be_settings and not options.main_columns(opened.columns) else opened
     if kind is None or kind is text.TEXT:
         if not json_files.OBJECTS.match(stream.text.peek(SNIFF_BYTES)):
             return as_text

@@ -46,6 +46,8 @@ class TaskResult:
     files: int = 0
     held_out: bytes | None = None
     """A byte for each document, 1 if --holdout takes it. None once those are left out."""
+    deciding: _core.Batch | None = None
+    """The texts by which --holdout chooses, if they are not the documents themselves."""
     admitted: bool = False
     """Whether the limits have been applied to the batch."""
 

@@ -25,11 +25,8 @@ class Holdout:
 
     def mark(self, result: TaskResult) -> TaskResult:
         """Hash the documents to choose their sides. Any thread may do this, in any order."""
-        return (
-            replace(result, held_out=result.batch.held_out(self._fraction))
-            if result.batch
-            else result
-        )
+        batch = result.deciding or result.batch
+        return replace(result, held_out=batch.held_out(self._fraction)) if batch else result
 
     def apply(self, result: TaskResult) -> TaskResult:
         """Drop the documents of the unwanted side. Each file's results must come in order."""

@@ -13,8 +13,10 @@ from toktui.engine.sources.files.packing import PACKED_SUFFIXES
 from toktui.engine.sources.files.places import Place
 from toktui.engine.sources.files.storage import has_changed, read_small
 from toktui.engine.sources.files.streams import Stream
+from toktui.engine.sources.kinds import rows
 from toktui.engine.sources.kinds.archives import ARCHIVE_SUFFIXES, Archive
 from toktui.engine.sources.kinds.kind import OpenedFile
+from toktui.engine.sources.kinds.rows import WholeRows
 from toktui.engine.sources.kinds.table import declared_kind, detect, is_surely_text
 from toktui.engine.sources.kinds.tasks import (
     LONGEST_ROW,
@@ -39,6 +41,8 @@ _MAY_UNPACK_LARGE = *PACKED_SUFFIXES, *ARCHIVE_SUFFIXES, ".parquet", ".arrow", "
 
 def schedule_files(files: Sequence[SourceFile], setup: ReadSetup) -> Schedule:
     """A large file gets a schedule of its own, and a group of small files is a single task."""
+    if isinstance(setup.options, WholeRows):
+        setup = replace(setup, batch_bytes=min(setup.batch_bytes, rows.ROWS_BATCH_BYTES))
     group: list[SourceFile] = []
     group_bytes = 0
     for file in files:
@@ -84,7 +88,12 @@ def _schedule_documents(stream: Stream, opened: OpenedFile, setup: ReadSetup) ->
     file, wanted = stream.file, setup.options.text_column
     paths = [tuple(name.split(".")) for name in wanted]  # for JSON that shows no columns
     findings: list[Finding] = []
-    if opened.columns:
+    whole = setup.options if isinstance(setup.options, WholeRows) else None
+    if whole and opened.schedule and opened.kind == "text" and file.in_folder:
+        opened = OpenedFile("text", remark="not_rows")
+    elif whole and opened.schedule:
+        paths = rows.columns_to_read(opened, file, whole)
+    elif opened.columns:
         paths = opened.columns.choose(wanted, file.name)
         if file.start == 0:
             findings += opened.columns.findings(file.name, paths, wanted)
@@ -102,7 +111,9 @@ def _schedule_documents(stream: Stream, opened: OpenedFile, setup: ReadSetup) ->
         )
     if opened.schedule and (opened.is_divisible or file.start == 0):
         tasks = opened.schedule(paths, setup)
-        if opened.columns:
+        if whole and setup.uncut_head:  # which only --holdout asks for
+            tasks = amended(tasks, partial(rows.with_deciding_texts, options=whole))
+        elif opened.columns and not whole:
             tasks = opened.columns.with_json_parsed(tasks, paths, setup.options)
         yield from tasks
 
@@ -141,6 +152,8 @@ def _unread(file: SourceFile, stored_bytes: float, setup: ReadSetup) -> tuple[Fi
 
 def _is_small(file: SourceFile, setup: ReadSetup) -> bool:
     if file.size is None or not file.is_whole or 8 * file.size > setup.batch_bytes:
+        return False
+    if isinstance(setup.options, WholeRows):  # a group takes a shortcut for plain text
         return False
     return not file.path.lower().endswith(_MAY_UNPACK_LARGE)
 

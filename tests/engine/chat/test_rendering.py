@@ -209,6 +209,18 @@ def test_reasoning_that_is_dropped_on_purpose_draws_a_warning():
     assert texts == ["Yes<|im_end|>", "<think>A second thought</think>No<|im_end|>"]
 
 
+def test_what_a_rows_own_prompt_would_give_is_not_learned():
+    empty = "'<think></think>'"
+    template = UNTAGGED.replace(
+        "m.content", f"({empty} if loop.last and m.role == 'assistant' else '') + m.content"
+    )
+    template = template.replace("{% endif %}", f"{{{{ {empty} if brief else '' }}}}{{% endif %}}")
+    tok = chat_tokenizer(template, "<think>", "</think>")
+    for brief, learned in (False, "<think></think>Yes<|im_end|>"), (True, "Yes<|im_end|>"):
+        row = {"messages": EXCHANGE, "chat_template_kwargs": {"brief": brief}}
+        assert learned_texts(tok, *tok.render_conversation(row)) == [learned]
+
+
 def test_arguments_in_a_string_are_not_quoted_twice():
     calls = "(m.tool_calls | map(attribute='function') | list | tojson if m.tool_calls else '')"
     tok = chat_tokenizer(UNTAGGED.replace("m.content", f"m.content + {calls}"))

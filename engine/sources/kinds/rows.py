@@ -1,0 +1,103 @@
+"""Reading whole rows, for `encode --chat`: each document is the JSON of one conversation's row."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from toktui.engine.base.errors import ToktuiError
+from toktui.engine.recipe.reading import DEFAULT_COLUMN, ReadOptions
+from toktui.engine.sources.corpus import SourceFile
+from toktui.engine.sources.files.places import Place
+from toktui.engine.sources.kinds import conversations
+from toktui.engine.sources.kinds.columns import Columns, KeyPath
+from toktui.engine.sources.kinds.kind import OpenedFile
+from toktui.engine.sources.kinds.tasks import TaskResult
+from toktui.engine.sources.report import Finding, first_few
+from toktui.rustbpe import _core
+
+ROWS_BATCH_BYTES = 1 << 20
+"""Rows become Python's objects, which take several times their bytes."""
+
+MESSAGE_COLUMNS = (*conversations.CONVERSATION_COLUMNS, "conversation")
+_PAIR = "prompt", "completion"
+_BESIDE = "system", "system_prompt", "tools", "functions", "chat_template_kwargs"
+
+
+@dataclass(frozen=True, kw_only=True)
+class WholeRows(ReadOptions):
+    """With these options, a reader gives rows of JSON in place of texts."""
+
+    @property
+    def message_column(self) -> str | None:
+        """The column that --text-column names, if it names one."""
+        return None if self.text_column == (DEFAULT_COLUMN,) else self.text_column[0]
+
+    def main_columns(self, columns: Columns | None) -> list[KeyPath]:
+        """The columns of messages, or else the prompt and the completion, if a table has them."""
+        if columns is None:
+            return []
+        if self.message_column:
+            return list(filter(None, [columns.named(self.message_column)]))
+        pair = list(filter(None, map(columns.named, _PAIR)))
+        return [*filter(None, map(columns.named, MESSAGE_COLUMNS)), *pair * (len(pair) == 2)]
+
+
+def columns_to_read(opened: OpenedFile, file: SourceFile, options: WholeRows) -> list[KeyPath]:
+    if opened.kind in ("json", "jsonl"):
+        return [()]  # each record may have other keys
+    if not (columns := opened.columns):
+        remedy = "Give JSON, CSV, Parquet or Arrow. If it is one of those, pass --input-format."
+        raise ToktuiError(f"{file.name} is plain text, and --chat needs rows.", remedy)
+    if not (found := options.main_columns(columns)):
+        raise ToktuiError(
+            f"{file.name} has no conversations. Its columns: {first_few(columns.names)}.",
+            'Name the column of messages with --text-column, or give "prompt" and "completion".',
+        )
+    return [*found, *filter(None, map(columns.named, _BESIDE))]
+
+
+def with_cells_joined(
+    result: TaskResult,
+    cells: Mapping[str, _core.Batch],
+    file: SourceFile,
+    first_row: int,
+    rows: int,
+) -> TaskResult:
+    """The result for some `rows` of CSV, given each column's cells that are not empty."""
+    joined: defaultdict[int, dict[str, str]] = defaultdict(dict)
+    for name, batch in cells.items():
+        for index, text in enumerate(batch.texts()):
+            joined[batch.origin_of(index)][name] = text
+    order = sorted(joined)
+    findings = [each for each in result.findings if each.topic != "nulls"]  # it counted cells
+    if empty := rows - len(order) - sum(f.times for f in findings if f.topic == "malformed"):
+        findings.append(Finding("nulls", file.name, empty))
+    return replace(
+        result,
+        batch=_core.Batch.from_strings([json.dumps(joined[n], ensure_ascii=False) for n in order]),
+        place=lambda document: Place(file, "row", first_row + order[document] + 1),
+        findings=tuple(findings),
+    )
+
+
+def with_deciding_texts(result: TaskResult, options: WholeRows) -> TaskResult:
+    """Let --holdout go by the text that training reads, so that both hold out the same rows."""
+    if not result.batch:
+        return result
+    names = [options.message_column.casefold()] if options.message_column else MESSAGE_COLUMNS
+    texts = [_text_of_row(row, names) for row in result.batch.texts()]
+    return replace(result, deciding=_core.Batch.from_strings(texts))
+
+
+def _text_of_row(row: str, names: Sequence[str]) -> str:
+    with suppress(ValueError, TypeError, AttributeError, RecursionError):
+        cells = {
+            key.strip().casefold(): cell for key, cell in json.loads(row, strict=False).items()
+        }
+        listed = next(filter(None, map(cells.get, names)), None) or list(map(cells.get, _PAIR))
+        if isinstance(listed, str):
+            listed = conversations.parse_conversation(listed)
+        return conversations.text_of(listed) or row
+    return row  # encoding will name its fault
