@@ -40,7 +40,7 @@ def line(text: str, style: str = "") -> Content:
 
 
 def paragraphs(text: str, style: str = "") -> Content:
-    """Like `line`, but line ends and tabs do their work."""
+    """Like `line`, but a line end starts a new line, and a tab becomes spaces."""
     return Content.styled(visible(text.replace("\r\n", "\n").expandtabs(4), multiline=True), style)
 
 
@@ -118,9 +118,11 @@ def recipe_of(run: RunSummary) -> Recipe:
 
 
 def with_short_paths(recipe: Selection) -> Selection:
-    """A run stores absolute paths. Those under the working folder read better without it."""
+    """Shorten the absolute paths that a run stores, where they lie under the working folder."""
+    base = recipe.extend if isinstance(recipe, Recipe) else None
     return replace(
         recipe,
+        **dict[str, Any]({"extend": short_source(base)} if base else {}),
         sources=tuple(map(short_source, recipe.sources)),
         validation=tuple(map(short_source, recipe.validation)),
     )

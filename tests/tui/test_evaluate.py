@@ -58,7 +58,10 @@ async def test_without_baselines_it_says_so_and_still_compares_runs(train):
         await user.press("enter")
         await user.see("large and small")
         assert "$ toktui eval large small" in user.text
-        await user.press(*["end", "down"] * 4)
+        assert "Rényi" not in user.text
+        await user.press("v")
+        await user.see("Rényi")
+        await user.press(*["end", "down"] * 2)
         await user.see("Longest tokens")
 
 

@@ -41,7 +41,7 @@ async def test_help_has_the_screens_keys_and_a_glossary():
         await user.press("question_mark")
         await user.see("Choose the text column")
         await user.press("end")
-        await user.see("loss mask")
+        await user.see("superword")
         await user.press("escape")
         assert user.app.screen is user.app.workbench
 

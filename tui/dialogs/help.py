@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import HorizontalGroup, VerticalScroll
+from textual.containers import VerticalScroll
 from textual.content import Content
 
 from toktui.tui.dialogs.dialog import Dialog
+from toktui.tui.glossary import BASICS, BY_SCREEN
 from toktui.tui.text import key, line
 from toktui.tui.widgets.footer import key_name
 from toktui.tui.widgets.readout import Readout
@@ -16,24 +17,7 @@ from toktui.tui.widgets.readout import Readout
 if TYPE_CHECKING:
     from toktui.tui.screens.page import Page
 
-GLOSSARY = {
-    "token": "A run of bytes with an id. A model reads and writes ids.",
-    "merge": "Joining the most frequent pair of tokens into a new one. Training repeats it.",
-    "frequency": "How often a merge's pair stood together when it was chosen.",
-    "vocabulary": "All the tokens: the 256 bytes, one for each merge, and the specials.",
-    "pattern": "The regex that first cuts text into words. No merge crosses a word's edge.",
-    "special": "A token such as <|bos|> that marks structure. Plain text never becomes one.",
-    "bytes/token": "Compression. The higher it is, the fewer tokens a text needs.",
-    "held-out": "Text that was kept out of training, so that it measures fairly.",
-    "baseline": "Another tokenizer that a run is compared with.",
-    "suspect": "A token that the text hardly uses, or that a few documents account for.",
-    "shard": "One of the files that a large dataset comes in.",
-    "run": "One trained tokenizer, saved with its recipe and its curves.",
-    "mixture": "Several sources, each weighted to a share of the training bytes.",
-    "superword": "A token that spans spaces, such as “of the”.",
-    "loss mask": "Marks the tokens of a conversation that a model is trained to write.",
-    "· ↵ →": "A space, a line end and a tab in a token. \\xNN is part of a character.",
-}
+_WIDTH, _FRAME, _TERM_WIDTH = 80, 5, 15
 
 
 class Help(Dialog[None]):
@@ -46,6 +30,7 @@ class Help(Dialog[None]):
 
     def body(self) -> ComposeResult:
         own = [(key_name(each), each.tooltip) for each in self._page.explained_bindings()]
+        own_words = BY_SCREEN.get(self._page.NAME, BASICS)
         everywhere = [
             (f"0 to {len(self._names) - 1}", ", ".join(self._names)),
             ("tab", "Move between panels and fields"),
@@ -56,13 +41,22 @@ class Help(Dialog[None]):
             ("!", "Read a result's warnings in full"),
             ("q ^q", "Quit"),
         ]
+        width = max(min(self.app.size.width, _WIDTH) - _FRAME, 2 * _TERM_WIDTH)
         with VerticalScroll():
-            yield from _section(f"{self._page.NAME}: {self._page.PURPOSE}", own)
-            yield from _section("Everywhere", everywhere)
-            yield from _section("Glossary", GLOSSARY.items())
+            yield from _section(f"{self._page.NAME}: {self._page.PURPOSE}", own, width)
+            yield from _section("Its words", own_words.items(), width)
+            yield from _section("Everywhere", everywhere, width)
+            others = (words for words in (BASICS, *BY_SCREEN.values()) if words is not own_words)
+            entries = [entry for words in others for entry in words.items()]
+            entries.sort(key=lambda entry: entry[0].lower())
+            yield from _section("Glossary", entries, width)
 
 
-def _section(title: str, entries: Iterable[tuple[str, str]]) -> ComposeResult:
+def _section(title: str, entries: Iterable[tuple[str, str]], width: int) -> ComposeResult:
     yield Readout(Content.styled(title, "bold"), classes="heading")
-    for term, meaning in entries:
-        yield HorizontalGroup(Readout(key(term), classes="term"), Readout(line(meaning)))
+    rows = (
+        key(term.ljust(_TERM_WIDTH) if index == 0 else " " * _TERM_WIDTH) + row
+        for term, meaning in entries
+        for index, row in enumerate(line(meaning).wrap(width - _TERM_WIDTH))
+    )
+    yield Readout(Content("\n").join(rows))  # a widget for each entry would take a second to open

@@ -7,7 +7,6 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup
-from textual.content import Content
 from textual.widget import Widget
 
 from toktui.engine.base.errors import Cancelled
@@ -17,27 +16,32 @@ from toktui.tui.dialogs.cuts import CutsDialog
 from toktui.tui.dialogs.file_picker import FilePicker
 from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
-from toktui.tui.text import failure, line, muted, next_step, notices
+from toktui.tui.text import failure, in_app_terms, line, muted, next_step, notices
 from toktui.tui.widgets.controls import Action, Scroller
 from toktui.tui.widgets.cuts import Cuts, cuts_of
 from toktui.tui.widgets.empty import Empty
-from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.scoreboard import Scoreboard
 
-_TABLE_ROWS = 35  # what the tables of one run take, side by side
+_TABLE_ROWS = 36  # what the card and the tables of one run take
+_LONG_HEADLINE = 100
 
 
 class EvaluatePage(Page):
     NAME = "Evaluate"
     PURPOSE = "compare the current run with others"
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "go_on", "go on to Export"),
         Binding("enter", "cut", "cuts", tooltip="Show this row's text as each one cuts it"),
+        Binding("space", "cut", show=False),
+        Binding(
+            "v", "health", "more figures", tooltip="Show the vocabulary's figures, or hide them"
+        ),
         Binding("x", "export", "export", tooltip="Go on to Export"),
         Binding("a", "add_text", "add a text", tooltip="Add a row for a file or folder of yours"),
         Binding("d", "drop_text", "drop", tooltip="Drop a row that you added"),
         Binding("b", "models", "baselines", tooltip="Choose the baselines, or add one"),
-        Binding("o", "compare", "compare a run", tooltip="Add another run's columns, or drop them"),
-        Binding("r", "again", "again", tooltip="Evaluate again"),
+        Binding("o", "compare", "compare", tooltip="Add another run's columns, or drop them"),
+        Binding("r", "again", show=False, tooltip="Evaluate again"),
         Binding("down,right", "step(1)", show=False),
         Binding("up,left", "step(-1)", show=False),
         GO_TO_TRAIN,
@@ -49,22 +53,22 @@ class EvaluatePage(Page):
         self.board, self._cuts = Scoreboard(), Cuts()
         self._data: tuple[str, ...] = ()
         self._evaluated: tuple[tuple[Run, ...], tuple[str, ...]] | None = None
-        self._empty, self._tally, self._notes = Empty(), Readout(id="tally"), Readout(id="notes")
+        self._empty = Empty()
 
     def compose(self) -> ComposeResult:
         yield self._empty
-        yield Scroller(self._tally, self.board, self._notes)
+        yield self.card
+        yield Scroller(self.board)
         yield self._cuts
         with HorizontalGroup(classes="actions"):
             yield Action("Add a text", "add_text")
-            yield Action("Baselines", "models")
-            yield Action("Compare a run", "compare")
-            yield Action("See the cuts", "cut")
             yield Action("Export", "export", primary=True)
 
     def enter(self) -> None:
         if (self._runs, self.session.baselines) != self._evaluated or not self._runs:
             self.action_again()
+        elif self.evaluation:
+            self._show_card(self.evaluation)
 
     def poll(self) -> None:
         if self.job:
@@ -81,6 +85,8 @@ class EvaluatePage(Page):
             return bool(self._runs) and not self.is_busy
         if action == "models":
             return True
+        if action == "go_on":
+            return self.evaluation is not None and self.next_screen("") == "Export"
         if action == "drop_text":
             row = self.board.row if self.evaluation else None
             return row is not None and row.kind == "data"
@@ -131,6 +137,12 @@ class EvaluatePage(Page):
     def action_export(self) -> None:
         self.go("Export")
 
+    action_go_on = action_export
+
+    async def action_health(self) -> None:
+        self.board.shows_health = not self.board.shows_health
+        await self.on_resize()
+
     @work
     async def action_add_text(self) -> None:
         picker = FilePicker("Add a text", "a file, a folder, a glob or hf:OWNER/NAME/GLOB")
@@ -177,20 +189,21 @@ class EvaluatePage(Page):
             self._empty.say("No evaluation", failure(found), next_step(("r", "Try again")))
             return
         await self.board.show(found)
-        self._tally.show(_tally(found))
-        self._notes.show(Content("\n").join(notices(self.notices)))
         self.evaluation = found
+        self._show_card(found)
         self.remove_class("-empty")
         self.rest()
         self.changed()
 
-
-def _tally(evaluation: Evaluation) -> Content:
-    """The current run's headline. Runs ranks the others."""
-    current = evaluation.subjects[0].name
-    name = Content.styled(f"{evaluation.labels[current]}: ", "bold")
-    headline = name + line(" ".join(evaluation.headline[current]))
-    if evaluation.baselines or not evaluation.missing:
-        return headline
-    missing = " and ".join(evaluation.missing)
-    return headline + "\n" + muted(f"{missing} did not load. The last lines say why.")
+    def _show_card(self, evaluation: Evaluation) -> None:
+        """The current run's headline. Runs ranks the others."""
+        current = evaluation.subjects[0].name
+        first, *others = map(in_app_terms, evaluation.headline[current] or [""])
+        sentences = [line(f"{evaluation.labels[current]}: {first}", "bold"), *map(line, others)]
+        remarks = notices(self.notices)
+        if evaluation.missing:
+            remarks.insert(0, muted(f"{' and '.join(evaluation.missing)} did not load."))
+        export, cuts = ("enter", "space") if self.can("go_on") else ("x", "enter")
+        steps = (export, "Export"), (cuts, "See how a row's text is cut")
+        shown = 1 if len(first) > _LONG_HEADLINE else 2
+        self.card.say(*sentences[:shown], remarks=remarks, asides=sentences[shown:], steps=steps)

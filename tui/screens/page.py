@@ -149,7 +149,7 @@ class Page(Widget, can_focus=True):
             self.job.cancel()
 
     def action_read_remarks(self) -> None:
-        self.app.push_screen(Note("Warnings and notes", Content("\n\n").join(self.card.remarks)))
+        self.app.push_screen(Note("Warnings and remarks", Content("\n\n").join(self.card.remarks)))
 
     def remember(self, **choices: Any) -> None:
         try:

@@ -72,6 +72,9 @@ class StartPage(Page):
     def resting_focus(self) -> Widget:
         return self.routes
 
+    def is_available(self, action: str) -> bool:
+        return not self.editor.has_focus
+
     def on_text_area_changed(self) -> None:
         self._cut()
         self.refresh_bindings()

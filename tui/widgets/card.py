@@ -18,6 +18,7 @@ class Card(Links):
     def __init__(self) -> None:
         super().__init__(classes="-away")
         self.remarks: Sequence[Content] = ()
+        self._shown: Sequence[Content] = ()
         self._sentences: Sequence[Content] = ()
         self._steps: Sequence[tuple[str, str]] = ()
 
@@ -25,11 +26,16 @@ class Card(Links):
         self,
         *sentences: Content,
         remarks: Sequence[Content] = (),
+        asides: Sequence[Content] = (),
         steps: Sequence[tuple[str, str]] = (),
         state: str = "done",
     ) -> None:
-        """Each step is a key and what it does. The state is "done", "waiting" or "failed"."""
-        self._sentences, self.remarks, self._steps = sentences, remarks, steps
+        """The remarks are cut to a few rows, and the asides show only with `!`.
+
+        Each step is a key and what it does. The state is "done", "waiting" or "failed".
+        """
+        self._sentences, self._shown, self.remarks = sentences, remarks, [*remarks, *asides]
+        self._steps = [*steps, ("!", "More")] if asides else steps
         self.set_class(not sentences, "-away")
         self.set_class(state == "waiting", "-waiting")
         self.set_class(state == "failed", "-failed")
@@ -38,7 +44,7 @@ class Card(Links):
     def on_resize(self) -> None:
         rows = _REMARK_ROWS["tall" if self.screen.has_class("-tall") else "short"]
         width = self.size.width or self.screen.size.width or 80
-        remarks = [row for each in self.remarks for row in each.wrap(width)]
+        remarks = [row for each in self._shown for row in each.wrap(width)]
         if len(remarks) > rows:
             more = _step("!", "read on")
             last = remarks[rows - 1].truncate(max(width - more.cell_length - 2, 0))

@@ -55,5 +55,5 @@ class Cuts(Container):
 def _caption(pieces: Sequence[TextToken]) -> str:
     if not pieces:
         return ""
-    ratio = f"{sum(len(piece.data) for piece in pieces) / len(pieces):.2f} bytes/token"
+    ratio = f"{sum(len(piece.data) for piece in pieces) / len(pieces):.2f} bytes per token"
     return f"the first {DRAWN_TOKENS:,} · {ratio}" if len(pieces) > DRAWN_TOKENS else ratio

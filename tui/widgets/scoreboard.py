@@ -1,15 +1,15 @@
-"""An evaluation's tables: the texts, then languages, health and longest tokens."""
+"""An evaluation's tables: the texts and the languages or, on request, the vocabulary's figures."""
 
 from collections.abc import Iterator, Sequence
 
-from textual.containers import Container, VerticalGroup
+from textual.containers import Container
 from textual.geometry import Region
 from textual.widget import Widget
 
 from toktui.engine.evaluation import Evaluation, Row
 from toktui.tui.text import line, muted, token
 from toktui.tui.widgets.columns import Column
-from toktui.tui.widgets.figures import Drawn, Figures, in_parts, least_width
+from toktui.tui.widgets.figures import Drawn, Figures, in_parts
 from toktui.tui.widgets.table import Table
 
 _LONGEST_BYTES = 200
@@ -19,6 +19,7 @@ class Scoreboard(Container):
     def __init__(self) -> None:
         super().__init__()
         self.tables: list[Table[int]] = []
+        self.shows_health = False
         self._active: Table[int] | None = None
         self._texts: Sequence[Sequence[Row]] = []
         self._evaluation: Evaluation | None = None
@@ -35,20 +36,24 @@ class Scoreboard(Container):
         room, report = self.app.size.width, evaluation.report()
         whole = (evaluation.side_by_side(), report.languages, report.health)
         parts = [in_parts(table, room) for table in whole]
-        is_crowded = any(least_width([*each.lead, *each.groups]) > room // 2 for each in whole[1:])
-        layout = (is_crowded, [len(part.groups) for each in parts for part in each])
+        layout = (self.shows_health, [len(part.groups) for each in parts for part in each])
         if layout == self._layout:
             return False
         self._layout = layout
-        texts, languages, health = ([Figures.of(part) for part in each] for each in parts)
-        longest = Figures("Longest tokens", list(_longest(evaluation)))
-        self.tables = [each.table for each in (*texts, *languages, *health, longest)]
-        self._texts = [evaluation.rows] * len(texts) + [evaluation.languages] * len(languages)
+        texts, languages, health = parts
+        if self.shows_health:
+            panels = [
+                *map(Figures.of, health),
+                Figures("Longest tokens", list(_longest(evaluation))),
+            ]
+            self._texts = []
+        else:
+            panels = [*map(Figures.of, (*texts, *languages))]
+            self._texts = [evaluation.rows] * len(texts) + [evaluation.languages] * len(languages)
+        self.tables = [panel.table for panel in panels]
         self._active = self.tables[0]
-        self.set_class(is_crowded, "-crowded")
         await self.remove_children()
-        whole_rows = [each.add_class("-whole-row") for each in texts]
-        await self.mount_all([*whole_rows, *languages, VerticalGroup(*health, longest)])
+        await self.mount_all(panels)
         return True
 
     @property
