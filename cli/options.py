@@ -66,6 +66,14 @@ RankPattern = Annotated[
     ),
 ]
 Json = Annotated[bool, option("--json", help="Write JSON Lines to standard output.")]
+RecipeFile = Annotated[
+    str | None,
+    option(
+        "--recipe",
+        help="Take the sources and options from a TOML file. Flags override it.",
+        metavar="FILE",
+    ),
+]
 Force = Annotated[bool, option("--force", help="Replace output that exists already.")]
 
 Offline = Annotated[bool, option("--offline", help="Never use the network.", panel="Resources")]

@@ -38,6 +38,7 @@ def run_json(run: RunSummary) -> dict[str, Any]:
         "memory_limit": run.memory_limit,
         "threads": run.threads,
         "sources": run.sources,
+        "balance": run.balance.record() if run.balance else None,
         "recipe": run.recipe.record(),
         "command": command_line(run.command_words()),
         "warnings": run.warnings,
@@ -50,10 +51,11 @@ def run_facts(run: Run) -> Iterator[tuple[str, str]]:
     read = f"{plural(total.documents, 'document')}, {plural(total.chars, 'character')}"
     ending = ", up to the limit" if any(source.limited for source in run.sources) else ""
     yield "Read", f"{read} ({format_bytes(total.text_bytes)}){ending}"
-    for index, source in enumerate(run.sources if run.recipe.mix else ()):
+    for index, source in enumerate(run.sources if run.recipe.is_mixture else ()):
         scale = f"{source.scale:,.0f}" if source.scale >= 100 else f"{source.scale:.3g}"
         scaled = f"{format_bytes(source.text_bytes)} × {scale}"
         yield "" if index else "Mixture", f"{source.share:.1%} {source.name} ({scaled})"
+    yield from run.balance.facts() if run.balance else ()
     yield "Held out", run.held_out.describe() if run.held_out else "not recorded"
     yield "Cropped", _cropped(total)
     yield "Skipped", _skipped(total)

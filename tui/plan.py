@@ -58,6 +58,10 @@ def _merging(recipe: Recipe) -> str:
         text = f"the most frequent pairs, to add {plural(recipe.add, 'token')} to {recipe.extend}"
     if specials := len(recipe.named_specials) + recipe.reserve:
         text += f", {specials:,} of them special"
+    if recipe.temperature:
+        text += f", with shares at temperature {recipe.temperature:g}"
+    if recipe.balance:
+        text += f", in rounds that balance the languages of {short_path(recipe.balance)}"
     if recipe.superword_from:
         text += f", across spaces from {recipe.superword_from:,} on"
     return f"{text}."

@@ -11,6 +11,7 @@ from toktui.engine.base.shell import as_argument
 from toktui.engine.hub import datasets
 from toktui.engine.recipe.keywords import changed_options, command_words, make_recipe
 from toktui.engine.recipe.options import flag_words
+from toktui.engine.recipe.origin import Origin
 from toktui.engine.recipe.pruning import TEXT_OPTIONS
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
@@ -44,6 +45,8 @@ class Session:
     """Earlier runs to set beside the current one, on Train and on Evaluate."""
     kept: KeptCounts | None = None
     """The word counts of the last training, where memory allowed."""
+    origin: Origin | None = None
+    """The recipe file that was last opened. Trainings on its sources compare themselves with it."""
     last_remix: Job[Trained] | None = None
     route: Route | None = None
     """The job that the user chose on Start, until its last screen is left."""
@@ -97,6 +100,7 @@ class Session:
     ) -> Job[Trained]:
         """A remix if the counts in memory will do, and otherwise a training that keeps its own."""
         kept, resources = self.kept, self.resources
+        recipe = replace(recipe, origin=self.origin)
         if kept and can_remix(kept, recipe) and not kept.is_stale():
             self.last_remix = RemixRequest(kept, recipe, resources, name=name, force=force).job()
             return self.last_remix
@@ -118,7 +122,10 @@ class Session:
 
     def choose_sources(self, sources: tuple[str, ...]) -> None:
         """Change the recipe's sources, and drop the options that were chosen for the old ones."""
-        options = changed_options(self.recipe) | {"mix": None}
+        options = changed_options(self.recipe) | {"mix": None, "searched_on": None}
+        if len(sources) < 2:
+            options |= {"temperature": None, "balance": None}
+        self.origin = None
         if not set(sources) & set(self.recipe.sources):
             options["text_column"] = None
         if self.recipe.holdout == self.suggested_holdout:

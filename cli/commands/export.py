@@ -12,9 +12,8 @@ from toktui.engine.base.display import visible
 from toktui.engine.base.units import format_bytes
 from toktui.engine.exporting import export as engine
 from toktui.engine.exporting.export import Exported
-from toktui.engine.exporting.request import Export, ExportRequest
+from toktui.engine.exporting.request import EXPORTS, Export, ExportRequest
 from toktui.engine.formats.base import ExportSettings
-from toktui.engine.formats.table import FORMATS
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.options import read_options
 
@@ -24,7 +23,7 @@ def export(
     tokenizer: options.TokenizerArgument = "latest",
     *,
     format: Annotated[
-        str, option("--format", "-f", help=f"One of {', '.join(FORMATS)}.", metavar="FORMAT")
+        str, option("--format", "-f", help=f"One of {', '.join(EXPORTS)}.", metavar="FORMAT")
     ],
     out: Annotated[
         str | None,

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from toktui.cli import options
-from toktui.cli.default_source import sources_or_default
 from toktui.cli.flags import with_flags
 from toktui.cli.options import option
 from toktui.cli.output import Output
+from toktui.cli.recipes import choose_recipe
 from toktui.cli.run_summary import run_facts, run_json
 from toktui.cli.terminal import is_terminal, paint, say
 from toktui.engine.base import shell
@@ -19,7 +19,7 @@ from toktui.engine.base.display import visible
 from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
 from toktui.engine.counting.counter import CountDetail
-from toktui.engine.recipe.keywords import make_recipe, make_resources
+from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.tokenizer.chat import NANOCHAT_SPECIALS
@@ -32,6 +32,7 @@ _SHOWN_TOKEN_BYTES = 32
 @with_flags(Recipe, Resources)
 def train(
     sources: options.OptionalSources = None,
+    recipe_file: options.RecipeFile = None,
     headless: Annotated[bool, option("--headless", help="Train here, not in the app.")] = False,
     name: Annotated[str | None, option("--name", help="The run's name.", metavar="NAME")] = None,
     out: Annotated[
@@ -55,7 +56,7 @@ def train(
 ) -> None:
     """Train a tokenizer, and save it as a run."""
     output = Output(json)
-    recipe = make_recipe(sources_or_default(sources, output), **flags)
+    recipe = choose_recipe(sources, recipe_file, flags, output)
     resources = make_resources(**flags)
     request = TrainRequest(
         recipe, resources, name=name, out=out, force=force, exports=export or (), encode=encode

@@ -3,15 +3,15 @@
 from typing import Any
 
 from toktui.cli import options
-from toktui.cli.default_source import sources_or_default
 from toktui.cli.events import plain
 from toktui.cli.flags import with_flags
 from toktui.cli.output import Output
+from toktui.cli.recipes import choose_recipe
 from toktui.cli.terminal import paint, say
 from toktui.engine.base.display import visible
 from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_bytes
-from toktui.engine.recipe.keywords import make_recipe, make_resources
+from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.workflows.tuning.results import Tuning, TuningSoFar
@@ -19,14 +19,19 @@ from toktui.engine.workflows.tuning.tune import TuneRequest
 
 
 @with_flags(Recipe, Resources, without={"ray"})
-def tune(sources: options.OptionalSources = None, json: options.Json = False, **flags: Any) -> None:
+def tune(
+    sources: options.OptionalSources = None,
+    recipe_file: options.RecipeFile = None,
+    json: options.Json = False,
+    **flags: Any,
+) -> None:
     """Measure how much text is enough, and what each vocabulary size gains.
 
     It reads the text once, trains at doubling sample sizes, and scores each on held-out text.
     --sample-mb bounds the sizes that are run; larger ones are forecast.
     """
     output = Output(json)
-    recipe = make_recipe(sources_or_default(sources, output), **flags)
+    recipe = choose_recipe(sources, recipe_file, flags, output)
     job = TuneRequest(recipe, make_resources(**flags)).job()
 
     def so_far(progress: Progress) -> Tuning:

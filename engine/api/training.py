@@ -3,13 +3,16 @@
 from collections.abc import Iterable
 from typing import Any
 
-from toktui.engine.api.arguments import Sources, StrPath, recipe_and_base
+from toktui.engine.api.arguments import Sources, StrPath, recipe_and_base, required_sources
 from toktui.engine.api.following import follow
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer
+from toktui.engine.base.errors import UsageError
 from toktui.engine.base.files import user_path
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.kinds import NAMES
+from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.recipe_file import read_recipe
 from toktui.engine.workflows.train import TrainRequest
 from toktui.engine.workflows.tuning.results import Tuning
 from toktui.engine.workflows.tuning.tune import TuneRequest
@@ -19,6 +22,7 @@ def train(
     sources: Sources | None = None,
     *,
     texts: Any = None,
+    recipe: StrPath | None = None,
     name: str | None = None,
     out: StrPath | None = None,
     export: str | Iterable[str] = (),
@@ -31,11 +35,12 @@ def train(
     """Train on files, folders, globs or datasets. `options` are the flags of `toktui train`.
 
     In place of `sources`, `texts` may be strings, batches of them, or Arrow data; they are
-    streamed. The run is saved, and becomes `latest`, unless `save` is false.
+    streamed. The run is saved, and becomes `latest`, unless `save` is false. `recipe` is a TOML
+    file of sources and options, which the other arguments override.
     """
-    recipe, base = recipe_and_base(sources, texts, options)
+    chosen, base = _recipe_and_base(sources, texts, options, recipe)
     request = TrainRequest(
-        recipe,
+        chosen,
         make_resources(**options),
         name=name,
         out=None if out is None else user_path(out),
@@ -54,6 +59,7 @@ def tune(
     sources: Sources | None = None,
     *,
     texts: Any = None,
+    recipe: StrPath | None = None,
     progress: bool | None = None,
     **options: Any,
 ) -> Tuning:
@@ -61,6 +67,16 @@ def tune(
 
     It takes what `train` takes, except the outputs.
     """
-    recipe, base = recipe_and_base(sources, texts, options)
-    request = TuneRequest(recipe, make_resources(**options), base=base, texts=texts)
+    chosen, base = _recipe_and_base(sources, texts, options, recipe)
+    request = TuneRequest(chosen, make_resources(**options), base=base, texts=texts)
     return follow(request.job(), progress)
+
+
+def _recipe_and_base(
+    sources: Sources | None, texts: object, options: dict[str, Any], file: StrPath | None
+) -> tuple[Recipe, Loaded | None]:
+    if file is None:
+        return recipe_and_base(sources, texts, options)
+    if texts is not None:
+        raise UsageError("A recipe file names its own text.", "Leave out texts.", "texts")
+    return read_recipe(file, () if sources is None else required_sources(sources), **options), None

@@ -82,7 +82,9 @@ def find_inputs(
     word_cap = recipe.word_cap if isinstance(recipe, Recipe) else 0
     if texts is not None:
         return [Input(_corpus_of_texts(texts, recipe, context), 1.0, recipe.limits, word_cap)]
-    groups = [(name,) for name in recipe.sources] if apart or recipe.mix else [recipe.sources]
+    groups = (
+        [(name,) for name in recipe.sources] if apart or recipe.is_mixture else [recipe.sources]
+    )
     # An alphabet comes from all the text, so a sample is no reason to fetch less of it.
     needs_alphabet = isinstance(recipe, Recipe) and recipe.alphabet == "chars"
     fetched = replace(recipe, sample_mb=0) if needs_alphabet else recipe
@@ -99,6 +101,12 @@ def find_inputs(
         )
         inputs.append(Input(corpus, share, _limits(recipe, share), word_cap))
     return inputs
+
+
+def with_shares(inputs: Sequence[Input], recipe: TextSelection) -> list[Input]:
+    """The inputs of a mixture with this recipe's shares, and its limits divided by them."""
+    pairs = zip(inputs, recipe.shares, strict=True)
+    return [replace(each, share=share, limits=_limits(recipe, share)) for each, share in pairs]
 
 
 def _corpus_of_texts(texts: object, recipe: TextSelection, context: Context) -> Corpus:
@@ -177,6 +185,8 @@ def with_absolute_paths(recipe: Selection) -> Selection:
         "validation": tuple(map(absolute_source, recipe.validation)),
     }
     if isinstance(recipe, Recipe):
+        paths["balance"] = recipe.balance and absolute_source(recipe.balance)
+        paths["searched_on"] = tuple(dict.fromkeys(map(absolute_source, recipe.searched_on)))
         paths["extend"] = recipe.extend and absolute_source(recipe.extend)
         if recipe.chat_template and recipe.chat_template != chatml.NAME:
             paths["chat_template"] = absolute_source(recipe.chat_template)

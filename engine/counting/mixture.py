@@ -7,6 +7,7 @@ from typing import Self
 
 _PRECISION = math.lcm(*range(1, 17))  # so that simple ratios come out exact
 _LARGEST_TOTAL = 1 << 60
+_LEAST_PART = 1e-12
 
 
 @dataclass(frozen=True)
@@ -50,3 +51,16 @@ class Weights:
     @property
     def _weighted(self) -> list[int]:
         return [size * factor for size, factor in zip(self.text_bytes, self.factors, strict=True)]
+
+
+def tempered(sizes: Sequence[int], temperature: float) -> tuple[float, ...]:
+    """Shares in proportion to each size to the power 1/`temperature`."""
+    if temperature == 1:
+        return tuple(map(float, sizes))
+    parts = ((size / max(sizes)) ** (1 / temperature) for size in sizes)
+    return as_percents([max(part, _LEAST_PART) for part in parts])
+
+
+def as_percents(parts: Sequence[float]) -> tuple[float, ...]:
+    """Shares to four digits, which are short to write and the same on every processor."""
+    return tuple(float(f"{100 * part / math.fsum(parts):.4g}") for part in parts)

@@ -224,7 +224,7 @@ class RunTexts:
 
     def _corpora(self) -> list[tuple[str, RowKind, Corpus]]:
         recipe = self._run.recipe
-        apart = recipe.mix or len(recipe.sources) <= _MOST_SOURCES
+        apart = recipe.is_mixture or len(recipe.sources) <= _MOST_SOURCES
         groups = [(source,) for source in recipe.sources] if apart else [recipe.sources]
         found: list[tuple[str, RowKind, Corpus]] = []
         for sources in groups:

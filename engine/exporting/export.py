@@ -9,11 +9,11 @@ from pathlib import Path
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.outputs import Staged, check_outputs
-from toktui.engine.exporting import sources
+from toktui.engine.exporting import recipe, sources
 from toktui.engine.exporting.request import Export, ExportRequest
 from toktui.engine.exporting.verifying import texts_to_try, verify
 from toktui.engine.formats import native
-from toktui.engine.formats.base import Verification
+from toktui.engine.formats.base import Format, Verification
 from toktui.engine.runs.cutting import cut_tokenizer
 from toktui.engine.runs.folders import check_not_of_a_run
 from toktui.engine.runs.loaded import Loaded
@@ -44,17 +44,26 @@ def export(request: ExportRequest, context: Context) -> tuple[Exported, ...]:
         loaded = replace(loaded, vocabulary=cut_tokenizer(loaded, request.vocab_size))
     size = request.vocab_size or _size_asked_for(loaded)
     to_write = [each for each in request.exports if not _is_in_place(each, loaded, request)]
+    for each in to_write:
+        _refuse(each.format, recipe.obstacle(loaded) if each.format is recipe.FORMAT else None)
     reads = sources.protected_files(loaded, to_write)
     check_exports(to_write, loaded.vocabulary, size=size, force=request.force, reads=reads)
     for each in to_write:
         check_not_of_a_run(each.path)
-    texts = None if request.no_verify else texts_to_try(loaded, context)
+    has_tokens = any(each.format is not recipe.FORMAT for each in request.exports)
+    texts = texts_to_try(loaded, context) if has_tokens and not request.no_verify else None
     done: list[Exported] = []
     for each in request.exports:
         context.report(len(done), len(request.exports), "formats")
         try:
-            if each in to_write:
-                output = each.output(size, request.force)
+            output = each.output(size, request.force)
+            if each.format is recipe.FORMAT:
+                with context.outputs([output], reads) as staged:
+                    files = {each.path: staged[output].path(each.path)}
+                    verification = recipe.write(
+                        loaded, each.path, files[each.path], request.vocab_size, context
+                    )
+            elif each in to_write:
                 maps_weights = context.memory.unenforced if each.format.build else nullcontext
                 with context.outputs([output], reads) as staged, maps_weights():
                     files = _write(each, loaded.vocabulary, staged[output], context)
@@ -82,17 +91,21 @@ def check_exports(
     size = size or vocabulary.size
     taken: set[Path] = set()
     for each in exports:
-        if obstacle := each.format.obstacle(vocabulary):
-            raise ToktuiError(
-                f"The {each.format.name} format cannot carry this tokenizer: {obstacle}.",
-                "Choose another format; json holds any tokenizer.",
-            )
+        _refuse(each.format, each.format.obstacle(vocabulary))
         for file in each.format.files(each.path, size):
             if file.resolve() in taken:
                 raise UsageError(f"Two exports would write {file}.", "Give each a path.", "export")
             taken.add(file.resolve())
         ancestors = sources.ancestor_files(vocabulary, each) if os.path.lexists(each.path) else []
         check_outputs([each.output(size, force)], [*reads, *ancestors])
+
+
+def _refuse(chosen: Format, obstacle: str | None) -> None:
+    if obstacle:
+        raise ToktuiError(
+            f"The {chosen.name} format cannot carry this tokenizer: {obstacle}.",
+            "Choose another format; json holds any tokenizer.",
+        )
 
 
 def _write(

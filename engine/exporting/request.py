@@ -9,13 +9,17 @@ from typing import Any, Self
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.files import user_path
 from toktui.engine.base.outputs import Output
+from toktui.engine.exporting import recipe
 from toktui.engine.formats import nanochat
 from toktui.engine.formats.base import ExportSettings, Format
-from toktui.engine.formats.table import find_format
+from toktui.engine.formats.table import FORMATS
 from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.kinds import COUNT, SWITCH
 from toktui.engine.recipe.options import build, changed_options, option
 from toktui.engine.runs.loaded import Loaded, LoadOptions
+
+EXPORTS = {**FORMATS, recipe.FORMAT.name: recipe.FORMAT}
+"""All that `--format` may name."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,9 @@ class Export:
 
         A `path` that ends in a slash is a folder, also for a format that is one file.
         """
-        chosen = find_format(format_name)
+        if (chosen := EXPORTS.get(format_name)) is None:
+            cause = f"There is no format {format_name!r}."
+            raise UsageError(cause, f"Choose {', '.join(EXPORTS)}.", "format")
         if path is None:
             is_nanochat = chosen is nanochat.FORMAT
             return cls(

@@ -4,6 +4,7 @@ Its files come from one commit, and each is checked against the SHA-256 in `ntre
 """
 
 import hashlib
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from difflib import get_close_matches
@@ -55,6 +56,18 @@ def folder() -> Path:
 def is_named(spec: str) -> bool:
     """Whether `spec` is `ntrex`, or `ntrex:` and a list of languages."""
     return spec.partition(":")[0].strip().lower() == NAME
+
+
+def narrowed(spec: str, codes: Iterable[str]) -> str:
+    """Turn a bare `ntrex` into English and those of `codes` that it has, to fetch no more."""
+    known = {form for code in _published() for form in (code.lower(), code.partition("-")[0])}
+    chosen = dict.fromkeys(code for code in map(str.lower, ("eng", *codes)) if code in known)
+    if spec.strip().lower() != NAME or Path(spec).exists():
+        return spec
+    if len(chosen) < 2:
+        remedy = "Name each source by its code of three letters, as in hin.txt or tam/."
+        raise UsageError("No source is named after a language of ntrex besides English.", remedy)
+    return f"{NAME}:{','.join(chosen)}"
 
 
 def fetch(spec: str, context: Context) -> dict[str, Path]:

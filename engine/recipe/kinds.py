@@ -1,5 +1,6 @@
 """The kinds of value that options take: how each is read, checked and written back."""
 
+import math
 import os
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
@@ -134,6 +135,13 @@ FRACTION = ValueKind(
     metavar="SHARE",
     spell=_spell_fraction,
     fault=lambda fraction: "" if 0 <= fraction < 1 else f"cannot be {fraction:.0%}.",
+)
+NUMBER = ValueKind(
+    read=_number,
+    remedy="Give a number, 0 or more.",
+    metavar="NUMBER",
+    spell=_spell_number,
+    fault=_outside(math.inf),
 )
 SHARES = ValueKind(
     read=_shares,

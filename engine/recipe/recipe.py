@@ -13,11 +13,14 @@ from toktui.engine.recipe.kinds import (
     CHOICE,
     COUNT,
     NAME,
+    NAMES,
+    NUMBER,
     SWITCH,
     TEXT,
     TEXTS,
 )
 from toktui.engine.recipe.options import option
+from toktui.engine.recipe.origin import Origin
 from toktui.engine.recipe.presets import PRESETS
 from toktui.engine.recipe.selection import TextSelection
 from toktui.engine.tokenizer import chatml
@@ -36,6 +39,8 @@ class Recipe(TextSelection):
 
     forbid_files: tuple[Path, ...] = field(default=(), compare=False, repr=False)
     """The files that `forbid` was read from. A run stores their lines, and not these paths."""
+    origin: Origin | None = field(default=None, compare=False, repr=False)
+    """The recipe file that this was read from, which a run does not store either."""
     preset: str | None = option(
         None, CHOICE, "Recipe", "Preset",
         "Start from another tool's defaults; flags override them.",
@@ -118,6 +123,21 @@ class Recipe(TextSelection):
         "chatml, which adds its two specials and sets eos, or a Jinja file.", metavar="NAME|FILE",
         suggested=(chatml.NAME,),
     )  # fmt: skip
+    temperature: float = option(
+        0.0, NUMBER, "Mixing and extending", "Temperature",
+        "Give each source a share in proportion to its size to the power 1/T. Try 3.",
+        metavar="T", unset="off",
+    )  # fmt: skip
+    balance: str | None = option(
+        None, NAME, "Mixing and extending", "Balance on",
+        "Search the shares that make the dearest language of this parallel text cheapest.",
+        metavar="FOLDER",
+    )  # fmt: skip
+    searched_on: tuple[str, ...] = option(
+        (), NAMES, "Mixing and extending", "Searched on",
+        "Parallel text that the shares were found on. It counts as seen, and changes no merge.",
+        metavar="FOLDER",
+    )  # fmt: skip
     scaled_frequency: bool = option(
         False, SWITCH, "Mixing and extending", "Scaled minimum",
         "Apply --min-frequency to the counts as --mix scales them. A one-off can become a token.",
@@ -142,8 +162,13 @@ class Recipe(TextSelection):
         self._check_size()
         self._check_extension()
         self._check_superwords()
+        self._check_shares()
         if self.pattern is not None or self.digits:
             resolve_pattern("nanochat" if self.pattern is None else self.pattern, self.digits)
+
+    @property
+    def is_mixture(self) -> bool:
+        return bool(self.mix or self.temperature or self.balance)
 
     @property
     def regex(self) -> str:
@@ -211,6 +236,20 @@ class Recipe(TextSelection):
         for text in self.token:
             if 0 < self.max_token_bytes < len(text.encode()):
                 raise invalid("token", f"{text!r} is longer than --max-token-bytes.", "Raise that.")
+
+    def _check_shares(self) -> None:
+        if self.temperature and self.mix:
+            raise invalid("temperature", "and --mix both give the shares.", "Give one of them.")
+        if self.balance == "":
+            raise invalid(
+                "balance", "cannot be empty.", "Give a folder of parallel text, or ntrex."
+            )
+        if self.balance and self.alphabet != "bytes":
+            raise invalid("balance", "works on bytes only.", "Use --alphabet bytes.")
+        for name in ("temperature", "balance") if len(self.sources) == 1 else ():
+            if getattr(self, name):
+                remedy = "Give each language or kind of text as a source, as in corpus/*.txt."
+                raise invalid(name, "needs two or more sources.", remedy)
 
     def _check_size(self) -> None:
         if self.vocab_size > _core.MAX_VOCAB_SIZE:

@@ -59,6 +59,11 @@ class TextSelection(ReadOptions, Limits):
         return Limits(**{each.name: getattr(self, each.name) for each in fields(Limits)})
 
     @property
+    def is_mixture(self) -> bool:
+        """Whether each source is counted apart, to be weighed by its share."""
+        return bool(self.mix)
+
+    @property
     def shares(self) -> tuple[float, ...]:
         """Each source's share of `--mix`, scaled so that the shares add up to 1."""
         return tuple(part / sum(self.mix) for part in self.mix)

@@ -12,6 +12,7 @@ from toktui.engine.base.files import home
 from toktui.engine.recipe import keywords
 from toktui.engine.recipe.pruning import PruningRecipe, prune_words
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.balance_report import BalanceReport
 from toktui.engine.runs.held_out import HeldOut
 from toktui.engine.runs.pruning_report import PruningReport
 from toktui.engine.runs.seen import Seen
@@ -74,6 +75,10 @@ class RunFacts:
     """Set for a run that `prune` made, which has no merges of its own."""
     held_out: HeldOut | None = None
     """None for a run that was saved before this was recorded."""
+    balance: BalanceReport | None = None
+    """Set for a run that searched its shares. Its recipe has those that it found."""
+    source_times: str = ""
+    """A digest of the files' sizes and times, which tells whether they have changed since."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from toktui.engine.base.context import Context, Notice
 from toktui.engine.chat.template_file import missing_tokens, read_template
@@ -18,6 +18,9 @@ from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.engine.training import extension
 from toktui.rustbpe import _core
 
+if TYPE_CHECKING:
+    from toktui.engine.training.search_text import SearchText
+
 
 @dataclass(frozen=True)
 class Level:
@@ -32,7 +35,8 @@ class Plan:
     given: Recipe
     """The recipe as the user gave it, which the run stores."""
     recipe: Recipe
-    """The same recipe with `--add` turned into a total `vocab_size`."""
+    """The same recipe with `--add` turned into a total `vocab_size`, and any shares that were
+    worked out as its `mix`."""
     start: Vocabulary
     """The bytes, the alphabet or the tokenizer to extend."""
     chat_template: str | None = None
@@ -41,6 +45,8 @@ class Plan:
     """The text that the tokenizer to extend has seen."""
     base_files: tuple[Path, ...] = ()
     """The files of the tokenizer to extend, and any others in its folder."""
+    search: "SearchText | None" = field(default=None, compare=False)
+    """The parallel text of `--balance` or `--searched-on`, once `shares.with_search_text` ran."""
 
     @classmethod
     def starting_from(cls, start: Vocabulary, given: Recipe) -> Self:
@@ -61,6 +67,9 @@ class Plan:
             fix = {"special": [*recipe.special, *missing]}
             return replace(plan, warnings=(Notice("warning", warning, fix),))
         return plan
+
+    def with_shares(self, mix: tuple[float, ...]) -> Self:
+        return replace(self, recipe=replace(self.recipe, mix=mix, temperature=0.0))
 
     def with_alphabet(self, alphabet: set[str], *, separated: bool) -> Self:
         """Start from these characters. `separated` says that the text has several documents."""
@@ -83,7 +92,9 @@ class Plan:
     @property
     def reads(self) -> tuple[Path, ...]:
         """The files that the options name. Like the sources, no output may replace them."""
-        return (*self.recipe.option_files, *self.base_files)
+        searched = self.search.files if self.search else ()
+        own = (self.given.origin.file,) if self.given.origin else ()
+        return (*own, *self.recipe.option_files, *self.base_files, *searched)
 
     @property
     def trailing_specials(self) -> list[str]:

@@ -3,12 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from toktui.engine.recipe.recipe import Recipe
+
+ROUND = "Round"
+"""How the note on each round of `--balance` begins."""
+
 
 @dataclass(frozen=True)
 class ExpectedPhases:
     """The phases to come, in order. A download may come first, and superwords merge twice."""
 
     names: tuple[str, ...] = ()
+
+
+def merging_phases(recipe: Recipe, *, searched: bool = False) -> tuple[str, ...]:
+    """A search merges in each of its rounds, unless it was done before the counting."""
+    return ("balancing",) if recipe.balance and not searched else ("indexing", "merging")
+
+
+@dataclass(frozen=True)
+class BalanceDetail:
+    rounds: tuple[str, ...] = ()
+    """A sentence on each round of `--balance` so far. Each is also given as a note."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,6 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 PROBE_BYTES = 4_000_000
-_PROBE_LIMITS = Limits(sample_mb=PROBE_BYTES / 1e6)
 
 
 @dataclass(frozen=True)
@@ -37,18 +36,21 @@ class Probe:
     held_out: bool = True
 
     @classmethod
-    def of(cls, name: str, corpus: Corpus, context: Context) -> Self:
-        """The beginning of a corpus."""
-        found = screen(corpus, {}, context, _PROBE_LIMITS)
+    def of(cls, name: str, corpus: Corpus, context: Context, size: int = PROBE_BYTES) -> Self:
+        """The first `size` bytes of a corpus."""
+        found = screen(corpus, {}, context, Limits(sample_mb=size / 1e6))
         return cls(name, _core.Batch.from_strings(recognisable(found.documents, found.is_cut)))
 
     @classmethod
-    def to_remix(cls, source: Input, seen: Seen, context: Context, *, own_held_out: bool) -> Self:
+    def to_remix(
+        cls, source: Input, seen: Seen, size: int, context: Context, *, own_held_out: bool
+    ) -> Self:
         """Read a source's unseen held-out text or, if it has none, the text that was counted."""
         held_out = source.corpus.held_out if own_held_out else None
-        if held_out and (unseen := screen(held_out, {"": seen}, context, _PROBE_LIMITS).unseen):
+        limits = Limits(sample_mb=size / 1e6)
+        if held_out and (unseen := screen(held_out, {"": seen}, context, limits).unseen):
             return cls(source.name, _core.Batch.from_strings(unseen))
-        return replace(cls.of(source.name, source.corpus, context), held_out=False)
+        return replace(cls.of(source.name, source.corpus, context, size), held_out=False)
 
     def only(self, documents: list[int]) -> Self:
         return replace(self, batch=self.batch.select(documents))

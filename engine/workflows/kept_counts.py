@@ -14,9 +14,9 @@ from toktui.engine.counting.inputs import Input, with_absolute_paths
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.training.budget import merging_memory
 from toktui.engine.training.plan import Plan
-from toktui.engine.training.scoring import Probe
+from toktui.engine.training.scoring import PROBE_BYTES, Probe
 
-_MOST_SOURCES_APART = 16
+_ALL_PROBES_BYTES = 64_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,8 +48,9 @@ def keep_counts(
         return None
     recipe, sources = plan.given, counts.inputs
     is_apart = len(sources) > 1 and can_count_apart(recipe) and all(map(has_text, sources))
+    size = min(PROBE_BYTES, _ALL_PROBES_BYTES // len(sources))
     probes = tuple(
-        Probe.to_remix(each, counts.seen, context, own_held_out=not recipe.validation)
+        Probe.to_remix(each, counts.seen, size, context, own_held_out=not recipe.validation)
         for each in (sources if is_apart else ())
     )
     warnings = (each for each in context.notices if each.level == "warning")
@@ -69,7 +70,7 @@ def can_count_apart(recipe: Recipe) -> bool:
     Without a mixture, a limit such as `--max-docs` applies to all the sources together.
     """
     is_limited = bool(recipe.limits.prefix_flags)
-    return 1 < len(recipe.sources) <= _MOST_SOURCES_APART and (bool(recipe.mix) or not is_limited)
+    return len(recipe.sources) > 1 and (recipe.is_mixture or not is_limited)
 
 
 def has_text(source: Input) -> bool:

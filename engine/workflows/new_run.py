@@ -16,11 +16,13 @@ from toktui.engine.counting.inputs import with_absolute_paths
 from toktui.engine.recipe.pruning import PruningRecipe
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs import folders
+from toktui.engine.runs.balance_report import BalanceReport
 from toktui.engine.runs.held_out import HeldOut
 from toktui.engine.runs.pruning_report import PruningReport
 from toktui.engine.runs.run import RUN_FILE, RUN_FILES, SEEN_FILE, TOKENIZER_FILE, Run
 from toktui.engine.runs.run_file import dump_run
 from toktui.engine.sources import usable_threads
+from toktui.engine.sources.files.fingerprints import times_fingerprint
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
@@ -124,9 +126,14 @@ def save_run(
     *,
     first_merge_id: int,
     frequencies: Sequence[int] = (),
+    shares: Sequence[float] = (),
     pruning: PruningReport | None = None,
+    balance: BalanceReport | None = None,
 ) -> Run:
-    """Record how the tokenizer came about, and write the run's files unless it is unsaved."""
+    """Record how the tokenizer came about, and write the run's files unless it is unsaved.
+
+    `shares` are needed only where they are not the recipe's own, as with `--temperature`.
+    """
     if folder.staged:
         context.enter("saving")
         from toktui.engine.formats import native
@@ -138,10 +145,12 @@ def save_run(
         created=datetime.now().astimezone(),
         recipe=with_absolute_paths(recipe),
         pruning=pruning,
+        balance=balance,
+        source_times=times_fingerprint(each.corpus for each in counts.inputs),
         vocab_size=vocabulary.size,
         first_merge_id=first_merge_id,
         frequencies=tuple(frequencies),
-        sources=counts.source_reports(counts.weights(recipe.shares)),
+        sources=counts.source_reports(counts.weights(shares or recipe.shares)),
         held_out=HeldOut.of([each.corpus for each in counts.inputs]),
         distinct_words=counts.distinct_words,
         threads=usable_threads(threads),

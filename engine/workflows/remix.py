@@ -16,7 +16,8 @@ from toktui.engine.recipe.resources import Resources
 from toktui.engine.sources import ReadReport
 from toktui.engine.training.budget import guard_memory
 from toktui.engine.training.plan import Plan
-from toktui.engine.training.progress import ExpectedPhases
+from toktui.engine.training.progress import ExpectedPhases, merging_phases
+from toktui.engine.training.shares import with_search_text
 from toktui.engine.workflows.kept_counts import KeptCounts
 from toktui.engine.workflows.new_run import RunRequest, name_after, new_run
 from toktui.engine.workflows.train import Trained, merge_and_save
@@ -54,8 +55,9 @@ def remix(request: RemixRequest, context: Context) -> Trained:
     kept, recipe = request.kept, request.recipe
     read = sum(kept.counts.reports, ReadReport())
     context.describe(CountDetail(read.text_bytes, read.documents, kept.counts.distinct_words))
-    context.describe(ExpectedPhases(("indexing", "merging", *["saving"] * request.save)))
+    context.describe(ExpectedPhases((*merging_phases(recipe), *["saving"] * request.save)))
     plan = Plan.starting_from(kept.plan.start, recipe)
+    plan = with_search_text(plan, context)
     guard_memory(plan, context, release=False)
     context.notices += (*plan.warnings, *kept.warnings)
     is_sample = any(report.limited for report in kept.counts.reports)
@@ -64,7 +66,7 @@ def remix(request: RemixRequest, context: Context) -> Trained:
             "The sample was drawn with the earlier shares, so running this recipe again "
             "would read somewhat different text."
         )
-    with new_run(request, context, reads=recipe.option_files) as folder:
+    with new_run(request, context, reads=plan.reads) as folder:
         return merge_and_save(kept.counts, kept, plan, folder, request.resources.threads, context)
 
 
@@ -77,7 +79,11 @@ def can_remix(kept: KeptCounts, recipe: Recipe) -> bool:
     if recipe.alphabet == "bytes":  # an alphabet of characters gets its ids while reading
         free |= _OF_THE_IDS
     if kept.probes and (recipe.mix or not recipe.limits.prefix_flags):
-        free.add("mix")
+        free |= {"mix", "searched_on"}
+    if recipe.limits.prefix_flags and (recipe.temperature or recipe.balance):
+        return False  # the shares then decide what is read
+    if kept.probes:
+        free |= {"temperature", "balance", "searched_on"}
     return changed_options(recipe, kept.recipe).keys() <= free
 
 

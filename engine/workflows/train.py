@@ -22,13 +22,13 @@ from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.vocabulary import Vocabulary
-from toktui.engine.training import advice
+from toktui.engine.training import advice, repeating
 from toktui.engine.training.alphabet import complete_alphabet
 from toktui.engine.training.budget import guard_memory
-from toktui.engine.training.merging import merge
 from toktui.engine.training.plan import Plan, make_plan
-from toktui.engine.training.progress import ExpectedPhases
+from toktui.engine.training.progress import ExpectedPhases, merging_phases
 from toktui.engine.training.scoring import SourceScore, score_sources
+from toktui.engine.training.shares import find_shares_and_merge, find_shares_first, with_search_text
 from toktui.engine.workflows.follow_ups import FollowUps
 from toktui.engine.workflows.kept_counts import (
     KeptCounts,
@@ -70,9 +70,12 @@ class TrainRequest(RunRequest):
 
     @property
     def phases(self) -> tuple[str, ...]:
+        searches_first = bool(self.recipe.balance and self.recipe.limits.prefix_flags)
         wanted = {
             "scanning": self.recipe.alphabet == "chars",
-            **dict.fromkeys(("counting", "indexing", "merging"), True),
+            **dict.fromkeys(("sampling", "balancing") if searches_first else (), True),
+            "counting": True,
+            **dict.fromkeys(merging_phases(self.recipe, searched=searches_first), True),
             "saving": self.save,
             "exporting": self.exports,
             "encoding": self.encode,
@@ -107,6 +110,8 @@ def train(request: TrainRequest, context: Context) -> Trained:
     with _open_sources(request, found, context) as sources:
         with new_run(request, context, reads=plan.reads) as folder:
             plan = complete_alphabet(plan, sources, request.resources.threads, context)
+            if _needs_shares_first(plan.given):
+                plan, sources = find_shares_first(plan, sources, request.resources, context)
             counts, kept = _count(request, plan, sources, context)
             trained = merge_and_save(counts, kept, plan, folder, request.resources.threads, context)
         exports, encoded = request.follow_ups.run(trained.run, sources, request.resources, context)
@@ -124,8 +129,9 @@ def merge_and_save(
     """Make a run from word counts. Unless they are `kept`, merging frees their memory."""
     if folder.staged:  # importing the writer costs no time while the core merges
         Thread(target=import_module, args=("toktui.engine.formats.native",)).start()
-    merged = merge(counts, plan, threads, context, release=kept is None)
+    plan, merged = find_shares_and_merge(counts, plan, threads, context, release=kept is None)
     context.notices += advice.about_merges(plan, merged)
+    context.notices += repeating.about_result(plan.given, merged.vocabulary)
     vocabulary, shares = merged.vocabulary, merged.weights.shares
     scores = (
         score_sources(kept.probes, shares, vocabulary, context.stop) if kept and kept.probes else ()
@@ -139,6 +145,8 @@ def merge_and_save(
         context,
         first_merge_id=plan.start.size,
         frequencies=merged.frequencies,
+        shares=plan.recipe.shares,
+        balance=plan.search.report if plan.search else None,
     )
     return Trained(run=run, vocabulary=vocabulary, kept=kept, scores=scores)
 
@@ -158,10 +166,17 @@ def _prepare(request: TrainRequest, context: Context) -> tuple[Plan, list[Input]
         found = [replace(each, word_cap=recipe.word_cap) for each in found]
     if recipe.superword_from:
         inputs.require_text(found, "--superword-from")
+    plan = with_search_text(plan, context)
     follow_ups.check_sources(plan, found)
     follow_ups.check_formats(plan, context)
     context.notices += plan.warnings
+    context.notices += repeating.about_sources(plan.given, context)
     return plan, found
+
+
+def _needs_shares_first(recipe: Recipe) -> bool:
+    """A limit is divided among the sources by their shares, so those must be known to read."""
+    return bool(recipe.limits.prefix_flags and (recipe.temperature or recipe.balance))
 
 
 def _find_sources(request: TrainRequest, writes: Sequence[Path], context: Context) -> list[Input]:
@@ -179,7 +194,8 @@ def _open_sources(
 ) -> AbstractContextManager[list[Input]]:
     """A pipe is copied to a file only if its text will be read a second time."""
     is_scored = request.keep_counts and len(found) > 1 and can_count_apart(request.recipe)
-    if request.recipe.alphabet == "chars" or request.encode or is_scored:
+    is_read_ahead = request.recipe.alphabet == "chars" or _needs_shares_first(request.recipe)
+    if is_read_ahead or request.encode or is_scored:
         return inputs.with_pipes_copied(found, context)
     return nullcontext(found)
 
@@ -187,7 +203,7 @@ def _open_sources(
 def _count(
     request: TrainRequest, plan: Plan, sources: list[Input], context: Context
 ) -> tuple[Counts, KeptCounts | None]:
-    budget = guard_memory(plan, context, release=True)
+    budget = guard_memory(plan, context, release=not plan.given.balance)
     modified_ns = modification_times(sources) if request.keep_counts else {}
     counts = count(
         sources,

@@ -60,6 +60,9 @@ class DataPage(Page):
         ),
         Binding("d", "download", "download", tooltip="Download this dataset, or resume"),
         Binding("r", "remove", "remove", tooltip="Take a source of yours off the list"),
+        Binding(
+            "o", "open_recipe", "open recipe", tooltip="Open a recipe file, and go on to Train"
+        ),
         Binding("t", "column", "text column", tooltip="Choose the text column"),
         Binding("right", "leaf(1)", show=False, key_display="→", tooltip="Show the next document"),
         Binding("left", "leaf(-1)", show=False, key_display="←", tooltip="Show the one before"),
@@ -178,6 +181,22 @@ class DataPage(Page):
                 self.report(error)
             self._list(_file_named(name))
             self.changed()
+
+    @work
+    async def action_open_recipe(self) -> None:
+        from toktui.engine.runs.recipe_file import read_recipe
+
+        if not (name := await self.app.push_screen_wait(FilePicker("Open a recipe", "FILE.toml"))):
+            return
+        try:
+            recipe = read_recipe(name)
+            if "-" in (*recipe.sources, *recipe.validation):
+                raise ToktuiError(f"{name} reads standard input.", "Train it with --headless.")
+        except ToktuiError as error:
+            self.report(error)
+            return
+        self.session.recipe, self.session.origin = recipe, recipe.origin
+        self.go("Train")
 
     @work
     async def action_column(self) -> None:

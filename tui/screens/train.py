@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import Any, ClassVar
@@ -23,6 +22,7 @@ from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.selection import TextSelection
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.runs.run import Run
+from toktui.engine.training.progress import ROUND
 from toktui.engine.training.replay import Replay
 from toktui.engine.workflows.train import Trained
 from toktui.tui.dialogs.ask import Ask
@@ -227,8 +227,8 @@ class TrainPage(Page):
         if not (order := self.form.order):
             return
         dialog = MixtureDialog(order.recipe, self.session)
-        if shares := await self.app.push_screen_wait(dialog):
-            self._edit(replace(order.recipe, mix=shares))
+        if recipe := await self.app.push_screen_wait(dialog):
+            self._edit(recipe)
             if dialog.is_live:
                 self.action_train()
 
@@ -327,7 +327,8 @@ class TrainPage(Page):
             return
         self.form.forget_name()
         for notice in self.notices:
-            if notice.level == "note":
+            is_round = trained.run.balance and notice.text.startswith(ROUND)
+            if notice.level == "note" and not is_round:
                 self.report(notice.text)
         for exported in trained.exports:
             self.report(f"Exported {short_path(exported.path)}.")
@@ -367,6 +368,8 @@ class TrainPage(Page):
             )
             steps[:0] = [("f", f"Train again with {' or '.join(remedies)}")] * bool(remedies)
         remarks = [warning(text) for text in run.warnings]
+        if run.balance:
+            remarks.insert(0, line(f"Balanced: {run.balance.headline()}."))
         if run.held_out and run.held_out.files and not run.recipe.validation:  # nobody asked for it
             remarks.append(muted(f"Held out {run.held_out.describe()}."))
         self.card.say(title, *said, remarks=remarks, steps=steps if self._viewed else ())

@@ -7,12 +7,12 @@ from textual.content import Content
 
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.units import format_bytes
+from toktui.engine.exporting import recipe
 from toktui.engine.exporting.export import Exported
-from toktui.engine.exporting.request import Export
+from toktui.engine.exporting.request import EXPORTS, Export
 from toktui.engine.formats.base import ExportSettings, Format
 from toktui.engine.formats.hf.settings import template_of
 from toktui.engine.formats.model.origin import model_name
-from toktui.engine.formats.table import FORMATS
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
 from toktui.tui.text import line, muted, paragraphs, short_path
@@ -53,11 +53,12 @@ class Offer:
         first = ("model", "hf", "gguf") if base_model else USUAL
         formats = []
         obstacles: dict[str, list[str]] = {}
-        for name in dict.fromkeys((*first, *FORMATS)):
-            if obstacle := FORMATS[name].obstacle(vocabulary):
+        for name in dict.fromkeys((*first, *EXPORTS)):
+            no_recipe = recipe.obstacle(loaded) if name == "recipe" else None
+            if obstacle := no_recipe or EXPORTS[name].obstacle(vocabulary):
                 obstacles.setdefault(obstacle, []).append(name)
             else:
-                formats.append(FORMATS[name])
+                formats.append(EXPORTS[name])
         caveats = {each.name: each.caveat(vocabulary) for each in formats}
         return cls(loaded, tuple(formats), caveats, obstacles, base_model)
 

@@ -13,7 +13,7 @@ from toktui.engine.base.units import format_bytes, format_count, format_duration
 from toktui.engine.counting.counter import CountDetail
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.vocabulary import Vocabulary
-from toktui.engine.training.progress import ExpectedPhases, Merge, MergeDetail
+from toktui.engine.training.progress import BalanceDetail, ExpectedPhases, Merge, MergeDetail
 from toktui.engine.training.replay import GrowingTokens, Replay
 from toktui.tui.curves import (
     FREQUENCY,
@@ -102,10 +102,11 @@ class RunView(Vertical):
             f"{format_count(read.distinct_words)} distinct words",
             f"RAM {format_bytes(memory.own_current)}",
         )
+        search = now.detail(BalanceDetail) if now.phase == "balancing" else None
         rows = (
             _phases(seconds, now.phase, expected.names),
             progress_line(now, self._status.size.width or self.screen.size.width - 4),
-            muted(" · ".join(amounts)),
+            muted(search.rounds[-1] if search else " · ".join(amounts)),
         )
         self._status.show(Content("\n").join(rows))
         curve = frequency_curve(merged.frequencies[:done])

@@ -13,6 +13,7 @@ OWN_HEAD = re.compile(
     rb'\{\s*"format_version": \d+,\s*"(?:pattern|created|tokenizer_sha256)":'  # toktui's records
     rb'|\{"version":"1\.0","truncation":|\{"vocab":\{"0":'  # tokenizer.json, tokenizer_bpe.json
     rb"|AA== 0\nAQ== 1\n|IQ== 0\nIg== 1\n"  # tiktoken's ranks
+    rb"|# A recipe for toktui\."
 )
 """How the text files that toktui writes begin, whatever they are called."""
 
@@ -30,7 +31,7 @@ _MANIFESTS = ".npy.json", ".bin.json", ".ds.json"
 _LIKELY = (
     *_MANIFESTS,
     *(model_files.TOKENIZER, model_files.MERGES),
-    *("run.json", "seen.bin", "tokenizer_bpe.json", ".tiktoken", ".smtkn"),
+    *("run.json", "seen.bin", "tokenizer_bpe.json", ".tiktoken", ".smtkn", ".toml"),
 )
 _BESIDE_TOKENIZER_JSON = (
     *model_files.BESIDE_TOKENIZER,

@@ -14,6 +14,7 @@ from toktui.engine.runs.loaded import Loaded
 from toktui.engine.training.alphabet import complete_alphabet
 from toktui.engine.training.budget import guard_memory
 from toktui.engine.training.plan import make_plan
+from toktui.engine.training.shares import find_shares_first, with_search_text
 from toktui.engine.workflows.tuning.forecast import Baseline
 from toktui.engine.workflows.tuning.held_out import set_aside
 from toktui.engine.workflows.tuning.results import Tuning
@@ -38,7 +39,7 @@ def tune(request: TuneRequest, context: Context) -> Tuning:
     resources, baseline = request.resources, Baseline()
     if resources.ray:
         raise UsageError("Tuning runs on one machine.", "Leave out --ray.", "ray")
-    plan = make_plan(request.recipe, context, request.base)
+    plan = with_search_text(make_plan(request.recipe, context, request.base), context)
     context.notices += plan.warnings
     budget = guard_memory(plan, context, release=False)
     found = inputs.find_inputs(plan.given, context, texts=request.texts)
@@ -47,6 +48,11 @@ def tune(request: TuneRequest, context: Context) -> Tuning:
         plan = complete_alphabet(plan, sources, resources.threads, context)
         idle = baseline.measure(sources, plan, context)
         divisions = [set_aside(each, plan.start.splitter, context) for each in sources]
+        if plan.given.temperature or plan.given.balance:
+            training, skips = zip(*((d.training, d.skip_bytes) for d in divisions), strict=True)
+            plan, shared = find_shares_first(plan, training, resources, context, skips)
+            divisions = [replace(d, training=t) for d, t in zip(divisions, shared, strict=True)]
+            context.explain_excess = budget.excess
         # The sweep applies --sample-mb itself, because its forecasts need the whole text's size.
         whole = [each.training for each in divisions]
         whole = [replace(each, limits=replace(each.limits, sample_mb=0)) for each in whole]
@@ -57,7 +63,9 @@ def tune(request: TuneRequest, context: Context) -> Tuning:
             resources,
             context,
             budget=budget,
-            seen_before=plan.seen_before,
+            seen_before=plan.search.seen_with(plan.seen_before)
+            if plan.search
+            else plan.seen_before,
             pausing=True,
             last_bytes=plan.given.max_bytes,
         ) as counting:

@@ -1,0 +1,57 @@
+"""Whether a training from a recipe file repeats the run that the file was exported from."""
+
+from collections.abc import Iterator
+
+from toktui.engine.base.context import Context, Notice
+from toktui.engine.recipe.origin import fingerprint, source_key
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.sources import resolve
+from toktui.engine.sources.files.fingerprints import content_fingerprint
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.rustbpe import _core
+
+
+def about_sources(recipe: Recipe, context: Context) -> Iterator[Notice]:
+    """Name each source whose content differs from its fingerprint. They must be on hand by now."""
+    if (origin := recipe.origin) is None:
+        return
+    for source in recipe.sources:
+        if not (expected := origin.sources.get(source_key(source))):
+            continue
+        corpus = resolve(
+            [source],
+            recipe.reading,
+            context.muted(),
+            validation=recipe.validation,
+            holdout=recipe.holdout,
+            download=False,
+        )
+        if content_fingerprint(corpus, context.check) != expected:
+            text = (
+                f"{source} differs from the source that {origin.file} was made with. "
+                "Get that text or, if the change is meant, export the recipe again."
+            )
+            yield Notice("warning", text)
+
+
+def about_result(recipe: Recipe, vocabulary: Vocabulary) -> Iterator[Notice]:
+    """`recipe` is as the user gave it. If they changed it, another result is no surprise."""
+    if (origin := recipe.origin) is None or not origin.result:
+        return
+    from toktui.engine.formats import native  # most trainings have no recipe file
+    from toktui.engine.runs.recipe_file import options_fingerprint
+
+    recorded = f"the tokenizer that {origin.file} was made from"
+    if fingerprint(native.dumps(vocabulary)) == origin.result:
+        yield Notice("note", f"This is the same toktui.json as that of {recorded}.")
+    elif options_fingerprint(recipe, origin.sources) != origin.options:
+        yield Notice("note", f"The recipe was changed, so this is not {recorded}.")
+    else:
+        suspects = {
+            "the sources": True,
+            "the base": recipe.extend,
+            "the files that its options name": recipe.option_files,
+            f"toktui's version, which was {origin.toktui}": origin.toktui != _core.__version__,
+        }
+        named = ", and ".join(name for name, is_suspect in suspects.items() if is_suspect)
+        yield Notice("warning", f"This is not {recorded}, though the options are. Check {named}.")

@@ -1,0 +1,123 @@
+"""The parallel text that shares are searched on. The shares depend on it, so it counts as seen."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from toktui.engine.base.context import Context, Notice
+from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
+from toktui.engine.base.files import user_path
+from toktui.engine.hub import ntrex
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.balance_report import BalanceReport
+from toktui.engine.runs.parallel import LanguageCosts, ParallelText, language_of, read_parallel
+from toktui.engine.runs.seen import Seen
+from toktui.engine.sources.report import first_few
+from toktui.rustbpe import _core
+
+_FEWEST_LINES = 50
+
+
+@dataclass(frozen=True)
+class SearchText:
+    seen: Seen
+    """All the text of `--balance` and `--searched-on`."""
+    files: tuple[Path, ...] = ()
+    """What lies in their folders, which no output may replace."""
+    warnings: tuple[Notice, ...] = ()
+    parallel: ParallelText | None = None
+    """The text of `--balance` in the sources' languages, and in English if it has that."""
+    languages: tuple[str | None, ...] = ()
+    """The language of each source, or None for a source that keeps its share."""
+    report: BalanceReport | None = None
+    """Set once the search is done."""
+
+    def seen_with(self, other: Seen) -> Seen:
+        """A new record of both, since `other` may be used again for another recipe."""
+        both = Seen()
+        both.add_all(self.seen)
+        both.add_all(other)
+        return both
+
+
+def read_search_text(recipe: Recipe, context: Context) -> SearchText:
+    seen, warnings = Seen(), []
+    folders = map(user_path, filter(None, (*recipe.searched_on, recipe.balance)))
+    files = tuple(file for folder in folders for file in folder.glob("*") if file.is_file())
+    for name in recipe.searched_on:
+        try:
+            _record(read_parallel(name, context), seen, context)
+        except Cancelled:
+            raise
+        except ToktuiError as error:  # the shares are known, so the merges do not need it
+            seen.is_complete = False
+            text = f"{error.cause} The shares were searched on it, so unseen text is not known."
+            warnings.append(Notice("warning", text))
+    if recipe.balance is None:
+        return SearchText(seen, files, tuple(warnings))
+    whole = read_parallel(ntrex.narrowed(recipe.balance, map(language_of, recipe.sources)), context)
+    _record(whole, seen, context)
+    languages = _languages_of(recipe.sources, whole)
+    warnings += _about_partners(recipe.sources, languages, whole)
+    searched = set(filter(None, languages))
+    # With equal counts, the reference is English if that is there, and otherwise the first.
+    reference = LanguageCosts(dict.fromkeys([*sorted(searched), *whole.lines], 1)).reference
+    parallel = whole.only({*searched, reference or ""})
+    return SearchText(seen, files, tuple(warnings), parallel, languages)
+
+
+def about_overlap(parallel: ParallelText, trained_on: Seen) -> Iterator[Notice]:
+    """Warn if the training text includes the parallel text, which then looks too cheap."""
+    included = []
+    for language, lines in parallel.lines.items():
+        batch = _core.Batch.from_strings([parallel.as_stored(language), *lines])
+        has_file, *has_lines = trained_on.documents.find(batch)
+        if has_file or sum(has_lines) > len(lines) / 2:
+            included.append(language)
+    if included:
+        text = (
+            f"The sources include text of {parallel.name} ({first_few(included)}), so the shares "
+            "fit that text and its costs are too low. Balance on lines that training does not read."
+        )
+        yield Notice("warning", text)
+
+
+def _record(parallel: ParallelText, seen: Seen, context: Context) -> None:
+    """Record each file and each line as a document, since a later reader may take it either way."""
+    counter = _core.Counter(_core.Splitter(_core.PATTERNS["nanochat"]))
+    for language, lines in parallel.lines.items():
+        documents = [parallel.as_stored(language), *filter(str.strip, lines)]
+        counter.add(_core.Batch.from_strings(documents), context.stop, seen.documents)
+
+
+def _languages_of(sources: Sequence[str], parallel: ParallelText) -> tuple[str | None, ...]:
+    by_stem = {language.lower(): language for language in parallel.lines}
+    languages = tuple(by_stem.get(language_of(source).lower()) for source in sources)
+    if len(found := set(filter(None, languages))) < 2:
+        how_many = f"only {found.pop()}" if found else "none"
+        raise UsageError(
+            f"--balance needs sources in two or more of the languages of {parallel.name} "
+            f"({first_few(list(parallel.lines))}), and these have {how_many}.",
+            "Give each language as a source that is named after it, as in corpus/*.txt.",
+            "balance",
+        )
+    return languages
+
+
+def _about_partners(
+    sources: Sequence[str], languages: Sequence[str | None], parallel: ParallelText
+) -> Iterator[Notice]:
+    pairs = zip(sources, languages, strict=True)
+    if alone := [source for source, language in pairs if language is None]:
+        text = f"{parallel.name} has no language for {_all(alone)}, so the share of each stays."
+        yield Notice("warning", text)
+    if unused := [language for language in parallel.lines if language not in languages]:
+        text = f"These languages of {parallel.name} have no source, and are not balanced"
+        yield Notice("warning", f"{text}: {_all(unused)}.")
+    if (lines := len(next(iter(parallel.lines.values())))) < _FEWEST_LINES:
+        text = f"{parallel.name} has only {lines} lines, so the shares may fit its accidents."
+        yield Notice("warning", f"{text} Give it a few hundred.")
+
+
+def _all(names: Iterable[str]) -> str:
+    return ", ".join(names)
