@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import toktui
-from support.exports import DOCUMENTS
+from support.exports import DOCUMENTS, export, like_llama
 from support.training import HANGUL, documents, write
 from toktui.cli.app import run
 from toktui.engine.formats.table import FORMATS
@@ -37,6 +37,7 @@ def run_command(line):
 
 def test_every_format_loads_as_documented_with_the_same_ids(tmp_path, monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path / "cache"))
+    export(like_llama(), "sentencepiece", tmp_path / "llama-2")
     text, source = page("formats.md"), None
     assert set(re.findall(r"--(?:format|export) ([a-z\d-]+)", text)) == set(FORMATS)
     for language, code in blocks(text):

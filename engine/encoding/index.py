@@ -65,7 +65,8 @@ class Index:
 def name_for_nanotron(tokenizer: Loaded, context: Context) -> str:
     """The name by which transformers can load the tokenizer: a model on the hub, or a folder."""
     label, path = tokenizer.label, tokenizer.path
-    is_hub_name = label.startswith(HUB_PREFIX) and "@" not in label  # a name has no revision
+    # A name has neither a revision nor a file.
+    is_hub_name = label.startswith(HUB_PREFIX) and "@" not in label and label.count("/") < 2
     if is_hub_name or (label == "gpt2" and path is None):
         return label.removeprefix(HUB_PREFIX)
     from toktui.engine.formats import hf  # only a .ds file needs it

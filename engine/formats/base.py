@@ -12,14 +12,13 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.base.units import format_bytes
+from toktui.engine.hub.model_files import MAX_FILE_BYTES
 from toktui.engine.recipe.kinds import COUNT, NAME, SWITCH
 from toktui.engine.recipe.options import option
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 MAX_ID = _core.MAX_VOCAB_SIZE - 1
-MAX_FILE_BYTES = 256_000_000
-"""Several times the largest real tokenizer. Parsing a file takes ten times its size in memory."""
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,20 @@
 """Reading a file or folder in whichever format it is."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import BinaryIO
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats import (
     bpe_json,
+    gguf,
     gpt2,
     hf,
     nanochat,
     native,
     pickled,
     ranks,
+    sentencepiece,
     tekken,
     unreadable,
 )
@@ -19,7 +23,8 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _READABLE = (
     "toktui reads a run, toktui.json, tokenizer.json, tekken.json, a pickled tiktoken.Encoding, "
-    "a rank file, vocab.json beside merges.txt, and tokenizer_bpe.json."
+    "a rank file, a SentencePiece model, a GGUF file, vocab.json beside merges.txt, "
+    "and tokenizer_bpe.json."
 )
 
 
@@ -31,8 +36,8 @@ LOADERS: tuple[Loader, ...] = (
     gpt2.LOADER,
     tekken.LOADER,
     ranks.LOADER,
-    unreadable.SENTENCEPIECE,
-    unreadable.GGUF,
+    sentencepiece.LOADER,
+    gguf.LOADER,
     unreadable.WORDPIECE_LIST,
 )
 """The formats that can be read. If a folder holds several, the first in this order is used."""
@@ -54,6 +59,13 @@ def files_of(path: Path) -> tuple[Path, ...]:
     file = _file_in(path) if path.is_dir() else path
     names = (name for each in LOADERS if file.name in each.file_names for name in each.file_names)
     return tuple(filter(Path.is_file, (file, *map(file.with_name, names))))
+
+
+def start_reader(name: str) -> Callable[[BinaryIO, Path], object] | None:
+    """The `read_start` of the format whose files have such a name, if it has one."""
+    file = Path(name.lower())
+    fitting = (each for each in LOADERS if any(map(file.match, each.in_folders)))
+    return next((each.read_start for each in fitting if each.read_start), None)
 
 
 def _file_in(folder: Path) -> Path:

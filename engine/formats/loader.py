@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from toktui.engine.base.context import Context
 from toktui.engine.formats.base import json_fields, read_bytes, read_json
@@ -55,3 +55,5 @@ class Loader:
     """The files that are read together, if the format has more than one."""
     recognises: Callable[[Candidate], bool]
     read: Callable[[Candidate, LoaderContext], Vocabulary]
+    read_start: Callable[[BinaryIO, Path], object] | None = None
+    """Reads a stream to the end of its tokenizer, if weights follow. No more is downloaded."""

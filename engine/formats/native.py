@@ -93,6 +93,7 @@ class _Record(Stages):
     whole_words: bool = True
     fallback: Fallback = field(default_factory=Fallback)
     library_json: str | None = None
+    sentencepiece: str = ""
     roles: Mapping[str, str] = field(default_factory=dict)
     chat_template: str | None = None
     config: ModelConfig = field(default_factory=ModelConfig)
@@ -125,6 +126,7 @@ class _Record(Stages):
             whole_words=model.whole_words,
             fallback=model.fallback,
             library_json=model.tokenizer_json if isinstance(model, LibraryModel) else None,
+            sentencepiece=model.sentencepiece if isinstance(model, LibraryModel) else "",
             roles=vocabulary.roles,
             chat_template=vocabulary.chat_template,
             config=vocabulary.config,
@@ -148,9 +150,12 @@ class _Record(Stages):
             case "longest":
                 return LongestMatch(table, self.alphabet, self.whole_words, self.fallback)
             case matching:
-                document = self.library_json or ""
                 return LibraryModel(
-                    table, self.alphabet, matching=matching, tokenizer_json=document
+                    table,
+                    self.alphabet,
+                    matching=matching,
+                    tokenizer_json=self.library_json or "",
+                    sentencepiece=self.sentencepiece,
                 )
 
 

@@ -2,8 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from toktui.engine.formats.hf import processors
+from toktui.engine.formats.base import DamagedError
+from toktui.engine.formats.hf import processors, reading, settings
+from toktui.engine.formats.llama_cpp import KIMI_PATTERN
+from toktui.engine.hub import model_files
 from toktui.engine.tokenizer.models import Bpe
 from toktui.engine.tokenizer.stages import Normalization, Stages
 from toktui.engine.tokenizer.vocabulary import ModelConfig, Vocabulary
@@ -19,7 +23,7 @@ class Published:
     bos: str | None = None
     """The token that its model expects before each text."""
 
-    def complete(self, table: _core.TokenTable) -> Vocabulary:
+    def complete(self, table: _core.TokenTable, path: Path) -> Vocabulary:
         pattern = _core.PATTERNS[self.pattern_name]
         vocabulary = Vocabulary(
             Stages(pattern=pattern, normalization=self.normalization), Bpe(table)
@@ -66,16 +70,32 @@ def _llama4() -> list[str]:
     ]
 
 
-BY_SHA256 = {
+def _kimi(table: _core.TokenTable, path: Path) -> Vocabulary:
+    """Kimi's models share their ranks, and name some of the next 256 ids in their settings."""
+    is_a_models = path.name == model_files.RANKS
+    beside = settings.read(path.parent) if is_a_models else settings.TokenizerSettings()
+    config = path.with_name(settings.CONFIG_NAME)
+    names = {rank: f"<|reserved_token_{rank}|>" for rank in range(len(table), len(table) + 256)}
+    added = reading.checked_added_tokens(beside.added_tokens, config)
+    names |= {token["id"]: token["content"] for token in added}
+    if min(names) < len(table) or len(set(names.values())) < len(names):
+        raise DamagedError(config, f"its added tokens do not fit the ranks in {path.name}")
+    specials = {text: rank for rank, text in names.items()}
+    vocabulary = Vocabulary(Stages(pattern=KIMI_PATTERN, specials=specials), Bpe(table))
+    return settings.configure(vocabulary, beside, beside.roles)
+
+
+BY_SHA256: dict[str, Callable[[_core.TokenTable, Path], Vocabulary]] = {
     "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55": Published(
         "llama3", _llama3, bos="<|begin_of_text|>"
-    ),
+    ).complete,
     "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed": Published(
         "o200k", _llama4, bos="<|begin_of_text|>"
-    ),
+    ).complete,
     "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186": Published(
         "qwen2", lambda: _fill("endoftext im_start im_end", 208, "extra"), "nfc"
-    ),
+    ).complete,
+    "b6c497a7469b33ced9c38afb1ad6e47f03f5e5dc05f15930799210ec050c5103": _kimi,
 }
 
 

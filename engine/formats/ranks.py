@@ -21,8 +21,9 @@ from toktui.engine.formats.base import (
     read_bytes,
 )
 from toktui.engine.formats.checks import compare_ids
+from toktui.engine.formats.hf import settings
 from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
-from toktui.engine.hub import baselines
+from toktui.engine.hub import baselines, model_files
 from toktui.engine.tokenizer.models import Bpe
 from toktui.engine.tokenizer.stages import Stages
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
@@ -61,8 +62,8 @@ def _load(file: Candidate, how: LoaderContext) -> Vocabulary:
     data = read_bytes(file.path)
     as_published = b"\n".join(data.removeprefix(b"\xef\xbb\xbf").splitlines()).strip() + b"\n"
     table = parse_ranks(data, file.path)
-    if known := published.BY_SHA256.get(hashlib.sha256(as_published).hexdigest()):
-        return known.complete(table)
+    if complete := published.BY_SHA256.get(hashlib.sha256(as_published).hexdigest()):
+        return complete(table, file.path)
     try:
         pattern = how.pattern_for("nanochat")
     except ToktuiError:
@@ -162,7 +163,8 @@ FORMAT = Format(
 )
 
 LOADER = Loader(
-    in_folders=("*.tiktoken", "*.smtkn", "tokenizer.model", "tiktoken.model"),
+    in_folders=("*.tiktoken", "*.smtkn", model_files.RANKS),
+    file_names=(model_files.RANKS, *settings.FILE_NAMES),
     recognises=_recognises,
     read=_load,
 )

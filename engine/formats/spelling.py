@@ -25,6 +25,11 @@ def to_bytes(text: str) -> bytes:
     return codecs.charmap_encode(text, "strict", _BYTE_OF)[0]
 
 
+def not_bytes(text: str) -> set[str]:
+    """The characters of `text` that are not among GPT-2's for bytes."""
+    return set(text).difference(_ALPHABET)
+
+
 def unmark_spaces(text: str) -> bytes:
     return text.replace(SPACE_MARK, " ").encode()
 

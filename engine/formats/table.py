@@ -14,6 +14,7 @@ from toktui.engine.formats import (
     npy,
     pickled,
     ranks,
+    sentencepiece,
     smoltoken,
     tkn,
 )
@@ -29,6 +30,7 @@ FORMATS: dict[str, Format] = {
         native.FORMAT,
         npy.FORMAT,
         gguf.FORMAT,
+        sentencepiece.FORMAT,
         gpt2.FORMAT,
         smoltoken.FORMAT,
         bpe_json.FORMAT,

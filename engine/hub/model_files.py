@@ -9,6 +9,8 @@ ADDED_TOKENS = "added_tokens.json"
 VOCAB = "vocab.json"
 MERGES = "merges.txt"
 TEKKEN = "tekken.json"
+SENTENCEPIECE = "tokenizer.model"
+RANKS = "tiktoken.model"
 
 TEMPLATE = "chat_template.jinja"
 NAMED_TEMPLATES = "additional_chat_templates/*.jinja"
@@ -27,10 +29,13 @@ MODULE_CONFIGS = "[0-9]*_*/config.json"
 WEIGHTS = "model.safetensors"
 WEIGHTS_INDEX = "model.safetensors.index.json"
 
-VOCABULARIES = ((TOKENIZER,), (VOCAB, MERGES), (TEKKEN,))
+VOCABULARIES = ((TOKENIZER,), (VOCAB, MERGES), (TEKKEN,), (SENTENCEPIECE,), (RANKS,))
 """The sets of files that can hold a model's tokens, with the preferred one first."""
 BESIDE_TOKENIZER = (TOKENIZER_CONFIG, SPECIAL_TOKENS, ADDED_TOKENS, TEMPLATE, CONFIG)
 """The files that affect how transformers loads the tokenizer in the same folder."""
+
+MAX_FILE_BYTES = 256_000_000
+"""Several times the largest real tokenizer. Parsing a file takes ten times its size in memory."""
 
 
 def is_model_settings(name: str) -> bool:

@@ -8,37 +8,57 @@ that the libraries have fetched, or that an earlier commit had, is not fetched a
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
 from toktui.engine.base.files import write_file
-from toktui.engine.hub import HUB_PREFIX, client, model_files
+from toktui.engine.base.units import format_bytes
+from toktui.engine.hub import HUB_PREFIX, client, file_start, model_files
 from toktui.engine.hub.repository import RemoteFile, Repository
 
-_REFERENCE = re.compile(r"((?:\w[\w.-]*/)?\w[\w.-]*)(?:@(\w[\w.+-]*(?:/\w[\w.+-]*)*))?", re.ASCII)
+StartReaders = Callable[[str], file_start.Reader | None]
+"""For a file's name, what reads its start, if the rest holds no part of the tokenizer."""
+
+_REFERENCE = re.compile(
+    r"(?P<repo>(?:\w[\w.-]*/)?+\w[\w.-]*)(?:/(?P<file>[^@]+))?"
+    r"(?:@(?P<revision>\w[\w.+-]*(?:/\w[\w.+-]*)*))?",
+    re.ASCII,
+)
+_OTHER_TOKENIZERS = re.compile(r"(?!mmproj).*(\.gguf|\.model|\.model\.v\w+|\.tiktoken)")
 _COMMIT = re.compile("[0-9a-f]{40}")
 _LONGEST_WAIT_SECONDS = 10  # `toktui.load` has nowhere to show a longer one
 
 
-def fetch_tokenizer(reference: str, context: Context) -> Path:
-    """Fetch the model's tokenizer, chat templates and settings, and return their folder."""
+def fetch_tokenizer(
+    reference: str, context: Context, start_readers: StartReaders = lambda name: None
+) -> Path:
+    """Fetch the model's tokenizer, chat templates and settings, and return their folder.
+
+    If the reference names a file, return that file.
+    """
     model = HubModel(reference, context)
+    if model.file:
+        return model.fetch_file(model.file, start_readers(model.file))
     model.fetch_tokenizer()
     return model.folder
 
 
 class HubModel:
-    """The files of one commit of `hf:OWNER/NAME[@REVISION]`: offline, the commit cached last."""
+    """The files of one commit of `hf:OWNER/NAME[/FILE][@REVISION]`.
+
+    Offline, that is the commit that was cached last.
+    """
 
     def __init__(self, reference: str, context: Context) -> None:
         from huggingface_hub import constants
 
-        self._name = reference.removeprefix(HUB_PREFIX)
-        repo, self._revision = _parse(self._name)
+        repo, self.file, revision = _parse(reference.removeprefix(HUB_PREFIX))
+        self._repo, self._revision = repo, revision or "main"
+        self._name = f"{repo}@{revision}" if revision else repo
         self._context = context
         self._cache = Path(constants.HF_HUB_CACHE, f"models--{repo.replace('/', '--')}")
         self._commit = self._cached_commit()
@@ -62,7 +82,42 @@ class HubModel:
             if all(name in self.sizes for name in vocabulary):
                 return self.fetch([*filter(_goes_with_tokenizer, self.sizes), *vocabulary])
         choices = ", ".join(" with ".join(names) for names in model_files.VOCABULARIES)
+        if remedy := self._naming_a_file():
+            raise self.absence("tokenizer under a usual name", remedy)
         raise self.absence("tokenizer", f"toktui reads these files: {choices}.")
+
+    def fetch_file(self, name: str, read_start: file_start.Reader | None) -> Path:
+        """Fetch one tokenizer's file with the settings beside it, or else only the file's start."""
+        if name not in self.sizes:
+            raise self.absence(f"file {name}", self._naming_a_file() or "Check its name.")
+        if read_start and not self._is_cached(name):
+            return self._fetch_start(name, read_start)
+        if not read_start and self.sizes[name] > model_files.MAX_FILE_BYTES:
+            cause = f"{name} of {self._name} has {format_bytes(self.sizes[name])}."
+            raise ToktuiError(f"{cause} No tokenizer is so large.", "Give the tokenizer's file.")
+        folder = name.removesuffix(PurePosixPath(name).name)
+        beside = [n.removeprefix(folder) for n in self.sizes if n.startswith(folder)]
+        needed = [folder + n for n in beside if _goes_with_tokenizer(n) or _is_pair(name, n)]
+        self.fetch(dict.fromkeys([name] if read_start else [name, *needed]))
+        return self.folder / name
+
+    def _fetch_start(self, name: str, read_start: file_start.Reader) -> Path:
+        """Store the start outside the snapshot, where other programs would take it for the file."""
+        path = self._listing_file.with_suffix("") / name
+        if not path.is_file():
+            if name not in self._on_hub:
+                raise self.absence(f"file {name}", "Check its name.")
+            label = Path(f"{HUB_PREFIX}{self._repo}/{name}")
+            start = file_start.fetch(self._on_hub[name].url, label, read_start, self._context)
+            write_file(path, start, force=True)
+        self.fetch([])
+        return path
+
+    def _naming_a_file(self) -> str | None:
+        """A remedy that names one of the model's files, if any may hold a tokenizer."""
+        name = min(filter(_OTHER_TOKENIZERS.fullmatch, self.sizes), default=None)
+        revision = self._name.removeprefix(self._repo)
+        return name and f"Name its file, as in {HUB_PREFIX}{self._repo}/{name}{revision}"
 
     def fetch(self, names: Iterable[str], *, show_progress: bool = False) -> None:
         """Make sure that these files are in `folder`."""
@@ -176,13 +231,20 @@ class HubModel:
         return bool(self._commit) and (self.folder / name).is_file()
 
 
-def _parse(reference: str) -> tuple[str, str]:
-    """The repository and the revision of `OWNER/NAME[@REVISION]`."""
+def _parse(reference: str) -> tuple[str, str | None, str | None]:
+    """The repository, the file and the revision of `OWNER/NAME[/FILE][@REVISION]`."""
     match = _REFERENCE.fullmatch(reference)
-    if not match or "--" in match[1]:
-        remedy = "Write hf:OWNER/NAME, or hf:OWNER/NAME@REVISION for a branch, tag or commit."
+    if not match or "--" in match["repo"] or {"", ".", ".."} & {*(match["file"] or "_").split("/")}:
+        remedy = (
+            "Write hf:OWNER/NAME, then /FILE for one file, and @REVISION for a branch or commit."
+        )
         raise UsageError(f"{reference!r} cannot name a model.", remedy)
-    return match[1], match[2] or "main"
+    return match["repo"], match["file"], match["revision"]
+
+
+def _is_pair(name: str, other: str) -> bool:
+    """Whether two files in one folder hold one vocabulary, as vocab.json and merges.txt do."""
+    return any({PurePosixPath(name).name, other} == {*names} for names in model_files.VOCABULARIES)
 
 
 def _goes_with_tokenizer(name: str) -> bool:

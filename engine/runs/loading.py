@@ -35,7 +35,7 @@ def find_tokenizer(spec: str, context: Context, *, is_stored: bool = False) -> P
     if _is_baseline(spec):
         return None
     if spec.startswith(HUB_PREFIX):
-        return models.fetch_tokenizer(spec, context)
+        return models.fetch_tokenizer(spec, context, detection.start_reader)
     if folder := folders.find_run_path(spec):
         return folder
     if spec == folders.LATEST:

@@ -11,6 +11,7 @@ _PREFIXES = {
     "missing": "a space before text that has none",
     "first": "a space before a document that has none",
     "always": "a space before each text",
+    "sentencepiece": "a space before each text",
 }
 
 

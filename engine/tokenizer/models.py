@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal, Self, cast
 
 from toktui.engine.tokenizer.library import LibraryCorpusEncoder, LibraryEncoder
 from toktui.engine.tokenizer.stages import WHOLE_TEXT, PickledWithoutCaches, Stages
+from toktui.engine.tokenizer.unigram import SentencePieceEncoder
 from toktui.rustbpe import _core
 
 Alphabet = Literal["bytes", "chars"]
@@ -115,10 +116,13 @@ class LongestMatch(_CoreModel):
 
 @dataclass(frozen=True, kw_only=True)
 class LibraryModel(_Model):
-    """Unigram, WordPiece or WordLevel. Hugging Face's `tokenizers` runs it, stages and all."""
+    """Unigram, WordPiece or WordLevel. Another library runs it, stages and all."""
 
     matching: LibraryMatching
     tokenizer_json: str = field(repr=False)
+    """The model for Hugging Face's `tokenizers`, which runs it unless there is `sentencepiece`."""
+    sentencepiece: str = field(default="", repr=False)
+    """The SentencePiece file that it came from, in base64. That library then runs it."""
 
     runs_in_core: ClassVar[bool] = False
     learned_noun: ClassVar[str] = "longer token"
@@ -133,9 +137,12 @@ class LibraryModel(_Model):
 
     @property
     def description(self) -> str:
-        return f"{self.name}, run by Hugging Face's tokenizers"
+        library = "sentencepiece" if self.sentencepiece else "Hugging Face's tokenizers"
+        return f"{self.name}, run by {library}"
 
     def encoder(self, stages: Stages) -> _core.Encoder:
+        if self.sentencepiece:
+            return cast(_core.Encoder, SentencePieceEncoder(self.sentencepiece, stages.specials))
         ids = (rank for rank, token in enumerate(self.table.tokens) if token is not None)
         stand_in = LibraryEncoder(self.tokenizer_json, (*ids, *stages.named.values()))
         return cast(_core.Encoder, stand_in)

@@ -9,9 +9,10 @@ from toktui.rustbpe import _core
 
 Normalization = Literal["nfc", "nfkc"]
 
-PrefixSpace = Literal["never", "missing", "first", "always"]
+PrefixSpace = Literal["never", "missing", "first", "always", "sentencepiece"]
 """When a space is put before the text between added tokens: where it has none ("missing"), the
-same but only at the start of a document ("first"), or whatever it begins with ("always")."""
+same but only at the start of a document ("first"), or whatever it begins with ("always").
+"sentencepiece" is like "always", but a normalised added token needs no space before it."""
 
 Metaspace = Literal["normalizer", "pre_tokenizer"]
 """The stage in which a SentencePiece-style tokenizer turns spaces into `▁`."""

@@ -152,8 +152,11 @@ class Vocabulary(PickledWithoutCaches):
     def _extras(self) -> dict[str, Any]:
         """The value of each name in `_BEYOND_TIKTOKEN` that is in use."""
         stages, model = self.stages, self.model
+        library_file = None
+        if isinstance(model, LibraryModel):
+            library_file = model.sentencepiece or model.tokenizer_json
         values = {
-            "library_json": model.tokenizer_json if isinstance(model, LibraryModel) else None,
+            "library_json": library_file,
             "metaspace": stages.metaspace,
             "fallback": model.fallback if model.fallback != Fallback() else None,
             "normalization": stages.normalization,

@@ -15,6 +15,7 @@ from support.exports import (
     export,
     export_job,
     extending,
+    like_llama,
     tiktoken_ids,
     tokenizers_ids,
     trained,
@@ -108,7 +109,8 @@ def test_new_tokens_version_1(tmp_path):
 
 @pytest.mark.parametrize("name", [name for name in FORMATS if name != "model"])
 def test_every_format_is_repeatable_and_replaces_nothing_unasked(name, tmp_path):
-    vocabulary = characters() if name == "bpe-json" else extending(900, trained("gpt2"))
+    other_styles = {"bpe-json": characters(), "sentencepiece": like_llama()}
+    vocabulary = other_styles.get(name) or extending(900, trained("gpt2"))
     first = export(vocabulary, name, tmp_path)
     contents = [path.read_bytes() for path in first.files]
     assert list(first.files.values()) == [len(content) for content in contents]

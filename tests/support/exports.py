@@ -6,6 +6,7 @@ import json
 import random
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 
 import tiktoken
 
@@ -14,6 +15,8 @@ from toktui.engine.base.jobs import Job
 from toktui.engine.exporting import export as engine
 from toktui.engine.exporting.request import Export, ExportRequest
 from toktui.engine.formats.checks import AWKWARD_TEXTS
+from toktui.engine.formats.pieces import Kind, Pieces, to_model
+from toktui.engine.formats.spelling import BYTE_NAMES
 from toktui.engine.recipe.presets import NANOCHAT_SPECIALS
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.tokenizer.lineage import Lineage
@@ -63,6 +66,16 @@ def characters():
         LongestMatch(_core.TokenTable(letters), alphabet="chars"),
     )
     return start.with_merges([(3, 4), (9, 8), (10, 2)]).with_specials(["<MASK>"])
+
+
+def like_llama():
+    """A few pieces in SentencePiece's style, with its specials and a token for each byte."""
+    words = ["▁▁", "th", "▁th", "▁the", "he", *"▁theé"]
+    kinds = [Kind.UNKNOWN, Kind.CONTROL, Kind.CONTROL, *[Kind.BYTE] * 256, *[Kind.NORMAL] * 10]
+    found = Pieces(["<unk>", "<s>", "</s>", *BYTE_NAMES, *words], range(0, -269, -1), kinds)
+    specials = found.ids_of(Kind.UNKNOWN, Kind.CONTROL)
+    stages = Stages(specials=specials, prefix_space="always", metaspace="normalizer", steps=())
+    return Vocabulary(stages, to_model(found, Path()))
 
 
 def export_job(tokenizer, exports, *, verify=True, offline=False, **options):

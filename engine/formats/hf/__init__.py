@@ -29,6 +29,12 @@ def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
 def _obstacle(vocabulary: Vocabulary) -> str | None:
     if not vocabulary.model.runs_in_core:
         return None
+    symbols = [token.text for token in vocabulary.stages.always_matched if token.normalized]
+    if vocabulary.stages.prefix_space == "sentencepiece" and symbols:
+        return (
+            "Hugging Face would put a space beside SentencePiece's user-defined symbols, such as "
+            f"{symbols[0]!r} (start from the model's {TOKENIZER_NAME} instead)"
+        )
     try:
         stages.write(vocabulary.stages)
     except DialectError as syntax:

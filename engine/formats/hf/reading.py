@@ -126,10 +126,8 @@ def _added_tokens(
     path: Path,
 ) -> tuple[dict[str, int], tuple[AddedToken, ...]]:
     """The special and the other added tokens. As in transformers, the configuration wins."""
-    own = document.get("added_tokens") or []
-    if not isinstance(own, list) or not all(map(_is_added_token, own + settings.added_tokens)):
-        raise DamagedError(path, "its added tokens are not a list of texts with ids")
-    by_text = {token["content"]: token for token in own + settings.added_tokens}
+    lists = (document.get("added_tokens") or [], settings.added_tokens)
+    by_text = {t["content"]: t for each in lists for t in checked_added_tokens(each, path)}
     next_free = len(vocab)
     for text, token in sorted(by_text.items(), key=lambda entry: entry[1]["id"]):
         if token["id"] != (vocab.get(text) if text in vocab else next_free):
@@ -140,6 +138,11 @@ def _added_tokens(
             by_text[text], next_free = {"id": next_free, "special": True}, next_free + 1
         elif len(text) > 1 and not vocab.is_merged(text):
             by_text[text] = {"id": vocab.get(text), "special": True}
+    return specials_and_added(by_text)
+
+
+def specials_and_added(by_text: Mapping[str, Any]) -> tuple[dict[str, int], tuple[AddedToken, ...]]:
+    """Convert the entries of a file's added tokens into those two fields of `Stages`."""
     specials, added = {}, []
     for text, token in sorted(by_text.items(), key=lambda entry: entry[1]["id"]):
         flags = {flag: bool(token.get(flag)) for flag in ADDED_TOKEN_FLAGS}
@@ -148,6 +151,12 @@ def _added_tokens(
         if any(flags.values()) or not token.get("special"):
             added.append(AddedToken(text, token["id"], **flags))
     return specials, tuple(added)
+
+
+def checked_added_tokens(tokens: object, path: Path) -> list[Any]:
+    if not isinstance(tokens, list) or not all(map(_is_added_token, tokens)):
+        raise DamagedError(path, "its added tokens are not a list of texts with ids")
+    return tokens
 
 
 def _is_added_token(token: object) -> bool:

@@ -1,9 +1,9 @@
 """`tokenizer_config.json` and its companions: roles, chat template and transformers' options."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from toktui.engine.formats.hf.classes import ROLES
 from toktui.engine.hub import model_files
 from toktui.engine.tokenizer import chat
 from toktui.engine.tokenizer.models import LibraryModel
-from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.engine.tokenizer.vocabulary import ModelConfig, Vocabulary
 
 CONFIG_NAME = model_files.TOKENIZER_CONFIG
 FILE_NAMES = model_files.BESIDE_TOKENIZER
@@ -69,6 +69,27 @@ def read(folder: Path, *, is_byte_level: bool = False) -> TokenizerSettings:
     except (AttributeError, TypeError, ValueError) as error:
         raise DamagedError(config, '"added_tokens_decoder" does not map ids to tokens') from error
     return TokenizerSettings(without_paths(values), added, template)
+
+
+def configure(
+    vocabulary: Vocabulary,
+    settings: TokenizerSettings,
+    roles: Mapping[str, str],
+    adds: Collection[str] = (),
+) -> Vocabulary:
+    """Give a tokenizer that has no `tokenizer.json` what its language model needs.
+
+    `adds` has "bos" or "eos" if the model expects that token around each text.
+    """
+    roles = {role: text for role, text in roles.items() if text in vocabulary.named}
+    bos, eos = (roles.get(role) if role in adds else None for role in ("bos", "eos"))
+    processor = processors.template(bos, eos)
+    config = ModelConfig(
+        components={"post_processor": processor} if processor else {},
+        settings=settings.values,
+        token_texts=tuple(dict.fromkeys((*roles.values(), *settings.special_texts))),
+    )
+    return replace(vocabulary, roles=roles, chat_template=settings.chat_template, config=config)
 
 
 def overriding_files(folder: Path) -> list[Path]:

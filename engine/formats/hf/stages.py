@@ -201,7 +201,7 @@ def write(stages: Stages) -> dict[str, Component | None]:
         splits = [_component(step) for step in steps if step != _BEFORE_EACH_SPACE]
         decoder = _metaspace_decoder(strip=stages.prefix_space != "never")
         if stages.metaspace == "normalizer":
-            normalizers += [_PREPEND] * (stages.prefix_space == "always") + [_MARK_SPACES]
+            normalizers += [_PREPEND] * (stages.prefix_space != "never") + [_MARK_SPACES]
         else:
             scheme = "always" if stages.prefix_space == "missing" else stages.prefix_space
             options = {"prepend_scheme": scheme, "split": _BEFORE_EACH_SPACE in steps}

@@ -101,7 +101,9 @@ impl Divider {
             }
             let mut normal = self.normalize(splitter, &document[source.clone()]);
             let goes_on = continues && source.start == 0;
-            let early = usize::from(self.prefix_space == PrefixSpace::Always && !goes_on);
+            let is_prefixed =
+                matches!(self.prefix_space, PrefixSpace::Always | PrefixSpace::SentencePiece);
+            let early = usize::from(is_prefixed && !goes_on);
             if early > 0 {
                 normal = [b" ", &*normal].concat().into();
             }
@@ -125,7 +127,7 @@ impl Divider {
         match self.prefix_space {
             PrefixSpace::Missing => !(is_first && continues),
             PrefixSpace::First => is_first && !continues,
-            PrefixSpace::Never | PrefixSpace::Always => false,
+            PrefixSpace::Never | PrefixSpace::Always | PrefixSpace::SentencePiece => false,
         }
     }
 

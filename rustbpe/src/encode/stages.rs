@@ -49,6 +49,9 @@ pub enum PrefixSpace {
     First,
     /// Every stretch gets one. That is part of normalising, so normalised added tokens do too.
     Always,
+    /// Like `Always`, but a normalised added token needs no space before it, and gets none after
+    /// it. That is how SentencePiece finds its user-defined symbols.
+    SentencePiece,
 }
 
 /// When a space and `▁` become the same character. Only normalised added tokens can tell.

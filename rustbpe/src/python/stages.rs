@@ -18,6 +18,7 @@ impl FromPyObject<'_, '_> for Stages {
             ("missing", PrefixSpace::Missing),
             ("first", PrefixSpace::First),
             ("always", PrefixSpace::Always),
+            ("sentencepiece", PrefixSpace::SentencePiece),
         ];
         let metaspaces =
             [("normalizer", Metaspace::Normalizer), ("pre_tokenizer", Metaspace::PreTokenizer)];

@@ -27,7 +27,7 @@ def extended(base, tmp_path):
 
 def test_no_export_holds_the_path(extended, tmp_path):
     out = tmp_path / "out"
-    for name in FORMATS.keys() - {"model", "bpe-json"}:
+    for name in FORMATS.keys() - {"model", "sentencepiece", "bpe-json"}:
         extended.export(name, f"{out / name}/", verify=False)
     extended.save(out / "saved")
     files = [

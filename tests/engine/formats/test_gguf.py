@@ -10,7 +10,6 @@ from support.exports import export, trained, with_tokens
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats import llama_cpp
 from toktui.engine.formats.hf import processors
-from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.tokenizer.patterns import resolve_pattern
 from toktui.engine.tokenizer.stages import AddedToken
 from toktui.engine.tokenizer.vocabulary import ModelConfig
@@ -62,8 +61,6 @@ def test_the_file_has_the_roles_and_the_template(tmp_path):
         1201,
         "{{ x }}",
     ]
-    with pytest.raises(ToktuiError, match="is a GGUF file"):
-        load_tokenizer(path)
 
 
 def wrapped(processor, **settings):

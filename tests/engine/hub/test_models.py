@@ -150,7 +150,7 @@ def test_a_rate_limit_is_reported_rather_than_waited_out(hub):
 def test_what_is_missing_is_named(hub):
     with pytest.raises(ToktuiError, match="has no model owner/model"):
         fetch_tokenizer(REPO, Context())
-    hub.add_model(REPO, {"tokenizer.model": b"SentencePiece"})
+    hub.add_model(REPO, {"vocab.txt": b"[UNK]"})
     with pytest.raises(ToktuiError, match=r"has no tokenizer.*vocab\.json with merges\.txt"):
         fetch_tokenizer(REPO, Context())
     hub.lookup_faults = [503] * 5
@@ -171,7 +171,7 @@ def test_offline_nothing_is_asked(hub, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name", ["a/b/c", "", "../a", "a/..", "a b/c", "a/b?c", "a--b/c", "a/b@", "a/b@../c"]
+    "name", ["a/b/../c", "", "../a", "a/..", "a b/c", "a/b?c", "a--b/c", "a/b@", "a/b@../c"]
 )
 def test_a_name_that_is_not_a_models_is_bad_usage(name):
     with pytest.raises(UsageError, match="hf:OWNER/NAME"):

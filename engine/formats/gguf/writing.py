@@ -9,11 +9,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from toktui.engine.formats import llama_cpp, merge_lists, spelling
+from toktui.engine.formats import llama_cpp, merge_lists, pieces, spelling
 from toktui.engine.formats.base import Format, MismatchError, Verification, needs_merging
 from toktui.engine.formats.checks import first_difference, installed_version, not_installed
 from toktui.engine.formats.hf import processors, settings
-from toktui.engine.formats.hf.writing import names_by_id
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _PROGRAM = "llama-tokenize"
@@ -23,17 +22,13 @@ _PROGRAM_SECONDS = 120
 def _write(vocabulary: Vocabulary) -> list[bytes]:
     import gguf
 
-    split = llama_cpp.split_of(vocabulary)
-    assert split, "the obstacle was checked"
-    texts, kinds = zip(*_entries(vocabulary, gguf.TokenType), strict=True)
+    is_by_score = bool(vocabulary.stages.metaspace)
+    model = "llama" if is_by_score else "gpt2"  # its names for the two styles of BPE
     with tempfile.TemporaryDirectory(prefix="toktui-") as scratch:
         path = Path(scratch, FORMAT.default_name)
-        writer = gguf.GGUFWriter(path, "gpt2")
-        writer.add_tokenizer_model("gpt2")  # its name for any byte-level BPE
-        writer.add_tokenizer_pre(split.name)
-        writer.add_token_list(texts)
-        writer.add_token_types(kinds)
-        writer.add_token_merges([" ".join(pair) for pair in merge_lists.spell(vocabulary)[1]])
+        writer = gguf.GGUFWriter(path, model)
+        writer.add_tokenizer_model(model)
+        (_add_scored_pieces if is_by_score else _add_tokens_and_merges)(writer, vocabulary)
         _add_roles(writer, vocabulary)
         _add_templates(writer, vocabulary)
         writer.write_header_to_file()
@@ -42,15 +37,29 @@ def _write(vocabulary: Vocabulary) -> list[bytes]:
         return [path.read_bytes()]
 
 
-def _entries(vocabulary: Vocabulary, kinds: Any) -> Iterator[tuple[str, int]]:
-    ordinary, names = spelling.spell_tokens(vocabulary), names_by_id(vocabulary)
-    for rank in range(vocabulary.size):
-        if text := names.get(rank):
-            yield text, kinds.CONTROL if text in vocabulary.specials else kinds.USER_DEFINED
-        elif text := ordinary.get(rank):
-            yield text, kinds.NORMAL
-        else:
-            yield f"[PAD{rank}]", kinds.UNUSED
+def _add_tokens_and_merges(writer: Any, vocabulary: Vocabulary) -> None:
+    split = llama_cpp.split_of(vocabulary)
+    assert split, "the obstacle was checked"
+    texts, kinds = pieces.texts_and_kinds(vocabulary)
+    writer.add_tokenizer_pre(split.name)
+    writer.add_token_list(texts)
+    writer.add_token_types(kinds)
+    writer.add_token_merges([" ".join(pair) for pair in merge_lists.spell(vocabulary)[1]])
+
+
+def _add_scored_pieces(writer: Any, vocabulary: Vocabulary) -> None:
+    found = pieces.from_vocabulary(vocabulary)
+    texts = list(found.texts)
+    # llama.cpp looks for added tokens before it marks spaces.
+    for token in (token for token in vocabulary.stages.always_matched if token.normalized):
+        texts[token.id] = token.text.replace(spelling.SPACE_MARK, " ")
+    writer.add_tokenizer_pre("default")
+    writer.add_token_list(texts)
+    writer.add_token_scores(found.scores)
+    writer.add_token_types(found.kinds)
+    writer.add_add_space_prefix(vocabulary.stages.prefix_space != "never")
+    if (unknown_id := vocabulary.model.fallback.unknown_id) is not None:
+        writer.add_unk_token_id(unknown_id)
 
 
 def _wrapping(vocabulary: Vocabulary) -> processors.Wrapping:
@@ -69,7 +78,7 @@ def _roles(vocabulary: Vocabulary) -> dict[str, str]:
 
 def _add_roles(writer: Any, vocabulary: Vocabulary) -> None:
     ids = {role: vocabulary.named[text] for role, text in _roles(vocabulary).items()}
-    # llama.cpp takes id 11 for either one that is missing.
+    # llama.cpp takes a fixed id for either one that is missing.
     if ends := [ids[role] for role in ("bos", "eos") if role in ids]:
         writer.add_bos_token_id(ends[0])
         writer.add_eos_token_id(ends[-1])
@@ -92,7 +101,13 @@ def _add_templates(writer: Any, vocabulary: Vocabulary) -> None:
         writer.add_array("tokenizer.chat_templates", list(others))
 
 
-def why_llama_cpp_cannot_run(vocabulary: Vocabulary) -> str | None:
+def _obstacle_to_scores(vocabulary: Vocabulary) -> str | None:
+    if not vocabulary.model.fallback.byte_ids:
+        return "llama.cpp spells unknown characters in bytes, and this tokenizer has no byte tokens"
+    return pieces.obstacle(vocabulary)
+
+
+def _obstacle_to_merges(vocabulary: Vocabulary) -> str | None:
     if obstacle := needs_merging(vocabulary) or merge_lists.spelling_clash(vocabulary):
         return obstacle
     if (split := llama_cpp.split_of(vocabulary)) is None:
@@ -102,6 +117,13 @@ def why_llama_cpp_cannot_run(vocabulary: Vocabulary) -> str | None:
         token := merge_lists.unreachable_token(vocabulary)
     ):
         return f"no merge makes {token!r}, and llama.cpp's {split.name} treats it differently"
+    return None
+
+
+def why_llama_cpp_cannot_run(vocabulary: Vocabulary) -> str | None:
+    find_obstacle = _obstacle_to_scores if vocabulary.stages.metaspace else _obstacle_to_merges
+    if obstacle := find_obstacle(vocabulary):
+        return obstacle
     roles = _roles(vocabulary)
     for role, side in zip(("bos", "eos"), _wrapping(vocabulary), strict=True):
         if side not in ((), (roles.get(role),)):
@@ -123,10 +145,14 @@ def _warnings(vocabulary: Vocabulary, path: Path) -> Iterator[str]:
     if vocabulary.stages.normalization:
         form = vocabulary.stages.normalization.upper()
         yield f"llama.cpp does not normalise. For the same ids, give it text that is in {form}."
-    if _with_flags(vocabulary):
+    if vocabulary.stages.metaspace:
+        for texts in pieces.Differences.of(vocabulary, as_prompt=True).descriptions:
+            yield f"llama.cpp treats spaces in its own way, so it gives other ids for {texts}."
+    elif _with_flags(vocabulary):
         yield "The file cannot say which added tokens take whitespace or must stand alone."
     if not _roles(vocabulary).keys() & {"bos", "eos"}:
-        yield "It has no end token, so llama.cpp will take id 11 for one. Train with --eos."
+        taken = 2 if vocabulary.stages.metaspace else 11
+        yield f"It has no end token, so llama.cpp will take id {taken} for one. Train with --eos."
 
 
 def _with_flags(vocabulary: Vocabulary) -> list[str]:
@@ -144,7 +170,10 @@ def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str])
     split, left_out = llama_cpp.split_of(vocabulary), []
     if split and split.difference:
         texts, left_out = list(filter(str.isascii, texts)), [split.difference]
-    if flagged := _with_flags(vocabulary):
+    if vocabulary.stages.metaspace:
+        differences = pieces.Differences.of(vocabulary, as_prompt=True)
+        texts, left_out = differences.other_texts(texts), differences.descriptions
+    elif flagged := _with_flags(vocabulary):
         texts = [text for text in texts if not any(token in text for token in flagged)]
         left_out.append("added tokens that take whitespace or must stand alone")
     # One prompt, since the program loads the vocabulary anew for each.

@@ -1,0 +1,54 @@
+"""Downloading only the start of a file, such as the tokenizer before a model's weights."""
+
+import io
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from toktui.engine.base.context import Context
+from toktui.engine.hub import client
+from toktui.engine.hub.retry import BackOff, Transient, raise_for_status
+
+Reader = Callable[[BinaryIO, Path], object]
+"""Reads as much of a stream as it needs, and no more. Its errors name the path."""
+
+
+class _Recording(io.RawIOBase):
+    """A stream of the chunks of an answer, which keeps all that has arrived."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self.content = bytearray()
+        self._chunks, self._position = filter(None, chunks), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        if self._position == len(self.content):
+            self.content += next(self._chunks, b"")
+        part = self.content[self._position : self._position + len(buffer)]
+        buffer[: len(part)] = part
+        self._position += len(part)
+        return len(part)
+
+
+def fetch(url: str, label: Path, read: Reader, context: Context) -> bytes:
+    """Return the bytes that `read` takes of the file. The connection is closed after them."""
+
+    def receive(answer: client.Answer) -> bytes:
+        if answer.status != 200:
+            raise_for_status(answer.status, answer.headers, str(label))
+        recording = _Recording(answer.chunks)
+        stream = io.BufferedReader(recording)
+        read(stream, label)
+        return bytes(recording.content[: stream.tell()])
+
+    back_off = BackOff(str(label), context)
+    while True:
+        try:
+            return client.get(url, receive, context, timeout=client.transfer_seconds())
+        except Transient as failure:
+            back_off.wait_after(failure)
