@@ -57,14 +57,6 @@ OptionalSources = Annotated[
         "Default: the downloaded dataset, else sample.",
     ),
 ]
-RankPattern = Annotated[
-    str | None,
-    option(
-        "--pattern",
-        help="The split pattern of a TOKENIZER whose file stores none.",
-        metavar="NAME",
-    ),
-]
 Json = Annotated[bool, option("--json", help="Write JSON Lines to standard output.")]
 RecipeFile = Annotated[
     str | None,
@@ -75,5 +67,3 @@ RecipeFile = Annotated[
     ),
 ]
 Force = Annotated[bool, option("--force", help="Replace output that exists already.")]
-
-Offline = Annotated[bool, option("--offline", help="Never use the network.", panel="Resources")]

@@ -32,7 +32,10 @@ class Judge:
         self.base_size = lineage.first_new_id if lineage else 0
         own = islice(enumerate(vocabulary.tokens), self.base_size, None)
         self.judged = [i for i, data in own if data and len(data) > 1]
-        """An extension's base is left out: its model learned those tokens from other text."""
+        """The ids that may be flagged.
+
+        An extension's base is left out, because its model learned those tokens from other text.
+        """
         self.formed = list(usage.uses)
         """How often encoding makes each token, whether it stays or merges on."""
         self.part_of: dict[int, int] = {}

@@ -117,9 +117,10 @@ class InputCounter:
 class Counting:
     """A count that its caller drives step by step, in a `with` block. Most callers want `count`.
 
-    Each input is counted once for each of the `splits`, as `Words` describes. The `budget` is
+    Each input is counted once for each of the `splits`, which are tokenizers that only say how to
+    cut the text. Superwords need two: one for words and one for phrases. The `budget` is
     checked after every batch. `seen_before` is the record of the text that a base tokenizer has
-    read. With `pausing`, `advance` can stop at an exact size. If the caller will stop at
+    read. `pausing` lets `advance` stop at an exact size. If the caller will stop at
     `last_bytes`, progress is measured against that.
     """
 

@@ -19,7 +19,7 @@ class Weights:
 
     @classmethod
     def for_shares(cls, text_bytes: Sequence[int], shares: Sequence[float]) -> Self:
-        """With no shares, each source counts as it is."""
+        """Choose the weights for these shares. With no shares, every source has the same weight."""
         if not shares:
             return cls(tuple(text_bytes), (1,) * len(text_bytes))
         per_byte = [share / size for share, size in zip(shares, text_bytes, strict=True)]

@@ -23,7 +23,7 @@ _FILES_SAMPLED = 8
 _PARTS_NAMED = 10
 
 _Held = tuple[CountedPart, CountsFile]
-"""A part of a corpus, and the file that holds its counts."""
+"""A part of a corpus, and the counts file that holds its words."""
 
 
 def identify(corpus: Corpus, context: Context) -> str:
@@ -44,7 +44,7 @@ def pattern_name(regex: str) -> str:
 
 
 def describe_pattern(regex: str) -> str:
-    """What follows `--pattern` on a command line, with `--digits` where it takes that."""
+    """Spell a regex as the value of `--pattern`, followed by `--digits` if that is needed."""
     name, digits = name_pattern(regex) or (REGEX_PREFIX + regex, None)
     return f"{name} --digits {digits}" if digits else quote(name)
 
@@ -184,7 +184,10 @@ def _extent(part: CountedPart) -> tuple[Fraction, Fraction]:
 
 
 def _refuse_twins(held: Sequence[_Held]) -> None:
-    """Refuse a whole corpus twice. Two pipes share a `corpus` digest, so compare the counts."""
+    """Refuse two files that hold the same counts of a whole corpus.
+
+    They are compared by their counts, because any two pipes have the same `corpus` digest.
+    """
     wholes: dict[str, CountsFile] = {}
     for part, saved in held:
         if part.parts == 1 and (twin := wholes.setdefault(part.digest, saved)) is not saved:

@@ -76,7 +76,8 @@ def parse_part(text: str) -> tuple[int, int]:
 def save_counts(request: CountRequest, context: Context) -> Saved:
     recipe, out = request.recipe, user_path(request.out)
     output = Output(out, force=request.force, resume=request.resume)
-    check_outputs([replace(output, force=output.force or output.resume)])  # before any download
+    # This comes first, so that a wrong output costs no download.
+    check_outputs([replace(output, force=output.force or output.resume)])
     output = checkpoints.allow_for_old_checkpoint(output)
     budget = _SavingBudget(context.memory.limit)
     budget.check_floor()
@@ -178,7 +179,7 @@ def _counts_to_add(corpus: Corpus, out: Path, context: Context) -> tuple[SourceF
 
 
 def _is_sum_of(file: SourceFile, corpus: Corpus) -> bool:
-    """Whether `count` made the file from these sources, rather than it being one of their parts."""
+    """Whether this counts file is an earlier sum of these same sources, and not one of them."""
     header = open_counts(file).header
     theirs, ours = (
         {Path(name).resolve() for name in each} for each in (header.sources, corpus.names)

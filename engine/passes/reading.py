@@ -111,7 +111,8 @@ class Pass:
         )
         self._reader: Reader | None = self._open(corpus)
         self._read_before = ReadReport()  # all that was read, except by the open reader
-        self._fraction_begun = 1.0  # of the corpus, which scales the readers' estimates up
+        # The fraction of the corpus in the parts begun so far. It scales the estimated total up.
+        self._fraction_begun = 1.0
 
     def __enter__(self) -> Self:
         return self

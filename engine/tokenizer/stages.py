@@ -66,19 +66,19 @@ class PickledWithoutCaches:
 class Stages(PickledWithoutCaches):
     """Added tokens are taken out of a text, and the rest is normalised and split into words."""
 
-    # Added tokens
+    # The fields of the added tokens
     specials: Mapping[str, int] = field(default_factory=dict)
     """The id of each special token. Its text encodes as ordinary text unless a caller allows it."""
     added: tuple[AddedToken, ...] = ()
     """The added tokens that are not special, and those specials that have a flag set."""
 
-    # Normaliser
+    # The fields of the normaliser
     normalization: Normalization | None = None
     prefix_space: PrefixSpace = "never"
     metaspace: Metaspace | None = None
     """Set for a SentencePiece-style tokenizer. Its tokens hold a space where its files have `▁`."""
 
-    # Split
+    # The fields of the split
     pattern: str = ""
     """The split regex itself, never its name. Empty where `steps` takes its place."""
     steps: tuple[SplitStep, ...] | None = None

@@ -52,9 +52,8 @@ def read(folder: Path, *, is_byte_level: bool = False) -> TokenizerSettings:
     """Read the configuration in a folder. `is_byte_level` can decide the tokenizer's class."""
     values = read_json(config) if (config := folder / CONFIG_NAME).exists() else {}
     by_id = values.pop("added_tokens_decoder", None)
-    if (
-        by_id is None and (folder / model_files.SPECIAL_TOKENS).exists()
-    ):  # as in transformers, for older models
+    # Like transformers, read this older file only if the configuration lists no added tokens.
+    if by_id is None and (folder / model_files.SPECIAL_TOKENS).exists():
         values |= read_json(folder / model_files.SPECIAL_TOKENS)
     values = classes.as_loaded(values, model_config(folder), is_byte_level=is_byte_level)
     template = _pop_template(values, folder)
