@@ -1,6 +1,7 @@
 """`toktui download`."""
 
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,18 +10,21 @@ from toktui.cli import options
 from toktui.cli.flags import with_flags
 from toktui.cli.output import Output
 from toktui.engine.base import shell
+from toktui.engine.base.context import Context
 from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_bytes, format_duration, plural
 from toktui.engine.hub import download as engine
+from toktui.engine.hub import ntrex
 from toktui.engine.hub.datasets import OnDisk
 from toktui.engine.hub.download import Download, DownloadDetail, DownloadRequest
+from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.options import read_options
 
 Name = Annotated[
     str,
     typer.Argument(
-        metavar="DATASET", help="fineweb-edu, climbmix, tinystories or hf:OWNER/NAME/GLOB."
+        metavar="DATASET", help="fineweb-edu, climbmix, tinystories, ntrex or hf:OWNER/NAME/GLOB."
     ),
 ]
 
@@ -32,6 +36,9 @@ def download(dataset: Name, json: options.Json = False, **flags: Any) -> None:
     Run it again to resume: sound files are kept, and damaged ones are fetched anew.
     """
     out = Output(json)
+    if ntrex.is_named(dataset):
+        _download_ntrex(out, dataset, flags)
+        return
     request = DownloadRequest(dataset, **read_options(DownloadRequest, flags))
     result = out.follow(make_resources(**flags).job(partial(engine.download, request)), _describe)
     on_disk = request.dataset.on_disk(result.folder)
@@ -52,6 +59,25 @@ def download(dataset: Name, json: options.Json = False, **flags: Any) -> None:
     }
     train_words = _train_words(request, on_disk)
     out.result(record, lambda: _show(out, result, ", ".join(held_out), train_words))
+
+
+def _download_ntrex(out: Output, spec: str, flags: dict[str, Any]) -> None:
+    for name in read_options(DownloadRequest, flags):
+        raise invalid(name, "does not apply to ntrex.", "Choose languages as in ntrex:eng,hin.")
+
+    def fetch(context: Context) -> dict[str, Path]:
+        context.enter("downloading")
+        return ntrex.fetch(spec, context)
+
+    files = out.follow(make_resources(**flags).job(fetch))
+    record = {"dataset": spec, "folder": ntrex.folder(), "languages": files, "credit": ntrex.CREDIT}
+    facts = [
+        ("Source", ntrex.CREDIT),
+        ("Folder", str(ntrex.folder())),
+        ("Next", shell.command_line(["toktui", "compare", "--parallel", spec])),
+    ]
+    headline = f"ntrex is ready: {plural(len(files), 'language')}"
+    out.result(record, lambda: out.summary(headline, facts))
 
 
 def _describe(progress: Progress) -> str:

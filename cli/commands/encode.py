@@ -153,7 +153,7 @@ def _show_count(output: Output, counted: TokenCount) -> None:
 
 
 def _text(result: Encoded | TokenCount) -> str:
-    density = f", {result.text_bytes / result.tokens:.2f} bytes a token" if result.tokens else ""
+    density = f", {result.text_bytes / result.tokens:.2f} bytes per token" if result.tokens else ""
     return format_bytes(result.text_bytes) + density
 
 

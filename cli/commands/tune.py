@@ -48,7 +48,7 @@ def _detail(tuning: Tuning) -> str:
     run = [point for point in tuning.samples if not point.forecast]
     if not run:
         return ""
-    return f"{run[-1].bytes_per_token:.3f} bytes a token from {format_bytes(run[-1].text_bytes)}"
+    return f"{run[-1].bytes_per_token:.3f} bytes per token from {format_bytes(run[-1].text_bytes)}"
 
 
 def _curves(tuning: Tuning) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from toktui.engine.comparing.findings import Evidence, find_all, marked_letters
 from toktui.engine.comparing.texts import SharedText
 from toktui.engine.evaluation import bootstrap
 from toktui.engine.runs.parallel import ParallelText
-from toktui.engine.runs.scoring import Scorer
+from toktui.engine.runs.scoring import Score, Scorer
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -28,7 +28,7 @@ _MOST_KEPT = 2000
 @dataclass(frozen=True)
 class TextCount:
     tokens: int | None
-    """None if the tokenizer cannot encode the text."""
+    """None if the tokenizer cannot encode the text, or turns much of it into `[UNK]`."""
     by_block: tuple[int, ...] = ()
     is_lossy: bool = False
 
@@ -137,12 +137,11 @@ def _count(
     advance: Callable[[int], None],
 ) -> TextCount:
     lengths: list[int] = []
-    is_lossy = False
+    is_lossy, unknown, placeholders = False, 0, 0
     try:
         for batch in text.batches:
             score = scorer.score(batch, check_decoding=may_lose and not is_lossy, keep_ids=True)
-            if score.unknown:
-                return TextCount(None)
+            unknown, placeholders = unknown + score.unknown, placeholders + score.placeholders
             model.add(batch, len(lengths), score.ids, score.lengths)
             lengths += score.lengths
             is_lossy |= bool(score.is_lossy)
@@ -151,4 +150,7 @@ def _count(
         by_block = scorer.score(blocks).lengths if blocks else bootstrap.block_sums(lengths)
     except _core.TextError:
         return TextCount(None)
-    return TextCount(sum(lengths) or None, tuple(by_block), is_lossy)
+    whole = Score(text.bytes, lengths, unknown, placeholders=placeholders)
+    if not (whole.is_comparable and whole.tokens):
+        return TextCount(None)
+    return TextCount(whole.tokens, tuple(by_block), is_lossy)

@@ -117,7 +117,7 @@ class _Judge:
 
     def second_opinion(self) -> str:
         """Name the first size at which bigram bits and token counts have different winners."""
-        rest = [entry for entry in self._entries if entry.bigram_bpb]
+        rest = [entry for entry in self._entries if entry.bigram_bpb and not entry.lossy]
         while rest:
             leader = rest[0]
             peers = [entry for entry in rest if same_size(entry, leader)]

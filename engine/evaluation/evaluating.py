@@ -36,7 +36,11 @@ def evaluate(request: EvaluateRequest, context: Context) -> Evaluation:
     counts, health = _measure(loaded, texts + passages, health_texts, context)
     rows = [_row(*each, against) for each in zip(texts + passages, counts, strict=True)]
     languages = rows[len(texts) :]
-    costs = {name: LanguageCosts({r.name: r.tokens[name] for r in languages}) for name in loaded}
+    by_language = list(zip(passages, counts[len(texts) :], strict=True))
+    costs = {
+        name: LanguageCosts({text.name: each[name].comparable for text, each in by_language})
+        for name in loaded
+    }
     bases = {name: _base(name, loaded[name], texts, context) for name in subjects}
     return Evaluation(
         columns=tuple(_column(name, each, name in against) for name, each in loaded.items()),

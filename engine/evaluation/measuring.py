@@ -29,6 +29,8 @@ class Count:
     """Whether the tokens decode to another text."""
     by_block: Sequence[int] = ()
     """The number of tokens in each of the blocks that the bootstrap draws."""
+    comparable: int | None = None
+    """`tokens`, unless so many of them are `[UNK]` that the count says nothing."""
 
 
 class Meter:
@@ -55,7 +57,8 @@ class Meter:
         if score.unknown:
             return Count(None, self._describe_unknown("".join(pieces)))
         by_block = self._scorer.score(_core.Batch.from_strings(blocks)).lengths if blocks else ()
-        return Count(score.tokens, is_lossy=bool(score.is_lossy), by_block=by_block)
+        comparable = score.tokens if score.is_comparable else None
+        return Count(score.tokens, "", bool(score.is_lossy), by_block, comparable)
 
     def health(self) -> Health:
         vocabulary = self._vocabulary

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from pathlib import PurePath
 
 from toktui.engine.base.display import visible
 
 _LONGEST_LABEL = 20
+_USUAL_STEMS = ("tokenizer", "toktui", "vocab")
 
 
 def short_labels(runs: Mapping[str, str | None]) -> dict[str, str]:
@@ -19,4 +21,8 @@ def short_labels(runs: Mapping[str, str | None]) -> dict[str, str]:
 
 
 def _shorten(label: str) -> str:
+    """A long path or address is known by its last part, or by the folder of a `tokenizer.json`."""
+    if len(label) > _LONGEST_LABEL:
+        path = PurePath(label)
+        label = (path.parent if path.stem in _USUAL_STEMS else path).name or label
     return label if len(label) <= _LONGEST_LABEL else f"…{label[1 - _LONGEST_LABEL :]}"

@@ -31,7 +31,7 @@ class LanguageCosts:
     """How many tokens one tokenizer needs for each language of a parallel text."""
 
     tokens: Mapping[str, int | None]
-    """None for a language that the tokenizer cannot encode."""
+    """None for a language that the tokenizer cannot encode, or turns into `[UNK]`."""
 
     @cached_property
     def reference(self) -> str | None:
@@ -162,4 +162,4 @@ def _tokens(scorer: Scorer, lines: Sequence[str]) -> int | None:
         score = scorer.score(_core.Batch.from_strings(lines))
     except _core.TextError:
         return None
-    return None if score.unknown else score.tokens
+    return score.tokens if score.is_comparable else None

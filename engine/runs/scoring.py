@@ -12,11 +12,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from toktui.engine.base.errors import Cancelled
+from toktui.engine.tokenizer import library
+from toktui.engine.tokenizer.models import LibraryModel
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 _CACHE_BYTES = 16 << 20
 _LIBRARY_CHARS = 1 << 20
+_MOST_PLACEHOLDERS = 0.01
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Score:
     """Whether the tokens decode to another text. None if that was not checked."""
     ids: bytes = field(default=b"", repr=False)
     """The documents' ids, in four bytes each, if they were asked for."""
+    placeholders: int = 0
+    """How many of the tokens are a model's `[UNK]`, which stands for any unknown text."""
 
     @cached_property
     def tokens(self) -> int:
@@ -40,6 +45,11 @@ class Score:
     @property
     def bytes_per_token(self) -> float:
         return self.text_bytes / max(self.tokens, 1)
+
+    @property
+    def is_comparable(self) -> bool:
+        """Whether the tokens stand for the text. To leave text out would look like compression."""
+        return not self.unknown and self.placeholders <= _MOST_PLACEHOLDERS * self.tokens
 
 
 class Scorer:
@@ -56,6 +66,12 @@ class Scorer:
             if vocabulary.model.runs_in_core
             else None
         )
+        model = vocabulary.model
+        self._unknown_id = (
+            library.unknown_id(model.tokenizer_json)
+            if isinstance(model, LibraryModel)
+            else model.fallback.unknown_id
+        )
 
     def score(
         self, batch: _core.Batch, *, check_decoding: bool = False, keep_ids: bool = False
@@ -65,7 +81,9 @@ class Scorer:
         ids, unknown, packed_lengths = self._encoder.encode_documents(batch, 4, self._stop)
         lengths = array("Q", packed_lengths)
         is_lossy = self._is_lossy(batch, ids, lengths) if check_decoding else None
-        return Score(batch.text_bytes, lengths, unknown, is_lossy, ids if keep_ids else b"")
+        placeholders = 0 if self._unknown_id is None else array("I", ids).count(self._unknown_id)
+        kept = ids if keep_ids else b""
+        return Score(batch.text_bytes, lengths, unknown, is_lossy, kept, placeholders)
 
     def uses(self, batch: _core.Batch) -> list[int]:
         """How often each id occurs in the documents."""
@@ -86,15 +104,16 @@ class Scorer:
     def _score_in_library(self, batch: _core.Batch, check_decoding: bool, keep_ids: bool) -> Score:
         """Score a Unigram or WordPiece model, which Hugging Face's `tokenizers` runs."""
         lengths, is_lossy = [0] * len(batch), False
-        kept = array("I")
+        kept, placeholders = array("I"), 0
         for document, text in enumerate(batch.texts()):
             for piece, ids in self._pieces(text):
                 lengths[document] += len(ids)
                 kept.extend(ids if keep_ids else ())
+                placeholders += 0 if self._unknown_id is None else ids.count(self._unknown_id)
                 if check_decoding and not is_lossy:
                     is_lossy = not _is_same_text(self._vocabulary.encoder.decode(ids), piece)
         checked = is_lossy if check_decoding else None
-        return Score(batch.text_bytes, lengths, is_lossy=checked, ids=kept.tobytes())
+        return Score(batch.text_bytes, lengths, 0, checked, kept.tobytes(), placeholders)
 
     def _pieces(self, text: str) -> Iterator[tuple[str, list[int]]]:
         """Encode a text in pieces of whole lines, since the library needs many times its size."""

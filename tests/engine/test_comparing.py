@@ -231,6 +231,25 @@ def test_parallel_lines_that_were_trained_on_are_dropped_from_every_language():
     assert [row.seen_by for row in rows] == [("whole",)] * 2
 
 
+def test_a_tokenizer_that_turns_a_language_into_unk_does_not_win_by_it():
+    tokenizers = pytest.importorskip("tokenizers")
+    write_parallel(10)
+    words = ["[UNK]", *sorted(set(" ".join(documents(LATIN, 200, 1)).split()))]
+    model = tokenizers.models.WordPiece(
+        {word: at for at, word in enumerate(words)}, unk_token="[UNK]"
+    )
+    wordpiece = tokenizers.Tokenizer(model)
+    wordpiece.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    wordpiece.save("wordpiece.json")
+    train("a")
+    board = toktui.compare(["wordpiece.json", "a"], data="new", each_file=True, parallel="parallel")
+    last = board.ranking[-1]
+    assert last.tokens == {"new/greek.jsonl": None, "new/latin.jsonl": 60 * 30}
+    assert (last.languages, last.gini) == ({"ell": None, "eng": 10 * 30}, None)
+    evaluation = toktui.evaluate("wordpiece.json", against=[], parallel="parallel")
+    assert evaluation.health["wordpiece.json"].language_gini is None
+
+
 def entry(name, size, rate, bigram):
     return Entry(
         tokenizer=name, run=None, vocab_size=size, tokens={"text": round(1000 * rate)},

@@ -85,7 +85,7 @@ def host(loopback_hub, monkeypatch):
 
 
 @pytest.mark.ntrex
-def test_ntrex_is_fetched_once_and_credited(host):
+def test_ntrex_is_fetched_once_and_credited(host, cli):
     real = Path(os.environ["TOKTUI_TEST_NTREX"])
     root = "/MicrosoftTranslator/NTREX/8561f6a622db9edad1217683e5c83daefd8bb2bf/NTREX-128"
     for code, name in {"eng": "src.eng", "tam": "ref.tam", "zho": "ref.zho-CN"}.items():
@@ -97,6 +97,7 @@ def test_ntrex_is_fetched_once_and_credited(host):
     assert costs.tokens == dict(zip(("eng", "tam", "zho"), sizes, strict=True))
     assert "CC BY-SA 4.0" in context.notices[0].text
     assert "CC BY-SA 4.0" in read_parallel("ntrex:eng,tam", Context(offline=True)).credit
+    assert "CC BY-SA 4.0" in cli("download", "ntrex:eng,tam").stdout
     assert len(host.log) == 3
 
     (ntrex.folder() / "newstest2019-ref.tam.txt").write_bytes(b"damaged")

@@ -117,7 +117,7 @@ def test_shares_typed_in_a_burst_all_arrive(terminal, corpus):
     terminal.start(f"train {corpus} sample -v 300")
     terminal.see("trained in")
     terminal.tmux("send-keys", "m")
-    terminal.see("B/token")
+    terminal.see("Bytes/token")
     terminal.tmux("send-keys", "60,40")
     terminal.see("with --mix 60,40")
     terminal.tmux("send-keys", "Down")

@@ -50,7 +50,7 @@ _COLUMNS = (
     Column("Share", 5, right=True),
     Column("Scaled", 7, right=True),
 )
-_SCORE_COLUMNS = (Column("B/token", 7, right=True), Column("Change", 7, right=True))
+_SCORE_COLUMNS = (Column("Bytes/token", 11, right=True), Column("Diff %", 7, right=True))
 _COST_COLUMN = Column("Cost", 4, right=True)
 
 
@@ -317,7 +317,7 @@ class MixtureDialog(Dialog[Recipe]):
             return [muted("–"), ""]
         if self._is_stale:
             return [muted(f"{now:.3f}"), muted("…")]
-        return [f"{now:.3f}", _change(now / first - 1)]
+        return [f"{now:.3f}", _saving(100 * (1 - first / now))]
 
 
 def _with_mix(recipe: Recipe, mix: tuple[float, ...]) -> Recipe:
@@ -350,8 +350,9 @@ def scaled(shares: list[float], index: int, factor: float) -> tuple[float, ...]:
     return as_percents([share * (factor if i == index else 1) for i, share in enumerate(shares)])
 
 
-def _change(fraction: float) -> Content:
-    if abs(fraction) < 0.0005:
+def _saving(percent: float) -> Content:
+    """The share of a source's tokens that the new shares save, as `eval` writes it."""
+    if abs(percent) < 0.05:
         return muted("–")
-    mark, style = ("▲", "$success") if fraction > 0 else ("▼", "$error")
-    return line(f"{mark} {abs(fraction):.1%}", style)
+    mark, style = ("▲", "$success") if percent > 0 else ("▼", "$error")
+    return line(f"{mark} {percent:+.1f}", style)
