@@ -98,7 +98,7 @@ class Leaderboard(Standings, Tabular):
         tables = [Table.of("Tokens by text", lead + tokens)]
         if self.parallel:
             costs = [
-                numbers(named[entry.tokenizer], entry.costs.costs.values(), ".2f")
+                numbers(named[entry.tokenizer], entry.language_costs.values(), ".2f")
                 for entry in self.ranking
             ]
             languages = words("Language", self.ranking[0].languages)

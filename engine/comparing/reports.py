@@ -10,7 +10,7 @@ from toktui.engine.comparing.leaderboard import Leaderboard
 from toktui.engine.comparing.results import Entry
 
 _STORED = tuple(each.name for each in fields(Entry) if each.repr)
-_DERIVED = ("bytes_per_token", "worst_language", "worst_cost", "gini")
+_DERIVED = ("bytes_per_token", "language_costs", "worst_language", "worst_cost", "gini")
 _CSV_DECIMALS = 6
 
 
@@ -19,7 +19,7 @@ def to_record(board: Leaderboard) -> dict[str, Any]:
         "ranking": [_entry(entry) for entry in board.ranking],
         "texts": [asdict(text) for text in board.texts],
         "parallel": board.parallel,
-        "credit": board.credit or None,
+        "credit": board.credit,
         "verdict": board.verdict,
     }
 
@@ -35,8 +35,7 @@ def to_csv(board: Leaderboard) -> str:
 
 
 def _entry(entry: Entry) -> dict[str, Any]:
-    record = {name: getattr(entry, name) for name in (*_STORED, *_DERIVED)}
-    return record | {"language_costs": entry.costs.costs}
+    return {name: getattr(entry, name) for name in (*_STORED, *_DERIVED)}
 
 
 def _columns(rank: int, entry: Entry) -> Iterator[tuple[str, object]]:

@@ -63,6 +63,10 @@ class Entry:
         return LanguageCosts(self.languages)
 
     @property
+    def language_costs(self) -> dict[str, float | None]:
+        return self.costs.costs
+
+    @property
     def worst_language(self) -> str | None:
         return self.costs.worst_language if self.languages else None
 

@@ -4,7 +4,9 @@ import toktui
 from support.app import open_app
 from support.hub import sentences
 from support.training import write
+from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.runs.folders import list_runs
+from toktui.engine.workflows.train import TrainRequest
 
 
 async def test_a_run_is_opened_with_its_curves_and_compared(train):
@@ -106,6 +108,17 @@ async def test_a_filter_or_another_text_gets_past_a_run_that_has_seen_everything
         await user.press(*"other.jsonl", "enter")
         await user.see("careful is best")
         assert "$ toktui compare --data other.jsonl" in user.text
+
+
+async def test_ranking_waits_for_a_training(train, endless):
+    train("small", vocab_size=300, holdout="20%")
+    train("large", holdout="20%")
+    async with open_app(TrainRequest(make_recipe(endless))) as user:
+        await user.until(lambda: user.session.jobs.running)
+        await user.press("7")
+        await user.see("Ranking waits")
+        user.session.jobs.cancel_all()
+        await user.see("large is best")
 
 
 async def test_two_runs_are_compared_and_one_is_edited(train):

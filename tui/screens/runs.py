@@ -84,6 +84,8 @@ class RunsPage(Page):
         self._data: tuple[str, ...] = ()
         self._ranking: Context | None = None
         """The context of the comparison that is under way."""
+        self._is_waiting = False
+        """Whether the ranking waits for another screen's job, whose memory and cores it would take."""
         self._ranked: object = None
         """The runs and the texts that the scores in the table are for."""
         self._empty, self._facts = Empty(), Readout(id="facts", classes="panel")
@@ -132,7 +134,9 @@ class RunsPage(Page):
         return ["toktui", "compare", *names, *(w for s in self._data for w in ("--data", s))]
 
     def poll(self) -> None:
-        if self._ranking:
+        if self._is_waiting and not self.session.jobs.running:
+            self._start_ranking()
+        elif self._ranking:
             progress = self._ranking.progress
             share = progress.done / progress.total if progress.total else 0
             amount = f" {share:.0%}" if progress.phase == "scoring" else ""
@@ -300,8 +304,9 @@ class RunsPage(Page):
             self.workers.cancel_group(self, "rank")
             self._ranked, self._ranking = wanted, None
             self.table.board, self.table.is_ranking = None, bool(runs)
-            self._verdict.show("")
-            if runs and self.display:
+            self._is_waiting = bool(self.session.jobs.running)
+            self._verdict.show(muted("Ranking waits for the running job." * self._is_waiting))
+            if runs and self.display and not self._is_waiting:
                 self._rank([str(run.path) for run in runs])
             else:
                 self._ranked = None
