@@ -30,7 +30,7 @@ from toktui.tui.widgets.progress import progress_line
 from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.table import Table
 
-_COLUMNS = (Column("Size", 7, right=True), Column("Tokens", 9, right=True))
+_COLUMNS = (Column("Size", 7, right=True), Column("More tokens", 11, right=True))
 _HOLDOUT = "5%"
 _POLL_SECONDS = 0.25
 
@@ -162,4 +162,4 @@ class Pruning(Dialog[Run]):
 
 def _cells(point: tuple[int, float]) -> list[Cell]:
     size, cost = point
-    return [f"{size:,}", f"{max(cost, 0):+.2%}"]
+    return [f"{size:,}", f"{max(cost, 0):.2%}"]

@@ -48,6 +48,7 @@ from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.run_list import ORDERS, RunList
 
 _LEAST_PANEL_ROWS = 6
+_POLL_SECONDS = 0.25
 
 
 class _Panels(Horizontal):
@@ -85,7 +86,7 @@ class RunsPage(Page):
         self._ranking: Context | None = None
         """The context of the comparison that is under way."""
         self._is_waiting = False
-        """Whether the ranking waits for another screen's job, whose memory and cores it would take."""
+        """Whether the ranking waits for another screen's job, so as not to slow it."""
         self._ranked: object = None
         """The runs and the texts that the scores in the table are for."""
         self._empty, self._facts = Empty(), Readout(id="facts", classes="panel")
@@ -133,20 +134,21 @@ class RunsPage(Page):
         names = [] if are_recent else [as_argument(run.reference) for run in runs]
         return ["toktui", "compare", *names, *(w for s in self._data for w in ("--data", s))]
 
+    def on_mount(self) -> None:
+        self.set_interval(_POLL_SECONDS, self.poll)  # the frame polls only a screen that is busy
+
     def poll(self) -> None:
-        if self._is_waiting and not self.session.jobs.running:
+        if not self.display:
+            if self.table.is_ranking:  # the scores so far are kept on the disk
+                self.workers.cancel_group(self, "rank")
+                self._ranking, self._ranked, self.table.is_ranking = None, None, False
+        elif self._is_waiting and not self.session.jobs.running:
             self._start_ranking()
         elif self._ranking:
             progress = self._ranking.progress
             share = progress.done / progress.total if progress.total else 0
             amount = f" {share:.0%}" if progress.phase == "scoring" else ""
             self._verdict.show(muted(f"Ranking the runs on the same text…{amount}"))
-
-    def on_hide(self) -> None:
-        """Leave the cores to the screen in view. The scores so far are kept on the disk."""
-        if self._ranking:
-            self.workers.cancel_group(self, "rank")
-            self._ranking = self._ranked = None
 
     def resting_focus(self) -> Widget:
         return self.table if self.table.runs else self

@@ -21,7 +21,7 @@ def tuning_tables(tuning: "Tuning") -> list[Table]:
     by_size = [
         numbers("Tokens", (point.vocab_size for point in sizes)),
         numbers("Bytes/token", scores, ".3f"),
-        Series("Gain", [Cell(text) for text in _gains(scores)]),
+        Series("Diff %", [Cell(text) for text in _savings(scores)]),
         *_by_source(names, [point.by_source for point in sizes]),
     ]
     by_sample = [
@@ -31,7 +31,7 @@ def tuning_tables(tuning: "Tuning") -> list[Table]:
     trained_on = f"Trained on {format_bytes(run[-1].text_bytes)}."
     return [
         _samples(tuning, largest=run[-1]),
-        *([Table.of("Bytes a token in each source", by_sample)] if names else []),
+        *([Table.of("Bytes per token in each source", by_sample)] if names else []),
         Table.of("Which vocabulary size", by_size, [trained_on]),
     ]
 
@@ -50,7 +50,7 @@ def _samples(tuning: "Tuning", largest: "SamplePoint") -> Table:
         column("Sample", map(_amount, points)),
         column("Words", ("~" * p.forecast + format_count(p.words) for p in points)),
         column("Bytes/token", ("" if p.forecast else f"{p.bytes_per_token:.3f}" for p in points)),
-        column("Gain", _gains([point.bytes_per_token for point in points])),
+        column("Diff %", _savings([point.bytes_per_token for point in points])),
         column("Shared", ("" if p.overlap is None else f"{p.overlap:.0%}" for p in points)),
         column("Time", (f"~{format_duration(point.seconds)}" for point in points)),
         column("Peak RAM", (f"~{format_bytes(point.memory)}" for point in points)),
@@ -81,9 +81,9 @@ def _amount(point: "SamplePoint") -> str:
     return "all " * point.whole + format_bytes(point.text_bytes)
 
 
-def _gains(scores: Sequence[float | None]) -> list[str]:
+def _savings(scores: Sequence[float | None]) -> list[str]:
     steps = pairwise([None, *scores])
-    return [f"{score / before - 1:+.1%}" if before and score else "" for before, score in steps]
+    return [f"{1 - before / score:+.1%}" if before and score else "" for before, score in steps]
 
 
 def _remark(point: "SamplePoint") -> str:
