@@ -124,7 +124,7 @@ def long_list(run: Path) -> tuple[float, list[float], int]:
     idle = peak = terminal.memory()
     began = time.monotonic()
     terminal.press("7")
-    terminal.wait_for("copy-")
+    terminal.wait_for("Differs by")
     opening, answers = time.monotonic() - began, []
     for key, text in islice(cycle(ARROWS), round(SCORING_SECONDS / KEY_INTERVAL)):
         terminal.wait_for("\0", KEY_INTERVAL)
