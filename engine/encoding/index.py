@@ -20,7 +20,8 @@ IndexKind = Literal["megatron", "datatrove"]
 END_BYTES = 8
 
 _MEGATRON_MAGIC = b"MMIDIDX\0\0"
-_MEGATRON_TYPES = {2: 8, 4: 4}  # uint16 and int32: it has no uint32, and no id needs the top bit
+# uint8 for a mask, uint16 and int32. Megatron has no uint32, and no id needs the top bit.
+_MEGATRON_TYPES = {1: 1, 2: 8, 4: 4}
 _FIELD_ENDS = re.compile(r"[|\r\n]")  # in the metadata
 _DOCUMENTS_AT_ONCE = 1 << 16
 

@@ -152,8 +152,6 @@ class EncodeOptions:
             raise UsageError("Only --chat writes Parquet.", "Add it, or write .npy or .bin.", "out")
         if suffix == ".parquet" and self.dtype:
             raise invalid("dtype", "is for .npy and .bin files.", "Parquet's ids are int32.")
-        if self.index == "megatron" and self.chat:
-            raise invalid("index", "cannot go with --chat.", "Write sft.parquet.")
         if suffix == ".ds" and self.chat:
             remedy = "Name the output like sft.parquet, sft.npy or sft.bin."
             raise UsageError("--chat does not write .ds files.", remedy, "out")

@@ -11,6 +11,7 @@ from textual.containers import Vertical
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.tokenizer.chat import NANOCHAT_SPECIALS
 from toktui.engine.tokenizer.inspection import TextToken
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.tui.jobs import Jobs
@@ -31,6 +32,7 @@ _EXAMPLE = """\
 _PLAIN_EXAMPLE = """\
 [{"role": "user", "content": "How many hours are there in a week?"},
  {"role": "assistant", "content": "There are 168 hours in a week."}]"""
+_NANOCHAT_ENDS = [text.encode() for text in NANOCHAT_SPECIALS if text.endswith("_end|>")]
 _NO_LAYOUT = (
     "It has no special tokens to mark a conversation's turns, which a base model does not need. "
     "To add them, train with --chat-template chatml, or with nanochat's specials. "
@@ -44,7 +46,7 @@ class ChatView(Vertical):
         self._jobs, self._one_at_a_time = jobs, threading.Lock()
         self._encoder: ChatEncoder | None = None
         self.editor = TextBox(_EXAMPLE, title="Conversation, as JSON", id="conversation")
-        self.flow = TokenFlow(line_ends=(b"\n", b"_end|>"), id="mask")
+        self.flow = TokenFlow(line_ends=(b"\n", *_NANOCHAT_ENDS), id="mask")
         self._choices: dict[str, Vocabulary] = {}
         self._shown = ""
         self._vocabulary: Vocabulary | None = None

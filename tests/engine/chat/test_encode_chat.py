@@ -124,7 +124,6 @@ def test_sharegpt_and_prompts_in_a_folder_and_a_pipe(cli):
     assert read_parquet("piped.parquet") == expected(PLAIN)
 
 
-@pytest.mark.xfail(reason="the index has no type for a mask", strict=True)
 def test_flat_files_have_a_mask_beside_them():
     ids, mask = flat(expected(PLAIN))
     encode(out="a.npy", threads=2)
