@@ -40,6 +40,14 @@ def same_size(first: Entry, second: Entry) -> bool:
     return math.isclose(first.vocab_size, second.vocab_size, rel_tol=_SAME_SIZE)
 
 
+def _is_fairer(entry: Entry, other: Entry) -> bool:
+    """The Gini coefficient alone will not do: it can rise when one language merely gets cheaper."""
+    if entry.gini is None or other.gini is None:
+        return entry.gini is not None
+    is_worst_cheaper = (entry.worst_cost or 0) < (other.worst_cost or 0)
+    return is_worst_cheaper and other.gini - entry.gini > _GINI_STEP
+
+
 class _Judge:
     """Judges two or more entries that have scores, which come best first."""
 
@@ -107,9 +115,7 @@ class _Judge:
             merits.append(f"does better on {listed(texts, most=3)}")
         if second.vocab_size < first.vocab_size and not same_size(first, second):
             merits.append("is smaller")
-        if second.gini is not None and (
-            first.gini is None or first.gini - second.gini > _GINI_STEP
-        ):
+        if _is_fairer(second, first):
             merits.append("is fairer to languages")
         if runtimes := [name for name in second.runs_in if name not in first.runs_in]:
             merits.append(f"also runs in {listed(runtimes)}")

@@ -21,16 +21,18 @@ def headline(results: Results, name: str) -> list[str]:
         "": given,
         "the five built-in samples": [row for row in results.rows if row.kind == "sample"],
     }
+    base = results.bases.get(name)
     baselines = {
         column.name: _PROPER_NAMES.get(column.name, results.labels[column.name])
         for column in results.baselines
+        if not (base and base.name == column.name)  # the base has sentences of its own
     }
     sentences = [_on_rows(rows, place, name, baselines) for place, rows in groups.items()]
     if not any(sentences[:2]) and results.tokenizers[name].run:
         sentences.append(
             "There is no unseen text of yours here: train with --holdout, or add some."
         )
-    if base := results.bases.get(name):
+    if base:
         sentences.insert(0, _against_base(results.rows, name, base))
     if results.tokenizers[name].training_text != "known":
         sentences.append("Whether it has seen these texts is not known.")

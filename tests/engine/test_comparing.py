@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -266,6 +267,16 @@ def test_bigram_bits_speak_up_only_at_one_size(size, disagrees):
     )
     assert board.verdict[0] == "a is best, with 20% fewer tokens than b."
     assert any("favour b over a" in sentence for sentence in board.verdict) == disagrees
+
+
+@pytest.mark.parametrize(("tamil", "is_fairer"), [(800, False), (500, True)])
+def test_a_tokenizer_is_not_called_fairer_because_its_languages_are_dearer(tamil, is_fairer):
+    text = Text(name="text", weight=1, bytes=1000, documents=5, dropped=0)
+    first = replace(entry("a", 1000, 0.2, 2), languages={"eng": 100, "hin": 200, "tam": 800})
+    second = replace(entry("b", 1000, 0.3, 3), languages={"eng": 100, "hin": 500, "tam": tamil})
+    assert second.gini < first.gini
+    verdict = Leaderboard(ranking=(first, second), texts=(text,)).verdict
+    assert ("The runner-up, b, is fairer to languages." in verdict) == is_fairer
 
 
 def test_each_file_is_a_text_in_compare_and_in_eval():

@@ -175,7 +175,9 @@ class RunsPage(Page):
         read = f"{format_bytes(run.text_bytes)}, {counted(run.documents, 'document')}"
         read += f", {counted(run.distinct_words, 'word')}"
         cost = f"{format_duration(run.total_seconds)}, {format_bytes(run.peak_memory)} of RAM"
-        shares = [(f"{s.share:.0%}", short_path(s.name)) for s in run.sources if run.recipe.mix]
+        shares = [
+            (f"{s.share:.0%}", short_path(s.name)) for s in run.sources if run.recipe.is_mixture
+        ]
         entry = self.table.entry(run)
         runs_in = [("runs in", ", ".join(entry.runs_in) or "toktui only")] if entry else []
         about = facts(*runs_in, *_pruning_facts(run), ("read", read), *shares, ("took", cost))
