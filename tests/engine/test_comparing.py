@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import re
+from base64 import b64encode
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -183,6 +184,14 @@ def test_findings_are_given_only_where_they_are_true():
     assert "in threes from the left" in found["cutting"]
     assert "each digit a token of its own" in found["joining"]
     assert "line break" not in found["latin"]
+
+
+def test_a_token_that_the_split_never_lets_form_is_a_finding():
+    tokens = [*(bytes([byte]) for byte in range(256)), b"ae", b"a!"]
+    ranks = b"".join(b"%s %d\n" % (b64encode(token), at) for at, token in enumerate(tokens))
+    Path("ranks.tiktoken").write_bytes(ranks)
+    [entry] = toktui.compare("ranks.tiktoken", pattern="gpt2", data="new/latin.jsonl").ranking
+    assert entry.findings == ("It has 1 token that no text reaches.",)
 
 
 def test_where_each_runs_and_what_cannot_encode_the_text():
