@@ -1,6 +1,7 @@
 """How Hugging Face's files spell tokens: GPT-2's characters for bytes, or SentencePiece's `▁`."""
 
 import codecs
+import re
 
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -13,6 +14,8 @@ _ALPHABET = "".join(
     chr(byte if byte in _PRINTABLE else 256 + _SHIFTED.index(byte)) for byte in range(256)
 )
 _BYTE_OF = {ord(char): byte for byte, char in enumerate(_ALPHABET)}
+NOT_A_BYTE = re.compile(f"[^{re.escape(_ALPHABET)}]")
+"""Matches a character that is not among GPT-2's for bytes."""
 
 
 def to_text(token: bytes) -> str:
@@ -23,11 +26,6 @@ def to_text(token: bytes) -> str:
 def to_bytes(text: str) -> bytes:
     """The bytes that GPT-2's characters spell. Raises UnicodeEncodeError for any others."""
     return codecs.charmap_encode(text, "strict", _BYTE_OF)[0]
-
-
-def not_bytes(text: str) -> set[str]:
-    """The characters of `text` that are not among GPT-2's for bytes."""
-    return set(text).difference(_ALPHABET)
 
 
 def unmark_spaces(text: str) -> bytes:

@@ -20,6 +20,8 @@ _VERSIONS = (2, 3)
 _MOST_BYTES = 64_000_000
 """Four times the header of Gemma 4, which has 262,144 tokens and twice as many merges."""
 _MOST_KEYS = 1 << 16
+_LISTS = {f"tokenizer.ggml.{name}" for name in ("tokens", "token_type", "scores", "merges")}
+"""The only lists that are kept, so that a header of many long lists cannot fill memory."""
 
 # A value's type is one of these numbers. Those of fixed size have their codes in `struct`.
 _STRING, _ARRAY = 8, 9
@@ -48,7 +50,8 @@ class Header:
             key = self._take(self._number("Q")).decode(errors="replace")
             is_wanted = key.startswith("tokenizer.") or key == "split.no"
             value = self._value(errors="strict" if is_wanted else "replace")
-            if is_wanted or key == "general.name":
+            is_wanted |= key == "general.name"
+            if is_wanted and (key in _LISTS or type(value) is not list):
                 self.values[key] = value
 
     def get(self, key: str, kind: type[Value]) -> Value | None:
@@ -78,11 +81,23 @@ class Header:
             return list(layout.unpack(self._take(layout.size)))
         if kind != _STRING:
             raise DamagedError(self.path, f"its header has a value of the unknown type {kind:,}")
-        take, number = self._take, int.from_bytes
         try:
-            return [take(number(take(8), "little")).decode("utf-8", errors) for _ in range(count)]
+            return self._strings(count, errors)
         except UnicodeDecodeError as error:
             raise DamagedError(self.path, "its tokenizer has text that is not UTF-8") from error
+
+    def _strings(self, count: int, errors: str) -> list[str]:
+        """Read each string together with the next one's length, which halves the calls."""
+        if not count:
+            return []
+        strings, take, length_at = [], self._take, struct.Struct("<Q").unpack_from
+        size = self._number("Q")
+        for _ in range(count - 1):
+            content = take(size + 8)
+            strings.append(content[:size].decode("utf-8", errors))
+            (size,) = length_at(content, size)
+        strings.append(take(size).decode("utf-8", errors))
+        return strings
 
     def _number(self, code: str) -> int:
         return int.from_bytes(self._take(struct.calcsize(f"<{code}")), "little")

@@ -2,7 +2,10 @@
 
 import re
 from dataclasses import replace
+from itertools import compress, count
 from typing import Any
+
+import msgspec
 
 from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.formats import llama_cpp, merge_lists, pieces, spelling
@@ -129,8 +132,8 @@ def _with_merges(header: Header, found: Pieces, frame: Vocabulary, *, adds_bos: 
         found = _with_unspellable_as_special(found)
     kinds, unused = found.kinds, int(Kind.UNUSED)
     vocab = {text: rank for rank, text in enumerate(found.texts) if kinds[rank] != unused}
-    spelled = merge_lists.read(vocab, header.values.pop(_KEY + "merges", None), header.path)
-    del vocab
+    merges = msgspec.json.encode(header.values.pop(_KEY + "merges", None))
+    spelled = merge_lists.read(msgspec.json.encode(vocab), merges, header.path)
     roles = _role_ids(header, found, {})
     stages = _with_added_tokens(frame.stages, header, found)
     # Some files give a token with a role the ordinary type.
@@ -143,12 +146,11 @@ def _with_merges(header: Header, found: Pieces, frame: Vocabulary, *, adds_bos: 
 
 def _with_unspellable_as_special(found: Pieces) -> Pieces:
     """Command R has emoji that are not spelled in bytes. Like specials, no text reaches them."""
-    strange = spelling.not_bytes("".join(found.texts))
-    kinds = (
-        Kind.CONTROL if kind == Kind.NORMAL and not strange.isdisjoint(text) else kind
-        for text, kind in zip(found.texts, found.kinds, strict=True)
-    )
-    return replace(found, kinds=list(kinds)) if strange else found
+    kinds = list(found.kinds)
+    for rank in compress(count(), map(spelling.NOT_A_BYTE.search, found.texts)):
+        if kinds[rank] == Kind.NORMAL:
+            kinds[rank] = Kind.CONTROL
+    return replace(found, kinds=kinds)
 
 
 def _with_added_tokens(stages: Stages, header: Header, found: Pieces) -> Stages:

@@ -4,6 +4,7 @@ import json
 import random
 import struct
 import subprocess
+import tracemalloc
 from dataclasses import replace
 
 import numpy
@@ -226,3 +227,15 @@ def test_a_claim_of_billions_is_refused_though_the_file_is_as_long(keys, body, t
         file.truncate(1 << 36)
     with pytest.raises(ToktuiError, match="its header claims"):
         load_tokenizer(tmp_path / "huge.gguf")
+
+
+def test_lists_that_are_not_the_tokenizers_own_are_not_kept(tmp_path):
+    numbers = struct.pack("<IIQ", 9, 2, 20_000) + b"\xff" * 40_000
+    entries = [struct.pack("<Q", 13) + b"tokenizer.%03d" % n + numbers for n in range(50)]
+    (tmp_path / "a.gguf").write_bytes(struct.pack("<4sIQQ", b"GGUF", 3, 0, 50) + b"".join(entries))
+    tracemalloc.start()
+    try:
+        assert is_refused(tmp_path / "a.gguf")
+        assert tracemalloc.get_traced_memory()[1] < 10_000_000
+    finally:
+        tracemalloc.stop()

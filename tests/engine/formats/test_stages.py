@@ -45,9 +45,9 @@ BYTE_STYLES = {
     "literal": (None, chain("pretokenizers", split_on({"String": "."}, "Contiguous"), BYTE_LEVEL)),
 }
 MARKED_STYLES = {
-    "llama 2": (chain("normalizers", {"type": "Prepend", "prepend": "▁"}, MARK_SPACES), None),
+    "prepended": (chain("normalizers", {"type": "Prepend", "prepend": "▁"}, MARK_SPACES), None),
     "gemma": (MARK_SPACES, split_on({"String": " "}, "MergedWithPrevious")),
-    "mistral": (None, metaspace("first", False)),
+    "first only": (None, metaspace("first", False)),
     "split": ({"type": "NFKC"}, metaspace("always", True)),
     "digits": (None, chain("pretokenizers", metaspace("never", True), DIGITS)),
 }
@@ -133,7 +133,7 @@ def test_a_format_names_the_stage_that_it_cannot_carry(name, tmp_path):
 
 
 def test_only_the_extension_of_a_listed_model_can_be_cut(tmp_path):
-    base = load_vocabulary(saved(generate("llama 2", random.Random(0)), tmp_path))
+    base = load_vocabulary(saved(generate("prepended", random.Random(0)), tmp_path))
     with pytest.raises(ToktuiError, match="toktui prune"):
         cut_to_size(base, base.size - 1)
     pairs = [(base.ranks[b"."], base.ranks[b"abba"]), (base.size, base.ranks[b"1"])]
@@ -151,7 +151,7 @@ def places(value, most=4):
             yield from places(value[key])
 
 
-@pytest.mark.parametrize("style", ["literal", "llama 2"])
+@pytest.mark.parametrize("style", ["literal", "prepended"])
 @pytest.mark.parametrize("name", ["tokenizer.json", "toktui.json"])
 def test_a_wrong_value_anywhere_is_read_or_explained(style, name, tmp_path):
     document = generate(style, random.Random(1))

@@ -147,6 +147,24 @@ def test_a_rate_limit_is_reported_rather_than_waited_out(hub):
         fetch_tokenizer(REPO, Context())
 
 
+def test_one_file_is_fetched_with_the_settings_beside_it(hub):
+    names = [
+        "a/tokenizer.model",
+        "a/tokenizer_config.json",
+        "a/model.safetensors",
+        "tokenizer.json",
+    ]
+    hub.add_model(REPO, {name: name.encode() for name in names})
+    path = fetch_tokenizer(f"{REPO}/a/tokenizer.model@main", Context())
+    assert sorted(file.name for file in path.parent.parent.rglob("*.*")) == [
+        "tokenizer.model",
+        "tokenizer_config.json",
+    ]
+    assert fetch_tokenizer(f"{REPO}/a/tokenizer.model", Context(offline=True)) == path
+    with pytest.raises(ToktuiError, match=r"no file b\.model.*hf:owner/model/a/tokenizer\.model"):
+        fetch_tokenizer(f"{REPO}/b.model", Context())
+
+
 def test_what_is_missing_is_named(hub):
     with pytest.raises(ToktuiError, match="has no model owner/model"):
         fetch_tokenizer(REPO, Context())
