@@ -35,6 +35,7 @@ from toktui.rustbpe import _core
 
 _MOST_BYTES = 32_000_000
 """Several times the largest real model. A crafted file can take 25 times its size to parse."""
+_FEWEST_BYTES_A_PIECE = 5
 _ROLES = ("bos", "eos", "pad", "unk")
 _NEVER_CHOSEN = -1000.0
 """A Unigram score so low that any other way to spell the text is better."""
@@ -89,6 +90,8 @@ def _parse(path: Path) -> tuple[Any, dict[str, str]]:
         raise DamagedError(path, "it is cut off or damaged") from error
     if not (model.HasField("trainer_spec") and model.HasField("normalizer_spec")):
         raise DamagedError(path, "it is cut off before its settings")
+    if len(model.pieces) * _FEWEST_BYTES_A_PIECE > len(content):  # the library would copy them all
+        raise DamagedError(path, "it has empty pieces")
     try:
         library = SentencePieceProcessor(model_proto=content)
         ids = {role: getattr(library, f"{role}_id")() for role in _ROLES}

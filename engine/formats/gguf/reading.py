@@ -14,7 +14,7 @@ from toktui.engine.formats.gguf.header import MAGIC, Header
 from toktui.engine.formats.hf import settings
 from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
 from toktui.engine.formats.pieces import Kind, Pieces
-from toktui.engine.tokenizer.models import Bpe
+from toktui.engine.tokenizer.models import Bpe, Fallback
 from toktui.engine.tokenizer.stages import AddedToken, Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -45,9 +45,7 @@ def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
     if model == "llama":
         return _with_scores(header, found)
     if model == "gemma4":
-        # llama.cpp splits at line feeds only to save time: no merge of Gemma's crosses them.
-        bpe = Bpe(alphabet="chars", whole_words=False, fallback=found.fallback)
-        return _with_merges(header, found, Vocabulary(_SPACES_MARKED, bpe), adds_bos=True)
+        return _like_gemma(header, found)
     name = header.get(_KEY + "pre", str) or "default"
     if name == "default":  # an old file, whose model llama.cpp itself splits wrongly
         return _with_merges(header, found, _unnamed_split(how), adds_bos=False)
@@ -64,6 +62,17 @@ def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
         )
     frame = Vocabulary(stages, Bpe(whole_words=split.whole_words))
     return _with_merges(header, found, frame, adds_bos=split.adds_bos)
+
+
+def _like_gemma(header: Header, found: Pieces) -> Vocabulary:
+    """Read a tokenizer in SentencePiece's style that lists its merges.
+
+    llama.cpp splits its text at line feeds, but only to save time: no merge of Gemma's crosses one.
+    """
+    unknown_id = _role_ids(header, found, {}).get("unk")  # the file gives it a special's type
+    fallback = Fallback(found.fallback.byte_ids, unknown_id, unknown_id is not None)
+    bpe = Bpe(alphabet="chars", whole_words=False, fallback=fallback)
+    return _with_merges(header, found, Vocabulary(_SPACES_MARKED, bpe), adds_bos=True)
 
 
 def _unnamed_split(how: LoaderContext) -> Vocabulary:

@@ -110,6 +110,12 @@ def test_a_file_that_names_no_split_takes_a_pattern():
 
 
 @pytest.mark.packages
+def test_gemma_can_be_written_for_sentencepiece(tmp_path):
+    exported = export(load_vocabulary(published("gemma-4")), "sentencepiece", tmp_path)
+    assert exported.verification.verified
+
+
+@pytest.mark.packages
 def test_roles_templates_and_bos_are_kept(tmp_path):
     vocabulary = by_way_of_toktui_json(load_vocabulary(published("phi-3")), tmp_path)
     assert [vocabulary.special_id(role) for role in ("bos", "eos", "unk")] == [1, 32000, 0]

@@ -243,6 +243,9 @@ def test_millions_of_pieces_are_refused_unparsed(tmp_path):
     (tmp_path / "huge.model").write_bytes(model_bytes() + b"\n\0" * 5_000_000)
     with pytest.raises(ToktuiError, match="too large"):
         load_tokenizer(tmp_path / "huge.model")
+    (tmp_path / "huge.model").write_bytes(model_bytes() + b"\n\0" * 500_000)
+    with pytest.raises(ToktuiError, match="it has empty pieces"):
+        load_tokenizer(tmp_path / "huge.model")
 
 
 def test_a_missing_library_is_named(tmp_path, monkeypatch):
