@@ -11,7 +11,7 @@ from toktui.cli.options import option
 from toktui.cli.output import Output
 from toktui.engine import encoding
 from toktui.engine.base.progress import Progress
-from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
+from toktui.engine.base.units import format_bytes, format_count, format_duration, listed, plural
 from toktui.engine.encoding import (
     Delimiter,
     DelimiterPair,
@@ -171,7 +171,8 @@ def _held_out(result: Encoded | TokenCount | None) -> str:
 
 
 def _index(encoded: Encoded) -> str:
-    names = " and ".join(path.name for path in encoded.paths(encoded.files[0])[1:])
+    beside = [path.name for path in encoded.paths(encoded.files[0])[1:]]
+    names = listed(beside) if beside else ""
     more = ", and so for each shard" if len(encoded.files) > 1 else ""
     return names and f"{names}{more}"
 

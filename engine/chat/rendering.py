@@ -1,6 +1,7 @@
 """From a conversation to its text, and the spans of that text which are learned."""
 
 from bisect import bisect_right
+from collections.abc import Callable
 from datetime import datetime
 from itertools import accumulate, chain
 from typing import NamedTuple
@@ -31,9 +32,13 @@ class Renderer:
         self._setup = setup
         self._layouts: dict[str, _Layout] = {}
 
-    def render(self, row: str, request: Request) -> Rendered | Refusal:
+    def render(
+        self, row: str, request: Request, expect: Callable[[int], object] = id
+    ) -> Rendered | Refusal:
+        """`expect` is told the number of messages, before the template runs."""
         try:
             conversation = read_conversation(parse_json(row), request.column)
+            expect(len(conversation.messages))
             source = (conversation.tools and self._setup.tool_template) or self._setup.template
             if source not in self._layouts:
                 self._layouts[source] = _Layout(source, self._setup)

@@ -9,6 +9,7 @@ import signal
 import struct
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -17,7 +18,8 @@ import msgspec
 from toktui.engine.chat.request import Refusal, Rendered, Request
 
 SECONDS = 3.0
-"""The processor time for one conversation. Each megabyte of it adds as much again."""
+"""The processor time for one conversation, unless it is a long one."""
+_MANY_MESSAGES = 200
 MEMORY = 256 << 20
 MEMORY_A_CHARACTER = 100
 OUT_OF_MEMORY = 3
@@ -63,8 +65,7 @@ def serve() -> None:
         reply: list[Rendered | Refusal] = []
         due = time.process_time() + _REPLY_SECONDS
         for row in request.rows:
-            _limit_time(SECONDS * (1 + len(row) / 1e6))
-            reply.append(result := renderer.render(row, request))
+            reply.append(result := renderer.render(row, request, partial(_allow_time, len(row))))
             is_fatal = isinstance(result, Refusal) and result.is_of_template
             if is_fatal or time.process_time() > due:
                 break
@@ -82,6 +83,11 @@ def _limit_memory(pages_at_start: int | None, more_bytes: int | None) -> None:
             limit = pages_at_start * resource.getpagesize() + more_bytes
             limit = limit if most == resource.RLIM_INFINITY else min(limit, most)
         resource.setrlimit(resource.RLIMIT_AS, (limit, most))
+
+
+def _allow_time(characters: int, messages: int) -> None:
+    """Deriving a mask may render the conversation up to each of its turns, hence the square."""
+    _limit_time(SECONDS * (1 + characters / 1e6 + (messages / _MANY_MESSAGES) ** 2))
 
 
 def _limit_time(seconds: float) -> None:
