@@ -10,7 +10,8 @@ from toktui.engine.hub import model_files
 from toktui.engine.sources.corpus import COUNTS_MAGIC, SourceFile
 
 OWN_HEAD = re.compile(
-    rb'\{\s*"format_version": \d+,\s*"(?:pattern|created|tokenizer_sha256)":'  # toktui's records
+    # toktui's records, by their first field
+    rb'\{\s*"format_version": \d+,\s*"(?:specials|pattern|created|tokenizer_sha256)":'
     rb'|\{"version":"1\.0","truncation":|\{"vocab":\{"0":'  # tokenizer.json, tokenizer_bpe.json
     rb"|AA== 0\nAQ== 1\n|IQ== 0\nIg== 1\n"  # tiktoken's ranks
     rb"|# A recipe for toktui\."
