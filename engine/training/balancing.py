@@ -63,8 +63,7 @@ def balance(counts: Counts, plan: Plan, threads: int, context: Context) -> tuple
         news += (_describe(len(rounds), rounds[-1]),)
         context.describe(BalanceDetail(news))
         context.note(news[-1])
-        searched = _searched(rounds[-1], languages)
-        if max(searched) <= _EVEN * min(searched):
+        if _has_settled(rounds, languages):
             break
         mix = _next_mix(rounds[-1], rounds[0].merged.weights.shares, languages)
     context.report(len(rounds), len(rounds), "rounds")
@@ -100,6 +99,14 @@ def language_tokens(
         cause = f"The tokenizer cannot encode all of {', '.join(lacking)} in {parallel.name}."
         raise ToktuiError(cause, "Balance a tokenizer that has a token for every byte.")
     return {name: count or 0 for name, count in tokens.items()}
+
+
+def _has_settled(rounds: Sequence[_Round], languages: Sequence[str | None]) -> bool:
+    """Whether the costs are even, or the last round hardly moved the dearest language."""
+    now = _searched(rounds[-1], languages)
+    dearest = [max(_searched(each, languages)) for each in rounds[-2:]]
+    is_still = len(dearest) > 1 and max(dearest) <= _EVEN * min(dearest)
+    return is_still or max(now) <= _EVEN * min(now)
 
 
 def _next_mix(
