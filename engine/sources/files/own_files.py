@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 from toktui.engine.hub import model_files
@@ -28,7 +29,7 @@ _OWN_NAME = re.compile(
     r"toktui\.json|new_tokens\.json|tokenizer\.pkl|token_bytes\.(?:pt|npy)"
     r"|(?:bpe_vocab|tkn_bpe_preload)_\d+\.json"
 )
-_MANIFESTS = ".npy.json", ".bin.json", ".ds.json"
+_MANIFESTS = ".npy.json", ".bin.json", ".ds.json", ".parquet.json"
 _LIKELY = (
     *_MANIFESTS,
     *(model_files.TOKENIZER, model_files.MERGES),
@@ -68,12 +69,11 @@ def _with_companions(path: str) -> list[str]:
 
 
 def _listed_ids(manifest: str) -> list[str]:
-    """The names of the files of token ids that a manifest lists, and of their indexes."""
+    """The names of the files of token ids that a manifest lists, and of their indexes and masks."""
     try:
         shards = json.loads(Path(manifest).read_bytes())["files"]
-        return [
-            str(name) for each in shards for name in (each["name"], *each.get("index_files", ()))
-        ]
+        beside = (each.get(key, ()) for each in shards for key in ("index_files", "mask_files"))
+        return [*(str(each["name"]) for each in shards), *map(str, chain(*beside))]
     except (OSError, ValueError, LookupError, TypeError):
         return []
 

@@ -124,6 +124,15 @@ def test_sharegpt_and_prompts_in_a_folder_and_a_pipe(cli):
     assert read_parquet("piped.parquet") == expected(PLAIN)
 
 
+def test_earlier_outputs_in_a_source_folder_are_not_read_as_rows(cli):
+    Path("data").mkdir()
+    write_rows(Path("data/a.jsonl"), PLAIN[:3])
+    for name in "a.parquet", "b.bin", "c.npy":
+        done = cli("encode", "tok.json", "data", "--chat", "--out", f"data/{name}")
+        assert "Encoded 3 conversations" in done.stdout
+    assert "Left out 5 files that toktui wrote" in done.stderr
+
+
 def test_flat_files_have_a_mask_beside_them():
     ids, mask = flat(expected(PLAIN))
     encode(out="a.npy", threads=2)
