@@ -27,7 +27,6 @@ def brief_time(seconds: float) -> str:
 MERGE_NUMBER = Axis(brief_count, "merge number", log=True)
 FREQUENCY = Axis(brief_count, "frequency", log=True)
 VOCABULARY_SIZE = Axis(brief_count, "vocabulary size", log=True)
-LOG_COUNT = Axis(brief_count, log=True)
 
 
 def is_near(limit: int, peak: int) -> bool:

@@ -14,7 +14,7 @@ class Trainer:
 
 
 TRAINERS = (
-    Trainer("NumPy", "one array, as .npy", "tokens.npy"),
+    Trainer("Plain ids", "one NumPy array of ids", "tokens.npy"),
     Trainer("nanoGPT", "bare ids, as .bin", "train.bin"),
     Trainer("llm.c", "a .bin with its header", "llmc.bin", {"header": "llmc"}),
     Trainer("Megatron", "a .bin and its .idx", "megatron.bin", {"index": "megatron"}),

@@ -9,7 +9,6 @@ from toktui.cli import options
 from toktui.cli.flags import with_flags
 from toktui.cli.options import option
 from toktui.cli.output import Output
-from toktui.cli.run_summary import describe_word_cap
 from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
 from toktui.engine.counting.counter import CountDetail
@@ -18,6 +17,7 @@ from toktui.engine.counting.saving import CountRequest, Saved, parse_part, save_
 from toktui.engine.recipe.keywords import make_recipe, make_resources
 from toktui.engine.recipe.reading import Limits, ReadOptions
 from toktui.engine.recipe.resources import Resources
+from toktui.engine.runs.summary import describe_word_cap
 
 
 @with_flags(

@@ -7,7 +7,7 @@ from toktui.cli import options
 from toktui.cli.flags import with_flags
 from toktui.cli.options import count_option, option
 from toktui.cli.output import Output
-from toktui.cli.run_summary import run_facts, run_json
+from toktui.cli.run_summary import run_json
 from toktui.cli.terminal import paint, say
 from toktui.engine.base import shell
 from toktui.engine.base.display import visible
@@ -16,6 +16,7 @@ from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.pruning import TEXT_OPTIONS, make_pruning_recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.loaded import LoadOptions
+from toktui.engine.runs.summary import run_facts
 from toktui.engine.workflows.prune import Pruned, PruneRequest
 
 

@@ -11,7 +11,7 @@ from toktui.cli.flags import with_flags
 from toktui.cli.options import option
 from toktui.cli.output import Output
 from toktui.cli.recipes import choose_recipe
-from toktui.cli.run_summary import run_facts, run_json
+from toktui.cli.run_summary import run_json
 from toktui.cli.terminal import is_terminal, paint, say
 from toktui.engine.base import shell
 from toktui.engine.base.context import Context
@@ -22,6 +22,7 @@ from toktui.engine.counting.counter import CountDetail
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
+from toktui.engine.runs.summary import run_facts
 from toktui.engine.tokenizer.chat import NANOCHAT_SPECIALS
 from toktui.engine.training.progress import MergeDetail
 from toktui.engine.workflows.train import Trained, TrainRequest

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy
+import pytest
 
 from support.app import open_app
 from support.chat import ROWS, write_rows
@@ -53,6 +54,17 @@ async def test_the_command_covers_every_ticked_format(train):
         await user.press("c")
         commands = [each.split() for each in user.app.clipboard.split(" && ")]
         assert [words[4] for words in commands] == ["pickle", "json", "npy", "hf"]
+
+
+@pytest.mark.parametrize(
+    ("options", "ticked"),
+    [({"preset": "nanochat"}, "nanochat"), ({"chat_template": "chatml"}, "hf")],
+)
+async def test_what_suits_the_run_is_ticked(train, options, ticked):
+    train("mine", **options)
+    async with open_app() as user:
+        await open_export(user)
+        assert [each.name for each in user.page.table.chosen] == [ticked]
 
 
 async def test_a_trainers_files_are_written(train, corpus):

@@ -12,7 +12,7 @@ async def test_tokens_and_ids_follow_the_typing(train):
     async with open_app() as user:
         await user.press("5")
         await user.see("mine · ")
-        await user.press("enter", *"toast 12")
+        await user.press("i", "enter", *"toast 12")
         await user.see(f"mine · {len(ids)} tokens")
         await user.until(lambda: " ".join(map(str, ids)) in " ".join(user.text.split()))
         assert "gpt2 and gpt4 could not be loaded" in user.text
@@ -24,9 +24,29 @@ async def test_the_baselines_cut_the_same_text(train):
     async with open_app() as user:
         await user.press("5")
         await user.see("gpt4 · ")
-        await user.press("enter", *"hello")
+        await user.press("i", "enter", *"hello")
         await user.see("gpt2 · 1 token ★")
         assert "31373" in user.text
+
+
+async def test_compared_runs_are_cut_in_line(train):
+    small = train("small", vocab_size=270)
+    train("large")
+    async with open_app() as user:
+        await user.see("run large")
+        user.session.toggle_rival(small)
+        await user.press("5")
+        await user.see("they differ in")
+        large_row, small_row = (
+            next(row for row in user.lines if row.startswith(f"│ {name}  "))
+            for name in ("large", "small")
+        )
+        assert large_row.index("tokens") == small_row.index("tokens")
+
+
+async def test_it_works_without_a_run():
+    async with open_app(page="5") as user:
+        await user.see("Bytes · ")
 
 
 async def test_search_finds_a_token_with_its_tree_and_frequency(train):
@@ -80,7 +100,7 @@ async def test_a_tokenizer_without_chat_tokens_says_so(train):
         await user.press("5")
         await user.see("plain · ")
         await user.press("m")
-        await user.see("--chat-template")
+        await user.see("“Chat template”")
         assert "✗" not in user.text
 
 

@@ -49,7 +49,7 @@ async def test_by_mouse(folder, corpus):
     assert_exported(folder)
 
 
-@pytest.mark.parametrize("key", "45678")
+@pytest.mark.parametrize("key", "4678")
 async def test_an_empty_screen_names_the_next_step(key):
     async with open_app() as user:
         await user.press(key)

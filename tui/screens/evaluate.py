@@ -23,7 +23,6 @@ from toktui.tui.widgets.empty import Empty
 from toktui.tui.widgets.scoreboard import Scoreboard
 
 _TABLE_ROWS = 36  # what the card and the tables of one run take
-_LONG_HEADLINE = 100
 
 
 class EvaluatePage(Page):
@@ -205,5 +204,5 @@ class EvaluatePage(Page):
             remarks.insert(0, muted(f"{' and '.join(evaluation.missing)} did not load."))
         export, cuts = ("enter", "space") if self.can("go_on") else ("x", "enter")
         steps = (export, "Export"), (cuts, "See how a row's text is cut")
-        shown = 1 if len(first) > _LONG_HEADLINE else 2
+        shown = 1 if self.screen.has_class("-short") else 2
         self.card.say(*sentences[:shown], remarks=remarks, asides=sentences[shown:], steps=steps)

@@ -1,6 +1,7 @@
 """Export: write the current run in other formats, or encode a corpus with it."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,12 +11,11 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, HorizontalGroup, Vertical, VerticalScroll
-from textual.content import Content
 from textual.widget import Widget
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.base.shell import as_argument, command_line
+from toktui.engine.base.shell import as_argument
 from toktui.engine.base.units import format_count, format_duration, plural
 from toktui.engine.exporting.export import Exported, export
 from toktui.engine.exporting.request import Export, ExportRequest
@@ -32,16 +32,14 @@ from toktui.tui.dialogs.note import Note
 from toktui.tui.dialogs.pick import Pick
 from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
-from toktui.tui.text import failure, key, line, muted, next_step, notices, short_path
+from toktui.tui.text import failure, key, line, muted, notices, short_path
 from toktui.tui.trainers import TRAINERS, Trainer
-from toktui.tui.widgets.columns import Column
 from toktui.tui.widgets.controls import Action, Field, Labelled
 from toktui.tui.widgets.empty import Empty
 from toktui.tui.widgets.formats import USUAL, FormatList, Offer
 from toktui.tui.widgets.header import clickable
 from toktui.tui.widgets.progress import progress_line
 from toktui.tui.widgets.readout import Links, Readout
-from toktui.tui.widgets.table import Table
 
 
 class ExportPage(Page):
@@ -49,13 +47,14 @@ class ExportPage(Page):
     PURPOSE = "write the current run for other tools"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "export", "export", tooltip="Write and verify the ticked formats"),
-        Binding("enter", "encode_row", "encode"),
         Binding("space", "tick", "tick", tooltip="Tick this format, or untick it"),
         Binding("f", "folder", "folder", tooltip="Choose the folder"),
         Binding("y", "copy_usage", "copy code", tooltip="Copy the code that loads this export"),
         Binding("m", "model", "base model", tooltip="Choose the model whose weights are adapted"),
-        Binding("t", "trainer", "trainers", tooltip="Encode the chosen data for a model trainer"),
-        Binding("e", "encode", "encode", tooltip="Encode the chosen data to a .npy file"),
+        Binding(
+            "t", "trainer", "encode data", tooltip="Encode the chosen data for a model trainer"
+        ),
+        Binding("e", "encode", show=False, tooltip="Encode the chosen data to one array of ids"),
         Binding("w", "obstacles", show=False, tooltip="Read why some formats are not offered"),
         GO_TO_TRAIN,
     ]
@@ -63,19 +62,9 @@ class ExportPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.table, self.folder = FormatList(), Field(id="folder")
-        self.detail, self.status = Readout(id="usage"), Readout(id="outcome")
+        self.detail, self.status = Readout(id="usage"), Readout(id="exporting")
         self._frame = VerticalScroll(self.detail, classes="panel", id="format")
-        self._trainers: Table[Trainer] = Table(
-            [Column("", 14), Column("", 20, grow=1)],
-            lambda each: [each.name, muted(each.files)],
-            id="trainers",
-        )
-        self._trainers.marks_idle_cursor = False
-        self._unfit, self._obstacles = Links(id="unfit"), Readout(id="obstacles", classes="panel")
-        self._obstacles.border_title = "Not for this run"
-        self._obstacles.border_subtitle = "w in full"
-        self._script = Readout(id="script", classes="panel")
-        self._script.border_title = "Without the app"
+        self._unfit = Links(id="unfit")
         self._empty = Empty()
         self._opened: Run | None = None
         self._offer: Offer | None = None
@@ -86,20 +75,16 @@ class ExportPage(Page):
 
     def compose(self) -> ComposeResult:
         yield self._empty
-        with Container(id="exports"):
-            yield Vertical(self.table, self._unfit, self._trainers, self._obstacles, id="choices")
-            yield self._frame
-        yield self._script
+        yield self.card
         yield self.status
+        with Container(id="exports"):
+            yield Vertical(self.table, self._unfit, id="choices")
+            yield self._frame
         with HorizontalGroup(classes="actions"):
             yield Labelled("Folder", self.folder)
             yield Action("Browse", "folder")
             yield Action("Cancel", "cancel")
-            yield Action("Encode data", "trainer")
-            yield Action("Export", "write", primary=True)
-
-    def on_mount(self) -> None:
-        self._trainers.show(TRAINERS)
+            yield Action("Export", "export", primary=True)
 
     def enter(self) -> None:
         run = self.session.run
@@ -111,11 +96,15 @@ class ExportPage(Page):
             self._empty.say("Loading")
             self._load(run)
         self._opened = run
-        self._trainers.border_title = line(f"Encode {self._sources} for a trainer")
+
+    def begin(self) -> None:
+        self.card.say()
+        self.add_class("-working")
+        self.poll()
 
     def poll(self) -> None:
-        if self.job:
-            self._say(progress_line(self.job.context.progress, self.size.width - 2, self.job.title))
+        if job := self.job:
+            self.status.show(progress_line(job.context.progress, self.size.width - 2, job.title))
 
     def commands(self) -> list[list[str]]:
         """One for each ticked format."""
@@ -133,25 +122,20 @@ class ExportPage(Page):
     def is_available(self, action: str) -> bool:
         if self.has_class("-empty") or not self._offer:
             return False
-        is_idle, is_on_trainers = not self.is_busy, self.screen.focused is self._trainers
+        is_idle = not self.is_busy
         return {
             "copy_usage": self._format.name in self.table.exported,
-            "tick": not is_on_trainers,
+            "tick": True,
             "obstacles": bool(self._offer.obstacles),
             "model": is_idle and self._format.build is not None,
-            "export": is_idle and not is_on_trainers,
-            "encode_row": is_idle and is_on_trainers,
         }.get(action, is_idle)
 
     def on_table_moved(self) -> None:
         self._encoding = []
         self._draw()
 
-    def on_table_clicked(self, event: Table.Clicked) -> None:
-        if event.table is self.table:
-            self.action_tick()
-        elif not self.is_busy:
-            self.action_encode_row()
+    def on_table_clicked(self) -> None:
+        self.action_tick()
 
     def on_input_changed(self) -> None:
         self.on_table_moved()
@@ -187,7 +171,9 @@ class ExportPage(Page):
         if not (offer := self._offer) or self.is_busy:
             return
         if not (chosen := self.table.chosen):
-            self._say(next_step(("space", "Tick a format first")))
+            self.card.say(
+                line("No format is ticked."), steps=[("space", "Tick one")], state="waiting"
+            )
             return
         lacks_model = any(each.build for each in chosen) and not (self._model or offer.base_model)
         if lacks_model and not await self._ask_for_model():
@@ -196,20 +182,19 @@ class ExportPage(Page):
         if isinstance(done, UntestedModelError) and await self._agrees_to_untested(done):
             done = await self._write(offer, chosen)
         if isinstance(done, Exception):
-            self._say(failure(done))
+            self._fail(done)
         elif offer is self._offer:
             self.table.record(done)
-            verified = sum(each.verification.verified for each in done)
-            self._succeed(f"Wrote {plural(len(done), 'format')}, {verified} verified.")
             self.on_table_moved()
-
-    action_write = action_export  # the button's, which stays while the focus is on the trainers
+            steps = [("y", "Copy the code that loads it")] * self.can("copy_usage")
+            verified = sum(each.verification.verified for each in done)
+            places = (self._folder if self._folder in e.path.parents else e.path for e in done)
+            place = " and ".join(dict.fromkeys(map(short_path, places)))
+            news = f"Wrote {plural(len(done), 'format')}, {verified} verified, to {place}."
+            self._succeed(news, steps=[*steps, ("t", "Encode data")])
 
     def action_encode(self) -> None:
         self._encode(TRAINERS[0])
-
-    def action_encode_row(self) -> None:
-        self._encode(TRAINERS[self._trainers.cursor])
 
     @work
     async def action_trainer(self) -> None:
@@ -230,7 +215,7 @@ class ExportPage(Page):
             return
         validation = await session.jobs.fetch(partial(_validation_sources, recipe))
         if isinstance(validation, Exception):
-            self._say(failure(validation))
+            self._fail(validation)
             return
         options = EncodeOptions(**trainer.options, validation=validation, holdout=recipe.holdout)
         inputs = map(as_argument, (offer.loaded.reference, *sources))
@@ -246,7 +231,7 @@ class ExportPage(Page):
             )
         )
         if isinstance(done, Exception):
-            self._say(failure(done))
+            self._fail(done)
         else:
             amount = f"{format_count(done.tokens)} {done.dtype} ids"
             if chat := done.chat:
@@ -308,11 +293,10 @@ class ExportPage(Page):
         self._offer, self._model, self._allows_untested = offer, None, False
         self.folder.placeholder = f"{run.name}-tokenizer"
         self.table.offer(offer)
-        unfit = ", ".join(name for names in offer.obstacles.values() for name in names)
-        why = key("w") + line(" why not ") + muted(unfit)
+        unfit = sum(map(len, offer.obstacles.values()))
+        why = key("w") + muted(f" why {plural(unfit, 'other format')} cannot hold this run")
         self._unfit.show(clickable(why, "screen.on_page('obstacles')") if unfit else "")
-        self._obstacles.show(offer.explain_obstacles())
-        self._say(Content())
+        self._say_what_suits(offer)
         self.remove_class("-empty")
         self.rest()
         self.on_table_moved()
@@ -323,16 +307,25 @@ class ExportPage(Page):
             self._frame.border_title = chosen.name
             exported = self.table.exported.get(chosen.name)
             self.detail.show(self._offer.describe(self._export_of(chosen), exported))
-            script = (muted("$ ") + line(command_line(words)) for words in self.commands())
-            self._script.show(Content("\n").join(script))
         self.changed()
 
-    def _say(self, message: Content) -> None:
-        self.status.set_class(not message, "-away")
-        self.status.show(message)
+    def _say_what_suits(self, offer: Offer) -> None:
+        names, reason = offer.suggestion
+        if self.table.ticked == set(names):
+            steps = ("enter", "Write it"), ("space", "Tick or untick a format")
+            self.card.say(line(reason), steps=steps, state="waiting")
+        else:
+            self.card.say()
 
-    def _succeed(self, news: str) -> None:
-        self._say(Content("\n").join([line("✓ ", "$success") + line(news), *notices(self.notices)]))
+    def _fail(self, error: Exception) -> None:
+        self.remove_class("-working")
+        self.card.say(failure(error), state="failed")
+
+    def _succeed(self, news: str, steps: Sequence[tuple[str, str]] = ()) -> None:
+        self.remove_class("-working")
+        self.card.say(
+            line("✓ ", "$success") + line(news, "bold"), remarks=notices(self.notices), steps=steps
+        )
 
 
 def _export_words(run: Run, export: Export) -> list[str]:

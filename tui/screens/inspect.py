@@ -1,5 +1,6 @@
-"""Inspect: how the current run cuts a text, what its tokens are, and how it renders a chat."""
+"""Inspect: how tokenizers cut a text, what the tokens of one are, and how it renders a chat."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -9,33 +10,32 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.widget import Widget
 
+from toktui.engine.base.shell import as_argument
+from toktui.engine.evaluation.texts import unique_name
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.runs.run import Run
+from toktui.engine.tokenizer.alignment import align
 from toktui.engine.tokenizer.inspection import Inspector
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.tui.dialogs.pick import Pick
-from toktui.tui.screens.page import GO_TO_TRAIN, Page
+from toktui.tui.playthings import EXAMPLE, SHORT_EXAMPLE, stand_ins
+from toktui.tui.screens.page import Page
 from toktui.tui.session import Session
 from toktui.tui.text import failure, muted
+from toktui.tui.widgets.aligned_cuts import AlignedCuts, describe_counts
 from toktui.tui.widgets.chat_view import ChatView
 from toktui.tui.widgets.controls import TextBox
-from toktui.tui.widgets.cuts import Cuts, cut_by_each
 from toktui.tui.widgets.empty import Empty
 from toktui.tui.widgets.header import tabs
-from toktui.tui.widgets.readout import Links
+from toktui.tui.widgets.readout import Links, Readout
 from toktui.tui.widgets.vocabulary_browser import KINDS, ORDERS, VocabularyBrowser
 
-_SHORT_EXAMPLE = "The área is 3.14159 * r**2"
-_EXAMPLE = """\
-A tokenizer decides what a model sees: words, fragments or bytes.
-def área(r):
-    return 3.14159 * r**2  # 원의 넓이"""
 _VIEWS = {"Text": "t", "Vocabulary": "v", "Conversation": "m"}
 
 
 class InspectPage(Page):
     NAME = "Inspect"
-    PURPOSE = "look inside the current run"
+    PURPOSE = "look inside the current run, or else a baseline"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "type", "type", tooltip="Type or paste here"),
         Binding("slash", "search", "search", key_display="/", tooltip="Search the vocabulary"),
@@ -47,24 +47,24 @@ class InspectPage(Page):
         Binding("t", "view('Text')", show=False, tooltip="Cut a text into tokens"),
         Binding("v", "view('Vocabulary')", show=False, tooltip="Browse the vocabulary"),
         Binding("m", "view('Conversation')", show=False, tooltip="Show a conversation's loss mask"),
-        GO_TO_TRAIN,
     ]
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.editor = TextBox(_EXAMPLE, title="Text", id="text")
-        self.cuts, self.chat = Cuts(), ChatView(session.jobs)
+        self.editor = TextBox(EXAMPLE, title="Type or paste anything", id="text")
+        self.cuts, self.chat = AlignedCuts(), ChatView(session.jobs)
         self.browser = VocabularyBrowser(session.jobs)
-        self._views = dict(
-            zip(_VIEWS, (Vertical(self.editor, self.cuts), self.browser, self.chat), strict=True)
-        )
+        self._counts = Readout(id="counts")
+        text_view = Vertical(self.editor, self._counts, self.cuts)
+        self._views = dict(zip(_VIEWS, (text_view, self.browser, self.chat), strict=True))
         self._view = "Text"
         self._tabs, self._empty = Links(id="views"), Empty()
-        self._inspected: Run | None = None
-        self._ours: dict[str, Vocabulary] = {}
-        self._baselines: dict[str, Vocabulary] = {}
-        self._sought: tuple[str, ...] = ()
-        self._show_ids = True
+        self._wanted_for: object = None
+        """The runs and the baselines that have been loaded, or are being loaded."""
+        self._vocabularies: dict[str, Vocabulary] = {}
+        """Those that cut the text. The other views show the first."""
+        self._reference = ""
+        self._show_ids = False
 
     def compose(self) -> ComposeResult:
         yield self._empty
@@ -73,26 +73,21 @@ class InspectPage(Page):
 
     def on_mount(self) -> None:
         if self.screen.has_class("-short"):
-            self.editor.text = _SHORT_EXAMPLE
+            self.editor.text = SHORT_EXAMPLE
 
     def enter(self) -> None:
-        run = self.session.run
-        if run is None:
-            self.add_class("-empty")
-            self._empty.invite_training("Inspect shows its tokens, and how it cuts what you type.")
-        elif run is not self._inspected:
+        session = self.session
+        runs = (session.run, *session.compared) if session.run else ()
+        wanted = ([(run.path, run.created) for run in runs], session.baselines)
+        if wanted != self._wanted_for:
+            self._wanted_for = wanted
             self.add_class("-empty")
             self._empty.say("Loading")
-            self._load(run)
-        elif self.session.baselines != self._sought:
-            self._load_baselines()
-        self._inspected = run
+            self._load(runs, session.baselines)
 
     def command(self) -> list[str]:
-        words = ["toktui", "inspect", *([self.session.run.reference] if self.session.run else [])]
-        return (
-            [*words, "--text", self.editor.text] if self._view == "Text" and self._ours else words
-        )
+        words = ["toktui", "inspect", as_argument(self._reference or "gpt2")]
+        return [*words, "--text", self.editor.text] if self._view == "Text" else words
 
     def resting_focus(self) -> Widget:
         is_browsing = self._view == "Vocabulary" and not self.has_class("-empty")
@@ -118,14 +113,15 @@ class InspectPage(Page):
         for each, view in self._views.items():
             view.set_class(each != name, "-away")
         links = [(key, each, f"screen.on_page(\"view('{each}')\")") for each, key in _VIEWS.items()]
-        self._tabs.show(tabs(links, name, style="bold underline"))
+        subject = muted(f"   of {next(iter(self._vocabularies), '')}" * (name == "Vocabulary"))
+        self._tabs.show(tabs(links, name, style="bold underline") + subject)
         self.rest()
         self.changed()
 
     def action_type(self) -> None:
         editor = self.editor if self._view == "Text" else self.chat.editor
         self.screen.set_focus(editor)
-        if editor.text in (_EXAMPLE, _SHORT_EXAMPLE):
+        if editor.text in (EXAMPLE, SHORT_EXAMPLE):
             editor.select_all()
 
     def on_paste(self, event: events.Paste) -> None:
@@ -134,8 +130,7 @@ class InspectPage(Page):
             self.browser.search.take_paste(event.text)
         elif self.is_available("type"):
             editor = self.editor if self._view == "Text" else self.chat.editor
-            self.screen.set_focus(editor)
-            editor.move_cursor(editor.replace(event.text, (0, 0), editor.document.end).end_location)
+            editor.take(event.text)
 
     def action_search(self) -> None:
         self.action_view("Vocabulary")
@@ -164,50 +159,72 @@ class InspectPage(Page):
 
     def _draw_tokens(self) -> None:
         self._cut()
-        self.chat.show(self._ours | self._baselines, show_ids=self._show_ids)
+        self.chat.show(self._vocabularies, show_ids=self._show_ids)
         self.refresh_bindings()
 
     @work(exclusive=True, group="load")
-    async def _load(self, run: Run) -> None:
-        inspector = await self.session.jobs.fetch(lambda _: _inspector_of(run))
-        if isinstance(inspector, Exception):
-            self._inspected = None
-            self._empty.say("This run cannot be opened", failure(inspector))
+    async def _load(self, runs: Sequence[Run], baselines: Sequence[str]) -> None:
+        """Show the runs at once, since a baseline may have to be downloaded."""
+        jobs = self.session.jobs
+        found = await jobs.fetch(lambda _: _by_name(runs))
+        if isinstance(found, Exception):
+            self._wanted_for = None
+            self._empty.say("A run cannot be opened", failure(found))
             return
-        self._ours = {run.name: inspector.vocabulary}
+        self._reference = runs[0].reference if runs else ""
+        if runs:
+            await self._show(found, runs[0])
+        missing = []
+        for name in baselines:
+            loaded = await jobs.fetch(partial(load_tokenizer, name))
+            if isinstance(loaded, Exception):
+                missing.append(name)
+            else:
+                found = found | {unique_name(name, found): loaded.vocabulary}
+                self._reference = self._reference or name
+        note = f"{' and '.join(missing)} could not be loaded" if missing else ""
+        self.editor.border_subtitle = muted(note)
+        if runs:
+            self._vocabularies = found
+            self._draw_tokens()
+        elif not isinstance(shown := found or await jobs.fetch(stand_ins), Exception):
+            await self._show(shown if found else dict(reversed(shown.items())), None)
+
+    async def _show(self, vocabularies: dict[str, Vocabulary], run: Run | None) -> None:
+        first = next(iter(vocabularies.values()))
+        inspector = await self.session.jobs.fetch(lambda _: _inspector_of(first, run))
+        if isinstance(inspector, Exception):
+            self._empty.say("This tokenizer cannot be opened", failure(inspector))
+            return
+        self._vocabularies = vocabularies
         self.browser.show(inspector)
         self.remove_class("-empty")
         self._draw_tokens()
         self.action_view(self._view)
-        self._load_baselines()
-
-    @work(exclusive=True, group="baselines")
-    async def _load_baselines(self) -> None:
-        self._sought = wanted = self.session.baselines
-        found = {name: self._baselines[name] for name in wanted if name in self._baselines}
-        for name in (name for name in wanted if name not in found):
-            loaded = await self.session.jobs.fetch(partial(load_tokenizer, name))
-            if not isinstance(loaded, Exception):
-                found[name] = loaded.vocabulary
-        self._baselines = {name: found[name] for name in wanted if name in found}
-        missing = [name for name in wanted if name not in found]
-        note = f"{' and '.join(missing)} could not be loaded: see Evaluate" if missing else ""
-        self.editor.border_subtitle = muted(note)
-        self._draw_tokens()
 
     @work(exclusive=True, group="cut")
     async def _cut(self) -> None:
-        vocabularies, text = self._ours | self._baselines, self.editor.text
-        cuts = await self.session.jobs.fetch(lambda _: cut_by_each(vocabularies, text))
-        if isinstance(cuts, Exception):
-            self.report(cuts)
+        names, vocabularies = list(self._vocabularies), list(self._vocabularies.values())
+        text = self.editor.text
+        stretches = await self.session.jobs.fetch(lambda _: align(vocabularies, text))
+        if isinstance(stretches, Exception):
+            self.report(stretches)
         else:
-            await self.cuts.show(cuts, show_ids=self._show_ids)
+            self._counts.show(describe_counts(names, stretches))
+            self.cuts.show(names, stretches, show_ids=self._show_ids)
 
 
-def _inspector_of(run: Run) -> Inspector:
-    """Fills the caches here, off the thread that draws."""
-    inspector = Inspector(run.vocabulary, dict(enumerate(run.frequencies, run.first_merge_id)))
+def _by_name(runs: Sequence[Run]) -> dict[str, Vocabulary]:
+    vocabularies: dict[str, Vocabulary] = {}
+    for run in runs:
+        vocabularies[unique_name(run.name, vocabularies)] = run.vocabulary
+    return vocabularies
+
+
+def _inspector_of(vocabulary: Vocabulary, run: Run | None) -> Inspector:
+    """Make an inspector and fill its caches, which would otherwise hold up the first key."""
+    frequencies = dict(enumerate(run.frequencies, run.first_merge_id)) if run else None
+    inspector = Inspector(vocabulary, frequencies)
     inspector.tree(inspector.ids[0])
     inspector.search(str(len(inspector.learned_ids)))
     return inspector

@@ -18,7 +18,7 @@ from toktui.engine.comparing.request import RECENT_RUNS
 from toktui.engine.runs.folders import delete_run, list_runs, rename_run
 from toktui.engine.runs.run import RunSummary
 from toktui.engine.runs.run_file import load_run
-from toktui.tui.curves import LOG_COUNT, frequency_curve, legend, with_rivals
+from toktui.tui.curves import FREQUENCY, MERGE_NUMBER, frequency_curve, legend, with_rivals
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.comparison import Comparison, Side
 from toktui.tui.dialogs.confirm import Confirm
@@ -63,6 +63,7 @@ class RunsPage(Page):
     PURPOSE = "rank your tokenizers, and go back to one"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "open", tooltip="Make this the current run, and show its curves"),
+        Binding("x", "export", "export", tooltip="Make this the current run, and export it"),
         Binding("t", "text", "text", tooltip="Choose the text that the runs are ranked on"),
         Binding("s", "sort", "sort", tooltip="Choose the order of the runs"),
         Binding(
@@ -80,7 +81,7 @@ class RunsPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.table, self._verdict = RunList(session), Readout(id="verdict")
-        self.plot = Plot("Frequency of each merge", LOG_COUNT, LOG_COUNT, id="curves")
+        self.plot = Plot("Frequency of each merge", MERGE_NUMBER, FREQUENCY, id="curves")
         self._cost = CostPlot(id="pruned")
         self._data: tuple[str, ...] = ()
         self._ranking: Context | None = None
@@ -98,10 +99,6 @@ class RunsPage(Page):
         yield self._verdict
         yield _Panels(self._facts, self.plot, self._cost)
         with HorizontalGroup(classes="actions"):
-            yield Action("Delete", "delete")
-            yield Action("Rename", "rename")
-            yield Action("Edit recipe", "edit")
-            yield Action("Differences", "differences")
             yield Action("Compare", "compare")
             yield Action("Open", "open", primary=True)
 
@@ -194,6 +191,11 @@ class RunsPage(Page):
             self.session.run = run
             self.go("Train", show_run=True)
 
+    def action_export(self) -> None:
+        if run := self.load_whole(self._run):
+            self.session.run = run
+            self.go("Export")
+
     def action_compare(self) -> None:
         if run := self.load_whole(self._run):
             self.session.toggle_rival(run)
@@ -220,10 +222,7 @@ class RunsPage(Page):
             first, second = load_run(other.path), load_run(listed.path)
             return Side.against(first, second, scores[0]), Side.against(second, first, scores[1])
 
-        sides = await self.session.jobs.fetch(read_both)
-        if isinstance(sides, Exception):
-            self.report(sides)
-        else:
+        if sides := await self.fetch_for_dialog(read_both):
             self.app.push_screen(Comparison(*sides))
 
     @work

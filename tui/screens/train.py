@@ -1,6 +1,7 @@
 """Train: a recipe, then the training live, then the finished run."""
 
 import asyncio
+import textwrap
 from collections.abc import Mapping
 from datetime import datetime
 from functools import partial
@@ -17,11 +18,13 @@ from toktui.engine.base.jobs import Job
 from toktui.engine.base.units import format_duration
 from toktui.engine.counting.budget import MemoryLimitError
 from toktui.engine.counting.inputs import absolute_source
+from toktui.engine.hub.datasets import DATASETS
 from toktui.engine.recipe.reading import ReadOptions
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.selection import TextSelection
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.runs.run import Run
+from toktui.engine.runs.summary import run_facts
 from toktui.engine.training.progress import ROUND
 from toktui.engine.training.replay import Replay
 from toktui.engine.workflows.train import Trained
@@ -51,6 +54,7 @@ from toktui.tui.widgets.recipe_form import RecipeForm
 from toktui.tui.widgets.run_view import RunView
 
 _TYPING_SECONDS = 0.3
+_FACT_WIDTH = 60
 
 
 class TrainPage(Page):
@@ -199,8 +203,11 @@ class TrainPage(Page):
 
     def action_details(self) -> None:
         if run := self._viewed:
-            rows = [(phase.capitalize(), format_duration(s)) for phase, s in run.seconds.items()]
-            rows.append(("Held out", run.held_out.describe() if run.held_out else "not recorded"))
+            rows = [
+                ("" if index else label, part)
+                for label, text in run_facts(run)
+                for index, part in enumerate(textwrap.wrap(text, _FACT_WIDTH))
+            ]
             self.app.push_screen(Note(run.name, facts(*rows)))
 
     def action_evaluate(self) -> None:
@@ -355,7 +362,7 @@ class TrainPage(Page):
 
     def _show_card(self, run: Run) -> None:
         made = f"{'pruned' if run.pruning else 'trained'} in {format_duration(run.total_seconds)}"
-        title = line(run.name) + f" has {run.vocab_size:,} tokens, {made}."
+        title = line("✓ ", "$success") + line(f"{run.name} has {run.vocab_size:,} tokens, {made}.")
         asked = (run.created, self.session.baselines)
         if asked not in self._verdicts:
             self._verdicts[asked] = None
@@ -370,7 +377,8 @@ class TrainPage(Page):
         remarks = [warning(text) for text in run.warnings]
         if run.balance:
             remarks.insert(0, line(f"Balanced: {run.balance.headline()}."))
-        if run.held_out and run.held_out.files and not run.recipe.validation:  # nobody asked for it
+        is_expected = run.recipe.validation or set(run.recipe.sources) <= DATASETS.keys()
+        if run.held_out and run.held_out.files and not is_expected:
             remarks.append(muted(f"Held out {run.held_out.describe()}."))
         self.card.say(title, *said, remarks=remarks, steps=steps if self._viewed else ())
 
@@ -390,6 +398,8 @@ class TrainPage(Page):
         if run and not run.pruning:
             form.introduce(f"Recipe of {run.name}", "e edits it, to train again.")
             if (recipe := recipe_of(run)) != form.filled_from or form.error:
+                if recipe.extend:
+                    form.base_sizes[recipe.extend] = run.first_merge_id
                 form.fill(recipe, session.resources)
         else:
             form.introduce("Recipe", "↓ or tab changes the recipe. Enter on a heading unfolds it.")

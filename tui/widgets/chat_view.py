@@ -35,7 +35,7 @@ _PLAIN_EXAMPLE = """\
 _NANOCHAT_ENDS = [text.encode() for text in NANOCHAT_SPECIALS if text.endswith("_end|>")]
 _NO_LAYOUT = (
     "It has no special tokens to mark a conversation's turns, which a base model does not need. "
-    "To add them, train with --chat-template chatml, or with nanochat's specials. "
+    "To add them, train with “Chat template” set to chatml, or with nanochat's specials. "
     "To see a chat model's template, press b and add that model."
 )
 

@@ -21,8 +21,10 @@ from toktui.tui.widgets.table import Table
 
 USUAL = ("pickle", "json", "npy")
 
+_CLARIFIED = {"npy": " (lengths)"}
+"""Encoding also writes a .npy file, of ids, so the list says which one this is."""
 _COLUMNS = (
-    Column("    Format", 14),
+    Column("    Format", 17),
     Column("Read by", 20, grow=1),
     Column("Size", 7, right=True),
     Column("", 10),
@@ -43,14 +45,14 @@ class Offer:
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        """Some formats look through every token, so this is work for a thread."""
+        """Find the formats that can hold a run. Some look at every token, so use a thread."""
         loaded = Loaded.from_run(run)
         vocabulary = loaded.vocabulary
         try:
             base_model = model_name(vocabulary, ExportSettings())
         except UsageError:
             base_model = None
-        first = ("model", "hf", "gguf") if base_model else USUAL
+        first = ("model", "hf", "gguf") if base_model else (*_suggest(run, False)[0], *USUAL, "hf")
         formats = []
         obstacles: dict[str, list[str]] = {}
         for name in dict.fromkeys((*first, *EXPORTS)):
@@ -63,9 +65,15 @@ class Offer:
         return cls(loaded, tuple(formats), caveats, obstacles, base_model)
 
     @property
-    def usual(self) -> set[str]:
-        names = {each.name for each in self.formats}
-        return names & ({"model"} if self.base_model else set(USUAL))
+    def suggestion(self) -> tuple[list[str], str]:
+        """The formats to tick at first, and the reason as a sentence."""
+        possible = [each.name for each in self.formats]
+        assert self.loaded.run
+        names, reason = _suggest(self.loaded.run, bool(self.base_model))
+        if set(names) <= set(possible):
+            return list(names), reason
+        fallback: list[str] = [name for name in ("hf", "json") if name in possible]
+        return fallback[:1], "The ticked format holds the whole of this tokenizer."
 
     def explain_obstacles(self) -> Content:
         return Content("\n").join(
@@ -101,10 +109,21 @@ class Offer:
         return Content("\n\n").join(parts)
 
 
+def _suggest(run: Run, has_model: bool) -> tuple[tuple[str, ...], str]:
+    if has_model:
+        return ("model",), "This run comes from a model, so model is ticked: weights to match it."
+    if run.training_recipe and run.training_recipe.preset == "nanochat":
+        return ("nanochat",), "This run has nanochat's preset, so nanochat is ticked."
+    if run.vocabulary.chat_template:
+        return ("hf",), "This run has a chat template, so hf is ticked: it carries that too."
+    return USUAL, "The ticked formats suit Python with tiktoken. For transformers, tick hf."
+
+
 class FormatList(Table[Format]):
     def __init__(self) -> None:
         super().__init__(_COLUMNS[:2], self._cells, title="Formats", id="formats")
         self.ticked: set[str] = set()
+        self._suggested: set[str] = set()
         self.exported: dict[str, Exported] = {}
 
     @property
@@ -112,9 +131,10 @@ class FormatList(Table[Format]):
         return [each for each in self.items if each.name in self.ticked]
 
     def offer(self, offer: Offer) -> None:
-        """The ticks stay for as long as the runs are of one kind."""
-        if offer.formats != self.items:
-            self.ticked, self.cursor = offer.usual, 0
+        """List a run's formats. The user's ticks stay if the last run had the same offer."""
+        suggested = set(offer.suggestion[0])
+        if (offer.formats, suggested) != (self.items, self._suggested):
+            self.ticked, self._suggested, self.cursor = set(suggested), suggested, 0
         self.exported, self.columns = {}, _COLUMNS[:2]
         self.styles.max_height = len(offer.formats) + self.header_rows + 2
         self.show(offer.formats)
@@ -126,7 +146,10 @@ class FormatList(Table[Format]):
 
     def _cells(self, each: Format) -> list[Cell]:
         box = line("[✓] ", "$primary") if each.name in self.ticked else muted("[ ] ")
-        cells: list[Cell] = [box + each.name, muted(each.readers)]
+        cells: list[Cell] = [
+            box + each.name + muted(_CLARIFIED.get(each.name, "")),
+            muted(each.readers),
+        ]
         if not (exported := self.exported.get(each.name)):
             return [*cells, "", ""]
         verified = exported.verification.verified
