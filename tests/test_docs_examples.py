@@ -10,7 +10,7 @@ import pytest
 
 import toktui
 from support.exports import DOCUMENTS, export, like_llama
-from support.training import HANGUL, documents, write
+from support.training import HANGUL, LATIN, documents, write
 from toktui.cli.app import run
 from toktui.engine.formats.table import FORMATS
 
@@ -88,24 +88,33 @@ def test_the_python_page_runs():
 
 @pytest.mark.baselines
 def test_the_design_page_makes_a_tokenizer_that_transformers_agrees_with(tmp_path):
-    write(tmp_path / "en" / "a.txt", documents(400))
+    write(tmp_path / "eng" / "a.txt", documents(400))
     write(tmp_path / "code" / "a.txt", documents(400, seed=1, letters="xyz_ijk()="))
-    write(tmp_path / "ko.jsonl", documents(400, letters=HANGUL))
-    write(tmp_path / "hi.jsonl", documents(400, letters="हिन्दीकारमेंस"))
+    write(tmp_path / "kor.jsonl", documents(400, letters=HANGUL))
+    write(tmp_path / "hin.jsonl", documents(400, letters="हिन्दीकारमेंस"))
     write(tmp_path / "corpus" / "a.jsonl", documents(10))
-    for line in blocks(page("designing.md"))[0][1].replace("\\\n", "").splitlines():
+    for folder, start in (("dev", 400), ("test", 450)):
+        for name, letters in (("eng", LATIN), ("kor", HANGUL), ("hin", "हिन्दीकारमेंस")):
+            texts = documents(500, letters=letters)[start : start + 50]
+            write(
+                tmp_path / folder / f"{name}.txt", ["\n".join(" ".join(t.split()) for t in texts)]
+            )
+    loop = page("designing.md").partition("## Recipe files")[0]
+    recipe = loop.partition("```toml")[2].partition("```")[0]
+    (tmp_path / "recipe.toml").write_text(recipe, encoding="utf-8")
+    for line in (line for _, code in blocks(loop) for line in code.splitlines()):
         run_command(line)
     assert (tmp_path / "train.idx").exists()
 
     ours = toktui.load()
     rows = toktui.evaluate(ours, against=[]).rows
     unseen = [row.name for row in rows if row.kind == "held-out" and not row.seen_by]
-    assert unseen == ["en-val", "code-val", "ko-val", "hi-val"]
+    assert unseen == ["eng-val", "code-val", "kor-val", "hin-val"]
     assert len(ours.encode(" " * 8)) == 1
 
     from transformers import AutoTokenizer
 
-    theirs = AutoTokenizer.from_pretrained(ours.run.path / FORMATS["hf"].default_name)
+    theirs = AutoTokenizer.from_pretrained(tmp_path / "tokenizer")
     assert (len(theirs), theirs.eos_token) == (len(ours), "<|im_end|>")
     rng = random.Random(0)
     pieces = ["", " ", "\n", "\n\n", "e\u0301", "가", "हिन्दी", "1234", "te", "        ", "😀"]
