@@ -1,6 +1,5 @@
 """The table of formats that can be written. `detection` has those that can be read."""
 
-from toktui.engine.base.errors import UsageError
 from toktui.engine.formats import (
     bpe_json,
     gguf,
@@ -42,9 +41,3 @@ FORMATS: dict[str, Format] = {
     )
 }
 """The formats that can be written, in the order in which they are offered."""
-
-
-def find_format(name: str) -> Format:
-    if name not in FORMATS:
-        raise UsageError(f"There is no format {name!r}.", f"Choose {', '.join(FORMATS)}.", "format")
-    return FORMATS[name]

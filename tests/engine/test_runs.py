@@ -7,7 +7,7 @@ from support.training import documents, job, train, write
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError
 from toktui.engine.base.outputs import BusyError
-from toktui.engine.formats.table import find_format
+from toktui.engine.formats.table import FORMATS
 from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.runs import folders
 from toktui.engine.runs.run import RUN_FILES
@@ -113,7 +113,7 @@ def test_the_users_own_folder_is_never_renamed(make, tmp_path):
 def test_deleting_takes_the_runs_exports_and_nothing_else(make):
     run = make(name="mine", exports=["tiktoken", "hf", "npy", "pickle"])
     (run.path / "notes.md").write_text("mine", encoding="utf-8")
-    edited = run.path / find_format("hf").default_name / "tokenizer_config.json"
+    edited = run.path / FORMATS["hf"].default_name / "tokenizer_config.json"
     edited.write_text("{}", encoding="utf-8")
     assert folders.delete_run(run) == sorted([edited.parent, run.path / "notes.md"])
     assert list(edited.parent.iterdir()) == [edited]
@@ -124,7 +124,7 @@ def test_deleting_takes_the_runs_exports_and_nothing_else(make):
 
 def test_retraining_leaves_no_export_with_the_old_ids(make, tmp_path):
     old = make(name="mine", exports=["tiktoken", "hf", "npy"])
-    edited = old.path / find_format("npy").default_name
+    edited = old.path / FORMATS["npy"].default_name
     edited.write_bytes(b"edited")
     outputs = {"name": "mine", "force": True}
     again = job(tmp_path / "corpus.txt", vocab_size=280, outputs=outputs)
