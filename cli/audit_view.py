@@ -30,8 +30,11 @@ def print_audit(console: Console, audit: Audit) -> None:
         for rank, token in enumerate(shown):
             _print_token(console, audit, token, examples=1 if rank else _EXAMPLES_OF_THE_WORST)
         console.print(Text(f"  {CAVEAT}\n  --token traces one. --format csv lists all.", "dim"))
+    for table in audit.trials():
+        console.print()
+        print_table(console, table)
     if audit.command:
-        console.print(Text("\nTo remove the worst", "bold"))
+        console.print(Text("To remove the worst", "bold"))
         console.print(Text(f"  {audit.command}"), soft_wrap=True)
 
 

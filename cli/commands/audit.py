@@ -7,11 +7,11 @@ from toktui.cli import options
 from toktui.cli.flags import with_flags
 from toktui.cli.output import Output
 from toktui.cli.report import Format, check_format, write_report
-from toktui.engine import audit as engine
 from toktui.engine.audit import AuditRequest
 from toktui.engine.audit.reports import to_csv, to_markdown, to_record
 from toktui.engine.recipe.reading import Limits, ReadOptions
 from toktui.engine.runs.folders import LATEST
+from toktui.engine.workflows import audit as engine
 
 
 @with_flags(AuditRequest, Limits, ReadOptions, "threads", "max_memory", "offline")
@@ -23,10 +23,11 @@ def audit(
 ) -> None:
     """Show how a corpus really uses each token, and where the suspect ones come from.
 
-    It ends with the command that trains without the worst. Limits apply to each source.
+    It then trains and audits some cures, and ends with the command of the one that helps.
+    Limits apply to each source.
     """
     check_format(format, json)
-    request = AuditRequest.of(tokenizer, flags)
+    request = AuditRequest.of(tokenizer, flags | {"no_cure": True} if format == "csv" else flags)
     out = Output(json)
     found = out.follow(request.resources.job(partial(engine.audit, request)))
     if format:

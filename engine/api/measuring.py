@@ -7,7 +7,7 @@ from typing import Any
 from toktui.engine import comparing, evaluation
 from toktui.engine.api.arguments import Tokenizer, as_sources, as_tokenizer, as_tokenizers
 from toktui.engine.api.following import follow
-from toktui.engine.audit import Audit, AuditRequest, auditing
+from toktui.engine.audit import Audit, AuditRequest
 from toktui.engine.base.errors import UsageError
 from toktui.engine.comparing import CompareRequest, Leaderboard
 from toktui.engine.evaluation import EvaluateRequest, Evaluation
@@ -15,6 +15,7 @@ from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.options import refuse_unknown
 from toktui.engine.recipe.reading import Limits, ReadOptions
 from toktui.engine.runs.folders import LATEST
+from toktui.engine.workflows import audit as auditing
 
 
 def compare(

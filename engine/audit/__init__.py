@@ -1,8 +1,7 @@
 """Auditing a vocabulary: how a corpus really uses each token, and where the junk comes from."""
 
-from toktui.engine.audit.auditing import audit
 from toktui.engine.audit.request import AuditRequest
-from toktui.engine.audit.results import FLAGS, Culprit, Example, Flag, Script, TokenUse
+from toktui.engine.audit.results import FLAGS, Culprit, Cure, Example, Flag, Script, TokenUse
 from toktui.engine.audit.tables import Audit
 
 __all__ = [
@@ -10,9 +9,9 @@ __all__ = [
     "Audit",
     "AuditRequest",
     "Culprit",
+    "Cure",
     "Example",
     "Flag",
     "Script",
     "TokenUse",
-    "audit",
 ]

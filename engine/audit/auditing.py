@@ -1,7 +1,7 @@
 """The audit of one tokenizer on a corpus."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 from toktui.engine.audit.cure import what_to_forbid
 from toktui.engine.audit.evidence import Evidence
@@ -9,55 +9,53 @@ from toktui.engine.audit.flags import FEWEST_DOCUMENTS, Judge
 from toktui.engine.audit.request import AuditRequest
 from toktui.engine.audit.results import FLAGS, SourceRead
 from toktui.engine.audit.tables import Audit
-from toktui.engine.audit.texts import named_texts, own_texts
+from toktui.engine.audit.texts import AuditedText, find_text
 from toktui.engine.audit.tracing import find_tokens
 from toktui.engine.audit.usage import Usage, measure_usage
 from toktui.engine.base.context import Context
 from toktui.engine.base.units import format_count, plural
-from toktui.engine.recipe.keywords import command_line
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer
-from toktui.engine.sources import Corpus
+from toktui.engine.runs.run import Run
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _ENOUGH_USES_A_TOKEN = 100
 
 
-def audit(request: AuditRequest, context: Context) -> Audit:
+class Examined(NamedTuple):
+    audit: Audit
+    """It has no cures yet: `workflows.audit` tries those."""
+    run: Run | None
+    text: AuditedText
+
+
+def examine(request: AuditRequest, context: Context) -> Examined:
     context.enter("loading")
     loaded = load_tokenizer(request.tokenizer, context, pattern=request.pattern)
     vocabulary = loaded.vocabulary
     vocabulary.require_bpe("audited")
     traced = find_tokens(vocabulary, request.token, context)
-    if request.data:
-        corpora = named_texts(request.data, request.reading, request.limits, context)
-    else:
-        corpora = own_texts(loaded, request.reading, context)
+    text = find_text(request, loaded, context)
     context.enter("encoding")
-    threads = request.resources.threads
-    usage = measure_usage(vocabulary, corpora, traced, request.limits, threads, context)
+    usage = measure_usage(vocabulary, text, traced, context)
     context.enter("judging")
-    return _judge(loaded, corpora, usage, traced, context, is_own_text=not request.data)
+    return Examined(_judge(loaded, text, usage, traced, context), loaded.run, text)
+
+
+def recheck(vocabulary: Vocabulary, text: AuditedText, context: Context) -> tuple[int, int]:
+    """Count another tokenizer's concentrated tokens, and its wasted ones, on the same text."""
+    judge = Judge(vocabulary, measure_usage(vocabulary, text, (), context))
+    return sum("concentrated" in flags for flags in judge.flags.values()), len(judge.wasted)
 
 
 def _judge(
-    loaded: Loaded,
-    corpora: Sequence[Corpus],
-    usage: Usage,
-    traced: Sequence[int],
-    context: Context,
-    *,
-    is_own_text: bool,
+    loaded: Loaded, text: AuditedText, usage: Usage, traced: Sequence[int], context: Context
 ) -> Audit:
     vocabulary, run = loaded.vocabulary, loaded.run
     judge = Judge(vocabulary, usage)
     _warn_of_weak_evidence(usage, judge, context)
-    evidence = Evidence(vocabulary, corpora, usage, judge, traced, context)
-    forbid: tuple[str, ...] = ()
-    recipe = None
-    if run and (trained_by := run.training_recipe):
-        forbid = what_to_forbid(run, vocabulary, usage, judge, is_own_text)
-        recipe = replace(trained_by, forbid=(*trained_by.forbid, *forbid)) if forbid else None
-    read = zip(corpora, usage.reports, usage.uses_by_source, strict=True)
+    evidence = Evidence(vocabulary, text.corpora, usage, judge, traced, context)
+    read = zip(text.corpora, usage.reports, usage.uses_by_source, usage.scales, strict=True)
     return Audit(
         tokenizer=loaded.label,
         vocab_size=vocabulary.size,
@@ -65,9 +63,13 @@ def _judge(
         judged=len(judge.judged),
         sources=tuple(
             SourceRead(
-                name=corpus.name, documents=it.documents, bytes=it.text_bytes, tokens=sum(uses)
+                name=corpus.name,
+                documents=it.documents,
+                bytes=it.text_bytes,
+                tokens=sum(uses),
+                scale=scale,
             )
-            for corpus, it, uses in read
+            for corpus, it, uses, scale in read
         ),
         wasted=len(judge.wasted),
         flags={flag: sum(flag in each for each in judge.flags.values()) for flag in FLAGS},
@@ -75,9 +77,7 @@ def _judge(
         culprits=evidence.culprits(),
         tokens=evidence.tokens(),
         traced=tuple(traced),
-        forbid=forbid,
-        recipe=recipe,
-        command=command_line(recipe) if recipe and recipe.sources else None,
+        forbid=what_to_forbid(run, text, usage, judge, context) if run else (),
     )
 
 
@@ -89,8 +89,8 @@ def _warn_of_weak_evidence(usage: Usage, judge: Judge, context: Context) -> None
             f"The text is only {plural(judge.total_documents, 'document')}, too few to call "
             "any token concentrated. In plain text, --text-separator divides documents."
         )
-    if judge.total_uses < _ENOUGH_USES_A_TOKEN * len(judge.judged):
+    if (tokens := sum(map(sum, usage.uses_by_source))) < _ENOUGH_USES_A_TOKEN * len(judge.judged):
         context.note(
-            f"{format_count(judge.total_uses)} tokens of text are few for this vocabulary, "
+            f"{format_count(tokens)} tokens of text are few for this vocabulary, "
             "so good tokens will look rare or unused too."
         )

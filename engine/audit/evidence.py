@@ -1,6 +1,6 @@
 """Turning the usage and the flags into what people read: examples, culprits and scripts."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from toktui.engine.audit.flags import Judge
@@ -51,7 +51,8 @@ class Evidence:
         by_document: defaultdict[int, dict[int, Holder]] = defaultdict(dict)
         for token_id, flags in self._judge.flags.items():
             for holder in self._holders[token_id] if "concentrated" in flags else ():
-                if holder.uses >= _RESPONSIBLE_SHARE * self._usage.uses[token_id]:
+                scale = self._usage.scales[self._usage.index.sources[holder.key.file]]
+                if scale * holder.uses >= _RESPONSIBLE_SHARE * self._usage.uses[token_id]:
                     by_document[holder.hash][token_id] = holder
         culprits = map(self._culprit, by_document.values())
         ranked = sorted(culprits, key=lambda each: -each.uses)
@@ -59,7 +60,7 @@ class Evidence:
 
     def scripts(self) -> tuple[Script, ...]:
         """Describe each writing system, those with the most tokens first."""
-        text_bytes = Counter(self._usage.auditor.scripts())
+        text_bytes = self._usage.script_bytes
         members: dict[str, list[int]] = {name: [] for name in sorted(text_bytes)}
         for token_id in self._judge.judged:
             members.setdefault(self._script(token_id), []).append(token_id)
@@ -68,7 +69,7 @@ class Evidence:
                 name=name,
                 tokens=len(ids),
                 vocabulary_share=len(ids) / max(len(self._judge.judged), 1),
-                text_share=text_bytes[name] / text_bytes.total(),
+                text_share=text_bytes.get(name, 0) / sum(text_bytes.values()),
                 wasted=len(self._judge.wasted.intersection(ids)),
                 source=self._largest_source(ids),
             )
@@ -93,11 +94,12 @@ class Evidence:
         return TokenUse(
             id=token_id,
             data=data,
-            uses=uses,
+            uses=sum(each[token_id] for _, each in self._by_source),
+            weighted_uses=uses,
             documents=usage.documents[token_id],
             flags=self._judge.flags.get(token_id, ()),
             script=self._script(token_id),
-            concentration=usage.held[token_id][0] / max(uses, 1),
+            concentration=min(usage.held[token_id][0] / uses, 1.0) if uses else 0.0,
             uses_by_source={name: n for name, each in self._by_source if (n := each[token_id])},
             examples=tuple(self._example(each, data, whole) for each in self._holders[token_id]),
             part_of=self._judge.part_of.get(token_id),
@@ -142,5 +144,6 @@ class Evidence:
         return PARTIAL_SCRIPT if script == NO_SCRIPT and is_partial(data) else script
 
     def _largest_source(self, ids: Sequence[int]) -> str | None:
-        totals = {name: sum(map(uses.__getitem__, ids)) for name, uses in self._by_source}
+        scaled = zip(self._by_source, self._usage.scales, strict=True)
+        totals = {name: scale * sum(map(uses.__getitem__, ids)) for (name, uses), scale in scaled}
         return max(totals, key=totals.__getitem__) if any(totals.values()) else None

@@ -45,5 +45,12 @@ def to_csv(audit: Audit) -> str:
 
 
 def _token(token: TokenUse, is_traced: bool) -> dict[str, Any]:
-    names = (*_TOKEN_FIELDS, "uses_by_source", "part_of", "examples", *(["words"] * is_traced))
+    names: tuple[str, ...] = (
+        *_TOKEN_FIELDS,
+        "weighted_uses",
+        "uses_by_source",
+        "part_of",
+        "examples",
+    )
+    names += ("words",) * is_traced
     return {name: getattr(token, name) for name in names}

@@ -1,10 +1,12 @@
 """The options of an audit."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from toktui.engine.recipe.kinds import NAMES
+from toktui.engine.recipe.checks import invalid
+from toktui.engine.recipe.kinds import NAMES, SHARES, SWITCH
 from toktui.engine.recipe.options import build, check_options, option, read_options
 from toktui.engine.recipe.reading import NO_LIMITS, Limits, ReadOptions
 from toktui.engine.recipe.resources import Resources
@@ -32,6 +34,13 @@ class AuditRequest(LoadOptions):
     data: Sequence[str] = option(
         (), NAMES, "Options", "Data", "The text.", metavar="SOURCE", unset="the run's sources"
     )
+    mix: Sequence[float] = option(
+        (), SHARES, "Options", "Mix", "Weigh the sources by these shares, as in 60,30,10.",
+        unset="as the run does",
+    )  # fmt: skip
+    no_cure: bool = option(
+        False, SWITCH, "Options", "No cure", "Do not train again to find what removes the worst."
+    )
     token: Sequence[str | int] = option(
         (), _TEXTS_OR_IDS, "Options", "Token", "Trace a token, by its text or as #ID.",
         metavar="TEXT",
@@ -43,6 +52,8 @@ class AuditRequest(LoadOptions):
 
     def __post_init__(self) -> None:
         check_options(self)
+        if not all(share > 0 for share in self.mix) or not math.isfinite(sum(self.mix)):
+            raise invalid("mix", "needs shares above 0.", "To drop a source, leave it out.")
 
     @classmethod
     def of(cls, tokenizer: str | Loaded, given: Mapping[str, Any]) -> Self:

@@ -55,12 +55,14 @@ class TokenUse:
     id: int
     data: bytes
     uses: int
+    weighted_uses: float
+    """Its uses with each source scaled to its share of the mixture. The flags go by these."""
     documents: int
     flags: tuple[Flag, ...]
     """The token's flags, worst first."""
     script: str
     concentration: float
-    """The share of the token's uses that lie in the five documents which use it most."""
+    """The share of the token's weighted uses that lie in the five documents which use it most."""
     uses_by_source: Mapping[str, int]
     """The token's uses in each source that has any."""
     examples: tuple[Example, ...]
@@ -101,6 +103,25 @@ class SourceRead:
     documents: int
     bytes: int
     tokens: int
+    scale: float
+    """How many times its text counts, so that it has its share of the mixture."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cure:
+    """A change to the recipe, and what training with it and auditing again showed."""
+
+    word_cap: int
+    forbid: tuple[str, ...]
+    """The entries that it adds to --forbid."""
+    concentrated: int
+    wasted: int
+    cost: float | None
+    """How many more tokens the same text takes, as a share. None if there is no text at hand."""
+    is_held_out: bool
+    """Whether `cost` is on unseen text, and not on the start of the training text."""
+    helps: bool
+    """Whether it was enough better than the run, and than each earlier cure, to be suggested."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,10 +147,12 @@ class Results:
     traced: tuple[int, ...]
     """The ids of the tokens that were asked for."""
     forbid: tuple[str, ...]
-    """The texts to add to --forbid, to remove the worst tokens."""
-    recipe: Recipe | None = field(repr=False)
-    """The run's recipe with `forbid` added, if that is not empty."""
-    command: str | None
+    """The texts that --forbid would need, to remove the worst tokens."""
+    cures: tuple[Cure, ...] = ()
+    """The cures that were tried, in order."""
+    recipe: Recipe | None = field(default=None, repr=False)
+    """The recipe of the last cure that helps, if any does."""
+    command: str | None = None
     """The `train` command for `recipe`."""
 
     @property
@@ -140,6 +163,11 @@ class Results:
     @property
     def wasted_share(self) -> float:
         return self.wasted / max(self.own_size, 1)
+
+    @property
+    def suggested_cure(self) -> Cure | None:
+        """The cure that `recipe` and `command` apply."""
+        return next((cure for cure in reversed(self.cures) if cure.helps), None)
 
     @property
     def suspects(self) -> list[TokenUse]:

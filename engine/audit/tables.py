@@ -8,6 +8,7 @@ from toktui.engine.audit.results import (
     FLAGS,
     NO_SCRIPT,
     PARTIAL_SCRIPT,
+    Cure,
     Document,
     Flag,
     Results,
@@ -46,11 +47,12 @@ class Audit(Results, Tabular):
         """The headline as its verdict, which a screen may stress, and the rest."""
         read, name = self.sources, visible(self.tokenizer)
         what, ids = (f"what {name} adds", "new ids") if self.base_size else (name, "ids")
+        weighed = ", weighed by the mix" * any(each.scale != 1 for each in read)
         return f"{self.wasted_share:.1%} of {what} is wasted", (
             f" on this text: {self.wasted:,} of {self.own_size:,} {ids}, over "
             f"{format_bytes(sum(each.bytes for each in read))}, "
             f"{plural(sum(each.documents for each in read), 'document')} and "
-            f"{format_count(sum(each.tokens for each in read))} tokens."
+            f"{format_count(sum(each.tokens for each in read))} tokens{weighed}."
         )
 
     def tables(self) -> list[Table]:
@@ -58,7 +60,27 @@ class Audit(Results, Tabular):
             return [table for token in self.highlights() for table in self._trace(token)]
         cure = [Table.of("To remove the worst", [words("Command", [self.command or ""])])]
         suspects = [self._suspects()] if self.tokens else []
-        return [*self.overview(), *suspects, *(cure if self.command else ())]
+        return [*self.overview(), *suspects, *self.trials(), *(cure if self.command else ())]
+
+    def trials(self) -> list[Table]:
+        """The table of the cures that were tried, if any were."""
+        if not (cures := self.cures):
+            return []
+        taken = self.suggested_cure
+        costs = ("" if each.cost is None else f"{each.cost:+.2%}" for each in cures)
+        verdicts = ("suggested" if c is taken else "helps" if c.helps else "no" for c in cures)
+        series = [
+            words("Recipe", ["as it is", *map(describe_cure, cures)]),
+            numbers("Concentrated", [self.flags["concentrated"], *(c.concentrated for c in cures)]),
+            numbers("Wasted", [self.wasted, *(each.wasted for each in cures)]),
+            words("Tokens", ["", *costs]),
+            words("Verdict", ["", *verdicts]),
+        ]
+        notes = [] if taken else ["No cure helps enough. Change the sources or their shares."]
+        if cures[0].cost is not None:
+            text = "held-out text" if cures[0].is_held_out else "training text, junk included"
+            notes.append(f"Tokens is the change in the length of {text}.")
+        return [Table.of("Cures, each trained and audited", series, notes)]
 
     def overview(self) -> list[Table]:
         """The waste by flag, the scripts, and the documents responsible, if there are any."""
@@ -166,6 +188,11 @@ class Audit(Results, Tabular):
 def token_label(token: TokenUse) -> str:
     label = visible(token.data, whitespace=True)
     return label if len(label) <= _LONGEST_TOKEN else f"{label[: _LONGEST_TOKEN - 1]}…"
+
+
+def describe_cure(cure: Cure) -> str:
+    cap = [f"--word-cap {cure.word_cap}"] if cure.word_cap else []
+    return ", ".join([*cap, *([f"{len(cure.forbid)} × --forbid"] if cure.forbid else [])])
 
 
 def describe_use(token: TokenUse) -> str:

@@ -1,16 +1,18 @@
 """The pass that encodes the text, and what it finds out about each token."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
+from operator import mul
 from typing import NamedTuple
 
+from toktui.engine.audit.texts import AuditedText
 from toktui.engine.base.context import Context
 from toktui.engine.passes.reading import Pass
 from toktui.engine.sources import (
-    Corpus,
-    Limits,
     LocatedBatch,
     Place,
     ReadOptions,
@@ -53,17 +55,20 @@ class DocumentIndex:
     def __init__(self) -> None:
         self._places: list[Place] = []
         """For each file, the place of one of its documents."""
-        self._indices: dict[str, int] = {}
+        self.sources: list[int] = []
+        """For each file, the index of its source."""
+        self._indices: dict[tuple[int, str], int] = {}
         self._file: SourceFile | None = None
         self._documents = 0
         """How many documents have begun in `_file`, the file in which the last batch ended."""
 
-    def key_of(self, located: LocatedBatch, index: int) -> tuple[int, int, int]:
+    def key_of(self, located: LocatedBatch, source: int, index: int) -> tuple[int, int, int]:
         """Return a `DocumentKey` as a plain tuple, since the core asks about most documents."""
         place = located.place(index)
-        file = self._indices.setdefault(place.file.name, len(self._places))
+        file = self._indices.setdefault((source, place.file.name), len(self._places))
         if file == len(self._places):
             self._places.append(place)
+            self.sources.append(source)
         return file, self._number(located, index, place.file), place.number
 
     def advance(self, located: LocatedBatch) -> None:
@@ -99,11 +104,16 @@ class Usage:
 
     reports: Sequence[ReadReport]
     uses_by_source: Sequence[Sequence[int]]
-    uses: Sequence[int]
+    scales: Sequence[float]
+    """How many times each source counts, so that it has its share of the mixture."""
+    uses: Sequence[float]
+    """Each source's uses times its scale, added up."""
     documents: Sequence[int]
     """How many documents use each token."""
-    held: Sequence[tuple[int, int]]
-    """The uses in each token's holders, and how many documents those are, copies included."""
+    held: Sequence[tuple[float, int]]
+    """The scaled uses in each token's holders, and how many documents those are, with copies."""
+    script_bytes: Mapping[str, float]
+    """The scaled bytes of text in each script."""
     index: DocumentIndex
     auditor: _core.Auditor
 
@@ -113,14 +123,10 @@ class Usage:
 
 
 def measure_usage(
-    vocabulary: Vocabulary,
-    corpora: Sequence[Corpus],
-    traced: Sequence[int],
-    limits: Limits,
-    threads: int,
-    context: Context,
+    vocabulary: Vocabulary, text: AuditedText, traced: Sequence[int], context: Context
 ) -> Usage:
     """Encode each corpus in turn, and keep the words that contain the `traced` tokens."""
+    corpora, limits, threads = text.corpora, text.limits, text.threads
     traced_bytes = [vocabulary.token_bytes(token_id) for token_id in traced]
     auditor = _core.Auditor(vocabulary.encoder, len(corpora), traced_bytes)
     index = DocumentIndex()
@@ -128,7 +134,7 @@ def measure_usage(
     def consume(source: int, located: LocatedBatch) -> None:
         measured = auditor.measure(located.batch, context.stop)
         with located.turn():
-            auditor.add(measured, source, partial(index.key_of, located))
+            auditor.add(measured, source, partial(index.key_of, located, source))
             index.advance(located)
 
     def report_all(_: Pass) -> None:
@@ -142,19 +148,36 @@ def measure_usage(
         Pass(corpus, splitter, context, limits, threads, ordered=True, on_progress=report_all)
         for corpus in corpora
     ]
-    reports = []
+    reports, scripts = [], [Counter[str]()]
     for source, each in enumerate(passes):
         with each:
             reports.append(each.run(partial(consume, source)).read)
+        scripts.append(Counter(auditor.scripts()))  # of all the sources so far
     if not any(report.text_bytes for report in reports):
         raise no_text(corpora[0])
-    by_source = auditor.uses()
+    by_source, scales = auditor.uses(), _scales(reports, text.shares)
+    script_bytes: dict[str, float] = defaultdict(float)
+    for scale, (before, after) in zip(scales, pairwise(scripts), strict=True):
+        for name, size in (after - before).items():
+            script_bytes[name] += scale * size
     return Usage(
         reports=reports,
         uses_by_source=by_source,
-        uses=list(map(sum, zip(*by_source, strict=True))),
+        scales=scales,
+        uses=[sum(map(mul, scales, uses)) for uses in zip(*by_source, strict=True)],
         documents=auditor.documents(),
-        held=auditor.held(),
+        held=auditor.held([scales[source] for source in index.sources]),
+        script_bytes=script_bytes,
         index=index,
         auditor=auditor,
     )
+
+
+def _scales(reports: Sequence[ReadReport], shares: Sequence[float]) -> list[float]:
+    """The factors that give each source its share of the bytes, and keep their total."""
+    if not shares:
+        return [1] * len(reports)
+    sizes = [report.text_bytes for report in reports]
+    pairs = list(zip(shares, sizes, strict=True))
+    bytes_a_share = sum(sizes) / sum(share for share, size in pairs if size)
+    return [share * bytes_a_share / size if size else 1 for share, size in pairs]

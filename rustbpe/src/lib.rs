@@ -41,7 +41,7 @@ mod threads;
 mod train;
 mod vectors;
 
-pub use audit::{Auditor, FEW_DOCUMENTS, Holder, Measurement, Origin, Usage, script_of};
+pub use audit::{Auditor, FEW_DOCUMENTS, Holder, Measurement, Mentions, Origin, Usage, script_of};
 pub use batch::{
     ArrowStrings, Batch, Budget, CsvDialect, CsvProgress, CsvRows, Faults, Limits, OnError, Totals,
 };

@@ -27,7 +27,7 @@ def test_the_report_names_the_document_and_its_command_removes_the_token(cli, co
     assert "web.jsonl, line 7" in shown
     assert "\x1b" not in shown
     assert max(map(cell_len, report)) <= 80
-    assert "words left out" in cli(*shlex.split(command)[1:], "--name", "cured").stdout
+    assert "at most 3 times" in cli(*shlex.split(command)[1:], "--name", "cured").stdout
     assert len(toktui.load("cured").encode(JUNK)) > len(toktui.load("mine").encode(JUNK)) == 1
 
 

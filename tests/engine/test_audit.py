@@ -11,7 +11,7 @@ from random import Random
 import pytest
 
 from support.training import HANGUL, SEPARATOR, documents, train, write
-from toktui.engine.audit import AuditRequest, auditing
+from toktui.engine.audit import AuditRequest
 from toktui.engine.audit.reports import to_csv, to_markdown, to_record
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.jobs import Job
@@ -19,6 +19,7 @@ from toktui.engine.passes import reading
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.sources import Reader
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.workflows import audit as auditing
 from toktui.engine.workflows.train import TrainRequest
 from toktui.rustbpe import _core
 
@@ -49,8 +50,9 @@ def run(*sources, **options):
     return train(*sources, **{"vocab_size": 1200, **options}, outputs={"name": "mine"})
 
 
-def audit(tokenizer="mine", *data, token=(), threads=2):
-    request = AuditRequest.of(tokenizer, {"data": data, "token": token, "threads": threads})
+def audit(tokenizer="mine", *data, token=(), threads=2, **flags):
+    flags |= {"data": data, "token": token, "threads": threads}
+    request = AuditRequest.of(tokenizer, flags)
     job = Job(partial(auditing.audit, request))
     return job.result(), " ".join(notice.text for notice in job.notices)
 
@@ -87,18 +89,90 @@ def test_the_cure_removes_the_junk_and_helps_held_out_text(tmp_path):
     before = run(write(tmp_path / "web.jsonl", planted())).vocabulary
     found, _ = audit()
     assert set(found.forbid) == {NAME, *LOG.split()[:3]}
-    assert f"--forbid {NAME}" in found.command
-    after = TrainRequest(found.recipe, save=False).job().result().vocabulary
+    assert "--forbid QUUXD" in found.command  # no cap removes what is in many copies
+    cured = TrainRequest(found.recipe, name="cured").job().result()
+    after, again, cure = cured.vocabulary, audit("cured")[0], found.suggested_cure
+    assert (again.flags["concentrated"], again.wasted) == (cure.concentrated, cure.wasted)
     assert not [token for token in after.ranks if len(token) > 1 and token.lower() != token]
     held_out = " ".join(documents(700)[600:])
     assert len(after.encoder.encode(held_out)) <= len(before.encoder.encode(held_out))
 
 
-def test_the_cure_spares_a_text_that_a_good_token_contains(tmp_path):
+def test_a_cure_that_does_not_help_is_not_suggested(tmp_path):
+    """A cap does nothing against copies, and the text is too short to forbid."""
+    run(write(tmp_path / "web.jsonl", [*documents(100), *["QZ"] * 200]), vocab_size=500)
+    found, _ = audit()
+    assert [(cure.word_cap, cure.helps) for cure in found.cures] == [(3, False), (1, False)]
+    assert (found.flags["concentrated"], found.command, found.recipe) == (1, None, None)
+    assert "No cure helps" in to_markdown(found)
+
+
+def test_the_cost_of_a_cure_is_measured_on_held_out_text(tmp_path):
+    unseen = documents(700)[600:]
+    write(tmp_path / "val.jsonl", unseen)
+    before = run(write(tmp_path / "web.jsonl", planted()), validation="val.jsonl").vocabulary
+    found, _ = audit()
+    after = TrainRequest(found.recipe, save=False).job().result().vocabulary
+    old, new = (sum(len(each.encoder.encode(text)) for text in unseen) for each in (before, after))
+    assert found.suggested_cure.is_held_out
+    assert found.suggested_cure.cost == pytest.approx(new / old - 1)
+
+
+def test_cures_are_tried_only_where_they_can_be(tmp_path, cli, monkeypatch):
+    source = write(tmp_path / "web.jsonl", planted())
+    cli("count", source, "--out", "web.counts")
+    run("web.counts")
+    found, _ = audit("mine", source)
+    assert [(cure.word_cap, cure.cost, cure.helps) for cure in found.cures] == [(0, None, True)]
+    assert audit("mine", source, no_cure=True)[0].cures == ()
+    monkeypatch.setattr(auditing, "_QUICK_BYTES", 1000)
+    assert "more than the audit did" in audit("mine", source, max_docs=200)[1]
+    (tmp_path / "web.counts").unlink()
+    found, notes = audit("mine", source)
+    assert found.command is None and "web.counts does not exist" in notes
+
+
+def test_forbidding_spares_a_text_that_a_good_token_contains(tmp_path):
     texts = [f"{text} QUUXDS" for text in documents(100)] + [" QUUXD" * 200]
     run(write(tmp_path / "web.jsonl", texts))
-    found, _ = audit()
-    assert (found.tokens[0].text, found.forbid, found.command) == (" QUUXD", (), None)
+    found, _ = audit(no_cure=True)
+    assert (found.tokens[0].text, found.forbid) == (" QUUXD", ())
+
+
+@pytest.mark.parametrize("forms", [[" jQuery"] * 6, ["JQUERY", "_jquery", "(jQuery"] * 2])
+def test_forbidding_spares_a_text_that_is_ordinary_elsewhere(tmp_path, forms):
+    texts = [*documents(200), " jQuery" * 900, f" {NAME}" * 800]
+    for row, form in enumerate(forms):
+        texts[row] += form
+    run(write(tmp_path / "web.jsonl", texts), vocab_size=500)
+    found, _ = audit(no_cure=True)
+    assert {token.text for token in found.tokens[:2]} == {" jQuery", f" {NAME}"}
+    assert found.forbid == (NAME,)
+
+
+def test_sources_are_weighed_by_the_mix(tmp_path):
+    small = bytewise(b"ab", b"cd")
+    write(tmp_path / "large.jsonl", ["cd " * 100, *(f"{n:>200}" for n in range(100))])
+    write(tmp_path / "small.jsonl", [f"ab cd 한 {n}" if n < 5 else f"cd {n}" for n in range(15)])
+    plain, mixed = (audit(small, "large.jsonl", "small.jsonl", mix=mix)[0] for mix in ((), (1, 1)))
+    flags = [{token.text: token.flags for token in each.tokens} for each in (plain, mixed)]
+    assert flags == [{"cd": ("concentrated",), "ab": ("rare",)}, {"ab": ("concentrated",)}]
+    large, little = mixed.sources
+    assert large.scale * large.bytes == pytest.approx(little.scale * little.bytes)
+    assert (mixed.tokens[0].uses, mixed.tokens[0].weighted_uses) == (5, 5 * little.scale)
+    hangul = next(script for script in mixed.scripts if script.name == "Hangul")
+    assert hangul.text_share == pytest.approx(0.5 * 15 / little.bytes)
+    assert "weighed by the mix" in mixed.headline() and "weighed" not in plain.headline()
+    with pytest.raises(ToktuiError, match="has 3 shares for 2 sources"):
+        audit(small, "large.jsonl", "small.jsonl", mix=(1, 1, 1))
+
+
+def test_a_run_is_audited_with_its_own_mix(tmp_path):
+    write(tmp_path / "en.jsonl", documents(80))
+    write(tmp_path / "ko.jsonl", documents(5, letters=HANGUL))
+    trained = run("en.jsonl", "ko.jsonl", mix=(1, 3), vocab_size=400).run
+    scales = [source.scale for source in audit(no_cure=True)[0].sources]
+    assert scales == pytest.approx([source.scale for source in trained.sources], rel=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -85,3 +85,16 @@ async def test_suspects_are_filtered_sorted_and_marked(train, spoiled):
         assert len(expected) < len(user.page.audit.suspects)
         await user.press("v")
         await user.see("The waste, by flag")
+
+
+async def test_the_measured_cure_is_one_key_away(train, spoiled):
+    train("mine", sources=[spoiled])
+    async with open_app() as user:
+        await user.press("8")
+        await user.see("Audit mine")
+        await user.press("enter")
+        await user.see("--word-cap 3: 1 → 0")
+        await user.press("c")
+        await user.see("What changed")
+        assert "·ZQXJKW" in user.text
+        assert user.session.run.recipe.word_cap == 3

@@ -1,4 +1,4 @@
-"""What Audit shows on request: its whole summary, and what forbidding some tokens changed."""
+"""What Audit shows on request: its whole summary, and what retraining changed."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
@@ -41,12 +41,14 @@ class Summary(Dialog[None]):
 
     def body(self) -> ComposeResult:
         lines = [Content(self._audit.headline()), *self._remarks, muted(CAVEAT)]
-        yield VerticalScroll(Readout(Content("\n").join(lines)), *summary_panels(self._audit))
+        trials = (Figures.of(table, cursor=False) for table in self._audit.trials())
+        panels = *summary_panels(self._audit), *trials
+        yield VerticalScroll(Readout(Content("\n").join(lines)), *panels)
 
 
 @dataclass(frozen=True)
 class Change:
-    """From a run to the one that was trained without some words."""
+    """From a run to the one that was trained with a word cap, or without some words."""
 
     before: Side
     after: Side
@@ -82,10 +84,13 @@ class Mended(Dialog[None]):
         size -= sum(source.forbidden_bytes for source in before.run.sources)
         how = "reading the text again" if "counting" in after.run.seconds else "counts in memory"
         pace = muted(f"  in {format_duration(after.run.total_seconds)}, from {how}")
+        left_out = f"{plural(words, 'word')}, {format_bytes(size)} of the text"
+        cap = after.run.training_recipe.word_cap if after.run.training_recipe else 0
         yield Readout(
             facts(
                 ("New run", line(after.run.name, "bold") + pace),
-                ("Left out", f"{plural(words, 'word')}, {format_bytes(size)} of the text"),
+                *([("Word cap", f"{cap:,}")] if cap else []),
+                *([("Left out", left_out)] if words or not cap else []),
                 ("Cost", self._cost()),
             )
         )

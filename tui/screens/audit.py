@@ -11,8 +11,8 @@ from textual.containers import HorizontalGroup
 from textual.content import Content
 from textual.widget import Widget
 
-from toktui.engine import audit as engine
-from toktui.engine.audit.tables import Audit
+from toktui.engine.audit import AuditRequest
+from toktui.engine.audit.tables import Audit, describe_cure
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.shell import as_argument
 from toktui.engine.base.units import plural
@@ -22,6 +22,7 @@ from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.inspection import is_partial
+from toktui.engine.workflows import audit as engine
 from toktui.tui.dialogs.audit import Change, Mended, Summary, summary_panels
 from toktui.tui.dialogs.file_picker import FilePicker
 from toktui.tui.dialogs.pick import Pick
@@ -61,6 +62,7 @@ class AuditPage(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "start", "audit", tooltip="Audit the current run"),
         Binding("enter", "retrain", "retrain", tooltip="Train again without the marked tokens"),
+        Binding("c", "cure", "cure", tooltip="Train again with the cure that the audit measured"),
         Binding("space", "mark", "mark", tooltip="Mark this token to forbid, or unmark it"),
         Binding("a", "mark_worst", "mark the worst", tooltip="Mark what the audit would forbid"),
         Binding("v", "summary", "summary", tooltip="View the whole summary"),
@@ -99,6 +101,7 @@ class AuditPage(Page):
         with HorizontalGroup(classes="actions"):
             yield self._status
             yield Action("Cancel", "cancel")
+            yield Action("Cure", "cure")
             yield Action("Mark the worst", "mark_worst")
             yield Action("Retrain", "retrain", primary=True)
 
@@ -156,6 +159,7 @@ class AuditPage(Page):
             "export": bool(audit and run),
             "mark": can_mark and self.suspects.table.current is not None,
             "mark_worst": can_mark and bool(audit and set(audit.forbid) - set(marks)),
+            "cure": can_mark and bool(audit and audit.recipe) and not marks,
             "retrain": can_mark and bool(marks),
             "change": bool(self._change and self._change.after.run is run),
         }.get(action, audit is not None)
@@ -227,11 +231,19 @@ class AuditPage(Page):
     def action_export(self) -> None:
         self.go("Export")
 
+    def action_cure(self) -> None:
+        if self._run and self.audit and self.audit.recipe:
+            self._retrain(self._run, self.audit.recipe)
+
+    def action_retrain(self) -> None:
+        if self._run:
+            self._retrain(self._run, self._mended_recipe(self._run))
+
     @work(group="retrain")
-    async def action_retrain(self) -> None:
-        if not (old := self._run) or self.is_busy:
+    async def _retrain(self, old: Run, recipe: Recipe) -> None:
+        if self.is_busy:
             return
-        trained = await self.train(self._mended_recipe(old))
+        trained = await self.train(recipe)
         if isinstance(trained, Exception):
             self._draw()
             self.report(trained)
@@ -279,7 +291,7 @@ class AuditPage(Page):
         # By path, because a folder here with a run's name would win over the run.
         subject = str(run.path) if run else model
         assert subject
-        request = engine.AuditRequest(tokenizer=subject, data=data, resources=resources)
+        request = AuditRequest(tokenizer=subject, data=data, resources=resources)
         if model and data == self.session.recipe.sources:
             request = replace(request, reading=self.session.reading)
         audit = await self.perform(
@@ -307,6 +319,9 @@ class AuditPage(Page):
         if marks := self.suspects.marks:
             verb = f"Leaves out words with {plural(len(marks), 'marked text')}"
             self._status.show(line("✗ ", "$error") + line(verb))
+        elif self.audit and (cure := self.audit.suggested_cure):
+            gain = f": {self.audit.flags['concentrated']:,} → {cure.concentrated:,} concentrated"
+            self._status.show(line(describe_cure(cure)) + muted(gain))
         else:
             is_pruned = self._run and self._run.pruning
             self._status.show(muted("A pruned run has no merges to train again." * bool(is_pruned)))

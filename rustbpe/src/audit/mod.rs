@@ -6,6 +6,7 @@
 
 mod holders;
 mod measure;
+mod mentions;
 mod scripts;
 mod words;
 
@@ -16,6 +17,7 @@ pub use holders::{FEW_DOCUMENTS, Holder, Origin};
 use holders::{Holders, Snippet};
 pub use measure::Measurement;
 use measure::{Fragment, Scratch};
+pub use mentions::Mentions;
 use scripts::ScriptBytes;
 pub use scripts::script_of;
 use words::{Tracer, Words};

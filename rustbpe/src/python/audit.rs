@@ -1,13 +1,14 @@
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
-use super::PyStop;
 use super::batch::PyBatch;
 use super::encode::PyEncoder;
+use super::{PySplitter, PyStop};
 use crate::{
-    Auditor, CorpusEncoder, Delimiter, Holder, Measurement, Origin, Result, TokenId, script_of,
+    Auditor, CorpusEncoder, Delimiter, Holder, Measurement, Mentions, Origin, Result, TokenId,
+    script_of,
 };
 
 #[pyclass(name = "Auditor", module = "toktui.rustbpe._core", frozen)]
@@ -52,11 +53,14 @@ impl PyAuditor {
         self.0.usage(|usage| usage.dropped)
     }
 
-    fn held(&self) -> Vec<(u64, u64)> {
-        let add = |(uses, copies), holder: &Holder| (uses + holder.uses, copies + holder.copies);
+    fn held(&self, scales: Vec<f64>) -> Vec<(f64, u64)> {
+        let add = |(uses, copies), holder: &Holder| {
+            let scale = scales.get(holder.origin[0] as usize).unwrap_or(&1.0);
+            (uses + scale * holder.uses as f64, copies + holder.copies)
+        };
         self.0.usage(|usage| {
             let tokens = 0..usage.documents.len() as TokenId;
-            tokens.map(|token| usage.holders(token).into_iter().fold((0, 0), add)).collect()
+            tokens.map(|token| usage.holders(token).into_iter().fold((0.0, 0), add)).collect()
         })
     }
 
@@ -74,6 +78,26 @@ impl PyAuditor {
 
     fn words(&self) -> Vec<(Vec<u8>, u64)> {
         self.0.usage(|usage| usage.words().map(|(word, count)| (word.to_vec(), count)).collect())
+    }
+}
+
+#[pyclass(name = "Mentions", module = "toktui.rustbpe._core", frozen)]
+pub(super) struct PyMentions(Mentions);
+
+#[pymethods]
+impl PyMentions {
+    #[new]
+    fn new(texts: Vec<PyBackedBytes>, splitter: &PySplitter) -> Result<Self> {
+        Mentions::new(&texts, splitter.0.clone()).map(Self)
+    }
+
+    fn find(
+        &self,
+        py: Python,
+        batch: &PyBatch,
+        stop: &PyStop,
+    ) -> Result<Vec<BTreeSet<Option<u64>>>> {
+        py.detach(|| self.0.find(&batch.0, &stop.0))
     }
 }
 

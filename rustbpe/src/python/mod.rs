@@ -101,6 +101,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<PyStop>()?;
     module.add_class::<PySplitter>()?;
     module.add_class::<audit::PyAuditor>()?;
+    module.add_class::<audit::PyMentions>()?;
     module.add_class::<audit::PyMeasurement>()?;
     module.add_class::<batch::PyBatch>()?;
     module.add_class::<batch::PyBudget>()?;

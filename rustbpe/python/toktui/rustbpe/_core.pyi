@@ -585,6 +585,17 @@ class Measurement:
     """What one batch adds to an audit."""
 
 @final
+class Mentions:
+    """Finds texts in normalised documents, without regard to the case of ASCII letters."""
+
+    def __new__(cls, texts: Sequence[bytes], splitter: Splitter) -> Self: ...
+    def find(self, batch: Batch, stop: Stop) -> list[set[int | None]]:
+        """For each text, the hashes of up to six documents that contain it.
+
+        Copies have one hash. A document that is not whole in the batch has None.
+        """
+
+@final
 class Auditor:
     """How a corpus uses each token. Lists are by id, and are to be read after the last `add`."""
 
@@ -606,8 +617,11 @@ class Auditor:
     def dropped(self) -> int:
         """Characters that no token spells."""
 
-    def held(self) -> list[tuple[int, int]]:
-        """The uses in each token's `holders`, and the copies that there are of them."""
+    def held(self, scales: Sequence[float]) -> list[tuple[float, int]]:
+        """The uses in each token's `holders`, and the copies that there are of them.
+
+        A holder's uses are multiplied by the scale whose index is the first number of its origin.
+        """
 
     def holders(self, token: int) -> list[tuple[int, list[int], int, int, bytes, bytes]]:
         """The five documents that use a token most, in descending order. Copies count as one.

@@ -1,0 +1,131 @@
+"""The audit, and then its cures: each is trained and audited before it is suggested."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from toktui.engine.audit import Audit, AuditRequest, Cure
+from toktui.engine.audit.auditing import examine, recheck
+from toktui.engine.audit.texts import AuditedText, require_rereadable
+from toktui.engine.base.context import Context
+from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.base.units import format_bytes
+from toktui.engine.counting.inputs import find_inputs
+from toktui.engine.recipe.keywords import command_line
+from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.recipe.resources import Resources
+from toktui.engine.runs.run import Run
+from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.engine.training.scoring import Probe
+from toktui.engine.workflows.train import TrainRequest, train
+
+_WORD_CAPS = (3, 1)
+"""The caps to try, the gentlest first."""
+_LEAST_GAIN = 0.05
+"""The share of the concentrated tokens that a cure must remove."""
+_MOST_COST = 0.01
+"""How many more held-out tokens a cure may cost, as a share."""
+_QUICK_BYTES = 1_000_000_000
+"""A run that read more than this is trained again only for an audit that read as much."""
+
+
+def audit(request: AuditRequest, context: Context) -> Audit:
+    found, run, text = examine(request, context)
+    recipe = run and run.training_recipe
+    if request.no_cure or found.traced or not (run and recipe and found.flags["concentrated"]):
+        return found
+    context.enter("trying cures")
+    try:
+        _require_quick(run, found)
+        trials = _Trials(run, recipe, found, text, request.resources, context)
+        cures = tuple(trials.try_all())
+    except Cancelled:
+        raise
+    except ToktuiError as error:
+        context.note(f"No cure was tried. {error.cause}")
+        return found
+    if trials.best == recipe:
+        return replace(found, cures=cures)
+    return replace(found, cures=cures, recipe=trials.best, command=command_line(trials.best))
+
+
+def _require_quick(run: Run, found: Audit) -> None:
+    trained = sum(source.text_bytes for source in run.sources)
+    if trained > max(_QUICK_BYTES, sum(source.bytes for source in found.sources)):
+        raise ToktuiError(f"Each would read {format_bytes(trained)}, more than the audit did.")
+
+
+class _Trials:
+    """Tries the word caps, and then forbidding on top of the best recipe so far."""
+
+    def __init__(
+        self,
+        run: Run,
+        recipe: Recipe,
+        found: Audit,
+        text: AuditedText,
+        resources: Resources,
+        context: Context,
+    ) -> None:
+        self.best, self._best_vocabulary = recipe, run.vocabulary
+        self._concentrated, self._wasted = found.flags["concentrated"], found.wasted
+        self._found, self._text, self._resources, self._context = found, text, resources, context
+        require_rereadable(recipe, text, context)
+        inputs = find_inputs(recipe, context.muted())
+        has_counts = any(each.corpus.counts for each in inputs)  # which cannot take another cap
+        lower = (cap for cap in _WORD_CAPS if not recipe.word_cap or cap < recipe.word_cap)
+        self._caps = [] if has_counts else list(lower)
+        self._probes = [
+            (each.share, Probe.to_remix(each, run.seen, context.muted(), own_held_out=True))
+            for each in inputs
+            if each.corpus.files
+        ]
+        self._tokens_before = self._tokens_per_byte(run.vocabulary)
+        self._tried = 0
+
+    def try_all(self) -> Iterator[Cure]:
+        for cap in self._caps:
+            if 2 * self._concentrated > self._found.flags["concentrated"]:
+                yield self._try(cap, ())
+        if forbid := self._still_tokens(self._found.forbid):
+            yield self._try(self.best.word_cap, forbid)
+
+    def _still_tokens(self, entries: Sequence[str]) -> tuple[str, ...]:
+        """Without the entries whose tokens a cap has removed already."""
+        tokens = b"\xff".join(filter(None, self._best_vocabulary.tokens))
+        return tuple(e for e in entries if e.startswith("regex:") or e.encode() in tokens)
+
+    def _try(self, word_cap: int, forbid: tuple[str, ...]) -> Cure:
+        """Train and audit. If that helps, its recipe becomes the best."""
+        self._context.report(self._tried, len(self._caps) + bool(self._found.forbid), "cures")
+        self._tried += 1
+        recipe = replace(self.best, word_cap=word_cap, forbid=(*self.best.forbid, *forbid))
+        request = TrainRequest(recipe, self._resources, save=False)
+        vocabulary = train(request, self._context.muted()).vocabulary
+        concentrated, wasted = recheck(vocabulary, self._text, self._context.muted())
+        before = self._tokens_before
+        cost = self._tokens_per_byte(vocabulary) / before - 1 if before else None
+        # The training text holds the junk, which is meant to cost more, so it cannot veto a cure.
+        is_held_out = cost is not None and all(probe.held_out for _, probe in self._probes)
+        helps = (
+            concentrated < self._concentrated
+            and concentrated <= (1 - _LEAST_GAIN) * self._concentrated
+            and wasted <= self._wasted
+            and not (is_held_out and cost and cost > _MOST_COST)
+        )
+        if helps:
+            self.best, self._best_vocabulary = recipe, vocabulary
+            self._concentrated, self._wasted = concentrated, wasted
+        return Cure(
+            word_cap=word_cap,
+            forbid=forbid,
+            concentrated=concentrated,
+            wasted=wasted,
+            cost=cost,
+            is_held_out=is_held_out,
+            helps=helps,
+        )
+
+    def _tokens_per_byte(self, vocabulary: Vocabulary) -> float:
+        stop = self._context.stop
+        scores = ((share, each.bytes_per_token(vocabulary, stop)) for share, each in self._probes)
+        return sum(share / bytes_per_token for share, bytes_per_token in scores if bytes_per_token)
