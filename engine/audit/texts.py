@@ -13,6 +13,7 @@ from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.options import changed_options
 from toktui.engine.recipe.selection import TextSelection
 from toktui.engine.runs.loaded import Loaded
+from toktui.engine.runs.run import Run
 from toktui.engine.sources import Corpus, Limits, is_own_stream, resolve
 
 _MOST_SOURCES = 32
@@ -58,6 +59,14 @@ def find_text(request: AuditRequest, loaded: Loaded, context: Context) -> Audite
     )
 
 
+def shares_of(run: Run) -> tuple[float, ...]:
+    """The shares that a run's sources were given, or that it found. Empty if it had no mixture."""
+    recipe = run.training_recipe
+    if recipe and recipe.is_mixture and len(run.sources) == len(recipe.sources):
+        return tuple(source.share for source in run.sources)
+    return run.recipe.mix
+
+
 def require_rereadable(recipe: TextSelection, text: AuditedText, context: Context) -> None:
     """Raise unless a run's text and the audited text can be read again without a download."""
     sources = (*recipe.sources, *recipe.validation)
@@ -81,7 +90,7 @@ def _own_sources(
     reading = replace(loaded.run.recipe.reading, **changed_options(request.reading))
     find = partial(resolve, options=reading, context=context, hold_out=False, download=False)
     try:
-        found = _resolve(sources, request.mix or loaded.run.recipe.mix, find)
+        found = _resolve(sources, request.mix or shares_of(loaded.run), find)
     except Cancelled:
         raise
     except ToktuiError as error:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from toktui.engine.audit import Audit, AuditRequest, Cure
 from toktui.engine.audit.auditing import examine, recheck
-from toktui.engine.audit.texts import AuditedText, require_rereadable
+from toktui.engine.audit.texts import AuditedText, require_rereadable, shares_of
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.base.units import format_bytes
@@ -15,7 +16,7 @@ from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.vocabulary import Vocabulary
-from toktui.engine.training.scoring import Probe
+from toktui.engine.training.scoring import PROBE_BYTES, Probe
 from toktui.engine.workflows.train import TrainRequest, train
 
 _WORD_CAPS = (3, 1)
@@ -74,9 +75,11 @@ class _Trials:
         has_counts = any(each.corpus.counts for each in inputs)  # which cannot take another cap
         lower = (cap for cap in _WORD_CAPS if not recipe.word_cap or cap < recipe.word_cap)
         self._caps = [] if has_counts else list(lower)
+        probe = partial(Probe.to_remix, seen=run.seen, size=PROBE_BYTES, context=context.muted())
+        shares = shares_of(run) or [1.0] * len(inputs)
         self._probes = [
-            (each.share, Probe.to_remix(each, run.seen, context.muted(), own_held_out=True))
-            for each in inputs
+            (share, probe(each, own_held_out=True))
+            for each, share in zip(inputs, shares, strict=True)
             if each.corpus.files
         ]
         self._tokens_before = self._tokens_per_byte(run.vocabulary)

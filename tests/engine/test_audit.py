@@ -167,11 +167,12 @@ def test_sources_are_weighed_by_the_mix(tmp_path):
         audit(small, "large.jsonl", "small.jsonl", mix=(1, 1, 1))
 
 
-def test_a_run_is_audited_with_its_own_mix(tmp_path):
+@pytest.mark.parametrize("mixture", [{"mix": (1, 3)}, {"temperature": 3}])
+def test_a_run_is_audited_with_its_own_shares(tmp_path, mixture):
     write(tmp_path / "en.jsonl", documents(80))
     write(tmp_path / "ko.jsonl", documents(5, letters=HANGUL))
-    trained = run("en.jsonl", "ko.jsonl", mix=(1, 3), vocab_size=400).run
-    scales = [source.scale for source in audit(no_cure=True)[0].sources]
+    trained = run("en.jsonl", "ko.jsonl", vocab_size=400, **mixture).run
+    scales = [source.scale for source in audit()[0].sources]
     assert scales == pytest.approx([source.scale for source in trained.sources], rel=1e-4)
 
 

@@ -94,7 +94,7 @@ async def test_the_measured_cure_is_one_key_away(train, spoiled):
         await user.see("Audit mine")
         await user.press("enter")
         await user.see("--word-cap 3: 1 → 0")
-        await user.press("c")
+        await user.press("t")
         await user.see("What changed")
         assert "·ZQXJKW" in user.text
         assert user.session.run.recipe.word_cap == 3

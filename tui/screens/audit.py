@@ -62,7 +62,12 @@ class AuditPage(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "start", "audit", tooltip="Audit the current run"),
         Binding("enter", "retrain", "retrain", tooltip="Train again without the marked tokens"),
-        Binding("c", "cure", "cure", tooltip="Train again with the cure that the audit measured"),
+        Binding(
+            "t",
+            "cure",
+            "take the cure",
+            tooltip="Train again with the cure that the audit measured",
+        ),
         Binding("space", "mark", "mark", tooltip="Mark this token to forbid, or unmark it"),
         Binding("a", "mark_worst", "mark the worst", tooltip="Mark what the audit would forbid"),
         Binding("v", "summary", "summary", tooltip="View the whole summary"),
