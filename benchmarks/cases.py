@@ -13,6 +13,7 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.corpora import Corpus, elsewhere, one_word
+from benchmarks.drivers.documents import batches_from_text
 from benchmarks.peers import (
     DRIVERS,
     ENCODERS,
@@ -79,6 +80,24 @@ class Cases:
                 self._peer_model(peer, model, text, ours) for peer in self._chosen([GIGATOKEN])
             ]
             self.referee.race(f"{self._title('Encode', corpus)}, with {name}", [ours, *theirs])
+
+    def like(self, corpus: Corpus) -> None:
+        """--like against transformers' train_new_from_iterator, with each --model."""
+        text, held_out = corpus.nine_tenths_and_rest()
+        for name in self.tokenizers:
+            model, run = self._tokenizer_json(name), self._fresh()
+            command = [TOKTUI, "train", text, "--headless", "--like", model, "--out", run]
+            command += ["--vocab-size", self.vocab_size, "--threads", self.threads]
+            entries = [Entry("toktui --like", command, [run])]
+            for peer in self._chosen([TRANSFORMERS]):
+                out, driver = self._fresh(), [peer.python(self.work), DRIVERS / "like.py"]
+                entries.append(
+                    Entry(peer.label, [*driver, model, text, self.vocab_size, out], [out])
+                )
+            for entry in entries:
+                entry.remark = partial(elsewhere, _compression, entry.outputs[0], held_out)
+            title = f"Train {corpus.name}, {_megabytes(text)}, like {name}"
+            self.referee.race(title, entries)
 
     def splits(self, corpus: Corpus) -> None:
         """Training with other patterns, with normalising and with superwords, against nanochat."""
@@ -392,6 +411,16 @@ def _template_of(model: Path) -> str:
     from toktui.engine.runs.loading import load_vocabulary
 
     return load_vocabulary(model).chat_template or ""
+
+
+def _compression(tokenizer: Path, held_out: Path) -> str:
+    """A character that has no token is dropped, as `tokenizers` drops it."""
+    from toktui.engine.runs.loading import load_vocabulary
+
+    encoder, tokens = load_vocabulary(tokenizer).corpus_encoder(skip_unknown=True), 0
+    for documents in batches_from_text(held_out):
+        tokens += sum(encoder.histogram(_core.Batch.from_strings(documents), _core.Stop()))
+    return f"{tokens:,} held-out tokens"
 
 
 def _ids_digest(npy: Path) -> bytes:

@@ -5,7 +5,7 @@ import json
 import random
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, cycle, islice
@@ -52,6 +52,14 @@ class Corpus:
 
     def prefix(self, size: int) -> Path:
         return self._derive(f"first-{size}.txt", _take, self.path("text"), size)
+
+    def nine_tenths_and_rest(self) -> tuple[Path, Path]:
+        """The text to train on, and every tenth document to measure on."""
+        text = self.path("text")
+        return (
+            self._derive("nine-tenths.txt", _keep_tenths, text, range(9)),
+            self._derive("last-tenth.txt", _keep_tenths, text, [9]),
+        )
 
     def chinese_and_japanese(self) -> Path:
         return self._derive("cjk.txt", _keep_cjk, self.path("text"))
@@ -121,6 +129,10 @@ def _to_parquet(out: Path, text: Path) -> None:
 def _take(out: Path, text: Path, size: int) -> None:
     with text.open("rb") as file:
         out.write_bytes(file.read(size).decode(errors="ignore").encode())
+
+
+def _keep_tenths(out: Path, text: Path, tenths: Container[int]) -> None:
+    _write_text(out, (each for n, each in enumerate(_documents(text)) if n % 10 in tenths))
 
 
 def _keep_cjk(out: Path, text: Path) -> None:

@@ -57,7 +57,10 @@ ENCODERS = (
     Peer("tokenizers", "1.0.0", "text", "rustbpe", helpers=("numpy",)),
     Peer("tiktoken", "0.14.0", "text", "rustbpe", helpers=("numpy",)),
 )
-TRANSFORMERS = Peer("transformers", "5.27.1", "jsonl", "rustbpe", helpers=("jinja2",))
+TRANSFORMERS = Peer(
+    "transformers", "5.27.1", "jsonl", "rustbpe", helpers=("jinja2", "tokenizers==0.23.3")
+)
+"""With tokenizers 1.x it could not train."""
 PACKAGES = tuple(
     dict.fromkeys(peer.package for peer in (*TRAINERS, SMOLTOKEN, *ENCODERS, TRANSFORMERS))
 )

@@ -38,7 +38,7 @@ def with_flags(*chosen: type | str, without: Collection[str] = ()) -> Callable[[
 
 def _flag(declared: Option) -> Any:
     flag = option(
-        declared.flag,
+        f"{declared.flag}/{declared.no_flag}" if declared.negatable else declared.flag,
         *declared.aliases,
         help=_help(declared),
         metavar=declared.metavar,

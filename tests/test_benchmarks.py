@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.encoding import make_documents, write_text
+from support.models import write_tokenizer
 
 ROOT = Path(__file__).parents[1]
 
@@ -48,15 +49,18 @@ def test_other_merges_are_a_fault(tmp_path, benchmark):
 
 
 @pytest.mark.slow
-def test_transformers_gives_identical_conversations(tmp_path, benchmark):
+def test_transformers_runs_in_the_cases_like_and_chat(tmp_path, benchmark):
     pytest.importorskip("transformers")
-    folder = tmp_path / "work" / "peers" / "transformers-5.27.1-jinja2"
+    folder = tmp_path / "work" / "peers" / "transformers-5.27.1-jinja2-tokenizers==0.23.3"
     (folder / "bin").mkdir(parents=True)
     (folder / "bin" / "python").write_text(
         f'#!/bin/sh\n"{sys.executable}" "$@"\n', encoding="utf-8"
     )
     (folder / "bin" / "python").chmod(0o755)
     (folder / "ready").touch()
+    write_tokenizer(tmp_path / "model")
+    finished = benchmark("--cases", "like", "--model", tmp_path / "model")
+    assert finished.stdout.count("held-out tokens") == 2, finished.stderr
     finished = benchmark("--cases", "chat", "--conversations", "50")
     assert finished.returncode == 0, finished.stderr
     assert finished.stdout.count("identical ids and masks") == 2

@@ -23,10 +23,10 @@ class Typed(str):
 def spell(option: Option, value: Any, *, is_default: bool = False) -> str:
     if isinstance(value, Typed):
         return value
-    if option.kind is SWITCH:
-        return "yes" if value else "no"
     if is_default and value == option.default and option.unset:
         return option.unset
+    if option.kind is SWITCH:
+        return "yes" if value else "no"
     if not value and (is_default or value in (None, "", ())):
         return _NONE
     if option.kind.repeatable:

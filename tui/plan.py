@@ -40,9 +40,11 @@ def _reading(recipe: Recipe) -> str:
 
 
 def _counting(recipe: Recipe) -> str:
-    is_the_bases = recipe.pattern is None and recipe.extend
-    splitter = recipe.extend if is_the_bases else f"the pattern {recipe.pattern or 'nanochat'}"
+    is_the_bases = recipe.pattern is None and recipe.base
+    splitter = recipe.base if is_the_bases else f"the pattern {recipe.pattern or 'nanochat'}"
     text = f"its words, as {splitter} cuts them"
+    if recipe.join_marks:
+        text += " but with their combining marks"
     if recipe.normalize:
         text += f" after {recipe.normalize.upper()}"
     if recipe.forbid:
@@ -52,6 +54,7 @@ def _counting(recipe: Recipe) -> str:
 
 def _merging(recipe: Recipe) -> str:
     start = f"{recipe.extend}'s tokens" if recipe.extend else recipe.alphabet
+    start = f"{recipe.like}'s added tokens and alphabet" if recipe.like else start
     start = "characters" if start == "chars" else start
     text = f"the most frequent pairs, from {start} up to {recipe.vocab_size:,} tokens"
     if recipe.add:

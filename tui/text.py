@@ -119,10 +119,10 @@ def recipe_of(run: RunSummary) -> Recipe:
 
 def with_short_paths(recipe: Selection) -> Selection:
     """Shorten the absolute paths that a run stores, where they lie under the working folder."""
-    base = recipe.extend if isinstance(recipe, Recipe) else None
+    bases = {name: getattr(recipe, name, None) for name in ("extend", "like")}
     return replace(
         recipe,
-        **dict[str, Any]({"extend": short_source(base)} if base else {}),
+        **dict[str, Any]({name: short_source(base) for name, base in bases.items() if base}),
         sources=tuple(map(short_source, recipe.sources)),
         validation=tuple(map(short_source, recipe.validation)),
     )

@@ -64,11 +64,11 @@ def required_sources(given: Sources) -> tuple[str, ...]:
 def recipe_and_base(
     sources: Sources | None, texts: object, options: Mapping[str, Any]
 ) -> tuple[Recipe, Loaded | None]:
-    """The base is the tokenizer to extend, where it was given as an object."""
-    extend = options.get("extend")
-    chosen = None if extend is None else as_tokenizer(extend)
+    """The base is the tokenizer of `extend` or `like`, where it was given as an object."""
+    keyword = "extend" if options.get("like") is None else "like"
+    chosen = None if options.get(keyword) is None else as_tokenizer(options[keyword])
     base = chosen if isinstance(chosen, Loaded) else None
-    named = {**options, "extend": base.reference if base else chosen}
+    named = {**options, keyword: base.reference if base else chosen}
     return make_recipe(_sources_to_read(sources, texts), **named), base
 
 

@@ -13,7 +13,7 @@ from toktui.engine.runs.run import RunSummary
 
 _NOTHING = object()
 _NOT_FLAGS = {"sources": (), "pruned_from": None}
-_PATHS = ("sources", "pruned_from", "extend", "validation")
+_PATHS = ("sources", "pruned_from", "extend", "like", "validation")
 
 
 def differences(runs: Mapping[str, RunSummary]) -> dict[str, dict[str, Any]]:

@@ -48,10 +48,11 @@ class Input:
 
 
 def pin_latest(recipe: Recipe) -> Recipe:
-    """Replace `--extend latest` by the run that it stands for now."""
-    if recipe.extend == LATEST and not Path(LATEST).exists():
-        recipe = replace(recipe, extend=find_run(LATEST).reference)
-    return recipe
+    """Replace `latest` in `--extend` or `--like` by the run that it stands for now."""
+    if recipe.base != LATEST or Path(LATEST).exists():
+        return recipe
+    run = find_run(LATEST).reference
+    return replace(recipe, extend=recipe.extend and run, like=recipe.like and run)
 
 
 def _limits(recipe: TextSelection, share: float) -> Limits:
@@ -143,7 +144,7 @@ def with_counted_pattern(recipe: Recipe, corpora: Sequence[Corpus]) -> Recipe:
 
     header = open_counts(files[0]).header
     recipe = replace(recipe, word_cap=recipe.word_cap or header.word_cap)
-    if recipe.extend:
+    if recipe.base:
         return recipe
     recipe = replace(recipe, normalize=recipe.normalize or header.normalization)
     if recipe.pattern or recipe.preset == "nanochat":
@@ -188,6 +189,7 @@ def with_absolute_paths(recipe: Selection) -> Selection:
         paths["balance"] = recipe.balance and absolute_source(recipe.balance)
         paths["searched_on"] = tuple(dict.fromkeys(map(absolute_source, recipe.searched_on)))
         paths["extend"] = recipe.extend and absolute_source(recipe.extend)
+        paths["like"] = recipe.like and absolute_source(recipe.like)
         if recipe.chat_template and recipe.chat_template != chatml.NAME:
             paths["chat_template"] = absolute_source(recipe.chat_template)
     return replace(recipe, **paths)

@@ -77,7 +77,7 @@ def _files_read_by(run: Run) -> Iterator[Path]:
     """The files on this machine that the run read: its text, its template, and its base."""
     recipe = run.recipe
     if trained_by := run.training_recipe:
-        yield from (*trained_by.option_files, *_tokenizer_files(trained_by.extend))
+        yield from (*trained_by.option_files, *_tokenizer_files(trained_by.base))
     named = [*recipe.sources, *recipe.validation]
     yield from filter(Path.is_file, map(user_path, named))
     local = [source for source in named if "://" not in source]

@@ -6,10 +6,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from toktui.engine.base.errors import UsageError, explain_os_error
 from toktui.engine.base.files import user_path
-from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.recipe.kinds import TEXTS, ValueKind
+from toktui.engine.recipe.list_files import read_lines
 from toktui.engine.tokenizer.patterns import REGEX_PREFIX
 from toktui.rustbpe import _core
 
@@ -44,16 +43,8 @@ def _read(value: Any) -> tuple[str, ...]:
 
 
 def _lines(name: str) -> Iterable[str]:
-    """Read a file's entries. Leading spaces stay, as tokens have them; trailing ones do not."""
-    refuse_lfs_pointer(user_path(name))
-    try:
-        text = user_path(name).read_text(encoding="utf-8-sig")
-    except OSError as error:
-        remedy = f"To forbid text that begins with @, write {as_entry(FILE_PREFIX + name)}"
-        raise UsageError(explain_os_error(error, "read", name).cause, remedy) from error
-    except UnicodeDecodeError:
-        raise UsageError(f"{name} is not UTF-8 text.", "Save it as UTF-8.") from None
-    lines = filter(None, (line.rstrip() for line in text.split("\n")))
+    remedy = f"To forbid text that begins with @, write {as_entry(FILE_PREFIX + name)}"
+    lines = read_lines(name, remedy_if_unreadable=remedy)
     return (as_entry(line) if line.startswith(FILE_PREFIX) else line for line in lines)
 
 

@@ -8,10 +8,12 @@ from typing import Any, TypeVar
 
 from toktui.engine.base import shell
 from toktui.engine.base.errors import UsageError
+from toktui.engine.base.files import user_path
 from toktui.engine.recipe import options
 from toktui.engine.recipe.checks import check_choice, invalid
 from toktui.engine.recipe.forbidden import files_among
 from toktui.engine.recipe.kinds import NAMES, TEXTS
+from toktui.engine.recipe.list_files import read_lines
 from toktui.engine.recipe.presets import IMPLIED_PRESETS, IMPLIED_SIZES, PRESETS
 from toktui.engine.recipe.recipe import ROLES, Recipe
 from toktui.engine.recipe.resources import Resources
@@ -34,20 +36,34 @@ def make_recipe(sources: Source | Iterable[Source] = (), **given: Any) -> Recipe
     options.refuse_unknown(given, Recipe, Resources)
     names = source_names(sources)
     values = options.read_options(Recipe, given)
-    if "forbid" in values:
-        values["forbid_files"] = files_among(TEXTS.read(given["forbid"]))
+    token_files = values.pop("token_file", ())
+    forbid_files = files_among(TEXTS.read(given["forbid"])) if "forbid" in values else ()
+    values["list_files"] = (*map(user_path, token_files), *forbid_files)
+    if token_files:
+        lines = (line for name in token_files for line in _tokens_in(name))
+        values["token"] = tuple(dict.fromkeys((*values.get("token", ()), *lines)))
     if values.get("add") and "vocab_size" in values:
         raise invalid("add", "and --vocab-size both give the size.", "Give one of them.")
     preset = values.pop("preset", None) or _implied(IMPLIED_PRESETS, names)
     if preset is not None:
         check_choice("preset", preset, tuple(PRESETS))
-    defaults = changed_defaults(names, preset, values.get("extend"))
+    defaults = changed_defaults(names, preset, values.get("extend") or values.get("like"))
+    for name in ("token", "added_token"):
+        if name in defaults and name in values:
+            values[name] = tuple(dict.fromkeys((*defaults[name], *values[name])))
     recipe = _without_roles_of_none(Recipe(sources=names, preset=preset, **defaults | values))
     # Not in `Recipe`, since a stored run must open whatever its regex. A tokenizer of characters
     # does not claim to encode all text.
     if (recipe.pattern or "").startswith(REGEX_PREFIX) and recipe.alphabet == "bytes":
         check_coverage(recipe.regex)
     return recipe
+
+
+def _tokens_in(name: str) -> list[str]:
+    remedy = "Give --token-file a text file with a token on each line."
+    if not (tokens := read_lines(name, remedy_if_unreadable=remedy)):
+        raise invalid("token_file", f"{name} is empty.", "Write a token on each line.")
+    return tokens
 
 
 def source_names(sources: Source | Iterable[Source]) -> tuple[str, ...]:
@@ -68,7 +84,7 @@ def make_resources(**given: Any) -> Resources:
 
 def changed_options(recipe: Recipe) -> dict[str, Any]:
     """Return the fewest keywords that would make this recipe again from its sources."""
-    defaults = changed_defaults(recipe.sources, recipe.preset, recipe.extend)
+    defaults = changed_defaults(recipe.sources, recipe.preset, recipe.base)
     implied = _implied(IMPLIED_PRESETS, recipe.sources)
     return options.changed_options(recipe, Recipe(preset=implied, **defaults))
 
@@ -93,10 +109,11 @@ def command_line(recipe: Recipe, command: str = "train") -> str:
 def changed_defaults(
     sources: tuple[str, ...], preset: str | None, base: str | None
 ) -> dict[str, Any]:
-    """The options whose defaults the preset or the sources change. `base` is `--extend`."""
+    """The options whose defaults the preset or the sources change. `base` is `Recipe.base`."""
     if preset in (None, "none") and base is None and (size := _implied(IMPLIED_SIZES, sources)):
         return {"vocab_size": size}
-    return dict(PRESETS[preset or "none"].options)
+    defaults = PRESETS[preset or "none"].options
+    return {name: value for name, value in defaults.items() if not (base and name == "pattern")}
 
 
 def _implied(by_dataset: Mapping[str, Value], sources: tuple[str, ...]) -> Value | None:
@@ -116,8 +133,9 @@ def _without_roles_of_none(recipe: Recipe) -> Recipe:
         if text.strip().lower() != "none" or text in recipe.special:
             continue
         recipe = replace(recipe, **dict[str, Any]({role: None}))
-        if recipe.extend is not None:
-            cause = "cannot be none: an extension keeps its base's roles."
+        if recipe.base is not None:
+            keeper = "an extension" if recipe.extend else "--like"
+            cause = f"cannot be none: {keeper} keeps its base's roles."
             raise invalid(role, cause, "Leave it out, or give a token.")
         specials = Vocabulary.plain((), "").with_specials(recipe.named_specials)
         if (found := specials.with_roles(**recipe.roles).find_special(role)) is not None:

@@ -43,10 +43,16 @@ class Option:
     suggested: tuple[str, ...]
     """Values for a form to offer, where others are valid too."""
     aliases: tuple[str, ...]
+    negatable: bool
+    """Whether a switch has a `--no-` flag too, because it is not always off by default."""
 
     @property
     def flag(self) -> str:
         return flag(self.name)
+
+    @property
+    def no_flag(self) -> str:
+        return flag(f"no_{self.name}")
 
     def read(self, value: Any) -> Any:
         """Convert a Python value, or text as it is typed (`"500M"`), to the option's type."""
@@ -62,7 +68,7 @@ class Option:
     def words(self, value: Any) -> list[str]:
         """The words on a command line that give the option this value."""
         if self.kind is SWITCH:
-            return [self.flag] if value else []
+            return [self.flag] if value else [self.no_flag] * (self.negatable and value is False)
         values = value if self.kind.repeatable else [value]
         return [word for each in values for word in (self.flag, self.kind.spell(each))]
 
@@ -85,6 +91,7 @@ def option(
     choices: tuple[str, ...] = (),
     suggested: tuple[str, ...] = (),
     aliases: tuple[str, ...] = (),
+    negatable: bool = False,
 ) -> Any:
     """Declare a dataclass's field as an option, whose flag is named after the field."""
     declared = Option(
@@ -98,6 +105,7 @@ def option(
         choices=choices,
         suggested=suggested,
         aliases=aliases,
+        negatable=negatable,
     )
     return field(default=default, metadata={Option: declared})
 

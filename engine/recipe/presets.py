@@ -1,9 +1,10 @@
-"""Presets: the defaults that make toktui train what another tool would."""
+"""Presets: the defaults for a new chat model, and those that train what another tool would."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from toktui.engine.tokenizer import chatml
 from toktui.engine.tokenizer.chat import NANOCHAT_SPECIALS
 from toktui.engine.tokenizer.models import Matching
 
@@ -12,7 +13,7 @@ from toktui.engine.tokenizer.models import Matching
 class Preset:
     description: str
     options: Mapping[str, Any] = field(default_factory=dict)
-    """Recipe fields that differ from the plain defaults."""
+    """Recipe fields that differ from the plain defaults. A user's tokens are added to these."""
     specials: tuple[str, ...] = NANOCHAT_SPECIALS
     specials_first: bool = False
     """Whether the special tokens take the first ids, if the alphabet is of characters."""
@@ -27,6 +28,19 @@ PRESETS = {
     "nanochat": Preset(
         description="What nanochat's tok_train makes",
         options={"doc_cap": 10_000, "max_chars": 2_000_000_000, "min_frequency": 1},
+    ),
+    "chat": Preset(
+        description="For a new chat model that runs in transformers and llama.cpp",
+        options={
+            "pattern": "qwen35",
+            "whole_characters": True,
+            "word_cap": 3,
+            "chat_template": chatml.NAME,
+            "pad": "<|pad|>",
+            "added_token": ("<think>", "</think>", "<tool_call>", "</tool_call>"),
+            "token": ("system", "user", "assistant", "tool"),
+        },
+        specials=("<|endoftext|>", *chatml.SPECIALS),
     ),
     "tinystories": Preset(
         description="Characters and longest match, as the TinyStories tool has them",

@@ -37,14 +37,19 @@ ROLES = ("bos", "eos", "pad")
 class Recipe(TextSelection):
     """The sources and options of a training. `keywords.make_recipe` builds one from a user's."""
 
-    forbid_files: tuple[Path, ...] = field(default=(), compare=False, repr=False)
-    """The files that `forbid` was read from. A run stores their lines, and not these paths."""
+    list_files: tuple[Path, ...] = field(default=(), compare=False, repr=False)
+    """The files that `token` and `forbid` were read from. A run stores only their lines."""
     origin: Origin | None = field(default=None, compare=False, repr=False)
     """The recipe file that this was read from, which a run does not store either."""
     preset: str | None = option(
         None, CHOICE, "Recipe", "Preset",
-        "Start from another tool's defaults; flags override them.",
+        "Start from the defaults for a chat model, or another tool's. Flags override them.",
         unset="none", choices=tuple(PRESETS),
+    )  # fmt: skip
+    like: str | None = option(
+        None, NAME, "Recipe", "Like",
+        "Take this tokenizer's split, normaliser, added tokens, roles and chat template.",
+        metavar="TOKENIZER",
     )  # fmt: skip
     vocab_size: int = option(
         65_536, COUNT, "Recipe", "Vocabulary", "Every id: the bytes, the merges and the specials.",
@@ -83,11 +88,15 @@ class Recipe(TextSelection):
     )
     whole_characters: bool = option(
         False, SWITCH, "Recipe", "Whole chars",
-        "Make every token whole characters, or the beginning of one character.",
+        "Make every token whole characters, or the beginning of one character.", negatable=True,
     )  # fmt: skip
     token: tuple[str, ...] = option(
         (), TEXTS, "Recipe", "Force tokens", "An ordinary token that must exist."
     )
+    token_file: tuple[str, ...] = option(
+        (), NAMES, "Recipe", "Token file", "A file with a --token on each line.", metavar="FILE"
+    )
+    """`make_recipe` moves the lines into `token`, and leaves this empty."""
     forbid: tuple[str, ...] = option(
         (), FORBIDDEN, "Recipe", "Forbid",
         "Leave out the words that contain this text or match regex:EXPR. @FILE gives one a line.",
@@ -150,6 +159,15 @@ class Recipe(TextSelection):
         0, COUNT, "Mixing and extending", "Add",
         "When extending: this many new tokens, in place of a total.", unset="as many as fit",
     )  # fmt: skip
+    join_marks: bool = option(
+        False, SWITCH, "Mixing and extending", "Join marks",
+        "With --extend or --like: keep combining marks, such as vowel signs, inside words.",
+    )  # fmt: skip
+    ascii_tokens: bool | None = option(
+        None, SWITCH, "Mixing and extending", "ASCII tokens",
+        "When extending: whether a new token may be all ASCII, which changes the ids of English.",
+        unset="if most letters are", negatable=True,
+    )  # fmt: skip
     superword_from: int = option(
         0, COUNT, "Mixing and extending", "Superwords at",
         "After this many tokens, merge across spaces too. Try four fifths of the vocabulary.",
@@ -171,13 +189,18 @@ class Recipe(TextSelection):
         return bool(self.mix or self.temperature or self.balance)
 
     @property
+    def base(self) -> str | None:
+        """The tokenizer that gives the split and the added tokens: that of `extend` or `like`."""
+        return self.like if self.extend is None else self.extend
+
+    @property
     def regex(self) -> str:
         return resolve_pattern(self.pattern or "nanochat", self.digits)
 
     @property
     def preset_specials(self) -> tuple[str, ...]:
-        """The special tokens that the preset adds. An extension gets none: it has its base's."""
-        return () if self.no_specials or self.extend else PRESETS[self.preset or "none"].specials
+        """The special tokens that the preset adds. With a base, there are the base's instead."""
+        return () if self.no_specials or self.base else PRESETS[self.preset or "none"].specials
 
     @property
     def separator_special(self) -> str:
@@ -220,8 +243,8 @@ class Recipe(TextSelection):
     def option_files(self) -> tuple[Path, ...]:
         """The files that options were read from. Like the sources, no output may replace them."""
         if self.chat_template is None or self.chat_template == chatml.NAME:
-            return self.forbid_files
-        return (*self.forbid_files, user_path(self.chat_template))
+            return self.list_files
+        return (*self.list_files, user_path(self.chat_template))
 
     def _check_tokens(self) -> None:
         for name in ROLES:
@@ -262,8 +285,21 @@ class Recipe(TextSelection):
             raise invalid("vocab_size", cause, f"Give at least {least:,}.")
 
     def _check_extension(self) -> None:
-        if self.extend is not None and self.alphabet != "bytes":
-            raise invalid("extend", "keeps the alphabet of its base.", "Leave --alphabet out.")
+        if self.extend is not None and self.like is not None:
+            cause = "makes a new vocabulary, and --extend keeps an old one."
+            raise invalid("like", cause, "Give one of them.")
+        if self.base is not None and self.alphabet != "bytes":
+            name = "extend" if self.like is None else "like"
+            raise invalid(name, "keeps the alphabet of its base.", "Leave --alphabet out.")
+        if self.join_marks and self.base is None:
+            remedy = "Give --extend or --like too, or choose --pattern multilingual."
+            raise invalid("join_marks", "changes another tokenizer's split.", remedy)
+        if self.ascii_tokens is not None and self.extend is None:
+            cause = "and --no-ascii-tokens apply only to an extension."
+            raise invalid("ascii_tokens", cause, "Give --extend too.")
+        if self.ascii_tokens is False and (text := next(filter(str.isascii, self.token), "")):
+            cause = f"{text!r} is all ASCII, which --no-ascii-tokens rules out."
+            raise invalid("token", cause, "Leave one of them out.")
         if self.add and self.extend is None:
             raise invalid("add", "needs a tokenizer to add to.", "Give --extend too.")
 

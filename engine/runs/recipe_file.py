@@ -31,7 +31,12 @@ _ABOUT_MADE = "# With these fingerprints, a training says whether it gave the sa
 _SOURCE_KEYS = ("path", "share", "fingerprint")
 _MADE_KEYS = ("toktui", "options", "result")
 _COMMAND_LINE_ONLY = ("name", "out", "export", "encode", "force", "headless", "json")
-_RIVALS = (("vocab_size", "add"), ("holdout", "validation"), ("mix", "temperature"))
+_RIVALS = (
+    ("vocab_size", "add"),
+    ("holdout", "validation"),
+    ("mix", "temperature"),
+    ("extend", "like"),
+)
 """Options that exclude each other. A flag for one also takes the other out of the file."""
 _MOST_BYTES = 64_000_000
 _WIDTH = 100

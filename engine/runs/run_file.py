@@ -33,10 +33,18 @@ class _RunRecord(RunFacts):
 
 
 def _upgrade(record: Record, version: int) -> Record:
-    """Up to version 2, the minimum frequency of every mixture applied to its scaled counts."""
+    """Spell out the defaults that have changed since version 2.
+
+    The minimum frequency of every mixture applied to its scaled counts, and every extension could
+    make ASCII tokens.
+    """
     recipe = record["recipe"]
     is_scaled = bool(recipe.get("mix")) and recipe["min_frequency"] > 1
-    return {**record, "recipe": {"scaled_frequency": is_scaled, **recipe}}
+    earlier = {
+        "scaled_frequency": is_scaled,
+        "ascii_tokens": True if recipe.get("extend") else None,
+    }
+    return {**record, "recipe": earlier | recipe}
 
 
 _FORMAT = StoredFormat(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise, repeat
+from itertools import chain, pairwise, repeat
 
 from toktui.engine.base.errors import UsageError
 from toktui.engine.tokenizer.cutting import cut_to_size, smallest_size, trailing_specials
@@ -28,15 +28,18 @@ def forced_word(vocabulary: Vocabulary, text: str) -> bytes:
     return words[0].encode()
 
 
-def force_tokens(vocabulary: Vocabulary, texts: Sequence[str], size: int) -> Vocabulary:
+def force_tokens(
+    vocabulary: Vocabulary, texts: Sequence[str], size: int, *, ascii_tokens: bool = True
+) -> Vocabulary:
     """Make each text one token, within `size` ids. The merges for it replace the last ones.
 
-    They come after all the learned merges, so they change none of those.
+    They come after all the learned merges, so they change none of those. Without `ascii_tokens`,
+    only a text that is all ASCII gets such tokens.
     """
     words = [word for text in texts for word in _spellings(vocabulary, text)]
     kept = min(size, vocabulary.size)
     while True:
-        forced = _with_words(cut_to_size(vocabulary, kept), words)
+        forced = _with_words(cut_to_size(vocabulary, kept), words, ascii_tokens)
         if forced.size <= size:
             return forced
         kept -= forced.size - size
@@ -55,17 +58,19 @@ def _spellings(vocabulary: Vocabulary, text: str) -> Iterator[bytes]:
         yield from (each.encode() for each in spaced if len(spaced) == 1)
 
 
-def _with_words(vocabulary: Vocabulary, words: Sequence[bytes]) -> Vocabulary:
+def _with_words(vocabulary: Vocabulary, words: Sequence[bytes], ascii_tokens: bool) -> Vocabulary:
     """Add the merges that make each word one token, before the special tokens."""
     trailing = trailing_specials(vocabulary)
     leading = {text: rank for text, rank in vocabulary.specials.items() if text not in trailing}
     grown = vocabulary.with_stages(specials=leading)
     while apart := [pieces for word in words if len(pieces := _pieces(grown, word)) > 1]:
-        grown = grown.with_merges(_merges_for(apart, grown))
+        grown = grown.with_merges(_merges_for(apart, grown, ascii_tokens))
     return grown.with_specials(trailing)
 
 
-def _merges_for(apart: list[list[bytes]], vocabulary: Vocabulary) -> Iterator[tuple[int, int]]:
+def _merges_for(
+    apart: list[list[bytes]], vocabulary: Vocabulary, ascii_tokens: bool
+) -> Iterator[tuple[int, int]]:
     """In each round, every word that is still in pieces gets one more merge.
 
     A new merge comes after all others, so encoding reaches the same pieces as before and goes on
@@ -76,7 +81,8 @@ def _merges_for(apart: list[list[bytes]], vocabulary: Vocabulary) -> Iterator[tu
     priorities: dict[Join, int] = {} if is_listed else dict(ids.items())
     words = [_Word(pieces, is_listed) for pieces in apart]
     while words:
-        by_token = {b"".join(halves): halves for halves in map(_Word.next_halves, words)}
+        chosen = (word.next_halves(ascii_tokens) for word in words)
+        by_token = {b"".join(halves): halves for halves in chosen}
         for token, (left, right) in by_token.items():
             yield ids[left], ids[right]
             ids[token] = priorities[(left, right) if is_listed else token] = next_id
@@ -101,10 +107,13 @@ class _Word:
     def is_apart(self, tokens: Mapping[bytes, int], whole_words: bool) -> bool:
         return len(self.pieces) > 1 and not (whole_words and self._text in tokens)
 
-    def next_halves(self) -> tuple[bytes, bytes]:
+    def next_halves(self, ascii_tokens: bool) -> tuple[bytes, bytes]:
         """The leftmost two pieces that keep characters whole, or else the first two."""
-        whole = (halves for halves in pairwise(self.pieces) if _is_whole(b"".join(halves)))
-        return next(whole, (self.pieces[0], self.pieces[1]))
+        pairs: Iterator[tuple[bytes, bytes]] = pairwise(self.pieces)
+        if not (ascii_tokens or self._text.isascii()):
+            pairs = (halves for halves in pairs if not b"".join(halves).isascii())
+        first = next(pairs)
+        return next((each for each in chain([first], pairs) if _is_whole(b"".join(each))), first)
 
     def merge(self, priorities: Mapping[Join, float]) -> None:
         """Join the two pieces whose merge comes first, until no two have one."""

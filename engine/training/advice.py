@@ -9,6 +9,8 @@ from toktui.engine.counting.counts import Counts
 from toktui.engine.counting.inputs import Input
 from toktui.engine.counting.mixture import Weights
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.training import like
+from toktui.engine.training.base_split import cuts_at_marks, with_marks_joined
 from toktui.engine.training.forbidding import unmatchable
 from toktui.engine.training.marks import rich_in_marks
 from toktui.engine.training.merging import Merged
@@ -20,6 +22,9 @@ _LONG_TOKEN_BYTES = 128
 
 
 def about_text(plan: Plan, counts: Counts) -> Iterator[Notice]:
+    if plan.recipe.like:
+        yield from like.notices(plan.start, plan.recipe)
+    cure = _cure_for_marks(plan)
     rows = zip(counts.inputs, counts.counters[0], counts.giant_words, strict=True)
     for source, counter, giant_word in rows:
         if giant_word:
@@ -29,19 +34,21 @@ def about_text(plan: Plan, counts: Counts) -> Iterator[Notice]:
                 "with long tokens. --doc-cap or --max-token-bytes would prevent that."
             )
             yield Notice("warning", text, {"max_token_bytes": _LONG_TOKEN_BYTES})
-        if not _cuts_at_marks(plan):
+        if cure is None:
             continue
         for name, share in rich_in_marks(source.corpus, counter):
             text = (
                 f"{share:.0%} of the letters in {name} are combining marks, and the "
-                "pattern cuts words at each one. --pattern multilingual keeps those words whole."
+                f"pattern cuts words at each one. {cure[0]} keeps those words whole."
             )
-            yield Notice("warning", text, {"pattern": "multilingual"})
+            yield Notice("warning", text, cure[1])
 
 
 def about_merges(plan: Plan, merged: Merged) -> Iterator[Notice]:
     for text in unmatchable(plan.recipe.forbid, merged.vocabulary):
         yield Notice("warning", text)
+    if plan.recipe.ascii_tokens is None and not merged.ascii_tokens:
+        yield _about_ascii(plan.recipe)
     yield from _about_size(plan, merged.vocabulary.size)
     yield from _about_mixture(merged.counts.inputs, merged.weights, merged.frequencies)
 
@@ -86,6 +93,22 @@ def _with_share(shares: Sequence[float], index: int, share: float) -> list[float
     return [float(f"{100 * each:.3g}") for each in exact]
 
 
-def _cuts_at_marks(plan: Plan) -> bool:
-    """Whether the pattern cuts words at combining marks. An extension cannot change its pattern."""
-    return not plan.recipe.extend and len(plan.start.splitter.split("कि")) > 1
+def _cure_for_marks(plan: Plan) -> tuple[str, dict[str, object]] | None:
+    """The flag and the option that keep combining marks in words, if the split cuts at them."""
+    split = plan.splits[0]
+    if not cuts_at_marks(split):
+        return None
+    if not plan.recipe.base or plan.start.stages.steps == ():
+        return "--pattern multilingual", {"pattern": "multilingual"}
+    return ("--join-marks", {"join_marks": True}) if with_marks_joined(split) else None
+
+
+def _about_ascii(recipe: Recipe) -> Notice:
+    changes_it = recipe.superword_from or any(
+        map(str.isascii, (*recipe.token, *recipe.added_token))
+    )
+    text = (
+        "Most of the letters are outside ASCII, so no token was learned that is all ASCII"
+        f"{'' if changes_it else ', and ASCII text keeps its ids'}. --ascii-tokens allows them."
+    )
+    return Notice("note", text)

@@ -8,6 +8,7 @@ from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
+from toktui.engine.training.base_split import with_recipes_split
 from toktui.rustbpe import _core
 
 WeightedCounters = Sequence[tuple[_core.Counter, int]]
@@ -15,12 +16,14 @@ WeightedCounters = Sequence[tuple[_core.Counter, int]]
 
 @dataclass(frozen=True)
 class Floor:
-    """How common a pair or a character must be to become a token, as keywords for the core."""
+    """What a pair or a character needs to become a token, as keywords for the core."""
 
     min_occurrences: int = 1
-    """In the text as it was read."""
+    """How common it must be in the text as it was read."""
     min_frequency: int = 1
-    """With each source's count multiplied by its weight."""
+    """How common it must be with each source's count multiplied by its weight."""
+    ascii_tokens: bool = True
+    """Whether it may be all ASCII."""
 
 
 def as_base(loaded: Loaded, recipe: Recipe) -> Vocabulary:
@@ -30,19 +33,27 @@ def as_base(loaded: Loaded, recipe: Recipe) -> Vocabulary:
     if base.model.matching != "merges":
         cause = f"needs a tokenizer that merges, and {name} takes the longest match."
         raise invalid("extend", cause, "Train a new one on all of the text.")
-    if recipe.superword_from and base.model.alphabet != "bytes":
-        cause = f"works on bytes only, and {name} is made of characters."
-        raise invalid("superword_from", cause, "Extend it without superwords.")
-    if recipe.pattern is not None and recipe.regex != base.pattern:
-        cause = f"differs from that of {name}, which an extension keeps."
-        raise invalid("pattern", cause, "Leave it out.")
-    if recipe.digits and recipe.pattern is None:
-        raise invalid("digits", f"would change the split of {name}, which an extension keeps.")
-    if recipe.normalize not in (None, base.stages.normalization):
-        raise invalid("normalize", f"would change the ids of {name}, which an extension keeps.")
+    split = with_recipes_split(base, recipe).stages
     from toktui.engine.runs.bases import as_parent  # the formats are slow to import
 
-    return as_parent(loaded, first_new_id=base.size)
+    return replace(as_parent(loaded, first_new_id=base.size), stages=split)
+
+
+def allows_ascii_tokens(recipe: Recipe, counts: WeightedCounters) -> bool:
+    """Whether a new token may be all ASCII.
+
+    An extension for another script would otherwise change how English is encoded, for a model that
+    has never seen the new tokens.
+    """
+    if recipe.ascii_tokens is not None:
+        return recipe.ascii_tokens
+    if recipe.extend is None:
+        return True
+    lead = 0.0
+    for counter, weight in counts:
+        in_ascii, others, marks = counter.letters()
+        lead += weight * (in_ascii - others - marks)
+    return lead >= 0
 
 
 def made_special(vocabulary: Vocabulary, texts: Sequence[str]) -> Vocabulary:
@@ -104,6 +115,8 @@ def new_units(
             missing[unit] += count * weight
             occurrences[unit] += count
     by_count = sorted(missing, key=lambda unit: (-missing[unit], unit))
+    if not floor.ascii_tokens and base.model.has_unknown_token:  # these have an id to keep
+        by_count = [unit for unit in by_count if not unit.isascii()]
     needed = [unit for unit in by_count if not _falls_back(unit, base)][:room]
     savings = {
         unit: missing[unit] * (len(unit) - 1)

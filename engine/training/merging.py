@@ -30,6 +30,8 @@ class Merged:
     counts: Counts
     """The counts that were merged, which lack the words that `--forbid` matches."""
     weights: Weights
+    ascii_tokens: bool
+    """Whether a new token could be all ASCII."""
 
 
 def merge(
@@ -42,25 +44,30 @@ def merge(
     """
     counts = without_forbidden(counts, plan.recipe.forbid, context.stop, release=release)
     weights = counts.weights(plan.recipe.shares)
-    learner = _Learner(plan, weights, threads, context)
+    words = list(zip(counts.counters[0], weights.factors, strict=True))
+    ascii_tokens = extension.allows_ascii_tokens(plan.recipe, words)
+    learner = _Learner(plan, weights, ascii_tokens, threads, context)
+    if plan.recipe.base:
+        learner.add_missing_units(words, plan.levels[0].end)
     for level, counters in zip(plan.levels, counts.counters, strict=True):
-        weighted = list(zip(counters, weights.factors, strict=True))
-        if plan.recipe.extend and counters is counts.counters[0]:
-            learner.add_missing_units(weighted, level.end)
-        learner.add_merges(weighted, level, release)
-    return Merged(learner.finish(), learner.frequencies, counts, weights)
+        learner.add_merges(list(zip(counters, weights.factors, strict=True)), level, release)
+    return Merged(learner.finish(), learner.frequencies, counts, weights, ascii_tokens)
 
 
 class _Learner:
     """The tokens so far, from those that the plan starts with."""
 
-    def __init__(self, plan: Plan, weights: Weights, threads: int, context: Context) -> None:
+    def __init__(
+        self, plan: Plan, weights: Weights, ascii_tokens: bool, threads: int, context: Context
+    ) -> None:
         self.frequencies: list[int] = []
         self._plan, self._weights, self._threads, self._context = plan, weights, threads, context
         least, start = plan.recipe.min_frequency, plan.start
-        self._floor = extension.Floor(min_occurrences=least)
+        self._floor = extension.Floor(min_occurrences=least, ascii_tokens=ascii_tokens)
         if plan.recipe.scaled_frequency:
-            self._floor = extension.Floor(min_frequency=weights.weighted(least))
+            self._floor = extension.Floor(
+                min_frequency=weights.weighted(least), ascii_tokens=ascii_tokens
+            )
         self._total = plan.merges
         self._tokens = [token or b"" for token in start.tokens]
         self._tokens += [b""] * (start.size - len(start.tokens))
@@ -86,7 +93,7 @@ class _Learner:
         if not recipe.token:
             return learned
         size = first_id + self._plan.merges + len(self._plan.trailing_specials)
-        forced = force_tokens(learned, recipe.token, size)
+        forced = force_tokens(learned, recipe.token, size, ascii_tokens=self._floor.ascii_tokens)
         pairs = zip(learned.tokens[first_id:], forced.tokens[first_id:], strict=False)
         del self.frequencies[sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs)) :]
         return forced

@@ -15,7 +15,7 @@ from toktui.engine.runs.seen import Seen
 from toktui.engine.tokenizer.forcing import forced_word
 from toktui.engine.tokenizer.models import Bpe, LongestMatch
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
-from toktui.engine.training import extension
+from toktui.engine.training import extension, like
 from toktui.rustbpe import _core
 
 if TYPE_CHECKING:
@@ -38,13 +38,15 @@ class Plan:
     """The same recipe with `--add` turned into a total `vocab_size`, and any shares that were
     worked out as its `mix`."""
     start: Vocabulary
-    """The bytes, the alphabet or the tokenizer to extend."""
+    """The bytes, the alphabet, the tokenizer to extend, or what `--like` keeps of one."""
     chat_template: str | None = None
     warnings: tuple[Notice, ...] = ()
     seen_before: Seen = field(default_factory=Seen, compare=False)
     """The text that the tokenizer to extend has seen."""
+    base_source: str = ""
+    """The base as a TOKENIZER. For an extension, it is the first one of the lineage."""
     base_files: tuple[Path, ...] = ()
-    """The files of the tokenizer to extend, and any others in its folder."""
+    """The files of the recipe's base, and any others in its folder."""
     search: "SearchText | None" = field(default=None, compare=False)
     """The parallel text of `--balance` or `--searched-on`, once `shares.with_search_text` ran."""
 
@@ -52,12 +54,14 @@ class Plan:
     def starting_from(cls, start: Vocabulary, given: Recipe) -> Self:
         template = None if given.chat_template is None else read_template(given.chat_template)
         recipe = given if given.extend is None else extension.with_total_size(given, start)
+        if recipe.like is not None:
+            like.check(start, recipe)
         plan = cls(given, recipe, start, template)
         untrained = plan.finish(start)
         for text in recipe.token:
             forced_word(untrained, text)  # raises if the text cannot be one token
         for text in (text for text in recipe.added_token if text in start.specials):
-            cause = f"{text!r} is a special token of {recipe.extend}."
+            cause = f"{text!r} is a special token of {recipe.base}."
             raise invalid("added_token", cause, "Leave it out.")
         if missing := missing_tokens(template or "", untrained.named):
             warning = (
@@ -111,15 +115,16 @@ class Plan:
             return (Level(words, end),)
         phrases = _core.phrase_pattern(words)
         if phrases is None:
-            cause = f"cannot tell how the pattern of {self.recipe.extend} should span words."
-            raise invalid("superword_from", cause, "Extend it without superwords.")
+            cause = f"cannot tell how the pattern of {self.recipe.base} should span words."
+            raise invalid("superword_from", cause, "Leave it out.")
         return Level(words, self.recipe.superword_from), Level(phrases, end)
 
     @property
     def splits(self) -> list[Vocabulary]:
         """For each level, a tokenizer that splits text as that level does. Counting uses them."""
         phrases = (self.start.with_stages(pattern=level.pattern) for level in self.levels[1:])
-        return [self.start, *phrases]
+        words = like.for_counting(self.start, self.recipe) if self.recipe.like else self.start
+        return [words, *phrases]
 
     def finish(self, merged: Vocabulary) -> Vocabulary:
         """Add what follows the merges: the added tokens, their roles and the chat template."""
@@ -134,17 +139,22 @@ class Plan:
 def make_plan(recipe: Recipe, context: Context, base: Loaded | None = None) -> Plan:
     """Plan as far as can be done without the text. Characters need `with_alphabet` next.
 
-    `base` is the tokenizer that `recipe.extend` names, if it is in memory already.
+    `base` is the tokenizer that `recipe.base` names, if it is in memory already.
     """
     recipe = pin_latest(recipe)
-    if recipe.extend is None:
+    if recipe.base is None:
         return Plan.starting_from(_alphabet(recipe), recipe)
     from toktui.engine.runs.loading import load_tokenizer  # the formats are slow to import
 
-    base = base or load_tokenizer(recipe.extend, context, pattern=recipe.pattern)
-    plan = Plan.starting_from(extension.as_base(base, recipe), recipe)
+    base = base or load_tokenizer(recipe.base, context, pattern=recipe.pattern)
     beside = filter(Path.is_file, base.path.glob("*")) if base.path else ()
-    return replace(plan, seen_before=base.seen, base_files=(*base.files, *beside))
+    files = (*base.files, *beside)
+    if recipe.like is not None:  # it keeps no merge, and so nothing of the base's training text
+        plan = Plan.starting_from(like.untrained(base.vocabulary, recipe), recipe)
+        return replace(plan, base_source=base.reference, base_files=files)
+    plan = Plan.starting_from(extension.as_base(base, recipe), recipe)
+    source = plan.start.lineage.source if plan.start.lineage else ""
+    return replace(plan, seen_before=base.seen, base_source=source, base_files=files)
 
 
 def _alphabet(recipe: Recipe) -> Vocabulary:

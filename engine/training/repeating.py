@@ -49,7 +49,7 @@ def about_result(recipe: Recipe, vocabulary: Vocabulary) -> Iterator[Notice]:
     else:
         suspects = {
             "the sources": True,
-            "the base": recipe.extend,
+            "the base": recipe.base,
             "the files that its options name": recipe.option_files,
             f"toktui's version, which was {origin.toktui}": origin.toktui != _core.__version__,
         }

@@ -60,18 +60,18 @@ class RunRequest:
     def run_files(self) -> list[Path]:
         return [self.run_path / name for name in RUN_FILES] if self.save else []
 
-    def check_run_path(self, base: Vocabulary | None = None) -> None:
-        """Raise if the run cannot be saved. `base` is the tokenizer that it is made from."""
+    def check_run_path(self, base: str = "") -> None:
+        """Raise if the run cannot be saved. `base` is the TOKENIZER that it is made from."""
         folder = self.run_path
         if not self.save:
             return
         folders.check_run_writable(folder, force=self.force)
-        if base is None or base.lineage is None or not folder.exists():
+        if not base or not folder.exists():
             return
         from toktui.engine.formats.model.settings import model_folder
 
         # In a folder that holds both, toktui reads the run's tokenizer and not the model's.
-        source = Path(base.lineage.source)
+        source = Path(base)
         if source.is_absolute() and (model := model_folder(source)) and model.samefile(folder):
             cause = f"{folder} holds the base model, and a run there would hide its tokenizer."
             raise UsageError(cause, "Choose another folder.", "out")

@@ -83,7 +83,7 @@ def _prepare(request: PruneRequest, context: Context) -> tuple[Loaded, Vocabular
         loaded = load_tokenizer(loaded, context, pattern=request.recipe.pattern)
     loaded.vocabulary.require_bpe("pruned")
     base = as_parent(loaded)
-    request.check_run_path(base)
+    request.check_run_path(base.lineage.source if base.lineage else "")
     graph, size = TokenGraph.of(base, fixed_ids(base)), request.recipe.vocab_size
     if size >= graph.size:
         cause = f"{size:,} removes nothing: {loaded.label} has {graph.size:,} ids."

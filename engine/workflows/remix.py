@@ -24,7 +24,14 @@ from toktui.engine.workflows.train import Trained, merge_and_save
 
 # These options apply only after counting. A change to any other needs the text again.
 _OF_MERGING = frozenset(
-    {"forbid", "min_frequency", "scaled_frequency", "max_token_bytes", "whole_characters"}
+    {
+        "forbid",
+        "min_frequency",
+        "scaled_frequency",
+        "max_token_bytes",
+        "whole_characters",
+        "ascii_tokens",
+    }
 )
 _OF_THE_IDS = frozenset(
     {"vocab_size", "add", "token", "special", "added_token", "no_specials", "reserve"}

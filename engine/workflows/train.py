@@ -55,7 +55,7 @@ class TrainRequest(RunRequest):
     keep_counts: bool = False
     """Whether to return the word counts, so that `remix` can train from them again."""
     base: Loaded | None = None
-    """The tokenizer that `recipe.extend` names, if it is in memory already."""
+    """The tokenizer that `recipe.base` names, if it is in memory already."""
     texts: object = None
     """Python values to read in place of the sources."""
 
@@ -155,7 +155,7 @@ def _prepare(request: TrainRequest, context: Context) -> tuple[Plan, list[Input]
     """Make the plan and find the sources. Raise for every mistake that shows without reading."""
     request.check()
     plan, follow_ups = make_plan(request.recipe, context, request.base), request.follow_ups
-    request.check_run_path(plan.start)
+    request.check_run_path(plan.base_source)
     if inputs.may_download(plan.given):  # an export that cannot work should cost no download
         follow_ups.check_formats(plan, context)
     writes = [*request.run_files, *follow_ups.files(plan)]

@@ -54,7 +54,7 @@ pub use encode::{
 pub use error::{Error, Place, Result, TextFault};
 pub use normalize::Normalization;
 pub use seen::Seen;
-pub use split::{Behavior, Digits, PATTERNS, Pattern, Splitter, Step};
+pub use split::{Behavior, Digits, PATTERNS, Pattern, Splitter, Step, joining_marks};
 pub use threads::Stop;
 pub use train::{Merge, Options, Phase, Trainer, training_memory};
 

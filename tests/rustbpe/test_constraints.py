@@ -1,4 +1,4 @@
-"""Whole characters and forbidden words, against the naive trainer."""
+"""Whole characters, no ASCII tokens and forbidden words, against the naive trainer."""
 
 import random
 import re
@@ -37,6 +37,16 @@ def test_whole_characters_equal_the_naive_trainers():
         options = {"whole_characters": True, "max_token_bytes": cap, "min_frequency": 1}
         assert merges == naive.train(words, 40, **options)
         differences += merges != train(counter_of(words), 40, max_token_bytes=cap)
+    assert differences > 30
+
+
+def test_merges_without_ascii_tokens_equal_the_naive_trainers():
+    rng, differences = random.Random(3), 0
+    for _ in range(150):
+        words, options = random_words(rng), {"whole_characters": rng.random() < 0.3}
+        merges = train(counter_of(words), 40, ascii_tokens=False, **options)
+        assert merges == naive.train(words, 40, ascii_tokens=False, min_frequency=1, **options)
+        differences += merges != train(counter_of(words), 40, **options)
     assert differences > 30
 
 

@@ -24,7 +24,15 @@ def train(word_counts, merges, **options):
     return train_mixture([(word_counts, 1)], merges, **options)
 
 
-def train_mixture(sources, merges, *, min_frequency=2, max_token_bytes=0, whole_characters=False):
+def train_mixture(
+    sources,
+    merges,
+    *,
+    min_frequency=2,
+    max_token_bytes=0,
+    whole_characters=False,
+    ascii_tokens=True,
+):
     """The same from several (word counts, weight)s. The minimum ignores the weights."""
     words = [(list(word), n, weight) for counts, weight in sources for word, n in counts.items()]
     spelled = tokens([])
@@ -40,6 +48,8 @@ def train_mixture(sources, merges, *, min_frequency=2, max_token_bytes=0, whole_
         pairs = {pair: n for pair, n in pairs.items() if occurrences[pair] >= min_frequency}
         if whole_characters:
             pairs = {(a, b): n for (a, b), n in pairs.items() if is_whole(spelled[a] + spelled[b])}
+        if not ascii_tokens:  # then only the first 128 tokens are all ASCII
+            pairs = {pair: n for pair, n in pairs.items() if max(pair) >= 128}
 
         # The highest count wins, and of equals the smallest ids.
         best = min(pairs, key=lambda pair: (-pairs[pair], pair), default=None)

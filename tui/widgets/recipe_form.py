@@ -190,14 +190,15 @@ class RecipeForm(Vertical):
         if len(self._sources) > 1:
             at_hand.add("mix")
         if "extend" in given:
-            at_hand.add("add")
+            at_hand |= {"add", "join_marks", "ascii_tokens"}
         if new := [row for group in self._groups for row in group.show_rows(at_hand)]:
             self._show_values(new)
             self._mark_fault()
 
     def _show_values(self, rows: list[OptionRow] | None = None) -> None:
         implied = make_recipe(self._sources).preset
-        preset, base = self._given.get("preset") or implied, self._given.get("extend")
+        preset = self._given.get("preset") or implied
+        base = self._given.get("extend") or self._given.get("like")
         defaults = changed_defaults(self._sources, preset, base) | {"preset": implied}
         inherited = self._inherited()
         for row in rows or self._rows.values():

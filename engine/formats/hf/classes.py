@@ -7,6 +7,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from toktui.engine.tokenizer.stages import Stages
+from toktui.rustbpe import _core
+
 GENERIC = "PreTrainedTokenizerFast"
 """The one class that takes `tokenizer.json` as it is. The others bring stages of their own."""
 ROLES = ("bos", "eos", "pad", "unk", "sep", "cls", "mask")
@@ -63,6 +66,14 @@ _DEFAULT_ROLES: dict[str, dict[str, str]] = {
     "BertTokenizer": {role: f"[{role.upper()}]" for role in ROLES[2:]},
 }
 
+_GPT2_STAGES = Stages(pattern=_core.PATTERNS["gpt2"])
+_OWN_STAGES = {
+    **dict.fromkeys(("GPT2Tokenizer", "RobertaTokenizer", "WhisperTokenizer"), _GPT2_STAGES),
+    "GPTNeoXTokenizer": Stages(pattern=_core.PATTERNS["gpt2"], normalization="nfc"),
+    "Qwen2Tokenizer": Stages(pattern=_core.PATTERNS["qwen2"], normalization="nfc"),
+    "Qwen3_5Tokenizer": Stages(pattern=_core.PATTERNS["qwen35"], normalization="nfc"),
+}
+
 # These pad on the left. In transformers 4 they also add bos, unless `add_bos_token` is false.
 _LIKE_LLAMA = ("LlamaTokenizer", "CodeLlamaTokenizer", "GemmaTokenizer", "CohereTokenizer")
 
@@ -82,6 +93,12 @@ def is_like_llama(values: Mapping[str, Any]) -> bool:
 
 def default_roles(values: Mapping[str, Any]) -> Mapping[str, str]:
     return _DEFAULT_ROLES.get(name_in(values), {})
+
+
+def for_stages(values: Mapping[str, Any], stages: Stages) -> dict[str, Any]:
+    """Keep the named class only if the stages that it builds are known to be these."""
+    is_same = _OWN_STAGES.get(name_in(values)) == stages.without_added_tokens()
+    return dict(values) if is_same or is_generic(values) else as_generic(values)
 
 
 def as_loaded(

@@ -41,6 +41,7 @@ def build(out: Path, vocabulary: Vocabulary, chosen: ExportSettings, context: Co
     lineage = ours.lineage
     adds_tokens = lineage is not None and ours.size > len(lineage.kept)
     refusals.check_settings(files, model.name, adds_tokens=adds_tokens)
+    refusals.check_split(files[CONFIG], ours, theirs, model.name)
     if not keeps_ids(ours, theirs):
         allowed = chosen.untested_model
         refusals.check_prunable(files[CONFIG], model.name, context, allow_untested=allowed)
@@ -71,6 +72,8 @@ def check_before_training(untrained: Vocabulary, context: Context) -> None:
     model = origin.open_model(origin.model_name(untrained, ExportSettings()), context)
     files = settings.read_settings(model.folder)
     refusals.check_settings(files, model.name, adds_tokens=True)
+    theirs = origin.read_tokenizer(model.folder, untrained, context)
+    refusals.check_split(files[CONFIG], untrained, theirs, model.name)
     if (lineage := untrained.lineage) and lineage.dropped:
         refusals.check_prunable(files[CONFIG], model.name, context, allow_untested=False)
     contents = sort_files(model)

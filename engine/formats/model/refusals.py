@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.formats.hf import classes
 from toktui.engine.formats.model import model_types, settings
 from toktui.engine.formats.model.embeddings import BY_HAND
 from toktui.engine.formats.model.model_types import UntestedModelError
@@ -34,6 +35,17 @@ def check_settings(files: Mapping[str, Json], name: str, *, adds_tokens: bool) -
         raise ToktuiError(
             f"The {CONFIG} of {name} has no settings of its language model to update.",
             "Load the model in transformers and call save_pretrained, which writes them all.",
+        )
+
+
+def check_split(config: Json, ours: Vocabulary, theirs: Vocabulary, name: str) -> None:
+    """Raise if the split was changed, and transformers would put the model's own back."""
+    own_class = classes.WHATEVER_IS_NAMED.get(str(config.get("model_type")), classes.GENERIC)
+    if own_class != classes.GENERIC and ours.pattern != theirs.pattern:
+        raise ToktuiError(
+            f"transformers loads the tokenizer of {name} as {own_class}, which keeps the model's "
+            "own split and so would not reach the new tokens.",
+            "Extend it without --join-marks or superwords.",
         )
 
 

@@ -27,7 +27,7 @@ class TuneRequest:
     """Its `sample_mb` bounds the sizes that are run. Forecasts go on to the end of the text."""
     resources: Resources = field(default_factory=Resources)
     base: Loaded | None = None
-    """The tokenizer that `recipe.extend` names, if it is in memory already."""
+    """The tokenizer that `recipe.base` names, if it is in memory already."""
     texts: object = None
     """Python values to read in place of the sources."""
 

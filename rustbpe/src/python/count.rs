@@ -103,6 +103,10 @@ impl PyCounter {
         py.detach(|| self.0.mark_share())
     }
 
+    fn letters(&self, py: Python) -> Result<(f64, f64, f64)> {
+        py.detach(|| self.0.letters()).map(Into::into)
+    }
+
     fn usage(&self, py: Python, encoder: &PyEncoder, chars: bool, stop: &PyStop) -> Result<Usage> {
         let unit = if chars { Unit::Char } else { Unit::Byte };
         py.detach(|| self.0.usage(&encoder.0, unit, &stop.0))

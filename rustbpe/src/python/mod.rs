@@ -94,6 +94,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(default_threads, module)?)?;
     module.add_function(wrap_pyfunction!(split::digits_pattern, module)?)?;
     module.add_function(wrap_pyfunction!(split::phrase_pattern, module)?)?;
+    module.add_function(wrap_pyfunction!(split::joining_marks, module)?)?;
     module.add_function(wrap_pyfunction!(train::training_memory, module)?)?;
     module.add_function(wrap_pyfunction!(train::table_memory, module)?)?;
     module.add_function(wrap_pyfunction!(audit::script_name, module)?)?;

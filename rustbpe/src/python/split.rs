@@ -87,6 +87,11 @@ pub(super) fn phrase_pattern(pattern: &str) -> Option<String> {
 }
 
 #[pyfunction]
+pub(super) fn joining_marks(regex: &str) -> String {
+    crate::joining_marks(regex)
+}
+
+#[pyfunction]
 pub(super) fn digits_pattern(name: &str, digits: &str) -> Result<Option<String>> {
     let digits = named(&DIGITS, digits, "grouping of digits")?;
     Ok(Pattern::all().find(|named| named.name == name).and_then(|named| named.regex_with(digits)))

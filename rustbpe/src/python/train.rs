@@ -29,7 +29,7 @@ impl PyTrainer {
     #[pyo3(signature = (
         counts, merges, stop, *,
         min_frequency = 1, max_token_bytes = 0, base = None, first_id = 256, threads = 0, release = false,
-        whole_characters = false, min_occurrences = 1,
+        whole_characters = false, min_occurrences = 1, ascii_tokens = true,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn train(
@@ -46,6 +46,7 @@ impl PyTrainer {
         release: bool,
         whole_characters: bool,
         min_occurrences: u64,
+        ascii_tokens: bool,
     ) -> Result<()> {
         let counts: Vec<_> =
             counts.iter().map(|(counter, weight)| (&counter.get().0, *weight)).collect();
@@ -56,6 +57,7 @@ impl PyTrainer {
             min_frequency,
             min_occurrences,
             max_token_bytes,
+            ascii_tokens,
             base,
             first_id,
             threads,

@@ -79,7 +79,7 @@ pub(super) fn recognize(steps: &[Step]) -> Option<(String, Rules)> {
 }
 
 fn is_gpt2(rules: Rules) -> bool {
-    rules.family == Family::Gpt2 && !rules.phrases
+    rules.family == Family::Gpt2 && rules.letters == LETTER && !rules.phrases
 }
 
 /// A known regex leaves no gaps, so it makes no difference whether a step keeps them.

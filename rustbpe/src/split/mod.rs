@@ -26,7 +26,7 @@ pub(crate) use cut::char_at;
 use matcher::Matcher;
 pub(crate) use matcher::compile;
 use pattern::Spelling;
-pub use pattern::{PATTERNS, Pattern};
+pub use pattern::{PATTERNS, Pattern, joining_marks};
 pub use rules::Digits;
 use rules::{Family, Rules};
 use scalar::Scalar;

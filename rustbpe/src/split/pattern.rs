@@ -221,6 +221,8 @@ pub(super) static SPELLINGS: LazyLock<Vec<Spelling>> = LazyLock::new(|| {
         all.extend(groups.into_iter().filter_map(|digits| pattern.spelling().with_digits(digits)));
     }
     all.extend([Digits::One, Digits::Whole].map(after_digits_step));
+    let joined: Vec<_> = all.iter().filter_map(Spelling::with_marks).collect();
+    all.extend(joined);
     let phrases: Vec<_> = all.iter().cloned().map(Spelling::with_phrases).collect();
     [all, phrases].concat()
 });
@@ -244,6 +246,18 @@ impl Spelling {
         self
     }
 
+    /// None if its words have their combining marks already.
+    fn with_marks(&self) -> Option<Self> {
+        (self.rules.letters == LETTER).then(|| Self {
+            regex: joining_marks(&self.regex),
+            word_ends: match self.word_ends {
+                [r"\p{L}++"] => &[r"[\p{L}\p{M}]++"],
+                _ => &[r"[\p{L}\p{M}]+"],
+            },
+            rules: Rules { letters: LETTER | MARK, ..self.rules },
+        })
+    }
+
     fn with_digits(mut self, digits: Digits) -> Option<Self> {
         match self.rules.family {
             Family::Runs => return None,
@@ -257,6 +271,28 @@ impl Spelling {
         self.rules.digits = digits;
         Some(self)
     }
+}
+
+/// `regex` with combining marks taken for letters. It splits text without marks as before.
+pub fn joining_marks(regex: &str) -> String {
+    let (mut joined, mut open_classes) = (String::new(), 0_usize);
+    let mut rest = regex.chars();
+    while let Some(next) = rest.next() {
+        match (next, rest.as_str().strip_prefix("p{L}")) {
+            ('\\', Some(after)) => {
+                joined += if open_classes > 0 { r"\p{L}\p{M}" } else { r"[\p{L}\p{M}]" };
+                rest = after.chars();
+            }
+            ('\\', None) => joined.extend([next].into_iter().chain(rest.next())),
+            _ => {
+                open_classes += usize::from(next == '[');
+                open_classes = open_classes.saturating_sub(usize::from(next == ']'));
+                joined.push(next);
+            }
+        }
+    }
+    // The character that may lead a word needs no change. Without one, Qwen 2's becomes Qwen 3.5's.
+    joined.replace(r"[^\r\n\p{L}\p{M}\p{N}]?[\p{L}\p{M}]+", r"[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+")
 }
 
 /// The `Digits` step of `tokenizers` and then GPT-2's split, as in SmolLM2 and StarCoder.

@@ -57,6 +57,8 @@ pub struct Options<'a> {
     pub min_occurrences: u64,
     /// Make no token longer than this.
     pub max_token_bytes: usize,
+    /// Whether a new token may be all ASCII. If not, ASCII text keeps the ids that `base` gives.
+    pub ascii_tokens: bool,
     /// Start from the words as this encodes them, rather than from bytes.
     pub base: Option<&'a Encoder>,
     /// The id of the first new token.
@@ -75,6 +77,7 @@ impl Options<'_> {
             min_frequency: 1,
             min_occurrences: 1,
             max_token_bytes: usize::MAX,
+            ascii_tokens: true,
             base: None,
             first_id: 256,
             threads: 0,

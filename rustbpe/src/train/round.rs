@@ -69,9 +69,12 @@ impl<F: Fn(Pair, &Tokens) -> bool> Chooser<F> {
             places_in_all += places.len();
             round.push(Chosen { merge, id: tokens.add(merge.pair), places });
 
-            // The pairs that `a a` makes come from itself. Those that half a character makes may
-            // come from pairs that could not merge. Neither kind has a pair in line to end the round.
-            let stands_last = left == right || tokens.is_partial(left) || self.any_refused;
+            // The pairs that `a a` makes come from itself. Those that half a character or an ASCII
+            // token makes may come from pairs that could not merge. Neither kind has a pair in line
+            // to end the round.
+            let is_limited =
+                tokens.is_partial(left) || tokens.is_ascii(left) || tokens.is_ascii(right);
+            let stands_last = left == right || is_limited || self.any_refused;
             if stands_last || round.len() == most.min(MOST_MERGES) || places_in_all > ENOUGH_PLACES
             {
                 break;

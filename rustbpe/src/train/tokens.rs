@@ -11,6 +11,8 @@ pub(super) struct Tokens {
     max_bytes: usize,
     /// Where tokens must be whole characters, the bytes of each token that is not.
     partial: Option<Vec<Option<Box<[u8]>>>>,
+    /// Where no new token may be all ASCII, whether each starting token is.
+    ascii: Vec<bool>,
     pub learned: Vec<Pair>,
 }
 
@@ -26,7 +28,9 @@ impl Tokens {
             Some(base) => base.token(id as TokenId).unwrap_or_default(),
             None => every_byte.get(id..=id).unwrap_or_default(),
         });
+        let ascii = spellings.clone().map(<[u8]>::is_ascii);
         Ok(Self {
+            ascii: if options.ascii_tokens { Vec::new() } else { ascii.collect() },
             spans: vec![1; first_id],
             bytes: spellings.clone().map(<[u8]>::len).collect(),
             max_bytes: options.max_token_bytes,
@@ -52,7 +56,14 @@ impl Tokens {
     }
 
     pub fn may_merge(&self, pair: Pair) -> bool {
-        self.pair_bytes(pair) <= self.max_bytes && self.keeps_characters_whole(pair)
+        self.pair_bytes(pair) <= self.max_bytes
+            && self.keeps_characters_whole(pair)
+            && !(self.is_ascii(pair.0) && self.is_ascii(pair.1))
+    }
+
+    /// Whether no new token may be all ASCII, and this token is.
+    pub fn is_ascii(&self, id: TokenId) -> bool {
+        self.ascii.get(id as usize) == Some(&true)
     }
 
     /// Whether tokens must be whole characters, and this one is not.

@@ -55,7 +55,7 @@ def test_a_remix_equals_training_from_the_text(folder, name):
 
 
 def test_every_reusable_option_is_tested_and_exists():
-    others = ("add", "scaled_frequency")
+    others = ("add", "ascii_tokens", "scaled_frequency")
     assert remix._OF_MERGING | remix._OF_THE_IDS == {*CHANGES, *others} <= set(OPTIONS)
 
 

@@ -27,6 +27,9 @@ def digits_pattern(name: str, digits: str) -> str | None:
 def phrase_pattern(pattern: str) -> str | None:
     """The regex like `pattern` whose pieces span several words; None for a user's own regex."""
 
+def joining_marks(regex: str) -> str:
+    """The regex with combining marks taken for letters. It splits text without marks as before."""
+
 def training_memory(words: int, word_bytes: int, merges: int) -> int:
     """Estimate the bytes that `Trainer.train` holds at its peak, apart from the counters."""
 
@@ -332,6 +335,9 @@ class Counter:
     def mark_share(self) -> float:
         """Combining marks, as a share of the letters and marks counted."""
 
+    def letters(self) -> tuple[float, float, float]:
+        """How many ASCII letters, other letters and combining marks were counted."""
+
     def usage(
         self, encoder: Encoder, chars: bool, stop: Stop
     ) -> tuple[list[int], dict[bytes, int]]:
@@ -366,12 +372,14 @@ class Trainer:
         release: bool = False,
         whole_characters: bool = False,
         min_occurrences: int = 1,
+        ascii_tokens: bool = True,
     ) -> None:
         """Learn up to `merges` from counters, each multiplied by its whole-number weight.
 
         Words start as bytes, or as `base` encodes them: an alphabet of characters, or a tokenizer
         to extend. New ids run from `first_id`. `release` empties the counters to save memory.
         With `whole_characters`, a token is whole characters or the beginning of one character.
+        Without `ascii_tokens`, no new token is all ASCII.
         `min_frequency` applies to a pair's weighted count, and `min_occurrences` to its real one.
         """
 
