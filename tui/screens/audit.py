@@ -49,6 +49,7 @@ from toktui.tui.widgets.suspects import ORDERS, Suspects
 _FILTER_KEYS = {"flag": "f", "script": "s", "source": "u"}
 _NEXT_STEPS = {
     "retrain": ("enter", "Train again without them"),
+    "cure": ("t", "Take the cure"),
     "mark_worst": ("a", "Mark the worst"),
     "summary": ("v", "Summary"),
 }
