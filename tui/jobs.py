@@ -12,6 +12,8 @@ Result = TypeVar("Result")
 
 _FIRST_WAKE_SECONDS = 0.004
 _LONGEST_WAKE_SECONDS = 0.05
+_NICENESS = 7
+"""A job uses every core, so without this the thread that answers keys would get half of one."""
 
 
 class Jobs:
@@ -31,6 +33,7 @@ class Jobs:
 
     async def finish(self, job: Job[Result]) -> Result | Exception:
         """Start a job, and return its result or its error. Giving up the wait stops the job."""
+        job.niceness = _NICENESS
         if job not in self._hidden:
             job.context.memory.is_hosted = True
             for other in self.running:

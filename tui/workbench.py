@@ -50,6 +50,7 @@ PAGES: dict[str, type[Page]] = {
 
 # Drawing takes the GIL and a core from the workers, so progress is drawn no oftener than this.
 _POLL_SECONDS = 0.25
+_BUILDING_PAUSE_SECONDS = 0.15
 
 
 class Workbench(Screen[None]):
@@ -152,14 +153,16 @@ class Workbench(Screen[None]):
 
     @work
     async def build_ahead(self) -> None:
-        """Build the screens in idle moments, so that none has to be built during a training."""
-        for name in ("Train", *PAGES):
-            await asyncio.sleep(_POLL_SECONDS)
+        """Build the screens in idle moments. During a job, that would slow it by half a second."""
+        for name in ("Train", *list(PAGES)[1:], "Start"):
+            await asyncio.sleep(_BUILDING_PAUSE_SECONDS)
             while self.session.jobs.running:
                 await asyncio.sleep(_POLL_SECONDS)
             await self._built(name)
 
     async def _built(self, name: str) -> Page:
+        if name in self._pages and self._pages[name].is_mounted:
+            return self._pages[name]
         async with self._building:
             if name not in self._pages:
                 self._pages[name] = page = PAGES[name](self.session)

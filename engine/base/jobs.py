@@ -1,7 +1,10 @@
 """Long operations: each runs on its own thread, can be cancelled, and reports progress as data."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Generic, Literal, Self, TypeVar, final
 
 from toktui.engine.base.context import POLL_SECONDS, Context, Notice
@@ -29,6 +32,8 @@ class Job(Generic[Result]):
     ) -> None:
         self.context = Context(offline=offline, max_memory=max_memory)
         self.title = title or "Working"
+        self.niceness = 0
+        """How far the job's threads stand back for the process's others. Only Linux can do that."""
         self._operation = operation
         self._thread: threading.Thread | None = None
         self._finished = threading.Event()
@@ -95,6 +100,9 @@ class Job(Generic[Result]):
 
     def _main(self) -> None:
         context = self.context
+        if self.niceness and sys.platform == "linux":  # elsewhere it applies to the whole process
+            with suppress(OSError):
+                os.nice(self.niceness)
         try:
             context.enter("starting")
             memory = context.memory

@@ -142,17 +142,17 @@ async def test_a_warning_is_remedied_with_one_key():
         assert not user.session.run.warnings
 
 
-async def test_the_form_beside_a_run_holds_its_recipe(train):
+async def test_a_runs_recipe_is_edited_only_on_request(train):
     train("mine", max_token_bytes=9)
     async with open_app(size=(140, 40)) as user:
         await user.see("run mine")
         draft = user.session.recipe
         await user.press("3", "v")
-        await user.see("Recipe of mine")
-        await user.see("Max token bytes")
+        await user.see("mine has 500 tokens")
         await user.press("n")
         assert user.page.form.order.recipe == draft
         await user.press("v", "e")
+        await user.see("Max token bytes")
         assert user.session.recipe == make_recipe("words.txt", vocab_size=500, max_token_bytes=9)
 
 

@@ -80,19 +80,13 @@ class DataPage(Page):
     def compose(self) -> ComposeResult:
         yield self.card
         yield self.table
-        yield self.download
         yield self.preview
         with HorizontalGroup(classes="actions"):
-            yield Action("Cancel", "cancel")
-            yield Action("Download", "download")
             yield Action("Add files", "add")
             yield Action("Use it", "use", primary=True)
 
-    def on_mount(self) -> None:
-        self._list(self.session.recipe.sources[0])
-
     def enter(self) -> None:
-        self._list()
+        self._list(None if self.table.items else self.session.recipe.sources[0])
         route = self.session.route
         prompt = [line(route.data_prompt, "bold")] if route else []
         steps = ("a", "Add your own files"), ("enter", "Use the source under the cursor")
@@ -221,6 +215,8 @@ class DataPage(Page):
         self._shards = shards
         fetch = partial(download, DownloadRequest(dataset.name, shards))
         self._downloading = dataset.name
+        if self.download.parent is None:  # most visits need none, and it takes time to build
+            await self.mount(self.download, after=self.table)
         self._list()
         outcome = await self.perform(lambda: self.session.resources.job(fetch, "Downloading"))
         self._downloading = None
@@ -248,7 +244,7 @@ class DataPage(Page):
         cursor = self._names.index(highlight) if highlight in self._names else None
         self.table.styles.height = min(len(self._names), _MOST_ROWS) + 3
         self.table.show(listed, cursor=cursor)
-        self._show_preview()
+        self.call_after_refresh(self._show_preview)  # reading would hold up the list
 
     def _show_preview(self) -> None:
         if self._source.is_present:

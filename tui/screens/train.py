@@ -149,10 +149,6 @@ class TrainPage(Page):
         self._take_form()
         self._measure_base()
 
-    def on_descendant_focus(self) -> None:
-        if self.form.has_focus_within and self._viewed:
-            self._take_form()
-
     async def on_input_submitted(self) -> None:
         await self.run_action("train")
 
@@ -348,7 +344,6 @@ class TrainPage(Page):
         is_beside = run and with_short_paths(run.recipe).sources == self.session.recipe.sources
         shows_run = self.is_busy or self._viewed or (is_beside and not self._failure)
         self.set_class(bool(shows_run), "-has-run")
-        self.set_class(bool(self._viewed and self._viewed.pruning), "-pruned")
         has_counts = bool(order and self.session.can_remix(order.recipe))
         self._plan.show(describe_plan(order, self._describe_failure(), has_counts=has_counts))
         if self.is_busy:
@@ -394,15 +389,14 @@ class TrainPage(Page):
             self._show_card(run)
 
     def _fill_form(self) -> None:
+        self.form.introduce("Recipe", "↓ or tab changes the recipe. Enter on a heading unfolds it.")
         form, session, run = self.form, self.session, self._viewed
         if run and not run.pruning:
-            form.introduce(f"Recipe of {run.name}", "e edits it, to train again.")
             if (recipe := recipe_of(run)) != form.filled_from or form.error:
                 if recipe.extend:
                     form.base_sizes[recipe.extend] = run.first_merge_id
                 form.fill(recipe, session.resources)
         else:
-            form.introduce("Recipe", "↓ or tab changes the recipe. Enter on a heading unfolds it.")
             form.suggested_holdout = session.suggested_holdout
             if session.recipe != form.filled_from:
                 form.fill(session.recipe, session.resources)

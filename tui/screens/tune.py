@@ -80,13 +80,15 @@ class TunePage(Page):
 
     def compose(self) -> ComposeResult:
         yield self._empty
+
+    def _compose_results(self) -> ComposeResult:
+        """These are mounted for the first sweep, so that the screen itself opens quickly."""
         yield self._status
         yield self.card
         yield self.plots
         yield Horizontal(self.samples, self.sizes, id="steps")
-        with HorizontalGroup(classes="actions"):
-            yield Action("Cancel", "cancel")
-            yield Action("Take to Train", "take", primary=True)
+        buttons = Action("Cancel", "cancel"), Action("Take to Train", "take", primary=True)
+        yield HorizontalGroup(*buttons, classes="actions")
 
     def enter(self) -> None:
         is_stale = self._tuned is None or self._tuned.sources != self.session.recipe.sources
@@ -150,9 +152,11 @@ class TunePage(Page):
     async def action_start(self) -> None:
         from toktui.engine.workflows.tuning.tune import TuneRequest
 
-        if self.is_busy:
-            return
+        if self.plots.parent is None:
+            await self.mount_all(self._compose_results())
         await self.session.fill_holdout()
+        if self.is_busy:  # a second Enter came meanwhile
+            return
         self._tuned = recipe = self.session.recipe
         tuning = await self.perform(TuneRequest(recipe, self.session.resources).job)
         if isinstance(tuning, Exception):
