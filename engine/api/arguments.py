@@ -16,6 +16,7 @@ from toktui.engine.recipe.kinds import NAMES
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer
+from toktui.engine.runs.recipe_file import read_recipe
 from toktui.engine.sources.corpus import STDIN
 
 StrPath = str | os.PathLike[str]
@@ -62,13 +63,16 @@ def required_sources(given: Sources) -> tuple[str, ...]:
 
 
 def recipe_and_base(
-    sources: Sources | None, texts: object, options: Mapping[str, Any]
+    sources: Sources | None, texts: object, options: Mapping[str, Any], file: StrPath | None
 ) -> tuple[Recipe, Loaded | None]:
     """The base is the tokenizer of `extend` or `like`, where it was given as an object."""
     keyword = "extend" if options.get("like") is None else "like"
     chosen = None if options.get(keyword) is None else as_tokenizer(options[keyword])
     base = chosen if isinstance(chosen, Loaded) else None
     named = {**options, keyword: base.reference if base else chosen}
+    if file is not None:
+        given = () if sources is None and texts is None else _sources_to_read(sources, texts)
+        return read_recipe(file, given, **named), base
     return make_recipe(_sources_to_read(sources, texts), **named), base
 
 

@@ -3,16 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from toktui.engine.api.arguments import Sources, StrPath, recipe_and_base, required_sources
+from toktui.engine.api.arguments import Sources, StrPath, recipe_and_base
 from toktui.engine.api.following import follow
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer
-from toktui.engine.base.errors import UsageError
 from toktui.engine.base.files import user_path
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.kinds import NAMES
-from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loaded import Loaded
-from toktui.engine.runs.recipe_file import read_recipe
 from toktui.engine.workflows.train import TrainRequest
 from toktui.engine.workflows.tuning.results import Tuning
 from toktui.engine.workflows.tuning.tune import TuneRequest
@@ -38,7 +35,7 @@ def train(
     streamed. The run is saved, and becomes `latest`, unless `save` is false. `recipe` is a TOML
     file of sources and options, which the other arguments override.
     """
-    chosen, base = _recipe_and_base(sources, texts, options, recipe)
+    chosen, base = recipe_and_base(sources, texts, options, recipe)
     request = TrainRequest(
         chosen,
         make_resources(**options),
@@ -67,16 +64,6 @@ def tune(
 
     It takes what `train` takes, except the outputs.
     """
-    chosen, base = _recipe_and_base(sources, texts, options, recipe)
+    chosen, base = recipe_and_base(sources, texts, options, recipe)
     request = TuneRequest(chosen, make_resources(**options), base=base, texts=texts)
     return follow(request.job(), progress)
-
-
-def _recipe_and_base(
-    sources: Sources | None, texts: object, options: dict[str, Any], file: StrPath | None
-) -> tuple[Recipe, Loaded | None]:
-    if file is None:
-        return recipe_and_base(sources, texts, options)
-    if texts is not None:
-        raise UsageError("A recipe file names its own text.", "Leave out texts.", "texts")
-    return read_recipe(file, () if sources is None else required_sources(sources), **options), None
