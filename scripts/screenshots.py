@@ -21,7 +21,7 @@ from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[1]
 SIZE = (140, 40)
-RECORDING_SIZE = (110, 32)
+RECORDING_SIZE = (100, 26)
 
 sys.path.insert(0, str(ROOT / "tests"))
 
@@ -33,7 +33,7 @@ def screenshot(user: Any) -> str:
 
 
 async def record(path: Path) -> None:
-    """Train, evaluate, audit, forbid the worst tokens, and train again."""
+    """Type into the playground, train, replay the merges, and see where the cuts differ."""
     from support.app import open_app
 
     frames: list[tuple[str, float]] = []  # each screen, and the seconds for which it is shown
@@ -41,21 +41,30 @@ async def record(path: Path) -> None:
 
         async def after(*keys: str, seconds: float = 2.5) -> None:
             await user.press(*keys)
-            while user.session.jobs.running:
-                frames.append((screenshot(user), 0.3))
-                await asyncio.sleep(0.3)
             await user.settle()
             frames.append((screenshot(user), seconds))
 
+        await after(seconds=2.5)
+        user.page.editor.text = ""
+        for word in (
+            "Tokenizers ",
+            "cut ",
+            "unbelievably ",
+            "strangely: ",
+            "1234567, ",
+            "안녕하세요",
+        ):
+            user.page.editor.insert(word)
+            await after(seconds=0.45)
+        await after(seconds=1.2)
+        await after("3", seconds=1.5)
+        await after("enter", seconds=2.5)
+        await after("right", seconds=0.8)
+        for _ in range((len(user.page.view.replay.steps) - 1) // 3):
+            await after("right", "right", "right", seconds=0.25)
         await after(seconds=1.5)
-        await after("3", seconds=1)
-        await user.fill("vocab_size", "4096")
-        await after(seconds=1)
-        await after("enter")
-        await after("enter")
-        await after("8", "enter", seconds=3.5)
-        await after("a", seconds=1.5)
-        await after("enter", seconds=4)
+        await after("enter", seconds=3)
+        await after("5", seconds=3.5)
 
     images = []
     for svg, _ in frames:
@@ -72,29 +81,40 @@ async def take_pictures(folder: Path) -> None:
     async with open_app(size=SIZE) as user:
 
         async def after(*keys: str) -> None:
-            await user.press(*keys)
             await user.settle()
+            for key in keys:
+                await user.press(key)
+                await user.settle()
 
         def snap(name: str) -> None:
             save_png(screenshot(user), folder / f"{name}.png")
 
-        await after("3")
-        await user.fill("vocab_size", "16384")
-        await after("enter")
-        user.page.view.feed.action_step(3000)
+        async def train(**fields: str) -> None:
+            await after("3", "n")
+            for name, value in fields.items():
+                await user.fill(name, value)
+            await after("escape", "enter")
+
         await after()
+        snap("start")
+        await train(vocab_size="4096")
+        await train(vocab_size="16384", superword_from="13000", name="superwords")
+        await train(superword_from="")
+        await after(*["left"] * 14)
         snap("train")
         await after("enter")
         snap("evaluate")
         await after("5")
         snap("inspect")
+        await after("7")
+        snap("runs")
         await after("8", "enter")
         snap("audit")
         await after("2", "enter")
         snap("tune")
         user.app.restyle(theme="light")
         await after("6")
-        await after("down", "down", "down", "down", "space", "enter")
+        await after("enter")
         snap("export")
 
 

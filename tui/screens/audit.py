@@ -23,7 +23,7 @@ from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.inspection import is_partial
 from toktui.engine.workflows import audit as engine
-from toktui.tui.dialogs.audit import Change, Mended, Summary, summary_panels
+from toktui.tui.dialogs.audit import Change, Mended, Summary
 from toktui.tui.dialogs.file_picker import FilePicker
 from toktui.tui.dialogs.pick import Pick
 from toktui.tui.screens.page import GO_TO_TRAIN, Page
@@ -95,13 +95,12 @@ class AuditPage(Page):
         self._change: Change | None = None
         self._remarks: list[Content] = []
         self._empty = Empty()
-        self._summary, self._controls = HorizontalGroup(id="summary"), Links(id="filters")
+        self._controls = Links(id="filters")
         self._status = Readout(id="marked")
 
     def compose(self) -> ComposeResult:
         yield self._empty
         yield self.card
-        yield self._summary
         yield self._controls
         yield self.suspects
         with HorizontalGroup(classes="actions"):
@@ -308,8 +307,6 @@ class AuditPage(Page):
             self._empty.say("No audit", failure(audit), steps, button=("Other text", "other_text"))
             return
         audit = replace(audit, tokenizer=run.name if run else short_path(audit.tokenizer))
-        await self._summary.remove_children()
-        await self._summary.mount_all(summary_panels(audit)[:2])
         self.audit, self._remarks = audit, notices(self.notices)
         self.suspects.show(audit)
         self.remove_class("-empty")
