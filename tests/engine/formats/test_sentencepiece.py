@@ -203,14 +203,15 @@ def test_a_unigram_model_is_exported_for_hugging_face(folder, tmp_path):
     "base",
     [None, *map(in_the_folder, ["llama2", "llama2/tokenizer.model", "mistral03", "phi3"])],
 )
-def test_an_extended_and_a_pruned_model_are_written(base, tmp_path, cli):
+def test_an_extended_a_pruned_and_a_newly_trained_model_are_written(base, tmp_path, cli):
     base = base or saved(tmp_path, user_defined_symbols="<sep>")
     corpus = tmp_path / "corpus.txt"
     corpus.write_text("\n".join(DOCUMENTS) + "кошка ǂǂ ሰላም\n" * 50, encoding="utf-8")
     size = load_vocabulary(base).size
     cli("train", corpus, "--extend", base, "--add", 60, "--name", "more", "--headless")
     cli("prune", "more", corpus, "--vocab-size", size - 50, "--name", "fewer")
-    for name in ("more", "fewer"):
+    cli("train", corpus, "--like", base, "--vocab-size", 1500, "--name", "new", "--headless")
+    for name in ("more", "fewer", "new"):
         vocabulary = load_vocabulary(name)
         exported = export(vocabulary, "sentencepiece", tmp_path / name)
         assert exported.verification.verified
