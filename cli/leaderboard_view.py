@@ -1,6 +1,7 @@
 """A comparison in the terminal. Its summary has one line for each tokenizer, at any width."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -13,19 +14,19 @@ from toktui.engine.comparing import Leaderboard
 from toktui.engine.comparing.recipes import describe
 from toktui.engine.comparing.verdict import labels
 
-_GAP = "  "
 _MOST_LINES_OF_TEXT = 8
 """What a screen of 24 lines has left below ten rows and above the next prompt."""
 _NARROWEST_WORDS = 10
 """A column of names or of differences is no use with fewer cells than this."""
+_SHORT_RUNTIMES = {"tiktoken hf": "tik hf", "all three": "all", "hf llama.cpp": "hf cpp"}
 
 
 def print_summary(console: Console, board: Leaderboard, *, has_details: bool) -> None:
     table = board.summary()
     console.print(Text(table.title, "bold"), no_wrap=True, overflow="ellipsis")
-    columns = [_column(*each) for each in _fit([each for _, each in table.columns], console.width)]
-    for cells in zip(*columns, strict=True):
-        line = Text(_GAP).join(cells)
+    fitted, gap_width = _lay_out([each for _, each in table.columns], console.width)
+    for cells in zip(*(_column(*each) for each in fitted), strict=True):
+        line = Text(" " * gap_width).join(cells)
         line.rstrip()
         if line:
             console.print(line, soft_wrap=True)
@@ -55,11 +56,25 @@ def _what_details_add(board: Leaderboard) -> str:
     return "each text, language and finding" if board.parallel else "each text and finding"
 
 
-def _fit(columns: Sequence[Series], room: int) -> list[tuple[Series, int]]:
+def _lay_out(columns: Sequence[Series], room: int) -> tuple[list[tuple[Series, int]], int]:
+    """The columns with their widths, and the gap. The table is tight if that saves a column."""
+    roomy, tight = _fit(columns, room, 2), _fit(list(map(_shortened, columns)), room, 1)
+    loses_differences = tight[-1][0].role == "derived" != roomy[-1][0].role
+    return (tight, 1) if loses_differences else (roomy, 2)
+
+
+def _shortened(series: Series) -> Series:
+    if series.heading != "Runs in":
+        return series
+    cells = [replace(cell, text=_SHORT_RUNTIMES.get(cell.text, cell.text)) for cell in series.cells]
+    return replace(series, cells=cells)
+
+
+def _fit(columns: Sequence[Series], room: int, gap: int) -> list[tuple[Series, int]]:
     """Give up the background columns, then the differences, then the middle of the names."""
 
     def excess() -> int:
-        return sum(width + len(_GAP) for _, width in fitted) - len(_GAP) - room
+        return sum(width + gap for _, width in fitted) - gap - room
 
     fitted = [(each, max(map(cell_len, _texts(each)))) for each in columns]
     if excess() > 0:

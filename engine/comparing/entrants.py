@@ -11,6 +11,7 @@ from toktui.engine.runs.folders import list_runs
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import RunSummary
 from toktui.engine.runs.seen import Seen
+from toktui.engine.tokenizer.cutting import cut_and_renumber
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
@@ -39,6 +40,8 @@ class Entrant:
         if size in (None, self.size):
             return loaded.vocabulary
         try:
+            if loaded.vocabulary.model.table.has_list and not loaded.vocabulary.lineage:
+                return cut_and_renumber(loaded.vocabulary, size)
             return cut_tokenizer(loaded, size)
         except ToktuiError as error:
             raise ToktuiError(

@@ -21,6 +21,7 @@ from toktui.engine.comparing.verdict import labels, verdict
 from toktui.engine.evaluation.tables import COST_NOTE, LOSSY_MARK
 
 BIGRAM_WORTH = "Bigram bits per byte (lower is better) screen out poor tokenizers of one size."
+_FEW_BYTES = 3_000_000
 
 
 class Leaderboard(Standings, Tabular):
@@ -75,7 +76,11 @@ class Leaderboard(Standings, Tabular):
             return listed([named[entry.tokenizer] for entry in entries if is_meant(entry)], most=3)
 
         has_bigrams = any(entry.bigram_bpb for entry in entries)
-        notes = [BIGRAM_WORTH if has_bigrams else "Bigram bits need a text of five documents."]
+        notes = [BIGRAM_WORTH] if has_bigrams else []
+        if not has_bigrams and entries[0].tokens_per_byte:
+            notes.append("There is too little text for bigram bits.")
+        elif has_bigrams and sum(text.bytes for text in self.texts) < _FEW_BYTES:
+            notes = ["Bigram bits (lower is better) say little here: they want 30 MB of text."]
         if dropped := sum(text.dropped for text in self.texts):
             notes.append(f"Dropped as seen in training: {plural(dropped, 'document')}.")
         if unknown := those(lambda entry: entry.training_text != "known"):

@@ -13,7 +13,6 @@ from toktui.engine.base.files import home, write_file
 from toktui.engine.base.records import StoredFormat
 from toktui.engine.comparing.findings import Evidence, find_all, marked_letters
 from toktui.engine.comparing.texts import SharedText
-from toktui.engine.evaluation import bootstrap
 from toktui.engine.runs.parallel import ParallelText
 from toktui.engine.runs.scoring import Score, Scorer
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -42,7 +41,7 @@ class Measured:
     findings: tuple[str, ...]
 
 
-_FORMAT = StoredFormat(record=Measured, version=1, remedy="Delete it.")
+_FORMAT = StoredFormat(record=Measured, version=2, remedy="Delete it.")
 
 
 class Bench:
@@ -77,7 +76,7 @@ class Bench:
 
     def _kept_at(self, vocabulary: Vocabulary) -> Path:
         digest = self._digest.copy()
-        digest.update(vocabulary.digest.encode())
+        digest.update(f"{vocabulary.digest} {vocabulary.size}".encode())
         return _kept_folder() / f"{digest.hexdigest()}.json"
 
     def _measure(self, vocabulary: Vocabulary, advance: Callable[[int], None]) -> Measured:
@@ -138,19 +137,26 @@ def _count(
 ) -> TextCount:
     lengths: list[int] = []
     is_lossy, unknown, placeholders = False, 0, 0
+    fits_documents = text.documents >= _SCORED_ONE_IN  # else none of them would be scored
     try:
         for batch in text.batches:
-            score = scorer.score(batch, check_decoding=may_lose and not is_lossy, keep_ids=True)
+            is_checked = may_lose and not is_lossy
+            score = scorer.score(batch, check_decoding=is_checked, keep_ids=fits_documents)
             unknown, placeholders = unknown + score.unknown, placeholders + score.placeholders
-            model.add(batch, len(lengths), score.ids, score.lengths)
+            if fits_documents:
+                model.add(batch, len(lengths), score.ids, score.lengths)
             lengths += score.lengths
             is_lossy |= bool(score.is_lossy)
             advance(batch.text_bytes)
-        blocks = text.line_blocks
-        by_block = scorer.score(blocks).lengths if blocks else bootstrap.block_sums(lengths)
+        drawn: Sequence[int] = lengths
+        if text.passages:
+            score = scorer.score(text.passages, keep_ids=not fits_documents)
+            drawn = score.lengths
+            if not fits_documents:
+                model.add(text.passages, 0, score.ids, drawn)
     except _core.TextError:
         return TextCount(None)
     whole = Score(text.bytes, lengths, unknown, placeholders=placeholders)
     if not (whole.is_comparable and whole.tokens):
         return TextCount(None)
-    return TextCount(whole.tokens, tuple(by_block), is_lossy)
+    return TextCount(whole.tokens, tuple(text.block_sums(drawn)), is_lossy)

@@ -113,7 +113,7 @@ def _draw(
     draws: dict[str, dict[str, tuple[float, ...]]] = {name: {} for name in measured}
     for at, text in enumerate(texts):
         counts = {name: each.counts[at].by_block for name, each in measured.items()}
-        totals = bootstrap.resample({**counts, _BYTES: text.block_bytes})
+        totals = bootstrap.resample({**counts, _BYTES: text.block_sums(text.sizes)})
         sizes = totals.pop(_BYTES, ())
         for name, tokens in totals.items():
             pairs = zip(tokens, sizes, strict=True)

@@ -42,7 +42,7 @@ class Entry:
     tie: bool = False
     """Whether chance could explain its distance from the first. False for the first itself."""
     bigram_bpb: float | None
-    """None if no text has five documents."""
+    """None if no text has five documents or passages."""
     languages: Mapping[str, int | None]
     """Tokens by language of the parallel text."""
     runs_in: tuple[str, ...]

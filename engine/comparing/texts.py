@@ -1,6 +1,7 @@
 """The texts of a comparison, without the documents that any of its tokenizers has seen."""
 
 import hashlib
+import re
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,11 @@ from toktui.rustbpe import _core
 _BATCH_BYTES = 2_000_000
 _EXCERPT_CHARS = 300_000
 _BEGINNING_CHARS = 1000
+_MOST_PASSAGES = 200
+_PASSAGES_IN_A_BLOCK = 5
+_SHORTEST_PASSAGE = 100
+_PASSAGE_ENDS = re.compile(r"\n(?=\S)"), re.compile(r"\n|(?= )")
+"""Where a cut changes the tokens least, and where it goes if there is no such place nearby."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,10 +39,10 @@ class SharedText:
     """The documents, each of them whole."""
     dropped: int
     """How many documents were left out, because a tokenizer had seen them."""
-    block_bytes: Sequence[int]
-    """The size of each block that the bootstrap draws. Empty if the text is too short for any."""
-    line_blocks: _core.Batch | None
-    """The blocks themselves, if they are made of lines because there are too few documents."""
+    passages: _core.Batch | None
+    """The text in pieces of like size, if it has too few documents to draw from."""
+    sizes: Sequence[int]
+    """The bytes of each passage, or else of each document."""
     excerpt: str
     """Some of the text, taken from all over it."""
     digest: str
@@ -48,6 +54,16 @@ class SharedText:
     @property
     def documents(self) -> int:
         return sum(map(len, self.batches))
+
+    def block_sums(self, figures: Sequence[int]) -> list[int]:
+        """Add up a figure of each passage, or else document, over the bootstrap's blocks.
+
+        The passages of one document are alike, so small blocks would overstate the evidence.
+        """
+        if self.passages is None:
+            return bootstrap.block_sums(figures)
+        count = max(len(figures) // _PASSAGES_IN_A_BLOCK, bootstrap.FEWEST_DOCUMENTS)
+        return bootstrap.block_sums(figures, count)
 
 
 @dataclass(frozen=True)
@@ -147,21 +163,30 @@ def _prepare(name: str, weight: float, documents: Sequence[str], dropped: int) -
         digest.update(data := document.encode())
         sizes.append(len(data))
     digest.update(array("Q", sizes))
-    block_bytes, line_blocks = bootstrap.block_sums(sizes), None
-    if not block_bytes:
-        blocks = bootstrap.blocks_of([line for each in documents for line in each.split("\n")])
-        block_bytes = [len(block.encode()) for block in blocks]
-        line_blocks = _core.Batch.from_strings(blocks) if blocks else None
+    passages = list(_passages(documents)) if len(documents) < bootstrap.FEWEST_DOCUMENTS else []
     return SharedText(
         name=name,
         weight=weight,
         batches=list(_batches(documents, sizes)),
         dropped=dropped,
-        block_bytes=block_bytes,
-        line_blocks=line_blocks,
+        passages=_core.Batch.from_strings(passages) if passages else None,
+        sizes=[len(passage.encode()) for passage in passages] or sizes,
         excerpt=_excerpt(documents, sum(sizes)),
         digest=digest.hexdigest(),
     )
+
+
+def _passages(documents: Sequence[str]) -> Iterator[str]:
+    length = max(sum(map(len, documents)) // _MOST_PASSAGES, _SHORTEST_PASSAGE)
+    for document in documents:
+        start = 0
+        while start < len(document):
+            least, most = start + length, start + 2 * length
+            found = (each.search(document, least, most) for each in _PASSAGE_ENDS)
+            end = next((each.end() for each in found if each), most)
+            end = end if most < len(document) else most  # so that no scrap is left over
+            yield document[start:end]
+            start = end
 
 
 def _batches(documents: Sequence[str], sizes: Sequence[int]) -> Iterator[_core.Batch]:

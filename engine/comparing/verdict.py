@@ -21,7 +21,7 @@ def labels(standings: Standings) -> dict[str, str]:
 
 
 def verdict(standings: Standings) -> list[str]:
-    """Say which is best, where it is weak, and what speaks for the others."""
+    """Up to three sentences: which is best, where it is weak, and what speaks for the others."""
     scored = [entry for entry in standings.ranking if entry.tokens_per_byte]
     if not scored:
         return ["None of the tokenizers can encode all of the text."]
@@ -32,8 +32,10 @@ def verdict(standings: Standings) -> list[str]:
             f"{named[scored[0].tokenizer]} has {rate}, and there is no other to rank it against."
         ]
     judge = _Judge(scored, named)
-    sentences = (judge.winner(), judge.weakness(), judge.runner_up(), judge.second_opinion())
-    return [sentence for sentence in sentences if sentence]
+    said = [judge.winner(), judge.weakness(), judge.runner_up(), judge.second_opinion()]
+    if all(said):
+        said[2:] = [f"{said[2].removesuffix('.')}, and {said[3][0].lower()}{said[3][1:]}"]
+    return list(filter(None, said))
 
 
 def same_size(first: Entry, second: Entry) -> bool:
@@ -73,8 +75,9 @@ class _Judge:
             sentence += f", with {format_percent(saving)} fewer tokens than {self.name(beaten)}"
             if (times := first.vocab_size / beaten.vocab_size) >= _NOTABLY_LARGER:
                 sentence += f", but {times:.1f} times its size (see --equal-size)"
-        loses_text = f" But {name} does not decode to the same text." if first.lossy else ""
-        return f"{sentence}.{loses_text}"
+        if first.lossy:
+            sentence += f", though {name} does not decode to the same text"
+        return f"{sentence}."
 
     @cached_property
     def _widest_gap(self) -> tuple[float, str, Entry]:
@@ -108,10 +111,9 @@ class _Judge:
         first, second = self._first, self._second
         merits = []
         texts = [text for text in first.tokens if second.saving_on(text, first) > 0]
-        if texts and (texts, second) != (
-            [self._widest_gap[1]],
-            self._widest_gap[2],
-        ):  # said already
+        _, weakest, rival = self._widest_gap
+        is_said_already = texts == [weakest] and rival is second
+        if texts and not is_said_already:
             merits.append(f"does better on {listed(texts, most=3)}")
         if second.vocab_size < first.vocab_size and not same_size(first, second):
             merits.append("is smaller")

@@ -23,15 +23,15 @@ def blocks_of(documents: Sequence[str]) -> tuple[str, ...]:
     return (*(f"{block}\n" for block in blocks[:-1]), *blocks[-1:])
 
 
-def block_sums(by_document: Sequence[int]) -> list[int]:
+def block_sums(by_document: Sequence[int], most: int = _MOST_BLOCKS) -> list[int]:
     """Add up a figure of each document, such as its tokens, over the blocks of `blocks_of`."""
-    return [sum(by_document[start:end]) for start, end in _spans(len(by_document))]
+    return [sum(by_document[start:end]) for start, end in _spans(len(by_document), most)]
 
 
-def _spans(documents: int) -> list[tuple[int, int]]:
+def _spans(documents: int, most: int = _MOST_BLOCKS) -> list[tuple[int, int]]:
     if documents < FEWEST_DOCUMENTS:
         return []
-    count = min(documents, _MOST_BLOCKS)
+    count = min(documents, most)
     return list(pairwise(documents * index // count for index in range(count + 1)))
 
 

@@ -39,6 +39,25 @@ def cut_to_size(vocabulary: Vocabulary, size: int) -> Vocabulary:
     return smaller.with_stages(specials={**vocabulary.specials, **moved})
 
 
+def cut_and_renumber(vocabulary: Vocabulary, size: int) -> Vocabulary:
+    """Keep the first tokens learned, of a model whose merges do not follow its ids.
+
+    Ordinary ids move, so the result is good for measuring, and does not fit the model's weights.
+    """
+    tokens, ranks = vocabulary.tokens, vocabulary.ranks
+    kept = {*vocabulary.named.values(), *filter(None, vocabulary.model.fallback.byte_ids)}
+    kept.update(rank for token, rank in ranks.items() if _is_letter(token, vocabulary))
+    if size < len(kept):
+        cause = f"Its alphabet and its special tokens alone take {len(kept):,} ids."
+        raise UsageError(cause, "Use `toktui prune` to make it smaller.", "vocab_size")
+    # SentencePiece numbers its tokens as it learns them, and its list of merges is made afterwards.
+    merges = () if vocabulary.stages.metaspace else vocabulary.model.table.listed or ()
+    merged = ((tokens[left] or b"") + (tokens[right] or b"") for left, right in merges)
+    learned = dict.fromkeys([*(ranks[t] for t in merged if t in ranks), *sorted(ranks.values())])
+    kept.update([rank for rank in learned if rank not in kept][: size - len(kept)])
+    return vocabulary.renumbered({rank: new for new, rank in enumerate(sorted(kept))})
+
+
 def smallest_size(vocabulary: Vocabulary) -> int:
     """The smallest size that keeps the alphabet, the special tokens and an extension's base."""
     trailing = trailing_specials(vocabulary)

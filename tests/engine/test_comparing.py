@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import re
+import warnings
 from base64 import b64encode
 from dataclasses import replace
 from pathlib import Path
@@ -119,12 +120,22 @@ def test_a_difference_that_chance_explains_is_a_tie():
     assert re.match(r"twin\d and twin\d are tied for best, with .* than small", board.verdict[0])
 
 
-def test_one_long_document_is_drawn_by_its_lines_and_a_short_one_proves_nothing():
-    train("large")
+@pytest.mark.parametrize("between", ["\n", " ", ""])
+def test_one_long_document_is_cut_into_passages_and_a_short_one_proves_nothing(between):
+    tokenizer = train("large")
     train("small", vocab_size=300)
-    Path("long.txt").write_text("\n".join(documents(LATIN, 50, 3)), encoding="utf-8")
+    lines = [line.replace(" ", between and " ") for line in documents(LATIN, 50, 3)]
+    Path("long.txt").write_text(between.join(lines), encoding="utf-8")
     Path("short.txt").write_text(documents(LATIN, 1, 3)[0], encoding="utf-8")
-    assert toktui.compare(data="long.txt").ranking[1].behind_interval[0] > 0
+    first, second = toktui.compare(data="long.txt").ranking
+    assert first.tokens == {"long.txt": len(tokenizer.encode(between.join(lines)))}
+    assert second.behind_interval[0] > 0
+    assert first.bigram_bpb > 0
+    if between == "\n":  # each line is long enough to be a passage
+        passages = between.join(lines).splitlines(keepends=True)
+        fitted = [tokenizer.encode(each) for at, each in enumerate(passages) if at % 5 != 4]
+        bits = kneser_ney.bits(fitted, map(tokenizer.encode, passages[4::5]), 400)
+        assert first.bigram_bpb == pytest.approx(bits / len("".join(passages[4::5])))
     board = toktui.compare(data="short.txt")
     assert (board.ranking[1].behind_interval, board.ranking[1].bigram_bpb) == (None, None)
     assert "too little text to rule out chance" in board.verdict[0]
@@ -137,6 +148,35 @@ def test_equal_size_scores_what_a_smaller_training_gives():
     first, second = toktui.compare(data="new", equal_size=True).ranking
     assert (first.vocab_size, first.tokens) == (320, second.tokens)
     assert second.tie
+
+
+@pytest.mark.parametrize("is_sentencepiece", [False, True])
+def test_equal_size_cuts_a_model_whose_merges_do_not_follow_its_ids(is_sentencepiece):
+    tokenizers = pytest.importorskip("tokenizers")
+    letters = sorted({*LATIN, "▁" if is_sentencepiece else "Ġ"})
+    for size in (60, 120):
+        theirs = tokenizers.Tokenizer(tokenizers.models.BPE())
+        stages = tokenizers.pre_tokenizers
+        theirs.pre_tokenizer = stages.Metaspace() if is_sentencepiece else stages.ByteLevel()
+        decoders = tokenizers.decoders
+        theirs.decoder = decoders.Metaspace() if is_sentencepiece else decoders.ByteLevel()
+        trainer = tokenizers.trainers.BpeTrainer(vocab_size=size, show_progress=False)
+        theirs.train_from_iterator(documents(LATIN, 200, 1), trainer)
+        file = json.loads(theirs.to_str())
+        merged = [token for token in file["model"]["vocab"] if token not in letters]
+        if is_sentencepiece:  # its letters come last, and its list has every way to make a token
+            order = [*merged, *letters]
+            splits = ([token[:at], token[at:]] for token in merged for at in range(1, len(token)))
+            file["model"]["merges"] = [pair for pair in splits if set(pair) <= set(order)]
+        else:  # as in RoBERTa, the ids say nothing of the merges
+            order = [*reversed(merged), *letters]
+        file["model"]["vocab"] = {token: at for at, token in enumerate(order)}
+        Path(f"{size}.json").write_text(json.dumps(file), encoding="utf-8")
+    with warnings.catch_warnings(action="ignore"):  # they lack most bytes
+        board = toktui.compare(["60.json", "120.json"], data="new/latin.jsonl", equal_size=True)
+    first, second = board.ranking
+    assert first.tokens_per_byte
+    assert (second.vocab_size, second.tokens) == (60, first.tokens)
 
 
 def test_scores_are_kept_until_the_text_or_the_tokenizer_changes(monkeypatch, home):
@@ -278,6 +318,20 @@ def test_bigram_bits_speak_up_only_at_one_size(size, disagrees):
     assert any("favour b over a" in sentence for sentence in board.verdict) == disagrees
 
 
+def test_the_verdict_has_three_sentences_at_most():
+    texts = tuple(Text(name=name, weight=0.5, bytes=1000, documents=5, dropped=0) for name in "xy")
+    first = replace(entry("a", 1000, 0.2, 2.3), tokens={"x": 200, "y": 200})
+    second = replace(entry("b", 1000, 0.25, 2.2), tokens={"x": 400, "y": 100}, runs_in=("hf",))
+    assert Leaderboard(ranking=(first, second), texts=texts).verdict == [
+        "a is best, with 20% fewer tokens than b.",
+        "It is weakest on y, where b needs 50% fewer tokens.",
+        "The runner-up, b, also runs in hf, and bigram bits disagree: at 1,000 ids they favour b "
+        "over a.",
+    ]
+    lossy = Leaderboard(ranking=(replace(first, lossy=("x",)), second), texts=texts)
+    assert lossy.verdict[0].endswith("than b, though a does not decode to the same text.")
+
+
 @pytest.mark.parametrize(("tamil", "is_fairer"), [(800, False), (500, True)])
 def test_a_tokenizer_is_not_called_fairer_because_its_languages_are_dearer(tamil, is_fairer):
     text = Text(name="text", weight=1, bytes=1000, documents=5, dropped=0)
@@ -310,6 +364,7 @@ def test_ten_tokenizers_fit_one_screen_and_the_reports_have_everything(cli, monk
     assert len(lines) < 24
     assert max(map(len, lines)) <= 80
     assert len({line.split()[0] for line in lines[3:13]}) == 10
+    assert re.search("Gini +Runs in +Differs by", lines[2])
 
     ranking = json.loads(cli(*words, "--json").stdout.splitlines()[-1])["ranking"]
     rows = list(csv.DictReader(io.StringIO(cli(*words, "--format", "csv").stdout)))
