@@ -1,6 +1,7 @@
 """How much RAM this process uses, and how much it may."""
 
 import mmap
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -57,6 +58,10 @@ class MemoryWatch:
         """Whether the work runs in a process that holds much else, as the app's does."""
         self.has_company = False
         """Whether another job ran at the same time, so that the samples include its memory."""
+        self.had_pyarrow = "pyarrow" in sys.modules
+        """Whether the host had loaded that large library, which headless work loads itself."""
+        self.estimate = 0
+        """The work's own estimate of its peak, which caps the figures if it had company."""
         self._others = 0
         self._curve: list[tuple[float, int]] = []
         self._spacing = 0.0
@@ -96,22 +101,26 @@ class MemoryWatch:
 
     @property
     def own_current(self) -> int:
-        return max(self.current - self._others, 0)
+        return self._own(self.current)
 
     @property
     def own_peak(self) -> int:
-        return max(self.peak - self._others, 0)
+        return self._own(self.peak)
 
     @property
     def curve(self) -> tuple[tuple[float, int], ...]:
         """RAM over time, as (seconds, bytes). It is thinned to a few hundred points at most."""
-        return tuple((seconds, max(size - self._others, 0)) for seconds, size in self._curve)
+        return tuple((seconds, self._own(size)) for seconds, size in self._curve)
 
     def true_peak(self) -> int:
         """`own_peak`, or a spike between two samples if the system recorded a higher one."""
         high_water = _high_water()
         spike = high_water if high_water > self._earlier_high_water else 0
-        return max(self.own_peak, spike - self._others)
+        return self._own(max(self.peak, spike))
+
+    def _own(self, size: int) -> int:
+        own = max(size - self._others, 0)
+        return min(own, self.estimate) if self.has_company and self.estimate else own
 
     def _watch(self) -> None:
         while not self._ended.wait(_SAMPLE_SECONDS):

@@ -1,12 +1,19 @@
 """The memory that merging takes."""
 
+import re
 from collections.abc import Sequence
 
 from toktui.engine.base.context import Context
+from toktui.engine.base.memory import STARTED_BYTES
 from toktui.engine.counting.budget import MemoryBudget, TableSize
+from toktui.engine.counting.counts import Counts
+from toktui.engine.counting.inputs import Input
+from toktui.engine.sources.files.remote import is_remote
 from toktui.engine.training.plan import Plan
 from toktui.rustbpe import _core
 
+PYARROW_BYTES = 50_000_000
+_READ_BY_PYARROW = re.compile(r"\.(parquet|arrow|feather|csv|tsv)\b", re.IGNORECASE)
 _BYTES_PER_SYMBOL = 4
 _PYTHON_BYTES_PER_TOKEN = 250
 _FEW_BYTES_A_MERGE = 64  # with fewer, even a pair that occurs once may be merged
@@ -46,6 +53,28 @@ def guard_memory(plan: Plan, context: Context, *, release: bool) -> TrainingBudg
     budget.check_floor()
     context.explain_excess = budget.excess
     return budget
+
+
+def account_for_host(
+    counts: Counts, plan: Plan, context: Context, *, release: bool, were_held: bool
+) -> None:
+    """In the app, tell the memory watch which of the process's memory belongs to this training.
+
+    `were_held` says that the counts were in memory before the job began.
+    """
+    watch = context.memory
+    if not watch.is_hosted:
+        return
+    sizes = [TableSize.of(counters, pending=True) for counters in counts.counters]
+    if were_held:
+        watch.count_as_own(sum(size.table_bytes for size in sizes))
+    libraries = PYARROW_BYTES * uses_pyarrow(counts.inputs)
+    watch.estimate = STARTED_BYTES + libraries + merging_memory(sizes, plan, release=release)
+
+
+def uses_pyarrow(sources: Sequence[Input]) -> bool:
+    paths = (file.path for each in sources for file in each.corpus.files)
+    return any(is_remote(path) or _READ_BY_PYARROW.search(path) for path in paths)
 
 
 def merging_memory(sizes: Sequence[TableSize], plan: Plan, *, release: bool) -> int:

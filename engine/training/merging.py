@@ -16,6 +16,7 @@ from toktui.engine.training import extension
 from toktui.engine.training.forbidding import without_forbidden
 from toktui.engine.training.plan import Level, Plan
 from toktui.engine.training.progress import Merge, MergeDetail
+from toktui.engine.training.replay import GrowingTokens
 from toktui.rustbpe import _core
 
 _POLL_SECONDS = 0.02
@@ -72,6 +73,8 @@ class _Learner:
         self._tokens = [token or b"" for token in start.tokens]
         self._tokens += [b""] * (start.size - len(start.tokens))
         self._halves = dict(start.model.table.halves)
+        ends = tuple(level.end for level in plan.levels)
+        context.describe(GrowingTokens(start, self._tokens, self._halves, ends))
 
     def finish(self) -> Vocabulary:
         merged = extension.made_special(self._vocabulary(), self._plan.recipe.special)

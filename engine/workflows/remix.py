@@ -14,7 +14,7 @@ from toktui.engine.recipe.options import changed_options
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.sources import ReadReport
-from toktui.engine.training.budget import guard_memory
+from toktui.engine.training.budget import account_for_host, guard_memory
 from toktui.engine.training.plan import Plan
 from toktui.engine.training.progress import ExpectedPhases, merging_phases
 from toktui.engine.training.shares import with_search_text
@@ -66,6 +66,7 @@ def remix(request: RemixRequest, context: Context) -> Trained:
     plan = Plan.starting_from(kept.plan.start, recipe)
     plan = with_search_text(plan, context)
     guard_memory(plan, context, release=False)
+    account_for_host(kept.counts, plan, context, release=False, were_held=True)
     context.notices += (*plan.warnings, *kept.warnings)
     is_sample = any(report.limited for report in kept.counts.reports)
     if request.save and is_sample and recipe.shares != kept.recipe.shares:

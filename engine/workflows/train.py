@@ -24,7 +24,12 @@ from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training import advice, repeating
 from toktui.engine.training.alphabet import complete_alphabet
-from toktui.engine.training.budget import guard_memory
+from toktui.engine.training.budget import (
+    PYARROW_BYTES,
+    account_for_host,
+    guard_memory,
+    uses_pyarrow,
+)
 from toktui.engine.training.plan import Plan, make_plan
 from toktui.engine.training.progress import ExpectedPhases, merging_phases
 from toktui.engine.training.scoring import SourceScore, score_sources
@@ -204,6 +209,8 @@ def _count(
     request: TrainRequest, plan: Plan, sources: list[Input], context: Context
 ) -> tuple[Counts, KeptCounts | None]:
     budget = guard_memory(plan, context, release=not plan.given.balance)
+    if context.memory.had_pyarrow and uses_pyarrow(sources):
+        context.memory.count_as_own(PYARROW_BYTES)
     modified_ns = modification_times(sources) if request.keep_counts else {}
     counts = count(
         sources,
@@ -214,4 +221,6 @@ def _count(
         seen_before=plan.seen_before,
     )
     context.notices += advice.about_text(plan, counts)
-    return counts, keep_counts(counts, plan, modified_ns, context) if request.keep_counts else None
+    kept = keep_counts(counts, plan, modified_ns, context) if request.keep_counts else None
+    account_for_host(counts, plan, context, release=kept is None, were_held=False)
+    return counts, kept

@@ -63,3 +63,15 @@ def test_the_watch_reports_an_excess_and_keeps_the_peak():
         assert exceeded.wait(10)
     assert watch.current < watch.limit < watch.peak
     assert max(used for _, used in watch.curve) == watch.peak
+
+
+def test_hosted_work_is_not_charged_for_what_the_process_held_or_for_its_company():
+    held = b"x" * 100_000_000
+    watch = memory.MemoryWatch(1 << 40)
+    watch.is_hosted = True
+    with watch:
+        own = b"y" * 50_000_000
+    assert watch.peak > len(held) + len(own)
+    assert watch.own_peak - memory.STARTED_BYTES == pytest.approx(len(own), rel=0.3)
+    watch.has_company, watch.estimate = True, 60_000_000
+    assert watch.true_peak() == max(size for _, size in watch.curve) == 60_000_000

@@ -211,7 +211,9 @@ class RecipeForm(Vertical):
         base = self._given.get("extend")
         if not (model := base or self._given.get("like")):
             return {}
-        values = dict.fromkeys(("pattern", "digits", "normalize"), f"as {Path(model).name}")
+        values = dict.fromkeys(
+            ("pattern", "digits", "normalize", "alphabet"), f"as {Path(model).name}"
+        )
         if base and self.order and (added := self.order.recipe.add):
             size = self.base_sizes.get(base)
             values["vocab_size"] = f"{size + added:,}" if size else f"its own + {added:,}"

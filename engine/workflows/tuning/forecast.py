@@ -1,7 +1,6 @@
 """What training would cost: estimated for the sizes that were run, and forecast for the rest."""
 
 import math
-import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,14 +9,10 @@ from toktui.engine.base import memory
 from toktui.engine.base.context import Context
 from toktui.engine.counting.budget import TableSize
 from toktui.engine.counting.inputs import Input
-from toktui.engine.sources.files.remote import is_remote
-from toktui.engine.training.budget import merging_memory
+from toktui.engine.training.budget import PYARROW_BYTES, merging_memory, uses_pyarrow
 from toktui.engine.training.plan import Plan
 from toktui.engine.workflows.tuning.held_out import read_beginning
 
-_STARTED_BYTES = 35_000_000  # Python and toktui
-_PYARROW_BYTES = 50_000_000
-_READ_BY_PYARROW = re.compile(r"\.(parquet|arrow|feather|csv|tsv)\b", re.IGNORECASE)
 _TYPICAL_GROWTH = 0.65  # Heaps' exponent for English, for when one size is all there is
 _FITTED_SIZES = 2
 _MERGE_COST_IN_BYTES = 64  # a merge takes about as long as this many bytes of distinct words
@@ -43,12 +38,10 @@ class Baseline:
     def measure(self, sources: Sequence[Input], plan: Plan, context: Context) -> IdleMemory:
         for each in sources:  # this loads the libraries that training would load too
             read_beginning(each.corpus, 1, plan.start.splitter, context)
-        paths = (file.path for each in sources for file in each.corpus.files)
-        uses_pyarrow = any(is_remote(path) or _READ_BY_PYARROW.search(path) for path in paths)
-        unseen = _PYARROW_BYTES if uses_pyarrow and self._had_pyarrow else 0
+        unseen = PYARROW_BYTES if self._had_pyarrow and uses_pyarrow(sources) else 0
         here = memory.resident()
         grown = max(here - self._resident, 0)
-        return IdleMemory(here, min(self._resident, _STARTED_BYTES) + unseen + grown)
+        return IdleMemory(here, min(self._resident, memory.STARTED_BYTES) + unseen + grown)
 
 
 @dataclass(frozen=True, kw_only=True)
