@@ -1,5 +1,6 @@
 """Every test gets a home of its own, and no network beyond loopback unless it asks."""
 
+import compileall
 import gc
 import hashlib
 import os
@@ -69,9 +70,17 @@ def pytest_addoption(parser):
 
 def pytest_configure():
     heed_interrupts()
+    compile_package()
     # As in the `toktui` program: fewer garbage collections, and no idle numpy threads that spin.
     gc.set_threshold(100_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def compile_package():
+    """Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile it afresh."""
+    (package,) = find_spec("toktui").submodule_search_locations
+    for folder, _, _ in os.walk(package, followlinks=True):
+        compileall.compile_dir(folder, maxlevels=0, quiet=2)
 
 
 def pytest_itemcollected(item):

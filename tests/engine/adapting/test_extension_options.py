@@ -1,7 +1,5 @@
 """`--token` and `--special` on a model's own tokenizer, as `tokenizers` then runs it."""
 
-import pytest
-
 import toktui
 from support.models import (
     byte_fallback_tokenizer,
@@ -10,8 +8,6 @@ from support.models import (
     write_model,
     write_tokenizer,
 )
-
-pytestmark = pytest.mark.hf
 
 
 def load_export(folder):
