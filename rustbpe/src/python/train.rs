@@ -57,14 +57,14 @@ impl PyTrainer {
             min_frequency,
             min_occurrences,
             max_token_bytes,
+            whole_characters,
             ascii_tokens,
             base,
             first_id,
             threads,
             release,
         };
-        let train = if whole_characters { Trainer::train_whole_characters } else { Trainer::train };
-        py.detach(|| train(&self.0, &counts, &options, &stop.0)).map(drop)
+        py.detach(|| self.0.train(&counts, &options, &stop.0)).map(drop)
     }
 
     #[getter]

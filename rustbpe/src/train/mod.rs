@@ -57,6 +57,9 @@ pub struct Options<'a> {
     pub min_occurrences: u64,
     /// Make no token longer than this.
     pub max_token_bytes: usize,
+    /// Make only tokens that are whole characters or the beginning of one character, so that a
+    /// space never joins half a character.
+    pub whole_characters: bool,
     /// Whether a new token may be all ASCII. If not, ASCII text keeps the ids that `base` gives.
     pub ascii_tokens: bool,
     /// Start from the words as this encodes them, rather than from bytes.
@@ -77,6 +80,7 @@ impl Options<'_> {
             min_frequency: 1,
             min_occurrences: 1,
             max_token_bytes: usize::MAX,
+            whole_characters: false,
             ascii_tokens: true,
             base: None,
             first_id: 256,
@@ -121,27 +125,7 @@ impl Trainer {
         options: &Options,
         stop: &Stop,
     ) -> Result<Vec<Merge>> {
-        self.run(counts, options, Tokens::new(options, false)?, stop)
-    }
-
-    /// Like [`train`](Self::train), but every new token is whole characters or the beginning of
-    /// one character. So a space never joins half a character.
-    pub fn train_whole_characters(
-        &self,
-        counts: &[(&Counter, u64)],
-        options: &Options,
-        stop: &Stop,
-    ) -> Result<Vec<Merge>> {
-        self.run(counts, options, Tokens::new(options, true)?, stop)
-    }
-
-    fn run(
-        &self,
-        counts: &[(&Counter, u64)],
-        options: &Options,
-        tokens: Tokens,
-        stop: &Stop,
-    ) -> Result<Vec<Merge>> {
+        let tokens = Tokens::new(options)?;
         let began = Instant::now();
         *lock(&self.0) = Progress { phase: Phase::Indexing, ..Progress::default() };
         let lanes = or_all_cores(options.threads).min(MOST_LANES);

@@ -17,7 +17,7 @@ pub(super) struct Tokens {
 }
 
 impl Tokens {
-    pub fn new(options: &Options, whole_characters: bool) -> Result<Self> {
+    pub fn new(options: &Options) -> Result<Self> {
         let ids = options.base.map_or(256, Encoder::ordinary_ids);
         let first_id = options.first_id as usize;
         if first_id < ids {
@@ -34,7 +34,7 @@ impl Tokens {
             spans: vec![1; first_id],
             bytes: spellings.clone().map(<[u8]>::len).collect(),
             max_bytes: options.max_token_bytes,
-            partial: whole_characters.then(|| spellings.map(if_partial).collect()),
+            partial: options.whole_characters.then(|| spellings.map(if_partial).collect()),
             learned: Vec::new(),
         })
     }
