@@ -52,7 +52,7 @@ def _print_token(console: Console, audit: Audit, token: TokenUse, examples: int)
 
 
 def _snippet(example: Example, width: int) -> Text:
-    """The token stays in view, so the text before it is cut first."""
+    """Show a token in its text. To keep the token in view, the text before it is cut first."""
     (start, end), text = example.span, example.snippet
     before, token, after = map(visible, (text[:start], text[start:end], text[end:]))
     while before and cell_len(before) > (width - cell_len(token)) // 2:

@@ -142,7 +142,7 @@ def describe_remedy(recipe: Recipe, remedy: Mapping[str, Any]) -> str:
     """What a warning's remedy changes, as rows of the form: `Pattern multilingual`."""
     try:
         changes = changed_options(with_options(recipe, **remedy), recipe)
-    except ToktuiError:  # applying it will say why
+    except ToktuiError:  # the remedy is invalid; its error is shown if the user applies it
         return ", ".join(OPTIONS[name].label if name in OPTIONS else name for name in remedy)
     rows = ((OPTIONS[name], value) for name, value in changes.items() if value)
     return ", ".join(f"{option.label} {spell(option, value)}" for option, value in rows)

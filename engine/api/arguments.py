@@ -25,7 +25,7 @@ Tokenizer = StrPath | RustBPETokenizer | HuggingFaceTokenizer
 
 
 def as_tokenizer(given: Tokenizer) -> str | Loaded:
-    """A name is left for the job to load, so that it can be cancelled."""
+    """Convert a tokenizer argument. A name is not loaded here, so that its job can be cancelled."""
     if isinstance(given, RustBPETokenizer):
         return loaded_of(given)
     if isinstance(given, HuggingFaceTokenizer):
@@ -65,7 +65,7 @@ def required_sources(given: Sources) -> tuple[str, ...]:
 def recipe_and_base(
     sources: Sources | None, texts: object, options: Mapping[str, Any], file: StrPath | None
 ) -> tuple[Recipe, Loaded | None]:
-    """The base is the tokenizer of `extend` or `like`, where it was given as an object."""
+    """Return the recipe, and the tokenizer of `extend` or `like` if it was given as an object."""
     keyword = "extend" if options.get("like") is None else "like"
     chosen = None if options.get(keyword) is None else as_tokenizer(options[keyword])
     base = chosen if isinstance(chosen, Loaded) else None
@@ -80,7 +80,8 @@ def _sources_to_read(sources: Sources | None, texts: object) -> tuple[str, ...]:
     if texts is not None and sources is not None:
         raise UsageError("Both sources and texts were given.", "Give one of them.", "texts")
     if texts is not None:
-        return (STDIN,)  # like a pipe, they cannot be found again
+        # Python's values are recorded as standard input, since neither can be read again.
+        return (STDIN,)
     if sources is not None:
         return required_sources(sources)
     warn(f"No source was given, so this reads {(source := default_source())}.")

@@ -22,7 +22,8 @@ _FEW_DOCUMENTS = 5
 """A text that more documents have is ordinary. The core stops looking at one more than this."""
 _SHORTEST = 4
 """The fewest characters to forbid. Shorter text occurs in too many other words."""
-_BETWEEN_TOKENS = b"\xff"  # in no UTF-8, so that no text is found across two tokens
+# UTF-8 never has this byte, so no search matches across two tokens.
+_BETWEEN_TOKENS = b"\xff"
 _SIGNS_AT_THE_ENDS = re.compile(r"^[\W_]+|[\W_]+$")
 
 
@@ -31,7 +32,8 @@ def what_to_forbid(
 ) -> tuple[str, ...]:
     """The worst concentrated tokens whose text is in no more than a few documents.
 
-    Forbidding a text drops every word that contains it, so none is inside a token worth keeping.
+    Forbidding a text drops every word that contains it, so a text that is inside a token worth
+    keeping is not chosen.
     """
     recipe, vocabulary = run.training_recipe, run.vocabulary
     if not (recipe and run.frequencies):
@@ -59,7 +61,8 @@ def _junk(run: Run, usage: Usage, judge: Judge, is_own_text: bool) -> list[int]:
     """The concentrated tokens that the rest of the text would not have made, worst first."""
 
     def is_junk(token_id: int) -> bool:
-        if (trained := run.frequency_of(token_id)) is None:  # it was forced, or is the base's
+        # The token came from --token or from the base tokenizer.
+        if (trained := run.frequency_of(token_id)) is None:
             return False
         uses, (held, _) = usage.uses[token_id], usage.held[token_id]
         is_explained = is_own_text or trained <= 2 * judge.formed[token_id]

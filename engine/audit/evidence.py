@@ -20,7 +20,8 @@ from toktui.engine.tokenizer.inspection import is_partial
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
-_EXAMPLES = 3  # except for concentrated and traced tokens, which show all their holders
+# Examples for each token. Concentrated and traced tokens show all their top documents.
+_EXAMPLES = 3
 _SIDE_CHARS = 40
 _RESPONSIBLE_SHARE = 0.2
 _MOST_CULPRITS = 100
@@ -107,7 +108,7 @@ class Evidence:
         )
 
     def _example(self, holder: Holder, data: bytes, whole: bytes) -> Example:
-        """`whole` is the token that the holder uses: this one, or one that contains it."""
+        """Show the token `data` in a document that uses `whole`, which is or contains it."""
         head, _, tail = whole.partition(data)
         before, after = holder.before + head, tail + holder.after
         # Leaving out cut characters puts the span around the whole of any that the token cuts.

@@ -15,7 +15,7 @@ Join = bytes | tuple[bytes, bytes]
 
 
 def forced_word(vocabulary: Vocabulary, text: str) -> bytes:
-    """The one word that `text` is to this tokenizer. No merge could join two."""
+    """Return `text` as the one word that this tokenizer splits it into. Merges cannot join two."""
     if text in vocabulary.named:
         raise UsageError(f"--token {text!r} is a special or added token.", "Leave it out.", "token")
     words = vocabulary.splitter.split(text)
@@ -51,7 +51,7 @@ def force_tokens(
 
 
 def _spellings(vocabulary: Vocabulary, text: str) -> Iterator[bytes]:
-    """A tokenizer that puts a space before every text meets the word with that space too."""
+    """The forms in which the tokenizer meets a word, including any with a space put before it."""
     yield (word := forced_word(vocabulary, text))
     if vocabulary.stages.prefix_space != "never" and not word.startswith(b" "):
         spaced = vocabulary.splitter.split(f" {text}")
@@ -71,7 +71,7 @@ def _with_words(vocabulary: Vocabulary, words: Sequence[bytes], ascii_tokens: bo
 def _merges_for(
     apart: list[list[bytes]], vocabulary: Vocabulary, ascii_tokens: bool
 ) -> Iterator[tuple[int, int]]:
-    """In each round, every word that is still in pieces gets one more merge.
+    """Choose merges in rounds, each of which adds one for every word that is still in pieces.
 
     A new merge comes after all others, so encoding reaches the same pieces as before and goes on
     from there. That spares building an encoder for each round.
@@ -143,6 +143,6 @@ def _pieces(vocabulary: Vocabulary, word: bytes) -> list[bytes]:
 
 
 def _is_whole(token: bytes) -> bool:
-    """Whether it is whole characters, or the beginning of one character."""
+    """Whether the bytes are whole characters, or the beginning of one character."""
     text = token.decode(errors="replace")
     return text.encode() == token or (text == "\ufffd" and token[0] >= 0xC0)

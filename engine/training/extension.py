@@ -151,7 +151,7 @@ def _merge_frequencies(
     threads: int,
     stop: _core.Stop,
 ) -> list[int]:
-    """The tokens that each of the next `room` merges would save. It is 0 once the pairs run out."""
+    """How many tokens each of the next `room` merges would save, or 0 once the pairs run out."""
     trainer = _core.Trainer()
     trainer.train(
         counts,

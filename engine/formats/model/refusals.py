@@ -52,7 +52,8 @@ def check_split(config: Json, ours: Vocabulary, theirs: Vocabulary, name: str) -
 def check_prunable(config: Json, name: str, context: Context, *, allow_untested: bool) -> None:
     """Raise if pruning was not tested on this type of model, or warn if the user allows it."""
     own = config.get("model_type")
-    # A model's own language model is tested with it. Some, such as LLaVA, take one of any type.
+    # A multimodal model holds a language model. One of the type `OWN_text` is tested with its
+    # owner, but others, as in LLaVA, may be of any type and are checked too.
     inner = (section.get("model_type") for section in settings.text_sections(config))
     for model_type in (own, *(each for each in inner if each not in (None, f"{own}_text"))):
         if not isinstance(model_type, str) or model_type not in model_types.TESTED:
