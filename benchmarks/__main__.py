@@ -29,6 +29,7 @@ ON_A_CORPUS = (
     "train",
     "encode",
     "models",
+    "python",
     "like",
     "splits",
     "superwords",
@@ -66,7 +67,13 @@ def parse_arguments() -> argparse.Namespace:
     add("corpora", nargs="*", default=["sample"], metavar="SOURCE", help="each is one corpus")
     add("--cases", type=partial(names, CASES), default=CASES, help="as train,encode (all)")
     add("--peers", type=partial(names, PACKAGES), default=PACKAGES, help="as rustbpe,ffbpe or none")
-    add("--model", action="append", default=[], metavar="TOKENIZER", help="for models, chat, like")
+    add(
+        "--model",
+        action="append",
+        default=[],
+        metavar="TOKENIZER",
+        help="an open model to race on",
+    )
     add("--repeat", type=positive, default=3, help="runs to take the median of (3)")
     add("--patience", type=float, default=60, help="seconds above which one run will do (60)")
     add("--timeout", type=float, default=1200, help="seconds after which a run is stopped (1200)")

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from benchmarks.corpora import Corpus, elsewhere, one_word
 from benchmarks.drivers.documents import batches_from_text
@@ -18,6 +19,7 @@ from benchmarks.peers import (
     DRIVERS,
     ENCODERS,
     GIGATOKEN,
+    IN_PYTHON,
     SMOLTOKEN,
     TRAINERS,
     TRANSFORMERS,
@@ -98,6 +100,26 @@ class Cases:
                 entry.remark = partial(elsewhere, _compression, entry.outputs[0], held_out)
             title = f"Train {corpus.name}, {_megabytes(text)}, like {name}"
             self.referee.race(title, entries)
+
+    def python(self, corpus: Corpus) -> None:
+        """Loading, single calls, batches and decoding in a Python program, with each --model."""
+        lines, documents = corpus.short_lines(), corpus.first_documents()
+        tasks = {"load": lines, "calls": lines, "batches": documents, "decode": documents}
+        tools = [("toktui", "toktui", Path(sys.executable))]
+        tools += [(p.label, p.package, p.python(self.work)) for p in self._chosen(IN_PYTHON)]
+        for name in self.tokenizers:
+            model = self._tokenizer_json(name)
+            for task, texts in tasks.items():
+                entries: list[Entry] = []
+                for label, package, python in tools:
+                    out = self._fresh(".json")
+                    command = [python, DRIVERS / "calls.py", package, model, task, texts, out]
+                    entry = Entry(label, command, [out])
+                    entry.read_seconds = partial(_reported, entry, "seconds")
+                    if entries:
+                        entry.remark = partial(self._compare_results, entries[0], entry)
+                    entries.append(entry)
+                self.referee.race(f"From Python: {task}, on {corpus.name}, with {name}", entries)
 
     def splits(self, corpus: Corpus) -> None:
         """Training with other patterns, with normalising and with superwords, against nanochat."""
@@ -361,6 +383,12 @@ class Cases:
             self.referee.faults.append(f"{label} gave other merges")
         return f"{'DIFFERENT merges' if exact else 'other rules'}, {overlap:.1%} of tokens shared"
 
+    def _compare_results(self, ours: Entry, other: Entry) -> str:
+        if _reported(ours, "digest") == _reported(other, "digest"):
+            return "identical results"
+        self.referee.faults.append(f"{other.label} gave other results")
+        return "DIFFERENT results"
+
     def _chosen(self, peers: Sequence[Peer]) -> list[Peer]:
         return [peer for peer in peers if peer.package in self.packages]
 
@@ -376,6 +404,11 @@ def _run_untimed(trainer: Entry) -> Path:
     if trainer.failure:
         sys.exit(f"toktui {trainer.failure}")
     return trainer.outputs[0]
+
+
+def _reported(entry: Entry, key: str) -> Any:
+    """A value from the JSON that the entry's command wrote."""
+    return json.loads(entry.outputs[0].read_bytes())[key]
 
 
 def _megabytes(path: Path) -> str:

@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 
 _CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff]")
 _GROUP_ROWS = 1024
+_LISTED_BYTES = 20 * 10**6
 _TURN = 350  # characters
 
 
@@ -63,6 +64,14 @@ class Corpus:
 
     def chinese_and_japanese(self) -> Path:
         return self._derive("cjk.txt", _keep_cjk, self.path("text"))
+
+    def short_lines(self) -> Path:
+        """A JSON list of 50,000 lines: those that are not ASCII if a fifth are, else the rest."""
+        return self._derive("short-lines.json", _list_lines, self.prefix(_LISTED_BYTES))
+
+    def first_documents(self) -> Path:
+        """A JSON list of the documents in the first 20 MB."""
+        return self._derive("documents.json", _list_documents, self.prefix(_LISTED_BYTES))
 
     def conversations(self, count: int) -> Path:
         """The source's own, repeated, if it is JSON Lines of `messages`; else cut from its text."""
@@ -138,6 +147,17 @@ def _keep_tenths(out: Path, text: Path, tenths: Container[int]) -> None:
 def _keep_cjk(out: Path, text: Path) -> None:
     wanted = (each for each in _documents(text) if not each.isascii())
     _write_text(out, (each for each in wanted if 4 * len(_CJK.findall(each)) > len(each)))
+
+
+def _list_documents(out: Path, text: Path) -> None:
+    out.write_text(json.dumps(list(_documents(text))), encoding="utf-8")
+
+
+def _list_lines(out: Path, text: Path) -> None:
+    lines = [line for each in _documents(text) for line in each.splitlines() if len(line) >= 20]
+    others = [line[:200] for line in lines if not line[:200].isascii()]
+    chosen = others if 5 * len(others) > len(lines) else [s[:200] for s in lines if s.isascii()]
+    out.write_text(json.dumps(chosen[:50_000]), encoding="utf-8")
 
 
 def _write_conversations(out: Path, source: str, count: int) -> None:

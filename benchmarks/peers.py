@@ -52,9 +52,11 @@ TRAINERS = (
 )
 SMOLTOKEN = Peer("smoltoken", "0.1.4", "text", "rustbpe", exact=False)
 GIGATOKEN = Peer("gigatoken", "0.10.0", "text", "rustbpe")
+TOKENIZERS = Peer("tokenizers", "1.0.1", "text", "rustbpe", helpers=("numpy",))
+IN_PYTHON = (GIGATOKEN, TOKENIZERS, Peer("snaptokens", "0.2.6", "text", "rustbpe"))
 ENCODERS = (
     GIGATOKEN,
-    Peer("tokenizers", "1.0.0", "text", "rustbpe", helpers=("numpy",)),
+    TOKENIZERS,
     Peer("tiktoken", "0.14.0", "text", "rustbpe", helpers=("numpy",)),
 )
 TRANSFORMERS = Peer(
@@ -62,5 +64,7 @@ TRANSFORMERS = Peer(
 )
 """With tokenizers 1.x it could not train."""
 PACKAGES = tuple(
-    dict.fromkeys(peer.package for peer in (*TRAINERS, SMOLTOKEN, *ENCODERS, TRANSFORMERS))
+    dict.fromkeys(
+        peer.package for peer in (*TRAINERS, SMOLTOKEN, *ENCODERS, *IN_PYTHON, TRANSFORMERS)
+    )
 )

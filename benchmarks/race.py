@@ -21,6 +21,8 @@ class Entry:
     """Removed before each run, so that no run pays for replacing them."""
     remark: Callable[[], str] = str
     """Called once the race is over."""
+    read_seconds: Callable[[], float] | None = None
+    """For a command that times one part of its own work: that time, which is then the one shown."""
     seconds: list[float] = field(default_factory=list)
     peak_bytes: int = 0
     failure: str = ""
@@ -53,6 +55,8 @@ class Entry:
             self.failure = f"stopped after {timeout:g} s"
         elif process.returncode:
             self.failure = f"failed with status {process.returncode}: {complaint}"
+        elif self.read_seconds:
+            self.seconds[-1] = self.read_seconds()
 
 
 @dataclass
@@ -81,8 +85,8 @@ def _row(entry: Entry, first: Entry) -> list[str]:
         return [entry.label, "", "", "", "", "", entry.failure.replace("|", "\\|")]
     return [
         entry.label,
-        f"{entry.median:.2f}",
-        f"{min(entry.seconds):.2f}-{max(entry.seconds):.2f}",
+        f"{entry.median:.3f}",
+        f"{min(entry.seconds):.3f}-{max(entry.seconds):.3f}",
         str(len(entry.seconds)),
         f"{entry.peak_bytes / 1e6:,.0f}",
         "" if first.failure else f"{entry.median / first.median:.2f}",

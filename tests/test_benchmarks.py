@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import toktui
 from support.encoding import make_documents, write_text
 from support.models import write_tokenizer
 
@@ -80,3 +81,23 @@ def test_other_ids_for_a_model_are_a_fault(tmp_path, benchmark):
     assert finished.returncode == 1
     assert "DIFFERENT ids" in finished.stdout
     assert "| superwords |" in finished.stdout
+
+
+@pytest.mark.slow
+def test_other_results_from_python_are_a_fault(tmp_path, benchmark):
+    (tmp_path / "a.txt").write_text(" ".join(make_documents(20)), encoding="utf-8")
+    toktui.train(tmp_path / "a.txt", vocab_size=300).export("hf", tmp_path / "hf", verify=False)
+    folder = tmp_path / "work" / "peers" / "snaptokens-0.2.6"
+    (folder / "bin").mkdir(parents=True)
+    # This peer is toktui itself, except that it reports other results for decoding.
+    script = f"""#!/bin/sh
+"{sys.executable}" "$1" toktui "$3" "$4" "$5" "$6"
+[ "$4" != decode ] || echo '{{"seconds": 1, "digest": ""}}' > "$6"
+"""
+    (folder / "bin" / "python").write_text(script, encoding="utf-8")
+    (folder / "bin" / "python").chmod(0o755)
+    (folder / "ready").touch()
+    finished = benchmark("--cases", "python", "--peers", "snaptokens", "--model", tmp_path / "hf")
+    assert finished.returncode == 1
+    assert finished.stdout.count("identical results") == 3
+    assert finished.stdout.count("DIFFERENT results") == 1

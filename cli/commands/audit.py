@@ -10,7 +10,7 @@ from toktui.cli.report import Format, check_format, write_report
 from toktui.engine.audit import AuditRequest
 from toktui.engine.audit.reports import to_csv, to_markdown, to_record
 from toktui.engine.recipe.reading import Limits, ReadOptions
-from toktui.engine.runs.folders import LATEST
+from toktui.engine.runs.paths import LATEST
 from toktui.engine.workflows import audit as engine
 
 

@@ -10,9 +10,9 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
 from toktui.engine.base.shell import command_line
 from toktui.engine.base.units import format_bytes, format_duration, plural
-from toktui.engine.runs.folders import LATEST
 from toktui.engine.runs.loaded import Loaded, LoadOptions
 from toktui.engine.runs.loading import load_tokenizer
+from toktui.engine.runs.paths import LATEST
 from toktui.engine.tokenizer.description import describe_stages
 from toktui.engine.tokenizer.inspection import Inspector, TextToken, tokenize
 

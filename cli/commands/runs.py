@@ -9,8 +9,9 @@ from toktui.cli.run_summary import run_json
 from toktui.cli.terminal import paint, say
 from toktui.engine.base.display import visible
 from toktui.engine.base.units import format_bytes, format_duration
-from toktui.engine.runs.folders import LATEST, find_run_path, list_runs
-from toktui.engine.runs.run import RunSummary, runs_folder
+from toktui.engine.runs.folders import list_runs
+from toktui.engine.runs.paths import LATEST, find_run_path, runs_folder
+from toktui.engine.runs.run import RunSummary
 
 if TYPE_CHECKING:
     from toktui.engine.base.errors import ToktuiError

@@ -150,7 +150,8 @@ class BaseTokenizer(ABC):
         """
         # This shortcut saves calls, which take much of the time for a short text.
         if isinstance(text, str) and prepend is append is None:
-            return self._encode_text(text, self._allowed(allowed_special))
+            allowed = self._allowed(allowed_special) if allowed_special else _NO_SPECIALS
+            return self._encode_text(text, allowed)
         texts = [text] if isinstance(text, str) else text
         if not isinstance(texts, list | tuple) or not all(isinstance(each, str) for each in texts):
             raise UsageError(f"Cannot encode {text!r:.60}.", "Give a string or a list of strings.")

@@ -6,15 +6,14 @@ from typing import Any
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.formats import nanochat, npy
-from toktui.engine.runs import folders
 from toktui.engine.runs.loading import load_tokenizer
+from toktui.engine.runs.paths import LATEST
 
 StrPath = str | os.PathLike[str]
 
 
 def load(
-    tokenizer: StrPath = folders.LATEST, *, pattern: str | None = None, offline: bool = False
+    tokenizer: StrPath = LATEST, *, pattern: str | None = None, offline: bool = False
 ) -> RustBPETokenizer:
     """Load a run, a file or folder, `gpt2`, `gpt4`, `o200k` or `hf:OWNER/NAME`.
 
@@ -30,6 +29,8 @@ def get_tokenizer() -> RustBPETokenizer:
 
     There is no fallback to another tokenizer, because nanochat's model was trained on these ids.
     """
+    from toktui.engine.formats import nanochat
+
     folder = nanochat.default_folder()
     if not (folder / nanochat.PICKLE_NAME).exists():
         raise ToktuiError(
@@ -42,6 +43,8 @@ def get_tokenizer() -> RustBPETokenizer:
 
 def get_token_bytes(device: Any = "cpu") -> Any:
     """Each id's length in bytes for `get_tokenizer()`, as an int32 tensor. Specials hold 0."""
+    from toktui.engine.formats import nanochat, npy
+
     try:
         import torch
     except ImportError as error:

@@ -14,7 +14,7 @@ from toktui.engine.evaluation import EvaluateRequest, Evaluation
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.options import refuse_unknown
 from toktui.engine.recipe.reading import Limits, ReadOptions
-from toktui.engine.runs.folders import LATEST
+from toktui.engine.runs.paths import LATEST
 from toktui.engine.workflows import audit as auditing
 
 

@@ -12,7 +12,7 @@ from toktui.engine.api.interface import BaseTokenizer, Records
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer
 from toktui.engine.formats import native
 from toktui.engine.runs.loaded import Loaded
-from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE
+from toktui.engine.runs.paths import RUN_FILE, TOKENIZER_FILE
 from toktui.engine.runs.run_file import dump_run, parse_run
 from toktui.engine.tokenizer.ancestry import with_base_at
 from toktui.engine.tokenizer.library import Engine

@@ -1,4 +1,8 @@
-"""`RustBPETokenizer`: nanochat's tokenizer class, on toktui's core."""
+"""`RustBPETokenizer`: nanochat's tokenizer class, on toktui's core.
+
+A method that trains, saves or exports imports what it needs itself, so that loading a tokenizer and
+encoding with it start fast.
+"""
 
 import operator
 import os
@@ -10,7 +14,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from toktui import rustbpe
-from toktui.engine.api.following import follow
 from toktui.engine.api.interface import (
     Allowed,
     BaseTokenizer,
@@ -20,26 +23,17 @@ from toktui.engine.api.interface import (
     warn,
     warn_of,
 )
-from toktui.engine.api.saving import replace_files
 from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.files import user_path
-from toktui.engine.base.jobs import Job
 from toktui.engine.base.tables import Table, Tabular, words
 from toktui.engine.base.units import format_bytes
-from toktui.engine.exporting.export import export
-from toktui.engine.exporting.request import Export, ExportRequest
-from toktui.engine.formats import nanochat, native, pickled, ranks
+from toktui.engine.formats import native
 from toktui.engine.formats.base import ExportSettings, needs_bytes
-from toktui.engine.formats.pickled import TIKTOKEN_NAMES
-from toktui.engine.hub import baselines
-from toktui.engine.recipe.options import read_options, refuse_unknown
-from toktui.engine.recipe.recipe import Recipe
-from toktui.engine.runs.folders import check_not_of_a_run
+from toktui.engine.hub import BASELINES
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer
-from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer import chat
 from toktui.engine.tokenizer.vocabulary import ModelConfig, Vocabulary
 from toktui.rustbpe import _core
@@ -48,13 +42,18 @@ if TYPE_CHECKING:
     import numpy
     import tiktoken
 
+    from toktui.engine.runs.run import Run
+
 StrPath = str | os.PathLike[str]
 
 
 class RustBPETokenizer(BaseTokenizer, Tabular):
     """A tokenizer on toktui's Rust core. It can be shared between threads, and pickled."""
 
-    _not_pickled = (*BaseTokenizer._not_pickled, "vocabulary", "_loaded", "enc", "_encoders")
+    _not_pickled = (
+        *BaseTokenizer._not_pickled,
+        *("vocabulary", "_loaded", "enc", "_encoders", "_plain_encoder", "_has_prefix"),
+    )
 
     def __init__(self, enc: "tiktoken.Encoding | Vocabulary", bos_token: str | None = None) -> None:
         self.vocabulary = enc if isinstance(enc, Vocabulary) else _from_encoding(enc)
@@ -73,6 +72,8 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
     @classmethod
     def train_from_iterator(cls, text_iterator: Iterable[str], vocab_size: int) -> Self:
         """Train with nanochat's pattern. `vocab_size` includes its nine special tokens."""
+        from toktui.engine.recipe.recipe import Recipe
+
         recipe = Recipe(vocab_size=operator.index(vocab_size))
         trainer = rustbpe.Tokenizer()
         ordinary = recipe.vocab_size - len(recipe.specials)
@@ -86,6 +87,8 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
     @classmethod
     def from_directory(cls, tokenizer_dir: StrPath) -> Self:
         """Load a folder's `tokenizer.pkl`, as nanochat does, or else any tokenizer in it."""
+        from toktui.engine.formats import nanochat
+
         folder = user_path(tokenizer_dir)
         if not folder.is_dir():
             raise ToktuiError(f"There is no folder {folder}.", "Check the path.")
@@ -101,7 +104,10 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
     @classmethod
     def from_pretrained(cls, tiktoken_name: str) -> Self:
         """One of tiktoken's encodings, such as `cl100k_base`. Its bos is `<|endoftext|>`."""
-        if (baseline := TIKTOKEN_NAMES.get(tiktoken_name, tiktoken_name)) in baselines.NAMES:
+        from toktui.engine.formats.pickled import TIKTOKEN_NAMES
+        from toktui.engine.hub import baselines
+
+        if (baseline := TIKTOKEN_NAMES.get(tiktoken_name, tiktoken_name)) in BASELINES:
             return cls(baselines.load(baseline))
         return cls(baselines.other_encoding(tiktoken_name, Context()))
 
@@ -111,7 +117,7 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
         return self.vocabulary.pattern
 
     @property
-    def run(self) -> Run | None:
+    def run(self) -> "Run | None":
         """The run that trained or pruned this tokenizer, with its recipe and measurements."""
         return self._loaded.run
 
@@ -132,6 +138,8 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
     @cached_property
     def enc(self) -> "tiktoken.Encoding":
         """The equivalent `tiktoken.Encoding`."""
+        from toktui.engine.formats import ranks
+
         if obstacle := needs_bytes(self.vocabulary):
             raise ToktuiError(f"tiktoken cannot carry this tokenizer: {obstacle}.")
         return ranks.to_encoding(self.vocabulary)
@@ -160,11 +168,18 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
         return numpy.frombuffer(ids, dtype=numpy.uint32)
 
     def decode(self, ids: Iterable[SupportsIndex]) -> str:
-        decoded = self._decode_bytes(plain_ids(ids))
-        return self.vocabulary.without_prefix(decoded).decode(errors="replace")
+        plain = ids if type(ids) is list else plain_ids(ids)
+        try:
+            return self._plain_encoder.decode_text(plain, self._has_prefix)
+        except (KeyError, OverflowError):
+            raise self._unknown_id(plain) from None
 
     def decode_single_token_bytes(self, token_id: SupportsIndex) -> bytes:
-        return self._decode_bytes([operator.index(token_id)])
+        ids = [operator.index(token_id)]
+        try:
+            return self._plain_encoder.decode(ids)
+        except (KeyError, OverflowError):
+            raise self._unknown_id(ids) from None
 
     def save(self, tokenizer_dir: StrPath) -> None:
         """Write nanochat's folder, replacing what is there.
@@ -172,6 +187,10 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
         If nanochat would misread the tokenizer, it is written as `toktui.json` instead. If only
         its lineage or its model's configuration would be lost, that file is written as well.
         """
+        from toktui.engine.api.saving import replace_files
+        from toktui.engine.formats import nanochat
+        from toktui.engine.runs.folders import check_not_of_a_run
+
         folder, vocabulary = user_path(tokenizer_dir), self.vocabulary
         own_file, files = folder / native.FILE_NAME, {}
         holds_another = own_file.is_file() and not _holds(own_file, vocabulary)
@@ -199,6 +218,12 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
         **options: Any,
     ) -> Path:
         """Do as `toktui export` does, and return the path written. The keywords are its flags."""
+        from toktui.engine.api.following import follow
+        from toktui.engine.base.jobs import Job
+        from toktui.engine.exporting.export import export
+        from toktui.engine.exporting.request import Export, ExportRequest
+        from toktui.engine.recipe.options import read_options, refuse_unknown
+
         refuse_unknown(options, ExportRequest, ExportSettings)
         request = ExportRequest(
             tokenizer=self._loaded,
@@ -212,7 +237,7 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
 
     def _encode_text(self, text: str, allowed: frozenset[str]) -> list[int]:
         try:
-            return self._encoders[allowed].encode(text)
+            return (self._encoders[allowed] if allowed else self._plain_encoder).encode(text)
         except _core.TextError as error:
             raise _cannot_encode(error) from error
 
@@ -231,16 +256,22 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
     def _ordinary_id(self, text: str) -> int | None:
         return self.vocabulary.ranks.get(text.encode(errors="surrogatepass"))
 
-    def _decode_bytes(self, ids: list[int]) -> bytes:
-        try:
-            return self.vocabulary.encoder.decode(ids)
-        except (KeyError, OverflowError):
-            table, named = self.vocabulary.model.table, set(self.vocabulary.named.values())
+    @cached_property
+    def _plain_encoder(self) -> _core.Encoder:
+        """The encoder that finds no special token."""
+        return self.vocabulary.encoder
 
-            def is_known(rank: int) -> bool:
-                return rank in named or (0 <= rank < len(table) and table.get(rank) is not None)
+    @cached_property
+    def _has_prefix(self) -> bool:
+        return not self.vocabulary.without_prefix(b" ")
 
-            raise unknown_id(ids, is_known) from None
+    def _unknown_id(self, ids: list[int]) -> ToktuiError:
+        table, named = self.vocabulary.model.table, set(self.vocabulary.named.values())
+
+        def is_known(rank: int) -> bool:
+            return rank in named or (0 <= rank < len(table) and table.get(rank) is not None)
+
+        return unknown_id(ids, is_known)
 
 
 def loaded_of(tokenizer: RustBPETokenizer) -> Loaded:
@@ -282,6 +313,8 @@ def _explaining() -> Iterator[None]:
 
 
 def _from_encoding(enc: "tiktoken.Encoding") -> Vocabulary:
+    from toktui.engine.formats import pickled
+
     if not hasattr(enc, "_mergeable_ranks"):
         raise UsageError(f"{enc!r:.60} is not a tiktoken.Encoding.", "For a name, use toktui.load.")
     state = {

@@ -10,8 +10,8 @@ from toktui.engine.recipe.kinds import NAMES, SHARES, SWITCH
 from toktui.engine.recipe.options import build, check_options, option, read_options
 from toktui.engine.recipe.reading import NO_LIMITS, Limits, ReadOptions
 from toktui.engine.recipe.resources import Resources
-from toktui.engine.runs.folders import LATEST
 from toktui.engine.runs.loaded import Loaded, LoadOptions
+from toktui.engine.runs.paths import LATEST
 
 
 def _read_tokens(value: Any) -> tuple[Any, ...]:

@@ -13,7 +13,8 @@ from toktui.engine.base.files import user_path
 from toktui.engine.hub import HUB_PREFIX, datasets
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.selection import Selection, TextSelection
-from toktui.engine.runs.folders import LATEST, find_run
+from toktui.engine.runs.folders import find_run
+from toktui.engine.runs.paths import LATEST
 from toktui.engine.sources import Corpus, Limits, corpus_of_values, resolve, spooled
 from toktui.engine.tokenizer import chatml
 from toktui.engine.tokenizer.patterns import REGEX_PREFIX, name_pattern

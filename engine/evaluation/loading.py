@@ -11,10 +11,10 @@ from toktui.engine.base.shell import quote
 from toktui.engine.evaluation.texts import unique_name
 from toktui.engine.formats import detection
 from toktui.engine.formats.loader import Candidate
-from toktui.engine.hub import baselines
-from toktui.engine.runs.folders import find_run_path
+from toktui.engine.hub import BASELINES
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer
+from toktui.engine.runs.paths import find_run_path
 from toktui.engine.sources import ReadOptions, preview
 from toktui.engine.tokenizer.ancestry import fingerprint
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -34,9 +34,7 @@ def by_name(
 
 def load_named(tokenizer: str | Loaded, pattern: str | None, context: Context) -> Loaded:
     """`--pattern` is not meant for the baselines, so they give no warning about it."""
-    return load_tokenizer(
-        tokenizer, context, pattern=None if tokenizer in baselines.NAMES else pattern
-    )
+    return load_tokenizer(tokenizer, context, pattern=None if tokenizer in BASELINES else pattern)
 
 
 def load_base(extension: Loaded, context: Context) -> tuple[str, Vocabulary] | None:
@@ -77,5 +75,5 @@ def _looks_like_tokenizer(path: Path) -> bool:
     """Whether a format recognises the file, or one in the folder, though it may be damaged."""
     with suppress(ToktuiError):
         file = Candidate(detection.files_of(path)[0])
-        return file.path.suffix == ".json" or any(e.recognises(file) for e in detection.LOADERS)
+        return file.path.suffix == ".json" or any(e.recognises(file) for e in detection.loaders())
     return path.is_file()

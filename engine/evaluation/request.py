@@ -9,8 +9,8 @@ from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.kinds import MEGABYTES, NAME, NAMES, SWITCH
 from toktui.engine.recipe.options import build, check_options, option, read_options
 from toktui.engine.recipe.reading import ReadOptions
-from toktui.engine.runs.folders import LATEST
 from toktui.engine.runs.loaded import Loaded, LoadOptions
+from toktui.engine.runs.paths import LATEST
 
 DEFAULT_BASELINES = ("gpt2", "gpt4")
 

@@ -1,24 +1,13 @@
 """Reading a file or folder in whichever format it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO
 
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.formats import (
-    bpe_json,
-    gguf,
-    gpt2,
-    hf,
-    nanochat,
-    native,
-    pickled,
-    ranks,
-    sentencepiece,
-    tekken,
-    unreadable,
-)
 from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
+from toktui.engine.hub import model_files
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _READABLE = (
@@ -27,28 +16,25 @@ _READABLE = (
     "and tokenizer_bpe.json."
 )
 
-
-LOADERS: tuple[Loader, ...] = (
-    native.LOADER,
-    hf.LOADER,
-    pickled.LOADER,
-    bpe_json.LOADER,
-    gpt2.LOADER,
-    tekken.LOADER,
-    ranks.LOADER,
-    sentencepiece.LOADER,
-    gguf.LOADER,
-    unreadable.WORDPIECE_LIST,
+_LOADER_MODULES = (
+    *("native", "hf", "pickled", "bpe_json", "gpt2", "tekken", "ranks", "sentencepiece", "gguf"),
+    "unreadable",
 )
 """The formats that can be read. If a folder holds several, the first in this order is used."""
 
 
+def loaders() -> Iterator[Loader]:
+    """Each format's loader in turn. Its module is imported only if the search gets that far."""
+    for name in _LOADER_MODULES:
+        yield import_module(f"toktui.engine.formats.{name}").LOADER
+
+
 def read(path: Path, how: LoaderContext) -> Vocabulary:
     file = Candidate(_file_in(path) if path.is_dir() else path)
-    if file.path == path / hf.TOKENIZER_NAME and (path / nanochat.PICKLE_NAME).exists():
-        other = f"The {nanochat.PICKLE_NAME} beside it may be another tokenizer."
+    if file.path == path / model_files.TOKENIZER and (path / model_files.PICKLE).exists():
+        other = f"The {model_files.PICKLE} beside it may be another tokenizer."
         how.context.note(f"Using {file.path}. {other}")
-    for loader in LOADERS:
+    for loader in loaders():
         if loader.recognises(file):
             return loader.read(file, how)
     raise ToktuiError(f"{file.path} is not a tokenizer that toktui can read.", _READABLE)
@@ -57,19 +43,19 @@ def read(path: Path, how: LoaderContext) -> Vocabulary:
 def files_of(path: Path) -> tuple[Path, ...]:
     """The files that make up the tokenizer at `path`, as far as their names tell."""
     file = _file_in(path) if path.is_dir() else path
-    names = (name for each in LOADERS if file.name in each.file_names for name in each.file_names)
+    names = (name for each in loaders() if file.name in each.file_names for name in each.file_names)
     return tuple(filter(Path.is_file, (file, *map(file.with_name, names))))
 
 
 def start_reader(name: str) -> Callable[[BinaryIO, Path], object] | None:
     """The `read_start` of the format whose files have such a name, if it has one."""
     file = Path(name.lower())
-    fitting = (each for each in LOADERS if any(map(file.match, each.in_folders)))
+    fitting = (each for each in loaders() if any(map(file.match, each.in_folders)))
     return next((each.read_start for each in fitting if each.read_start), None)
 
 
 def _file_in(folder: Path) -> Path:
-    for glob in (glob for loader in LOADERS for glob in loader.in_folders):
+    for glob in (glob for loader in loaders() for glob in loader.in_folders):
         match sorted(folder.glob(glob)):
             case [file]:
                 return file

@@ -10,9 +10,10 @@ from toktui.engine.base.files import nanochat_base
 from toktui.engine.formats import npy, pickled, ranks
 from toktui.engine.formats.base import Format, Verification, needs_bytes
 from toktui.engine.formats.checks import installed_version
+from toktui.engine.hub import model_files
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
-PICKLE_NAME = "tokenizer.pkl"
+PICKLE_NAME = model_files.PICKLE
 LENGTHS_NAME = "token_bytes.pt"
 
 

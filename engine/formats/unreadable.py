@@ -16,7 +16,7 @@ def _refuse_wordpiece_list(file: Candidate, how: LoaderContext) -> NoReturn:
     )
 
 
-WORDPIECE_LIST = Loader(
+LOADER = Loader(
     in_folders=("vocab.txt",),
     recognises=lambda file: not _WORDPIECE_MARKS.isdisjoint(file.head.splitlines()),
     read=_refuse_wordpiece_list,

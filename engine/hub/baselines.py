@@ -15,7 +15,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.base.files import home, write_file
 from toktui.engine.base.network import in_background, wait_for
-from toktui.engine.hub import client
+from toktui.engine.hub import BASELINES, client
 from toktui.engine.hub.repository import Repository
 from toktui.engine.hub.retry import Transient
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -23,8 +23,6 @@ from toktui.rustbpe import _core
 
 if TYPE_CHECKING:
     import tiktoken
-
-NAMES = ("gpt2", "gpt4", "o200k")
 
 _PUBLISHED_AT = "https://openaipublic.blob.core.windows.net"
 """tiktoken names cached files after their address here."""
@@ -121,7 +119,7 @@ _OTHER_ENCODINGS = {"p50k_base": "p50k", "p50k_edit": "p50k", "o200k_harmony": "
 
 
 def load(name: str, context: Context | None = None) -> Vocabulary:
-    """Load one of `NAMES`. Raises `MissingBaselineError` within seconds if it is unavailable."""
+    """Load a baseline. Raises `MissingBaselineError` within seconds if it is unavailable."""
     return _build(*_obtain(name, context or Context()))
 
 
@@ -141,7 +139,7 @@ def other_encoding(name: str, context: Context) -> "tiktoken.Encoding":
 
 def recognise(path: Path) -> Vocabulary | None:
     """The baseline whose published rank file this is, if any. It is cached for next time."""
-    for name in NAMES:
+    for name in BASELINES:
         edition = _editions(name)[0]
         if (file := edition.files[0]).is_at(path):
             cached = _find_cached(name)
@@ -163,7 +161,7 @@ def _obtain(name: str, context: Context) -> tuple[_Edition, Path]:
             if contents := _download(edition, context):
                 return edition, _keep(contents)
     first = _editions(name)[0].files[0]
-    if name in NAMES:
+    if name in BASELINES:
         then = f"give its path once in place of {name}"
     else:
         then = f"save it as {_cache_folders()[0] / first.cache_name}"

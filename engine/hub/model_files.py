@@ -10,6 +10,7 @@ VOCAB = "vocab.json"
 MERGES = "merges.txt"
 TEKKEN = "tekken.json"
 SENTENCEPIECE = "tokenizer.model"
+PICKLE = "tokenizer.pkl"
 RANKS = "tiktoken.model"
 
 TEMPLATE = "chat_template.jinja"

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE
+from toktui.engine.runs.paths import RUN_FILE, TOKENIZER_FILE
 from toktui.engine.runs.run_file import load_run
 
 

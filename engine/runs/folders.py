@@ -1,4 +1,4 @@
-"""Run folders: naming, saving, finding, renaming and deleting them."""
+"""Run folders: naming, saving, listing, renaming and deleting them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,27 +8,28 @@ from pathlib import Path
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError, explain_os_error
-from toktui.engine.base.files import home, user_path, write_file
+from toktui.engine.base.files import user_path, write_file
 from toktui.engine.base.outputs import Output, Reads, Staged, check_outputs
 from toktui.engine.runs.exports import find_exports
-from toktui.engine.runs.run import (
+from toktui.engine.runs.paths import LATEST as LATEST
+from toktui.engine.runs.paths import (
     RUN_FILE,
     RUN_FILES,
+    RUN_NAME,
     TOKENIZER_FILE,
-    Run,
-    RunSummary,
+    latest_pointer,
+    pointed_run_path,
     runs_folder,
 )
+from toktui.engine.runs.paths import find_run_path as find_run_path
+from toktui.engine.runs.run import Run, RunSummary
 from toktui.engine.runs.run_file import load_run, load_summary
 
-LATEST = "latest"
-
-_NAME = re.compile(r"\w([\w.+ -]{0,78}[\w+-])?")
 _RESERVED_NAMES = (LATEST, "gpt2", "gpt4", "cl100k", "o200k")
 
 
 def named_run_path(name: str) -> Path:
-    if not _NAME.fullmatch(name):
+    if not RUN_NAME.fullmatch(name):
         remedy = "Use up to 80 letters, digits, dots and dashes. For a path, use --out."
         raise UsageError(f"{name!r} cannot name a run.", remedy, "name")
     if name.lower() in _RESERVED_NAMES:
@@ -82,15 +83,7 @@ def writing_run(path: Path, context: Context, force: bool, reads: Reads) -> Iter
             "with its ids. Export again with --force, or remove them."
         )
     with suppress(ToktuiError):  # a run saved elsewhere is good without a writable home
-        write_file(_latest_pointer(), bytes(path), force=True)
-
-
-def find_run_path(name: str) -> Path | None:
-    """The folder of the run with this name, or of `latest`, if there is one."""
-    if name == LATEST:
-        return _latest_path()
-    path = runs_folder() / name
-    return path if _NAME.fullmatch(name) and (path / RUN_FILE).is_file() else None
+        write_file(latest_pointer(), bytes(path), force=True)
 
 
 def find_run(reference: str) -> Run:
@@ -123,13 +116,13 @@ def rename_run(run: RunSummary, name: str) -> Run:
     target = named_run_path(name)
     if target != run.path and target.exists():
         raise AlreadyExistsError(f"There is a run named {name!r} already.", "Choose another name.")
-    was_latest = run.path == _pointed_path()
+    was_latest = run.path == pointed_run_path()
     try:
         run.path.rename(target)
     except OSError as error:
         raise explain_os_error(error, "rename", run.path) from error
     if was_latest:
-        write_file(_latest_pointer(), bytes(target), force=True)
+        write_file(latest_pointer(), bytes(target), force=True)
     return load_run(target)
 
 
@@ -158,24 +151,8 @@ def _names(files: Sequence[Path], folder: Path) -> str:
     return ", ".join(str(file.relative_to(folder)) for file in files)
 
 
-def _latest_pointer() -> Path:
-    return home() / LATEST
-
-
-def _pointed_path() -> Path | None:
-    with suppress(OSError, ValueError):
-        path = Path(_latest_pointer().read_bytes().decode(errors="surrogateescape"))
-        if (path / RUN_FILE).is_file():
-            return path
-    return None
-
-
-def _latest_path() -> Path | None:
-    return _pointed_path() or next((run.path for run in list_runs()), None)
-
-
 def _run_paths() -> set[Path]:
     """The folders of the runs in toktui's home, and of the latest run if it is elsewhere."""
     paths = {file.parent for file in runs_folder().glob(f"[!.]*/{RUN_FILE}")}
-    latest = _pointed_path()
+    latest = pointed_run_path()
     return paths | {latest} if latest else paths

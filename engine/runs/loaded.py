@@ -3,16 +3,19 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from toktui.engine.base.context import Notice
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.hub import HUB_PREFIX
 from toktui.engine.recipe.kinds import NAME
 from toktui.engine.recipe.options import option
-from toktui.engine.runs.run import RUN_FILES, Run
-from toktui.engine.runs.seen import Seen
+from toktui.engine.runs.paths import RUN_FILES
 from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from toktui.engine.runs.run import Run
+    from toktui.engine.runs.seen import Seen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,17 +32,19 @@ class Loaded:
     vocabulary: Vocabulary
     label: str
     """The TOKENIZER as it was given; for `latest`, that run's name."""
-    run: Run | None = None
+    run: "Run | None" = None
     path: Path | None = None
     notices: tuple[Notice, ...] = ()
 
     @classmethod
-    def from_run(cls, run: Run, *, saved: bool = True) -> Self:
+    def from_run(cls, run: "Run", *, saved: bool = True) -> Self:
         return cls(run.vocabulary, run.name, run, run.path if saved else None)
 
     @property
-    def seen(self) -> Seen:
+    def seen(self) -> "Seen":
         """The record of the tokenizer's training text. Only a run has one."""
+        from toktui.engine.runs.seen import Seen
+
         return self.run.seen if self.run else Seen.not_known()
 
     @property

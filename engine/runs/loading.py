@@ -3,6 +3,7 @@
 import os
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
@@ -10,13 +11,14 @@ from toktui.engine.base.files import user_path
 from toktui.engine.formats import detection
 from toktui.engine.formats.base import missing_bytes
 from toktui.engine.formats.loader import LoaderContext
-from toktui.engine.hub import HUB_PREFIX, baselines, models
-from toktui.engine.runs import folders
+from toktui.engine.hub import BASELINES, HUB_PREFIX
 from toktui.engine.runs.loaded import Loaded
-from toktui.engine.runs.run import RUN_FILE, TOKENIZER_FILE, Run
-from toktui.engine.runs.run_file import load_run
+from toktui.engine.runs.paths import LATEST, RUN_FILE, TOKENIZER_FILE, find_run_path
 from toktui.engine.tokenizer.patterns import resolve_pattern
 from toktui.engine.tokenizer.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from toktui.engine.runs.run import Run
 
 _ALIASES = {"cl100k": "gpt4"}
 
@@ -35,10 +37,12 @@ def find_tokenizer(spec: str, context: Context, *, is_stored: bool = False) -> P
     if _is_baseline(spec):
         return None
     if spec.startswith(HUB_PREFIX):
+        from toktui.engine.hub import models
+
         return models.fetch_tokenizer(spec, context, detection.start_reader)
-    if folder := folders.find_run_path(spec):
+    if folder := find_run_path(spec):
         return folder
-    if spec == folders.LATEST:
+    if spec == LATEST:
         raise ToktuiError("There is no run yet.", "Make one with `toktui train`.")
     raise ToktuiError(
         f"There is no file, folder or run named {spec!r}.",
@@ -47,7 +51,7 @@ def find_tokenizer(spec: str, context: Context, *, is_stored: bool = False) -> P
 
 
 def load_tokenizer(
-    spec: str | os.PathLike[str] | Loaded = folders.LATEST,
+    spec: str | os.PathLike[str] | Loaded = LATEST,
     context: Context | None = None,
     *,
     pattern: str | None = None,
@@ -66,8 +70,10 @@ def load_tokenizer(
     spec = os.fspath(spec)
     own = context.muted()  # collects only this tokenizer's notices
     path = find_tokenizer(spec, context)
-    label = path.name if path and spec == folders.LATEST else spec
+    label = path.name if path and spec == LATEST else spec
     if path is None:
+        from toktui.engine.hub import baselines
+
         vocabulary = baselines.load(_ALIASES.get(spec, spec), context)
     else:
         if _hidden_run(spec, path) or _is_baseline(spec):
@@ -99,12 +105,12 @@ def _warn_if_pattern_is_unused(
 
 
 def _is_baseline(spec: str) -> bool:
-    return _ALIASES.get(spec, spec) in baselines.NAMES
+    return _ALIASES.get(spec, spec) in BASELINES
 
 
 def _hidden_run(spec: str, path: Path) -> Path | None:
     """The folder of the run named `spec`, if `spec` was taken for another path."""
-    folder = folders.find_run_path(spec)
+    folder = find_run_path(spec)
     return None if folder and folder.absolute() == path.absolute() else folder
 
 
@@ -118,10 +124,12 @@ def _read(spec: str, path: Path, reading: LoaderContext) -> Vocabulary:
         raise ToktuiError(error.cause, remedy) from error
 
 
-def _run_of(path: Path, context: Context) -> Run | None:
+def _run_of(path: Path, context: Context) -> "Run | None":
     folder = path.parent if path.name == TOKENIZER_FILE else path
     if not all((folder / name).is_file() for name in (RUN_FILE, TOKENIZER_FILE)):
         return None
+    from toktui.engine.runs.run_file import load_run
+
     try:
         return load_run(folder)
     except ToktuiError as error:

@@ -8,24 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.base.files import home
 from toktui.engine.recipe import keywords
 from toktui.engine.recipe.pruning import PruningRecipe, prune_words
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.balance_report import BalanceReport
 from toktui.engine.runs.held_out import HeldOut
+from toktui.engine.runs.paths import SEEN_FILE, TOKENIZER_FILE, runs_folder
 from toktui.engine.runs.pruning_report import PruningReport
 from toktui.engine.runs.seen import Seen
 from toktui.engine.tokenizer.vocabulary import Vocabulary
-
-RUN_FILE = "run.json"
-TOKENIZER_FILE = "toktui.json"
-SEEN_FILE = "seen.bin"
-RUN_FILES = (TOKENIZER_FILE, RUN_FILE, SEEN_FILE)
-
-
-def runs_folder() -> Path:
-    return home().absolute() / "runs"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,8 @@ from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.base.records import Record, StoredFormat
 from toktui.engine.recipe.pruning import PruningRecipe
 from toktui.engine.recipe.recipe import Recipe
-from toktui.engine.runs.run import RUN_FILE, Run, RunFacts, RunSummary
+from toktui.engine.runs.paths import RUN_FILE
+from toktui.engine.runs.run import Run, RunFacts, RunSummary
 from toktui.engine.tokenizer.ancestry import with_base_at
 
 _CURVES = b',\n "memory_curve": ['

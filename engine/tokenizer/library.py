@@ -153,6 +153,9 @@ class LibraryEncoder:
             raise KeyError(next(each for each in ids if each not in self._ids))
         return self._engine.decode(ids).encode()
 
+    def decode_text(self, ids: list[int], has_prefix: bool) -> str:
+        return self.decode(ids).decode().removeprefix(" " * has_prefix)
+
     def decode_array(self, data: bytes, width: Literal[2, 4]) -> bytes:
         return self.decode(struct.unpack(f"<{len(data) // width}{_ID_CODES[width]}", data))
 

@@ -16,7 +16,8 @@ from toktui.engine.base.outputs import Output, check_outputs
 from toktui.engine.counting import inputs
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.loaded import Loaded
-from toktui.engine.runs.run import TOKENIZER_FILE, Run
+from toktui.engine.runs.paths import TOKENIZER_FILE
+from toktui.engine.runs.run import Run
 from toktui.engine.training.plan import Plan
 from toktui.engine.workflows.new_run import RunRequest
 

@@ -18,8 +18,9 @@ from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs import folders
 from toktui.engine.runs.balance_report import BalanceReport
 from toktui.engine.runs.held_out import HeldOut
+from toktui.engine.runs.paths import RUN_FILE, RUN_FILES, SEEN_FILE, TOKENIZER_FILE
 from toktui.engine.runs.pruning_report import PruningReport
-from toktui.engine.runs.run import RUN_FILE, RUN_FILES, SEEN_FILE, TOKENIZER_FILE, Run
+from toktui.engine.runs.run import Run
 from toktui.engine.runs.run_file import dump_run
 from toktui.engine.sources import usable_threads
 from toktui.engine.sources.files.fingerprints import times_fingerprint

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::{Error, Result};
 
 /// The most threads that are started, since no work here divides any further.
-const MOST_THREADS: usize = 256;
+pub(crate) const MOST_THREADS: usize = 256;
 
 /// A flag that ends long operations with [`Error::Stopped`].
 #[derive(Debug, Default)]

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import random
 import subprocess
 import sys
 
@@ -46,6 +47,31 @@ def test_importing_the_package_imports_nothing_else():
     assert subprocess.check_output([sys.executable, "-c", code], encoding="utf-8").split() == [
         "toktui"
     ]
+
+
+def test_loading_a_file_imports_nothing_for_training_exporting_or_downloading(hf_folder):
+    code = f"import sys, toktui; toktui.load({str(hf_folder)!r}).encode('a'); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], encoding="utf-8").split()
+    assert "toktui.engine.formats.hf" in modules
+    unneeded = ("sources", "exporting", "recipe.recipe", "runs.run", "hub.client", "formats.gguf")
+    assert not {f"toktui.engine.{name}" for name in unneeded} & set(modules)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+def test_a_batch_keeps_its_order_on_any_threads(threads):
+    tokenizer, rng = RustBPETokenizer(trained()), random.Random(threads)
+    lengths = [rng.choice([0, 3, 200, 9000]) for _ in range(200)]
+    texts = ["".join(rng.choices("the cat 가\n", k=length)) for length in lengths]
+    rows = tokenizer.encode(texts, num_threads=threads)
+    assert rows == [tokenizer.enc.encode_ordinary(text) for text in texts]
+    assert [tokenizer.decode(ids) for ids in rows] == texts
+
+
+def test_any_ids_decode_as_in_tiktoken():
+    tokenizer, rng = RustBPETokenizer(trained()), random.Random(0)
+    for _ in range(300):
+        ids = rng.choices(range(len(tokenizer)), k=rng.randrange(12))
+        assert tokenizer.decode(ids) == tokenizer.enc.decode(ids)
 
 
 def test_every_public_name_exists():

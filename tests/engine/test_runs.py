@@ -10,7 +10,7 @@ from toktui.engine.base.outputs import BusyError
 from toktui.engine.formats.table import FORMATS
 from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.runs import folders
-from toktui.engine.runs.run import RUN_FILES
+from toktui.engine.runs.paths import RUN_FILES
 from toktui.engine.runs.run_file import load_run
 from toktui.engine.workflows.new_run import new_run
 from toktui.engine.workflows.train import TrainRequest

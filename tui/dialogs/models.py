@@ -12,7 +12,7 @@ from textual.content import Content
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.shell import command_line
-from toktui.engine.hub import HUB_PREFIX, baselines
+from toktui.engine.hub import BASELINES, HUB_PREFIX
 from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loaded import Loaded
@@ -48,7 +48,7 @@ class Model:
     def kind(self) -> str:
         if self.is_current_run:
             return "the current run"
-        if self.reference in baselines.NAMES:
+        if self.reference in BASELINES:
             return "OpenAI's"
         if self.reference.startswith(HUB_PREFIX):
             return "on the hub"
@@ -61,7 +61,7 @@ class Model:
 def known_models(session: Session) -> list[Model]:
     """OpenAI's tokenizers, those that the user has added, and the current run."""
     settings, run = session.settings, session.run
-    references = dict.fromkeys((*baselines.NAMES, *settings.models, *settings.baselines))
+    references = dict.fromkeys((*BASELINES, *settings.models, *settings.baselines))
     return [*map(Model, references), *([Model(run.reference, is_current_run=True)] if run else [])]
 
 
@@ -134,7 +134,7 @@ class Models(Dialog[Recipe | Run]):
         if not given or not (loaded := await self._load(given)):
             return
         reference, settings = loaded.reference, self._session.settings
-        added = () if reference in baselines.NAMES else (reference,)
+        added = () if reference in BASELINES else (reference,)
         self._news.show(_describe(loaded))
         self._remember(
             models=(*_without(settings.models, reference), *added),

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from toktui.engine.hub import baselines
+from toktui.engine.hub import BASELINES
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -123,7 +123,7 @@ class StartPage(Page):
         picker = FilePicker("Which model?", _ANOTHER[1])
         name = known[index - 1].reference if index else await self.app.push_screen_wait(picker)
         model = await self.fetch_for_dialog(partial(load_tokenizer, name)) if name else None
-        if model and not index and model.reference not in baselines.NAMES:
+        if model and not index and model.reference not in BASELINES:
             self.remember(
                 models=tuple(dict.fromkeys((*self.session.settings.models, model.reference)))
             )

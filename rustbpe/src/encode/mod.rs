@@ -4,6 +4,7 @@
 //! words. Most words are in a cache ([`text`]); the rest are merged ([`model`]).
 
 mod added;
+mod batch;
 mod bridges;
 mod cache;
 mod corpus;
@@ -44,20 +45,18 @@ use offsets::OffsetMap;
 pub use pair_table::MAX_VOCAB_SIZE;
 use phrases::Phrases;
 pub(crate) use pieces::Divider;
-use rayon::prelude::*;
 pub use stages::{AddedToken, Metaspace, PrefixSpace, Stages};
 use text::{Session, Workspace};
 pub use tokens::Tokens;
 pub use vocabulary::{Fallback, Matching, Unit, Unknown, Vocabulary};
 
-use crate::threads::{in_parallel, or_all_cores};
 use crate::{Error, Merge, NO_TOKEN, Pair, Result, Splitter, Stop, TokenId};
 
 /// The most that the cache of [`Encoder::encode`] grows to.
 const CACHE_BYTES: usize = 24 << 20;
 
-/// With less text than this, encoding a batch takes less time than starting threads.
-const FEWEST_BYTES_FOR_THREADS: usize = 1 << 16;
+/// A little more than a token's mean length, so that a decoded text seldom has to be moved.
+const USUAL_TOKEN_BYTES: usize = 5;
 
 thread_local! {
     static WORKSPACE: RefCell<Workspace> = RefCell::new(Workspace::new());
@@ -216,23 +215,6 @@ impl Encoder {
         }
     }
 
-    /// The ids of each text, on up to `threads` threads, or one a core if that is 0.
-    pub fn encode_batch(
-        &self,
-        texts: &[impl AsRef<str> + Sync],
-        threads: usize,
-    ) -> Result<Vec<Vec<TokenId>>> {
-        let encode = |index: usize| {
-            self.encode(texts[index].as_ref()).map_err(|error| error.in_document(index))
-        };
-        let bytes: usize = texts.iter().map(|text| text.as_ref().len()).sum();
-        let threads = or_all_cores(threads).min(texts.len()).min(bytes / FEWEST_BYTES_FOR_THREADS);
-        if threads <= 1 {
-            return (0..texts.len()).map(encode).collect();
-        }
-        in_parallel(threads, || (0..texts.len()).into_par_iter().map(encode).collect())
-    }
-
     /// The ids of any bytes, taken as one word. None if no tokens spell them.
     pub fn encode_unsplit(&self, word: &[u8]) -> Option<Vec<TokenId>> {
         let (mut ids, never) = (Vec::new(), Stop::default());
@@ -243,9 +225,10 @@ impl Encoder {
 
     /// The bytes that `ids` spell, which need not be UTF-8.
     pub fn decode(&self, ids: impl IntoIterator<Item = TokenId>) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
+        let ids = ids.into_iter();
+        let mut bytes = Vec::with_capacity(ids.size_hint().0 * USUAL_TOKEN_BYTES + 32);
         for id in ids {
-            bytes.extend_from_slice(self.token(id).ok_or(Error::UnknownId(id))?);
+            self.model.spellings.append(id, &mut bytes).ok_or(Error::UnknownId(id))?;
         }
         Ok(bytes)
     }

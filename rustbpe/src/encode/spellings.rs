@@ -46,6 +46,20 @@ impl Spellings {
         self.len
     }
 
+    /// Appends what `id` decodes to. None if it is not in use.
+    #[inline]
+    pub fn append(&self, id: TokenId, bytes: &mut Vec<u8>) -> Option<()> {
+        // A copy of a fixed size is one instruction, and needs no branch on the token's length.
+        if let Some((padded, len)) = self.ordinary.padded(id) {
+            let end = bytes.len() + len;
+            bytes.extend_from_slice(padded);
+            bytes.truncate(end);
+        } else {
+            bytes.extend_from_slice(self.get(id)?);
+        }
+        Some(())
+    }
+
     #[inline]
     pub fn get(&self, id: TokenId) -> Option<&[u8]> {
         self.ordinary.get(id).or_else(|| self.added.get(&id).map(|text| &**text))

@@ -76,6 +76,15 @@ impl Tokens {
         (start < end || self.empty.binary_search(&id).is_ok()).then(|| &self.bytes[start..end])
     }
 
+    /// Sixteen bytes that begin with this id's token, and the token's length. None if the token is
+    /// missing, empty or longer, or if it lies too near the end of the table.
+    #[inline]
+    pub(super) fn padded(&self, id: TokenId) -> Option<(&[u8; 16], usize)> {
+        let &[start, end] = self.edges.get(id as usize..)?.first_chunk()?;
+        let padded = self.bytes[start..].first_chunk()?;
+        (1..=padded.len()).contains(&(end - start)).then_some((padded, end - start))
+    }
+
     /// The token of each id in turn.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Option<&[u8]>> {
         (0..self.len() as TokenId).map(|id| self.get(id))

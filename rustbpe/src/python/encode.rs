@@ -3,9 +3,10 @@ use std::sync::Arc;
 
 use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyByteArray, PyBytes, PyDict, PyString};
+use pyo3::types::{IntoPyDict, PyByteArray, PyBytes, PyDict, PyList, PyString};
 
 use super::batch::{PyBatch, detach_if_large, utf8_of};
+use super::id_lists::{id_list, id_lists};
 use super::tokens::PyTokenTable;
 use super::{PySplitter, PyStop};
 
@@ -16,6 +17,22 @@ type Span = (usize, usize);
 
 #[pyclass(name = "Encoder", module = "toktui.rustbpe._core", frozen)]
 pub(super) struct PyEncoder(pub Arc<Encoder>);
+
+impl PyEncoder {
+    fn ids_of(&self, text: &Bound<PyString>) -> PyResult<Vec<TokenId>> {
+        let valid = without_surrogates(text)?;
+        Ok(detach_if_large(text.py(), valid.len(), || self.0.encode(&valid))?)
+    }
+
+    fn bytes_of(&self, ids: &Bound<PyList>) -> PyResult<Vec<u8>> {
+        let mut narrow = Vec::with_capacity(ids.len());
+        for item in ids {
+            let id: i64 = item.extract()?;
+            narrow.push(TokenId::try_from(id).map_err(|_| PyKeyError::new_err(id))?);
+        }
+        Ok(self.0.decode(narrow)?)
+    }
+}
 
 #[pymethods]
 impl PyEncoder {
@@ -33,16 +50,15 @@ impl PyEncoder {
         PySplitter(self.0.splitter().clone())
     }
 
-    fn encode(&self, py: Python, text: &Bound<PyString>) -> PyResult<Vec<TokenId>> {
-        let text = without_surrogates(text)?;
-        Ok(detach_if_large(py, text.len(), || self.0.encode(&text))?)
+    fn encode<'py>(&self, text: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyList>> {
+        id_list(text.py(), &self.ids_of(text)?, self.0.size())
     }
 
     fn encode_to_buffer<'py>(
         &self,
         text: &Bound<'py, PyString>,
     ) -> PyResult<Bound<'py, PyByteArray>> {
-        let ids = self.encode(text.py(), text)?;
+        let ids = self.ids_of(text)?;
         Ok(PyByteArray::new(text.py(), bytemuck::cast_slice(&ids)))
     }
 
@@ -84,9 +100,9 @@ impl PyEncoder {
         py: Python,
         texts: Vec<Bound<PyString>>,
         threads: usize,
-    ) -> PyResult<Vec<Vec<TokenId>>> {
+    ) -> PyResult<Vec<Py<PyList>>> {
         let texts: Vec<_> = texts.iter().map(without_surrogates).collect::<PyResult<_>>()?;
-        Ok(py.detach(|| self.0.encode_batch(&texts, threads))?)
+        id_lists(py, &self.0, &texts, threads)
     }
 
     fn encode_word(&self, word: &[u8]) -> PyResult<Vec<TokenId>> {
@@ -99,6 +115,17 @@ impl PyEncoder {
         let narrow = |id: i64| TokenId::try_from(id).map_err(|_| PyKeyError::new_err(id));
         let ids: Vec<_> = ids.into_iter().map(narrow).collect::<PyResult<_>>()?;
         Ok(self.0.decode(ids)?)
+    }
+
+    fn decode_text<'py>(
+        &self,
+        ids: &Bound<'py, PyList>,
+        has_prefix: bool,
+    ) -> PyResult<Bound<'py, PyString>> {
+        let (py, bytes) = (ids.py(), self.bytes_of(ids)?);
+        let text = bytes.strip_prefix(b" ").filter(|_| has_prefix).unwrap_or(&bytes);
+        let replacing = |_| PyString::new(py, &String::from_utf8_lossy(text));
+        Ok(PyString::from_bytes(py, text).unwrap_or_else(replacing))
     }
 
     fn decode_array(&self, py: Python, data: &[u8], width: usize) -> PyResult<Vec<u8>> {

@@ -5,6 +5,7 @@ mod batch;
 mod bigram;
 mod count;
 mod encode;
+mod id_lists;
 mod seen;
 mod split;
 mod stages;

@@ -7,8 +7,10 @@ use pyo3::exceptions::{PyUnicodeDecodeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyIterator;
+use pyo3::types::PyList;
 
 use super::batch::detach_if_large;
+use super::id_lists::id_lists;
 use crate::threads::{lock, or_all_cores};
 use crate::{
     Batch, Counter, Encoder, Error, Merge, Options, PATTERNS, Splitter, Stop, TokenId, Trainer,
@@ -83,8 +85,8 @@ impl Tokenizer {
     }
 
     /// The ids of each text, on all cores.
-    fn batch_encode(&self, py: Python, texts: Vec<PyBackedStr>) -> PyResult<Vec<Vec<TokenId>>> {
-        Ok(py.detach(|| self.encoder.encode_batch(&texts, 0))?)
+    fn batch_encode(&self, py: Python, texts: Vec<PyBackedStr>) -> PyResult<Vec<Py<PyList>>> {
+        id_lists(py, &self.encoder, &texts, 0)
     }
 
     /// Raises ValueError for an unknown id, UnicodeDecodeError for invalid UTF-8.

@@ -10,7 +10,7 @@ from support.hub import PAGE, Server
 from toktui import RustBPETokenizer
 from toktui.engine.base.context import Context
 from toktui.engine.evaluation.samples import passages, samples
-from toktui.engine.hub import baselines
+from toktui.engine.hub import BASELINES, baselines
 from toktui.engine.hub.baselines import MissingBaselineError
 
 CACHE = Path(os.environ.get("TIKTOKEN_CACHE_DIR", ""))
@@ -50,7 +50,7 @@ def add_gpt2(hub):
 
 
 @pytest.mark.baselines
-@pytest.mark.parametrize("name", baselines.NAMES)
+@pytest.mark.parametrize("name", BASELINES)
 def test_a_baseline_is_tiktokens(name):
     import tiktoken
 

@@ -529,6 +529,9 @@ class Encoder:
     def decode(self, ids: Sequence[int]) -> bytes:
         """The tokens' bytes, joined, with any prefix space. Raises KeyError for an unknown id."""
 
+    def decode_text(self, ids: list[int], has_prefix: bool) -> str:
+        """The text, with U+FFFD for partial characters. `has_prefix` drops a first space."""
+
     def decode_array(self, data: bytes, width: Literal[2, 4]) -> bytes:
         """Decode little-endian ids of `width` bytes."""
 
