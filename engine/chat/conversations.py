@@ -17,6 +17,7 @@ _ROLES = {
     **dict.fromkeys(("gpt", "chatgpt", "bing", "bard", "bot", "model", "ai"), "assistant"),
     **dict.fromkeys(("observation", "function", "function_response"), "tool"),
 }
+KNOWN_ROLES = frozenset(_ROLES.values())
 _LAYOUTS = 'A row needs "messages", "conversations", or "prompt" and "completion".'
 _LIST_OF_MESSAGES = re.compile(r'\s*\[\s*\{\s*"(?:role|content|from|value)"\s*:')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -58,15 +59,19 @@ def read_conversation(row: Any, column: str | None = None) -> Conversation:
     elif not column and {"prompt", "completion"} <= cells.keys():
         given = [{**m, "weight": 0} if m["role"] == "assistant" else m for m in _side(cells, 0)]
         listed = [*given, *_side(cells, 1)]
+    elif not column and len(lacking := {"prompt", "completion"} - cells.keys()) == 1:
+        raise ConversationError(f'The row\'s "{lacking.pop()}" is missing or empty.', _LAYOUTS)
     else:
         remedy = f"It needs them under {column!r}." if column else _LAYOUTS
         raise ConversationError("The conversation has no messages.", remedy)
     if isinstance(listed, dict):  # a cell that holds a whole row
         return read_conversation({**cells, name: None, **listed} if name in cells else listed)
     messages = _messages(listed)
-    system = cells.get("system") or cells.get("system_prompt")
-    if isinstance(system, str) and messages[0]["role"] != "system":
-        messages.insert(0, {"role": "system", "content": system})
+    is_unanswered = messages[-1]["role"] != "assistant"
+    if is_unanswered and "completion" in cells and name not in (None, "completion"):
+        messages += _side(cells, 1)
+    if system := cells.get("system") or cells.get("system_prompt"):
+        messages = _with_system(messages, system)
     tools = _unpacked(cells.get("tools") or cells.get("functions"), "tools") or None
     if not (tools is None or (isinstance(tools, list) and all(type(t) is dict for t in tools))):
         raise ConversationError('"tools" is not a list of objects.', "Give each tool's schema.")
@@ -74,6 +79,21 @@ def read_conversation(row: Any, column: str | None = None) -> Conversation:
     if not isinstance(variables, dict):
         raise ConversationError('"chat_template_kwargs" is not an object.')
     return Conversation(messages, tools, variables)
+
+
+def _with_system(messages: list[Message], system: Any) -> list[Message]:
+    """Put a row's own "system" first, unless the first message has that text already."""
+    if not isinstance(system, str | list):
+        raise ConversationError('"system" is not a string.')
+    if messages[0]["role"] not in ("system", "developer"):
+        return [{"role": "system", "content": system}, *messages]
+    content = messages[0].get("content")
+    if isinstance(system, str) and isinstance(content, str) and system.strip() in content:
+        return messages
+    if system != content:
+        cause = 'The row\'s "system" differs from its system message, so one would be lost.'
+        raise ConversationError(cause, "Keep one of them.")
+    return messages
 
 
 def _is_filled(cell: Any) -> bool:
@@ -94,6 +114,8 @@ def _side(cells: dict[str, Any], side: int) -> list[Message]:
     cell = cells[name]
     if isinstance(cell, str) and not _LIST_OF_MESSAGES.match(cell):
         return [{"role": role, "content": cell}]
+    if not isinstance(cell, str | list):
+        raise ConversationError(f'"{name}" has {type(cell).__name__} where a string is due.')
     return _messages(_unpacked(cell, name))
 
 
@@ -135,6 +157,12 @@ def _message(given: Any, number: int) -> Message:
     if not isinstance(role, str) or not ("content" in message or calls or reasoning):
         raise ConversationError(f'Message {number} needs a "role" and a "content".')
     message["role"] = _ROLES.get(role.strip().casefold(), role)
+    if message["role"] == "assistant":
+        if any(message.get(key) is False for key in ("loss", "train")):  # ms-swift's and Axolotl's
+            message["weight"] = 0
+        if (weight := message.get("weight", 1)) not in (0, 1):
+            cause = f'Message {number} has the "weight" {weight!r:.20}.'
+            raise ConversationError(cause, "A mask can hold only the numbers 0 and 1.")
     content = message.get("content", "")
     if not (isinstance(content, str | list) or message["role"] in ("tool", "ipython")):
         kind = type(content).__name__

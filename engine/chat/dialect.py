@@ -41,8 +41,9 @@ class Dialect:
                 fitted = [self._call(call, number) for call in calls]
                 parsed |= fitted != calls and self._call_form[1] is dict
                 message = {**message, "tool_calls": fitted}
-                if "content" not in message and self._call_form[0] is not _ABSENT:
-                    message["content"] = self._call_form[0]
+                filler = self._call_form[0]  # DeepSeek R1 writes calls only if content is None
+                if filler is not _ABSENT and message.get("content", "") == "":
+                    message["content"] = filler
             messages.append(message)
         return conversation._replace(messages=messages), parsed
 

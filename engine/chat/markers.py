@@ -17,7 +17,8 @@ TAG = r"<[^<>\s]{1,40}>|\[/?[A-Z_]{2,30}\]"
 
 _ASSISTANTS_OWN = re.compile(
     r"think|thought|reason|tool.?(call|use|sep)|function.?call|invoke|arg.?(key|value)|\[args\]"
-    r"|call.id|python.(tag|start|end)",
+    r"|call.id|python.(tag|start|end)"
+    r"|<\|channel>|<channel\|>",  # Gemma 4's. gpt-oss's <|channel|> is a part of a turn's opening
     re.IGNORECASE,
 )
 """The names of reasoning and tool markers, which an assistant's message may use."""

@@ -7,6 +7,7 @@ from itertools import accumulate, chain
 from typing import NamedTuple
 
 from toktui.engine.chat.conversations import (
+    KNOWN_ROLES,
     Conversation,
     ConversationError,
     parse_json,
@@ -120,6 +121,8 @@ class _Layout:
         notes: list[Note] = sorted(self._losses.check(trace))
         if prompt:
             return [], notes
+        if any(message["role"] not in KNOWN_ROLES for message in conversation.messages):
+            notes.append("role")
         unlearned = {i for i, each in enumerate(conversation.messages) if each.get("weight") == 0}
         if (unlearned or not self._template.is_tagged) and not trace.matches(text):
             raise uncertain("what the template writes around a message depends on its text")

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-Note = Literal["spelled", "reasoning", "shortened", "parsed", "unended"]
+Note = Literal["spelled", "reasoning", "shortened", "parsed", "unended", "role"]
 
 NOTES: dict[Note, str] = {
     "spelled": "spelled a special token, which stays text",
@@ -12,6 +12,7 @@ NOTES: dict[Note, str] = {
     "shortened": "had text that the template takes out of a message",
     "parsed": "had arguments as a string of JSON, which were read as an object",
     "unended": "had a turn that the template ends with no token",
+    "role": "had a role that toktui does not know, and does not take for the assistant",
 }
 """What is counted in a summary. Each text follows "3 conversations"."""
 

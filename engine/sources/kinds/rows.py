@@ -22,7 +22,7 @@ ROWS_BATCH_BYTES = 1 << 20
 
 MESSAGE_COLUMNS = (*conversations.CONVERSATION_COLUMNS, "conversation")
 _PAIR = "prompt", "completion"
-_BESIDE = "system", "system_prompt", "tools", "functions", "chat_template_kwargs"
+_BESIDE = "completion", "system", "system_prompt", "tools", "functions", "chat_template_kwargs"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +55,7 @@ def columns_to_read(opened: OpenedFile, file: SourceFile, options: WholeRows) ->
             f"{file.name} has no conversations. Its columns: {first_few(columns.names)}.",
             'Name the column of messages with --text-column, or give "prompt" and "completion".',
         )
-    return [*found, *filter(None, map(columns.named, _BESIDE))]
+    return list(dict.fromkeys([*found, *filter(None, map(columns.named, _BESIDE))]))
 
 
 def with_cells_joined(

@@ -233,6 +233,19 @@ def test_the_summary_and_the_count(cli):
     assert (counted["tokens"], counted["chat"]["learned_tokens"]) == (tokens, sum(mask))
 
 
+def test_a_misspelt_role_is_counted():
+    rows = [{"messages": [*EXCHANGE, user("More"), assistant("No", role="asistant")]}] * 2
+    write_rows(Path("typo.jsonl"), rows)
+    assert encode("typo.jsonl").chat.notes == {"role": 2}
+
+
+def test_a_table_may_have_the_answer_beside_its_messages():
+    table = pa.Table.from_pylist([{"messages": EXCHANGE[:1], "completion": "Yes"}])
+    pq.write_table(table, "beside.parquet")
+    encode("beside.parquet")
+    assert read_parquet("sft.parquet") == expected([{"messages": EXCHANGE}])
+
+
 def test_a_bad_row_is_named_or_counted():
     lines = [json.dumps(row) for row in PLAIN]
     lines[90:90] = ['{"messages": [{"role": "user"}]}', '{"text": "Hi"}', '{"messages": [', "[1 2]"]

@@ -1,12 +1,15 @@
 """Every template in TRL's package: the ids against transformers, the masks against tagged twins."""
 
 import json
+import os
 import re
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+import toktui
 from support.chat import ROWS, real_templates
 from support.encoding import make_vocabulary
 from support.exports import export
@@ -66,6 +69,57 @@ def test_the_ids_are_those_of_transformers(tmp_path):
                     assert list(ours.mask) == chat["assistant_masks"], (name, case)
                 compared += 1
     assert compared > 1200
+
+
+def llama3(transformers):
+    """Meta's rank file, converted by transformers, with its special tokens at their real ids."""
+    from transformers.convert_slow_tokenizer import TikTokenConverter
+
+    names = ["begin_of_text", "end_of_text", *(f"reserved_{n}" for n in range(4))]
+    names += ["start_header_id", "end_header_id", "eom_id", "eot_id", "python_tag"]
+    ranks = Path(os.environ["TOKTUI_TEST_PACKAGES"], "llama_models", "llama3", "tokenizer.model")
+    converted = TikTokenConverter(vocab_file=str(ranks)).converted()
+    converted.add_special_tokens([f"<|{name}|>" for name in names])
+    roles = {"bos_token": "<|begin_of_text|>", "eos_token": "<|eot_id|>"}
+    template = real_templates()["llama3_1"]
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=converted, chat_template=template, **roles
+    )
+
+
+def mistral(transformers):
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_file=str(Path(os.environ["TOKTUI_TEST_TOKENIZERS"], "mistral03/tokenizer.json")),
+        chat_template=real_templates()["mistral"],
+        bos_token="<s>",
+        eos_token="</s>",
+    )
+
+
+def smollm2(transformers):
+    return transformers.AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "load",
+    [
+        llama3,
+        pytest.param(mistral, marks=pytest.mark.tokenizer_files),
+        pytest.param(smollm2, marks=pytest.mark.hub),
+    ],
+)
+def test_real_vocabularies_give_the_ids_of_transformers(tmp_path, load):
+    theirs = load(pytest.importorskip("transformers"))
+    theirs.save_pretrained(tmp_path)
+    ours = toktui.load(tmp_path)
+    for case in (*PLAIN, "system", "inline reasoning", *["tool"] * (load is llama3)):
+        messages, tools = ROWS[case]["messages"], ROWS[case].get("tools")
+        ids, mask = ours.render_conversation(messages, tools=tools)
+        assert ids == theirs.apply_chat_template(messages, tools=tools)["input_ids"], case
+        learned = [token for token, flag in zip(ids, mask, strict=True) if flag]
+        answers = sum(message["role"] == "assistant" for message in messages)
+        assert learned.count(theirs.eos_token_id) == answers, case
 
 
 def test_derived_masks_are_those_of_the_tagged_twins():

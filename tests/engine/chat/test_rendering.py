@@ -162,6 +162,8 @@ def test_other_layouts_of_a_row_give_the_same(template):
         {"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yes"}]},
         {"Prompt": "Hi", "Completion": "Yes"},
         {"prompt": EXCHANGE[:1], "completion": EXCHANGE[1:]},
+        {"messages": EXCHANGE[:1], "completion": "Yes"},
+        {"messages": EXCHANGE, "completion": "Yes"},
         {"messages": json.dumps(EXCHANGE), "tools": None, "prompt": "Hi"},
         [user([{"type": "text", "text": "Hi"}]), assistant("Yes", role="GPT", tool_calls=[])],
     ):
@@ -172,8 +174,9 @@ def test_other_layouts_of_a_row_give_the_same(template):
 @both_masks
 def test_only_the_wanted_turns_are_learned(template):
     tok, more = chat_tokenizer(template), [user("More"), assistant("No")]
-    weighted = [user("Hi"), assistant("Yes", weight=0), *more]
-    for row in weighted, {"prompt": [*EXCHANGE, more[0]], "completion": more[1:]}:
+    marks = {"weight": 0}, {"loss": False}, {"train": False}
+    marked = ([user("Hi"), assistant("Yes", **mark), *more] for mark in marks)
+    for row in *marked, {"prompt": [*EXCHANGE, more[0]], "completion": more[1:]}:
         assert learned_texts(tok, *tok.render_conversation(row)) == ["No<|im_end|>"]
 
 
@@ -185,11 +188,39 @@ def test_only_the_wanted_turns_are_learned(template):
         ([user("Hi"), assistant("Yes", thinking="Hm")], "the reasoning of message 2"),
         ([user([{"type": "image"}]), assistant("Yes")], "part that is not text"),
         ([user("Hi"), assistant("Yes", role="robot")], "the role 'robot' is unknown"),
+        ([user("Hi"), assistant("Yes", weight=0.5)], 'the "weight" 0.5'),
+        ({"system": "Be long.", "messages": [SYSTEM, *EXCHANGE]}, "differs from its system"),
+        ({"prompt": "Hi", "completion": ""}, '"completion" is missing or empty'),
+        ({"prompt": "2+2", "completion": 4}, '"completion" has int where'),
     ],
 )
 def test_what_a_template_does_not_write_is_an_error(row, complaint):
     with pytest.raises(ValueError, match=complaint):
         chat_tokenizer(UNTAGGED).render_conversation(row)
+
+
+def test_a_rows_own_system_text_is_written_once():
+    tok, text = chat_tokenizer(), SYSTEM["content"]
+    for row in (
+        {"system": text, "messages": EXCHANGE},
+        {"system": [{"type": "text", "text": text}], "messages": EXCHANGE},
+        {"system": text, "messages": [SYSTEM, *EXCHANGE]},
+    ):
+        assert tok.render_conversation(row) == tok.render_conversation([SYSTEM, *EXCHANGE])
+
+
+def test_a_call_with_empty_content_is_written_by_a_template_that_wants_none():
+    calls = "(m.tool_calls[0].function | tojson if m.content is none else m.content)"
+    tok = chat_tokenizer(UNTAGGED.replace("m.content", calls))
+    ids, mask = tok.render_conversation([user("Hi"), assistant("", tool_calls=[call("Oslo")])])
+    assert learned_texts(tok, ids, mask) == [json.dumps(call("Oslo")["function"]) + "<|im_end|>"]
+
+
+def test_gemmas_reasoning_markers_are_an_assistants_own_and_gpt_osss_channel_is_not():
+    markers = "<|channel>", "<channel|>", "<|channel|>"
+    tok = chat_tokenizer(UNTAGGED, *markers)
+    ids, _ = tok.render_conversation([user("Hi"), assistant("a".join(markers))])
+    assert [tok.encode_special(each) in ids for each in markers] == [True, True, False]
 
 
 def test_a_message_that_is_skipped_or_cut_is_an_error():
