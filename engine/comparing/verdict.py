@@ -115,7 +115,8 @@ class _Judge:
         is_said_already = texts == [weakest] and rival is second
         if texts and not is_said_already:
             merits.append(f"does better on {listed(texts, most=3)}")
-        if second.vocab_size < first.vocab_size and not same_size(first, second):
+        is_size_said = not second.tie and first.vocab_size / second.vocab_size >= _NOTABLY_LARGER
+        if second.vocab_size < first.vocab_size and not (same_size(first, second) or is_size_said):
             merits.append("is smaller")
         if _is_fairer(second, first):
             merits.append("is fairer to languages")

@@ -73,9 +73,12 @@ class ParallelText:
     name: str
     """The folder or the dataset, as the user gave it."""
     lines: Mapping[str, Sequence[str]] = field(repr=False)
-    """Each language's lines, without their line ends. All have the same number."""
-    line_ends: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """What ended the lines in each language's file."""
+    """Each language's lines, without their line ends. All have the same number.
+
+    A line that is blank in one language is blank in all, or that language would seem cheaper.
+    """
+    stored: Mapping[str, Sequence[str]] = field(repr=False)
+    """The lines as each language's file has them, with their line ends."""
     credit: str = ""
     """The authors and the licence of a published dataset, to be shown with its figures."""
 
@@ -84,8 +87,7 @@ class ParallelText:
 
     def as_stored(self, language: str, start: int = 0, stop: int | None = None) -> str:
         """Some lines with their line ends, which is how a training would have read them."""
-        end = self.line_ends.get(language, "\n")
-        return "".join(line + end for line in self.lines[language][start:stop])
+        return "".join(self.stored[language][start:stop])
 
     def costs(self, scorer: Scorer) -> LanguageCosts:
         """Encode each line on its own, so that line ends do not count."""
@@ -103,11 +105,13 @@ def read_parallel(spec: str, context: Context) -> ParallelText:
     if len(files) < 2:
         cause = f"{spec} has {plural(len(files), 'language')}, and costs need two or more."
         raise ToktuiError(cause, _REMEDY)
-    lines, line_ends = {}, {}
+    lines, stored = {}, {}
     for language, corpus in files.items():
-        lines[language], line_ends[language] = _read_lines(corpus, context)
+        lines[language], end = _read_lines(corpus, context)
+        stored[language] = [line + end for line in lines[language]]
     _check_aligned({files[language].files[0].name: len(each) for language, each in lines.items()})
-    return ParallelText(spec, lines, line_ends, ntrex.CREDIT if is_dataset else "")
+    credit = ntrex.CREDIT if is_dataset else ""
+    return ParallelText(spec, _without_untranslated(spec, lines, context), stored, credit)
 
 
 def language_of(path: str) -> str:
@@ -155,6 +159,21 @@ def _check_aligned(lines_by_file: Mapping[str, int]) -> None:
             f"{model} has {plural(usual, 'line')}, but {first_few(odd)}.",
             "Every file of a parallel text needs the same lines, in the same order.",
         )
+
+
+def _without_untranslated(
+    spec: str, lines: dict[str, list[str]], context: Context
+) -> dict[str, list[str]]:
+    blanks = Counter(at for each in lines.values() for at, x in enumerate(each) if not x.strip())
+    if untranslated := sorted(at for at, count in blanks.items() if count < len(lines)):
+        context.note(
+            f"Dropped {plural(len(untranslated), 'line')} of {spec} that only some languages have. "
+            f"The first is line {untranslated[0] + 1:,}."
+        )
+    return {
+        language: ["" if at in blanks else line for at, line in enumerate(each)]
+        for language, each in lines.items()
+    }
 
 
 def _tokens(scorer: Scorer, lines: Sequence[str]) -> int | None:

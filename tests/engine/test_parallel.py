@@ -37,6 +37,12 @@ def test_costs_are_relative_to_english_or_else_to_the_cheapest():
     assert LanguageCosts({"zho": 50, "eng_Latn": 100}).reference == "eng_Latn"
 
 
+def test_a_line_that_one_language_lacks_counts_in_none(tmp_path):
+    write(tmp_path, eng_txt=b"one\ntwo\n\nthree\n", deu_txt=b"eins\n \n\ndrei\n")
+    assert costs_of(tmp_path).tokens == {"eng": len("onethree"), "deu": len("einsdrei")}
+    assert read_parallel(str(tmp_path), Context()).as_stored("eng") == "one\ntwo\n\nthree\n"
+
+
 def test_a_language_that_cannot_be_encoded_is_the_worst():
     costs = LanguageCosts({"en": 10, "hi": None, "de": 20})
     assert (costs.worst_language, costs.worst_cost, costs.gini) == ("hi", None, None)
