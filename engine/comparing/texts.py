@@ -109,7 +109,9 @@ def read_shared_texts(
     if not texts:
         raise _all_seen(all_seen, sample, entrants, bool(cut), context) if all_seen else _no_text()
     if all_seen:
-        context.warn(f"Leaving out {listed(all_seen)}: the tokenizers were trained on all of it.")
+        context.warn(
+            f"Leaving out {listed(all_seen)}: a training read each document, whole or in part."
+        )
     if cut := [name for name in cut if name not in all_seen]:
         amount = format_bytes(limits.max_bytes)
         context.note(f"Reading the first {amount} of {listed(cut)}. --sample-mb 0 takes all of it.")
@@ -222,6 +224,7 @@ def _all_seen(
     who = listed(readers) if readers else "one of the runs"
     further = " --sample-mb 0 looks beyond the start of it." if is_cut else ""
     return ToktuiError(
-        f"No unseen text is left: all of {listed(names)} was seen in the training of {who}.",
+        f"No unseen text is left: each document of {listed(names)} was seen, whole or in part, in "
+        f"the training of {who}.",
         f"Give other text with --data, or train them all with --holdout 1%.{further}",
     )

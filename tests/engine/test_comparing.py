@@ -102,6 +102,16 @@ def test_no_tokenizer_is_scored_on_text_that_another_has_seen():
     assert (text.name, text.weight) == ("greek.jsonl", 1)
 
 
+def test_a_plain_file_of_which_a_part_was_seen_is_not_scored():
+    seen, new = ("\n".join(documents(LATIN, 300, seed)) for seed in (5, 6))
+    Path("seen.txt").write_text(seen, encoding="utf-8")
+    train("a", "seen.txt")
+    for text in f"{seen}\n{new}", f"{new}\n{seen}":
+        Path("both.txt").write_text(text, encoding="utf-8")
+        with pytest.raises(ToktuiError, match=r"both\.txt was seen, whole or in part"):
+            toktui.compare(data="both.txt")
+
+
 def test_a_run_without_a_record_is_not_scored_on_its_training_text(home):
     train("old")
     (home / "runs" / "old" / "seen.bin").unlink()
