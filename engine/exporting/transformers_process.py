@@ -15,12 +15,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any
 
-from toktui.engine.base.context import Context
+from toktui.engine.base.context import POLL_SECONDS, Context
 from toktui.engine.exporting import transformers_child
 
 Json = dict[str, Any]
 
-_POLL_SECONDS = 0.05
 _ENVIRONMENT = {"HF_HUB_OFFLINE": "1", "TOKENIZERS_PARALLELISM": "false"}
 
 
@@ -89,7 +88,7 @@ def ask(request: Json, context: Context) -> tuple[Json, Json]:
         with ThreadPoolExecutor(1) as pool:
             replies = pool.submit(_children[0].ask, request)
             try:
-                while not wait([replies], _POLL_SECONDS).done:
+                while not wait([replies], POLL_SECONDS).done:
                     context.check()
             except BaseException:
                 _children[0].kill()

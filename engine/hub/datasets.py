@@ -12,6 +12,7 @@ from toktui.engine.base.errors import UsageError
 from toktui.engine.base.files import home, nanochat_base
 from toktui.engine.base.globs import glob_regex
 from toktui.engine.hub import HUB_PREFIX
+from toktui.engine.recipe.reading import Limits
 
 DEFAULT_SHARDS = 8
 SHARD_BYTES = 100_000_000
@@ -22,25 +23,8 @@ STORIES_HELD_OUT = "TinyStories-valid.txt"
 STORIES_PREFIX = "TinyStories-train.prefix.txt"
 STORIES_SEPARATOR = b"<|endoftext|>"
 
-_SHARD_NAME = re.compile(r"shard_\d{5}\.parquet")
+SHARD_NAME = re.compile(r"shard_\d{5}\.parquet")
 _HUB_NAME = re.compile(r"hf:(\w[\w.-]*/\w[\w.-]*)/(.+)", re.ASCII)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Need:
-    """A recipe's limits, which say how much of a dataset will be read. 0 means no limit."""
-
-    max_chars: int = 0
-    doc_cap: int = 0
-    max_docs: int = 0
-    max_bytes: int = 0
-
-    def text_bytes(self, document_bytes: int) -> int | None:
-        """A high estimate of the bytes that are read before a limit is met. None without limits."""
-        # Lengths are roughly exponential, which gives the share of the text that a cap keeps.
-        kept = 1 - math.exp(-self.doc_cap / document_bytes) if self.doc_cap else 1.0
-        limits = (self.max_chars / kept, self.max_bytes / kept, self.max_docs * document_bytes)
-        return min((math.ceil(limit * 1.15) for limit in limits if limit), default=None)
 
 
 @dataclass(frozen=True)
@@ -112,6 +96,14 @@ class Dataset:
         return (
             folder or self.folder
         ) / f".toktui.{zlib.crc32(os.fsencode(self.name)):08x}.unfinished"
+
+    def bytes_to_read(self, limits: Limits) -> int | None:
+        """A high estimate of the bytes that are read before a limit is met. None without limits."""
+        # Lengths are roughly exponential, which gives the share of the text that a cap keeps.
+        kept = 1 - math.exp(-limits.doc_cap / self.document_bytes) if limits.doc_cap else 1.0
+        of_documents = limits.max_docs * self.document_bytes
+        sizes = (limits.max_chars / kept, limits.max_bytes / kept, of_documents)
+        return min((math.ceil(size * 1.15) for size in sizes if size), default=None)
 
     def matches(self, path: str) -> bool:
         """Whether a file's path matches the dataset's glob. As on the hub, `*` crosses folders."""
@@ -204,7 +196,7 @@ def shard_name(index: int) -> str:
 
 
 def _shards_in(folder: Path) -> tuple[Path, ...]:
-    return _existing(*sorted(p for p in folder.glob("shard_*") if _SHARD_NAME.fullmatch(p.name)))
+    return _existing(*sorted(p for p in folder.glob("shard_*") if SHARD_NAME.fullmatch(p.name)))
 
 
 def _existing(*paths: Path) -> tuple[Path, ...]:

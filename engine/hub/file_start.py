@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 from toktui.engine.base.context import Context
 from toktui.engine.hub import client
-from toktui.engine.hub.retry import BackOff, Transient, raise_for_status
+from toktui.engine.hub.retry import BackOff, raise_for_status
 
 Reader = Callable[[BinaryIO, Path], object]
 """Reads as much of a stream as it needs, and no more. Its errors name the path."""
@@ -47,8 +47,6 @@ def fetch(url: str, label: Path, read: Reader, context: Context) -> bytes:
         return bytes(recording.content[: stream.tell()])
 
     back_off = BackOff(str(label), context)
-    while True:
-        try:
-            return client.get(url, receive, context, timeout=client.transfer_seconds())
-        except Transient as failure:
-            back_off.wait_after(failure)
+    return back_off.retry(
+        lambda: client.get(url, receive, context, timeout=client.transfer_seconds())
+    )

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.hub import client
-from toktui.engine.hub.retry import LONGEST_WAIT_SECONDS, BackOff, Transient, raise_for_status
+from toktui.engine.hub.retry import LONGEST_WAIT_SECONDS, BackOff, raise_for_status
 
 Parsed = TypeVar("Parsed")
 
@@ -114,8 +114,4 @@ def _look_up(
             cause = f"{client.endpoint()} does not answer as the hub does."
             raise ToktuiError(cause, "Check HF_ENDPOINT, and any proxy or sign-in page.") from error
 
-    while True:
-        try:
-            return client.get(url, read, context, timeout=client.lookup_seconds())
-        except Transient as failure:
-            back_off.wait_after(failure)
+    return back_off.retry(lambda: client.get(url, read, context, timeout=client.lookup_seconds()))

@@ -3,13 +3,15 @@
 import math
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 from toktui.engine.base.context import Context, Notice
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.units import format_duration
+
+Result = TypeVar("Result")
 
 BACK_OFF_SECONDS = (0.5, 1.0, 2.0, 4.0)
 LONGEST_WAIT_SECONDS = 600
@@ -37,6 +39,14 @@ class BackOff:
         self._context = context
         self._longest_wait = longest_wait
         self._failures = 0
+
+    def retry(self, request: Callable[[], Result]) -> Result:
+        """Make the request until it succeeds, or until `wait_after` gives up."""
+        while True:
+            try:
+                return request()
+            except Transient as failure:
+                self.wait_after(failure)
 
     def reset(self) -> None:
         self._failures = 0

@@ -9,7 +9,7 @@ There are three steps, with a package for each:
 Python only moves bytes. The core finds the documents in them and checks their UTF-8.
 """
 
-from toktui.engine.recipe.reading import INPUT_FORMATS, NO_LIMITS, ON_ERROR, Limits, ReadOptions
+from toktui.engine.recipe.reading import NO_LIMITS, Limits, ReadOptions
 from toktui.engine.sources.corpus import Corpus, SourceFile, is_own_stream
 from toktui.engine.sources.files.places import Place, with_lines
 from toktui.engine.sources.files.resolving import resolve
@@ -21,9 +21,7 @@ from toktui.engine.sources.reading.spooling import spooled
 from toktui.engine.sources.report import Finding, Findings, ReadReport
 
 __all__ = [
-    "INPUT_FORMATS",
     "NO_LIMITS",
-    "ON_ERROR",
     "Corpus",
     "Finding",
     "Findings",

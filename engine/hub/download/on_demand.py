@@ -8,21 +8,22 @@ from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.base.shell import command_line
 from toktui.engine.base.units import format_bytes, plural
 from toktui.engine.hub import client, datasets
-from toktui.engine.hub.datasets import Dataset, Need, OnDisk
+from toktui.engine.hub.datasets import Dataset, OnDisk
 from toktui.engine.hub.download.dataset import DownloadRequest, fetch_dataset
 from toktui.engine.hub.download.verify import STORY_WINDOW
 from toktui.engine.recipe.presets import PRESETS
+from toktui.engine.recipe.reading import Limits
 
 _SHARD_CHARS = 250_000_000
 _SMALLEST_PREFIX = 1_000_000
 _PRESET_CEILING = PRESETS["nanochat"].options["max_chars"]
 
 
-def ensure(context: Context, dataset: Dataset, need: Need) -> OnDisk:
-    """Return the dataset's files, after downloading more if those on disk fall short of `need`."""
-    size = need.text_bytes(dataset.document_bytes)
+def ensure(context: Context, dataset: Dataset, limits: Limits) -> OnDisk:
+    """Return the dataset's files, after downloading more if those on disk end before a limit."""
+    size = dataset.bytes_to_read(limits)
     on_disk = dataset.on_disk()
-    should_fetch = _should_fetch(dataset, on_disk, need)
+    should_fetch = _should_fetch(dataset, on_disk, limits)
     why_offline = client.offline_reason(context) if should_fetch else None
     if why_offline and not on_disk.training:
         raise ToktuiError(
@@ -44,13 +45,13 @@ def ensure(context: Context, dataset: Dataset, need: Need) -> OnDisk:
     return dataset.on_disk()
 
 
-def _should_fetch(dataset: Dataset, on_disk: OnDisk, need: Need) -> bool:
+def _should_fetch(dataset: Dataset, on_disk: OnDisk, limits: Limits) -> bool:
     if not on_disk.training or dataset.unfinished_mark().exists():
         return True
-    if dataset.nanochat_folder and need.max_chars == _PRESET_CEILING:
+    if dataset.nanochat_folder and limits.max_chars == _PRESET_CEILING:
         # The preset set this limit, not the user, who may have chosen to download fewer shards.
-        need = replace(need, max_chars=0)
-    return _falls_short(dataset, on_disk, need.text_bytes(dataset.document_bytes))
+        limits = replace(limits, max_chars=0)
+    return _falls_short(dataset, on_disk, dataset.bytes_to_read(limits))
 
 
 def _falls_short(dataset: Dataset, on_disk: OnDisk, size: int | None) -> bool:

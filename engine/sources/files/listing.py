@@ -1,7 +1,6 @@
 """Lists the files behind one local path: a file, a pipe, or everything in a folder."""
 
 import os
-import re
 import stat
 import sysconfig
 import zlib
@@ -10,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from toktui.engine.base.errors import ToktuiError, explain_os_error
+from toktui.engine.hub.datasets import SHARD_NAME
 from toktui.engine.sources.corpus import SourceFile, is_own_stream
 from toktui.engine.sources.files.storage import Check
 
-_SHARD = re.compile(r"shard_\d{5}\.parquet")
 _UNFINISHED = ".parquet.tmp"  # what nanochat's downloader leaves when it is stopped
 _PARQUET_SUMMARIES = "_metadata", "_common_metadata"  # footers without rows, from Spark and Dask
 _NOT_LIBRARY = {"site-packages", "dist-packages", "__pycache__", "test", "tests", "idle_test"}
@@ -54,7 +53,7 @@ def list_folder(
     shards = [
         file
         for file in files
-        if _SHARD.fullmatch(file.path.removeprefix(folder).lstrip("/" + os.sep))
+        if SHARD_NAME.fullmatch(file.path.removeprefix(folder).lstrip("/" + os.sep))
     ]
     if not hold_out or len(shards) < 2:
         return Listing(files, [], skipped)

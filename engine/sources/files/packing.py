@@ -45,6 +45,7 @@ def unpack(file: SourceFile, packed: Buffer, codec: str, check: Check) -> Iterat
             yield chunk
             check()
     except damage as error:
+        # pyarrow passes on zstd's words but not its error code, so only they tell this case.
         if "too much memory" in str(error):
             remedy = "Unpack it with `zstd -dc --long=31` and pipe that in."
             raise ToktuiError(f"{file.name} was packed with a long window.", remedy) from error

@@ -176,13 +176,7 @@ class _Lister:
     def _fetch(self, dataset: datasets.Dataset) -> datasets.OnDisk:
         from toktui.engine.hub.download import ensure
 
-        need = datasets.Need(
-            max_chars=self.limits.max_chars,
-            doc_cap=self.limits.doc_cap,
-            max_docs=self.limits.max_docs,
-            max_bytes=self.limits.max_bytes,
-        )
-        return ensure(self.context, dataset, need)
+        return ensure(self.context, dataset, self.limits)
 
 
 def _not_found(source: str) -> ToktuiError:

@@ -10,6 +10,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, cast
 
+from toktui.engine.base.context import POLL_SECONDS
 from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.sources.corpus import STDIN, SourceFile
 from toktui.engine.sources.files import remote
@@ -20,7 +21,6 @@ Check = Callable[[], None]
 HEAD_BYTES = 1 << 16
 CHUNK_BYTES = 1 << 20
 _REMOTE_CHUNK_BYTES = 16 << 20
-_POLL_SECONDS = 0.05
 
 
 class Buffer(io.RawIOBase):
@@ -122,7 +122,7 @@ def _read_pipe(file: SourceFile, check: Check) -> Iterator[bytes]:
     def hand_over(item: bytes | OSError) -> bool:
         while not abandoned.is_set():
             with suppress(queue.Full):
-                chunks.put(item, timeout=_POLL_SECONDS)
+                chunks.put(item, timeout=POLL_SECONDS)
                 return True
         return False
 
@@ -131,7 +131,7 @@ def _read_pipe(file: SourceFile, check: Check) -> Iterator[bytes]:
         while True:
             check()
             with suppress(queue.Empty):
-                item = chunks.get(timeout=_POLL_SECONDS)
+                item = chunks.get(timeout=POLL_SECONDS)
                 if isinstance(item, OSError):
                     raise explain_os_error(item, "read", file.name)
                 if not item:

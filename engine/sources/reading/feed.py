@@ -5,10 +5,9 @@ from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 
+from toktui.engine.base.context import POLL_SECONDS
 from toktui.engine.sources.files.storage import Check
 from toktui.engine.sources.kinds.tasks import Schedule, Task, TaskResult
-
-_POLL_SECONDS = 0.05
 
 
 class Feed:
@@ -96,7 +95,7 @@ def failing(error: BaseException) -> Task:
     return fail
 
 
-class Turns:
+class TurnLock:
     """A lock that tasks get one at a time, in the order of their numbers."""
 
     def __init__(self, check: Check) -> None:
@@ -110,7 +109,7 @@ class Turns:
         with self._changed:
             while self._current < number:
                 self._check()
-                self._changed.wait(_POLL_SECONDS)
+                self._changed.wait(POLL_SECONDS)
         self._check()
         yield
         # An error skips this line on purpose, so that no later task gets its turn.

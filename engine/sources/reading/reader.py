@@ -23,7 +23,7 @@ from toktui.engine.sources.kinds.tasks import (
     explain_text_error,
     ready,
 )
-from toktui.engine.sources.reading.feed import Feed, Turns, failing
+from toktui.engine.sources.reading.feed import Feed, TurnLock, failing
 from toktui.engine.sources.reading.holdout import UNCUT_HEAD, Holdout
 from toktui.engine.sources.reading.ledger import Ledger
 from toktui.engine.sources.reading.scheduling import schedule_files
@@ -42,7 +42,7 @@ class LocatedBatch:
     place: FindPlace
     """Where a document begins or, if it continues from the batch before, where it goes on."""
     _options: ReadOptions
-    _turns: Turns
+    _turns: TurnLock
 
     def locate(self, document: int) -> str:
         """Name a document's file and line for a message. It may read the file again."""
@@ -116,7 +116,7 @@ class Reader:
             self._holdout = Holdout(corpus.holdout, keep_held_out=corpus.is_holdout)
             schedule = amended(schedule, self._holdout.mark)
         self._feed = Feed(schedule, ordered=self._ordered)
-        self._admissions, self._turns = Turns(self._check_alive), Turns(self._check_alive)
+        self._admissions, self._turns = TurnLock(self._check_alive), TurnLock(self._check_alive)
         self._errors: list[BaseException] = []
         self._halted = self._paused = self._closed = False
         self._room: int | None = None  # the bytes left before the next pause

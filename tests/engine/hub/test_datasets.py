@@ -4,7 +4,8 @@ import pytest
 
 from toktui.engine.base.errors import UsageError
 from toktui.engine.hub import datasets
-from toktui.engine.hub.datasets import DATASETS, Need
+from toktui.engine.hub.datasets import DATASETS
+from toktui.engine.recipe.reading import Limits
 
 FINEWEB, CLIMBMIX, STORIES = (DATASETS[n] for n in ("fineweb-edu", "climbmix", "tinystories"))
 
@@ -92,7 +93,7 @@ def test_the_default_dataset_is_the_one_fetched_last():
 
 
 def test_the_tightest_limit_decides_the_need():
-    assert Need().text_bytes(1000) is None
-    assert Need(doc_cap=10).text_bytes(1000) is None
-    assert 100e6 <= Need(max_docs=100_000, max_bytes=512_000_000).text_bytes(1000) <= 120e6
-    assert Need(max_chars=10**6, doc_cap=100).text_bytes(1000) > 10**7
+    assert STORIES.bytes_to_read(Limits()) is None
+    assert STORIES.bytes_to_read(Limits(doc_cap=10)) is None
+    assert 100e6 <= STORIES.bytes_to_read(Limits(max_docs=100_000, sample_mb=512)) <= 120e6
+    assert STORIES.bytes_to_read(Limits(max_chars=10**6, doc_cap=100)) > 10**7

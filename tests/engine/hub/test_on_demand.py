@@ -14,12 +14,13 @@ from support.downloads import (
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.jobs import Job
 from toktui.engine.hub import datasets
-from toktui.engine.hub.datasets import DATASETS, Need
+from toktui.engine.hub.datasets import DATASETS
 from toktui.engine.hub.download import ensure
+from toktui.engine.recipe.reading import Limits
 
 
 def fetching(dataset, offline=False, **limits):
-    return Job(lambda context: ensure(context, dataset, Need(**limits)), offline=offline)
+    return Job(lambda context: ensure(context, dataset, Limits(**limits)), offline=offline)
 
 
 @pytest.mark.parametrize("name", ["fineweb-edu", "climbmix"])
@@ -43,9 +44,7 @@ def test_the_presets_ceiling_adds_no_shards_but_warns(hub):
 def test_a_limit_past_the_shards_on_disk_fetches_the_rest(hub):
     hub.add_shards("fineweb-edu", 6, 5)
     download_job("fineweb-edu", 2).run()
-    assert (
-        len(fetching(FINEWEB, max_chars=2_000_000_000, max_bytes=600_000_000).run().training) == 3
-    )
+    assert len(fetching(FINEWEB, max_chars=2_000_000_000, sample_mb=600).run().training) == 3
     assert len(hub.transfers(FIRST)) == 1
 
 
@@ -68,7 +67,7 @@ def test_an_interrupted_fetch_is_finished_and_offline_is_warned_of(hub, name):
 def test_when_no_more_can_be_fetched_it_reads_what_is_there_and_warns(hub):
     hub.add_shards("fineweb-edu", 2, 5)
     download_job("fineweb-edu", 2).run()
-    job = fetching(FINEWEB, max_bytes=600_000_000)
+    job = fetching(FINEWEB, sample_mb=600)
     assert len(job.run().files) == 2
     assert job.notices[-1].level == "warning"
     assert "only what is on disk" in job.notices[-1].text
@@ -93,9 +92,9 @@ def test_a_prefix_of_the_stories_grows_with_the_limits_and_then_into_the_whole(h
 def test_on_demand_a_glob_fetches_only_the_files_needed(hub):
     for index in range(5):
         hub.add("owner/name", f"{index}.txt", b"word " * 200)
-    on_disk = fetching(datasets.find("hf:owner/name/*.txt"), max_bytes=1500).run()
+    on_disk = fetching(datasets.find("hf:owner/name/*.txt"), sample_mb=0.0015).run()
     assert [path.name for path in on_disk.training] == ["0.txt", "1.txt"]
-    assert len(fetching(datasets.find("hf:owner/name/*.txt"), max_bytes=3000).run().training) == 4
+    assert len(fetching(datasets.find("hf:owner/name/*.txt"), sample_mb=0.003).run().training) == 4
 
 
 def test_offline_nothing_is_asked(hub, monkeypatch):

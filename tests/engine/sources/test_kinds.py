@@ -14,7 +14,7 @@ import pytest
 
 from support.reading import read
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.sources import INPUT_FORMATS
+from toktui.engine.recipe.reading import INPUT_FORMATS
 from toktui.engine.sources.kinds.table import FILE_KINDS
 
 DOCUMENTS = [

@@ -191,5 +191,15 @@ def test_a_name_may_begin_with_a_tilde(write):
     ],
 )
 def test_a_bucket_is_read_in_its_own_region(monkeypatch, endpoint, usual, region):
+    def tell_region(region, endpoint_override):
+        raise OSError(f"opened in {region}")
+
     monkeypatch.setattr("pyarrow.fs.resolve_s3_region", lambda bucket: "eu-west-3")
-    assert remote._region_of("bucket", endpoint, usual) == region
+    monkeypatch.setattr("pyarrow.fs.S3FileSystem", tell_region)
+    for name in ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_REGION", "AWS_DEFAULT_REGION"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in (("AWS_ENDPOINT_URL", endpoint), ("AWS_REGION", usual)):
+        if value:
+            monkeypatch.setenv(name, value)
+    with pytest.raises(ToktuiError, match=f"opened in {region}"):
+        remote.list_objects("s3://faraway/text", lambda: None)
