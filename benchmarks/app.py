@@ -98,6 +98,24 @@ def in_the_app(source: str, run: Path) -> float:
     return training_seconds(run)
 
 
+def replay_seconds(source: str) -> float:
+    """The processor time to find a sentence and to follow all the merges with it."""
+    from toktui.engine.base.context import Context
+    from toktui.engine.recipe.keywords import make_recipe
+    from toktui.engine.training.replay import GrowingTokens, Replay
+    from toktui.engine.workflows.train import TrainRequest
+    from toktui.tui.verdict import sentence_of
+
+    recipe = make_recipe(source)
+    job = TrainRequest(recipe, save=False).job()
+    merges, growing = job.run().run.merges, job.context.progress.detail(GrowingTokens)
+    assert growing
+    began = time.process_time()
+    sentence = sentence_of(source, recipe.reading, Context())
+    Replay.of_start(growing.start, sentence).follow(growing, merges)
+    return time.process_time() - began
+
+
 def key_answers(source: str, run: Path) -> list[float]:
     """Switch screens for as long as the training lasts."""
     terminal = Terminal("train", source, "--out", str(run))
@@ -154,6 +172,7 @@ def main() -> None:
                 "first frame": [first_frame()],
                 "training, headless": [headless(options.source, Path(home, "a"))],
                 "training, in the app": [in_the_app(options.source, Path(home, "b"))],
+                "the replay's work": [replay_seconds(options.source)],
                 "key while training": key_answers(options.source, Path(home, "c")),
             }.items():
                 times.setdefault(name, []).extend(seconds)

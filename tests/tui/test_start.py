@@ -28,8 +28,11 @@ async def test_enter_leads_from_a_model_to_its_extension(train, corpus):
         await user.press("down", "enter")
         await user.click_text("the current run")
         await user.see("Choose text in the language to add")
-        user.session.choose_sources((corpus,))
-        await user.press("1", "home")
+        user.session.choose_sources(("other.txt",))  # as an earlier job may have left it
+        await user.press("a")
+        await user.see("Or type")
+        await user.press(*corpus, "enter")
+        await user.see("data words.txt   run")
         for shown in ("How much text", "★ suggested", "Vocabulary       4,366", "fewer tokens"):
             await user.press("enter")
             await user.see(shown)

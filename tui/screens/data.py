@@ -21,6 +21,7 @@ from toktui.engine.hub.datasets import Dataset
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.dialogs.file_picker import FilePicker
 from toktui.tui.dialogs.pick import Pick
+from toktui.tui.routes import Route
 from toktui.tui.screens.page import Page
 from toktui.tui.session import Session
 from toktui.tui.text import line, muted, short_path, short_source
@@ -76,6 +77,7 @@ class DataPage(Page):
         self._shards = datasets.DEFAULT_SHARDS
         self._names += map(short_source, session.settings.sources)
         self._downloading: str | None = None
+        self._chosen_for: Route | None = None
 
     def compose(self) -> ComposeResult:
         yield self.card
@@ -134,7 +136,7 @@ class DataPage(Page):
 
     def action_use(self) -> None:
         source = self._source
-        if source.name not in self.session.recipe.sources:
+        if source.name not in self._kept_sources:
             self._choose((source.name,))
         self.go(self.next_screen("Train"))
 
@@ -165,7 +167,7 @@ class DataPage(Page):
     async def action_add(self) -> None:
         picker = FilePicker("Add a file or a folder", "a path, a glob or hf:OWNER/NAME/GLOB")
         if name := await self.app.push_screen_wait(picker):
-            own = (n for n in self.session.recipe.sources if n not in datasets.DATASETS)
+            own = (n for n in self._kept_sources if n not in datasets.DATASETS)
             try:
                 datasets.find(name)
                 self._choose(tuple(dict.fromkeys((*own, _file_named(name)))))
@@ -230,7 +232,14 @@ class DataPage(Page):
     def _source(self) -> Source:
         return self.table.items[self.table.cursor]
 
+    @property
+    def _kept_sources(self) -> tuple[str, ...]:
+        """The sources that a new choice adds to. Those of an earlier job are replaced instead."""
+        is_new_job = self.session.route not in (None, self._chosen_for)
+        return () if is_new_job else self.session.recipe.sources
+
     def _choose(self, sources: tuple[str, ...]) -> None:
+        self._chosen_for = self.session.route
         self.session.choose_sources(sources)
         self.table.refresh()
         self.changed()

@@ -39,7 +39,7 @@ class AlignedCuts(ScrollView, can_focus=True):
         self._names, self._stretches, self._show_ids = names, stretches[:_DRAWN_STRETCHES], show_ids
         notes = ["only the start is shown"] * (len(stretches) > _DRAWN_STRETCHES)
         if differences := sum(stretch.differs for stretch in stretches):
-            notes.append(f"▔ they differ in {plural(differences, 'place')}")
+            notes.append(f"they differ in {plural(differences, 'place')}")
         self.border_subtitle = muted(" · ".join(notes))
         self.on_resize()
 

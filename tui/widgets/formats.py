@@ -134,7 +134,8 @@ class FormatList(Table[Format]):
         """List a run's formats. The user's ticks stay if the last run had the same offer."""
         suggested = set(offer.suggestion[0])
         if (offer.formats, suggested) != (self.items, self._suggested):
-            self.ticked, self._suggested, self.cursor = set(suggested), suggested, 0
+            self.ticked, self._suggested = set(suggested), suggested
+            self.cursor = next(i for i, each in enumerate(offer.formats) if each.name in suggested)
         self.exported, self.columns = {}, _COLUMNS[:2]
         self.styles.max_height = len(offer.formats) + self.header_rows + 2
         self.show(offer.formats)

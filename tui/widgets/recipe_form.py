@@ -143,7 +143,7 @@ class RecipeForm(Vertical):
         self._arrange()
 
     def focus_first(self) -> None:
-        self._rows[next(iter(OPTIONS))].control.focus()
+        self.screen.set_focus(self._rows[next(iter(OPTIONS))].control)  # before the next key
 
     def focus_error(self) -> None:
         if (name := self._faulty) in _ROWS:
