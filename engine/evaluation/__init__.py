@@ -2,13 +2,13 @@
 
 from toktui.engine.evaluation.evaluating import evaluate
 from toktui.engine.evaluation.request import DEFAULT_BASELINES, EvaluateRequest
-from toktui.engine.evaluation.results import Column, Health, Row
+from toktui.engine.evaluation.results import EvaluatedTokenizer, Health, Row
 from toktui.engine.evaluation.tables import Evaluation
 
 __all__ = [
     "DEFAULT_BASELINES",
-    "Column",
     "EvaluateRequest",
+    "EvaluatedTokenizer",
     "Evaluation",
     "Health",
     "Row",

@@ -11,9 +11,10 @@ from toktui.engine.evaluation import bootstrap
 from toktui.engine.evaluation.loading import by_name, load_base, load_named, refuse_data_file
 from toktui.engine.evaluation.measuring import Count, Meter
 from toktui.engine.evaluation.request import EvaluateRequest
-from toktui.engine.evaluation.results import Base, Column, Health, Row
+from toktui.engine.evaluation.results import Base, EvaluatedTokenizer, Health, Row
 from toktui.engine.evaluation.tables import Evaluation
 from toktui.engine.evaluation.texts import Text, gather_texts, language_texts
+from toktui.engine.hub.baselines import MissingBaselineError
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.parallel import LanguageCosts, read_parallel
 
@@ -83,7 +84,8 @@ def _load_all(
             if name in subjects or not request.skip_missing:
                 refuse_data_file(name, request.reading, context)
                 raise
-            missing[name] = str(error) if name in str(error) else f"{name}: {error}"
+            names_itself = isinstance(error, MissingBaselineError)
+            missing[name] = str(error) if names_itself else f"{name}: {error}"
             context.warn(missing[name])
     return loaded, missing
 
@@ -128,8 +130,8 @@ def _row(text: Text, counts: Mapping[str, Count], against: tuple[str, ...]) -> R
     )
 
 
-def _column(name: str, tokenizer: Loaded, is_baseline: bool) -> Column:
-    return Column(
+def _column(name: str, tokenizer: Loaded, is_baseline: bool) -> EvaluatedTokenizer:
+    return EvaluatedTokenizer(
         name,
         tokenizer.vocabulary,
         is_baseline,

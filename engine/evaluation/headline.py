@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 
 from toktui.engine.base.units import format_percent, listed
 from toktui.engine.evaluation import bootstrap
-from toktui.engine.evaluation.results import Base, Results, Row
+from toktui.engine.evaluation.results import Base, EvaluationResults, Row
 
 _PROPER_NAMES = {"gpt2": "GPT-2", "gpt4": "GPT-4"}
 _ENGLISH_SAMPLES = ("news", "science")
 
 
-def headline(results: Results, name: str) -> list[str]:
+def headline(results: EvaluationResults, name: str) -> list[str]:
     """The sentences for the tokenizer `name`, most telling first. They do not repeat its name.
 
     Each adds up the tokens of its rows, and leaves out the rows that a tokenizer in it has seen.
@@ -39,7 +39,7 @@ def headline(results: Results, name: str) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
-def own_tokens(results: Results, name: str) -> int:
+def own_tokens(results: EvaluationResults, name: str) -> int:
     """Its tokens on the rows that its headline begins with, by which several can be ordered."""
     usable = [row for row in results.rows if not row.seen_by and all(row.tokens.values())]
     for kinds in (("held-out",), ("data", "file"), ("sample",)):

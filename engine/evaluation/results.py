@@ -17,7 +17,7 @@ RowKind = Literal["sample", "training", "held-out", "file", "data", "language"]
 
 
 @dataclass(frozen=True)
-class Column:
+class EvaluatedTokenizer:
     """One of the evaluated tokenizers, under the name that the user gave."""
 
     name: str
@@ -125,7 +125,7 @@ class Base:
     """The rows of the text that the extension was trained on, and of its held-out text."""
 
 
-class Tally(NamedTuple):
+class WinsAndLosses(NamedTuple):
     """How many unseen texts a tokenizer wins, ties and loses against a baseline."""
 
     wins: int
@@ -149,7 +149,7 @@ class Health:
 
     tokens: int
     used: int
-    """Distinct tokens in the texts of `Results.health_rows`."""
+    """Distinct tokens in the texts of `EvaluationResults.health_rows`."""
     tokens_per_word: float | None
     """Tokens per word in the health rows. Words are separated by whitespace."""
     renyi_efficiency: float | None
@@ -172,10 +172,10 @@ class Health:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Results:
+class EvaluationResults:
     """All the numbers. `Evaluation` adds their tables."""
 
-    columns: tuple[Column, ...]
+    columns: tuple[EvaluatedTokenizer, ...]
     """The tokenizers under test, and then the baselines that could be loaded."""
     missing: Mapping[str, str]
     """Each baseline that could not be loaded, and the reason."""
@@ -194,7 +194,7 @@ class Results:
     health_bytes: int
 
     @property
-    def tokenizers(self) -> dict[str, Column]:
+    def tokenizers(self) -> dict[str, EvaluatedTokenizer]:
         return {column.name: column for column in self.columns}
 
     @cached_property
@@ -203,15 +203,15 @@ class Results:
         return short_labels({column.name: column.run for column in self.columns})
 
     @property
-    def subjects(self) -> tuple[Column, ...]:
+    def subjects(self) -> tuple[EvaluatedTokenizer, ...]:
         return tuple(column for column in self.columns if not column.baseline)
 
     @property
-    def baselines(self) -> tuple[Column, ...]:
+    def baselines(self) -> tuple[EvaluatedTokenizer, ...]:
         return tuple(column for column in self.columns if column.baseline)
 
     @cached_property
-    def scores(self) -> dict[str, dict[str, Tally]]:
+    def scores(self) -> dict[str, dict[str, WinsAndLosses]]:
         """The wins, ties and losses, by tokenizer and then by baseline."""
         return {
             subject.name: {
@@ -220,7 +220,7 @@ class Results:
             for subject in self.subjects
         }
 
-    def _score(self, name: str, baseline: str) -> Tally:
+    def _score(self, name: str, baseline: str) -> WinsAndLosses:
         best = [row.best(name, baseline) for row in self.rows if row.is_fair_to(name, baseline)]
         wins, losses = best.count((name,)), best.count((baseline,))
-        return Tally(wins, len(best) - wins - losses, losses)
+        return WinsAndLosses(wins, len(best) - wins - losses, losses)

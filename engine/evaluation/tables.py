@@ -19,7 +19,7 @@ from toktui.engine.base.tables import (
 )
 from toktui.engine.base.units import format_bytes, listed, plural
 from toktui.engine.evaluation.headline import headline, own_tokens
-from toktui.engine.evaluation.results import Column, Health, Results, Row
+from toktui.engine.evaluation.results import EvaluatedTokenizer, EvaluationResults, Health, Row
 
 SEEN_MARK = "*"
 LOSSY_MARK = "≈"
@@ -43,12 +43,12 @@ class Report:
     health: Table
 
 
-class Evaluation(Results, Tabular):
+class Evaluation(EvaluationResults, Tabular):
     """The result of an evaluation."""
 
     def report(self) -> Report:
         builder = _Builder(self)
-        baselines: Sequence[Column | None] = self.baselines or [None]
+        baselines: Sequence[EvaluatedTokenizer | None] = self.baselines or [None]
         comparisons = [builder.comparison(each) for each in baselines]
         return Report(comparisons, builder.notes(), builder.languages(), builder.health())
 
@@ -78,11 +78,11 @@ class Evaluation(Results, Tabular):
 
 
 class _Builder:
-    def __init__(self, evaluation: Results) -> None:
+    def __init__(self, evaluation: EvaluationResults) -> None:
         self._evaluation = evaluation
         self._labels = evaluation.labels
 
-    def comparison(self, baseline: Column | None) -> Table:
+    def comparison(self, baseline: EvaluatedTokenizer | None) -> Table:
         rows = self._evaluation.rows
         subjects = self._evaluation.subjects
         names = [column.name for column in subjects]
@@ -170,7 +170,7 @@ class _Builder:
 
     def health(self) -> Table:
         evaluation = self._evaluation
-        measures: dict[str, Callable[[Column, Health], Cell]] = {
+        measures: dict[str, Callable[[EvaluatedTokenizer, Health], Cell]] = {
             "Vocabulary size": lambda column, _: number(column.vocabulary.size, ","),
             "Used": lambda _, health: number(health.used_share, ".1%"),
             "Tokens per word": lambda _, health: number(health.tokens_per_word, ".2f"),
@@ -192,7 +192,7 @@ class _Builder:
         texts = f"{format_bytes(evaluation.health_bytes)} of {listed(evaluation.health_rows)}"
         return Table("Vocabulary", [lead], groups, [f"Use, words and Rényi are on {texts}."])
 
-    def _compression(self, name: str, baseline: Column | None) -> Group:
+    def _compression(self, name: str, baseline: EvaluatedTokenizer | None) -> Group:
         rows = self._evaluation.rows
         width = len(f"{max(count or 0 for row in rows for count in row.tokens.values()):,}")
         series = [
@@ -211,7 +211,7 @@ class _Builder:
                 )
         return Group(self._labels[name], series)
 
-    def _winner(self, row: Row, names: list[str], baseline: Column | None) -> Cell:
+    def _winner(self, row: Row, names: list[str], baseline: EvaluatedTokenizer | None) -> Cell:
         best = row.best(*names)
         if not row.is_fair_to(*names):
             return NO_VALUE

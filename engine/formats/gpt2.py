@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,12 @@ from toktui.engine.formats.base import (
     read_text,
 )
 from toktui.engine.formats.checks import compare_ids, installed_version, not_installed
-from toktui.engine.formats.hf import layout, processors, reading, settings, stages
+from toktui.engine.formats.hf import classes, layout, processors, reading, settings, stages
 from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
 from toktui.engine.formats.oniguruma import DialectError
 from toktui.engine.hub import model_files
 from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
-from toktui.engine.tokenizer.stages import Normalization, Stages
+from toktui.engine.tokenizer.stages import Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -31,12 +32,6 @@ MERGES_NAME = model_files.MERGES
 
 _MERGES_FOR_VOCAB = {VOCAB_NAME: MERGES_NAME, "encoder.json": "vocab.bpe"}
 _CLIP_SUFFIX = "</w>"
-_STAGES_OF_CLASS: dict[str, tuple[str, Normalization | None]] = {
-    **{f"{name}Tokenizer": ("gpt2", None) for name in ("GPT2", "Roberta", "Bart", "Whisper")},
-    "GPTNeoXTokenizer": ("gpt2", "nfc"),
-    "Qwen2Tokenizer": ("qwen2", "nfc"),
-    "Qwen3_5Tokenizer": ("qwen35", "nfc"),
-}
 
 
 def _write(vocabulary: Vocabulary) -> list[bytes]:
@@ -83,14 +78,9 @@ def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
 
 def _components(beside: settings.TokenizerSettings, how: LoaderContext) -> dict[str, Any]:
     """The stages of the class that the configuration names, since the two files hold none."""
-    name, normalization = _STAGES_OF_CLASS.get(beside.class_name, ("", None))
-    pattern = _core.PATTERNS[name] if name else how.pattern_for("gpt2")
-    has_prefix = beside.values.get("add_prefix_space") and pattern == _core.PATTERNS["gpt2"]
-    found = Stages(
-        normalization=normalization,
-        prefix_space="missing" if has_prefix else "never",
-        pattern=pattern,
-    )
+    found = classes.OWN_STAGES.get(beside.class_name) or Stages(pattern=how.pattern_for("gpt2"))
+    if beside.values.get("add_prefix_space") and found.pattern == _core.PATTERNS["gpt2"]:
+        found = replace(found, prefix_space="missing")
     added = {r: text for r, text in beside.roles.items() if beside.values.get(f"add_{r}_token")}
     processor = processors.template(added.get("bos"), added.get("eos"))
     try:

@@ -36,7 +36,7 @@ _environment_lock = threading.Lock()
 
 
 class MissingBaselineError(ToktuiError):
-    """A baseline is in no cache, and could not be fetched."""
+    """A baseline is in no cache, and could not be fetched. The message names it."""
 
 
 @dataclass(frozen=True)
@@ -193,7 +193,7 @@ def _keep(contents: dict[str, bytes]) -> Path:
             cause = error.cause
         else:
             return folder
-    raise MissingBaselineError(cause, f"Set {_CACHE_VARIABLE} to a writable folder for baselines.")
+    raise ToktuiError(cause, f"Set {_CACHE_VARIABLE} to a writable folder for baselines.")
 
 
 def _download(edition: _Edition, context: Context) -> dict[str, bytes] | None:

@@ -71,7 +71,9 @@ def count_uses(vocabulary: Vocabulary, counter: _core.Counter, context: Context)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class CostMeter:
+    """Counts the tokens that a tokenizer and its pruning need for the same text."""
+
     base: Vocabulary
     pruned: Vocabulary
     threads: int

@@ -12,8 +12,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from toktui.engine.base.errors import Cancelled
-from toktui.engine.tokenizer import library
-from toktui.engine.tokenizer.models import LibraryModel
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -66,12 +64,7 @@ class Scorer:
             if vocabulary.model.runs_in_core
             else None
         )
-        model = vocabulary.model
-        self._unknown_id = (
-            library.unknown_id(model.tokenizer_json)
-            if isinstance(model, LibraryModel)
-            else model.fallback.unknown_id
-        )
+        self._unknown_id = vocabulary.model.unknown_id
 
     def score(
         self, batch: _core.Batch, *, check_decoding: bool = False, keep_ids: bool = False

@@ -30,13 +30,6 @@ def replace_surrogates(text: str) -> str:
     return _SURROGATE.sub("\ufffd", text)
 
 
-def unknown_id(tokenizer_json: str) -> int | None:
-    """The id that the model gives to text for which it has no token, as WordPiece's `[UNK]`."""
-    model = json.loads(tokenizer_json)["model"]
-    found = model["vocab"].get(model["unk_token"]) if "unk_token" in model else model.get("unk_id")
-    return None if found is None else int(found)
-
-
 class Engine:
     """A `tokenizer.json` loaded in the library.
 

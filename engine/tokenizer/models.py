@@ -3,6 +3,7 @@
 To add a kind of model, write a class here, add it to `Model`, and store it in `formats/native.py`.
 """
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -68,8 +69,13 @@ class _CoreModel(_Model):
     """What messages call a token that is neither a letter nor an added token."""
 
     @property
+    def unknown_id(self) -> int | None:
+        """The id for text that has no token, such as that of `<unk>`."""
+        return self.fallback.unknown_id
+
+    @property
     def has_unknown_token(self) -> bool:
-        return self.fallback.unknown_id is not None
+        return self.unknown_id is not None
 
     @cached_property
     def ranks(self) -> dict[bytes, int]:
@@ -130,6 +136,14 @@ class LibraryModel(_Model):
     # The library has its own rules for these, so toktui sees the defaults.
     whole_words: ClassVar[bool] = True
     fallback: ClassVar[Fallback] = Fallback()
+
+    @property
+    def unknown_id(self) -> int | None:
+        """The id for text that has no token, such as that of WordPiece's `[UNK]`."""
+        model = json.loads(self.tokenizer_json)["model"]
+        is_by_text = "unk_token" in model
+        found = model["vocab"].get(model["unk_token"]) if is_by_text else model.get("unk_id")
+        return None if found is None else int(found)
 
     @property
     def name(self) -> str:

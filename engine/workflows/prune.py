@@ -11,7 +11,7 @@ from toktui.engine.counting import inputs
 from toktui.engine.counting.counter import count
 from toktui.engine.counting.counts import Counts
 from toktui.engine.passes.ray_option import check_ray
-from toktui.engine.pruning.costs import Comparison, cost_curve, count_uses, weighted_sum
+from toktui.engine.pruning.costs import CostMeter, cost_curve, count_uses, weighted_sum
 from toktui.engine.pruning.keeping import chat_ids, fixed_ids
 from toktui.engine.pruning.leaves import TokenGraph
 from toktui.engine.recipe.checks import invalid
@@ -110,8 +110,8 @@ def _remove_and_measure(
     pruned = without_ids(base, order[:removed])
 
     context.enter("measuring")
-    comparison = Comparison(base, pruned, request.resources.threads, context)
-    trial = comparison.on_sources(counts, weights.shares)
+    meter = CostMeter(base, pruned, request.resources.threads, context)
+    trial = meter.on_sources(counts, weights.shares)
     if not trial.held_out:
         all_seen = " that the tokenizer has not seen" if trial.dropped else ""
         context.warn(

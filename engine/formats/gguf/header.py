@@ -28,7 +28,7 @@ _STRING, _ARRAY = 8, 9
 _CODES = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
 
 
-class Header:
+class GgufHeader:
     """The values of the keys that describe the tokenizer."""
 
     def __init__(self, file: BinaryIO, path: Path) -> None:

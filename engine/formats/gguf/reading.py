@@ -10,7 +10,7 @@ import msgspec
 from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.formats import llama_cpp, merge_lists, pieces, spelling
 from toktui.engine.formats.base import DamagedError, UnsupportedError, checked
-from toktui.engine.formats.gguf.header import MAGIC, Header
+from toktui.engine.formats.gguf.header import MAGIC, GgufHeader
 from toktui.engine.formats.hf import settings
 from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
 from toktui.engine.formats.pieces import Kind, Pieces
@@ -37,7 +37,7 @@ def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
     path = file.path
     try:
         with path.open("rb") as opened:
-            header = Header(opened, path)
+            header = GgufHeader(opened, path)
     except OSError as error:
         raise explain_os_error(error, "read", path) from error
     model = _model_name(header)
@@ -64,7 +64,7 @@ def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
     return _with_merges(header, found, frame, adds_bos=split.adds_bos)
 
 
-def _like_gemma(header: Header, found: Pieces) -> Vocabulary:
+def _like_gemma(header: GgufHeader, found: Pieces) -> Vocabulary:
     """Read a tokenizer in SentencePiece's style that lists its merges.
 
     llama.cpp splits its text at line feeds, but only to save time: no merge of Gemma's crosses one.
@@ -79,7 +79,7 @@ def _unnamed_split(how: LoaderContext) -> Vocabulary:
     return Vocabulary(Stages(pattern=how.pattern_for("gpt2")), Bpe(whole_words=False))
 
 
-def _model_name(header: Header) -> str:
+def _model_name(header: GgufHeader) -> str:
     path, model = header.path, header.get(_KEY + "model", str)
     file_number = header.get("split.no", int)
     if model is None and file_number:
@@ -98,7 +98,7 @@ def _model_name(header: Header) -> str:
     return str(model)
 
 
-def _pieces(header: Header) -> Pieces:
+def _pieces(header: GgufHeader) -> Pieces:
     texts = header.get_list(_KEY + "tokens", str)
     if not texts:
         raise DamagedError(header.path, "it holds no tokens")
@@ -117,7 +117,7 @@ def _pieces(header: Header) -> Pieces:
     return Pieces(texts, scores, kinds)
 
 
-def _with_scores(header: Header, found: Pieces) -> Vocabulary:
+def _with_scores(header: GgufHeader, found: Pieces) -> Vocabulary:
     """Read a tokenizer in SentencePiece's style."""
     if _KEY + "scores" not in header.values:
         raise DamagedError(header.path, "its tokens have no scores")
@@ -135,7 +135,9 @@ def _with_scores(header: Header, found: Pieces) -> Vocabulary:
     return checked(_configured(vocabulary, header, found, roles, adds_bos=True), header.path)
 
 
-def _with_merges(header: Header, found: Pieces, frame: Vocabulary, *, adds_bos: bool) -> Vocabulary:
+def _with_merges(
+    header: GgufHeader, found: Pieces, frame: Vocabulary, *, adds_bos: bool
+) -> Vocabulary:
     """Give the file's tokens and merges to `frame`, which has its split and its kind of model."""
     if frame.model.alphabet == "bytes":
         found = _with_unspellable_as_special(found)
@@ -162,7 +164,7 @@ def _with_unspellable_as_special(found: Pieces) -> Pieces:
     return replace(found, kinds=kinds)
 
 
-def _with_added_tokens(stages: Stages, header: Header, found: Pieces) -> Stages:
+def _with_added_tokens(stages: Stages, header: GgufHeader, found: Pieces) -> Stages:
     specials = found.ids_of(Kind.CONTROL, Kind.UNKNOWN)
     added = {text: AddedToken(text, i) for text, i in found.ids_of(Kind.USER_DEFINED).items()}
     # The file cannot say that Phi-3's tokens take the whitespace after them, so llama.cpp goes by
@@ -175,7 +177,7 @@ def _with_added_tokens(stages: Stages, header: Header, found: Pieces) -> Stages:
     return replace(stages, specials=specials, added=tuple(in_order))
 
 
-def _role_ids(header: Header, found: Pieces, usual: dict[str, int]) -> dict[str, int]:
+def _role_ids(header: GgufHeader, found: Pieces, usual: dict[str, int]) -> dict[str, int]:
     """The id of each role. As in llama.cpp, an id beyond the tokens counts as none."""
     stated = {role: header.get(_KEY + key, int) for role, key in _ROLE_KEYS.items()}
     ids = (*usual.items(), *stated.items())
@@ -183,7 +185,7 @@ def _role_ids(header: Header, found: Pieces, usual: dict[str, int]) -> dict[str,
 
 
 def _configured(
-    frame: Vocabulary, header: Header, found: Pieces, roles: dict[str, int], *, adds_bos: bool
+    frame: Vocabulary, header: GgufHeader, found: Pieces, roles: dict[str, int], *, adds_bos: bool
 ) -> Vocabulary:
     """Add the roles, the chat templates, and whether bos and eos go around each text."""
     adds = []
@@ -206,5 +208,5 @@ LOADER = Loader(
     in_folders=("*-00001-of-*.gguf", "*.gguf"),
     recognises=lambda file: file.head.startswith(MAGIC),
     read=_read,
-    read_start=Header,
+    read_start=GgufHeader,
 )

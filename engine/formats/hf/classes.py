@@ -67,12 +67,13 @@ _DEFAULT_ROLES: dict[str, dict[str, str]] = {
 }
 
 _GPT2_STAGES = Stages(pattern=_core.PATTERNS["gpt2"])
-_OWN_STAGES = {
-    **dict.fromkeys(("GPT2Tokenizer", "RobertaTokenizer", "WhisperTokenizer"), _GPT2_STAGES),
+OWN_STAGES = {
+    **{f"{name}Tokenizer": _GPT2_STAGES for name in ("GPT2", "Roberta", "Bart", "Whisper")},
     "GPTNeoXTokenizer": Stages(pattern=_core.PATTERNS["gpt2"], normalization="nfc"),
     "Qwen2Tokenizer": Stages(pattern=_core.PATTERNS["qwen2"], normalization="nfc"),
     "Qwen3_5Tokenizer": Stages(pattern=_core.PATTERNS["qwen35"], normalization="nfc"),
 }
+"""The stages that these classes build, whatever the files say."""
 
 # These pad on the left. In transformers 4 they also add bos, unless `add_bos_token` is false.
 _LIKE_LLAMA = ("LlamaTokenizer", "CodeLlamaTokenizer", "GemmaTokenizer", "CohereTokenizer")
@@ -97,7 +98,7 @@ def default_roles(values: Mapping[str, Any]) -> Mapping[str, str]:
 
 def for_stages(values: Mapping[str, Any], stages: Stages) -> dict[str, Any]:
     """Keep the named class only if the stages that it builds are known to be these."""
-    is_same = _OWN_STAGES.get(name_in(values)) == stages.without_added_tokens()
+    is_same = OWN_STAGES.get(name_in(values)) == stages.without_added_tokens()
     return dict(values) if is_same or is_generic(values) else as_generic(values)
 
 

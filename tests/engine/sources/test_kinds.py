@@ -194,6 +194,12 @@ def test_a_packed_file_cut_off_anywhere_is_refused(write, suffix, pack):
             read(write(f"a.txt.{suffix}", packed[:length]))
 
 
+def test_zstd_with_a_long_window_is_not_called_damaged(write):
+    header_with_a_window_of_2_gib, block = b"\x28\xb5\x2f\xfd\x00\xa8", b"\x09\0\0a"
+    with pytest.raises(ToktuiError, match=r"long window.*--long=31"):
+        read(write("a.txt.zst", header_with_a_window_of_2_gib + block))
+
+
 def test_the_long_suffixes_of_archives_hide_no_kind(write):
     for name, pack in [("a.csv.zstd", zstd), ("a.csv.gzip", gzip.compress)]:
         assert read(write(name, pack(b"id,text\n1,a\n"))).documents == ["a"]
