@@ -7,6 +7,7 @@ mod added;
 mod batch;
 mod bridges;
 mod cache;
+mod characters;
 mod corpus;
 mod fallback;
 pub mod files;

@@ -10,6 +10,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::bridges::Bridges;
+use super::characters::Characters;
 use super::longest::Trie;
 use super::merges::{Group, Merges, Rank};
 use super::spellings::Spellings;
@@ -38,6 +39,8 @@ pub(super) struct Model {
     pub unit: Unit,
     byte_ids: [TokenId; 256],
     char_ids: HashMap<char, TokenId>,
+    /// A shortcut for a byte-level model, which has no `char_ids`.
+    characters: Characters,
     /// Tokens that no merge makes. With `whole_words`, one is used where it is a whole word.
     unreachable: HashMap<Box<[u8]>, TokenId>,
     pub longest_unreachable: usize,
@@ -84,6 +87,7 @@ impl Model {
             unit: Unit::Byte,
             byte_ids: [NO_TOKEN; 256],
             char_ids: HashMap::default(),
+            characters: Characters::new(),
             unreachable: HashMap::default(),
             longest_unreachable: 0,
             whole_words: false,
@@ -130,14 +134,30 @@ impl Model {
         } else if let Some(character) = as_char.filter(|only| only.len_utf8() == token.len()) {
             self.char_ids.insert(character, id);
         } else if let &[left, right] = parts
-            && let Some((last, first)) = self.junction((left, right))
+            && self.junction((left, right)).is_some()
             && let Some(rank) = ranks.map_or(Some(id), |ranks| ranks.get(&(left, right)).copied())
         {
             self.merges.insert((left, right), rank, id);
-            self.bridges.insert(last, first);
+            self.add_shortcuts((left, right), rank);
         } else {
             self.unreachable.insert(token.into(), id);
             self.longest_unreachable = token.len();
+        }
+    }
+
+    /// Tells the bridges and the characters of a merge. Those of shorter tokens must come first.
+    fn add_shortcuts(&mut self, (left, right): Pair, rank: Rank) {
+        let Self { spellings, merges, byte_ids, .. } = self;
+        let (Some(left @ [.., last]), Some(right @ [first, ..])) =
+            (spellings.get(left), spellings.get(right))
+        else {
+            return;
+        };
+        self.bridges.insert(*last, *first);
+        if self.unit == Unit::Byte {
+            let id_of = |byte: u8| byte_ids[usize::from(byte)];
+            let rank_of_bytes = |first, second| merges.rank(id_of(first), id_of(second));
+            self.characters.add_merge([left, right], rank, merges.made_by(rank), rank_of_bytes);
         }
     }
 
@@ -148,10 +168,13 @@ impl Model {
 
     /// A byte-level model with the tokens of this one, which makes them only by `merges`.
     pub fn merging_only(&self, merges: Merges) -> Self {
-        let mut bridges = Bridges::new();
-        let junctions = merges.iter().filter_map(|(_, pair)| self.junction(pair));
-        junctions.for_each(|(last, first)| bridges.insert(last, first));
-        Self { merges, bridges, byte_ids: self.byte_ids, ..Self::empty(self.spellings.clone()) }
+        let mut shortest_first: Vec<_> = merges.iter().collect();
+        let token = |rank| self.spellings.get(merges.made_by(rank));
+        shortest_first.sort_by_cached_key(|&(rank, _)| token(rank).map(<[u8]>::len));
+        let mut model =
+            Self { merges, byte_ids: self.byte_ids, ..Self::empty(self.spellings.clone()) };
+        shortest_first.into_iter().for_each(|(rank, pair)| model.add_shortcuts(pair, rank));
+        model
     }
 
     /// Appends the ids of a word, with [`NO_TOKEN`] for each unit that has none.
@@ -208,10 +231,12 @@ impl Model {
         Ok(())
     }
 
-    /// Appends the id of each unit of a word.
+    /// Appends the symbols from which a word is merged: its units, or whole characters for bytes.
     fn spell(&self, word: &[u8], ids: &mut Vec<TokenId>) {
-        if self.unit == Unit::Byte || word.is_ascii() {
+        if word.is_ascii() {
             ids.extend(word.iter().map(|&byte| self.byte_ids[usize::from(byte)]));
+        } else if self.unit == Unit::Byte {
+            self.characters.spell(word, &self.byte_ids, ids);
         } else {
             ids.extend(self.units(word).map(|unit| self.unit_id(unit)));
         }
