@@ -27,6 +27,15 @@ impl<T: Pod> Pages<T> {
         let _ = map.advise(memmap2::Advice::HugePage); // only a wish
         Ok(Self { map, element: PhantomData })
     }
+
+    /// Like [`zeroed`](Self::zeroed), for an array whose every page is about to be used. Asking for
+    /// them at once saves two faults a page: one when it is first read, and one when it is written.
+    pub fn populated(len: usize) -> Result<Self> {
+        let pages = Self::zeroed(len)?;
+        #[cfg(target_os = "linux")]
+        let _ = pages.map.advise(memmap2::Advice::PopulateWrite); // older kernels refuse
+        Ok(pages)
+    }
 }
 
 impl<T: Pod> Deref for Pages<T> {

@@ -88,7 +88,7 @@ impl Counts {
 
     #[cold]
     fn grow(&mut self, len: usize) -> Result<()> {
-        let mut grown = Pages::<Slot>::zeroed(len)?;
+        let mut grown = Pages::<Slot>::populated(len)?;
         let slots = &mut *grown;
         for slot in self.filled() {
             let mut index = slot.key.probe().hash as usize & (len - 1);

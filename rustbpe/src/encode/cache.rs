@@ -17,6 +17,10 @@ use crate::{Result, TokenId};
 /// The size of the first table. It is small, since most encoders only ever see a little text.
 const FIRST_TABLE_BYTES: usize = 6 << 20;
 
+/// How many times larger each table is than the last, up to the budget. A new table starts empty,
+/// so the steps are few. But clearing one of the full size would add 5% to encoding 100 MB.
+const GROWTH: usize = 16;
+
 /// The longest word that is cached. Longer ones are too rare to be worth their memory.
 pub(super) const LONGEST_WORD: usize = 1024;
 
@@ -45,7 +49,7 @@ impl Cache {
             let current = self.table.load_full();
             let bytes = match current {
                 Some(table) if !table.is_full() => return Ok(table),
-                Some(_) => self.budget,
+                Some(ref full) => self.budget.min(full.bytes() * GROWTH),
                 None => self.budget.min(FIRST_TABLE_BYTES),
             };
             // A thread that loses the race has only mapped memory, not touched it.
@@ -81,6 +85,10 @@ impl Table {
     #[inline(always)]
     pub fn view(&self) -> View<'_> {
         View { slots: self.slots.as_chunks().0, table: self }
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&*self.slots) + size_of_val(&*self.arena)
     }
 
     pub fn is_full(&self) -> bool {

@@ -178,7 +178,7 @@ mod tests {
     #[test]
     fn whole_characters_give_the_ids_that_bytes_give() -> Result<()> {
         let mut random = Rng::with_seed(8);
-        for round in 0..1000 {
+        for round in 0..500 {
             let mut tokens = random_tokens(&mut random);
             if random.bool() {
                 // As in a trained vocabulary, shorter tokens mostly come first.

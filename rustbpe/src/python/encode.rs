@@ -155,6 +155,24 @@ impl PyEncoder {
     }
 }
 
+/// The ids in `width` bytes each. They go straight into the result: with a buffer in between, the
+/// allocator gives a batch's memory back to the system, and every batch pays for fresh pages.
+fn packed_ids<'py>(
+    py: Python<'py>,
+    ids: &[TokenId],
+    width: usize,
+) -> PyResult<Bound<'py, PyBytes>> {
+    if width == size_of::<TokenId>() {
+        return Ok(PyBytes::new(py, bytemuck::cast_slice(ids)));
+    }
+    PyBytes::new_with(py, ids.len() * width, |bytes| {
+        for (place, &id) in bytes.as_chunks_mut().0.iter_mut().zip(ids) {
+            *place = (id as u16).to_le_bytes();
+        }
+        Ok(())
+    })
+}
+
 fn require_width(encoder: &Encoder, width: usize) -> PyResult<()> {
     if width == 4 || width == 2 && encoder.size() <= 1 << 16 {
         return Ok(());
@@ -223,15 +241,13 @@ impl PyCorpusEncoder {
     ) -> PyResult<(Bound<'py, PyBytes>, usize, Bound<'py, PyBytes>)> {
         require_width(self.0.encoder(), width)?;
         let to_bytes = |ids: &[TokenId], lengths: &[u64]| {
-            let narrow: Vec<u16> =
-                if width == 2 { ids.iter().map(|&id| id as u16).collect() } else { Vec::new() };
-            let ids =
-                if width == 2 { bytemuck::cast_slice(&narrow) } else { bytemuck::cast_slice(ids) };
-            let both = [ids, bytemuck::cast_slice(lengths)];
-            Python::attach(|py| both.map(|bytes| PyBytes::new(py, bytes).unbind()))
+            Python::attach(|py| {
+                let lengths = PyBytes::new(py, bytemuck::cast_slice(lengths));
+                PyResult::Ok([packed_ids(py, ids, width)?, lengths].map(Bound::unbind))
+            })
         };
-        let ([ids, lengths], dropped) =
-            py.detach(|| self.0.encode_documents(&batch.0, &stop.0, to_bytes))?;
+        let (both, dropped) = py.detach(|| self.0.encode_documents(&batch.0, &stop.0, to_bytes))?;
+        let [ids, lengths] = both?;
         Ok((ids.into_bound(py), dropped, lengths.into_bound(py)))
     }
 
