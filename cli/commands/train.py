@@ -149,7 +149,8 @@ def _show(output: Output, trained: Trained) -> None:
 
 
 def _next_steps(trained: Trained) -> Iterator[tuple[str, str]]:
-    from toktui.engine.formats import hf, nanochat
+    from toktui.engine.formats import hf
+    from toktui.engine.formats.base import needs_bytes
 
     run = shell.quote(trained.run.reference)
     yield "Compare it:", f"toktui eval {run}"
@@ -161,5 +162,5 @@ def _next_steps(trained: Trained) -> Iterator[tuple[str, str]]:
         fits_hf = not hf.FORMAT.obstacle(vocabulary)
         yield "Export it:", f"toktui export {run} --format {'hf' if fits_hf else 'FORMAT'}"
     has_specials = vocabulary.specials.keys() >= set(NANOCHAT_SPECIALS)
-    if "nanochat" not in exported and has_specials and not nanochat.FORMAT.obstacle(vocabulary):
+    if "nanochat" not in exported and has_specials and not needs_bytes(vocabulary):
         yield "Use it in nanochat:", f"toktui export {run} --format nanochat"

@@ -36,7 +36,11 @@ def in_order(*tables: Mapping[str, int]) -> dict[str, int]:
 
 
 def spelling_clash(vocabulary: Vocabulary) -> str | None:
-    for text, token in _added_as_tokens(vocabulary, vocabulary.named):
+    added = list(_added_as_tokens(vocabulary, vocabulary.named))
+    # Every training asks this, and the test saves it from building `ranks`.
+    if {token for _, token in added}.isdisjoint(vocabulary.tokens):
+        return None
+    for text, token in added:
         if vocabulary.ranks.get(token, vocabulary.named[text]) != vocabulary.named[text]:
             return f"it has one id for each spelling, and {text!r} is also an ordinary token"
     return None

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.runs.paths import RUN_FILE, TOKENIZER_FILE
+from toktui.engine.runs.paths import RUN_FILE, RUN_FILES, TOKENIZER_FILE
 from toktui.engine.runs.run_file import load_run
 
 
@@ -16,7 +16,9 @@ def find_exports(folder: Path) -> tuple[list[Path], list[Path]]:
     """
     if not (folder / RUN_FILE).is_file():
         return [], []
-    from toktui.engine.formats.table import FORMATS  # most trainings replace no run
+    if all(path.name in RUN_FILES for path in folder.glob("[!.]*")):
+        return [], []
+    from toktui.engine.formats.table import FORMATS  # most trainings replace no exports
 
     defaults = {folder / each.default_name for each in FORMATS.values()}
     named = set(filter(Path.exists, defaults - {folder / TOKENIZER_FILE}))

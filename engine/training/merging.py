@@ -15,8 +15,7 @@ from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.engine.training import extension
 from toktui.engine.training.forbidding import without_forbidden
 from toktui.engine.training.plan import Level, Plan
-from toktui.engine.training.progress import Merge, MergeDetail
-from toktui.engine.training.replay import GrowingTokens
+from toktui.engine.training.progress import GrowingTokens, Merge, MergeDetail
 from toktui.rustbpe import _core
 
 _POLL_SECONDS = 0.02

@@ -1,9 +1,10 @@
 """The details that a training gives to `Context.describe`, for front ends to show."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 ROUND = "Round"
 """How the note on each round of `--balance` begins."""
@@ -47,3 +48,14 @@ class MergeDetail:
     """The last few dozen merges, oldest first."""
     frequencies: Sequence[int] = ()
     """The frequency of each merge so far. The list keeps growing, so read only `merges_done`."""
+
+
+@dataclass(frozen=True)
+class GrowingTokens:
+    """A detail of a training's progress. Read it only as far as `MergeDetail.merges_done`."""
+
+    start: Vocabulary
+    tokens: Sequence[bytes]
+    halves: Mapping[int, tuple[int, int]]
+    level_ends: tuple[int, ...]
+    """The id at which merging within words ends, and then that for superwords, if any."""

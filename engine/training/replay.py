@@ -2,29 +2,19 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Self
 
 from toktui.engine.tokenizer.inspection import tokenize
 from toktui.engine.tokenizer.vocabulary import Vocabulary
+from toktui.engine.training.progress import GrowingTokens
 
 _SENTENCE_END = re.compile(r"\n\s*|(?<=[.!?।])\s+|(?<=[。！？])")
 _MOST_CHARS = 72
 _MOST_CELLS = 200
 _CELLS_PER_ESCAPE = len(r"\xNN")
-
-
-@dataclass(frozen=True)
-class GrowingTokens:
-    """A detail of a training's progress. Read it only as far as `MergeDetail.merges_done`."""
-
-    start: Vocabulary
-    tokens: Sequence[bytes]
-    halves: Mapping[int, tuple[int, int]]
-    level_ends: tuple[int, ...]
-    """The id at which merging within words ends, and then that for superwords, if any."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from toktui.engine.base import memory
 from toktui.engine.base.context import Context, Notice
@@ -12,9 +13,12 @@ from toktui.engine.counting.budget import TableSize
 from toktui.engine.counting.counts import Counts
 from toktui.engine.counting.inputs import Input, with_absolute_paths
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training.budget import merging_memory
 from toktui.engine.training.plan import Plan
-from toktui.engine.training.scoring import PROBE_BYTES, Probe
+
+if TYPE_CHECKING:  # only the app and `tune` keep counts, so a plain training imports no scorer
+    from toktui.engine.training.scoring import Probe, SourceScore
 
 _ALL_PROBES_BYTES = 64_000_000
 
@@ -25,7 +29,7 @@ class KeptCounts:
     """The recipe that the words were counted for, with absolute paths."""
     plan: Plan
     counts: Counts
-    probes: tuple[Probe, ...]
+    probes: tuple["Probe", ...]
     """Text of each source to score on. Empty unless the sources were counted apart."""
     warnings: tuple[Notice, ...]
     """The warnings about the text, which apply to every training from these counts."""
@@ -37,11 +41,21 @@ class KeptCounts:
         now = _modification_times(list(self.modified_ns))
         return any(self.modified_ns[path] != time for path, time in now.items())
 
+    def score(
+        self, shares: Sequence[float], vocabulary: Vocabulary, context: Context
+    ) -> tuple["SourceScore", ...]:
+        """How well `vocabulary` compresses each source that has a probe."""
+        from toktui.engine.training.scoring import score_sources
+
+        return score_sources(self.probes, shares, vocabulary, context.stop) if self.probes else ()
+
 
 def keep_counts(
     counts: Counts, plan: Plan, modified_ns: Mapping[str, int], context: Context
 ) -> KeptCounts | None:
     """Returns None, with a note, if there is no room to merge without freeing the counts."""
+    from toktui.engine.training.scoring import PROBE_BYTES, Probe
+
     sizes = [TableSize.of(counters, pending=True) for counters in counts.counters]
     if memory.resident() + merging_memory(sizes, plan, release=False) > context.memory.limit:
         context.note("Memory is too short to keep the counts, so retraining reads again.")

@@ -32,7 +32,6 @@ from toktui.engine.training.budget import (
 )
 from toktui.engine.training.plan import Plan, make_plan
 from toktui.engine.training.progress import ExpectedPhases, merging_phases
-from toktui.engine.training.scoring import SourceScore, score_sources
 from toktui.engine.training.shares import find_shares_and_merge, find_shares_first, with_search_text
 from toktui.engine.workflows.follow_ups import FollowUps
 from toktui.engine.workflows.kept_counts import (
@@ -47,6 +46,7 @@ from toktui.engine.workflows.new_run import RunFolder, RunRequest, name_after, n
 if TYPE_CHECKING:
     from toktui.engine.encoding import Encoded
     from toktui.engine.exporting.export import Exported
+    from toktui.engine.training.scoring import SourceScore
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Trained:
     exports: tuple["Exported", ...] = ()
     encoded: "Encoded | None" = None
     kept: KeptCounts | None = None
-    scores: tuple[SourceScore, ...] = ()
+    scores: tuple["SourceScore", ...] = ()
     """How well each source compresses. Only kept counts of several sources give these."""
 
 
@@ -133,14 +133,13 @@ def merge_and_save(
 ) -> Trained:
     """Make a run from word counts. Unless they are `kept`, merging frees their memory."""
     if folder.staged:  # importing the writer costs no time while the core merges
-        Thread(target=import_module, args=("toktui.engine.formats.native",)).start()
+        for module in ("toktui.engine.formats.native", "msgspec"):
+            Thread(target=import_module, args=(module,)).start()
     plan, merged = find_shares_and_merge(counts, plan, threads, context, release=kept is None)
     context.notices += advice.about_merges(plan, merged)
     context.notices += repeating.about_result(plan.given, merged.vocabulary)
     vocabulary, shares = merged.vocabulary, merged.weights.shares
-    scores = (
-        score_sources(kept.probes, shares, vocabulary, context.stop) if kept and kept.probes else ()
-    )
+    scores = kept.score(shares, vocabulary, context) if kept else ()
     run = save_run(
         vocabulary,
         plan.given,

@@ -80,6 +80,21 @@ def test_each_command_has_help_that_fits_and_loads_nothing_heavy(cli, name):
     assert not re.findall(heavy, finished.stderr, re.MULTILINE)
 
 
+def test_plain_training_and_encoding_import_only_what_they_need(cli, tmp_path):
+    text, run = tmp_path / "word.txt", tmp_path / "run"
+    text.write_text("hello", encoding="utf-8")
+    libraries = "textual rich pyarrow numpy tiktoken tokenizers requests jinja2 logging pickle"
+    ours = "hub.client formats.table formats.ranks runs.scoring tokenizer.inspection exporting"
+    unneeded = {*libraries.split(), *(f"toktui.engine.{name}" for name in ours.split())}
+    train = ["train", text, "--headless", "--out", run]
+    encode = ["encode", run, text, "--out", tmp_path / "ids.npy"]
+    for command in (train, [*train, "--force"], encode):
+        log = cli(*command, env={"PYTHONVERBOSE": 1}).stderr
+        imported = set(re.findall(r"^import '([\w.]+)'", log, re.MULTILINE))
+        assert "toktui.engine.formats.native" in imported
+        assert not imported & unneeded
+
+
 def test_the_app_needs_a_terminal(cli):
     assert "--headless" in cli(code=2).stderr
 

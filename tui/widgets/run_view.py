@@ -13,8 +13,14 @@ from toktui.engine.base.units import format_bytes, format_count, format_duration
 from toktui.engine.counting.counter import CountDetail
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.vocabulary import Vocabulary
-from toktui.engine.training.progress import BalanceDetail, ExpectedPhases, Merge, MergeDetail
-from toktui.engine.training.replay import GrowingTokens, Replay
+from toktui.engine.training.progress import (
+    BalanceDetail,
+    ExpectedPhases,
+    GrowingTokens,
+    Merge,
+    MergeDetail,
+)
+from toktui.engine.training.replay import Replay
 from toktui.tui.curves import (
     FREQUENCY,
     MERGE_NUMBER,

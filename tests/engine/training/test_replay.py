@@ -6,7 +6,8 @@ from support.hub import sentences
 from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.tokenizer.cutting import cut_to_size
 from toktui.engine.tokenizer.inspection import tokenize
-from toktui.engine.training.replay import GrowingTokens, Replay, choose_sentence
+from toktui.engine.training.progress import GrowingTokens
+from toktui.engine.training.replay import Replay, choose_sentence
 from toktui.engine.workflows.train import TrainRequest
 
 TEXTS = [*sentences("replay", 200, 30), *["원의 넓이는 12345 aaaaaaa 입니다"] * 20]
