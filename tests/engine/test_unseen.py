@@ -53,6 +53,18 @@ def test_an_extension_and_a_pruning_have_seen_what_their_bases_saw(cli, train):
     assert seen_sources("more") == seen_sources("less") == ["a.jsonl", "b.jsonl"]
 
 
+@pytest.mark.parametrize(("trained", "scored"), [("\n", "\r\n"), ("\r\n", "\n")])
+def test_other_line_ends_do_not_make_text_new(train, trained, scored):
+    sizes = enumerate([500, 60_000, 500])
+    short, long, new = (long_text(seed, size).replace(" e", "\n") for seed, size in sizes)
+    write(Path("mine.jsonl"), [text.replace("\n", trained) for text in (short, long)])
+    texts = [text.replace("\n", scored) for text in (short, long, long[30_000:], new)]
+    write(Path("copy.jsonl"), texts)
+    train("mine.jsonl", "--name", "mine")
+    row = last_row("mine", data="copy.jsonl")
+    assert (row.dropped, row.text) == (3, texts[-1])
+
+
 def test_a_run_named_as_its_source_is_not_taken_for_a_slip_in_data(cli, train):
     Path("korean").mkdir()
     shutil.copy("a.jsonl", "korean")

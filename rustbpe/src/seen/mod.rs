@@ -2,12 +2,14 @@
 //!
 //! A document is known by a hash of its first 16 KiB. A longer one may arrive in pieces, or be read
 //! only in part, so it is also known by its *excerpts*: stretches of 128 bytes, about one to a
-//! kilobyte, which the text alone chooses, wherever it was cut.
+//! kilobyte, which the text alone chooses, wherever it was cut. Both leave out carriage returns,
+//! because git and editors change a file's line ends.
 //!
 //! Records are stored, so the hash and the choice of excerpts must never change.
 
 mod set;
 
+use std::borrow::Cow;
 use std::sync::Mutex;
 
 use set::Hashes;
@@ -97,7 +99,25 @@ impl Seen {
 /// A document's hash, or None if it is blank. Space at its ends is ignored: formats differ there.
 fn head_hash(text: &[u8]) -> Option<u64> {
     let text = text.trim_ascii_start();
-    (!text.is_empty()).then(|| xxh3_64(text[..text.len().min(HEAD_BYTES)].trim_ascii_end()))
+    (!text.is_empty()).then(|| xxh3_64(without_returns(text, HEAD_BYTES).trim_ascii_end()))
+}
+
+/// The first `most` bytes of `text` that are not carriage returns.
+fn without_returns(text: &[u8], most: usize) -> Cow<'_, [u8]> {
+    let start = &text[..text.len().min(most)];
+    if memchr::memchr(b'\r', start).is_none() {
+        return start.into();
+    }
+    let (mut kept, mut from) = (Vec::with_capacity(start.len()), 0);
+    for end in memchr::memchr_iter(b'\r', text).chain([text.len()]) {
+        let line = &text[from..end];
+        kept.extend_from_slice(&line[..line.len().min(most - kept.len())]);
+        if kept.len() == most {
+            break;
+        }
+        from = end + 1;
+    }
+    kept.into()
 }
 
 /// Zero at one place in about 1,024, in any script: the low bits of a sum of bytes vary evenly.
@@ -112,7 +132,7 @@ fn excerpt_test(text: &[u8], at: usize) -> u8 {
 /// Appends the hash of each excerpt, in order.
 fn hash_excerpts(text: &[u8], hashes: &mut Vec<u64>) {
     const BLOCK: usize = 64;
-    let first = hashes.len();
+    let (text, first) = (&*without_returns(text, usize::MAX), hashes.len());
     let mut take = |at: usize| {
         let hash = xxh3_64(&text[at..at + EXCERPT_BYTES]);
         // A pattern that repeats, such as a ruled line, is one excerpt.
