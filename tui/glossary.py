@@ -78,5 +78,6 @@ BY_SCREEN = {
         "scaffold": "A token that is only a step on the way to longer ones.",
         "script": "A writing system, such as Latin or Hangul.",
         "forbid": "Leave the words that contain some text out of training.",
+        "cure": "A change of the recipe that the audit tried, and found to leave fewer suspects.",
     },
 }
