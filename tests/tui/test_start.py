@@ -1,5 +1,6 @@
 """The first screen, the routes that begin there, and the holdout that they fill in."""
 
+import asyncio
 from pathlib import Path
 
 import pytest
@@ -68,3 +69,12 @@ def test_messages_name_rows_and_keys_in_place_of_flags():
     assert in_app_terms("Pass --sample-mb 5, or `toktui x --mix 1`. See a--mix, --unknown.") == (
         "Set “Sample, MB” 5, or `toktui x --mix 1`. See a--mix, --unknown."
     )
+
+
+@pytest.mark.parametrize("key", ["escape", "2"])
+async def test_a_slow_dialog_is_given_up(key):
+    async with open_app(page="1") as user:
+        loading = asyncio.create_task(user.page.fetch_for_dialog(lambda job: job.sleep(20) or "it"))
+        await user.see("esc cancel")
+        await user.press(key)
+        assert await loading is None
