@@ -101,7 +101,10 @@ def test_a_sliced_arrow_array_with_nulls(kind):
 @pytest.mark.slow
 def test_the_stubs_match_the_extension(tmp_path):
     (tmp_path / "allowed").write_text("toktui.rustbpe._core.__all__", encoding="utf-8")
-    command = [sys.executable, "-m", "mypy.stubtest", "--allowlist", "allowed", "toktui.rustbpe"]
+    # Or mypy would first check all of toktui and its libraries, which takes a minute.
+    (tmp_path / "mypy.ini").write_text("[mypy]\nfollow_imports = skip", encoding="utf-8")
+    options = ["--allowlist", "allowed", "--mypy-config-file", "mypy.ini"]
+    command = [sys.executable, "-m", "mypy.stubtest", *options, "toktui.rustbpe"]
     checked = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
     assert checked.returncode == 0, checked.stdout
 
