@@ -1,19 +1,15 @@
 """Drives the app as a user does, and reads what is on its screen."""
 
 import asyncio
-import html
-import re
 import time
 from contextlib import asynccontextmanager
 
-from rich.cells import cell_len
+from textual.strip import Strip
 
 from toktui.tui.app import ToktuiApp
 from toktui.tui.widgets.controls import Action
 
 PATIENCE_SECONDS = 20
-
-_RUN_OF_TEXT = re.compile(r' x="([\d.]+)" y="([\d.]+)" textLength[^>]*>(.*?)</text>')
 
 
 class User:
@@ -28,13 +24,10 @@ class User:
 
     @property
     def lines(self):
-        """The rows of the terminal, from the same picture that a screenshot has."""
-        rows = [""] * (self.app.size.height + 1)
-        for x, y, text in _RUN_OF_TEXT.findall(self.app.export_screenshot()):
-            row, column = round((float(y) - 20) / 24.4), round(float(x) / 12.2)
-            gap = " " * (column - cell_len(rows[row]))
-            rows[row] += gap + html.unescape(text).replace("\xa0", " ")
-        return rows[:-1]
+        """The rows of the terminal, drawn as for a screenshot but without its costly SVG."""
+        behind = self.app._background_screens
+        drawn = self.app.screen._compositor.render_update(full=True, screen_stack=behind)
+        return [Strip.join(row).text.rstrip() for row in drawn.strips]
 
     @property
     def text(self):

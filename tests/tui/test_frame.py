@@ -80,7 +80,7 @@ async def test_enter_twice_at_once_runs_a_command_once():
         palette.query_one("CommandList").action_select()
         for _ in range(3):
             palette.post_message(Input.Submitted(palette.query_one(Input), ""))
-        await user.see("Everywhere")
+        await user.see("↓ for the glossary")
         await user.settle()
         await user.press("escape")
         assert user.app.screen is user.app.workbench
