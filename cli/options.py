@@ -1,38 +1,14 @@
 """Arguments and flags that only the command line has, as types for commands' parameters."""
 
-from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from toktui.engine.base.errors import UsageError
-from toktui.engine.base.units import parse_count
 
-Value = TypeVar("Value")
-
-
-def parser(parse: Callable[[str], Value]) -> Callable[[str], Value]:
-    """Adapt one of the engine's parsers, so that its errors name the flag."""
-
-    def convert(text: str) -> Value:
-        try:
-            return parse(text)
-        except UsageError as error:
-            raise typer.BadParameter(str(error)) from error
-
-    return convert
-
-
-def option(*names: str, help: str, metavar: str = "", panel: str = "", **more: Any) -> Any:
+def option(*names: str, help: str, metavar: str = "", panel: str = "") -> Any:
     """A `typer.Option`, listed in the help under the heading `panel`."""
-    return typer.Option(
-        *names, help=help, metavar=metavar or None, rich_help_panel=panel or None, **more
-    )
-
-
-def count_option(*names: str, help: str, panel: str = "") -> Any:
-    """A flag that takes a number such as `50_000`, `1e9` or `500M`."""
-    return option(*names, help=help, metavar="N", panel=panel, parser=parser(parse_count))
+    return typer.Option(*names, help=help, metavar=metavar or None, rich_help_panel=panel or None)
 
 
 TokenizerArgument = Annotated[
@@ -65,5 +41,12 @@ RecipeFile = Annotated[
         help="Take the sources and options from a TOML file. Flags override it.",
         metavar="FILE",
     ),
+]
+RunName = Annotated[str | None, option("--name", help="The run's name.", metavar="NAME")]
+RunFolder = Annotated[
+    Path | None, option("--out", "-o", help="Save the run in this folder.", metavar="DIR")
+]
+Resume = Annotated[
+    bool, option("--resume", help="Go on from the last checkpoint of a stopped run.")
 ]
 Force = Annotated[bool, option("--force", help="Replace output that exists already.")]

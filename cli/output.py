@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from toktui.cli.events import emit
 from toktui.cli.progress import EventView, Extras, View
 from toktui.cli.terminal import hang, is_terminal, paint, say, tell
-from toktui.engine.base.context import Notice
+from toktui.engine.base.context import POLL_SECONDS, Notice
 from toktui.engine.base.display import visible
 from toktui.engine.base.jobs import AnyJob, Job
 
@@ -22,11 +22,10 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-_POLL_SECONDS = 0.05
 _PATIENCE_SECONDS = 1.0  # launchers such as `timeout` deliver one Ctrl-C twice
 
 
-class Output:
+class Printer:
     """Prints a command's result to standard output, and its progress and notices to standard error.
 
     With `json`, the progress, the warnings and the result go to standard output as events.
@@ -72,6 +71,12 @@ class Output:
         for label, value in shown:
             say(f"  {paint(label.ljust(width), 'dim')}  {hang(value, width + 4, sys.stdout)}")
 
+    def next_steps(self, steps: Iterable[tuple[str, str]]) -> None:
+        """Commands that the user may want to run next, each after its purpose."""
+        say()
+        for purpose, command in steps:
+            say(f"{paint(purpose.ljust(19), 'dim')} {paint(visible(command), 'cyan')}")
+
     def note(self, text: str) -> None:
         tell("note", text)
 
@@ -108,7 +113,7 @@ class Output:
         finished = False
         try:
             while not finished:
-                finished = job.wait(_POLL_SECONDS)
+                finished = job.wait(POLL_SECONDS)
                 if news := job.notices[told:]:
                     told += len(news)
                     if view:

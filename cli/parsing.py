@@ -9,7 +9,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from toktui.cli.output import Output
+from toktui.cli.output import Printer
 from toktui.cli.terminal import paint, say, wrap
 from toktui.engine.base.errors import UsageError
 
@@ -41,7 +41,7 @@ class _Command(TyperCommand):
         given, _, in_order = self.make_parser(ctx).parse_args(list(args))
         for flag, times in Counter(in_order).items():
             if times > 1 and not (flag.multiple or getattr(flag, "is_flag", False)):
-                Output(json="json" in given).warn(
+                Printer(json="json" in given).warn(
                     f"{flag.opts[0]} was given {times} times. Only the last counts: "
                     f"{given[str(flag.name)]}."
                 )

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from toktui.cli.output import Output
+from toktui.cli.output import Printer
 from toktui.engine.hub.datasets import default_source
 from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.recipe.recipe import Recipe
 
 
 def choose_recipe(
-    sources: list[str] | None, file: str | None, flags: dict[str, Any], output: Output
+    sources: list[str] | None, file: str | None, flags: dict[str, Any], output: Printer
 ) -> Recipe:
     if file is not None:
         from toktui.engine.runs.recipe_file import read_recipe

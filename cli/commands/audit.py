@@ -5,7 +5,7 @@ from typing import Any
 
 from toktui.cli import options
 from toktui.cli.flags import with_flags
-from toktui.cli.output import Output
+from toktui.cli.output import Printer
 from toktui.cli.report import Format, check_format, write_report
 from toktui.engine.audit import AuditRequest
 from toktui.engine.audit.reports import to_csv, to_markdown, to_record
@@ -28,7 +28,7 @@ def audit(
     """
     check_format(format, json)
     request = AuditRequest.of(tokenizer, flags | {"no_cure": True} if format == "csv" else flags)
-    out = Output(json)
+    out = Printer(json)
     found = out.follow(request.resources.job(partial(engine.audit, request)))
     if format:
         write_report({"markdown": to_markdown, "csv": to_csv}[format](found))

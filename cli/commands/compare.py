@@ -7,7 +7,7 @@ import typer
 
 from toktui.cli import options
 from toktui.cli.flags import with_flags
-from toktui.cli.output import Output
+from toktui.cli.output import Printer
 from toktui.cli.report import Format, check_format, write_report
 from toktui.engine import comparing
 from toktui.engine.comparing import CompareRequest, Leaderboard
@@ -42,7 +42,7 @@ def compare(
     """
     check_format(format, json)
     request = CompareRequest.of(tokenizers or (), flags)
-    out = Output(json)
+    out = Printer(json)
     board = out.follow(request.resources.job(partial(comparing.compare, request)))
     if format:
         write_report({"markdown": to_markdown, "csv": to_csv}[format](board))
@@ -50,7 +50,7 @@ def compare(
         out.result(to_record(board), lambda: _show(out, board, details))
 
 
-def _show(out: Output, board: Leaderboard, details: bool) -> None:
+def _show(out: Printer, board: Leaderboard, details: bool) -> None:
     from toktui.cli.leaderboard_view import print_details, print_summary
 
     if details:  # first, so that the answer stays on the screen

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from toktui.cli import options
 from toktui.cli.flags import with_flags
 from toktui.cli.options import option
-from toktui.cli.output import Output
+from toktui.cli.output import Printer
 from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
 from toktui.engine.counting.counter import CountDetail
@@ -31,9 +31,7 @@ def count(
         str | None,
         option("--part", help="Count only the Ith (from 1) of N disjoint parts.", metavar="I/N"),
     ] = None,
-    resume: Annotated[
-        bool, option("--resume", help="Go on from the last checkpoint of a stopped run.")
-    ] = False,
+    resume: options.Resume = False,
     force: options.Force = False,
     json: options.Json = False,
     **flags: Any,
@@ -50,7 +48,7 @@ def count(
     request = CountRequest(
         recipe=recipe, resources=resources, out=out, part=which, resume=resume, force=force
     )
-    output = Output(json)
+    output = Printer(json)
     saved = output.follow(resources.job(partial(save_counts, request), "Counting"), _describe)
     output.result(_as_json(saved), lambda: _show(output, saved))
 
@@ -80,7 +78,7 @@ def _as_json(saved: Saved) -> dict[str, Any]:
     }
 
 
-def _show(output: Output, saved: Saved) -> None:
+def _show(output: Printer, saved: Saved) -> None:
     header, read = saved.header, saved.header.read
     cropped = f"{plural(read.cropped_chars, 'character')} of {read.cropped_documents:,} documents"
     skipped = [(read.skipped_files, "file"), (read.nulls + read.malformed, "row")]

@@ -10,7 +10,7 @@ import typer
 
 from toktui.cli import options
 from toktui.cli.flags import with_flags
-from toktui.cli.output import Output
+from toktui.cli.output import Printer
 from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
 from toktui.engine.base.files import check_not_input, user_path
@@ -44,7 +44,7 @@ def decode(
     Special tokens appear as their text. A file or a pipe gets the exact bytes; a terminal gets
     control characters spelled out.
     """
-    output = Output()
+    output = Printer()
     context = Context(offline=bool(flags["offline"]))
     loaded = load_tokenizer(tokenizer, context, pattern=flags["pattern"], decode_only=True)
     output.notices(loaded.notices)

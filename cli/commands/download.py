@@ -8,7 +8,7 @@ import typer
 
 from toktui.cli import options
 from toktui.cli.flags import with_flags
-from toktui.cli.output import Output
+from toktui.cli.output import Printer
 from toktui.engine.base import shell
 from toktui.engine.base.context import Context
 from toktui.engine.base.progress import Progress
@@ -35,7 +35,7 @@ def download(dataset: Name, json: options.Json = False, **flags: Any) -> None:
 
     Run it again to resume: sound files are kept, and damaged ones are fetched anew.
     """
-    out = Output(json)
+    out = Printer(json)
     if ntrex.is_named(dataset):
         _download_ntrex(out, dataset, flags)
         return
@@ -61,7 +61,7 @@ def download(dataset: Name, json: options.Json = False, **flags: Any) -> None:
     out.result(record, lambda: _show(out, result, ", ".join(held_out), train_words))
 
 
-def _download_ntrex(out: Output, spec: str, flags: dict[str, Any]) -> None:
+def _download_ntrex(out: Printer, spec: str, flags: dict[str, Any]) -> None:
     for name in read_options(DownloadRequest, flags):
         raise invalid(name, "does not apply to ntrex.", "Choose languages as in ntrex:eng,hin.")
 
@@ -98,7 +98,7 @@ def _train_words(request: DownloadRequest, on_disk: OnDisk) -> list[str]:
     return [str(request.folder)]
 
 
-def _show(out: Output, result: Download, held_out: str, train_words: list[str]) -> None:
+def _show(out: Printer, result: Download, held_out: str, train_words: list[str]) -> None:
     fetched = sum(file.state == "done" for file in result.files)
     kept = len(result.files) - fetched
     speed = f"{format_bytes(result.received / max(result.seconds, 0.001))}/s"

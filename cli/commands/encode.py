@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from toktui.cli import options
-from toktui.cli.events import plain
 from toktui.cli.flags import with_flags
 from toktui.cli.options import option
-from toktui.cli.output import Output
+from toktui.cli.output import Printer
 from toktui.engine import encoding
 from toktui.engine.base.progress import Progress
 from toktui.engine.base.units import format_bytes, format_count, format_duration, listed, plural
@@ -43,9 +42,7 @@ def encode(
     count: Annotated[
         bool, option("--count", help="Write nothing, and only count the tokens.")
     ] = False,
-    resume: Annotated[
-        bool, option("--resume", help="Go on from the last finished part of a stopped run.")
-    ] = False,
+    resume: options.Resume = False,
     force: options.Force = False,
     json: options.Json = False,
     **flags: Any,
@@ -72,13 +69,13 @@ def encode(
         force=force,
         resume=resume and not count,
     )
-    output, job = Output(json), request.resources.job
+    output, job = Printer(json), request.resources.job
     if count:
         counted = output.follow(job(partial(count_tokens, request), "Counting tokens"), describe)
-        output.result(dict(plain(counted)), lambda: _show_count(output, counted))
+        output.result(counted, lambda: _show_count(output, counted))
     else:
         encoded = output.follow(job(partial(encoding.encode, request), "Encoding"), describe)
-        output.result(encoded_json(encoded), lambda: show_encoded(output, encoded))
+        output.result(encoded, lambda: show_encoded(output, encoded))
 
 
 def describe(progress: Progress) -> str:
@@ -88,11 +85,7 @@ def describe(progress: Progress) -> str:
     return f"{format_count(detail.tokens)} tokens, {plural(detail.documents, 'document')}"
 
 
-def encoded_json(encoded: Encoded) -> dict[str, Any]:
-    return dict(plain(encoded))
-
-
-def show_encoded(output: Output, encoded: Encoded) -> None:
+def show_encoded(output: Printer, encoded: Encoded) -> None:
     if encoded.chat:
         _show_chat(output, encoded)
         return
@@ -111,7 +104,7 @@ def show_encoded(output: Output, encoded: Encoded) -> None:
     )
 
 
-def _show_chat(output: Output, result: Encoded | TokenCount) -> None:
+def _show_chat(output: Printer, result: Encoded | TokenCount) -> None:
     from toktui.cli.chat_view import chat_rows, show_example
 
     assert result.chat
@@ -134,7 +127,7 @@ def _show_chat(output: Output, result: Encoded | TokenCount) -> None:
     show_example(result.chat)
 
 
-def _show_count(output: Output, counted: TokenCount) -> None:
+def _show_count(output: Printer, counted: TokenCount) -> None:
     if counted.chat:
         _show_chat(output, counted)
         return

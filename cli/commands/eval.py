@@ -7,7 +7,7 @@ import typer
 
 from toktui.cli import options
 from toktui.cli.flags import with_flags
-from toktui.cli.output import Output
+from toktui.cli.output import Printer
 from toktui.cli.report import Format, check_format, write_report
 from toktui.engine.evaluation import EvaluateRequest, Evaluation, evaluate
 from toktui.engine.evaluation.reports import to_csv, to_markdown, to_record
@@ -33,7 +33,7 @@ def eval(
     """
     check_format(format, json)
     request = EvaluateRequest.of(tokenizers or (), flags)
-    out = Output(json)
+    out = Printer(json)
     evaluation = out.follow(make_resources(**flags).job(partial(evaluate, request)))
     if format:
         write_report({"markdown": to_markdown, "csv": to_csv}[format](evaluation))
@@ -41,7 +41,7 @@ def eval(
         out.result(to_record(evaluation), lambda: _show(out, evaluation))
 
 
-def _show(out: Output, evaluation: Evaluation) -> None:
+def _show(out: Printer, evaluation: Evaluation) -> None:
     from rich.cells import cell_len
     from rich.text import Text
 

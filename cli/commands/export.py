@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from toktui.cli import options
 from toktui.cli.flags import with_flags
 from toktui.cli.options import option
-from toktui.cli.output import Output
+from toktui.cli.output import Printer
 from toktui.cli.terminal import paint, say
 from toktui.engine.base.display import visible
 from toktui.engine.base.units import format_bytes
@@ -38,7 +38,7 @@ def export(
     **flags: Any,
 ) -> None:
     """Write a tokenizer in another format, and verify it in the library that reads it."""
-    output = Output(json)
+    output = Printer(json)
     target = Export.to(format, out).with_settings(**flags)
     request = ExportRequest(
         tokenizer=tokenizer, exports=[target], **read_options(ExportRequest, flags)
@@ -63,7 +63,7 @@ def show_exported(exported: Exported, label: str = "") -> None:
         "Verified" if verification.verified else "Not verified": [verification.summary],
         "Note": [exported.caveat or ""],
     }
-    Output().summary(
+    Printer().summary(
         f"Exported {f'{label} ' if label else ''}as {exported.format}, {exported.vocab_size:,} ids",
         [("" if row else name, line) for name in facts for row, line in enumerate(facts[name])],
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from toktui.cli import options
 from toktui.cli.flags import with_flags
 from toktui.cli.options import option
-from toktui.cli.output import Output
+from toktui.cli.output import Printer
 from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
 from toktui.engine.base.shell import command_line
@@ -29,7 +29,7 @@ def inspect(
     **flags: Any,
 ) -> None:
     """Show a tokenizer's recipe, specials and notable tokens, or how it cuts a text."""
-    out = Output(json)
+    out = Printer(json)
     context = Context(offline=bool(flags["offline"]))
     loaded = load_tokenizer(tokenizer, context, pattern=flags["pattern"])
     out.notices(loaded.notices)
@@ -108,7 +108,7 @@ def _facts(loaded: Loaded, inspector: Inspector) -> list[tuple[str, str]]:
     return [*facts, ("Path", str(loaded.path or ""))]
 
 
-def _show_overview(out: Output, loaded: Loaded, inspector: Inspector) -> None:
+def _show_overview(out: Printer, loaded: Loaded, inspector: Inspector) -> None:
     from rich.columns import Columns
     from rich.padding import Padding
     from rich.text import Text
@@ -138,7 +138,7 @@ def _show_overview(out: Output, loaded: Loaded, inspector: Inspector) -> None:
             )
 
 
-def _show_pieces(out: Output, pieces: tuple[TextToken, ...]) -> None:
+def _show_pieces(out: Printer, pieces: tuple[TextToken, ...]) -> None:
     from toktui.cli.tokens import print_pieces
 
     print_pieces(out.console, pieces)

@@ -4,7 +4,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from toktui.cli import options
-from toktui.cli.output import Output
+from toktui.cli.output import Printer
 from toktui.cli.run_summary import run_json
 from toktui.cli.terminal import paint, say
 from toktui.engine.base.display import visible
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def runs(json: options.Json = False) -> None:
     """List the tokenizers trained so far, newest first."""
-    output = Output(json)
+    output = Printer(json)
     problems: list[ToktuiError] = []
     found = list_runs(problems)
     for problem in problems:

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 from toktui.cli import options
 from toktui.cli.flags import with_flags
 from toktui.cli.options import option
-from toktui.cli.output import Output
+from toktui.cli.output import Printer
 from toktui.cli.recipes import choose_recipe
 from toktui.cli.run_summary import run_json
-from toktui.cli.terminal import is_terminal, paint, say
+from toktui.cli.terminal import is_terminal, say
 from toktui.engine.base import shell
 from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
@@ -35,10 +35,8 @@ def train(
     sources: options.OptionalSources = None,
     recipe_file: options.RecipeFile = None,
     headless: Annotated[bool, option("--headless", help="Train here, not in the app.")] = False,
-    name: Annotated[str | None, option("--name", help="The run's name.", metavar="NAME")] = None,
-    out: Annotated[
-        Path | None, option("--out", "-o", help="Save the run in this folder.", metavar="DIR")
-    ] = None,
+    name: options.RunName = None,
+    out: options.RunFolder = None,
     export: Annotated[
         list[str] | None,
         option(
@@ -56,7 +54,7 @@ def train(
     **flags: Any,
 ) -> None:
     """Train a tokenizer, and save it as a run."""
-    output = Output(json)
+    output = Printer(json)
     recipe = choose_recipe(sources, recipe_file, flags, output)
     resources = make_resources(**flags)
     request = TrainRequest(
@@ -115,19 +113,15 @@ def _fields(context: Context, progress: Progress) -> dict[str, Any]:
 
 
 def _result(trained: Trained) -> dict[str, Any]:
-    result: dict[str, Any] = {**run_json(trained.run), "exports": [], "encoded": None}
+    result: dict[str, Any] = {**run_json(trained.run), "exports": [], "encoded": trained.encoded}
     if trained.exports:
         from toktui.cli.commands.export import exported_json
 
         result["exports"] = [exported_json(exported) for exported in trained.exports]
-    if trained.encoded:
-        from toktui.cli.commands.encode import encoded_json
-
-        result["encoded"] = encoded_json(trained.encoded)
     return result
 
 
-def _show(output: Output, trained: Trained) -> None:
+def _show(output: Printer, trained: Trained) -> None:
     run = trained.run
     headline = (
         f"Trained {run.name}: {run.vocab_size:,} tokens in {format_duration(run.total_seconds)}"
@@ -143,9 +137,7 @@ def _show(output: Output, trained: Trained) -> None:
 
         say()
         show_encoded(output, trained.encoded)
-    say()
-    for purpose, command in _next_steps(trained):
-        say(f"{paint(purpose.ljust(19), 'dim')} {paint(visible(command), 'cyan')}")
+    output.next_steps(_next_steps(trained))
 
 
 def _next_steps(trained: Trained) -> Iterator[tuple[str, str]]:

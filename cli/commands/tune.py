@@ -5,7 +5,7 @@ from typing import Any
 from toktui.cli import options
 from toktui.cli.events import plain
 from toktui.cli.flags import with_flags
-from toktui.cli.output import Output
+from toktui.cli.output import Printer
 from toktui.cli.recipes import choose_recipe
 from toktui.cli.terminal import paint, say
 from toktui.engine.base.display import visible
@@ -30,7 +30,7 @@ def tune(
     It reads the text once, trains at doubling sample sizes, and scores each on held-out text.
     --sample-mb bounds the sizes that are run; larger ones are forecast.
     """
-    output = Output(json)
+    output = Printer(json)
     recipe = choose_recipe(sources, recipe_file, flags, output)
     job = TuneRequest(recipe, make_resources(**flags)).job()
 
@@ -74,7 +74,7 @@ def _result(tuning: Tuning) -> dict[str, Any]:
     }
 
 
-def _show(output: Output, tuning: Tuning) -> None:
+def _show(output: Printer, tuning: Tuning) -> None:
     from toktui.cli.tables import print_table
 
     for table in tuning.tables():

@@ -21,8 +21,9 @@ class PruningRecipe(TextSelection):
     """The options of a pruning. The size is checked later, against the tokenizer to prune."""
 
     vocab_size: int = option(
-        0, COUNT, "Recipe", "Vocabulary", "How many ids to keep, specials included."
-    )
+        0, COUNT, "Recipe", "Vocabulary", "How many ids to keep, specials included. Required.",
+        aliases=("-v",),
+    )  # fmt: skip
     pattern: str | None = option(
         None, TEXT, "Recipe", "Pattern", "The split of a tokenizer whose file stores none."
     )

@@ -18,9 +18,11 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals 
 
 SCRIPT = """
 import pathlib, sys, time, types
-from typing import Annotated
 from toktui.cli import app, main, options
-from toktui.cli.output import Output
+from toktui.cli.flags import with_flags
+from toktui.cli.output import Printer
+from toktui.engine.recipe.options import build
+from toktui.engine.recipe.reading import Limits
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.jobs import Job
 
@@ -41,10 +43,10 @@ def work(mode, context):
         pathlib.Path("cleaned").touch()
     return "世界"
 
-MaxChars = Annotated[int | None, options.count_option("--max-chars", help="")]
-
-def demo(mode: str, json: options.Json = False, max_chars: MaxChars = None):
-    out = Output(json)
+@with_flags("max_chars")
+def demo(mode: str, json: options.Json = False, **flags):
+    max_chars = build(Limits, flags).max_chars
+    out = Printer(json)
     text = out.follow(Job(lambda context: work(mode, context)), lambda progress: "some detail")
     out.result({"text": text, "max_chars": max_chars}, lambda: out.summary("Done", [("Is", text)]))
 
@@ -105,7 +107,7 @@ def test_a_mistyped_command_gets_a_suggestion(cli):
 
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
-    [([], "Missing argument"), (["ok", "--jsno"], "--json"), (["ok", "--max-chars=x"], "'x'")],
+    [([], "Missing argument"), (["ok", "--jsno"], "--json"), (["ok", "--max-chars"], "argument")],
 )
 def test_bad_usage_exits_with_2(demo, arguments, complaint):
     finished = demo(*arguments, code=2)
