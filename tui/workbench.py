@@ -11,7 +11,8 @@ from textual.screen import Screen
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.shell import command_line
-from toktui.engine.runs.folders import LATEST, find_run, find_run_path
+from toktui.engine.runs.folders import find_run
+from toktui.engine.runs.paths import LATEST, find_run_path
 from toktui.engine.runs.run import Run
 from toktui.tui.dialogs.help import Help
 from toktui.tui.dialogs.models import Models

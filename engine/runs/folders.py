@@ -11,17 +11,17 @@ from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageErro
 from toktui.engine.base.files import user_path, write_file
 from toktui.engine.base.outputs import Output, Reads, Staged, check_outputs
 from toktui.engine.runs.exports import find_exports
-from toktui.engine.runs.paths import LATEST as LATEST
 from toktui.engine.runs.paths import (
+    LATEST,
     RUN_FILE,
     RUN_FILES,
     RUN_NAME,
     TOKENIZER_FILE,
+    find_run_path,
     latest_pointer,
     pointed_run_path,
     runs_folder,
 )
-from toktui.engine.runs.paths import find_run_path as find_run_path
 from toktui.engine.runs.run import Run, RunSummary
 from toktui.engine.runs.run_file import load_run, load_summary
 
