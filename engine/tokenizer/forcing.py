@@ -59,13 +59,16 @@ def _spellings(vocabulary: Vocabulary, text: str) -> Iterator[bytes]:
 
 
 def _with_words(vocabulary: Vocabulary, words: Sequence[bytes], ascii_tokens: bool) -> Vocabulary:
-    """Add the merges that make each word one token, before the special tokens."""
+    """Add the merges that make each word one token, before the special and added tokens."""
     trailing = trailing_specials(vocabulary)
     leading = {text: rank for text, rank in vocabulary.specials.items() if text not in trailing}
-    grown = vocabulary.with_stages(specials=leading)
+    added = vocabulary.stages.added
+    grown = vocabulary.with_stages(
+        specials=leading, added=tuple(token for token in added if token.text not in trailing)
+    )
     while apart := [pieces for word in words if len(pieces := _pieces(grown, word)) > 1]:
         grown = grown.with_merges(_merges_for(apart, grown, ascii_tokens))
-    return grown.with_specials(trailing)
+    return grown.with_specials(trailing, matched={*trailing} - {*vocabulary.specials})
 
 
 def _merges_for(

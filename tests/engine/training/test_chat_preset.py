@@ -18,6 +18,11 @@ def vocabulary(tmp_path):
     return train(write(tmp_path / "a.txt", documents(40)), preset="chat", vocab_size=900).vocabulary
 
 
+def test_every_id_has_a_token_and_the_added_ones_come_last(vocabulary):
+    assert sorted(vocabulary.ranks.values()) == list(range(892))
+    assert sorted(vocabulary.named.values()) == list(range(892, 900))
+
+
 def test_transformers_has_every_role_and_no_dead_special(vocabulary, tmp_path):
     from transformers import AutoTokenizer
 
