@@ -51,8 +51,9 @@ def allows_ascii_tokens(recipe: Recipe, counts: WeightedCounters) -> bool:
         return True
     lead = 0.0
     for counter, weight in counts:
-        in_ascii, others, marks = counter.letters()
-        lead += weight * (in_ascii - others - marks)
+        in_ascii, others, marks, syllables = counter.letters()
+        # A Korean, Chinese or Japanese character counts as three letters, one in `others`.
+        lead += weight * (in_ascii - others - marks - 2 * syllables)
     return lead >= 0
 
 

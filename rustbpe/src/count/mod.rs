@@ -192,16 +192,17 @@ impl Counter {
 
     /// Combining marks, as a share of the letters and marks counted.
     pub fn mark_share(&self) -> Result<f64> {
-        let [ascii, others, marks] = self.letters()?;
+        let [ascii, others, marks, _] = self.letters()?;
         Ok(if marks > 0.0 { marks / (ascii + others + marks) } else { 0.0 })
     }
 
-    /// How many ASCII letters, other letters and combining marks were counted.
-    pub fn letters(&self) -> Result<[f64; 3]> {
+    /// How many ASCII letters, other letters and combining marks were counted, and how many of
+    /// those other letters are East Asian, and so stand for a whole syllable.
+    pub fn letters(&self) -> Result<[f64; 4]> {
         let partitions = self.lock_all()?;
         let tables: Vec<&Counts> = partitions.iter().flat_map(|partition| &**partition).collect();
-        let weigh = |table: &&Counts| table.iter().map(letters_and_marks).fold([0.0; 3], add);
-        in_parallel(self.threads, || Ok(tables.par_iter().map(weigh).reduce(|| [0.0; 3], add)))
+        let weigh = |table: &&Counts| table.iter().map(letters_and_marks).fold([0.0; 4], add);
+        in_parallel(self.threads, || Ok(tables.par_iter().map(weigh).reduce(|| [0.0; 4], add)))
     }
 
     /// Flushes, and holds every shared table.
@@ -224,17 +225,19 @@ impl Counter {
     }
 }
 
-fn letters_and_marks((word, count): (&[u8], u64)) -> [f64; 3] {
-    let (mut ascii, mut letters, mut marks, mut at) = (0, 0, 0, 0);
+fn letters_and_marks((word, count): (&[u8], u64)) -> [f64; 4] {
+    const EAST_ASIAN_LEAD: u8 = 0xE3; // the first byte of U+3000
+    let (mut ascii, mut letters, mut marks, mut syllables, mut at) = (0, 0, 0, 0, 0);
     while let (class, len @ 1..) = CLASSES.at(word, at) {
         ascii += u32::from(word[at].is_ascii_alphabetic());
         letters += u32::from(class & LETTER != 0);
         marks += u32::from(class & MARK != 0);
+        syllables += u32::from(class & LETTER != 0 && len == 3 && word[at] >= EAST_ASIAN_LEAD);
         at += len;
     }
-    [ascii, letters - ascii, marks].map(|found| f64::from(found) * count as f64)
+    [ascii, letters - ascii, marks, syllables].map(|found| f64::from(found) * count as f64)
 }
 
-fn add(left: [f64; 3], right: [f64; 3]) -> [f64; 3] {
+fn add(left: [f64; 4], right: [f64; 4]) -> [f64; 4] {
     std::array::from_fn(|kind| left[kind] + right[kind])
 }

@@ -103,7 +103,7 @@ impl PyCounter {
         py.detach(|| self.0.mark_share())
     }
 
-    fn letters(&self, py: Python) -> Result<(f64, f64, f64)> {
+    fn letters(&self, py: Python) -> Result<(f64, f64, f64, f64)> {
         py.detach(|| self.0.letters()).map(Into::into)
     }
 

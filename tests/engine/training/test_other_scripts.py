@@ -106,15 +106,23 @@ def test_ascii_text_keeps_its_ids_where_most_letters_are_not_ascii(tmp_path, has
     assert any(map(bytes.isascii, learned(allowed)))
 
 
+@pytest.mark.parametrize(("word", "has_ascii_tokens"), [("설정값", False), ("ключ", True)])
+def test_a_syllable_counts_as_three_letters(tmp_path, word, has_ascii_tokens):
+    """Real Korean manuals have twice as many ASCII letters as Hangul syllables."""
+    source = write(tmp_path / "a.txt", [f"{word} QZXJWV"] * 9)
+    trained = train(source, extend=small_base(tmp_path).run.name, add=20)
+    assert any(map(bytes.isascii, learned(trained))) == has_ascii_tokens
+
+
 def test_the_default_follows_the_mixture_and_can_be_overruled(tmp_path):
     def has_ascii_tokens(**options):
         return any(map(bytes.isascii, learned(train(*sources, extend=base, add=300, **options))))
 
     base = small_base(tmp_path).run.name
     sources = [write(tmp_path / f"{n}.txt", t) for n, t in enumerate([MANUAL, documents(seed=3)])]
-    assert has_ascii_tokens()
+    assert has_ascii_tokens(mix="5,95")
     assert not has_ascii_tokens(mix="95,5")
-    assert not has_ascii_tokens(ascii_tokens=False)
+    assert not has_ascii_tokens(mix="5,95", ascii_tokens=False)
 
 
 def test_the_flags_reach_the_recipe_and_its_command(cli, tmp_path):

@@ -335,8 +335,8 @@ class Counter:
     def mark_share(self) -> float:
         """Combining marks, as a share of the letters and marks counted."""
 
-    def letters(self) -> tuple[float, float, float]:
-        """How many ASCII letters, other letters and combining marks were counted."""
+    def letters(self) -> tuple[float, float, float, float]:
+        """Count ASCII letters, other letters, combining marks, and the East Asian letters alone."""
 
     def usage(
         self, encoder: Encoder, chars: bool, stop: Stop
