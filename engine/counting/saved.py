@@ -155,10 +155,10 @@ def _require_same_split(saved: CountsFile, split: Vocabulary) -> None:
     if header.pattern != split.pattern:
         theirs, ours = describe_pattern(header.pattern), describe_pattern(split.pattern)
         cause = f"{saved.name} was counted with the pattern {theirs}, not {ours}."
-        if split.lineage:  # a tokenizer that is extended or pruned keeps its pattern
-            raise ToktuiError(cause, f"Count the text again with --pattern {ours}.")
-        alone = "" if " --digits " in theirs else " without --digits"
-        raise ToktuiError(cause, f"Pass --pattern {theirs}{alone}, or count the text again.")
+        remedy = f"Count the text again with --pattern {ours}."
+        if not split.lineage:  # a tokenizer that is extended or pruned keeps its pattern
+            remedy += " A training that chooses no split takes the file's."
+        raise ToktuiError(cause, remedy)
     if header.normalization != split.stages.normalization:
         theirs, ours = (
             f"--normalize {name}" if name else "no --normalize"

@@ -283,6 +283,9 @@ def screen_text(corpus: Corpus, records: Records, context: Context, limits: Limi
     if not corpus.files:
         raise ToktuiError(f"{corpus.name} holds word counts, not text.", "Give the text itself.")
     found = screen(corpus, records, context, limits)
+    if corpus.is_holdout and not any(found.documents):
+        cause = f"--holdout took no document from {corpus.name}."
+        raise ToktuiError(cause, "Raise it, or divide the text with --text-separator.")
     if not any(found.documents):
         raise ToktuiError(f"{corpus.name} has no text.", "Check it, and --text-column.")
     return found

@@ -56,11 +56,13 @@ def load_tokenizer(
     *,
     pattern: str | None = None,
     decode_only: bool = False,
+    stages_only: bool = False,
 ) -> Loaded:
     """Load a TOKENIZER, unless it is loaded already. Notices go to the result and the context.
 
     `pattern` is for formats that store none. With `decode_only` no pattern is needed, and warnings
-    about encoding are left out.
+    about encoding are left out. `stages_only` is for `--like`, which learns tokens of its own and
+    checks `pattern` itself.
     """
     context = context or Context()
     regex = None if pattern is None else resolve_pattern(pattern)
@@ -81,11 +83,10 @@ def load_tokenizer(
         vocabulary = _read(
             spec, path, LoaderContext(own, partial(_pattern_for, spec, regex, decode_only))
         )
-    _warn_if_pattern_is_unused(regex, vocabulary, label, own)
-    model = vocabulary.model
-    needs_all_bytes = model.alphabet == "bytes" and model.fallback.unknown_id is None
-    if needs_all_bytes and not decode_only and (missing := missing_bytes(vocabulary, in_text=True)):
-        own.warn(f"{label} has no token for {missing}, so it cannot encode text with them.")
+    if not stages_only:
+        _warn_if_pattern_is_unused(regex, vocabulary, label, own)
+    if not (decode_only or stages_only):
+        _warn_of_missing_bytes(vocabulary, label, own)
     run = _run_of(path, own) if path else None
     if run and vocabulary.lineage:  # only the run knows its base's path
         vocabulary = run.vocabulary
@@ -102,6 +103,13 @@ def _warn_if_pattern_is_unused(
 ) -> None:
     if regex not in (None, vocabulary.pattern):
         context.warn(f"{label} has a pattern of its own, so --pattern does not apply to it.")
+
+
+def _warn_of_missing_bytes(vocabulary: Vocabulary, label: str, context: Context) -> None:
+    model = vocabulary.model
+    needs_all_bytes = model.alphabet == "bytes" and model.fallback.unknown_id is None
+    if needs_all_bytes and (missing := missing_bytes(vocabulary, in_text=True)):
+        context.warn(f"{label} has no token for {missing}, so it cannot encode text with them.")
 
 
 def _is_baseline(spec: str) -> bool:

@@ -24,10 +24,11 @@ _LONG_TOKEN_BYTES = 128
 def about_text(plan: Plan, counts: Counts) -> Iterator[Notice]:
     if plan.recipe.like:
         yield from like.notices(plan.start, plan.recipe)
+    counts_documents = plan.recipe.like and like.has_no_words(plan.start, plan.recipe)
     cure = _cure_for_marks(plan)
     rows = zip(counts.inputs, counts.counters[0], counts.giant_words, strict=True)
     for source, counter, giant_word in rows:
-        if giant_word:
+        if giant_word and not counts_documents:
             size, place = giant_word
             text = (
                 f"One word is {format_bytes(size)} long ({place}), and may fill the vocabulary "
@@ -36,9 +37,10 @@ def about_text(plan: Plan, counts: Counts) -> Iterator[Notice]:
             yield Notice("warning", text, {"max_token_bytes": _LONG_TOKEN_BYTES})
         if cure is None:
             continue
+        letters = "letters that --word-cap counts" if plan.recipe.word_cap else "letters"
         for name, share in rich_in_marks(source.corpus, counter):
             text = (
-                f"{share:.0%} of the letters in {name} are combining marks, and the "
+                f"{share:.0%} of the {letters} in {name} are combining marks, and the "
                 f"pattern cuts words at each one. {cure[0]} keeps those words whole."
             )
             yield Notice("warning", text, cure[1])

@@ -88,7 +88,7 @@ def check(start: Vocabulary, recipe: Recipe) -> None:
         cause = f"lies among the {start.size:,} ids of the alphabet and the added tokens."
         raise invalid("superword_from", cause, f"Give at least {start.size}.")
     for name in ("forbid", "word_cap"):
-        if getattr(recipe, name) and _has_no_words(start, recipe):
+        if getattr(recipe, name) and has_no_words(start, recipe):
             cause = f"applies to words, and {recipe.like} does not split text."
             raise invalid(name, cause, "Add --pattern qwen35 to learn tokens within words.")
 
@@ -115,7 +115,7 @@ def for_counting(start: Vocabulary, recipe: Recipe) -> Vocabulary:
 
 
 def notices(start: Vocabulary, recipe: Recipe) -> Iterator[Notice]:
-    if _has_no_words(start, recipe):
+    if has_no_words(start, recipe):
         text = (
             f"{recipe.like} does not split text, so tokens may span words, as they do with "
             "train_new_from_iterator. --pattern qwen35 learns them within words instead, which "
@@ -124,5 +124,6 @@ def notices(start: Vocabulary, recipe: Recipe) -> Iterator[Notice]:
         yield Notice("note", text)
 
 
-def _has_no_words(start: Vocabulary, recipe: Recipe) -> bool:
+def has_no_words(start: Vocabulary, recipe: Recipe) -> bool:
+    """Whether whole documents are counted in place of words."""
     return start.stages.steps == () and recipe.pattern is None

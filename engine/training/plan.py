@@ -146,10 +146,11 @@ def make_plan(recipe: Recipe, context: Context, base: Loaded | None = None) -> P
         return Plan.starting_from(_alphabet(recipe), recipe)
     from toktui.engine.runs.loading import load_tokenizer  # the formats are slow to import
 
-    base = base or load_tokenizer(recipe.base, context, pattern=recipe.pattern)
+    is_like = recipe.like is not None
+    base = base or load_tokenizer(recipe.base, context, pattern=recipe.pattern, stages_only=is_like)
     beside = filter(Path.is_file, base.path.glob("*")) if base.path else ()
     files = (*base.files, *beside)
-    if recipe.like is not None:  # it keeps no merge, and so nothing of the base's training text
+    if is_like:  # it keeps no merge, and so nothing of the base's training text
         plan = Plan.starting_from(like.untrained(base.vocabulary, recipe), recipe)
         return replace(plan, base_source=base.reference, base_files=files)
     plan = Plan.starting_from(extension.as_base(base, recipe), recipe)

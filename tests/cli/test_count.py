@@ -140,7 +140,7 @@ def test_a_sum_takes_the_pattern_of_its_parts():
 
 def test_the_advice_for_another_split_names_the_digits():
     count("text", "a.counts", pattern="gpt4", digits="2")
-    with pytest.raises(ToktuiError, match="Pass --pattern gpt4 --digits 2,"):
+    with pytest.raises(ToktuiError, match="the pattern gpt4 --digits 2, not gpt4 --digits 1"):
         merges("a.counts", digits="1")
     assert merges("a.counts", pattern="gpt4", digits="2") == merges("a.counts")
 

@@ -78,6 +78,17 @@ def test_only_the_vocabulary_is_new(source, base, tmp_path):
     assert_is_like(base, load_tokenizer(trained.run.path).vocabulary, tmp_path)
 
 
+@pytest.mark.parametrize("options", [{}, {"pattern": "qwen35", "word_cap": 3}])
+def test_a_base_without_a_split_causes_no_false_warning(unsplit, tmp_path, options):
+    long = write(tmp_path / "long.txt", [" ".join(documents(400))])
+    assert train(long, like=str(unsplit), vocab_size=500, **options).run.warnings == ()
+
+
+@pytest.mark.parametrize("model", [in_the_folder("gpt-neox")])
+def test_the_bytes_that_the_base_lacks_cause_no_warning(source, model):
+    assert train(source, like=str(model), vocab_size=400).run.warnings == ()
+
+
 @pytest.mark.parametrize(
     "model",
     [
