@@ -5,9 +5,8 @@ from pathlib import Path
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError
-from toktui.engine.formats import native
 from toktui.engine.formats.base import Format, Verification
-from toktui.engine.recipe.origin import Origin, fingerprint, source_key
+from toktui.engine.recipe.origin import Origin, source_key
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.recipe_file import options_fingerprint, parse_recipe, write_recipe
@@ -16,6 +15,7 @@ from toktui.engine.sources import Corpus, resolve
 from toktui.engine.sources.corpus import is_own_stream
 from toktui.engine.sources.files import fingerprints
 from toktui.engine.sources.report import first_few
+from toktui.engine.training.repeating import result_fingerprint
 from toktui.rustbpe import _core
 
 FORMAT = Format(
@@ -51,7 +51,7 @@ def write(
         sources=sources,
         toktui=_core.__version__,
         options=options_fingerprint(recipe, sources),
-        result=fingerprint(native.dumps(loaded.vocabulary)),
+        result=result_fingerprint(loaded.vocabulary),
     )
     text = write_recipe(recipe, origin)
     staged.write_bytes(text.encode())

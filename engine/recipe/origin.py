@@ -21,7 +21,7 @@ class Origin:
     options: str = ""
     """The fingerprint of the options. If it no longer fits, the recipe was changed on purpose."""
     result: str = ""
-    """The fingerprint of the run's `toktui.json`."""
+    """The fingerprint of the run's tokenizer."""
 
 
 def source_key(source: str) -> str:

@@ -1,5 +1,6 @@
 """Whether a training from a recipe file repeats the run that the file was exported from."""
 
+import json
 from collections.abc import Iterator
 
 from toktui.engine.base.context import Context, Notice
@@ -34,16 +35,21 @@ def about_sources(recipe: Recipe, context: Context) -> Iterator[Notice]:
             yield Notice("warning", text)
 
 
+def result_fingerprint(vocabulary: Vocabulary) -> str:
+    """It covers the ids, the roles and the template, and not how any file lays them out."""
+    parts = [vocabulary.digest, dict(vocabulary.roles), vocabulary.chat_template]
+    return fingerprint(json.dumps(parts, sort_keys=True).encode())
+
+
 def about_result(recipe: Recipe, vocabulary: Vocabulary) -> Iterator[Notice]:
     """`recipe` is as the user gave it. If they changed it, another result is no surprise."""
     if (origin := recipe.origin) is None or not origin.result:
         return
-    from toktui.engine.formats import native  # most trainings have no recipe file
-    from toktui.engine.runs.recipe_file import options_fingerprint
+    from toktui.engine.runs.recipe_file import options_fingerprint  # most trainings need none
 
     recorded = f"the tokenizer that {origin.file} was made from"
-    if fingerprint(native.dumps(vocabulary)) == origin.result:
-        yield Notice("note", f"This is the same toktui.json as that of {recorded}.")
+    if result_fingerprint(vocabulary) == origin.result:
+        yield Notice("note", f"This is the same as {recorded}.")
     elif options_fingerprint(recipe, origin.sources) != origin.options:
         yield Notice("note", f"The recipe was changed, so this is not {recorded}.")
     else:

@@ -23,7 +23,7 @@ async def test_a_recipe_file_is_opened_and_repeated(corpus):
         await user.press("1", "o", *"mine.toml", "enter")
         await user.see("--digits 1")
         await user.press("enter")
-        await user.see("the same toktui.json")
+        await user.see("This is the same as")
         assert user.session.run.vocabulary == first.vocabulary
 
 

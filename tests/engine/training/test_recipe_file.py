@@ -64,7 +64,7 @@ def test_a_copy_elsewhere_gives_the_same_tokenizer(project, tmp_path, monkeypatc
     shutil.rmtree(project)
     run, said = retrain("copy/recipes/mine.toml")
     assert (run.path / "toktui.json").read_bytes() == (first.run.path / "toktui.json").read_bytes()
-    assert "the same toktui.json" in said
+    assert "This is the same as" in said
     assert run.warnings == first.run.warnings
 
 
@@ -109,14 +109,14 @@ def test_a_source_that_changed_since_the_run_gets_no_fingerprint():
 
 def test_a_recipe_inside_its_source_is_not_text():
     toktui.train("text", vocab_size=400).export("recipe", "text/recipe.toml")
-    assert "the same toktui.json" in retrain("text/recipe.toml")[1]
+    assert "This is the same as" in retrain("text/recipe.toml")[1]
 
 
 def test_a_cut_recipe_trains_the_cut_tokenizer():
     toktui.train("text", vocab_size=600).export("recipe", vocab_size=400)
     run, said = retrain("recipe.toml")
     assert run.vocab_size == 400
-    assert "the same toktui.json" in said
+    assert "This is the same as" in said
 
 
 @pytest.mark.filterwarnings("ignore:There is no held-out")
