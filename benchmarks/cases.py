@@ -130,6 +130,8 @@ class Cases:
             "qwen2": ("qwen2", []),
             "qwen2, NFC": ("qwen2", ["--normalize", "nfc"]),
             "deepseek": ("deepseek", []),
+            "clean": ("clean", []),
+            "--word-cap 3": ("nanochat", ["--word-cap", "3"]),
             "a GPT-style regex": (f"regex:{own_regex}", []),
             "superwords": ("nanochat", ["--superword-from", self.vocab_size * 4 // 5]),
         }
