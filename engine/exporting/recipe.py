@@ -9,13 +9,17 @@ from toktui.engine.formats.base import Format, Verification
 from toktui.engine.recipe.origin import Origin, source_key
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.loaded import Loaded
-from toktui.engine.runs.recipe_file import options_fingerprint, parse_recipe, write_recipe
+from toktui.engine.runs.recipe_file import (
+    options_fingerprint,
+    parse_recipe,
+    result_fingerprint,
+    write_recipe,
+)
 from toktui.engine.runs.run import Run
 from toktui.engine.sources import Corpus, resolve
 from toktui.engine.sources.corpus import is_own_stream
 from toktui.engine.sources.files import fingerprints
 from toktui.engine.sources.report import first_few
-from toktui.engine.training.repeating import result_fingerprint
 from toktui.rustbpe import _core
 
 FORMAT = Format(

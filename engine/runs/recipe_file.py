@@ -22,6 +22,7 @@ from toktui.engine.recipe.kinds import NAME, NAMES, TEXTS
 from toktui.engine.recipe.options import options_of
 from toktui.engine.recipe.origin import Origin, fingerprint, source_key
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _HEADING = """\
 # A recipe for toktui. Train it with: toktui train --recipe {name}
@@ -92,6 +93,12 @@ def write_recipe(recipe: Recipe, origin: Origin) -> str:
             lines += [_assignment(name, value), ""]
     made = {key: getattr(origin, key) for key in _MADE_KEYS}
     return "\n".join([*lines, _ABOUT_MADE, _assignment("made", made), ""])
+
+
+def result_fingerprint(vocabulary: Vocabulary) -> str:
+    """It covers the ids, the roles and the template, and not how any file lays them out."""
+    parts = [vocabulary.digest, dict(vocabulary.roles), vocabulary.chat_template]
+    return fingerprint(json.dumps(parts, sort_keys=True).encode())
 
 
 def options_fingerprint(recipe: Recipe, sources: Mapping[str, str]) -> str:

@@ -1,10 +1,9 @@
 """Whether a training from a recipe file repeats the run that the file was exported from."""
 
-import json
 from collections.abc import Iterator
 
 from toktui.engine.base.context import Context, Notice
-from toktui.engine.recipe.origin import fingerprint, source_key
+from toktui.engine.recipe.origin import source_key
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.sources import resolve
 from toktui.engine.sources.files.fingerprints import content_fingerprint
@@ -35,17 +34,12 @@ def about_sources(recipe: Recipe, context: Context) -> Iterator[Notice]:
             yield Notice("warning", text)
 
 
-def result_fingerprint(vocabulary: Vocabulary) -> str:
-    """It covers the ids, the roles and the template, and not how any file lays them out."""
-    parts = [vocabulary.digest, dict(vocabulary.roles), vocabulary.chat_template]
-    return fingerprint(json.dumps(parts, sort_keys=True).encode())
-
-
 def about_result(recipe: Recipe, vocabulary: Vocabulary) -> Iterator[Notice]:
     """`recipe` is as the user gave it. If they changed it, another result is no surprise."""
     if (origin := recipe.origin) is None or not origin.result:
         return
-    from toktui.engine.runs.recipe_file import options_fingerprint  # most trainings need none
+    # The import is late, because most trainings have no recipe file.
+    from toktui.engine.runs.recipe_file import options_fingerprint, result_fingerprint
 
     recorded = f"the tokenizer that {origin.file} was made from"
     if result_fingerprint(vocabulary) == origin.result:
