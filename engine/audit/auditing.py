@@ -17,6 +17,7 @@ from toktui.engine.base.units import format_count, plural
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.runs.run import Run
+from toktui.engine.sources.report import first_few
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _ENOUGH_USES_A_TOKEN = 100
@@ -42,10 +43,11 @@ def examine(request: AuditRequest, context: Context) -> Examined:
     return Examined(_judge(loaded, text, usage, traced, context), loaded.run, text)
 
 
-def recheck(vocabulary: Vocabulary, text: AuditedText, context: Context) -> tuple[int, int]:
-    """Count another tokenizer's concentrated tokens, and its wasted ones, on the same text."""
+def recheck(vocabulary: Vocabulary, text: AuditedText, context: Context) -> tuple[int, int, float]:
+    """Count another tokenizer's concentrated tokens, wasted tokens and weighted uses."""
     judge = Judge(vocabulary, measure_usage(vocabulary, text, (), context))
-    return sum("concentrated" in flags for flags in judge.flags.values()), len(judge.wasted)
+    concentrated = sum("concentrated" in flags for flags in judge.flags.values())
+    return concentrated, len(judge.wasted), judge.total_uses
 
 
 def _judge(
@@ -53,7 +55,7 @@ def _judge(
 ) -> Audit:
     vocabulary, run = loaded.vocabulary, loaded.run
     judge = Judge(vocabulary, usage)
-    _warn_of_weak_evidence(usage, judge, context)
+    _warn_of_weak_evidence(text, usage, judge, context)
     evidence = Evidence(vocabulary, text.corpora, usage, judge, traced, context)
     read = zip(text.corpora, usage.reports, usage.uses_by_source, usage.scales, strict=True)
     return Audit(
@@ -81,13 +83,18 @@ def _judge(
     )
 
 
-def _warn_of_weak_evidence(usage: Usage, judge: Judge, context: Context) -> None:
+def _warn_of_weak_evidence(text: AuditedText, usage: Usage, judge: Judge, context: Context) -> None:
     if dropped := usage.auditor.dropped():
         context.warn(f"Left out {plural(dropped, 'character')} that no token spells.")
     if judge.total_documents < FEWEST_DOCUMENTS:
         context.warn(
             f"The text is only {plural(judge.total_documents, 'document')}, too few to call "
             "any token concentrated. In plain text, --text-separator divides documents."
+        )
+    elif names := [text.corpora[source].name for source in judge.undivided]:
+        context.warn(
+            f"There are too few documents in {first_few(names)} to call their tokens "
+            "concentrated. In plain text, --text-separator divides documents."
         )
     if (tokens := sum(map(sum, usage.uses_by_source))) < _ENOUGH_USES_A_TOKEN * len(judge.judged):
         context.note(

@@ -12,6 +12,7 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 FEWEST_DOCUMENTS = 25
 """With fewer documents, no token is called concentrated: any five would hold most of it."""
 
+_LONG_DOCUMENT_BYTES = 65_536
 _CONCENTRATED_SHARE = 0.8
 _CONCENTRATED_USES = 20
 _ORDINARY_DOCUMENTS = 20
@@ -28,6 +29,16 @@ class Judge:
         self._vocabulary, self._usage = vocabulary, usage
         self.total_uses = sum(usage.uses)
         self.total_documents = sum(report.documents for report in usage.reports)
+        self.undivided = [
+            source
+            for source, read in enumerate(usage.reports)
+            if 0 < read.documents < FEWEST_DOCUMENTS
+            and read.text_bytes > _LONG_DOCUMENT_BYTES * read.documents
+        ]
+        """The sources that are a few long documents, such as one plain file for a language.
+
+        Even the commonest word of such a source is in few documents, so that is no sign of junk.
+        """
         lineage = vocabulary.lineage
         self.base_size = lineage.first_new_id if lineage else 0
         own = islice(enumerate(vocabulary.tokens), self.base_size, None)
@@ -76,12 +87,15 @@ class Judge:
             yield "partial"
 
     def _is_concentrated(self, token_id: int) -> bool:
-        uses, (held, holders) = self._usage.uses[token_id], self._usage.held[token_id]
+        usage = self._usage
+        uses, (held, holders) = usage.uses[token_id], usage.held[token_id]
+        for source in self.undivided:
+            held -= usage.scales[source] * usage.uses_by_source[source][token_id]
         if uses < _CONCENTRATED_USES or held < _CONCENTRATED_SHARE * uses:
             return False
         # A common word stays common, however often one document repeats it.
         ordinary = max(_ORDINARY_DOCUMENTS, _ORDINARY_SHARE * self.total_documents)
-        others = self._usage.documents[token_id] - holders
+        others = usage.documents[token_id] - holders
         return others < ordinary and self.total_documents >= FEWEST_DOCUMENTS
 
     def _rank(self, token_id: int, worst: Flag) -> tuple[int, float]:

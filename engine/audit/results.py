@@ -116,10 +116,10 @@ class Cure:
     """The entries that it adds to --forbid."""
     concentrated: int
     wasted: int
-    cost: float | None
-    """How many more tokens the same text takes, as a share. None if there is no text at hand."""
+    cost: float
+    """How many more tokens the same text takes, as a share."""
     is_held_out: bool
-    """Whether `cost` is on unseen text, and not on the start of the training text."""
+    """Whether `cost` is on unseen text. If not, it is on the audited text without its junk."""
     helps: bool
     """Whether it was enough better than the run, and than each earlier cure, to be suggested."""
 
@@ -147,7 +147,7 @@ class Results:
     traced: tuple[int, ...]
     """The ids of the tokens that were asked for."""
     forbid: tuple[str, ...]
-    """The texts that --forbid would need, to remove the worst tokens."""
+    """The texts that --forbid would need, to remove the worst tokens. Empty if trying it failed."""
     cures: tuple[Cure, ...] = ()
     """The cures that were tried, in order."""
     recipe: Recipe | None = field(default=None, repr=False)

@@ -67,7 +67,7 @@ class Audit(Results, Tabular):
         if not (cures := self.cures):
             return []
         taken = self.suggested_cure
-        costs = ("" if each.cost is None else f"{each.cost:+.2%}" for each in cures)
+        costs = (f"{each.cost:+.2%}" for each in cures)
         verdicts = ("suggested" if c is taken else "helps" if c.helps else "no" for c in cures)
         series = [
             words("Recipe", ["as it is", *map(describe_cure, cures)]),
@@ -77,9 +77,8 @@ class Audit(Results, Tabular):
             words("Verdict", ["", *verdicts]),
         ]
         notes = [] if taken else ["No cure helps enough. Change the sources or their shares."]
-        if cures[0].cost is not None:
-            text = "held-out text" if cures[0].is_held_out else "training text, junk included"
-            notes.append(f"Tokens is the change in the length of {text}.")
+        text = "held-out text" if cures[0].is_held_out else "the audited text, junk aside"
+        notes.append(f"Tokens is the change in the length of {text}.")
         return [Table.of("Cures, each trained and audited", series, notes)]
 
     def overview(self) -> list[Table]:

@@ -15,6 +15,7 @@ from toktui.engine.recipe.keywords import command_line
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.run import Run
+from toktui.engine.tokenizer.ancestry import spell
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.engine.training.scoring import PROBE_BYTES, Probe
 from toktui.engine.workflows.train import TrainRequest, train
@@ -24,7 +25,7 @@ _WORD_CAPS = (3, 1)
 _LEAST_GAIN = 0.05
 """The share of the concentrated tokens that a cure must remove."""
 _MOST_COST = 0.01
-"""How many more held-out tokens a cure may cost, as a share."""
+"""How many more tokens a cure may cost, as a share."""
 _QUICK_BYTES = 1_000_000_000
 """A run that read more than this is trained again only for an audit that read as much."""
 
@@ -44,9 +45,11 @@ def audit(request: AuditRequest, context: Context) -> Audit:
     except ToktuiError as error:
         context.note(f"No cure was tried. {error.cause}")
         return found
+    is_refuted = any(cure.forbid and not cure.helps for cure in cures)
+    found = replace(found, cures=cures, forbid=() if is_refuted else found.forbid)
     if trials.best == recipe:
-        return replace(found, cures=cures)
-    return replace(found, cures=cures, recipe=trials.best, command=command_line(trials.best))
+        return found
+    return replace(found, recipe=trials.best, command=command_line(trials.best))
 
 
 def _require_quick(run: Run, found: Audit) -> None:
@@ -82,7 +85,8 @@ class _Trials:
             for each, share in zip(inputs, shares, strict=True)
             if each.corpus.files
         ]
-        self._tokens_before = self._tokens_per_byte(run.vocabulary)
+        are_held_out = all(probe.held_out for _, probe in self._probes)
+        self._held_out_before = self._tokens_per_byte(run.vocabulary) if are_held_out else 0
         self._tried = 0
 
     def try_all(self) -> Iterator[Cure]:
@@ -104,16 +108,16 @@ class _Trials:
         recipe = replace(self.best, word_cap=word_cap, forbid=(*self.best.forbid, *forbid))
         request = TrainRequest(recipe, self._resources, save=False)
         vocabulary = train(request, self._context.muted()).vocabulary
-        concentrated, wasted = recheck(vocabulary, self._text, self._context.muted())
-        before = self._tokens_before
-        cost = self._tokens_per_byte(vocabulary) / before - 1 if before else None
-        # The training text holds the junk, which is meant to cost more, so it cannot veto a cure.
-        is_held_out = cost is not None and all(probe.held_out for _, probe in self._probes)
+        concentrated, wasted, uses = recheck(vocabulary, self._text, self._context.muted())
+        if self._held_out_before:
+            cost = self._tokens_per_byte(vocabulary) / self._held_out_before - 1
+        else:
+            cost = self._cost_beside_junk(vocabulary, uses)
         helps = (
             concentrated < self._concentrated
             and concentrated <= (1 - _LEAST_GAIN) * self._concentrated
             and wasted <= self._wasted
-            and not (is_held_out and cost and cost > _MOST_COST)
+            and cost <= _MOST_COST
         )
         if helps:
             self.best, self._best_vocabulary = recipe, vocabulary
@@ -124,9 +128,23 @@ class _Trials:
             concentrated=concentrated,
             wasted=wasted,
             cost=cost,
-            is_held_out=is_held_out,
+            is_held_out=bool(self._held_out_before),
             helps=helps,
         )
+
+    def _cost_beside_junk(self, vocabulary: Vocabulary, uses: float) -> float:
+        """How many more tokens the audited text takes, which is `uses` with this vocabulary.
+
+        The junk is meant to cost more, so the pieces of a concentrated token count as one token
+        in the documents that held it.
+        """
+        pieces = sum(
+            each.weighted_uses * each.concentration * len(spell(each.data, vocabulary)[1:])
+            for each in self._found.tokens
+            if "concentrated" in each.flags
+        )
+        before = sum(source.scale * source.tokens for source in self._found.sources)
+        return (uses - pieces) / before - 1
 
     def _tokens_per_byte(self, vocabulary: Vocabulary) -> float:
         stop = self._context.stop

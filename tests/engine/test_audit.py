@@ -118,12 +118,32 @@ def test_the_cost_of_a_cure_is_measured_on_held_out_text(tmp_path):
     assert found.suggested_cure.cost == pytest.approx(new / old - 1)
 
 
+def test_a_cure_that_costs_too_much_is_not_suggested_without_held_out_text(tmp_path, monkeypatch):
+    run(write(tmp_path / "web.jsonl", planted()))
+    cure = audit()[0].suggested_cure
+    assert not cure.is_held_out and abs(cure.cost) < 0.01  # the junk's own cost is left out
+    monkeypatch.setattr(auditing, "_MOST_COST", -0.5)
+    found, _ = audit()
+    assert found.cures[-1].forbid
+    assert (found.command, found.forbid) == (None, ())
+
+
+def test_a_language_in_one_plain_file_is_not_junk(tmp_path):
+    korean = write(tmp_path / "ko.txt", ["\n".join(documents(300, letters=HANGUL))])
+    run(write(tmp_path / "web.jsonl", planted()), korean)
+    found, notes = audit(no_cure=True)
+    concentrated = [token for token in found.tokens if "concentrated" in token.flags]
+    assert concentrated[0].text == f" {NAME}"
+    assert all(token.data.isascii() for token in concentrated)
+    assert f"too few documents in {korean}" in notes
+
+
 def test_cures_are_tried_only_where_they_can_be(tmp_path, cli, monkeypatch):
     source = write(tmp_path / "web.jsonl", planted())
     cli("count", source, "--out", "web.counts")
     run("web.counts")
     found, _ = audit("mine", source)
-    assert [(cure.word_cap, cure.cost, cure.helps) for cure in found.cures] == [(0, None, True)]
+    assert [(cure.word_cap, cure.helps) for cure in found.cures] == [(0, True)]
     assert audit("mine", source, no_cure=True)[0].cures == ()
     monkeypatch.setattr(auditing, "_QUICK_BYTES", 1000)
     assert "more than the audit did" in audit("mine", source, max_docs=200)[1]
