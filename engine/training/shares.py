@@ -66,12 +66,13 @@ def find_shares_first(
 
     The search then counts for itself, with any limit divided equally, so that a small language
     does not seem to have too little text. It leaves out each source's first `skip_bytes`.
+    A recipe whose shares came from such a search reads that sample too, to record it as seen.
     """
     recipe = plan.given
     if not recipe.mix:
         sizes = [_text_bytes(each, plan, context) for each in sources]
         plan = plan.with_shares(tempered(sizes, recipe.temperature or 1))
-    if recipe.balance:
+    if recipe.balance or recipe.searched_on:
         from toktui.engine.training.balancing import balance
 
         equal = with_shares(sources, plan.with_shares((1.0,) * len(sources)).recipe)
@@ -85,7 +86,8 @@ def find_shares_first(
                 counter.skip(size)
             counting.advance(None)
             counts = counting.counts()
-        plan, _ = balance(counts, plan, resources.threads, context)
+        if recipe.balance:
+            plan, _ = balance(counts, plan, resources.threads, context)
         assert plan.search
         plan = replace(plan, search=replace(plan.search, seen=plan.search.seen_with(counts.seen)))
     return plan, with_shares(sources, plan.recipe)

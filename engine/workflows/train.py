@@ -76,9 +76,11 @@ class TrainRequest(RunRequest):
     @property
     def phases(self) -> tuple[str, ...]:
         searches_first = bool(self.recipe.balance and self.recipe.limits.prefix_flags)
+        is_searched = self.recipe.balance or self.recipe.searched_on
         wanted = {
             "scanning": self.recipe.alphabet == "chars",
-            **dict.fromkeys(("sampling", "balancing") if searches_first else (), True),
+            "sampling": is_searched and self.recipe.limits.prefix_flags,
+            **dict.fromkeys(("balancing",) if searches_first else (), True),
             "counting": True,
             **dict.fromkeys(merging_phases(self.recipe, searched=searches_first), True),
             "saving": self.save,
@@ -166,7 +168,7 @@ def _prepare(request: TrainRequest, context: Context) -> tuple[Plan, list[Input]
     found = _find_sources(request, writes, context)
     recipe = inputs.with_counted_pattern(plan.given, [each.corpus for each in found])
     if recipe != plan.given:
-        plan = make_plan(recipe, context, request.base)
+        plan = make_plan(recipe, context.muted(), request.base)  # the base's notices are out
         found = [replace(each, word_cap=recipe.word_cap) for each in found]
     if recipe.superword_from:
         inputs.require_text(found, "--superword-from")
@@ -179,8 +181,12 @@ def _prepare(request: TrainRequest, context: Context) -> tuple[Plan, list[Input]
 
 
 def _needs_shares_first(recipe: Recipe) -> bool:
-    """A limit is divided among the sources by their shares, so those must be known to read."""
-    return bool(recipe.limits.prefix_flags and (recipe.temperature or recipe.balance))
+    """A limit is divided among the sources by their shares, so those must be known to read.
+
+    A repeat of a search knows them, but has to record the search's sample as seen.
+    """
+    finds_shares = recipe.temperature or recipe.balance or recipe.searched_on
+    return bool(recipe.limits.prefix_flags and finds_shares)
 
 
 def _find_sources(request: TrainRequest, writes: Sequence[Path], context: Context) -> list[Input]:

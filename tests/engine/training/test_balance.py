@@ -95,6 +95,16 @@ def test_the_text_of_the_search_is_seen_also_by_a_repeat():
     assert (lost.vocabulary, lost.run.seen.is_complete) == (first.vocabulary, False)
 
 
+def test_the_sample_of_the_search_is_seen_also_by_a_repeat():
+    first = balanced(sample_mb=0.06).run
+    again = train(*SOURCES, **changed_options(first.recipe)).run
+    unsearched = train(*SOURCES, **changed_options(first.recipe) | {"searched_on": ()}).run
+    texts = [text for language in LETTERS for text in lines(language, 0, 60)]
+    records = {"first": first.seen, "again": again.seen, "unsearched": unsearched.seen}
+    seen = screen_texts(texts, records).seen
+    assert seen["again"] == seen["first"] != seen["unsearched"]
+
+
 def test_a_search_leaves_the_kept_counts_as_they_were():
     plain = train(*SOURCES, vocab_size=1500, outputs={"keep_counts": True})
     recipe = with_options(plain.run.recipe, balance="dev")
