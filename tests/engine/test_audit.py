@@ -4,7 +4,7 @@ import json
 import tempfile
 from collections import Counter
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from random import Random
 
@@ -209,16 +209,21 @@ def test_uses_and_documents_are_a_count_over_the_ids(tmp_path, small_batches, se
     vocabulary = run("long.txt", "many", vocab_size=700).vocabulary
     encoded = [[Counter(vocabulary.encoder.encode(t)) for t in each] for each in (long, pool[:60])]
     found, _ = audit(token=range(700))
+
+    @cache
+    def text_and_uses(source, document):
+        text = (tmp_path / source).read_bytes().decode().split(SEPARATOR)[document - 1]
+        return text, Counter(vocabulary.encoder.encode(text))
+
     for token in found.tokens:
         by_source = [sum(each[token.id] for each in source) for source in encoded]
         assert [token.uses_by_source.get(each.name, 0) for each in found.sources] == by_source
         assert token.uses == sum(by_source)
         assert token.documents == sum(token.id in each for source in encoded for each in source)
         for example in token.examples if token.uses else ():
-            texts = (tmp_path / example.source).read_bytes().decode().split(SEPARATOR)
-            assert example.snippet in texts[example.document - 1]
-            ids = vocabulary.encoder.encode(texts[example.document - 1])
-            assert example.uses == ids.count(token.id) * example.copies
+            text, uses = text_and_uses(example.source, example.document)
+            assert example.snippet in text
+            assert example.uses == uses[token.id] * example.copies
     for threads in (1, 5):
         assert to_record(audit(token=range(700), threads=threads)[0]) == to_record(found)
 

@@ -151,6 +151,7 @@ def places(value, most=4):
             yield from places(value[key])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", ["literal", "prepended"])
 @pytest.mark.parametrize("name", ["tokenizer.json", "toktui.json"])
 def test_a_wrong_value_anywhere_is_read_or_explained(style, name, tmp_path):
