@@ -135,8 +135,7 @@ def merge_and_save(
 ) -> Trained:
     """Make a run from word counts. Unless they are `kept`, merging frees their memory."""
     if folder.staged:  # importing the writer costs no time while the core merges
-        for module in ("toktui.engine.formats.native", "msgspec"):
-            Thread(target=import_module, args=(module,)).start()
+        Thread(target=import_module, args=("toktui.engine.formats.native",)).start()
     plan, merged = find_shares_and_merge(counts, plan, threads, context, release=kept is None)
     context.notices += advice.about_merges(plan, merged)
     context.notices += repeating.about_result(plan.given, merged.vocabulary)
