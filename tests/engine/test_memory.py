@@ -52,25 +52,31 @@ def test_a_v1_container_sees_its_own_group_as_the_root(tmp_path):
     assert room(tmp_path, files) == GB
 
 
+def ballast(size):
+    """Mapped pages are new to the process, while malloc may reuse pages that it already has."""
+    pages = mmap.mmap(-1, size)
+    pages[:: mmap.PAGESIZE] = b"x" * len(range(0, size, mmap.PAGESIZE))
+    return pages
+
+
 def test_the_watch_reports_an_excess_and_keeps_the_peak():
     exceeded = threading.Event()
     gc.collect()  # or what earlier tests left could be freed meanwhile, and make room
     watch = memory.MemoryWatch(memory.resident() + 40_000_000)
     watch.on_excess = exceeded.set
-    # Mapped pages are new to the process, while malloc may reuse pages that it already has.
-    with watch, mmap.mmap(-1, 100_000_000) as ballast:
-        ballast[:: mmap.PAGESIZE] = b"x" * len(range(0, len(ballast), mmap.PAGESIZE))
+    with watch, ballast(100_000_000):
         assert exceeded.wait(10)
     assert watch.current < watch.limit < watch.peak
     assert max(used for _, used in watch.curve) == watch.peak
 
 
 def test_hosted_work_is_not_charged_for_what_the_process_held_or_for_its_company():
-    held = b"x" * 100_000_000
+    gc.collect()
+    held = ballast(100_000_000)
     watch = memory.MemoryWatch(1 << 40)
     watch.is_hosted = True
     with watch:
-        own = b"y" * 50_000_000
+        own = ballast(50_000_000)
     assert watch.peak > len(held) + len(own)
     assert watch.own_peak - memory.STARTED_BYTES == pytest.approx(len(own), rel=0.3)
     watch.has_company, watch.estimate = True, 60_000_000
