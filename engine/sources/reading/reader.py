@@ -68,6 +68,9 @@ def no_text(corpus: Corpus) -> ToktuiError:
         what = "takes no text from" if corpus.is_holdout else "leaves no text in"
         remedy = "Give it more documents, or pass --validation in its place."
         return ToktuiError(f"--holdout {what} {corpus.name}.", remedy)
+    if [file.size for file in corpus.files] == [0] and corpus.files[0].values is None:
+        cause = f"Found no text in {corpus.files[0].name}: it is empty."
+        return ToktuiError(cause, "Give a source with text in it.")
     remedy = "Give a source with text in it, or check --text-column."
     return ToktuiError(f"Found no text in {corpus.name or 'the sources'}.", remedy)
 
