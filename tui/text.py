@@ -30,6 +30,8 @@ _KEYS_FOR_FLAGS = {
     "--against": "“Models” (b)",
     "--data": "“Add a text” (a on Evaluate, d on Audit)",
 }
+# Tips about flags that the app has nothing for.
+_COMMAND_LINE_TIPS = re.compile(r" \(see --equal-size\)|: --parallel takes real translations")
 _COMMAND_OR_FLAG = re.compile(
     r"`[^`]*`|toktui \w+ .*|(?<!\S)(?:([Pp]ass) )?(--[a-z][a-z-]*)(?=[\s,.;:)]|$)"
 )
@@ -85,6 +87,15 @@ def notices(found: Iterable[Notice]) -> list[Content]:
     ]
 
 
+def with_run_names(found: Iterable[Notice], runs: Iterable[RunSummary]) -> list[Notice]:
+    """The app gives the engine a run by its path, so a notice about that run begins with it."""
+    named = list(found)
+    for run in runs:
+        path, name = f"{run.path} ", f"{run.name} "
+        named = [replace(each, text=each.text.replace(path, name)) for each in named]
+    return named
+
+
 def warning(text: str) -> Content:
     return paragraphs(f"! {in_app_terms(text)}", "$warning")
 
@@ -98,7 +109,7 @@ def in_app_terms(message: str) -> str:
         term = _KEYS_FOR_FLAGS.get(name) or (option and f"“{option.label}”")
         return {"Pass": "Set ", "pass": "set "}.get(verb, "") + term if term else match[0]
 
-    return _COMMAND_OR_FLAG.sub(reworded, message)
+    return _COMMAND_OR_FLAG.sub(reworded, _COMMAND_LINE_TIPS.sub("", message))
 
 
 def short_path(path: str | os.PathLike[str]) -> str:

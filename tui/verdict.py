@@ -6,7 +6,7 @@ from contextlib import suppress
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.evaluation import EvaluateRequest, evaluate
-from toktui.engine.evaluation.headline import headline
+from toktui.engine.evaluation.headline import NO_UNSEEN_TEXT, headline
 from toktui.engine.recipe.reading import ReadOptions
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
@@ -23,8 +23,7 @@ def verdict(run: Run, baselines: Sequence[str], context: Context) -> list[str]:
     )
     found = evaluate(request, context)
     first, *others = headline(found, found.subjects[0].name) or [""]
-    has_held_out = any(row.kind == "held-out" and not row.seen_by for row in found.rows)
-    return [first, *others[-1:] * (not has_held_out)]
+    return [first, *(sentence for sentence in others if sentence == NO_UNSEEN_TEXT)]
 
 
 def sentence_of(source: str, reading: ReadOptions, context: Context) -> str:

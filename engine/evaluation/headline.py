@@ -8,6 +8,7 @@ from toktui.engine.evaluation.results import Base, EvaluationResults, Row
 
 _PROPER_NAMES = {"gpt2": "GPT-2", "gpt4": "GPT-4"}
 _ENGLISH_SAMPLES = ("news", "science")
+NO_UNSEEN_TEXT = "There is no unseen text of yours here: train with --holdout, or add some."
 
 
 def headline(results: EvaluationResults, name: str) -> list[str]:
@@ -29,9 +30,7 @@ def headline(results: EvaluationResults, name: str) -> list[str]:
     }
     sentences = [_on_rows(rows, place, name, baselines) for place, rows in groups.items()]
     if not any(sentences[:2]) and results.tokenizers[name].run:
-        sentences.append(
-            "There is no unseen text of yours here: train with --holdout, or add some."
-        )
+        sentences.append(NO_UNSEEN_TEXT)
     if base:
         sentences.insert(0, _against_base(results.rows, name, base))
     if results.tokenizers[name].training_text != "known":
@@ -94,7 +93,7 @@ def _amount(saving: float) -> str:
 
 
 def _against_base(rows: Sequence[Row], name: str, base: Base) -> str:
-    """What an extension saves on its new text, and what it changes in English and code."""
+    """What an extension saves on its new text, and what it changes in the built-in samples."""
     rows = [row for row in rows if row.tokens[name] and base.tokens[row.name]]
 
     def saving(chosen: Sequence[Row]) -> float:
@@ -115,6 +114,9 @@ def _against_base(rows: Sequence[Row], name: str, base: Base) -> str:
         "English": [row for row in rows if row.kind == "sample" and row.name in _ENGLISH_SAMPLES],
         "code": [row for row in rows if row.kind == "sample" and row.name == "code"],
     }
+    korean = [row for row in unseen if row.kind == "sample" and row.name == "korean"]
+    if korean and saving(korean):
+        samples = {"Korean": korean, **samples}
     changes = [
         f"{kind} takes {_amount(saved)} tokens"
         if (saved := saving(each))

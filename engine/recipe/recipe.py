@@ -94,7 +94,7 @@ class Recipe(TextSelection):
         (), TEXTS, "Recipe", "Force tokens", "An ordinary token that must exist."
     )
     token_file: tuple[str, ...] = option(
-        (), NAMES, "Recipe", "Token file", "A file with a --token on each line.", metavar="FILE"
+        (), NAMES, "Recipe", "Token file", "A file of tokens to force, one a line.", metavar="FILE"
     )
     """`make_recipe` moves the lines into `token`, and leaves this empty."""
     forbid: tuple[str, ...] = option(

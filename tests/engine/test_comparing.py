@@ -426,3 +426,11 @@ def test_an_extensions_headline_is_against_its_base(home, is_base_gone):
         "In the samples, English "
     )
     assert "and code is unchanged." in evaluation.headlines()[0]
+
+
+def test_an_extensions_headline_names_the_korean_sample_if_that_changes():
+    train("base")
+    Path("korean.txt").write_text("그는 한국에서 학교에 다니고 있다. " * 50, encoding="utf-8")
+    toktui.train("korean.txt", extend="base", add=20, name="wider")
+    [headline] = toktui.evaluate("wider", against=[]).headlines()
+    assert re.search(r"In the samples, Korean takes [\d.]+% fewer tokens, English is un", headline)

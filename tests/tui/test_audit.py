@@ -93,7 +93,7 @@ async def test_the_measured_cure_is_one_key_away(train, spoiled):
         await user.press("8")
         await user.see("Audit mine")
         await user.press("enter")
-        await user.see("--word-cap 3: 1 → 0")
+        await user.see("Word cap 3: 1 → 0")
         await user.press("t")
         await user.see("What changed")
         assert "·ZQXJKW" in user.text

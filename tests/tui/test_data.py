@@ -29,7 +29,7 @@ async def test_a_download_can_be_cancelled_and_resumed(loopback_hub):
         assert "fetching" in next(row for row in user.lines if "shard_00001" in row)
         assert "downloading…" in user.text
         await user.press("escape")
-        await user.see("d resumes")
+        await user.see("d Resume")
         assert "unfinished" in next(row for row in user.lines if "○ fineweb-edu" in row)
         loopback_hub.resume.set()
         await user.press("d")

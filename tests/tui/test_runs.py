@@ -68,6 +68,7 @@ async def test_runs_are_ranked_as_compare_ranks_them_and_can_be_sorted(train):
     async with open_app() as user:
         await user.press("7")
         await user.see("top is best")
+        assert "x Export the run under the cursor" in user.text
         assert listed(user) == [entry.run for entry in board.ranking] == ["top", "middle", "bottom"]
         for entry in board.ranking:
             assert re.search(
@@ -119,6 +120,7 @@ async def test_ranking_waits_for_a_training(train, endless):
         await user.see("Ranking waits")
         user.session.jobs.cancel_all()
         await user.see("large is best")
+        assert "times its size." in " ".join(user.text.replace("▌", "").split())
 
 
 async def test_two_runs_are_compared_and_one_is_edited(train):

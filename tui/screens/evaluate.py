@@ -16,7 +16,7 @@ from toktui.tui.dialogs.cuts import CutsDialog
 from toktui.tui.dialogs.file_picker import FilePicker
 from toktui.tui.screens.page import GO_TO_TRAIN, Page
 from toktui.tui.session import Session
-from toktui.tui.text import failure, in_app_terms, line, muted, next_step, notices
+from toktui.tui.text import failure, in_app_terms, line, muted, next_step, notices, with_run_names
 from toktui.tui.widgets.controls import Action, Scroller
 from toktui.tui.widgets.cuts import Cuts, cuts_of
 from toktui.tui.widgets.empty import Empty
@@ -199,7 +199,7 @@ class EvaluatePage(Page):
         current = evaluation.subjects[0].name
         first, *others = map(in_app_terms, evaluation.headline[current] or [""])
         sentences = [line(f"{evaluation.labels[current]}: {first}", "bold"), *map(line, others)]
-        remarks = notices(self.notices)
+        remarks = notices(with_run_names(self.notices, self._runs))
         if evaluation.missing:
             remarks.insert(0, muted(f"{' and '.join(evaluation.missing)} did not load."))
         export, cuts = ("enter", "space") if self.can("go_on") else ("x", "enter")

@@ -31,7 +31,7 @@ from toktui.tui.text import (
     counted,
     explain,
     facts,
-    key,
+    in_app_terms,
     line,
     muted,
     next_step,
@@ -39,6 +39,7 @@ from toktui.tui.text import (
     recipe_of,
     repeat_command,
     short_path,
+    with_run_names,
 )
 from toktui.tui.widgets.controls import Action
 from toktui.tui.widgets.cost_plot import CostPlot
@@ -80,7 +81,7 @@ class RunsPage(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.table, self._verdict = RunList(session), Readout(id="verdict")
+        self.table = RunList(session)
         self.plot = Plot("Frequency of each merge", MERGE_NUMBER, FREQUENCY, id="curves")
         self._cost = CostPlot(id="pruned")
         self._data: tuple[str, ...] = ()
@@ -96,7 +97,7 @@ class RunsPage(Page):
     def compose(self) -> ComposeResult:
         yield self._empty
         yield self.table
-        yield self._verdict
+        yield self.card
         yield _Panels(self._facts, self.plot, self._cost)
         with HorizontalGroup(classes="actions"):
             yield Action("Compare", "compare")
@@ -114,6 +115,7 @@ class RunsPage(Page):
             self._start_ranking()
             self.on_table_moved()
         else:
+            self.card.say()
             about = muted("Each training is saved here, with its recipe and its curves.")
             button = ("Go to Train", "go('Train')")
             self._empty.say(
@@ -145,7 +147,7 @@ class RunsPage(Page):
             progress = self._ranking.progress
             share = progress.done / progress.total if progress.total else 0
             amount = f" {share:.0%}" if progress.phase == "scoring" else ""
-            self._verdict.show(muted(f"Ranking the runs on the same text…{amount}"))
+            self.card.say(muted(f"Ranking the runs on the same text…{amount}"), state="waiting")
 
     def resting_focus(self) -> Widget:
         return self.table if self.table.runs else self
@@ -170,7 +172,7 @@ class RunsPage(Page):
         self.plot.show(Chart(series), legend(series) if len(series) > 1 else "")
         self._facts.border_title = line(run.name)
         read = f"{format_bytes(run.text_bytes)}, {counted(run.documents, 'document')}"
-        read += f", {counted(run.distinct_words, 'word')}"
+        read += f", {counted(run.distinct_words, 'distinct word')}"
         cost = f"{format_duration(run.total_seconds)}, {format_bytes(run.peak_memory)} of RAM"
         shares = [
             (f"{s.share:.0%}", short_path(s.name)) for s in run.sources if run.recipe.is_mixture
@@ -308,7 +310,8 @@ class RunsPage(Page):
             self._ranked, self._ranking = wanted, None
             self.table.board, self.table.is_ranking = None, bool(runs)
             self._is_waiting = bool(self.session.jobs.running)
-            self._verdict.show(muted("Ranking waits for the running job." * self._is_waiting))
+            waiting = [muted("Ranking waits for the running job.")] if self._is_waiting else []
+            self.card.say(*waiting, state="waiting")
             if runs and self.display and not self._is_waiting:
                 self._rank([str(run.path) for run in runs])
             else:
@@ -331,13 +334,18 @@ class RunsPage(Page):
         self._ranking, self.table.is_ranking = None, False
         if isinstance(found, Exception):
             cause = found.cause if isinstance(found, ToktuiError) else explain(found)
-            steps = key("t") + " chooses a text, and " + key("/") + " leaves runs out."
-            self._verdict.show(line(f"Not ranked. {cause} ", "$warning") + steps)
+            said = line(f"Not ranked. {in_app_terms(cause)}", "$warning")
+            steps = [("t", "Choose a text"), ("/", "Leave runs out")]
+            self.card.say(said, steps=steps, state="waiting")
             self._ranked = None
         else:
             board, found_notices = found
-            warnings = notices(each for each in found_notices if each.level == "warning")
-            self._verdict.show(Content("\n").join([line(" ".join(board.verdict)), *warnings]))
+            named = with_run_names(found_notices, self.table.runs)
+            warnings = notices(each for each in named if each.level == "warning")
+            first, *others = map(in_app_terms, board.verdict)
+            remarks = [*warnings, line(" ".join(others))] if others else warnings
+            steps = [("x", "Export the run under the cursor"), ("space", "Compare it")]
+            self.card.say(line(first, "bold"), remarks=remarks, steps=steps)
             self.table.board = board
         self.table.reorder()
         self.on_table_moved()

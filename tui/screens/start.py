@@ -27,6 +27,7 @@ from toktui.tui.widgets.cuts import Cuts, cut_by_each
 from toktui.tui.widgets.table import Table
 
 _GENERAL_KEYS = "bcq"
+_HOW_TO_TYPE = "↑ to type · esc to leave"
 _ANOTHER = ("A model of yours…", "a folder, a file or hf:OWNER/NAME")
 
 
@@ -144,7 +145,7 @@ class StartPage(Page):
             if not isinstance(others, Exception):
                 found = dict(list(others.items())[-len(missing) :]) | found
         note = f"{' and '.join(missing)} could not be downloaded" if missing else ""
-        self._vocabularies, self.editor.border_subtitle = found, muted(note)
+        self._vocabularies, self.editor.border_subtitle = found, muted(note or _HOW_TO_TYPE)
         self._cut()
 
     @work(exclusive=True, group="cut")

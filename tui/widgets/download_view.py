@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
-from textual.content import Content
 
 from toktui.engine.base.context import Notice
 from toktui.engine.base.errors import Cancelled
 from toktui.engine.base.jobs import AnyJob
 from toktui.engine.base.units import format_bytes, plural
-from toktui.tui.text import failure, key, line, notices
+from toktui.tui.text import failure, line, notices
+from toktui.tui.widgets.card import Card
 from toktui.tui.widgets.columns import Cell, Column
 from toktui.tui.widgets.progress import bar, progress_line
 from toktui.tui.widgets.readout import Readout
@@ -40,16 +40,20 @@ class DownloadView(Vertical):
         super().__init__(classes="panel")
         self.border_title = "Download"
         self.status, self.files = Readout(), Table(_COLUMNS, _cells, cursor=False)
+        self._card = Card()
         self._job: AnyJob | None = None
 
     def compose(self) -> ComposeResult:
         yield self.status
+        yield self._card
         yield self.files
 
     def show_progress(self, job: AnyJob) -> None:
         from toktui.engine.hub.download.results import DownloadDetail
 
         self._job, progress = job, job.context.progress
+        self.status.display = True
+        self._card.say()
         self.status.show(progress_line(progress, self.size.width - 2, progress.phase))
         detail = progress.detail(DownloadDetail)
         self.files.show(sorted(detail.files if detail else (), key=lambda file: file.is_complete))
@@ -58,15 +62,18 @@ class DownloadView(Vertical):
         if self._job:
             self.show_progress(self._job)
         if isinstance(outcome, Cancelled):
-            headline = failure(outcome) + " What came is kept: " + key("d") + " resumes."
+            headline = failure(outcome) + " What came is kept."
+            step, state = ("d", "Resume"), "waiting"
         elif isinstance(outcome, Exception):
             headline = failure(outcome)
+            step, state = ("d", "Try again"), "failed"
         else:
             self.files.show(outcome.files)
             amount = f"{plural(len(outcome.files), 'file')}, {format_bytes(outcome.size)}"
-            headline = line("✓ ", "$success") + f"Downloaded {amount}. "
-            headline += key("enter") + " goes on with it."
-        self.status.show(Content("\n").join([headline, *notices(said)]))
+            headline = line("✓ ", "$success") + line(f"Downloaded {amount}.", "bold")
+            step, state = ("enter", "Use it"), "done"
+        self.status.display = False
+        self._card.say(headline, *notices(said), steps=[step], state=state)
 
 
 def _cells(file: "FileProgress") -> list[Cell]:

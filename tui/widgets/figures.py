@@ -8,7 +8,7 @@ from textual.containers import VerticalGroup
 from textual.content import Content
 
 from toktui.engine.base import tables
-from toktui.tui.text import muted
+from toktui.tui.text import in_app_terms, muted
 from toktui.tui.widgets.columns import Cell, Column, needed_room
 from toktui.tui.widgets.progress import bar
 from toktui.tui.widgets.readout import Readout
@@ -37,7 +37,7 @@ class Figures(VerticalGroup):
         table.items = range(len(drawn[0][1]))
         table.styles.height = len(table.items) + table.header_rows
         table.marks_idle_cursor = False
-        remarks = [Readout(muted(" ".join(notes)))] if notes else []
+        remarks = [Readout(muted(in_app_terms(" ".join(notes))))] if notes else []
         super().__init__(table, *remarks, classes="panel score")
         self.table, self.border_title = table, Content(title)
 

@@ -93,6 +93,7 @@ def _job(session: Session, bar_width: int) -> Content:
     if job.context.stop.is_set():
         return title + muted("stopping") + others
     if progress.fraction is None:
-        return title + muted(progress.phase) + others
+        phase = "" if progress.phase == job.title.lower() else progress.phase
+        return title + muted(phase) + others
     done = bar(progress.fraction, bar_width, "$accent")
     return title + done + muted(f"{progress.fraction:5.0%}") + others

@@ -89,6 +89,8 @@ class Plot(Widget):
         )
         name = Content.styled(f"↑ {self._y.name}  ", "$muted")
         caption = Content.assemble(self._caption)
+        if name.cell_length + caption.cell_length > width:  # the title says much the same
+            name, caption = Content(), caption.truncate(width, ellipsis=True)
         top = name.pad_right(max(width - name.cell_length - caption.cell_length, 0)) + caption
         ticks = Content.styled(" " * (margin + 2) + _x_labels(x, canvas.columns), "$muted")
         return Content("\n").join([top, *lines, ticks])

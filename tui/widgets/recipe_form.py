@@ -26,7 +26,7 @@ from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.folders import check_run_writable, named_run_path
 from toktui.tui.option_text import hint, in_form_terms, parse
-from toktui.tui.text import failure, line, muted
+from toktui.tui.text import failure, in_app_terms, line, muted
 from toktui.tui.widgets.controls import Action, Scroller
 from toktui.tui.widgets.option_row import OptionRow
 from toktui.tui.widgets.readout import Readout
@@ -245,7 +245,7 @@ class RecipeForm(Vertical):
         elif option and option.name == "preset" and self.order:
             self._hint.show(muted(f"{PRESETS[self.order.recipe.preset or 'none'].description}."))
         elif option:
-            self._hint.show(muted(hint(option)))
+            self._hint.show(muted(in_app_terms(hint(option))))
         elif focused and isinstance(group := focused.parent, _Group):
             self._hint.show(muted(f"{', '.join(each.label for each in group.members)}."))
         else:
