@@ -19,7 +19,7 @@ from toktui.engine.base.tables import Table, Tabular, numbers, words
 from toktui.engine.base.units import format_bytes, format_count, plural
 
 MEANINGS: dict[Flag, str] = {
-    "concentrated": "five documents hold most of its use",
+    "concentrated": "five documents or fewer hold most of its use",
     "unreachable": "no text encodes to it",
     "unused": "never in the encoded text",
     "scaffold": "only a step to longer tokens",

@@ -19,6 +19,7 @@ async def test_one_table_has_a_column_for_each_tokenizer(train):
         drawn = next(row for row in user.lines if " news " in row.replace("▌", " "))
         assert all(f" {count:,} " in drawn for count in news.tokens.values())
         assert "★" not in next(row for row in user.lines if "words-train" in row)
+        assert "too little to rank by." in user.text
         await user.pilot.resize_terminal(80, 24)
         await user.see("Languages")
         assert any(row.count("Diff %") == 2 for row in user.lines)
