@@ -40,6 +40,7 @@ async def test_by_mouse(folder, corpus):
         await user.see("What will happen")
         await user.click("Train")
         await user.see("trained in")
+        await user.settle()  # the card may move when its verdict arrives
         await user.click_text("enter Evaluate")
         await user.see("Languages")
         await user.click_text("6 Export")
