@@ -158,7 +158,7 @@ class Cases:
         copies.mkdir()
         for number in range(3):
             (copies / f"{number}.txt").symlink_to(text.resolve())
-        command = [TOKTUI, "audit", run, "--threads", self.threads]
+        command = [TOKTUI, "audit", run, "--no-cure", "--threads", self.threads]
         entries = [
             self._encoder("encode", run, text),
             Entry("audit", command),
