@@ -197,7 +197,8 @@ def test_the_commands_of_the_docs_adapt_smollm2(held_out_korean, tmp_path):
     for language, code in blocks:
         if language == "python":
             exec(code, {})
-        for line in re.findall(r"^toktui (.*)", code, re.M):
+        # A command with `hf:OWNER/NAME` is for a model of the reader's choice.
+        for line in re.findall(r"^toktui (?!.*hf:OWNER/NAME)(.*)", code, re.M):
             assert run_command(shlex.split(line)) == 0, line
     base = load(SMOL)
 
