@@ -16,7 +16,7 @@ from toktui.engine.runs.recipe_file import (
     write_recipe,
 )
 from toktui.engine.runs.run import Run
-from toktui.engine.sources import Corpus, resolve
+from toktui.engine.sources import Corpus
 from toktui.engine.sources.corpus import is_own_stream
 from toktui.engine.sources.files import fingerprints
 from toktui.engine.sources.report import first_few
@@ -89,14 +89,7 @@ def _find(source: str, recipe: Recipe, context: Context) -> Corpus | None:
     if is_own_stream(source):
         return None
     try:
-        found = resolve(
-            [source],
-            recipe.reading,
-            context.muted(),
-            validation=recipe.validation,
-            holdout=recipe.holdout,
-            download=False,
-        )
+        found = fingerprints.files_of(source, recipe, context)
     except Cancelled:
         raise
     except ToktuiError:

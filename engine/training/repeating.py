@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from toktui.engine.base.context import Context, Notice
 from toktui.engine.recipe.origin import source_key
 from toktui.engine.recipe.recipe import Recipe
-from toktui.engine.sources import resolve
-from toktui.engine.sources.files.fingerprints import content_fingerprint
+from toktui.engine.sources.files.fingerprints import content_fingerprint, files_of
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
@@ -18,14 +17,7 @@ def about_sources(recipe: Recipe, context: Context) -> Iterator[Notice]:
     for source in recipe.sources:
         if not (expected := origin.sources.get(source_key(source))):
             continue
-        corpus = resolve(
-            [source],
-            recipe.reading,
-            context.muted(),
-            validation=recipe.validation,
-            holdout=recipe.holdout,
-            download=False,
-        )
+        corpus = files_of(source, recipe, context)
         if content_fingerprint(corpus, context.check) != expected:
             text = (
                 f"{source} differs from the source that {origin.file} was made with. "

@@ -4,13 +4,28 @@ import hashlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from toktui.engine.base.context import Context
 from toktui.engine.base.errors import explain_os_error
 from toktui.engine.recipe.origin import FINGERPRINT_DIGITS, fingerprint
+from toktui.engine.recipe.selection import TextSelection
 from toktui.engine.sources.corpus import Corpus, SourceFile
 from toktui.engine.sources.files import remote
+from toktui.engine.sources.files.resolving import resolve
 
 _BLOCK_BYTES = 1 << 20
 _MOST_BYTES = 2 << 30
+
+
+def files_of(source: str, selection: TextSelection, context: Context) -> Corpus:
+    """The files that one source's fingerprint covers. Nothing is downloaded, and nothing noted."""
+    return resolve(
+        [source],
+        selection.reading,
+        context.muted(),
+        validation=selection.validation,
+        holdout=selection.holdout,
+        download=False,
+    )
 
 
 def content_fingerprint(corpus: Corpus, check: Callable[[], None]) -> str:
