@@ -24,7 +24,10 @@ _TURN = 350  # characters
 
 
 def elsewhere(function: Callable[..., Result], *arguments: Any) -> Result:
-    """Call in another process: a child's peak memory starts at that of its parent."""
+    """Call a function in another process, to keep this one small.
+
+    The peak memory that is measured for a child process starts at its parent's.
+    """
     with ProcessPoolExecutor(1) as pool:
         return pool.submit(function, *arguments).result()
 
@@ -123,7 +126,7 @@ def _to_json_lines(out: Path, text: Path) -> None:
 
 
 def _to_parquet(out: Path, text: Path) -> None:
-    """Compressed and grouped as nanochat's shards are."""
+    """Write the text as Parquet, with the compression and row groups of nanochat's shards."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -29,7 +29,7 @@ class Peer:
         return f"{self.package} {self.version}"
 
     def python(self, work: Path) -> Path:
-        """Installs the peer on first use."""
+        """The Python of the peer's own environment, which is installed on first use."""
         folder = work / "peers" / "-".join([self.package, self.version, *self.helpers])
         python, ready = folder / "bin" / "python", folder / "ready"
         if not ready.exists():
