@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from toktui.engine.base.tables import Group, Series, Table
+from toktui.engine.base.tables import Group, ReportTable, Series
 
 STYLES = {"plain": "", "good": "green", "bad": "red", "muted": "dim"}
 _INDENT = 2
@@ -24,7 +24,7 @@ class _Fit:
     gap: int = 1
 
 
-def print_table(console: Console, table: Table) -> None:
+def print_table(console: Console, table: ReportTable) -> None:
     console.print(Text(table.title, "bold"))
     room = console.width - _INDENT
     fit = _choose_fit(table, room, with_bars=console.is_terminal)
@@ -39,7 +39,7 @@ def print_table(console: Console, table: Table) -> None:
     console.print()
 
 
-def _choose_fit(table: Table, room: int, *, with_bars: bool) -> _Fit:
+def _choose_fit(table: ReportTable, room: int, *, with_bars: bool) -> _Fit:
     """Choose the roomiest layout that fits.
 
     As the terminal narrows, the bars go first, then white space, then optional columns and the
@@ -60,7 +60,7 @@ def _choose_fit(table: Table, room: int, *, with_bars: bool) -> _Fit:
     return tight[-1]
 
 
-def _parts(table: Table, fit: _Fit, room: int) -> Iterator[list[Group]]:
+def _parts(table: ReportTable, fit: _Fit, room: int) -> Iterator[list[Group]]:
     part: list[Group] = []
     for group in table.groups:
         if part and _width([*table.lead, *part, group], fit) > room:

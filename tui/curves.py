@@ -8,7 +8,7 @@ from textual.content import Content
 from toktui.engine.runs.run import Run
 from toktui.tui.text import line, muted
 from toktui.tui.widgets.axis import Axis
-from toktui.tui.widgets.plot import Series
+from toktui.tui.widgets.plot import Curve
 
 _POINTS = 160
 
@@ -34,20 +34,20 @@ def is_near(limit: int, peak: int) -> bool:
     return 0 < limit <= peak * 3
 
 
-def frequency_curve(frequencies: Sequence[int], name: str = "") -> Series:
+def frequency_curve(frequencies: Sequence[int], name: str = "") -> Curve:
     """Frequency against the merge's number, at steps that are even on a log axis."""
     count = len(frequencies)
     numbers = sorted({round(count ** (i / _POINTS)) for i in range(_POINTS + 1)}) if count else []
-    return Series([(number, frequencies[number - 1]) for number in numbers], name)
+    return Curve([(number, frequencies[number - 1]) for number in numbers], name)
 
 
-def with_rivals(own: Series, rivals: Sequence[Run]) -> list[Series]:
+def with_rivals(own: Curve, rivals: Sequence[Run]) -> list[Curve]:
     """Rivals are dashed, so that both show where two curves run together."""
     curves = (frequency_curve(run.frequencies, run.name) for run in rivals)
     return [own, *(replace(c, color=i, dashed=True) for i, c in enumerate(curves, start=1))]
 
 
-def legend(series: Sequence[Series]) -> Content:
+def legend(series: Sequence[Curve]) -> Content:
     return Content("  ").join(
         line("╍ " if each.dashed else "━ ", each.style) + muted(each.name) for each in series
     )

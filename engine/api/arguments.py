@@ -10,6 +10,7 @@ from toktui.engine.api.hf_tokenizer import HuggingFaceTokenizer
 from toktui.engine.api.interface import warn
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer, loaded_of
 from toktui.engine.base.errors import UsageError
+from toktui.engine.base.files import StrPath
 from toktui.engine.hub.datasets import default_source
 from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.recipe.kinds import NAMES
@@ -19,7 +20,6 @@ from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.runs.recipe_file import read_recipe
 from toktui.engine.sources.corpus import STDIN
 
-StrPath = str | os.PathLike[str]
 Sources = StrPath | Iterable[StrPath]
 Tokenizer = StrPath | RustBPETokenizer | HuggingFaceTokenizer
 

@@ -3,10 +3,10 @@
 from functools import partial
 from typing import Any, Literal, overload
 
-from toktui.engine.api.arguments import Sources, StrPath, Tokenizer, as_tokenizer, required_sources
+from toktui.engine.api.arguments import Sources, Tokenizer, as_tokenizer, required_sources
 from toktui.engine.api.following import follow
 from toktui.engine.base.errors import UsageError
-from toktui.engine.base.files import user_path
+from toktui.engine.base.files import StrPath, user_path
 from toktui.engine.encoding import (
     Encoded,
     EncodeOptions,

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Conversation = Sequence[Mapping[str, Any]] | Mapping[str, Any]
 Token = str | SupportsIndex
 Allowed = Collection[str] | Literal["all"]
-Records = dict[str, Any]
+PickledRecords = dict[str, Any]
 """What a pickled tokenizer holds: see `pickles.py`."""
 
 # Classes that the second release pickled, and that have moved since.

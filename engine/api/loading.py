@@ -1,15 +1,13 @@
 """`toktui.load`, and nanochat's two functions for the tokenizer in its folder."""
 
-import os
 from typing import Any
 
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.files import StrPath
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.runs.paths import LATEST
-
-StrPath = str | os.PathLike[str]
 
 
 def load(

@@ -9,7 +9,7 @@ import json
 from typing import Any
 
 from toktui.engine.api.hf_tokenizer import HuggingFaceTokenizer
-from toktui.engine.api.interface import Records
+from toktui.engine.api.interface import PickledRecords
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer
 from toktui.engine.tokenizer.library import Engine
 from toktui.rustbpe import _core
@@ -25,7 +25,7 @@ def class_named(name: str) -> type:
     return _STILL_IN_USE.get(name, OldObject)
 
 
-def records_of(state: dict[str, Any]) -> Records:
+def records_of(state: dict[str, Any]) -> PickledRecords:
     """Convert `state`, the attributes of a pickled tokenizer, to today's records."""
     if "_engine" in state:
         roles = getattr(state.get("_specials"), "__dict__", {}).get("roles", {})

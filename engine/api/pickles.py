@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from toktui.engine.api.hf_tokenizer import HuggingFaceTokenizer
-from toktui.engine.api.interface import BaseTokenizer, Records
+from toktui.engine.api.interface import BaseTokenizer, PickledRecords
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer
 from toktui.engine.formats import native
 from toktui.engine.runs.loaded import Loaded
@@ -20,7 +20,7 @@ from toktui.engine.tokenizer.library import Engine
 _LIBRARY_FILE = "tokenizer.json"
 
 
-def restore_tokenizer(records: Records, subclass: type[BaseTokenizer] | None = None) -> Any:
+def restore_tokenizer(records: PickledRecords, subclass: type[BaseTokenizer] | None = None) -> Any:
     """Make a tokenizer from the records in its pickle. `pickle.load` calls this for you."""
     own_class = HuggingFaceTokenizer if _LIBRARY_FILE in records else RustBPETokenizer
     tokenizer = object.__new__(subclass or own_class)
@@ -38,7 +38,7 @@ def reduce(tokenizer: BaseTokenizer) -> tuple[Any, ...]:
     return restore_tokenizer, (_records_of(tokenizer), None if is_own_class else type(tokenizer))
 
 
-def fill(tokenizer: BaseTokenizer, records: Records) -> None:
+def fill(tokenizer: BaseTokenizer, records: PickledRecords) -> None:
     """Initialise a new tokenizer from its records."""
     if isinstance(tokenizer, HuggingFaceTokenizer):
         HuggingFaceTokenizer.__init__(tokenizer, Engine(records[_LIBRARY_FILE]))
@@ -49,7 +49,7 @@ def fill(tokenizer: BaseTokenizer, records: Records) -> None:
         tokenizer._loaded = loaded
 
 
-def _records_of(tokenizer: Any) -> Records:
+def _records_of(tokenizer: Any) -> PickledRecords:
     if isinstance(tokenizer, HuggingFaceTokenizer):
         return {
             _LIBRARY_FILE: tokenizer._engine.tokenizer_json,
@@ -57,7 +57,7 @@ def _records_of(tokenizer: Any) -> Records:
             "roles": dict(tokenizer._specials.roles),
         }
     loaded: Loaded = tokenizer._loaded
-    records: Records = {
+    records: PickledRecords = {
         TOKENIZER_FILE: native.dumps(loaded.vocabulary),
         "label": loaded.label,
         "path": loaded.path and str(loaded.path),
@@ -69,7 +69,7 @@ def _records_of(tokenizer: Any) -> Records:
     return records
 
 
-def _loaded(records: Records) -> Loaded:
+def _loaded(records: PickledRecords) -> Loaded:
     vocabulary = native.loads(records[TOKENIZER_FILE], Path("the pickled tokenizer"))
     vocabulary, run = with_base_at(records.get("base_path", ""), vocabulary), None
     if RUN_FILE in records:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from toktui.engine.api.arguments import Sources, StrPath, Tokenizer, as_tokenizer, required_sources
+from toktui.engine.api.arguments import Sources, Tokenizer, as_tokenizer, required_sources
 from toktui.engine.api.following import follow
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer
-from toktui.engine.base.files import user_path
+from toktui.engine.base.files import StrPath, user_path
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.pruning import make_pruning_recipe
 from toktui.engine.runs.loaded import Loaded

@@ -5,7 +5,6 @@ encoding with it start fast.
 """
 
 import operator
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -26,8 +25,8 @@ from toktui.engine.api.interface import (
 from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.base.files import user_path
-from toktui.engine.base.tables import Table, Tabular, words
+from toktui.engine.base.files import StrPath, user_path
+from toktui.engine.base.tables import ReportTable, Tabular, words
 from toktui.engine.base.units import format_bytes
 from toktui.engine.formats import native
 from toktui.engine.formats.base import ExportSettings, needs_bytes
@@ -43,8 +42,6 @@ if TYPE_CHECKING:
     import tiktoken
 
     from toktui.engine.runs.run import Run
-
-StrPath = str | os.PathLike[str]
 
 
 class RustBPETokenizer(BaseTokenizer, Tabular):
@@ -121,7 +118,7 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
         """The run that trained or pruned this tokenizer, with its recipe and measurements."""
         return self._loaded.run
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ReportTable]:
         facts = {
             "Ids": f"{len(self):,}",
             "Pattern": self.vocabulary.pattern_name or self.pattern,
@@ -132,7 +129,9 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
         }
         shown = {label: value for label, value in facts.items() if value}
         return [
-            Table.of(visible(self._loaded.label), [words("", shown), words("", shown.values())])
+            ReportTable.of(
+                visible(self._loaded.label), [words("", shown), words("", shown.values())]
+            )
         ]
 
     @cached_property

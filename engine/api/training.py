@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from toktui.engine.api.arguments import Sources, StrPath, recipe_and_base
+from toktui.engine.api.arguments import Sources, recipe_and_base
 from toktui.engine.api.following import follow
 from toktui.engine.api.rust_tokenizer import RustBPETokenizer
-from toktui.engine.base.files import user_path
+from toktui.engine.base.files import StrPath, user_path
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.kinds import NAMES
 from toktui.engine.runs.loaded import Loaded

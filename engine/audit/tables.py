@@ -15,7 +15,7 @@ from toktui.engine.audit.results import (
     TokenUse,
 )
 from toktui.engine.base.display import visible
-from toktui.engine.base.tables import Table, Tabular, numbers, words
+from toktui.engine.base.tables import ReportTable, Tabular, numbers, words
 from toktui.engine.base.units import format_bytes, format_count, plural
 
 MEANINGS: dict[Flag, str] = {
@@ -55,14 +55,14 @@ class Audit(Results, Tabular):
             f"{format_count(sum(each.tokens for each in read))} tokens{weighed}."
         )
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ReportTable]:
         if self.traced:
             return [table for token in self.highlights() for table in self._trace(token)]
-        cure = [Table.of("To remove the worst", [words("Command", [self.command or ""])])]
+        cure = [ReportTable.of("To remove the worst", [words("Command", [self.command or ""])])]
         suspects = [self._suspects()] if self.tokens else []
         return [*self.overview(), *suspects, *self.trials(), *(cure if self.command else ())]
 
-    def trials(self) -> list[Table]:
+    def trials(self) -> list[ReportTable]:
         """The table of the cures that were tried, if any were."""
         if not (cures := self.cures):
             return []
@@ -79,9 +79,9 @@ class Audit(Results, Tabular):
         notes = [] if taken else ["No cure helps enough. Change the sources or their shares."]
         text = "held-out text" if cures[0].is_held_out else "the audited text, junk aside"
         notes.append(f"Tokens is the change in the length of {text}.")
-        return [Table.of("Cures, each trained and audited", series, notes)]
+        return [ReportTable.of("Cures, each trained and audited", series, notes)]
 
-    def overview(self) -> list[Table]:
+    def overview(self) -> list[ReportTable]:
         """The waste by flag, the scripts, and the documents responsible, if there are any."""
         return [self._waste(), self._scripts(), *([self._culprits()] if self.culprits else [])]
 
@@ -108,7 +108,7 @@ class Audit(Results, Tabular):
         shared = takewhile(lambda parts: len(set(parts)) == 1, zip(*folders, strict=False))
         return "".join(f"{parts[0]}/" for parts in shared)
 
-    def _waste(self) -> Table:
+    def _waste(self) -> ReportTable:
         counts = [self.flags[flag] for flag in FLAGS]
         series = [
             words("Flag", FLAGS),
@@ -117,9 +117,9 @@ class Audit(Results, Tabular):
             words("Meaning", (MEANINGS[flag] for flag in FLAGS)),
         ]
         notes = ["A token may have several. One that is only partial is not counted as waste."]
-        return Table.of(self.headline(), series, notes)
+        return ReportTable.of(self.headline(), series, notes)
 
-    def _scripts(self) -> Table:
+    def _scripts(self) -> ReportTable:
         by_weight = sorted(self.scripts, key=lambda s: -max(s.vocabulary_share, s.text_share))
         shown = [script for script in self.scripts if script in by_weight[:_SCRIPTS_SHOWN]]
         series = [
@@ -133,9 +133,9 @@ class Audit(Results, Tabular):
             series.append(words("Mostly in", (self.short_path(s.source or "–") for s in shown)))
         others = len(self.scripts) - len(shown)
         notes = [f"And {plural(others, 'smaller script')}."] if others else []
-        return Table.of("The vocabulary by script, beside the text", series, notes)
+        return ReportTable.of("The vocabulary by script, beside the text", series, notes)
 
-    def _culprits(self) -> Table:
+    def _culprits(self) -> ReportTable:
         shown = self.culprits[:_CULPRITS_SHOWN]
         by_id = {token.id: token for token in self.tokens}
         firsts = ([by_id[i] for i in each.tokens[:_TOKENS_A_CULPRIT]] for each in shown)
@@ -146,9 +146,9 @@ class Audit(Results, Tabular):
             numbers("Uses", (each.uses for each in shown)),
             words("Such as", (" ".join(map(token_label, tokens)) for tokens in firsts)),
         ]
-        return Table.of("The documents behind the concentrated tokens", series)
+        return ReportTable.of("The documents behind the concentrated tokens", series)
 
-    def _suspects(self) -> Table:
+    def _suspects(self) -> ReportTable:
         shown = self.highlights()
         firsts = [token.examples[0] if token.examples else None for token in shown]
         series = [
@@ -160,21 +160,21 @@ class Audit(Results, Tabular):
             words("Place", (self.where(each) if each else "" for each in firsts)),
             words("Snippet", (each.snippet if each else "" for each in firsts)),
         ]
-        return Table.of(
+        return ReportTable.of(
             f"{len(shown):,} of {plural(len(self.tokens), 'suspect')}", series, [CAVEAT]
         )
 
-    def _trace(self, token: TokenUse) -> Iterable[Table]:
+    def _trace(self, token: TokenUse) -> Iterable[ReportTable]:
         series = [
             words("Place", map(self.where, token.examples)),
             numbers("Copies", (each.copies for each in token.examples)),
             numbers("Uses", (each.uses for each in token.examples)),
             words("Snippet", (each.snippet for each in token.examples)),
         ]
-        yield Table.of(f"{token_label(token)}: {describe_use(token)}", series)
+        yield ReportTable.of(f"{token_label(token)}: {describe_use(token)}", series)
         yield from self.word_and_source_tables(token)
 
-    def word_and_source_tables(self, token: TokenUse) -> Iterable[Table]:
+    def word_and_source_tables(self, token: TokenUse) -> Iterable[ReportTable]:
         """The words that make a traced token, and the sources that use it."""
         if token.words:
             spelled = [(visible(word, whitespace=True), count) for word, count in token.words]
@@ -201,6 +201,6 @@ def describe_use(token: TokenUse) -> str:
     return ", ".join([use, *(token.flags or ["no flag"])])
 
 
-def _counts(title: str, heading: str, rows: Sequence[tuple[str, int]]) -> Table:
+def _counts(title: str, heading: str, rows: Sequence[tuple[str, int]]) -> ReportTable:
     texts, counts = zip(*rows, strict=True)
-    return Table.of(title, [words(heading, texts), numbers("Count", counts)])
+    return ReportTable.of(title, [words(heading, texts), numbers("Count", counts)])

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError, explain_os_error
 
+StrPath = str | os.PathLike[str]
+
 
 def home() -> Path:
     """The folder of runs, downloads and caches. It may not exist yet."""
@@ -46,7 +48,7 @@ def check_writable(path: Path, *, force: bool = False) -> None:
         raise explain_os_error(error, "write", path) from error
 
 
-def check_not_input(outputs: Iterable[Path], inputs: Iterable[str | os.PathLike[str]]) -> None:
+def check_not_input(outputs: Iterable[Path], inputs: Iterable[StrPath]) -> None:
     """Refuse to write over a file that the command reads, by whatever name or link it is reached.
 
     `--force` does not lift this.
@@ -58,7 +60,7 @@ def check_not_input(outputs: Iterable[Path], inputs: Iterable[str | os.PathLike[
             raise UsageError(cause, "Choose another path to write to.", "out")
 
 
-def _identity(path: str | os.PathLike[str]) -> tuple[int, int] | None:
+def _identity(path: StrPath) -> tuple[int, int] | None:
     try:
         status = Path(path).stat()
     except (OSError, ValueError):
@@ -66,7 +68,7 @@ def _identity(path: str | os.PathLike[str]) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def user_path(path: str | os.PathLike[str]) -> Path:
+def user_path(path: StrPath) -> Path:
     """A path as the user typed it. `~` is their home, but `~notes.txt` is an ordinary name."""
     return Path(os.path.expanduser(path))  # noqa: PTH111  (Path's raises for an unknown user)
 

@@ -54,7 +54,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     title: str
     lead: Sequence[Group]
     """The columns that name the rows. A table that is too wide is split, and repeats these."""
@@ -62,7 +62,7 @@ class Table:
     notes: Sequence[str] = ()
 
     @classmethod
-    def of(cls, title: str, series: Sequence[Series], notes: Sequence[str] = ()) -> "Table":
+    def of(cls, title: str, series: Sequence[Series], notes: Sequence[str] = ()) -> "ReportTable":
         """Make a table with no group titles. Its first column names the rows."""
         lead, *groups = (Group("", [each]) for each in series)
         return cls(title, [lead], groups, notes)
@@ -82,7 +82,7 @@ class Tabular(ABC):
     """A result that a notebook shows as its tables."""
 
     @abstractmethod
-    def tables(self) -> Sequence[Table]: ...
+    def tables(self) -> Sequence[ReportTable]: ...
 
     def _repr_html_(self) -> str:
         return to_html(self.tables())
@@ -105,7 +105,7 @@ def numbers(heading: str, values: Iterable[float | None], style: str = ",") -> S
     return Series(heading, [number(value, style) for value in values])
 
 
-def to_markdown(tables: Iterable[Table]) -> str:
+def to_markdown(tables: Iterable[ReportTable]) -> str:
     return "\n\n".join(map(_markdown_table, tables))
 
 
@@ -113,7 +113,7 @@ def escape_markdown(text: str) -> str:
     return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text)
 
 
-def to_html(tables: Iterable[Table], lead: Iterable[str] = ()) -> str:
+def to_html(tables: Iterable[ReportTable], lead: Iterable[str] = ()) -> str:
     """`lead` has the paragraphs that go before the tables."""
     paragraphs = (f'<p class="{_NO_MATHS}">{html.escape(text)}</p>' for text in lead)
     return "\n".join([*paragraphs, *map(_html_table, tables)])
@@ -135,7 +135,7 @@ def _csv_cell(value: object, decimals: int) -> object:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _markdown_table(table: Table) -> str:
+def _markdown_table(table: ReportTable) -> str:
     rows = [
         [escape_markdown(heading) for heading, _ in table.columns],
         ["---:" if series.is_numeric else "---" for _, series in table.columns],
@@ -146,7 +146,7 @@ def _markdown_table(table: Table) -> str:
     return "\n\n".join([title, body, *map(escape_markdown, table.notes)])
 
 
-def _html_table(table: Table) -> str:
+def _html_table(table: ReportTable) -> str:
     sides = ["right" if series.is_numeric else "left" for _, series in table.columns]
 
     def line(tag: str, texts: Iterable[str]) -> str:

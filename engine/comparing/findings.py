@@ -29,7 +29,7 @@ _GROUPINGS = {
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TokenUses:
     vocabulary: Vocabulary
     uses: Sequence[int]
     """How often each id occurs in the texts."""
@@ -45,7 +45,7 @@ class Evidence:
         return [(token, uses) for token, uses in pairs if token and uses]
 
 
-def find_all(evidence: Evidence) -> tuple[str, ...]:
+def find_all(evidence: TokenUses) -> tuple[str, ...]:
     finders = (_cut_marks, _divided_characters, _joined_breaks, _digit_groups, _unreachable)
     return tuple(filter(None, (finder(evidence) for finder in finders)))
 
@@ -58,7 +58,7 @@ def marked_letters(text: str) -> list[str]:
     return list(dict.fromkeys(found))[:_MOST_MARKED_LETTERS] if is_notable else []
 
 
-def _cut_marks(evidence: Evidence) -> str | None:
+def _cut_marks(evidence: TokenUses) -> str | None:
     names = [
         name
         for name, pairs in evidence.marked.items()
@@ -67,7 +67,7 @@ def _cut_marks(evidence: Evidence) -> str | None:
     return f"It cuts words at combining marks, in {listed(names)}." if names else None
 
 
-def _divided_characters(evidence: Evidence) -> str | None:
+def _divided_characters(evidence: TokenUses) -> str | None:
     """The first byte of a divided character is in one token, which ends before the character."""
     divided = sum(uses for token, uses in evidence.used if _UNFINISHED_CHARACTER.search(token))
     share = divided / evidence.chars
@@ -76,7 +76,7 @@ def _divided_characters(evidence: Evidence) -> str | None:
     return f"{share:.1%} of the text's characters take several tokens."
 
 
-def _joined_breaks(evidence: Evidence) -> str | None:
+def _joined_breaks(evidence: TokenUses) -> str | None:
     uses = [uses for token, uses in evidence.used if _PUNCTUATION_THEN_BREAK.search(token)]
     if not uses:
         return None
@@ -86,7 +86,7 @@ def _joined_breaks(evidence: Evidence) -> str | None:
     return f"{joining} punctuation to a line break: {amount} of the text's tokens."
 
 
-def _digit_groups(evidence: Evidence) -> str | None:
+def _digit_groups(evidence: TokenUses) -> str | None:
     runs = [len(run) for token, _ in evidence.used for run in _DIGITS.findall(token)]
     if not runs:
         return None
@@ -99,7 +99,7 @@ def _digit_groups(evidence: Evidence) -> str | None:
     return f"It groups digits irregularly, up to {max(runs)} in a token."
 
 
-def _unreachable(evidence: Evidence) -> str | None:
+def _unreachable(evidence: TokenUses) -> str | None:
     count = count_unreachable(evidence.vocabulary)
     return f"It has {plural(count, 'token')} that no text reaches." if count else None
 

@@ -7,8 +7,8 @@ from toktui.engine.base.display import visible
 from toktui.engine.base.tables import (
     NO_VALUE,
     Cell,
+    ReportTable,
     Series,
-    Table,
     Tabular,
     number,
     numbers,
@@ -40,7 +40,7 @@ class Leaderboard(Standings, Tabular):
             names = [f"{text.name} ({text.weight:.0%})" for text in self.texts]
         return f"{size} of {listed(names) if len(names) <= 3 else plural(len(names), 'text')}"
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ReportTable]:
         summary = self.summary()
         return [
             replace(summary, notes=[*self.verdict, *summary.notes]),
@@ -48,7 +48,7 @@ class Leaderboard(Standings, Tabular):
             *self._findings(),
         ]
 
-    def summary(self) -> Table:
+    def summary(self) -> ReportTable:
         """A row for each tokenizer, best first."""
         entries = self.ranking
         series = [
@@ -65,7 +65,7 @@ class Leaderboard(Standings, Tabular):
         series.append(words("Runs in", map(runtimes, entries)))
         if any(differences := [recipes.describe(entry.differs_by) for entry in entries]):
             series.append(replace(words("Differs by", differences), role="derived"))
-        return Table.of(
+        return ReportTable.of(
             f"{plural(len(entries), 'tokenizer')} on {self.scope}", series, self.notes()
         )
 
@@ -91,7 +91,7 @@ class Leaderboard(Standings, Tabular):
             notes.append(f"– Cannot encode all of the text: {failed}.")
         return notes + [f"Languages are from {self.credit}."] * bool(self.credit)
 
-    def breakdowns(self) -> list[Table]:
+    def breakdowns(self) -> list[ReportTable]:
         """The tokens of each text, and the cost of each language."""
         named = labels(self)
         lead = [
@@ -100,20 +100,20 @@ class Leaderboard(Standings, Tabular):
             numbers("Bytes", (text.bytes for text in self.texts)),
         ]
         tokens = [numbers(named[each.tokenizer], each.tokens.values()) for each in self.ranking]
-        tables = [Table.of("Tokens by text", lead + tokens)]
+        tables = [ReportTable.of("Tokens by text", lead + tokens)]
         if self.parallel:
             costs = [
                 numbers(named[entry.tokenizer], entry.language_costs.values(), ".2f")
                 for entry in self.ranking
             ]
             languages = words("Language", self.ranking[0].languages)
-            tables.append(Table.of("Cost by language", [languages, *costs], [COST_NOTE]))
+            tables.append(ReportTable.of("Cost by language", [languages, *costs], [COST_NOTE]))
         return tables
 
-    def _findings(self) -> list[Table]:
+    def _findings(self) -> list[ReportTable]:
         names = words("Tokenizer", labels(self).values())
         findings = [" ".join(entry.findings) for entry in self.ranking]
-        return [Table.of("Findings", [names, words("Findings", findings)])] * any(findings)
+        return [ReportTable.of("Findings", [names, words("Findings", findings)])] * any(findings)
 
 
 def rate_cell(entry: Entry) -> Cell:

@@ -11,7 +11,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.files import home, write_file
 from toktui.engine.base.records import StoredFormat
-from toktui.engine.comparing.findings import Evidence, find_all, marked_letters
+from toktui.engine.comparing.findings import TokenUses, find_all, marked_letters
 from toktui.engine.comparing.texts import SharedText
 from toktui.engine.runs.parallel import ParallelText
 from toktui.engine.runs.scoring import Score, Scorer
@@ -87,7 +87,7 @@ class Bench:
         counts = tuple(_count(text, scorer, model, may_lose, advance) for text in self._texts)
         is_complete = all(count.tokens is not None for count in counts)
         chars = sum(batch.chars for text in self._texts for batch in text.batches)
-        evidence = Evidence(vocabulary, model.pairs.uses(), chars, self._marked)
+        evidence = TokenUses(vocabulary, model.pairs.uses(), chars, self._marked)
         languages: dict[str, int | None] = {}
         for language, size in self._sizes.items():
             assert self._parallel

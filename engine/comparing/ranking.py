@@ -13,7 +13,7 @@ from toktui.engine.comparing.languages import read_unseen_parallel
 from toktui.engine.comparing.leaderboard import Leaderboard
 from toktui.engine.comparing.measuring import Bench, Measured, forget_old_scores
 from toktui.engine.comparing.request import CompareRequest
-from toktui.engine.comparing.results import RUNTIMES, Entry, Text
+from toktui.engine.comparing.results import RUNTIMES, ComparedText, Entry
 from toktui.engine.comparing.texts import SharedText, read_shared_texts
 from toktui.engine.evaluation import bootstrap
 from toktui.engine.formats import gguf, hf, ranks
@@ -145,8 +145,8 @@ def _ranked(entries: Sequence[Entry], texts: Sequence[SharedText]) -> tuple[Entr
     return tuple(map(placed, ordered))
 
 
-def _described(text: SharedText) -> Text:
-    return Text(
+def _described(text: SharedText) -> ComparedText:
+    return ComparedText(
         name=text.name,
         weight=text.weight,
         bytes=text.bytes,

@@ -11,7 +11,7 @@ RUNTIMES = ("tiktoken", "hf", "llama.cpp")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Text:
+class ComparedText:
     """One of the texts on which all the tokenizers were scored."""
 
     name: str
@@ -95,7 +95,7 @@ class Standings:
 
     ranking: tuple[Entry, ...]
     """Best first."""
-    texts: tuple[Text, ...]
+    texts: tuple[ComparedText, ...]
     parallel: str | None = None
     """The parallel text, as it was given."""
     credit: str = ""

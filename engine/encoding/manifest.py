@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from toktui.engine.base.records import StoredFormat
-from toktui.engine.base.tables import Table, Tabular, numbers, words
+from toktui.engine.base.tables import ReportTable, Tabular, numbers, words
 from toktui.engine.base.units import plural
 from toktui.engine.encoding.chat_summary import ChatSummary
 from toktui.engine.encoding.index import IndexKind, index_paths
@@ -62,7 +62,7 @@ class Encoded(Tabular):
     """The held-out text's ids, which have their own manifest. No total above includes them."""
     seconds: float = field(default=0.0, compare=False)
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ReportTable]:
         series = [
             words("File", (str(shard.path) for shard in self.files)),
             numbers("Tokens", (shard.tokens for shard in self.files)),
@@ -72,9 +72,12 @@ class Encoded(Tabular):
         if self.chat:
             title += f", of which {self.chat.learned_tokens:,} are learned"
         if self.held_out is None:
-            return [Table.of(title, series)]
+            return [ReportTable.of(title, series)]
         (held_out,) = self.held_out.tables()
-        return [Table.of(title, series), replace(held_out, title=f"Held out: {held_out.title}")]
+        return [
+            ReportTable.of(title, series),
+            replace(held_out, title=f"Held out: {held_out.title}"),
+        ]
 
     def paths(self, shard: IdFile) -> tuple[Path, ...]:
         """A shard's ids, and the files that go with them."""

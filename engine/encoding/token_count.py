@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from toktui.engine.base.context import Context
-from toktui.engine.base.tables import Table, Tabular, numbers
+from toktui.engine.base.tables import ReportTable, Tabular, numbers
 from toktui.engine.encoding.chat_summary import ChatSummary
 from toktui.engine.encoding.options import Delimiter
 from toktui.engine.encoding.plan import EncodeRequest, make_plan
@@ -24,9 +24,9 @@ class TokenCount(Tabular):
     """The count of the held-out text. No total above includes it."""
     seconds: float = field(compare=False)
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ReportTable]:
         figures = {"Tokens": self.tokens, "Documents": self.documents, "Bytes": self.text_bytes}
-        table = Table.of("Token count", [numbers(name, [n]) for name, n in figures.items()])
+        table = ReportTable.of("Token count", [numbers(name, [n]) for name, n in figures.items()])
         held_out = self.held_out.tables() if self.held_out else []
         return [table, *(replace(each, title="Held out") for each in held_out)]
 

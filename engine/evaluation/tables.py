@@ -9,9 +9,9 @@ from toktui.engine.base.tables import (
     NO_VALUE,
     Cell,
     Group,
+    ReportTable,
     Role,
     Series,
-    Table,
     Tabular,
     Tone,
     number,
@@ -35,12 +35,12 @@ _DIFF_NOTE = "Diff % is the share of the baseline's tokens saved."
 
 @dataclass(frozen=True)
 class Report:
-    comparisons: Sequence[Table]
+    comparisons: Sequence[ReportTable]
     """A table for each baseline, with a line for each text."""
     notes: Sequence[str]
     """The footnotes that all the comparisons share."""
-    languages: Table
-    health: Table
+    languages: ReportTable
+    health: ReportTable
 
 
 class Evaluation(EvaluationResults, Tabular):
@@ -52,11 +52,11 @@ class Evaluation(EvaluationResults, Tabular):
         comparisons = [builder.comparison(each) for each in baselines]
         return Report(comparisons, builder.notes(), builder.languages(), builder.health())
 
-    def side_by_side(self) -> Table:
+    def side_by_side(self) -> ReportTable:
         """All the comparisons in one table, for a screen that has few lines."""
         return _Builder(self).side_by_side()
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ReportTable]:
         report = self.report()
         *others, last = report.comparisons
         last = replace(last, notes=report.notes)
@@ -82,7 +82,7 @@ class _Builder:
         self._evaluation = evaluation
         self._labels = evaluation.labels
 
-    def comparison(self, baseline: EvaluatedTokenizer | None) -> Table:
+    def comparison(self, baseline: EvaluatedTokenizer | None) -> ReportTable:
         rows = self._evaluation.rows
         subjects = self._evaluation.subjects
         names = [column.name for column in subjects]
@@ -99,9 +99,9 @@ class _Builder:
         title = listed(sized)
         if baseline:
             title += f" against {self._labels[baseline.name]} ({baseline.vocabulary.size:,})"
-        return Table(title, lead, groups)
+        return ReportTable(title, lead, groups)
 
-    def side_by_side(self) -> Table:
+    def side_by_side(self) -> ReportTable:
         evaluation, names = self._evaluation, list(self._labels)
         rows, baselines = evaluation.rows, [column.name for column in evaluation.baselines]
 
@@ -128,7 +128,7 @@ class _Builder:
         title = listed([self._labels[column.name] for column in evaluation.subjects], most=3)
         if baselines:
             title += f" against {listed([self._labels[name] for name in baselines], most=3)}"
-        return Table(
+        return ReportTable(
             title, [_texts("Text", rows)], groups, notes + _dropped(rows) + self._problems(rows)
         )
 
@@ -147,7 +147,7 @@ class _Builder:
             notes.append(f"Training text not known, or only in part: {listed(unknown)}.")
         return notes + self._problems(rows)
 
-    def languages(self) -> Table:
+    def languages(self) -> ReportTable:
         evaluation = self._evaluation
         rows = evaluation.languages
         costs = {name: [row.cost[name] for row in rows] for name in self._labels}
@@ -166,9 +166,11 @@ class _Builder:
         notes = [COST_NOTE if evaluation.parallel else _PASSAGE_NOTE]
         notes += [f"The text is {evaluation.credit}."] * bool(evaluation.credit)
         notes += [f"{SEEN_MARK} Seen in training."] * any(row.seen_by for row in rows)
-        return Table("Languages", [_texts("Language", rows)], groups, notes + self._problems(rows))
+        return ReportTable(
+            "Languages", [_texts("Language", rows)], groups, notes + self._problems(rows)
+        )
 
-    def health(self) -> Table:
+    def health(self) -> ReportTable:
         evaluation = self._evaluation
         measures: dict[str, Callable[[EvaluatedTokenizer, Health], Cell]] = {
             "Vocabulary size": lambda column, _: number(column.vocabulary.size, ","),
@@ -190,7 +192,7 @@ class _Builder:
             groups.append(Group("", [Series(self._labels[column.name], cells)]))
         lead = Group("", [Series("Measure", list(map(Cell, measures)), is_numeric=False)])
         texts = f"{format_bytes(evaluation.health_bytes)} of {listed(evaluation.health_rows)}"
-        return Table("Vocabulary", [lead], groups, [f"Use, words and Rényi are on {texts}."])
+        return ReportTable("Vocabulary", [lead], groups, [f"Use, words and Rényi are on {texts}."])
 
     def _compression(self, name: str, baseline: EvaluatedTokenizer | None) -> Group:
         rows = self._evaluation.rows

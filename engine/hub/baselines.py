@@ -40,7 +40,7 @@ class MissingBaselineError(ToktuiError):
 
 
 @dataclass(frozen=True)
-class _File:
+class _BaselineFile:
     path: str
     size: int | None
     sha256: str
@@ -66,39 +66,39 @@ class _Edition:
 
     baseline: str
     encoding: str
-    files: tuple[_File, ...]
+    files: tuple[_BaselineFile, ...]
     hub_repo: str = ""
 
 
-_R50K = _File(
+_R50K = _BaselineFile(
     "encodings/r50k_base.tiktoken",
     835_554,
     "306cd27f03c1a714eca7108e03d66b7dc042abe8c258b44c199a7ed9838dd930",
 )
-_GPT2_MERGES = _File(
+_GPT2_MERGES = _BaselineFile(
     "gpt-2/encodings/main/vocab.bpe",
     456_318,
     "1ce1664773c50f3e0cc8842619a93edc4624525b728b188a9e0be33b7726adc5",
     hub_name="merges.txt",
 )
-_GPT2_VOCAB = _File(
+_GPT2_VOCAB = _BaselineFile(
     "gpt-2/encodings/main/encoder.json",
     1_042_301,
     "196139668be63f3b5d6574427317ae82f612a97c5d1cdaf36ed2256dbf636783",
     hub_name="vocab.json",
 )
-_CL100K = _File(
+_CL100K = _BaselineFile(
     "encodings/cl100k_base.tiktoken",
     1_681_126,
     "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7",
     hub_name="cl100k_base.tiktoken",
 )
-_O200K = _File(
+_O200K = _BaselineFile(
     "encodings/o200k_base.tiktoken",
     3_613_922,
     "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d",
 )
-_P50K = _File(
+_P50K = _BaselineFile(
     "encodings/p50k_base.tiktoken",
     None,
     "94b5ca7dff4d00767bc256fdd1b27e5b17361d7b8a5f968547f9f23eb70d2069",
@@ -206,7 +206,7 @@ def _download(edition: _Edition, context: Context) -> dict[str, bytes] | None:
     return contents
 
 
-def _address(edition: _Edition, file: _File) -> str:
+def _address(edition: _Edition, file: _BaselineFile) -> str:
     if not edition.hub_repo:
         return f"{DOWNLOAD_HOST}/{file.path}"
     return Repository(edition.hub_repo, "model").file_url(file.hub_name)

@@ -9,7 +9,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.hub import client
 from toktui.engine.hub.retry import BackOff, raise_for_status
 
-Reader = Callable[[BinaryIO, Path], object]
+StartReader = Callable[[BinaryIO, Path], object]
 """Reads as much of a stream as it needs, and no more. Its errors name the path."""
 
 
@@ -35,7 +35,7 @@ class _Recording(io.RawIOBase):
         return len(part)
 
 
-def fetch(url: str, label: Path, read: Reader, context: Context) -> bytes:
+def fetch(url: str, label: Path, read: StartReader, context: Context) -> bytes:
     """Return the bytes that `read` takes of the file. The connection is closed after them."""
 
     def receive(answer: client.Answer) -> bytes:

@@ -20,7 +20,7 @@ from toktui.engine.base.units import format_bytes
 from toktui.engine.hub import HUB_PREFIX, client, file_start, model_files
 from toktui.engine.hub.repository import RemoteFile, Repository
 
-StartReaders = Callable[[str], file_start.Reader | None]
+StartReaders = Callable[[str], file_start.StartReader | None]
 """For a file's name, what reads its start, if the rest holds no part of the tokenizer."""
 
 _REFERENCE = re.compile(
@@ -86,7 +86,7 @@ class HubModel:
             raise self.absence("tokenizer under a usual name", remedy)
         raise self.absence("tokenizer", f"toktui reads these files: {choices}.")
 
-    def fetch_file(self, name: str, read_start: file_start.Reader | None) -> Path:
+    def fetch_file(self, name: str, read_start: file_start.StartReader | None) -> Path:
         """Fetch one tokenizer's file with the settings beside it, or else only the file's start."""
         if name not in self.sizes:
             raise self.absence(f"file {name}", self._naming_a_file() or "Check its name.")
@@ -101,7 +101,7 @@ class HubModel:
         self.fetch(dict.fromkeys([name] if read_start else [name, *needed]))
         return self.folder / name
 
-    def _fetch_start(self, name: str, read_start: file_start.Reader) -> Path:
+    def _fetch_start(self, name: str, read_start: file_start.StartReader) -> Path:
         """Store the start outside the snapshot, where other programs would take it for the file."""
         path = self._listing_file.with_suffix("") / name
         if not path.is_file():

@@ -28,7 +28,7 @@ _PATH = "MicrosoftTranslator/NTREX/8561f6a622db9edad1217683e5c83daefd8bb2bf/NTRE
 _TRANSFERS = 8
 
 
-class _File(NamedTuple):
+class _LanguageFile(NamedTuple):
     name: str
     sha256: str
 
@@ -88,14 +88,16 @@ def fetch(spec: str, context: Context) -> dict[str, Path]:
 
 
 @cache
-def _published() -> dict[str, _File]:
+def _published() -> dict[str, _LanguageFile]:
     """Each language's file, by the code in its name, as in `newstest2019-ref.zho-CN.txt`."""
     listing = files("toktui.engine.hub").joinpath("ntrex.sha256").read_text(encoding="utf-8")
     lines = listing.splitlines()
-    return {name.split(".")[1]: _File(name, sha256) for sha256, name in map(str.split, lines)}
+    return {
+        name.split(".")[1]: _LanguageFile(name, sha256) for sha256, name in map(str.split, lines)
+    }
 
 
-def _choose(spec: str) -> dict[str, _File]:
+def _choose(spec: str) -> dict[str, _LanguageFile]:
     """A code without its region or script, such as `zho`, stands for the first that has one."""
     published = _published()
     codes = spec.partition(":")[2].replace(",", " ").split()
@@ -112,7 +114,7 @@ def _choose(spec: str) -> dict[str, _File]:
     return chosen or published
 
 
-def _download(file: _File, context: Context) -> None:
+def _download(file: _LanguageFile, context: Context) -> None:
     data = get_once(file.url, context)
     if data is None:
         raise _unavailable(file, "it could not be downloaded")
@@ -121,7 +123,7 @@ def _download(file: _File, context: Context) -> None:
     write_file(file.path, data, force=True)
 
 
-def _unavailable(file: _File, why: str) -> ToktuiError:
+def _unavailable(file: _LanguageFile, why: str) -> ToktuiError:
     return ToktuiError(
         f"{file.name} of ntrex is not on disk, and {why}.",
         f"Fetch {file.url} into {folder()}, or give a folder of your own.",

@@ -26,19 +26,21 @@ class Checkpoint(Protocol):
     def position(self) -> Position: ...
 
 
-Record = TypeVar("Record", bound=Checkpoint)
+OwnCheckpoint = TypeVar("OwnCheckpoint", bound=Checkpoint)
 
 
-class Checkpoints(Generic[Record]):
+class Checkpoints(Generic[OwnCheckpoint]):
     """Saves and restores the checkpoint of one output."""
 
-    def __init__(self, staged: Staged, stored: StoredFormat[Record], context: Context) -> None:
+    def __init__(
+        self, staged: Staged, stored: StoredFormat[OwnCheckpoint], context: Context
+    ) -> None:
         self.staged = staged
         self.is_in_use = False
         """Whether this run has saved or accepted a checkpoint, so that `--resume` would work."""
         self._stored, self._context = stored, context
 
-    def restore(self, inputs: Mapping[str, str]) -> Record | None:
+    def restore(self, inputs: Mapping[str, str]) -> OwnCheckpoint | None:
         """The checkpoint to go on from, if there is one. It must have the same `inputs`."""
         output = self.staged.output
         if not self.staged.checkpoint.exists():
@@ -55,7 +57,7 @@ class Checkpoints(Generic[Record]):
         self.is_in_use = True
         return saved
 
-    def save(self, checkpoint: Record) -> None:
+    def save(self, checkpoint: OwnCheckpoint) -> None:
         """Replace the checkpoint. The files that it refers to must be on the disk already."""
         with self.staged.writing_durably(self.staged.checkpoint) as file:
             file.write(self._stored.dumps(checkpoint))
@@ -64,8 +66,12 @@ class Checkpoints(Generic[Record]):
 
 @contextmanager
 def resumable(
-    output: Output, corpus: Corpus, stored: StoredFormat[Record], context: Context, *reads: str
-) -> Iterator[Checkpoints[Record]]:
+    output: Output,
+    corpus: Corpus,
+    stored: StoredFormat[OwnCheckpoint],
+    context: Context,
+    *reads: str,
+) -> Iterator[Checkpoints[OwnCheckpoint]]:
     """Open the output of a pass over `corpus`. `reads` are any other files that the pass reads."""
     if output.resume:
         refuse_pipe(corpus)

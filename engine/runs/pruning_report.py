@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from toktui.engine.base.tables import Series, Table, Tabular, number, words
+from toktui.engine.base.tables import ReportTable, Series, Tabular, number, words
 from toktui.engine.base.units import format_count, plural
 
 
@@ -29,14 +29,14 @@ class PruningReport(Tabular):
     def record(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(PruningReport)}
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ReportTable]:
         labels, texts = zip(*self.facts(), strict=True)
         sizes = Series("Size", [number(size) for size, _ in self.curve])
         costs = Series("More tokens", [number(cost, ".2%") for _, cost in self.curve])
         note = "The cost at the chosen size is measured, and the others are estimates."
         return [
-            Table.of("Pruning", [words("", labels), words("", texts)]),
-            Table.of("Cost by size", [sizes, costs], [note]),
+            ReportTable.of("Pruning", [words("", labels), words("", texts)]),
+            ReportTable.of("Cost by size", [sizes, costs], [note]),
         ]
 
     def facts(self, *, other_sizes: bool = False) -> list[tuple[str, str]]:

@@ -91,7 +91,8 @@ def load_summary(folder: Path) -> RunSummary:
     if 0 < curves < frequencies and content.endswith(b"]\n}\n"):
         merges = content.count(b",", frequencies) + (not content.endswith(b"[]\n}\n"))
         run = parse_run(content[:curves] + b', "memory_curve": [], "frequencies": []}', folder)
-    else:  # another tool has laid the file out anew
+    # Another program has reformatted the file.
+    else:
         run = load_run(folder)
         merges = run.merges
     return RunSummary(**_facts(run), path=run.path, recipe=run.recipe, merges=merges)

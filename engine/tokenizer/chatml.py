@@ -1,7 +1,8 @@
 """ChatML, the layout of conversations that Qwen, SmolLM and many others use."""
 
 NAME = "chatml"
-START, END = SPECIALS = ("<|im_start|>", "<|im_end|>")
+END = "<|im_end|>"
+SPECIALS = ("<|im_start|>", END)
 
 TEMPLATE = """\
 {%- set has_system = messages and messages[0]['role'] == 'system' -%}

@@ -55,7 +55,7 @@ def merge(
 
 
 class _Learner:
-    """The tokens so far, from those that the plan starts with."""
+    """Collects the tokens as the core learns them, after those that the plan starts from."""
 
     def __init__(
         self, plan: Plan, weights: Weights, ascii_tokens: bool, threads: int, context: Context

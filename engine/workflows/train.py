@@ -134,7 +134,8 @@ def merge_and_save(
     context: Context,
 ) -> Trained:
     """Make a run from word counts. Unless they are `kept`, merging frees their memory."""
-    if folder.staged:  # importing the writer costs no time while the core merges
+    # Import the writer while the core merges, so that saving need not wait for it.
+    if folder.staged:
         Thread(target=import_module, args=("toktui.engine.formats.native",)).start()
     plan, merged = find_shares_and_merge(counts, plan, threads, context, release=kept is None)
     context.notices += advice.about_merges(plan, merged)

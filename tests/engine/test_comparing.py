@@ -14,7 +14,7 @@ import toktui
 from support import kneser_ney
 from toktui import ToktuiError
 from toktui.engine.comparing import Entry, Leaderboard, measuring
-from toktui.engine.comparing.results import Text
+from toktui.engine.comparing.results import ComparedText
 
 LATIN, GREEK, HINDI = "aeiostnr", "αειοστνρ", ["क", "म", "र", "का", "मि", "रु"]
 
@@ -320,7 +320,7 @@ def entry(name, size, rate, bigram):
 
 @pytest.mark.parametrize(("size", "disagrees"), [(1000, True), (1003, True), (2000, False)])
 def test_bigram_bits_speak_up_only_at_one_size(size, disagrees):
-    text = Text(name="text", weight=1, bytes=1000, documents=5, dropped=0)
+    text = ComparedText(name="text", weight=1, bytes=1000, documents=5, dropped=0)
     board = Leaderboard(
         ranking=(entry("a", 1000, 0.2, 2.3), entry("b", size, 0.25, 2.2)), texts=(text,)
     )
@@ -329,7 +329,9 @@ def test_bigram_bits_speak_up_only_at_one_size(size, disagrees):
 
 
 def test_the_verdict_has_three_sentences_at_most():
-    texts = tuple(Text(name=name, weight=0.5, bytes=1000, documents=5, dropped=0) for name in "xy")
+    texts = tuple(
+        ComparedText(name=name, weight=0.5, bytes=1000, documents=5, dropped=0) for name in "xy"
+    )
     first = replace(entry("a", 1000, 0.2, 2.3), tokens={"x": 200, "y": 200})
     second = replace(entry("b", 1000, 0.25, 2.2), tokens={"x": 400, "y": 100}, runs_in=("hf",))
     assert Leaderboard(ranking=(first, second), texts=texts).verdict == [
@@ -344,7 +346,7 @@ def test_the_verdict_has_three_sentences_at_most():
 
 @pytest.mark.parametrize(("tamil", "is_fairer"), [(800, False), (500, True)])
 def test_a_tokenizer_is_not_called_fairer_because_its_languages_are_dearer(tamil, is_fairer):
-    text = Text(name="text", weight=1, bytes=1000, documents=5, dropped=0)
+    text = ComparedText(name="text", weight=1, bytes=1000, documents=5, dropped=0)
     first = replace(entry("a", 1000, 0.2, 2), languages={"eng": 100, "hin": 200, "tam": 800})
     second = replace(entry("b", 1000, 0.3, 3), languages={"eng": 100, "hin": 500, "tam": tamil})
     assert second.gini < first.gini

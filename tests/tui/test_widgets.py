@@ -14,7 +14,7 @@ from toktui.tui.dialogs.mixture import shifted, whole_percents
 from toktui.tui.widgets.axis import Axis
 from toktui.tui.widgets.canvas import Canvas
 from toktui.tui.widgets.columns import Column, fit, share_out
-from toktui.tui.widgets.plot import Chart, Plot, Series
+from toktui.tui.widgets.plot import Chart, Curve, Plot
 from toktui.tui.widgets.table import Table
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -73,9 +73,9 @@ def test_shares_stay_whole_positive_and_complete(parts, moves):
 async def test_a_plot_bears_empty_flat_and_infinite_data():
     async with open_app(size=(80, 40)) as user:
         await user.page.mount(plot := Plot("Odd", MERGE_NUMBER, FREQUENCY, empty="Bare", id="odd"))
-        plot.show(Chart([Series([(0, 0), (1, math.inf), (math.nan, 1), (-1, 1)])]))
+        plot.show(Chart([Curve([(0, 0), (1, math.inf), (math.nan, 1), (-1, 1)])]))
         await user.see("Bare")
-        plot.show(Chart([Series([(5, 5), (5, 5)])], marked=(5, 5)))
+        plot.show(Chart([Curve([(5, 5), (5, 5)])], marked=(5, 5)))
         await user.until(lambda: "●" in plot.render().plain)
 
 

@@ -23,7 +23,7 @@ from toktui.tui.widgets.table import Table
 
 
 @dataclass(frozen=True)
-class Entry:
+class FolderItem:
     name: str
     is_folder: bool
 
@@ -44,11 +44,11 @@ class FilePicker(Dialog[str]):
         super().__init__(title, "enter open · space choose · backspace up · tab complete")
         self._folder = self._listed = Path.cwd()
         """Where the user has browsed to, and where the typed text leads from there."""
-        self._entries: list[Entry] = []
+        self._entries: list[FolderItem] = []
         self._folders_only = folders_only
         self._heading_row, self._field = Readout(id="folder"), Field(placeholder=hint, id="typed")
         self._field.select_on_focus = False
-        self._table: Table[Entry] = Table(
+        self._table: Table[FolderItem] = Table(
             [Column("", 10, grow=1), Column("", 9, right=True)],
             self._cells,
             empty="Nothing here has that in its name. Enter takes it as typed.",
@@ -129,7 +129,7 @@ class FilePicker(Dialog[str]):
         self.set_focus(self._field)
         self._field.value, self._field.cursor_position = text, len(text)
 
-    def _path(self, entry: Entry) -> Path:
+    def _path(self, entry: FolderItem) -> Path:
         return self._listed.parent if entry.name == ".." else self._listed / entry.name
 
     def _enter(self, folder: Path) -> None:
@@ -144,7 +144,7 @@ class FilePicker(Dialog[str]):
 
     def _read(self, folder: Path) -> None:
         with os.scandir(folder) as found:
-            entries = [Entry(each.name, _is_folder(each)) for each in found]
+            entries = [FolderItem(each.name, _is_folder(each)) for each in found]
         entries = [each for each in entries if each.is_folder or not self._folders_only]
         entries.sort(key=lambda each: (each.name[0] == ".", not each.is_folder, each.name.lower()))
         self._listed, self._entries = folder, entries
@@ -166,10 +166,10 @@ class FilePicker(Dialog[str]):
             if wanted in each.name.lower() or fnmatchcase(each.name.lower(), wanted)
         ]
         shown.sort(key=lambda each: not each.name.lower().startswith(wanted))
-        itself = [] if wanted else [Entry(".", True), Entry("..", True)]
+        itself = [] if wanted else [FolderItem(".", True), FolderItem("..", True)]
         self._table.show([*itself, *shown], cursor=0)
 
-    def _cells(self, entry: Entry) -> list[Cell]:
+    def _cells(self, entry: FolderItem) -> list[Cell]:
         if entry.name in (".", ".."):
             return [muted("./   this folder" if entry.name == "." else "../  up"), ""]
         if entry.is_folder:

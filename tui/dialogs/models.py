@@ -36,7 +36,7 @@ _HINT = "Evaluate and Inspect compare the current run with the ticked ones."
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelChoice:
     reference: str
     is_current_run: bool = False
 
@@ -58,11 +58,14 @@ class Model:
         return "a folder" if path.is_dir() else "a file" if path.exists() else "no longer there"
 
 
-def known_models(session: Session) -> list[Model]:
+def known_models(session: Session) -> list[ModelChoice]:
     """OpenAI's tokenizers, those that the user has added, and the current run."""
     settings, run = session.settings, session.run
     references = dict.fromkeys((*BASELINES, *settings.models, *settings.baselines))
-    return [*map(Model, references), *([Model(run.reference, is_current_run=True)] if run else [])]
+    return [
+        *map(ModelChoice, references),
+        *([ModelChoice(run.reference, is_current_run=True)] if run else []),
+    ]
 
 
 class Models(Dialog[Recipe | Run]):
@@ -140,7 +143,7 @@ class Models(Dialog[Recipe | Run]):
             models=(*_without(settings.models, reference), *added),
             baselines=(*_without(settings.baselines, reference), reference),
         )
-        self._table.move_to(self._table.items.index(Model(reference)))
+        self._table.move_to(self._table.items.index(ModelChoice(reference)))
 
     @work(exclusive=True)
     async def action_extend(self) -> None:
@@ -164,7 +167,7 @@ class Models(Dialog[Recipe | Run]):
                 self.answer(run)
 
     @property
-    def _model(self) -> Model:
+    def _model(self) -> ModelChoice:
         return self._table.items[self._table.cursor]
 
     async def _load(self, given: str) -> Loaded | None:
@@ -187,7 +190,7 @@ class Models(Dialog[Recipe | Run]):
         self._command.show(muted(f"$ {command_line(self._session.evaluation_command())}"))
         self.set_focus(self._table)
 
-    def _cells(self, model: Model) -> list[Cell]:
+    def _cells(self, model: ModelChoice) -> list[Cell]:
         is_ticked = model.reference in self._session.settings.baselines
         box = line("[✓] ", "$primary") if is_ticked else muted("[ ] ")
         return [

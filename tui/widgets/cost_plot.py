@@ -4,7 +4,7 @@ from toktui.engine.runs.pruning_report import PruningReport
 from toktui.tui.curves import VOCABULARY_SIZE
 from toktui.tui.text import line, muted
 from toktui.tui.widgets.axis import Axis
-from toktui.tui.widgets.plot import Chart, Plot, Series
+from toktui.tui.widgets.plot import Chart, Curve, Plot
 
 _SMALLEST_SHOWN = 4  # times smaller than the run; the costs below that would flatten the rest
 
@@ -17,7 +17,7 @@ class CostPlot(Plot):
     def show_pruning(self, report: PruningReport) -> None:
         size = report.base_size - report.removed
         near = (point for point in report.curve if point[0] * _SMALLEST_SHOWN >= size)
-        curve = Series([(each, max(cost, 0)) for each, cost in near])
+        curve = Curve([(each, max(cost, 0)) for each, cost in near])
         caption = (
             line("● ", "$accent")
             + muted("measured  ")

@@ -42,11 +42,11 @@ class Figures(VerticalGroup):
         self.table, self.border_title = table, Content(title)
 
     @classmethod
-    def of(cls, table: tables.Table, *, cursor: bool = True) -> "Figures":
+    def of(cls, table: tables.ReportTable, *, cursor: bool = True) -> "Figures":
         return cls(table.title, list(_columns(table)), table.notes, cursor=cursor)
 
 
-def _columns(table: tables.Table) -> Iterator[Drawn]:
+def _columns(table: tables.ReportTable) -> Iterator[Drawn]:
     for group in (*table.lead, *table.groups):
         for series in group.series:
             cells = [_cell(cell, series) for cell in series.cells]
@@ -66,11 +66,11 @@ def toned(cell: tables.Cell) -> Content:
 
 def least_width(groups: Sequence[tables.Group]) -> int:
     """The room that a panel needs for the main columns of these groups, under whole titles."""
-    columns = [column for column, _ in _columns(tables.Table("", [], groups))]
+    columns = [column for column, _ in _columns(tables.ReportTable("", [], groups))]
     return needed_room(columns) + _FRAME_WIDTH
 
 
-def in_parts(table: tables.Table, room: int) -> list[tables.Table]:
+def in_parts(table: tables.ReportTable, room: int) -> list[tables.ReportTable]:
     """Divide a table that is too wide. Each part repeats the names of the rows."""
     parts: list[list[tables.Group]] = [[]]
     for group in table.groups:

@@ -18,7 +18,7 @@ _SMALLEST = (12, 4)
 
 
 @dataclass(frozen=True)
-class Series:
+class Curve:
     points: Sequence[Point]
     name: str = ""
     color: int = 0
@@ -31,7 +31,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Chart:
-    series: Sequence[Series] = ()
+    series: Sequence[Curve] = ()
     limit: tuple[float, str] | None = None
     """A height to rule off, and its label."""
     marked: Point | None = None
@@ -95,7 +95,7 @@ class Plot(Widget):
         ticks = Content.styled(" " * (margin + 2) + _x_labels(x, canvas.columns), "$muted")
         return Content("\n").join([top, *lines, ticks])
 
-    def _drawable(self, series: Series) -> Series | None:
+    def _drawable(self, series: Curve) -> Curve | None:
         points = [(x, y) for x, y in series.points if self._x.shows(x) and self._y.shows(y)]
         return replace(series, points=points) if points else None
 
@@ -107,7 +107,7 @@ class Plot(Widget):
             ys.append(self.chart.limit[0])
         return xs, ys
 
-    def _draw(self, canvas: Canvas, series: Sequence[Series], x: Scale, y: Scale) -> None:
+    def _draw(self, canvas: Canvas, series: Sequence[Curve], x: Scale, y: Scale) -> None:
         def place(point: Point) -> Dot:
             across, down = x.cell(point[0]) + 0.5, canvas.rows - 0.5 - y.cell(point[1])
             return int(across * canvas.across), int(down * canvas.down - 0.5)

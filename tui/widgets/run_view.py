@@ -36,7 +36,7 @@ from toktui.tui.widgets.card import Card
 from toktui.tui.widgets.columns import Cell, Column
 from toktui.tui.widgets.controls import Action
 from toktui.tui.widgets.cost_plot import CostPlot
-from toktui.tui.widgets.plot import Chart, Plot, Point, Series
+from toktui.tui.widgets.plot import Chart, Curve, Plot, Point
 from toktui.tui.widgets.progress import progress_line
 from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.sentence import Sentence
@@ -226,13 +226,13 @@ class RunView(Vertical):
         return [muted(str(merge.id)), whole, halves, format_count(merge.frequency)]
 
 
-def _by_phase(curve: Sequence[Point], seconds: Mapping[str, float]) -> list[Series]:
+def _by_phase(curve: Sequence[Point], seconds: Mapping[str, float]) -> list[Curve]:
     """The RAM while the text is counted, and from then on, as two curves that meet."""
     ends = dict(zip(seconds, accumulate(seconds.values()), strict=True))
     counted = ends.get("counting", 0 if "indexing" in ends else float("inf"))
     counting = [point for point in curve if point[0] < counted]
     merging = counting[-1:] + [point for point in curve if point[0] >= counted]
-    series = (Series(counting, "counting", color=2), Series(merging, "merging"))
+    series = (Curve(counting, "counting", color=2), Curve(merging, "merging"))
     return [each for each in series if each.points[1:]]
 
 

@@ -14,7 +14,7 @@ from toktui.themes import SERIES_COLORS
 from toktui.tui.curves import VOCABULARY_SIZE, brief_time, is_near, legend
 from toktui.tui.text import muted
 from toktui.tui.widgets.axis import Axis
-from toktui.tui.widgets.plot import Chart, Plot, Series
+from toktui.tui.widgets.plot import Chart, Curve, Plot
 
 _RATIO = Axis(lambda ratio: f"{ratio:.2f}", "bytes/token")
 _PERCENT = Axis(lambda share: f"{share * 100:.3g}%", "of its best")
@@ -45,9 +45,9 @@ class TuningPlots(Grid):
         else:
             self.by_sample.set_y(_RATIO)
             curve = [(point.text_bytes, point.bytes_per_token or 0) for point in scored]
-            self.by_sample.show(Chart([Series(curve)]))
+            self.by_sample.show(Chart([Curve(curve)]))
             sizes = [(point.vocab_size, point.bytes_per_token) for point in tuning.vocabulary_sizes]
-            self.by_size.show(Chart([Series(sizes)]))
+            self.by_size.show(Chart([Curve(sizes)]))
         memory = _costs(tuning.samples, lambda point: point.memory)
         caption = legend(memory) if len(memory) > 1 else Content()
         self.time.show(Chart(_costs(tuning.samples, lambda point: point.seconds)), caption)
@@ -77,7 +77,7 @@ class TuningPlots(Grid):
         for index, name in enumerate(names):
             best = max(point.by_source[index] for point in samples) or 1
             curve = [(point.text_bytes, point.by_source[index] / best) for point in samples]
-            by_sample.append(Series(curve, name, index, dashed=index >= SERIES_COLORS))
+            by_sample.append(Curve(curve, name, index, dashed=index >= SERIES_COLORS))
             curve = [(point.vocab_size, point.by_source[index]) for point in sizes]
             by_size.append(replace(by_sample[-1], points=curve))
         self.by_sample.set_y(_PERCENT)
@@ -90,10 +90,10 @@ def _mark_first_curve(plot: Plot, x: float) -> None:
     plot.mark(next((point for point in points if point[0] == x), None))
 
 
-def _costs(samples: Sequence[SamplePoint], cost: Callable[[SamplePoint], float]) -> list[Series]:
+def _costs(samples: Sequence[SamplePoint], cost: Callable[[SamplePoint], float]) -> list[Curve]:
     run = [(point.text_bytes, cost(point)) for point in samples if not point.forecast]
     forecast = [(point.text_bytes, cost(point)) for point in samples if point.forecast]
-    series = [Series(run, "measured", color=2)]
+    series = [Curve(run, "measured", color=2)]
     if forecast:
-        series.append(Series(run[-1:] + forecast, "forecast", color=2, dashed=True))
+        series.append(Curve(run[-1:] + forecast, "forecast", color=2, dashed=True))
     return series

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from toktui.engine.base.tables import Table, Tabular
+from toktui.engine.base.tables import ReportTable, Tabular
 from toktui.engine.recipe.keywords import command_line
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.workflows.tuning.tables import tuning_tables
@@ -70,7 +70,7 @@ class Tuning(Tabular):
         """The command that trains the recommended size."""
         return command_line(self.recipe_for(self.recommended)) if self.recommended else ""
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ReportTable]:
         return tuning_tables(self)
 
     def recipe_for(self, point: SamplePoint, vocab_size: int | None = None) -> Recipe:

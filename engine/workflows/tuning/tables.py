@@ -5,14 +5,14 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from toktui.engine.base.display import visible
-from toktui.engine.base.tables import Cell, Group, Series, Table, Tone, numbers
+from toktui.engine.base.tables import Cell, Group, ReportTable, Series, Tone, numbers
 from toktui.engine.base.units import format_bytes, format_count, format_duration, plural
 
 if TYPE_CHECKING:
     from toktui.engine.workflows.tuning.results import SamplePoint, Tuning
 
 
-def tuning_tables(tuning: "Tuning") -> list[Table]:
+def tuning_tables(tuning: "Tuning") -> list[ReportTable]:
     run = [point for point in tuning.samples if not point.forecast]
     if not run:
         return []
@@ -31,12 +31,12 @@ def tuning_tables(tuning: "Tuning") -> list[Table]:
     trained_on = f"Trained on {format_bytes(run[-1].text_bytes)}."
     return [
         _samples(tuning, largest=run[-1]),
-        *([Table.of("Bytes per token in each source", by_sample)] if names else []),
-        Table.of("Which vocabulary size", by_size, [trained_on]),
+        *([ReportTable.of("Bytes per token in each source", by_sample)] if names else []),
+        ReportTable.of("Which vocabulary size", by_size, [trained_on]),
     ]
 
 
-def _samples(tuning: "Tuning", largest: "SamplePoint") -> Table:
+def _samples(tuning: "Tuning", largest: "SamplePoint") -> ReportTable:
     points = tuning.samples
     tones: list[Tone] = [
         "good" if point == tuning.recommended else "muted" if point.forecast else "plain"
@@ -67,7 +67,7 @@ def _samples(tuning: "Tuning", largest: "SamplePoint") -> Table:
         "~ Estimated from phase timings and table sizes. "
         f"RAM limit: {format_bytes(tuning.memory_limit)}.",
     ]
-    return Table("How much text", [Group("", series[:1])], [Group("", series[1:])], notes)
+    return ReportTable("How much text", [Group("", series[:1])], [Group("", series[1:])], notes)
 
 
 def _by_source(names: Sequence[str], rows: Sequence[Sequence[float]]) -> list[Series]:
