@@ -12,7 +12,8 @@ from toktui.engine.exporting import auto_tokenizer, sources
 from toktui.engine.exporting.request import Export
 from toktui.engine.formats import hf
 from toktui.engine.formats.base import MismatchError, Verification, read_bytes
-from toktui.engine.formats.checks import AWKWARD_TEXTS
+from toktui.engine.formats.checks import AWKWARD_TEXTS, installed_version
+from toktui.engine.formats.hf.checking import imposed_pattern
 from toktui.engine.hub import HUB_PREFIX
 from toktui.engine.runs.loaded import Loaded
 from toktui.rustbpe import _core
@@ -75,6 +76,9 @@ def _try_in_libraries(
     export: Export, files: Sequence[Path], loaded: Loaded, texts: Sequence[str], context: Context
 ) -> Verification:
     """Use the format's own library, and then transformers if this is a folder that it loads."""
+    cannot_try = export.format is hf.FORMAT and not installed_version("transformers")
+    if cannot_try and (pattern := imposed_pattern(loaded.vocabulary, export.path)):
+        raise MismatchError(f"AutoTokenizer would load it with the pattern {pattern} and NFC")
     verification = export.format.verify(files, loaded.vocabulary, texts)
     folders = [file.parent for file in files if file.name == hf.TOKENIZER_NAME]
     if not (folders and export.format.is_folder and verification.verified):

@@ -1,16 +1,19 @@
 """The splits that are compiled into llama.cpp. Its files hold a split's name, never its regex."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from toktui.engine.tokenizer.patterns import resolve_pattern
-from toktui.engine.tokenizer.stages import SplitStep, Stages
+from toktui.engine.tokenizer.stages import AddedToken, SplitStep, Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 PATTERNS_IT_HAS = (
     "gpt2, llama3, rustbpe, qwen2, qwen35, deepseek, and nanochat or multilingual with --digits 1"
 )
+
+PHI3_PLAIN = frozenset({"<unk>", "<s>", "<|endoftext|>"})
+"""The special tokens of Phi-3 that leave whitespace alone."""
 
 _KIMI_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]"
 _KIMI_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]"
@@ -130,6 +133,14 @@ def split_of(vocabulary: Vocabulary) -> Split | None:
             is_merged_only = split.name == _LLAMA3.name and not vocabulary.model.whole_words
             return Split("dbrx", False, split.difference) if is_merged_only else split
     return None
+
+
+def as_in_phi3(named: Mapping[str, int]) -> list[AddedToken]:
+    """The tokens that take the whitespace after them if the model's name has "phi-3" in it.
+
+    A GGUF file cannot say that a token does so, and llama.cpp goes by that name instead.
+    """
+    return [AddedToken(text, i, rstrip=True) for text, i in named.items() if text not in PHI3_PLAIN]
 
 
 def advice(vocabulary: Vocabulary) -> str:

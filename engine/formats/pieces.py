@@ -11,17 +11,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import Self
 
 from toktui.engine.formats import merge_lists, spelling
 from toktui.engine.formats.base import DamagedError, UnsupportedError, explaining_faults
 from toktui.engine.formats.hf.writing import names_by_id
 from toktui.engine.tokenizer.models import Bpe, Fallback
-from toktui.engine.tokenizer.stages import AddedToken, Stages
+from toktui.engine.tokenizer.stages import Stages
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.rustbpe import _core
 
 Halves = dict[int, tuple[int, int]]
+
+FROM_THE_MODEL_FILE = "start from the model's tokenizer.model, if it has one"
+"""The remedy where a `tokenizer.json` treats spaces in a way that readers of pieces cannot."""
 
 
 class Kind(IntEnum):
@@ -198,45 +200,11 @@ def obstacle(vocabulary: Vocabulary) -> str | None:
     return None
 
 
-@dataclass(frozen=True)
-class Differences:
-    """The texts for which a reader gives other ids, because it adds spaces in other places."""
-
-    at_leading_space: bool
-    """Whether the reader adds a space to a text that begins with one, and toktui does not."""
-    added_tokens: tuple[str, ...]
-    """The added tokens beside which the spaces differ."""
-
-    @classmethod
-    def of(cls, vocabulary: Vocabulary, *, as_prompt: bool) -> Self:
-        """`as_prompt` is llama.cpp's way: specials match too, and a space follows each token."""
-        stages = vocabulary.stages
-        prefix, tokens = stages.prefix_space, {token.text: token for token in stages.always_matched}
-        if as_prompt:
-            tokens = {text: AddedToken(text, rank) for text, rank in stages.specials.items()}
-            tokens |= {token.text: token for token in stages.added}
-
-        def is_alike(token: AddedToken) -> bool:
-            if token.lstrip or token.rstrip or token.single_word:
-                return False
-            if as_prompt and prefix != "never":
-                return prefix in ("always", "sentencepiece") and not token.normalized
-            return prefix == "never" or (prefix == "sentencepiece" and token.normalized)
-
-        differing = tuple(text for text, token in tokens.items() if not is_alike(token))
-        return cls(prefix in ("first", "missing"), differing)
-
-    @property
-    def descriptions(self) -> list[str]:
-        found = ["text that begins with a space"] * self.at_leading_space
-        return found + [f"text with an added token such as {t!r}" for t in self.added_tokens[:1]]
-
-    def other_texts(self, texts: Sequence[str]) -> list[str]:
-        """Those of `texts` for which the reader must give the same ids."""
-        tokens = list(map(spelling.unmark_spaces, self.added_tokens))
-
-        def differs(content: bytes) -> bool:
-            has_token = any(map((b" " + content).__contains__, tokens))
-            return has_token or (self.at_leading_space and content.startswith(b" "))
-
-        return [text for text in texts if not differs(spelling.unmark_spaces(text))]
+def obstacle_at_leading_space(stages: Stages, reader: str) -> str | None:
+    """Readers of pieces put a space before every text, or before none."""
+    if stages.prefix_space not in ("first", "missing"):
+        return None
+    return (
+        f"{reader} adds a space even to a text that begins with one, and this tokenizer does not "
+        f"({FROM_THE_MODEL_FILE})"
+    )

@@ -243,7 +243,7 @@ def _obstacle(vocabulary: Vocabulary) -> str | None:
         return "it needs an unknown token, and this tokenizer has none"
     if not (model.fallback.byte_ids or model.fallback.fuse_unknown):
         return "SentencePiece joins unknown characters into one token, and this tokenizer does not"
-    if obstacle := pieces.obstacle(vocabulary):
+    if obstacle := _obstacle_in_spaces(vocabulary.stages) or pieces.obstacle(vocabulary):
         return obstacle
     with suppress(Exception):  # a protobuf that is too old raises an error of its own
         from sentencepiece import sentencepiece_model_pb2  # noqa: F401
@@ -252,9 +252,17 @@ def _obstacle(vocabulary: Vocabulary) -> str | None:
     return f"the libraries that write it are missing or too old ({INSTALL_HINT})"
 
 
-def _warnings(vocabulary: Vocabulary, path: Path) -> Iterator[str]:
-    for texts in pieces.Differences.of(vocabulary, as_prompt=False).descriptions:
-        yield f"SentencePiece adds spaces in its own way, so it gives other ids for {texts}."
+def _obstacle_in_spaces(stages: Stages) -> str | None:
+    """SentencePiece finds an added token in text that has its spaces already, and changes none."""
+    for token in stages.always_matched:
+        prefix = stages.prefix_space
+        gets_no_space = prefix == "never" or (prefix == "sentencepiece" and token.normalized)
+        if token.heeds_neighbours or not gets_no_space:
+            return (
+                f"SentencePiece would give other ids for the text beside {token.text!r} "
+                f"({pieces.FROM_THE_MODEL_FILE})"
+            )
+    return pieces.obstacle_at_leading_space(stages, "SentencePiece")
 
 
 def _caveat(vocabulary: Vocabulary) -> str | None:
@@ -272,11 +280,7 @@ def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str])
     for role, ours in _role_ids(vocabulary).items():
         if (theirs := getattr(library, f"{role}_id")()) != ours:
             raise MismatchError(f"sentencepiece gives {role} the id {theirs}, not {ours}")
-    differences = pieces.Differences.of(vocabulary, as_prompt=False)
-    texts, left_out = differences.other_texts(texts), differences.descriptions
-    ids = compare_ids("sentencepiece", library.encode, vocabulary, texts)
-    not_compared = f" Not compared: {'; '.join(left_out)}." * bool(left_out)
-    return Verification(ids.verified, ids.summary + not_compared)
+    return compare_ids("sentencepiece", library.encode, vocabulary, texts)
 
 
 def _usage(path: Path, vocabulary: Vocabulary) -> str:
@@ -294,7 +298,6 @@ FORMAT = Format(
     usage=_usage,
     obstacle=_obstacle,
     caveat=_caveat,
-    warnings=_warnings,
 )
 
 LOADER = Loader(

@@ -39,6 +39,11 @@ class AddedToken:
     """Whether the token is matched in the normalised text instead of the raw text."""
 
     @property
+    def heeds_neighbours(self) -> bool:
+        """Whether the token absorbs whitespace, or is matched only as a whole word."""
+        return self.lstrip or self.rstrip or self.single_word
+
+    @property
     def flags(self) -> dict[str, bool]:
         return {flag: getattr(self, flag) for flag in ADDED_TOKEN_FLAGS}
 

@@ -167,12 +167,9 @@ def _with_unspellable_as_special(found: Pieces) -> Pieces:
 def _with_added_tokens(stages: Stages, header: GgufHeader, found: Pieces) -> Stages:
     specials = found.ids_of(Kind.CONTROL, Kind.UNKNOWN)
     added = {text: AddedToken(text, i) for text, i in found.ids_of(Kind.USER_DEFINED).items()}
-    # The file cannot say that Phi-3's tokens take the whitespace after them, so llama.cpp goes by
-    # the model's name.
     if re.search("phi-?3", header.get("general.name", str) or "", re.IGNORECASE):
         named = specials | {text: token.id for text, token in added.items()}
-        for text in named.keys() - {"<unk>", "<s>", "<|endoftext|>"}:
-            added[text] = AddedToken(text, named[text], rstrip=True)
+        added |= {token.text: token for token in llama_cpp.as_in_phi3(named)}
     in_order = sorted(added.values(), key=lambda token: token.id)
     return replace(stages, specials=specials, added=tuple(in_order))
 

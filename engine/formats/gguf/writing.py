@@ -28,6 +28,8 @@ def _write(vocabulary: Vocabulary) -> list[bytes]:
         path = Path(scratch, FORMAT.default_name)
         writer = gguf.GGUFWriter(path, model)
         writer.add_tokenizer_model(model)
+        if _is_like_phi3(vocabulary):
+            writer.add_name("Phi-3 vocabulary")
         (_add_scored_pieces if is_by_score else _add_tokens_and_merges)(writer, vocabulary)
         _add_roles(writer, vocabulary)
         _add_templates(writer, vocabulary)
@@ -101,10 +103,29 @@ def _add_templates(writer: Any, vocabulary: Vocabulary) -> None:
         writer.add_array("tokenizer.chat_templates", list(others))
 
 
+def _is_like_phi3(vocabulary: Vocabulary) -> bool:
+    """Whether llama.cpp's rule for Phi-3 fits. It fails on a file that lacks Phi-3's tokens."""
+    heeding = {token for token in vocabulary.stages.added if token.heeds_neighbours}
+    has_its_tokens = llama_cpp.PHI3_PLAIN | {"</s>"} <= vocabulary.named.keys()
+    return has_its_tokens and heeding == set(llama_cpp.as_in_phi3(vocabulary.named))
+
+
+def _obstacle_in_added_tokens(vocabulary: Vocabulary) -> str | None:
+    """llama.cpp finds added tokens in the raw text, and treats what follows as a new text."""
+    stages, is_like_phi3 = vocabulary.stages, _is_like_phi3(vocabulary)
+    for token in stages.added:
+        if token.heeds_neighbours and not is_like_phi3:
+            return f"the file cannot say that {token.text!r} takes whitespace or must stand alone"
+        if token.normalized and stages.prefix_space != "never":
+            return f"llama.cpp would put other spaces beside {token.text!r}"
+    return None
+
+
 def _obstacle_to_scores(vocabulary: Vocabulary) -> str | None:
     if not vocabulary.model.fallback.byte_ids:
         return "llama.cpp spells unknown characters in bytes, and this tokenizer has no byte tokens"
-    return pieces.obstacle(vocabulary)
+    in_spaces = pieces.obstacle_at_leading_space(vocabulary.stages, "llama.cpp")
+    return in_spaces or pieces.obstacle(vocabulary)
 
 
 def _obstacle_to_merges(vocabulary: Vocabulary) -> str | None:
@@ -113,6 +134,11 @@ def _obstacle_to_merges(vocabulary: Vocabulary) -> str | None:
     if (split := llama_cpp.split_of(vocabulary)) is None:
         own = f"the pattern {vocabulary.pattern_name}" if vocabulary.pattern_name else "this one's"
         return f"llama.cpp has no split like {own} (it has {llama_cpp.PATTERNS_IT_HAS})"
+    if split.difference:
+        return (
+            f"llama.cpp's nearest split, {split.name}, gives other ids for {split.difference} "
+            f"(it has {llama_cpp.PATTERNS_IT_HAS})"
+        )
     if split.whole_words != vocabulary.model.whole_words and (
         token := merge_lists.unreachable_token(vocabulary)
     ):
@@ -122,8 +148,10 @@ def _obstacle_to_merges(vocabulary: Vocabulary) -> str | None:
 
 def why_llama_cpp_cannot_run(vocabulary: Vocabulary) -> str | None:
     find_obstacle = _obstacle_to_scores if vocabulary.stages.metaspace else _obstacle_to_merges
-    if obstacle := find_obstacle(vocabulary):
+    if obstacle := find_obstacle(vocabulary) or _obstacle_in_added_tokens(vocabulary):
         return obstacle
+    if vocabulary.stages.normalization == "nfkc":
+        return "llama.cpp does not normalise, and NFKC changes ordinary text, such as '…'"
     roles = _roles(vocabulary)
     for role, side in zip(("bos", "eos"), _wrapping(vocabulary), strict=True):
         if side not in ((), (roles.get(role),)):
@@ -140,23 +168,11 @@ def _obstacle(vocabulary: Vocabulary) -> str | None:
 
 
 def _warnings(vocabulary: Vocabulary, path: Path) -> Iterator[str]:
-    if (split := llama_cpp.split_of(vocabulary)) and split.difference:
-        yield f"llama.cpp's nearest split, {split.name}, gives other ids for {split.difference}."
-    if vocabulary.stages.normalization:
-        form = vocabulary.stages.normalization.upper()
-        yield f"llama.cpp does not normalise. For the same ids, give it text that is in {form}."
-    if vocabulary.stages.metaspace:
-        for texts in pieces.Differences.of(vocabulary, as_prompt=True).descriptions:
-            yield f"llama.cpp treats spaces in its own way, so it gives other ids for {texts}."
-    elif _with_flags(vocabulary):
-        yield "The file cannot say which added tokens take whitespace or must stand alone."
+    if vocabulary.stages.normalization:  # NFC, which most text is in already
+        yield "llama.cpp does not normalise. For the same ids, give it text that is in NFC."
     if not _roles(vocabulary).keys() & {"bos", "eos"}:
         taken = 2 if vocabulary.stages.metaspace else 11
         yield f"It has no end token, so llama.cpp will take id {taken} for one. Train with --eos."
-
-
-def _with_flags(vocabulary: Vocabulary) -> list[str]:
-    return [t.text for t in vocabulary.stages.added if t.lstrip or t.rstrip or t.single_word]
 
 
 def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) -> Verification:
@@ -167,15 +183,7 @@ def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str])
     """
     if not (program := shutil.which(_PROGRAM)):
         return not_installed(_PROGRAM, "it comes with llama.cpp")
-    split, left_out = llama_cpp.split_of(vocabulary), []
-    if split and split.difference:
-        texts, left_out = list(filter(str.isascii, texts)), [split.difference]
-    if vocabulary.stages.metaspace:
-        differences = pieces.Differences.of(vocabulary, as_prompt=True)
-        texts, left_out = differences.other_texts(texts), differences.descriptions
-    elif flagged := _with_flags(vocabulary):
-        texts = [text for text in texts if not any(token in text for token in flagged)]
-        left_out.append("added tokens that take whitespace or must stand alone")
+    left_out = ["text that is not in NFC"] * bool(vocabulary.stages.normalization)
     # One prompt, since the program loads the vocabulary anew for each.
     text = vocabulary.splitter.normalize(".\n".join(texts) + ".")
     before, after = ([vocabulary.named[t] for t in side] for side in _wrapping(vocabulary))

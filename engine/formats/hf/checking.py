@@ -107,11 +107,17 @@ def _rivals(vocabulary: Vocabulary, folder: Path) -> Iterator[str]:
     for name in (model_files.TEMPLATE, model_files.SPECIAL_TOKENS, model_files.ADDED_TOKENS):
         if (folder / name).exists():
             yield f"{folder / name} overrides the export. If it is another tokenizer's, remove it."
-    kind = str(settings.model_config(folder).get("model_type"))
-    pattern = _PATTERN_OF_CLASS.get(classes.WHATEVER_IS_NAMED.get(kind, ""))
-    if pattern and (vocabulary.pattern_name, vocabulary.stages.normalization) != (pattern, "nfc"):
+    if pattern := imposed_pattern(vocabulary, folder):
         yield (
-            f"{folder / model_files.CONFIG} has the type {kind}, for which AutoTokenizer "
+            f"{folder / model_files.CONFIG} has a type of model for which AutoTokenizer "
             "puts Qwen's own pattern and NFC in place of this tokenizer's, and gives other ids. "
             f"Choose another folder, or train with --pattern {pattern} --normalize nfc."
         )
+
+
+def imposed_pattern(vocabulary: Vocabulary, folder: Path) -> str | None:
+    """The pattern that the folder's `config.json` would put in place of the tokenizer's split."""
+    kind = str(settings.model_config(folder).get("model_type"))
+    pattern = _PATTERN_OF_CLASS.get(classes.WHATEVER_IS_NAMED.get(kind, ""))
+    is_its_own = (vocabulary.pattern_name, vocabulary.stages.normalization) == (pattern, "nfc")
+    return None if is_its_own else pattern

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from support.exports import export, trained, with_tokens
+from support.exports import export, like_llama, trained, with_tokens
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats import llama_cpp
 from toktui.engine.formats.hf import processors
@@ -26,10 +26,50 @@ def unsplit_tokens(pattern):
 
 
 @pytest.mark.llama_cpp
-@pytest.mark.parametrize(("name", "digits"), llama_cpp._SPLITS)
+@pytest.mark.parametrize(
+    ("name", "digits"), [key for key, split in llama_cpp._SPLITS.items() if not split.difference]
+)
 def test_each_name_splits_as_its_pattern_does(name, digits, tmp_path):
     exported = export(unsplit_tokens(resolve_pattern(name, digits)), "gguf", tmp_path)
     assert exported.verification.verified
+
+
+@pytest.mark.parametrize(
+    ("stages", "reason"),
+    [
+        ({"pattern": resolve_pattern("gpt4")}, "other ids for whitespace that ends a text"),
+        ({"pattern": resolve_pattern("o200k")}, "other ids for combining marks"),
+        ({"pattern": resolve_pattern("tekken")}, "other ids for combining marks"),
+        ({"normalization": "nfkc"}, "NFKC changes ordinary text"),
+        ({"added": (AddedToken("<x>", 257, lstrip=True),)}, "'<x>' takes whitespace"),
+        ({"added": (AddedToken("<x>", 257, single_word=True),)}, "must stand alone"),
+    ],
+)
+def test_what_llama_cpp_would_give_other_ids_is_refused(stages, reason, tmp_path):
+    vocabulary = with_tokens(b"ab", pattern="llama3").with_stages(**stages)
+    with pytest.raises(ToktuiError, match=reason):
+        export(vocabulary, "gguf", tmp_path, verify=False)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("stages", "reason"),
+    [
+        ({"prefix_space": "first", "metaspace": "pre_tokenizer"}, "a text that begins with one"),
+        ({"added": (AddedToken("<x>", 269, normalized=True),)}, "beside '<x>'"),
+        ({"added": (AddedToken("<x>", 269, rstrip=True),)}, "'<x>'"),
+    ],
+)
+@pytest.mark.parametrize("name", ["gguf", "sentencepiece"])
+def test_spaces_that_readers_of_pieces_would_add_are_refused(name, stages, reason, tmp_path):
+    with pytest.raises(ToktuiError, match=reason):
+        export(like_llama().with_stages(**stages), name, tmp_path, verify=False)
+
+
+@pytest.mark.llama_cpp
+def test_nfc_is_written_and_its_verification_names_the_limit(tmp_path):
+    exported = export(trained("qwen2").with_stages(normalization="nfc"), "gguf", tmp_path)
+    assert "Not compared: text that is not in NFC" in exported.verification.summary
 
 
 @pytest.mark.llama_cpp

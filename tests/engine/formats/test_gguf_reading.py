@@ -154,16 +154,18 @@ def test_an_export_reads_back_whole(tmp_path):
 
 @pytest.mark.llama_cpp
 @pytest.mark.parametrize(
-    "spec", list(map(in_the_folder, ["llama2", "mistral03", "mistral03/tokenizer.model", "phi3"]))
+    "spec", list(map(in_the_folder, ["llama2", "mistral03/tokenizer.model", "phi3"]))
 )
 def test_sentencepieces_style_is_written(spec, tmp_path):
     vocabulary = load_vocabulary(spec)
     exported = export(vocabulary, "gguf", tmp_path)
     assert exported.verification.verified
-    text = ".\n".join(TEXTS)
-    assert llama_ids(exported.path, text, "--no-bos") == vocabulary.encoder.encode(text)
+    assert "Not compared" not in exported.verification.summary
+    text = " " + ".\n".join(TEXTS) + "".join(f"{t}a {t} \nb" for t in list(vocabulary.named)[:20])
+    ours = vocabulary.encoder.allow(list(vocabulary.specials)).encode(text)
+    assert llama_ids(exported.path, text, "--no-bos") == ours
     again = load_vocabulary(exported.path)
-    assert again.encoder.encode(text) == vocabulary.encoder.encode(text)
+    assert again.encoder.allow(list(again.specials)).encode(text) == ours
     no_bytes = vocabulary.with_model(fallback=replace(vocabulary.model.fallback, byte_ids=()))
     with pytest.raises(ToktuiError, match="has no byte tokens"):
         export(no_bytes, "gguf", tmp_path / "other")

@@ -143,6 +143,14 @@ def test_an_older_chat_template_in_the_folder_is_refused(tmp_path):
     assert "chat_template.jinja overrides the export" in job.notices[0].text
 
 
+def test_qwens_folder_refuses_another_split_even_without_transformers(tmp_path, monkeypatch):
+    monkeypatch.setattr("toktui.engine.exporting.verifying.installed_version", lambda name: None)
+    (tmp_path / "config.json").write_text('{"model_type": "qwen2"}', encoding="utf-8")
+    with pytest.raises(ToktuiError, match="would load it with the pattern qwen2 and NFC"):
+        export_job(Loaded(trained(), "test"), [Export.to("hf", tmp_path)]).run()
+    assert not (tmp_path / "tokenizer.json").exists()
+
+
 def test_a_special_spelled_like_a_token_is_refused(tmp_path):
     with pytest.raises(ToktuiError, match="'the' is also an ordinary token"):
         export(with_tokens(b"th", b"the", specials={"the": 258}), "hf", tmp_path)

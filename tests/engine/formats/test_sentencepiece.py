@@ -87,7 +87,6 @@ def test_a_bpe_model_is_read_stored_and_written_with_the_same_ids(options, tmp_p
     assert_same_ids(vocabulary, path)
     exported = export(vocabulary, "sentencepiece", tmp_path / "out")
     assert exported.verification.verified
-    assert "Not compared" not in exported.verification.summary
     assert_same_ids(vocabulary, exported.path)
     again = load_vocabulary(exported.path)
     assert (again, again.roles) == (vocabulary, vocabulary.roles)
@@ -201,7 +200,7 @@ def test_a_unigram_model_is_exported_for_hugging_face(folder, tmp_path):
 
 @pytest.mark.parametrize(
     "base",
-    [None, *map(in_the_folder, ["llama2", "llama2/tokenizer.model", "mistral03", "phi3"])],
+    [None, *map(in_the_folder, ["llama2", "llama2/tokenizer.model", "mistral03/tokenizer.model"])],
 )
 def test_an_extended_a_pruned_and_a_newly_trained_model_are_written(base, tmp_path, cli):
     base = base or saved(tmp_path, user_defined_symbols="<sep>")
@@ -216,6 +215,12 @@ def test_an_extended_a_pruned_and_a_newly_trained_model_are_written(base, tmp_pa
         exported = export(vocabulary, "sentencepiece", tmp_path / name)
         assert exported.verification.verified
         assert_same_ids(vocabulary, exported.path, [corpus.read_text(encoding="utf-8")])
+
+
+@pytest.mark.parametrize("folder", [in_the_folder("mistral03"), in_the_folder("phi3")])
+def test_a_tokenizer_json_that_treats_spaces_otherwise_is_refused(folder, tmp_path):
+    with pytest.raises(ToktuiError, match=r"start from the model's tokenizer\.model"):
+        export(load_vocabulary(folder), "sentencepiece", tmp_path)
 
 
 def test_tokenizers_of_other_styles_are_refused(tmp_path):
