@@ -13,7 +13,8 @@ from toktui.cli.flags import with_flags
 from toktui.cli.output import Printer
 from toktui.engine.base.context import Context
 from toktui.engine.base.display import visible
-from toktui.engine.base.files import check_not_input, user_path
+from toktui.engine.base.files import user_path
+from toktui.engine.base.outputs import check_standard_output
 from toktui.engine.encoding import decode_files
 from toktui.engine.runs.loaded import LoadOptions
 from toktui.engine.runs.loading import load_tokenizer
@@ -48,9 +49,10 @@ def decode(
     context = Context(offline=bool(flags["offline"]))
     loaded = load_tokenizer(tokenizer, context, pattern=flags["pattern"], decode_only=True)
     output.notices(loaded.notices)
-    into = Path("/dev/stdout")  # `>> FILE` would feed the text back in without end
-    check_not_input(filter(None, [loaded.path]), [into])
-    chunks = decode_files(loaded.vocabulary, user_path(file), output.warn, dtype, into=into)
+    check_standard_output(filter(None, [loaded.path]))
+    chunks = decode_files(
+        loaded.vocabulary, user_path(file), output.warn, dtype, check_reads=check_standard_output
+    )
     if sys.stdout.isatty():
         _show(chunks)
         return

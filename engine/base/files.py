@@ -1,11 +1,10 @@
 """Where toktui keeps things, and how it writes them: whole or not at all."""
 
 import os
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError, explain_os_error
+from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, explain_os_error
 
 StrPath = str | os.PathLike[str]
 
@@ -46,26 +45,6 @@ def check_writable(path: Path, *, force: bool = False) -> None:
                 probe.unlink()
     except OSError as error:
         raise explain_os_error(error, "write", path) from error
-
-
-def check_not_input(outputs: Iterable[Path], inputs: Iterable[StrPath]) -> None:
-    """Refuse to write over a file that the command reads, by whatever name or link it is reached.
-
-    `--force` does not lift this.
-    """
-    existing = {identity: path for path in outputs if (identity := _identity(path))}
-    for source in inputs if existing else ():
-        if output := existing.get(_identity(source) or (-1, -1)):
-            cause = f"{output} is both an input and an output, and would be destroyed."
-            raise UsageError(cause, "Choose another path to write to.", "out")
-
-
-def _identity(path: StrPath) -> tuple[int, int] | None:
-    try:
-        status = Path(path).stat()
-    except (OSError, ValueError):
-        return None
-    return status.st_dev, status.st_ino
 
 
 def user_path(path: StrPath) -> Path:

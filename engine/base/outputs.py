@@ -14,7 +14,7 @@ import errno
 import os
 import platform
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import takewhile
@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError, explain_os_error
-from toktui.engine.base.files import check_not_input, check_writable
+from toktui.engine.base.files import StrPath, check_writable
 from toktui.engine.base.locks import try_lock
 
 START_AGAIN = "Pass --force, without --resume, to start again."
@@ -33,7 +33,7 @@ _HOST = "host"
 _CHECKPOINT = "checkpoint.json"
 _LONGEST_NAME_BYTES = 240
 
-Reads = Iterable[str | os.PathLike[str]]
+Reads = Collection[StrPath]
 
 
 class BusyError(ToktuiError):
@@ -81,7 +81,7 @@ class Output:
 def check_outputs(outputs: Sequence[Output], reads: Reads = ()) -> None:
     """Raise now, before the work, whatever would keep these outputs from being written."""
     files = [file for output in outputs for file in output.known_files]
-    check_not_input([*(output.path for output in outputs), *files], reads)
+    _check_not_input([*(output.path for output in outputs), *files], reads)
     taken: set[Path] = set()
     for output in outputs:
         own = {Path(os.path.realpath(file)) for file in output.known_files}
@@ -91,12 +91,34 @@ def check_outputs(outputs: Sequence[Output], reads: Reads = ()) -> None:
         _check_output(output)
 
 
+def check_standard_output(reads: Iterable[Path]) -> None:
+    """Refuse `>> FILE` for a file that is read, which would feed the text back in without end."""
+    _check_not_input(reads, ["/dev/stdout"])  # in this order, so that the error names the file
+
+
 def unfinished_work(output: Output, place: Path) -> AlreadyExistsError:
     """The error for a run that would discard the checkpoint in `place` without being asked to."""
     return AlreadyExistsError(
         f"Unfinished work on {output.path} is waiting in {place}.",
         "Pass --resume to go on with it, or --force to start again.",
     )
+
+
+def _check_not_input(outputs: Iterable[Path], reads: Reads) -> None:
+    """Refuse to write over a file that is read, by whatever name or link, even with `--force`."""
+    existing = {identity: path for path in outputs if (identity := _identity(path))}
+    for source in reads if existing else ():
+        if output := existing.get(_identity(source) or (-1, -1)):
+            cause = f"{output} is both an input and an output, and would be destroyed."
+            raise UsageError(cause, "Choose another path to write to.", "out")
+
+
+def _identity(path: StrPath) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)  # noqa: PTH116  (twice as fast, and a corpus may have many files)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
 
 
 def _check_output(output: Output) -> None:
@@ -171,7 +193,7 @@ class Staged:
         moves = {final: file for final, file in unordered.items() if final not in self._moves}
         moves |= self._moves
         # A folder's names may be known only now, and a file may have appeared during the work.
-        check_not_input([*moves, *self._removals], reads)
+        _check_not_input({*moves, *self._removals} - {*self.output.known_files}, reads)
         for final in moves:
             check_writable(final, force=self.output.force or self.checkpoint.exists())
         for final in self._removals:
@@ -191,7 +213,6 @@ def staging(
     outputs: Sequence[Output], reads: Reads, before_commit: Callable[[], None]
 ) -> Iterator[dict[Output, Staged]]:
     """Check, lock and stage the outputs, and commit them when the block ends without an error."""
-    reads = list(reads)
     check_outputs(outputs, reads)
     with ExitStack() as held:
         staged = {output: held.enter_context(_held(output)) for output in outputs}

@@ -11,6 +11,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.files import user_path
 from toktui.engine.hub import HUB_PREFIX, datasets
+from toktui.engine.passes.reading import files_read
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.selection import Selection, TextSelection
 from toktui.engine.runs.folders import find_run
@@ -123,6 +124,11 @@ def may_download(recipe: Recipe) -> bool:
     return any(
         source in datasets.DATASETS or source.startswith(HUB_PREFIX) for source in recipe.sources
     )
+
+
+def files_of(inputs: Sequence[Input]) -> list[str]:
+    """The paths of the inputs' files, which no output may replace."""
+    return [path for each in inputs for path in files_read(each.corpus)]
 
 
 def require_text(inputs: Sequence[Input], purpose: str) -> None:

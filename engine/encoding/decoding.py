@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
-from toktui.engine.base.files import check_not_input
 from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.encoding.destination import manifest_of_shard, manifest_path
 from toktui.engine.encoding.layout import WIDTHS, Dtype, Width, read_header, smallest_dtype
@@ -38,18 +37,16 @@ def decode_files(
     warn: Callable[[str], None],
     dtype: Dtype | None = None,
     *,
-    into: Path | None = None,
+    check_reads: Callable[[list[Path]], None] = lambda files: None,
 ) -> Iterator[bytes]:
     """The text in one file of ids, or in all the shards of a manifest or of an `--out` name.
 
-    Every header and size is checked first. A chunk may end inside a character. `into` is where
-    the text will go, which must not be one of the files.
+    Every header and size is checked first. A chunk may end inside a character. `check_reads`
+    is given the files before any is decoded, and may refuse them.
     """
     try:
         paths, manifest = _find(path)
-        read = [*paths, manifest.manifest] if manifest else paths
-        # The arguments are swapped so that the error names the file of ids, and not /dev/stdout.
-        check_not_input(read, filter(None, [into]))
+        check_reads([*paths, manifest.manifest] if manifest else paths)
         files = [_examine(each, manifest, dtype, vocabulary) for each in paths]
         if manifest and not _has_same_tokens(manifest, vocabulary):
             warn(f"Another tokenizer encoded {path}, so the text may be wrong.")

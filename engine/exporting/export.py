@@ -8,7 +8,7 @@ from pathlib import Path
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.base.outputs import Staged, check_outputs
+from toktui.engine.base.outputs import Reads, Staged, check_outputs
 from toktui.engine.exporting import recipe, sources
 from toktui.engine.exporting.request import Export, ExportRequest
 from toktui.engine.exporting.verifying import texts_to_try, verify
@@ -85,7 +85,7 @@ def check_exports(
     *,
     size: int = 0,
     force: bool = False,
-    reads: Sequence[Path] = (),
+    reads: Reads = (),
 ) -> None:
     """Raise now what would stop these exports. Before training, give the `size` asked for."""
     size = size or vocabulary.size

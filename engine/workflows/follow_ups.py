@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
-from toktui.engine.base.files import check_not_input
-from toktui.engine.base.outputs import Output, check_outputs
+from toktui.engine.base.outputs import Output, Reads, check_outputs
 from toktui.engine.counting import inputs
 from toktui.engine.recipe.resources import Resources
 from toktui.engine.runs.loaded import Loaded
@@ -53,22 +52,21 @@ class FollowUps:
                 cause = f"--export and --encode would both write {export.path}."
                 raise UsageError(cause, "Give each a path of its own.", "encode")
 
-    def check_formats(self, plan: Plan, context: Context) -> None:
-        """Raise if a format cannot hold the planned tokenizer's pattern or special tokens."""
+    def check_formats(self, plan: Plan, context: Context, reads: Reads = ()) -> None:
+        """Raise if a format cannot hold the planned tokenizer, or would replace one of `reads`."""
         if exports := self._exports(self.request.run_path):
             from toktui.engine.exporting.export import check_exports
 
             untrained, force = plan.finish(plan.start), self.request.force
-            check_exports(exports, untrained, size=plan.recipe.vocab_size, force=force)
+            check_exports(exports, untrained, size=plan.recipe.vocab_size, force=force, reads=reads)
             for export in exports:
                 export.format.check_ready(untrained, context)
 
-    def check_sources(self, plan: Plan, sources: Sequence[inputs.Input]) -> None:
-        """Raise if the sources cannot be encoded, or an output is a file that the plan reads."""
+    def check_sources(self, sources: Sequence[inputs.Input], reads: Reads) -> None:
+        """Raise if the sources cannot be encoded, or the ids would replace one of `reads`."""
         if self.encode:
             inputs.require_text(sources, "--encode")
-            check_outputs(self._ids(held_out=any(each.corpus.held_out for each in sources)))
-        check_not_input(self.files(plan), plan.reads)
+            check_outputs(self._ids(held_out=any(each.corpus.held_out for each in sources)), reads)
 
     def run(
         self, run: Run, sources: Sequence[inputs.Input], resources: Resources, context: Context

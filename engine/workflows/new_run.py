@@ -104,7 +104,7 @@ def new_run(request: RunRequest, context: Context, reads: Reads = ()) -> Iterato
     if not request.save:
         yield RunFolder(request.run_path, None)
         return
-    chosen, reads = request.chosen_path, list(reads)
+    chosen = request.chosen_path
     force = request.force and chosen is not None
     with ExitStack() as held:
         for path in [chosen] if chosen else folders.free_run_paths(request.default_name):

@@ -7,6 +7,7 @@ from functools import partial
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.jobs import Job
+from toktui.engine.base.outputs import Reads
 from toktui.engine.counting import inputs
 from toktui.engine.counting.counter import count
 from toktui.engine.counting.counts import Counts
@@ -58,7 +59,8 @@ def prune(request: PruneRequest, context: Context) -> Pruned:
     found = inputs.find_inputs(recipe, context, outputs=request.run_files)
     # Held-out documents are measured in a second pass over the same files.
     opened = inputs.with_pipes_copied(found, context) if recipe.holdout else nullcontext(found)
-    with opened as sources, new_run(request, context, reads=loaded.files) as folder:
+    reads: Reads = [*loaded.files, *inputs.files_of(found)]
+    with opened as sources, new_run(request, context, reads) as folder:
         counts = count(sources, [base], resources, context, seen_before=loaded.seen)
         pruned, report = _remove_and_measure(request, loaded, base, graph, counts, context)
         run = save_run(

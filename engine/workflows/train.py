@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from toktui.engine.base.context import Context
 from toktui.engine.base.files import user_path
 from toktui.engine.base.jobs import Job
+from toktui.engine.base.outputs import Reads
 from toktui.engine.counting import inputs
 from toktui.engine.counting.counter import count
 from toktui.engine.counting.counts import Counts
@@ -113,9 +114,9 @@ class Trained:
 
 def train(request: TrainRequest, context: Context) -> Trained:
     context.describe(ExpectedPhases(request.phases))
-    plan, found = _prepare(request, context)
+    plan, found, reads = _prepare(request, context)
     with _open_sources(request, found, context) as sources:
-        with new_run(request, context, reads=plan.reads) as folder:
+        with new_run(request, context, reads) as folder:
             plan = complete_alphabet(plan, sources, request.resources.threads, context)
             if _needs_shares_first(plan.given):
                 plan, sources = find_shares_first(plan, sources, request.resources, context)
@@ -157,8 +158,11 @@ def merge_and_save(
     return Trained(run=run, vocabulary=vocabulary, kept=kept, scores=scores)
 
 
-def _prepare(request: TrainRequest, context: Context) -> tuple[Plan, list[Input]]:
-    """Make the plan and find the sources. Raise for every mistake that shows without reading."""
+def _prepare(request: TrainRequest, context: Context) -> tuple[Plan, list[Input], Reads]:
+    """Make the plan, find the sources, and list every file that will be read.
+
+    Raises for every mistake that shows without reading.
+    """
     request.check()
     plan, follow_ups = make_plan(request.recipe, context, request.base), request.follow_ups
     request.check_run_path(plan.base_source)
@@ -173,11 +177,12 @@ def _prepare(request: TrainRequest, context: Context) -> tuple[Plan, list[Input]
     if recipe.superword_from:
         inputs.require_text(found, "--superword-from")
     plan = with_search_text(plan, context)
-    follow_ups.check_sources(plan, found)
-    follow_ups.check_formats(plan, context)
+    reads: Reads = [*plan.reads, *inputs.files_of(found)]
+    follow_ups.check_sources(found, reads)
+    follow_ups.check_formats(plan, context, reads)
     context.notices += plan.warnings
     context.notices += repeating.about_sources(plan.given, context)
-    return plan, found
+    return plan, found, reads
 
 
 def _needs_shares_first(recipe: Recipe) -> bool:

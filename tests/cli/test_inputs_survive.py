@@ -24,6 +24,7 @@ def folder(tmp_path, monkeypatch):
         ("s.txt", {}, {"exports": ["tiktoken=s.txt"]}),
         ("s.txt", {}, {"exports": ["npy=link.txt"]}),
         ("corpus", {}, {"exports": ["tiktoken=corpus/a.txt"]}),
+        ("corpus/*.txt", {}, {"exports": ["tiktoken=corpus/a.txt"]}),
         ("s.txt", {"validation": "held.txt"}, {"exports": ["json=held.txt"]}),
         ("s.txt", {"chat_template": "t.jinja"}, {"exports": ["json=t.jinja"]}),
         ("s.txt", {"forbid": "@held.txt"}, {"exports": ["json=held.txt"]}),
@@ -47,6 +48,17 @@ def test_an_output_that_is_an_input_is_refused(folder, home, source, options, ou
     with pytest.raises(UsageError, match="both an input and an output"):
         train(source, vocab_size=350, outputs={**outputs, "force": True}, **options)
     assert everything() == before
+
+
+@pytest.mark.parametrize("name", ["a.bin", "a.bin.json", "base.json"])
+def test_decoded_text_may_not_be_appended_to_a_file_that_is_read(folder, cli, name):
+    cli("export", "base", "--format", "json", "--out", "base.json")
+    cli("encode", "base", "s.txt", "--out", "a.bin")
+    before = (folder / name).read_bytes()
+    with (folder / name).open("ab") as file:
+        process = cli.start("decode", "base.json", "a.bin", stdout=file)
+        assert f"{name} is both an input and an output" in process.communicate()[1].decode()
+    assert (folder / name).read_bytes() == before
 
 
 def test_a_later_export_spares_the_runs_template(folder):

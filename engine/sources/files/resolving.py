@@ -8,7 +8,6 @@ from pathlib import Path
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
-from toktui.engine.base.files import check_not_input
 from toktui.engine.base.globs import before_wildcards
 from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.base.units import plural
@@ -44,8 +43,8 @@ def resolve(
     With `hold_out`, a source that has its own validation files keeps them aside. Either
     `validation` or `holdout`, a fraction of the documents, is used in place of those.
 
-    `outputs` are the files that the command will write. One that is also a source is refused,
-    unless it is an earlier output of toktui that merely lies in a source folder.
+    `outputs` are the files that the command will write. An earlier version of one is no part
+    of the corpus if it merely lies in a source folder.
     """
     if holdout and validation:
         cause = "--holdout and --validation both choose the held-out text."
@@ -107,7 +106,6 @@ class _Lister:
         own = own_outputs(local, _paths_among(self.outputs, local))
         left_out = own | dataset_notes([file.path for file in found])
         kept = [file for file in listing.training if file.path not in left_out]
-        check_not_input(self.outputs, _paths_among(self.outputs, kept + listing.held_out))
         return replace(
             listing, training=kept, own=[file.path for file in found if file.path in own]
         )

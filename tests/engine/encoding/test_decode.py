@@ -89,12 +89,6 @@ def test_a_file_cut_off_anywhere_is_refused(tmp_path, name, header):
             decode(BYTES, path)
 
 
-def test_the_text_may_not_go_into_the_ids(tmp_path, corpus):
-    encode_job(GPT, corpus, ids := tmp_path / "a.bin").run()
-    with pytest.raises(ToktuiError, match=r"a\.bin is both an input and an output"):
-        next(decode_files(GPT, ids, pytest.fail, into=ids))
-
-
 def test_text_is_not_taken_for_ids(corpus):
     with pytest.raises(ToktuiError, match=r"not a \.npy, \.bin or \.ds"):
         decode(GPT, corpus)

@@ -2,11 +2,8 @@
 
 from pathlib import Path
 
-import pytest
-
 from support.reading import read
 from toktui.engine.base.context import Context
-from toktui.engine.base.errors import UsageError
 from toktui.engine.sources import ReadOptions, resolve
 
 TEXT = "The quick brown fox jumps over the lazy dog, again and again. " * 20
@@ -38,13 +35,6 @@ def test_files_that_only_share_a_name_are_read(write):
     write("f/merges.txt", "Company merges")
     write("f/run.json", '["went for a run"]')
     assert read("f").documents == ["Company merges", "went for a run"]
-
-
-@pytest.mark.parametrize("source", ["f", "f/*.txt", "f/a.txt"])
-def test_an_output_among_the_sources_is_refused(write, source):
-    output = Path(write("f/a.txt", "text")).absolute()
-    with pytest.raises(UsageError, match="both an input and an output"):
-        resolve([source], ReadOptions(), Context(), outputs=[output])
 
 
 def test_counts_are_a_source_unless_they_are_being_replaced(write):
