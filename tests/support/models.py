@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 from support.exports import export_job
 from support.training import HANGUL, documents, train, write
@@ -15,6 +15,7 @@ from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.workflows.prune import PruneRequest
 
 WIDTH = 16
+INPUT, OUTPUT, BIAS = "model.embed_tokens.weight", "lm_head.weight", "lm_head.bias"
 TEMPLATE = (
     "{% for m in messages %}{{ '<s>' + m.role + '\\n' + m.content + '</s>' }}{% endfor %}"
     "{% if add_generation_prompt %}{{ '<s>assistant\\n' }}{% endif %}"
@@ -89,6 +90,14 @@ def write_model(folder, *, rows=1000, tensors=None, generation=None, **config):
     weights = {name: a for name, a in {**weights, **(tensors or {})}.items() if a is not None}
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
     return folder
+
+
+def weights(folder):
+    return load_file(folder / "model.safetensors")
+
+
+def settings(folder, name="config.json"):
+    return json.loads((folder / name).read_bytes())
 
 
 def folder_contents(folder):
