@@ -29,6 +29,7 @@ from toktui.tui.screens.tune import TunePage
 from toktui.tui.session import Session
 from toktui.tui.widgets.footer import Footer
 from toktui.tui.widgets.header import Header
+from toktui.tui.widgets.working import Working
 
 if TYPE_CHECKING:
     from toktui.engine.base.jobs import Job
@@ -54,7 +55,7 @@ _POLL_SECONDS = 0.25
 _BUILDING_PAUSE_SECONDS = 0.15
 
 
-class Workbench(Screen[None]):
+class Workbench(Screen[None], Working):
     AUTO_FOCUS = ""
     HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (124, "-wide")]  # type: ignore[misc]
     VERTICAL_BREAKPOINTS: ClassVar = [(0, "-short"), (34, "-tall")]  # type: ignore[misc]

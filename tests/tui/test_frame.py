@@ -1,13 +1,18 @@
 """What all screens share: keys, help, palette, themes, and quitting."""
 
+import asyncio
 import json
 import shutil
+import sys
 import threading
+from inspect import getsource, isclass
 from pathlib import Path
 
 import pytest
 from textual import events
+from textual.widget import Widget
 from textual.widgets import Input
+from textual.worker import WorkerState
 
 from support.app import open_app
 from toktui.engine.base.errors import ToktuiError
@@ -16,6 +21,7 @@ from toktui.engine.runs.folders import list_runs
 from toktui.engine.workflows.train import TrainRequest
 from toktui.tui.settings import Settings
 from toktui.tui.widgets.controls import Field
+from toktui.tui.widgets.working import Working
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "app-v1.json"
 
@@ -158,3 +164,30 @@ async def test_the_palette_does_not_open_while_the_app_leaves(monkeypatch):
         screen = user.app.screen
         may_stop.set()
         assert screen is user.app.workbench
+
+
+async def test_workers_stop_before_the_widgets_that_they_draw_on_are_removed():
+    async def draw_for_ever(widget):
+        while True:
+            assert widget.is_attached
+            await asyncio.sleep(0)
+
+    async with open_app(page="3") as user:
+        await user.press("f1")
+        dialog = user.app.screen
+        workers = [
+            dialog.run_worker(draw_for_ever(dialog.query_one(".box"))),
+            user.page.run_worker(draw_for_ever(user.page.card)),
+        ]
+        dialog.answer(None)
+        await user.until(lambda: workers[0].is_finished)
+    assert [worker.state for worker in workers] == [WorkerState.CANCELLED] * 2
+
+
+def test_every_widget_with_workers_stops_them_in_time():
+    modules = [module for name, module in sys.modules.items() if name.startswith("toktui.tui.")]
+    classes = {each for module in modules for each in vars(module).values() if isclass(each)}
+    widgets = [c for c in classes if issubclass(c, Widget) and c.__module__.startswith("toktui")]
+    with_workers = [each for each in widgets if "@work" in getsource(each)]
+    assert with_workers
+    assert [each for each in with_workers if not issubclass(each, Working)] == []

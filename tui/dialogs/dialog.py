@@ -10,11 +10,12 @@ from textual.screen import ModalScreen
 
 from toktui.tui.text import line
 from toktui.tui.widgets.controls import Action, Field
+from toktui.tui.widgets.working import Working
 
 Answer = TypeVar("Answer")
 
 
-class Dialog(ModalScreen[Answer | None]):
+class Dialog(ModalScreen[Answer | None], Working):
     """Its answer is None if the user backs out."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -31,6 +31,7 @@ from toktui.tui.session import Session
 from toktui.tui.text import describe_remedy, explain, in_app_terms
 from toktui.tui.widgets.card import Card
 from toktui.tui.widgets.controls import Action
+from toktui.tui.widgets.working import Working
 
 Result = TypeVar("Result")
 
@@ -38,7 +39,7 @@ GO_TO_TRAIN = Binding("enter", "go('Train')", "go to Train")
 """For the screens that have nothing to show until there is a run."""
 
 
-class Page(Widget, can_focus=True):
+class Page(Working, can_focus=True):
     """A binding's description goes in the key bar, and its tooltip in the help and the palette."""
 
     NAME: ClassVar[str]

@@ -19,6 +19,7 @@ from toktui.tui.text import failure, line, muted
 from toktui.tui.widgets.controls import TextBox
 from toktui.tui.widgets.empty import Empty
 from toktui.tui.widgets.token_flow import TokenFlow
+from toktui.tui.widgets.working import Working
 
 if TYPE_CHECKING:
     from toktui.engine.chat.encoder import ChatEncoder, ChatIds
@@ -40,7 +41,7 @@ _NO_LAYOUT = (
 )
 
 
-class ChatView(Vertical):
+class ChatView(Vertical, Working):
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()
         self._jobs, self._one_at_a_time = jobs, threading.Lock()

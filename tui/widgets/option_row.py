@@ -13,6 +13,7 @@ from toktui.engine.recipe.options import Option
 from toktui.tui.dialogs.ask import Ask
 from toktui.tui.option_text import Typed, spell
 from toktui.tui.widgets.controls import Choice, Field, Labelled
+from toktui.tui.widgets.working import Working
 
 _OTHER = "other…"
 
@@ -21,7 +22,7 @@ class _OptionField(Field):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "submit", "train")]
 
 
-class OptionRow(Labelled):
+class OptionRow(Labelled, Working):
     """A list where the option has choices. Otherwise a field, which shows the default faintly."""
 
     @dataclass

@@ -13,11 +13,12 @@ from toktui.tui.text import failure, line, muted, next_step, paragraphs
 from toktui.tui.widgets.columns import Cell, Column
 from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.table import Table
+from toktui.tui.widgets.working import Working
 
 _DOCUMENTS = 50
 
 
-class PreviewView(Horizontal):
+class PreviewView(Horizontal, Working):
     class Loaded(Message):
         pass
 

@@ -20,6 +20,7 @@ from toktui.tui.widgets.controls import Field, Labelled
 from toktui.tui.widgets.readout import Readout
 from toktui.tui.widgets.table import Table
 from toktui.tui.widgets.token_flow import token_style
+from toktui.tui.widgets.working import Working
 
 _COLUMNS = (Column("Id", 6, True), Column("Token", 12, grow=1), Column("Freq.", 6, True))
 _TREE_LINES = 200
@@ -52,7 +53,7 @@ ORDERS: dict[str, Callable[[Token], Any] | None] = {
 }
 
 
-class VocabularyBrowser(Horizontal):
+class VocabularyBrowser(Horizontal, Working):
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()
         self._jobs = jobs
