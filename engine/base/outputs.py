@@ -261,6 +261,8 @@ def _remove_abandoned_folders(place: Path, own: Path) -> None:
         with suppress(OSError):
             if folder == own or (folder / _HOST).read_bytes() != _host_name():
                 continue
+            if (folder / _CHECKPOINT).exists():  # locking it would turn away a run that resumes it
+                continue
             with try_lock(folder / _LOCK) as is_free:
                 if is_free and not (folder / _CHECKPOINT).exists():
                     _empty(folder, keep=(_LOCK,))

@@ -27,7 +27,7 @@ def test_it_resumes_after_being_stopped(cli, loopback_hub, tmp_path, how, status
     loopback_hub.faults[FIRST] = ["stall"]
     command = ("download", "fineweb-edu", "-n", "1", "--to", "data")
     with cli.start(*command) as process:
-        while not any(part.stat().st_size for part in tmp_path.glob("data/.*.part")):
+        while not any(part.stat().st_size for part in tmp_path.glob("data/.*.partial/.*.part")):
             assert process.poll() is None
             time.sleep(0.02)
         process.send_signal(getattr(signal, how))

@@ -26,8 +26,9 @@ def files_of(job):
 
 def contents(folder):
     """The files that have their final names."""
-    paths = (path for path in folder.rglob("[!.]*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    paths = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
+    shown = (name for name, path in paths.items() if path.is_file() and "/." not in f"/{name}")
+    return {name: paths[name].read_bytes() for name in shown}
 
 
 def texts(job):

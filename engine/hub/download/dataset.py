@@ -1,7 +1,7 @@
 """The download of one dataset.
 
-Its files do not go through `context.outputs`, which writes all or nothing. A download keeps each
-file as soon as it is verified, and a second download to the same folder waits for the first.
+Each file is an output of its own, so it is kept as soon as it is verified. A second download to the
+same folder waits for the first.
 """
 
 from dataclasses import dataclass

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import AlreadyExistsError, Cancelled, ToktuiError, explain_os_error
+from toktui.engine.base.outputs import Output, Staged
 from toktui.engine.hub import client
 from toktui.engine.hub.datasets import STORIES_PREFIX, STORIES_TRAINING
 from toktui.engine.hub.download.plan import Target
@@ -34,10 +35,11 @@ class Transfer:
         self._path = folder / target.name
         self._fetched_list = folder / _FETCHED_LIST if is_users else None
         remote = target.remote
-        self._stem = f".{Path(remote.path).name}"
+        self._output = Output(self._path, force=True, resume=True)
         # Named for the version, so that bytes of two versions are never joined.
         version = hashlib.sha256(f"{remote.path} {remote.size} {remote.version}".encode())
-        self._part = self._path.with_name(f"{self._stem}.{version.hexdigest()[:12]}.part")
+        name = f".{Path(remote.path).name}.{version.hexdigest()[:12]}.part"
+        self._part = self._output.hidden_folder / name
         self._prefix = folder / STORIES_PREFIX if remote.path == STORIES_TRAINING else None
         self.progress = FileProgress(target.name, done=_size(self._part), total=target.size)
 
@@ -88,30 +90,33 @@ class Transfer:
 
     def _replace(self) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._drop_other_versions()
-        self._start_from_prefix()
-        # A resumed file may have been damaged while it lay here, so it gets a second chance.
-        if self._fetch_and_verify() and (fault := self._fetch_and_verify()):
-            raise ToktuiError(
-                f"{self._target.name} arrived damaged twice: {fault}.",
-                "Check HF_ENDPOINT and any proxy, or try again later.",
-            )
-        if self._fetched_list:
-            with self._fetched_list.open("ab") as names:
-                names.write(self._target.name.encode() + b"\0")
-        self._part.replace(self._path)
+        with self._context.outputs([self._output]) as outputs:
+            staged = outputs[self._output]
+            self._take_up_earlier_bytes(staged)
+            # A resumed file may have been damaged while it lay here, so it gets a second chance.
+            if self._fetch_and_verify() and (fault := self._fetch_and_verify()):
+                staged.clear()
+                raise ToktuiError(
+                    f"{self._target.name} arrived damaged twice: {fault}.",
+                    "Check HF_ENDPOINT and any proxy, or try again later.",
+                )
+            if self._fetched_list:
+                with self._fetched_list.open("ab") as names:
+                    names.write(self._target.name.encode() + b"\0")
+            staged.move(self._part, self._path)
         if self._prefix and not self._target.prefix:
             self._prefix.unlink(missing_ok=True)
         size = _size(self._path)
         self._report(state="done", done=size, total=size, detail="")
 
-    def _drop_other_versions(self) -> None:
-        for path in self._path.parent.glob(".*.part"):
-            if path != self._part and path.name.rsplit(".", 2)[0] == self._stem:
-                path.unlink()
-
-    def _start_from_prefix(self) -> None:
-        """If the start of TinyStories was fetched before, go on from its end."""
+    def _take_up_earlier_bytes(self, staged: Staged) -> None:
+        """Go on from an interrupted download of this version, or from the start of TinyStories."""
+        if not self._part.exists():
+            staged.clear()
+        staged.checkpoint.touch()  # the part's size says how far the download has come
+        # Earlier releases left the part beside the file.
+        if (beside := self._path.with_name(self._part.name)).is_file():
+            beside.replace(self._part)
         prefix = self._prefix
         if prefix and _size(self._part) < _size(prefix) == last_story_end(prefix):
             shutil.copyfile(prefix, self._part)

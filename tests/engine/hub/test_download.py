@@ -37,7 +37,7 @@ def test_shards_arrive_in_parallel_with_progress_for_each(hub):
     hub.resume.set()
     assert job.result().received == progress.total
     assert contents(FINEWEB.folder) == shards
-    assert not list(FINEWEB.folder.glob("*.part"))
+    assert not list(FINEWEB.folder.glob("*.partial"))
 
 
 def test_without_a_number_it_fetches_a_few_and_says_so(hub):
@@ -92,13 +92,25 @@ def test_bytes_of_an_older_version_are_not_resumed(hub):
     download_job("fineweb-edu", 1).run()
     assert offsets(hub) == [0, 0]
     assert contents(FINEWEB.folder) == {FIRST: newer}
-    assert not list(FINEWEB.folder.glob(".*.part"))
+    assert not list(FINEWEB.folder.glob(".*"))
+
+
+def test_a_part_that_an_earlier_release_left_beside_the_file_is_resumed(hub):
+    shards = hub.add_shards("fineweb-edu", 1, LARGE)
+    interrupt(hub)
+    (part,) = FINEWEB.folder.rglob(".*.part")
+    (FINEWEB.folder / part.name).write_bytes(shards[FIRST][:1000])
+    shutil.rmtree(part.parent)
+    download_job("fineweb-edu", 1).run()
+    assert offsets(hub) == [0, 1000]
+    assert contents(FINEWEB.folder) == shards
+    assert not list(FINEWEB.folder.glob(".*"))
 
 
 def test_a_partial_file_that_was_damaged_on_disk_starts_over(hub):
     shards = hub.add_shards("fineweb-edu", 1, LARGE)
     interrupt(hub)
-    (part,) = FINEWEB.folder.glob(".*.part")
+    (part,) = FINEWEB.folder.rglob(".*.part")
     part.write_bytes(b"x" * 1000)
     download_job("fineweb-edu", 1).run()
     assert offsets(hub) == [0, 1000, 0]
