@@ -9,7 +9,8 @@ from textual.strip import Strip
 from toktui.tui.app import ToktuiApp
 from toktui.tui.widgets.controls import Action
 
-PATIENCE_SECONDS = 20
+PATIENCE_SECONDS = 90
+"""Only a failing test waits this long. On a busy machine the app's jobs, which are niced, crawl."""
 
 
 class User:

@@ -26,7 +26,7 @@ async def test_the_baselines_cut_the_same_text(train):
         await user.see("gpt4 · ")
         await user.press("i", "enter", *"hello")
         await user.see("gpt2 · 1 token ★")
-        assert "31373" in user.text
+        await user.see("31373")
 
 
 async def test_compared_runs_are_cut_in_line(train):
