@@ -72,8 +72,16 @@ def count(
 class InputCounter:
     """One input while it is counted: its words, the pass over its text, and its counts files."""
 
-    def __init__(self, source: Input, words: Words, text: Pass, context: Context) -> None:
+    def __init__(
+        self,
+        source: Input,
+        words: Words,
+        text: Pass,
+        context: Context,
+        check_memory: Callable[[], None],
+    ) -> None:
         self.input, self.words, self.text = source, words, text
+        self._check_memory = check_memory
         self.saved = source.saved_counts(words.splits[0], context)
         self.skipped_bytes = 0
         self._lock = threading.Lock()
@@ -112,6 +120,7 @@ class InputCounter:
         self.words.add(located)
         with self._lock:
             self._under_way.discard(offset)
+        self._check_memory()
 
 
 class Counting:
@@ -156,7 +165,7 @@ class Counting:
                 max_row_bytes=longest_row(self._budget.limit),
                 on_progress=lambda _: self._report_progress(),
             )
-            self.each.append(InputCounter(source, words, text, context))
+            self.each.append(InputCounter(source, words, text, context, self._check_memory))
         if resources.ray or any(one.saved for one in self.each):
             self._budget.advises_sample = False
         context.explain_excess = self._budget.excess
@@ -168,7 +177,7 @@ class Counting:
 
     def __exit__(self, *_: object) -> None:
         self._passes.close()
-        # The passes refer back to this object, and such a cycle would keep the tables in memory.
+        # The counters refer back to this object, and such a cycle would keep the tables in memory.
         self.each = []
 
     @property
@@ -209,7 +218,7 @@ class Counting:
         """Count on to where `--sample-mb` would stop at this many bytes, or to the end."""
         for one in self.each:
             size = sample_bytes and math.ceil(sample_bytes * one.input.share) + one.skipped_bytes
-            one.text.advance(self._consumer(one), size)
+            one.text.advance(one.add, size)
             one.words.flush()
             if one.finished and not (one.text.report().text_bytes or one.saved):
                 raise no_text(one.input.corpus)
@@ -233,16 +242,9 @@ class Counting:
             after_part(position)
             self._pause()
 
-        one.text.run(self._consumer(one), start, remote=remote, after_part=end_part)
+        one.text.run(one.add, start, remote=remote, after_part=end_part)
         one.words.flush()
         self._pause()
-
-    def _consumer(self, one: InputCounter) -> Callable[[LocatedBatch], None]:
-        def consume(located: LocatedBatch) -> None:
-            one.add(located)
-            self._check_memory()
-
-        return consume
 
     def _pause(self) -> None:
         """Check the memory and report the progress, at a moment when no batch is under way."""

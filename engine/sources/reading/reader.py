@@ -206,14 +206,23 @@ class Reader:
         try:
             self._check_alive()
             while not self._paused and (taken := self._feed.take()):
-                self._handle(*taken, consume)
+                index, task = taken
+                if located := self._load(index, task):
+                    try:
+                        consume(located)
+                    except _core.TextError as error:
+                        raise explain_text_error(error, located.locate(error.document)) from None
+                    self._ledger.consumed(located.batch)
+                del located  # so that its text is freed before the next batch is read
+                self._turns.forgo(index)
                 after_batch()
                 self._check_alive()
         except BaseException as error:
             self._errors.append(error)
             self._feed.end()
 
-    def _handle(self, index: int, task: Task, consume: Callable[[LocatedBatch], object]) -> None:
+    def _load(self, index: int, task: Task) -> LocatedBatch | None:
+        """Run a task, and return the documents of it that are to be consumed now, if any."""
         outcome: TaskResult | Exception
         try:
             outcome = task()
@@ -221,16 +230,9 @@ class Reader:
             outcome = error  # it counts only if the limits let the reading get this far
         with self._admissions.take(index) if self._ordered or self._holdout else nullcontext():
             result = self._admit(outcome)
-        if result.batch:
-            located = LocatedBatch(
-                result.batch, index, result.place, self._corpus.options, self._turns
-            )
-            try:
-                consume(located)
-            except _core.TextError as error:
-                raise explain_text_error(error, located.locate(error.document)) from None
-            self._ledger.consumed(result.batch)
-        self._turns.forgo(index)
+        if not result.batch:
+            return None
+        return LocatedBatch(result.batch, index, result.place, self._corpus.options, self._turns)
 
     def _admit(self, outcome: TaskResult | Exception) -> TaskResult:
         """What the holdout and the limits keep of a result. Text past a pause is put off."""
