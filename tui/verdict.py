@@ -6,7 +6,7 @@ from contextlib import suppress
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.evaluation import EvaluateRequest, evaluate
-from toktui.engine.evaluation.headline import NO_UNSEEN_TEXT, headline
+from toktui.engine.evaluation.headline import advice_on_unseen_text, headline
 from toktui.engine.recipe.reading import ReadOptions
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
@@ -23,7 +23,8 @@ def verdict(run: Run, baselines: Sequence[str], context: Context) -> list[str]:
     )
     found = evaluate(request, context)
     first, *others = headline(found, found.subjects[0].name) or [""]
-    return [first, *(sentence for sentence in others if sentence == NO_UNSEEN_TEXT)]
+    advice = advice_on_unseen_text(found.subjects[0])
+    return [first, *(sentence for sentence in others if sentence == advice)]
 
 
 def sentence_of(source: str, reading: ReadOptions, context: Context) -> str:

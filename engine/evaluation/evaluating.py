@@ -10,13 +10,14 @@ from toktui.engine.base.network import in_background, wait_for
 from toktui.engine.evaluation import bootstrap
 from toktui.engine.evaluation.loading import by_name, load_base, load_named, refuse_data_file
 from toktui.engine.evaluation.measuring import Count, Meter
-from toktui.engine.evaluation.request import EvaluateRequest
+from toktui.engine.evaluation.request import DEFAULT_BASELINES, EvaluateRequest
 from toktui.engine.evaluation.results import Base, EvaluatedTokenizer, Health, Row
 from toktui.engine.evaluation.tables import Evaluation
 from toktui.engine.evaluation.texts import Text, gather_texts, language_texts
 from toktui.engine.hub.baselines import MissingBaselineError
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.parallel import LanguageCosts, read_parallel
+from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
 def evaluate(request: EvaluateRequest, context: Context) -> Evaluation:
@@ -24,6 +25,15 @@ def evaluate(request: EvaluateRequest, context: Context) -> Evaluation:
     subjects = by_name(request.tokenizers, {})
     everyone = by_name(request.against, subjects)
     loaded, missing = _load_all(everyone, subjects, request, context)
+    found_bases = {name: found for name in subjects if (found := load_base(loaded[name], context))}
+    on_record = {name for name, each in loaded.items() if each.seen.is_complete}
+    if tuple(request.against) == DEFAULT_BASELINES and found_bases:
+        extension, (base_name, base) = next(iter(found_bases.items()))
+        if base_name not in loaded and all(each.vocabulary != base for each in loaded.values()):
+            # The base is the first baseline. The extension's record includes what the base read.
+            tested = {name: loaded[name] for name in subjects}
+            loaded = tested | {base_name: Loaded(base, base_name)} | loaded
+            on_record |= {base_name} if extension in on_record else set()
     against = tuple(name for name in loaded if name not in subjects)
 
     context.enter("reading")
@@ -42,9 +52,11 @@ def evaluate(request: EvaluateRequest, context: Context) -> Evaluation:
         name: LanguageCosts({text.name: each[name].comparable for text, each in by_language})
         for name in loaded
     }
-    bases = {name: _base(name, loaded[name], texts, context) for name in subjects}
     return Evaluation(
-        columns=tuple(_column(name, each, name in against) for name, each in loaded.items()),
+        columns=tuple(
+            _column(name, each, name in against, name in on_record, texts)
+            for name, each in loaded.items()
+        ),
         missing=missing,
         rows=tuple(rows[: len(texts)]),
         languages=tuple(
@@ -53,7 +65,7 @@ def evaluate(request: EvaluateRequest, context: Context) -> Evaluation:
         ),
         parallel=request.parallel,
         credit=parallel.credit if parallel else "",
-        bases={name: base for name, base in bases.items() if base},
+        bases={name: _base(name, *base, texts, context) for name, base in found_bases.items()},
         health={name: _with_fairness(each, costs[name]) for name, each in health.items()},
         health_rows=tuple(text.name for text in health_texts),
         health_bytes=sum(text.bytes for text in health_texts),
@@ -130,13 +142,21 @@ def _row(text: Text, counts: Mapping[str, Count], against: tuple[str, ...]) -> R
     )
 
 
-def _column(name: str, tokenizer: Loaded, is_baseline: bool) -> EvaluatedTokenizer:
+def _column(
+    name: str, tokenizer: Loaded, is_baseline: bool, is_on_record: bool, texts: Sequence[Text]
+) -> EvaluatedTokenizer:
+    run, documents = tokenizer.run, None
+    if not (run and any(name in text.runs for text in texts)):
+        documents = 0
+    elif not any(source.limited for source in run.sources):
+        documents = run.documents
     return EvaluatedTokenizer(
         name,
         tokenizer.vocabulary,
         is_baseline,
-        run=tokenizer.run.name if tokenizer.run else None,
-        training_text="known" if tokenizer.seen.is_complete else "not known",
+        run=run.name if run else None,
+        training_text="known" if is_on_record else "not known",
+        documents=documents,
     )
 
 
@@ -149,10 +169,9 @@ def _with_fairness(health: Health, costs: LanguageCosts) -> Health:
     )
 
 
-def _base(name: str, extension: Loaded, texts: Sequence[Text], context: Context) -> Base | None:
-    if not (found := load_base(extension, context)):
-        return None
-    base_name, vocabulary = found
+def _base(
+    name: str, base_name: str, vocabulary: Vocabulary, texts: Sequence[Text], context: Context
+) -> Base:
     meter = Meter(vocabulary, context.stop)
     tokens = {text.name: meter.count([text.content]).tokens for text in texts}
     return Base(base_name, tokens, new_rows=tuple(t.name for t in texts if name in t.runs))

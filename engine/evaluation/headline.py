@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from toktui.engine.base.units import format_percent, listed
 from toktui.engine.evaluation import bootstrap
-from toktui.engine.evaluation.results import Base, EvaluationResults, Row
+from toktui.engine.evaluation.results import Base, EvaluatedTokenizer, EvaluationResults, Row
 
 _PROPER_NAMES = {"gpt2": "GPT-2", "gpt4": "GPT-4"}
 _ENGLISH_SAMPLES = ("news", "science")
-NO_UNSEEN_TEXT = "There is no unseen text of yours here: train with --holdout, or add some."
+_FEWEST_TO_HOLD_OUT = 20
+"""Of fewer documents, a usual --holdout may well take none."""
 
 
 def headline(results: EvaluationResults, name: str) -> list[str]:
@@ -30,12 +31,29 @@ def headline(results: EvaluationResults, name: str) -> list[str]:
     }
     sentences = [_on_rows(rows, place, name, baselines) for place, rows in groups.items()]
     if not any(sentences[:2]) and results.tokenizers[name].run:
-        sentences.append(NO_UNSEEN_TEXT)
+        sentences.append(advice_on_unseen_text(results.tokenizers[name]))
     if base:
         sentences.insert(0, _against_base(results.rows, name, base))
     if results.tokenizers[name].training_text != "known":
         sentences.append("Whether it has seen these texts is not known.")
     return [sentence for sentence in sentences if sentence]
+
+
+def advice_on_unseen_text(run: EvaluatedTokenizer) -> str:
+    """How a run that has no unseen text can get some. A holdout is advised only if it can work."""
+    if run.documents is None or run.documents >= _FEWEST_TO_HOLD_OUT:
+        return "There is no unseen text of yours here: train with --holdout, or add some."
+    if not run.documents:
+        return "There is no unseen text of yours here: give some with --data."
+    if run.documents == 1:
+        return (
+            "Your text is one document, so none can be held out: "
+            "divide it with --text-separator, or add other text."
+        )
+    return (
+        f"Your text is {run.documents} documents, too few to hold any out: "
+        "give other text with --data."
+    )
 
 
 def own_tokens(results: EvaluationResults, name: str) -> int:

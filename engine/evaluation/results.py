@@ -27,6 +27,11 @@ class EvaluatedTokenizer:
     """The name of the tokenizer's run, if it has one. It is a better heading than `latest`."""
     training_text: Literal["known", "not known"] = "not known"
     """Whether all the text that trained this tokenizer and its bases is on record."""
+    documents: int | None = None
+    """How many documents its training text has, or None if a limit left that unknown.
+
+    It is 0 if there is no such text to read again, as with a pipe or a counts file.
+    """
 
     @property
     def vocab_size(self) -> int:

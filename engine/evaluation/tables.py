@@ -116,8 +116,12 @@ class _Builder:
                 Series("Tokens", [_count(row, name) for row in rows], role="background"),
                 Series("Ratio", [ratio(row, name) for row in rows]),
             ]
-            role: Role = "derived" if name == names[0] else "background"
+            base = evaluation.bases.get(name)
+            # Where room is short, an extension keeps only its difference from its base.
+            foremost = [base.name] if base and base.name in baselines else baselines
             for baseline in baselines if name not in baselines else ():
+                is_kept = name == names[0] and baseline in foremost
+                role: Role = "derived" if is_kept else "background"
                 cells = [_saving(row, name, baseline) for row in rows]
                 bars = [_bar(row.saving(name, baseline)) for row in rows]
                 heading = f"Diff % {self._labels[baseline]}"

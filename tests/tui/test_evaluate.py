@@ -96,3 +96,14 @@ async def test_with_many_runs_every_heading_is_whole(train):
         assert all(name in headings for name in names)
         await user.pilot.resize_terminal(200, 60)
         await user.until(lambda: any(all(name in row for name in names) for row in user.lines[3:]))
+
+
+@pytest.mark.baselines
+async def test_an_extension_is_set_against_its_base_first(train):
+    base = train("base", vocab_size=300)
+    train("larger", vocab_size=None, extend="base", add=50)
+    async with open_app(page="4") as user:
+        await user.see("larger against base, gpt2 and gpt4")
+        assert "Diff % base" in user.text
+        news = user.page.evaluation.rows[0]
+        assert news.tokens["base"] == len(base.vocabulary.encoder.encode(news.text))
