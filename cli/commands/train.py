@@ -22,12 +22,15 @@ from toktui.engine.counting.counter import CountDetail
 from toktui.engine.recipe.keywords import make_resources
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.resources import Resources
+from toktui.engine.runs.folders import list_runs
+from toktui.engine.runs.run import Run
 from toktui.engine.runs.summary import run_facts
 from toktui.engine.tokenizer.chat import NANOCHAT_SPECIALS
 from toktui.engine.training.progress import MergeDetail
 from toktui.engine.workflows.train import Trained, TrainRequest
 
 _SHOWN_TOKEN_BYTES = 32
+_MOST_RIVALS = 3
 
 
 @with_flags(Recipe, Resources)
@@ -140,12 +143,30 @@ def _show(output: Printer, trained: Trained) -> None:
     output.next_steps(_next_steps(trained))
 
 
+def _comparison(run: Run) -> str | None:
+    """The command that ranks a run beside the latest others, if there are any.
+
+    Runs that held out the same way are preferred, since `compare` then has text that none has seen.
+    """
+    others = [each for each in list_runs() if each.path.resolve() != run.path.resolve()]
+    if not others:
+        return None
+    holds_out = run.held_out and (run.held_out.share or run.held_out.files)
+    alike = [each for each in others if holds_out and each.held_out == run.held_out]
+    names = [shell.as_argument(each.reference) for each in (run, *(alike or others)[:_MOST_RIVALS])]
+    return shell.command_line(
+        ["toktui", "compare", *names, *([] if alike else ["--data", "SOURCE"])]
+    )
+
+
 def _next_steps(trained: Trained) -> Iterator[tuple[str, str]]:
     from toktui.engine.formats import hf
     from toktui.engine.formats.base import needs_bytes
 
     run = shell.quote(trained.run.reference)
-    yield "Compare it:", f"toktui eval {run}"
+    if comparison := _comparison(trained.run):
+        yield "Compare it:", comparison
+    yield "Measure it:", f"toktui eval {run}"
     vocabulary = trained.vocabulary
     exported = {each.format for each in trained.exports}
     if not exported and vocabulary.lineage and vocabulary.lineage.parameters_per_id:

@@ -149,3 +149,16 @@ def test_nanochat_is_not_advised_for_a_tokenizer_that_it_cannot_carry(cli):
     finished = cli("train", "-", "-v", 270, "--normalize", "nfc", stdin="low lower lowest newer")
     assert "nanochat" not in finished.stdout
     assert "Export it:" in finished.stdout
+
+
+def test_compare_is_the_next_step_once_there_are_other_runs(cli):
+    def comparison(name, *flags):
+        printed = cli("train", "sample", "-v", 300, "--sample-mb", 0.1, "--name", name, *flags)
+        found = re.search(r"Compare it: +toktui (.*)", printed.stdout)
+        assert re.search(rf"toktui eval {name}\n", printed.stdout)
+        return found and found[1]
+
+    assert comparison("a", "--holdout", "5%") is None
+    assert comparison("b", "--holdout", "10%") == "compare b a --data SOURCE"
+    assert comparison("c", "--holdout", "5%") == "compare c a"
+    assert len(cli("compare", "c", "a", "--sample-mb", 0.1, "--json").result["ranking"]) == 2
