@@ -98,6 +98,8 @@ async def take_pictures(folder: Path) -> None:
         await after()
         snap("start")
         await train(vocab_size="4096")
+        await after("8", "enter")  # the sample is too small for a cure of the larger runs
+        snap("audit")
         await train(vocab_size="16384", superword_from="13000", name="superwords")
         await train(superword_from="")
         await after(*["left"] * 14)
@@ -108,8 +110,6 @@ async def take_pictures(folder: Path) -> None:
         snap("inspect")
         await after("7")
         snap("runs")
-        await after("8", "enter")
-        snap("audit")
         await after("2", "enter")
         snap("tune")
         user.app.restyle(theme="light")

@@ -1,6 +1,6 @@
 """An audit as sentences and tables, for a terminal, a report or a notebook to lay out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import takewhile
 
@@ -62,15 +62,15 @@ class Audit(Results, Tabular):
         suspects = [self._suspects()] if self.tokens else []
         return [*self.overview(), *suspects, *self.trials(), *(cure if self.command else ())]
 
-    def trials(self) -> list[ReportTable]:
-        """The table of the cures that were tried, if any were."""
+    def trials(self, describe: Callable[[Cure], str] | None = None) -> list[ReportTable]:
+        """The table of the cures that were tried, if any were. By default, flags describe them."""
         if not (cures := self.cures):
             return []
         taken = self.suggested_cure
         costs = (f"{each.cost:+.2%}" for each in cures)
         verdicts = ("suggested" if c is taken else "helps" if c.helps else "no" for c in cures)
         series = [
-            words("Recipe", ["as it is", *map(describe_cure, cures)]),
+            words("Recipe", ["as it is", *map(describe or _as_flags, cures)]),
             numbers("Concentrated", [self.flags["concentrated"], *(c.concentrated for c in cures)]),
             numbers("Wasted", [self.wasted, *(each.wasted for each in cures)]),
             words("Tokens", ["", *costs]),
@@ -189,7 +189,7 @@ def token_label(token: TokenUse) -> str:
     return label if len(label) <= _LONGEST_TOKEN else f"{label[: _LONGEST_TOKEN - 1]}…"
 
 
-def describe_cure(cure: Cure) -> str:
+def _as_flags(cure: Cure) -> str:
     cap = [f"--word-cap {cure.word_cap}"] if cure.word_cap else []
     return ", ".join([*cap, *([f"{len(cure.forbid)} × --forbid"] if cure.forbid else [])])
 

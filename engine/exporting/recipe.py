@@ -24,7 +24,8 @@ from toktui.rustbpe import _core
 
 FORMAT = Format(
     name="recipe",
-    readers="toktui train --recipe: the sources and options, to edit and to keep in git",
+    readers="toktui train --recipe",
+    holds="sources and options, for git",
     default_name="recipe.toml",
     verify=lambda files, vocabulary, texts: Verification(False, "It holds no tokens to try."),
     usage=lambda path, vocabulary: f"import toktui\ntok = toktui.train(recipe={str(path)!r})",

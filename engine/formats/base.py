@@ -54,7 +54,9 @@ class ExportSettings:
 class Format:
     name: str
     readers: str
-    """One line that names the programs that read this format."""
+    """The programs that read this format, in a few words."""
+    holds: str
+    """What its files hold, in a few words."""
     default_name: str
     file_names: tuple[str, ...] = ()
     """The files of a format that is a folder. `{size}` stands for the vocabulary's size."""

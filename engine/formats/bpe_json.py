@@ -126,7 +126,8 @@ tokenizer = toktui.load({str(path)!r})"""
 
 FORMAT = Format(
     name="bpe-json",
-    readers="The TinyStories tool: characters and longest match",
+    readers="The TinyStories tool",
+    holds="characters, longest match",
     default_name=FILE_NAME,
     write=_write,
     verify=_verify,

@@ -145,7 +145,8 @@ tokenizer = ByteLevelBPETokenizer({str(path / VOCAB_NAME)!r}, {str(path / MERGES
 
 FORMAT = Format(
     name="gpt2",
-    readers="GPT-2's encoder and older tools: vocab.json and merges.txt",
+    readers="GPT-2 and older tools",
+    holds="vocab.json and merges.txt",
     default_name="gpt2-tokenizer",
     file_names=(VOCAB_NAME, MERGES_NAME),
     write=_write,

@@ -64,7 +64,8 @@ with open({str(path)!r}) as file:
 
 FORMAT = Format(
     name="id-map",
-    readers="Your model's code: the base's ids that spell each id, after extending or pruning",
+    readers="Your model's code",
+    holds="the base's ids for each id",
     default_name="id_map.json",
     write=_write,
     verify=_verify,

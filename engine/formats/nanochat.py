@@ -95,7 +95,8 @@ tokenizer = RustBPETokenizer.from_directory({str(path)!r})"""
 
 FORMAT = Format(
     name="nanochat",
-    readers="nanochat: its tokenizer/ folder, ready for training a model",
+    readers="nanochat",
+    holds="its tokenizer/ folder",
     default_name="tokenizer",
     file_names=(PICKLE_NAME, LENGTHS_NAME),
     write=_write,

@@ -245,7 +245,8 @@ def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str])
 
 FORMAT = Format(
     name="json",
-    readers="toktui itself: the whole tokenizer, and safe to share",
+    readers="toktui itself",
+    holds="everything, and safe to share",
     default_name=FILE_NAME,
     write=lambda vocabulary: [dumps(vocabulary)],
     verify=_verify,

@@ -81,7 +81,8 @@ with open({str(path)!r}) as file:
 
 FORMAT = Format(
     name="new-tokens",
-    readers="Your model's code: the old ids that spell each token --extend added",
+    readers="Your model's code",
+    holds="the old ids of each new token",
     default_name="new_tokens.json",
     write=_write,
     verify=_verify,

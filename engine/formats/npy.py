@@ -51,7 +51,8 @@ def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str])
 
 FORMAT = Format(
     name="npy",
-    readers="NumPy: each id's length in bytes, for bits per byte",
+    readers="NumPy",
+    holds="each id's length in bytes",
     default_name="token_bytes.npy",
     write=_write,
     verify=_verify,

@@ -133,7 +133,8 @@ with open({str(path)!r}, "rb") as file:
 
 FORMAT = Format(
     name="pickle",
-    readers="Python with tiktoken: a pickled Encoding",
+    readers="Python with tiktoken",
+    holds="a pickled Encoding",
     default_name="tokenizer.pkl",
     write=lambda vocabulary: [dumps(vocabulary)],
     verify=verify,

@@ -152,7 +152,8 @@ tokenizer = tiktoken.Encoding(
 
 FORMAT = Format(
     name="tiktoken",
-    readers="tiktoken and its ports: ranks only",
+    readers="tiktoken and its ports",
+    holds="ranks only",
     default_name="tokenizer.tiktoken",
     write=lambda vocabulary: [dumps(vocabulary)],
     verify=_verify,

@@ -291,7 +291,8 @@ tokenizer = SentencePieceProcessor(model_file={str(path)!r})"""
 
 FORMAT = Format(
     name="sentencepiece",
-    readers="SentencePiece: tokenizers in Llama 2's style",
+    readers="SentencePiece",
+    holds="pieces in Llama 2's style",
     default_name=model_files.SENTENCEPIECE,
     write=_write,
     verify=_verify,

@@ -57,7 +57,8 @@ tokenizer = BytePairTokenizer.load(
 
 FORMAT = Format(
     name="smoltoken",
-    readers="smoltoken, in Python and Rust: ranks only",
+    readers="smoltoken",
+    holds="ranks only",
     default_name="tokenizer.smtkn",
     write=lambda vocabulary: [ranks.dumps(vocabulary)],
     verify=_verify,

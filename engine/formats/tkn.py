@@ -87,7 +87,8 @@ for path in pathlib.Path({str(path)!r}).glob("tkn_bpe_preload_*.json"):
 
 FORMAT = Format(
     name="tkn",
-    readers="The TKN server: a symbol table keyed by cyrb53",
+    readers="The TKN server",
+    holds="symbols keyed by cyrb53",
     default_name="tkn",
     file_names=("bpe_vocab_{size}.json", "tkn_bpe_preload_{size}.json"),
     write=_write_keyed,
@@ -99,7 +100,8 @@ FORMAT = Format(
 LIST_FORMAT = replace(
     FORMAT,
     name="tkn-list",
-    readers="Later TKN servers: the same symbols as a list",
+    readers="Later TKN servers",
+    holds="the same symbols as a list",
     default_name="tkn-list",
     write=_write_list,
 )

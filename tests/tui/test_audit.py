@@ -1,5 +1,6 @@
 """From a folder to an audited, mended and exported tokenizer."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -93,6 +94,13 @@ async def test_the_measured_cure_is_one_key_away(train, spoiled):
         await user.press("8")
         await user.see("Audit mine")
         await user.press("enter")
+        await user.see("Word cap 3: 1 → 0")
+        await user.press("v")
+        await user.see("The waste, by flag")
+        await user.press("end")
+        await user.see("as it is")
+        assert re.search("Word cap 3 .* suggested", user.text)
+        await user.press("escape")
         await user.see("Word cap 3: 1 → 0")
         await user.press("t")
         await user.see("What changed")

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy
@@ -116,3 +117,21 @@ async def test_the_chosen_data_is_encoded(train, corpus):
     ids = numpy.load("mine-tokenizer/tokens.npy").tolist()
     documents = run.vocabulary.encoder.decode(ids).decode().split("<|bos|>")[1:]
     assert documents == Path(corpus).read_text(encoding="utf-8").split("<|endoftext|>")
+
+
+async def test_no_formats_row_is_cut_off_before_or_after_an_export(train):
+    def rows(user):
+        return [row for row in user.lines if "[ ]" in row or "[✓]" in row]
+
+    train("mine")
+    async with open_app() as user:
+        await open_export(user)
+        await user.see("a pickled Encoding")
+        for at, each in enumerate(user.page.table.items):
+            user.page.table.move_to(at)
+            await user.until(lambda each=each: any(each.holds in row for row in rows(user)))
+            assert not any("…" in row for row in rows(user))
+        user.page.table.move_to(0)
+        await user.press("enter")
+        await user.see("✓ verified")
+        assert re.search(r"pickle +Python with tiktoken +[\d.]+ kB +✓ verified", user.text)

@@ -27,6 +27,11 @@ def test_a_diagonal(braille, rows):
     assert [canvas.row(0).plain] == rows
 
 
+def test_a_narrow_range_on_a_log_axis_has_round_ticks():
+    ticks = Axis(str, log=True).over([44.3e6, 48.2e6], 6, 2).ticks
+    assert list(ticks.values()) == [44e6, 46e6, 48e6]
+
+
 def test_ticks_are_round():
     assert FREQUENCY.over([3, 40_000], 15, 3).ticks == {2: 10, 5: 100, 8: 1e3, 11: 1e4, 14: 1e5}
     assert Axis(str, from_zero=True).over([1, 230], 6, 2).ticks == {0: 0, 2: 100, 4: 200}

@@ -8,6 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, HorizontalGroup, VerticalScroll
 from textual.content import Content
 
+from toktui.engine.audit.results import Cure
 from toktui.engine.audit.tables import CAVEAT, Audit
 from toktui.engine.base.context import Context
 from toktui.engine.base.units import format_bytes, format_duration, plural
@@ -22,6 +23,13 @@ from toktui.tui.widgets.figures import Figures
 from toktui.tui.widgets.readout import Readout
 
 _COSTED_CHARS = 300_000
+
+
+def describe_cure(cure: Cure) -> str:
+    """A cure in the words of Train's form."""
+    cap = [f"Word cap {cure.word_cap}"] if cure.word_cap else []
+    forbid = [f"Forbid {plural(len(cure.forbid), 'text')}"] if cure.forbid else []
+    return ", ".join([*cap, *forbid])
 
 
 def summary_panels(audit: Audit) -> list[Figures]:
@@ -41,7 +49,7 @@ class Summary(Dialog[None]):
 
     def body(self) -> ComposeResult:
         lines = [Content(self._audit.headline()), *self._remarks, muted(CAVEAT)]
-        trials = (Figures.of(table, cursor=False) for table in self._audit.trials())
+        trials = (Figures.of(table, cursor=False) for table in self._audit.trials(describe_cure))
         panels = *summary_panels(self._audit), *trials
         yield VerticalScroll(Readout(Content("\n").join(lines)), *panels)
 

@@ -12,7 +12,6 @@ from textual.content import Content
 from textual.widget import Widget
 
 from toktui.engine.audit import AuditRequest
-from toktui.engine.audit.results import Cure
 from toktui.engine.audit.tables import Audit
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.shell import as_argument
@@ -24,7 +23,7 @@ from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.inspection import is_partial
 from toktui.engine.workflows import audit as engine
-from toktui.tui.dialogs.audit import Change, Mended, Summary
+from toktui.tui.dialogs.audit import Change, Mended, Summary, describe_cure
 from toktui.tui.dialogs.file_picker import FilePicker
 from toktui.tui.dialogs.pick import Pick
 from toktui.tui.screens.page import GO_TO_TRAIN, Page
@@ -325,7 +324,7 @@ class AuditPage(Page):
             self._status.show(line("✗ ", "$error") + line(verb))
         elif self.audit and (cure := self.audit.suggested_cure):
             gain = f": {self.audit.flags['concentrated']:,} → {cure.concentrated:,} concentrated"
-            self._status.show(line(_describe_cure(cure)) + muted(gain))
+            self._status.show(line(describe_cure(cure)) + muted(gain))
         else:
             is_pruned = self._run and self._run.pruning
             self._status.show(muted("A pruned run has no merges to train again." * bool(is_pruned)))
@@ -336,12 +335,6 @@ class AuditPage(Page):
 
     def _label(self, value: str) -> str:
         return self.audit.short_path(value) if self.audit else value
-
-
-def _describe_cure(cure: Cure) -> str:
-    cap = [f"Word cap {cure.word_cap}"] if cure.word_cap else []
-    forbid = [f"Forbid {plural(len(cure.forbid), 'text')}"] if cure.forbid else []
-    return ", ".join([*cap, *forbid])
 
 
 def _headline(audit: Audit) -> Content:

@@ -94,6 +94,8 @@ class TrainPage(Page):
         """When the run was made whose merges are in the list."""
         self._verdicts: dict[tuple[datetime, tuple[str, ...]], list[Content] | None] = {}
         """For each run and set of baselines, how good the run is. None while that is measured."""
+        self._notes: dict[datetime, list[str]] = {}
+        """What the last training had to tell beside its warnings, by when its run was made."""
         self._sentences: dict[tuple[str, ReadOptions], str] = {}
         self._sentence = ""
         self.add_class("-editing")
@@ -329,12 +331,12 @@ class TrainPage(Page):
             self.action_edit()
             return
         self.form.forget_name()
+        notes = [f"Exported {short_path(exported.path)}." for exported in trained.exports]
         for notice in self.notices:
             is_round = trained.run.balance and notice.text.startswith(ROUND)
             if notice.level == "note" and not is_round:
-                self.report(notice.text)
-        for exported in trained.exports:
-            self.report(f"Exported {short_path(exported.path)}.")
+                notes.append(in_app_terms(notice.text))
+        self._notes = {trained.run.created: notes}
         self.action_show_run()
 
     def _draw(self) -> None:
@@ -375,6 +377,7 @@ class TrainPage(Page):
         is_expected = run.recipe.validation or set(run.recipe.sources) <= DATASETS.keys()
         if run.held_out and run.held_out.files and not is_expected:
             remarks.append(muted(f"Held out {run.held_out.describe()}."))
+        remarks += map(muted, self._notes.get(run.created, ()))
         self.card.say(title, *said, remarks=remarks, steps=steps if self._viewed else ())
 
     @work(group="verdict")

@@ -6,9 +6,11 @@ values, until its round ticks are the same whole number of cells apart.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _ROUNDING = 1e-9
+_NARROWEST_LOG = 4
+"""Values within this factor may not span two ticks that double, so they get a linear axis."""
 _UNUSED_SHARE = 0.15
 """How much more of the axis may stay empty, for the sake of more ticks."""
 
@@ -28,6 +30,8 @@ class Axis:
         low, high = 0 if self.from_zero else min(values), max(values)
         if math.isclose(low, high, rel_tol=1e-6):
             low, high = (low / 2, high * 2) if self.log else (low, high + (abs(high) or 1))
+        if self.log and high < low * _NARROWEST_LOG:
+            return replace(self, log=False).over(values, cells, spacing)
         start, end = self.straighten(low), self.straighten(high)
         steps = list(_log_steps(start, end) if self.log else _linear_steps(end - start))
         for least in (spacing, max(spacing - 1, 1)):

@@ -49,8 +49,19 @@ class Card(Links):
             more = _step("!", "read on")
             last = remarks[rows - 1].truncate(max(width - more.cell_length - 2, 0))
             remarks[rows - 1 :] = [last.rstrip() + muted("… ") + more]
-        steps = [Content("   ").join(_step(*each) for each in self._steps)] if self._steps else []
+        steps = _in_rows([_step(*each) for each in self._steps], width)
         self.show(Content("\n").join([*self._sentences, *remarks, *steps]))
+
+
+def _in_rows(steps: Sequence[Content], width: int) -> list[Content]:
+    """Put as many steps on a row as fit, so that no key is parted from what it does."""
+    rows: list[Content] = []
+    for step in steps:
+        if rows and (joined := rows[-1] + "   " + step).cell_length <= width:
+            rows[-1] = joined
+        else:
+            rows.append(step)
+    return rows
 
 
 def _step(name: str, effect: str) -> Content:

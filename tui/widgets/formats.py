@@ -25,7 +25,8 @@ _CLARIFIED = {"npy": " (lengths)"}
 """Encoding also writes a .npy file, of ids, so the list says which one this is."""
 _COLUMNS = (
     Column("    Format", 17),
-    Column("Read by", 20, grow=1),
+    Column("Read by", 22),
+    Column("Holds", 29, grow=1, optional=1),
     Column("Size", 7, right=True),
     Column("", 10),
 )
@@ -121,7 +122,7 @@ def _suggest(run: Run, has_model: bool) -> tuple[tuple[str, ...], str]:
 
 class FormatList(Table[Format]):
     def __init__(self) -> None:
-        super().__init__(_COLUMNS[:2], self._cells, title="Formats", id="formats")
+        super().__init__(_COLUMNS[:3], self._cells, title="Formats", id="formats")
         self.ticked: set[str] = set()
         self._suggested: set[str] = set()
         self.exported: dict[str, Exported] = {}
@@ -136,7 +137,7 @@ class FormatList(Table[Format]):
         if (offer.formats, suggested) != (self.items, self._suggested):
             self.ticked, self._suggested = set(suggested), suggested
             self.cursor = next(i for i, each in enumerate(offer.formats) if each.name in suggested)
-        self.exported, self.columns = {}, _COLUMNS[:2]
+        self.exported, self.columns = {}, _COLUMNS[:3]
         self.styles.max_height = len(offer.formats) + self.header_rows + 2
         self.show(offer.formats)
 
@@ -149,7 +150,8 @@ class FormatList(Table[Format]):
         box = line("[✓] ", "$primary") if each.name in self.ticked else muted("[ ] ")
         cells: list[Cell] = [
             box + each.name + muted(_CLARIFIED.get(each.name, "")),
-            muted(each.readers),
+            each.readers,
+            muted(each.holds),
         ]
         if not (exported := self.exported.get(each.name)):
             return [*cells, "", ""]

@@ -222,7 +222,8 @@ fields = GGUFReader({str(path)!r}).fields"""
 
 FORMAT = Format(
     name="gguf",
-    readers="llama.cpp: a vocabulary without weights",
+    readers="llama.cpp",
+    holds="a vocabulary without weights",
     default_name="vocab.gguf",
     write=_write,
     verify=_verify,

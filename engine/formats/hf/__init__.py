@@ -59,7 +59,8 @@ tokenizer = AutoTokenizer.from_pretrained({str(path)!r})"""
 
 FORMAT = Format(
     name="hf",
-    readers="Hugging Face tokenizers and transformers",
+    readers="transformers",
+    holds="tokenizer.json and its config",
     default_name="hf-tokenizer",
     file_names=(TOKENIZER_NAME, CONFIG_NAME),
     write=lambda vocabulary: list(files(vocabulary).values()),

@@ -96,7 +96,8 @@ def _model_class(folder: Path) -> str:
 
 FORMAT = Format(
     name="model",
-    readers="transformers: the base model, with this tokenizer and embeddings to match",
+    readers="transformers",
+    holds="the model and this tokenizer",
     default_name="model",
     build=_build,
     inputs=origin.local_files,
