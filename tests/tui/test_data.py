@@ -106,6 +106,17 @@ async def test_the_picker_filters_and_completes():
         assert user.page.table.items[0].name == str(Path("outer/korean-2.txt"))
 
 
+async def test_a_wrong_source_is_marked_and_removing_it_leaves_the_cursor_on_the_data(corpus):
+    async with open_app(page="1") as user:
+        await add(user, corpus)
+        await user.see("data words.txt")
+        await add(user, "wrods.txt")
+        await user.see("not found")
+        await user.press("r")
+        await user.until(lambda: "wrods.txt" not in user.text)
+        assert user.page.table.current.name == corpus
+
+
 async def test_a_source_is_remembered_until_it_is_removed(corpus):
     async with open_app(page="1") as user:
         await add(user, corpus)

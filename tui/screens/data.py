@@ -14,6 +14,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.files import user_path
 from toktui.engine.base.units import format_bytes, parse_count, plural
 from toktui.engine.counting.inputs import absolute_source
 from toktui.engine.hub import datasets
@@ -148,7 +149,7 @@ class DataPage(Page):
         self.remember(sources=tuple(each for each in stored if each != absolute_source(name)))
         if name in chosen:
             self._choose(tuple(n for n in chosen if n != name) or (datasets.default_source(),))
-        self._list()
+        self._list(self.session.recipe.sources[0])  # or Enter would swap the data for a neighbour
         self.changed()
 
     def action_mix_in(self) -> None:
@@ -278,6 +279,9 @@ def _describe(name: str) -> Source:
         if (path := Path(name)).exists() or not (dataset := datasets.find(name)):
             size = format_bytes(path.stat().st_size) if path.is_file() else ""
             place = "" if path.name == name else short_path(name)
+            names_one_path = "://" not in name and not set("*?[") & set(name)
+            if names_one_path and not user_path(name).exists():
+                return Source(name, "not found", place)
             return Source(name, "a folder" if path.is_dir() else size, place)
         if not dataset.downloadable:
             return Source(name, "built in", dataset.description)
