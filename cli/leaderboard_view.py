@@ -67,7 +67,7 @@ def _shortened(series: Series) -> Series:
     if series.heading != "Runs in":
         return series
     cells = [replace(cell, text=_SHORT_RUNTIMES.get(cell.text, cell.text)) for cell in series.cells]
-    return replace(series, cells=cells)
+    return series._replace(cells=cells)
 
 
 def _fit(columns: Sequence[Series], room: int, gap: int) -> list[tuple[Series, int]]:

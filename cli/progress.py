@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from toktui.cli.events import emit, progress_fields
 from toktui.cli.terminal import log
@@ -11,8 +10,7 @@ from toktui.engine.base.display import visible
 from toktui.engine.base.progress import Progress
 
 
-@dataclass(frozen=True)
-class Extras:
+class Extras(NamedTuple):
     """What a command adds to its job's progress: words for people, fields for programs."""
 
     detail: Callable[[Any], str] | None = None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from toktui.engine.recipe.checks import invalid
@@ -23,8 +23,8 @@ def _token_fault(tokens: Sequence[object]) -> str:
     return next((f"cannot be {each!r:.60}." for each in wrong), "")
 
 
-_TEXTS_OR_IDS = replace(
-    NAMES, read=_read_tokens, fault=_token_fault, remedy="Give a token's text, or #ID."
+_TEXTS_OR_IDS = NAMES._replace(
+    read=_read_tokens, fault=_token_fault, remedy="Give a token's text, or #ID."
 )
 
 

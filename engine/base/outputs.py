@@ -16,10 +16,9 @@ import platform
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError, explain_os_error
 from toktui.engine.base.files import StrPath, check_writable
@@ -40,8 +39,7 @@ class BusyError(ToktuiError):
     """Another process is writing the same output."""
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(NamedTuple):
     """A file or a folder that the user asked for."""
 
     path: Path

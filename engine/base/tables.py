@@ -7,7 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from toktui.engine.base.display import visible
 
@@ -26,8 +26,7 @@ class Cell:
     tone: Tone = "plain"
 
 
-@dataclass(frozen=True)
-class Series:
+class Series(NamedTuple):
     """One column of a table."""
 
     heading: str
@@ -43,8 +42,7 @@ class Series:
     """A narrow screen hides "background" columns first, and then those "derived" from others."""
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     """Columns under one title, or under none."""
 
     title: str

@@ -64,7 +64,7 @@ class Leaderboard(Standings, Tabular):
             series.append(numbers("Gini", (entry.gini for entry in entries), ".3f"))
         series.append(words("Runs in", map(runtimes, entries)))
         if any(differences := [recipes.describe(entry.differs_by) for entry in entries]):
-            series.append(replace(words("Differs by", differences), role="derived"))
+            series.append(words("Differs by", differences)._replace(role="derived"))
         return ReportTable.of(
             f"{plural(len(entries), 'tokenizer')} on {self.scope}", series, self.notes()
         )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from toktui.engine.evaluation.request import TextOptions
@@ -16,7 +16,7 @@ from toktui.engine.runs.loaded import Loaded
 RECENT_RUNS = 10
 _MB_OF_EACH_TEXT = 30
 _MB_OF_ALL_TEXTS = 150
-_MEGABYTES_OR_NONE = replace(MEGABYTES, fault=lambda size: MEGABYTES.fault(size or 0))
+_MEGABYTES_OR_NONE = MEGABYTES._replace(fault=lambda size: MEGABYTES.fault(size or 0))
 
 
 @dataclass(frozen=True, kw_only=True)

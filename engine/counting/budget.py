@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from toktui.engine.base import memory
 from toktui.engine.base.errors import ToktuiError
@@ -26,8 +25,7 @@ class MemoryLimitError(ToktuiError):
         self.sample_mb = sample_mb
 
 
-@dataclass(frozen=True)
-class TableSize:
+class TableSize(NamedTuple):
     """The distinct words of one split, and the memory of the tables that hold them."""
 
     words: int
@@ -45,8 +43,7 @@ class TableSize:
         )
 
 
-@dataclass(frozen=True)
-class _Forecast:
+class _Forecast(NamedTuple):
     """The memory that the work would need if it stopped reading at `sample_bytes`."""
 
     sample_bytes: int

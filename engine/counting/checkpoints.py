@@ -109,7 +109,7 @@ def allow_for_old_checkpoint(output: Output) -> Output:
         return output
     if not (output.resume or output.force):
         raise unfinished_work(output, old)
-    return replace(output, force=True)
+    return output._replace(force=True)
 
 
 def _old_checkpoint_path(output: Output) -> Path:

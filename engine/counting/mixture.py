@@ -2,16 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 _PRECISION = math.lcm(*range(1, 17))  # so that simple ratios come out exact
 _LARGEST_TOTAL = 1 << 60
 _LEAST_PART = 1e-12
 
 
-@dataclass(frozen=True)
-class Weights:
+class Weights(NamedTuple):
     """For each source, the bytes that were read and the factor that multiplies its counts."""
 
     text_bytes: tuple[int, ...]

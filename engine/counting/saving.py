@@ -77,7 +77,7 @@ def save_counts(request: CountRequest, context: Context) -> Saved:
     recipe, out = request.recipe, user_path(request.out)
     output = Output(out, force=request.force, resume=request.resume)
     # This comes first, so that a wrong output costs no download.
-    check_outputs([replace(output, force=output.force or output.resume)])
+    check_outputs([output._replace(force=output.force or output.resume)])
     output = checkpoints.allow_for_old_checkpoint(output)
     budget = _SavingBudget(context.memory.limit)
     budget.check_floor()

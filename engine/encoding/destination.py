@@ -125,7 +125,7 @@ def _intact_files(encoded: Encoded) -> list[Path]:
 def ids_output(out: Path, *, held_out: bool = False, force: bool = False) -> Output:
     """What encoding to `out` with the default options will write, for checking it early."""
     destination = Destination(out, index=EncodeOptions().index_for(out))
-    return replace(destination.output(held_out=held_out), force=force)
+    return destination.output(held_out=held_out)._replace(force=force)
 
 
 def manifest_path(out: Path) -> Path:

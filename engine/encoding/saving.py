@@ -48,7 +48,7 @@ def encode(request: EncodeRequest, context: Context) -> Encoded:
     )
     destinations = destination.sets(held_out=request.has_held_out_text)
     output = destination.output(held_out=request.has_held_out_text)
-    output = replace(output, force=request.force, resume=request.resume)
+    output = output._replace(force=request.force, resume=request.resume)
     is_repeat = request.resume and not (request.force or output.is_unfinished)
     if is_repeat and destination.manifest.exists():
         return _finished_earlier(make_plan(request, context), destinations, context)

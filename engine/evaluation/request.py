@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from toktui.engine.recipe.checks import invalid
@@ -14,8 +14,7 @@ from toktui.engine.runs.paths import LATEST
 
 DEFAULT_BASELINES = ("gpt2", "gpt4")
 
-_TOKENIZERS = replace(
-    NAMES,
+_TOKENIZERS = NAMES._replace(
     read=lambda many: tuple(each if isinstance(each, Loaded) else os.fspath(each) for each in many),
     metavar="TOKENIZER",
 )

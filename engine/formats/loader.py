@@ -1,10 +1,9 @@
 """How a format is recognised and read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from toktui.engine.base.context import Context
 from toktui.engine.formats.base import json_fields, read_bytes, read_json
@@ -38,8 +37,7 @@ class Candidate:
         return self.path.suffix.lower() == ".json" or self.head.lstrip().startswith(b"{")
 
 
-@dataclass(frozen=True)
-class LoaderContext:
+class LoaderContext(NamedTuple):
     """What a loader gets from its caller: the job's context, and a way to ask for a pattern."""
 
     context: Context
@@ -47,13 +45,12 @@ class LoaderContext:
     """Returns the regex for a file that stores none. Its argument names a likely pattern."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Loader:
+class Loader(NamedTuple):
     in_folders: tuple[str, ...]
     """Globs that find this format's file in a folder."""
-    file_names: tuple[str, ...] = ()
-    """The files that are read together, if the format has more than one."""
     recognises: Callable[[Candidate], bool]
     read: Callable[[Candidate, LoaderContext], Vocabulary]
+    file_names: tuple[str, ...] = ()
+    """The files that are read together, if the format has more than one."""
     read_start: Callable[[BinaryIO, Path], object] | None = None
     """Reads a stream to the end of its tokenizer, if weights follow. No more is downloaded."""

@@ -4,9 +4,8 @@ import math
 import os
 import re
 import zlib
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.files import home, nanochat_base
@@ -27,8 +26,7 @@ SHARD_NAME = re.compile(r"shard_\d{5}\.parquet")
 _HUB_NAME = re.compile(r"hf:(\w[\w.-]*/\w[\w.-]*)/(.+)", re.ASCII)
 
 
-@dataclass(frozen=True)
-class OnDisk:
+class OnDisk(NamedTuple):
     """The complete files of a dataset, in reading order."""
 
     training: tuple[Path, ...] = ()
@@ -43,8 +41,7 @@ class OnDisk:
         return sum(path.stat().st_size for path in self.files)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Dataset:
+class Dataset(NamedTuple):
     name: str
     description: str
     layout: Literal["shards", "stories", "glob", "built-in"]

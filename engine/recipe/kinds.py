@@ -3,8 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Set
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from toktui.engine.base.units import parse_count, parse_megabytes, parse_size
 
@@ -15,8 +14,7 @@ _SWITCH_WORDS = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class ValueKind:
+class ValueKind(NamedTuple):
     read: Callable[[Any], Any]
     """Turns a Python value, or text as it is typed, into the option's value."""
     remedy: str

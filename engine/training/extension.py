@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from toktui.engine.recipe.checks import invalid
 from toktui.engine.recipe.recipe import Recipe
@@ -14,8 +15,7 @@ from toktui.rustbpe import _core
 WeightedCounters = Sequence[tuple[_core.Counter, int]]
 
 
-@dataclass(frozen=True)
-class Floor:
+class Floor(NamedTuple):
     """What a pair or a character needs to become a token, as keywords for the core."""
 
     min_occurrences: int = 1
@@ -158,7 +158,7 @@ def _merge_frequencies(
         counts,
         room,
         stop,
-        **asdict(floor),
+        **floor._asdict(),
         base=start.encoder,
         first_id=start.size,
         threads=threads,

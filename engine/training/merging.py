@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
 
@@ -123,7 +123,7 @@ class _Learner:
             counts,
             level.end - base.size,
             self._context.stop,
-            **asdict(self._floor),
+            **self._floor._asdict(),
             max_token_bytes=self._plan.recipe.max_token_bytes,
             whole_characters=self._plan.recipe.whole_characters,
             base=None if base.tokens == BYTE_TOKENS else base.encoder,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from toktui.engine.base.context import Context, Notice
 from toktui.engine.chat.template_file import missing_tokens, read_template
@@ -22,8 +22,7 @@ if TYPE_CHECKING:
     from toktui.engine.training.search_text import SearchText
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(NamedTuple):
     """Merge within the pieces of `pattern` until there are `end` ids: words, or then phrases."""
 
     pattern: str

@@ -5,9 +5,9 @@ a mistake does not waste it. The imports are late because most trainings ask for
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
@@ -26,8 +26,7 @@ if TYPE_CHECKING:
     from toktui.engine.exporting.request import Export
 
 
-@dataclass(frozen=True)
-class FollowUps:
+class FollowUps(NamedTuple):
     request: RunRequest
     export_specs: Sequence[str]
     encode: Path | None

@@ -3,9 +3,8 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from toktui.engine.base import memory
 from toktui.engine.base.context import Context, Notice
@@ -23,8 +22,7 @@ if TYPE_CHECKING:  # only the app and `tune` keep counts, so a plain training im
 _ALL_PROBES_BYTES = 64_000_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class KeptCounts:
+class KeptCounts(NamedTuple):
     recipe: Recipe
     """The recipe that the words were counted for, with absolute paths."""
     plan: Plan

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import AlreadyExistsError, UsageError
@@ -89,8 +90,7 @@ def name_after(sources: Sequence[str], size: int, added: int = 0) -> str:
     return f"{stem}-{size}" if size % 1024 else f"{stem}-{size // 1024}k"
 
 
-@dataclass(frozen=True)
-class RunFolder:
+class RunFolder(NamedTuple):
     """The folder that is reserved for a new run."""
 
     path: Path

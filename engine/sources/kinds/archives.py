@@ -3,8 +3,7 @@
 import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.sources.corpus import SourceFile
@@ -16,8 +15,7 @@ ARCHIVE_SUFFIXES = ".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tzst"
 TAR = re.compile(rb".{257}ustar(?:\0|  \0)", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(NamedTuple):
     """A file in an archive."""
 
     file: SourceFile

@@ -39,7 +39,7 @@ class _CsvFile:
         body, is_whole = head[header.end :], len(head) < CHUNK_BYTES
         self._is_unquoted = csv_header.quotes_are_text(body, header, is_end_of_file=is_whole)
         if self._is_unquoted:
-            header = replace(header, dialect=header.dialect._replace(quoting=False))
+            header = header._replace(dialect=header.dialect._replace(quoting=False))
         self._header = header
         self._rows = csv_header.first_rows(body, header.dialect, is_end_of_file=is_whole)
         self._is_numeric = [

@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -36,8 +35,7 @@ class CsvDialect(NamedTuple):
         return [CsvRow(*row) for row in _core.csv_rows(data, self, is_end_of_file, most)]
 
 
-@dataclass(frozen=True)
-class CsvHeader:
+class CsvHeader(NamedTuple):
     dialect: CsvDialect
     names: tuple[str, ...] = ()
     end: int = 0
@@ -64,7 +62,7 @@ def find_header(head: bytes, wanted: Sequence[str], *, tabs: bool, quoting: bool
     end, delimiter = start + best.end, best.dialect.delimiter.encode()
     line = b"".join(head[start:end].splitlines()[-1:])
     padded = 0 < line.count(delimiter + b" ") >= line.count(delimiter) - 1
-    return replace(best, dialect=best.dialect._replace(padded=padded), end=end)
+    return best._replace(dialect=best.dialect._replace(padded=padded), end=end)
 
 
 def _likelihood(header: CsvHeader) -> tuple[bool, ...]:
@@ -101,7 +99,7 @@ def _header(head: bytes, dialect: CsvDialect, wanted: Sequence[str]) -> CsvHeade
         if index and (is_data or header_at(index).evenness < 0.5):
             break
         in_doubt = has_rival and rows[index - 1].end == row.start  # no blank line sets it apart
-        return replace(header_at(index), in_doubt=in_doubt, has_wanted=True)
+        return header_at(index)._replace(in_doubt=in_doubt, has_wanted=True)
     return header_at(0) if rows else CsvHeader(dialect)
 
 

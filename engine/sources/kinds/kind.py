@@ -1,7 +1,7 @@
 """What a module in this package provides for its kind of file."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from toktui.engine.recipe.reading import ReadOptions
 from toktui.engine.sources.files.streams import Stream
@@ -10,8 +10,7 @@ from toktui.engine.sources.kinds.tasks import ReadSetup, Schedule
 from toktui.engine.sources.report import Topic
 
 
-@dataclass(frozen=True)
-class OpenedFile:
+class OpenedFile(NamedTuple):
     """What the beginning of a file has shown: its kind, its columns and how to read the rest."""
 
     kind: str
@@ -25,8 +24,7 @@ class OpenedFile:
     """What to tell the user about the file, such as why it is skipped."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class FileKind:
+class FileKind(NamedTuple):
     """One kind of file. Both ways to open one also take the most bytes that a row may have."""
 
     name: str

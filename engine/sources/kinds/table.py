@@ -1,7 +1,6 @@
 """The table of the kinds of file, and how a file's name and first bytes choose one."""
 
 import codecs
-from dataclasses import replace
 
 from toktui.engine.base.lfs import LFS_MAGIC, is_lfs_pointer, refuse_lfs_pointer
 from toktui.engine.recipe.reading import ReadOptions
@@ -125,7 +124,7 @@ def _open_by_content(
         if not json_files.OBJECTS.match(stream.text.peek(SNIFF_BYTES)):
             return as_text
         table = json_files.open_unnamed(*arguments, is_txt=kind is not None)
-        return table or (as_text if in_folder or kind else replace(as_text, remark="as_text"))
+        return table or (as_text if in_folder or kind else as_text._replace(remark="as_text"))
     if in_folder and kind.open_if_table:
-        return kind.open_if_table(*arguments) or replace(as_text, remark="as_text")
+        return kind.open_if_table(*arguments) or as_text._replace(remark="as_text")
     return kind.open(*arguments)
