@@ -11,7 +11,7 @@ from toktui.engine.recipe.reading import DEFAULT_COLUMN, ReadOptions
 Topic = Literal[
     "repaired", "nulls", "malformed", "swallowed", "changed",  # what is wrong with a file
     "binary", "unread", "hidden", "own", "empty", "lfs", "unread_keys",  # what was left out
-    "not_rows",
+    "not_rows", "unread_in_rows",
     "as_text", "other_column", "title", "unquoted", "wide",  # what was guessed
     "held_out",
 ]  # fmt: skip
@@ -89,7 +89,8 @@ class Findings:
     def tell(self, context: Context, options: ReadOptions) -> None:
         for topic, files in sorted(self._by_topic.items()):
             if self._deserves_notice(topic):
-                was_chosen = topic == "unread_keys" and options.text_column != (DEFAULT_COLUMN,)
+                is_unread = topic in ("unread_keys", "unread_in_rows")
+                was_chosen = is_unread and options.text_column != (DEFAULT_COLUMN,)
                 say = context.note if topic == "hidden" or was_chosen else context.warn
                 say(_wording(topic, self.total(topic), _places(files), options))
 
@@ -138,8 +139,10 @@ def _wording(topic: Topic, total: int, places: str, options: ReadOptions) -> str
         case "other_column":
             cause = f"Found no column 'text', so read the likeliest one in {places}."
             return f"{cause} Name it, or another, with --text-column."
-        case "unread_keys":
+        case "unread_keys" | "unread_in_rows":
             cause = f"Left out the text under other keys, by its share of the first rows: {places}."
+            if topic == "unread_in_rows":
+                return f"{cause} If the model should see it, move it into a message."
             return f"{cause} To read several keys, give --text-column for each."
         case "lfs":
             cause = f"Skipped {plural(total, 'Git LFS pointer')}: {places}."

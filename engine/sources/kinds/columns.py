@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, TypeAlias
 
 from toktui.engine.base.errors import ToktuiError
@@ -22,6 +22,8 @@ Row: TypeAlias = dict[str, Any]
 
 MANY_ROWS = 20
 """This many records of one shape are a table, whatever their file is called."""
+
+AS_SOURCE_CODE = "To read it as source code, pass --input-format text."
 
 _COLUMNS_NAMED = 20
 _KEYS_NAMED = 5
@@ -84,12 +86,13 @@ class Columns:
         rival = max(map(self._chars_at, self.nested), default=0)
         return None if rival and rival >= self._chars_at(self.plain[0]) else list(self.plain)
 
-    def choose(self, wanted: Sequence[str], file: str) -> list[KeyPath]:
+    def choose(self, wanted: Sequence[str], file: str, other_remedy: str = "") -> list[KeyPath]:
         """Like `find`, but failure is an error that lists the columns."""
         paths = self.find(wanted)
         if paths is None:
             absent = (name for name in wanted if self.named(name) not in self.texts)
-            raise self._missing(next(absent), file)
+            error = self._missing(next(absent), file)
+            raise ToktuiError(error.cause, f"{error.remedy} {other_remedy}".strip())
         for name in (path[0] for path in paths if self.names.count(path[0]) > 1):
             raise ToktuiError(f"{file} has several columns called {name!r}.", "Rename one.")
         return paths
@@ -122,33 +125,43 @@ class Columns:
         findings = []
         if _folded(chosen := dotted(paths[0])) != _folded(wanted[0]):
             findings.append(Finding("other_column", file, detail=_quoted(chosen)))
-        if fractions := self._unread_fractions(paths):
-            named = (f"{_quoted(dotted(path))} {fraction:.0%}" for path, fraction in fractions)
-            findings.append(Finding("unread_keys", file, detail=", ".join(named)))
+        is_all_read = set(self.plain) <= set(paths) and not self.nested
+        if is_all_read and not any(map(self.holds_json, paths)):
+            # This avoids reading the first rows of a Parquet file that has only one column.
+            return findings
+        if shares := self.unread_shares(lambda _row: paths):
+            findings.append(Finding("unread_keys", file, detail=shares))
         return findings
 
-    def _unread_fractions(self, paths: Sequence[KeyPath]) -> list[tuple[KeyPath, float]]:
-        """The keys whose text is in no document, each with its fraction of the first rows' text."""
-        encoded = [path[0] for path in paths if len(path) == 1 and self.holds_json(path)]
-        if {*self.plain, *self.nested} <= set(paths) and not (self.nested or encoded):
-            # This avoids reading the first rows of a Parquet file that has only one column.
-            return []
+    def unread_shares(
+        self,
+        paths_in: Callable[[Row], Sequence[KeyPath]],
+        is_used: Callable[[KeyPath], bool] = lambda _path: False,
+    ) -> str:
+        """The keys whose text is in no document, each with its share of the first rows' text.
+
+        `paths_in` gives what is read of a row. `is_used` says that a key's text is not lost.
+        """
+        holds_json = cache(self.holds_json)
         unread: Counter[KeyPath] = Counter()
         read = 0
         for row in self.first_rows:
-            for name in encoded:
+            paths = paths_in(row)
+            for name in (path[0] for path in paths if len(path) == 1 and holds_json(path)):
                 with suppress(KeyError, ValueError, TypeError, RecursionError):
                     row = row | {name: conversations.parse_conversation(row[name])}
             document = "\n".join(_text_at(row, path) or "" for path in paths)
             read += len(document)
             for path, text in strings_in(row):
-                if _PROSE.search(text, 0, 1000) and not _is_read(text, path, document, paths):
+                is_prose = _PROSE.search(text, 0, 1000)
+                if is_prose and not (_is_read(text, path, document, paths) or is_used(path)):
                     unread[path] += len(text)
         total = read + unread.total()
-        fractions = [(path, chars / total) for path, chars in unread.most_common(_KEYS_NAMED)]
-        return [
-            (path, fraction) for path, fraction in fractions if fraction >= _LEAST_UNREAD_FRACTION
-        ]
+        return ", ".join(
+            f"{_quoted(dotted(path))} {chars / total:.0%}"
+            for path, chars in unread.most_common(_KEYS_NAMED)
+            if chars >= _LEAST_UNREAD_FRACTION * total
+        )
 
     def _chars_at(self, path: KeyPath) -> int:
         return sum(len(_text_at(row, path) or "") for row in self.first_rows)

@@ -14,7 +14,7 @@ from toktui.engine.sources.kinds.boundaries import (
     BoundaryFinder,
     schedule_between_boundaries,
 )
-from toktui.engine.sources.kinds.columns import KeyPath
+from toktui.engine.sources.kinds.columns import AS_SOURCE_CODE, KeyPath
 from toktui.engine.sources.kinds.json_sample import JsonSample, sample_json
 from toktui.engine.sources.kinds.kind import FileKind, OpenedFile
 from toktui.engine.sources.kinds.tasks import (
@@ -38,7 +38,7 @@ def _open(
     stream: Stream, options: ReadOptions, max_row_bytes: int, *, expect_lines: bool = False
 ) -> OpenedFile:
     sample = sample_json(stream.text, options.text_column, max_row_bytes, expect_lines=expect_lines)
-    return _opened(stream, sample)
+    return _opened(stream, sample, options)
 
 
 def _open_if_table(stream: Stream, options: ReadOptions, max_row_bytes: int) -> OpenedFile | None:
@@ -47,9 +47,8 @@ def _open_if_table(stream: Stream, options: ReadOptions, max_row_bytes: int) -> 
     sample = sample_json(stream.text, wanted, max_row_bytes, expect_lines=False)
     has_text = sample.columns.find(wanted) is not None or not sample.has_objects
     has_documents = sample.columns.by_name(wanted) or (sample.are_documents and has_text)
-    is_table = sample.has_many_rows or sample.has_numbered_rows
-    if is_table or (has_documents and not sample.is_settings(wanted)):
-        return _opened(stream, sample)
+    if sample.has_many_rows or (has_documents and not sample.is_settings(wanted)):
+        return _opened(stream, sample, options)
     return None
 
 
@@ -63,18 +62,18 @@ def open_unnamed(
     sample = sample_json(stream.text, wanted, max_row_bytes, expect_lines=False)
     has_rows = not in_folder and len(sample.records) > 1 and sample.are_documents
     has_column = sample.columns.by_name(wanted) and not (in_folder and sample.is_settings(wanted))
-    is_table = sample.has_many_rows or sample.has_numbered_rows
-    if is_table or (not is_txt and (has_rows or has_column)):
-        return _opened(stream, sample)
+    if sample.has_many_rows or (not is_txt and (has_rows or has_column)):
+        return _opened(stream, sample, options)
     return None
 
 
-def _opened(stream: Stream, sample: JsonSample) -> OpenedFile:
-    if sample.has_numbered_rows:
+def _opened(stream: Stream, sample: JsonSample, options: ReadOptions) -> OpenedFile:
+    if sample.shape == "keyed" and not sample.columns.by_name(options.text_column):
         raise ToktuiError(
-            f"{stream.file.name} is a table keyed by row numbers, which toktui does not read.",
+            f"{stream.file.name} is a table in one JSON object, with its rows keyed by ids or "
+            "row numbers, which toktui does not read.",
             'Save it as a list of rows, as to_json(orient="records") does in pandas. '
-            "To read the JSON itself, pass --input-format text.",
+            + AS_SOURCE_CODE,
         )
     columns = sample.columns if sample.has_objects else None
     if sample.by_line:

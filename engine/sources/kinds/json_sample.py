@@ -1,8 +1,6 @@
 """Parses the first records of a JSON file, to learn its layout and its columns."""
 
-import json
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +10,14 @@ from typing import Any
 from toktui.engine.sources.files.storage import HEAD_BYTES, Buffer
 from toktui.engine.sources.kinds.columns import MANY_ROWS, Columns, KeyPath, is_default, strings_in
 from toktui.engine.sources.kinds.conversations import MESSAGE_KEYS
+from toktui.engine.sources.kinds.json_tables import (
+    DECODER,
+    Shape,
+    are_lists_of_text,
+    common_keys,
+    parse_start,
+    shape_of,
+)
 
 _SAMPLE_RECORDS = 1000
 _SAMPLE_BYTES = 64 << 20
@@ -22,7 +28,6 @@ _LABEL_KEY = re.compile(
     re.I,
 )
 _BETWEEN = re.compile(r"[ \t\r\n,]*")
-_DECODER = json.JSONDecoder(strict=False, parse_int=float)  # int() refuses very long numbers
 
 
 @dataclass(frozen=True)
@@ -56,24 +61,15 @@ class JsonSample:
         texts = (*strings, *nested, *empty)
         return Columns(tuple(types), texts, plain, tuple(nested), lambda: rows)
 
-    @property
-    def has_many_rows(self) -> bool:
-        """Whether the file is many objects of one shape that hold text, bare or in one wrapper."""
-        if len(self.records) == 1 and self.has_objects and "cells" not in self.records[0]:
-            # A notebook, which has "cells", is source code. A wrapper holds little but its list.
-            lists = (value for value in self.records[0].values() if isinstance(value, list))
-            rows = next(filter(_are_uniform, lists), None)
-            return rows is not None and _chars(rows) > 0.9 * _chars(self.records[0])
-        return _are_uniform(self.records)
+    @cached_property
+    def shape(self) -> Shape | None:
+        """Where the rows are, if the file is one object that holds a table."""
+        return shape_of(self.records[0]) if len(self.records) == 1 and self.has_objects else None
 
     @property
-    def has_numbered_rows(self) -> bool:
-        """Whether the file is a table keyed by row numbers, as pandas' `to_json` writes one."""
-        if self.in_array or len(self.records) != 1 or not self.has_objects:
-            return False
-        table = self.records[0]
-        by_row = _is_numbered(table) and _are_uniform(list(table.values()))
-        return by_row or (all(map(_is_numbered, table.values())) and _chars(table) > 0)
+    def has_many_rows(self) -> bool:
+        """Whether the file is many records of one shape that hold text, bare or in one object."""
+        return bool(self.shape or common_keys(self.records) or are_lists_of_text(self.records))
 
     def is_settings(self, wanted: Sequence[str]) -> bool:
         """Whether the file is one object, such as a locale file, with most text outside `text`."""
@@ -96,22 +92,6 @@ class JsonSample:
             return False
         lists = (value for value in self.records[0].values() if isinstance(value, list))
         return any(isinstance(item, dict) for items in lists for item in items)
-
-
-def _are_uniform(records: list[Any]) -> bool:
-    """Whether there are many objects, and nearly all have text under some one key."""
-    rows = [record for record in records[:_SAMPLE_RECORDS] if isinstance(record, dict)]
-    keys = Counter(key for row in rows for key, value in row.items() if any(strings_in(value)))
-    commonest = max(keys.values(), default=0)
-    return len(rows) >= MANY_ROWS and commonest >= 0.9 * len(records[:_SAMPLE_RECORDS])
-
-
-def _is_numbered(value: Any) -> bool:
-    return isinstance(value, dict) and len(value) >= MANY_ROWS and all(map(str.isdecimal, value))
-
-
-def _chars(value: Any) -> int:
-    return sum(len(text) for _, text in strings_in(value))
 
 
 def _text_paths(value: Any, path: KeyPath, depth: int = 0) -> Iterator[KeyPath]:
@@ -141,9 +121,18 @@ def sample_json(
         enough = len(sample.records) >= _SAMPLE_RECORDS or (
             has_rows and sample.columns.by_name(wanted)
         )
-        if enough or len(head) < length or length >= longest:
+        if enough or len(head) < length:
             return sample
+        if length >= longest:
+            return sample if sample.records else _start_of_table(head) or sample
         length = min(4 * length, longest)
+
+
+def _start_of_table(head: bytes) -> JsonSample | None:
+    """The start of one object that is too large to parse whole, if that start is a table."""
+    start = parse_start(head[: 4 * _SURVEY_BYTES].decode(errors="replace").lstrip())
+    sample = JsonSample([start], by_line=False, in_array=False)
+    return sample if sample.shape else None
 
 
 def _parse_sample(head: str, expect_lines: bool) -> JsonSample:
@@ -158,7 +147,7 @@ def _parse_sample(head: str, expect_lines: bool) -> JsonSample:
     with suppress(ValueError, RecursionError):
         while len(records) < _SAMPLE_RECORDS:
             start = match.end() if (match := _BETWEEN.match(head, ends[-1])) else ends[-1]
-            record, end = _DECODER.raw_decode(head, start)
+            record, end = DECODER.raw_decode(head, start)
             records.append(record)
             ends.append(end)
     lines = head.split("\n", _SAMPLE_RECORDS)[:_SAMPLE_RECORDS]
@@ -175,5 +164,5 @@ def _parse_lines(lines: list[str]) -> list[Any]:
     records = []
     for line in lines:
         with suppress(ValueError, RecursionError):
-            records.append(_DECODER.decode(line))
+            records.append(DECODER.decode(line))
     return records

@@ -1,17 +1,18 @@
 """Reading whole rows, for `encode --chat`: each document is the JSON of one conversation's row."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.recipe.reading import DEFAULT_COLUMN, ReadOptions
 from toktui.engine.sources.corpus import SourceFile
 from toktui.engine.sources.files.places import Place
 from toktui.engine.sources.kinds import conversations
-from toktui.engine.sources.kinds.columns import Columns, KeyPath
+from toktui.engine.sources.kinds.columns import Columns, KeyPath, Row
 from toktui.engine.sources.kinds.kind import OpenedFile
 from toktui.engine.sources.kinds.tasks import TaskResult
 from toktui.engine.sources.report import Finding, first_few
@@ -23,11 +24,21 @@ ROWS_BATCH_BYTES = 1 << 20
 MESSAGE_COLUMNS = (*conversations.CONVERSATION_COLUMNS, "conversation")
 _PAIR = "prompt", "completion"
 _BESIDE = "completion", "system", "system_prompt", "tools", "functions", "chat_template_kwargs"
+_CONTEXT = "history", "documents"
+"""A conversation would be wrong without these, so `chat/conversations.py` reads or refuses them."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class WholeRows(ReadOptions):
     """With these options, a reader gives rows of JSON in place of texts."""
+
+    template: str = field(default="", repr=False)
+    """The chat template. It may write a key of a message that toktui does not know."""
+
+    @property
+    def other_columns(self) -> tuple[str, ...]:
+        """The columns that are read beside a row's messages."""
+        return _BESIDE if self.message_column else (*_BESIDE, *_CONTEXT)
 
     @property
     def message_column(self) -> str | None:
@@ -55,7 +66,26 @@ def columns_to_read(opened: OpenedFile, file: SourceFile, options: WholeRows) ->
             f"{file.name} has no conversations. Its columns: {first_few(columns.names)}.",
             'Name the column of messages with --text-column, or give "prompt" and "completion".',
         )
-    return list(dict.fromkeys([*found, *filter(None, map(columns.named, _BESIDE))]))
+    return list(dict.fromkeys([*found, *filter(None, map(columns.named, options.other_columns))]))
+
+
+def unread_keys(columns: Columns, file: SourceFile, options: WholeRows) -> list[Finding]:
+    """Name the text that is in no conversation."""
+    main = options.main_columns(columns)
+    beside = list(filter(None, map(columns.named, options.other_columns)))
+    pair = [path for path in main if path in map(columns.named, _PAIR)]
+    keys_of_template = set(re.findall(r"\w+", options.template)) - set(conversations.MESSAGE_KEYS)
+
+    def paths_in(row: Row) -> list[KeyPath]:
+        listed = [path for path in main if path not in pair and row.get(path[0])]
+        return [*(listed[:1] or pair), *beside]
+
+    def is_used(path: KeyPath) -> bool:
+        is_in_message = len(path) > 1 and path[:1] in main
+        return path[:1] in beside or (is_in_message and path[-1] in keys_of_template)
+
+    shares = columns.unread_shares(paths_in, is_used) if main else ""
+    return [Finding("unread_in_rows", file.name, detail=shares)] if shares else []
 
 
 def with_cells_joined(

@@ -15,6 +15,7 @@ from toktui.engine.sources.files.storage import has_changed, read_small
 from toktui.engine.sources.files.streams import Stream
 from toktui.engine.sources.kinds import rows
 from toktui.engine.sources.kinds.archives import ARCHIVE_SUFFIXES, Archive
+from toktui.engine.sources.kinds.columns import AS_SOURCE_CODE
 from toktui.engine.sources.kinds.kind import OpenedFile
 from toktui.engine.sources.kinds.rows import WholeRows
 from toktui.engine.sources.kinds.table import declared_kind, detect, is_surely_text
@@ -93,8 +94,11 @@ def _schedule_documents(stream: Stream, opened: OpenedFile, setup: ReadSetup) ->
         opened = OpenedFile("text", remark="not_rows")
     elif whole and opened.schedule:
         paths = rows.columns_to_read(opened, file, whole)
+        if opened.columns and file.start == 0:
+            findings += rows.unread_keys(opened.columns, file, whole)
     elif opened.columns:
-        paths = opened.columns.choose(wanted, file.name)
+        may_be_code = file.in_folder and opened.kind in ("json", "csv", "tsv")
+        paths = opened.columns.choose(wanted, file.name, AS_SOURCE_CODE if may_be_code else "")
         if file.start == 0:
             findings += opened.columns.findings(file.name, paths, wanted)
     if opened.remark:

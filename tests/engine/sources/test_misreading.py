@@ -14,9 +14,21 @@ import pytest
 from support.reading import read
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.sources import ReadOptions, corpus_of_values
+from toktui.engine.sources.files.storage import HEAD_BYTES
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'4d' * 32}\nsize 12345\n"
 ALPACA = [{"instruction": f"Say {n} twice.", "input": "", "output": "한 번"} for n in range(200)]
+BY_ID = {f"q-{n:x}": row for n, row in enumerate(ALPACA)}
+PACKAGES = {
+    f"node_modules/p{n}": {
+        "version": f"1.{n}.0",
+        "resolved": f"https://packages.example/p{n}/-/p{n}-1.{n}.0.tgz",
+        "integrity": "sha512-" + "Zm9v" * 22,
+        "license": "MIT OR Apache-2.0",
+        "engines": {"node": "^14.17.0 || >= 16"},
+    }
+    for n in range(99)
+}
 
 
 def as_lines(rows):
@@ -182,10 +194,19 @@ def test_many_uniform_records_are_a_table(write, name, content):
     assert "instruction" in read(f"f/{name}", input_format="text").documents[0]
 
 
-def test_so_are_records_in_a_wrapper(write):
-    write("f/a.json", json.dumps({"version": "1", "data": ALPACA}))
-    with pytest.raises(ToktuiError, match=r"no column 'text'.*'data\.output'"):
+@pytest.mark.parametrize(
+    ("value", "column"),
+    [
+        ({"version": "1", "data": ALPACA}, "data.output"),
+        ({"train": ALPACA[:120], "test": ALPACA[120:]}, "test.output"),
+        ({key: [row[key] for row in ALPACA] for key in ALPACA[0]}, "output"),
+    ],
+)
+def test_so_are_records_in_a_wrapper(write, value, column):
+    write("f/a.json", json.dumps(value))
+    with pytest.raises(ToktuiError, match=f"no column 'text'.*'{column}'.*--input-format text"):
         read("f")
+    assert read("f", text_column=(column,)).documents[0].startswith("한 번\n한 번")
 
 
 @pytest.mark.parametrize(
@@ -197,6 +218,13 @@ def test_so_are_records_in_a_wrapper(write):
         ("points.json", [{"x": n, "y": n} for n in range(99)]),
         ("a.ipynb", {"cells": [{"cell_type": "code", "source": ["a = 1"]}] * 99, "nbformat": 4}),
         ("a.json", ALPACA[:3]),
+        ("package-lock.json", {"name": "app", "lockfileVersion": 3, "packages": PACKAGES}),
+        ("Pipfile.lock", {"_meta": {"pipfile-spec": 6}, "default": PACKAGES}),
+        ("manifest.json", PACKAGES),
+        ("composer.lock", {"content-hash": "4d", "packages": list(PACKAGES.values())}),
+        ("ko.json", {f"button.{n}": "한 번 더" for n in range(99)}),
+        ("a.schema.json", {"$schema": "draft-07", "properties": BY_ID}),
+        ("shape.json", [[n, n] for n in range(99)]),
     ],
 )
 def test_settings_among_source_files_are_text(write, name, value):
@@ -237,14 +265,46 @@ def test_a_web_archive_is_refused(write, name):
             read(source)
 
 
+def by_column(rows):
+    return {name: {key: row[name] for key, row in rows.items()} for name in ALPACA[0]}
+
+
+KEYED = {
+    "row numbers": dict(enumerate(ALPACA)),
+    "columns of row numbers": by_column(dict(enumerate(ALPACA))),
+    "ids": BY_ID,
+    "columns of ids": by_column(BY_ID),
+    "ids in a wrapper": {"version": "1", "data": BY_ID},
+    "ids of conversations": {key: [{"role": "user", "content": "Say it."}] for key in BY_ID},
+    "ids of documents": dict.fromkeys(BY_ID, "한 번 " * 60),
+    "split": {"columns": list(ALPACA[0]), "data": [list(row.values()) for row in ALPACA]},
+}
+
+
 @pytest.mark.parametrize("name", ["rows.json", "rows.txt"])
-@pytest.mark.parametrize("by_column", [True, False])
-def test_a_table_keyed_by_row_numbers_is_not_read_as_raw_json(write, name, by_column):
-    cells = {str(row): f"한 {row}" for row in range(200)}
-    by_row = {row: {"instruction": cell} for row, cell in cells.items()}
-    content = json.dumps({"instruction": cells} if by_column else by_row)
+@pytest.mark.parametrize("layout", KEYED)
+def test_a_table_in_one_object_is_not_read_as_raw_json(write, name, layout):
+    content = json.dumps(KEYED[layout])
     path = write(f"folder/{name}", content)
     for source in (path, "folder"):
-        with pytest.raises(ToktuiError, match="keyed by row numbers"):
+        with pytest.raises(ToktuiError, match=r"is a table in one JSON object.*list of rows"):
             read(source)
     assert read(path, input_format="text").documents == [content]
+
+
+@pytest.mark.parametrize("wrap", [lambda rows: rows, lambda rows: {"a": '"}', "data": rows}])
+def test_nor_is_one_that_is_too_large_to_parse_whole(write, monkeypatch, wrap):
+    monkeypatch.setattr("toktui.engine.sources.kinds.json_sample._SAMPLE_BYTES", 1)
+    rows = {f"q-{n:x}": ALPACA[0] for n in range(HEAD_BYTES // 40)}
+    write("f/rows.json", json.dumps(wrap(rows), indent=1))
+    with pytest.raises(ToktuiError, match="is a table in one JSON object"):
+        read("f")
+    write("f/rows.json", lock := json.dumps(wrap(dict.fromkeys(rows, PACKAGES["node_modules/p1"]))))
+    assert read("f").documents == [lock]
+
+
+def test_rows_that_are_lists_are_refused_in_a_folder_as_when_named(write):
+    path = write("f/a.json", json.dumps([list(row.values()) for row in ALPACA]))
+    for source in (path, "f"):
+        with pytest.raises(ToktuiError, match=r"a\.json, line 1"):
+            read(source)
