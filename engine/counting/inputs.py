@@ -16,7 +16,7 @@ from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.recipe.selection import Selection, TextSelection
 from toktui.engine.runs.folders import find_run
 from toktui.engine.runs.paths import LATEST
-from toktui.engine.sources import Corpus, Limits, corpus_of_values, resolve, spooled
+from toktui.engine.sources import Corpus, Limits, check_readable, corpus_of_values, resolve, spooled
 from toktui.engine.tokenizer import chatml
 from toktui.engine.tokenizer.patterns import REGEX_PREFIX, name_pattern
 from toktui.engine.tokenizer.stages import Stages
@@ -135,6 +135,12 @@ def require_text(inputs: Sequence[Input], purpose: str) -> None:
     for file in (file for each in inputs for file in each.corpus.counts):
         cause = f"{purpose} needs text, and {file.name} holds only word counts."
         raise UsageError(cause, "Give the text that was counted.", "sources")
+
+
+def check_validation(recipe: TextSelection, inputs: Sequence[Input], context: Context) -> None:
+    """Refuse a --validation that cannot be read now, and not when the work is done."""
+    if recipe.validation and (held_out := inputs[0].corpus.held_out):
+        check_readable(held_out, context)
 
 
 def split_of(recipe: Recipe) -> Vocabulary:

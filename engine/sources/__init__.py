@@ -15,7 +15,13 @@ from toktui.engine.sources.files.places import Place, with_lines
 from toktui.engine.sources.files.resolving import resolve
 from toktui.engine.sources.kinds.tasks import RowTooLongError
 from toktui.engine.sources.kinds.values import corpus_of_values
-from toktui.engine.sources.reading.previews import Preview, columns, preview, read_texts
+from toktui.engine.sources.reading.previews import (
+    Preview,
+    check_readable,
+    columns,
+    preview,
+    read_texts,
+)
 from toktui.engine.sources.reading.reader import LocatedBatch, Reader, no_text, usable_threads
 from toktui.engine.sources.reading.spooling import spooled
 from toktui.engine.sources.report import Finding, Findings, ReadReport
@@ -34,6 +40,7 @@ __all__ = [
     "Reader",
     "RowTooLongError",
     "SourceFile",
+    "check_readable",
     "columns",
     "corpus_of_values",
     "is_own_stream",

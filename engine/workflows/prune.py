@@ -57,6 +57,7 @@ def prune(request: PruneRequest, context: Context) -> Pruned:
     recipe, resources = request.recipe, request.resources
     loaded, base, graph = _prepare(request, context)
     found = inputs.find_inputs(recipe, context, outputs=request.run_files)
+    inputs.check_validation(recipe, found, context)
     # Held-out documents are measured in a second pass over the same files.
     opened = inputs.with_pipes_copied(found, context) if recipe.holdout else nullcontext(found)
     reads: Reads = [*loaded.files, *inputs.files_of(found)]

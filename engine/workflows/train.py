@@ -170,6 +170,7 @@ def _prepare(request: TrainRequest, context: Context) -> tuple[Plan, list[Input]
         follow_ups.check_formats(plan, context)
     writes = [*request.run_files, *follow_ups.files(plan)]
     found = _find_sources(request, writes, context)
+    inputs.check_validation(request.recipe, found, context)
     recipe = inputs.with_counted_pattern(plan.given, [each.corpus for each in found])
     if recipe != plan.given:
         plan = make_plan(recipe, context.muted(), request.base)  # the base's notices are out

@@ -73,3 +73,36 @@ def test_a_ds_file_names_the_hf_export_of_the_same_command(cli):
 def test_the_summary_says_what_was_held_out(cli, command, source, said):
     (line,) = (each for each in cli(*command, source).stdout.splitlines() if "Held out" in each)
     assert line.endswith(said)
+
+
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'4d' * 32}\nsize 12345\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        (POINTER, "is a Git LFS pointer"),
+        ("WARC/1.0\r\nWARC-Type: conversion\r\n\r\nhello\r\n", "is a web archive"),
+        ('{"q": "a b", "r": "c d"}\n', "has no column 'text'"),
+        ('{"text": "a b"}\n{"text": "c\n', "line 2"),
+    ],
+)
+@pytest.mark.parametrize(
+    "command", ["train -v 300", "tune", "prune run -v 280", "encode run --out a.bin"]
+)
+def test_a_validation_file_that_cannot_be_read_is_refused_first(cli, command, content, complaint):
+    if "run" in command:
+        cli(*TRAIN, FIRST)
+    Path("val").mkdir()
+    Path("val/a.txt").write_text("Some text. " * 50_000, encoding="utf-8")
+    Path("val/b.jsonl").write_text(content, encoding="utf-8")
+    Path("never-read.jsonl").write_text("not JSON\n", encoding="utf-8")
+    shown = cli(*command.split(), "never-read.jsonl", "--validation", "val", code=1).stderr
+    assert "b.jsonl" in shown and complaint in " ".join(shown.split())
+
+
+def test_an_empty_validation_is_refused_and_a_piped_one_is_not_used_up(cli):
+    Path("val.txt").touch()
+    assert "val.txt: it is empty" in cli(*TRAIN, FIRST, "--validation", "val.txt", code=1).stderr
+    cli(*TRAIN, FIRST, "--validation", "-", "--encode", "a.bin", stdin="Some text.")
+    assert documents_in("a.val.bin") == ["Some text."]

@@ -1,4 +1,4 @@
-"""Reads the first documents of a corpus as Python strings, and finds its columns."""
+"""Looks at the start of a corpus: its documents, its columns, and whether it can be read."""
 
 from collections.abc import Generator, Sequence
 from contextlib import closing
@@ -9,17 +9,20 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.recipe.reading import Limits, ReadOptions
 from toktui.engine.sources.corpus import Corpus
+from toktui.engine.sources.files.remote import is_remote
 from toktui.engine.sources.files.resolving import resolve
 from toktui.engine.sources.files.streams import Stream
 from toktui.engine.sources.kinds.archives import Archive
 from toktui.engine.sources.kinds.columns import Columns, dotted
 from toktui.engine.sources.kinds.kind import OpenedFile
 from toktui.engine.sources.kinds.table import detect
-from toktui.engine.sources.reading.reader import LocatedBatch, Reader
+from toktui.engine.sources.reading.reader import LocatedBatch, Reader, no_text
 from toktui.rustbpe import _core
 
 _PREVIEW_BYTES = 8_000_000
 _FILES_EXAMINED = 8
+_FILES_CHECKED = 1000
+_CHECKED_BYTES = 1 << 18
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +54,32 @@ def read_texts(
     splitter = _core.Splitter(_core.PATTERNS["nanochat"])
     Reader(corpus, splitter, context, limits, threads=1, allow_empty=True).run(keep)
     return ["".join(pieces) for pieces in documents]
+
+
+def check_readable(corpus: Corpus, context: Context) -> None:
+    """Read the start of each file, so that a wrong one is refused before any long work.
+
+    A pipe is passed over, since reading it would use it up.
+    """
+    files = [file for file in corpus.files if file.size is not None]
+    most = _FILES_EXAMINED if any(is_remote(file.path) for file in files) else _FILES_CHECKED
+    splitter = _core.Splitter(_core.PATTERNS["nanochat"])
+    start = Limits(sample_mb=_CHECKED_BYTES / 1e6)
+    text_bytes = 0
+    for file in files[:most]:
+        with Reader(
+            Corpus(files=(file,), options=corpus.options),
+            splitter,
+            context,
+            start,
+            threads=1,
+            allow_empty=True,
+            quiet=True,
+            batch_bytes=_CHECKED_BYTES,
+        ) as reader:
+            text_bytes += reader.run(lambda _located: None).text_bytes
+    if not text_bytes and len(files[:most]) == len(corpus.files):
+        raise no_text(corpus)
 
 
 def preview(

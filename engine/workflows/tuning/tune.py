@@ -44,6 +44,7 @@ def tune(request: TuneRequest, context: Context) -> Tuning:
     budget = guard_memory(plan, context, release=False)
     found = inputs.find_inputs(plan.given, context, texts=request.texts)
     inputs.require_text(found, "Tuning")
+    inputs.check_validation(plan.given, found, context)
     with inputs.with_pipes_copied(found, context) as sources:
         plan = complete_alphabet(plan, sources, resources.threads, context)
         idle = baseline.measure(sources, plan, context)
