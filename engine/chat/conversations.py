@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from toktui.engine.base.errors import UsageError
@@ -20,6 +22,7 @@ _ROLES = {
 KNOWN_ROLES = frozenset(_ROLES.values())
 _LAYOUTS = 'A row needs "messages", "conversations", or "prompt" and "completion".'
 _LIST_OF_MESSAGES = re.compile(r'\s*\[\s*\{\s*"(?:role|content|from|value)"\s*:')
+_LABEL = re.compile(r"role|from|type|title|source|url|(?:.*_)?id")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -57,7 +60,8 @@ def read_conversation(row: Any, column: str | None = None) -> Conversation:
     if name := next((name for name in names if name in cells), None):
         listed = _unpacked(cells[name], name)
     elif not column and {"prompt", "completion"} <= cells.keys():
-        given = [{**m, "weight": 0} if m["role"] == "assistant" else m for m in _side(cells, 0)]
+        prompt = _with_history(_side(cells, 0), cells.get("history"))
+        given = [{**m, "weight": 0} if m["role"] == "assistant" else m for m in prompt]
         listed = [*given, *_side(cells, 1)]
     elif not column and len(lacking := {"prompt", "completion"} - cells.keys()) == 1:
         raise ConversationError(f'The row\'s "{lacking.pop()}" is missing or empty.', _LAYOUTS)
@@ -72,6 +76,8 @@ def read_conversation(row: Any, column: str | None = None) -> Conversation:
         messages += _side(cells, 1)
     if system := cells.get("system") or cells.get("system_prompt"):
         messages = _with_system(messages, system)
+    if not column:  # whoever names the column of messages has chosen them alone
+        _refuse_lost_context(cells, messages)
     tools = _unpacked(cells.get("tools") or cells.get("functions"), "tools") or None
     if not (tools is None or (isinstance(tools, list) and all(type(t) is dict for t in tools))):
         raise ConversationError('"tools" is not a list of objects.', "Give each tool's schema.")
@@ -79,6 +85,60 @@ def read_conversation(row: Any, column: str | None = None) -> Conversation:
     if not isinstance(variables, dict):
         raise ConversationError('"chat_template_kwargs" is not an object.')
     return Conversation(messages, tools, variables)
+
+
+def _with_history(prompt: list[Message], cell: Any) -> list[Message]:
+    """Put a row's "history" before its prompt. It lists messages, or [question, answer] pairs."""
+    history = _json_or_text(cell)
+    if not isinstance(history, list) or _is_within(history, prompt):
+        return prompt
+    earlier = []
+    for item in history:
+        if isinstance(item, list) and len(item) == 2:
+            question, answer = item
+            earlier.append({"role": "user", "content": question})
+            earlier.append({"role": "assistant", "content": answer})
+        elif isinstance(item, dict) and not item.keys().isdisjoint(("role", "from")):
+            earlier.append(item)
+        else:
+            remedy = "Give it as a list of messages, or of [question, answer] pairs."
+            raise ConversationError('The row\'s "history" has turns without roles.', remedy)
+    opening = int(prompt[0]["role"] in ("system", "developer"))
+    return _messages([*prompt[:opening], *earlier, *prompt[opening:]])
+
+
+def _refuse_lost_context(cells: dict[str, Any], messages: list[Message]) -> None:
+    """An answer that rests on text which a model is not shown would teach it to invent facts."""
+    is_pair = cells.keys().isdisjoint(MESSAGE_COLUMNS)
+    for name in ("history", "documents") if is_pair else ("history", "documents", "completion"):
+        if name in cells and not _is_within(_json_or_text(cells[name]), messages):
+            other = "remove the column" if is_pair else "choose the messages with --text-column"
+            cause = f'The row\'s "{name}" is in none of its messages, so it would be lost.'
+            raise ConversationError(cause, f"Put that text into a message, or {other}.")
+
+
+def _json_or_text(cell: Any) -> Any:
+    """A table may hold a list as a string of JSON. Any other string stays as it is."""
+    with suppress(ConversationError):
+        if isinstance(cell, list) or (isinstance(cell, str) and cell.lstrip()[:1] in ("[", "{")):
+            return _unpacked(cell, "")
+    return cell
+
+
+def _is_within(value: Any, messages: list[Message]) -> bool:
+    """Whether the messages have all the text of a value. Roles, titles and ids do not count."""
+    written = "\n".join(_texts_in(messages))
+    return all(text.strip() in written for text in _texts_in(value))
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from _texts_in([cell for key, cell in value.items() if not _LABEL.fullmatch(key)])
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts_in(item)
 
 
 def _with_system(messages: list[Message], system: Any) -> list[Message]:

@@ -11,12 +11,15 @@ from typing import BinaryIO
 from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
 from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.encoding.destination import manifest_of_shard, manifest_path
+from toktui.engine.encoding.index import pack
 from toktui.engine.encoding.layout import WIDTHS, Dtype, Width, read_header, smallest_dtype
 from toktui.engine.encoding.manifest import Encoded, read_manifest
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 _CHUNK_TOKENS = 2**18
+_CHUNK_ROWS = 256
+_IDS = "input_ids"
 _BYTES_EXAMINED = 4096
 _OVERLAP_TOKENS = 32
 _LONGEST_CHARACTER = 4  # in bytes, and so in tokens
@@ -29,6 +32,32 @@ class _ExaminedFile:
     dtype: Dtype
     start: int
     """The offset of the first id."""
+
+    def chunks(self) -> Iterator[bytes]:
+        with self.path.open("rb") as stream:
+            stream.seek(self.start)
+            while ids := stream.read(_CHUNK_TOKENS * WIDTHS[self.dtype]):
+                yield ids
+
+
+class _ParquetFile(_ExaminedFile):
+    """The file of `encode --chat`, which has a list of ids in each row."""
+
+    def chunks(self) -> Iterator[bytes]:
+        import pyarrow
+        from pyarrow.parquet import ParquetFile
+
+        try:
+            with self.path.open("rb") as stream, ParquetFile(stream) as parquet:
+                if _IDS not in parquet.schema_arrow.names:
+                    cause = f"{self.path} has no column {_IDS!r}."
+                    raise ToktuiError(cause, "Give a file that encode --chat wrote.")
+                for rows in parquet.iter_batches(_CHUNK_ROWS, columns=[_IDS]):
+                    lists = rows.column(0).cast(pyarrow.large_list(pyarrow.uint32()))
+                    yield pack("I", lists.flatten().drop_null().to_pylist())
+        except pyarrow.ArrowException as error:
+            cause = f"{self.path} is cut off or damaged, or its {_IDS!r} are not lists of ids."
+            raise ToktuiError(cause, "Copy or encode it again.") from error
 
 
 def decode_files(
@@ -87,14 +116,13 @@ def _examine(
 ) -> _ExaminedFile:
     refuse_lfs_pointer(path)
     if path.suffix.lower() == ".parquet":
-        cause = f"{path} is Parquet, and decode reads only .npy, .bin and .ds files."
-        raise ToktuiError(cause, "Read its input_ids with pyarrow, or encode to a .npy file.")
+        return _ParquetFile(path, "uint32", start=0)
     with path.open("rb") as file:
         recorded = _recorded(file, path, manifest)
         start, head, end = file.tell(), file.read(_BYTES_EXAMINED), file.seek(0, os.SEEK_END)
     if recorded is None and path.suffix.lower() not in (".bin", ".ds") and asked is None:
         raise ToktuiError(
-            f"{path} is not a .npy, .bin or .ds file.", "If it holds ids, give --dtype."
+            f"{path} is not a .npy, .bin, .ds or .parquet file.", "If it holds ids, give --dtype."
         )
     if recorded and asked and asked != recorded[0]:
         raise UsageError(f"{path} holds {recorded[0]}, not {asked}.", "Leave out --dtype.", "dtype")
@@ -197,16 +225,13 @@ class _OverlappingDecoder:
 def _decode(
     file: _ExaminedFile, decoder: _Decoder | _OverlappingDecoder, *, is_last: bool
 ) -> Iterator[bytes]:
-    width = WIDTHS[file.dtype]
-    with file.path.open("rb") as stream:
-        stream.seek(file.start)
-        try:
-            while ids := stream.read(_CHUNK_TOKENS * width):
-                yield decoder.decode(ids, width)
-            if is_last:
-                yield decoder.finish()
-        except KeyError as error:
-            raise ToktuiError(
-                f"{file.path} holds an id that this tokenizer lacks: {error.args[0]}.",
-                "Use the tokenizer that encoded it, and for a bare .bin the same --dtype.",
-            ) from None
+    try:
+        for ids in file.chunks():
+            yield decoder.decode(ids, WIDTHS[file.dtype])
+        if is_last:
+            yield decoder.finish()
+    except KeyError as error:
+        raise ToktuiError(
+            f"{file.path} holds an id that this tokenizer lacks: {error.args[0]}.",
+            "Use the tokenizer that encoded it, and for a bare .bin the same --dtype.",
+        ) from None

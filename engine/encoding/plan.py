@@ -91,7 +91,8 @@ def make_plan(request: EncodeRequest, context: Context) -> EncodePlan:
     layout = options.layout(request.out, vocabulary)
     delimiter = options.named_delimiter(vocabulary, indexed=indexed)
     chat = _chat_settings(request, vocabulary, context) if options.chat else None
-    corpus = _find_corpus(request, context)
+    template = (chat.template or vocabulary.chat_template or "") if chat else ""
+    corpus = _find_corpus(request, template, context)
     if options.delimiter is None and not chat:
         separator = corpus.options.text_separator
         may_stay = separator in vocabulary.specials and vocabulary.model.runs_in_core
@@ -137,8 +138,8 @@ def _chat_settings(
     )
 
 
-def _as_rows(request: EncodeRequest) -> WholeRows:
-    return WholeRows(**vars(request.reading))
+def _as_rows(request: EncodeRequest, template: str = "") -> WholeRows:
+    return WholeRows(**vars(request.reading), template=template)
 
 
 def _load(request: EncodeRequest, context: Context) -> Loaded:
@@ -149,12 +150,12 @@ def _load(request: EncodeRequest, context: Context) -> Loaded:
     return tokenizer if isinstance(tokenizer, Loaded) else Loaded(tokenizer, label="")
 
 
-def _find_corpus(request: EncodeRequest, context: Context) -> Corpus:
+def _find_corpus(request: EncodeRequest, template: str, context: Context) -> Corpus:
     corpus = request.sources
     if not isinstance(corpus, Corpus):
         corpus = resolve(
             corpus,
-            _as_rows(request) if request.options.chat else request.reading,
+            _as_rows(request, template) if request.options.chat else request.reading,
             context,
             validation=request.options.validation,
             holdout=request.options.holdout,

@@ -164,6 +164,9 @@ def test_other_layouts_of_a_row_give_the_same(template):
         {"prompt": EXCHANGE[:1], "completion": EXCHANGE[1:]},
         {"messages": EXCHANGE[:1], "completion": "Yes"},
         {"messages": EXCHANGE, "completion": "Yes"},
+        {"messages": EXCHANGE, "history": [["Hi", "Yes"]], "documents": "[]"},
+        {"messages": EXCHANGE, "documents": [{"title": "A greeting", "text": "Hi"}]},
+        {"prompt": "Hi", "completion": "Yes", "history": []},
         {"messages": json.dumps(EXCHANGE), "tools": None, "prompt": "Hi"},
         [user([{"type": "text", "text": "Hi"}]), assistant("Yes", role="GPT", tool_calls=[])],
     ):
@@ -180,9 +183,23 @@ def test_only_the_wanted_turns_are_learned(template):
         assert learned_texts(tok, *tok.render_conversation(row)) == ["No<|im_end|>"]
 
 
+@pytest.mark.parametrize("history", [[["Hi", "Yes"]], '[["Hi", "Yes"]]', EXCHANGE])
+def test_a_history_goes_before_the_prompt(history):
+    tok, more = chat_tokenizer(), [user("More"), assistant("No")]
+    expected = tok.render_conversation([SYSTEM, user("Hi"), assistant("Yes", weight=0), *more])
+    for opening in {"system": "Be brief.", "prompt": "More"}, {"prompt": [SYSTEM, more[0]]}:
+        row = {**opening, "history": history, "completion": "No"}
+        assert tok.render_conversation(row) == expected
+
+
 @pytest.mark.parametrize(
     ("row", "complaint"),
     [
+        ({"messages": EXCHANGE, "history": [["Who?", "Me"]]}, '"history" is in none'),
+        ({"messages": EXCHANGE, "documents": [{"text": "Say yes."}]}, '"documents" is in none'),
+        ({"messages": EXCHANGE, "completion": "No"}, '"completion" is in none'),
+        ({"prompt": "Hi", "completion": "Yes", "history": "A: Who?"}, '"history" is in none'),
+        ({"prompt": "Hi", "completion": "Yes", "history": ["Who?", "Me"]}, "without roles"),
         ({"messages": EXCHANGE, "tools": TOOLS}, "does not write the tool 'weather'"),
         ([user("Hi"), assistant("", tool_calls=[call("Oslo")])], "a tool call of message 2"),
         ([user("Hi"), assistant("Yes", thinking="Hm")], "the reasoning of message 2"),

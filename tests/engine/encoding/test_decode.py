@@ -90,7 +90,7 @@ def test_a_file_cut_off_anywhere_is_refused(tmp_path, name, header):
 
 
 def test_text_is_not_taken_for_ids(corpus):
-    with pytest.raises(ToktuiError, match=r"not a \.npy, \.bin or \.ds"):
+    with pytest.raises(ToktuiError, match=r"not a \.npy, \.bin, \.ds or \.parquet"):
         decode(GPT, corpus)
 
 
