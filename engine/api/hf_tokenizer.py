@@ -23,8 +23,8 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.base.files import user_path
 from toktui.engine.formats import hf, spelling
-from toktui.engine.formats.base import DamagedError, json_fields, read_bytes
 from toktui.engine.formats.hf import reading, settings
+from toktui.engine.formats.parsing import DamagedError, json_fields, read_bytes
 from toktui.engine.hub import model_files, models
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.tokenizer.library import Engine, LibraryEncoder, library

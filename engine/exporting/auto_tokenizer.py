@@ -14,9 +14,10 @@ from typing import Any
 from toktui.engine.base.context import Context
 from toktui.engine.exporting import transformers_process
 from toktui.engine.formats import hf
-from toktui.engine.formats.base import MismatchError, Verification, read_json
+from toktui.engine.formats.base import MismatchError, Verification
 from toktui.engine.formats.checks import first_difference, installed_version
 from toktui.engine.formats.hf import classes, processors, settings
+from toktui.engine.formats.parsing import read_json
 from toktui.engine.tokenizer import chat, chatml
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core

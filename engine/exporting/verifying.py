@@ -11,9 +11,10 @@ from toktui.engine.base.files import user_path
 from toktui.engine.exporting import auto_tokenizer, sources
 from toktui.engine.exporting.request import Export
 from toktui.engine.formats import hf
-from toktui.engine.formats.base import MismatchError, Verification, read_bytes
+from toktui.engine.formats.base import MismatchError, Verification
 from toktui.engine.formats.checks import AWKWARD_TEXTS, installed_version
 from toktui.engine.formats.hf.checking import imposed_pattern
+from toktui.engine.formats.parsing import read_bytes
 from toktui.engine.hub import HUB_PREFIX
 from toktui.engine.runs.loaded import Loaded
 from toktui.rustbpe import _core

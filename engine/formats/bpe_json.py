@@ -5,20 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from toktui.engine.formats.base import (
+from toktui.engine.formats.base import Format, MismatchError, Verification, needs_plain
+from toktui.engine.formats.loader import Loader
+from toktui.engine.formats.parsing import (
     DamagedError,
-    Format,
-    MismatchError,
-    Verification,
     checked,
     id_table,
     is_id,
     is_text,
-    needs_plain,
     read_json,
     tokens_by_id,
 )
-from toktui.engine.formats.loader import Loader
 from toktui.engine.tokenizer.models import LongestMatch
 from toktui.engine.tokenizer.stages import Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary

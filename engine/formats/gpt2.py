@@ -8,19 +8,12 @@ from typing import Any
 
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.formats import merge_lists
-from toktui.engine.formats.base import (
-    DamagedError,
-    Format,
-    Verification,
-    id_table,
-    needs_bytes,
-    read_json,
-    read_text,
-)
+from toktui.engine.formats.base import Format, Verification, needs_bytes
 from toktui.engine.formats.checks import compare_ids, installed_version, not_installed
 from toktui.engine.formats.hf import classes, layout, processors, reading, settings, stages
 from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
 from toktui.engine.formats.oniguruma import DialectError
+from toktui.engine.formats.parsing import DamagedError, id_table, read_json, read_text
 from toktui.engine.hub import model_files
 from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
 from toktui.engine.tokenizer.stages import Stages

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from toktui.engine.base.context import Context
-from toktui.engine.formats.base import json_fields, read_bytes, read_json
+from toktui.engine.formats.parsing import json_fields, read_bytes, read_json
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _HEAD_BYTES = 4096

@@ -14,7 +14,7 @@ from itertools import chain
 from pathlib import Path
 
 from toktui.engine.formats import spelling
-from toktui.engine.formats.base import checked, explaining_faults
+from toktui.engine.formats.parsing import checked, explaining_faults
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 

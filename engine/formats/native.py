@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from toktui.engine.base.records import Record, StoredFormat
-from toktui.engine.formats.base import (
+from toktui.engine.formats.base import Format, MismatchError, Verification
+from toktui.engine.formats.hf import processors, settings
+from toktui.engine.formats.loader import Loader
+from toktui.engine.formats.parsing import (
     DamagedError,
-    Format,
-    MismatchError,
-    Verification,
     checked,
     explaining_faults,
     id_table,
@@ -25,8 +25,6 @@ from toktui.engine.formats.base import (
     parse_fields,
     read_bytes,
 )
-from toktui.engine.formats.hf import processors, settings
-from toktui.engine.formats.loader import Loader
 from toktui.engine.tokenizer.ancestry import with_fingerprint
 from toktui.engine.tokenizer.lineage import Lineage
 from toktui.engine.tokenizer.models import (

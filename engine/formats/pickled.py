@@ -8,19 +8,17 @@ from typing import Any
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats import published, ranks
-from toktui.engine.formats.base import (
+from toktui.engine.formats.base import Format, Verification, needs_bytes
+from toktui.engine.formats.checks import compare_ids
+from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
+from toktui.engine.formats.parsing import (
     DamagedError,
-    Format,
     UnsupportedError,
-    Verification,
     id_table,
     is_text,
-    needs_bytes,
     read_bytes,
     tokens_by_id,
 )
-from toktui.engine.formats.checks import compare_ids
-from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
 from toktui.engine.hub import baselines
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 

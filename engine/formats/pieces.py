@@ -13,8 +13,8 @@ from enum import IntEnum
 from pathlib import Path
 
 from toktui.engine.formats import merge_lists, spelling
-from toktui.engine.formats.base import DamagedError, UnsupportedError, explaining_faults
 from toktui.engine.formats.hf.writing import names_by_id
+from toktui.engine.formats.parsing import DamagedError, UnsupportedError, explaining_faults
 from toktui.engine.tokenizer.models import Bpe, Fallback
 from toktui.engine.tokenizer.stages import Stages
 from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from toktui.engine.formats.base import DamagedError
 from toktui.engine.formats.hf import processors, reading, settings
 from toktui.engine.formats.llama_cpp import KIMI_PATTERN
+from toktui.engine.formats.parsing import DamagedError
 from toktui.engine.hub import model_files
 from toktui.engine.tokenizer.models import Bpe
 from toktui.engine.tokenizer.stages import Normalization, Stages

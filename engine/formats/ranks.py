@@ -10,19 +10,11 @@ from typing import TYPE_CHECKING
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats import published
-from toktui.engine.formats.base import (
-    DamagedError,
-    Format,
-    Verification,
-    checked,
-    explaining_faults,
-    missing_bytes,
-    needs_bytes,
-    read_bytes,
-)
+from toktui.engine.formats.base import Format, Verification, missing_bytes, needs_bytes
 from toktui.engine.formats.checks import compare_ids
 from toktui.engine.formats.hf import settings
 from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
+from toktui.engine.formats.parsing import DamagedError, checked, explaining_faults, read_bytes
 from toktui.engine.hub import baselines, model_files
 from toktui.engine.tokenizer.models import Bpe
 from toktui.engine.tokenizer.stages import Stages

@@ -11,19 +11,17 @@ from typing import Any
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.units import format_bytes
 from toktui.engine.formats import pieces
-from toktui.engine.formats.base import (
-    MAX_ID,
-    DamagedError,
-    Format,
-    MismatchError,
-    UnsupportedError,
-    Verification,
-    checked,
-    read_bytes,
-)
+from toktui.engine.formats.base import Format, MismatchError, Verification
 from toktui.engine.formats.checks import compare_ids
 from toktui.engine.formats.hf import processors, reading, settings, stages
 from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
+from toktui.engine.formats.parsing import (
+    MAX_ID,
+    DamagedError,
+    UnsupportedError,
+    checked,
+    read_bytes,
+)
 from toktui.engine.formats.pieces import Kind, Pieces
 from toktui.engine.formats.spelling import SPACE_MARK, unmark_spaces
 from toktui.engine.hub import model_files

@@ -4,8 +4,8 @@ import binascii
 from typing import Any
 
 from toktui.engine.formats import published, ranks
-from toktui.engine.formats.base import DamagedError, check_id, id_table, is_text, tokens_by_id
 from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
+from toktui.engine.formats.parsing import DamagedError, check_id, id_table, is_text, tokens_by_id
 from toktui.engine.tokenizer.models import Bpe
 from toktui.engine.tokenizer.stages import Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, TypeVar
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.units import format_bytes
-from toktui.engine.formats.base import MAX_ID, DamagedError
+from toktui.engine.formats.parsing import MAX_ID, DamagedError
 
 MAGIC = b"GGUF"
 

@@ -9,10 +9,10 @@ import msgspec
 
 from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.formats import llama_cpp, merge_lists, pieces, spelling
-from toktui.engine.formats.base import DamagedError, UnsupportedError, checked
 from toktui.engine.formats.gguf.header import MAGIC, GgufHeader
 from toktui.engine.formats.hf import settings
 from toktui.engine.formats.loader import Candidate, Loader, LoaderContext
+from toktui.engine.formats.parsing import DamagedError, UnsupportedError, checked
 from toktui.engine.formats.pieces import Kind, Pieces
 from toktui.engine.tokenizer.models import Bpe, Fallback
 from toktui.engine.tokenizer.stages import AddedToken, Stages

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from toktui.engine.formats.base import is_text
+from toktui.engine.formats.parsing import is_text
 
 Component = dict[str, Any]
 

@@ -8,7 +8,9 @@ from typing import Any
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats import merge_lists, spelling
-from toktui.engine.formats.base import (
+from toktui.engine.formats.hf import processors, stages
+from toktui.engine.formats.hf.settings import TokenizerSettings
+from toktui.engine.formats.parsing import (
     DamagedError,
     UnsupportedError,
     checked,
@@ -18,8 +20,6 @@ from toktui.engine.formats.base import (
     parse_fields,
     tokens_by_id,
 )
-from toktui.engine.formats.hf import processors, stages
-from toktui.engine.formats.hf.settings import TokenizerSettings
 from toktui.engine.tokenizer.library import INSTALL_HINT, Engine
 from toktui.engine.tokenizer.models import LIBRARY_NAMES, Bpe, Fallback, LibraryModel
 from toktui.engine.tokenizer.stages import ADDED_TOKEN_FLAGS, AddedToken, Stages

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.formats.base import DamagedError, id_table, is_text, read_json, read_text
 from toktui.engine.formats.hf import classes, processors
 from toktui.engine.formats.hf.classes import ROLES
+from toktui.engine.formats.parsing import DamagedError, id_table, is_text, read_json, read_text
 from toktui.engine.hub import model_files
 from toktui.engine.tokenizer import chat
 from toktui.engine.tokenizer.models import LibraryModel

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from toktui.engine.formats.base import DamagedError, UnsupportedError
 from toktui.engine.formats.checks import AWKWARD_TEXTS
 from toktui.engine.formats.oniguruma import DialectError, from_oniguruma, to_oniguruma
+from toktui.engine.formats.parsing import DamagedError, UnsupportedError
 from toktui.engine.formats.spelling import SPACE_MARK
 from toktui.engine.tokenizer.stages import WHOLE_TEXT, Normalization, PrefixSpace, SplitStep, Stages
 from toktui.rustbpe import _core

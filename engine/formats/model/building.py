@@ -15,7 +15,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
 from toktui.engine.base.units import format_bytes
 from toktui.engine.formats import hf
-from toktui.engine.formats.base import MAX_ID, DamagedError, ExportSettings, read_json
+from toktui.engine.formats.base import ExportSettings
 from toktui.engine.formats.model import origin, refusals, settings
 from toktui.engine.formats.model.contents import Contents, sort_files
 from toktui.engine.formats.model.embeddings import Embeddings, check_module, find_embeddings
@@ -23,6 +23,7 @@ from toktui.engine.formats.model.origin import OriginalModel
 from toktui.engine.formats.model.rows import RowPlan, keeps_ids, plan_rows
 from toktui.engine.formats.model.settings import Json
 from toktui.engine.formats.model.weights import WeightFile
+from toktui.engine.formats.parsing import MAX_ID, DamagedError, read_json
 from toktui.engine.hub import model_files
 from toktui.engine.hub.model_files import CONFIG
 from toktui.engine.tokenizer.vocabulary import Vocabulary

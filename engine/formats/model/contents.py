@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from toktui.engine.base.errors import ToktuiError
-from toktui.engine.formats.base import DamagedError, read_bytes, read_json
 from toktui.engine.formats.model.origin import NoModelError, OriginalModel
+from toktui.engine.formats.parsing import DamagedError, read_bytes, read_json
 from toktui.engine.hub import model_files as names
 
 _LARGEST_TEXT_BYTES = 10_000_000

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from toktui.engine.formats.base import DamagedError, read_json
 from toktui.engine.formats.model.model_types import DEFAULT_IDS
+from toktui.engine.formats.parsing import DamagedError, read_json
 from toktui.engine.hub import model_files
 
 Json = dict[str, Any]

@@ -11,7 +11,7 @@ import safetensors
 
 from toktui.engine.base.errors import ToktuiError, explain_os_error
 from toktui.engine.base.lfs import refuse_lfs_pointer
-from toktui.engine.formats.base import DamagedError
+from toktui.engine.formats.parsing import DamagedError
 
 Array = Any
 
