@@ -10,7 +10,7 @@ from toktui.engine.base.network import in_background, wait_for
 from toktui.engine.evaluation import bootstrap
 from toktui.engine.evaluation.loading import by_name, load_base, load_named, refuse_data_file
 from toktui.engine.evaluation.measuring import Count, Meter
-from toktui.engine.evaluation.request import DEFAULT_BASELINES, EvaluateRequest
+from toktui.engine.evaluation.request import EvaluateRequest
 from toktui.engine.evaluation.results import Base, EvaluatedTokenizer, Health, Row
 from toktui.engine.evaluation.tables import Evaluation
 from toktui.engine.evaluation.texts import Text, gather_texts, language_texts
@@ -27,7 +27,7 @@ def evaluate(request: EvaluateRequest, context: Context) -> Evaluation:
     loaded, missing = _load_all(everyone, subjects, request, context)
     found_bases = {name: found for name in subjects if (found := load_base(loaded[name], context))}
     on_record = {name for name, each in loaded.items() if each.seen.is_complete}
-    if tuple(request.against) == DEFAULT_BASELINES and found_bases:
+    if request.against_base and found_bases:
         extension, (base_name, base) = next(iter(found_bases.items()))
         if base_name not in loaded and all(each.vocabulary != base for each in loaded.values()):
             # The base is the first baseline. The extension's record includes what the base read.

@@ -50,7 +50,7 @@ class EvaluateRequest(TextOptions):
     tokenizers: Sequence[str | Loaded] = (LATEST,)
     against: Sequence[str | Loaded] = option(
         DEFAULT_BASELINES, _TOKENIZERS, "Options", "Against", "A baseline.",
-        unset=" and ".join(DEFAULT_BASELINES),
+        unset=f"{', '.join(DEFAULT_BASELINES)} and an extension's base",
     )  # fmt: skip
     file: Sequence[str] = option(
         (), NAMES, "Options", "File", "Add a row for a text file, read whole.", metavar="FILE"
@@ -65,6 +65,8 @@ class EvaluateRequest(TextOptions):
     )  # fmt: skip
     skip_missing: bool = False
     """Whether a baseline that does not load is left out with a warning, instead of an error."""
+    against_base: bool = False
+    """Whether an extension's base is a baseline too, before the others."""
 
     @classmethod
     def of(cls, tokenizers: Sequence[str | Loaded], given: Mapping[str, Any]) -> Self:
@@ -73,5 +75,6 @@ class EvaluateRequest(TextOptions):
             tokenizers=tokenizers or (LATEST,),
             reading=build(ReadOptions, given),
             skip_missing=given.get("against") is None,
+            against_base=given.get("against") is None,
             **read_options(cls, given),
         )

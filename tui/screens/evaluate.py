@@ -10,7 +10,7 @@ from textual.containers import HorizontalGroup
 from textual.widget import Widget
 
 from toktui.engine.base.errors import Cancelled
-from toktui.engine.evaluation import EvaluateRequest, Evaluation, evaluate
+from toktui.engine.evaluation import DEFAULT_BASELINES, EvaluateRequest, Evaluation, evaluate
 from toktui.engine.runs.run import Run
 from toktui.tui.dialogs.cuts import CutsDialog
 from toktui.tui.dialogs.file_picker import FilePicker
@@ -177,7 +177,13 @@ class EvaluatePage(Page):
         against, resources = self.session.baselines, self.session.resources
         self._empty.say("Evaluating")
         data = self._data
-        request = EvaluateRequest(tokenizers=paths, against=against, data=data, skip_missing=True)
+        request = EvaluateRequest(
+            tokenizers=paths,
+            against=against,
+            against_base=against == DEFAULT_BASELINES,
+            data=data,
+            skip_missing=True,
+        )
         found = await self.perform(lambda: resources.job(partial(evaluate, request), "Evaluating"))
         if data and isinstance(found, Exception) and not isinstance(found, Cancelled):
             self._data = data[:-1]  # a text that cannot be read would block every other row

@@ -49,3 +49,20 @@ def test_an_extensions_headline_names_the_korean_sample_if_that_changes():
     toktui.train("korean.txt", extend="base", add=20, name="wider")
     [headline] = toktui.evaluate("wider", against=[]).headlines()
     assert re.search(r"In the samples, Korean takes [\d.]+% fewer tokens, English is un", headline)
+
+
+@pytest.mark.baselines
+def test_the_base_is_a_default_baseline_unless_it_has_a_column_already():
+    train("base")
+    toktui.train("greek.jsonl", extend="base", add=100, name="wider")
+    [base, *_] = toktui.evaluate("wider").baselines
+    assert (base.name, base.training_text) == ("base", "known")
+    assert "base" not in [each.name for each in toktui.evaluate(["wider", "base"]).baselines]
+    assert "base" not in toktui.evaluate("wider", against=["gpt2", "gpt4"]).tokenizers
+
+
+def test_no_holdout_is_advised_for_text_that_cannot_be_read_again():
+    texts = [f"Document {number} is about low, lower and lowest." for number in range(100)]
+    toktui.train(texts=texts, vocab_size=280, name="mine")
+    sentences = toktui.evaluate("mine", against=[]).headline["mine"]
+    assert "There is no unseen text of yours here: give some with --data." in sentences
