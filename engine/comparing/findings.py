@@ -106,5 +106,5 @@ def _unreachable(evidence: TokenUses) -> str | None:
 
 def _split(vocabulary: Vocabulary, text: str) -> list[str]:
     with suppress(_core.TextError):  # a user's own pattern need not match everything
-        return vocabulary.stages.splitter.split(text) if vocabulary.model.runs_in_core else [text]
+        return vocabulary.model.split(vocabulary.stages, text)
     return [text]

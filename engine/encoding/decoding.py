@@ -80,7 +80,7 @@ def decode_files(
         if manifest and not _has_same_tokens(manifest, vocabulary):
             warn(f"Another tokenizer encoded {path}, so the text may be wrong.")
         decoder: _Decoder | _OverlappingDecoder = _OverlappingDecoder(vocabulary)
-        if vocabulary.model.runs_in_core:
+        if vocabulary.model.decodes_each_token_alone:
             decoder = _Decoder(vocabulary, manifest, paths[0])
         for file in files:
             yield from _decode(file, decoder, is_last=file is files[-1])

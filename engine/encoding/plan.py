@@ -95,7 +95,7 @@ def make_plan(request: EncodeRequest, context: Context) -> EncodePlan:
     corpus = _find_corpus(request, template, context)
     if options.delimiter is None and not chat:
         separator = corpus.options.text_separator
-        may_stay = separator in vocabulary.specials and vocabulary.model.runs_in_core
+        may_stay = separator in vocabulary.specials and vocabulary.model.keeps_separators
         # The training text and the held-out text must get the same delimiter.
         texts = filter(None, [corpus, corpus.held_out])
         separated = may_stay and all(_is_separated(each, context) for each in texts)

@@ -94,10 +94,16 @@ def missing_bytes(vocabulary: Vocabulary, *, in_text: bool = False) -> str | Non
     return f"{len(missing)} of the 256 bytes ({examples})"
 
 
+def needs_bpe(vocabulary: Vocabulary) -> str | None:
+    """Why a format for BPE cannot hold this tokenizer, or None."""
+    model = vocabulary.model
+    return None if model.is_bpe else f"it holds BPE tokenizers, and this is a {model.name} model"
+
+
 def needs_plain(vocabulary: Vocabulary) -> str | None:
     """Why a format with only a pattern, tokens and specials cannot hold this tokenizer, or None."""
-    if not vocabulary.model.runs_in_core:
-        return f"it holds BPE tokenizers, and this is a {vocabulary.model.name} model"
+    if obstacle := needs_bpe(vocabulary):
+        return obstacle
     stages = " or ".join(list(vocabulary.beyond_tiktoken.values())[:2])
     return f"it has no place for {stages}, so its readers would give other ids" if stages else None
 

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Sequence
 from pathlib import Path
 
-from toktui.engine.formats.base import Format, MismatchError, Verification, needs_plain
+from toktui.engine.formats.base import Format, MismatchError, Verification, needs_bpe
 from toktui.engine.formats.checks import installed_version, not_installed
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -57,7 +57,7 @@ FORMAT = Format(
     write=_write,
     verify=_verify,
     usage=lambda path, vocabulary: f"import numpy\ntoken_bytes = numpy.load({str(path)!r})",
-    obstacle=lambda vocabulary: None if vocabulary.model.runs_in_core else needs_plain(vocabulary),
+    obstacle=needs_bpe,
     caveat=lambda vocabulary: (
         "This array holds each id's length in bytes (int32, 0 for special tokens). "
         "For a corpus as .npy, use `toktui encode`."

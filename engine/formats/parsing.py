@@ -171,11 +171,6 @@ def checked(vocabulary: Vocabulary, path: Path) -> Vocabulary:
         if table.get(rank) is not None:
             fault = f"the special token {text!r} shares its id, {rank}, with another token"
             raise DamagedError(path, fault)
-    if model.runs_in_core:
-        try:
-            vocabulary.stages.splitter  # noqa: B018
-        except ValueError as error:
-            raise DamagedError(path, f"its pattern is not a valid regex ({error})") from error
-        with explaining_faults(path):
-            vocabulary.encoder  # noqa: B018  (the core checks the rest as it builds this)
+    with explaining_faults(path):
+        model.check(vocabulary.stages, lambda: vocabulary.encoder)
     return vocabulary

@@ -229,7 +229,7 @@ def _role_ids(vocabulary: Vocabulary) -> dict[str, int]:
 
 def _obstacle(vocabulary: Vocabulary) -> str | None:
     model = vocabulary.model
-    if not model.runs_in_core:
+    if not model.is_bpe:
         return f"toktui writes BPE models, and this is a {model.name} model"
     if model.alphabet == "bytes":
         return "SentencePiece merges characters, so no .model can equal a byte-level tokenizer"

@@ -61,7 +61,7 @@ class Scorer:
         self._stop = stop
         self._encoder = (
             _core.CorpusEncoder(vocabulary.encoder, skip_unknown=True, cache_bytes=_CACHE_BYTES)
-            if vocabulary.model.runs_in_core
+            if vocabulary.model.is_bpe
             else None
         )
         self._unknown_id = vocabulary.model.unknown_id

@@ -64,9 +64,16 @@ class _CoreModel(_Model):
     fallback: Fallback = field(default_factory=Fallback)
 
     name: ClassVar[str] = "BPE"
-    runs_in_core: ClassVar[bool] = True
+    is_bpe: ClassVar[bool] = True
     learned_noun: ClassVar[str] = "merge"
     """What messages call a token that is neither a letter nor an added token."""
+    keeps_separators: ClassVar[bool] = True
+    """Whether its corpus encoder can put a delimiter exactly where the text had a separator."""
+    decodes_each_token_alone: ClassVar[bool] = True
+    """Whether a token's text is the same whatever its neighbours are."""
+    # Only a `LibraryModel` carries the files that it came from.
+    tokenizer_json: ClassVar[str] = ""
+    sentencepiece: ClassVar[str] = ""
 
     @property
     def unknown_id(self) -> int | None:
@@ -83,6 +90,17 @@ class _CoreModel(_Model):
         stand_ins = set(self.fallback.byte_ids)
         tokens = enumerate(self.table.tokens)
         return {token: i for i, token in tokens if token is not None and i not in stand_ins}
+
+    def check(self, stages: Stages, encoder: Callable[[], _core.Encoder]) -> None:
+        """Raise the core's error if it cannot run this model with these stages."""
+        try:
+            stages.splitter  # noqa: B018
+        except ValueError as error:
+            raise ValueError(f"its pattern is not a valid regex ({error})") from error
+        encoder()
+
+    def split(self, stages: Stages, text: str) -> list[str]:
+        return stages.splitter.split(text)
 
     def encoder(self, stages: Stages) -> _core.Encoder:
         return _core.Encoder(self, stages, stages.splitter)
@@ -130,9 +148,11 @@ class LibraryModel(_Model):
     sentencepiece: str = field(default="", repr=False)
     """The SentencePiece file that it came from, in base64. That library then runs it."""
 
-    runs_in_core: ClassVar[bool] = False
+    is_bpe: ClassVar[bool] = False
     learned_noun: ClassVar[str] = "longer token"
     has_unknown_token: ClassVar[bool] = True
+    keeps_separators: ClassVar[bool] = False
+    decodes_each_token_alone: ClassVar[bool] = False
     # The library has its own rules for these, so toktui sees the defaults.
     whole_words: ClassVar[bool] = True
     fallback: ClassVar[Fallback] = Fallback()
@@ -153,6 +173,12 @@ class LibraryModel(_Model):
     def description(self) -> str:
         library = "sentencepiece" if self.sentencepiece else "Hugging Face's tokenizers"
         return f"{self.name}, run by {library}"
+
+    def check(self, stages: Stages, encoder: Callable[[], _core.Encoder]) -> None:
+        """Do nothing. The library checks its file when the model is first used."""
+
+    def split(self, stages: Stages, text: str) -> list[str]:
+        return [text]
 
     def encoder(self, stages: Stages) -> _core.Encoder:
         if self.sentencepiece:

@@ -6,7 +6,7 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 def count_unreachable(vocabulary: Vocabulary) -> int | None:
     """How many of the learned tokens are unreachable. None if the model is not BPE."""
-    if not vocabulary.model.runs_in_core:
+    if not vocabulary.model.is_bpe:
         return None
     learned = Inspector(vocabulary).learned_ids
     return sum(is_unreachable(vocabulary, token_id) for token_id in learned)

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.tokenizer.lineage import Lineage
-from toktui.engine.tokenizer.models import Bpe, Fallback, LibraryModel, Model
+from toktui.engine.tokenizer.models import Bpe, Fallback, Model
 from toktui.engine.tokenizer.stages import AddedToken, PickledWithoutCaches, Stages
 from toktui.rustbpe import _core
 
@@ -132,7 +132,7 @@ class Vocabulary(PickledWithoutCaches):
 
     def require_bpe(self, action: str) -> None:
         """Refuse a model that is not BPE. `action` is a participle, such as "extended"."""
-        if not self.model.runs_in_core:
+        if not self.model.is_bpe:
             raise ToktuiError(
                 f"Only a BPE tokenizer can be {action}, and this is a {self.model.name} model.",
                 "It works in eval, inspect and encode.",
@@ -152,11 +152,8 @@ class Vocabulary(PickledWithoutCaches):
     def _extras(self) -> dict[str, Any]:
         """The value of each name in `_BEYOND_TIKTOKEN` that is in use."""
         stages, model = self.stages, self.model
-        library_file = None
-        if isinstance(model, LibraryModel):
-            library_file = model.sentencepiece or model.tokenizer_json
         values = {
-            "library_json": library_file,
+            "library_json": model.sentencepiece or model.tokenizer_json or None,
             "metaspace": stages.metaspace,
             "fallback": model.fallback if model.fallback != Fallback() else None,
             "normalization": stages.normalization,

@@ -27,7 +27,7 @@ def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
 
 
 def _obstacle(vocabulary: Vocabulary) -> str | None:
-    if not vocabulary.model.runs_in_core:
+    if vocabulary.model.tokenizer_json:  # that file is written as it is
         return None
     symbols = [token.text for token in vocabulary.stages.always_matched if token.normalized]
     if vocabulary.stages.prefix_space == "sentencepiece" and symbols:

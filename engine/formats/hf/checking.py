@@ -28,7 +28,7 @@ def verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str]) 
     _check_decoding(engine, vocabulary, texts)
     _check_settings(settings.read(folder), vocabulary)
     summary = ids.summary + " It decodes them alike." * ids.verified
-    if texts and vocabulary.model.runs_in_core:  # any other model's file is written as it was read
+    if texts and not vocabulary.model.tokenizer_json:  # that file is written as it was read
         _check_wrapping(engine, vocabulary, texts[0])
         summary = summary.removesuffix(".") + ", and adds the right special tokens."
     return Verification(ids.verified, summary)

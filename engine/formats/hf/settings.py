@@ -13,7 +13,6 @@ from toktui.engine.formats.hf.classes import ROLES
 from toktui.engine.formats.parsing import DamagedError, id_table, is_text, read_json, read_text
 from toktui.engine.hub import model_files
 from toktui.engine.tokenizer import chat
-from toktui.engine.tokenizer.models import LibraryModel
 from toktui.engine.tokenizer.vocabulary import ModelConfig, Vocabulary
 
 CONFIG_NAME = model_files.TOKENIZER_CONFIG
@@ -156,7 +155,7 @@ def _named_tokens(values: Mapping[str, Any]) -> Iterator[str]:
 def roles_of(vocabulary: Vocabulary) -> dict[str, str]:
     """The roles to write: a model's own if it came with any files, and otherwise the usual ones."""
     config = vocabulary.config
-    is_from_hf = "model" in config.components or not vocabulary.model.runs_in_core
+    is_from_hf = "model" in config.components or vocabulary.model.tokenizer_json
     if config.settings or (is_from_hf and not vocabulary.is_plain):
         return dict(vocabulary.roles)
     return with_usual_roles(vocabulary)
@@ -191,7 +190,7 @@ def named_templates(vocabulary: Vocabulary) -> dict[str, str]:
 
 def processor_of(vocabulary: Vocabulary) -> Any:
     """The post-processor, with the current bos and eos. Its ids are for the writer to fill in."""
-    if isinstance(vocabulary.model, LibraryModel):
+    if vocabulary.model.tokenizer_json:
         return json.loads(vocabulary.model.tokenizer_json).get("post_processor")
     config = vocabulary.config
     processor = config.components.get("post_processor")
@@ -214,7 +213,7 @@ def write(
         values = classes.as_generic(values)
     stated, roles = roles_in(values), roles_of(vocabulary)
     values |= {f"{role}_token": text for role, text in roles.items() if stated.get(role) != text}
-    if vocabulary.model.runs_in_core and not classes.is_like_llama(values):
+    if not (vocabulary.model.tokenizer_json or classes.is_like_llama(values)):
         values = _adding_flags(vocabulary, roles) | values
     for key in _TOKEN_LISTS:  # transformers would add again any that pruning removed
         if isinstance(values.get(key), list):

@@ -11,7 +11,6 @@ from typing import Any
 from toktui.engine.formats import merge_lists, spelling
 from toktui.engine.formats.hf import processors, settings, stages
 from toktui.engine.hub import model_files
-from toktui.engine.tokenizer.models import LibraryModel
 from toktui.engine.tokenizer.stages import AddedToken, Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -51,7 +50,7 @@ def layout(
 
 def files(vocabulary: Vocabulary) -> dict[str, bytes]:
     """The content of each file, by its name."""
-    if isinstance(vocabulary.model, LibraryModel):
+    if vocabulary.model.tokenizer_json:
         document, generic = json.loads(vocabulary.model.tokenizer_json), False
     else:
         document = _document(vocabulary)

@@ -83,7 +83,7 @@ def assert_same_ids(vocabulary, path, texts=None):
 def test_a_bpe_model_is_read_stored_and_written_with_the_same_ids(options, tmp_path):
     path = saved(tmp_path, **options)
     vocabulary = by_way_of_toktui_json(load_vocabulary(path), tmp_path)
-    assert vocabulary.model.runs_in_core
+    assert vocabulary.model.is_bpe
     assert_same_ids(vocabulary, path)
     exported = export(vocabulary, "sentencepiece", tmp_path / "out")
     assert exported.verification.verified
