@@ -332,8 +332,9 @@ def _spell(mix: tuple[float, ...]) -> str:
 def whole_percents(parts: list[float], total: int = 100) -> list[int]:
     """Whole numbers of at least 1, in about these proportions, that add up to `total`."""
     percents = [max(round(part / sum(parts) * total), 1) for part in parts]
-    largest = percents.index(max(percents))
-    percents[largest] = max(percents[largest] + total - sum(percents), 1)
+    while sum(percents) > max(total, len(percents)):
+        percents[percents.index(max(percents))] -= 1
+    percents[percents.index(max(percents))] += max(total - sum(percents), 0)
     return percents
 
 
