@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import UsageError
@@ -23,12 +24,12 @@ def words_making(
     """The most frequent of `words` whose encoding ends with the token or passes through it."""
     data = vocabulary.token_bytes(token_id)
     containing = (each for each in words if data in each[0])
-    making = [
+    making = (
         (word.decode(errors="backslashreplace"), count)
         for word, count in heapq.nlargest(_WORDS_TRIED, containing, key=lambda each: each[1])
         if token_id in _formed_in(vocabulary, word)
-    ]
-    return tuple(making[:_MOST_WORDS])
+    )
+    return tuple(islice(making, _MOST_WORDS))
 
 
 def _find(vocabulary: Vocabulary, wanted: str | int, context: Context) -> list[int]:

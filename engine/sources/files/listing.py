@@ -99,11 +99,13 @@ def list_sample(*, hold_out: bool) -> Listing:
     listing = Listing()
     for folder, folders, names in os.walk(root):
         folders[:] = sorted(set(folders) - _NOT_LIBRARY)
-        for path in (Path(folder, name) for name in sorted(names) if name.endswith(".py")):
+        here = Path(folder)
+        prefix = "".join(f"{part}/" for part in here.relative_to(root).parts)
+        for path in (here / name for name in sorted(names) if name.endswith(".py")):
             # Its build settings are paths of this machine, which no shared tokenizer should learn.
             if path.name.startswith("_sysconfigdata") or not path.is_file():
                 continue
-            name = path.relative_to(root).as_posix()
+            name = prefix + path.name
             file = replace(describe(str(path), path.stat(), in_folder=True), label=f"sample/{name}")
             is_held_out = hold_out and zlib.crc32(os.fsencode(name)) % 10 == 0
             (listing.held_out if is_held_out else listing.training).append(file)
