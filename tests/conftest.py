@@ -89,6 +89,11 @@ def pytest_itemcollected(item):
         item.add_marker("slow")
 
 
+def pytest_collection_finish():
+    """What has been imported stays to the end, so the garbage collector need not visit it."""
+    gc.freeze()
+
+
 def pytest_runtest_setup(item):
     for marker, (is_met, reason) in NEEDS.items():
         if item.get_closest_marker(marker) and not is_met():

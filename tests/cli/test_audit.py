@@ -20,8 +20,9 @@ def corpus(tmp_path):
     return path
 
 
-def test_the_report_names_the_document_and_its_command_removes_the_token(cli, corpus):
-    shown = cli("audit", env={"COLUMNS": 80}).stdout
+def test_the_report_names_the_document_and_its_command_removes_the_token(cli, corpus, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    shown = cli("audit").stdout
     *report, command = shown.splitlines()
     assert "of mine is wasted" in report[0]
     assert "web.jsonl, line 7" in shown

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 
+from support.cli import ENDLESS, InProcessCli
 from support.training import SEPARATOR, documents, unspaced, write
 from toktui.engine.runs import folders
 
@@ -44,7 +45,7 @@ def test_json_reports_progress_and_a_command_that_repeats_the_run(cli, source, h
     result, progress = finished.result, finished.events[-2]
     assert (result["vocab_size"], result["merges"], result["cropped_documents"]) == (1000, 734, 200)
     assert progress["last_merge"]["frequency"] == folders.find_run("latest").frequencies[-1]
-    cli(*shlex.split(result["command"])[1:], "--name", "again", cwd=home)
+    InProcessCli(home)(*shlex.split(result["command"])[1:], "--name", "again")
     assert folders.find_run("again").vocabulary == folders.find_run(result["name"]).vocabulary
 
 
@@ -88,9 +89,7 @@ def test_one_command_does_the_tinystories_tools_whole_job(cli, tmp_path, piped):
     ],
 )
 def test_mistakes_are_found_before_any_text_is_read(cli, source, home, flags, code, message):
-    with cli.start("train", "-", *flags) as process:  # its input never ends
-        assert process.wait(60) == code
-        assert message in process.stderr.read().decode()
+    assert message in cli("train", "-", *flags, stdin=ENDLESS, code=code).stderr
     assert not home.exists()
 
 

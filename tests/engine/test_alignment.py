@@ -1,5 +1,4 @@
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from random import Random
 
 from toktui.engine.tokenizer.alignment import align
 from toktui.engine.tokenizer.inspection import tokenize
@@ -25,11 +24,11 @@ def test_a_normaliser_does_not_shift_what_follows():
     assert spelled(align([AB, NORMALISING], "ａ ab")[-1:]) == [[["ab"], ["ab"]]]
 
 
-@settings(derandomize=True, max_examples=60, deadline=None, database=None)
-@given(st.text("abc \nａﬁé\u0301"))
-def test_every_token_is_in_one_stretch(text):
-    vocabularies = [AB, BC, NORMALISING]
-    stretches = align(vocabularies, text)
-    for index, vocabulary in enumerate(vocabularies):
-        tokens = tuple(token for each in stretches for token in each.cuts[index])
-        assert tokens == tokenize(vocabulary, text)
+def test_every_token_is_in_one_stretch():
+    vocabularies, random = [AB, BC, NORMALISING], Random(0)
+    for length in [*range(15)] * 5:
+        text = "".join(random.choices("abc \nａﬁé\u0301", k=length))
+        stretches = align(vocabularies, text)
+        for index, vocabulary in enumerate(vocabularies):
+            tokens = tuple(token for each in stretches for token in each.cuts[index])
+            assert tokens == tokenize(vocabulary, text)

@@ -200,7 +200,7 @@ def test_a_run_is_audited_with_its_own_shares(tmp_path, mixture):
 def test_uses_and_documents_are_a_count_over_the_ids(tmp_path, small_batches, seed):
     """Some documents span many batches, some are repeated, and one source has small files."""
     random = Random(seed)
-    pool = documents(120, seed=seed)
+    pool = documents(120, seed=seed, lexicon=300)
     long = [" ".join(random.choices(pool, k=random.choice([1, 1, 1, 2, 90]))) for _ in range(40)]
     long += random.choices(long, k=10)
     write(tmp_path / "long.txt", long)

@@ -1,6 +1,6 @@
+from random import Random
+
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from toktui.engine.base import units
 from toktui.engine.base.errors import UsageError
@@ -80,8 +80,9 @@ def test_formats(shown, expected):
     assert shown == expected
 
 
-@settings(derandomize=True)
-@given(st.integers(0, 10**17))
-def test_what_is_shown_can_be_typed_back(number):
-    assert units.parse_count(units.format_count(number)) == pytest.approx(number, rel=0.006)
-    assert units.parse_size(units.format_bytes(number)) == pytest.approx(number, rel=0.006)
+def test_what_is_shown_can_be_typed_back():
+    random = Random(0)
+    edges = [10**power + step for power in range(18) for step in (-1, 0, 1)]
+    for number in [*edges, *(int(10 ** random.uniform(0, 17)) for _ in range(200))]:
+        assert units.parse_count(units.format_count(number)) == pytest.approx(number, rel=0.006)
+        assert units.parse_size(units.format_bytes(number)) == pytest.approx(number, rel=0.006)

@@ -1,6 +1,5 @@
 """Runs `toktui` commands, in a process of their own or, to save time, in the test's."""
 
-import io
 import json
 import os
 import signal
@@ -20,6 +19,12 @@ _SETTINGS = {"TOKTUI_DEBUG": "1", "PYTHONIOENCODING": "utf-8"}
 # A command with one of these in an argument depends on the state of its whole process: the memory
 # that it holds, a Ray cluster, pyarrow's clients of object stores, or its file descriptors.
 _NEEDS_A_PROCESS = ("--max-memory", "--ray", "s3://", "gs://", "/dev/")
+
+# Every system's pipe takes this much input before anything reads it.
+_PIPE_BYTES = 4096
+
+ENDLESS = None
+"""As `stdin`: a pipe that stays open and silent."""
 
 _HIDDEN_WARNINGS = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
 
@@ -68,6 +73,8 @@ class Cli:
     def _run(self, arguments, stdin, timeout, process_options):
         with self.start(*arguments, **process_options) as process:
             try:
+                if stdin is ENDLESS:
+                    process.wait(timeout)
                 stdout, stderr = process.communicate(stdin, timeout)
             finally:
                 process.kill()
@@ -87,9 +94,9 @@ class Cli:
 class InProcessCli(Cli):
     """Runs commands in the test's process, which saves starting Python and importing libraries.
 
-    A command still gets a process of its own if it has piped input, an argument that is listed in
-    `_NEEDS_A_PROCESS`, or a keyword for `start`, such as `env`. To ask for one, as a test of peak
-    memory or of imports must, call `cli.process(...)`.
+    A command still gets a process of its own if it has more input than a pipe holds, an argument
+    that is listed in `_NEEDS_A_PROCESS`, or a keyword for `start`, such as `env`. To ask for one,
+    as a test of peak memory or of imports must, call `cli.process(...)`.
     """
 
     @property
@@ -98,7 +105,9 @@ class InProcessCli(Cli):
 
     def _run(self, arguments, stdin, timeout, process_options):
         line = " ".join(arguments)
-        if stdin or process_options or any(word in line for word in _NEEDS_A_PROCESS):
+        is_long = len(stdin or b"") > _PIPE_BYTES
+        has_state = any(word in line for word in _NEEDS_A_PROCESS) and "--help" not in arguments
+        if is_long or process_options or has_state:
             return super()._run(arguments, stdin, timeout, process_options)
 
         from toktui.cli.app import run
@@ -107,7 +116,7 @@ class InProcessCli(Cli):
             with (
                 chdir(self.folder),
                 patch.dict(os.environ, _SETTINGS),
-                patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(), encoding="utf-8")),
+                _piped(stdin),
                 _redirected("stdout", 1, stdout),
                 _redirected("stderr", 2, stderr),
                 _warnings_on_stderr(),
@@ -117,6 +126,18 @@ class InProcessCli(Cli):
             stdout.seek(0)
             stderr.seek(0)
             return Finished(code, stdout.read(), stderr.read().decode())
+
+
+@contextmanager
+def _piped(data):
+    """Make standard input a pipe that holds `data`."""
+    reading, writing = os.pipe()
+    with os.fdopen(reading, encoding="utf-8") as stream, os.fdopen(writing, "wb") as sender:
+        if data is not ENDLESS:
+            sender.write(data)
+            sender.close()
+        with patch.object(sys, "stdin", stream):
+            yield
 
 
 @contextmanager

@@ -33,10 +33,15 @@ def bytes_and_bos(bos_id):
     return Vocabulary.plain(BYTE_TOKENS, pattern, {"<|bos|>": bos_id})
 
 
-def expected_ids(vocabulary, documents, before=(), after=()):
-    oracle = tiktoken.Encoding(
-        "oracle", pat_str=vocabulary.pattern, mergeable_ranks=vocabulary.ranks, special_tokens={}
+@cache
+def _oracle(pattern, ranks):
+    return tiktoken.Encoding(
+        "oracle", pat_str=pattern, mergeable_ranks=dict(ranks), special_tokens={}
     )
+
+
+def expected_ids(vocabulary, documents, before=(), after=()):
+    oracle = _oracle(vocabulary.pattern, tuple(vocabulary.ranks.items()))
     return [n for text in documents for n in (*before, *oracle.encode_ordinary(text), *after)]
 
 

@@ -256,7 +256,7 @@ def stories(seed, count):
 
 
 @pytest.fixture
-def loopback_hub(monkeypatch):
+def loopback_hub(monkeypatch, tmp_path_factory):
     # Imported first, so that the library does not keep this test's endpoint for good.
     from huggingface_hub import constants
 
@@ -265,6 +265,9 @@ def loopback_hub(monkeypatch):
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
     monkeypatch.setenv("HF_ENDPOINT", hub.front.url)
     monkeypatch.delenv("TOKTUI_OFFLINE", raising=False)
+    # A new session would take a tenth of a second to read the system's certificates.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path_factory.mktemp("no-certificates")))
     monkeypatch.setattr("toktui.engine.hub.retry.BACK_OFF_SECONDS", (0.01,) * 4)
     yield hub
     hub.close()

@@ -1,6 +1,6 @@
 """BPE training with no cleverness at all: the specification that the Rust core must meet."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import pairwise
 
 
@@ -39,13 +39,15 @@ def train_mixture(
     learned = []
     while len(learned) < merges:
         # Every adjacent position counts, so "aaa" holds (a, a) twice.
-        pairs, occurrences = Counter(), Counter()
+        pairs, occurrences = defaultdict(int), defaultdict(int)
         for ids, times, weight in words:
-            for left, right in pairwise(ids):
-                if not max_token_bytes or len(spelled[left] + spelled[right]) <= max_token_bytes:
-                    pairs[left, right] += times * weight
-                    occurrences[left, right] += times
+            for pair in pairwise(ids):
+                pairs[pair] += times * weight
+                occurrences[pair] += times
         pairs = {pair: n for pair, n in pairs.items() if occurrences[pair] >= min_frequency}
+        if max_token_bytes:
+            sizes = {(a, b): len(spelled[a] + spelled[b]) for a, b in pairs}
+            pairs = {pair: n for pair, n in pairs.items() if sizes[pair] <= max_token_bytes}
         if whole_characters:
             pairs = {(a, b): n for (a, b), n in pairs.items() if is_whole(spelled[a] + spelled[b])}
         if not ascii_tokens:  # then only the first 128 tokens are all ASCII
@@ -55,7 +57,7 @@ def train_mixture(
         best = min(pairs, key=lambda pair: (-pairs[pair], pair), default=None)
         if best is None:
             break
-        words = [(replace(ids, best, len(spelled)), *rest) for ids, *rest in words]
+        words = [(replace(ids, best, len(spelled)), n, weight) for ids, n, weight in words]
         spelled.append(spelled[best[0]] + spelled[best[1]])
         learned.append((*best, pairs[best]))
     return learned
@@ -63,6 +65,8 @@ def train_mixture(
 
 def replace(ids, pair, new_id):
     """From left to right, without overlap: "aaa" becomes "aa", "a"."""
+    if pair[0] not in ids or pair[1] not in ids:
+        return ids
     result = []
     for token in ids:
         if result and (result[-1], token) == pair:

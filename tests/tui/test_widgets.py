@@ -1,11 +1,10 @@
 """The arithmetic under the widgets, and the widgets that must bear any data."""
 
 import math
-from itertools import pairwise
+from itertools import pairwise, product
+from random import Random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from textual.content import Content
 
 from support.app import open_app
@@ -17,7 +16,11 @@ from toktui.tui.widgets.columns import Column, fit, share_out
 from toktui.tui.widgets.plot import Chart, Curve, Plot
 from toktui.tui.widgets.table import Table
 
-seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+
+def numbers(random, lowest, highest, count):
+    """Of every magnitude between two powers of ten. Some are round, and so some are equal."""
+    draws = random.choices([random.randint, random.uniform], k=count)
+    return [10.0 ** draw(lowest, highest) for draw in draws]
 
 
 @pytest.mark.parametrize(("braille", "rows"), [(True, ["⠳⣄"]), (False, ["▀▄"])])
@@ -37,13 +40,16 @@ def test_ticks_are_round():
     assert Axis(str, from_zero=True).over([1, 230], 6, 2).ticks == {0: 0, 2: 100, 4: 200}
 
 
-@seeded
-@given(st.lists(st.floats(1e-3, 1e13), min_size=1), st.booleans(), st.integers(2, 90))
-def test_ticks_are_evenly_spaced_and_values_lie_on_the_axis(values, log, cells):
-    scale = Axis(str, log=log).over(values, cells, 2)
-    assert len({after - before for before, after in pairwise(scale.ticks)}) == 1
-    assert all(scale.cell(tick) == pytest.approx(at, abs=0.01) for at, tick in scale.ticks.items())
-    assert all(-0.01 <= scale.cell(value) <= cells - 0.99 for value in values)
+@pytest.mark.parametrize("log", [False, True])
+def test_ticks_are_evenly_spaced_and_values_lie_on_the_axis(log):
+    random = Random(0)
+    for cells, count in product(range(2, 91), (1, 2, 8)):
+        values = numbers(random, -3, 13, count)
+        scale = Axis(str, log=log).over(values, cells, 2)
+        assert len({after - before for before, after in pairwise(scale.ticks)}) == 1
+        for at, tick in scale.ticks.items():
+            assert scale.cell(tick) == pytest.approx(at, abs=0.01)
+        assert all(-0.01 <= scale.cell(value) <= cells - 0.99 for value in values)
 
 
 def test_a_long_curve_is_thinned_but_keeps_its_ends():
@@ -52,10 +58,11 @@ def test_a_long_curve_is_thinned_but_keeps_its_ends():
     assert len(points) < 200
 
 
-@seeded
-@given(st.text(st.sampled_from("a 漢😀é")), st.integers(1, 12), st.booleans())
-def test_a_cell_takes_exactly_its_width(text, width, right):
-    assert fit(Content(text), width, right=right).cell_length == width
+def test_a_cell_takes_exactly_its_width():
+    random = Random(0)
+    for length, width, right in product(range(14), range(1, 13), (False, True)):
+        text = "".join(random.choices("a 漢😀é", k=length))
+        assert fit(Content(text), width, right=right).cell_length == width
 
 
 def test_columns_give_way_in_order():
@@ -65,14 +72,14 @@ def test_columns_give_way_in_order():
     assert share_out(columns, 8) == {0: 8}
 
 
-@seeded
-@given(st.lists(st.floats(1e-6, 1), min_size=2, max_size=16), st.lists(st.sampled_from([-5, 5])))
-def test_shares_stay_whole_positive_and_complete(parts, moves):
-    shares = whole_percents(parts)
-    for points in [5, *moves]:
-        shares = shifted(shares, 0, points)
-        assert sum(shares) == 100
-        assert min(shares) >= 1
+def test_shares_stay_whole_positive_and_complete():
+    random = Random(0)
+    for count in [*range(2, 17)] * 10:
+        shares = whole_percents(numbers(random, -6, 0, count))
+        for points in [5, *random.choices([-5, 5], k=20)]:
+            shares = shifted(shares, 0, points)
+            assert sum(shares) == 100
+            assert min(shares) >= 1
 
 
 async def test_a_plot_bears_empty_flat_and_infinite_data():

@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
@@ -26,6 +27,7 @@ from support.chat import (
 from support.encoding import encode_job, make_documents
 from support.exports import trained
 from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.chat import sandbox, worker
 from toktui.engine.encoding import saving
 from toktui.engine.formats import native
 from toktui.engine.passes.checkpoints import Checkpoints
@@ -46,6 +48,14 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(whole_rows, "ROWS_BATCH_BYTES", 4000)
     Path("tok.json").write_bytes(native.dumps(TOK.vocabulary))
     write_rows(Path("sft.jsonl"), PLAIN)
+
+
+@pytest.fixture(autouse=True)
+def close_workers(monkeypatch):
+    """A job ends by closing the processes that render. Here they stay, to save starting more."""
+    close = sandbox.close_idle
+    monkeypatch.setattr(sandbox, "close_idle", lambda: None)
+    return close
 
 
 def expected(rows, tok=TOK):
@@ -305,3 +315,17 @@ def test_without_the_flag_a_note_names_it(cli):
 def test_options_that_do_not_fit_are_refused(options, complaint):
     with pytest.raises(ValueError, match=complaint):
         toktui.encode_corpus(TOK, "sft.jsonl", **{"out": "a.parquet", "chat": True, **options})
+
+
+def test_a_job_leaves_no_process_that_renders(monkeypatch, close_workers):
+    def workers():
+        children = (each.as_dict(["pid", "cmdline"]) for each in psutil.Process().children())
+        return {each["pid"] for each in children if worker.__name__ in (each["cmdline"] or ())}
+
+    close_workers()
+    others = workers()
+    encode()
+    assert workers() > others
+    monkeypatch.setattr(sandbox, "close_idle", close_workers)
+    encode(out="again.parquet")
+    assert workers() == others

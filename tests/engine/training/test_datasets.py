@@ -32,7 +32,8 @@ def test_superwords_from_a_dataset_or_a_pipe_are_those_of_the_file(cli, loopback
     recipe = ["--preset", "none", "--pattern", "qwen2", "-v", 1500, "--superword-from", 500]
     learned = []
     for name, source in {"file": "stories.txt", "dataset": "tinystories", "pipe": "-"}.items():
-        cli("train", source, "--headless", *recipe, "--out", name, stdin=stories)
+        piped = stories if source == "-" else b""
+        cli("train", source, "--headless", *recipe, "--out", name, stdin=piped)
         learned.append(load_vocabulary(tmp_path / name).tokens)
     assert learned[0] == learned[1] == learned[2]
     assert any(b" " in token.strip() for token in learned[0][500:])

@@ -15,7 +15,8 @@ from toktui.engine.formats.ranks import to_encoding
 from toktui.engine.recipe.keywords import make_recipe
 from toktui.engine.runs.folders import find_run
 
-TEXTS = (*documents(40), *documents(10, letters=HANGUL), "in 1234567 or 20251 " * 30)
+LATIN_TEXTS, KOREAN_TEXTS = documents(15, lexicon=300), documents(4, letters=HANGUL, lexicon=100)
+TEXTS = (*LATIN_TEXTS, *KOREAN_TEXTS, "in 1234567 or 20251 " * 30)
 DECOMPOSED = [unicodedata.normalize("NFD", text) for text in TEXTS]
 FORCED = ["        ", " xylophone", " 뷁뛟", "zzzz", "zzz", " e"]
 
@@ -48,7 +49,7 @@ def test_normalising_learns_what_normal_text_teaches(corpus, tmp_path, cli):
     assert learned(trained) == learned(train(corpus, vocab_size=500))
     assert learned(trained) != learned(train(decomposed, vocab_size=500))
     encoder = trained.vocabulary.encoder
-    assert encoder.encode(DECOMPOSED[45]) == encoder.encode(TEXTS[45])
+    assert encoder.encode(DECOMPOSED[17]) == encoder.encode(TEXTS[17])
 
     cli("count", decomposed, "--normalize", "nfc", "--digits", "3r", "--out", "all.counts")
     from_counts = train(tmp_path / "all.counts", vocab_size=500)
