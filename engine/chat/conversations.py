@@ -55,7 +55,11 @@ def read_conversation(row: Any, column: str | None = None) -> Conversation:
     """`row` is parsed JSON: a list of messages, or an object. `column` names its messages."""
     if not isinstance(row, dict):
         return Conversation(_messages(row), None, {})
-    cells = {name.strip().casefold(): cell for name, cell in row.items() if _is_filled(cell)}
+    cells = {
+        name.removeprefix("\ufeff").strip().casefold(): cell
+        for name, cell in row.items()
+        if _is_filled(cell)
+    }
     names = (column.strip().casefold(),) if column else MESSAGE_COLUMNS
     if name := next((name for name in names if name in cells), None):
         listed = _unpacked(cells[name], name)

@@ -14,7 +14,8 @@ from toktui.engine.sources.corpus import SourceFile, is_own_stream
 from toktui.engine.sources.files.storage import Check
 
 _UNFINISHED = ".parquet.tmp"  # what nanochat's downloader leaves when it is stopped
-_PARQUET_SUMMARIES = "_metadata", "_common_metadata"  # footers without rows, from Spark and Dask
+_BESIDE_PARQUET = "_metadata", "_common_metadata", "_delta_log", "_spark_metadata", "_temporary"
+"""What Spark, Dask and Delta Lake write beside a table's rows."""
 _NOT_LIBRARY = {"site-packages", "dist-packages", "__pycache__", "test", "tests", "idle_test"}
 
 
@@ -68,7 +69,7 @@ def describe(path: str, status: os.stat_result, *, in_folder: bool = False) -> S
 
 def is_left_out(name: str) -> bool:
     """Whether a file or folder of this name is skipped when it is found in a folder."""
-    return name.startswith(".") or name.endswith(_UNFINISHED) or name in _PARQUET_SUMMARIES
+    return name.startswith(".") or name.endswith(_UNFINISHED) or name in _BESIDE_PARQUET
 
 
 def _walk(

@@ -69,6 +69,8 @@ def _text_fields(
 
     if types.is_dictionary(arrow_type):
         arrow_type = arrow_type.value_type
+    if getattr(arrow_type, "extension_name", None) == "arrow.json":
+        arrow_type = arrow_type.storage_type
     name = str(arrow_type).removeprefix("large_").removesuffix("_view")
     if name in ("string", "binary", "null"):  # a shard of only nulls has no other type
         yield path, "list" if in_list and name == "string" else name

@@ -33,6 +33,8 @@ _LONGEST_SEARCHED = 1 << 18
 _LEAST_UNREAD_FRACTION = 0.01
 _PROSE = re.compile(r"[^\W\d]\W?\s+\W?[^\W\d]|[^\0-\x7f]")
 """Two words, or a script that may have no spaces. Ids, dates and addresses have neither."""
+_BINARY = re.compile(r"[\0\udc80-\udcff]")
+"""What the bytes of an image or a sound come to as a string."""
 
 
 @dataclass(frozen=True)
@@ -148,12 +150,14 @@ class Columns:
         for row in self.first_rows:
             paths = paths_in(row)
             for name in (path[0] for path in paths if len(path) == 1 and holds_json(path)):
-                with suppress(KeyError, ValueError, TypeError, RecursionError):
-                    row = row | {name: conversations.parse_conversation(row[name])}
+                with suppress(ValueError, RecursionError):
+                    row = row | {
+                        name: conversations.parse_conversation(_text_at(row, (name,)) or "")
+                    }
             document = "\n".join(_text_at(row, path) or "" for path in paths)
             read += len(document)
             for path, text in strings_in(row):
-                is_prose = _PROSE.search(text, 0, 1000)
+                is_prose = _PROSE.search(text, 0, 1000) and not _BINARY.search(text, 0, 1000)
                 if is_prose and not (_is_read(text, path, document, paths) or is_used(path)):
                     unread[path] += len(text)
         total = read + unread.total()
@@ -226,7 +230,8 @@ def is_default(wanted: Sequence[str]) -> bool:
 
 
 def _folded(name: str) -> str:
-    return name.strip().casefold()
+    """A header that was read with its byte-order mark keeps that mark in any file made from it."""
+    return name.removeprefix("\ufeff").strip().casefold()
 
 
 def _quoted(name: str) -> str:

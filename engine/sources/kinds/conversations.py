@@ -33,6 +33,7 @@ MESSAGE_KEYS = tuple(key for keys in _PIECES if keys != _TOOL_NAME for key in ke
 _JSON_START = re.compile(
     r"""\s*(?:\{\s*"(?:messages|conversations)"\s*:\s*)?\[\s*(?:\{\s*["']|\]\s*$)"""
 )
+_MESSAGE_START = re.compile(r'\s*\{\s*"(?:role|content|from|value)"\s*:')
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -89,11 +90,18 @@ def _is_missing(value: Any) -> bool:
 
 def is_json_conversation(text: str) -> bool:
     """Whether a string begins as a list of messages does, in JSON or in Python's notation."""
-    return _JSON_START.match(text) is not None
+    return bool(_JSON_START.match(text) or _MESSAGE_START.match(text))
 
 
 def parse_conversation(text: str) -> Any:
     """The messages in a string for which `is_json_conversation` holds, or a `ValueError`."""
+    if _MESSAGE_START.match(text):  # a list with a string of JSON for each message, joined
+        messages = []
+        while text := text.lstrip():
+            message, end = _DECODER.raw_decode(text)
+            messages.append(message)
+            text = text[end:]
+        return messages
     parsed = _DECODER.decode(text)
     return next(iter(parsed.values())) if isinstance(parsed, dict) else parsed
 

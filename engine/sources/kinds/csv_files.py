@@ -32,9 +32,9 @@ class _CsvFile:
     def __init__(self, stream: Stream, options: ReadOptions, *, tabs: bool) -> None:
         self._stream, self._wanted = stream, options.text_column
         head = stream.text.peek(CHUNK_BYTES)
-        header = csv_header.find_header(
-            head, self._wanted, tabs=tabs, quoting=not options.no_quotes
-        )
+        find = partial(csv_header.find_header, head, tabs=tabs, quoting=not options.no_quotes)
+        layouts = options.layouts if isinstance(options, WholeRows) else [self._wanted]
+        header = min(map(find, layouts), key=lambda each: (not each.has_wanted, each.rows_above))
         self._header_lines = len(head[: header.end].splitlines())
         body, is_whole = head[header.end :], len(head) < CHUNK_BYTES
         self._is_unquoted = csv_header.quotes_are_text(body, header, is_end_of_file=is_whole)

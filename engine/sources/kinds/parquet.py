@@ -179,6 +179,8 @@ def _open(stream: Stream, _options: ReadOptions, max_row_bytes: int) -> OpenedFi
         cause = f"Parquet cannot be read through a pipe or packed again, as {file.name} is."
         raise ToktuiError(cause, "Give the .parquet file itself.")
     parquet = _ParquetFile(file, stream.check, max_row_bytes, copy)
+    if not parquet.columns.names:  # which is how pandas saves an empty data frame
+        return OpenedFile("parquet", remark=None if file.in_folder else "empty")
     return OpenedFile("parquet", parquet.schedule, parquet.columns, is_divisible=True)
 
 

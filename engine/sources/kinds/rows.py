@@ -45,6 +45,13 @@ class WholeRows(ReadOptions):
         """The column that --text-column names, if it names one."""
         return None if self.text_column == (DEFAULT_COLUMN,) else self.text_column[0]
 
+    @property
+    def layouts(self) -> list[tuple[str, ...]]:
+        """Each set of columns that is enough for a conversation."""
+        if self.message_column:
+            return [self.text_column]
+        return [*((name,) for name in MESSAGE_COLUMNS), _PAIR]
+
     def main_columns(self, columns: Columns | None) -> list[KeyPath]:
         """The columns of messages, or else the prompt and the completion, if a table has them."""
         if columns is None:
@@ -127,7 +134,8 @@ def _text_of_row(row: str, names: Sequence[str]) -> str:
             key.strip().casefold(): cell for key, cell in json.loads(row, strict=False).items()
         }
         listed = next(filter(None, map(cells.get, names)), None) or list(map(cells.get, _PAIR))
-        if isinstance(listed, str):
-            listed = conversations.parse_conversation(listed)
-        return conversations.text_of(listed) or row
+        text = conversations.text_of(listed) or row
+        if conversations.is_json_conversation(text) and text is not row:
+            return conversations.text_of(conversations.parse_conversation(text)) or row
+        return text
     return row  # encoding will name its fault

@@ -67,6 +67,14 @@ def test_context_beside_a_conversation_is_read_or_refused(cli, name):
     assert written("b") == TOK.render_conversation(EXCHANGE)
 
 
+@pytest.mark.parametrize("row", [{"prompt": "Hi", "completion": "Yes"}, {"messages": EXCHANGE}])
+def test_a_title_above_the_header_is_passed_over(cli, row):
+    path = Path(write_table("a.csv", [{"id": 1, **row}]))
+    path.write_bytes(b"Exported chats\r\n\r\n" + path.read_bytes())
+    assert "title" in cli("encode", "tok.json", path, "--chat", "--out", "a.npy").stderr
+    assert written("a") == TOK.render_conversation(EXCHANGE)
+
+
 def test_decode_reads_the_parquet_files(cli):
     rows = [{"messages": [user(f"Say {n}"), assistant("한 번")]} for n in range(300)]
     write_rows(Path("a.jsonl"), rows)

@@ -159,6 +159,27 @@ def test_a_conversation_that_is_not_json_is_named_or_skipped(write):
     assert (result.documents, result.report.malformed) == (["a"], 1)
 
 
+@pytest.mark.parametrize("kind", [pa.string(), pa.json_()])
+@pytest.mark.parametrize("as_list", [False, True])
+def test_messages_may_be_json_each_or_together(kind, as_list):
+    messages = [{"role": "user", "content": "한 번"}, {"role": "assistant", "content": "두 번"}]
+    cells = pa.array([json.dumps(each, indent=1) for each in (messages if as_list else [messages])])
+    column = pa.ListArray.from_arrays([0, 2], cells.cast(kind)) if as_list else cells.cast(kind)
+    pq.write_table(pa.table({"messages": column}), "a.parquet")
+    result = read("a.parquet")
+    assert result.documents == ["한 번\n두 번"]
+    assert "Left out" not in result.notices
+
+
+def test_parquet_as_data_tools_save_it(write):
+    write("t/_delta_log/0.json", '{"commitInfo": {"operation": "WRITE"}}\n')
+    image = {"bytes": b"\xff\xd8\0" * 99, "path": "a.jpg"}
+    pq.write_table(pa.table({"\ufefftext": ["a b"], "id": ["1"], "image": [image]}), "t/0.parquet")
+    pq.write_table(pa.table({}), "t/1.parquet")
+    result = read("t")
+    assert (result.documents, result.warnings) == (["a b"], "")
+
+
 def test_json_in_a_column_of_source_files_stays_as_it_is(write):
     files = ['[{"role": "user", "content": "a"}]', "print(1)"]
     assert read(write("a.jsonl", as_lines({"content": file} for file in files))).documents == files
