@@ -15,7 +15,7 @@ from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.engine.training import extension
 from toktui.engine.training.forbidding import without_forbidden
 from toktui.engine.training.plan import Level, Plan
-from toktui.engine.training.progress import GrowingTokens, Merge, MergeDetail
+from toktui.engine.training.progress import GrowingTokens, Merge, MergeDetail, NewHalves
 from toktui.rustbpe import _core
 
 _POLL_SECONDS = 0.02
@@ -71,7 +71,7 @@ class _Learner:
         self._total = plan.merges
         self._tokens = [token or b"" for token in start.tokens]
         self._tokens += [b""] * (start.size - len(start.tokens))
-        self._halves = dict(start.model.table.halves)
+        self._halves = NewHalves()
         ends = tuple(level.end for level in plan.levels)
         context.describe(GrowingTokens(start, self._tokens, self._halves, ends))
 
@@ -84,7 +84,7 @@ class _Learner:
         merges = []
         for index in range(max(done - _LATEST_MERGES, 0), done):
             left, right = self._tokens[first_id + index], b""  # a byte or a character
-            if halves := self._halves.get(first_id + index):
+            if halves := self._halves.of(first_id + index):
                 left, right = (self._tokens[half] for half in halves)
             merges.append(Merge(first_id + index, left, right, self.frequencies[index]))
         self._context.describe(MergeDetail(done, self._total, tuple(merges), self.frequencies))
@@ -152,7 +152,7 @@ class _Learner:
     def _add(self, merges: list[tuple[int, int, int]]) -> None:
         tokens, halves, unit = self._tokens, self._halves, self._weights.unit
         for left, right, frequency in merges:
-            halves[len(tokens)] = (left, right)
+            halves.add(len(tokens), left, right)
             tokens.append(tokens[left] + tokens[right])
             self.frequencies.append(frequency if unit == 1 else self._unweighted(frequency))
 
@@ -167,8 +167,10 @@ class _Learner:
         tokens = (*start.tokens, *gaps, *self._tokens[start.size :])
         listed = start.model.table.listed
         if listed is not None:
-            listed += tuple(pair for rank, pair in self._halves.items() if rank >= start.size)
-        return start.with_model(table=_core.TokenTable(tokens, self._halves, listed))
+            listed += tuple(pair for _, pair in self._halves.items())
+        halves = dict(start.model.table.halves)
+        halves.update(self._halves.items())
+        return start.with_model(table=_core.TokenTable(tokens, halves, listed))
 
 
 def _call_while_following(call: Callable[[], None], follow: Callable[[], None]) -> None:

@@ -1,6 +1,8 @@
 """The details that a training gives to `Context.describe`, for front ends to show."""
 
-from collections.abc import Mapping, Sequence
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from toktui.engine.recipe.recipe import Recipe
@@ -50,12 +52,37 @@ class MergeDetail:
     """The frequency of each merge so far. The list keeps growing, so read only `merges_done`."""
 
 
+class NewHalves:
+    """The two halves of each token that a training has merged.
+
+    A dict would hold 200 bytes for each merge, just when the core's memory is at its peak.
+    """
+
+    def __init__(self) -> None:
+        self._ids, self._lefts, self._rights = array("I"), array("I"), array("I")
+
+    def add(self, token_id: int, left: int, right: int) -> None:
+        """Ids must ascend. The id is stored last, because another thread may be reading."""
+        self._lefts.append(left)
+        self._rights.append(right)
+        self._ids.append(token_id)
+
+    def of(self, token_id: int) -> tuple[int, ...]:
+        """Empty for a token that no merge made, such as a character."""
+        index = bisect_left(self._ids, token_id)
+        is_merged = index < len(self._ids) and self._ids[index] == token_id
+        return (self._lefts[index], self._rights[index]) if is_merged else ()
+
+    def items(self) -> Iterator[tuple[int, tuple[int, int]]]:
+        return zip(self._ids, zip(self._lefts, self._rights, strict=True), strict=True)
+
+
 @dataclass(frozen=True)
 class GrowingTokens:
     """A detail of a training's progress. Read it only as far as `MergeDetail.merges_done`."""
 
     start: Vocabulary
     tokens: Sequence[bytes]
-    halves: Mapping[int, tuple[int, int]]
+    halves: NewHalves
     level_ends: tuple[int, ...]
     """The id at which merging within words ends, and then that for superwords, if any."""

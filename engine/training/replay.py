@@ -70,7 +70,7 @@ class Replay:
                 continue
             if token_id >= growing.level_ends[0]:  # superwords span the edges of words
                 self._edges = set()
-            pair = [tokens[half] for half in growing.halves.get(token_id, ())]
+            pair = [tokens[half] for half in growing.halves.of(token_id)]
             self._join(token_id - first_id + 1, pair or _single_bytes(tokens[token_id]))
         self._followed = max(self._followed, merges)
 
