@@ -1,7 +1,6 @@
 """A comparison in the terminal. Its summary has one line for each tokenizer, at any width."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -66,7 +65,7 @@ def _lay_out(columns: Sequence[Series], room: int) -> tuple[list[tuple[Series, i
 def _shortened(series: Series) -> Series:
     if series.heading != "Runs in":
         return series
-    cells = [replace(cell, text=_SHORT_RUNTIMES.get(cell.text, cell.text)) for cell in series.cells]
+    cells = [cell._replace(text=_SHORT_RUNTIMES.get(cell.text, cell.text)) for cell in series.cells]
     return series._replace(cells=cells)
 
 

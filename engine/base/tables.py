@@ -19,8 +19,7 @@ _NO_MATHS = "tex2jax_ignore mathjax_ignore"
 """Without these classes, Jupyter would typeset the text between two dollar signs."""
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     text: str
     """The text to print. Any part of it that came from a user has been through `visible`."""
     tone: Tone = "plain"

@@ -118,7 +118,7 @@ class Leaderboard(Standings, Tabular):
 
 def rate_cell(entry: Entry) -> Cell:
     cell = number(entry.bytes_per_token, ".3f")
-    return replace(cell, text=LOSSY_MARK + cell.text) if entry.lossy else cell
+    return cell._replace(text=LOSSY_MARK + cell.text) if entry.lossy else cell
 
 
 def behind_cell(entry: Entry, first: Entry) -> Cell:

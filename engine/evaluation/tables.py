@@ -108,7 +108,7 @@ class _Builder:
         def ratio(row: Row, name: str) -> Cell:
             wins = names[1:] and row.is_fair_to(*names) and name in row.best()
             cell = number(row.ratio[name], ".2f", "good" if wins else "plain")
-            return replace(cell, text=LOSSY_MARK + cell.text) if name in row.lossy else cell
+            return cell._replace(text=LOSSY_MARK + cell.text) if name in row.lossy else cell
 
         groups = []
         for name, label in self._labels.items():
@@ -256,7 +256,7 @@ def _texts(heading: str, rows: Sequence[Row]) -> Group:
 
 def _count(row: Row, name: str, tone: Tone = "plain") -> Cell:
     cell = number(row.tokens[name], ",", tone)
-    return replace(cell, text=LOSSY_MARK + cell.text) if name in row.lossy else cell
+    return cell._replace(text=LOSSY_MARK + cell.text) if name in row.lossy else cell
 
 
 def _saving(row: Row, name: str, baseline: str) -> Cell:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from toktui.engine.base.context import Context
 from toktui.engine.recipe.kinds import COUNT, NAME, SWITCH
@@ -10,8 +11,7 @@ from toktui.engine.recipe.options import option
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
-@dataclass(frozen=True)
-class Verification:
+class Verification(NamedTuple):
     verified: bool
     """True only if the library that the format is meant for read the files."""
     summary: str

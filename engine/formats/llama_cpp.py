@@ -1,7 +1,7 @@
 """The splits that are compiled into llama.cpp. Its files hold a split's name, never its regex."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from toktui.engine.tokenizer.patterns import resolve_pattern
 from toktui.engine.tokenizer.stages import AddedToken, SplitStep, Stages
@@ -26,8 +26,7 @@ KIMI_PATTERN = (
 )
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(NamedTuple):
     name: str
     whole_words: bool = False
     """Whether the name also makes llama.cpp use a word that is a token without merging."""

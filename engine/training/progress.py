@@ -4,6 +4,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -30,8 +31,7 @@ class BalanceDetail:
     """A sentence on each round of `--balance` so far. Each is also given as a note."""
 
 
-@dataclass(frozen=True)
-class Merge:
+class Merge(NamedTuple):
     id: int
     left: bytes
     right: bytes

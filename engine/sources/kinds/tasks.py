@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.units import format_bytes
@@ -56,8 +56,7 @@ Task: TypeAlias = Callable[[], TaskResult]
 Schedule: TypeAlias = Generator["Task | Schedule", None, None]
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReadSetup:
+class ReadSetup(NamedTuple):
     """The settings that all the schedules of one reader share."""
 
     options: ReadOptions

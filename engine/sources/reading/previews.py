@@ -2,8 +2,9 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
@@ -25,8 +26,7 @@ _FILES_CHECKED = 1000
 _CHECKED_BYTES = 1 << 18
 
 
-@dataclass(frozen=True, kw_only=True)
-class Preview:
+class Preview(NamedTuple):
     documents: tuple[str, ...]
     kind: str
     """The kind of the first table among the files, or else of the first file."""

@@ -43,7 +43,7 @@ _MAY_UNPACK_LARGE = *PACKED_SUFFIXES, *ARCHIVE_SUFFIXES, ".parquet", ".arrow", "
 def schedule_files(files: Sequence[SourceFile], setup: ReadSetup) -> Schedule:
     """A large file gets a schedule of its own, and a group of small files is a single task."""
     if isinstance(setup.options, WholeRows):
-        setup = replace(setup, batch_bytes=min(setup.batch_bytes, rows.ROWS_BATCH_BYTES))
+        setup = setup._replace(batch_bytes=min(setup.batch_bytes, rows.ROWS_BATCH_BYTES))
     group: list[SourceFile] = []
     group_bytes = 0
     for file in files:
@@ -65,7 +65,7 @@ def _schedule_file(file: SourceFile, setup: ReadSetup) -> Schedule:
     if file.values is not None:
         return schedule_values(file, setup)
     if remote.is_remote(file.path):
-        return _open(file, replace(setup, batch_bytes=_REMOTE_BATCHES * setup.batch_bytes))
+        return _open(file, setup._replace(batch_bytes=_REMOTE_BATCHES * setup.batch_bytes))
 
     def notice_change(result: TaskResult) -> TaskResult:
         if not has_changed(file):
@@ -163,7 +163,7 @@ def _is_small(file: SourceFile, setup: ReadSetup) -> bool:
 
 
 def _read_group(files: list[SourceFile], setup: ReadSetup) -> TaskResult:
-    uncut = replace(setup, batch_bytes=LONGEST_ROW // 8)
+    uncut = setup._replace(batch_bytes=LONGEST_ROW // 8)
     results = [result for file in files for result in _read_small(file, uncut)]
     batches = [result.batch for result in results if result.batch]
     places = [result.place for result in results if result.batch]
