@@ -13,6 +13,7 @@ from typing import Any
 
 from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
 from toktui.engine.base.files import user_path
+from toktui.engine.base.lfs import refuse_lfs_pointer
 from toktui.engine.hub import HUB_PREFIX
 from toktui.engine.hub.datasets import DATASETS
 from toktui.engine.recipe.checks import flag
@@ -109,6 +110,7 @@ def options_fingerprint(recipe: Recipe, sources: Mapping[str, str]) -> str:
 
 
 def _read(path: Path) -> str:
+    refuse_lfs_pointer(path)
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise ToktuiError(f"{path} is too large to be a recipe.", "Give a corpus as a source.")

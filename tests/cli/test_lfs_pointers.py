@@ -11,6 +11,7 @@ POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'4d' * 32}\n
         ("a.counts", "train a.counts"),
         ("a.parquet", "eval RUN --data a.parquet"),
         ("words.txt", "train a.txt --forbid @words.txt"),
+        ("a.toml", "train --recipe a.toml"),
         ("chat.jinja", "train a.txt --chat-template chat.jinja"),
         ("model/tokenizer.json", "inspect model"),
         ("tiktoken.model", "inspect tiktoken.model"),

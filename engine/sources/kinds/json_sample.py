@@ -151,6 +151,9 @@ def _parse_sample(head: str, expect_lines: bool) -> JsonSample:
             records.append(record)
             ends.append(end)
     lines = head.split("\n", _SAMPLE_RECORDS)[:_SAMPLE_RECORDS]
+    has_a_list_a_line = in_array and len(lines) > MANY_ROWS and _parse_lines(lines[:1])
+    if has_a_list_a_line and are_lists_of_text(lists := _parse_lines(lines)):
+        return JsonSample(lists, by_line=True, in_array=False)
     on_own_lines = not in_array and bool(_parse_lines(lines[:1]))
     is_spread = len(records) > 1 or (bool(records) and not head[ends[-1] :].strip("], \t\r\n"))
     if on_own_lines or (expect_lines and not in_array and not is_spread):

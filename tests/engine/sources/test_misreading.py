@@ -324,8 +324,16 @@ def test_nor_is_one_that_is_too_large_to_parse_whole(write, monkeypatch, wrap):
     assert read("f").documents == [lock]
 
 
-def test_rows_that_are_lists_are_refused_in_a_folder_as_when_named(write):
-    path = write("f/a.json", json.dumps([list(row.values()) for row in ALPACA]))
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", json.dumps([list(row.values()) for row in ALPACA])),
+        ("a.txt", as_lines([[{"role": "user", "content": "Say it."}]] * 50)),
+    ],
+    ids=["cells", "messages"],
+)
+def test_rows_that_are_lists_are_refused(write, name, content):
+    path = write(f"f/{name}", content)
     for source in (path, "f"):
-        with pytest.raises(ToktuiError, match=r"a\.json, line 1"):
+        with pytest.raises(ToktuiError, match=f"{name}, line 1.*neither a JSON object"):
             read(source)
