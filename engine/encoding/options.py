@@ -13,13 +13,19 @@ from toktui.engine.recipe.kinds import COUNT, FRACTION, NAME, NAMES, SWITCH, TEX
 from toktui.engine.recipe.options import changed_options, check_options, option
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
-_END_OF_TEXT_BY_END_OF_TURN = {
-    "<|im_end|>": "<|endoftext|>",  # ChatML
-    "<|end|>": "<|endoftext|>",  # Phi
-    "<|eot_id|>": "<|end_of_text|>",  # Llama 3
-    "<end_of_turn>": "<eos>",  # Gemma
+_TOKENS_OF_TURNS = {
+    *("<|im_start|>", "<|im_end|>"),  # ChatML
+    "<|assistant_end|>",  # nanochat
+    *("<|end|>", "<|return|>"),  # Phi and gpt-oss
+    *("<|eot_id|>", "<|eom_id|>", "<|eot|>"),  # Llama
+    *("<end_of_turn>", "<turn|>"),  # Gemma
+    "<|END_OF_TURN_TOKEN|>",  # Command R
 }
-"""A chat model's eos often ends a turn. Its plain documents end in another token."""
+"""A chat model's bos or eos often begins or ends a turn. Its plain documents get another token."""
+
+_ENDS_OF_TEXT = (
+    "<|endoftext|>", "<|end_of_text|>", "<|eos|>", "</s>", "<eos>", "<EOS_TOKEN>", "[EOS]",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -190,7 +196,7 @@ class EncodeOptions:
         separator_id = vocabulary.specials.get(separator)
         if separator_id is not None and separated and not (indexed or self.delimiter_position):
             return Delimiter(separator, separator_id, "separator")
-        start, end = vocabulary.find_special("bos"), _end_of_text(vocabulary)
+        start, end = _for_plain_text(vocabulary, "bos"), _for_plain_text(vocabulary, "eos")
         if self.delimiter_position == "both":
             if start is None or end is None:
                 role = "bos" if start is None else "eos"
@@ -209,13 +215,18 @@ class EncodeOptions:
         return Delimiter(_text_of(vocabulary, token_id), token_id, self.delimiter_position or usual)
 
 
-def _end_of_text(vocabulary: Vocabulary) -> int | None:
-    """The id that ends a plain document: eos, unless eos is what ends a turn of a chat."""
-    eos = vocabulary.find_special("eos")
-    if eos is None:
-        return None
-    other = _END_OF_TEXT_BY_END_OF_TURN.get(_text_of(vocabulary, eos), "")
-    return vocabulary.specials.get(other, eos)
+def _for_plain_text(vocabulary: Vocabulary, role: Literal["bos", "eos"]) -> int | None:
+    """The id with this role, unless it is a token of chat turns.
+
+    Then the end of text stands in for it, or else bos, which is all that nanochat puts between
+    documents.
+    """
+    own = vocabulary.find_special(role)
+    if own is None or _text_of(vocabulary, own) not in _TOKENS_OF_TURNS:
+        return own
+    others = (*map(vocabulary.specials.get, _ENDS_OF_TEXT), vocabulary.find_special("bos"))
+    found = (each for each in others if each is not None)
+    return next((n for n in found if _text_of(vocabulary, n) not in _TOKENS_OF_TURNS), own)
 
 
 def _pair(vocabulary: Vocabulary, start: int, end: int) -> DelimiterPair:

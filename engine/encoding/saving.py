@@ -5,6 +5,7 @@ Both sets grow in one hidden folder and get their names together, so they always
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from toktui.engine.base.context import Context
@@ -55,12 +56,15 @@ def encode(request: EncodeRequest, context: Context) -> Encoded:
     # This comes first, so that a wrong output costs no download.
     check_outputs([output])
     plan = make_plan(request, context)
-    inputs, stored = _describe_inputs(plan), checkpoint_format(request.options.shard_tokens)
+    stored = checkpoint_format(request.options.shard_tokens)
     read_too = map(str, filter(None, [plan.tokenizer.path, request.template_file]))
-    with (
-        resumable(output, plan.corpus, stored, context, *read_too) as checkpoints,
-        open_encoder(plan, context) as encoder,
-    ):
+    with ExitStack() as stack:
+        checkpoints = stack.enter_context(
+            resumable(output, plan.corpus, stored, context, *read_too)
+        )
+        if checkpoints.staged.checkpoint.exists():
+            plan = _as_begun(plan, _digest(stored.read(checkpoints.staged.checkpoint).inputs))
+        inputs, encoder = _describe_inputs(plan), stack.enter_context(open_encoder(plan, context))
         saved = checkpoints.restore(inputs)
         sets = _open_sets(encoder.plan, destinations, saved, checkpoints.staged, context)
         _write(sets, encoder, inputs, checkpoints)
@@ -190,6 +194,7 @@ def _finished_earlier(
 ) -> Encoded:
     """The result of an earlier run of this very command. A scheduler may repeat `--resume`."""
     refuse_pipe(plan.corpus)
+    plan = _as_begun(plan, read_manifest(destinations[0].manifest).inputs_sha256)
     digest, results = _digest(_describe_inputs(plan)), []
     for manifest in (each.manifest for each in destinations):
         earlier = read_manifest(manifest) if manifest.exists() else None
@@ -199,6 +204,21 @@ def _finished_earlier(
         results.append(earlier)
     context.note("The encoding is complete already.")
     return _joined(results, context)
+
+
+def _as_begun(plan: EncodePlan, stored_digest: str) -> EncodePlan:
+    """The plan with the delimiter of an earlier release, if that release began these files.
+
+    Its default was eos or bos, even where that is a token of chat turns.
+    """
+    options, vocabulary = plan.request.options, plan.encoding.vocabulary
+    indexed = plan.encoding.indexed
+    role = "eos" if indexed else "bos"
+    if options.delimiter or options.chat or vocabulary.find_special(role) is None:
+        return plan
+    delimiter = replace(options, delimiter=role).named_delimiter(vocabulary, indexed=indexed)
+    earlier = replace(plan, encoding=replace(plan.encoding, delimiter=delimiter))
+    return earlier if _digest(_describe_inputs(earlier)) == stored_digest else plan
 
 
 def _joined(results: Sequence[Encoded], context: Context) -> Encoded:

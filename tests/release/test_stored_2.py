@@ -158,7 +158,8 @@ def test_finished_work_is_recognised_by_resume(cli):
 
 @pytest.mark.parametrize("name", release_2.ENCODINGS)
 def test_an_encoding_gives_the_same_file_and_decodes(cli, name):
-    cli("encode", "plain", "corpus/a.txt", "--out", name, *release_2.ENCODINGS[name])
+    upgrade = () if name == "plain.npy" else ("--delimiter", "eos")  # the changelog's step
+    cli("encode", "plain", "corpus/a.txt", "--out", name, *release_2.ENCODINGS[name], *upgrade)
     assert Path(name).read_bytes() == Path("encoded", name).read_bytes()
     document = Path("corpus/a.txt").read_bytes().split(b"<|endoftext|>")[-1]
     assert document in cli("decode", "plain", f"encoded/{name}").stdout_bytes

@@ -15,6 +15,7 @@ from support.encoding import (
 )
 from toktui.engine.base.errors import UsageError
 from toktui.engine.encoding.manifest import read_manifest
+from toktui.engine.tokenizer.chat import NANOCHAT_SPECIALS
 
 DOCUMENTS = make_documents(50)
 
@@ -48,7 +49,9 @@ def test_both_sides_need_both_tokens(corpus):
     [
         (SEPARATOR, "<|im_end|>", SEPARATOR),
         ("<|end_of_text|>", "<|eot_id|>", "<|end_of_text|>"),
-        ("<s>", "<|im_end|>", "<|im_end|>"),
+        ("<s>", "<|im_end|>", "<s>"),
+        ("</s>", "<|assistant_end|>", "</s>"),
+        ("<pad>", "<|im_end|>", "<|im_end|>"),
         (SEPARATOR, "<|stop|>", "<|stop|>"),
     ],
 )
@@ -57,3 +60,25 @@ def test_a_plain_document_does_not_end_as_a_chat_turn_does(corpus, other, eos, e
     encode_job(vocabulary, corpus, Path("a.bin"), index="megatron").run()
     after = [vocabulary.specials[expected]]
     assert np.fromfile("a.bin", "<u2").tolist() == expected_ids(vocabulary, DOCUMENTS, after=after)
+
+
+@pytest.mark.parametrize(
+    ("out", "options", "sides"),
+    [
+        ("a.bin", {"index": "megatron"}, ["after"]),
+        ("a.ds", {}, ["after"]),
+        ("a.bin", {"delimiter_position": "both"}, ["before", "after"]),
+    ],
+)
+def test_the_default_special_tokens_mark_documents_with_bos(corpus, out, options, sides):
+    vocabulary = make_vocabulary(*NANOCHAT_SPECIALS)
+    encode_job(vocabulary, corpus, Path(out), **options).run()
+    marks = {side: [vocabulary.specials["<|bos|>"]] for side in sides}
+    assert np.fromfile(out, "<u2").tolist() == expected_ids(vocabulary, DOCUMENTS, **marks)
+
+
+def test_a_plain_document_does_not_begin_as_a_chat_turn_does(corpus):
+    vocabulary = make_vocabulary(SEPARATOR).with_roles(bos="<|im_start|>")
+    encode_job(vocabulary, corpus, Path("a.bin"), delimiter_position="before").run()
+    before = [vocabulary.specials[SEPARATOR]]
+    assert np.fromfile("a.bin", "<u2").tolist() == expected_ids(vocabulary, DOCUMENTS, before)
