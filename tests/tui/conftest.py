@@ -6,6 +6,7 @@ import pytest
 
 from support.hub import sentences
 from toktui.engine.recipe.keywords import make_recipe
+from toktui.engine.sources.kinds.tasks import BATCH_BYTES
 from toktui.engine.workflows.train import TrainRequest
 
 
@@ -43,16 +44,17 @@ def train(corpus):
 
 @pytest.fixture
 def endless(folder):
-    """A source that goes on until its reader stops, so that a job lasts as long as a test needs."""
+    """A pipe that gives two batches and stays open, so that a job lasts until it is stopped."""
     if not hasattr(os, "mkfifo"):
         pytest.skip("needs a named pipe")
     os.mkfifo("endless.txt")
     pipe, done = os.open("endless.txt", os.O_RDWR | os.O_NONBLOCK), threading.Event()
 
     def feed():
-        while not done.wait(0.002):
+        written = 0
+        while written < 2 * BATCH_BYTES and not done.wait(0.002):
             try:
-                os.write(pipe, b"on and on it goes<|endoftext|>" * 2000)
+                written += os.write(pipe, b"on and on it goes<|endoftext|>" * 2000)
             except BlockingIOError:
                 continue
 
