@@ -85,7 +85,7 @@ def compile_package():
 
 def pytest_itemcollected(item):
     """Tests of real models' files and of other programs are slow, so `make test` skips them."""
-    if any(item.get_closest_marker(need) for need in NEEDS if need != "baselines"):
+    if any(item.get_closest_marker(need) for need in NEEDS):
         item.add_marker("slow")
 
 

@@ -67,6 +67,7 @@ def test_transformers_runs_in_the_cases_like_and_chat(tmp_path, benchmark):
     assert finished.stdout.count("identical ids and masks") == 2
 
 
+@pytest.mark.slow
 def test_other_ids_for_a_model_are_a_fault(tmp_path, benchmark):
     folder = tmp_path / "work" / "peers" / "gigatoken-0.10.0"
     (folder / "bin").mkdir(parents=True)

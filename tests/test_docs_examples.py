@@ -1,10 +1,12 @@
 """Runs the examples and commands in the docs."""
 
+import asyncio
 import os
 import random
 import re
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,6 +15,7 @@ from support.exports import DOCUMENTS, export, like_llama
 from support.training import HANGUL, LATIN, documents, write
 from toktui.cli.app import run
 from toktui.engine.formats.table import FORMATS
+from toktui.engine.sources.files import listing
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -20,6 +23,13 @@ DOCS = Path(__file__).parents[1] / "docs"
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def small_sample(monkeypatch):
+    """The dataset `sample` is one package of the standard library, and not all of it."""
+    package = str(Path(asyncio.__file__).parent)
+    monkeypatch.setattr(listing, "sysconfig", SimpleNamespace(get_path=lambda _: package))
 
 
 def page(name):
@@ -35,7 +45,7 @@ def run_command(line):
     assert (program, run(arguments)) == ("toktui", 0), line
 
 
-def test_every_format_loads_as_documented_with_the_same_ids(tmp_path, monkeypatch):
+def test_every_format_loads_as_documented_with_the_same_ids(tmp_path, monkeypatch, small_sample):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path / "cache"))
     export(like_llama(), "sentencepiece", tmp_path / "llama-2")
     text, source = page("formats.md"), None
@@ -79,7 +89,7 @@ def test_every_link_between_pages_has_its_target():
                 assert anchor in map(str.lower, anchors), (path.name, name, anchor)
 
 
-def test_the_python_page_runs():
+def test_the_python_page_runs(small_sample):
     scope = {}
     for _, code in blocks(page("python.md")):
         exec(code, scope)

@@ -241,6 +241,7 @@ def killed(cli):
     return arguments
 
 
+@pytest.mark.slow
 def test_a_killed_count_resumes_to_the_same_file(cli, killed):
     assert "--resume to go on" in cli(*killed, code=1).stderr
     resumed = cli(*killed, "--resume").stderr

@@ -20,6 +20,7 @@ def test_it_fetches_then_keeps_and_says_what_comes_next(cli, loopback_hub, nanoc
     assert "toktui train climbmix" in again
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize(("how", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
 def test_it_resumes_after_being_stopped(cli, loopback_hub, tmp_path, how, status):

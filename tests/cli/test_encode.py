@@ -75,6 +75,7 @@ def test_a_full_disk_leaves_nothing(cli, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 @posix
 def test_ctrl_c_leaves_nothing(cli, tmp_path):
     with cli.start("encode", "t.json", "-", "--out", "out/ids.npy", "--json") as process:

@@ -6,6 +6,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 import toktui
+from support.sweeps import sweep
 from support.training import documents, train, write
 from toktui.cli.tables import print_table
 
@@ -59,7 +60,7 @@ def test_with_no_run_it_says_how_to_make_one(cli):
     assert "toktui train" in cli("eval", code=1).stderr
 
 
-@pytest.mark.parametrize("subjects", [1, 2, 5])
+@pytest.mark.parametrize("subjects", sweep([1, 2, 5], quick=2))
 def test_tables_fit_any_usual_width_and_lose_no_number(corpus, subjects):
     names = [f"a-run-with-a-very-long-name-{number}" for number in range(subjects)]
     for number, name in enumerate(names):

@@ -11,6 +11,7 @@ from importlib.metadata import version
 
 import pytest
 
+from support.sweeps import sweep
 from toktui.cli.app import COMMANDS
 from toktui.engine.base.progress import Progress
 
@@ -73,7 +74,7 @@ def test_help_lists_every_command_and_imports_none(cli):
     assert not re.search(r"typer|rich|textual|pyarrow|cli\.commands", finished.stderr)
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", sweep(COMMANDS, quick=2))
 def test_each_command_has_help_that_fits_and_loads_nothing_heavy(cli, name):
     finished = cli(name, "--help", env={"PYTHONPROFILEIMPORTTIME": "1", "COLUMNS": 80})
     assert finished.stdout.startswith(f"Usage: toktui {name}")
@@ -160,6 +161,7 @@ def test_a_signal_cancels_and_waits_for_the_clean_up(cli, tmp_path, name):
     assert (tmp_path / "cleaned").exists()
 
 
+@pytest.mark.slow
 @posix
 def test_a_silent_job_still_reports_and_a_later_ctrl_c_ends_it(cli, tmp_path):
     with cli.start("hang", "--json", command=DEMO) as process:

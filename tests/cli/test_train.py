@@ -105,6 +105,7 @@ def test_a_full_disk_leaves_nothing_half_written(cli, source, home):
     assert not list(home.rglob("*"))
 
 
+@pytest.mark.slow
 @posix
 @pytest.mark.parametrize("phase", ["counting", "merging"])
 def test_ctrl_c_exits_130_and_leaves_nothing(cli, tmp_path, home, phase):

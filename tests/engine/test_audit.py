@@ -10,6 +10,7 @@ from random import Random
 
 import pytest
 
+from support.sweeps import sweep
 from support.training import HANGUL, SEPARATOR, documents, train, write
 from toktui.engine.audit import AuditRequest
 from toktui.engine.audit.reports import to_csv, to_markdown, to_record
@@ -196,7 +197,7 @@ def test_a_run_is_audited_with_its_own_shares(tmp_path, mixture):
     assert scales == pytest.approx([source.scale for source in trained.sources], rel=1e-4)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", sweep(range(3), quick=1))
 def test_uses_and_documents_are_a_count_over_the_ids(tmp_path, small_batches, seed):
     """Some documents span many batches, some are repeated, and one source has small files."""
     random = Random(seed)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from support.sweeps import sweep
 from toktui.engine.base.display import visible
 
 
@@ -44,7 +45,7 @@ def test_line_breaks_can_stay():
     assert visible("a b\nc", multiline=True, whitespace=True) == "a·b↵\nc"
 
 
-@pytest.mark.parametrize("whitespace", [False, True])
+@pytest.mark.parametrize("whitespace", sweep([False, True], quick=1))
 def test_no_code_point_reaches_the_terminal_as_a_control(whitespace):
     shown = set(visible("".join(map(chr, range(sys.maxunicode + 1))), whitespace=whitespace))
     assert not {"Cc", "Cs", "Zl", "Zp"} & set(map(unicodedata.category, shown))

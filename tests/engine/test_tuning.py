@@ -117,6 +117,7 @@ def test_a_mixture_reports_the_sizes_that_it_read(tmp_path, sample_mb):
         assert point.text_bytes == pytest.approx(read, abs=0.1 * read if point.forecast else 40)
 
 
+@pytest.mark.slow
 def test_memory_leaves_out_what_the_program_around_it_holds(folder):
     before = tune(folder, vocab_size=600).samples[-1].memory
     ballast = b"x" * 300_000_000

@@ -5,6 +5,7 @@ import pickle
 import pytest
 
 from support.app import open_app
+from support.sweeps import sweep
 from toktui.engine.runs.folders import find_run
 
 
@@ -59,13 +60,14 @@ async def test_an_empty_screen_names_the_next_step(key):
         await user.see("What will happen")
 
 
-async def test_every_screen_survives_any_size(train):
+@pytest.mark.parametrize("sizes", sweep([[(9, 3), (80, 24)], [(200, 60), (40, 12)]], quick=1))
+async def test_every_screen_survives_any_size(train, sizes):
     train("one")
     async with open_app(size=(200, 60)) as user:
         await user.see("run one")
         await user.press("3", "v", "2", "enter")
         await user.settle()
-        for size in [(200, 60), (40, 12), (9, 3), (80, 24)]:
+        for size in sizes:
             await user.pilot.resize_terminal(*size)
             for key in "012345678":
                 await user.press(key)

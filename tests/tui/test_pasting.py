@@ -6,6 +6,7 @@ import pytest
 from textual import events
 
 from support.app import open_app
+from support.sweeps import sweep
 
 
 async def paste(user, text):
@@ -13,7 +14,7 @@ async def paste(user, text):
     await user.pilot.pause()
 
 
-@pytest.mark.parametrize("form", ["{}", "\n{}\r\n", "'{}' ", '"{}"'])
+@pytest.mark.parametrize("form", sweep(["{}", "\n{}\r\n", "'{}' ", '"{}"'], quick=2))
 @pytest.mark.parametrize("keys", [[], ["x", "backspace"]])
 async def test_the_picker_takes_a_pasted_path(form, keys):
     path = Path("my text.txt").absolute()

@@ -15,6 +15,7 @@ from support.models import (
     write_tokenizer,
 )
 from support.published import in_a_package, in_the_folder, on_the_hub, packaged
+from support.sweeps import sweep
 from support.training import HANGUL, documents, train, write
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.formats import hf
@@ -114,7 +115,7 @@ def test_add_needs_a_base_and_no_total(options):
 
 
 @STYLES
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", sweep(range(3), quick=1))
 def test_any_chain_maps_back_to_its_first_base(tmp_path, style, seed):
     write_tokenizer(run := tmp_path / "base", style)
     base, rng = load_vocabulary(run), random.Random(seed)

@@ -102,6 +102,7 @@ toktui.load(sys.argv[1]).export("model", sys.argv[2], verify=False)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGKILL")
 @pytest.mark.parametrize(("format", "name"), [("model", "out"), ("json", "other.json")])
 def test_the_next_export_beside_it_clears_what_a_killed_one_left(tmp_path, format, name):

@@ -100,6 +100,7 @@ def test_a_cancelled_run_goes_on_with_any_number_of_threads(tmp_path, job, stopp
     assert resumed.context.progress.fraction == 1
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 @pytest.mark.parametrize(
     "moment",

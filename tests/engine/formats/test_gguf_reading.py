@@ -237,6 +237,7 @@ def test_a_claim_of_billions_is_refused_though_the_file_is_as_long(keys, body, t
         load_tokenizer(tmp_path / "huge.gguf")
 
 
+@pytest.mark.slow
 def test_lists_that_are_not_the_tokenizers_own_are_not_kept(tmp_path):
     numbers = struct.pack("<IIQ", 9, 2, 20_000) + b"\xff" * 40_000
     entries = [struct.pack("<Q", 13) + b"tokenizer.%03d" % n + numbers for n in range(50)]

@@ -8,6 +8,7 @@ import pytest
 
 from support.exports import export, extending, tokenizers_ids
 from support.published import by_way_of_toktui_json
+from support.sweeps import sweep
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.formats import hf, native, spelling
 from toktui.engine.runs.loading import load_vocabulary
@@ -93,9 +94,10 @@ def saved(document, folder):
 
 
 @pytest.mark.parametrize("style", STYLES)
-def test_reading_and_writing_keep_the_ids(style, tmp_path):
-    rng = random.Random(style)
-    for number in range(6):
+@pytest.mark.parametrize("first", sweep([0, 2, 4], quick=1))
+def test_reading_and_writing_keep_the_ids(style, first, tmp_path):
+    for number in (first, first + 1):
+        rng = random.Random(f"{style} {number}")
         (folder := tmp_path / str(number)).mkdir()
         path = saved(generate(style, rng), folder)
         texts = ["".join(rng.choices(FRAGMENTS, k=rng.randint(0, 9))) for _ in range(150)]

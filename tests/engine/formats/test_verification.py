@@ -105,9 +105,10 @@ def test_a_config_json_in_the_folder_that_changes_the_ids_is_refused(tmp_path):
         ("{{ messages.__class__.__mro__ }}", "is unsafe"),
         ("{{ ('x' * messages | length * 10**9) | length }}", "MemoryError"),
         ("{{ 'x' * messages | length * 10**6 }}", "3,000,000 characters"),
-        (
+        pytest.param(
             "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
             "stopped at its limit",
+            marks=pytest.mark.slow,
         ),
     ],
 )

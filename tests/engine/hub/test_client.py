@@ -66,6 +66,7 @@ def test_hf_hub_offline_forbids_a_download(hub, cli):
     assert hub.front.log == []
 
 
+@pytest.mark.slow
 def test_a_wait_for_the_listing_is_shown_while_it_lasts(hub, cli):
     hub.lookup_faults = [(429, {"RateLimit": '"api";r=0;t=200'})]
     with cli.start(*DOWNLOAD) as process:

@@ -19,6 +19,7 @@ from support.downloads import (
     until,
 )
 from support.hub import PAGE, Server, shard
+from support.sweeps import sweep
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.hub.download import ranges
 
@@ -117,7 +118,7 @@ def test_a_partial_file_that_was_damaged_on_disk_starts_over(hub):
     assert contents(FINEWEB.folder) == shards
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", sweep(range(12), quick=3))
 def test_any_few_passing_faults_end_in_the_right_file(hub, seed):
     shards = hub.add_shards("fineweb-edu", 1)
     faults = Random(seed).sample(["cut", "no-range", "html", "corrupt", 429, 500, 503], 3)

@@ -33,6 +33,7 @@ def test_a_folder_of_objects(bucket):
         read("gs://bucket/gone")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="no SIGINT here")
 def test_ctrl_c_leaves_a_server_that_stalls(bucket, cli):
     write(bucket / "stalls.txt", ["words"])

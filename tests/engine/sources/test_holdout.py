@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.reading import SPLITTER, read
+from support.sweeps import sweep
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.sources import Reader, ReadOptions, corpus_of_values, resolve, spooled
@@ -30,7 +31,7 @@ def documents():
     ]
 
 
-@pytest.mark.parametrize("name", ["a.txt", "a.txt.gz", "a.jsonl", "a.parquet"])
+@pytest.mark.parametrize("name", sweep(["a.txt", "a.txt.gz", "a.jsonl", "a.parquet"], quick=2))
 @pytest.mark.parametrize(("batch_bytes", "parts"), [(4 << 20, 1), (20_000, 1), (9000, 7)])
 def test_the_same_documents_are_held_out(write, documents, name, batch_bytes, parts):
     text = "<|endoftext|>".join(documents).encode()

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.reading import read
+from support.sweeps import sweep
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.recipe.reading import INPUT_FORMATS
 from toktui.engine.sources.kinds.table import FILE_KINDS
@@ -81,7 +82,7 @@ WRAPPERS = {
 
 
 @pytest.mark.parametrize("batch_bytes", [100, 4 << 20])
-@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize("wrapper", sweep(WRAPPERS, quick=2))
 @pytest.mark.parametrize("kind", WRITERS)
 def test_every_kind_gives_the_same_documents(write, tiny_windows, kind, wrapper, batch_bytes):
     suffix, wrap = WRAPPERS[wrapper]

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.reading import SPLITTER, Collector, corpus_of, read
+from support.sweeps import sweep
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
 from toktui.engine.base.jobs import Job
@@ -41,7 +42,7 @@ def count(corpora, limits=NO_LIMITS, batch_bytes=64):
 
 
 @pytest.mark.parametrize("separator", ["\n\n", "\n", "aba", "<|e|>", "", "a" * 40])
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", sweep(range(12), quick=2))
 def test_cuts_and_parts_change_no_word(write, tiny_windows, separator, seed):
     rng = random.Random(seed)
     text = random_text(rng) + "a" * 90 + random_text(rng)
@@ -85,7 +86,7 @@ def test_parts_hold_everything_once(mixed, number):
     assert count(nested) == (words_of(documents), len(documents))
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", sweep(range(15), quick=4))
 def test_limits_cut_as_nanochat_does(mixed, seed):
     corpus, documents = mixed
     rng = random.Random(seed)
@@ -246,6 +247,7 @@ def test_a_file_that_grows_or_is_rewritten_is_noticed(write, name, batch_bytes):
         assert "changed while it was read" in read(corpus, batch_bytes=batch_bytes).warnings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz", "a.json", "a.csv", "a.txt", "a.arrow"])
 def test_a_row_that_cannot_fit_is_refused_before_it_is_held(write, name):
     row = "x" * 30_000_000

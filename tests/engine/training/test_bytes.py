@@ -226,6 +226,7 @@ def test_the_last_progress_agrees_with_the_run(tmp_path):
     assert last.frequency == trained.run.frequencies[-1]
 
 
+@pytest.mark.slow
 def test_the_watchdog_stops_what_the_forecast_let_through(tmp_path, monkeypatch):
     monkeypatch.setattr(budget, "merging_memory", lambda *_, **__: 0)
     source = write(tmp_path / "a.txt", [unspaced(30_000_000)])

@@ -9,6 +9,7 @@ import pytest
 import toktui
 from support import naive
 from support.exports import export
+from support.sweeps import sweep
 from support.training import HANGUL, documents, job, learned, train, write
 from toktui.engine.base.errors import ToktuiError, UsageError
 from toktui.engine.formats.ranks import to_encoding
@@ -74,7 +75,7 @@ def test_a_regex_that_misses_a_class_of_characters_is_refused():
         make_recipe("a.txt", pattern=r"regex:\p{L}+|\p{N}+|\s+|[\p{P}\p{S}]+")
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", sweep(range(4), quick=1))
 def test_forced_tokens_meet_the_specification(corpus, seed):
     rng = random.Random(seed)
     texts = [" " + "".join(rng.choices("etaq가뷁", k=rng.randint(1, 9))) for _ in range(5)]

@@ -8,6 +8,7 @@ import pytest
 
 from support import naive
 from support.core import counter_with, encoder_of
+from support.sweeps import sweep
 from support.training import documents, job, learned, train, write
 from toktui.engine.recipe.keywords import command_words, make_recipe, with_options
 from toktui.engine.recipe.recipe import Recipe
@@ -53,7 +54,7 @@ def counter_of(words, splitter=SPLITTER):
     return counter_with(words, splitter)
 
 
-@pytest.mark.parametrize("least", [1, 2, 3, 7])
+@pytest.mark.parametrize("least", sweep([1, 2, 3, 7], quick=2))
 def test_a_mixture_meets_the_specification(least):
     rng = random.Random(least)
     for _ in range(60):
