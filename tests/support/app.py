@@ -50,6 +50,7 @@ class User:
 
     async def fill(self, field_id, text):
         """Focus a field and set its text. That is much faster than pressing a key at a time."""
+        await self.pilot.pause()  # a field that has no place yet would not be scrolled into view
         field = self.page.query_one(f"#{field_id}")
         field.focus()
         await self.pilot.pause()
@@ -66,8 +67,13 @@ class User:
 
     async def click(self, label):
         """Click the button with this label."""
+
+        def shown():
+            return [b for b in self.app.screen.query(Action) if b.label == label and b.region.area]
+
         await self.pilot.pause()
-        [button] = [b for b in self.app.screen.query(Action) if b.label == label and b.region.area]
+        await self.until(shown)
+        [button] = shown()
         assert await self.pilot.click(button)
 
     async def click_text(self, text, times=1):
