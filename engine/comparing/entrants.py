@@ -10,7 +10,7 @@ from toktui.engine.runs.cutting import cut_tokenizer
 from toktui.engine.runs.folders import list_runs
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.run import RunSummary
-from toktui.engine.runs.seen import Seen
+from toktui.engine.runs.screening import Records
 from toktui.engine.tokenizer.cutting import cut_and_renumber
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -50,13 +50,13 @@ class Entrant:
             ) from error
 
 
-def load_entrants(request: CompareRequest, context: Context) -> tuple[list[Entrant], Seen]:
-    """Return the entrants, and one record of all the text that any of them has seen."""
+def load_entrants(request: CompareRequest, context: Context) -> tuple[list[Entrant], Records]:
+    """Return the entrants, and their records of seen text. Of equal records, one is kept."""
     given = request.tokenizers or [run.reference for run in list_runs()[:RECENT_RUNS]]
     if not given:
         raise ToktuiError("There is no run yet.", "Make some with `toktui train`, or name others.")
     named = by_name(given, {})
-    entrants, seen = [], Seen()
+    entrants, records, digests = [], {}, set()
     for done, (name, tokenizer) in enumerate(named.items()):
         context.check()
         context.report(done, len(named), "tokenizers")
@@ -70,7 +70,10 @@ def load_entrants(request: CompareRequest, context: Context) -> tuple[list[Entra
                 raise
             context.warn(f"Leaving out {name}. {error}")
             continue
-        seen.add_all(record := loaded.seen)
+        record = loaded.seen
+        if (digest := record.digest()) not in digests:
+            records[name] = record
+            digests.add(digest)
         entrants.append(
             Entrant(
                 name=name,
@@ -85,4 +88,4 @@ def load_entrants(request: CompareRequest, context: Context) -> tuple[list[Entra
         )
     if not entrants:
         raise ToktuiError("None of the tokenizers could be loaded.", "The warnings say why.")
-    return entrants, seen
+    return entrants, records

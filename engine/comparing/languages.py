@@ -1,24 +1,18 @@
 """The parallel text of a comparison, without the lines that any of its tokenizers has seen."""
 
 from dataclasses import replace
-from itertools import accumulate, compress, groupby
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.units import listed, plural
 from toktui.engine.runs.parallel import ParallelText, read_parallel
-from toktui.engine.runs.seen import Seen
-from toktui.rustbpe import _core
-
-_BLOCK_CHARS = 8192
-_WINDOW_BLOCKS = 3
-"""A record recognises a long document by its first 16 KiB, or by some kilobytes in a row."""
+from toktui.engine.runs.screening import Records, screen_texts
 
 
-def read_unseen_parallel(spec: str, seen: Seen, context: Context) -> ParallelText:
+def read_unseen_parallel(spec: str, records: Records, context: Context) -> ParallelText:
     """Leave out each language that is wholly seen. Any other seen line goes from all languages."""
     parallel = read_parallel(spec, context)
-    seen_lines = {language: _seen_lines(parallel, language, seen) for language in parallel.lines}
+    seen_lines = {each: _seen_lines(parallel, each, records) for each in parallel.lines}
     total = len(next(iter(parallel.lines.values())))
     kept = [language for language, lines in seen_lines.items() if len(lines) < total]
     dropped = {line for language in kept for line in seen_lines[language]}
@@ -38,18 +32,10 @@ def read_unseen_parallel(spec: str, seen: Seen, context: Context) -> ParallelTex
     return replace(parallel, lines=lines)
 
 
-def _seen_lines(parallel: ParallelText, language: str, seen: Seen) -> set[int]:
-    """A training may have read each line as a document, or a file of lines as one."""
-
-    def find(texts: list[str]) -> list[bool]:
-        return seen.documents.find(_core.Batch.from_strings(texts))
-
-    lines = list(parallel.lines[language])
-    found = {at for at, is_seen in enumerate(find(lines)) if is_seen}
-    ends = list(accumulate(map(len, lines)))
-    blocks = [list(ats) for _, ats in groupby(range(len(ends)), lambda i: ends[i] // _BLOCK_CHARS)]
-    # The windows overlap, so that a seen passage is recognised wherever its ends fall.
-    starts = range(max(len(blocks) - _WINDOW_BLOCKS, 0) + 1)
-    windows = [range(blocks[at][0], blocks[at : at + _WINDOW_BLOCKS][-1][-1] + 1) for at in starts]
-    flags = find([parallel.as_stored(language, each.start, each.stop) for each in windows])
-    return found.union(*compress(windows, flags))
+def _seen_lines(parallel: ParallelText, language: str, records: Records) -> set[int]:
+    """The record of a very large training may know a small file only as a whole."""
+    lines = parallel.lines[language]
+    found = {at for at, is_seen in enumerate(screen_texts(lines, records).is_seen) if is_seen}
+    if not found and screen_texts([parallel.as_stored(language)], records).seen_by:
+        return set(range(len(lines)))
+    return found

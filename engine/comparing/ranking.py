@@ -28,11 +28,12 @@ _BYTES = ""
 
 def compare(request: CompareRequest, context: Context) -> Leaderboard:
     context.enter("loading")
-    entrants, seen = load_entrants(request, context)
+    entrants, records = load_entrants(request, context)
 
     context.enter("reading")
-    parallel = read_unseen_parallel(request.parallel, seen, context) if request.parallel else None
-    texts = read_shared_texts(request, entrants, seen, context)
+    spec = request.parallel
+    parallel = read_unseen_parallel(spec, records, context) if spec else None
+    texts = read_shared_texts(request, entrants, records, context)
 
     context.enter("scoring")
     scored = _score_all(request, entrants, texts, Bench(texts, parallel, context), context)

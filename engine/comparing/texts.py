@@ -16,8 +16,7 @@ from toktui.engine.comparing.request import CompareRequest
 from toktui.engine.evaluation import bootstrap
 from toktui.engine.evaluation.texts import RunTexts, data_corpora, screen_text, unique_name
 from toktui.engine.recipe.checks import invalid
-from toktui.engine.runs.screening import screen_texts
-from toktui.engine.runs.seen import Seen
+from toktui.engine.runs.screening import Records, screen_texts
 from toktui.engine.sources import Corpus, Limits
 from toktui.rustbpe import _core
 
@@ -74,7 +73,7 @@ class _Candidate:
 
 
 def read_shared_texts(
-    request: CompareRequest, entrants: Sequence[Entrant], seen: Seen, context: Context
+    request: CompareRequest, entrants: Sequence[Entrant], records: Records, context: Context
 ) -> list[SharedText]:
     """Read `--data`, or else the runs' held-out text. The weights of the texts add up to 1."""
     candidates = _given(request, context) if request.data else _held_out(entrants, context)
@@ -86,7 +85,7 @@ def read_shared_texts(
     for done, candidate in enumerate(candidates):
         context.report(done, len(candidates), "texts")
         try:
-            found = screen_text(candidate.corpus, {"": seen}, context, limits)
+            found = screen_text(candidate.corpus, records, context, limits)
         except ToktuiError as error:
             if request.data or isinstance(error, Cancelled):
                 raise
@@ -105,7 +104,7 @@ def read_shared_texts(
             continue
         contents += [content] * bool(content)
         name = unique_name(candidate.name, {text.name for text in texts})
-        texts.append(_prepare(name, candidate.weight, unseen, dropped=found.seen[""].count(True)))
+        texts.append(_prepare(name, candidate.weight, unseen, dropped=sum(found.is_seen)))
     if not texts:
         raise _all_seen(all_seen, sample, entrants, bool(cut), context) if all_seen else _no_text()
     if all_seen:
@@ -115,7 +114,7 @@ def read_shared_texts(
     if cut := [name for name in cut if name not in all_seen]:
         amount = format_bytes(limits.max_bytes)
         context.note(f"Reading the first {amount} of {listed(cut)}. --sample-mb 0 takes all of it.")
-    if (rate := seen.documents.error_rate()) >= 0.01:
+    if (rate := max(each.documents.error_rate() for each in records.values())) >= 0.01:
         context.note(f"The tokenizers have read so much that {rate:.0%} of new text seems seen.")
     total = sum(text.weight for text in texts)
     return [replace(text, weight=text.weight / total) for text in texts]

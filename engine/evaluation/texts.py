@@ -20,7 +20,7 @@ from toktui.engine.evaluation.samples import passages, samples
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.parallel import ParallelText
 from toktui.engine.runs.run import Run, RunSummary
-from toktui.engine.runs.screening import Records, Screened, screen, screen_texts
+from toktui.engine.runs.screening import Records, Screened, note_if_too_short, screen, screen_texts
 from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Corpus, Limits, is_own_stream, read_texts, resolve
 
@@ -153,6 +153,8 @@ def file_text(name: str, records: Records, context: Context) -> Text:
     seen_by = set(screen_texts([content], records).seen_by)
     if path.is_file() and any(record.readings for record in records.values()):
         seen_by |= _who_has_read(str(path.absolute()), records, context)
+    if not seen_by:
+        note_if_too_short(name, [content], records, context)
     return Text(name, "file", content, seen_by=tuple(each for each in records if each in seen_by))
 
 

@@ -85,9 +85,9 @@ class ParallelText:
     def only(self, languages: Collection[str]) -> Self:
         return replace(self, lines={k: v for k, v in self.lines.items() if k in languages})
 
-    def as_stored(self, language: str, start: int = 0, stop: int | None = None) -> str:
-        """Some lines with their line ends, which is how a training would have read them."""
-        return "".join(self.stored[language][start:stop])
+    def as_stored(self, language: str) -> str:
+        """All the lines with their line ends, which is how a training would have read them."""
+        return "".join(self.stored[language])
 
     def costs(self, scorer: Scorer) -> LanguageCosts:
         """Encode each line on its own, so that line ends do not count."""

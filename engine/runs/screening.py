@@ -1,21 +1,15 @@
 """Which documents of a text some tokenizers have seen. Every score on unseen text asks here."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from toktui.engine.base.context import Context
-from toktui.engine.base.errors import ToktuiError
 from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import NO_LIMITS, Corpus, Limits, LocatedBatch, Reader
 from toktui.rustbpe import _core
 
 Records = Mapping[str, Seen]
 """Maps each tokenizer's name to the record of what it has seen."""
-
-# When a file is cut into documents in another way, short lines such as "}" recur by chance.
-_TELLING_CHARS = 200
-_TELLING_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -32,10 +26,15 @@ class Screened:
         return tuple(name for name, flags in self.seen.items() if any(flags))
 
     @property
+    def is_seen(self) -> list[bool]:
+        """For each document, whether any of the tokenizers has seen it."""
+        return [any(flags) for _, *flags in zip(self.documents, *self.seen.values(), strict=True)]
+
+    @property
     def unseen(self) -> list[str]:
         """The documents that no tokenizer has seen. The list is empty if they are all blank."""
-        rows = zip(self.documents, *self.seen.values(), strict=True)
-        documents = [text for text, *flags in rows if not any(flags)]
+        rows = zip(self.documents, self.is_seen, strict=True)
+        documents = [text for text, is_seen in rows if not is_seen]
         return documents if any(map(str.strip, documents)) else []
 
     def without_stump(self) -> "Screened":
@@ -48,27 +47,35 @@ class Screened:
 def screen(
     corpus: Corpus, records: Records, context: Context, limits: Limits = NO_LIMITS
 ) -> Screened:
-    """Read a corpus's documents, as far as `limits` allow, and find who has seen each.
+    """Read a corpus's documents, as far as `limits` allow, and find who has seen each."""
+    pieces: list[list[str]] = []
+    last = _core.Batch.from_strings([])
 
-    A tokenizer may have read the same files with another separator or column, which gives other
-    documents. If it has seen those, it counts as having seen every document here.
-    """
-    found = _read(corpus, records, context, limits)
+    def keep(located: LocatedBatch) -> None:
+        nonlocal last
+        batch, texts = located.batch, located.batch.texts()
+        last = batch.select([len(batch) - 1]) if texts else last
+        if batch.continues and pieces:
+            pieces[-1].append(texts.pop(0))
+        pieces.extend([text] for text in texts)
+
+    splitter = _core.Splitter(_core.PATTERNS["nanochat"])
+    read = Reader(corpus, splitter, context, limits, threads=1, allow_empty=True).run(keep)
+    found = screen_texts(["".join(each) for each in pieces], records)
     seen = dict(found.seen)
-    other_readings = {each for record in records.values() for each in record.readings}
-    for options in other_readings - {corpus.options} if corpus.rereadable else ():
-        readers = {name: record for name, record in records.items() if options in record.readings}
-        # An error means that those trainings cannot have read the files with these options.
-        with suppress(ToktuiError):
-            other = _read(replace(corpus, options=options), readers, context.muted(), limits)
-            for name in _who_has_seen_more(other, set(found.documents)):
-                seen[name] = [True] * len(found.documents)
-        context.check()
-    return replace(found, seen=seen)
+    # A limit may have cropped the last document, but its batch still has the rest of it.
+    for name, record in records.items() if read.limited else ():
+        if any(record.documents.find(last)):
+            seen[name] = [*seen[name][:-1], True]
+    found = replace(found, seen=seen, is_cut=read.limited)
+    note_if_too_short(corpus.name, found.unseen, records, context)
+    return found
 
 
 def screen_texts(documents: Sequence[str], records: Records) -> Screened:
-    """Like `screen`, for whole documents that are in memory."""
+    """Like `screen`, for whole documents in memory. Neighbours help to judge a short one."""
+    if not records:
+        return Screened(documents, {})
     batch = _core.Batch.from_strings(documents)
     return Screened(documents, {name: each.documents.find(batch) for name, each in records.items()})
 
@@ -79,39 +86,14 @@ def recognisable(documents: Sequence[str], is_cut: bool) -> Sequence[str]:
     return documents[:-1] if is_stump else documents
 
 
-def _read(corpus: Corpus, records: Records, context: Context, limits: Limits) -> Screened:
-    """Read the documents and mark the seen ones. A long one is seen if any of its pieces is."""
-    pieces: list[list[str]] = []
-    seen: dict[str, list[bool]] = {name: [] for name in records}
-
-    def keep(located: LocatedBatch) -> None:
-        batch, texts = located.batch, located.batch.texts()
-        continues = batch.continues and bool(pieces)
-        if continues:
-            pieces[-1].append(texts.pop(0))
-        pieces.extend([text] for text in texts)
-        for name, record in records.items():
-            flags = record.documents.find(batch)
-            if continues:
-                seen[name][-1] |= flags.pop(0)
-            seen[name] += flags
-
-    splitter = _core.Splitter(_core.PATTERNS["nanochat"])
-    read = Reader(corpus, splitter, context, limits, threads=1, allow_empty=True).run(keep)
-    return Screened(["".join(each) for each in pieces], seen, read.limited)
-
-
-def _who_has_seen_more(other: Screened, judged: set[str]) -> list[str]:
-    """Name the tokenizers that have seen more of `other` than chance explains.
-
-    `other` is the same text, cut into documents in another way. Documents that are also in `judged`
-    do not count.
-    """
-    enough = _TELLING_SHARE * sum(map(len, other.documents))
-    names = []
-    for name, flags in other.seen.items():
-        pairs = zip(other.documents, flags, strict=True)
-        sizes = [len(text) for text, is_seen in pairs if is_seen and text not in judged]
-        if sizes and (max(sizes) >= _TELLING_CHARS or sum(sizes) >= enough):
-            names.append(name)
-    return names
+def note_if_too_short(name: str, unseen: Sequence[str], records: Records, context: Context) -> None:
+    """Say so if a record could not have recognised these documents inside longer ones."""
+    kept = [each.documents for each in records.values() if each.readings]
+    if not (unseen and kept):
+        return
+    batch = _core.Batch.from_strings(unseen)
+    if not all(each.can_judge(batch) for each in kept):
+        context.note(
+            f"The documents of {name} are too short to tell whether a training read them as parts "
+            "of longer ones. They count as unseen."
+        )

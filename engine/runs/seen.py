@@ -1,9 +1,10 @@
 """The record of the text that a tokenizer's ancestry has read.
 
 Counting fills it, and counts files, runs, extensions and prunings pass it on. It holds hashes of
-documents and no paths, so it stays true when files are moved, added or deleted.
+text and no paths, so it stays true when files are moved, added or deleted.
 """
 
+import hashlib
 import json
 import zlib
 from contextlib import suppress
@@ -48,6 +49,17 @@ class Seen:
         self.documents.add_all(other.documents)
         self.readings |= other.readings
         self.is_complete &= other.is_complete
+
+    def __or__(self, other: "Seen") -> "Seen":
+        both = Seen()
+        both.add_all(self)
+        both.add_all(other)
+        return both
+
+    def digest(self) -> bytes:
+        """A hash that two records share if the same text was read."""
+        self.documents.sort()
+        return hashlib.sha256(self.documents.to_bytes()).digest()
 
     def dumps(self, created: float | None = None) -> bytes:
         """Serialise the record as a header in JSON, a NUL, and the hashes."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from toktui.engine.base.context import Context
 from toktui.engine.counting.budget import longest_row
@@ -9,22 +10,28 @@ from toktui.engine.counting.inputs import Input
 from toktui.engine.passes.reading import Pass
 from toktui.engine.recipe.presets import PRESETS
 from toktui.engine.recipe.recipe import Recipe
+from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Corpus, Limits, LocatedBatch, ReadReport
 from toktui.engine.training.plan import Plan
 from toktui.rustbpe import _core
 
 
 def complete_alphabet(plan: Plan, inputs: Sequence[Input], threads: int, context: Context) -> Plan:
-    """Read the text once to find its characters, unless the plan starts from bytes."""
+    """Read the text once to find its characters, unless the plan starts from bytes.
+
+    Training text that lies beyond the limits of the count is recorded as seen.
+    """
     if plan.recipe.alphabet == "bytes":
         return plan
     context.enter("scanning")
     alphabet: set[str] = set()
-    has_separators = False
+    has_separators, seen = False, Seen()
     splitter, quiet = plan.start.splitter, context.muted()  # counting will warn of any faults
 
-    def add(located: LocatedBatch) -> None:
+    def add(is_recorded: bool, located: LocatedBatch) -> None:
         nonlocal has_separators
+        if is_recorded:
+            seen.documents.add(located.batch)
         alphabet.update(located.batch.alphabet())
         if located.batch.separators:
             has_separators = True
@@ -35,19 +42,20 @@ def complete_alphabet(plan: Plan, inputs: Sequence[Input], threads: int, context
         return sum(rest, first)
 
     longest = longest_row(context.memory.limit)
+    scans = [(each, *scan) for each in inputs for scan in _text_to_scan(each, plan.recipe)]
     passes = [
         Pass(corpus, splitter, quiet, limits, threads, max_row_bytes=longest)
-        for each in inputs
-        for corpus, limits in _text_to_scan(each, plan.recipe)
+        for _, corpus, limits in scans
     ]
-    for text in passes:
+    for text, (source, corpus, limits) in zip(passes, scans, strict=True):
         with text:
-            text.run(add)
+            text.run(partial(add, corpus is source.corpus and limits != source.limits))
     for saved in filter(None, (each.saved_counts(plan.start, quiet) for each in inputs)):
         counter = _core.Counter(splitter)
         has_separators |= saved.add_to(counter).documents > 1
         for word, _ in counter.words():
             alphabet.update(word.decode())
+    plan = replace(plan, seen_before=plan.seen_before | seen)
     return plan.with_alphabet(alphabet, separated=has_separators or total_read().documents > 1)
 
 

@@ -32,13 +32,6 @@ class SearchText:
     report: BalanceReport | None = None
     """Set once the search is done."""
 
-    def seen_with(self, other: Seen) -> Seen:
-        """A new record of both, since `other` may be used again for another recipe."""
-        both = Seen()
-        both.add_all(self.seen)
-        both.add_all(other)
-        return both
-
 
 def read_search_text(recipe: Recipe, context: Context) -> SearchText:
     seen, warnings = Seen(), []
@@ -46,7 +39,7 @@ def read_search_text(recipe: Recipe, context: Context) -> SearchText:
     files = tuple(file for folder in folders for file in folder.glob("*") if file.is_file())
     for name in recipe.searched_on:
         try:
-            _record(read_parallel(name, context), seen, context)
+            _record(read_parallel(name, context), seen)
         except Cancelled:
             raise
         except ToktuiError as error:  # the shares are known, so the merges do not need it
@@ -56,7 +49,7 @@ def read_search_text(recipe: Recipe, context: Context) -> SearchText:
     if recipe.balance is None:
         return SearchText(seen, files, tuple(warnings))
     whole = read_parallel(ntrex.narrowed(recipe.balance, map(language_of, recipe.sources)), context)
-    _record(whole, seen, context)
+    _record(whole, seen)
     languages = _languages_of(recipe.sources, whole)
     warnings += _about_partners(recipe.sources, languages, whole)
     searched = set(filter(None, languages))
@@ -82,12 +75,11 @@ def about_overlap(parallel: ParallelText, trained_on: Seen) -> Iterator[Notice]:
         yield Notice("warning", text)
 
 
-def _record(parallel: ParallelText, seen: Seen, context: Context) -> None:
+def _record(parallel: ParallelText, seen: Seen) -> None:
     """Record each file and each line as a document, since a later reader may take it either way."""
-    counter = _core.Counter(_core.Splitter(_core.PATTERNS["nanochat"]))
     for language, lines in parallel.lines.items():
         documents = [parallel.as_stored(language), *filter(str.strip, lines)]
-        counter.add(_core.Batch.from_strings(documents), context.stop, seen.documents)
+        seen.documents.add(_core.Batch.from_strings(documents))
 
 
 def _languages_of(sources: Sequence[str], parallel: ParallelText) -> tuple[str | None, ...]:

@@ -51,7 +51,7 @@ def find_shares_and_merge(
         if search.report and search.parallel:  # the search ran on a sample, with other merges
             after = language_tokens(search.parallel, merged.vocabulary, context)
             plan = replace(plan, search=replace(search, report=replace(search.report, after=after)))
-    seen = search.seen_with(counts.seen)
+    seen = search.seen | counts.seen  # a new record, since the counts may serve another recipe
     return plan, replace(merged, counts=replace(merged.counts, seen=seen))
 
 
@@ -88,8 +88,7 @@ def find_shares_first(
             counts = counting.counts()
         if recipe.balance:
             plan, _ = balance(counts, plan, resources.threads, context)
-        assert plan.search
-        plan = replace(plan, search=replace(plan.search, seen=plan.search.seen_with(counts.seen)))
+        plan = replace(plan, seen_before=plan.seen_before | counts.seen)
     return plan, with_shares(sources, plan.recipe)
 
 

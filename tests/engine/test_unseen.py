@@ -1,5 +1,6 @@
 """Text counts as unseen only if no step of a tokenizer's ancestry read it."""
 
+import json
 import pickle
 import shutil
 from pathlib import Path
@@ -164,6 +165,47 @@ def test_a_slice_of_one_long_document_is_seen_only_as_far_as_it_was_read(train):
     train("book.txt", "--sample-mb", "0.2", "--name", "mine")
     slices = [text[100_000:120_000], text[300_000:320_000]]
     assert screen_texts(slices, {"": toktui.load("mine").run.seen}).unseen == slices[1:]
+
+
+@pytest.mark.parametrize("joiner", ["\n", "\n\n", ""])
+def test_documents_that_are_joined_or_divided_stay_seen(train, joiner):
+    Path("a.txt").write_bytes(joiner.join(A).encode())
+    Path("new.txt").write_bytes(joiner.join(NEW).encode())
+    train("a.jsonl", "--name", "rows")
+    train("a.txt", "--name", "joined")
+    assert last_row("rows", data="a.txt").seen_by == last_row("rows", file="a.txt").seen_by
+    assert last_row("rows", data="a.txt").seen_by == ("rows",)
+    assert last_row("rows", data="new.txt").seen_by == ()
+    write(Path("both.jsonl"), A + NEW)
+    assert last_row("joined", data="both.jsonl").text == "\n".join(NEW)
+
+
+@pytest.mark.filterwarnings("ignore:Found no column")
+def test_a_chat_row_and_its_messages_are_the_same_text(train):
+    turns = [*A[:10], "Thanks!", "Ok."]
+    messages = [{"role": "user", "content": text} for text in turns]
+    Path("chat.jsonl").write_text(json.dumps({"messages": messages}) + "\n", encoding="utf-8")
+    write(Path("turns.jsonl"), turns)
+    train("chat.jsonl", "--name", "chat")
+    train("turns.jsonl", "--name", "turns")
+    row = last_row("chat", data="turns.jsonl")
+    assert (row.seen_by, last_row("turns", data="chat.jsonl").seen_by) == (("chat",), ("turns",))
+
+
+def test_text_that_is_too_short_to_tell_gets_a_note(cli, train):
+    train("a.jsonl", "--name", "mine")
+    write(Path("short.jsonl"), [text[:30] for text in A])
+    for source, has_note in [("short.jsonl", True), ("new.jsonl", False)]:
+        done = cli("eval", "mine", "--against", "mine", "--data", source)
+        assert ("too short to tell" in " ".join((done.stdout + done.stderr).split())) == has_note
+
+
+def test_text_that_gave_its_characters_to_the_alphabet_is_seen(train):
+    options = ("--sample-mb", "0.005", "--holdout", "0.3")
+    train("a.jsonl", *options, "--alphabet", "chars", "--name", "chars", size=100)
+    train("a.jsonl", *options, "--name", "bytes", size=300)
+    *_, held_out, data = toktui.evaluate("chars", against=(), data="a.jsonl").rows
+    assert data.text == held_out.text != last_row("bytes", data="a.jsonl").text
 
 
 def test_without_a_whole_record_it_is_not_known(cli, train):

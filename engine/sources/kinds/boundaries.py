@@ -17,6 +17,7 @@ from toktui.engine.sources.kinds.tasks import ReadSetup, Schedule, TaskResult, t
 from toktui.rustbpe import _core
 
 WINDOW_BYTES = 1 << 14
+_FOLLOWING_BYTES = 2 * _core.Batch.DECIDING_BYTES
 
 ReadAt: TypeAlias = Callable[[int, int], bytes]
 """Gives the bytes at an offset, up to a length."""
@@ -25,6 +26,8 @@ ReadAt: TypeAlias = Callable[[int, int], bytes]
 class Boundary(NamedTuple):
     offset: int
     in_document: bool = False
+    following: bytes = b""
+    """The next few kilobytes of the document, so that the record of seen text can span the cut."""
 
 
 Frame: TypeAlias = Callable[[bytes, Boundary, Boundary, int], TaskResult]
@@ -54,10 +57,16 @@ class BoundaryFinder:
                 break
             if found := self._in_window(window, behind):
                 found = found._replace(offset=edge - behind + found.offset)
-                if not (found.in_document and self._is_in_head(read_at, found.offset)):
+                if not found.in_document:
                     return found
+                if not self._is_in_head(read_at, found.offset):
+                    return found._replace(following=self._following(read_at, found.offset))
             edge += WINDOW_BYTES
         return None
+
+    def _following(self, read_at: ReadAt, offset: int) -> bytes:
+        text = read_at(offset, _FOLLOWING_BYTES)
+        return text.partition(self.separator)[0] if self.separator else text
 
     def _is_in_head(self, read_at: ReadAt, offset: int) -> bool:
         if offset < self.uncut_head:

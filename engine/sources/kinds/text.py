@@ -34,6 +34,7 @@ def _schedule(stream: Stream, _paths: Sequence[KeyPath], setup: ReadSetup) -> Sc
                 setup.options.on_error,
                 continues=begin.in_document,
                 unfinished=end.in_document,
+                following=end.following,
             )
         except _core.TextError as error:
             where = f"{name}, {stream.byte(begin.offset + error.offset)}"

@@ -53,7 +53,7 @@ class HeldOutScores:
     def add(self, vocabulary: Vocabulary, seen: Seen, stop: _core.Stop) -> None:
         """Score the next sample's tokenizer, whose training has read `seen`."""
         is_seen = seen.documents.find(self._whole.batch)
-        self._kept = [document for document, flag in enumerate(is_seen) if not flag]
+        self._kept = [document for document in self._kept if not is_seen[document]]
         self.probe = self._whole.only(self._kept)
         if self.dropped and not self.probe.batch.text_bytes:
             self._kept = list(range(len(is_seen)))

@@ -46,14 +46,18 @@ def tune(request: TuneRequest, context: Context) -> Tuning:
     inputs.require_text(found, "Tuning")
     inputs.check_validation(plan.given, found, context)
     with inputs.with_pipes_copied(found, context) as sources:
-        plan = complete_alphabet(plan, sources, resources.threads, context)
+        # All the sizes share one alphabet, so the scan for it does not make the held-out text seen.
+        with_alphabet = complete_alphabet(plan, sources, resources.threads, context)
+        plan = replace(with_alphabet, seen_before=plan.seen_before)
         idle = baseline.measure(sources, plan, context)
         divisions = [set_aside(each, plan.start.splitter, context) for each in sources]
         if plan.given.temperature or plan.given.balance:
             training, skips = zip(*((d.training, d.skip_bytes) for d in divisions), strict=True)
             plan, shared = find_shares_first(plan, training, resources, context, skips)
             divisions = [replace(d, training=t) for d, t in zip(divisions, shared, strict=True)]
-            context.explain_excess = budget.excess
+        elif plan.given.searched_on:  # that search had the whole sources, with nothing set aside
+            plan, _ = find_shares_first(plan, sources, resources, context)
+        context.explain_excess = budget.excess
         # The sweep applies --sample-mb itself, because its forecasts need the whole text's size.
         whole = [each.training for each in divisions]
         whole = [replace(each, limits=replace(each.limits, sample_mb=0)) for each in whole]
@@ -64,9 +68,7 @@ def tune(request: TuneRequest, context: Context) -> Tuning:
             resources,
             context,
             budget=budget,
-            seen_before=plan.search.seen_with(plan.seen_before)
-            if plan.search
-            else plan.seen_before,
+            seen_before=plan.seen_before | plan.search.seen if plan.search else plan.seen_before,
             pausing=True,
             last_bytes=plan.given.max_bytes,
         ) as counting:

@@ -53,6 +53,9 @@ pub struct Batch {
     pub continues: bool,
     /// The last document goes on in the next batch.
     pub unfinished: bool,
+    /// The next few kilobytes of an unfinished document, if the reader has them. They are not
+    /// checked, and serve only the [record of seen text](crate::Seen).
+    pub following: Vec<u8>,
     /// What was wrong with the input.
     pub faults: Faults,
 }
@@ -117,7 +120,8 @@ impl Batch {
         documents: Vec<Document>,
     ) -> Self {
         let buffer = Arc::new(buffer);
-        Self { buffer, documents, continues: false, unfinished: false, faults: Faults::default() }
+        let (following, faults) = (Vec::new(), Faults::default());
+        Self { buffer, documents, continues: false, unfinished: false, following, faults }
     }
 
     /// Validates the documents and counts their characters. Only a faulty batch is copied.
@@ -185,12 +189,9 @@ impl Batch {
         self.documents.iter().map(move |document| &buffer[document.range.clone()])
     }
 
-    /// Each document as it was before a limit cut it short, and how many of its bytes were kept.
-    pub(crate) fn uncropped_documents(&self) -> impl Iterator<Item = (&[u8], usize)> {
-        let buffer = self.buffer();
-        self.documents.iter().map(move |Document { range, cropped, .. }| {
-            (&buffer[range.start..range.end + cropped], range.len())
-        })
+    /// Where each document lies in the buffer, and where it ended before a limit cut it short.
+    pub(crate) fn uncropped_places(&self) -> impl Iterator<Item = (Range<usize>, usize)> {
+        self.documents.iter().map(|each| (each.range.clone(), each.range.end + each.cropped))
     }
 
     /// Where a document came from: its offset in plain text, its record's offset in JSON, or its
@@ -261,6 +262,9 @@ impl Batch {
         }
         head.continues &= !head.is_empty();
         head.unfinished = len > 0;
+        if index + 1 < self.len() {
+            head.following.clear();
+        }
         (head, rest)
     }
 
@@ -294,10 +298,11 @@ impl Batch {
     }
 
     fn emptied(&self) -> Self {
-        Self { buffer: self.buffer.clone(), ..Self::of_valid([], Vec::new()) }
+        let (buffer, following) = (self.buffer.clone(), self.following.clone());
+        Self { buffer, following, ..Self::of_valid([], Vec::new()) }
     }
 
-    fn buffer(&self) -> &[u8] {
+    pub(crate) fn buffer(&self) -> &[u8] {
         (*self.buffer).as_ref()
     }
 }

@@ -122,7 +122,7 @@ impl PyBatch {
     const DECIDING_BYTES: usize = Batch::DECIDING_BYTES;
 
     #[staticmethod]
-    #[pyo3(signature = (data, separator, on_error, *, continues = false, unfinished = false))]
+    #[pyo3(signature = (data, separator, on_error, *, continues = false, unfinished = false, following = Vec::new()))]
     fn from_text(
         py: Python,
         data: PyBackedBytes,
@@ -130,10 +130,13 @@ impl PyBatch {
         on_error: OnError,
         continues: bool,
         unfinished: bool,
+        following: Vec<u8>,
     ) -> PyResult<Self> {
         let size = data.len();
         let read = || Batch::from_text(data, separator, on_error, continues, unfinished);
-        Ok(Self(detach_if_large(py, size, read)?))
+        let mut batch = detach_if_large(py, size, read)?;
+        batch.following = following;
+        Ok(Self(batch))
     }
 
     #[staticmethod]

@@ -1,3 +1,5 @@
+use std::io::Write;
+
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -21,13 +23,15 @@ impl PySeen {
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
-        self.0.store(|bytes, last| {
-            PyBytes::new_with(py, bytes.len() + 1, |stored| {
-                stored[..bytes.len()].copy_from_slice(bytes);
-                stored[bytes.len()] = last;
-                Ok(())
+        self.0.store(|pieces| {
+            PyBytes::new_with(py, pieces.iter().map(|each| each.len()).sum(), |mut stored| {
+                Ok(pieces.iter().try_for_each(|each| stored.write_all(each))?)
             })
         })
+    }
+
+    fn add(&self, py: Python, batch: &PyBatch) {
+        detach_if_large(py, batch.0.bytes(), || self.0.add(&batch.0));
     }
 
     fn add_all(&self, py: Python, other: &Self) {
@@ -36,6 +40,10 @@ impl PySeen {
 
     fn find(&self, py: Python, batch: &PyBatch) -> Vec<bool> {
         detach_if_large(py, batch.0.bytes(), || self.0.find(&batch.0))
+    }
+
+    fn can_judge(&self, py: Python, batch: &PyBatch) -> bool {
+        detach_if_large(py, batch.0.bytes(), || self.0.can_judge(&batch.0))
     }
 
     fn sort(&self, py: Python) {

@@ -1,81 +1,104 @@
 //! A record of the text that a training read, which can later say whether it met a document.
 //!
-//! A document is known by a hash of its first 16 KiB. A longer one may arrive in pieces, or be read
-//! only in part, so it is also known by its *excerpts*: stretches of 128 bytes, about one to a
-//! kilobyte, which the text alone chooses, wherever it was cut. Both leave out carriage returns,
-//! because git and editors change a file's line ends.
+//! It has a hash of the start of every document, which finds whole copies in a corpus of any size.
+//! It also has a sample of the text's excerpts, which finds text that was divided in another way.
 //!
-//! Records are stored, so the hash and the choice of excerpts must never change.
+//! Records are stored, so the hashes and the choice of excerpts must never change.
 
+mod excerpts;
+mod judging;
 mod set;
 
-use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Mutex;
 
+use excerpts::{Finder, Sample};
 use set::Hashes;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::threads::lock;
 use crate::vectors::with_vectors;
-use crate::{Batch, Result};
+use crate::{Batch, Error, Result};
 
-/// The bytes hashed. A holdout hashes as many, so documents that look alike fall on the same side.
+/// A document is known by its *head*, which is this many bytes at its start.
 const HEAD_BYTES: usize = Batch::DECIDING_BYTES;
-const EXCERPT_BYTES: usize = 128;
-/// This many known excerpts in a row mark a document as seen. Fewer may be a licence or a quote.
-const SHORTEST_RUN: usize = 4;
+/// A document is short up to this many bytes.
+const SHORT_BYTES: usize = 256;
+/// Fewer excerpts than this say little about a text.
+const FEWEST_EXCERPTS: usize = 3;
+/// After this much text, a thread hands in its excerpts and learns whether the sample's rank rose.
+const STEP_BYTES: usize = 1 << 18;
 
-/// The documents that have been added. It errs only by taking a new document for one of them.
+/// The text that has been added. It does not depend on the order or the size of the batches.
 #[derive(Default)]
-pub struct Seen(Mutex<Hashes>);
+pub struct Seen(Mutex<Record>);
+
+#[derive(Default)]
+struct Record {
+    documents: Hashes,
+    excerpts: Sample,
+}
 
 impl Seen {
     /// Records the documents of a batch. One that a limit has cropped is known as it was before.
     pub fn add(&self, batch: &Batch) {
         let mut hashes = Vec::with_capacity(batch.len());
-        for (index, (uncropped, kept)) in batch.uncropped_documents().enumerate() {
-            let continues = index == 0 && batch.continues;
-            if !continues {
-                hashes.extend(head_hash(uncropped));
+        let (buffer, mut sampler) = (batch.buffer(), Sampler::new(self));
+        let mut finder = Finder::new(buffer, sampler.rank);
+        for (index, (mut kept, end)) in batch.uncropped_places().enumerate() {
+            let mut text = &buffer[kept.start..end];
+            let seam;
+            if batch.unfinished && index + 1 == batch.len() {
+                // The end of a piece is read with the text that follows, as if there were no cut.
+                let seam_at = end - text.len().min(2 * HEAD_BYTES);
+                seam = [&buffer[seam_at..end], &batch.following].concat();
+                let starts = 0..kept.end.saturating_sub(seam_at);
+                sampler.collect(&mut Finder::new(&seam, sampler.rank), starts, seam.len());
+                kept.end = kept.end.min(seam_at);
+                text = if seam_at == kept.start { &seam } else { text };
             }
-            let is_piece = continues || (batch.unfinished && index + 1 == batch.len());
-            if is_piece || kept < uncropped.len() || kept >= HEAD_BYTES {
-                let read = kept.max(HEAD_BYTES).min(uncropped.len());
-                hash_excerpts(&uncropped[..read], &mut hashes);
+            sampler.collect(&mut finder, kept, end);
+            if index > 0 || !batch.continues {
+                hashes.extend(head_hash(text));
             }
         }
-        lock(&self.0).add(&hashes);
+        sampler.hand_in();
+        lock(&self.0).documents.add(&hashes);
     }
 
     /// Records all that `other` has recorded.
     pub fn add_all(&self, other: &Self) {
         if !std::ptr::eq(self, other) {
-            lock(&self.0).add_all(&lock(&other.0));
+            let (mut ours, theirs) = (lock(&self.0), lock(&other.0));
+            ours.documents.add_all(&theirs.documents);
+            ours.excerpts.add_all(&theirs.excerpts);
         }
     }
 
-    /// For each document of a batch, whether it was added, or some kilobytes of it were.
+    /// For each document of a batch, whether its text was added, or a large part of it was.
+    ///
+    /// A short document is judged with those around it, so the batch should have one source's
+    /// documents in their order.
     pub fn find(&self, batch: &Batch) -> Vec<bool> {
-        let mut known = lock(&self.0);
-        known.sort();
-        // In a crowded filter, a run must be longer before chance cannot explain it.
-        let run = SHORTEST_RUN.max((1e-8_f64.ln() / known.error_rate().min(0.99).ln()) as usize);
-        let mut excerpts = Vec::new();
-        let is_seen = |(uncropped, kept): (&[u8], usize)| {
-            if head_hash(uncropped).is_some_and(|hash| known.contains(hash)) {
-                return true;
-            }
-            excerpts.clear();
-            hash_excerpts(&uncropped[..kept], &mut excerpts);
-            let needed = run.min(excerpts.len()).max(2);
-            excerpts.split(|&hash| !known.contains(hash)).any(|found| found.len() >= needed)
-        };
-        batch.uncropped_documents().map(is_seen).collect()
+        let mut record = lock(&self.0);
+        record.sort();
+        record.judge(batch)
     }
 
-    /// About what share of new documents [`find`](Self::find) takes for seen ones.
+    /// Whether a batch's documents have enough excerpts for [`find`](Self::find) to recognise them
+    /// as parts of other documents. Whole copies are always recognised.
+    pub fn can_judge(&self, batch: &Batch) -> bool {
+        let mut finder = Finder::new(batch.buffer(), lock(&self.0).excerpts.rank());
+        let mut excerpts = 0;
+        batch.uncropped_places().any(|(kept, end)| {
+            finder.for_each(kept, end, |each| excerpts += usize::from(each.is_full()));
+            excerpts >= FEWEST_EXCERPTS
+        })
+    }
+
+    /// About what share of new documents [`find`](Self::find) takes for seen ones by chance.
     pub fn error_rate(&self) -> f64 {
-        lock(&self.0).error_rate()
+        lock(&self.0).documents.error_rate()
     }
 
     /// Makes the stored form independent of the order in which batches were added.
@@ -83,80 +106,103 @@ impl Seen {
         lock(&self.0).sort();
     }
 
-    /// Passes the stored form to `write`, as bytes and the last byte that follows them.
-    pub fn store<T>(&self, write: impl FnOnce(&[u8], u8) -> T) -> T {
-        let hashes = lock(&self.0);
-        let (bytes, last) = hashes.stored();
-        write(bytes, last)
+    /// Passes the stored form to `write`, in pieces that belong end to end.
+    pub fn store<T>(&self, write: impl FnOnce(&[&[u8]]) -> T) -> T {
+        let record = lock(&self.0);
+        let (documents, kind) = record.documents.stored();
+        let (excerpts, rank) = record.excerpts.stored();
+        write(&[&(documents.len() as u64).to_le_bytes(), documents, excerpts, &[kind, rank]])
     }
 
     /// The record that [`store`](Self::store) gave these bytes for.
     pub fn from_stored(bytes: &[u8]) -> Result<Self> {
-        Ok(Self(Mutex::new(Hashes::from_stored(bytes)?)))
+        let record = Record::from_stored(bytes)
+            .ok_or_else(|| Error::Invalid("the record of seen text is damaged".into()))?;
+        Ok(Self(Mutex::new(record)))
+    }
+}
+
+impl Record {
+    fn sort(&mut self) {
+        self.documents.sort();
+        self.excerpts.sort();
+    }
+
+    fn from_stored(bytes: &[u8]) -> Option<Self> {
+        let (&length, rest) = bytes.split_first_chunk()?;
+        let (lists, &[kind, rank]) = rest.split_last_chunk()?;
+        let length = u64::from_le_bytes(length).try_into().ok()?;
+        let (documents, excerpts) = lists.split_at_checked(length)?;
+        Some(Self {
+            documents: Hashes::from_stored(documents, kind)?,
+            excerpts: Sample::from_stored(excerpts, rank)?,
+        })
+    }
+}
+
+/// Collects excerpts on one thread, so that the record is locked only briefly.
+struct Sampler<'a> {
+    seen: &'a Seen,
+    rank: u32,
+    excerpts: Vec<u64>,
+    scanned_bytes: usize,
+}
+
+impl<'a> Sampler<'a> {
+    fn new(seen: &'a Seen) -> Self {
+        Self { seen, rank: lock(&seen.0).excerpts.rank(), excerpts: Vec::new(), scanned_bytes: 0 }
+    }
+
+    /// Collects the excerpts that start within `starts`, in a document that ends at `end`.
+    fn collect(&mut self, finder: &mut Finder, starts: Range<usize>, end: usize) {
+        for start in starts.clone().step_by(STEP_BYTES) {
+            let step = start..starts.end.min(start + STEP_BYTES);
+            self.scanned_bytes += step.len();
+            finder.rank = self.rank;
+            finder.for_each(step, end, |each| self.excerpts.push(each.stored()));
+            if self.scanned_bytes >= STEP_BYTES {
+                self.hand_in();
+            }
+        }
+    }
+
+    fn hand_in(&mut self) {
+        let sample = &mut lock(&self.seen.0).excerpts;
+        sample.add(&self.excerpts);
+        self.excerpts.clear();
+        (self.rank, self.scanned_bytes) = (sample.rank(), 0);
     }
 }
 
 /// A document's hash, or None if it is blank. Space at its ends is ignored: formats differ there.
+///
+/// A short document has few excerpts to fall back on, so its hash is also made the same for both
+/// kinds of line end.
 fn head_hash(text: &[u8]) -> Option<u64> {
     let text = text.trim_ascii_start();
-    (!text.is_empty()).then(|| xxh3_64(without_returns(text, HEAD_BYTES).trim_ascii_end()))
+    let head = text[..text.len().min(HEAD_BYTES)].trim_ascii_end();
+    if head.len() > SHORT_BYTES {
+        Some(with_vectors(
+            #[inline(always)]
+            || hash_of_sums(head),
+        ))
+    } else if memchr::memchr(b'\r', head).is_some() {
+        Some(xxh3_64(&head.iter().copied().filter(|&byte| byte != b'\r').collect::<Vec<_>>()))
+    } else {
+        (!head.is_empty()).then(|| xxh3_64(head))
+    }
 }
 
-/// The first `most` bytes of `text` that are not carriage returns.
-fn without_returns(text: &[u8], most: usize) -> Cow<'_, [u8]> {
-    let start = &text[..text.len().min(most)];
-    if memchr::memchr(b'\r', start).is_none() {
-        return start.into();
-    }
-    let (mut kept, mut from) = (Vec::with_capacity(start.len()), 0);
-    for end in memchr::memchr_iter(b'\r', text).chain([text.len()]) {
-        let line = &text[from..end];
-        kept.extend_from_slice(&line[..line.len().min(most - kept.len())]);
-        if kept.len() == most {
-            break;
-        }
-        from = end + 1;
-    }
-    kept.into()
-}
-
-/// Zero at one place in about 1,024, in any script: the low bits of a sum of bytes vary evenly.
+/// Adds up a text's blocks and hashes the sum, which is several times as fast as hashing the text.
 #[inline(always)]
-fn excerpt_test(text: &[u8], at: usize) -> u8 {
-    let sum = |a: usize, b: usize, c: usize| {
-        text[at + a].wrapping_add(text[at + b]).wrapping_add(text[at + c])
-    };
-    ((sum(0, 4, 11) ^ 13) | (sum(1, 8, 15) ^ 22)) & 31
-}
-
-/// Appends the hash of each excerpt, in order.
-fn hash_excerpts(text: &[u8], hashes: &mut Vec<u64>) {
-    const BLOCK: usize = 64;
-    let (text, first) = (&*without_returns(text, usize::MAX), hashes.len());
-    let mut take = |at: usize| {
-        let hash = xxh3_64(&text[at..at + EXCERPT_BYTES]);
-        // A pattern that repeats, such as a ruled line, is one excerpt.
-        if hashes[first..].last() != Some(&hash) {
-            hashes.push(hash);
+fn hash_of_sums(text: &[u8]) -> u64 {
+    let (blocks, rest) = text.as_chunks::<64>();
+    let mut sums = [0_u64; 8];
+    for block in blocks {
+        for (sum, &word) in sums.iter_mut().zip(block.as_chunks().0) {
+            *sum = sum.wrapping_add(u64::from_le_bytes(word));
         }
-    };
-    let places = (text.len() + 1).saturating_sub(EXCERPT_BYTES);
-    let in_blocks = places - places % BLOCK;
-    with_vectors(
-        #[inline(always)]
-        || {
-            for start in (0..in_blocks).step_by(BLOCK) {
-                let block = &text[start..start + 2 * BLOCK];
-                // These two loops compile to a few vector instructions.
-                let mut tests = [0; BLOCK];
-                for (at, test) in tests.iter_mut().enumerate() {
-                    *test = excerpt_test(block, at);
-                }
-                if tests.iter().fold(false, |any, &test| any | (test == 0)) {
-                    memchr::memchr_iter(0, &tests).for_each(|at| take(start + at));
-                }
-            }
-        },
-    );
-    (in_blocks..places).filter(|&at| excerpt_test(text, at) == 0).for_each(take);
+    }
+    let seed = xxh3_64_with_seed(rest, text.len() as u64);
+    xxh3_64_with_seed(sums.map(u64::to_le_bytes).as_flattened(), seed)
 }

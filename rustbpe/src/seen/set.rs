@@ -1,8 +1,6 @@
 //! A set of hashes whose size is bounded. It never loses a hash, but a large one may claim to hold
 //! a hash that it was not given.
 
-use crate::{Error, Result};
-
 /// A set is a plain list up to this many hashes (16 MiB).
 const MOST_LISTED: usize = 1 << 21;
 /// A larger set is a Bloom filter of this many words (32 MiB).
@@ -76,7 +74,7 @@ impl Hashes {
         chances.sum::<f64>() / sample.len() as f64
     }
 
-    /// The stored form: the words in little-endian order, and then a byte for the kind of set.
+    /// The stored form: the words in little-endian order, and a byte for the kind of set.
     pub fn stored(&self) -> (&[u8], u8) {
         match self {
             Self::List(list) => (bytemuck::cast_slice(list), LIST_TAG),
@@ -84,13 +82,13 @@ impl Hashes {
         }
     }
 
-    pub fn from_stored(bytes: &[u8]) -> Result<Self> {
-        let (words, tag) = bytes.as_chunks();
+    pub fn from_stored(bytes: &[u8], tag: u8) -> Option<Self> {
+        let (words, []) = bytes.as_chunks() else { return None };
         let read = || words.iter().copied().map(u64::from_le_bytes).collect();
         match tag {
-            [LIST_TAG] if words.len() <= MOST_LISTED => Ok(Self::List(read())),
-            [FILTER_TAG] if words.len() == FILTER_WORDS => Ok(Self::Filter(read())),
-            _ => Err(Error::Invalid("the record of seen text is damaged".into())),
+            LIST_TAG if words.len() <= MOST_LISTED => Some(Self::List(read())),
+            FILTER_TAG if words.len() == FILTER_WORDS => Some(Self::Filter(read())),
+            _ => None,
         }
     }
 }

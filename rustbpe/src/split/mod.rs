@@ -19,6 +19,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use block::bits;
 use chain::Link;
 pub use chain::{Behavior, Step};
 pub(crate) use class::starts_character;

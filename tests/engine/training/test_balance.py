@@ -105,6 +105,28 @@ def test_the_sample_of_the_search_is_seen_also_by_a_repeat():
     assert seen["again"] == seen["first"] != seen["unsearched"]
 
 
+def test_the_sample_of_the_search_is_seen_also_by_a_remix():
+    first = balanced(sample_mb=0.06, outputs={"keep_counts": True})
+    again = RemixRequest(first.kept, with_options(first.run.recipe, vocab_size=900)).job().run()
+    texts = [text for language in LETTERS for text in lines(language, 0, 60)]
+    seen = screen_texts(texts, {"first": first.run.seen, "again": again.run.seen}).seen
+    assert seen["again"] == seen["first"]
+
+
+def test_the_sample_of_the_search_is_seen_also_by_tuning():
+    run = balanced(sample_mb=0.06).run
+    options = changed_options(run.recipe)
+    unsearched = train(*SOURCES, **options | {"searched_on": ()}).run
+    texts = [text for language in LETTERS for text in lines(language, 0, 60)]
+    seen = screen_texts(texts, {"run": run.seen, "unsearched": unsearched.seen}).seen
+    rows = zip(texts, seen["run"], seen["unsearched"], strict=True)
+    only_searched = [text for text, searched, counted in rows if searched and not counted]
+    write(Path("held.jsonl"), only_searched + lines("eng", 350, 380))
+    options["validation"] = "held.jsonl"
+    tunings = [toktui.tune(SOURCES, **options | more) for more in ({}, {"searched_on": ()})]
+    assert tunings[0].dropped > tunings[1].dropped
+
+
 def test_a_search_leaves_the_kept_counts_as_they_were():
     plain = train(*SOURCES, vocab_size=1500, outputs={"keep_counts": True})
     recipe = with_options(plain.run.recipe, balance="dev")

@@ -100,11 +100,12 @@ class Batch:
         *,
         continues: bool = False,
         unfinished: bool = False,
+        following: bytes = ...,
     ) -> Batch:
         """The documents between separators; an empty tail after the last is no document.
 
         `continues`: the first began in the batch before. `unfinished`: the last goes on in the
-        next.
+        next, which begins with `following`. Only `Seen` reads that.
         """
 
     @staticmethod
@@ -248,7 +249,7 @@ class Budget:
 
 @final
 class Seen:
-    """Hashes of counted documents, in at most 32 MiB. It errs only by finding too many."""
+    """Hashes of the documents that were read and of excerpts of them, in at most 48 MiB."""
 
     def __new__(cls) -> Self: ...
     @staticmethod
@@ -259,12 +260,16 @@ class Seen:
     def sort(self) -> None:
         """Make `to_bytes` independent of the order in which batches were counted."""
 
+    def add(self, batch: Batch) -> None: ...
     def add_all(self, other: Seen) -> None: ...
     def find(self, batch: Batch) -> list[bool]:
-        """For each document, whether it was counted, or some kilobytes of it were."""
+        """For each document, whether much of it was read. Neighbours help to judge a short one."""
+
+    def can_judge(self, batch: Batch) -> bool:
+        """Whether there is enough text for `find` to recognise it inside other documents."""
 
     def error_rate(self) -> float:
-        """About what share of new documents `find` takes for counted ones."""
+        """About what share of new documents `find` takes for read ones by chance."""
 
 @final
 class LeadIn:
