@@ -1,6 +1,7 @@
 """The recipe's sources, found and grouped as they will be counted."""
 
 import math
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -103,7 +104,21 @@ def find_inputs(
             limits=_limits(fetched, share),
         )
         inputs.append(Input(corpus, share, _limits(recipe, share), word_cap))
+    if isinstance(recipe, Recipe) and recipe.min_frequency > 1 and len(recipe.sources) > 1:
+        _refuse_overlap(inputs)
     return inputs
+
+
+def _refuse_overlap(inputs: Sequence[Input]) -> None:
+    """Reading a file twice would lift everything in it, a one-off key too, over --min-frequency."""
+    found = set()
+    for file in (file for each in inputs for file in each.corpus.files):
+        place = os.path.abspath(file.path), file.start  # noqa: PTH100  (Path keeps "..")
+        if place in found:
+            cause = f"{file.name} is in two of the sources, so its words would count twice."
+            remedy = "Give each file once. To give some text more weight, use --mix."
+            raise UsageError(cause, remedy, "sources")
+        found.add(place)
 
 
 def with_shares(inputs: Sequence[Input], recipe: TextSelection) -> list[Input]:

@@ -3,6 +3,7 @@
 import json
 import random
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,7 @@ from support import naive
 from support.core import counter_with, encoder_of
 from support.sweeps import sweep
 from support.training import documents, job, learned, train, write
+from toktui.engine.base.errors import UsageError
 from toktui.engine.recipe.keywords import command_words, make_recipe, with_options
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.run_file import load_run
@@ -43,6 +45,16 @@ def test_nor_in_an_extension_or_a_remix(sources):
     assert not leaks(train(*sources, mix="1,99", extend="base"))
     remixed = with_options(kept.recipe, mix="1,99", vocab_size=65536)
     assert not leaks(RemixRequest(kept, remixed, save=False).job().result())
+
+
+@pytest.mark.parametrize("mix", [None, "1,99"])
+@pytest.mark.parametrize("again", ["small.jsonl", "s*.jsonl", "."])
+def test_a_file_in_two_sources_is_refused_unless_one_occurrence_is_enough(sources, again, mix):
+    small = Path(sources[1])
+    both = small, f"{small.parent}/../{small.parent.name}/{again}"
+    with pytest.raises(UsageError, match=r"small\.jsonl is in two of the sources"):
+        train(*both, mix=mix)
+    assert leaks(train(*both, mix=mix, min_frequency=1))
 
 
 def test_a_pair_that_occurs_twice_merges_however_small_its_share(tmp_path, sources):
