@@ -15,7 +15,7 @@ from toktui.engine.tokenizer.vocabulary import BYTE_TOKENS, Vocabulary
 from toktui.engine.training import extension
 from toktui.engine.training.forbidding import without_forbidden
 from toktui.engine.training.plan import Level, Plan
-from toktui.engine.training.progress import GrowingTokens, Merge, MergeDetail, NewHalves
+from toktui.engine.training.progress import GrowingHalves, GrowingTokens, Merge, MergeDetail
 from toktui.rustbpe import _core
 
 _POLL_SECONDS = 0.02
@@ -71,7 +71,7 @@ class _Learner:
         self._total = plan.merges
         self._tokens = [token or b"" for token in start.tokens]
         self._tokens += [b""] * (start.size - len(start.tokens))
-        self._halves = NewHalves()
+        self._halves = GrowingHalves(start.model.table.halves)
         ends = tuple(level.end for level in plan.levels)
         context.describe(GrowingTokens(start, self._tokens, self._halves, ends))
 
@@ -150,11 +150,15 @@ class _Learner:
             raise ToktuiError(cause, "Train on less text, or on other text.") from error
 
     def _add(self, merges: list[tuple[int, int, int]]) -> None:
-        tokens, halves, unit = self._tokens, self._halves, self._weights.unit
-        for left, right, frequency in merges:
-            halves.add(len(tokens), left, right)
+        """This takes a core from the merging, so it does little for each merge."""
+        if not merges:
+            return
+        tokens = self._tokens
+        lefts, rights, counts = zip(*merges, strict=True)
+        self._halves.extend(len(tokens), lefts, rights)
+        for left, right, _ in merges:
             tokens.append(tokens[left] + tokens[right])
-            self.frequencies.append(frequency if unit == 1 else self._unweighted(frequency))
+        self.frequencies += counts if self._weights.unit == 1 else map(self._unweighted, counts)
 
     def _unweighted(self, count: int) -> int:
         return max(round(count / self._weights.unit), 1)
@@ -167,10 +171,8 @@ class _Learner:
         tokens = (*start.tokens, *gaps, *self._tokens[start.size :])
         listed = start.model.table.listed
         if listed is not None:
-            listed += tuple(pair for _, pair in self._halves.items())
-        halves = dict(start.model.table.halves)
-        halves.update(self._halves.items())
-        return start.with_model(table=_core.TokenTable(tokens, halves, listed))
+            listed += tuple(pair for rank, pair in self._halves.items() if rank >= start.size)
+        return start.with_model(table=_core.TokenTable(tokens, self._halves, listed))
 
 
 def _call_while_following(call: Callable[[], None], follow: Callable[[], None]) -> None:

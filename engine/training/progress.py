@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -52,20 +52,22 @@ class MergeDetail:
     """The frequency of each merge so far. The list keeps growing, so read only `merges_done`."""
 
 
-class NewHalves:
-    """The two halves of each token that a training has merged.
+class GrowingHalves:
+    """The two halves of each merged token, by ascending id.
 
     A dict would hold 200 bytes for each merge, just when the core's memory is at its peak.
     """
 
-    def __init__(self) -> None:
-        self._ids, self._lefts, self._rights = array("I"), array("I"), array("I")
+    def __init__(self, known: Mapping[int, tuple[int, int]]) -> None:
+        self._ids = array("I", sorted(known))
+        self._lefts = array("I", [known[token_id][0] for token_id in self._ids])
+        self._rights = array("I", [known[token_id][1] for token_id in self._ids])
 
-    def add(self, token_id: int, left: int, right: int) -> None:
-        """Ids must ascend. The id is stored last, because another thread may be reading."""
-        self._lefts.append(left)
-        self._rights.append(right)
-        self._ids.append(token_id)
+    def extend(self, first_id: int, lefts: Sequence[int], rights: Sequence[int]) -> None:
+        """Ids must ascend. They are stored last, because another thread may be reading."""
+        self._lefts.extend(lefts)
+        self._rights.extend(rights)
+        self._ids.extend(range(first_id, first_id + len(lefts)))
 
     def of(self, token_id: int) -> tuple[int, ...]:
         """Empty for a token that no merge made, such as a character."""
@@ -83,6 +85,6 @@ class GrowingTokens:
 
     start: Vocabulary
     tokens: Sequence[bytes]
-    halves: NewHalves
+    halves: GrowingHalves
     level_ends: tuple[int, ...]
     """The id at which merging within words ends, and then that for superwords, if any."""

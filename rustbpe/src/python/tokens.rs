@@ -1,6 +1,5 @@
 //! The table of a tokenizer's tokens, and the readers of files that fill one.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use pyo3::exceptions::{PyNotImplementedError, PyOverflowError, PyValueError};
@@ -60,14 +59,20 @@ impl PartialEq for PyTokenTable {
 #[pymethods]
 impl PyTokenTable {
     #[new]
-    #[pyo3(signature = (tokens = Vec::new(), halves = HashMap::new(), listed = None))]
+    #[pyo3(signature = (tokens = Vec::new(), halves = None, listed = None))]
     fn new(
         tokens: Vec<Option<Bound<PyBytes>>>,
-        halves: HashMap<TokenId, Pair>,
+        halves: Option<Bound<PyAny>>,
         listed: Option<Vec<Pair>>,
-    ) -> Self {
+    ) -> PyResult<Self> {
+        let mut pairs = Vec::<(TokenId, Pair)>::new();
+        if let Some(halves) = halves {
+            for item in halves.call_method0("items")?.try_iter()? {
+                pairs.push(item?.extract()?);
+            }
+        }
         let by_id = tokens.iter().map(|token| token.as_ref().map(|bytes| bytes.as_bytes()));
-        Self::of(by_id.collect::<Tokens>().with_halves(halves), listed)
+        Ok(Self::of(by_id.collect::<Tokens>().with_halves(pairs), listed))
     }
 
     #[staticmethod]

@@ -4,7 +4,7 @@ Reading, counting, training and encoding release the GIL, and many threads may c
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, Self, TypeAlias, final
+from typing import Any, Literal, Protocol, Self, TypeAlias, final
 
 _OnError: TypeAlias = Literal["replace", "skip", "fail"]
 _Step: TypeAlias = tuple[str, str, str, bool]
@@ -402,6 +402,11 @@ class Trainer:
 def json_fields(json: bytes) -> dict[str, bytes] | None:
     """The JSON of each value of an object. None unless it is an object in strict JSON and UTF-8."""
 
+class _Halves(Protocol):
+    """The two halves of each merged token by its id, as a dict holds them."""
+
+    def items(self) -> Iterable[tuple[int, tuple[int, int]]]: ...
+
 @final
 class TokenTable:
     """A tokenizer's ordinary tokens and merges. Encoders share it, and it never changes.
@@ -416,7 +421,7 @@ class TokenTable:
     def __new__(
         cls,
         tokens: Sequence[bytes | None] = ...,
-        halves: dict[int, tuple[int, int]] = ...,
+        halves: _Halves | None = None,
         listed: Sequence[tuple[int, int]] | None = None,
     ) -> Self: ...
     @staticmethod
