@@ -14,8 +14,9 @@ from toktui.engine.base.units import format_bytes, listed, plural
 from toktui.engine.comparing.entrants import Entrant
 from toktui.engine.comparing.request import CompareRequest
 from toktui.engine.evaluation import bootstrap
-from toktui.engine.evaluation.texts import RunTexts, data_corpora, screen_text, unique_name
+from toktui.engine.evaluation.texts import run_texts, unique_name
 from toktui.engine.recipe.checks import invalid
+from toktui.engine.runs.scored_text import RunSources, data_corpora, read_to_score, require_text
 from toktui.engine.runs.screening import Records, screen_texts
 from toktui.engine.sources import Corpus, Limits
 from toktui.rustbpe import _core
@@ -85,14 +86,15 @@ def read_shared_texts(
     for done, candidate in enumerate(candidates):
         context.report(done, len(candidates), "texts")
         try:
-            found = screen_text(candidate.corpus, records, context, limits)
+            found = read_to_score(candidate.corpus, records, context, limits)
+            require_text(found, candidate.corpus)
         except ToktuiError as error:
             if request.data or isinstance(error, Cancelled):
                 raise
             context.note(f"Leaving out {candidate.name}. {error.cause}")
             continue
         cut += [candidate.name] * found.is_cut
-        unseen = found.without_stump().unseen
+        unseen = found.documents if found.is_unseen else []
         beginning = "\n".join(unseen[:_BEGINNING_CHARS])[:_BEGINNING_CHARS] if unrecorded else ""
         if not unseen or any(beginning in text for text in unrecorded):
             all_seen.append(candidate.name)
@@ -104,7 +106,7 @@ def read_shared_texts(
             continue
         contents += [content] * bool(content)
         name = unique_name(candidate.name, {text.name for text in texts})
-        texts.append(_prepare(name, candidate.weight, unseen, dropped=sum(found.is_seen)))
+        texts.append(_prepare(name, candidate.weight, unseen, found.dropped))
     if not texts:
         raise _all_seen(all_seen, sample, entrants, bool(cut), context) if all_seen else _no_text()
     if all_seen:
@@ -126,7 +128,13 @@ def _given(request: CompareRequest, context: Context) -> list[_Candidate]:
     found = [
         (source, name, corpus)
         for source in sources
-        for name, corpus in data_corpora(source, request, request.sample_mb_of_each(1), context)
+        for name, corpus in data_corpora(
+            source,
+            request.reading,
+            request.sample_mb_of_each(1),
+            context,
+            each_file=request.each_file,
+        )
     ]
     weights = list(request.mix) or [1.0] * len(found)
     if len(weights) != len(found):
@@ -141,7 +149,8 @@ def _given(request: CompareRequest, context: Context) -> list[_Candidate]:
 def _held_out(entrants: Sequence[Entrant], context: Context) -> list[_Candidate]:
     """Each held-out text once. Of several --holdout shares, only the smallest is unseen by all."""
     runs = [entrant.run for entrant in entrants if entrant.run]
-    found = [each for run in runs for each in RunTexts(run, context).held_out_corpora()]
+    corpora = (each for run in runs for each in RunSources(run, context).corpora())
+    found = [(name, corpus) for name, use, corpus in corpora if use == "held-out"]
     distinct: dict[str, _Candidate] = {}
     for name, corpus in sorted(found, key=lambda each: (each[0], each[1].holdout)):
         files = replace(corpus, holdout=float(bool(corpus.holdout))).fingerprint()
@@ -154,7 +163,7 @@ def _held_out(entrants: Sequence[Entrant], context: Context) -> list[_Candidate]
 def _training_texts_off_the_record(entrants: Sequence[Entrant], context: Context) -> list[str]:
     """The start of each source of the runs that kept no record of what they read."""
     runs = [entrant.run for entrant in entrants if entrant.run and not entrant.has_record]
-    texts = (text for run in runs for text in RunTexts(run, context.muted()).read())
+    texts = (text for run in runs for text in run_texts(run, context.muted()))
     return list({text.content for text in texts if text.kind == "training"})
 
 

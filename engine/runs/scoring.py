@@ -1,7 +1,7 @@
 """Counting the tokens that a tokenizer needs for some documents.
 
 Every figure on held-out text comes from here: in `eval`, `compare`, `train`, `tune`, `prune` and
-the app. `screening` chooses the documents that a tokenizer has not seen.
+the app. `scored_text` chooses the documents.
 """
 
 import unicodedata

@@ -8,8 +8,8 @@ from typing import Self
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.counting.inputs import Input
+from toktui.engine.runs.scored_text import read_to_score
 from toktui.engine.runs.scoring import Scorer
-from toktui.engine.runs.screening import recognisable, screen
 from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Corpus, Limits
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -38,8 +38,8 @@ class Probe:
     @classmethod
     def of(cls, name: str, corpus: Corpus, context: Context, size: int = PROBE_BYTES) -> Self:
         """The first `size` bytes of a corpus."""
-        found = screen(corpus, {}, context, Limits(sample_mb=size / 1e6))
-        return cls(name, _core.Batch.from_strings(recognisable(found.documents, found.is_cut)))
+        found = read_to_score(corpus, {}, context, Limits(sample_mb=size / 1e6))
+        return cls(name, _core.Batch.from_strings(found.documents))
 
     @classmethod
     def to_remix(
@@ -48,8 +48,8 @@ class Probe:
         """Read a source's unseen held-out text or, if it has none, the text that was counted."""
         held_out = source.corpus.held_out if own_held_out else None
         limits = Limits(sample_mb=size / 1e6)
-        if held_out and (unseen := screen(held_out, {"": seen}, context, limits).unseen):
-            return cls(source.name, _core.Batch.from_strings(unseen))
+        if held_out and (found := read_to_score(held_out, {"": seen}, context, limits)).is_unseen:
+            return cls(source.name, _core.Batch.from_strings(found.documents))
         return replace(cls.of(source.name, source.corpus, context, size), held_out=False)
 
     def only(self, documents: list[int]) -> Self:

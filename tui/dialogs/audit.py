@@ -12,7 +12,7 @@ from toktui.engine.audit.results import Cure
 from toktui.engine.audit.tables import CAVEAT, Audit
 from toktui.engine.base.context import Context
 from toktui.engine.base.units import format_bytes, format_duration, plural
-from toktui.engine.evaluation.texts import RunTexts
+from toktui.engine.evaluation.texts import run_texts
 from toktui.engine.runs.run import Run
 from toktui.engine.tokenizer.inspection import tokenize
 from toktui.tui.dialogs.comparison import Side, token_table
@@ -67,7 +67,7 @@ class Change:
     @classmethod
     def between(cls, old: Run, new: Run, context: Context) -> Self:
         """This reads both tokenizers and some text, so it is work for a thread."""
-        texts = RunTexts(new, context.muted()).read()
+        texts = run_texts(new, context.muted())
         held_out = [text for text in texts if text.kind == "held-out" and not text.seen_by]
         samples = [text.content[:_COSTED_CHARS] for text in held_out or texts]
         before, after = (
