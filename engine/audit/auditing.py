@@ -13,11 +13,10 @@ from toktui.engine.audit.texts import AuditedText, find_text
 from toktui.engine.audit.tracing import find_tokens
 from toktui.engine.audit.usage import Usage, measure_usage
 from toktui.engine.base.context import Context
-from toktui.engine.base.units import format_count, plural
+from toktui.engine.base.units import format_count, listed, plural
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.runs.loading import load_tokenizer
 from toktui.engine.runs.run import Run
-from toktui.engine.sources.report import first_few
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _ENOUGH_USES_A_TOKEN = 100
@@ -93,7 +92,7 @@ def _warn_of_weak_evidence(text: AuditedText, usage: Usage, judge: Judge, contex
         )
     elif names := [text.corpora[source].name for source in judge.undivided]:
         context.warn(
-            f"There are too few documents in {first_few(names)} to call their tokens "
+            f"There are too few documents in {listed(names)} to call their tokens "
             "concentrated. In plain text, --text-separator divides documents."
         )
     if (tokens := sum(map(sum, usage.uses_by_source))) < _ENOUGH_USES_A_TOKEN * len(judge.judged):

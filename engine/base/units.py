@@ -102,7 +102,7 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     """Spell names for a sentence, as in `a, b and c` or `a, b and 7 more`."""
     shown = [visible(name) for name in names]
     if len(shown) > most:
-        shown[most - 1 :] = [f"{len(shown) - most + 1} more"]
+        shown[most - 1 :] = [f"{len(shown) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 

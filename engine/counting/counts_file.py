@@ -16,10 +16,9 @@ from toktui.engine.base.records import Record, StoredFormat
 from toktui.engine.counting.words import Words, add_blocks
 from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import Limits, ReadOptions, ReadReport, SourceFile
-from toktui.engine.sources.corpus import COUNTS_MAGIC
+from toktui.engine.sources.corpus import COUNTS_MAGIC, joint_name
 from toktui.engine.sources.files.listing import describe
 from toktui.engine.sources.files.storage import Check, open_file, read_range
-from toktui.engine.sources.report import first_few
 from toktui.engine.tokenizer.stages import Normalization
 from toktui.rustbpe import _core
 
@@ -112,7 +111,7 @@ class CountsFile:
     def counted_parts(self) -> tuple[CountedPart, ...]:
         header = self.header
         digest = _digest("".join(block.sha256 for block in header.blocks).encode())
-        sources = first_few(header.sources)
+        sources = joint_name(header.sources)
         own = CountedPart(sources, header.corpus, *header.part, header.limits.doc_cap, digest)
         return own, *header.added
 

@@ -9,12 +9,12 @@ from itertools import islice, pairwise
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.shell import quote
+from toktui.engine.base.units import listed
 from toktui.engine.counting.counts_file import CountedPart, CountsFile, open_counts
 from toktui.engine.recipe.checks import flag
 from toktui.engine.runs.seen import Seen
 from toktui.engine.sources import NO_LIMITS, Corpus, Limits, ReadReport, SourceFile
 from toktui.engine.sources.files.storage import Check, read_chunks
-from toktui.engine.sources.report import first_few
 from toktui.engine.tokenizer.patterns import REGEX_PREFIX, name_pattern
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
@@ -93,7 +93,7 @@ class SavedCounts:
             if any(part.corpus == corpus for part in saved.counted_parts)
         ]
         if names:
-            cause = f"The text that is read is also in {first_few(names)}, so it counts twice."
+            cause = f"The text that is read is also in {listed(names)}, so it counts twice."
             self._context.warn(f"{cause} Give the text or its counts.")
 
     @property

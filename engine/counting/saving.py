@@ -9,7 +9,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import AlreadyExistsError, UsageError
 from toktui.engine.base.files import user_path
 from toktui.engine.base.outputs import Output, check_outputs
-from toktui.engine.base.units import format_bytes
+from toktui.engine.base.units import format_bytes, listed
 from toktui.engine.counting import checkpoints, inputs, ray_count
 from toktui.engine.counting.budget import MemoryBudget, TableSize
 from toktui.engine.counting.counter import CountDetail, Counting, InputCounter
@@ -25,7 +25,6 @@ from toktui.engine.runs.held_out import HeldOut
 from toktui.engine.sources import Corpus, SourceFile, no_text
 from toktui.engine.sources.corpus import COUNTS_SUFFIX
 from toktui.engine.sources.files.packing import PACKED_SUFFIXES
-from toktui.engine.sources.report import first_few
 
 PART_BYTES_A_THREAD = 64 << 20
 _LISTED_WORD_BYTES = 24
@@ -172,7 +171,7 @@ def _counts_to_add(corpus: Corpus, out: Path, context: Context) -> tuple[SourceF
         if corpus.files and path.parent == out.parent and path != out
     ]
     if beside:
-        names = first_few([file.name for file in beside])
+        names = listed([file.name for file in beside])
         context.note(f"Left out the counts beside the output: {names}. Name them to add them.")
     left_out = {*itself, *beside}
     return tuple(file for file in corpus.counts if file not in left_out)

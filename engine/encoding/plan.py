@@ -8,6 +8,7 @@ from pathlib import Path
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import UsageError
 from toktui.engine.base.files import user_path
+from toktui.engine.base.units import listed
 from toktui.engine.encoding.encoder import Encoding
 from toktui.engine.encoding.index import IndexKind
 from toktui.engine.encoding.layout import Layout
@@ -23,7 +24,6 @@ from toktui.engine.sources import NO_LIMITS, Corpus, Limits, ReadOptions, resolv
 from toktui.engine.sources.files.streams import Stream
 from toktui.engine.sources.kinds.rows import WholeRows
 from toktui.engine.sources.kinds.table import detect
-from toktui.engine.sources.report import first_few
 from toktui.engine.tokenizer import chatml
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
@@ -126,7 +126,7 @@ def _chat_settings(
     ChatEncoder(vocabulary, template)  # it refuses a tokenizer that has no layout
     if missing := missing_tokens(template or "", vocabulary.named):
         context.warn(
-            f"The tokenizer lacks the template's {first_few(missing)}, so they are encoded as "
+            f"The tokenizer lacks the template's {listed(missing)}, so they are encoded as "
             "ordinary text, which a message can spell too. Add each with train --extend --special."
         )
     return ChatSettings(

@@ -12,6 +12,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import AlreadyExistsError, ToktuiError, UsageError
 from toktui.engine.base.outputs import START_AGAIN, Staged, check_outputs
 from toktui.engine.base.records import describe
+from toktui.engine.base.units import listed
 from toktui.engine.encoding.checkpoint import EncodeCheckpoint, SavedSet, checkpoint_format
 from toktui.engine.encoding.destination import Destination
 from toktui.engine.encoding.index import Index, name_for_nanotron
@@ -23,7 +24,6 @@ from toktui.engine.encoding.writer import StreamWriter
 from toktui.engine.passes.checkpoints import Checkpoints, refuse_pipe, resumable
 from toktui.engine.passes.reading import Position
 from toktui.engine.sources import Corpus, usable_threads
-from toktui.engine.sources.report import first_few
 
 PART_BYTES_A_THREAD = 32 * 2**20
 """Parts are this large so that the threads seldom stand still for a checkpoint."""
@@ -72,7 +72,7 @@ def encode(request: EncodeRequest, context: Context) -> Encoded:
         _give_names(sets, results, checkpoints.staged)
     published = {path for each in results for path in each.all_paths()}
     if strangers := {path for each in destinations for path in each.numbered()} - published:
-        names = first_few(sorted(path.name for path in strangers))
+        names = listed(sorted(path.name for path in strangers))
         context.warn(f"Left alone, though a loader may take it for a shard: {names}.")
     return _joined(results, context)
 

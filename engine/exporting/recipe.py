@@ -5,6 +5,7 @@ from pathlib import Path
 
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import Cancelled, ToktuiError
+from toktui.engine.base.units import listed
 from toktui.engine.formats.base import Format, Verification
 from toktui.engine.recipe.origin import Origin, source_key
 from toktui.engine.recipe.recipe import Recipe
@@ -19,7 +20,6 @@ from toktui.engine.runs.run import Run
 from toktui.engine.sources import Corpus
 from toktui.engine.sources.corpus import is_own_stream
 from toktui.engine.sources.files import fingerprints
-from toktui.engine.sources.report import first_few
 from toktui.rustbpe import _core
 
 FORMAT = Format(
@@ -79,7 +79,7 @@ def _source_fingerprints(run: Run, recipe: Recipe, context: Context) -> dict[str
         corpora = {} if is_unexplained else older
     if lacking := [name for name in recipe.sources if name not in corpora]:
         context.warn(
-            f"The recipe has no fingerprint of {first_few(lacking)}, which is not at hand or may "
+            f"The recipe has no fingerprint of {listed(lacking)}, which is not at hand or may "
             "have changed since the run. Train again from files, and export that run."
         )
     digest = fingerprints.content_fingerprint

@@ -12,11 +12,10 @@ from typing import Self
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
 from toktui.engine.base.files import user_path
-from toktui.engine.base.units import plural
+from toktui.engine.base.units import listed, plural
 from toktui.engine.hub import ntrex
 from toktui.engine.runs.scoring import Scorer
 from toktui.engine.sources import Corpus, ReadOptions, read_texts, resolve
-from toktui.engine.sources.report import first_few
 from toktui.rustbpe import _core
 
 _LINE_END = re.compile(r"\r*\n|\r")
@@ -156,7 +155,7 @@ def _check_aligned(lines_by_file: Mapping[str, int]) -> None:
     model = next(name for name, count in lines_by_file.items() if count == usual)
     if odd := [f"{name} has {count:,}" for name, count in lines_by_file.items() if count != usual]:
         raise ToktuiError(
-            f"{model} has {plural(usual, 'line')}, but {first_few(odd)}.",
+            f"{model} has {plural(usual, 'line')}, but {listed(odd)}.",
             "Every file of a parallel text needs the same lines, in the same order.",
         )
 

@@ -1,16 +1,23 @@
 """A corpus: the list of files that some sources stand for, and how it divides into parts."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from toktui.engine.base.errors import UsageError
 from toktui.engine.recipe.reading import ReadOptions
-from toktui.engine.sources.report import first_few
 
 STDIN = "-"
 COUNTS_SUFFIX = ".counts"
 COUNTS_MAGIC = b"toktui counts\n"
+_MOST_NAMED = 3
+
+
+def joint_name(sources: Sequence[str]) -> str:
+    """One name for several sources. Runs and counts files store it, so its form must stay."""
+    others = len(sources) - _MOST_NAMED
+    return ", ".join(sources[:_MOST_NAMED]) + (f" and {others:,} more" if others > 0 else "")
 
 
 def is_own_stream(source: str) -> bool:
@@ -85,7 +92,7 @@ class Corpus:
     @property
     def name(self) -> str:
         names = ["standard input" if name == STDIN else name for name in self.names]
-        return first_few(names or [file.name for file in self.files])
+        return joint_name(names or [file.name for file in self.files])
 
     def with_holdout(self, fraction: float) -> Self:
         """This corpus without that fraction of its documents, which become its `held_out`."""

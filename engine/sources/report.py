@@ -1,11 +1,11 @@
 """The totals of a reading, and the warnings about its files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
 from toktui.engine.base.context import Context
-from toktui.engine.base.units import plural
+from toktui.engine.base.units import listed, plural
 from toktui.engine.recipe.reading import DEFAULT_COLUMN, ReadOptions
 
 Topic = Literal[
@@ -16,7 +16,6 @@ Topic = Literal[
     "held_out",
 ]  # fmt: skip
 SKIPPED_FILES: tuple[Topic, ...] = "binary", "hidden", "own", "lfs", "not_rows"
-_FILES_NAMED = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,15 +100,9 @@ class Findings:
         return topic != "held_out" or not self.total(topic)
 
 
-def first_few(names: Sequence[str]) -> str:
-    """Names for a message: "a, b, c and 7 more"."""
-    others = len(names) - _FILES_NAMED
-    return ", ".join(names[:_FILES_NAMED]) + (f" and {others:,} more" if others > 0 else "")
-
-
 def _places(files: dict[str, Finding]) -> str:
     details = {name: f" ({one.detail})" if one.detail else "" for name, one in files.items()}
-    return first_few([name + details[name] for name in sorted(details)])
+    return listed([name + details[name] for name in sorted(details)])
 
 
 def _wording(topic: Topic, total: int, places: str, options: ReadOptions) -> str:

@@ -7,12 +7,12 @@ from pathlib import Path
 from toktui.engine.base.context import Context, Notice
 from toktui.engine.base.errors import Cancelled, ToktuiError, UsageError
 from toktui.engine.base.files import user_path
+from toktui.engine.base.units import listed
 from toktui.engine.hub import ntrex
 from toktui.engine.recipe.recipe import Recipe
 from toktui.engine.runs.balance_report import BalanceReport
 from toktui.engine.runs.parallel import LanguageCosts, ParallelText, language_of, read_parallel
 from toktui.engine.runs.seen import Seen
-from toktui.engine.sources.report import first_few
 from toktui.rustbpe import _core
 
 _FEWEST_LINES = 50
@@ -69,7 +69,7 @@ def about_overlap(parallel: ParallelText, trained_on: Seen) -> Iterator[Notice]:
             included.append(language)
     if included:
         text = (
-            f"The sources include text of {parallel.name} ({first_few(included)}), so the shares "
+            f"The sources include text of {parallel.name} ({listed(included)}), so the shares "
             "fit that text and its costs are too low. Balance on lines that training does not read."
         )
         yield Notice("warning", text)
@@ -89,7 +89,7 @@ def _languages_of(sources: Sequence[str], parallel: ParallelText) -> tuple[str |
         how_many = f"only {found.pop()}" if found else "none"
         raise UsageError(
             f"--balance needs sources in two or more of the languages of {parallel.name} "
-            f"({first_few(list(parallel.lines))}), and these have {how_many}.",
+            f"({listed(list(parallel.lines))}), and these have {how_many}.",
             "Give each language as a source that is named after it, as in corpus/*.txt.",
             "balance",
         )

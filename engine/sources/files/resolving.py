@@ -10,7 +10,7 @@ from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError, UsageError, explain_os_error
 from toktui.engine.base.globs import before_wildcards
 from toktui.engine.base.lfs import refuse_lfs_pointer
-from toktui.engine.base.units import plural
+from toktui.engine.base.units import listed, plural
 from toktui.engine.hub import datasets
 from toktui.engine.recipe.reading import NO_LIMITS, Limits, ReadOptions
 from toktui.engine.sources.corpus import COUNTS_SUFFIX, STDIN, Corpus, SourceFile
@@ -23,7 +23,7 @@ from toktui.engine.sources.files.listing import (
     list_sample,
 )
 from toktui.engine.sources.files.own_files import dataset_notes, own_outputs
-from toktui.engine.sources.report import first_few, own_files_left_out
+from toktui.engine.sources.report import own_files_left_out
 
 
 def resolve(
@@ -230,7 +230,7 @@ def _without(
 
 def _remark_on(listing: Listing, context: Context) -> None:
     if listing.own:
-        context.warn(own_files_left_out(len(listing.own), first_few(listing.own)))
+        context.warn(own_files_left_out(len(listing.own), listed(listing.own)))
     if listing.skipped:
         what = plural(len(listing.skipped), "hidden or special path")
-        context.note(f"Skipped {what}: {first_few(listing.skipped)}. Name one to have it read.")
+        context.note(f"Skipped {what}: {listed(listing.skipped)}. Name one to have it read.")

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from toktui.engine.base.errors import ToktuiError
+from toktui.engine.base.units import listed
 from toktui.engine.recipe.reading import DEFAULT_COLUMN, ReadOptions
 from toktui.engine.sources.corpus import SourceFile
 from toktui.engine.sources.files.places import Place
@@ -15,7 +16,7 @@ from toktui.engine.sources.kinds import conversations
 from toktui.engine.sources.kinds.columns import Columns, KeyPath, Row
 from toktui.engine.sources.kinds.kind import OpenedFile
 from toktui.engine.sources.kinds.tasks import TaskResult
-from toktui.engine.sources.report import Finding, first_few
+from toktui.engine.sources.report import Finding
 from toktui.rustbpe import _core
 
 ROWS_BATCH_BYTES = 1 << 20
@@ -70,7 +71,7 @@ def columns_to_read(opened: OpenedFile, file: SourceFile, options: WholeRows) ->
         raise ToktuiError(f"{file.name} is plain text, and --chat needs rows.", remedy)
     if not (found := options.main_columns(columns)):
         raise ToktuiError(
-            f"{file.name} has no conversations. Its columns: {first_few(columns.names)}.",
+            f"{file.name} has no conversations. Its columns: {listed(columns.names)}.",
             'Name the column of messages with --text-column, or give "prompt" and "completion".',
         )
     return list(dict.fromkeys([*found, *filter(None, map(columns.named, options.other_columns))]))
@@ -84,8 +85,8 @@ def unread_keys(columns: Columns, file: SourceFile, options: WholeRows) -> list[
     keys_of_template = set(re.findall(r"\w+", options.template)) - set(conversations.MESSAGE_KEYS)
 
     def paths_in(row: Row) -> list[KeyPath]:
-        listed = [path for path in main if path not in pair and row.get(path[0])]
-        return [*(listed[:1] or pair), *beside]
+        lists = [path for path in main if path not in pair and row.get(path[0])]
+        return [*(lists[:1] or pair), *beside]
 
     def is_used(path: KeyPath) -> bool:
         is_in_message = len(path) > 1 and path[:1] in main
@@ -133,8 +134,8 @@ def _text_of_row(row: str, names: Sequence[str]) -> str:
         cells = {
             key.strip().casefold(): cell for key, cell in json.loads(row, strict=False).items()
         }
-        listed = next(filter(None, map(cells.get, names)), None) or list(map(cells.get, _PAIR))
-        text = conversations.text_of(listed) or row
+        turns = next(filter(None, map(cells.get, names)), None) or list(map(cells.get, _PAIR))
+        text = conversations.text_of(turns) or row
         if conversations.is_json_conversation(text) and text is not row:
             return conversations.text_of(conversations.parse_conversation(text)) or row
         return text
