@@ -40,7 +40,7 @@ class _ExaminedFile:
                 yield ids
 
 
-class _ParquetFile(_ExaminedFile):
+class _ExaminedParquet(_ExaminedFile):
     """The file of `encode --chat`, which has a list of ids in each row."""
 
     def chunks(self) -> Iterator[bytes]:
@@ -116,7 +116,7 @@ def _examine(
 ) -> _ExaminedFile:
     refuse_lfs_pointer(path)
     if path.suffix.lower() == ".parquet":
-        return _ParquetFile(path, "uint32", start=0)
+        return _ExaminedParquet(path, "uint32", start=0)
     with path.open("rb") as file:
         recorded = _recorded(file, path, manifest)
         start, head, end = file.tell(), file.read(_BYTES_EXAMINED), file.seek(0, os.SEEK_END)
