@@ -32,7 +32,7 @@ def chat_rows(chat: ChatSummary, tokens: int) -> list[tuple[str, str]]:
 
 
 def show_example(chat: ChatSummary) -> None:
-    """Without colour, brackets mark what is learned."""
+    """Print one conversation, with what is learned in green or, without colour, in brackets."""
     if not chat.example:
         return
     has_colour = paint("", "green") != ""

@@ -70,7 +70,11 @@ def _shortened(series: Series) -> Series:
 
 
 def _fit(columns: Sequence[Series], room: int, gap: int) -> list[tuple[Series, int]]:
-    """Give up the background columns, then the differences, then the middle of the names."""
+    """The columns that fit in `room`, with their widths.
+
+    To make room it drops the background columns, then narrows or drops the differences, and then
+    narrows the names.
+    """
 
     def excess() -> int:
         return sum(width + gap for _, width in fitted) - gap - room

@@ -25,7 +25,10 @@ def _cell_table(unicode_version: str = "auto") -> cells.CellTable:
 
 
 def _without_marks(first: int, last: int, width: int) -> Iterator[tuple[int, int, int]]:
-    """The table lists only the characters that are not one cell wide."""
+    """Cut the spacing marks out of one range in Rich's table of widths.
+
+    A character that the table does not list is one cell wide.
+    """
     for code in range(first, last + 1) if width == 0 else ():
         if unicodedata.category(chr(code)) == "Mc":
             if first < code:

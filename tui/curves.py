@@ -42,7 +42,7 @@ def frequency_curve(frequencies: Sequence[int], name: str = "") -> Curve:
 
 
 def with_rivals(own: Curve, rivals: Sequence[Run]) -> list[Curve]:
-    """Rivals are dashed, so that both show where two curves run together."""
+    """Add other runs' frequency curves, dashed so that overlapping curves both show."""
     curves = (frequency_curve(run.frequencies, run.name) for run in rivals)
     return [own, *(replace(c, color=i, dashed=True) for i, c in enumerate(curves, start=1))]
 

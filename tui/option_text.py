@@ -37,7 +37,7 @@ def spell(option: Option, value: Any, *, is_default: bool = False) -> str:
 
 
 def parse(option: Option, value: Any) -> Any:
-    """What the option's own `read` takes. A value that was not typed is that already."""
+    """Convert typed text to what `Option.read` takes. Any other value is returned unchanged."""
     if not isinstance(value, Typed):
         return value
     if option.kind.repeatable:
@@ -69,7 +69,7 @@ def _can_be_emptied(option: Option) -> bool:
 
 
 def _has_own_backslashes(option: Option, text: str) -> bool:
-    """A path on Windows, or a regex."""
+    """Whether backslashes in this value are not escapes, as in a Windows path or a regex."""
     return option.kind in (NAME, NAMES) or text.startswith(REGEX_PREFIX)
 
 

@@ -19,7 +19,7 @@ _Command = tuple[str, Callable[[], Any]]
 
 class Palette(CommandPalette):
     def dismiss(self, result: None = None) -> AwaitComplete:
-        """Textual's own closes twice, and fails, when Enter is pressed twice at once."""
+        """Close the palette only once. Textual's method fails on two quick presses of Enter."""
         return super().dismiss(result) if self.is_active else AwaitComplete()
 
 
@@ -37,7 +37,7 @@ class Commands(Provider):
                 yield Hit(score, matcher.highlight(title), partial(self._run_once, do))
 
     def _run_once(self, do: Callable[[], Any]) -> Any:
-        """A second Enter that arrives before the palette has gone chooses the command again."""
+        """Run the command only once, even if a second Enter arrives before the palette closes."""
         if self._has_run:
             return None
         self._has_run = True

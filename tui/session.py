@@ -110,7 +110,7 @@ class Session:
         return request.job()
 
     def adopt(self, trained: Trained) -> None:
-        """Make a new run the current one. What was marked for comparing belonged to the last."""
+        """Make a new run the current one, and forget the previous run's rivals and audit."""
         self.run, self.kept = trained.run, trained.kept
         self.rivals, self.audited = (), None
 

@@ -34,7 +34,7 @@ class Settings:
         return _FORMAT.read(cls.path()) if cls.path().is_file() else cls()
 
     def save(self) -> None:
-        """A list that was never changed is left out, so that it follows the default."""
+        """Write the settings. A list that equals its default is left out, so that it follows it."""
         untouched = [name for name in _LISTS if getattr(self, name) == getattr(Settings, name)]
         write_file(self.path(), _FORMAT.dumps(self, without=untouched), force=True)
 

@@ -47,7 +47,11 @@ def paragraphs(text: str, style: str = "") -> Content:
 
 
 def token(data: bytes, style: str = "") -> Content:
-    """A leading mark gets a circle to sit on, or it would join whatever is drawn before it."""
+    """A token's bytes as visible text.
+
+    A leading combining mark is put on a dotted circle, or it would join whatever is drawn before
+    it.
+    """
     text = visible(data, whitespace=True)
     is_mark = text and unicodedata.category(text[0]).startswith("M")
     return Content.styled(f"◌{text}" if is_mark else text, style)
@@ -75,7 +79,7 @@ def facts(*pairs: tuple[str, Content | str]) -> Content:
 
 
 def next_step(*steps: tuple[str, str]) -> Content:
-    """Keys, each with what it does."""
+    """Lay out a line for each step: the key to press, and what that key does."""
     width = max(len(name) for name, _ in steps) + 2
     return Content("\n").join(key(name.ljust(width)) + line(effect) for name, effect in steps)
 
@@ -88,7 +92,7 @@ def notices(found: Iterable[Notice]) -> list[Content]:
 
 
 def with_run_names(found: Iterable[Notice], runs: Iterable[RunSummary]) -> list[Notice]:
-    """The app gives the engine a run by its path, so a notice about that run begins with it."""
+    """Replace each run's path in the notices by its name. The engine knows only the path."""
     named = list(found)
     for run in runs:
         path, name = f"{run.path} ", f"{run.name} "
@@ -140,7 +144,7 @@ def with_short_paths(recipe: Selection) -> Selection:
 
 
 def short_source(source: str) -> str:
-    """A source's path from the working folder, unless that would read as another kind."""
+    """A source's path from the working folder, unless that would look like `-`, `~` or `hf:`."""
     relative = source.removeprefix(f"{Path.cwd()}{os.sep}")
     return source if relative == "-" or relative.startswith(("~", HUB_PREFIX)) else relative
 

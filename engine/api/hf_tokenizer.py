@@ -155,7 +155,10 @@ class HuggingFaceTokenizer(BaseTokenizer):
         return config
 
     def _make_chat_encoder(self) -> "ChatEncoder":
-        """toktui's core encodes if it can, since only some versions of tokenizers give offsets."""
+        """Make the encoder for conversations, on toktui's core if that can run the tokenizer.
+
+        The core is preferred because only some versions of `tokenizers` give offsets.
+        """
         from toktui.engine.chat.encoder import ChatEncoder
 
         source, path = self._engine.tokenizer_json, Path(hf.TOKENIZER_NAME)

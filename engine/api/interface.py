@@ -42,7 +42,7 @@ class BaseTokenizer(ABC):
     """The attributes that a pickle leaves out, because they are rebuilt from its records."""
 
     def __init__(self, specials: Vocabulary, bos_token: str | None) -> None:
-        """Of `specials`, only the special tokens, their roles and the chat template are used."""
+        """Take the special tokens, their roles and the chat template from `specials`."""
         self._specials, self.chat_template = specials, specials.chat_template
         self.bos_token_id = (
             self.encode_special(bos_token) if bos_token else self._specials.find_special("bos")
@@ -54,7 +54,7 @@ class BaseTokenizer(ABC):
 
     @abstractmethod
     def decode(self, ids: Iterable[SupportsIndex]) -> str:
-        """Special tokens appear as their text, and partial characters as U+FFFD."""
+        """The text of the ids. Special tokens are included; a partial character is U+FFFD."""
 
     @abstractmethod
     def decode_single_token_bytes(self, token_id: SupportsIndex) -> bytes: ...
@@ -93,7 +93,7 @@ class BaseTokenizer(ABC):
         vars(self).update(self._pickled_attributes(state))
 
     def _pickled_attributes(self, attributes: dict[str, Any]) -> dict[str, Any]:
-        """The attributes to pickle beside the records, such as those that a user has set."""
+        """Choose the attributes to pickle as they are, such as those that a user has set."""
         return {name: value for name, value in attributes.items() if name not in self._not_pickled}
 
     def get_special_tokens(self) -> set[str]:

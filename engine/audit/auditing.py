@@ -43,7 +43,11 @@ def examine(request: AuditRequest, context: Context) -> Examined:
 
 
 def recheck(vocabulary: Vocabulary, text: AuditedText, context: Context) -> tuple[int, int, float]:
-    """Count another tokenizer's concentrated tokens, wasted tokens and weighted uses."""
+    """Audit a retrained tokenizer on the same text.
+
+    Returns the number of concentrated tokens, the number of wasted tokens, and the weighted total
+    of all tokens' uses.
+    """
     judge = Judge(vocabulary, measure_usage(vocabulary, text, (), context))
     concentrated = sum("concentrated" in flags for flags in judge.flags.values())
     return concentrated, len(judge.wasted), judge.total_uses

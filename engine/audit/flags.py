@@ -60,7 +60,10 @@ class Judge:
         self.wasted = {i for i, found in self.flags.items() if found != ("partial",)}
 
     def _follow_merges(self) -> None:
-        """Fill `formed` and `part_of`. Long tokens go first, since they add to their halves."""
+        """Fill `formed` and `part_of` by following each token down to its halves.
+
+        Long tokens go first, since a token's count is added to those of its halves.
+        """
         uses, merges = self._usage.uses, self._vocabulary.merges
         for token_id in sorted(merges, key=lambda i: -len(self._vocabulary.tokens[i] or b"")):
             if not self.formed[token_id]:

@@ -44,7 +44,7 @@ class Audit(Results, Tabular):
         return "".join(self.headline_parts())
 
     def headline_parts(self) -> tuple[str, str]:
-        """The headline as its verdict, which a screen may stress, and the rest."""
+        """The headline in two parts: the verdict, which a screen may stress, and the rest."""
         read, name = self.sources, visible(self.tokenizer)
         what, ids = (f"what {name} adds", "new ids") if self.base_size else (name, "ids")
         weighed = ", weighed by the mix" * any(each.scale != 1 for each in read)

@@ -174,7 +174,7 @@ def measure_usage(
 
 
 def _scales(reports: Sequence[ReadReport], shares: Sequence[float]) -> list[float]:
-    """The factors that give each source its share of the bytes, and keep their total."""
+    """A factor for each source's size that gives the source its share of the same total."""
     if not shares:
         return [1] * len(reports)
     sizes = [report.text_bytes for report in reports]

@@ -11,7 +11,7 @@ def has_wildcards(glob: str) -> bool:
 
 
 def before_wildcards(glob: str) -> str:
-    """The folder that a glob searches, or else the path itself."""
+    """The folder before a glob's first wildcard. A path with no wildcard is returned whole."""
     wildcard = _WILDCARD.search(glob)
     return glob[: wildcard.start()].rpartition("/")[0] if wildcard else glob
 

@@ -96,7 +96,7 @@ class MemoryWatch:
             self.on_excess = on_excess
 
     def count_as_own(self, size: int) -> None:
-        """Say that the work uses this much of what the process held before it began."""
+        """Count `size` bytes that the process held before the work as the work's own memory."""
         self._others = max(self._others - size, 0)
 
     @property
@@ -113,7 +113,7 @@ class MemoryWatch:
         return tuple((seconds, self._own(size)) for seconds, size in self._curve)
 
     def true_peak(self) -> int:
-        """`own_peak`, or a spike between two samples if the system recorded a higher one."""
+        """The work's peak memory, including any spike that the system saw between samples."""
         high_water = _high_water()
         spike = high_water if high_water > self._earlier_high_water else 0
         return self._own(max(self.peak, spike))

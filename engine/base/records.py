@@ -77,7 +77,7 @@ class StoredFormat(Generic[Value]):
 
 
 def _to_path(annotation: type, stored: Any) -> Path:
-    """Paths are the one type in records that msgspec does not know."""
+    """Decode a stored string as a `Path`, the one type in records that msgspec does not know."""
     if annotation is not Path:
         raise NotImplementedError(annotation)
     return Path(stored)

@@ -111,7 +111,7 @@ def escape_markdown(text: str) -> str:
 
 
 def to_html(tables: Iterable[ReportTable], lead: Iterable[str] = ()) -> str:
-    """`lead` has the paragraphs that go before the tables."""
+    """Write the paragraphs of `lead` and then the tables as HTML."""
     paragraphs = (f'<p class="{_NO_MATHS}">{html.escape(text)}</p>' for text in lead)
     return "\n".join([*paragraphs, *map(_html_table, tables)])
 

@@ -40,7 +40,10 @@ class Conversation(NamedTuple):
 
 
 def parse_json(text: str, what: str = "The row") -> Any:
-    """Lone surrogates become U+FFFD, so that rendering can use surrogates as its own marks."""
+    """Parse JSON, replacing lone surrogates by U+FFFD. `what` names the text in an error.
+
+    Rendering uses surrogates to mark places in the text, so the data must have none.
+    """
     try:
         value = _DECODER.decode(text)
         if _SURROGATE_ESCAPE.search(text):
@@ -52,7 +55,10 @@ def parse_json(text: str, what: str = "The row") -> Any:
 
 
 def read_conversation(row: Any, column: str | None = None) -> Conversation:
-    """`row` is parsed JSON: a list of messages, or an object. `column` names its messages."""
+    """Read the conversation in `row`, which is parsed JSON: a list of messages, or an object.
+
+    `column` names the object's key that holds the messages.
+    """
     if not isinstance(row, dict):
         return Conversation(_messages(row), None, {})
     cells = {
@@ -112,7 +118,10 @@ def _with_history(prompt: list[Message], cell: Any) -> list[Message]:
 
 
 def _refuse_lost_context(cells: dict[str, Any], messages: list[Message]) -> None:
-    """An answer that rests on text which a model is not shown would teach it to invent facts."""
+    """Refuse a row with text, such as "documents", that is in none of its messages.
+
+    An answer that rests on text which a model is not shown would teach it to invent facts.
+    """
     is_pair = cells.keys().isdisjoint(MESSAGE_COLUMNS)
     for name in ("history", "documents") if is_pair else ("history", "documents", "completion"):
         if name in cells and not _is_within(_json_or_text(cells[name]), messages):
@@ -122,7 +131,7 @@ def _refuse_lost_context(cells: dict[str, Any], messages: list[Message]) -> None
 
 
 def _json_or_text(cell: Any) -> Any:
-    """A table may hold a list as a string of JSON. Any other string stays as it is."""
+    """Parse a cell that holds a list or an object as JSON. Return any other cell unchanged."""
     with suppress(ConversationError):
         if isinstance(cell, list) or (isinstance(cell, str) and cell.lstrip()[:1] in ("[", "{")):
             return _unpacked(cell, "")
@@ -165,7 +174,7 @@ def _is_filled(cell: Any) -> bool:
 
 
 def _unpacked(cell: Any, name: str) -> Any:
-    """CSV has to hold a list as a string of JSON, and many datasets choose to."""
+    """Parse a cell that holds its list as a string of JSON, as CSV and many datasets do."""
     cell = parse_json(cell, f'"{name}"') if isinstance(cell, str) else cell
     if isinstance(cell, list) and cell and all(type(i) is str and i[:1] == "{" for i in cell):
         return [parse_json(item, f'"{name}"') for item in cell]  # as `datasets` stores mixed keys

@@ -66,7 +66,7 @@ class Dialect:
         return self._forms[role]
 
     def _around(self, role: str, content: Any) -> list[Message]:
-        """The shortest conversation with such a message."""
+        """The shortest conversation that contains a message with this role and content."""
         message = {"role": role, "content": content}
         if role == "user":
             return [message]
@@ -79,7 +79,11 @@ class Dialect:
 
     @cached_property
     def _call_form(self) -> tuple[Any, type | None]:
-        """The content for a call that has none, and the type of arguments if only one will do."""
+        """Find out how the template wants a tool call.
+
+        Returns the content to give a calling message that has none, and the type that the arguments
+        must have: `dict`, `str`, or None if either will do.
+        """
         arguments = {"place": _WORD}
         spelled = json.dumps(arguments)
         for filler in (_ABSENT, "", None):

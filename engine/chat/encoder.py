@@ -27,7 +27,7 @@ _ID_CODES = {2: "H", 4: "I"}
 
 
 class ChatIds(NamedTuple):
-    """One conversation."""
+    """The ids of one conversation, and the mask of those that a model should learn."""
 
     ids: bytes
     """Little-endian."""
@@ -72,7 +72,7 @@ def _plain(value: Any) -> Any:
 
 
 class ChatEncoder:
-    """Any number of threads may use one."""
+    """Encodes conversations to ids and masks. Any number of threads may share one."""
 
     def __init__(
         self,
@@ -80,7 +80,7 @@ class ChatEncoder:
         template: str | None = None,
         encoder: _core.Encoder | None = None,
     ) -> None:
-        """`template` and `encoder` stand in for the tokenizer's own."""
+        """If `template` or `encoder` is given, it is used in place of the tokenizer's own."""
         named = {} if template else settings.named_templates(vocabulary)
         source = template or settings.layout_of(vocabulary)
         if source is None:
@@ -119,7 +119,10 @@ class ChatEncoder:
     def encode_rows(
         self, rows: list[str], width: Width, column: str | None = None
     ) -> Iterator[ChatIds | Refusal]:
-        """A result for each row. `column` is the key of the messages, if it is an unusual one."""
+        """Yield each row's ids, or the reason why it is refused.
+
+        `column` is the key of the messages, if it is an unusual one.
+        """
         done = 0
         while done < len(rows):
             results = self._encode(Request(rows[done : done + _ROWS_AT_ONCE], column), width)

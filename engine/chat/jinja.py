@@ -33,7 +33,7 @@ OTHER_TEMPLATE = "Give encode another template with --chat-template."
 
 
 class UnusableTemplateError(UsageError):
-    """The fault is the template's, so no conversation should be tried after it."""
+    """The template itself is at fault, so there is no point in trying another conversation."""
 
 
 class _GenerationTag(Extension):
@@ -77,14 +77,14 @@ def _to_json(
     separators: tuple[str, str] | None = None,
     sort_keys: bool = False,
 ) -> str:
-    """Unlike Jinja's own filter, it escapes neither HTML nor other scripts."""
+    """The filter `tojson`. Unlike Jinja's own, it leaves HTML and non-ASCII text unescaped."""
     return json.dumps(
         value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
     )
 
 
 def _dict(*arguments: Any, **items: Any) -> dict[Any, Any]:
-    """The class itself would let a template change messages, by `dict.update`."""
+    """`dict()` for templates. The class itself would let them change messages by `dict.update`."""
     return dict(*arguments, **items)
 
 
@@ -96,14 +96,14 @@ def _namespace(*arguments: Any, **items: Any) -> Namespace:
 
 
 def _refuse_private(name: str) -> None:
-    """Python would take a namespace's `__html__` and the like for its own hooks."""
+    """Refuse an attribute that begins with `_`. One such as `__html__` would be run as a hook."""
     if name.startswith("_"):
         raise SecurityError(f"a namespace cannot hold {name!r}")
 
 
 class Template:
     def __init__(self, source: str, variables: Mapping[str, str]) -> None:
-        """`variables` are the tokenizer's: `bos_token` and the like."""
+        """Compile the template. `variables` are the tokenizer's values, such as `bos_token`."""
         self.now = datetime.now()
         """What `strftime_now` gives. Renderings that are compared must share it."""
         sandbox = _Sandbox()
@@ -138,7 +138,7 @@ class Template:
         self._globals = dict(sandbox.globals)
 
     def text(self, conversation: Conversation, *, prompt: bool = False) -> str:
-        """`prompt` adds what the template writes to call for the assistant's turn."""
+        """Render a conversation. With `prompt`, the text ends by opening the assistant's turn."""
         return self.render(conversation, prompt=prompt)[0]
 
     def render(self, conversation: Conversation, *, prompt: bool = False) -> tuple[str, list[Span]]:

@@ -18,7 +18,7 @@ class Losses:
         self._written_when_last: set[tuple[str, bool]] = set()
 
     def check(self, trace: Trace) -> set[Loss]:
-        """What the template dropped on purpose. Raises ConversationError for any other loss."""
+        """Return what the template dropped on purpose. Other losses raise ConversationError."""
         losses: set[Loss] = set()
         for number, piece in enumerate(trace.pieces):
             start, end = trace.anchors.get(2 * number), trace.anchors.get(2 * number + 1)

@@ -53,7 +53,11 @@ def tokens_of_turns(template: Template, tokens: Collection[str]) -> set[str]:
 
 
 class Escaper:
-    """`specials` stay text except as an assistant's own markers, and `reserved` ones always do."""
+    """Escapes the tokens that a conversation's text spells, so that they are encoded as text.
+
+    An assistant's message may use those `specials` that are an assistant's own markers. The
+    `reserved` tokens are escaped everywhere.
+    """
 
     def __init__(self, specials: Collection[str], reserved: Collection[str]) -> None:
         everywhere = {*specials, *reserved}
@@ -65,7 +69,7 @@ class Escaper:
         )
 
     def escape(self, conversation: Conversation) -> tuple[Conversation, str | None]:
-        """The conversation with its escapes, and their character if it needed any."""
+        """Return the escaped conversation, and the escape character or None if none is needed."""
         messages, tools, variables = conversation
         patterns = [self._in_answers if m["role"] == "assistant" else self._any for m in messages]
         values = [*zip(messages, patterns, strict=True), (tools, self._any), (variables, self._any)]

@@ -36,7 +36,10 @@ class Renderer:
     def render(
         self, row: str, request: Request, expect: Callable[[int], object] = id
     ) -> Rendered | Refusal:
-        """`expect` is told the number of messages, before the template runs."""
+        """Render one row of JSON, or return the reason why it is refused.
+
+        `expect` is called with the number of messages before the template runs.
+        """
         try:
             conversation = read_conversation(parse_json(row), request.column)
             expect(len(conversation.messages))
@@ -70,7 +73,10 @@ class _Frame(NamedTuple):
     notes: list[Note]
 
     def spans(self, contents: list[str], text: str) -> list[Span] | None:
-        """None if `text` is not the contents in this frame, whether trimmed or as they are."""
+        """The spans of `text` that are learned, or None if `text` does not fit this frame.
+
+        It fits if it is the frame around `contents`, either all trimmed or all unchanged.
+        """
         given = [contents[index] for index in self.order]
         for written in (given, [content.strip() for content in given]):
             if text == "".join(chain(*zip(self.between, [*written, ""], strict=True))):
@@ -114,7 +120,10 @@ class _Layout:
     def _trace(
         self, conversation: Conversation, text: str, spans: list[Span], *, prompt: bool
     ) -> tuple[list[Span], list[Note]]:
-        """Check what the template wrote. `spans` are those of its `generation` tag."""
+        """Check that the template lost nothing, and return the learned spans and any notes.
+
+        `spans` are those that the template's `generation` tag marked.
+        """
         if not (prompt or self._template.is_tagged):
             self._turns.check()
         trace = Trace(self._template, conversation, prompt=prompt)

@@ -35,7 +35,7 @@ class _Worker:
 
     @property
     def is_usable(self) -> bool:
-        """After a fork, the pipes are still the parent's."""
+        """Whether the worker is alive, and was not inherited from a parent through a fork."""
         return self._parent == os.getpid() and self._process.poll() is None
 
     def ask(self, setup: Setup, request: Request) -> Reply:
@@ -60,7 +60,10 @@ class _Worker:
 
     @contextmanager
     def _watching_memory(self, allowed: int) -> Iterator[threading.Event]:
-        """Only Linux enforces a limit on memory. The event is set if the worker was ended here."""
+        """Kill the worker if it uses too much memory, and then set the event that is yielded.
+
+        On Linux this does nothing, since the system enforces the worker's own limit there.
+        """
         was_too_large, is_over = threading.Event(), threading.Event()
 
         def watch() -> None:
@@ -91,7 +94,10 @@ _idle: list[_Worker] = []
 
 
 def render(setup: Setup, request: Request) -> Reply:
-    """The results for the first rows, one at least. A fault of the template's ends the list."""
+    """Have a worker render the request's rows. It replies for the first one at least.
+
+    A fault in the template ends the list of results.
+    """
     chosen = None
     while not (chosen and chosen.is_usable):
         if chosen:

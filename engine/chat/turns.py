@@ -101,7 +101,10 @@ class Turns:
         return before.end + self._starts[key]
 
     def _given_length(self, prompt: str, shared: str, gap: str) -> int:
-        """How much of `gap`, which leads up to a turn's first text, the prompt has written."""
+        """How many characters at the start of `gap` belong to the prompt, and are not learned.
+
+        `gap` is what the template writes before a turn's first text.
+        """
         header, opener = self._without_reasoning(shared), self._habits.opener
         if shared != prompt:  # the prompt opens the reasoning in a way that this turn does not
             return len(header)
@@ -191,7 +194,7 @@ class Turns:
 
 
 def _settings(trace: Trace) -> str:
-    """What may change a prompt without showing in the whole text, such as `enable_thinking`."""
+    """A key for the tools and variables, such as `enable_thinking`, that may change a prompt."""
     return f"{bool(trace.conversation.tools)} {trace.conversation.variables}"
 
 

@@ -86,12 +86,16 @@ def _limit_memory(pages_at_start: int | None, more_bytes: int | None) -> None:
 
 
 def _allow_time(characters: int, messages: int) -> None:
-    """Deriving a mask may render the conversation up to each of its turns, hence the square."""
+    """Set the time limit for one conversation.
+
+    It grows with the square of the messages, since deriving a mask may render the conversation up
+    to each of its turns.
+    """
     _limit_time(SECONDS * (1 + characters / 1e6 + (messages / _MANY_MESSAGES) ** 2))
 
 
 def _limit_time(seconds: float) -> None:
-    """0 lifts the limit. Either way of ending works within one long computation too."""
+    """End this process after `seconds`, even inside one long computation. 0 lifts the limit."""
     if sys.platform != "win32":
         signal.setitimer(signal.ITIMER_PROF, seconds)  # a busy machine does not use this time up
     elif seconds:

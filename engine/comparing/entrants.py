@@ -17,7 +17,7 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 @dataclass(frozen=True)
 class Entrant:
-    """What is known of a tokenizer without holding its tokens or its record of seen text."""
+    """A tokenizer in the comparison: its name, size and run, and where to load it from again."""
 
     name: str
     """The TOKENIZER as it was given."""
@@ -31,7 +31,7 @@ class Entrant:
     """Whether any of its training text is on record. A run of an early release has none."""
 
     def load(self, context: Context) -> Loaded:
-        """The first loading has given the warnings, so this gives none."""
+        """Load the tokenizer again, without repeating the warnings of the first loading."""
         return load_named(self.source, self.pattern, context.muted())
 
     def vocabulary(self, size: int | None, context: Context) -> Vocabulary:

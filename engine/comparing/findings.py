@@ -68,7 +68,10 @@ def _cut_marks(evidence: TokenUses) -> str | None:
 
 
 def _divided_characters(evidence: TokenUses) -> str | None:
-    """The first byte of a divided character is in one token, which ends before the character."""
+    """A sentence on how many characters take several tokens, or None if few do.
+
+    They are counted by the tokens that end inside a character and hold its first byte.
+    """
     divided = sum(uses for token, uses in evidence.used if _UNFINISHED_CHARACTER.search(token))
     share = divided / evidence.chars
     if share < _NOTABLE_SHARE:

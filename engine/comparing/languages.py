@@ -33,7 +33,10 @@ def read_unseen_parallel(spec: str, records: Records, context: Context) -> Paral
 
 
 def _seen_lines(parallel: ParallelText, language: str, records: Records) -> set[int]:
-    """The record of a very large training may know a small file only as a whole."""
+    """The indexes of one language's lines that any of the tokenizers was trained on.
+
+    The record of a very large training may know a small file only as a whole, so that is tried too.
+    """
     lines = parallel.lines[language]
     found = {at for at, is_seen in enumerate(screen_texts(lines, records).is_seen) if is_seen}
     if not found and screen_texts([parallel.as_stored(language)], records).seen_by:

@@ -118,7 +118,7 @@ class _BigramModel:
         self._scored_bytes = 0
 
     def add(self, batch: _core.Batch, first: int, ids: bytes, lengths: Sequence[int]) -> None:
-        """`first` is the number of the batch's first document in its text."""
+        """Add an encoded batch. `first` is the number of its first document within the text."""
         is_scored = [(first + at + 1) % _SCORED_ONE_IN == 0 for at in range(len(batch))]
         self.pairs.add(ids, lengths, is_scored)
         scored = [at for at, flag in enumerate(is_scored) if flag]

@@ -49,7 +49,7 @@ def _options(run: RunSummary) -> dict[str, Any]:
 
 
 def _words(name: str, value: Any) -> str:
-    """Empty for a default, which the other runs' cells show by contrast."""
+    """Describe an option's value in a few words. A default value gives an empty string."""
     if value == (_NOT_FLAGS[name] if name in _NOT_FLAGS else OPTIONS[name].default) or not value:
         return ""
     label = name.replace("_", "-")

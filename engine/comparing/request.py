@@ -51,7 +51,10 @@ class CompareRequest(TextOptions):
 
     @classmethod
     def of(cls, tokenizers: Sequence[str | Loaded], given: Mapping[str, Any]) -> Self:
-        """Read flags or Python keywords. Only a run that was not asked for may be missing."""
+        """Make a request from flags or Python keywords.
+
+        If no tokenizers are named, a recent run that fails to load is skipped.
+        """
         return cls(
             tokenizers=tokenizers,
             reading=build(ReadOptions, given),

@@ -79,7 +79,7 @@ class Entry:
         return self.costs.gini if self.languages else None
 
     def saving_on(self, text: str, other: "Entry") -> float:
-        """How many percent fewer tokens it needs than `other` on a text. 0 if that is chance."""
+        """The percent of tokens saved against `other` on a text, or 0 if it may be chance."""
         ours, theirs = self.tokens[text], other.tokens[text]
         if not (ours and theirs):
             return 0

@@ -123,7 +123,10 @@ def read_shared_texts(
 
 
 def _given(request: CompareRequest, context: Context) -> list[_Candidate]:
-    """`--mix` has a weight for each text, or one for each source, which its files then share."""
+    """The texts of `--data`, each with its weight.
+
+    `--mix` has a weight for each text, or one for each source, which its files then share.
+    """
     sources = list(dict.fromkeys(request.data))
     found = [
         (source, name, corpus)
@@ -147,7 +150,11 @@ def _given(request: CompareRequest, context: Context) -> list[_Candidate]:
 
 
 def _held_out(entrants: Sequence[Entrant], context: Context) -> list[_Candidate]:
-    """Each held-out text once. Of several --holdout shares, only the smallest is unseen by all."""
+    """The runs' held-out texts, each once.
+
+    Where runs held out different shares of the same files, the smallest share is used, since only
+    that is unseen by all.
+    """
     runs = [entrant.run for entrant in entrants if entrant.run]
     corpora = (each for run in runs for each in RunSources(run, context).corpora())
     found = [(name, corpus) for name, use, corpus in corpora if use == "held-out"]
@@ -161,7 +168,7 @@ def _held_out(entrants: Sequence[Entrant], context: Context) -> list[_Candidate]
 
 
 def _training_texts_off_the_record(entrants: Sequence[Entrant], context: Context) -> list[str]:
-    """The start of each source of the runs that kept no record of what they read."""
+    """The start of each training source, for the runs that did not record what they read."""
     runs = [entrant.run for entrant in entrants if entrant.run and not entrant.has_record]
     texts = (text for run in runs for text in run_texts(run, context.muted()))
     return list({text.content for text in texts if text.kind == "training"})

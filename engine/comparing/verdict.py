@@ -43,7 +43,10 @@ def same_size(first: Entry, second: Entry) -> bool:
 
 
 def _is_fairer(entry: Entry, other: Entry) -> bool:
-    """The Gini coefficient alone will not do: it can rise when one language merely gets cheaper."""
+    """Whether `entry` has both a cheaper worst language and a lower Gini coefficient.
+
+    The coefficient alone will not do: it can rise when one language merely gets cheaper.
+    """
     if entry.gini is None or other.gini is None:
         return entry.gini is not None
     is_worst_cheaper = (entry.worst_cost or 0) < (other.worst_cost or 0)
@@ -81,7 +84,7 @@ class _Judge:
 
     @cached_property
     def _widest_gap(self) -> tuple[float, str, Entry]:
-        """The most that another saves against the first on one text, that text, and the other."""
+        """The largest saving of any entry against the first, with its text and that entry."""
         first, *others = self._entries
         gaps = ((each.saving_on(t, first), t, each) for t in first.tokens for each in others)
         return max(gaps, key=lambda gap: gap[0])

@@ -34,7 +34,10 @@ class TableSize(NamedTuple):
 
     @classmethod
     def of(cls, counters: Sequence[_core.Counter], *, pending: bool = False) -> Self:
-        """While threads count, the size is a lower bound, or with `pending` an upper bound."""
+        """Add up the sizes of the counters.
+
+        While threads are counting, the result is a lower bound, or with `pending` an upper bound.
+        """
         sizes = [counter.size() for counter in counters]
         return cls(
             sum(size.words + size.pending_words * pending for size in sizes),

@@ -80,7 +80,7 @@ class CountCheckpoints:
         return saved.position
 
     def _counts_path(self, position: Position) -> Path:
-        """Each checkpoint has a new file, so that the last stays whole until it is replaced."""
+        """The counts file for `position`. Each has its own, so the previous one stays whole."""
         return self._staged.folder / f"{position.done}.counts"
 
     def _adopt_old_checkpoint(self) -> None:
@@ -113,7 +113,7 @@ def allow_for_old_checkpoint(output: Output) -> Output:
 
 
 def _old_checkpoint_path(output: Output) -> Path:
-    """Earlier releases kept one counts file here, with the position in its header."""
+    """Where earlier releases kept a checkpoint: a counts file with the position in its header."""
     return output.path.with_name(f".{output.path.name}.checkpoint")
 
 

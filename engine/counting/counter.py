@@ -256,7 +256,7 @@ class Counting:
         return [list(split) for split in zip(*by_input, strict=True)]
 
     def _distinct_words(self) -> int:
-        """This is a lower bound while threads count. A word in two inputs counts twice."""
+        """The distinct words so far, added up by input. A lower bound while threads count."""
         return sum(one.words.counters[0].size().words_seen for one in self.each)
 
     def _report_progress(self) -> None:

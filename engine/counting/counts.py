@@ -22,7 +22,7 @@ class LeftOut(NamedTuple):
 
 @dataclass(frozen=True)
 class Counts:
-    """Each tuple has one entry for each input."""
+    """The word counts of a recipe's inputs. Each tuple has one entry for each input."""
 
     inputs: tuple[Input, ...]
     reports: tuple[ReadReport, ...]

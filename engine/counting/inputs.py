@@ -110,7 +110,10 @@ def find_inputs(
 
 
 def _refuse_overlap(inputs: Sequence[Input]) -> None:
-    """Reading a file twice would lift everything in it, a one-off key too, over --min-frequency."""
+    """Refuse a file that is in two of the sources.
+
+    Reading it twice would lift all its words over --min-frequency, even a secret that occurs once.
+    """
     found = set()
     for file in (file for each in inputs for file in each.corpus.files):
         place = os.path.abspath(file.path), file.start  # noqa: PTH100  (Path keeps "..")

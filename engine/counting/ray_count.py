@@ -54,7 +54,10 @@ def parts_for(corpus: Corpus, cluster: Cluster) -> int:
 
 
 def _tasks_to_make(part: Corpus, cpus: int) -> int:
-    """Every task must sort and send its words, so there are as few as keep the CPUs busy."""
+    """How many tasks to divide a part into: as few as keep the CPUs busy.
+
+    Each task has a cost, since it must sort and send its words.
+    """
     return cpus * min(max((part.size or 0) // (cpus * _LARGEST_TASK_BYTES) + 1, 2), _TASKS_A_CPU)
 
 

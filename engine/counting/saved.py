@@ -132,7 +132,10 @@ def _require_same_cap(saved: CountsFile, first: CountsFile) -> None:
 
 
 def _require_cap(saved: CountsFile, word_cap: int) -> None:
-    """A cap needs the documents, so counts can neither gain nor lose one."""
+    """Refuse counts that were made with another `--word-cap`.
+
+    The cap is applied to documents, so it cannot be added or removed after counting.
+    """
     if (theirs := saved.header.word_cap) != word_cap:
         ours = _describe_cap(word_cap)
         cause = f"{saved.name} was counted with {_describe_cap(theirs)}, and this needs {ours}."

@@ -141,7 +141,7 @@ class _SavingBudget(MemoryBudget):
     advises_sample = False
 
     def peak(self, sizes: Sequence[TableSize]) -> int:
-        """The words are listed and sorted into records, which are then copied to Python."""
+        """The peak memory of saving, which sorts the words into records and copies those."""
         (size,) = sizes
         records = size.word_bytes + _RECORD_OVERHEAD * size.words
         return size.table_bytes + max(_LISTED_WORD_BYTES * size.words + records // 2, 2 * records)
@@ -158,7 +158,11 @@ def _find_corpus(request: CountRequest, out: Path, context: Context) -> Corpus:
 
 
 def _counts_to_add(corpus: Corpus, out: Path, context: Context) -> tuple[SourceFile, ...]:
-    """A count that saves into the folder it reads must not find itself or other parts there."""
+    """The counts files among the sources that are to be added.
+
+    A count that saves into the folder it reads leaves out its own output, and the other parts'
+    counts beside it.
+    """
     found = {file: Path(file.path).resolve() for file in corpus.counts if file.in_folder}
     itself = [
         file

@@ -79,7 +79,7 @@ class ChatTally:
         self.first_skipped = self.first_skipped or later.first_skipped
 
     def summary(self, malformed: int) -> ChatSummary:
-        """`malformed` rows were skipped by the reader, before they could be rendered."""
+        """Summarise the counts. `malformed` is how many rows the reader could not parse."""
         lengths = sorted(map(int, self.lengths)) or [0]
         totals = list(accumulate(self.lengths.get(str(length), 0) for length in lengths))
         ranks = (ceil(share * totals[-1]) for share in (0, 0.5, 0.9, 0.99, 1))

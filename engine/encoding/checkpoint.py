@@ -30,13 +30,13 @@ class EncodeCheckpoint:
 
 
 def checkpoint_format(shard_tokens: int) -> StoredFormat[EncodeCheckpoint]:
-    """`shard_tokens` is needed to read version 1, which does not list the shards' sizes."""
+    """The stored format of a checkpoint. Version 1 lists no sizes, so it needs `shard_tokens`."""
     upgrade = partial(_upgrade, shard_tokens)
     return StoredFormat(record=EncodeCheckpoint, version=3, remedy=START_AGAIN, upgrade=upgrade)
 
 
 def _upgrade(shard_tokens: int, old: Record, version: int) -> Record:
-    """Versions 1 and 2 have the training ids only, with their fields side by side."""
+    """Convert a checkpoint of version 1 or 2, which has flat fields and no held-out ids."""
     if version == 1:
         shards = _equal_shards(old["tokens"], old["digests"], shard_tokens)
     else:
@@ -50,7 +50,7 @@ def _upgrade(shard_tokens: int, old: Record, version: int) -> Record:
 
 
 def _equal_shards(tokens: int, digests: list[str], shard_tokens: int) -> list[Record]:
-    """Version 1 has only the total of tokens, and the digests of the shards that are complete."""
+    """Rebuild the shards of version 1 from its total of tokens and its full shards' digests."""
     shards: list[Record] = []
     for digest in digests:
         shards.append({"tokens": min(tokens, shard_tokens), "sha256": digest})

@@ -72,7 +72,10 @@ class BatchEncoder:
         return IdBatch(ids, len(ids) // width, ends, dropped)
 
     def into(self, sink: Sink, corpus: Corpus) -> Consume:
-        """The function with which an ordered pass over `corpus` sends its ids to `sink`."""
+        """Return a function that encodes a batch of `corpus` and gives the ids to `sink`.
+
+        The batches must be numbered in reading order, since they take turns to call `sink`.
+        """
         if self.encoding.chat:
             from toktui.engine.encoding.chat import ChatBatchEncoder  # it is slow to import
 

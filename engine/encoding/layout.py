@@ -56,7 +56,7 @@ def smallest_dtype(vocabulary_size: int) -> Dtype:
 
 
 def read_header(file: BinaryIO, path: Path) -> tuple[Dtype, int] | None:
-    """The type and number of the ids that `file` is left at. None if it has no header."""
+    """Read the ids' type and number, and leave `file` at the first id. None without a header."""
     start = file.read(12)
     try:
         if start.startswith(_NPY_MAGIC) or path.suffix.lower() == ".npy":

@@ -109,7 +109,7 @@ class MaskedWriter(StreamWriter):
                 yield [pyarrow.ListArray.from_arrays(offsets, values) for values in columns]
 
     def _edges(self, number: int) -> Iterator[list[int]]:
-        """For each row group, 0 and then where in it each of its conversations ends."""
+        """Yield each row group's offsets: 0, and then the end of each conversation in it."""
         left, start, edges = self.shards[number].documents, 0, [0]
         if not left:
             return

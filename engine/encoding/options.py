@@ -56,7 +56,7 @@ class DelimiterPair(Delimiter):
 
 @dataclass(frozen=True, kw_only=True)
 class ChatSettings:
-    """What `--chat` and its options come to."""
+    """The settings that result from `--chat` and its options."""
 
     template: str | None
     """The text of the one that stands in for the tokenizer's own."""
@@ -149,7 +149,7 @@ class EncodeOptions:
             raise invalid("too_long", "needs a limit.", "Give --max-tokens too.")
 
     def index_for(self, out: Path | None) -> IndexKind | None:
-        """The index that goes with `out`. Refuses the options that do not fit its suffix."""
+        """The kind of index to write beside `out`. Raises if an option misfits its suffix."""
         suffix = out.suffix.lower() if out else ".bin"
         for name in ("header", "index"):
             if (value := getattr(self, name)) != "none" and suffix != ".bin":

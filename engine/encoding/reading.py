@@ -40,7 +40,7 @@ class Tally:
 
     @property
     def documents(self) -> int:
-        """Those that were written."""
+        """The number of documents, or of conversations, that were written."""
         return self.chat.conversations if self.chat else self.read.documents
 
     @property
@@ -152,7 +152,10 @@ def _holds_conversations(corpus: Corpus, tally: Tally) -> bool:
 
 @contextmanager
 def open_encoder(plan: EncodePlan, context: Context) -> Iterator[CorpusEncoder]:
-    """Connect to Ray if asked to. With `--holdout`, copy a pipe, because both passes read it."""
+    """Open the encoder for a plan, connected to Ray if `--ray` asks for that.
+
+    With `--holdout` the corpus is read twice, so a pipe is first copied to a file.
+    """
     corpus = plan.corpus
     corpora = [each for each in (corpus, corpus.held_out) if each]
     with (

@@ -138,7 +138,7 @@ def _write(
 
 
 def _result(written: _IdSet, plan: EncodePlan, inputs: dict[str, str], context: Context) -> Encoded:
-    """Describe a finished set, with the names that its files will get."""
+    """Describe the finished training ids or held-out ids, by their files' final paths."""
     index, vocabulary, tally = plan.request.index, plan.encoding.vocabulary, written.tally
     writer, files = written.writer, []
     for number, shard in enumerate(writer.shards):

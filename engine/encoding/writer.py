@@ -21,7 +21,7 @@ _UNLIMITED = 2**63
 
 @dataclass
 class StagedShard:
-    """A file of ids that does not have its name yet."""
+    """A file of ids under a temporary name, until the whole output is complete."""
 
     tokens: int = 0
     documents: int = 0

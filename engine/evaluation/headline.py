@@ -57,7 +57,7 @@ def advice_on_unseen_text(run: EvaluatedTokenizer) -> str:
 
 
 def own_tokens(results: EvaluationResults, name: str) -> int:
-    """Its tokens on the rows that its headline begins with, by which several can be ordered."""
+    """One tokenizer's total on the rows that its headline reports first, for ordering several."""
     usable = [row for row in results.rows if not row.seen_by and all(row.tokens.values())]
     for kinds in (("held-out",), ("data", "file"), ("sample",)):
         if rows := [row for row in usable if row.kind in kinds]:
@@ -66,7 +66,11 @@ def own_tokens(results: EvaluationResults, name: str) -> int:
 
 
 def _on_rows(rows: Sequence[Row], place: str, name: str, baselines: Mapping[str, str]) -> str:
-    """`place` is what to call the rows. Where it is empty, or some are unusable, they are named."""
+    """A sentence on how the tokenizer `name` does on these rows, or "" if none is usable.
+
+    The sentence calls the rows `place`. It lists their names instead if `place` is empty, or if
+    only some of the built-in samples are usable.
+    """
     names = [name, *baselines]
     usable = [row for row in rows if not row.seen_by and all(row.tokens[each] for each in names)]
     if not usable:

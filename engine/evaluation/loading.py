@@ -33,7 +33,7 @@ def by_name(
 
 
 def load_named(tokenizer: str | Loaded, pattern: str | None, context: Context) -> Loaded:
-    """`--pattern` is not meant for the baselines, so they give no warning about it."""
+    """Load a tokenizer. A baseline is not given `pattern`, since it would warn about that."""
     return load_tokenizer(tokenizer, context, pattern=None if tokenizer in BASELINES else pattern)
 
 

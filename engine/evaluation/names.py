@@ -21,7 +21,7 @@ def short_labels(runs: Mapping[str, str | None]) -> dict[str, str]:
 
 
 def _shorten(label: str) -> str:
-    """A long path or address is known by its last part, or by the folder of a `tokenizer.json`."""
+    """Shorten a long path or address to its last part, or to the folder of a `tokenizer.json`."""
     if len(label) > _LONGEST_LABEL:
         path = PurePath(label)
         label = (path.parent if path.stem in _USUAL_STEMS else path).name or label

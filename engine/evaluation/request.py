@@ -70,7 +70,10 @@ class EvaluateRequest(TextOptions):
 
     @classmethod
     def of(cls, tokenizers: Sequence[str | Loaded], given: Mapping[str, Any]) -> Self:
-        """Read flags or Python keywords. Only the default baselines may be missing."""
+        """Make a request from flags or Python keywords.
+
+        A default baseline that fails to load is skipped, but one that was named is not.
+        """
         return cls(
             tokenizers=tokenizers or (LATEST,),
             reading=build(ReadOptions, given),

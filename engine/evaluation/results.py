@@ -68,17 +68,17 @@ class Row:
 
     @cached_property
     def diff_percent(self) -> dict[str, dict[str, float | None]]:
-        """`saving`, by tokenizer and then by baseline."""
+        """The percent of tokens saved, by tokenizer and then by baseline."""
         return {n: {b: self.saving(n, b) for b in self.baselines} for n in self._subjects}
 
     @cached_property
     def diff_interval(self) -> dict[str, dict[str, tuple[float, float] | None]]:
-        """`interval`, by tokenizer and then by baseline."""
+        """The 95% interval of the percent saved, by tokenizer and then by baseline."""
         return {n: {b: self.interval(n, b) for b in self.baselines} for n in self._subjects}
 
     @cached_property
     def tie(self) -> dict[str, dict[str, bool]]:
-        """`is_tie`, by tokenizer and then by baseline."""
+        """Whether the two counts tie, by tokenizer and then by baseline."""
         return {n: {b: self.is_tie(n, b) for b in self.baselines} for n in self._subjects}
 
     def saving(self, name: str, baseline: str) -> float | None:
@@ -109,7 +109,7 @@ class Row:
         return tuple(name for name, pair in pairs.items() if self.is_tie(*pair))
 
     def is_fair_to(self, *names: str) -> bool:
-        """Whether the row can have a winner: none saw the text, and the best is not lossy."""
+        """Whether a winner can be named: no tokenizer saw the text, and the best is not lossy."""
         best = self.best(*names)
         is_won_by_loss = len(best) == 1 and best[0] in self.lossy
         return bool(best) and not is_won_by_loss and not set(names) & set(self.seen_by)

@@ -125,7 +125,10 @@ def _add(text: Text, texts: list[Text], others: list[Text]) -> None:
 
 
 def _marked_if_in_training(text: Text, run: str, own: list[Text]) -> Text:
-    """Mark a text as seen by a run that kept no record, if it begins in the run's training text."""
+    """Mark a text as seen by `run` if its beginning occurs in the run's training text.
+
+    This is for a run that did not record which documents it read.
+    """
     beginning = text.content[:_BEGINNING_CHARS]
     rows = (each.content for each in own if each.kind == "training")
     if run in text.seen_by or not any(beginning in row for row in rows):

@@ -129,7 +129,7 @@ def _write(
 def _describe(
     target: Export, loaded: Loaded, files: Iterable[Path], verification: Verification
 ) -> Exported:
-    """Call this once the files are in place, since a model's usage depends on them."""
+    """Describe a finished export. Its files must be in place, since this looks at them."""
     return Exported(
         tokenizer=loaded.label,
         format=target.format.name,
@@ -143,7 +143,7 @@ def _describe(
 
 
 def _size_asked_for(loaded: Loaded) -> int:
-    """TKN's files are named after the size that training asked for, even if the pairs ran out."""
+    """The size that training asked for, even if the pairs ran out. It names TKN's files."""
     recipe = loaded.run and loaded.run.training_recipe
     asked = recipe and not recipe.add and recipe.vocab_size
     return asked or loaded.vocabulary.size

@@ -49,7 +49,7 @@ def serve() -> None:
 
 
 def _exit_after(seconds: float) -> None:
-    """This watchdog is a thread in C, so it also ends a computation that holds the GIL."""
+    """End this process after `seconds`. The timer is a C thread, so it needs no GIL."""
     faulthandler.dump_traceback_later(seconds, exit=True)
 
 

@@ -101,7 +101,7 @@ def _original_model(export: Export, loaded: Loaded) -> str | None:
 
 @contextmanager
 def _as_readers_will_find(export: Export, files: Sequence[Path]) -> Iterator[Sequence[Path]]:
-    """Copy the files to a temporary folder, with the destination's others that readers heed.
+    """Copy the files to a temporary folder, with any at the destination that affect loading.
 
     A model is too large to copy, so it is verified where it is staged.
     """

@@ -48,7 +48,10 @@ def files_of(path: Path) -> tuple[Path, ...]:
 
 
 def start_reader(name: str) -> Callable[[BinaryIO, Path], object] | None:
-    """The `read_start` of the format whose files have such a name, if it has one."""
+    """The function that reads a tokenizer from just the start of a file with this name.
+
+    None if no format whose files have such a name can be read that way.
+    """
     file = Path(name.lower())
     fitting = (each for each in loaders() if any(map(file.match, each.in_folders)))
     return next((each.read_start for each in fitting if each.read_start), None)

@@ -70,7 +70,10 @@ def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
 
 
 def _components(beside: settings.TokenizerSettings, how: LoaderContext) -> dict[str, Any]:
-    """The stages of the class that the configuration names, since the two files hold none."""
+    """The stages and post-processor for a `tokenizer.json`, which the two files do not hold.
+
+    The stages are those of the class that the configuration names, or else come from `--pattern`.
+    """
     found = classes.OWN_STAGES.get(beside.class_name) or Stages(pattern=how.pattern_for("gpt2"))
     if beside.values.get("add_prefix_space") and found.pattern == _core.PATTERNS["gpt2"]:
         found = replace(found, prefix_space="missing")

@@ -81,7 +81,9 @@ def _may_be_a_word(token: bytes, vocabulary: Vocabulary) -> bool:
 
 
 def read(vocab: object, merges: object, path: Path) -> _core.SpelledTokens:
-    """`vocab` maps spellings to ids, and each merge is `"left right"` or `[left, right]`.
+    """Parse a vocabulary and its merges in the core.
+
+    `vocab` maps spellings to ids, and each merge is `"left right"` or `[left, right]`.
 
     Either may be given as the bytes of its JSON, which is several times faster.
     """

@@ -201,7 +201,10 @@ def obstacle(vocabulary: Vocabulary) -> str | None:
 
 
 def obstacle_at_leading_space(stages: Stages, reader: str) -> str | None:
-    """Readers of pieces put a space before every text, or before none."""
+    """Why `reader` cannot repeat this tokenizer's leading space, or None.
+
+    It puts a space before every text or before none, even where a text begins with one.
+    """
     if stages.prefix_space not in ("first", "missing"):
         return None
     return (

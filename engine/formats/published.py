@@ -71,7 +71,7 @@ def _llama4() -> list[str]:
 
 
 def _kimi(table: _core.TokenTable, path: Path) -> Vocabulary:
-    """Kimi's models share their ranks, and name some of the next 256 ids in their settings."""
+    """Build Kimi's tokenizer from its ranks. The model's settings name some of the next 256 ids."""
     is_a_models = path.name == model_files.RANKS
     beside = settings.read(path.parent) if is_a_models else settings.TokenizerSettings()
     config = path.with_name(settings.CONFIG_NAME)

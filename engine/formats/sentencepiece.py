@@ -192,7 +192,11 @@ def _as_tokenizer_json(found: Pieces, normalizer: Any, path: Path) -> dict[str, 
 
 
 def _unigram_scores(found: Pieces) -> Iterator[float]:
-    """Scores that stand for the pieces' kinds too, which `tokenizers` does not know."""
+    """Each piece's score for `tokenizers`, which knows no kinds of piece.
+
+    So a user-defined piece gets a score that wins, and any other that is not normal gets one that
+    never does.
+    """
     for text, score, kind in zip(found.texts, found.scores, found.kinds, strict=True):
         if kind == Kind.USER_DEFINED:  # SentencePiece's bonus, which makes it win over any others
             yield 0.1 * (len(text.encode()) - 1)
@@ -251,7 +255,10 @@ def _obstacle(vocabulary: Vocabulary) -> str | None:
 
 
 def _obstacle_in_spaces(stages: Stages) -> str | None:
-    """SentencePiece finds an added token in text that has its spaces already, and changes none."""
+    """Why SentencePiece would treat spaces differently from this tokenizer, or None.
+
+    It adds its leading space before it finds added tokens, and changes no space beside one.
+    """
     for token in stages.always_matched:
         prefix = stages.prefix_space
         gets_no_space = prefix == "never" or (prefix == "sentencepiece" and token.normalized)

@@ -30,7 +30,7 @@ class Answer:
 
 
 def endpoint() -> str:
-    """The hub's address. huggingface_hub's copy would miss a change of HF_ENDPOINT after import."""
+    """The hub's address. It is read each time, since huggingface_hub reads HF_ENDPOINT once."""
     return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
 
 
@@ -65,10 +65,10 @@ def get(
     timeout: float,
     byte_range: str | None = None,
 ) -> Result:
-    """Send one GET request, and return the result of `read` on the answer, whatever its status.
+    """Send one GET request, and return `read` of the response, whatever its status.
 
-    `read` runs on another thread. If the job is cancelled, this raises `Cancelled` at once,
-    and so does the answer's next chunk on that thread.
+    `read` runs on another thread. If the job is cancelled, this raises `Cancelled` at once, and so
+    does reading the response's next chunk on that thread.
     """
     if reason := offline_reason(context):
         raise ToktuiError(f"Cannot fetch {url}: {reason}.")

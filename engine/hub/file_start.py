@@ -14,7 +14,7 @@ StartReader = Callable[[BinaryIO, Path], object]
 
 
 class _Recording(io.RawIOBase):
-    """A stream of the chunks of an answer, which keeps all that has arrived."""
+    """A file over the chunks of an HTTP response, which keeps every byte that has arrived."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self.content = bytearray()

@@ -179,7 +179,10 @@ class HubModel:
         return True
 
     def _store_as_blob(self, file: RemoteFile) -> None:
-        """Share a downloaded file with later commits. This does nothing on a disk without links."""
+        """Link a downloaded file into the cache's `blobs/`, where later commits can reuse it.
+
+        This does nothing on a disk without hard links.
+        """
         blob, path = self._blob(file), self.folder / file.path
         if blob and path.is_file() and not path.is_symlink():
             with suppress(OSError):

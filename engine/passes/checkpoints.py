@@ -86,6 +86,6 @@ def resumable(
 
 
 def refuse_pipe(corpus: Corpus) -> None:
-    """`--resume` cannot tell whether a pipe holds the same text as before."""
+    """Refuse to resume from a pipe, since nothing shows whether it holds the same text."""
     if not all(each.rereadable for each in (corpus, corpus.held_out) if each):
         raise UsageError("A pipe cannot be resumed.", "Save it to a file first.", "resume")

@@ -11,7 +11,7 @@ FINGERPRINT_DIGITS = 16
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
-    """A file that a person wrote has no fingerprints, and those fields are then empty."""
+    """The file that a recipe came from, and its fingerprints. One written by hand has none."""
 
     file: Path
     sources: Mapping[str, str] = field(default_factory=dict)
@@ -25,7 +25,7 @@ class Origin:
 
 
 def source_key(source: str) -> str:
-    """The same for a relative and an absolute path to a source."""
+    """The key of a source's fingerprint, which is the same however the path is spelled."""
     return os.path.realpath(source)
 
 

@@ -52,6 +52,6 @@ def prune_words(base: str, recipe: PruningRecipe) -> list[str]:
 
 
 def _defaults(sources: tuple[str, ...]) -> dict[str, Any]:
-    """A dataset that comes with a preset is read within that preset's limits, as in training."""
+    """The reading options of the preset that these sources imply, as training would use."""
     implied = implied_options(sources)
     return {name: implied[name] for name in TEXT_OPTIONS if name in implied}

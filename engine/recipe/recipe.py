@@ -204,7 +204,7 @@ class Recipe(TextSelection):
 
     @property
     def separator_special(self) -> str:
-        """The text separator, where the preset gives it an id."""
+        """The text of `--text-separator` if the preset makes it a special token, or else ""."""
         wanted = self.preset_specials and PRESETS[self.preset or "none"].separator_is_special
         return self.text_separator if wanted else ""
 
@@ -232,7 +232,7 @@ class Recipe(TextSelection):
         return len({*self.named_specials, *self.added_token}) + self.reserve
 
     def specials_beside(self, taken: Container[str]) -> list[str]:
-        """The specials and added tokens that follow the merges, given those that are there."""
+        """The specials and added tokens to put after the merges, except those in `taken`."""
         texts = dict.fromkeys((*self.named_specials, *self.added_token))
         named = [text for text in texts if text not in taken]
         spare = (f"<|reserved_{number}|>" for number in count())

@@ -22,13 +22,13 @@ class BalanceReport:
 
     @property
     def costs(self) -> tuple["LanguageCosts", "LanguageCosts"]:
-        """The costs before and after."""
+        """The languages' costs before and after balancing."""
         from toktui.engine.runs.parallel import LanguageCosts  # listing runs reads no sources
 
         return LanguageCosts(self.before), LanguageCosts(self.after)
 
     def headline(self) -> str:
-        """The dearest language before and after, and what the language that costs 1 paid."""
+        """The dearest language before and after, and the change for the reference language."""
         before, after = self.costs
         reference = before.reference or ""
         change = self.after[reference] / self.before[reference] - 1

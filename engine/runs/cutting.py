@@ -8,7 +8,10 @@ from toktui.rustbpe import _core
 
 
 def cut_tokenizer(loaded: Loaded, size: int) -> Vocabulary:
-    """Keep the run's forced tokens, and return to its plain split if no superword is left."""
+    """Cut the tokenizer to `size`, keeping the tokens that its run forced with `--token`.
+
+    If no superword is left, the result splits text into words again, and not into phrases.
+    """
     vocabulary = cut_to_size(loaded.vocabulary, size)
     recipe = loaded.run.training_recipe if loaded.run else None
     if recipe and len(vocabulary.tokens) <= recipe.superword_from:  # no superword is left

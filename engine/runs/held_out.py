@@ -14,7 +14,7 @@ _FILES_NAMED = 2
 
 @dataclass(frozen=True, kw_only=True)
 class HeldOut:
-    """Either a share of the documents, or whole files. The defaults mean that nothing was."""
+    """The text that was held out: a share of the documents, or whole files. By default, none."""
 
     share: float = 0.0
     files: int = 0

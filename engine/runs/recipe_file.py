@@ -97,7 +97,7 @@ def write_recipe(recipe: Recipe, origin: Origin) -> str:
 
 
 def result_fingerprint(vocabulary: Vocabulary) -> str:
-    """It covers the ids, the roles and the template, and not how any file lays them out."""
+    """A digest of a tokenizer's ids, roles and template, whichever file they came from."""
     parts = [vocabulary.digest, dict(vocabulary.roles), vocabulary.chat_template]
     return fingerprint(json.dumps(parts, sort_keys=True).encode())
 

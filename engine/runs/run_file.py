@@ -34,10 +34,10 @@ class _RunRecord(RunFacts):
 
 
 def _upgrade(record: Record, version: int) -> Record:
-    """Spell out the defaults that have changed since version 2.
+    """Write into an old run's recipe the behaviour that was the default up to version 2.
 
-    The minimum frequency of every mixture applied to its scaled counts, and every extension could
-    make ASCII tokens.
+    Then, a mixture's minimum frequency applied to its scaled counts, and every extension could make
+    ASCII tokens.
     """
     recipe = record["recipe"]
     is_scaled = bool(recipe.get("mix")) and recipe["min_frequency"] > 1

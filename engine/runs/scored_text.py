@@ -75,7 +75,11 @@ def require_text(found: ScoredText, corpus: Corpus) -> ScoredText:
 def data_corpora(
     source: str, reading: ReadOptions, sample_mb: float, context: Context, *, each_file: bool
 ) -> list[tuple[str, Corpus]]:
-    """The texts of one `--data`, with their names: each file, or its held-out part, or itself."""
+    """The named texts that one `--data` source gives.
+
+    With `each_file`, every file is a text. Otherwise the one text is the source's held-out part if
+    it has one, or else the whole source.
+    """
     limits, hold_out = Limits(sample_mb=sample_mb), not each_file
     corpus = resolve([source], reading, context, limits=limits, hold_out=hold_out)
     if corpus.held_out:

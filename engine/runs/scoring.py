@@ -46,7 +46,7 @@ class Score:
 
     @property
     def is_comparable(self) -> bool:
-        """Whether the tokens stand for the text. To leave text out would look like compression."""
+        """Whether the tokens cover the text. Dropped text would look like better compression."""
         return not self.unknown and self.placeholders <= _MOST_PLACEHOLDERS * self.tokens
 
 

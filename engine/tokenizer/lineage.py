@@ -47,5 +47,5 @@ class Lineage:
 
     @cached_property
     def kept(self) -> tuple[int, ...]:
-        """The id in the base of each of this tokenizer's first ids."""
+        """The base's ids that were not dropped. Their order gives their ids in this tokenizer."""
         return tuple(old for old in range(self.size) if old not in self.dropped)

@@ -188,7 +188,7 @@ class LibraryModel(_Model):
         return cast(_core.Encoder, stand_in)
 
     def splitter(self, stages: Stages, encoder: Callable[[], _core.Encoder]) -> _core.Splitter:
-        """toktui does not know where the library splits, so no document is ever cut."""
+        """A splitter that never cuts a document, since the library's split is not known."""
         return _core.Splitter(WHOLE_TEXT)
 
     def corpus_encoder(self, encoder: _core.Encoder, **options: Any) -> _core.CorpusEncoder:

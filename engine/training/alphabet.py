@@ -60,7 +60,10 @@ def complete_alphabet(plan: Plan, inputs: Sequence[Input], threads: int, context
 
 
 def _text_to_scan(source: Input, recipe: Recipe) -> list[tuple[Corpus, Limits]]:
-    """A preset may ask for every character that `encode` will meet, also in held-out text."""
+    """The corpora to search for characters, each with its limits.
+
+    A preset may ask for every character that `encode` will meet, also in held-out text.
+    """
     corpus = source.corpus
     if not PRESETS[recipe.preset or "none"].whole_alphabet:
         return [(corpus, replace(source.limits, sample_mb=0))]

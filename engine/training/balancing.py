@@ -165,7 +165,7 @@ def _short_of_text(best: _Round, languages: Sequence[str | None]) -> tuple[str, 
 
 
 def _searched(tried: _Round, languages: Sequence[str | None]) -> list[int]:
-    """The tokens of the languages that have a source. English may be there only as the unit."""
+    """The token counts of the languages being balanced, which may not include the reference."""
     return [count for name, count in tried.tokens.items() if name in languages]
 
 

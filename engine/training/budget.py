@@ -33,7 +33,9 @@ class TrainingBudget(MemoryBudget):
         return merging_memory(sizes, self._plan, release=self._release)
 
     def uncertainty(self, sizes: Sequence[TableSize], sample_bytes: int) -> int:
-        """Where words hardly repeat, the core may have to look through millions of rare pairs.
+        """The extra bytes that merging may take where words hardly repeat.
+
+        The core may then have to look through millions of rare pairs.
 
         The factors are about twice what random words were measured to take.
         """

@@ -52,7 +52,10 @@ def _as_token(text: str, base: Vocabulary) -> bytes:
 
 
 def _alphabet(base: Vocabulary) -> tuple[bytes, ...]:
-    """An ASCII character is as short as the byte that stands in for it, but only it can merge."""
+    """The tokens to start from: all bytes or, with byte fallback, the usual ASCII characters.
+
+    An ASCII character needs its own token because a fallback byte cannot be merged.
+    """
     if base.model.alphabet == "bytes":
         return BYTE_TOKENS
     letters = _USUAL_ASCII if base.model.fallback.byte_ids else ()

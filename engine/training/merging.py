@@ -150,7 +150,7 @@ class _Learner:
             raise ToktuiError(cause, "Train on less text, or on other text.") from error
 
     def _add(self, merges: list[tuple[int, int, int]]) -> None:
-        """This takes a core from the merging, so it does little for each merge."""
+        """Append the merges' tokens. It competes with merging for a CPU, so it does little."""
         if not merges:
             return
         tokens = self._tokens

@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
 
 class Level(NamedTuple):
-    """Merge within the pieces of `pattern` until there are `end` ids: words, or then phrases."""
+    """One level of merging: within the matches of `pattern`, until there are `end` ids.
+
+    The first level merges within words. With superwords, a second merges within phrases.
+    """
 
     pattern: str
     end: int

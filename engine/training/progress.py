@@ -21,7 +21,7 @@ class ExpectedPhases:
 
 
 def merging_phases(recipe: Recipe, *, searched: bool = False) -> tuple[str, ...]:
-    """A search merges in each of its rounds, unless it was done before the counting."""
+    """The names of the phases that merge. `searched` says that `--balance` is already done."""
     return ("balancing",) if recipe.balance and not searched else ("indexing", "merging")
 
 
@@ -64,13 +64,13 @@ class GrowingHalves:
         self._rights = array("I", [known[token_id][1] for token_id in self._ids])
 
     def extend(self, first_id: int, lefts: Sequence[int], rights: Sequence[int]) -> None:
-        """Ids must ascend. They are stored last, because another thread may be reading."""
+        """Append merges by ascending id. Ids are stored last, as another thread may be reading."""
         self._lefts.extend(lefts)
         self._rights.extend(rights)
         self._ids.extend(range(first_id, first_id + len(lefts)))
 
     def of(self, token_id: int) -> tuple[int, ...]:
-        """Empty for a token that no merge made, such as a character."""
+        """A token's two halves. Empty for a token that no merge made, such as a character."""
         index = bisect_left(self._ids, token_id)
         is_merged = index < len(self._ids) and self._ids[index] == token_id
         return (self._lefts[index], self._rights[index]) if is_merged else ()

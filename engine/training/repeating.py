@@ -11,7 +11,7 @@ from toktui.rustbpe import _core
 
 
 def about_sources(recipe: Recipe, context: Context) -> Iterator[Notice]:
-    """Name each source whose content differs from its fingerprint. They must be on hand by now."""
+    """Warn of each source that differs from its fingerprint. Any download must be done by now."""
     if (origin := recipe.origin) is None:
         return
     for source in recipe.sources:
@@ -27,7 +27,10 @@ def about_sources(recipe: Recipe, context: Context) -> Iterator[Notice]:
 
 
 def about_result(recipe: Recipe, vocabulary: Vocabulary) -> Iterator[Notice]:
-    """`recipe` is as the user gave it. If they changed it, another result is no surprise."""
+    """Say whether the tokenizer is the one that the recipe's file was exported from.
+
+    `recipe` is as the user gave it. If they changed it, a difference is only a note.
+    """
     if (origin := recipe.origin) is None or not origin.result:
         return
     # The import is late, because most trainings have no recipe file.

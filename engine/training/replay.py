@@ -94,7 +94,7 @@ class Replay:
 
 
 def _single_bytes(data: bytes) -> list[bytes]:
-    """The parts of a character that an extension adds, which its base spelled in bytes."""
+    """Split a character into the bytes that spelled it before an extension gave it a token."""
     return [bytes([byte]) for byte in data]
 
 

@@ -29,7 +29,7 @@ class SourceScore:
 
 @dataclass(frozen=True)
 class Probe:
-    """A few megabytes to score on."""
+    """A few megabytes of text on which to measure compression."""
 
     name: str
     batch: _core.Batch

@@ -76,7 +76,7 @@ def about_overlap(parallel: ParallelText, trained_on: Seen) -> Iterator[Notice]:
 
 
 def _record(parallel: ParallelText, seen: Seen) -> None:
-    """Record each file and each line as a document, since a later reader may take it either way."""
+    """Add the parallel text to `seen` by file and by line, as either may be read as a document."""
     for language, lines in parallel.lines.items():
         documents = [parallel.as_stored(language), *filter(str.strip, lines)]
         seen.documents.add(_core.Batch.from_strings(documents))

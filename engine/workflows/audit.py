@@ -97,7 +97,7 @@ class _Trials:
             yield self._try(self.best.word_cap, forbid)
 
     def _still_tokens(self, entries: Sequence[str]) -> tuple[str, ...]:
-        """Without the entries whose tokens a cap has removed already."""
+        """The `--forbid` entries that are regexes, or are still in a token of the best trial."""
         tokens = b"\xff".join(filter(None, self._best_vocabulary.tokens))
         return tuple(e for e in entries if e.startswith("regex:") or e.encode() in tokens)
 
@@ -133,10 +133,10 @@ class _Trials:
         )
 
     def _cost_beside_junk(self, vocabulary: Vocabulary, uses: float) -> float:
-        """How many more tokens the audited text takes, which is `uses` with this vocabulary.
+        """The fraction by which the audited text's tokens grow, when `vocabulary` takes `uses`.
 
-        The junk is meant to cost more, so the pieces of a concentrated token count as one token
-        in the documents that held it.
+        The junk is meant to cost more, so the pieces of a concentrated token count as one token in
+        the documents that held it.
         """
         pieces = sum(
             each.weighted_uses * each.concentration * len(spell(each.data, vocabulary)[1:])

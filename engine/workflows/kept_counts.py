@@ -35,7 +35,7 @@ class KeptCounts(NamedTuple):
     """When each file and folder of the sources had last changed, before counting began."""
 
     def is_stale(self) -> bool:
-        """Whether a source has changed since. One that was deleted cannot be read again anyway."""
+        """Whether a source has changed since it was counted. A deleted file is not a change."""
         now = _modification_times(list(self.modified_ns))
         return any(self.modified_ns[path] != time for path, time in now.items())
 
@@ -51,7 +51,7 @@ class KeptCounts(NamedTuple):
 def keep_counts(
     counts: Counts, plan: Plan, modified_ns: Mapping[str, int], context: Context
 ) -> KeptCounts | None:
-    """Returns None, with a note, if there is no room to merge without freeing the counts."""
+    """Keep the counts for a remix. Returns None, with a note, if merging needs their memory."""
     from toktui.engine.training.scoring import PROBE_BYTES, Probe
 
     sizes = [TableSize.of(counters, pending=True) for counters in counts.counters]
@@ -86,7 +86,7 @@ def can_count_apart(recipe: Recipe) -> bool:
 
 
 def has_text(source: Input) -> bool:
-    """False for an empty file or a counts file, which has nothing to score a remix on."""
+    """Whether a source has text to score a remix on. An empty file or a counts file has none."""
     return source.corpus.size != 0
 
 
@@ -95,7 +95,7 @@ def modification_times(inputs: Sequence[Input]) -> dict[str, int]:
 
 
 def _paths(inputs: Sequence[Input]) -> Iterator[str]:
-    """The sources' files, and their folders, whose times show that a file was added."""
+    """The paths to watch for changes: the files, and the folders in which one may be added."""
     for corpus in (each.corpus for each in inputs):
         for file in (*corpus.files, *corpus.counts):
             if file.size is not None:  # a pipe cannot be read again

@@ -96,5 +96,5 @@ def can_remix(kept: KeptCounts, recipe: Recipe) -> bool:
 
 
 def _absolute(sources: Sequence[str]) -> list[Path]:
-    """`with_absolute_paths` leaves a deleted source as it was typed, and this does not."""
+    """The sources as absolute paths. Unlike `with_absolute_paths`, it includes deleted ones."""
     return [user_path(source).absolute() for source in sources]

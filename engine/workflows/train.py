@@ -187,16 +187,16 @@ def _prepare(request: TrainRequest, context: Context) -> tuple[Plan, list[Input]
 
 
 def _needs_shares_first(recipe: Recipe) -> bool:
-    """A limit is divided among the sources by their shares, so those must be known to read.
+    """Whether the shares must be worked out before counting, to divide a limit by them.
 
-    A repeat of a search knows them, but has to record the search's sample as seen.
+    A recipe that repeats a search knows its shares, but has to record the search's sample as seen.
     """
     finds_shares = recipe.temperature or recipe.balance or recipe.searched_on
     return bool(recipe.limits.prefix_flags and finds_shares)
 
 
 def _find_sources(request: TrainRequest, writes: Sequence[Path], context: Context) -> list[Input]:
-    """Counts that will be kept are made for each source apart, so that a remix can weigh them."""
+    """Find the inputs. If the counts will be kept, each source is one, for a remix to weigh."""
     find = partial(inputs.find_inputs, request.recipe, context, outputs=writes, texts=request.texts)
     if request.keep_counts and can_count_apart(request.recipe):
         found = find(apart=True)
@@ -208,7 +208,7 @@ def _find_sources(request: TrainRequest, writes: Sequence[Path], context: Contex
 def _open_sources(
     request: TrainRequest, found: list[Input], context: Context
 ) -> AbstractContextManager[list[Input]]:
-    """A pipe is copied to a file only if its text will be read a second time."""
+    """Open the inputs, copying a pipe to a file only if its text will be read a second time."""
     is_scored = request.keep_counts and len(found) > 1 and can_count_apart(request.recipe)
     is_read_ahead = request.recipe.alphabet == "chars" or _needs_shares_first(request.recipe)
     if is_read_ahead or request.encode or is_scored:

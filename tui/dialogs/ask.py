@@ -16,7 +16,7 @@ Answer = TypeVar("Answer")
 
 
 class Ask(Dialog[Answer]):
-    """Stays open, with the reason, for as long as `accept` refuses the text."""
+    """A dialog with one field. While `accept` refuses the text, it stays open and shows why."""
 
     AUTO_FOCUS = "Field"
 

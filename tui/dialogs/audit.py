@@ -56,7 +56,7 @@ class Summary(Dialog[None]):
 
 @dataclass(frozen=True)
 class Change:
-    """From a run to the one that was trained with a word cap, or without some words."""
+    """The difference between a run and its retraining with a word cap or forbidden words."""
 
     before: Side
     after: Side
@@ -66,7 +66,7 @@ class Change:
 
     @classmethod
     def between(cls, old: Run, new: Run, context: Context) -> Self:
-        """This reads both tokenizers and some text, so it is work for a thread."""
+        """Compare two runs. It reads both tokenizers and some text, so call it on a thread."""
         texts = run_texts(new, context.muted())
         held_out = [text for text in texts if text.kind == "held-out" and not text.seen_by]
         samples = [text.content[:_COSTED_CHARS] for text in held_out or texts]
@@ -118,7 +118,7 @@ class Mended(Dialog[None]):
 
 
 def _longest_first(side: Side) -> Side:
-    """The short ones are mostly steps to the long ones."""
+    """Sort the tokens longest first, since the short ones are mostly parts of the long ones."""
     return replace(side, tokens=sorted(side.tokens, key=lambda each: -len(each.data)))
 
 

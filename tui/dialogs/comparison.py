@@ -33,7 +33,7 @@ class Side:
 
     @classmethod
     def against(cls, run: Run, other: Run, bytes_per_token: float | None) -> Self:
-        """This reads both tokenizers, so it is work for a thread."""
+        """Find the tokens of `run` that `other` lacks. It loads both, so call it on a thread."""
         return cls(run, own_tokens(run.vocabulary, other.vocabulary), bytes_per_token)
 
 

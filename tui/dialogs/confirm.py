@@ -13,7 +13,7 @@ from toktui.tui.widgets.readout import Readout
 
 
 class Confirm(Dialog[bool]):
-    """Enter says no, so that one press too many loses nothing. The button for yes is red."""
+    """A yes-or-no dialog. Enter means no, so that one press too many loses nothing."""
 
     AUTO_FOCUS = ".back-out"
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -16,7 +16,7 @@ Answer = TypeVar("Answer")
 
 
 class Dialog(ModalScreen[Answer | None], Working):
-    """Its answer is None if the user backs out."""
+    """The base of all dialogs. A dialog's result is None if the user backs out."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,q", "back_out", show=False),

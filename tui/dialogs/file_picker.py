@@ -29,7 +29,7 @@ class FolderItem:
 
 
 class FilePicker(Dialog[str]):
-    """What is typed filters the list, and may lead into other folders."""
+    """A list of a folder's entries. Typing filters the list, or gives a path to another folder."""
 
     AUTO_FOCUS = "Table"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -66,7 +66,10 @@ class FilePicker(Dialog[str]):
         self._enter(self._folder)
 
     def on_key(self, event: events.Key) -> None:
-        """In a burst of keys, those after the first are on their way to the table already."""
+        """Send typed characters to the field.
+
+        That includes keys that were queued for the table before the field took the focus.
+        """
         begins = self.focused is self._table and event.key != "space"
         if event.is_printable and (begins or self.focused is self._field):
             event.stop()
@@ -87,7 +90,7 @@ class FilePicker(Dialog[str]):
             self.set_focus(self._table)
 
     def action_complete(self) -> None:
-        """As a shell does, or else to the only name that holds the text."""
+        """Complete the typed name as a shell does, or else to the one name that contains it."""
         if not (self._field.has_focus and self._field.value):
             self.focus_next()
             return
@@ -119,7 +122,7 @@ class FilePicker(Dialog[str]):
             self.answer(_expanded(short_path(self._path(entry))))
 
     def _meaning(self, typed: str) -> str:
-        """A path starts from the folder in view. Other text, such as hf:OWNER/NAME, stays."""
+        """Join a typed path to the folder in view. Text such as hf:OWNER/NAME is unchanged."""
         path = self._folder / typed
         is_glob = bool(set(typed) & set("*?[")) and ":" not in typed
         is_path = is_glob or self._folders_only or os.path.lexists(path)
@@ -181,13 +184,13 @@ class FilePicker(Dialog[str]):
 
 
 def _split(typed: str) -> tuple[str, str]:
-    """The folders, with their last separator, and the name that follows."""
+    """Split a typed path after its last separator, into the folder and the name."""
     end = max(typed.rfind("/"), typed.rfind(os.sep)) + 1
     return typed[:end], typed[end:]
 
 
 def _unquoted(text: str) -> str:
-    """A path that was copied from a shell, or dropped on the terminal, may come in its quoting."""
+    """Remove a shell's quoting from a path that was pasted, or dropped on the terminal."""
     try:
         words = shlex.split(text)
     except ValueError:

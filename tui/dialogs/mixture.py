@@ -55,7 +55,7 @@ _COST_COLUMN = Column("Cost", 4, right=True)
 
 
 class MixtureDialog(Dialog[Recipe]):
-    """Answers with the recipe that has the chosen shares, or that will search them."""
+    """A dialog whose result is the recipe with the chosen shares, or with `--balance`."""
 
     AUTO_FOCUS = "Table"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -85,7 +85,7 @@ class MixtureDialog(Dialog[Recipe]):
 
     @property
     def is_live(self) -> bool:
-        """Each change retrains from the counts in memory."""
+        """Whether the counts are in memory, so that each change of a share retrains at once."""
         return self._kept is not None
 
     @property
@@ -115,7 +115,10 @@ class MixtureDialog(Dialog[Recipe]):
             self._measure()
 
     def on_key(self, event: events.Key) -> None:
-        """In a burst of keys, those after the first are on their way to the table already."""
+        """Send a typed share to the field.
+
+        That includes keys that were queued for the table before the field took the focus.
+        """
         char, is_typing = event.character or "", self.focused is self._field
         if char.isdecimal() or (is_typing and event.is_printable):
             text = self._field.value + char if is_typing else char
@@ -321,7 +324,7 @@ class MixtureDialog(Dialog[Recipe]):
 
 
 def _with_mix(recipe: Recipe, mix: tuple[float, ...]) -> Recipe:
-    """Shares that the user chooses take the place of those that toktui would work out."""
+    """The recipe with these shares, in place of any `--temperature` or `--balance`."""
     return replace(recipe, mix=mix, temperature=0.0, balance=None)
 
 

@@ -69,7 +69,7 @@ def known_models(session: Session) -> list[ModelChoice]:
 
 
 class Models(Dialog[Recipe | Run]):
-    """Answers with the recipe of an extension, or with the run that a pruning made."""
+    """A dialog that lists tokenizers. Its result is a recipe to extend one, or a pruned run."""
 
     AUTO_FOCUS = "Table"
     BINDINGS: ClassVar[list[BindingType]] = [

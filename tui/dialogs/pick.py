@@ -13,7 +13,7 @@ from toktui.tui.widgets.table import Table
 
 
 class Pick(Dialog[int]):
-    """Each option is a name and a description. Answers with the chosen one's index."""
+    """A dialog that lists names with descriptions. Its result is the chosen one's index."""
 
     AUTO_FOCUS = "Table"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "choose", show=False)]

@@ -36,7 +36,10 @@ _POLL_SECONDS = 0.25
 
 
 class Pruning(Dialog[Run]):
-    """A trial that saves nothing gives the curve. Backing out stops the job."""
+    """A dialog that shows the cost of each size, found by a trial pruning that is not saved.
+
+    Backing out stops the job.
+    """
 
     AUTO_FOCUS = "Table"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -116,7 +119,10 @@ class Pruning(Dialog[Run]):
 
     @work
     async def _estimate(self) -> None:
-        """The curve's sizes are at even ratios from the trial's, so a power of two suits it."""
+        """Prune without saving, to list the cost of each size.
+
+        The listed sizes are at even ratios from the trial's, so the trial uses a power of two.
+        """
         largest = self._base.vocabulary.size - 1
         trial = await self._prune(1 << largest.bit_length() - 1, save=False)
         if isinstance(trial, UsageError):  # too few for the tokens that must stay

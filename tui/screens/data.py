@@ -235,7 +235,7 @@ class DataPage(Page):
 
     @property
     def _kept_sources(self) -> tuple[str, ...]:
-        """The sources that a new choice adds to. Those of an earlier job are replaced instead."""
+        """The sources that a new choice is added to. None if the user has begun another route."""
         is_new_job = self.session.route not in (None, self._chosen_for)
         return () if is_new_job else self.session.recipe.sources
 
@@ -296,12 +296,12 @@ def _describe(name: str) -> Source:
 
 
 def _rank(source: Source) -> tuple[bool, bool]:
-    """The user's own come first, and what is not on disk last."""
+    """A sort key: the user's sources before named datasets, and in each, those on disk first."""
     return source.name in datasets.DATASETS, not source.is_present
 
 
 def _file_named(name: str) -> str:
-    """`-` would mean standard input, which is the keyboard here."""
+    """Spell a file named `-` as `./-`, so that it is not taken for standard input."""
     return "./-" if name == "-" else name
 
 

@@ -166,7 +166,7 @@ class EvaluatePage(Page):
         return (self.session.run, *self.session.compared) if self.session.run else ()
 
     async def _show_cuts(self) -> None:
-        """Where there is room to spare, the cuts follow the cursor."""
+        """Show how the row under the cursor is cut into tokens, if that panel has room."""
         if not self._cuts.has_class("-away") and self.evaluation and (row := self.board.row):
             await self._cuts.show(cuts_of(row, self.evaluation), show_ids=False)
 
@@ -201,7 +201,7 @@ class EvaluatePage(Page):
         self.changed()
 
     def _show_card(self, evaluation: Evaluation) -> None:
-        """The current run's headline. Runs ranks the others."""
+        """Show the current run's headline in the card, with any warnings and the next steps."""
         current = evaluation.subjects[0].name
         first, *others = map(in_app_terms, evaluation.headline[current] or [""])
         sentences = [line(f"{evaluation.labels[current]}: {first}", "bold"), *map(line, others)]

@@ -107,7 +107,7 @@ class ExportPage(Page):
             self.status.show(progress_line(job.context.progress, self.size.width - 2, job.title))
 
     def commands(self) -> list[list[str]]:
-        """One for each ticked format."""
+        """The headless commands: that of the encoding, or else one for each ticked format."""
         run, highlighted = self.session.run, self.table.current
         if not run or not highlighted:
             return [["toktui", "export", "--format", USUAL[0]]]

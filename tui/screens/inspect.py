@@ -164,7 +164,7 @@ class InspectPage(Page):
 
     @work(exclusive=True, group="load")
     async def _load(self, runs: Sequence[Run], baselines: Sequence[str]) -> None:
-        """Show the runs at once, since a baseline may have to be downloaded."""
+        """Load the tokenizers. The runs are shown first, since a baseline may need a download."""
         jobs = self.session.jobs
         found = await jobs.fetch(lambda _: _by_name(runs))
         if isinstance(found, Exception):

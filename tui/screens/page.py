@@ -40,7 +40,10 @@ GO_TO_TRAIN = Binding("enter", "go('Train')", "go to Train")
 
 
 class Page(Working, can_focus=True):
-    """A binding's description goes in the key bar, and its tooltip in the help and the palette."""
+    """The base of all screens.
+
+    A binding's description goes in the key bar, and its tooltip in the help and the palette.
+    """
 
     NAME: ClassVar[str]
     PURPOSE: ClassVar[str]
@@ -76,13 +79,13 @@ class Page(Working, can_focus=True):
         """Catch up with the session: the screen has come into view, or the run has changed."""
 
     def leave(self) -> None:
-        """Give up what was loading for a dialog, which would now open over another screen."""
+        """Cancel any loading for a dialog, since the dialog would open over another screen."""
         if self._wanted:
             self._wanted.cancel()
             self._wanted = None
 
     def begin(self) -> None:
-        """Make room for the job that is about to start."""
+        """Prepare the screen for the job that is about to start. Subclasses override this."""
 
     def poll(self) -> None:
         """Draw the job's progress. Called a few times a second while the screen is in view."""
@@ -92,11 +95,11 @@ class Page(Working, can_focus=True):
         raise NotImplementedError
 
     def commands(self) -> list[list[str]]:
-        """For a screen that does the work of several commands."""
+        """All the headless commands for this screen. Override it if there are several."""
         return [self.command()]
 
     def resting_focus(self) -> Widget:
-        """What has the keys when the screen opens and after Esc. Never a text field."""
+        """The widget to focus when the screen opens and after Esc. It is never a text field."""
         return self
 
     def is_available(self, action: str) -> bool:
@@ -223,7 +226,7 @@ class Page(Working, can_focus=True):
     async def pick_remedy(
         self, recipe: Recipe, remedies: Mapping[str, Mapping[str, Any]]
     ) -> Recipe | None:
-        """The recipe with one warning's remedy applied. It asks which, if they differ."""
+        """Apply a warning's remedy to the recipe. If there are several, ask the user which."""
         distinct = {describe_remedy(recipe, each): (text, each) for text, each in remedies.items()}
         options = [(flags, text) for flags, (text, _) in distinct.items()]
         index = await self.app.push_screen_wait(Pick("Apply", options)) if options[1:] else 0
@@ -256,7 +259,7 @@ class Page(Working, can_focus=True):
         return run is not None
 
     def load_whole(self, listed: RunSummary) -> Run | None:
-        """A listed run with its curves. None, with a report, if it has gone or is damaged."""
+        """Load a listed run in full. If it is gone or damaged, tell the user and return None."""
         try:
             return load_run(listed.path)
         except ToktuiError as error:

@@ -292,7 +292,7 @@ class RunsPage(Page):
         return self.table.items[self.table.cursor]
 
     async def _to_compare_with(self, run: RunSummary) -> RunSummary | None:
-        """The current run. From the current run itself, it asks."""
+        """The run to compare `run` with: the current run, or else one that the user picks."""
         if self.session.run and not self.session.is_current(run):
             return self.session.run
         others = [each for each in self.table.items if each.path != run.path]

@@ -84,7 +84,7 @@ class StartPage(Page):
         self.action_set_out()
 
     def on_key(self, event: events.Key) -> None:
-        """A letter that means nothing else begins a text, since that is what people try first."""
+        """Start typing in the text box on any letter that is not a shortcut."""
         letter = event.character or ""
         if not self.editor.has_focus and letter.isalpha() and letter not in _GENERAL_KEYS:
             event.stop()

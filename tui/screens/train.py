@@ -58,7 +58,7 @@ _FACT_WIDTH = 60
 
 
 class TrainPage(Page):
-    """While editing, the form holds the session's recipe. Otherwise it holds the run's."""
+    """The Train screen. Its form shows the session's recipe while editing, and else the run's."""
 
     NAME = "Train"
     PURPOSE = "make a tokenizer from the chosen data"
@@ -271,7 +271,7 @@ class TrainPage(Page):
         return self._viewed.remedies if self._viewed else {}
 
     def _take_form(self) -> None:
-        """Go on editing whatever the form holds."""
+        """Make the form's values the session's recipe and resources, and go back to editing."""
         if order := self.form.order:
             self.session.recipe = self._draft = self.form.filled_from = order.recipe
             self.session.resources = order.resources
@@ -292,7 +292,7 @@ class TrainPage(Page):
 
     @work(exclusive=True, group="prepare")
     async def _prepare(self) -> None:
-        """Find out what the form and the replay need, while the user reads the form."""
+        """Find a holdout, the base's size and a sentence to replay, while the form is in view."""
         if await self.session.fill_holdout():
             self._draft = self.session.recipe
             self._draw()

@@ -82,7 +82,7 @@ class TunePage(Page):
         yield self._empty
 
     def _compose_results(self) -> ComposeResult:
-        """These are mounted for the first sweep, so that the screen itself opens quickly."""
+        """The widgets for results. They are mounted at the first sweep, to open the screen fast."""
         yield self._status
         yield self.card
         yield self.plots

@@ -24,7 +24,7 @@ _ALIKE_STYLES = ("on $selection", "on $surface")
 
 
 class AlignedCuts(ScrollView, can_focus=True):
-    """What all the tokenizers cut alike is grey. The rest is in colour, over a mark."""
+    """A panel of the tokenizers' cuts: grey where they agree, coloured and marked elsewhere."""
 
     ALLOW_SELECT = False
 

@@ -12,7 +12,7 @@ Dot = tuple[int, int]
 
 
 class Canvas:
-    """Dots count from the top left. In a cell, the last style drawn wins."""
+    """A grid of dots, counted from the top left. A cell has the style that was drawn last."""
 
     def __init__(self, columns: int, rows: int, *, braille: bool = True) -> None:
         self.columns, self.rows = columns, rows

@@ -13,7 +13,7 @@ _KEY_NAMES = {"esc": "escape", "!": "exclamation_mark"}
 
 
 class Card(Links):
-    """It takes no room while it has nothing to say. `!` on its page shows the remarks in full."""
+    """A box for a job's result, hidden while empty. The key `!` shows its remarks in full."""
 
     def __init__(self) -> None:
         super().__init__(classes="-away")
@@ -30,7 +30,7 @@ class Card(Links):
         steps: Sequence[tuple[str, str]] = (),
         state: str = "done",
     ) -> None:
-        """The remarks are cut to a few rows, and the asides show only with `!`.
+        """Show the sentences. The remarks are cut to a few rows; asides show only with `!`.
 
         Each step is a key and what it does. The state is "done", "waiting" or "failed".
         """

@@ -65,7 +65,7 @@ class ChatView(Vertical, Working):
         return len(self._choices) > 1
 
     def show(self, tokenizers: Mapping[str, Vocabulary], *, show_ids: bool) -> None:
-        """Stay with the one that is shown, or turn to the first that can write a conversation."""
+        """Offer the tokenizers that have a chat layout, and show the current one or the first."""
         from toktui.engine.chat.encoder import has_layout  # it is slow to import
 
         choices = {name: each for name, each in tokenizers.items() if has_layout(each)}
@@ -100,7 +100,10 @@ class ChatView(Vertical, Working):
 
     @work(exclusive=True, group="conversation")
     async def _render_conversation(self) -> None:
-        """A template may take seconds to be refused, so it never runs on the app's thread."""
+        """Encode the conversation and draw its tokens.
+
+        The encoding runs on another thread, since a bad template may take seconds to be refused.
+        """
         from toktui.engine.chat.encoder import ChatEncoder
         from toktui.engine.chat.request import NOTES
 

@@ -21,7 +21,7 @@ _LEAVE = Binding("escape", "screen.leave_field", "leave field")
 
 
 def _without_controls(strip: Strip) -> Strip:
-    """Pasted controls and bidi marks stay in the value, but must not reach the terminal."""
+    """Draw controls and bidi marks as spaces, so that pasted ones never reach the terminal."""
     if strip.text.isprintable():
         return strip
     safe = (
@@ -83,7 +83,7 @@ class TextBox(TextArea):
 
 
 class Choice(Select[str]):
-    """Up and down move through the form, as they do from a field."""
+    """A drop-down list. Up and down move through the form, as they do from a field."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "app.focus_previous", show=False),
@@ -107,7 +107,7 @@ class Choice(Select[str]):
 
 
 class Action(Button):
-    """Runs an action of the screen or dialog that it is on."""
+    """A button that runs an action of the screen or dialog that it is on."""
 
     def __init__(self, label: str, action: str, *, primary: bool = False) -> None:
         variant: ButtonVariant = "primary" if primary else "default"

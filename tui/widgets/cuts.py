@@ -28,7 +28,7 @@ def cuts_of(row: Row, evaluation: Evaluation) -> dict[str, Sequence[TextToken]]:
 
 
 class Cuts(Container):
-    """Stacked, unless the stylesheet sets them side by side."""
+    """A panel of tokens for each tokenizer: stacked, unless the stylesheet says otherwise."""
 
     async def wait_for(self, names: Sequence[str]) -> None:
         """Show a panel for each of the tokenizers that are still loading."""

@@ -10,7 +10,7 @@ from toktui.tui.widgets.readout import Readout
 
 
 class Empty(Container):
-    """Takes the place of its siblings while the screen has the class `-empty`."""
+    """A message that replaces its sibling widgets while the screen has the class `-empty`."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -26,7 +26,7 @@ class Empty(Container):
     def say(
         self, heading: str, *paragraphs: Content, button: tuple[str, str] | None = None
     ) -> None:
-        """`button` is a label and an action."""
+        """Show a heading and paragraphs. `button` is the label and action of a button below."""
         self.text.show(Content("\n\n").join([line(heading, "bold"), *paragraphs]))
         self._holder.display = button is not None
         if button:

@@ -91,7 +91,7 @@ def in_parts(table: tables.ReportTable, room: int) -> list[tables.ReportTable]:
 
 
 def _cell(cell: tables.Cell, series: tables.Series) -> Content:
-    """A winner has a star, and a difference its sign, so that neither rests on colour."""
+    """Style a cell. A winner in an unsigned column gets a star, so that it shows without colour."""
     star = "★ " if cell.tone == "good" and not series.is_signed else ""
     return Content.styled(star + cell.text, _TONES[cell.tone])
 

@@ -10,7 +10,7 @@ from toktui.tui.widgets.readout import Links
 
 
 class Footer(Links):
-    """One text. Textual's footer is slow, since it mounts a widget for each key at each change."""
+    """The footer, drawn as one text. Textual's is slow, as it mounts a widget for each key."""
 
     def describe(self, command: str) -> None:
         width = self.screen.size.width - 2

@@ -34,7 +34,7 @@ _COLUMNS = (
 
 @dataclass(frozen=True)
 class Offer:
-    """What can be made of one run."""
+    """The formats that one run can be exported to, and why the others cannot hold it."""
 
     loaded: Loaded
     formats: tuple[Format, ...]

@@ -17,7 +17,7 @@ def clickable(content: Content, action: str) -> Content:
 
 
 def spread(left: Content, right: Content, width: int) -> Content:
-    """One row with an end at each side. The left gives way."""
+    """A row with `left` and `right` at its two ends. If they do not fit, `left` is shortened."""
     room = max(width - right.cell_length - 2, 1)
     left = left.truncate(room, ellipsis=True) if left.cell_length > room else left
     return left.pad_right(max(width - left.cell_length - right.cell_length, 1)) + right
@@ -26,7 +26,10 @@ def spread(left: Content, right: Content, width: int) -> Content:
 def tabs(
     labels: Sequence[tuple[str, str, str]], active: str, style: str, width: int = 80
 ) -> Content:
-    """Each tab is a key, a name and an action. Where room is short, the gaps and then names go."""
+    """A row of tabs, each given as a key, a name and an action.
+
+    Where the row is too wide, the gaps are dropped, and then the names of the inactive tabs.
+    """
 
     def tab(key: str, name: str, form: str) -> Content:
         if name == active:

@@ -23,7 +23,7 @@ class _OptionField(Field):
 
 
 class OptionRow(Labelled, Working):
-    """A list where the option has choices. Otherwise a field, which shows the default faintly."""
+    """An option's row: a list if it has choices, or else a field that shows the default faintly."""
 
     @dataclass
     class Changed(Message):
@@ -41,7 +41,10 @@ class OptionRow(Labelled, Working):
         super().__init__(option.label, self.control)
 
     def show(self, value: Any, default: Any, inherited: str = "") -> None:
-        """`value` is None if the option is not given. `inherited` stands in for the default."""
+        """Show the option's value, or its default if `value` is None.
+
+        `inherited`, if given, is shown in place of the default.
+        """
         self._text = "" if value is None else spell(self.option, value)
         self._default = inherited or spell(self.option, default, is_default=True)
         if self.is_mounted:

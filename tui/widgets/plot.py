@@ -40,7 +40,7 @@ class Chart:
 
 
 class Plot(Widget):
-    """The first row has the name of the y axis and a caption, and the lower border the x axis's.
+    """A panel with a chart. The y axis is named in its first row, and the x axis in its border.
 
     It draws in braille, or in blocks if the app has the class `-blocks`.
     """

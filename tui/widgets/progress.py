@@ -7,7 +7,7 @@ from toktui.engine.base.units import format_bytes, format_count, format_duration
 
 
 def bar(fraction: float | None, width: int, style: str = "$primary") -> Content:
-    """Heavy where done and light where not, so that it reads without colour."""
+    """A progress bar. The finished part is a heavier line, so that it shows without colour."""
     done = round(min(fraction or 0, 1) * max(width, 0))
     return Content.assemble(("━" * done, style), ("─" * (width - done), "$line"))
 

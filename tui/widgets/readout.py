@@ -6,7 +6,10 @@ from textual.widget import Widget
 
 
 class Readout(Widget):
-    """A str is never markup. Only with `height: auto` does a change cost a new layout."""
+    """A widget of text, in which a str is never markup.
+
+    Changing the text costs a new layout only if the height or the width is `auto`.
+    """
 
     def __init__(
         self, content: Content | str = "", *, id: str | None = None, classes: str | None = None

@@ -45,7 +45,7 @@ _ROWS = {**OPTIONS, "name": _RUN_NAME}
 
 @dataclass(frozen=True)
 class Order:
-    """What a valid form asks for."""
+    """The values of a valid form: the recipe, the resources and the run's name."""
 
     recipe: Recipe
     resources: Resources
@@ -66,7 +66,7 @@ class _Group(VerticalGroup):
         yield self.heading
 
     def show_rows(self, at_hand: set[str]) -> Iterator[OptionRow]:
-        """Show all rows if open, else those named. Yields each that is new."""
+        """Show all rows if the group is open, or else those in `at_hand`. Yield each new row."""
         previous: Action | OptionRow = self.heading
         for option in self.members:
             is_shown = self.is_open or option.name in at_hand
@@ -84,7 +84,7 @@ class _Group(VerticalGroup):
 
 
 class RecipeForm(Vertical):
-    """An empty field takes the preset's value, which it shows as its placeholder."""
+    """The form for a recipe. An empty field takes the preset's value, shown as a placeholder."""
 
     class Edited(Message):
         pass
@@ -184,7 +184,7 @@ class RecipeForm(Vertical):
         return getattr(self.error, "field", "")
 
     def _arrange(self) -> None:
-        """Folding never hides an option that is set, or one that is at fault."""
+        """Choose the rows that a folded group shows: the common, the set and the faulty ones."""
         given = {name for name, value in self._given.items() if value is not None}
         at_hand = {*_COMMON, *given, self._faulty}
         if len(self._sources) > 1:

@@ -92,7 +92,7 @@ class RunList(Table[RunSummary]):
         self.border_subtitle = muted(f"● current · ◆ compared · sorted by {order}{limit}")
 
     def _sort_key(self) -> Callable[[RunSummary], Any]:
-        """Sorting is stable, so runs that have no score stay newest first."""
+        """The key for the chosen order. Runs that tie, or have no score, stay newest first."""
         ranks = {
             each.tokenizer: at for at, each in enumerate(self.board.ranking if self.board else ())
         }

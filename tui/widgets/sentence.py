@@ -17,7 +17,10 @@ _MOST_ROWS = 3
 
 
 class Sentence(TokenFlow, can_focus=False):
-    """A token's colour depends on where it starts, so that a merge recolours only its own place."""
+    """A panel with the sentence's tokens.
+
+    A token's colour depends on where it starts, so that a merge recolours only its own place.
+    """
 
     def __init__(self) -> None:
         super().__init__(id="sentence")

@@ -78,7 +78,7 @@ class Suspects(Container):
         return Counter(values).most_common()
 
     def marks_on(self, suspect: TokenUse) -> list[str]:
-        """Forbidding a text also removes the longer tokens that contain it."""
+        """The texts marked for `--forbid` that would remove this token, being all or part of it."""
         text = suspect.text
         return [entry for entry in self.marks if entry in text or entry == as_entry(text)]
 

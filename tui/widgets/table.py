@@ -79,7 +79,7 @@ class Table(ScrollView, Generic[Item], can_focus=True):
     def show(
         self, items: Sequence[Item], *, cursor: int | None = None, from_top: bool = False
     ) -> None:
-        """With `from_top`, the cursor's row is the first in view."""
+        """Replace the rows. With `from_top`, scroll so that the cursor's row is the first."""
         self.items = items
         self.virtual_size = Size(0, len(items) + self.header_rows if items else 1)
         self._from_top = from_top

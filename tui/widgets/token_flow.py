@@ -24,7 +24,7 @@ def token_style(index: int, *, no_color: bool) -> str:
 
 
 class TokenFlow(ScrollView, can_focus=True):
-    """Lines break between tokens. With `show_ids`, each token has its id beneath it."""
+    """A panel of tokens, wrapped between tokens. With `show_ids`, each has its id beneath it."""
 
     ALLOW_SELECT = False
 
@@ -42,7 +42,7 @@ class TokenFlow(ScrollView, can_focus=True):
     def show(
         self, tokens: Sequence[TextToken], *, show_ids: bool = False, mask: Sequence[int] = ()
     ) -> None:
-        """Tokens whose `mask` is 0 are drawn plain."""
+        """Draw the tokens. Those whose entry in `mask` is 0 get no colour."""
         self.tokens, self._show_ids, self._mask = tokens, show_ids, mask
         self.on_resize()
 

@@ -60,7 +60,7 @@ class TuningPlots(Grid):
             )
 
     def mark(self, sample: SamplePoint | None, size: VocabularyPoint | None) -> None:
-        """A mixture's mark goes on its first curve."""
+        """Mark a sample and a vocabulary size on the plots, on the first curve of each."""
         if sample:
             at = sample.text_bytes
             _mark_first_curve(self.by_sample, at)
@@ -72,7 +72,11 @@ class TuningPlots(Grid):
     def _show_sources(
         self, names: Sequence[str], samples: Sequence[SamplePoint], sizes: Sequence[VocabularyPoint]
     ) -> None:
-        """Sources differ far more than sample sizes do, so each is drawn against its own best."""
+        """Draw a curve for each source of a mixture.
+
+        By sample size, each is drawn relative to its own best score, since sources differ far more
+        than sample sizes do.
+        """
         by_sample, by_size = [], []
         for index, name in enumerate(names):
             best = max(point.by_source[index] for point in samples) or 1

@@ -30,7 +30,7 @@ _REST_SECONDS = 0.3
 
 
 def _text(found: Token) -> str:
-    """Without its spaces. Empty for a special, and for a part of a character."""
+    """A token's text without outer spaces. Empty for a special or a part of a character."""
     return "" if found.is_special or found.is_partial else found.data.decode().strip()
 
 
@@ -96,7 +96,7 @@ class VocabularyBrowser(Horizontal, Working):
 
     @work(exclusive=True, group="longer")
     async def _add_longer_tokens(self, inspector: Inspector, token_id: int, story: Content) -> None:
-        """This looks through every merge, so it waits until the cursor rests."""
+        """List the tokens built on this one. That is slow, so it waits for the cursor to rest."""
         await asyncio.sleep(_REST_SECONDS)
         if self.table.current == token_id and (longer := inspector.built_on(token_id)):
             heading = muted(f"A half of {plural(len(longer), 'longer token')}")

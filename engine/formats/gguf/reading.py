@@ -156,7 +156,10 @@ def _with_merges(
 
 
 def _with_unspellable_as_special(found: Pieces) -> Pieces:
-    """Command R has emoji that are not spelled in bytes. Like specials, no text reaches them."""
+    """Make special the tokens that are not spelled in bytes, since no text encodes to them.
+
+    Command R has emoji of this kind.
+    """
     kinds = list(found.kinds)
     for rank in compress(count(), map(spelling.NOT_A_BYTE.search, found.texts)):
         if kinds[rank] == Kind.NORMAL:

@@ -111,7 +111,10 @@ def _is_like_phi3(vocabulary: Vocabulary) -> bool:
 
 
 def _obstacle_in_added_tokens(vocabulary: Vocabulary) -> str | None:
-    """llama.cpp finds added tokens in the raw text, and treats what follows as a new text."""
+    """Why llama.cpp would treat the text beside an added token differently, or None.
+
+    It finds added tokens in the raw text, and treats what follows one as a new text.
+    """
     stages, is_like_phi3 = vocabulary.stages, _is_like_phi3(vocabulary)
     for token in stages.added:
         if token.heeds_neighbours and not is_like_phi3:

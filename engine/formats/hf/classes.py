@@ -97,7 +97,7 @@ def default_roles(values: Mapping[str, Any]) -> Mapping[str, str]:
 
 
 def for_stages(values: Mapping[str, Any], stages: Stages) -> dict[str, Any]:
-    """Keep the named class only if the stages that it builds are known to be these."""
+    """The settings with their tokenizer class if it builds `stages`, or else the generic class."""
     is_same = OWN_STAGES.get(name_in(values)) == stages.without_added_tokens()
     return dict(values) if is_same or is_generic(values) else as_generic(values)
 

@@ -36,7 +36,10 @@ def template(bos: str | None, eos: str | None = None) -> Component | None:
 
 
 def _template(single: list[Component], pair: list[Component], known: Any = None) -> Component:
-    """Build a TemplateProcessing. In `known`, its special tokens, a name may stand for several."""
+    """Build a TemplateProcessing, reusing the entries of `known`, an earlier `special_tokens`.
+
+    Such an entry may stand for several tokens.
+    """
     names = [part["SpecialToken"]["id"] for part in (*single, *pair) if "SpecialToken" in part]
     table = {n: (known or {}).get(n) or {"id": n, "ids": [0], "tokens": [n]} for n in names}
     return {"type": _TEMPLATE, "single": single, "pair": pair, "special_tokens": table}

@@ -71,7 +71,7 @@ def is_byte_level(document: dict[str, Any]) -> bool:
 
 
 def _with_own_roles(settings: TokenizerSettings, document: dict[str, Any]) -> TokenizerSettings:
-    """Add the roles that tokenizers 1.x keeps in `tokenizer.json`. The configuration's own win."""
+    """Add the roles that tokenizers 1.x keeps in `tokenizer.json`, unless `settings` has them."""
     own = document.get("role_to_token")
     return replace(settings, values=own | settings.values) if isinstance(own, dict) else settings
 

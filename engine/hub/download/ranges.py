@@ -29,7 +29,7 @@ def range_from(remote: RemoteFile, offset: int) -> str | None:
 
 
 def first_offset(answer: Answer, remote: RemoteFile, offset: int) -> int:
-    """Where in the file the answer's body begins: at 0 if the server ignored the range."""
+    """Where in the file the response's body begins: at 0 if the server ignored the range."""
     headers = answer.headers
     if answer.status == 416 and offset:
         raise StaleOffset("the file has changed")

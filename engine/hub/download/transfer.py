@@ -110,7 +110,7 @@ class Transfer:
         self._report(state="done", done=size, total=size, detail="")
 
     def _take_up_earlier_bytes(self, staged: Staged) -> None:
-        """Go on from an interrupted download of this version, or from the start of TinyStories."""
+        """Reuse the bytes of an interrupted download, or the downloaded start of TinyStories."""
         if not self._part.exists():
             staged.clear()
         staged.checkpoint.touch()  # the part's size says how far the download has come

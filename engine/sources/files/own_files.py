@@ -87,7 +87,7 @@ def _head(path: str) -> bytes:
 
 
 def dataset_notes(paths: Sequence[str]) -> set[str]:
-    """In a folder from `datasets`' `save_to_disk`, all but the Arrow files that hold its rows."""
+    """The paths of the metadata and caches in folders that `datasets`' `save_to_disk` wrote."""
     folders = {os.path.split(path)[0] for path in paths if path.endswith("dataset_info.json")}
     if not folders:
         return set()

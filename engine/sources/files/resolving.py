@@ -129,7 +129,11 @@ class _Lister:
         raise _not_found(source)
 
     def _list_matches(self, matches: list[str], pattern: str) -> Listing:
-        """A match counts as a named file, except that `folder/*` is as lenient as `folder` is."""
+        """List the files behind a glob's matches.
+
+        A match counts as a file that the user named, except that `folder/*` skips the same files as
+        `folder` does.
+        """
         takes_all = not Path(pattern).name.strip("*")
         found: dict[Path, SourceFile] = {}  # ** finds a folder, and then its files again
         skipped: list[str] = []

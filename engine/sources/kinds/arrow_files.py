@@ -35,7 +35,7 @@ class _BoundedInput(io.RawIOBase):
 
 
 class _ArrowFile:
-    """Reads from front to back, so that a pipe, a packed file or an archive's member will do."""
+    """An Arrow file. It is read from front to back, so it may be a pipe or compressed."""
 
     def __init__(self, stream: Stream, max_row_bytes: int) -> None:
         import pyarrow
@@ -96,7 +96,10 @@ class _ArrowFile:
 
 
 def _check_offsets(records: Any) -> None:
-    """pyarrow would crash on a file's wrong offsets. Invalid UTF-8 is left for the core to mend."""
+    """Validate a record batch, since pyarrow would crash on wrong offsets.
+
+    Invalid UTF-8 is let through, for the core to mend.
+    """
     import pyarrow
 
     as_bytes = {"string": pyarrow.binary(), "large_string": pyarrow.large_binary()}
@@ -107,7 +110,10 @@ def _check_offsets(records: Any) -> None:
 
 
 def _has_magic(stream: Stream, is_expected: bool) -> bool:
-    """A stream's magic is only four 0xFF bytes, which any binary file in a folder might have."""
+    """Whether the file begins as an Arrow file does or, if `is_expected`, as an Arrow stream.
+
+    A stream begins with only four 0xFF bytes, which any binary file in a folder might have.
+    """
     head = stream.head
     return head.startswith(_FILE_MAGIC) or (is_expected and head.startswith(_STREAM_MAGIC))
 

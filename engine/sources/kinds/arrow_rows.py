@@ -37,7 +37,10 @@ def sample_rows(rows: int, size: int) -> int:
 
 
 def describe_columns(schema: Any, first_rows: Callable[[], Any]) -> Columns:
-    """`first_rows` gives a table that begins with the first row. It may never be called."""
+    """Describe a table's columns from its schema.
+
+    `first_rows` returns the start of the table. It is called only if the rows are needed.
+    """
     found = [each for field in schema for each in _text_fields(field.type, (field.name,))]
     # Bytes are as likely an image as a text, so they are read only when named.
     strings = [path for path, kind in found if kind != "binary" and kind != "null"]
@@ -175,7 +178,7 @@ def _message_texts(messages: Any) -> Any:
 
 
 def _utf8(text: str) -> bytes:
-    """Invalid bytes and lone surrogates stay invalid, for the core to treat as --on-error says."""
+    """Encode text as UTF-8. Surrogates become invalid bytes, which are left to --on-error."""
     try:
         return text.encode(errors="surrogateescape")
     except UnicodeEncodeError:

@@ -107,7 +107,7 @@ def schedule_between_boundaries(
 def _schedule_ranges(
     stream: Stream, finder: BoundaryFinder, frame: Frame, setup: ReadSetup
 ) -> Schedule:
-    """For a seekable file: each task gets a range of bytes, and finds its own boundaries."""
+    """Schedule a seekable file: each task gets a range of bytes, and finds its own boundaries."""
     file = stream.file
     first, last = _span_ends(stream, finder, setup)
 
@@ -148,7 +148,7 @@ def _span_ends(
 def _schedule_stream(
     stream: Stream, finder: BoundaryFinder, frame: Frame, setup: ReadSetup
 ) -> Schedule:
-    """For a pipe, or a packed or transcoded file: the schedule reads, and tasks only parse."""
+    """Schedule a pipe, or a compressed or transcoded file. This reads, and tasks only parse."""
     text = stream.text
     begin = Boundary(text.offset)
 

@@ -230,7 +230,7 @@ def is_default(wanted: Sequence[str]) -> bool:
 
 
 def _folded(name: str) -> str:
-    """A header that was read with its byte-order mark keeps that mark in any file made from it."""
+    """A column's name without letter case, outer spaces or a leftover byte-order mark."""
     return name.removeprefix("\ufeff").strip().casefold()
 
 

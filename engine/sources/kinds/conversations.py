@@ -52,7 +52,11 @@ def text_of(value: Any) -> str | None:
 
 
 def _message_text(message: dict[str, Any]) -> str | None:
-    """Each piece is the first of its keys that has text, since servers repeat a piece under two."""
+    """Join a message's pieces, such as its reasoning and content, or None if it has none.
+
+    A piece may be stored under several keys. Only the first with text is used, since servers often
+    repeat it.
+    """
     present = {key: value for key, value in message.items() if not _is_missing(value)}
     has_arguments = not present.keys().isdisjoint(ARGUMENT_KEYS)
     pieces = []
@@ -78,7 +82,7 @@ def _piece_text(key: str, value: Any) -> str | None:
 
 
 def without_nulls(value: Any) -> Any:
-    """Parquet gives an object a null for each key that only other rows have."""
+    """Drop the keys that are null. Parquet gives a row a null for each key of the other rows."""
     if isinstance(value, dict):
         return {key: without_nulls(inner) for key, inner in value.items() if inner is not None}
     return list(map(without_nulls, value)) if isinstance(value, list) else value

@@ -27,7 +27,7 @@ from toktui.rustbpe import _core
 
 
 class _CsvFile:
-    """Learns the dialect and the columns from the first megabyte."""
+    """A CSV or TSV file. Its dialect and columns are learned from the first megabyte."""
 
     def __init__(self, stream: Stream, options: ReadOptions, *, tabs: bool) -> None:
         self._stream, self._wanted = stream, options.text_column
@@ -61,7 +61,7 @@ class _CsvFile:
         return has_many or self.columns.find(self._wanted) is not None
 
     def schedule(self, paths: Sequence[KeyPath], setup: ReadSetup) -> Schedule:
-        """Only parsing finds where a row ends, so this schedule parses as it goes."""
+        """Yield the file's batches already parsed, since only parsing finds where a row ends."""
         stream, header = self._stream, self._header
         yield ready(TaskResult(findings=self._header_findings()))
         stream.text.drop(header.end)

@@ -104,7 +104,10 @@ def _header(head: bytes, dialect: CsvDialect, wanted: Sequence[str]) -> CsvHeade
 
 
 def _could_be_header(cells: list[str], width: int) -> bool:
-    """The first cell may be empty, since pandas gives its index no name."""
+    """Whether a row has `width` cells, none of them a number or blank.
+
+    The first cell may be blank, since pandas gives its index no name.
+    """
     return len(cells) == width > 1 and all(map(str.strip, cells[1:])) and not _has_number(cells)
 
 

@@ -42,7 +42,7 @@ def _open(
 
 
 def _open_if_table(stream: Stream, options: ReadOptions, max_row_bytes: int) -> OpenedFile | None:
-    """None for a file such as package.json, which is source code and holds no documents."""
+    """Open a JSON file that holds documents. Returns None for settings such as package.json."""
     wanted = options.text_column
     sample = sample_json(stream.text, wanted, max_row_bytes, expect_lines=False)
     has_text = sample.columns.find(wanted) is not None or not sample.has_objects
@@ -102,7 +102,7 @@ def _schedule_json_lines(stream: Stream, paths: Sequence[KeyPath], setup: ReadSe
 
 
 def _schedule_json(stream: Stream, paths: Sequence[KeyPath], setup: ReadSetup) -> Schedule:
-    """Only parsing finds where a record ends, so this schedule parses as it goes."""
+    """Yield the file's batches already parsed, since only parsing finds where a record ends."""
     text = stream.text
 
     in_array = _next_byte(text, _SPACE) == b"["

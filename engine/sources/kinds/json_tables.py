@@ -34,7 +34,7 @@ _BEFORE_ITEM = re.compile(r"\s*[\[,]\s*")
 
 
 def shape_of(value: dict[str, Any]) -> Shape | None:
-    """None unless nearly all the strings of the object are in rows."""
+    """How the object holds its rows, or None unless nearly all its strings are in rows."""
     if not _SOURCE_CODE_KEYS.isdisjoint(value):
         return None
     if _is_numbered_table(value) or _has_documents(value) or _is_split_frame(value):
@@ -95,7 +95,10 @@ def _tables_in(value: Any, depth: int = _DEEPEST_WRAPPER) -> Iterator[Any]:
 
 
 def _is_table(value: list[Any] | dict[str, Any]) -> bool:
-    """Settings are often records under keys too, so those must have text in their common fields."""
+    """Whether a list or an object holds records with common fields.
+
+    In an object those fields must hold text, since settings are often records under keys too.
+    """
     fields = _fields(value)
     if not fields or isinstance(value, list):
         return bool(fields)
@@ -109,7 +112,7 @@ def _fields(table: list[Any] | dict[str, Any]) -> set[str]:
 
 
 def _first_rows(table: list[Any] | dict[str, Any]) -> list[Any]:
-    """Under a key there may be a list of messages. Its first message then stands for the row."""
+    """The first rows of a list or an object. Of a list under a key, only the first item counts."""
     if isinstance(table, list):
         return table[:_ROWS_EXAMINED]
     entries = islice(table.values(), _ROWS_EXAMINED)

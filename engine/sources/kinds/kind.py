@@ -25,7 +25,7 @@ class OpenedFile(NamedTuple):
 
 
 class FileKind(NamedTuple):
-    """One kind of file. Both ways to open one also take the most bytes that a row may have."""
+    """One kind of file. The last argument of its `open` functions is a row's limit in bytes."""
 
     name: str
     """The name of the kind, as --input-format spells it."""

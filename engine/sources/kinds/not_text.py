@@ -21,7 +21,7 @@ _NOT_CONTROLS = bytes([*range(9, 14), 27, *range(32, 256)])
 
 
 def refuse_web_archive(stream: Stream) -> None:
-    """As plain text, a crawl would teach the tokenizer its headers."""
+    """Refuse a WARC or WET file. Read as plain text, its headers would be learned as tokens."""
     if _WARC.match(stream.head):
         cause = f"{stream.file.name} is a web archive (WARC or WET), which toktui does not read."
         raise ToktuiError(cause, "Extract its text to JSON Lines first, as datatrove or warcio do.")

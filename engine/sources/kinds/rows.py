@@ -78,7 +78,7 @@ def columns_to_read(opened: OpenedFile, file: SourceFile, options: WholeRows) ->
 
 
 def unread_keys(columns: Columns, file: SourceFile, options: WholeRows) -> list[Finding]:
-    """Name the text that is in no conversation."""
+    """Report the keys whose text is left out of the conversations, if there are any."""
     main = options.main_columns(columns)
     beside = list(filter(None, map(columns.named, options.other_columns)))
     pair = [path for path in main if path in map(columns.named, _PAIR)]
@@ -103,7 +103,7 @@ def with_cells_joined(
     first_row: int,
     rows: int,
 ) -> TaskResult:
-    """The result for some `rows` of CSV, given each column's cells that are not empty."""
+    """Turn CSV rows into one JSON object each. `cells` has each column's non-empty cells."""
     joined: defaultdict[int, dict[str, str]] = defaultdict(dict)
     for name, batch in cells.items():
         for index, text in enumerate(batch.texts()):
@@ -121,7 +121,7 @@ def with_cells_joined(
 
 
 def with_deciding_texts(result: TaskResult, options: WholeRows) -> TaskResult:
-    """Let --holdout go by the text that training reads, so that both hold out the same rows."""
+    """Attach each row's training text, so that --holdout picks the same rows as in training."""
     if not result.batch:
         return result
     names = [options.message_column.casefold()] if options.message_column else MESSAGE_COLUMNS

@@ -41,7 +41,7 @@ _MAY_UNPACK_LARGE = *PACKED_SUFFIXES, *ARCHIVE_SUFFIXES, ".parquet", ".arrow", "
 
 
 def schedule_files(files: Sequence[SourceFile], setup: ReadSetup) -> Schedule:
-    """A large file gets a schedule of its own, and a group of small files is a single task."""
+    """Schedule the files: a large one by itself, and a group of small ones as a single task."""
     if isinstance(setup.options, WholeRows):
         setup = setup._replace(batch_bytes=min(setup.batch_bytes, rows.ROWS_BATCH_BYTES))
     group: list[SourceFile] = []
@@ -85,7 +85,10 @@ def _open(file: SourceFile, setup: ReadSetup) -> Schedule:
 
 
 def _schedule_documents(stream: Stream, opened: OpenedFile, setup: ReadSetup) -> Schedule:
-    """A file that cannot be divided is read whole by the part that has its first byte."""
+    """Schedule one file's documents, and report what was found out about the file.
+
+    A file that cannot be divided is read whole by the part that has its first byte.
+    """
     file, wanted = stream.file, setup.options.text_column
     paths = [tuple(name.split(".")) for name in wanted]  # for JSON that shows no columns
     findings: list[Finding] = []
@@ -123,7 +126,7 @@ def _schedule_documents(stream: Stream, opened: OpenedFile, setup: ReadSetup) ->
 
 
 def _schedule_archive(stream: Stream, setup: ReadSetup) -> Schedule:
-    """Members are read as the files of a folder are, but only one is open at a time."""
+    """Schedule an archive's members like the files of a folder, with one open at a time."""
     archive = Archive(stream)
     all_bytes = binary_bytes = 0
 

@@ -110,7 +110,7 @@ def read_beginning(
 
 
 def _joined(parts: list[Corpus]) -> tuple[SourceFile, ...]:
-    """The parts' files, with spans that touch made one again."""
+    """The files of all the parts, with adjoining spans of one file joined."""
     files: list[SourceFile] = []
     for file in (file for part in parts for file in part.files):
         if files and files[-1].path == file.path and files[-1].stop == file.start:
