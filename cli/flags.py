@@ -13,7 +13,9 @@ Command = TypeVar("Command", bound=Callable[..., None])
 
 
 def with_flags(*chosen: type | str, without: Collection[str] = ()) -> Callable[[Command], Command]:
-    """Give a command's `**flags` every option of a dataclass, or one of a training's by its name.
+    """A decorator that adds flags to a command, which takes them as `**flags`.
+
+    Each argument is a dataclass of options, or the name of one training option.
 
     The command gets them as they were typed, or None. `recipe.options.build` reads them.
     """

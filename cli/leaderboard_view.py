@@ -56,7 +56,7 @@ def _what_details_add(board: Leaderboard) -> str:
 
 
 def _lay_out(columns: Sequence[Series], room: int) -> tuple[list[tuple[Series, int]], int]:
-    """The columns with their widths, and the gap. The table is tight if that saves a column."""
+    """The columns with their widths, and the gap: 2, or 1 if that keeps the differences."""
     roomy, tight = _fit(columns, room, 2), _fit(list(map(_shortened, columns)), room, 1)
     loses_differences = tight[-1][0].role == "derived" != roomy[-1][0].role
     return (tight, 1) if loses_differences else (roomy, 2)

@@ -57,7 +57,7 @@ class Printer:
         return job.result()
 
     def result(self, content: Any, show: Callable[[], object]) -> None:
-        """End with `content` (a mapping or a dataclass) for programs, or `show()` for people."""
+        """Print the result: `content` as an event with `--json`, or else by calling `show`."""
         if self.json:
             emit("result", content)
         else:

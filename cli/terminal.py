@@ -18,7 +18,7 @@ _LEVEL_STYLES: dict[Level, Style] = {"note": "cyan", "warning": "yellow", "error
 
 
 def prepare_streams() -> None:
-    """Survive closed streams, and encodings that lack a character."""
+    """Replace closed standard streams, and escape characters that their encoding lacks."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115  (open until exit)
@@ -32,7 +32,7 @@ def is_terminal(stream: TextIO) -> bool:
 
 
 def paint(text: str, style: Style, stream: TextIO | None = None) -> str:
-    """Style text that is bound for `stream` (standard output), if that shows styles."""
+    """Add a style to text if `stream`, by default standard output, can show styles."""
     legacy_console = sys.platform == "win32" and not os.environ.keys() & {"WT_SESSION", "TERM"}
     if os.environ.get("NO_COLOR") or legacy_console or not is_terminal(stream or sys.stdout):
         return text

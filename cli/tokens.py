@@ -35,7 +35,7 @@ def token_row(tokens: Iterable[Token], width: int, longest: int = 28) -> Text:
 
 
 def print_pieces(console: Console, pieces: Sequence[TextToken]) -> None:
-    """Each token over its id. Lines end where the text's do, and where the terminal does."""
+    """Print each token over its id, wrapped at the text's line ends and the terminal's width."""
     for line in _lines(pieces, max(console.width, _NARROWEST)):
         for row in zip(*line, strict=True):
             console.print(Text(" ").join(row), soft_wrap=True)

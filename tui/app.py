@@ -86,12 +86,12 @@ class ToktuiApp(App[None]):
             self.push_screen(Palette())
 
     def notify(self, *arguments: Any, **options: Any) -> None:
-        """Show a toast, and lay it out again. In a real terminal, Textual may leave it cropped."""
+        """Show a toast, and lay it out again soon, since Textual may leave it cropped."""
         super().notify(*arguments, **options)
         self.set_timer(_TOAST_SECONDS, self._lay_out_toasts)
 
     def copy_to_clipboard(self, text: str) -> None:
-        """Escape any bytes of a file's name that are not UTF-8, on which Textual would fail."""
+        """Copy text, escaping bytes that are not UTF-8, on which Textual would fail."""
         super().copy_to_clipboard(text.encode(errors="backslashreplace").decode())
 
     def restyle(self, **choices: Any) -> None:
@@ -123,7 +123,7 @@ class ToktuiApp(App[None]):
             screen.query("Toast").refresh(layout=True)
 
     def _end_on_signals(self) -> None:
-        """Leave by the usual way, which stops the jobs and restores the terminal."""
+        """Handle signals so that the jobs stop and, unless it is gone, the terminal is restored."""
         if sys.platform == "win32":
             return
         leave = partial(self.exit, return_code=_INTERRUPTED)
@@ -132,7 +132,7 @@ class ToktuiApp(App[None]):
         signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=self._abandon).start())
 
     def _abandon(self) -> None:
-        """End without Textual, which can wait for ever to write to a terminal that is gone."""
+        """Stop the jobs and exit at once. Textual could hang writing to a closed terminal."""
         self.session.jobs.stop_all()
         os._exit(_INTERRUPTED)
 

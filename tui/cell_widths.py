@@ -8,10 +8,10 @@ from rich import _unicode_data, cells
 
 
 def give_spacing_marks_a_cell() -> None:
-    """Rich gives a vowel sign such as Hindi's no width, where tmux and `wcwidth(3)` give it one.
+    """Make Rich count one cell for a spacing mark, such as a Hindi vowel sign, as tmux does.
 
-    Each would push the rest of its row to the right. Rich has no setting for this.
-    A terminal that measures whole syllables may draw such a row shorter.
+    Rich gives such a mark no width, so each would push the rest of its row to the right, and it has
+    no setting for this. A terminal that measures whole syllables may draw such a row shorter.
     """
     vars(cells)["load_cell_table"] = _cell_table
     cells.get_character_cell_size.cache_clear()

@@ -32,7 +32,7 @@ class Jobs:
         return not self._unfinished()
 
     async def finish(self, job: Job[Result]) -> Result | Exception:
-        """Start a job, and return its result or its error. Giving up the wait stops the job."""
+        """Run a job, and return its result or its error. Cancelling the wait cancels the job."""
         job.niceness = _NICENESS
         if job not in self._hidden:
             job.context.memory.is_hosted = True

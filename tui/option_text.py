@@ -64,7 +64,7 @@ def in_form_terms(error: ToktuiError) -> ToktuiError:
 
 
 def _can_be_emptied(option: Option) -> bool:
-    """Whether the option needs a word for the empty text, as an empty field means its default."""
+    """Whether the option needs a word for "", since an empty field means its default."""
     return option.kind is TEXT and bool(option.default)
 
 

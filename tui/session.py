@@ -74,7 +74,7 @@ class Session:
         return tuple(map(short_path, self.settings.baselines))
 
     def remember(self, **choices: Any) -> None:
-        """Change settings, and store those alone: another window may have changed the others."""
+        """Change some settings. Only those are stored, as another window may change others."""
         stored = self.settings = replace(self.settings, **choices)
         with suppress(ToktuiError):
             stored = replace(Settings.load(), **choices)
@@ -98,7 +98,7 @@ class Session:
     def training_job(
         self, recipe: Recipe, *, name: str | None = None, force: bool = False
     ) -> Job[Trained]:
-        """A remix if the counts in memory will do, and otherwise a training that keeps its own."""
+        """A job that retrains from the counts in memory, or else counts anew and keeps those."""
         kept, resources = self.kept, self.resources
         recipe = replace(recipe, origin=self.origin)
         if kept and can_remix(kept, recipe) and not kept.is_stale():
@@ -168,7 +168,7 @@ class Session:
         self.rivals = others if self.is_rival(run) else (*others, run)
 
     def replace_run(self, old: RunSummary, new: Run | None) -> None:
-        """Follow a run that was renamed, or forget one that was deleted."""
+        """Update the session after a run was renamed or, if `new` is None, deleted."""
         if self.is_current(old):
             self.run = new
         rivals = (new if rival.path == old.path else rival for rival in self.rivals)

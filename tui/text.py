@@ -42,7 +42,7 @@ def line(text: str, style: str = "") -> Content:
 
 
 def paragraphs(text: str, style: str = "") -> Content:
-    """Like `line`, but a line end starts a new line, and a tab becomes spaces."""
+    """Text that is safe to draw on several lines. A tab becomes spaces."""
     return Content.styled(visible(text.replace("\r\n", "\n").expandtabs(4), multiline=True), style)
 
 
@@ -127,7 +127,7 @@ def short_path(path: str | os.PathLike[str]) -> str:
 
 
 def recipe_of(run: RunSummary) -> Recipe:
-    """The recipe of a run that was trained, for the form."""
+    """A trained run's recipe with short paths, to fill the form with."""
     assert run.training_recipe
     return with_short_paths(run.training_recipe)
 

@@ -10,7 +10,7 @@ class Trainer:
     files: str
     file_name: str
     options: dict[str, Any] = field(default_factory=dict)
-    """Those of `toktui encode`."""
+    """The options of `toktui encode` that write this trainer's files."""
 
 
 TRAINERS = (

@@ -33,7 +33,7 @@ restore_tokenizer.__module__ = "toktui"
 
 
 def reduce(tokenizer: BaseTokenizer) -> tuple[Any, ...]:
-    """The function for a pickle to call, and its arguments."""
+    """The value for `__reduce__`: `restore_tokenizer`, and its arguments for this tokenizer."""
     is_own_class = type(tokenizer) in (RustBPETokenizer, HuggingFaceTokenizer)
     return restore_tokenizer, (_records_of(tokenizer), None if is_own_class else type(tokenizer))
 

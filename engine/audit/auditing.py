@@ -24,7 +24,7 @@ _ENOUGH_USES_A_TOKEN = 100
 
 class Examined(NamedTuple):
     audit: Audit
-    """It has no cures yet: `workflows.audit` tries those."""
+    """The audit without its cures, which `workflows.audit` tries afterwards."""
     run: Run | None
     text: AuditedText
 

@@ -19,7 +19,7 @@ from toktui.rustbpe import _core
 _MOST_FORBIDDEN = 30
 _MOST_CANDIDATES = 300
 _FEW_DOCUMENTS = 5
-"""A text that more documents have is ordinary. The core stops looking at one more than this."""
+"""A text in more documents than this is ordinary, so the core stops counting just above it."""
 _SHORTEST = 4
 """The fewest characters to forbid. Shorter text occurs in too many other words."""
 # UTF-8 never has this byte, so no search matches across two tokens.

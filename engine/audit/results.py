@@ -117,7 +117,7 @@ class Cure:
     concentrated: int
     wasted: int
     cost: float
-    """How many more tokens the same text takes, as a share."""
+    """The fraction by which the cure raises the number of tokens in the same text."""
     is_held_out: bool
     """Whether `cost` is on unseen text. If not, it is on the audited text without its junk."""
     helps: bool
@@ -166,7 +166,7 @@ class Results:
 
     @property
     def suggested_cure(self) -> Cure | None:
-        """The cure that `recipe` and `command` apply."""
+        """The last cure that helped, which is the one that `recipe` and `command` apply."""
         return next((cure for cure in reversed(self.cures) if cure.helps), None)
 
     @property

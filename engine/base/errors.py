@@ -20,7 +20,7 @@ class UsageError(ToktuiError, ValueError):
     """An option that is wrong in itself. `field` is its keyword, for forms to point at."""
 
     after_flag = ""
-    """If the cause begins with the option's flag, its rest. A form puts its own label first."""
+    """The cause without the flag that it begins with, so that a form can put a label there."""
 
     def __init__(self, cause: str, remedy: str = "", field: str = "") -> None:
         super().__init__(cause, remedy)

@@ -33,7 +33,7 @@ class Job(Generic[Result]):
         self.context = Context(offline=offline, max_memory=max_memory)
         self.title = title or "Working"
         self.niceness = 0
-        """How far the job's threads stand back for the process's others. Only Linux can do that."""
+        """The `nice` value of the job's threads. Only Linux can set that for single threads."""
         self._operation = operation
         self._thread: threading.Thread | None = None
         self._finished = threading.Event()

@@ -61,7 +61,7 @@ class MemoryWatch:
         self.had_pyarrow = "pyarrow" in sys.modules
         """Whether the host had loaded that large library, which headless work loads itself."""
         self.estimate = 0
-        """The work's own estimate of its peak, which caps the figures if it had company."""
+        """The work's estimate of its peak. It caps the figures if another job also ran."""
         self._others = 0
         self._curve: list[tuple[float, int]] = []
         self._spacing = 0.0

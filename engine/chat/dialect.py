@@ -27,7 +27,7 @@ class Dialect:
         self._forms: dict[str, tuple[bool, bool]] = {}
 
     def adapt(self, conversation: Conversation) -> tuple[Conversation, bool]:
-        """The conversation, and whether any arguments had to be parsed from a string."""
+        """Fit the conversation to the template. Also says whether any arguments were parsed."""
         messages, parsed = [], False
         for number, message in enumerate(conversation.messages, 1):
             content = message.get("content")

@@ -30,7 +30,7 @@ class ChatIds(NamedTuple):
     """The ids of one conversation, and the mask of those that a model should learn."""
 
     ids: bytes
-    """Little-endian."""
+    """The ids as little-endian integers."""
     mask: bytes
     """A byte for each id: 1 if it is learned."""
     notes: Sequence[Note] = ()
@@ -107,7 +107,7 @@ class ChatEncoder:
         self._fatal: Refusal | None = None
 
     def encode(self, row: str, *, prompt: bool = False) -> ChatIds:
-        """One row of JSON. With `prompt`, the ids end by calling for the assistant's turn."""
+        """Encode one row of JSON. With `prompt`, the ids end by opening the assistant's turn."""
         request = Request([row], prompt=prompt)
         is_ours = self._setup.template == chatml.TEMPLATE  # so it needs no process of its own
         reply = [self._own_renderer.render(row, request)] if is_ours else None

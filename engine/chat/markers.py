@@ -31,7 +31,7 @@ def is_assistants_own(token: str) -> bool:
 
 
 def spelled_out(escape: str) -> str:
-    """An escape as a template writes it in ASCII JSON, or in Python's notation."""
+    """The escape character as a template writes it in ASCII JSON, or in Python's notation."""
     return ascii(escape).strip("'")
 
 

@@ -14,7 +14,7 @@ NOTES: dict[Note, str] = {
     "unended": "had a turn that the template ends with no token",
     "role": "had a role that toktui does not know, and does not take for the assistant",
 }
-"""What is counted in a summary. Each text follows "3 conversations"."""
+"""The words for each note in a summary, where they follow a count such as "3 conversations"."""
 
 LOSSES: tuple[Note, ...] = "reasoning", "shortened"
 """The notes that mean that some text is not in the ids."""
@@ -34,13 +34,13 @@ class Setup(msgspec.Struct, frozen=True):
 
 class Request(msgspec.Struct, frozen=True):
     rows: list[str]
-    """Each is the JSON of one conversation."""
+    """The JSON of each conversation."""
     column: str | None = None
     """The key of a row's messages, if it is not one of the usual ones."""
     prompt: bool = False
     """Whether to end each text with the prompt for an answer. Nothing is then learned."""
     setup: Setup | None = None
-    """It is left out if the worker has it from an earlier request."""
+    """None if the worker has this setup from an earlier request."""
 
 
 class Rendered(msgspec.Struct, frozen=True, array_like=True, tag=True):

@@ -31,7 +31,7 @@ class Piece(NamedTuple):
     """A text of the conversation. Piece n lies between the anchors 2n and 2n + 1."""
 
     message: int
-    """Its index, or -1 for the tools."""
+    """The index of the piece's message, or -1 for the tools."""
     kind: PieceKind
     text: str
 
@@ -56,13 +56,13 @@ class Trace:
         self._ends = [each.end for each in found]
         self._removed = [0, *accumulate(each.end - each.start for each in found)]
         self.anchors: dict[int, Anchor] = {}
-        """By number, in the order of the text. Of one that is written twice, this is the first."""
+        """The anchors by number, in text order. One written twice has its first place."""
         for each in found:
             if each.number < 2 * len(self.pieces):
                 self.anchors.setdefault(each.number, each)
 
     def matches(self, text: str) -> bool:
-        """Whether the anchors changed nothing else, so that their places hold for `text`."""
+        """Whether the traced text equals `text` once its anchors are removed."""
         return _ANCHOR.sub("", self.text) == text
 
     def without_anchors(self, position: int) -> int:

@@ -60,7 +60,7 @@ class Turns:
         _ = self._habits
 
     def spans(self, trace: Trace) -> tuple[list[Span], bool]:
-        """What is learned of the text without anchors, and whether a marker ends every span."""
+        """The learned spans of the text without anchors, and whether a marker ends each."""
         messages, found = trace.conversation.messages, list(trace.anchors.values())
         groups = [(index, list(own)) for index, own in groupby(found, trace.message_of)]
         answers = [i for i, message in enumerate(messages) if message["role"] == "assistant"]

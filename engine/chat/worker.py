@@ -23,7 +23,7 @@ _MANY_MESSAGES = 200
 MEMORY = 256 << 20
 MEMORY_A_CHARACTER = 100
 OUT_OF_MEMORY = 3
-"""The exit status."""
+"""The exit status of a worker that ran out of memory."""
 
 OWN_MEMORY = Path("/proc/self/statm")
 """Where this exists, the system enforces the limit on memory. Elsewhere the parent watches."""

@@ -51,7 +51,7 @@ class Entrant:
 
 
 def load_entrants(request: CompareRequest, context: Context) -> tuple[list[Entrant], Records]:
-    """Return the entrants, and their records of seen text. Of equal records, one is kept."""
+    """Load each tokenizer in turn. Returns them, and the distinct records of what they read."""
     given = request.tokenizers or [run.reference for run in list_runs()[:RECENT_RUNS]]
     if not given:
         raise ToktuiError("There is no run yet.", "Make some with `toktui train`, or name others.")

@@ -63,7 +63,7 @@ class Bench:
             self._digest.update(json.dumps(each).encode())
 
     def measure(self, vocabulary: Vocabulary, advance: Callable[[int], None]) -> Measured:
-        """Return the kept scores, or measure. `advance` is told the bytes of text as they pass."""
+        """Measure a tokenizer, unless its scores are cached. `advance` gets the bytes done."""
         path = self._kept_at(vocabulary)
         with suppress(ToktuiError):
             kept = _FORMAT.read(path)

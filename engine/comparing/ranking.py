@@ -123,7 +123,7 @@ def _draw(
 
 
 def _ranked(entries: Sequence[Entry], texts: Sequence[SharedText]) -> tuple[Entry, ...]:
-    """Put the best first, or the smaller of two equals, and say how far behind each other is."""
+    """Sort the entries best first, the smaller on a tie, and fill in how far behind each is."""
 
     def overall_draws(entry: Entry) -> list[float]:
         if len(entry.draws) < len(texts):

@@ -32,7 +32,7 @@ class Entry:
     vocab_size: int
     """The size that was scored."""
     tokens: Mapping[str, int | None]
-    """By text."""
+    """The number of tokens in each text, by the text's name."""
     tokens_per_byte: float | None
     """The weighted mean over the texts, which decides the order."""
     behind_percent: float | None = None

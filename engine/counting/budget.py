@@ -83,7 +83,7 @@ class MemoryBudget:
         return sum(size.table_bytes for size in sizes)
 
     def uncertainty(self, sizes: Sequence[TableSize], sample_bytes: int) -> int:
-        """How far the work may exceed `peak`. Only the advised sample size allows for this."""
+        """How many bytes the work may exceed `peak` by. It affects only the advised sample."""
         return 0
 
     def check_floor(self) -> None:
@@ -130,7 +130,10 @@ class MemoryBudget:
         return idle + self.peak(sizes), idle, sizes
 
     def _while_growing(self, splits: Splits, batches_ahead: int) -> int:
-        """The peak if tables are about to double, which happens too fast to stop. Otherwise 0."""
+        """The peak memory while tables double, if they are about to, or else 0.
+
+        Doubling is too fast for the memory watch to stop, so it has to be foreseen.
+        """
         words = [counter.size().words for counters in splits for counter in counters]
         new_words, self._words_before = max(sum(words) - self._words_before, 0), sum(words)
         growth = sum(

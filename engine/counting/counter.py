@@ -215,7 +215,7 @@ class Counting:
                 self._pause()
 
     def advance(self, sample_bytes: int | None) -> None:
-        """Count on to where `--sample-mb` would stop at this many bytes, or to the end."""
+        """Count further, to where `--sample-mb` would stop for `sample_bytes`, or to the end."""
         for one in self.each:
             size = sample_bytes and math.ceil(sample_bytes * one.input.share) + one.skipped_bytes
             one.text.advance(one.add, size)

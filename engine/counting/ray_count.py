@@ -22,7 +22,7 @@ _MOST_PARTITIONS = 64
 
 
 def count_on_ray(cluster: Cluster, words: Words, limits: Limits, context: Context) -> Remote:
-    """The function with which a pass has the cluster count its parts into `words`."""
+    """Return a function that counts parts of a corpus on the cluster, and adds them to `words`."""
     counters, splits = words.counters, cluster.store(words.splits)
 
     def count_part(part: Corpus) -> FinishedTasks:

@@ -193,7 +193,10 @@ def _is_sum_of(file: SourceFile, corpus: Corpus) -> bool:
 def _finished_earlier(
     out: Path, wanted: CountsHeader, part: Corpus, context: Context
 ) -> CountsHeader:
-    """The header of `out`, if this very count wrote it. A scheduler may repeat `--resume`."""
+    """The header of `out` if the same count already wrote it. Raises if anything changed.
+
+    This lets a scheduler repeat `--resume` after the count is complete.
+    """
     refuse_pipe(part)
     earlier = open_local(out).header
     newest = max((file.modified_ns for file in part.files + part.counts), default=0)

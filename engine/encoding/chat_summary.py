@@ -13,7 +13,7 @@ from toktui.engine.base.units import plural
 
 @dataclass(frozen=True)
 class Passage:
-    """A stretch of a conversation that is all learned, or all given."""
+    """A stretch of a conversation in which either every token is learned, or none is."""
 
     text: str
     learned: bool
@@ -33,16 +33,16 @@ class Lengths:
 @dataclass(frozen=True, kw_only=True)
 class ChatSummary:
     conversations: int
-    """Those that were written."""
+    """How many conversations were written."""
     learned_tokens: int
     lengths: Lengths
     too_long: int
-    """Dropped for having more than `--max-tokens`."""
+    """How many conversations were dropped for having more than `--max-tokens`."""
     cut: int
     skipped: int
-    """Bad rows, under `--on-error skip`."""
+    """How many bad rows were skipped under `--on-error skip`."""
     nothing_to_learn: int
-    """Written, with a mask of zeros."""
+    """How many conversations were written with a mask that is all zeros."""
     notes: dict[str, int]
     """How many conversations each of `chat.request.NOTES` applies to."""
     example: tuple[Passage, ...] = field(default=(), compare=False)

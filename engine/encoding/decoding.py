@@ -172,7 +172,7 @@ class _Decoder:
         return b"".join(texts)
 
     def _runs(self, ids: bytes, width: Width) -> Iterator[tuple[bytes, bool]]:
-        """The ids, cut after each delimiter."""
+        """Cut the ids after each delimiter. Yields each piece, and whether it ends in one."""
         start = 0
         if self._delimiter:
             mark = re.escape(self._delimiter.id.to_bytes(width, "little"))

@@ -22,7 +22,7 @@ class IdBatch(NamedTuple):
     ids: bytes
     tokens: int
     ends: Sequence[int]
-    """After how many of the ids each document ends. It is filled for an index or a chat."""
+    """Each document's end, as a count of ids. It is empty except for an index or a chat."""
     dropped: int
     """The characters that were left out because the tokenizer lacks them."""
     mask: bytes = b""
@@ -39,7 +39,7 @@ It may return its slow work, such as writing. Many threads then do that at once,
 
 @dataclass(frozen=True, kw_only=True)
 class Encoding:
-    """All that decides the ids, as a value that can be sent to another machine."""
+    """The tokenizer and the options that decide the ids, in a form that Ray can send."""
 
     vocabulary: Vocabulary
     delimiter: Delimiter | None

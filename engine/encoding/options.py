@@ -59,7 +59,7 @@ class ChatSettings:
     """The settings that result from `--chat` and its options."""
 
     template: str | None
-    """The text of the one that stands in for the tokenizer's own."""
+    """The text of the template to use in place of the tokenizer's own, if any."""
     column: str | None
     max_tokens: int
     cuts: bool

@@ -192,7 +192,10 @@ def _give_names(sets: Sequence[_IdSet], results: Sequence[Encoded], staged: Stag
 def _finished_earlier(
     plan: EncodePlan, destinations: Sequence[Destination], context: Context
 ) -> Encoded:
-    """The result of an earlier run of this very command. A scheduler may repeat `--resume`."""
+    """The result of an earlier run of the same command. Raises if anything changed.
+
+    This lets a scheduler repeat `--resume` after the encoding is complete.
+    """
     refuse_pipe(plan.corpus)
     plan = _as_begun(plan, read_manifest(destinations[0].manifest).inputs_sha256)
     digest, results = _digest(_describe_inputs(plan)), []

@@ -77,7 +77,7 @@ class StreamWriter:
         return partial(self.write, self.reserve(batch.ids, batch.ends))
 
     def reserve(self, ids: bytes, ends: Sequence[int] = ()) -> list[Slot]:
-        """Claim the next place in the stream. Documents end after `ends` of these ids."""
+        """Reserve the next place in the stream. `ends` has each document's end within `ids`."""
         width, slots = self._layout.width, []
         count, taken, ended = len(ids) // width, 0, 0
         while taken < count or ended < len(ends):
@@ -135,7 +135,7 @@ class StreamWriter:
             self._seal(len(self.shards) - 1)
 
     def is_intact(self) -> bool:
-        """Whether the files hold as much as the earlier writer left in them."""
+        """Whether the files still hold all that the interrupted run wrote to them."""
         return not self.shards[0].tokens or all(
             _size(self.path(number)) >= self._layout.offset(shard.tokens)
             and _size(ends_path(self.path(number))) >= shard.documents * END_BYTES

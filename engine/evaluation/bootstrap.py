@@ -36,7 +36,10 @@ def _spans(documents: int, most: int = _MOST_BLOCKS) -> list[tuple[int, int]]:
 
 
 def resample(counts: Mapping[str, Sequence[int]]) -> dict[str, tuple[int, ...]]:
-    """Each tokenizer's total over the same random draws of blocks, from its count for each."""
+    """Draw blocks at random many times, and give each tokenizer's total in each draw.
+
+    `counts` has each tokenizer's tokens by block. All tokenizers get the same draws.
+    """
     blocks = range(max(map(len, counts.values()), default=0))
     if not blocks:
         return {}

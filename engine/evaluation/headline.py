@@ -9,7 +9,7 @@ from toktui.engine.evaluation.results import Base, EvaluatedTokenizer, Evaluatio
 _PROPER_NAMES = {"gpt2": "GPT-2", "gpt4": "GPT-4"}
 _ENGLISH_SAMPLES = ("news", "science")
 _FEWEST_TO_HOLD_OUT = 20
-"""Of fewer documents, a usual --holdout may well take none."""
+"""With fewer documents than this, a usual --holdout may well hold out none."""
 
 
 def headline(results: EvaluationResults, name: str) -> list[str]:
@@ -91,7 +91,7 @@ def _on_rows(rows: Sequence[Row], place: str, name: str, baselines: Mapping[str,
 
 
 def _saving(rows: Sequence[Row], name: str, baseline: str) -> float:
-    """The saving on all the rows together. 0 if chance could explain it."""
+    """The percent of tokens saved on all the rows together, or 0 if chance could explain it."""
 
     def draws(tokenizer: str) -> list[int]:
         each = (row.resampled[tokenizer] for row in rows if row.resampled)

@@ -45,7 +45,10 @@ class Meter:
     def count(
         self, pieces: Sequence[str], blocks: Sequence[str] = (), *, for_health: bool = False
     ) -> Count:
-        """Count the pieces of a text, and its blocks. `for_health` adds the text to `health`."""
+        """Count the tokens of a text, given in pieces, and those of each of its blocks.
+
+        With `for_health`, the text also counts towards `health`.
+        """
         batch = _core.Batch.from_strings(pieces)
         try:
             score = self._scorer.score(batch, check_decoding=True)

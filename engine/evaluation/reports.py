@@ -23,7 +23,7 @@ _ROW_FIELDS = (
 
 
 def to_record(evaluation: Evaluation) -> dict[str, Any]:
-    """Every number, without the texts. Tokenizers are named as they were given."""
+    """The evaluation's numbers for JSON. Tokenizers are named as they were given."""
     differences = ("diff_percent", "diff_interval", "tie")
     return {
         "headline": evaluation.headline,

@@ -125,7 +125,7 @@ class Base:
 
     name: str
     tokens: Mapping[str, int | None]
-    """By the name of each row."""
+    """The base's number of tokens in each text, by the name of its row."""
     new_rows: tuple[str, ...]
     """The rows of the text that the extension was trained on, and of its held-out text."""
 
@@ -192,7 +192,7 @@ class EvaluationResults:
     credit: str = ""
     """The authors and the licence of the parallel text, if it is a published dataset."""
     bases: Mapping[str, Base] = field(default_factory=dict)
-    """For each tokenizer under test that is an extension."""
+    """The base of each tokenizer under test that is an extension."""
     health: Mapping[str, Health]
     health_rows: tuple[str, ...]
     """The names of the rows on which health is measured. No tokenizer was trained on them."""

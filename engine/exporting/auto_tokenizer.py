@@ -141,7 +141,7 @@ class _Comparison:
         return bool(self._vocabulary.config.settings or self._vocabulary.lineage)
 
     def _differences(self) -> Iterator[str]:
-        """Where transformers departs from the tokenizer, as the end of a sentence."""
+        """Describe each way in which transformers differs, in words that end a sentence."""
         vocabulary, seen, rendered = (
             self._vocabulary,
             self._export.tokenizer,

@@ -30,7 +30,7 @@ FORMAT = Format(
     verify=lambda files, vocabulary, texts: Verification(False, "It holds no tokens to try."),
     usage=lambda path, vocabulary: f"import toktui\ntok = toktui.train(recipe={str(path)!r})",
 )
-"""It describes a run and not a tokenizer, so `obstacle` and `write` below take the run."""
+"""This format holds a run and not a tokenizer, so `obstacle` and `write` below take the run."""
 
 
 def obstacle(loaded: Loaded) -> str | None:
@@ -43,7 +43,10 @@ def obstacle(loaded: Loaded) -> str | None:
 def write(
     loaded: Loaded, path: Path, staged: Path, vocab_size: int | None, context: Context
 ) -> Verification:
-    """Write the file that will be `path` to `staged`. `vocab_size` is that of a cut."""
+    """Write the run's recipe to `staged`, from where it will be moved to `path`.
+
+    `vocab_size`, if given, is the size that the export cuts the tokenizer to.
+    """
     run = loaded.run
     assert run
     assert run.training_recipe

@@ -52,7 +52,10 @@ def verify(
     texts: Sequence[str] | None,
     context: Context,
 ) -> Verification:
-    """Raise if `files` do not treat `texts` as the tokenizer does. None stands for --no-verify."""
+    """Raise if `files` encode `texts` differently from the tokenizer.
+
+    `texts` is None with --no-verify.
+    """
     if texts is None:
         return Verification(False, "Verification was turned off.")
     name = export.format.name

@@ -135,9 +135,9 @@ def split_of(vocabulary: Vocabulary) -> Split | None:
 
 
 def as_in_phi3(named: Mapping[str, int]) -> list[AddedToken]:
-    """The tokens that take the whitespace after them if the model's name has "phi-3" in it.
+    """The tokens after which llama.cpp strips whitespace, if the model's name has "phi-3".
 
-    A GGUF file cannot say that a token does so, and llama.cpp goes by that name instead.
+    A GGUF file has no flag for this, so llama.cpp goes by the name.
     """
     return [AddedToken(text, i, rstrip=True) for text, i in named.items() if text not in PHI3_PLAIN]
 

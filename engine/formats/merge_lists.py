@@ -93,7 +93,7 @@ def read(vocab: object, merges: object, path: Path) -> _core.SpelledTokens:
 
 
 def build(frame: Vocabulary, spelled: _core.SpelledTokens, path: Path) -> Vocabulary:
-    """Give the tokens and merges of a file to `frame`, which has everything else."""
+    """Add a file's tokens and merges to `frame`, a tokenizer that has everything but those."""
     is_marked, model = bool(frame.stages.metaspace), frame.model
     with explaining_faults(path):
         table = spelled.ordinary(frame.specials, frame.named, is_marked, model.fallback.byte_ids)

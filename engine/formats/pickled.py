@@ -70,7 +70,7 @@ def dumps(vocabulary: Vocabulary) -> bytes:
 
 
 def read(path: Path) -> Vocabulary | str:
-    """Read the tokenizer. tiktoken pickles its own encodings by name, so those give a name."""
+    """Read the pickled tokenizer, or only its name if it is one of tiktoken's own encodings."""
     try:
         loaded = _Unpickler(path).load()
     except ToktuiError:

@@ -143,7 +143,7 @@ def _added_beside(beside: settings.TokenizerSettings, found: Pieces, path: Path)
 
 
 def _read_unigram(found: Pieces, model: Any, roles: dict[str, str], path: Path) -> Vocabulary:
-    """Keep the file for the library to run. Its tokens are read only for show."""
+    """Read a Unigram model. The library runs the file, so its tokens serve only for display."""
     specials = found.ids_of(Kind.CONTROL, Kind.UNKNOWN)
     tokens = [None if text in specials else unmark_spaces(text) for text in found.texts]
     unigram = LibraryModel(
@@ -158,7 +158,7 @@ def _read_unigram(found: Pieces, model: Any, roles: dict[str, str], path: Path) 
 
 
 def _as_tokenizer_json(found: Pieces, normalizer: Any, path: Path) -> dict[str, Any]:
-    """The nearest that Hugging Face has to a Unigram model. An `hf` export writes and checks it."""
+    """The closest `tokenizer.json` to this Unigram model. An `hf` export writes and checks it."""
     changes: list[dict[str, Any]] = []
     if table := normalizer.precompiled_charsmap:
         encoded = base64.b64encode(table).decode()

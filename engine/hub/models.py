@@ -102,7 +102,10 @@ class HubModel:
         return self.folder / name
 
     def _fetch_start(self, name: str, read_start: file_start.StartReader) -> Path:
-        """Store the start outside the snapshot, where other programs would take it for the file."""
+        """Download only the start of a file, and return its path.
+
+        It is stored outside the snapshot, in which other programs would take it for the whole file.
+        """
         path = self._listing_file.with_suffix("") / name
         if not path.is_file():
             if name not in self._on_hub:
@@ -160,7 +163,7 @@ class HubModel:
         return self._cache / "blobs" / digest if digest else None
 
     def _link_to_blob(self, file: RemoteFile) -> bool:
-        """Put the file in the snapshot if the cache has its content, and say whether it has."""
+        """Link the file into the snapshot if the cache has its content. Returns whether it did."""
         blob, path = self._blob(file), self.folder / file.path
         try:
             if not blob or blob.stat().st_size != file.size:

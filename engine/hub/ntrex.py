@@ -59,7 +59,7 @@ def is_named(spec: str) -> bool:
 
 
 def narrowed(spec: str, codes: Iterable[str]) -> str:
-    """Turn a bare `ntrex` into English and those of `codes` that it has, to fetch no more."""
+    """Limit a bare `ntrex` to English and the languages of `codes`, so that less is fetched."""
     known = {form for code in _published() for form in (code.lower(), code.partition("-")[0])}
     chosen = dict.fromkeys(code for code in map(str.lower, ("eng", *codes)) if code in known)
     if spec.strip().lower() != NAME or Path(spec).exists():
@@ -98,7 +98,10 @@ def _published() -> dict[str, _LanguageFile]:
 
 
 def _choose(spec: str) -> dict[str, _LanguageFile]:
-    """A code without its region or script, such as `zho`, stands for the first that has one."""
+    """The file of each language that `spec` names, or of all languages if it names none.
+
+    A code without its region or script, such as `zho`, stands for the first file of that language.
+    """
     published = _published()
     codes = spec.partition(":")[2].replace(",", " ").split()
     short = {code.partition("-")[0]: file for code, file in reversed(published.items())}

@@ -167,7 +167,7 @@ def _session(address: str, threads: int) -> Iterator[None]:
 
 @cache
 def _local_token() -> str:
-    """The token for a local cluster. If we gave none, Ray would save one in the user's home.
+    """The access token for a local cluster. Given none, Ray would save one in the user's home.
 
     Ray reads the token once in a process, so every cluster that we start gets the same.
     """

@@ -199,7 +199,7 @@ class Recipe(TextSelection):
 
     @property
     def preset_specials(self) -> tuple[str, ...]:
-        """The special tokens that the preset adds. With a base, there are the base's instead."""
+        """The special tokens that the preset adds. There are none with `extend` or `like`."""
         return () if self.no_specials or self.base else PRESETS[self.preset or "none"].specials
 
     @property

@@ -16,7 +16,7 @@ class BalanceReport:
     before: dict[str, int]
     """Each language's tokens on that text, with the shares that the search began from."""
     after: dict[str, int]
-    """The same with the run's tokenizer."""
+    """Each language's tokens on the parallel text, with the run's finished tokenizer."""
     short_of_text: tuple[str, ...] = ()
     """The languages that stay dear because they have too little text to be scaled further."""
 

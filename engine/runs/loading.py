@@ -117,7 +117,7 @@ def _is_baseline(spec: str) -> bool:
 
 
 def _hidden_run(spec: str, path: Path) -> Path | None:
-    """The folder of the run named `spec`, if `spec` was taken for another path."""
+    """The folder of a run named `spec`, if a path of the same name was chosen over it."""
     folder = find_run_path(spec)
     return None if folder and folder.absolute() == path.absolute() else folder
 

@@ -89,7 +89,7 @@ class ParallelText:
         return "".join(self.stored[language])
 
     def costs(self, scorer: Scorer) -> LanguageCosts:
-        """Encode each line on its own, so that line ends do not count."""
+        """Count each language's tokens, line by line so that line ends do not count."""
         return LanguageCosts({name: _tokens(scorer, each) for name, each in self.lines.items()})
 
 

@@ -89,7 +89,7 @@ def _about_mixture(
 
 
 def _with_share(shares: Sequence[float], index: int, share: float) -> list[float]:
-    """Percentages to three digits, in which the other sources keep their proportions."""
+    """Percentages in which source `index` has `share`, and the others keep their proportions."""
     growth = (1 - share) / sum(each for i, each in enumerate(shares) if i != index)
     exact = (share if i == index else each * growth for i, each in enumerate(shares))
     return [float(f"{100 * each:.3g}") for each in exact]

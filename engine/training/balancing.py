@@ -157,7 +157,7 @@ def _scales_up_one_offs(tried: _Round, first: _Round) -> bool:
 
 
 def _short_of_text(best: _Round, languages: Sequence[str | None]) -> tuple[str, ...]:
-    """The dear languages in which every pair that occurs twice is already worth a merge."""
+    """The expensive languages whose text is used up: any pair that occurs twice is merged."""
     cheapest = min(_searched(best, languages))
     has_room = {name for name, n in zip(languages, best.occurrences, strict=True) if n > 2}
     dear = (name for name, count in best.tokens.items() if count > _DEAR * cheapest)

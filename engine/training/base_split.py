@@ -11,7 +11,7 @@ _MARKED_WORD = "कि"  # a letter and a vowel sign
 
 
 def with_recipes_split(base: Vocabulary, recipe: Recipe) -> Vocabulary:
-    """The base as the recipe splits text. Raises for an option that contradicts the base."""
+    """Apply `--join-marks` to the base. Raises for other options that would change its split."""
     name, keeper = recipe.base, "an extension" if recipe.extend else "--like"
     if recipe.superword_from and base.model.alphabet != "bytes":
         cause = f"works on bytes only, and {name} is made of characters."

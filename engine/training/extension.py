@@ -16,7 +16,7 @@ WeightedCounters = Sequence[tuple[_core.Counter, int]]
 
 
 class Floor(NamedTuple):
-    """What a pair or a character needs to become a token, as keywords for the core."""
+    """The thresholds that a pair or a character must meet to become a token."""
 
     min_occurrences: int = 1
     """How common it must be in the text as it was read."""

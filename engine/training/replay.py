@@ -57,7 +57,7 @@ class Replay:
 
     @classmethod
     def of_start(cls, start: Vocabulary, sentence: str) -> Self:
-        """Begin with the tokenizer that a training starts from. `follow` adds its merges."""
+        """A replay that begins with the untrained tokenizer. `follow` then adds the merges."""
         units = [token.data for token in tokenize(start, sentence)]
         words = [word.encode() for word in start.encoder.splitter.split(sentence)]
         return cls(units, words if b"".join(words) == b"".join(units) else ())
@@ -116,7 +116,7 @@ def choose_sentence(documents: Iterable[str]) -> str:
 
 
 def _candidates(documents: Iterable[str]) -> Iterator[tuple[str, bool]]:
-    """Each sentence, shortened until its bytes fit a few rows, and whether it is still whole."""
+    """Yield each sentence, cut to fit a few rows of the screen, and whether it is uncut."""
     for text in documents:
         for sentence in filter(None, map(str.strip, _SENTENCE_END.split(text))):
             head = sentence[:_MOST_CHARS]

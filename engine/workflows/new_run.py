@@ -55,7 +55,7 @@ class RunRequest:
 
     @property
     def run_path(self) -> Path:
-        """The folder that the run would get now. Another run may yet take a default name."""
+        """The folder that the run would get now. A default name may be taken before it is saved."""
         return self.chosen_path or next(folders.free_run_paths(self.default_name))
 
     @property

@@ -29,7 +29,7 @@ class Side:
     run: Run
     tokens: Sequence[OwnToken]
     bytes_per_token: float | None
-    """On the text that the runs are ranked on."""
+    """The run's compression of the text that the runs are ranked on."""
 
     @classmethod
     def against(cls, run: Run, other: Run, bytes_per_token: float | None) -> Self:
@@ -70,7 +70,7 @@ class Comparison(Dialog[None]):
         self.notify(self._command, title="Copied", markup=False)
 
     def _facts(self) -> list[Sequence[str]]:
-        """What differs in the recipes, and then what came of each."""
+        """The table's rows: the options that differ, then the text read and the score."""
         runs = first, second = self._sides[0].run, self._sides[1].run
         rows: list[Sequence[str]] = [
             ["Data", *(" + ".join(map(short_path, run.recipe.sources)) for run in runs)],

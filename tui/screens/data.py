@@ -47,7 +47,7 @@ class Source:
     description: str
     is_present: bool = True
     dataset: Dataset | None = None
-    """Set where it can be downloaded."""
+    """The dataset, if this source is one that can be downloaded."""
 
 
 class DataPage(Page):

@@ -53,7 +53,7 @@ _POLL_SECONDS = 0.25
 
 
 class _Panels(Horizontal):
-    """The panels under the list. Where it leaves them too few rows, they are blank."""
+    """The panels under the list of runs. They are blank if too few rows are left for them."""
 
     def on_resize(self) -> None:
         self.set_class(self.size.height < _LEAST_PANEL_ROWS, "-squeezed")

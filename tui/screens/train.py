@@ -91,7 +91,7 @@ class TrainPage(Page):
         self._failure: Exception | None = None
         self._draft: Recipe | None = None
         self._listed: datetime | None = None
-        """When the run was made whose merges are in the list."""
+        """The creation time of the run whose merges are in the list, which identifies it."""
         self._verdicts: dict[tuple[datetime, tuple[str, ...]], list[Content] | None] = {}
         """For each run and set of baselines, how good the run is. None while that is measured."""
         self._notes: dict[datetime, list[str]] = {}

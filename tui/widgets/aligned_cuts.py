@@ -80,7 +80,7 @@ class AlignedCuts(ScrollView, can_focus=True):
             yield _side_by_side(columns)
 
     def _columns(self, stretch: Stretch, number: int, width: int) -> Iterator[list[Content]]:
-        """A stretch as rows of equal width. One that is wider than `width` comes in parts."""
+        """Lay out a stretch as rows of equal width, in several parts if it exceeds `width`."""
         wrapped = (self._wrap(cut, stretch.differs, number, width) for cut in stretch.cuts)
         for parts in zip_longest(*wrapped, fillvalue=(Content(), Content())):
             rows = [row for part in parts for row in part[: 1 + self._show_ids]]

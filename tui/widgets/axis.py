@@ -43,7 +43,7 @@ class Axis:
         return Scale(self, start, (end - start) / last, {0: low, last: high})
 
     def straighten(self, value: float) -> float:
-        """The value on a line on which equal distances look equal."""
+        """A value's position along the axis: its logarithm on a log axis, or else itself."""
         return math.log10(value) if self.log else value
 
 

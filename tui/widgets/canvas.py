@@ -46,7 +46,7 @@ class Canvas:
                 self.dot(x, y + 1, style)
 
     def write(self, column: int, row: int, text: str, style: str) -> None:
-        """Put text whose characters are each one cell wide."""
+        """Write text into the grid. Each of its characters must be one cell wide."""
         for at, char in enumerate(text, column):
             if 0 <= at < self.columns and 0 <= row < self.rows:
                 self._cells[row][at] = (char, style)

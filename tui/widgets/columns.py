@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from textual.content import Content
 
 Cell = Content | str
-"""A str is never markup."""
+"""The content of one cell. A str is drawn as it is, never as markup."""
 
 _GAP = 2
 _NARROWEST = 3
@@ -47,7 +47,7 @@ def share_out(columns: Sequence[Column], room: int) -> dict[int, int]:
 
 
 def needed_room(columns: Sequence[Column]) -> int:
-    """The room in which the columns that always stay need not shrink."""
+    """The width that the columns which are never hidden need, without shrinking."""
     kept = [index for index, column in enumerate(columns) if not column.optional]
     return _span(_least_widths(columns, kept).values())
 

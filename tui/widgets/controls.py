@@ -46,7 +46,7 @@ class Field(Input):
         return _without_controls(super().render_line(y))
 
     def on_paste(self, event: events.Paste) -> None:
-        """Runs before `Input`'s own handler, which would drop all but the first line."""
+        """Join pasted lines into one, since `Input`'s handler would keep only the first."""
         event.text = _as_one_line(event.text)
 
     def take_paste(self, text: str) -> None:
@@ -128,4 +128,4 @@ class Labelled(HorizontalGroup):
 
 
 class Scroller(Vertical):
-    """Scrolls to follow the focus and the wheel, and leaves the arrow keys to the screen."""
+    """A container that scrolls with the focus and the wheel, but not with the arrow keys."""

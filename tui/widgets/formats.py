@@ -83,7 +83,7 @@ class Offer:
         )
 
     def describe(self, export: Export, exported: Exported | None) -> Content:
-        """The files, the verdict on them once they are written, and the code that loads them."""
+        """Describe an export: its files, any result of verifying them, and how to load them."""
         chosen, vocabulary = export.format, self.loaded.vocabulary
         if exported:
             verified = exported.verification.verified

@@ -33,7 +33,7 @@ class Curve:
 class Chart:
     series: Sequence[Curve] = ()
     limit: tuple[float, str] | None = None
-    """A height to rule off, and its label."""
+    """A y value at which to draw a horizontal line, and the line's label."""
     marked: Point | None = None
     reach: float | None = None
     """How far right the curves will grow, so that the axis holds still meanwhile."""

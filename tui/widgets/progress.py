@@ -26,7 +26,7 @@ def pace(progress: Progress) -> str:
 
 
 def progress_line(progress: Progress, width: int, label: str = "") -> Content:
-    """A label, a bar and the pace. The pace has fixed room, so the bar holds still."""
+    """A label, a bar and the pace. The pace has a fixed width, so the bar does not move."""
     label = f"{label}  " if label else ""
     room = min(38, width // 2)
     return Content.assemble(

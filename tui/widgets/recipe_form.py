@@ -53,7 +53,7 @@ class Order:
 
 
 class _Group(VerticalGroup):
-    """A heading and its rows. A row is made when it first shows, since each takes a while."""
+    """A heading and its rows. Rows are slow to make, so each is made when it is first shown."""
 
     def __init__(self, title: str, members: list[Option]) -> None:
         super().__init__()

@@ -154,7 +154,7 @@ class RunView(Vertical):
         self._show_merges(len(ids))
 
     def step(self, direction: int) -> None:
-        """Go to the next or the previous merge that changes the sentence, round and round."""
+        """Go to the next or previous merge that changes the sentence, wrapping at the ends."""
         self._stop_playing()
         self._step(direction)
 

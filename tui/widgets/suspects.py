@@ -51,7 +51,7 @@ class Suspects(Container):
         self.filters: dict[str, str] = {}
         self.order = next(iter(ORDERS))
         self.marks: list[str] = []
-        """Entries for --forbid."""
+        """The texts that the user has marked, as entries for --forbid."""
         self._audit: Audit | None = None
         self._evidence = Readout()
         self._frame = VerticalScroll(self._evidence, classes="panel", id="evidence")
@@ -72,7 +72,7 @@ class Suspects(Container):
         self.on_table_moved()
 
     def choices(self, facet: str) -> list[tuple[str, int]]:
-        """Each value of a facet, with the suspects that it and the other filters would leave."""
+        """Each value of a filter, and how many suspects it leaves with the other filters."""
         others = {name: value for name, value in self.filters.items() if name != facet}
         values = (value for each in self._passing(others) for value in FACETS[facet](each))
         return Counter(values).most_common()

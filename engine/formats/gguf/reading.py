@@ -138,7 +138,7 @@ def _with_scores(header: GgufHeader, found: Pieces) -> Vocabulary:
 def _with_merges(
     header: GgufHeader, found: Pieces, frame: Vocabulary, *, adds_bos: bool
 ) -> Vocabulary:
-    """Give the file's tokens and merges to `frame`, which has its split and its kind of model."""
+    """Add the file's tokens and merges to `frame`, a tokenizer that has none yet."""
     if frame.model.alphabet == "bytes":
         found = _with_unspellable_as_special(found)
     kinds, unused = found.kinds, int(Kind.UNUSED)

@@ -103,7 +103,7 @@ def _is_garbled(text: str, vocabulary: Vocabulary) -> bool:
 
 
 def _rivals(vocabulary: Vocabulary, folder: Path) -> Iterator[str]:
-    """Files already in the folder that transformers will prefer to what is written."""
+    """A warning for each file in the folder that transformers will prefer to the export."""
     for name in (model_files.TEMPLATE, model_files.SPECIAL_TOKENS, model_files.ADDED_TOKENS):
         if (folder / name).exists():
             yield f"{folder / name} overrides the export. If it is another tokenizer's, remove it."

@@ -208,7 +208,7 @@ def _configured(
 def _for_the_library(
     document: dict[str, Any], kind: str, settings: TokenizerSettings, path: Path
 ) -> Vocabulary:
-    """Read a model that is not BPE. `tokenizers` runs it, so its tokens are read only for show."""
+    """Read a model that is not BPE. `tokenizers` runs it, so its tokens serve only for display."""
     tokenizer_json = json.dumps(document, separators=(",", ":"))
     try:
         engine = Engine(tokenizer_json)

@@ -75,7 +75,7 @@ def configure(
     roles: Mapping[str, str],
     adds: Collection[str] = (),
 ) -> Vocabulary:
-    """Give a tokenizer that has no `tokenizer.json` what its language model needs.
+    """Set the roles, template and post-processor of a tokenizer that has no `tokenizer.json`.
 
     `adds` has "bos" or "eos" if the model expects that token around each text.
     """

@@ -172,7 +172,7 @@ def set_sizes(config: Json, *, rows: tuple[int, int], ids: tuple[int, int]) -> N
 
 
 def with_roles(settings: Json, ids: Mapping[str, int]) -> Json:
-    """A copy with new ids for roles such as "eos". Generation still stops at the old end tokens."""
+    """A copy of the settings with new ids for roles. A new eos is listed beside the old ones."""
     result = dict(settings)
     for role, rank in ids.items():
         old = settings.get(name := f"{role}_token_id")

@@ -56,7 +56,7 @@ def _matching_files(dataset: Dataset, context: Context) -> list[RemoteFile]:
 
 
 def _named_files(dataset: Dataset, names: Sequence[str], context: Context) -> list[RemoteFile]:
-    """Look the names up in one listing: a request for each would meet the hub's rate limit."""
+    """Find the named files in one listing. A request for each would meet the hub's rate limit."""
     wanted, found = set(names), {}
     for file in Repository(dataset.repo, "dataset").files(context):
         if file.path in wanted:

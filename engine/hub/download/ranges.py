@@ -12,7 +12,7 @@ RANGE_BYTES = 1_000_000_000
 
 
 class StaleOffset(Transient):
-    """The server has nothing at that offset, so what was fetched before is not this file."""
+    """The server cannot continue from the offset, so the bytes fetched so far are of no use."""
 
 
 def range_end(remote: RemoteFile, offset: int) -> int:
@@ -22,7 +22,7 @@ def range_end(remote: RemoteFile, offset: int) -> int:
 
 
 def range_from(remote: RemoteFile, offset: int) -> str | None:
-    """The bytes to ask for, as the Range header spells them. None is the whole file."""
+    """The range to ask for, as the Range header spells it, or None for the whole file."""
     if remote.size > LARGEST_WHOLE_FILE:
         return f"{offset}-{range_end(remote, offset) - 1}"
     return f"{offset}-" if offset else None

@@ -57,7 +57,7 @@ def own_outputs(files: Sequence[SourceFile], replaced: Iterable[str]) -> set[str
 
 
 def _with_companions(path: str) -> list[str]:
-    """If toktui wrote this file: its name, and the names of the files written with it."""
+    """The names of a file that toktui wrote and of those written with it. Empty for others."""
     name, head = Path(path).name, _head(path)
     if name == model_files.MERGES and head.startswith(b"#version: 0.2\n"):
         return [name, model_files.VOCAB]

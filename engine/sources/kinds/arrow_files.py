@@ -20,7 +20,7 @@ _LONGEST_FOOTER = 1 << 28
 
 
 class _BoundedInput(io.RawIOBase):
-    """Refuses a record batch that is too large to hold. pyarrow asks for each in a single read."""
+    """A file for pyarrow that refuses too large a read, since each record batch is one read."""
 
     def __init__(self, stream: Stream, max_row_bytes: int) -> None:
         self._stream, self._limit = stream, max_row_bytes

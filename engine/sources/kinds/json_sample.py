@@ -87,7 +87,7 @@ class JsonSample:
 
     @property
     def _is_wrapper(self) -> bool:
-        """Whether it is like {"version": "1.1", "data": [{...}]}, whose only string is no text."""
+        """Whether the file is one object around a list of records, as in {"data": [{...}]}."""
         if self.in_array or len(self.records) != 1 or not self.has_objects:
             return False
         lists = (value for value in self.records[0].values() if isinstance(value, list))

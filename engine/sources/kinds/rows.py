@@ -20,7 +20,7 @@ from toktui.engine.sources.report import Finding
 from toktui.rustbpe import _core
 
 ROWS_BATCH_BYTES = 1 << 20
-"""Rows become Python's objects, which take several times their bytes."""
+"""A batch of rows is small, since as Python objects they take several times their bytes."""
 
 MESSAGE_COLUMNS = (*conversations.CONVERSATION_COLUMNS, "conversation")
 _PAIR = "prompt", "completion"

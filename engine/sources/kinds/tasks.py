@@ -106,7 +106,10 @@ def in_sequence(schedule: Schedule) -> Iterator[Task]:
 def batch_findings(
     batch: _core.Batch, file: str, position: int, name_place: Callable[[int, int], str]
 ) -> tuple[Finding, ...]:
-    """What the core repaired or left out. `name_place` describes a document's index and offset."""
+    """Report the documents that the core repaired or left out.
+
+    `name_place` turns a document's index and offset into words for the report.
+    """
     findings = []
     if (first := batch.first_repair) is not None:
         detail = f"first at {name_place(*first)}"
@@ -121,7 +124,7 @@ def batch_findings(
 def result_of_rows(
     batch: _core.Batch, file: SourceFile, first_row: int, origins_a_row: int, stored_bytes: int
 ) -> TaskResult:
-    """The result for a batch of a table's rows, of which `first_row` came before it."""
+    """The result for a batch of a table's rows. `first_row` is how many rows came before it."""
 
     def place(document: int) -> Place:
         return Place(file, "row", first_row + batch.origin_of(document) // origins_a_row + 1)

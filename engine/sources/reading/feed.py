@@ -20,7 +20,7 @@ class Feed:
     def __init__(self, schedule: Schedule, *, ordered: bool) -> None:
         self._ordered = ordered
         self._schedules = [schedule]
-        """In reading order, so a schedule stands before the one that yielded it."""
+        """The open schedules in reading order: each stands before the one that yielded it."""
         self._busy: set[Schedule] = set()
         self._returned: deque[Task] = deque()
         self._ended = False

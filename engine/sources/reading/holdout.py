@@ -24,12 +24,12 @@ class Holdout:
         """How many documents have been held out so far."""
 
     def mark(self, result: TaskResult) -> TaskResult:
-        """Hash the documents to choose their sides. Any thread may do this, in any order."""
+        """Mark which documents are held out, by their hashes. Results may come in any order."""
         batch = result.deciding or result.batch
         return replace(result, held_out=batch.held_out(self._fraction)) if batch else result
 
     def apply(self, result: TaskResult) -> TaskResult:
-        """Drop the documents of the unwanted side. Each file's results must come in order."""
+        """Keep only the held-out documents, or only the others. A file's must come in order."""
         batch, held_out = result.batch, result.held_out
         if not batch or held_out is None:
             return result

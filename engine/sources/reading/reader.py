@@ -235,7 +235,7 @@ class Reader:
         return LocatedBatch(result.batch, index, result.place, self._corpus.options, self._turns)
 
     def _admit(self, outcome: TaskResult | Exception) -> TaskResult:
-        """What the holdout and the limits keep of a result. Text past a pause is put off."""
+        """Apply the holdout and the limits to a result. Text beyond a pause is kept for later."""
         is_new = isinstance(outcome, Exception) or not outcome.admitted
         if is_new and self._halted:
             return TaskResult()

@@ -55,7 +55,7 @@ def has_levelled_off(scores: Sequence[float]) -> bool:
 
 
 def recommend(points: Sequence[SamplePoint], *, hit_limit: bool) -> tuple[SamplePoint, str]:
-    """The smallest size that compresses about as well as any, and why."""
+    """The smallest sample that compresses about as well as any, and a sentence on why."""
     choice, reason = _choose(points, hit_limit)
     if choice.text_bytes < choice.sample_mb * 1e6 * 0.99:
         reason += " --sample-mb is larger than that, since a source is short of its share."

@@ -52,7 +52,7 @@ class Cost:
     tables: tuple[TableSize, ...]
     counting_seconds: float
     merging_seconds: float
-    """This includes indexing."""
+    """The time to merge, including the time to index the words."""
 
     @property
     def seconds(self) -> float:

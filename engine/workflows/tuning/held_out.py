@@ -67,7 +67,7 @@ class HeldOutScores:
 
 
 def set_aside(source: Input, splitter: _core.Splitter, context: Context) -> Division:
-    """Take text to score on from many places, since neighbouring documents are alike."""
+    """Split off text to score on. It comes from many places, since neighbours are alike."""
     beginning = partial(read_beginning, splitter=splitter, context=context)
     corpus, stored = source.corpus, source.corpus.size or 0
     if corpus.held_out:

@@ -169,7 +169,7 @@ class Sweep:
         )
 
     def _extent(self, *, with_set_aside: bool = True) -> curves.Extent:
-        """The size of each source. `train` would also read the text that tuning has set aside."""
+        """The sources' sizes. `with_set_aside` includes the text that tuning held out."""
         sizes = []
         for counter, division in zip(self._counting.each, self._divisions, strict=True):
             read = counter.report()
