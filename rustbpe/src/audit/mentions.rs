@@ -3,11 +3,15 @@
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use foldhash::quality::FixedState;
 
 use super::FEW_DOCUMENTS;
 use crate::{Batch, Error, Result, Splitter, Stop};
+
+/// A DFA searches several times as fast as the default automaton, but takes up to 1 kB for each byte
+/// of the texts. So it is used only for this many bytes.
+const MOST_BYTES_FOR_DFA: usize = 1 << 16;
 
 /// Looks for many texts at once, without regard to the case of ASCII letters.
 pub struct Mentions {
@@ -18,7 +22,9 @@ pub struct Mentions {
 impl Mentions {
     /// Documents are normalised as `splitter` does it before they are searched.
     pub fn new(texts: &[impl AsRef<[u8]>], splitter: Splitter) -> Result<Self> {
-        let built = AhoCorasick::builder().ascii_case_insensitive(true).build(texts);
+        let bytes: usize = texts.iter().map(|text| text.as_ref().len()).sum();
+        let kind = (bytes <= MOST_BYTES_FOR_DFA).then_some(AhoCorasickKind::DFA);
+        let built = AhoCorasick::builder().kind(kind).ascii_case_insensitive(true).build(texts);
         Ok(Self { texts: built.map_err(|error| Error::Invalid(error.to_string()))?, splitter })
     }
 
