@@ -1,7 +1,7 @@
 """Tells whether one JSON object is a table, or settings such as a source tree has.
 
 A lock file has many records of one shape too. But its strings are versions, addresses and hashes,
-and a table's strings are text.
+and a table's strings are text. A locale file has text, but in short strings under names, not ids.
 """
 
 import json
@@ -22,6 +22,8 @@ DECODER = json.JSONDecoder(strict=False, parse_int=float)  # int() refuses very 
 _ROWS_EXAMINED = 1000
 _DEEPEST_WRAPPER = 2
 _DOCUMENT_CHARS = 200  # the strings of a locale file are shorter on average, and a hash always is
+_LABEL_CHARS = 60  # the strings of a program's interface are shorter on average
+_DIGIT = re.compile(r"\d")
 _SOURCE_CODE_KEYS = {
     "cells",  # a notebook
     *("$schema", "openapi", "swagger"),  # schemas
@@ -40,6 +42,8 @@ def shape_of(value: dict[str, Any]) -> Shape | None:
     if _is_numbered_table(value) or _has_documents(value) or _is_split_frame(value):
         return "keyed"
     if _has_columns(value) and _is_text(value, within=value):
+        if all(map(_has_named_labels, value.values())):  # a locale file of several languages
+            return None
         return "keyed" if any(isinstance(each, dict) for each in value.values()) else "listed"
     tables = list(_tables_in(value))
     if not tables:
@@ -104,7 +108,18 @@ def _is_table(value: list[Any] | dict[str, Any]) -> bool:
         return bool(fields)
     rows = _first_rows(value)
     cells = [row.get(field) for row in rows if isinstance(row, dict) for field in fields]
-    return _is_text(cells, within=rows)
+    return _is_text(cells, within=rows) and not _has_named_labels(value)
+
+
+def _has_named_labels(value: Any) -> bool:
+    """Whether an object has short strings under names. An id nearly always has a digit."""
+    if not isinstance(value, dict):
+        return False
+    first = dict(islice(value.items(), _ROWS_EXAMINED))
+    if 2 * sum(bool(_DIGIT.search(key)) for key in first) >= len(first):
+        return False
+    lengths = [len(text) for _, text in strings_in(first)]
+    return sum(lengths) < _LABEL_CHARS * len(lengths)
 
 
 def _fields(table: list[Any] | dict[str, Any]) -> set[str]:

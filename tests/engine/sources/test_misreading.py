@@ -19,6 +19,7 @@ from toktui.engine.sources.files.storage import HEAD_BYTES
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'4d' * 32}\nsize 12345\n"
 ALPACA = [{"instruction": f"Say {n} twice.", "input": "", "output": "한 번"} for n in range(200)]
 BY_ID = {f"q-{n:x}": row for n, row in enumerate(ALPACA)}
+NAMES = [f"{verb}{noun}" for verb in ("open", "save", "copy", "find") for noun in "ABCDEFGH"]
 PACKAGES = {
     f"node_modules/p{n}": {
         "version": f"1.{n}.0",
@@ -244,6 +245,10 @@ def test_so_are_records_in_a_wrapper(write, value, column):
         ("manifest.json", PACKAGES),
         ("composer.lock", {"content-hash": "4d", "packages": list(PACKAGES.values())}),
         ("ko.json", {f"button.{n}": "한 번 더" for n in range(99)}),
+        ("messages.json", {name: {"message": "Open a file"} for name in NAMES}),
+        ("en.json", {name: {"title": "Open a file", "hint": "Or drop it"} for name in NAMES}),
+        ("all.json", {code: dict.fromkeys(NAMES, "한 번 더") for code in ("ko", "ko-KR")}),
+        ("snippets.json", {name: {"prefix": name, "body": ["for a in b:"]} for name in NAMES}),
         ("a.schema.json", {"$schema": "draft-07", "properties": BY_ID}),
         ("shape.json", [[n, n] for n in range(99)]),
     ],
@@ -294,6 +299,7 @@ KEYED = {
     "row numbers": dict(enumerate(ALPACA)),
     "columns of row numbers": by_column(dict(enumerate(ALPACA))),
     "ids": BY_ID,
+    "titles": {name: {"body": "한 번 " * 30} for name in NAMES},
     "columns of ids": by_column(BY_ID),
     "ids in a wrapper": {"version": "1", "data": BY_ID},
     "ids of conversations": {key: [{"role": "user", "content": "Say it."}] for key in BY_ID},
