@@ -24,7 +24,7 @@ run: .venv/toktui.stamp ## Open the app, or run a command: make run ARGS="train 
 test: setup ## Run the Rust tests, and the Python tests but the slow ones; ARGS go to pytest
 	cargo test $(CRATE) --locked
 	PYTHONWARNDEFAULTENCODING=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 \
-		--dist loadfile -m 'not slow' $(ARGS)
+		--dist loadfile -m 'not slow' --frames read $(ARGS)
 
 lint: setup ## Check style and types, in both languages
 	$(BIN)/ruff check

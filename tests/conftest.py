@@ -66,6 +66,12 @@ def pytest_addoption(parser):
         choices=[*NEEDS, "imports"],
         help="fail a test with this marker if it skips; imports: any that importorskip would",
     )
+    parser.addoption(
+        "--frames",
+        choices=["all", "read"],
+        default="all",
+        help="which of the app's frames to draw: all, or only those that a test reads",
+    )
 
 
 def pytest_configure():

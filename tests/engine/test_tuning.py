@@ -2,6 +2,7 @@ import gzip
 
 import pytest
 
+from support.sweeps import sweep
 from support.training import HANGUL, documents, train, write
 from toktui.engine.base.errors import Cancelled, ToktuiError
 from toktui.engine.counting.budget import MemoryLimitError
@@ -78,7 +79,7 @@ def test_sizes_beyond_the_sample_are_forecast(folder):
     assert tuning.recipe_for(whole).sample_mb == 0
 
 
-@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.parquet", "a.txt.gz"])
+@pytest.mark.parametrize("name", sweep(["a.txt", "a.jsonl", "a.parquet", "a.txt.gz"], quick=1))
 def test_text_that_it_sets_aside_is_not_trained_on(tmp_path, name):
     source = write(tmp_path / name, TEXTS)
     if name.endswith(".gz"):

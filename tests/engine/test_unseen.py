@@ -9,6 +9,7 @@ from random import Random
 import pytest
 
 import toktui
+from support.sweeps import sweep
 from support.training import HANGUL, documents, write
 from toktui.engine.base.context import Context
 from toktui.engine.runs.screening import screen, screen_texts
@@ -138,7 +139,7 @@ def test_a_file_that_training_cut_into_other_documents_is_seen(train):
 
 
 @pytest.mark.parametrize("doc_cap", [0, 20, 30_000])
-@pytest.mark.parametrize("letters", ["etaoinshrdlu", "абвгдежзиклмн", HANGUL])
+@pytest.mark.parametrize("letters", sweep(["etaoinshrdlu", "абвгдежзиклмн", HANGUL], quick=1))
 def test_documents_are_recognised_wherever_batches_cut_them(doc_cap, letters):
     random = Random(doc_cap)
     sizes = [random.choice([50, 3000, 17_000, 60_000]) for _ in range(24)]

@@ -107,11 +107,11 @@ def is_whole(token):
 
 def encode(word, spelled):
     """Join the two neighbours that make the earliest token, until none make one."""
-    pieces = [bytes([byte]) for byte in word]
+    pieces, known = [bytes([byte]) for byte in word], set(spelled)
     while found := [
         (spelled.index(left + right), at)
         for at, (left, right) in enumerate(pairwise(pieces))
-        if left + right in spelled
+        if left + right in known
     ]:
         rank, at = min(found)
         pieces[at : at + 2] = [spelled[rank]]

@@ -3,6 +3,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from textual._compositor import Compositor
 
 from support.hub import sentences
 from toktui.engine.recipe.keywords import make_recipe
@@ -21,6 +22,18 @@ def folder(tmp_path, monkeypatch):
 def baselines_only_on_request(request, monkeypatch):
     if not request.node.get_closest_marker("baselines"):
         monkeypatch.delenv("TIKTOKEN_CACHE_DIR", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def frames(request, monkeypatch):
+    """A fifth of the time goes into frames that no test reads. CI draws them, in case one fails."""
+    render = Compositor.render_update
+
+    def render_if_read(compositor, full=False, **options):
+        return render(compositor, full, **options) if full else None
+
+    if request.config.getoption("frames") == "read":
+        monkeypatch.setattr(Compositor, "render_update", render_if_read)
 
 
 @pytest.fixture

@@ -50,14 +50,6 @@ def in_scratch_folder(tmp_path, monkeypatch):
     write_rows(Path("sft.jsonl"), PLAIN)
 
 
-@pytest.fixture(autouse=True)
-def close_workers(monkeypatch):
-    """A job ends by closing the processes that render. Here they stay, to save starting more."""
-    close = sandbox.close_idle
-    monkeypatch.setattr(sandbox, "close_idle", lambda: None)
-    return close
-
-
 def expected(rows, tok=TOK):
     return [tok.render_conversation(row) for row in rows]
 

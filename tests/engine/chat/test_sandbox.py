@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.chat import EXCHANGE, UNTAGGED, assistant, chat_tokenizer, learned_texts, user
-from toktui.engine.chat import sandbox, worker
+from toktui.engine.chat import worker
 
 DOUBLING = (
     "{% set n = namespace(s='x') %}{% for i in range(99) %}{% set n.s = n.s ~ n.s %}{% endfor %}"
@@ -55,7 +55,7 @@ def test_the_parent_watches_memory_where_the_system_sets_no_limit(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_threads_and_forks_do_not_share_a_worker():
+def test_threads_and_forks_do_not_share_a_worker(close_workers):
     tok = chat_tokenizer(UNTAGGED)
 
     def is_right(number):
@@ -66,7 +66,7 @@ def test_threads_and_forks_do_not_share_a_worker():
     if not (child := os.fork()):
         try:
             status = 0 if all(map(is_right, range(100))) else 1
-            sandbox.close_idle()
+            close_workers()
         except BaseException:
             status = 1
         os._exit(status)

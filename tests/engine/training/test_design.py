@@ -94,11 +94,12 @@ def test_a_long_forced_token_meets_the_specification(corpus):
     assert list(trained.vocabulary.tokens) == naive.force(learned_tokens, words)
 
 
+@pytest.mark.parametrize("length", sweep([200, 1000], quick=1))
 @pytest.mark.parametrize("options", [{}, {"preset": "tinystories"}])
-def test_a_forced_token_may_have_a_thousand_letters(corpus, options):
-    text = "".join(random.Random(0).choices("etaoinshr", k=1000))
-    vocabulary = train(corpus, vocab_size=1500, token=text, **options).vocabulary
-    assert (len(vocabulary.encoder.encode(text)), vocabulary.size) == (1, 1500)
+def test_a_forced_token_may_have_a_thousand_letters(corpus, options, length):
+    text = "".join(random.Random(0).choices("etaoinshr", k=length))
+    vocabulary = train(corpus, vocab_size=length + 500, token=text, **options).vocabulary
+    assert (len(vocabulary.encoder.encode(text)), vocabulary.size) == (1, length + 500)
 
 
 @pytest.mark.hf

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import naive
+from support.sweeps import sweep
 from support.training import HANGUL, SEPARATOR, documents, learned, train, write
 from toktui.engine.base.context import Context
 from toktui.engine.base.errors import ToktuiError
@@ -65,7 +66,7 @@ def test_a_word_counts_at_most_so_often_in_each_window():
     assert counted("a.jsonl", word_cap=3) == [{b" spam": 3 + 2, b" eggs": 3 * 3}]
 
 
-@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.parquet", "a.txt.gz"])
+@pytest.mark.parametrize("name", sweep(["a.txt", "a.jsonl", "a.parquet", "a.txt.gz"], quick=2))
 @pytest.mark.parametrize("threads", [1, 4])
 def test_counts_do_not_depend_on_file_type_or_threads(name, threads):
     if name.endswith(".gz"):
