@@ -46,7 +46,7 @@ class SourceFile:
 
     @property
     def name(self) -> str:
-        """What messages call the corpus."""
+        """What messages call the file."""
         return self.label or ("standard input" if self.path == STDIN else self.path)
 
     @property
@@ -78,7 +78,7 @@ class Corpus:
     is_holdout: bool = False
     """Whether readers instead read only the documents that `holdout` holds out."""
     whole_size: int | None = None
-    """If this is a part of a corpus, the size of the whole."""
+    """If this corpus came from `parts`, the bytes on disk of the corpus that was divided."""
 
     @property
     def rereadable(self) -> bool:

@@ -1,4 +1,4 @@
-"""The totals of a reading, and the warnings about its files."""
+"""How much of a corpus was read, and the warnings about its files."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -20,12 +20,12 @@ SKIPPED_FILES: tuple[Topic, ...] = "binary", "hidden", "own", "lfs", "not_rows"
 
 @dataclass(frozen=True, kw_only=True)
 class ReadReport:
-    """How much was read, cropped, repaired and skipped. The reports of parts add up."""
+    """How much text was read, cropped, repaired and skipped. Two reports can be added with `+`."""
 
     text_bytes: int = 0
     documents: int = 0
     chars: int = 0
-    estimated_bytes: int | None = None  # where `text_bytes` is expected to end
+    estimated_bytes: int | None = None  # what `text_bytes` is expected to be at the end
     files: int = 0
     cropped_documents: int = 0
     cropped_chars: int = 0
@@ -94,7 +94,11 @@ class Findings:
                 say(_wording(topic, self.total(topic), _places(files), options))
 
     def _deserves_notice(self, topic: Topic) -> bool:
-        """Whether a topic is worth a notice. Two of them depend on totals over the whole corpus."""
+        """Whether to tell the user about a topic.
+
+        Skipped bytes are told only if they are over half the corpus, and --holdout only if it held
+        out no document.
+        """
         if topic == "unread":
             return sum(each.fraction for each in self._by_topic[topic].values()) > 0.5
         return topic != "held_out" or not self.total(topic)

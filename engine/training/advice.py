@@ -61,7 +61,7 @@ def _about_size(plan: Plan, size: int) -> Iterator[Notice]:
         return
     remedies, options = ["Give it more text"], {}
     flag = "--vocab-size or --add" if recipe.extend else "--vocab-size"
-    if recipe.min_frequency > Recipe.min_frequency:  # below the default, one-offs become tokens
+    if recipe.min_frequency > Recipe.min_frequency:  # any lower would merge pairs seen once
         remedies.append(f"a --min-frequency of {Recipe.min_frequency}")
         options["min_frequency"] = Recipe.min_frequency
     if recipe.max_token_bytes:
@@ -96,7 +96,10 @@ def _with_share(shares: Sequence[float], index: int, share: float) -> list[float
 
 
 def _cure_for_marks(plan: Plan) -> tuple[str, dict[str, object]] | None:
-    """The flag and the option that keep combining marks in words, if the split cuts at them."""
+    """The option that keeps combining marks inside words, as a flag and as a recipe's value.
+
+    Returns None if the pattern does not cut at marks, or if no option would help.
+    """
     split = plan.splits[0]
     if not cuts_at_marks(split):
         return None

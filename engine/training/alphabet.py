@@ -17,9 +17,11 @@ from toktui.rustbpe import _core
 
 
 def complete_alphabet(plan: Plan, inputs: Sequence[Input], threads: int, context: Context) -> Plan:
-    """Read the text once to find its characters, unless the plan starts from bytes.
+    """Read the text once, and return the plan with the text's characters as its first tokens.
 
-    Training text that lies beyond the limits of the count is recorded as seen.
+    A plan that starts from bytes is returned as it is. This scan may read training text that a
+    limit keeps from being counted. Such text is recorded as seen, so that it is never scored as
+    held out.
     """
     if plan.recipe.alphabet == "bytes":
         return plan

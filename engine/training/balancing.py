@@ -1,7 +1,10 @@
-"""`--balance`: the search for the shares that make the dearest language cheapest.
+"""`--balance`: searches for the shares of the sources that compress the worst language best.
 
-Each round merges from the same counts with other shares, and counts each language's tokens on the
-parallel text. A language that needed more tokens than the others then gets a larger share.
+A source's share is its weight in training. A language's cost is its number of tokens on a parallel
+text, which says the same in every language. The dearest language has the highest cost.
+
+Each round merges from the same word counts with other shares, and measures the costs. A language
+that cost more than the others then gets a larger share.
 """
 
 import math
@@ -23,12 +26,14 @@ from toktui.engine.training.progress import ROUND, BalanceDetail
 from toktui.engine.training.search_text import about_overlap
 
 _MOST_ROUNDS = 5
-_POWER = 4  # doubling a share saves a language a tenth to a fifth of its tokens
+_POWER = 4  # a share grows by cost to this power, as doubling it saves only 10 to 20% of tokens
 _LARGEST_STEP = 30
 _EVEN = 1.02  # costs this close together differ by chance
 _TIE = 1.005
 _DEAR = 1.05
-_LEAST_OCCURRENCES = 1.5  # between one and two, with room for the next round's frequencies to move
+# A share rises only until a pair that occurs this often in its source would be merged. That keeps
+# out pairs that occur once, even if the next round's frequencies differ a little.
+_LEAST_OCCURRENCES = 1.5
 
 
 @dataclass(frozen=True)
@@ -40,13 +45,13 @@ class _Round:
 
     @property
     def occurrences(self) -> list[float]:
-        """For each source, how often it must have a pair for the pair to be merged."""
+        """For each source, how often a pair must occur in that source alone to be merged."""
         last = self.merged.frequencies[-1] if self.merged.frequencies else 0
         return [last / scale for scale in self.merged.weights.scales]
 
 
 def balance(counts: Counts, plan: Plan, threads: int, context: Context) -> tuple[Plan, Merged]:
-    """Search, and return the best round's merges with a plan that has its shares."""
+    """Search for the best shares. Returns the plan with them, and the tokenizer they gave."""
     search = plan.search
     assert search
     assert search.parallel
@@ -112,7 +117,10 @@ def _has_settled(rounds: Sequence[_Round], languages: Sequence[str | None]) -> b
 def _next_mix(
     last: _Round, first_shares: Sequence[float], languages: Sequence[str | None]
 ) -> tuple[float, ...]:
-    """Move the languages' shares, within the total that they began with."""
+    """The shares for the next round, as percentages: larger for the languages that cost more.
+
+    The sources that are being balanced keep their total share, and the others keep their own.
+    """
     mean = geometric_mean(_searched(last, languages))
     shares = last.merged.weights.shares
     wanted, ceilings = {}, {}
@@ -157,7 +165,7 @@ def _scales_up_one_offs(tried: _Round, first: _Round) -> bool:
 
 
 def _short_of_text(best: _Round, languages: Sequence[str | None]) -> tuple[str, ...]:
-    """The expensive languages whose text is used up: any pair that occurs twice is merged."""
+    """The costly languages that need more text, as a pair that occurs twice is merged already."""
     cheapest = min(_searched(best, languages))
     has_room = {name for name, n in zip(languages, best.occurrences, strict=True) if n > 2}
     dear = (name for name, count in best.tokens.items() if count > _DEAR * cheapest)

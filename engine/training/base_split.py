@@ -1,4 +1,7 @@
-"""The split of the tokenizer that `--extend` or `--like` names. Only `--join-marks` changes it."""
+"""How a training splits text into words when `--extend` or `--like` names a base tokenizer.
+
+It keeps the base's split, which only `--join-marks` may change.
+"""
 
 from itertools import takewhile
 
@@ -41,10 +44,10 @@ def cuts_at_marks(vocabulary: Vocabulary) -> bool:
 
 
 def with_marks_joined(vocabulary: Vocabulary) -> Vocabulary | None:
-    r"""The tokenizer with combining marks kept inside words, or None if that cannot be done.
+    """The tokenizer with combining marks kept inside words, or None if that cannot be done.
 
-    It can where the split calls letters `\p{L}`. A `tokenizer.json` can hold a prefix space only
-    before GPT-2's own split, so a tokenizer with one cannot be changed.
+    Its regexes must match letters by their Unicode category, L. A tokenizer that adds a space
+    before the text cannot be changed, as a `tokenizer.json` has that only with GPT-2's own split.
     """
     if not cuts_at_marks(vocabulary):
         return vocabulary

@@ -1,4 +1,4 @@
-"""The memory that merging takes."""
+"""Estimates the memory that merging will take, and checks it against the memory limit."""
 
 import re
 from collections.abc import Sequence
@@ -47,9 +47,10 @@ class TrainingBudget(MemoryBudget):
 
 
 def guard_memory(plan: Plan, context: Context, *, release: bool) -> TrainingBudget:
-    """Raise if no training fits the limit. From now on, going over it gives advice on sampling.
+    """Make a training's memory budget. Raises if the limit is too low for any training.
 
-    `release` says that merging will free the counts.
+    If the job later exceeds the limit, its error comes from this budget and advises a smaller
+    sample. `release` says that merging will free the word counts.
     """
     budget = TrainingBudget(context.memory.limit, plan, release=release)
     budget.check_floor()
@@ -80,7 +81,11 @@ def uses_pyarrow(sources: Sequence[Input]) -> bool:
 
 
 def merging_memory(sizes: Sequence[TableSize], plan: Plan, *, release: bool) -> int:
-    """The peak while merging, tables included. With `release`, each level frees its table."""
+    """Estimate the peak bytes of memory while merging, including the tables of word counts.
+
+    `sizes` has the size of the table of words and then, for superwords, that of phrases. With
+    `release`, each table is freed as its merging begins.
+    """
     peak, tables = 0, sum(size.table_bytes for size in sizes)
     for level, size in enumerate(sizes):
         symbols = size.word_bytes // (_symbol_bytes(plan) if level else 1)

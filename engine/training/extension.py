@@ -19,11 +19,11 @@ class Floor(NamedTuple):
     """The thresholds that a pair or a character must meet to become a token."""
 
     min_occurrences: int = 1
-    """How common it must be in the text as it was read."""
+    """The fewest times that it must occur in the text, whatever the sources' weights."""
     min_frequency: int = 1
-    """How common it must be with each source's count multiplied by its weight."""
+    """The least count that it must have when each source's count is multiplied by its weight."""
     ascii_tokens: bool = True
-    """Whether it may be all ASCII."""
+    """Whether a new token may be all ASCII."""
 
 
 def as_base(loaded: Loaded, recipe: Recipe) -> Vocabulary:
@@ -42,8 +42,8 @@ def as_base(loaded: Loaded, recipe: Recipe) -> Vocabulary:
 def allows_ascii_tokens(recipe: Recipe, counts: WeightedCounters) -> bool:
     """Whether a new token may be all ASCII.
 
-    An extension for another script would otherwise change how English is encoded, for a model that
-    has never seen the new tokens.
+    By default it may not in an extension whose text is mostly outside ASCII. That would change how
+    English is encoded, for a model that has never seen the new tokens.
     """
     if recipe.ascii_tokens is not None:
         return recipe.ascii_tokens

@@ -13,7 +13,10 @@ from toktui.rustbpe import _core
 def without_forbidden(
     counts: Counts, entries: Sequence[str], stop: _core.Stop, *, release: bool = False
 ) -> Counts:
-    """The counts without the words that the entries match. `release` may empty `counts`."""
+    """The word counts without the words that the `--forbid` entries match.
+
+    With `release`, the tables of `counts` are replaced in place, which saves memory.
+    """
     if not entries:
         return counts
     texts, regexes = texts_and_regexes(entries)
@@ -31,7 +34,7 @@ def without_forbidden(
 
 
 def unmatchable(entries: Sequence[str], split: Vocabulary) -> Iterator[str]:
-    """A warning for each text that the pattern cuts, since no word can contain it."""
+    """Yield a warning for each `--forbid` text that no word can contain, as the pattern cuts it."""
     for text in texts_and_regexes(entries)[0]:
         try:
             alone, *in_context = map(split.splitter.split, (text, f"a{text}", f"{text}a"))

@@ -1,4 +1,7 @@
-"""`--like`: a new vocabulary with another tokenizer's stages, added tokens, roles and template."""
+"""`--like`: trains a new vocabulary that keeps everything else of another tokenizer, the base.
+
+It keeps the base's normalizer, split, added tokens with their roles, and chat template.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -63,10 +66,12 @@ def _alphabet(base: Vocabulary) -> tuple[bytes, ...]:
 
 
 def _new_config(base: Vocabulary, new_ids: Mapping[int, int]) -> ModelConfig:
-    """Update settings such as `pad_token_id`. The writer looks up all other ids by their text.
+    """The base's settings for transformers, with ids such as `pad_token_id` renumbered.
 
-    A model's class in transformers may ignore the stages that the tokens are learned with. The base
-    has to live with that, but a new vocabulary can name a class that does not.
+    Other ids need no change, because export looks them up by their text.
+
+    Some tokenizer classes in transformers ignore the normalizer or split that the tokens are
+    learned with. The new settings then name a class that does not.
     """
     from toktui.engine.formats.hf import classes  # the formats are slow to import
 
@@ -79,7 +84,7 @@ def _new_config(base: Vocabulary, new_ids: Mapping[int, int]) -> ModelConfig:
 
 
 def check(start: Vocabulary, recipe: Recipe) -> None:
-    """Raise for a recipe that does not fit what `untrained` made."""
+    """Raise if the recipe's options cannot work with `start`, the result of `untrained`."""
     specials = len(recipe.specials_beside(start.named))
     if recipe.vocab_size < (least := start.size + specials + 1):
         cause = (
@@ -97,11 +102,12 @@ def check(start: Vocabulary, recipe: Recipe) -> None:
 
 
 def for_counting(start: Vocabulary, recipe: Recipe) -> Vocabulary:
-    """The tokenizer whose words are counted. Only SentencePiece's style needs one of its own.
+    """The tokenizer that splits text into words for counting.
 
-    If it does not split text, the words are whole documents, or those of `--pattern`. Its words can
-    contain a text such as `<s>` or `<0x0A>`, and a second token with that spelling could not be
-    exported. So those texts are taken out first, as added tokens are.
+    It is `start` itself, unless that is in SentencePiece's style. If such a tokenizer does not
+    split text, the words are whole documents, or the matches of `--pattern`. Its words could
+    contain `<s>` or `<0x0A>`, and a second token with that spelling could not be exported. So those
+    texts are made added tokens, which counting leaves out.
     """
     if not start.stages.metaspace:
         return start

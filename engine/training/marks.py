@@ -24,10 +24,10 @@ _MOST_EXAMINED = 32
 
 
 def rich_in_marks(corpus: Corpus, words: _core.Counter) -> Iterator[tuple[str, float]]:
-    """The name and the share of marks of each part of the corpus that has many.
+    """Yield each source or file with many combining marks, and the fraction of letters they are.
 
-    `words` has the counts of the whole corpus, in which a small source is drowned out. So the
-    beginning of a source is read again, if the counts have enough marks to leave it in doubt.
+    `words` has the counts of the whole corpus, in which the marks of a small source hardly show. So
+    the beginning of a source is read again, if the corpus has enough marks that it could be rich.
     """
     if not (overall := words.mark_share()):
         return
@@ -51,7 +51,10 @@ def rich_in_marks(corpus: Corpus, words: _core.Counter) -> Iterator[tuple[str, f
 
 
 def _sources_then_files(corpus: Corpus, total: int) -> Iterator[tuple[str, tuple[SourceFile, ...]]]:
-    """Yield each source and then single files, except pipes and remote files, which cost more."""
+    """Yield a name and the files to examine for each source, and then for each large file.
+
+    Pipes and remote files are left out, since they cannot be read again cheaply.
+    """
     local = [file for file in corpus.files if file.size and not is_remote(file.path)]
     if len(corpus.names) > 1:
         paths = [os.path.abspath(file.path) for file in local]  # noqa: PTH100  (Path is slower)

@@ -34,23 +34,27 @@ class Level(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
+    """What a training needs besides its text: its recipe, and the tokenizer that it starts from."""
+
     given: Recipe
     """The recipe as the user gave it, which the run stores."""
     recipe: Recipe
-    """The same recipe with `--add` turned into a total `vocab_size`, and any shares that were
-    worked out as its `mix`."""
+    """The recipe in effect: `--add` is turned into `vocab_size`, and computed shares into `mix`."""
     start: Vocabulary
-    """The bytes, the alphabet, the tokenizer to extend, or what `--like` keeps of one."""
+    """The tokenizer before any new merge: bytes, characters, or what is kept of another one."""
     chat_template: str | None = None
     warnings: tuple[Notice, ...] = ()
     seen_before: Seen = field(default_factory=Seen, compare=False)
-    """The text that the tokenizer to extend has seen."""
+    """The record of text that shaped the tokenizer before counting, such as its base's text."""
     base_source: str = ""
-    """The base as a TOKENIZER. For an extension, it is the first one of the lineage."""
+    """The path or name that loads the base, the tokenizer that `--extend` or `--like` names.
+
+    If a base to extend was itself made from another tokenizer, this names the earliest of them.
+    """
     base_files: tuple[Path, ...] = ()
     """The files of the recipe's base, and any others in its folder."""
     search: "SearchText | None" = field(default=None, compare=False)
-    """The parallel text of `--balance` or `--searched-on`, once `shares.with_search_text` ran."""
+    """The parallel text of `--balance` or `--searched-on`. `shares.with_search_text` sets it."""
 
     @classmethod
     def starting_from(cls, start: Vocabulary, given: Recipe) -> Self:
@@ -78,7 +82,10 @@ class Plan:
         return replace(self, recipe=replace(self.recipe, mix=mix, temperature=0.0))
 
     def with_alphabet(self, alphabet: set[str], *, separated: bool) -> Self:
-        """Start from these characters. `separated` says that the text has several documents."""
+        """The plan with these characters as its first tokens.
+
+        `separated` says that the text has several documents, so that their separator gets a token.
+        """
         recipe, preset = self.recipe, PRESETS[self.recipe.preset or "none"]
         leading = recipe.preset_specials if preset.specials_first else ()
         separator = recipe.separator_special if separated else ""
@@ -139,7 +146,9 @@ class Plan:
 
 
 def make_plan(recipe: Recipe, context: Context, base: Loaded | None = None) -> Plan:
-    """Plan as far as can be done without the text. Characters need `with_alphabet` next.
+    """Make as much of the plan as is possible without reading the text.
+
+    A tokenizer of characters also needs `with_alphabet`, once its characters are known.
 
     `base` is the tokenizer that `recipe.base` names, if it is in memory already.
     """

@@ -53,9 +53,10 @@ class MergeDetail:
 
 
 class GrowingHalves:
-    """The two halves of each merged token, by ascending id.
+    """The two tokens that each merged token was joined from, by ascending id.
 
-    A dict would hold 200 bytes for each merge, just when the core's memory is at its peak.
+    They are kept in arrays, because a dict would take 200 bytes for each merge, just when the
+    core's memory is at its peak.
     """
 
     def __init__(self, known: Mapping[int, tuple[int, int]]) -> None:
@@ -81,7 +82,10 @@ class GrowingHalves:
 
 @dataclass(frozen=True)
 class GrowingTokens:
-    """A detail of a training's progress. Read it only as far as `MergeDetail.merges_done`."""
+    """The tokens that a running training has learned, in lists that it keeps appending to.
+
+    Read only as many merges as `MergeDetail.merges_done` says.
+    """
 
     start: Vocabulary
     tokens: Sequence[bytes]

@@ -1,4 +1,4 @@
-"""One sentence as it is cut after each merge, to show how training fuses text into tokens."""
+"""The tokens of one sentence after each merge, to show how training joins text into tokens."""
 
 import re
 from bisect import bisect_right
@@ -27,7 +27,7 @@ class Step:
 
 
 class Replay:
-    """The steps of one sentence: its first cut, and its cut after each merge that changes it."""
+    """One sentence's tokens before any merge, and after each merge that changes them."""
 
     def __init__(self, units: Sequence[bytes], words: Iterable[bytes]) -> None:
         """`units` are the tokens before any merge. No merge joins two of `words`."""
@@ -38,7 +38,10 @@ class Replay:
 
     @classmethod
     def of_finished(cls, vocabulary: Vocabulary, first_id: int, sentence: str) -> Self:
-        """Undo the merges of the sentence's tokens from `first_id` on, and then do them again."""
+        """The replay for a trained tokenizer, whose first merge has the id `first_id`.
+
+        It takes the sentence's tokens apart into their halves, and then joins them in order.
+        """
         halves, merges = vocabulary.model.table.halves, {}
 
         def units(token_id: int | None, data: bytes) -> Sequence[bytes]:
@@ -63,7 +66,7 @@ class Replay:
         return cls(units, words if b"".join(words) == b"".join(units) else ())
 
     def follow(self, growing: GrowingTokens, merges: int) -> None:
-        """Catch up with a training that has made this many merges."""
+        """Add steps for the new merges of a running training, which has made `merges` in all."""
         first_id, tokens = growing.start.size, growing.tokens
         for token_id in range(first_id + self._followed, first_id + merges):
             if tokens[token_id] not in self._text:

@@ -1,4 +1,7 @@
-"""The parallel text that shares are searched on. The shares depend on it, so it counts as seen."""
+"""Reads the parallel text on which `--balance` compares languages to choose the sources' shares.
+
+The tokenizer depends on that text through the shares, so it is recorded as seen in training.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,16 +24,16 @@ _FEWEST_LINES = 50
 @dataclass(frozen=True)
 class SearchText:
     seen: Seen
-    """All the text of `--balance` and `--searched-on`."""
+    """The record of all the text that `--balance` and `--searched-on` name."""
     files: tuple[Path, ...] = ()
-    """What lies in their folders, which no output may replace."""
+    """The files in the folders that those options name. No output may replace them."""
     warnings: tuple[Notice, ...] = ()
     parallel: ParallelText | None = None
     """The text of `--balance` in the sources' languages, and in English if it has that."""
     languages: tuple[str | None, ...] = ()
     """The language of each source, or None for a source that keeps its share."""
     report: BalanceReport | None = None
-    """Set once the search is done."""
+    """The result of the search for shares, or None until it is done."""
 
 
 def read_search_text(recipe: Recipe, context: Context) -> SearchText:
@@ -60,7 +63,7 @@ def read_search_text(recipe: Recipe, context: Context) -> SearchText:
 
 
 def about_overlap(parallel: ParallelText, trained_on: Seen) -> Iterator[Notice]:
-    """Warn if the training text includes the parallel text, which then looks too cheap."""
+    """Warn if the training text includes the parallel text, whose token counts are then too low."""
     included = []
     for language, lines in parallel.lines.items():
         batch = _core.Batch.from_strings([parallel.as_stored(language), *lines])

@@ -1,6 +1,7 @@
-"""Shares that toktui works out itself: from the sources' sizes, or by the search of `--balance`.
+"""Works out the sources' shares, their weights in training, for `--temperature` and `--balance`.
 
-The imports of the search are late, because most trainings have none.
+`--temperature` takes them from the sources' sizes, and `--balance` searches for them. The search's
+modules are imported only when needed, because most trainings have no search.
 """
 
 from collections.abc import Sequence
@@ -23,7 +24,7 @@ _MEASURED_BYTES = 4_000_000
 
 
 def with_search_text(plan: Plan, context: Context) -> Plan:
-    """Read the parallel text that the recipe names, if it names any."""
+    """The plan with the parallel text of `--balance` or `--searched-on`, if either is given."""
     if not (plan.given.balance or plan.given.searched_on):
         return plan
     from toktui.engine.training.search_text import read_search_text
@@ -35,7 +36,7 @@ def with_search_text(plan: Plan, context: Context) -> Plan:
 def find_shares_and_merge(
     counts: Counts, plan: Plan, threads: int, context: Context, *, release: bool
 ) -> tuple[Plan, Merged]:
-    """Like `merge`, but first work out any shares that the plan lacks, and return it with them."""
+    """Work out any shares that the plan lacks, and merge. Also returns the plan with the shares."""
     if plan.recipe.temperature:
         sizes = [report.text_bytes for report in counts.reports]
         plan = plan.with_shares(tempered(sizes, plan.recipe.temperature))
@@ -62,11 +63,12 @@ def find_shares_first(
     context: Context,
     skip_bytes: Sequence[int] = (),
 ) -> tuple[Plan, list[Input]]:
-    """Work out the shares before counting, for a reading whose extent depends on them.
+    """Work out the shares before counting, when they decide how much of each source is read.
 
-    The search then counts for itself, with any limit divided equally, so that a small language
-    does not seem to have too little text. It leaves out each source's first `skip_bytes`.
-    A recipe whose shares came from such a search reads that sample too, to record it as seen.
+    `--balance` then counts a sample of its own, with any limit divided equally among the sources,
+    so that a small language does not seem to have too little text. The sample leaves out each
+    source's first `skip_bytes`. With `--searched-on` the shares are known, and that sample is read
+    only to record it as seen in training.
     """
     recipe = plan.given
     if not recipe.mix:

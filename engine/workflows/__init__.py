@@ -1,1 +1,1 @@
-"""The operations that join several packages: train, remix, tune and prune."""
+"""The operations that use several packages together: train, remix, tune, prune and audit."""

@@ -1,4 +1,8 @@
-"""The audit, and then its cures: each is trained and audited before it is suggested."""
+"""Audits a tokenizer, and then tries cures for its concentrated tokens.
+
+A token is concentrated if most of its uses are in a few documents. A cure is a `--word-cap` or a
+`--forbid`. Each is trained and audited before it is suggested.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,13 +25,13 @@ from toktui.engine.training.scoring import PROBE_BYTES, Probe
 from toktui.engine.workflows.train import TrainRequest, train
 
 _WORD_CAPS = (3, 1)
-"""The caps to try, the gentlest first."""
+"""The values of `--word-cap` to try, the gentlest first."""
 _LEAST_GAIN = 0.05
 """The share of the concentrated tokens that a cure must remove."""
 _MOST_COST = 0.01
-"""How many more tokens a cure may cost, as a share."""
+"""The largest fraction by which a cure may increase the number of tokens in the text."""
 _QUICK_BYTES = 1_000_000_000
-"""A run that read more than this is trained again only for an audit that read as much."""
+"""Cures are not tried if the run trained on more bytes than this, and than the audit read."""
 
 
 def audit(request: AuditRequest, context: Context) -> Audit:
@@ -59,7 +63,7 @@ def _require_quick(run: Run, found: Audit) -> None:
 
 
 class _Trials:
-    """Tries the word caps, and then forbidding on top of the best recipe so far."""
+    """Trains with each `--word-cap`, and then with `--forbid` added to the best recipe so far."""
 
     def __init__(
         self,
@@ -75,7 +79,7 @@ class _Trials:
         self._found, self._text, self._resources, self._context = found, text, resources, context
         require_rereadable(recipe, text, context)
         inputs = find_inputs(recipe, context.muted())
-        has_counts = any(each.corpus.counts for each in inputs)  # which cannot take another cap
+        has_counts = any(each.corpus.counts for each in inputs)  # saved counts cannot be recapped
         lower = (cap for cap in _WORD_CAPS if not recipe.word_cap or cap < recipe.word_cap)
         self._caps = [] if has_counts else list(lower)
         probe = partial(Probe.to_remix, seen=run.seen, size=PROBE_BYTES, context=context.muted())
@@ -102,7 +106,7 @@ class _Trials:
         return tuple(e for e in entries if e.startswith("regex:") or e.encode() in tokens)
 
     def _try(self, word_cap: int, forbid: tuple[str, ...]) -> Cure:
-        """Train and audit. If that helps, its recipe becomes the best."""
+        """Train with this cure and audit the result. If it helps, its recipe becomes `best`."""
         self._context.report(self._tried, len(self._caps) + bool(self._found.forbid), "cures")
         self._tried += 1
         recipe = replace(self.best, word_cap=word_cap, forbid=(*self.best.forbid, *forbid))
@@ -133,10 +137,10 @@ class _Trials:
         )
 
     def _cost_beside_junk(self, vocabulary: Vocabulary, uses: float) -> float:
-        """The fraction by which the audited text's tokens grow, when `vocabulary` takes `uses`.
+        """The fraction by which a cure's `vocabulary` increases the tokens of the audited text.
 
-        The junk is meant to cost more, so the pieces of a concentrated token count as one token in
-        the documents that held it.
+        `uses` is its number of tokens on that text. Breaking up a concentrated token is the aim and
+        not a cost, so its pieces count as one token in the documents where it was concentrated.
         """
         pieces = sum(
             each.weighted_uses * each.concentration * len(spell(each.data, vocabulary)[1:])

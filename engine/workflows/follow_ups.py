@@ -1,7 +1,8 @@
-"""`train --export` and `train --encode`, which run once the run is saved.
+"""`train --export` and `train --encode`, which run once the trained tokenizer is saved.
 
-Each is an operation that guards its own outputs. The checks here come before the training, so that
-a mistake does not waste it. The imports are late because most trainings ask for neither.
+Both check their own output paths when they run. The checks here come before the training, so that a
+mistake does not waste it. Their modules are imported only when needed, as most trainings ask for
+neither.
 """
 
 from collections.abc import Sequence
@@ -32,13 +33,16 @@ class FollowUps(NamedTuple):
     encode: Path | None
 
     def files(self, plan: Plan) -> list[Path]:
-        """The files of the exports and the ids. Some names include the vocabulary's size."""
+        """The files that `--export` and `--encode` will write.
+
+        The plan is needed because some of their names include the vocabulary's size.
+        """
         exports, size = self._exports(self.request.run_path), plan.given.vocab_size
         exported = [file for each in exports for file in each.format.files(each.path, size)]
         return [*exported, *self._id_files()]
 
     def check_paths(self) -> None:
-        """Raise if the ids cannot be written, or an export would replace them or the run."""
+        """Raise if `--encode` cannot write its files, or an export replaces them or the run."""
         check_outputs(self._ids())
         request, folder = self.request, self.request.run_path
         for export in self._exports(folder):

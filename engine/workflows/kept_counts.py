@@ -1,4 +1,8 @@
-"""Word counts that stay in memory after a training, so that `remix` need not read the text."""
+"""Word counts that stay in memory after a training, so that a remix need not read the text.
+
+A remix trains again from the same counts with other options, such as the size or the sources'
+weights.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,7 +32,7 @@ class KeptCounts(NamedTuple):
     plan: Plan
     counts: Counts
     probes: tuple["Probe", ...]
-    """Text of each source to score on. Empty unless the sources were counted apart."""
+    """A sample of each source to measure compression on. Empty unless each was counted alone."""
     warnings: tuple[Notice, ...]
     """The warnings about the text, which apply to every training from these counts."""
     modified_ns: Mapping[str, int]
@@ -42,7 +46,7 @@ class KeptCounts(NamedTuple):
     def score(
         self, shares: Sequence[float], vocabulary: Vocabulary, context: Context
     ) -> tuple["SourceScore", ...]:
-        """How well `vocabulary` compresses each source that has a probe."""
+        """How well `vocabulary` compresses each source's sample in `probes`."""
         from toktui.engine.training.scoring import score_sources
 
         return score_sources(self.probes, shares, vocabulary, context.stop) if self.probes else ()

@@ -1,4 +1,7 @@
-"""The steps with which training, remixing and pruning make a run: reserve its folder, and save."""
+"""Reserves a new run's folder and saves the run, for training, remixing and pruning.
+
+A run is a folder that holds a tokenizer and the record of how it was made.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -63,7 +66,7 @@ class RunRequest:
         return [self.run_path / name for name in RUN_FILES] if self.save else []
 
     def check_run_path(self, base: str = "") -> None:
-        """Raise if the run cannot be saved. `base` is the TOKENIZER that it is made from."""
+        """Raise if the run cannot be saved. `base` is the path or name of its base tokenizer."""
         folder = self.run_path
         if not self.save:
             return
@@ -95,7 +98,7 @@ class RunFolder(NamedTuple):
 
     path: Path
     staged: Staged | None
-    """Takes the run's files. None if the run is not to be saved."""
+    """Holds the run's files until all are written. None if the run is not to be saved."""
 
 
 @contextmanager
@@ -131,7 +134,7 @@ def save_run(
     pruning: PruningReport | None = None,
     balance: BalanceReport | None = None,
 ) -> Run:
-    """Record how the tokenizer came about, and write the run's files unless it is unsaved.
+    """Make the `Run` that records how the tokenizer was made, and write its files if it is saved.
 
     `shares` are needed only where they are not the recipe's own, as with `--temperature`.
     """

@@ -45,7 +45,7 @@ class PruneRequest(RunRequest):
 @dataclass(frozen=True, kw_only=True)
 class Pruned(PruningReport):
     run: Run
-    """With `save=False`, its folder does not exist."""
+    """The run that holds the pruned tokenizer. With `save=False`, its folder does not exist."""
     vocabulary: Vocabulary
 
     @property

@@ -57,7 +57,7 @@ class TrainRequest(RunRequest):
     exports: Sequence[str] = ()
     """Each is `FORMAT` or `FORMAT=PATH`."""
     encode: Path | None = None
-    """The file that gets the ids of the sources."""
+    """The file to which the sources' token ids are written after training, if any."""
     keep_counts: bool = False
     """Whether to return the word counts, so that `remix` can train from them again."""
     base: Loaded | None = None
@@ -103,13 +103,13 @@ class TrainRequest(RunRequest):
 @dataclass(frozen=True, kw_only=True)
 class Trained:
     run: Run
-    """With `save=False`, its folder does not exist."""
+    """The run that records this training. With `save=False`, its folder does not exist."""
     vocabulary: Vocabulary
     exports: tuple["Exported", ...] = ()
     encoded: "Encoded | None" = None
     kept: KeptCounts | None = None
     scores: tuple["SourceScore", ...] = ()
-    """How well each source compresses. Only kept counts of several sources give these."""
+    """How well each source compresses. Empty unless `keep_counts` kept several sources' counts."""
 
 
 def train(request: TrainRequest, context: Context) -> Trained:
@@ -173,7 +173,7 @@ def _prepare(request: TrainRequest, context: Context) -> tuple[Plan, list[Input]
     inputs.check_validation(request.recipe, found, context)
     recipe = inputs.with_counted_pattern(plan.given, [each.corpus for each in found])
     if recipe != plan.given:
-        plan = make_plan(recipe, context.muted(), request.base)  # the base's notices are out
+        plan = make_plan(recipe, context.muted(), request.base)  # muted: its notices were given
         found = [replace(each, word_cap=recipe.word_cap) for each in found]
     if recipe.superword_from:
         inputs.require_text(found, "--superword-from")
@@ -187,16 +187,21 @@ def _prepare(request: TrainRequest, context: Context) -> tuple[Plan, list[Input]
 
 
 def _needs_shares_first(recipe: Recipe) -> bool:
-    """Whether the shares must be worked out before counting, to divide a limit by them.
+    """Whether the sources' shares must be known before counting, to divide a limit among them.
 
-    A recipe that repeats a search knows its shares, but has to record the search's sample as seen.
+    With `--searched-on` the shares are known, but the sample that `--balance` once searched on must
+    still be read, to record it as seen in training.
     """
     finds_shares = recipe.temperature or recipe.balance or recipe.searched_on
     return bool(recipe.limits.prefix_flags and finds_shares)
 
 
 def _find_sources(request: TrainRequest, writes: Sequence[Path], context: Context) -> list[Input]:
-    """Find the inputs. If the counts will be kept, each source is one, for a remix to weigh."""
+    """Find the sources' files.
+
+    If the counts will be kept, each source becomes an `Input` of its own where it can, so that a
+    remix can give the sources other weights.
+    """
     find = partial(inputs.find_inputs, request.recipe, context, outputs=writes, texts=request.texts)
     if request.keep_counts and can_count_apart(request.recipe):
         found = find(apart=True)

@@ -17,7 +17,7 @@ _MOST_BYTES = 2 << 30
 
 
 def files_of(source: str, selection: TextSelection, context: Context) -> Corpus:
-    """The files that one source's fingerprint covers. Nothing is downloaded, and nothing noted."""
+    """List the files that one source's fingerprint covers, without downloads or notices."""
     return resolve(
         [source],
         selection.reading,
@@ -39,7 +39,7 @@ def content_fingerprint(corpus: Corpus, check: Callable[[], None]) -> str:
         return ""
     digest = hashlib.sha256(str([file.size for file in files]).encode())
     stride = _BLOCK_BYTES * (sum(file.size or 0 for file in files) // _MOST_BYTES + 1)
-    position = 0  # in the files laid end to end, of which the first block of each stride is read
+    position = 0  # an offset in all the files joined; one block is read every `stride` bytes
     for file in files:
         size = file.size or 0
         starts = range(-(position % stride), size, stride)
@@ -59,7 +59,7 @@ def content_fingerprint(corpus: Corpus, check: Callable[[], None]) -> str:
 
 
 def times_fingerprint(corpora: Iterable[Corpus]) -> str:
-    """A digest of the files' sizes and modification times, in whatever groups they come."""
+    """A digest of the files' sizes and modification times, whichever corpus each file is in."""
     stamps = {(file.size or 0, file.modified_ns) for each in corpora for file in _files_of(each)}
     return fingerprint(str(sorted(stamps)).encode())
 

@@ -50,7 +50,10 @@ def list_path(path: str, check: Check, *, hold_out: bool) -> Listing:
 def list_folder(
     folder: str, files: list[SourceFile], skipped: list[str], *, hold_out: bool
 ) -> Listing:
-    """List a folder's files. As in nanochat, the last of two or more shards is held out."""
+    """Make the listing of a folder's files, and set its validation shard aside if `hold_out`.
+
+    As in nanochat, that is the last of two or more files named like `shard_00000.parquet`.
+    """
     shards = [
         file
         for file in files
@@ -95,7 +98,10 @@ def _identity(path: str) -> tuple[int, int]:
 
 
 def list_sample(*, hold_out: bool) -> Listing:
-    """The running Python's standard library. A file's name decides whether it is held out."""
+    """List the files of the dataset `sample`, which is the running Python's standard library.
+
+    With `hold_out`, a hash of each file's name sets about a tenth of them aside for validation.
+    """
     root = Path(sysconfig.get_path("stdlib"))
     listing = Listing()
     for folder, folders, names in os.walk(root):

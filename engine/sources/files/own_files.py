@@ -24,7 +24,10 @@ _OUTPUT_HEAD = re.compile(
     re.escape(COUNTS_MAGIC) + rb'|\x93NUMPY|GGUF.\0\0\0|\x80[\x02-\x05].*tiktoken|\{.*"old_ids":',
     re.DOTALL,
 )
-"""How outputs that can also be inputs begin. Such a file is left out only if it is overwritten."""
+"""How counts files, arrays of ids and some other outputs of toktui begin.
+
+A user may mean such a file as an input, so it is left out only if the command overwrites it.
+"""
 _OWN_NAME = re.compile(
     r"toktui\.json|new_tokens\.json|tokenizer\.pkl|token_bytes\.(?:pt|npy)"
     r"|(?:bpe_vocab|tkn_bpe_preload)_\d+\.json"
@@ -42,7 +45,9 @@ _BESIDE_TOKENIZER_JSON = (
 
 
 def own_outputs(files: Sequence[SourceFile], replaced: Iterable[str]) -> set[str]:
-    """The paths of the local files that toktui wrote. The command will overwrite `replaced`.
+    """The paths of those local files that toktui wrote, which are not to be read as text.
+
+    `replaced` has the paths of the files that the command will overwrite.
 
     To save time, only files with a likely name are opened. The reader catches others by `OWN_HEAD`.
     """
@@ -57,7 +62,7 @@ def own_outputs(files: Sequence[SourceFile], replaced: Iterable[str]) -> set[str
 
 
 def _with_companions(path: str) -> list[str]:
-    """The names of a file that toktui wrote and of those written with it. Empty for others."""
+    """If toktui wrote this file, its name and those of the files written with it. Else empty."""
     name, head = Path(path).name, _head(path)
     if name == model_files.MERGES and head.startswith(b"#version: 0.2\n"):
         return [name, model_files.VOCAB]

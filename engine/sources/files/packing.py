@@ -20,7 +20,10 @@ _BZ2 = re.compile(rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)")  # "BZh" alone could begi
 
 
 def find_codec(file: SourceFile, stored: Buffer) -> str | None:
-    """The file's compression. A `.gz` that ends inside its magic number is gzip, but cut off."""
+    """The name of the file's compression, or None if it is not compressed.
+
+    A `.gz` file that ends inside its magic number counts as gzip, to be reported as cut off.
+    """
     head, named = stored.peek(10), file.path.lower().endswith(PACKED_SUFFIXES)
     for magic, codec in CODECS.items():
         if head.startswith(magic) or (named and head and magic.startswith(head)):
@@ -45,7 +48,7 @@ def unpack(file: SourceFile, packed: Buffer, codec: str, check: Check) -> Iterat
             yield chunk
             check()
     except damage as error:
-        # pyarrow passes on zstd's words but not its error code, so only they tell this case.
+        # pyarrow passes on zstd's message but not its error code, so the message is matched.
         if "too much memory" in str(error):
             remedy = "Unpack it with `zstd -dc --long=31` and pipe that in."
             raise ToktuiError(f"{file.name} was packed with a long window.", remedy) from error
@@ -61,7 +64,10 @@ def _chunks(reader: Any) -> Iterator[bytes]:
 
 
 def _xz_streams(packed: Buffer) -> Iterator[bytes]:
-    """Unpack xz streams in a row. `lzma.open` stops in silence at padding or at a damaged one."""
+    """Unpack all the xz streams that follow one another in a file.
+
+    `lzma.open` is not used, because it stops without an error at padding or at a damaged stream.
+    """
     import lzma
 
     data = b""

@@ -32,7 +32,10 @@ def describe_place(place: Place, options: ReadOptions) -> str:
 
 
 def with_lines(places: Sequence[Place], options: ReadOptions, check: Check) -> list[Place]:
-    """Turn offsets into lines, reading each file once. Those in a pipe or archive stay offsets."""
+    """Turn places that are byte offsets into line numbers, reading each file once.
+
+    A place in a pipe or an archive stays an offset.
+    """
     offsets: dict[SourceFile, set[int]] = {}
     for place in places:
         if place.unit == "byte" and place.file.size is not None:

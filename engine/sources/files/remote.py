@@ -27,7 +27,7 @@ def is_remote(path: str) -> bool:
 
 
 class RemoteObject(io.RawIOBase):
-    """An object as a file. Each request is waited for in a way that can be cancelled."""
+    """An object in S3 or GCS as a seekable file. `check` can cancel the wait for a request."""
 
     def __init__(self, file: SourceFile, check: Callable[[], None]) -> None:
         self._file, self._size, self._check = file, file.size or 0, check
@@ -57,7 +57,7 @@ class RemoteObject(io.RawIOBase):
 
 @lru_cache(maxsize=32)
 def _handle(file: SourceFile) -> Any:
-    """An open object. It is cached, as opening costs a request, which for gs:// holds the GIL."""
+    """Open a remote object, and cache it: opening is a request, which for gs:// holds the GIL."""
     system, path = _locate(file.path)
     return system.open_input_file(path)
 
@@ -129,7 +129,7 @@ def _s3(bucket: str, endpoint: str | None, region: str | None) -> Any:
 
 
 def _region_of(bucket: str, endpoint: str | None, usual: str | None) -> str:
-    """Ask where the bucket is, since it need not be in the user's `usual` AWS_REGION."""
+    """The AWS region of a bucket, which may differ from `usual`, the user's AWS_REGION."""
     from pyarrow import fs
 
     # Asking Amazon would tell it the name of a bucket on another server, or in a separate cloud.

@@ -38,13 +38,13 @@ def resolve(
     holdout: float = 0.0,
     outputs: Iterable[Path] = (),
 ) -> Corpus:
-    """List the sources' files. Of a dataset that is not on disk, download what `limits` need.
+    """List the sources' files. A dataset that is not on disk is downloaded as far as `limits` need.
 
     With `hold_out`, a source that has its own validation files keeps them aside. Either
     `validation` or `holdout`, a fraction of the documents, is used in place of those.
 
-    `outputs` are the files that the command will write. An earlier version of one is no part
-    of the corpus if it merely lies in a source folder.
+    `outputs` are the files that the command will write. An earlier version of one is no part of the
+    corpus if it merely lies in a source folder.
     """
     if holdout and validation:
         cause = "--holdout and --validation both choose the held-out text."
@@ -100,7 +100,7 @@ class _Lister:
         return listing
 
     def _only_text(self, listing: Listing) -> Listing:
-        """Leave out what a folder or a glob brought along that is no part of the corpus."""
+        """Leave out toktui's outputs and datasets' metadata, unless the user named such a file."""
         found = [file for file in listing.training if file.in_folder or file.matched]
         local = [file for file in found if not remote.is_remote(file.path)]
         own = own_outputs(local, _paths_among(self.outputs, local))
@@ -213,7 +213,7 @@ def _is_counts(file: SourceFile) -> bool:
 def _without(
     files: list[SourceFile], held_out: list[SourceFile], context: Context
 ) -> list[SourceFile]:
-    """The files that are not held out, since a validation file may lie in a source folder."""
+    """Remove the `held_out` files from `files`. A validation file may lie in a source folder."""
     # Comparing sizes and times first avoids resolving most paths.
     stamps = {(file.size, file.modified_ns) for file in held_out}
     places = {os.path.realpath(file.path) for file in held_out}

@@ -24,7 +24,7 @@ _REMOTE_CHUNK_BYTES = 16 << 20
 
 
 class Buffer(io.RawIOBase):
-    """A file made of chunks of bytes, in which one can look ahead without reading on."""
+    """A readable file over an iterator of chunks. `peek` shows bytes without consuming them."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = chunks
@@ -39,7 +39,7 @@ class Buffer(io.RawIOBase):
             return bytes(ahead[skip : skip + length])
 
     def drop(self, length: int) -> None:
-        """Pass over bytes that `peek` has shown."""
+        """Consume `length` bytes, which `peek` must already have returned."""
         del self._ahead[:length]
         self.offset += length
 
@@ -54,7 +54,7 @@ class Buffer(io.RawIOBase):
 
 @contextmanager
 def open_file(file: SourceFile, check: Check) -> Iterator[IO[bytes]]:
-    """Open for random access, turning the system's errors into ours."""
+    """Open a local or remote file for random access. An `OSError` becomes a `ToktuiError`."""
     if remote.is_remote(file.path):
         yield cast("IO[bytes]", remote.RemoteObject(file, check))
         return
@@ -90,7 +90,7 @@ def has_changed(file: SourceFile) -> bool:
 
 
 def read_range(file: SourceFile, handle: IO[bytes], offset: int, length: int) -> bytes:
-    """`length` bytes at `offset`, or fewer at the end that the file had when it was listed."""
+    """Read `length` bytes at `offset`, but none beyond the size that the file had when listed."""
     length = min(length, (file.size or 0) - offset)
     if length <= 0:
         return b""
@@ -102,7 +102,10 @@ def read_range(file: SourceFile, handle: IO[bytes], offset: int, length: int) ->
 
 
 def read_chunks(file: SourceFile, check: Check) -> Generator[bytes, None, None]:
-    """All of a file or pipe. The first chunk is small, since it may be all that is wanted."""
+    """Yield all the bytes of a file or pipe, in chunks.
+
+    A file's first chunk is small, since the caller may want only its start.
+    """
     if file.size is None:
         yield from _read_pipe(file, check)
         return
@@ -115,7 +118,10 @@ def read_chunks(file: SourceFile, check: Check) -> Generator[bytes, None, None]:
 
 
 def _read_pipe(file: SourceFile, check: Check) -> Iterator[bytes]:
-    """Read on a thread that can be left behind: nothing portable interrupts a silent pipe."""
+    """Yield a pipe's chunks, which a background thread reads.
+
+    No portable call interrupts a read from a silent pipe, so cancelling abandons that thread.
+    """
     chunks: queue.Queue[bytes | OSError] = queue.Queue(maxsize=16)
     abandoned = threading.Event()
 

@@ -82,7 +82,7 @@ class Stream:
         return f"byte {offset}" + (" once unpacked" if self.codec else "")
 
     def line(self, offset: int) -> str:
-        """Name an offset's line. It reads the file again, so call it only for a message."""
+        """Describe an offset as "line N". It reads the file again, so use it only in messages."""
         if self.file.size is None:
             return self.byte(offset)
         return name_line(self.file, self.encoding, offset)
@@ -96,7 +96,7 @@ class Stream:
             yield offset, line
 
     def copy_to_disk(self) -> IO[bytes]:
-        """The unpacked bytes in a temporary file, which lasts until this is closed."""
+        """Copy the unpacked bytes to a temporary file, which lasts until the stream is closed."""
         import tempfile
 
         try:

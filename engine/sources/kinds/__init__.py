@@ -1,1 +1,4 @@
-"""The kinds of file. Each has a module that turns a file into tasks, and `table.py` lists them."""
+"""One module for each kind of input file, which divides such a file into tasks for threads.
+
+`tasks.py` says what a task is, and `table.py` lists the kinds.
+"""

@@ -40,10 +40,13 @@ class Archive:
         self._is_tar = bool(TAR.match(stream.head))
         self._zip_offset = 0.0
         self.stored_bytes = (self._file.size or 0) if self._is_tar else 0
-        """The bytes that the members so far take in a zip, or the whole size of a tar."""
+        """The compressed bytes of the zip members yielded so far, or the whole size of a tar."""
 
     def members(self) -> Generator[Member, None, None]:
-        """The members in the file's span. Only a zip can be divided, between its members."""
+        """Yield the members that begin between the file's `start` and `end`.
+
+        Only a zip can be divided so. A tar yields all its members if `start` is 0, and else none.
+        """
         with self._explained():
             if not self._is_tar:
                 yield from self._zip_members()

@@ -1,4 +1,4 @@
-"""Arrow's own files: the streams that `datasets` saves, and Feather, which wraps such a stream."""
+"""Reads Arrow files: the streams that Hugging Face's `datasets` saves, and Feather files."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,10 @@ _LONGEST_FOOTER = 1 << 28
 
 
 class _BoundedInput(io.RawIOBase):
-    """A file for pyarrow that refuses too large a read, since each record batch is one read."""
+    """A file for pyarrow that refuses a read of over `max_row_bytes`.
+
+    pyarrow fetches each record batch in one read, so this limits the size of a record batch.
+    """
 
     def __init__(self, stream: Stream, max_row_bytes: int) -> None:
         self._stream, self._limit = stream, max_row_bytes

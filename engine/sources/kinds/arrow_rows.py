@@ -32,7 +32,7 @@ _FLAT = "string", "binary", "large_string", "large_binary"
 
 
 def sample_rows(rows: int, size: int) -> int:
-    """How many first rows to look at, of `rows` that take `size` bytes."""
+    """How many rows to examine at the start of a table that has `rows` rows in `size` bytes."""
     return min(rows * _SAMPLE_BYTES // max(size, 1) + 1, _SAMPLE_ROWS)
 
 
@@ -158,7 +158,11 @@ def _texts(array: Any, path: KeyPath) -> Any:
 
 
 def _message_texts(messages: Any) -> Any:
-    """The text of each message. Most have only reasoning and content, which Arrow joins quickly."""
+    """The text of each chat message in an array of structs.
+
+    Most messages have only reasoning and content, which Arrow joins quickly. Any other field sends
+    the array through Python.
+    """
     import pyarrow
 
     fields = {

@@ -24,19 +24,24 @@ ReadAt: TypeAlias = Callable[[int, int], bytes]
 
 
 class Boundary(NamedTuple):
+    """An offset at which one batch may end and the next begin."""
+
     offset: int
     in_document: bool = False
     following: bytes = b""
-    """The next few kilobytes of the document, so that the record of seen text can span the cut."""
+    """For a cut inside a document, its next few kilobytes.
+
+    toktui records hashes of the training text, and the text of one hash may cross the cut.
+    """
 
 
 Frame: TypeAlias = Callable[[bytes, Boundary, Boundary, int], TaskResult]
-"""Finds the documents in the bytes between two boundaries. The number is their stored size."""
+"""Finds the documents in the bytes between two boundaries. The `int` is their size on disk."""
 
 
 @dataclass(frozen=True)
 class BoundaryFinder:
-    """Finds a boundary after a separator. With a splitter, a place between words will also do."""
+    """Finds where a file may be cut: after a separator or, given a splitter, between words."""
 
     separator: bytes
     splitter: _core.Splitter | None
@@ -79,7 +84,7 @@ class BoundaryFinder:
         length, limit = len(self.separator), edge + WINDOW_BYTES
         previous = -length
         for found in self._occurrences(window):
-            # Of overlapping ones ("\n\n" in "\n\n\n"), only the first is sure to be a separator.
+            # Where matches overlap, as in three newlines, only the first is sure to be a separator.
             if edge < found + length <= limit and found >= previous + length:
                 return Boundary(found + length)
             previous = found
@@ -107,7 +112,7 @@ def schedule_between_boundaries(
 def _schedule_ranges(
     stream: Stream, finder: BoundaryFinder, frame: Frame, setup: ReadSetup
 ) -> Schedule:
-    """Schedule a seekable file: each task gets a range of bytes, and finds its own boundaries."""
+    """Yield a task for each range of a seekable file. Each task finds its own boundaries."""
     file = stream.file
     first, last = _span_ends(stream, finder, setup)
 
@@ -148,7 +153,10 @@ def _span_ends(
 def _schedule_stream(
     stream: Stream, finder: BoundaryFinder, frame: Frame, setup: ReadSetup
 ) -> Schedule:
-    """Schedule a pipe, or a compressed or transcoded file. This reads, and tasks only parse."""
+    """Yield the tasks of a file that is read from front to back, such as a pipe or a gzip file.
+
+    This generator reads the bytes itself, and its tasks only parse them.
+    """
     text = stream.text
     begin = Boundary(text.offset)
 

@@ -32,9 +32,9 @@ _DEEPEST = 12
 _LONGEST_SEARCHED = 1 << 18
 _LEAST_UNREAD_FRACTION = 0.01
 _PROSE = re.compile(r"[^\W\d]\W?\s+\W?[^\W\d]|[^\0-\x7f]")
-"""Two words, or a script that may have no spaces. Ids, dates and addresses have neither."""
+"""Matches two words, or non-ASCII text, which may lack spaces. Ids, dates and URLs do not match."""
 _BINARY = re.compile(r"[\0\udc80-\udcff]")
-"""What the bytes of an image or a sound come to as a string."""
+"""Matches a NUL or an invalid byte, which shows that a string holds an image or other binary."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Columns:
 
     @property
     def choices(self) -> tuple[str, ...]:
-        """What --text-column can be."""
+        """The names that --text-column accepts for this table."""
         return tuple(map(dotted, self.texts))
 
     def named(self, wanted: str) -> KeyPath | None:
@@ -68,7 +68,10 @@ class Columns:
         return next(exact, None) or next(alike, None)
 
     def by_name(self, wanted: Sequence[str]) -> list[KeyPath] | None:
-        """The `wanted` columns if all exist. By default, `messages` may stand in for `text`."""
+        """The paths of the `wanted` columns, or None unless all of them exist and can hold text.
+
+        Without --text-column, a column of conversations is taken if there is none called `text`.
+        """
         paths = [self.named(name) for name in wanted]
         if paths == [None] and is_default(wanted):
             chats = filter(None, map(self.named, conversations.CONVERSATION_COLUMNS))
@@ -77,9 +80,9 @@ class Columns:
         return found if len(found) == len(paths) else None
 
     def find(self, wanted: Sequence[str]) -> list[KeyPath] | None:
-        """Find the wanted columns by name. Without --text-column, a lone column of strings will do.
+        """Find the wanted columns by name or, without --text-column, the only column of strings.
 
-        The lone column is passed over if a nested field holds as much text, as it is then an id.
+        That column is passed over if a nested field holds as much text, as it is then likely an id.
         """
         if paths := self.by_name(wanted):
             return paths
@@ -115,7 +118,7 @@ class Columns:
     def with_json_parsed(
         self, schedule: Schedule, paths: Sequence[KeyPath], options: ReadOptions
     ) -> Schedule:
-        """The schedule that reads `paths`, made to parse conversations that are held as JSON."""
+        """If a column in `paths` holds conversations as JSON, make the tasks give their text."""
         if not any(map(self.holds_json, paths)):
             return schedule
         skip = options.on_error == "skip"
@@ -123,7 +126,7 @@ class Columns:
         return amended(schedule, parse)
 
     def findings(self, file: str, paths: Sequence[KeyPath], wanted: Sequence[str]) -> list[Finding]:
-        """What the user should know about reading `paths`: a guess, and text that is left out."""
+        """The notices about reading `paths`: that the column was guessed, or text is left out."""
         findings = []
         if _folded(chosen := dotted(paths[0])) != _folded(wanted[0]):
             findings.append(Finding("other_column", file, detail=_quoted(chosen)))
@@ -140,9 +143,10 @@ class Columns:
         paths_in: Callable[[Row], Sequence[KeyPath]],
         is_used: Callable[[KeyPath], bool] = lambda _path: False,
     ) -> str:
-        """The keys whose text is in no document, each with its share of the first rows' text.
+        """List the keys whose text is not read, each with its percentage of the first rows' text.
 
-        `paths_in` gives what is read of a row. `is_used` says that a key's text is not lost.
+        `paths_in` gives the paths that are read from a row. `is_used` says whether a key's text is
+        used in another way, so that it is not listed.
         """
         holds_json = cache(self.holds_json)
         unread: Counter[KeyPath] = Counter()
@@ -225,7 +229,7 @@ def dotted(path: KeyPath) -> str:
 
 
 def is_default(wanted: Sequence[str]) -> bool:
-    """Whether --text-column was left as it is."""
+    """Whether `wanted` is the default of --text-column."""
     return tuple(wanted) == (DEFAULT_COLUMN,)
 
 

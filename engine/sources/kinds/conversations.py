@@ -69,6 +69,7 @@ def _message_text(message: dict[str, Any]) -> str | None:
 
 
 def _piece_text(key: str, value: Any) -> str | None:
+    """The text of the value that a message has under `key`. Structured data becomes JSON."""
     if isinstance(value, str):
         if key in CALL_KEYS:  # a column has one type, so datasets often store calls as JSON
             with suppress(ValueError, TypeError):

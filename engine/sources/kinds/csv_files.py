@@ -61,7 +61,7 @@ class _CsvFile:
         return has_many or self.columns.find(self._wanted) is not None
 
     def schedule(self, paths: Sequence[KeyPath], setup: ReadSetup) -> Schedule:
-        """Yield the file's batches already parsed, since only parsing finds where a row ends."""
+        """Yield a task for each batch. Parsing happens here, since only it finds a row's end."""
         stream, header = self._stream, self._header
         yield ready(TaskResult(findings=self._header_findings()))
         stream.text.drop(header.end)

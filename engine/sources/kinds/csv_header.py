@@ -42,7 +42,7 @@ class CsvHeader(NamedTuple):
     """The offset of the byte that follows the header."""
     rows_above: int = 0
     evenness: float = 0
-    """The fraction of the next rows that have as many cells."""
+    """The fraction of the rows just below the header that have as many cells as it has."""
     in_doubt: bool = False
     """Whether a row above the header could be the header too."""
     has_wanted: bool = False
@@ -50,7 +50,11 @@ class CsvHeader(NamedTuple):
 
 
 def find_header(head: bytes, wanted: Sequence[str], *, tabs: bool, quoting: bool) -> CsvHeader:
-    """The first row that names the wanted columns under some delimiter, or else the first row."""
+    """Find the header and the delimiter in `head`, the first bytes of a file.
+
+    The header is the first row that names the `wanted` columns under some delimiter, or else the
+    first row. `tabs` says to prefer a tab as the delimiter.
+    """
     hint = _EXCEL_HINT.match(head)
     start = hint.end() if hint else 0
     delimiters = sorted(_DELIMITERS, key=lambda delimiter: not (tabs and delimiter == "\t"))
@@ -66,10 +70,10 @@ def find_header(head: bytes, wanted: Sequence[str], *, tabs: bool, quoting: bool
 
 
 def _likelihood(header: CsvHeader) -> tuple[bool, ...]:
-    """Rank a candidate for the header.
+    """A sort key for the headers found under different delimiters. The greatest is the likeliest.
 
-    The first row ranks highest. Under a wrong delimiter, any later row that contains ", text,"
-    would seem to name a column.
+    A header in the first row is preferred, because under a wrong delimiter, any later row that
+    contains ", text," would seem to name a column.
     """
     is_wide, is_first = len(header.names) > 1, not header.rows_above
     return (
@@ -93,7 +97,7 @@ def _header(head: bytes, dialect: CsvDialect, wanted: Sequence[str]) -> CsvHeade
         if not all(map(Columns(tuple(row.cells)).named, wanted)):
             continue
         has_rival = any(_could_be_header(above.cells, len(row.cells)) for above in rows[:index])
-        # "1,text,Hello" is a row of data whose type is "text", and a list of words may have it too.
+        # Data can contain a column's name too: the row "1,text,Hello", or "text" in a word list.
         is_in_word_list = len(row.cells) == 1 and index >= _MOST_TITLE_ROWS_OVER_ONE_COLUMN
         is_data = _has_number(row.cells) if has_rival else is_in_word_list
         if index and (is_data or header_at(index).evenness < 0.5):
@@ -127,7 +131,7 @@ def first_rows(body: bytes, dialect: CsvDialect, *, is_end_of_file: bool) -> lis
 
 
 def quotes_are_text(body: bytes, header: CsvHeader, *, is_end_of_file: bool) -> bool:
-    """Whether this is TSV written without quoting, in which a cell may begin with a mere quote."""
+    """Whether the file is TSV without quoting, so a cell's opening quote is part of its text."""
     dialect = header.dialect
     if not dialect.quoting or dialect.delimiter != "\t" or b'"' not in body:
         return False

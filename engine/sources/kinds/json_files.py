@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON with records in an array or one after another. The core parses both."""
+"""Reads JSON Lines, and JSON with records in an array or one after another. The core parses it."""
 
 import re
 from collections.abc import Sequence
@@ -102,7 +102,7 @@ def _schedule_json_lines(stream: Stream, paths: Sequence[KeyPath], setup: ReadSe
 
 
 def _schedule_json(stream: Stream, paths: Sequence[KeyPath], setup: ReadSetup) -> Schedule:
-    """Yield the file's batches already parsed, since only parsing finds where a record ends."""
+    """Yield a task for each batch. Parsing happens here, since only it finds a record's end."""
     text = stream.text
 
     in_array = _next_byte(text, _SPACE) == b"["

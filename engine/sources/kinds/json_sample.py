@@ -63,16 +63,19 @@ class JsonSample:
 
     @cached_property
     def shape(self) -> Shape | None:
-        """Where the rows are, if the file is one object that holds a table."""
+        """If the file is one object that holds a table, whether its rows are in lists or keyed."""
         return shape_of(self.records[0]) if len(self.records) == 1 and self.has_objects else None
 
     @property
     def has_many_rows(self) -> bool:
-        """Whether the file is many records of one shape that hold text, bare or in one object."""
+        """Whether the file has many like records with text, at its top level or in one object."""
         return bool(self.shape or common_keys(self.records) or are_lists_of_text(self.records))
 
     def is_settings(self, wanted: Sequence[str]) -> bool:
-        """Whether the file is one object, such as a locale file, with most text outside `text`."""
+        """Whether the file is one object of settings, such as a locale file, not a document.
+
+        It is if it lacks the wanted key, or has at least half of its text outside `text`.
+        """
         if len(self.records) != 1 or not self.has_objects:
             return False
         if (paths := self.columns.by_name(wanted)) is None:
@@ -112,7 +115,10 @@ def _text_paths(value: Any, path: KeyPath, depth: int = 0) -> Iterator[KeyPath]:
 def sample_json(
     text: Buffer, wanted: Sequence[str], max_row_bytes: int, *, expect_lines: bool
 ) -> JsonSample:
-    """Look ahead until some rows have shown the wanted columns, or many rows have not."""
+    """Parse the first records of `text` without consuming them.
+
+    It looks further until some rows have the wanted columns, or many rows have lacked them.
+    """
     length, longest = HEAD_BYTES, min(_SAMPLE_BYTES, max_row_bytes // 2)  # parsing copies it
     while True:
         head = text.peek(length)
@@ -129,7 +135,7 @@ def sample_json(
 
 
 def _start_of_table(head: bytes) -> JsonSample | None:
-    """The start of one object that is too large to parse whole, if that start is a table."""
+    """Parse the start of one object that is too large to parse whole. None unless it is a table."""
     start = parse_start(head[: 4 * _SURVEY_BYTES].decode(errors="replace").lstrip())
     sample = JsonSample([start], by_line=False, in_array=False)
     return sample if sample.shape else None

@@ -1,4 +1,4 @@
-"""What a module in this package provides for its kind of file."""
+"""The interface that the reader of each kind of input file, such as CSV or Parquet, provides."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -19,7 +19,10 @@ class OpenedFile(NamedTuple):
     columns: Columns | None = None
     """None unless the file is a table."""
     is_divisible: bool = False
-    """Whether the schedule can read a span of the file. If not, the first span reads all of it."""
+    """Whether a range of the file's bytes can be read alone.
+
+    If not, the whole file is read by whoever has the range that begins at byte 0.
+    """
     remark: Topic | None = None
     """What to tell the user about the file, such as why it is skipped."""
 
@@ -32,9 +35,12 @@ class FileKind(NamedTuple):
     suffixes: tuple[str, ...]
     open: Callable[[Stream, ReadOptions, int], OpenedFile]
     open_if_table: Callable[[Stream, ReadOptions, int], OpenedFile | None] | None = None
-    """For a kind that source trees also use for settings. It gives None for such a file."""
-    has_magic: Callable[[Stream, bool], bool] | None = None
-    """For a binary kind: whether a file's first bytes show it to be one.
+    """Like `open`, but it returns None for a file that holds settings rather than documents.
 
-    The flag says that the user named the file or its kind, so that a weak sign is enough.
+    Only kinds that also occur in source code, such as JSON, have it.
+    """
+    has_magic: Callable[[Stream, bool], bool] | None = None
+    """For a binary kind, tests whether a file's first bytes are of this kind.
+
+    Its second argument says that the user named the file or its kind, so a weak sign is enough.
     """

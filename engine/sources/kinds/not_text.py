@@ -34,7 +34,10 @@ def is_binary(stream: Stream) -> bool:
 
 
 def has_binary_bytes(head: bytes) -> bool:
-    """Whether the bytes hold many control characters. A stray NUL or an old encoding is too few."""
+    """Whether a file's first bytes are those of a tar file, or have many control characters.
+
+    Text with a stray NUL, or in an old encoding, has too few to count as binary.
+    """
     if TAR.match(head):
         return True
     controls = len(head.translate(None, _NOT_CONTROLS))

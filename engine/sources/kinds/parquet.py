@@ -72,7 +72,10 @@ class _ParquetFile:
             return next(parquet.iter_batches(rows, columns=names, use_threads=False))
 
     def _leaves(self, names: Sequence[str]) -> list[int]:
-        """Parquet stores each field of a nested column as a column of its own, called a leaf."""
+        """The indices of the leaves that make up the named columns.
+
+        Parquet stores each field of a nested column as a column of its own, called a leaf.
+        """
         schema, prefixes = self._metadata.schema, tuple(f"{name}." for name in names)
         leaves = range(self._metadata.num_columns)
         return [leaf for leaf in leaves if f"{schema.column(leaf).path}.".startswith(prefixes)]
@@ -99,7 +102,10 @@ class _ParquetFile:
             yield groups
 
     def _position(self, row: int) -> int:
-        """The offset that a row would have if all were of one size. It decides the row's part."""
+        """The offset that a row would have in the file if all the rows were of one size.
+
+        When the file is divided into ranges of bytes, this decides which range reads the row.
+        """
         return int((self._file.size or 0) * row // self._metadata.num_rows)
 
     def _read_whole(

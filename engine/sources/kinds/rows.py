@@ -20,21 +20,21 @@ from toktui.engine.sources.report import Finding
 from toktui.rustbpe import _core
 
 ROWS_BATCH_BYTES = 1 << 20
-"""A batch of rows is small, since as Python objects they take several times their bytes."""
+"""The size of a batch of rows. It is small, since rows take several times as much in Python."""
 
 MESSAGE_COLUMNS = (*conversations.CONVERSATION_COLUMNS, "conversation")
 _PAIR = "prompt", "completion"
 _BESIDE = "completion", "system", "system_prompt", "tools", "functions", "chat_template_kwargs"
 _CONTEXT = "history", "documents"
-"""A conversation would be wrong without these, so `chat/conversations.py` reads or refuses them."""
+"""Columns that hold part of a conversation, so `chat/conversations.py` reads or refuses them."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class WholeRows(ReadOptions):
-    """With these options, a reader gives rows of JSON in place of texts."""
+    """Options that make a reader give each whole row as JSON, in place of the row's text."""
 
     template: str = field(default="", repr=False)
-    """The chat template. It may write a key of a message that toktui does not know."""
+    """The chat template's source. A message's key that it names is not reported as left out."""
 
     @property
     def other_columns(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The table of the kinds of file, and how a file's name and first bytes choose one."""
+"""Lists the kinds of input file, and detects a file's kind from its name and its first bytes."""
 
 import codecs
 
@@ -39,7 +39,7 @@ _NEEDS_A_CLOSER_LOOK = (
 
 
 def detect(stream: Stream, options: ReadOptions, max_row_bytes: int = LONGEST_ROW) -> OpenedFile:
-    """Open a file as the kind that it is.
+    """Work out what kind of file this is, and open it as that kind.
 
     A file that the user named is read or refused. One that was only found in a folder may be
     skipped, or read as plain text although it is JSON or CSV.
@@ -94,7 +94,7 @@ def _kind_by_suffix(path: str) -> FileKind | None:
 
 
 def _binary_kind(stream: Stream, declared: FileKind | None, *, is_forced: bool) -> FileKind | None:
-    """Parquet or Arrow, if the file is either. First bytes count for more than a suffix."""
+    """The kind Parquet or Arrow if the file is one, else None. First bytes outrank the suffix."""
     is_named = not stream.file.in_folder
     matches = (
         k for k in FILE_KINDS if k.has_magic and k.has_magic(stream, is_named or k is declared)
@@ -112,7 +112,7 @@ def _binary_kind(stream: Stream, declared: FileKind | None, *, is_forced: bool) 
 def _open_by_content(
     stream: Stream, kind: FileKind | None, options: ReadOptions, max_row_bytes: int
 ) -> OpenedFile:
-    """Open a text-based file, which may be a table despite its name, or may not be one."""
+    """Open a file that is not binary as a table or as plain text, by its content and its suffix."""
     arguments, in_folder = (stream, options, max_row_bytes), stream.file.in_folder
     as_text = text.TEXT.open(*arguments)
     if isinstance(options, WholeRows) and (kind or not in_folder) and kind is not text.TEXT:

@@ -45,11 +45,11 @@ class TaskResult:
     findings: tuple[Finding, ...] = ()
     files: int = 0
     held_out: bytes | None = None
-    """A byte for each document, 1 if --holdout takes it. None once those are left out."""
+    """A byte for each document, 1 if --holdout holds it out. None once that has been applied."""
     deciding: _core.Batch | None = None
-    """The texts by which --holdout chooses, if they are not the documents themselves."""
+    """The texts that --holdout hashes to choose documents, if not the documents themselves."""
     admitted: bool = False
-    """Whether the limits have been applied to the batch."""
+    """Whether limits such as --max-docs have already been applied to the batch."""
 
 
 Task: TypeAlias = Callable[[], TaskResult]
@@ -64,7 +64,7 @@ class ReadSetup(NamedTuple):
     check: Check
     corpus_bytes: int = 0
     whole_documents: bool = False
-    """Whether a part of the corpus must end between documents, rather than between words."""
+    """Whether a file shared among parts of a corpus is cut only between documents, not words."""
     uncut_head: int = 0
     """No batch ends within this many bytes of a document's start."""
     batch_bytes: int = BATCH_BYTES
@@ -97,7 +97,7 @@ def amended(schedule: Schedule, amend: Callable[[TaskResult], TaskResult]) -> Sc
 
 
 def in_sequence(schedule: Schedule) -> Iterator[Task]:
-    """A schedule's tasks, and those of the schedules that it yields."""
+    """Yield all of a schedule's tasks in reading order, including those of nested schedules."""
     with closing(schedule):
         for step in schedule:
             yield from in_sequence(step) if isinstance(step, Generator) else [step]
@@ -124,7 +124,10 @@ def batch_findings(
 def result_of_rows(
     batch: _core.Batch, file: SourceFile, first_row: int, origins_a_row: int, stored_bytes: int
 ) -> TaskResult:
-    """The result for a batch of a table's rows. `first_row` is how many rows came before it."""
+    """Wrap a batch that was read from a table's rows in a `TaskResult`.
+
+    `first_row` is how many rows came before it, and `origins_a_row` how many cells each row gave.
+    """
 
     def place(document: int) -> Place:
         return Place(file, "row", first_row + batch.origin_of(document) // origins_a_row + 1)

@@ -28,7 +28,7 @@ _REMEDY = "Give strings, lists of strings, or Arrow data."
 
 
 def corpus_of_values(values: object, options: ReadOptions, *, holdout: float = 0.0) -> Corpus:
-    """A corpus with one pretend file, which holds `values`."""
+    """Wrap Python values in a corpus. Its one `SourceFile` holds the values and is not on disk."""
     if isinstance(values, str | bytes | Mapping) or not (
         _is_arrow(values) or hasattr(values, "__iter__") or hasattr(values, "__getitem__")
     ):

@@ -1,1 +1,1 @@
-"""Running the tasks of a corpus on many threads, within the limits and the holdout."""
+"""Reads a corpus on many threads, and applies --holdout and limits such as --max-docs."""

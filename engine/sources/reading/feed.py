@@ -1,4 +1,7 @@
-"""Hands a schedule's tasks to threads, and lets the threads take turns in reading order."""
+"""Hands reading tasks to threads, and lets the threads take turns in reading order.
+
+A task is a function that reads one batch. A schedule is a generator of tasks and other schedules.
+"""
 
 import threading
 from collections import deque
@@ -20,7 +23,7 @@ class Feed:
     def __init__(self, schedule: Schedule, *, ordered: bool) -> None:
         self._ordered = ordered
         self._schedules = [schedule]
-        """The open schedules in reading order: each stands before the one that yielded it."""
+        """The open schedules in reading order. A nested one comes before its parent."""
         self._busy: set[Schedule] = set()
         self._returned: deque[Task] = deque()
         self._ended = False
@@ -54,7 +57,7 @@ class Feed:
         self._returned.extendleft(reversed(tasks))
 
     def end(self) -> None:
-        """Schedule no more tasks."""
+        """Stop taking new tasks from the schedules. Tasks that were put back are still given."""
         with self._changed:
             self._ended = True
             self._changed.notify_all()
@@ -87,7 +90,10 @@ def _advance(schedule: Schedule) -> Task | Schedule | None:
 
 
 def failing(error: BaseException) -> Task:
-    """A task that raises `error`. If a limit ends the reading before it, nothing is raised."""
+    """A task that raises `error` when it is run.
+
+    Putting the error off means that it is never raised if a limit ends the reading first.
+    """
 
     def fail() -> TaskResult:
         raise error

@@ -7,9 +7,10 @@ from toktui.engine.sources.kinds.tasks import TaskResult
 from toktui.rustbpe import _core
 
 UNCUT_HEAD = 2 * _core.Batch.DECIDING_BYTES
-"""A hash of a document's start decides its side, so its first batch must hold this many bytes.
+"""How many bytes at the start of a document must lie in one batch.
 
-It is twice what is hashed, because dropping invalid bytes may shorten the text.
+A hash of that start decides whether the document is held out. This is twice the length that is
+hashed, because dropping invalid bytes may shorten the text.
 """
 
 _NEGATED = bytes.maketrans(b"\0\1", b"\1\0")
@@ -19,7 +20,7 @@ class Holdout:
     def __init__(self, fraction: float, *, keep_held_out: bool) -> None:
         self._fraction, self._keep_held_out = fraction, keep_held_out
         self._unfinished: dict[int, int] = {}
-        """For each file that is in the middle of a document, whether that one is held out."""
+        """For each file whose last batch ended inside a document, 1 if that one is held out."""
         self.documents = 0
         """How many documents have been held out so far."""
 
@@ -29,7 +30,10 @@ class Holdout:
         return replace(result, held_out=batch.held_out(self._fraction)) if batch else result
 
     def apply(self, result: TaskResult) -> TaskResult:
-        """Keep only the held-out documents, or only the others. A file's must come in order."""
+        """Keep only the held-out documents of a marked result, or only the others.
+
+        The results of one file must come in reading order.
+        """
         batch, held_out = result.batch, result.held_out
         if not batch or held_out is None:
             return result

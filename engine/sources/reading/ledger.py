@@ -24,7 +24,10 @@ class Ledger:
         self._text_bytes = self._documents = self._chars = 0
 
     def admit(self, result: TaskResult) -> TaskResult:
-        """Apply the limits. If there are any, results must come in reading order."""
+        """Cut a result's batch down to limits such as --max-docs, and record its findings.
+
+        If there are any limits, results must come in reading order.
+        """
         if self._budget and result.batch:
             result = replace(result, batch=self._budget.admit(result.batch))
             self._cropped = self._budget.cropped_documents, self._budget.cropped_chars
@@ -63,7 +66,7 @@ class Ledger:
         )
 
     def _estimate(self) -> int | None:
-        """The bytes of text that will be read when the corpus ends, or a limit is reached first."""
+        """Estimate the bytes of text that will have been read when the reading ends."""
         done, limits = self._text_bytes, self._limits
         if self.complete:
             return done

@@ -33,7 +33,7 @@ class Preview(NamedTuple):
     columns: tuple[str, ...]
     """The columns of that first table that may hold text."""
     column: str | None
-    """The columns that would be read."""
+    """The name of the column that would be read. Several are joined with commas."""
     files: int
     size: int | None
 
@@ -90,7 +90,7 @@ def preview(
     documents: int = 20,
     chars: int = 2000,
 ) -> Preview:
-    """The first few documents that are on disk. It never downloads, and never reads a pipe."""
+    """Read the first few documents of the sources, without downloading or reading a pipe."""
     corpus = resolve(sources, options, context, download=False)
     files = replace(corpus, files=tuple(file for file in corpus.files if file.size is not None))
     opened = _first_table(files, context)
@@ -117,7 +117,10 @@ def columns(source: str, options: ReadOptions, context: Context) -> tuple[str, .
 
 
 def _first_table(corpus: Corpus, context: Context) -> OpenedFile:
-    """The first table among the first few files, since a README often comes before the data."""
+    """Open the first table among the first few files, or else the first file.
+
+    More than one file is tried because a README often comes before the data.
+    """
     first = None
     with closing(_open_each(corpus, context)) as files:
         for opened in islice(files, _FILES_EXAMINED):

@@ -76,11 +76,12 @@ def no_text(corpus: Corpus) -> ToktuiError:
 
 
 class Reader:
-    """Reads a corpus once.
+    """Reads a corpus once, and hands each batch of documents to a function.
 
-    `ordered` numbers the batches in reading order, which taking turns and pausing both need.
-    A `quiet` reader keeps its findings to itself, for a caller that gathers those of several parts.
-    With `whole_documents`, a part of a corpus begins and ends between documents.
+    `ordered` numbers the batches in reading order. `LocatedBatch.turn` and pausing both need that.
+    A `quiet` reader gives no warnings about the files, so that its caller can combine the
+    `findings` of several readers. With `whole_documents`, a part of a corpus begins and ends
+    between documents.
     """
 
     def __init__(
@@ -132,9 +133,10 @@ class Reader:
         *,
         after_batch: Callable[[], object] = lambda: None,
     ) -> ReadReport:
-        """Give `consume` everything, or pause once it has had `until_bytes` in all.
+        """Call `consume` on each batch, and return the totals so far.
 
-        `after_batch` is called each time that `report` has come to include another batch.
+        With `until_bytes`, pause once that much text has been consumed in all. A later call goes on
+        from there. `after_batch` is called each time that `report` includes another batch.
         """
         assert self._ordered or until_bytes is None, "pausing needs an ordered reader"
         self._room = None if until_bytes is None else until_bytes - self.report().text_bytes
@@ -171,7 +173,7 @@ class Reader:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        """What there is to tell the user about the files that were read."""
+        """What the user should be told about the files read so far, such as skipped rows."""
         return tuple(self._ledger.findings.all())
 
     @property
@@ -179,7 +181,7 @@ class Reader:
         return self._feed.is_empty
 
     def halt(self) -> None:
-        """Read no further. Batches already let in are still consumed."""
+        """Stop reading. Batches that have already passed the limits are still consumed."""
         self._halted = True
         self._feed.end()
 

@@ -1,4 +1,7 @@
-"""Makes the schedule of a whole corpus from the schedules of its files and archives."""
+"""Divides all the files of a corpus, and the members of its archives, into reading tasks.
+
+A task is a function that reads one batch. A schedule is a generator of tasks and other schedules.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -118,7 +121,7 @@ def _schedule_documents(stream: Stream, opened: OpenedFile, setup: ReadSetup) ->
         )
     if opened.schedule and (opened.is_divisible or file.start == 0):
         tasks = opened.schedule(paths, setup)
-        if whole and setup.uncut_head:  # which only --holdout asks for
+        if whole and setup.uncut_head:  # `uncut_head` is set only for --holdout
             tasks = amended(tasks, partial(rows.with_deciding_texts, options=whole))
         elif opened.columns and not whole:
             tasks = opened.columns.with_json_parsed(tasks, paths, setup.options)
@@ -151,7 +154,10 @@ def _schedule_archive(stream: Stream, setup: ReadSetup) -> Schedule:
 
 
 def _unread(file: SourceFile, stored_bytes: float, setup: ReadSetup) -> tuple[Finding, ...]:
-    """Note what fraction of the corpus was skipped as binary. Over half of it draws a warning."""
+    """The finding that says what fraction of the corpus's bytes this file had skipped as binary.
+
+    The user is warned if these fractions add up to over a half.
+    """
     if not (stored_bytes and setup.corpus_bytes):
         return ()
     return (Finding("unread", file.name, fraction=stored_bytes / setup.corpus_bytes),)
@@ -160,7 +166,7 @@ def _unread(file: SourceFile, stored_bytes: float, setup: ReadSetup) -> tuple[Fi
 def _is_small(file: SourceFile, setup: ReadSetup) -> bool:
     if file.size is None or not file.is_whole or 8 * file.size > setup.batch_bytes:
         return False
-    if isinstance(setup.options, WholeRows):  # a group takes a shortcut for plain text
+    if isinstance(setup.options, WholeRows):  # `_read_small` would take the file for plain text
         return False
     return not file.path.lower().endswith(_MAY_UNPACK_LARGE)
 
@@ -186,7 +192,11 @@ def _read_group(files: list[SourceFile], setup: ReadSetup) -> TaskResult:
 
 
 def _read_small(file: SourceFile, setup: ReadSetup) -> Iterable[TaskResult]:
-    """Read clean text directly, since for a small file a schedule costs more than the counting."""
+    """Read one small file at once.
+
+    Valid plain text goes straight to the core, because detecting the kind of a small file and
+    making its tasks costs more than counting its words.
+    """
     setup.check()
     options = setup.options
     is_local_utf8 = not (remote.is_remote(file.path) or options.encoding)

@@ -1,4 +1,7 @@
-"""Which sizes to try, when to stop, and what to recommend."""
+"""For `tune`: which sample sizes to try, when to stop, and which size to recommend.
+
+It also measures compression at smaller vocabulary sizes.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -37,7 +40,10 @@ class Extent:
 
 
 def sample_sizes(stored_bytes: int) -> Iterator[int]:
-    """Doubling sizes that are round in megabytes, from a fraction of the source upwards."""
+    """Yield sample sizes in bytes without end, each about twice the one before.
+
+    The first is 8 MB, halved until it is at most a sixteenth of `stored_bytes` or about 2 kB.
+    """
     size = float(_LARGEST_FIRST_SIZE)
     while size > max(stored_bytes / 2**_LEAST_SIZES, 2000):
         size /= 2
@@ -47,7 +53,10 @@ def sample_sizes(stored_bytes: int) -> Iterator[int]:
 
 
 def has_levelled_off(scores: Sequence[float]) -> bool:
-    """Whether the last two doublings gained little. One alone may have met repetitive text."""
+    """Whether the last two doublings of the sample hardly improved compression.
+
+    One doubling is not enough to tell, since it may have added only repetitive text.
+    """
     if len(scores) < 3:
         return False
     before, last = scores[-2] / scores[-3] - 1, scores[-1] / scores[-2] - 1
@@ -95,7 +104,11 @@ def vocabulary_curve(
     histograms: Sequence[list[int]],
     stop: _core.Stop,
 ) -> tuple[VocabularyPoint, ...]:
-    """Compression at each power of two. `probes` come with their shares of the mixture."""
+    """The bytes per token if the vocabulary were cut to each of several smaller sizes.
+
+    `probes` has each source's held-out text and its weight. `histograms` has how often each token
+    occurs in each of those texts.
+    """
     specials = len(plan.trailing_specials)
     powers = (1 << power for power in range(6, 25))
     sizes = [size for size in powers if plan.start.size + specials < size < vocabulary.size]

@@ -1,4 +1,4 @@
-"""What training would cost: estimated for the sizes that were run, and forecast for the rest."""
+"""The time and memory of a training, estimated for the samples that `tune` ran and larger ones."""
 
 import math
 import sys
@@ -26,7 +26,7 @@ class IdleMemory:
 
     here: int
     headless: int
-    """What `toktui train --headless` would hold. The app or a notebook holds more."""
+    """The bytes that `toktui train --headless` would hold. The app or a notebook holds more."""
 
 
 class Baseline:
@@ -46,7 +46,7 @@ class Baseline:
 
 @dataclass(frozen=True, kw_only=True)
 class Cost:
-    """What a training takes at one size."""
+    """The time and the tables of word counts that a training on `text_bytes` of text takes."""
 
     text_bytes: int
     tables: tuple[TableSize, ...]
@@ -68,7 +68,10 @@ class Cost:
 
 
 def extrapolate(measured: Sequence[Cost], text_bytes: int, merges: int) -> Cost:
-    """The cost of more text. Distinct words grow as a power of its length (Heaps' law)."""
+    """Forecast the cost of training on `text_bytes` from the costs of smaller samples.
+
+    It assumes that the number of distinct words grows as a power of the text's length (Heaps' law).
+    """
     last, recent = measured[-1], measured[-_FITTED_SIZES:]
     times = text_bytes / last.text_bytes
     sizes = [cost.text_bytes for cost in recent]

@@ -67,7 +67,11 @@ class HeldOutScores:
 
 
 def set_aside(source: Input, splitter: _core.Splitter, context: Context) -> Division:
-    """Split off text to score on. It comes from many places, since neighbours are alike."""
+    """Divide a source into text to train on and text to score on.
+
+    A source's own held-out text is used if it has any. Otherwise text is taken from many places in
+    it, since neighbouring documents are alike.
+    """
     beginning = partial(read_beginning, splitter=splitter, context=context)
     corpus, stored = source.corpus, source.corpus.size or 0
     if corpus.held_out:
@@ -93,7 +97,7 @@ def set_aside(source: Input, splitter: _core.Splitter, context: Context) -> Divi
 def read_beginning(
     corpus: Corpus, size: int, splitter: _core.Splitter, context: Context
 ) -> list[_core.Batch]:
-    """One batch of the first `size` bytes, or none if the corpus has no text."""
+    """Read a corpus's first `size` bytes as a list of one batch, or of none if it has no text."""
     max_row_bytes = longest_row(context.memory.limit)
     pieces: list[str] = []
 

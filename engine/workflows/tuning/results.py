@@ -13,7 +13,7 @@ class SamplePoint:
     """A training on the beginning of the text. Its time and memory are estimates."""
 
     text_bytes: int
-    """The bytes read. They are fewer than `sample_mb` if a source is short of its share."""
+    """The bytes read. Fewer than `sample_mb` if a source has less text than its share of that."""
     sample_mb: float
     """The `--sample-mb` that reads this sample, or 0 for all of the text."""
     words: int
@@ -50,11 +50,11 @@ class Tuning(Tabular):
     source_names: tuple[str, ...] = ()
     """The sources of a mixture, in the order of each point's `by_source`. Otherwise empty."""
     samples: tuple[SamplePoint, ...] = ()
-    """Ascending: the sizes that were run, then the forecasts."""
+    """The sample sizes in ascending order: those that were trained on, then the forecasts."""
     vocabulary_sizes: tuple[VocabularyPoint, ...] = ()
     """Compression by vocabulary size, from the largest sample that was run."""
     recommended: SamplePoint | None = None
-    """None until tuning ends."""
+    """The sample size to train on, or None until tuning ends."""
     reason: str = ""
     held_out_bytes: int = 0
     dropped: int = 0
@@ -85,6 +85,6 @@ class Tuning(Tabular):
 
 @dataclass(frozen=True)
 class TuningSoFar:
-    """The detail of a tuning's progress: the curves after each sample."""
+    """The results so far, which a running tuning gives to front ends after each sample."""
 
     tuning: Tuning

@@ -21,11 +21,11 @@ from toktui.engine.workflows.tuning.results import SamplePoint, Tuning, TuningSo
 from toktui.rustbpe import _core
 
 _MOST_FORECASTS = 8
-_NEAR = 1.15  # a doubling this close to the end of the text would only repeat it
+_NEAR = 1.15  # a sample within this factor of the whole text is replaced by the whole text
 
 
 class Sweep:
-    """Holds what each sample has measured. A sample size of 0 stands for all of the text."""
+    """Trains and scores on ever larger samples. A sample size of 0 stands for all of the text."""
 
     def __init__(
         self,
@@ -98,7 +98,10 @@ class Sweep:
         return True
 
     def _train(self, size: int) -> tuple[Vocabulary, int]:
-        """Count on to `size`, merge, and note the cost. Also returns the size that was reached."""
+        """Count until `size` bytes are read, merge, and record the time and the table sizes.
+
+        Returns the tokenizer and the sample's size, which is 0 if the text ran out.
+        """
         began = time.monotonic()
         self._counting.advance(size or None)
         counts, counted = self._counting.counts(), time.monotonic()
@@ -117,7 +120,10 @@ class Sweep:
         return vocabulary, size
 
     def _score(self, vocabulary: Vocabulary, size: int) -> None:
-        """Add the sample's point. Earlier points change too, if it has seen held-out documents."""
+        """Score a sample's tokenizer on the held-out text, and report the results so far.
+
+        Held-out documents that this sample trained on are dropped from the earlier scores too.
+        """
         plan, shares, stop = self._plan, self._shares, self._context.stop
         for scores in self._scores:
             scores.add(vocabulary, self._counting.seen, stop)

@@ -24,7 +24,7 @@ from toktui.engine.workflows.tuning.sweep import Sweep
 @dataclass(frozen=True)
 class TuneRequest:
     recipe: Recipe
-    """Its `sample_mb` bounds the sizes that are run. Forecasts go on to the end of the text."""
+    """The recipe to tune. Its `sample_mb` limits the samples that are run, but not forecasts."""
     resources: Resources = field(default_factory=Resources)
     base: Loaded | None = None
     """The tokenizer that `recipe.base` names, if it is in memory already."""
