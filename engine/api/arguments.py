@@ -1,4 +1,4 @@
-"""From the values that Python callers pass to what the engine's jobs take."""
+"""Converts the arguments of the Python API to the values that the engine's jobs take."""
 
 import os
 import tempfile
@@ -25,7 +25,10 @@ Tokenizer = StrPath | RustBPETokenizer | HuggingFaceTokenizer
 
 
 def as_tokenizer(given: Tokenizer) -> str | Loaded:
-    """Convert a tokenizer argument. A name is not loaded here, so that its job can be cancelled."""
+    """Convert a tokenizer argument to a `Loaded`, or to a string if it is a name or a path.
+
+    A name or a path is loaded later, inside the job, so that the loading can be cancelled.
+    """
     if isinstance(given, RustBPETokenizer):
         return loaded_of(given)
     if isinstance(given, HuggingFaceTokenizer):
@@ -50,7 +53,7 @@ def as_sources(given: Sources, keyword: str = "sources") -> tuple[str, ...]:
     except TypeError:
         raise UsageError(f"{given!r:.60} is not a source.", "Give paths.", keyword) from None
     for source in sources:
-        if "\n" in source and not os.path.exists(source):  # noqa: PTH110  (Path's raises if overlong)
+        if "\n" in source and not os.path.exists(source):  # noqa: PTH110  (Path.exists can raise)
             remedy = "To train on strings, give them as texts=, or use train_from_iterator."
             raise UsageError(f"{source!r:.60} is text, not a path.", remedy, keyword)
     return sources
@@ -80,7 +83,7 @@ def _sources_to_read(sources: Sources | None, texts: object) -> tuple[str, ...]:
     if texts is not None and sources is not None:
         raise UsageError("Both sources and texts were given.", "Give one of them.", "texts")
     if texts is not None:
-        # Python's values are recorded as standard input, since neither can be read again.
+        # The recipe records `texts` as standard input, since neither can be read a second time.
         return (STDIN,)
     if sources is not None:
         return required_sources(sources)

@@ -1,4 +1,7 @@
-"""`HuggingFaceTokenizer`: the same interface on Hugging Face's engine."""
+"""`HuggingFaceTokenizer`: nanochat's tokenizer interface, on the `tokenizers` library.
+
+A role is the purpose of a special token, such as "bos", "eos" or "pad".
+"""
 
 import json
 import operator
@@ -112,7 +115,7 @@ class HuggingFaceTokenizer(BaseTokenizer):
 
     @property
     def tokenizer(self) -> Any:
-        """Hugging Face's own object."""
+        """The `tokenizers.Tokenizer` that this object wraps."""
         return self._engine.tokenizer
 
     def get_vocab_size(self) -> int:

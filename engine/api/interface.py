@@ -1,4 +1,8 @@
-"""The part of nanochat's tokenizer interface that is the same on every engine."""
+"""`BaseTokenizer`: the methods that `RustBPETokenizer` and `HuggingFaceTokenizer` share.
+
+They follow the interface of nanochat's tokenizer. nanochat's layout is its fixed way of writing a
+conversation, which is used for a tokenizer that has no other chat template.
+"""
 
 import operator
 import sys
@@ -25,7 +29,7 @@ Allowed = Collection[str] | Literal["all"]
 PickledRecords = dict[str, Any]
 """What a pickled tokenizer holds: see `pickles.py`."""
 
-# Classes that the second release pickled, and that have moved since.
+# These classes have moved since the second release. Its pickles still use the old names.
 forward_old_names("tokenizer.stages", "Fallback", "ModelConfig", exists=True)
 
 _NO_SPECIALS = frozenset[str]()
@@ -39,7 +43,7 @@ class UnknownTokenError(ToktuiError, KeyError):
 class BaseTokenizer(ABC):
     chat_template: str | None = None
     _not_pickled: ClassVar[tuple[str, ...]] = ("_specials", "_all_specials", "_chat_encoders")
-    """The attributes that a pickle leaves out, because they are rebuilt from its records."""
+    """The attributes that a pickle leaves out, because unpickling rebuilds them."""
 
     def __init__(self, specials: Vocabulary, bos_token: str | None) -> None:
         """Take the special tokens, their roles and the chat template from `specials`."""
@@ -106,7 +110,7 @@ class BaseTokenizer(ABC):
         return self.decode_single_token_bytes(id).decode(errors="replace")
 
     def encode_special(self, text: str) -> int:
-        """The id of one token. A special one may be named in short: `"eos"`, `"user_start"`."""
+        """The id of the token with this text. Special tokens also have short names, as `"eos"`."""
         if not isinstance(text, str):
             raise UsageError(f"{text!r:.60} is not the text of a token.", "Give a string.")
         # "bos" and "eos" may also be ordinary tokens, but a caller of this means the special ones.
@@ -171,7 +175,7 @@ class BaseTokenizer(ABC):
         max_tokens: int | Literal["default"] | None = "default",
         tools: Sequence[Mapping[str, Any]] | None = None,
     ) -> tuple[list[int], list[int]]:
-        """The ids, and a mask that is 1 where the assistant is to learn.
+        """Encode a conversation. Return its ids, and a mask that is 1 for each id to train on.
 
         Only the first `max_tokens` are kept. By default that is all of them, except in nanochat's
         layout, which keeps 2,048 and warns when it cuts.
@@ -191,9 +195,12 @@ class BaseTokenizer(ABC):
         max_tokens: int | Literal["default"] | None = "default",
         tools: Sequence[Mapping[str, Any]] | None = None,
     ) -> list[int]:
-        """The ids that prompt an answer. A final message of the assistant's is dropped.
+        """Encode a conversation as a prompt for the assistant's next answer.
 
-        A prompt of more than `max_tokens` is an error. nanochat's layout cuts it, and warns.
+        If the last message is the assistant's, it is dropped first.
+
+        A prompt of more than `max_tokens` is an error, except in nanochat's layout, where it is cut
+        with a warning.
         """
         from toktui.engine.chat import conversations, encoder
 

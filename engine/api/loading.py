@@ -1,4 +1,4 @@
-"""`toktui.load`, and nanochat's two functions for the tokenizer in its folder."""
+"""`toktui.load`, and `get_tokenizer` and `get_token_bytes`, which read nanochat's folder."""
 
 from typing import Any
 
@@ -13,9 +13,9 @@ from toktui.engine.runs.paths import LATEST
 def load(
     tokenizer: StrPath = LATEST, *, pattern: str | None = None, offline: bool = False
 ) -> RustBPETokenizer:
-    """Load a run, a file or folder, `gpt2`, `gpt4`, `o200k` or `hf:OWNER/NAME`.
+    """Load a tokenizer from a saved run, a path, `gpt2`, `gpt4`, `o200k` or `hf:OWNER/NAME`.
 
-    `pattern` is needed for a file that stores none, such as a rank file.
+    `pattern` is the split regex, for a file that stores none, such as tiktoken's rank file.
     """
     return RustBPETokenizer.from_loaded(
         load_tokenizer(tokenizer, Context(offline=offline), pattern=pattern)
@@ -40,7 +40,10 @@ def get_tokenizer() -> RustBPETokenizer:
 
 
 def get_token_bytes(device: Any = "cpu") -> Any:
-    """Each id's length in bytes for `get_tokenizer()`, as an int32 tensor. Specials hold 0."""
+    """An int32 tensor of each token's length in bytes, for the tokenizer in nanochat's folder.
+
+    A special token has the length 0.
+    """
     from toktui.engine.formats import nanochat, npy
 
     try:

@@ -27,7 +27,10 @@ def compare(
     progress: bool | None = None,
     **options: Any,
 ) -> Leaderboard:
-    """Rank tokenizers, or the recent runs, on the same text. The keywords are the flags."""
+    """Rank tokenizers on the same text. Without `tokenizers`, the recent runs are ranked.
+
+    The keywords are the flags of `toktui compare`.
+    """
     refuse_unknown(options, CompareRequest, ReadOptions)
     given = [] if tokenizers is None else as_tokenizers(tokenizers)
     if tokenizers is not None and not given:
@@ -63,7 +66,10 @@ def audit(
     progress: bool | None = None,
     **options: Any,
 ) -> Audit:
-    """Find a vocabulary's suspect tokens, as `toktui audit` does. `token` takes texts or ids."""
+    """Find the tokens that a corpus hardly uses, or uses in only a few documents.
+
+    The keywords are the flags of `toktui audit`. `token` takes the texts or ids of tokens to trace.
+    """
     refuse_unknown(options, AuditRequest, ReadOptions, Limits)
     options |= {"threads": threads, "offline": offline, "max_memory": max_memory}
     request = AuditRequest.of(as_tokenizer(tokenizer), _with_sources(options, "data"))

@@ -1,8 +1,9 @@
-"""Turns a tokenizer that an earlier release pickled into the records that pickles hold today.
+"""Converts a tokenizer pickled by an earlier release to the dict that a pickle holds today.
 
-Those releases pickled internal objects. `pickle` fills each with its old attributes, whatever its
-class has become, so they are only read here, with `vars`. The records are those that the release
-would have written to a run's folder, and the readers of stored files do the rest.
+That dict is called the records, and `pickles.py` defines it. Earlier releases pickled internal
+objects instead. `pickle` gives each object its old attributes, even if its class has changed since,
+so this module only reads the attributes, with `vars`. From them it makes the JSON files that the
+old release would have saved, which the usual readers of saved files then upgrade.
 """
 
 import json

@@ -1,7 +1,8 @@
-"""What a pickled tokenizer holds, and the one function that it names.
+"""Pickling and unpickling of tokenizers.
 
-It holds only text, numbers and the files that toktui stores anyway. Those files have versions, so
-a pickle still opens after any class has been renamed or changed.
+A pickle holds a call of `restore_tokenizer` with the tokenizer's records: a dict of text, numbers
+and the contents of the files that toktui saves anyway. Those files have versions, so a pickle still
+opens after any class has been renamed or changed.
 """
 
 from pathlib import Path
@@ -64,7 +65,7 @@ def _records_of(tokenizer: Any) -> PickledRecords:
         "base_path": lineage.path if (lineage := loaded.vocabulary.lineage) else "",
     }
     if run := loaded.run:
-        # A pickle is passed to others, so the record of the text that was read stays behind.
+        # A pickle may be passed to others, so it omits the run's record of the text it read.
         records |= {RUN_FILE: dump_run(run), "run_folder": str(run.path)}
     return records
 

@@ -24,9 +24,10 @@ def prune(
     progress: bool | None = None,
     **options: Any,
 ) -> RustBPETokenizer:
-    """Keep the ids that this text needs most. `options` are the flags of `toktui prune`.
+    """Shrink a tokenizer to `vocab_size` ids, keeping the tokens that `sources` need most.
 
-    The result's `run.pruning` has the cost. The run is saved unless `save` is false.
+    `options` are the flags of `toktui prune`. The result's `run.pruning` says what the pruning cost
+    in compression. The result is saved as a run unless `save` is false.
     """
     request = PruneRequest(
         as_tokenizer(tokenizer),

@@ -83,7 +83,7 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
 
     @classmethod
     def from_directory(cls, tokenizer_dir: StrPath) -> Self:
-        """Load a folder's `tokenizer.pkl`, as nanochat does, or else any tokenizer in it."""
+        """Load a folder's `tokenizer.pkl`, as nanochat does, or else any other tokenizer in it."""
         from toktui.engine.formats import nanochat
 
         folder = user_path(tokenizer_dir)
@@ -151,7 +151,7 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
     ) -> tuple[list[int], list[tuple[int, int]]]:
         """The ids, and where each starts and ends in `text`, counted in characters.
 
-        Tokens that are parts of one character all have that character's place.
+        If a character is split over several tokens, each of them gets that character's offsets.
         """
         with _explaining():
             return self._encoders[self._allowed(allowed_special)].encode_with_offsets(text)
@@ -181,10 +181,11 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
             raise self._unknown_id(ids) from None
 
     def save(self, tokenizer_dir: StrPath) -> None:
-        """Write nanochat's folder, replacing what is there.
+        """Save the tokenizer in a folder, as the files that nanochat loads, replacing earlier ones.
 
-        If nanochat would misread the tokenizer, it is written as `toktui.json` instead. If only
-        its lineage or its model's configuration would be lost, that file is written as well.
+        If nanochat would misread the tokenizer, it is written as `toktui.json` instead. If
+        nanochat's files would lose only its lineage (the record of the tokenizer it was made from)
+        or its model's configuration, `toktui.json` is written beside them.
         """
         from toktui.engine.api.saving import replace_files
         from toktui.engine.formats import nanochat
@@ -257,7 +258,7 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
 
     @cached_property
     def _plain_encoder(self) -> _core.Encoder:
-        """The encoder that finds no special token."""
+        """The encoder that treats the spelling of a special token as ordinary text."""
         return self.vocabulary.encoder
 
     @cached_property
@@ -274,7 +275,7 @@ class RustBPETokenizer(BaseTokenizer, Tabular):
 
 
 def loaded_of(tokenizer: RustBPETokenizer) -> Loaded:
-    """The tokenizer with its run and its path, but without the warnings that were already given."""
+    """Return the tokenizer's `Loaded`, without the warnings that the user has already seen."""
     return replace(tokenizer._loaded, notices=())
 
 
@@ -290,7 +291,7 @@ def _has_own_roles_or_template(vocabulary: Vocabulary) -> bool:
 
 
 class _Encoders(dict[frozenset[str], _core.Encoder]):
-    """For each set of allowed special tokens, the encoder that finds them."""
+    """A cache of encoders, keyed by the set of special tokens that each may produce."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         super().__init__({frozenset(): vocabulary.encoder})

@@ -1,4 +1,4 @@
-"""Writing the files of a tokenizer object's `save`."""
+"""Writes the files for the `save` methods of the tokenizer classes."""
 
 from pathlib import Path
 

@@ -1,4 +1,7 @@
-"""The audit of one tokenizer on a corpus."""
+"""Audits one tokenizer: encodes a corpus with it, and flags the suspect tokens.
+
+`flags.py` defines the flags, such as "concentrated" for a token that a few documents use.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -24,7 +27,7 @@ _ENOUGH_USES_A_TOKEN = 100
 
 class Examined(NamedTuple):
     audit: Audit
-    """The audit without its cures, which `workflows.audit` tries afterwards."""
+    """The findings so far. `workflows.audit` then adds the cures, which need retraining."""
     run: Run | None
     text: AuditedText
 

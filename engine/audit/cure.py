@@ -1,4 +1,7 @@
-"""Choosing texts for --forbid that remove the worst tokens, and nothing of value."""
+"""Chooses texts for `train --forbid` that remove the worst tokens, and no useful ones.
+
+The worst tokens are the concentrated ones: those with most of their uses in five documents.
+"""
 
 import re
 import threading
@@ -19,7 +22,7 @@ from toktui.rustbpe import _core
 _MOST_FORBIDDEN = 30
 _MOST_CANDIDATES = 300
 _FEW_DOCUMENTS = 5
-"""A text in more documents than this is ordinary, so the core stops counting just above it."""
+"""A text in more documents than this is too common to forbid. Counting stops just above it."""
 _SHORTEST = 4
 """The fewest characters to forbid. Shorter text occurs in too many other words."""
 # UTF-8 never has this byte, so no search matches across two tokens.
@@ -30,7 +33,7 @@ _SIGNS_AT_THE_ENDS = re.compile(r"^[\W_]+|[\W_]+$")
 def what_to_forbid(
     run: Run, text: AuditedText, usage: Usage, judge: Judge, context: Context
 ) -> tuple[str, ...]:
-    """The worst concentrated tokens whose text is in no more than a few documents.
+    """Return entries for --forbid: texts of concentrated tokens that few documents contain.
 
     Forbidding a text drops every word that contains it, so a text that is inside a token worth
     keeping is not chosen.
@@ -58,10 +61,13 @@ def what_to_forbid(
 
 
 def _junk(run: Run, usage: Usage, judge: Judge, is_own_text: bool) -> list[int]:
-    """The concentrated tokens that the rest of the text would not have made, worst first."""
+    """The concentrated tokens that were learned only because of a few documents, worst first.
+
+    Outside those documents, such a token is rarer than the last pair that training merged.
+    """
 
     def is_junk(token_id: int) -> bool:
-        # The token came from --token or from the base tokenizer.
+        # The token was not learned in training: it came from --token or from the base tokenizer.
         if (trained := run.frequency_of(token_id)) is None:
             return False
         uses, (held, _) = usage.uses[token_id], usage.held[token_id]
@@ -87,7 +93,7 @@ def _uncommon(
 
     def consume(located: LocatedBatch) -> None:
         found = mentions.find(located.batch, context.stop)
-        file = located.place(0).file.name  # stands for any document that spans batches
+        file = located.place(0).file.name  # a document that spans batches goes by its file's name
         with lock:
             for known, new in zip(documents, found, strict=True):
                 if len(known) <= _FEW_DOCUMENTS:

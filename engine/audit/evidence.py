@@ -1,4 +1,10 @@
-"""Turning the usage and the flags into what people read: examples, culprits and scripts."""
+"""Turns an audit's counts and flags into the findings that people read.
+
+These are examples of each flagged or traced token, the culprits, and figures for each writing
+system (script). A token's holders are the five documents that use it most. A token is concentrated
+if they have most of its uses, and a culprit is a document with much of the use of such a token. A
+traced token is one that the user asked about with --token.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -20,7 +26,7 @@ from toktui.engine.tokenizer.inspection import is_partial
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
-# Examples for each token. Concentrated and traced tokens show all their top documents.
+# How many examples a token gets. Concentrated and traced tokens get one from each holder.
 _EXAMPLES = 3
 _SIDE_CHARS = 40
 _RESPONSIBLE_SHARE = 0.2
@@ -111,7 +117,8 @@ class Evidence:
         """Show the token `data` in a document that uses `whole`, which is or contains it."""
         head, _, tail = whole.partition(data)
         before, after = holder.before + head, tail + holder.after
-        # Leaving out cut characters puts the span around the whole of any that the token cuts.
+        # Broken characters are dropped, so the span covers all of a character that the token
+        # splits.
         text = (before + data + after).decode(errors="ignore")
         start = len(before.decode(errors="ignore"))
         end = len(text) - len(after.decode(errors="ignore"))

@@ -1,4 +1,8 @@
-"""Which tokens are suspect, and how badly. docs/auditing.md defines each flag."""
+"""Decides which tokens are suspect, and ranks them. docs/auditing.md defines each flag.
+
+A use is one occurrence of a token in the encoded text. The worst flag is "concentrated": five
+documents hold most of the token's uses.
+"""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -10,7 +14,7 @@ from toktui.engine.tokenizer.reach import is_unreachable
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 FEWEST_DOCUMENTS = 25
-"""With fewer documents, no token is called concentrated: any five would hold most of it."""
+"""In a text with fewer documents no token is called concentrated, as five are much of it."""
 
 _LONG_DOCUMENT_BYTES = 65_536
 _CONCENTRATED_SHARE = 0.8
@@ -45,12 +49,13 @@ class Judge:
         self.judged = [i for i, data in own if data and len(data) > 1]
         """The ids that may be flagged.
 
-        An extension's base is left out, because its model learned those tokens from other text.
+        If the tokenizer extends another, the other's tokens are left out, because its model learned
+        them from other text.
         """
         self.formed = list(usage.uses)
-        """How often encoding makes each token, whether it stays or merges on."""
+        """How often encoding forms each token, including as a step towards a longer token."""
         self.part_of: dict[int, int] = {}
-        """For each token, the most used of those that are built on it."""
+        """For each token, the id of the most used longer token that is merged from it."""
         self._follow_merges()
         flags = {token_id: tuple(self._flags(token_id)) for token_id in self.judged}
         suspects = [token_id for token_id in self.judged if flags[token_id]]

@@ -1,4 +1,4 @@
-"""An audit for a report or a program: Markdown, CSV, and the values for JSON."""
+"""Writes an audit's result as Markdown, as CSV, or as the values for JSON."""
 
 import re
 from collections.abc import Iterator

@@ -57,7 +57,7 @@ class AuditRequest(LoadOptions):
 
     @classmethod
     def of(cls, tokenizer: str | Loaded, given: Mapping[str, Any]) -> Self:
-        """Read flags or Python keywords."""
+        """Make a request from `given`, the values of command-line flags or Python keywords."""
         return cls(
             tokenizer=tokenizer,
             reading=build(ReadOptions, given),

@@ -1,4 +1,9 @@
-"""What an audit finds, as plain values. The attributes include every field of the JSON result."""
+"""What an audit finds, as plain values. The attributes include every field of the JSON result.
+
+A use is one occurrence of a token in the encoded text. A token is concentrated if five documents
+hold most of its uses, and traced if the user asked about it with --token. A cure is a change to the
+training options (the recipe) that is meant to remove concentrated tokens.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,7 +18,7 @@ FLAGS: tuple[Flag, ...] = get_args(Flag)
 NO_SCRIPT = "Common"
 """Unicode's name for what belongs to no script: digits, signs and spaces."""
 PARTIAL_SCRIPT = "Partial"
-"""Stands for the script of a token that has only parts of its letters."""
+"""The script name given to a token that holds parts of characters, and no whole letter."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -56,7 +61,7 @@ class TokenUse:
     data: bytes
     uses: int
     weighted_uses: float
-    """Its uses with each source scaled to its share of the mixture. The flags go by these."""
+    """The uses, with each source scaled to its share of the mixture. Flags are based on these."""
     documents: int
     flags: tuple[Flag, ...]
     """The token's flags, worst first."""
@@ -104,7 +109,7 @@ class SourceRead:
     bytes: int
     tokens: int
     scale: float
-    """How many times its text counts, so that it has its share of the mixture."""
+    """The factor by which this source's counts are multiplied to give it its share of the mix."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,27 +118,27 @@ class Cure:
 
     word_cap: int
     forbid: tuple[str, ...]
-    """The entries that it adds to --forbid."""
+    """The entries that the cure adds to --forbid."""
     concentrated: int
     wasted: int
     cost: float
     """The fraction by which the cure raises the number of tokens in the same text."""
     is_held_out: bool
-    """Whether `cost` is on unseen text. If not, it is on the audited text without its junk."""
+    """Whether `cost` was measured on held-out text, or on the audited text without its junk."""
     helps: bool
-    """Whether it was enough better than the run, and than each earlier cure, to be suggested."""
+    """Whether the cure did enough better than the original run and earlier cures to suggest it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Results:
-    """All the findings. `Audit` adds their tables."""
+    """The findings of an audit. The subclass `Audit` adds methods that show them as tables."""
 
     tokenizer: str
     vocab_size: int
     base_size: int
-    """The ids that an extension keeps from its base. They are not judged."""
+    """If the tokenizer extends another, how many ids it keeps from that one. None is flagged."""
     judged: int
-    """How many tokens could be flagged: not single bytes, specials, added tokens or a base's."""
+    """How many tokens could be flagged: all but single bytes, special, added and base tokens."""
     sources: tuple[SourceRead, ...]
     wasted: int
     """How many tokens have a flag other than `partial`."""
@@ -147,7 +152,8 @@ class Results:
     traced: tuple[int, ...]
     """The ids of the tokens that were asked for."""
     forbid: tuple[str, ...]
-    """The texts that --forbid would need, to remove the worst tokens. Empty if trying it failed."""
+    """The entries for --forbid that remove the worst tokens. Empty if retraining with them failed.
+    """
     cures: tuple[Cure, ...] = ()
     """The cures that were tried, in order."""
     recipe: Recipe | None = field(default=None, repr=False)
@@ -157,7 +163,7 @@ class Results:
 
     @property
     def own_size(self) -> int:
-        """The number of ids that the run itself made, which leaves out an extension's base."""
+        """The number of ids, without those that were kept from a base tokenizer."""
         return self.vocab_size - self.base_size
 
     @property

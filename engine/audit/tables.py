@@ -1,4 +1,8 @@
-"""An audit as sentences and tables, for a terminal, a report or a notebook to lay out."""
+"""An audit as sentences and tables, for a terminal, a report or a notebook to lay out.
+
+A suspect is a token with one of the flags in `MEANINGS`. A traced token is one that the user asked
+about with --token. A cure is a change to the training options that was tried by retraining.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -63,7 +67,10 @@ class Audit(Results, Tabular):
         return [*self.overview(), *suspects, *self.trials(), *(cure if self.command else ())]
 
     def trials(self, describe: Callable[[Cure], str] | None = None) -> list[ReportTable]:
-        """The table of the cures that were tried, if any were. By default, flags describe them."""
+        """A list with the table of the cures that were tried, or an empty list if none was.
+
+        `describe` gives a cure's label. The default is its command-line flags.
+        """
         if not (cures := self.cures):
             return []
         taken = self.suggested_cure
@@ -82,11 +89,11 @@ class Audit(Results, Tabular):
         return [ReportTable.of("Cures, each trained and audited", series, notes)]
 
     def overview(self) -> list[ReportTable]:
-        """The waste by flag, the scripts, and the documents responsible, if there are any."""
+        """The summary tables: tokens by flag, by script, and by the document they come from."""
         return [self._waste(), self._scripts(), *([self._culprits()] if self.culprits else [])]
 
     def highlights(self) -> list[TokenUse]:
-        """The traced tokens, or else the worst suspects and a few with each lesser flag."""
+        """The tokens to show: the traced ones, or else the worst and a few for each other flag."""
         if self.traced:
             return list(self.tokens[: len(self.traced)])
         shown = list(self.tokens[:_WORST_SHOWN])
@@ -175,7 +182,7 @@ class Audit(Results, Tabular):
         yield from self.word_and_source_tables(token)
 
     def word_and_source_tables(self, token: TokenUse) -> Iterable[ReportTable]:
-        """The words that make a traced token, and the sources that use it."""
+        """Yield tables of the words in which a token is formed, and of the sources that use it."""
         if token.words:
             spelled = [(visible(word, whitespace=True), count) for word, count in token.words]
             yield _counts(f"The words that make {token_label(token)}", "Word", spelled)

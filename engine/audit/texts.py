@@ -1,4 +1,4 @@
-"""The text to audit: the sources that were named, or else the run's own."""
+"""Finds the text to audit: the sources given with --data, or else those of the training run."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -35,7 +35,11 @@ class AuditedText:
 
 
 def find_text(request: AuditRequest, loaded: Loaded, context: Context) -> AuditedText:
-    """Resolve the sources whole: a model reads all of them, whatever its tokenizer saw."""
+    """Find the files of the sources to audit.
+
+    The training run's limits and held-out text are ignored, because a model is trained on all of
+    the text, even if its tokenizer saw only a part.
+    """
     if request.data:
         find = partial(
             resolve, options=request.reading, context=context, hold_out=False, limits=request.limits
@@ -60,7 +64,7 @@ def find_text(request: AuditRequest, loaded: Loaded, context: Context) -> Audite
 
 
 def shares_of(run: Run) -> tuple[float, ...]:
-    """The shares that a run's sources were given, or that it found. Empty if it had no mixture."""
+    """The weight of each source in a training run's mixture. Empty if it had no mixture."""
     recipe = run.training_recipe
     if recipe and recipe.is_mixture and len(run.sources) == len(recipe.sources):
         return tuple(source.share for source in run.sources)
@@ -105,7 +109,7 @@ def _own_sources(
 def _resolve(
     sources: Sequence[str], mix: Sequence[float], find: Callable[[Sequence[str]], Corpus]
 ) -> list[tuple[Corpus, float]]:
-    """Each distinct source with its share, which is 0 without a mixture."""
+    """Return each distinct source's corpus and its weight in the mix, or 0 if there is no mix."""
     _check_mix(mix, sources)
     shares: dict[str, float] = defaultdict(float)
     for source, share in zip(sources, mix or [0.0] * len(sources), strict=True):

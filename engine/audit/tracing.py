@@ -1,4 +1,4 @@
-"""`--token`: which tokens a text names, and the words that make each."""
+"""`audit --token`: finds the tokens that the user named, and the words in which each is formed."""
 
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +21,7 @@ def find_tokens(vocabulary: Vocabulary, wanted: Iterable[str | int], context: Co
 def words_making(
     vocabulary: Vocabulary, token_id: int, words: Sequence[tuple[bytes, int]]
 ) -> tuple[tuple[str, int], ...]:
-    """The most frequent of `words` whose encoding ends with the token or passes through it."""
+    """The most frequent of `words` in whose encoding the token is formed, finally or as a step."""
     data = vocabulary.token_bytes(token_id)
     containing = (each for each in words if data in each[0])
     making = (
@@ -33,7 +33,11 @@ def words_making(
 
 
 def _find(vocabulary: Vocabulary, wanted: str | int, context: Context) -> list[int]:
-    """Find the text as a token, also after a space; or else as `#ID`; or else as several."""
+    """Return the ids that one --token value names.
+
+    It is tried as a token's text, with and without a leading space, and then as `#ID`. If it is
+    neither, it is encoded, and all of its tokens are returned.
+    """
     if isinstance(wanted, int):
         return [_checked(vocabulary, wanted)]
     data = wanted.encode(errors="surrogateescape")

@@ -1,4 +1,8 @@
-"""The pass that encodes the text, and what it finds out about each token."""
+"""Encodes the text of an audit, and counts how often and where each token is used.
+
+A token's holders are the five documents that use it most. Identical documents count as one holder
+with several copies.
+"""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -63,7 +67,10 @@ class DocumentIndex:
         """How many documents have begun in `_file`, the file in which the last batch ended."""
 
     def key_of(self, located: LocatedBatch, source: int, index: int) -> tuple[int, int, int]:
-        """Return a `DocumentKey` as a plain tuple, since the core asks about most documents."""
+        """Return the `DocumentKey` of the batch's document at `index`, as a plain tuple.
+
+        A plain tuple is quicker to make, and the core calls this for most documents.
+        """
         place = located.place(index)
         file = self._indices.setdefault((source, place.file.name), len(self._places))
         if file == len(self._places):
@@ -100,18 +107,19 @@ class DocumentIndex:
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """How the text uses a vocabulary. The sequences of numbers are by id."""
+    """How the text uses a vocabulary. The uses, `documents` and `held` are indexed by token id."""
 
     reports: Sequence[ReadReport]
     uses_by_source: Sequence[Sequence[int]]
     scales: Sequence[float]
-    """How many times each source counts, so that it has its share of the mixture."""
+    """The factor for each source's counts that gives the source its share of the mixture."""
     uses: Sequence[float]
     """Each source's uses times its scale, added up."""
     documents: Sequence[int]
     """How many documents use each token."""
     held: Sequence[tuple[float, int]]
-    """The scaled uses in each token's holders, and how many documents those are, with copies."""
+    """For each token, its scaled uses in its holders, and the number of holders, copies included.
+    """
     script_bytes: Mapping[str, float]
     """The scaled bytes of text in each script."""
     index: DocumentIndex
@@ -125,7 +133,7 @@ class Usage:
 def measure_usage(
     vocabulary: Vocabulary, text: AuditedText, traced: Sequence[int], context: Context
 ) -> Usage:
-    """Encode each corpus in turn, and keep the words that contain the `traced` tokens."""
+    """Encode each corpus and count its tokens. Words that contain a `traced` token are kept."""
     corpora, limits, threads = text.corpora, text.limits, text.threads
     traced_bytes = [vocabulary.token_bytes(token_id) for token_id in traced]
     auditor = _core.Auditor(vocabulary.encoder, len(corpora), traced_bytes)
@@ -174,7 +182,7 @@ def measure_usage(
 
 
 def _scales(reports: Sequence[ReadReport], shares: Sequence[float]) -> list[float]:
-    """A factor for each source's size that gives the source its share of the same total."""
+    """For each source, the factor that scales its size to its share. The total size is kept."""
     if not shares:
         return [1] * len(reports)
     sizes = [report.text_bytes for report in reports]

@@ -27,7 +27,7 @@ class Notice:
     level: Literal["note", "warning"]
     text: str
     remedy: Mapping[str, Any] | None = field(default=None, compare=False)
-    """Options of a recipe that would remove the cause, for a front end to apply."""
+    """Values of training options that would fix the problem, which a front end may apply."""
 
 
 class Context:
@@ -47,7 +47,8 @@ class Context:
         self.phases: list[tuple[str, float]] = []
         """Each phase so far, and when it began."""
         self.explain_excess: Callable[[int], ToktuiError] = self._plain_excess
-        """Makes the error for memory used beyond the limit. A step may know better advice."""
+        """Makes the error for going over the memory limit. A step may replace it to advise better.
+        """
         self.abort_reason: ToktuiError | None = None
         """Why the work was stopped, if it was not by the user."""
         self._max_memory = max_memory
@@ -56,7 +57,7 @@ class Context:
         self._ended_at: float | None = None
 
     def muted(self) -> "Context":
-        """A context that stops with this one, but whose notices and progress reach nobody."""
+        """Make a context that shares this one's stop flag, but shows no notices or progress."""
         muted = Context(offline=self.offline, stop=self.stop)
         muted.memory = self.memory
         return muted
@@ -73,7 +74,7 @@ class Context:
     def outputs(
         self, writes: Sequence[Output], reads: Reads = ()
     ) -> AbstractContextManager[dict[Output, Staged]]:
-        """Open the operation's outputs, in a `with` block. The module `outputs` says how."""
+        """Return a context manager for writing the operation's files. See the module `outputs`."""
         return staging(writes, reads, self.check)
 
     def check(self) -> None:
@@ -105,7 +106,7 @@ class Context:
         self._work = done, total, unit, earlier
 
     def describe(self, detail: object) -> None:
-        """Give front ends a dataclass to show, in place of the last one of the same class."""
+        """Publish a dataclass of progress details. It replaces the last one of the same class."""
         self._details = {**self._details, type(detail): detail}
 
     def end(self) -> None:

@@ -17,10 +17,10 @@ class ToktuiError(Exception):
 
 
 class UsageError(ToktuiError, ValueError):
-    """An option that is wrong in itself. `field` is its keyword, for forms to point at."""
+    """An option has an invalid value. `field` is the option's keyword, so a form can mark it."""
 
     after_flag = ""
-    """The cause without the flag that it begins with, so that a form can put a label there."""
+    """`cause` without its leading `--flag`, so that a form can put the field's label there."""
 
     def __init__(self, cause: str, remedy: str = "", field: str = "") -> None:
         super().__init__(cause, remedy)

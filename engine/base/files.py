@@ -23,7 +23,7 @@ def nanochat_base() -> Path:
 
 
 def _partial_path(path: Path) -> Path:
-    """A fresh, hidden name beside `path`, for its content until that is complete."""
+    """A unique hidden path beside `path`, where its content is written until it is complete."""
     return path.with_name(f".{path.name[:64]}.{os.urandom(4).hex()}.partial")
 
 
@@ -49,11 +49,14 @@ def check_writable(path: Path, *, force: bool = False) -> None:
 
 def user_path(path: StrPath) -> Path:
     """A path as the user typed it. `~` is their home, but `~notes.txt` is an ordinary name."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111  (Path's raises for an unknown user)
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser can raise)
 
 
 def write_file(path: Path, content: bytes, *, force: bool = False) -> None:
-    """Write a setting or a cached file, whole or not at all. Results use `context.outputs`."""
+    """Write a small internal file, such as a setting, atomically.
+
+    Files that the user asked for are written through `Context.outputs` instead.
+    """
     check_writable(path, force=force)
     partial = _partial_path(path)
     try:

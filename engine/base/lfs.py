@@ -26,7 +26,7 @@ def is_lfs_pointer(head: bytes) -> bool:
 
 def refuse_lfs_pointer(name: str | os.PathLike[str], head: bytes | None = None) -> None:
     """Raise if the file is a pointer. Without `head`, the start of the file `name` is read."""
-    if head is None and os.path.isfile(name):  # noqa: PTH113  (Path's can raise)
+    if head is None and os.path.isfile(name):  # noqa: PTH113  (Path.is_file can raise)
         # A file that cannot be opened is left for its own reader to explain.
         with suppress(OSError), Path(name).open("rb") as file:
             head = file.read(_LONGEST_POINTER)

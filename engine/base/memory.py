@@ -16,10 +16,11 @@ _DEFAULT_SHARE = 0.9
 _SAMPLE_SECONDS = 0.02
 _CURVE_POINTS = 400
 STARTED_BYTES = 35_000_000
-"""What Python and toktui hold before a headless command begins its work."""
+"""The RAM that Python and toktui use before a command-line job begins its work."""
 
-# For each version: where it is mounted, its limits, its usage, and the cache that it can drop.
-# Above `memory.high` a process is not killed, but is slowed until it hardly moves.
+# For each cgroup version: its mount point, its limit files, its usage file, and the prefix of the
+# cache figures in `memory.stat`. Above `memory.high` a process is not killed, but is slowed until
+# it hardly moves.
 _CGROUP_V2 = ("sys/fs/cgroup", ("memory.max", "memory.high"), "memory.current", "")
 _CGROUP_V1 = ("sys/fs/cgroup/memory", ("memory.limit_in_bytes",), "memory.usage_in_bytes", "total_")
 
@@ -34,7 +35,7 @@ def resident() -> int:
 
 
 def ceiling(root: Path = _ROOT) -> int:
-    """The most that this process could hold before the machine or its cgroup ran out."""
+    """The most RAM that this process could use before the machine or its cgroup ran out."""
     return resident() + max(min(_machine_room(root), *_cgroup_rooms(root), 1 << 62), 0)
 
 
@@ -55,13 +56,16 @@ class MemoryWatch:
         self.current = self.peak = 0
         self.on_excess: Callable[[], None] | None = None
         self.is_hosted = False
-        """Whether the work runs in a process that holds much else, as the app's does."""
+        """Whether the work runs in a process that uses much other memory, such as the terminal app.
+        """
         self.has_company = False
         """Whether another job ran at the same time, so that the samples include its memory."""
         self.had_pyarrow = "pyarrow" in sys.modules
-        """Whether the host had loaded that large library, which headless work loads itself."""
+        """Whether pyarrow was loaded before the work began, so its memory is not part of the
+        work's.
+        """
         self.estimate = 0
-        """The work's estimate of its peak. It caps the figures if another job also ran."""
+        """The work's own estimate of its peak bytes. It caps the `own` figures if `has_company`."""
         self._others = 0
         self._curve: list[tuple[float, int]] = []
         self._spacing = 0.0

@@ -32,7 +32,8 @@ def wait_for(
 ) -> Value:
     """Give a future's result, unless `check` raises or the time runs out (TimeoutError).
 
-    Socket timeouts do not cover name resolution, and no library's request can be cancelled.
+    This is needed because socket timeouts do not cover name resolution, and the HTTP libraries
+    cannot cancel a request.
     """
     deadline = time.monotonic() + seconds
     while not wait([future], POLL_SECONDS).done:

@@ -46,7 +46,8 @@ class Output(NamedTuple):
     files: tuple[Path, ...] = ()
     """Every file that will be written or removed, if that is not `path` alone.
 
-    A folder may leave this empty if the names are not known yet. Any file in it is then in the way.
+    For a folder this may be empty, if the names are not known yet. The folder must then hold no
+    files, unless `force` is set.
     """
     is_folder: bool = False
     force: bool = False
@@ -145,13 +146,16 @@ class Staged:
         self.checkpoint = self.folder / _CHECKPOINT
         """While this file exists, an interrupted run keeps the folder for `--resume`."""
         self.tree = self.folder / "files"
-        """The output's folder as it will be. Everything in it is moved to its place."""
+        """The folder of the finished files. `commit` moves everything in it to the destination."""
         self._place = output.path if output.is_folder else output.path.parent
         self._moves: dict[Path, Path] = {}
         self._removals: list[Path] = []
 
     def path(self, final: Path) -> Path:
-        """Where to write the file that will be named `final`. Files appear in the order asked."""
+        """Return the temporary path at which to write the file that will become `final`.
+
+        `commit` moves the files into place in the order of these calls.
+        """
         staged = self._moves[final] = self.tree / final.relative_to(self._place)
         staged.parent.mkdir(parents=True, exist_ok=True)
         return staged
@@ -160,18 +164,19 @@ class Staged:
         self.path(final).write_bytes(content)
 
     def move(self, own_file: Path, final: Path) -> None:
-        """Have a file that the operation keeps in the hidden folder appear as `final`."""
+        """Arrange for `commit` to move `own_file`, which is in the hidden folder, to `final`."""
         self._moves[final] = own_file
 
     def remove(self, final: Path) -> None:
-        """Have a file of an earlier output deleted, before any new file appears."""
+        """Arrange for `commit` to delete the old file `final`, before it moves any new file."""
         self._removals.append(final)
 
     @contextmanager
     def writing_durably(self, path: Path) -> Iterator[BinaryIO]:
-        """Open a file of the hidden folder, which gets its name once it would outlast a power cut.
+        """Open a temporary file, which is flushed to disk and renamed to `path` after the block.
 
-        A checkpoint is written like this, after the files that it refers to.
+        So `path` is complete even after a power cut. A checkpoint is written like this, after the
+        files that it refers to.
         """
         growing = self.folder / "growing"
         with growing.open("wb") as file:
@@ -190,7 +195,8 @@ class Staged:
         unordered = {self._place / file.relative_to(self.tree): file for file in found}
         moves = {final: file for final, file in unordered.items() if final not in self._moves}
         moves |= self._moves
-        # A folder's names may be known only now, and a file may have appeared during the work.
+        # Check again: a folder's file names may be known only now, and a file may have appeared
+        # during the work.
         _check_not_input({*moves, *self._removals} - {*self.output.known_files}, reads)
         for final in moves:
             check_writable(final, force=self.output.force or self.checkpoint.exists())

@@ -24,7 +24,7 @@ class Progress:
     """How much of `done` an earlier run did. It does not count towards the rate."""
     phase_seconds: float = 0.0
     details: Mapping[type, Any] = field(default_factory=dict)
-    """What the steps have given to `Context.describe`, such as the latest merges, by class."""
+    """The details given to `Context.describe`, such as the latest merges, keyed by their class."""
 
     def detail(self, kind: type[Detail]) -> Detail | None:
         return self.details.get(kind)

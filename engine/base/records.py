@@ -36,7 +36,7 @@ class StoredFormat(Generic[Value]):
     """Turns the fields of an older version into today's. A new field with a default needs none."""
 
     def dumps(self, value: Value, without: Collection[str] = ()) -> bytes:
-        """Write one line for each field, which people can read and a long list does not inflate.
+        """Return `value` as JSON with one line for each field, so that a long list stays compact.
 
         The fields named in `without` are left out, and so are read back as their defaults.
         """
@@ -84,9 +84,9 @@ def _to_path(annotation: type, stored: Any) -> Path:
 
 
 def describe(name: str, /, **fields: Any) -> str:
-    """The text of a value for a stored digest: `Name(a=1, b='x')`.
+    """Spell a value as `Name(a=1, b='x')`, to be hashed into a digest that is stored.
 
-    It is spelled out, rather than taken from a dataclass, so that renaming the class or adding a
-    field does not make every stored digest wrong.
+    The caller names the fields, and no dataclass's `repr` is used, so that renaming the class or
+    adding a field does not make every stored digest wrong.
     """
     return f"{name}({', '.join(f'{field}={value!a}' for field, value in fields.items())})"

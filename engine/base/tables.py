@@ -16,12 +16,12 @@ Role = Literal["main", "derived", "background", "verdict"]
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~$]")
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"
-"""Without these classes, Jupyter would typeset the text between two dollar signs."""
+"""CSS classes that keep Jupyter from typesetting text between two dollar signs as maths."""
 
 
 class Cell(NamedTuple):
     text: str
-    """The text to print. Any part of it that came from a user has been through `visible`."""
+    """The text to print. Control characters in a user's text are already escaped by `visible`."""
     tone: Tone = "plain"
 
 

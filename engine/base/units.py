@@ -21,7 +21,7 @@ _SIZE_UNITS = {"": 1, "b": 1} | {
 
 
 def parse_count(text: str | int, field: str = "") -> int:
-    """A whole number, zero or more: `1_000_000`, `1,000,000`, `1e9`, `500M`, `2B`."""
+    """Read a whole number that is not negative, as in `1_000_000`, `1,000,000`, `1e9` or `2B`."""
     remedy = "Write it like 50000, 50_000, 5e4 or 50K."
     numerator, denominator = _parse(text, _COUNT_UNITS, "a count", remedy, field)
     if numerator % denominator:
@@ -64,7 +64,7 @@ def _parse(
 
 
 def format_count(count: float) -> str:
-    """Exact below 100,000 (`65,536`), then three figures (`131K`, `1.25M`, `2B`)."""
+    """Spell a count: exactly below 100,000 (`65,536`), else to three figures (`131K`, `1.25M`)."""
     if round(count) < 100_000:
         return f"{round(count):,}"
     return _scaled(count, ("", "K", "M", "B", "T"))
@@ -76,7 +76,7 @@ def format_bytes(size: float) -> str:
 
 
 def format_amount(amount: float, unit: str) -> str:
-    """An amount in a `Progress.unit`: `1.25 MB`, `4,096 merges`."""
+    """Spell an amount of bytes or of another unit, as in `1.25 MB` or `4,096 merges`."""
     return format_bytes(amount) if unit == "bytes" else f"{format_count(amount)} {unit}"
 
 

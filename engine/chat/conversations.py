@@ -1,4 +1,4 @@
-"""Reads a row in any of the usual layouts, and gives the messages that chat templates expect."""
+"""Converts a row of a chat dataset, in any usual layout, to the messages that templates expect."""
 
 import json
 import re
@@ -33,7 +33,7 @@ class ConversationError(UsageError):
 
 class Conversation(NamedTuple):
     messages: list[Message]
-    """In OpenAI's layout. An assistant's message whose "weight" is 0 is not learned."""
+    """The messages in OpenAI's layout. An assistant's message with "weight" 0 is not trained on."""
     tools: list[Any] | None
     variables: dict[str, Any]
     """The row's `chat_template_kwargs`, such as `enable_thinking`."""
@@ -86,7 +86,7 @@ def read_conversation(row: Any, column: str | None = None) -> Conversation:
         messages += _side(cells, 1)
     if system := cells.get("system") or cells.get("system_prompt"):
         messages = _with_system(messages, system)
-    if not column:  # whoever names the column of messages has chosen them alone
+    if not column:  # a user who names the column wants only its messages
         _refuse_lost_context(cells, messages)
     tools = _unpacked(cells.get("tools") or cells.get("functions"), "tools") or None
     if not (tools is None or (isinstance(tools, list) and all(type(t) is dict for t in tools))):
@@ -155,7 +155,7 @@ def _texts_in(value: Any) -> Iterator[str]:
 
 
 def _with_system(messages: list[Message], system: Any) -> list[Message]:
-    """Put a row's own "system" first, unless the first message has that text already."""
+    """Put the row's "system" text first as a message, unless the first message already has it."""
     if not isinstance(system, str | list):
         raise ConversationError('"system" is not a string.')
     if messages[0]["role"] not in ("system", "developer"):
@@ -177,12 +177,12 @@ def _unpacked(cell: Any, name: str) -> Any:
     """Parse a cell that holds its list as a string of JSON, as CSV and many datasets do."""
     cell = parse_json(cell, f'"{name}"') if isinstance(cell, str) else cell
     if isinstance(cell, list) and cell and all(type(i) is str and i[:1] == "{" for i in cell):
-        return [parse_json(item, f'"{name}"') for item in cell]  # as `datasets` stores mixed keys
+        return [parse_json(item, f'"{name}"') for item in cell]  # how `datasets` saves mixed keys
     return cell
 
 
 def _side(cells: dict[str, Any], side: int) -> list[Message]:
-    """The prompt (0) or the completion (1). Each is a string, or a list of messages."""
+    """Return the row's prompt (`side` 0) or completion (`side` 1) as a list of messages."""
     name, role = (("prompt", "user"), ("completion", "assistant"))[side]
     cell = cells[name]
     if isinstance(cell, str) and not _LIST_OF_MESSAGES.match(cell):
@@ -211,13 +211,14 @@ def _message(given: Any, number: int) -> Message:
         role = given.get("role")
         if role == "user" or role == "assistant":
             return given
-    # A table gives each message the keys of all, and templates ask only whether a key is there.
+    # Drop null keys. Tables such as Parquet give each message the keys of all messages, and
+    # templates only test whether a key is present.
     message = {key: value for key, value in given.items() if value is not None}
     for theirs, ours in (("from", "role"), ("value", "content"), ("refusal", "content")):
         if theirs in message and ours not in message:
             message[ours] = message.pop(theirs)
     role = message.get("role")
-    if role == "function_call" and "content" in message:  # ShareGPT's, with the call as its value
+    if role == "function_call" and "content" in message:  # ShareGPT's layout of a tool call
         role, message["tool_calls"] = "assistant", message.pop("content")
     calls = _unpacked(message.pop("tool_calls", None) or message.pop("function_call", None), "call")
     if calls:
@@ -231,7 +232,7 @@ def _message(given: Any, number: int) -> Message:
         raise ConversationError(f'Message {number} needs a "role" and a "content".')
     message["role"] = _ROLES.get(role.strip().casefold(), role)
     if message["role"] == "assistant":
-        if any(message.get(key) is False for key in ("loss", "train")):  # ms-swift's and Axolotl's
+        if any(message.get(key) is False for key in ("loss", "train")):  # as in ms-swift, Axolotl
             message["weight"] = 0
         if (weight := message.get("weight", 1)) not in (0, 1):
             cause = f'Message {number} has the "weight" {weight!r:.20}.'

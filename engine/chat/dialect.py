@@ -1,4 +1,4 @@
-"""Puts a message into the form that a template takes, where the template would garble another.
+"""Converts messages to the form that a chat template expects, since it may garble other forms.
 
 Content is a string or a list of parts, and a call's arguments are an object or a string of JSON.
 Few templates take both. Small trial conversations show which form a template writes properly.
@@ -27,7 +27,7 @@ class Dialect:
         self._forms: dict[str, tuple[bool, bool]] = {}
 
     def adapt(self, conversation: Conversation) -> tuple[Conversation, bool]:
-        """Fit the conversation to the template. Also says whether any arguments were parsed."""
+        """Return the conversation in the template's form, and whether arguments were parsed."""
         messages, parsed = [], False
         for number, message in enumerate(conversation.messages, 1):
             content = message.get("content")
@@ -93,13 +93,13 @@ class Dialect:
             takes_object = _WORD in as_object and str(arguments) not in as_object
             takes_text = spelled in as_text
             if takes_object and takes_text and as_object != as_text:
-                takes_text = False  # it writes an object in a notation of its own
+                takes_text = False  # the template writes objects in its own notation
             if takes_object or takes_text:
                 return (
                     filler,
                     None if takes_object and takes_text else dict if takes_object else str,
                 )
-        return "", None  # it writes no calls, which the check for losses will say
+        return "", None  # the template writes no tool calls, which `losses.py` will report
 
     def _try(self, messages: list[Message]) -> str:
         try:

@@ -1,4 +1,8 @@
-"""Turns conversations into ids and masks, with a tokenizer's template or nanochat's layout."""
+"""Turns conversations into ids and masks, with a tokenizer's template or nanochat's layout.
+
+The mask is 1 for each id that a model is trained on, or "learns". nanochat's layout is its fixed
+way of writing a conversation, which needs no template. A row is one conversation as JSON.
+"""
 
 import json
 import re
@@ -45,7 +49,7 @@ def is_nanochats(template: str | None) -> bool:
 
 
 def has_layout(vocabulary: Vocabulary) -> bool:
-    """Whether the tokenizer says how to write a conversation."""
+    """Whether the tokenizer has a chat template, or the special tokens for nanochat's layout."""
     return settings.layout_of(vocabulary) is not None
 
 
@@ -109,7 +113,7 @@ class ChatEncoder:
     def encode(self, row: str, *, prompt: bool = False) -> ChatIds:
         """Encode one row of JSON. With `prompt`, the ids end by opening the assistant's turn."""
         request = Request([row], prompt=prompt)
-        is_ours = self._setup.template == chatml.TEMPLATE  # so it needs no process of its own
+        is_ours = self._setup.template == chatml.TEMPLATE  # trusted, so it needs no sandbox
         reply = [self._own_renderer.render(row, request)] if is_ours else None
         (result,) = self._encode(request, 4, reply)
         if isinstance(result, Refusal):

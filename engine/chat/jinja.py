@@ -22,7 +22,8 @@ from toktui.engine.chat.conversations import Conversation, ConversationError
 
 Span = tuple[int, int]
 
-# The `generation` tag writes these around its body. No conversation holds a lone surrogate.
+# The `generation` tag writes these two characters, called edges, around its body. They are lone
+# surrogates, which no conversation holds.
 _OPEN, _CLOSE = "\ud800", "\ud801"
 _EDGE = re.compile(f"([{_OPEN}{_CLOSE}])")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -47,7 +48,7 @@ class _GenerationTag(Extension):
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
-    """Jinja's own rules, with two shortcuts that halve the time of a typical template."""
+    """Jinja's immutable sandbox, with two shortcuts that halve the time of a typical template."""
 
     def __init__(self) -> None:
         extensions: list[type[Extension]] = [_GenerationTag, loopcontrols]
@@ -105,7 +106,7 @@ class Template:
     def __init__(self, source: str, variables: Mapping[str, str]) -> None:
         """Compile the template. `variables` are the tokenizer's values, such as `bos_token`."""
         self.now = datetime.now()
-        """What `strftime_now` gives. Renderings that are compared must share it."""
+        """The time that `strftime_now` formats. Renderings that are compared need the same."""
         sandbox = _Sandbox()
         sandbox.filters["tojson"] = _to_json
         sandbox.globals.update(
@@ -121,7 +122,7 @@ class Template:
             for target in tree.find_all(nodes.NSRef):
                 _refuse_private(target.attr)
             self.is_tagged = bool(_edges_in(tree))
-            """Whether it has the `generation` tag, which marks what is learned."""
+            """Whether the template has the `generation` tag, which marks the text to train on."""
             is_captured = any(map(_edges_in, tree.find_all(_CAPTURING)))
             self._compiled = sandbox.from_string(tree)
             self._without_edges = None

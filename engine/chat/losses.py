@@ -1,4 +1,9 @@
-"""What a template leaves out of a conversation is an error, unless it does so on purpose."""
+"""Detects text that a chat template leaves out of a conversation.
+
+That is an error, unless the template does it on purpose, as when it drops old reasoning. A piece is
+one string of the conversation, and its anchors are the markers that `tracing.py` puts at its two
+ends.
+"""
 
 import re
 from typing import Literal
@@ -60,7 +65,7 @@ def _letters(text: str) -> int:
 
 
 def _has_reasoning(trace: Trace, piece: Piece) -> bool:
-    """Whether it is an assistant's content with reasoning inside, as in `<think>...</think>`."""
+    """Whether the piece is an assistant's text with reasoning in it, as in `<think>...</think>`."""
     is_answer = piece.message >= 0 and _role(trace, piece) == "assistant"
     return is_answer and any(map(_REASONING_TAG.search, re.findall(TAG, piece.text)))
 

@@ -1,7 +1,8 @@
-"""Markers: the tokens such as `<|im_end|>` that give a conversation its structure.
+"""Keeps a message's text from being encoded as a marker.
 
-A message that spells one must not become it. So an escape character is put inside the spelling,
-and the encoder takes that out again after it has found the template's own markers.
+A marker is a token such as `<|im_end|>` that gives a conversation its structure. If a message's
+text spells one, it must be encoded as ordinary text. So an escape character is put inside the
+spelling, and the encoder takes that out again after it has found the template's own markers.
 """
 
 import re
@@ -13,17 +14,17 @@ from toktui.engine.chat.conversations import Conversation, ConversationError
 from toktui.engine.chat.jinja import Template
 
 TAG = r"<[^<>\s]{1,40}>|\[/?[A-Z_]{2,30}\]"
-"""What looks like a marker. Some templates' tags are ordinary text to their tokenizer."""
+"""A regex for text that looks like a marker. Some templates use tags that are not single tokens."""
 
 _ASSISTANTS_OWN = re.compile(
     r"think|thought|reason|tool.?(call|use|sep)|function.?call|invoke|arg.?(key|value)|\[args\]"
     r"|call.id|python.(tag|start|end)"
-    r"|<\|channel>|<channel\|>",  # Gemma 4's. gpt-oss's <|channel|> is a part of a turn's opening
+    r"|<\|channel>|<channel\|>",  # Gemma 4's. gpt-oss's <|channel|> opens a turn instead
     re.IGNORECASE,
 )
 """The names of reasoning and tool markers, which an assistant's message may use."""
 
-_ESCAPES = [chr(code) for code in range(0xFDD0, 0xFDF0)]  # Unicode keeps these for such uses
+_ESCAPES = [chr(code) for code in range(0xFDD0, 0xFDF0)]  # Unicode's noncharacters
 
 
 def is_assistants_own(token: str) -> bool:
@@ -41,22 +42,22 @@ def any_of(texts: Iterable[str]) -> str:
 
 
 def tokens_of_turns(template: Template, tokens: Collection[str]) -> set[str]:
-    """Those of `tokens` with which the template opens and closes plain turns."""
+    """Return the members of `tokens` that the template uses to open and close ordinary turns."""
     markers = re.compile(any_of(token for token in tokens if token[:1] in "<[" and token[1:]))
     found: set[str] = set()
     for roles in ("user assistant user", "system user assistant", "user assistant tool"):
         messages = [{"role": role, "content": "x"} for role in roles.split()]
         with suppress(ConversationError):
             found.update(markers.findall(template.text(Conversation(messages, None, {}))))
-    # `<think>` stands inside a turn, and so do `<tools>` and `<tool_response>`.
+    # Leave out `<think>`, `<tools>` and `<tool_response>`, which stand inside a turn.
     return {t for t in found if not (is_assistants_own(t) or re.match("</?(tool|function)", t))}
 
 
 class Escaper:
     """Escapes the tokens that a conversation's text spells, so that they are encoded as text.
 
-    An assistant's message may use those `specials` that are an assistant's own markers. The
-    `reserved` tokens are escaped everywhere.
+    In an assistant's message, the `specials` that mark reasoning or tool calls are not escaped. The
+    `reserved` tokens are escaped in every message.
     """
 
     def __init__(self, specials: Collection[str], reserved: Collection[str]) -> None:

@@ -1,4 +1,4 @@
-"""Conversations in nanochat's layout, which encodes each of its spans alone."""
+"""Encodes a conversation as nanochat does: each text separately, between special tokens."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,8 @@
-"""From a conversation to its text, and the spans of that text which are learned."""
+"""Renders a conversation as text, and finds the spans of it that a model is trained on.
+
+Those are called the learned spans. To trace a conversation is to render it again with markers
+around its texts, which shows where the template puts each: see `tracing.py`.
+"""
 
 from bisect import bisect_right
 from collections.abc import Callable
@@ -22,7 +26,7 @@ from toktui.engine.chat.tracing import Trace
 from toktui.engine.chat.turns import Turns, uncertain
 
 _MOST_FRAMES = 1024
-# A text may be this long for a row of n characters: the first, plus the second times n.
+# For a row of n characters, the rendered text may have at most 100,000 + 50 * n characters.
 _LONGEST_TEXT = 100_000, 50
 
 
@@ -58,18 +62,21 @@ class Renderer:
 
 
 class _Frame(NamedTuple):
-    """What a template writes around plain messages with certain roles.
+    """The fixed text that a template writes around text-only messages, for one sequence of roles.
 
-    If a conversation's text is its contents in this frame, then nothing was lost and the frame's
-    spans hold for it. That spares nearly every conversation a trace of its own.
+    If a rendered conversation equals its messages' contents put into this frame, then the template
+    dropped nothing, and the frame gives the learned spans. So few conversations have to be traced.
     """
 
     order: list[int]
-    """The messages, in the order in which they are written."""
+    """The indices of the messages, in the order in which the template writes them."""
     between: list[str]
-    """The text before each of them, and then the text after the last."""
+    """The template's text before each message, and then its text after the last."""
     edges: list[tuple[int, int]]
-    """Each start and end of a span: how many contents precede it, and how much other text."""
+    """The place of each start and end of a learned span, as two counts.
+
+    They are the number of messages' contents before it, and the number of other characters.
+    """
     notes: list[Note]
 
     def spans(self, contents: list[str], text: str) -> list[Span] | None:
@@ -87,7 +94,7 @@ class _Frame(NamedTuple):
 
 
 class _Layout:
-    """One template, with all that has been found out about it."""
+    """Renders conversations with one template, and caches what it finds out about the template."""
 
     def __init__(self, source: str, setup: Setup) -> None:
         variables = {f"{role}_token": text for role, text in setup.roles.items()}

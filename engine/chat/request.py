@@ -25,7 +25,7 @@ class Setup(msgspec.Struct, frozen=True):
 
     template: str
     tool_template: str | None
-    """Some models have a second template, for conversations with tools."""
+    """The second template that some models have, for conversations with tools."""
     roles: dict[str, str]
     specials: tuple[str, ...]
     added: tuple[str, ...]
@@ -38,16 +38,21 @@ class Request(msgspec.Struct, frozen=True):
     column: str | None = None
     """The key of a row's messages, if it is not one of the usual ones."""
     prompt: bool = False
-    """Whether to end each text with the prompt for an answer. Nothing is then learned."""
+    """Whether to end each text with the prompt for an answer. No span is then marked to train on.
+    """
     setup: Setup | None = None
-    """None if the worker has this setup from an earlier request."""
+    """The tokenizer's templates and tokens, or None if the worker has them from an earlier request.
+    """
 
 
 class Rendered(msgspec.Struct, frozen=True, array_like=True, tag=True):
     text: str
     learned: list[tuple[int, int]]
     escape: str | None
-    """The character that keeps a message's text from spelling a special token, if one did."""
+    """The character that was put inside special tokens that a message spelled, or None if none.
+
+    It makes the encoder treat those spellings as ordinary text.
+    """
     notes: list[Note]
 
 

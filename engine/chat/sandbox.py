@@ -1,4 +1,7 @@
-"""Starts and asks the `worker` processes, one for each thread that is rendering at the moment."""
+"""Runs chat templates in `worker` processes, which have limits on time and memory.
+
+Each thread that is rendering uses a worker of its own, and idle workers are reused.
+"""
 
 import atexit
 import os
@@ -94,9 +97,10 @@ _idle: list[_Worker] = []
 
 
 def render(setup: Setup, request: Request) -> Reply:
-    """Have a worker render the request's rows. It replies for the first one at least.
+    """Have a worker render the request's rows, and return the results of one or more of them.
 
-    A fault in the template ends the list of results.
+    The results are for the first rows, in order. A worker stops early if it has worked for a while,
+    or if the template is faulty.
     """
     chosen = None
     while not (chosen and chosen.is_usable):
@@ -118,7 +122,7 @@ def render(setup: Setup, request: Request) -> Reply:
 
 @atexit.register
 def close_idle() -> None:
-    """Free the workers' memory. The next request starts a new one."""
+    """End the idle workers to free their memory. The next request starts a new one."""
     with suppress(IndexError):
         while True:
             _idle.pop().close()

@@ -33,5 +33,5 @@ def read_template(name: str) -> str:
 
 
 def missing_tokens(template: str, tokens: Container[str]) -> list[str]:
-    """What the template spells like a special token, and is not among `tokens`."""
+    """The texts in the template that look like special tokens, but are not among `tokens`."""
     return [text for text in dict.fromkeys(_LOOKS_SPECIAL.findall(template)) if text not in tokens]

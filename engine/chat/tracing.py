@@ -28,7 +28,7 @@ def anchor(number: int) -> str:
 
 
 class Piece(NamedTuple):
-    """A text of the conversation. Piece n lies between the anchors 2n and 2n + 1."""
+    """One string of the conversation. Piece n lies between the anchors 2n and 2n + 1."""
 
     message: int
     """The index of the piece's message, or -1 for the tools."""
@@ -46,7 +46,8 @@ class Trace:
     def __init__(self, template: Template, conversation: Conversation, *, prompt: bool) -> None:
         """Raises ConversationError if the template fails on the conversation with its anchors."""
         self._template = template
-        self._anchors_empty = not (template.is_tagged or prompt)  # a mask is to be derived
+        # Empty answers get anchors too if the mask must be derived from them.
+        self._anchors_empty = not (template.is_tagged or prompt)
         self.pieces: list[Piece] = []
         messages = [self._anchored(each, index) for index, each in enumerate(conversation.messages)]
         tools = conversation.tools and [self._anchored_tool(tool) for tool in conversation.tools]
@@ -56,7 +57,7 @@ class Trace:
         self._ends = [each.end for each in found]
         self._removed = [0, *accumulate(each.end - each.start for each in found)]
         self.anchors: dict[int, Anchor] = {}
-        """The anchors by number, in text order. One written twice has its first place."""
+        """The anchors by number, in text order. For one that is written twice, the first."""
         for each in found:
             if each.number < 2 * len(self.pieces):
                 self.anchors.setdefault(each.number, each)

@@ -1,9 +1,13 @@
-"""Derives what is learned, for a template without the `generation` tag.
+"""Finds the spans to train on (the learned spans), for a template without a `generation` tag.
 
-A turn is learned from where the prompt for it ends to the token that ends it. The template shows
-both: the first when it renders the earlier messages with a generation prompt, and the second when
-the turn is the last. Neither rendering need begin like the whole conversation's, since templates
-drop old reasoning or move the system message. So only the text beside an anchor is compared.
+An assistant's turn is learned from the end of its generation prompt through the token that ends the
+turn. The start is found by rendering the earlier messages with a generation prompt, and the end by
+rendering the conversation with this turn as its last.
+
+These renderings may begin differently from that of the whole conversation, since templates drop old
+reasoning or move the system message. So only the text beside an anchor is compared. Anchors are the
+numbered strings that `tracing.py` puts at both ends of each message's text. A marker is a token or
+tag such as `<|im_end|>`.
 """
 
 import re
@@ -32,7 +36,7 @@ def uncertain(reason: str) -> ConversationError:
 
 
 class _Habits(NamedTuple):
-    """How a template writes a plain exchange."""
+    """What a template writes around the assistant's turn in a simple conversation of text."""
 
     opener: str
     """What the generation prompt adds."""
@@ -51,12 +55,13 @@ class Turns:
         markers = any_of(token for token in tokens if token.strip() and not token.isalnum())
         self._marker = re.compile(f"{markers}|{TAG}")
         self._unit = re.compile(rf"{markers}|{TAG}|\w+|.", re.DOTALL)
-        # The same text between two messages is divided in the same place, so each is found once.
+        # Caches of where a turn starts or ends in the text between two messages, which often
+        # recurs.
         self._starts: dict[tuple[str, str, str], int] = {}
         self._ends: dict[tuple[str, bool, str], int] = {}
 
     def check(self) -> None:
-        """Refuse a template whose turns cannot be found even in a plain exchange."""
+        """Raise if the template's turns cannot be found even in a simple conversation of text."""
         _ = self._habits
 
     def spans(self, trace: Trace) -> tuple[list[Span], bool]:

@@ -1,4 +1,4 @@
-"""A process that renders conversations, and is ended if a template takes too long or too much.
+"""A process that renders conversations, and ends if a template uses too much time or memory.
 
 Requests come on standard input and replies go to standard output, each as MessagePack after its
 length. The process ends when its input does.
@@ -18,7 +18,7 @@ import msgspec
 from toktui.engine.chat.request import Refusal, Rendered, Request
 
 SECONDS = 3.0
-"""The processor time for one conversation, unless it is a long one."""
+"""The processor time that one conversation may take. `_allow_time` adds more for long ones."""
 _MANY_MESSAGES = 200
 MEMORY = 256 << 20
 MEMORY_A_CHARACTER = 100
@@ -26,9 +26,10 @@ OUT_OF_MEMORY = 3
 """The exit status of a worker that ran out of memory."""
 
 OWN_MEMORY = Path("/proc/self/statm")
-"""Where this exists, the system enforces the limit on memory. Elsewhere the parent watches."""
+"""If this file exists (Linux), the system limits the worker's memory. Otherwise the parent does."""
 
-_REPLY_SECONDS = 0.5  # it then replies with what it has, so that the parent can be cancelled
+# After this long a worker replies with the rows done so far, so that the job can be cancelled.
+_REPLY_SECONDS = 0.5
 _LENGTH = struct.Struct("<Q")
 
 
@@ -97,7 +98,7 @@ def _allow_time(characters: int, messages: int) -> None:
 def _limit_time(seconds: float) -> None:
     """End this process after `seconds`, even inside one long computation. 0 lifts the limit."""
     if sys.platform != "win32":
-        signal.setitimer(signal.ITIMER_PROF, seconds)  # a busy machine does not use this time up
+        signal.setitimer(signal.ITIMER_PROF, seconds)  # counts only this process's CPU time
     elif seconds:
         faulthandler.dump_traceback_later(seconds, exit=True)
     else:
