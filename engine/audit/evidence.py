@@ -34,6 +34,8 @@ _MOST_CULPRITS = 100
 
 
 class Evidence:
+    """Builds the findings about tokens, culprits and scripts for one audit."""
+
     def __init__(
         self,
         vocabulary: Vocabulary,

@@ -29,6 +29,8 @@ _SCAFFOLD_SHARE = 0.1
 
 
 class Judge:
+    """Flags and ranks a vocabulary's tokens by their `Usage`. The results are its attributes."""
+
     def __init__(self, vocabulary: Vocabulary, usage: Usage) -> None:
         self._vocabulary, self._usage = vocabulary, usage
         self.total_uses = sum(usage.uses)

@@ -152,8 +152,7 @@ class Results:
     traced: tuple[int, ...]
     """The ids of the tokens that were asked for."""
     forbid: tuple[str, ...]
-    """The entries for --forbid that remove the worst tokens. Empty if retraining with them failed.
-    """
+    """The --forbid entries that remove the worst tokens. Empty if retraining with them failed."""
     cures: tuple[Cure, ...] = ()
     """The cures that were tried, in order."""
     recipe: Recipe | None = field(default=None, repr=False)

@@ -118,8 +118,7 @@ class Usage:
     documents: Sequence[int]
     """How many documents use each token."""
     held: Sequence[tuple[float, int]]
-    """For each token, its scaled uses in its holders, and the number of holders, copies included.
-    """
+    """For each token, its scaled uses in its holders, and how many they are, copies included."""
     script_bytes: Mapping[str, float]
     """The scaled bytes of text in each script."""
     index: DocumentIndex

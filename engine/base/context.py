@@ -47,8 +47,7 @@ class Context:
         self.phases: list[tuple[str, float]] = []
         """Each phase so far, and when it began."""
         self.explain_excess: Callable[[int], ToktuiError] = self._plain_excess
-        """Makes the error for going over the memory limit. A step may replace it to advise better.
-        """
+        """Makes the error for exceeding the memory limit. A step may set one with better advice."""
         self.abort_reason: ToktuiError | None = None
         """Why the work was stopped, if it was not by the user."""
         self._max_memory = max_memory

@@ -56,14 +56,11 @@ class MemoryWatch:
         self.current = self.peak = 0
         self.on_excess: Callable[[], None] | None = None
         self.is_hosted = False
-        """Whether the work runs in a process that uses much other memory, such as the terminal app.
-        """
+        """Whether the work runs in a process that uses much other memory, as the app does."""
         self.has_company = False
         """Whether another job ran at the same time, so that the samples include its memory."""
         self.had_pyarrow = "pyarrow" in sys.modules
-        """Whether pyarrow was loaded before the work began, so its memory is not part of the
-        work's.
-        """
+        """Whether pyarrow, which takes much memory, was loaded before the work began."""
         self.estimate = 0
         """The work's own estimate of its peak bytes. It caps the `own` figures if `has_company`."""
         self._others = 0

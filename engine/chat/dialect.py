@@ -22,6 +22,8 @@ def is_parts(content: Any) -> bool:
 
 
 class Dialect:
+    """Finds out which forms of message one template takes, and converts messages to them."""
+
     def __init__(self, template: Template) -> None:
         self._template = template
         self._forms: dict[str, tuple[bool, bool]] = {}

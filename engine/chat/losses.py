@@ -19,6 +19,8 @@ _REASONING_TAG = re.compile(r"think|thought|reason|channel", re.IGNORECASE)
 
 
 class Losses:
+    """Checks conversations for text that one template leaves out."""
+
     def __init__(self) -> None:
         self._written_when_last: set[tuple[str, bool]] = set()
 

@@ -38,11 +38,9 @@ class Request(msgspec.Struct, frozen=True):
     column: str | None = None
     """The key of a row's messages, if it is not one of the usual ones."""
     prompt: bool = False
-    """Whether to end each text with the prompt for an answer. No span is then marked to train on.
-    """
+    """Whether to end each text with the prompt for an answer. Nothing is then marked to learn."""
     setup: Setup | None = None
-    """The tokenizer's templates and tokens, or None if the worker has them from an earlier request.
-    """
+    """The templates and tokens, or None if the worker has them from an earlier request."""
 
 
 class Rendered(msgspec.Struct, frozen=True, array_like=True, tag=True):

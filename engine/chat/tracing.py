@@ -43,6 +43,8 @@ class Anchor(NamedTuple):
 
 
 class Trace:
+    """A conversation rendered with anchors, and the place of each anchor in the text."""
+
     def __init__(self, template: Template, conversation: Conversation, *, prompt: bool) -> None:
         """Raises ConversationError if the template fails on the conversation with its anchors."""
         self._template = template

@@ -47,6 +47,8 @@ class _Habits(NamedTuple):
 
 
 class Turns:
+    """Finds where the assistant's turns start and end in the text that one template writes."""
+
     def __init__(
         self, template: Template, dialect: Dialect, tokens: Collection[str], eos: str | None
     ) -> None:

@@ -20,15 +20,15 @@ class Entrant:
     """A tokenizer in the comparison: its name, size and run, and where to load it from again."""
 
     name: str
-    """The TOKENIZER as it was given."""
+    """The tokenizer's name or path, as the user gave it."""
     source: str | Loaded
-    """What to load it from again. A model from the hub is a folder on the disk by now."""
+    """The name or path to load the tokenizer from again. For a hub model, its downloaded folder."""
     pattern: str | None
     size: int
     run: RunSummary | None
     is_training_known: bool
     has_record: bool
-    """Whether any of its training text is on record. A run of an early release has none."""
+    """Whether it recorded any of the text it was trained on. Runs of early releases did not."""
 
     def load(self, context: Context) -> Loaded:
         """Load the tokenizer again, without repeating the warnings of the first loading."""
@@ -51,7 +51,10 @@ class Entrant:
 
 
 def load_entrants(request: CompareRequest, context: Context) -> tuple[list[Entrant], Records]:
-    """Load each tokenizer in turn. Returns them, and the distinct records of what they read."""
+    """Load each tokenizer in turn. Return the entrants, and the records of their training text.
+
+    A record tells which documents a tokenizer was trained on. Equal records are returned once.
+    """
     given = request.tokenizers or [run.reference for run in list_runs()[:RECENT_RUNS]]
     if not given:
         raise ToktuiError("There is no run yet.", "Make some with `toktui train`, or name others.")
@@ -80,7 +83,8 @@ def load_entrants(request: CompareRequest, context: Context) -> tuple[list[Entra
                 source=str(loaded.path) if loaded.path and loaded is not tokenizer else tokenizer,
                 pattern=request.pattern,
                 size=loaded.vocabulary.size,
-                # A copy leaves behind the tokens and the record that the run has read.
+                # The copy drops the vocabulary and the record that the run has cached, to free
+                # them.
                 run=loaded.run and replace(loaded.run, frequencies=(), memory_curve=()),
                 is_training_known=record.is_complete,
                 has_record=bool(record.readings),

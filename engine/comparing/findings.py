@@ -1,4 +1,7 @@
-"""Short sentences on a tokenizer's structure. Each is given only where the text bears it out."""
+"""Describes how a tokenizer treats marks, digits and line breaks, in short sentences.
+
+A sentence is given only if the compared texts show that behaviour.
+"""
 
 import re
 import unicodedata
@@ -13,7 +16,7 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 _NOTABLE_SHARE = 0.001
-"""A smaller share of a text's characters is a stray quotation, and says nothing about the text."""
+"""What affects a smaller share of a text, such as a stray quotation, is too rare to report."""
 _MOST_MARKED_LETTERS = 20
 _PUNCTUATION_THEN_BREAK = re.compile(rb"[!-/:-@\[-`{-~][\r\n]")
 _UNFINISHED_CHARACTER = re.compile(
@@ -30,6 +33,8 @@ _GROUPINGS = {
 
 @dataclass(frozen=True)
 class TokenUses:
+    """How the compared texts use one tokenizer's tokens, which the sentences are based on."""
+
     vocabulary: Vocabulary
     uses: Sequence[int]
     """How often each id occurs in the texts."""
@@ -51,7 +56,7 @@ def find_all(evidence: TokenUses) -> tuple[str, ...]:
 
 
 def marked_letters(text: str) -> list[str]:
-    """Some of the text's letters, each with the combining mark after it. None if they are rare."""
+    """Some of the text's letters, each with its combining mark. Empty if such letters are rare."""
     marks = "".join(char for char in set(text) if unicodedata.category(char).startswith("M"))
     found = re.findall(rf"[^\W\d_][{marks}]", text) if marks else []
     is_notable = len(found) >= _NOTABLE_SHARE * len(text)

@@ -1,4 +1,7 @@
-"""The parallel text of a comparison, without the lines that any of its tokenizers has seen."""
+"""Reads the parallel text of a comparison: the same lines, translated into several languages.
+
+Lines that any of the tokenizers was trained on are left out. `records` tell which those are.
+"""
 
 from dataclasses import replace
 
@@ -10,7 +13,11 @@ from toktui.engine.runs.screening import Records, screen_texts
 
 
 def read_unseen_parallel(spec: str, records: Records, context: Context) -> ParallelText:
-    """Leave out each language that is wholly seen. Any other seen line goes from all languages."""
+    """Read the parallel text `spec`, without the lines that a tokenizer was trained on.
+
+    A language is dropped if all its lines were trained on. Otherwise each such line is dropped from
+    every language, so that the languages still match.
+    """
     parallel = read_parallel(spec, context)
     seen_lines = {each: _seen_lines(parallel, each, records) for each in parallel.lines}
     total = len(next(iter(parallel.lines.values())))
@@ -35,7 +42,8 @@ def read_unseen_parallel(spec: str, records: Records, context: Context) -> Paral
 def _seen_lines(parallel: ParallelText, language: str, records: Records) -> set[int]:
     """The indexes of one language's lines that any of the tokenizers was trained on.
 
-    The record of a very large training may know a small file only as a whole, so that is tried too.
+    After a very large training, the record may know a small file only as one document. So the whole
+    file is looked up too.
     """
     lines = parallel.lines[language]
     found = {at for at, is_seen in enumerate(screen_texts(lines, records).is_seen) if is_seen}

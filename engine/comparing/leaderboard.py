@@ -92,7 +92,7 @@ class Leaderboard(Standings, Tabular):
         return notes + [f"Languages are from {self.credit}."] * bool(self.credit)
 
     def breakdowns(self) -> list[ReportTable]:
-        """The tokens of each text, and the cost of each language."""
+        """Tables of the tokens in each text and, with a parallel text, of each language's cost."""
         named = labels(self)
         lead = [
             words("Text", (text.name for text in self.texts)),

@@ -1,4 +1,4 @@
-"""Measuring one tokenizer on the shared texts, and keeping its scores for the next comparison."""
+"""Measures a tokenizer on the texts of a comparison, and caches the scores on disk."""
 
 import hashlib
 import json
@@ -27,15 +27,17 @@ _MOST_KEPT = 2000
 @dataclass(frozen=True)
 class TextCount:
     tokens: int | None
-    """None if the tokenizer cannot encode the text, or turns much of it into `[UNK]`."""
+    """The number of tokens. None if the text cannot be encoded, or much of it becomes `[UNK]`."""
     by_block: tuple[int, ...] = ()
     is_lossy: bool = False
 
 
 @dataclass(frozen=True)
 class Measured:
+    """One tokenizer's scores on the compared texts, as they are cached."""
+
     counts: tuple[TextCount, ...]
-    """One for each text, in their order."""
+    """The count for each of the texts, in their order."""
     bigram_bpb: float | None
     languages: dict[str, int | None]
     findings: tuple[str, ...]
@@ -57,20 +59,23 @@ class Bench:
         self._marked = {name: marked_letters(text) for name, text in excerpts.items()}
         self._sizes = {name: len("".join(lines).encode()) for name, lines in languages.items()}
         self.bytes = sum(text.bytes for text in texts) + sum(self._sizes.values())
-        """How much text each tokenizer has to encode."""
+        """How many bytes of text each tokenizer has to encode."""
         self._digest = hashlib.sha256(f"{_core.__version__} {_FORMAT.version}".encode())
         for each in (*((text.name, text.digest) for text in texts), *languages.items()):
             self._digest.update(json.dumps(each).encode())
 
     def measure(self, vocabulary: Vocabulary, advance: Callable[[int], None]) -> Measured:
-        """Measure a tokenizer, unless its scores are cached. `advance` gets the bytes done."""
+        """Return a tokenizer's scores, from the cache if they are there.
+
+        `advance` is called with each further number of bytes that is done.
+        """
         path = self._kept_at(vocabulary)
         with suppress(ToktuiError):
             kept = _FORMAT.read(path)
             advance(self.bytes)
             return kept
         measured = self._measure(vocabulary, advance)
-        with suppress(ToktuiError):  # a comparison is good without a writable home
+        with suppress(ToktuiError):  # the comparison works even if the cache is not writable
             write_file(path, _FORMAT.dumps(measured), force=True)
         return measured
 

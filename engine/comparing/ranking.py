@@ -21,9 +21,9 @@ from toktui.engine.sources import usable_threads
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 _MOST_AT_ONCE = 4
-"""How many tokenizers may be in memory together, each with its table of pairs."""
+"""How many tokenizers are scored at once. Each needs memory for itself and its bigram counts."""
 _BYTES = ""
-"""The key of the blocks' sizes among the tokenizers' counts. No tokenizer has this name."""
+"""The key under which byte counts are resampled beside the token counts. No tokenizer has it."""
 
 
 def compare(request: CompareRequest, context: Context) -> Leaderboard:
@@ -123,7 +123,10 @@ def _draw(
 
 
 def _ranked(entries: Sequence[Entry], texts: Sequence[SharedText]) -> tuple[Entry, ...]:
-    """Sort the entries best first, the smaller on a tie, and fill in how far behind each is."""
+    """Sort the entries best first, and fill in how far each is behind the best.
+
+    Of two with equal scores, the one with the smaller vocabulary comes first.
+    """
 
     def overall_draws(entry: Entry) -> list[float]:
         if len(entry.draws) < len(texts):

@@ -1,4 +1,4 @@
-"""The options in which each run's recipe differs from what the runs have in common."""
+"""Finds the training options in which each of the compared runs differs from most others."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -31,7 +31,10 @@ def differences(runs: Mapping[str, RunSummary]) -> dict[str, dict[str, Any]]:
 
 
 def describe(differs_by: Mapping[str, Any]) -> str:
-    """A few words for a table's cell. The size is left out, since it has a column of its own."""
+    """Describe a run's differing options in a few words, for a table's cell.
+
+    The vocabulary size is left out, since it has a column of its own.
+    """
     shown = (item for item in differs_by.items() if item[0] != "vocab_size")
     # The sources come last, because they are long and a run's name often tells them.
     ordered = sorted(shown, key=lambda item: item[0] == "sources")

@@ -1,4 +1,4 @@
-"""A comparison for a report or a program: Markdown, CSV, and the values for JSON."""
+"""Writes a comparison's result as Markdown, as CSV, or as the values for JSON."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, fields

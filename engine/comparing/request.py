@@ -22,7 +22,7 @@ _MEGABYTES_OR_NONE = MEGABYTES._replace(fault=lambda size: MEGABYTES.fault(size 
 @dataclass(frozen=True, kw_only=True)
 class CompareRequest(TextOptions):
     tokenizers: Sequence[str | Loaded] = ()
-    """With none, the most recent runs are compared."""
+    """The tokenizers to compare. If this is empty, the most recent runs are compared."""
     data: Sequence[str] = option(
         (), NAMES, "Options", "Data", "A text to score on, or its held-out part if it has one.",
         metavar="SOURCE", unset="the runs' held-out text",

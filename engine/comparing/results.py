@@ -19,7 +19,7 @@ class ComparedText:
     bytes: int
     documents: int
     dropped: int
-    """How many documents were left out, because a tokenizer had seen them."""
+    """How many documents were left out, because one of the tokenizers was trained on them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,32 +27,35 @@ class Entry:
     """One tokenizer's row. If it cannot encode one of the texts, it has no score and comes last."""
 
     tokenizer: str
-    """The TOKENIZER as it was given."""
+    """The tokenizer's name or path, as the user gave it."""
     run: str | None
     vocab_size: int
-    """The size that was scored."""
+    """The vocabulary size that was scored, which --equal-size may have reduced."""
     tokens: Mapping[str, int | None]
     """The number of tokens in each text, by the text's name."""
     tokens_per_byte: float | None
     """The weighted mean over the texts, which decides the order."""
     behind_percent: float | None = None
-    """How many percent more tokens it needs than the first."""
+    """How many percent more tokens this tokenizer needs than the best one."""
     behind_interval: tuple[float, float] | None = None
-    """The 95% interval of `behind_percent`. None if a text is too short to draw from."""
+    """The 95% interval of `behind_percent`. None if a text is too short for the bootstrap."""
     tie: bool = False
-    """Whether chance could explain its distance from the first. False for the first itself."""
+    """Whether chance could explain the gap to the best tokenizer. False for the best itself."""
     bigram_bpb: float | None
-    """None if no text has five documents or passages."""
+    """Bits per byte under a bigram model of the tokens.
+
+    It is None if the tokenizer cannot encode a text, or no text has five documents or passages.
+    """
     languages: Mapping[str, int | None]
-    """Tokens by language of the parallel text."""
+    """The number of tokens in each language of the parallel text (one text in translations)."""
     runs_in: tuple[str, ...]
     findings: tuple[str, ...]
     differs_by: Mapping[str, Any]
     lossy: tuple[str, ...]
-    """The texts whose tokens decode to another text."""
+    """The names of the texts that do not come back unchanged when their tokens are decoded."""
     training_text: Literal["known", "not known"]
     draws: Mapping[str, tuple[float, ...]] = field(default_factory=dict, repr=False)
-    """Its tokens per byte in each of the bootstrap's draws, by text."""
+    """The tokens per byte in each resampling of the bootstrap, by the text's name."""
 
     @property
     def bytes_per_token(self) -> float | None:
@@ -91,10 +94,10 @@ class Entry:
 
 @dataclass(frozen=True, kw_only=True)
 class Standings:
-    """All the numbers. `Leaderboard` adds their words and tables."""
+    """The numbers of a comparison. The subclass `Leaderboard` adds sentences and tables."""
 
     ranking: tuple[Entry, ...]
-    """Best first."""
+    """An entry for each tokenizer, best first."""
     texts: tuple[ComparedText, ...]
     parallel: str | None = None
     """The parallel text, as it was given."""

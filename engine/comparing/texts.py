@@ -1,4 +1,8 @@
-"""The texts of a comparison, without the documents that any of its tokenizers has seen."""
+"""Reads the texts of a comparison, without the documents that any tokenizer was trained on.
+
+Such documents are called seen. The bootstrap, which estimates the margins of error, resamples
+blocks of neighbouring documents. A text with too few documents for that is cut into passages.
+"""
 
 import hashlib
 import re
@@ -28,11 +32,16 @@ _MOST_PASSAGES = 200
 _PASSAGES_IN_A_BLOCK = 5
 _SHORTEST_PASSAGE = 100
 _PASSAGE_ENDS = re.compile(r"\n(?=\S)"), re.compile(r"\n|(?= )")
-"""Where a cut changes the tokens least, and where it goes if there is no such place nearby."""
+"""Where to end a passage: before an unindented line, or else at any line end or space.
+
+The first changes the tokens least.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SharedText:
+    """One text on which every tokenizer is scored, held in memory."""
+
     name: str
     weight: float
     batches: Sequence[_core.Batch]
@@ -40,9 +49,9 @@ class SharedText:
     dropped: int
     """How many documents were left out, because a tokenizer had seen them."""
     passages: _core.Batch | None
-    """The text in pieces of like size, if it has too few documents to draw from."""
+    """The text cut into passages of similar size, or None if it has enough documents."""
     sizes: Sequence[int]
-    """The bytes of each passage, or else of each document."""
+    """The size in bytes of each passage or, if there are none, of each document."""
     excerpt: str
     """Some of the text, taken from all over it."""
     digest: str
@@ -56,7 +65,7 @@ class SharedText:
         return sum(map(len, self.batches))
 
     def block_sums(self, figures: Sequence[int]) -> list[int]:
-        """Add up a figure of each passage, or else document, over the bootstrap's blocks.
+        """Sum `figures`, one number for each passage or document, within each bootstrap block.
 
         The passages of one document are alike, so small blocks would overstate the evidence.
         """
@@ -201,7 +210,7 @@ def _passages(documents: Sequence[str]) -> Iterator[str]:
             least, most = start + length, start + 2 * length
             found = (each.search(document, least, most) for each in _PASSAGE_ENDS)
             end = next((each.end() for each in found if each), most)
-            end = end if most < len(document) else most  # so that no scrap is left over
+            end = end if most < len(document) else most  # so that the last passage is not tiny
             yield document[start:end]
             start = end
 

@@ -1,4 +1,4 @@
-"""A comparison in a few plain sentences."""
+"""Sums up a comparison of tokenizers in a few plain sentences."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from toktui.engine.evaluation import bootstrap
 from toktui.engine.evaluation.names import short_labels
 
 _SAME_SIZE = 0.01
-"""Sizes within this share of each other count as one, so that a few specials do not matter."""
+"""Vocabulary sizes within this fraction count as equal, so a few special tokens do not matter."""
 _NOTABLY_LARGER = 1.2
 _BIGRAM_STEP = 0.001
 _GINI_STEP = 0.005
@@ -54,7 +54,7 @@ def _is_fairer(entry: Entry, other: Entry) -> bool:
 
 
 class _Judge:
-    """Judges two or more entries that have scores, which come best first."""
+    """Writes the verdict's sentences. It takes two or more scored entries, best first."""
 
     def __init__(self, entries: Sequence[Entry], labels: dict[str, str]) -> None:
         self._entries, self._labels = entries, labels
@@ -84,7 +84,7 @@ class _Judge:
 
     @cached_property
     def _widest_gap(self) -> tuple[float, str, Entry]:
-        """The largest saving of any entry against the first, with its text and that entry."""
+        """The most that any entry saves against the best on one text: (percent, text, entry)."""
         first, *others = self._entries
         gaps = ((each.saving_on(t, first), t, each) for t in first.tokens for each in others)
         return max(gaps, key=lambda gap: gap[0])
@@ -128,7 +128,10 @@ class _Judge:
         return f"The runner-up, {self.name(second)}, {listed(merits)}." if merits else ""
 
     def second_opinion(self) -> str:
-        """Name the first size at which bigram bits and token counts have different winners."""
+        """A sentence if bigram bits per byte favour another tokenizer than token counts do.
+
+        Only tokenizers of the same vocabulary size are compared, and the first such case is named.
+        """
         rest = [entry for entry in self._entries if entry.bigram_bpb and not entry.lossy]
         while rest:
             leader = rest[0]

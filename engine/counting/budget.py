@@ -1,4 +1,8 @@
-"""Keeping counts within `--max-memory`, and saying how much text would fit when they cannot be."""
+"""Keeps word counts within `--max-memory`, and advises a sample size if they do not fit.
+
+A split is one way of cutting text into words; training with superwords uses two. An input is a
+source, or several, whose words are counted together.
+"""
 
 import math
 from collections.abc import Sequence
@@ -57,12 +61,12 @@ class _Forecast(NamedTuple):
 
 
 def longest_row(limit: int) -> int:
-    """The longest row that a reader may hold. Parsing a row takes several times its size."""
+    """The most bytes that one row of a source may have. Parsing takes several times its size."""
     return (limit - memory.resident()) // _COPIES_OF_A_ROW
 
 
 class MemoryBudget:
-    """Forecasts the peak of the work from the counters, after every batch.
+    """Forecasts peak memory from the word counters after every batch, and raises if it is too high.
 
     This class allows only for holding the counts. A subclass adds what is then done with them.
     """
@@ -79,7 +83,7 @@ class MemoryBudget:
         self._words_before = 0
 
     def peak(self, sizes: Sequence[TableSize]) -> int:
-        """The most that the tables and the work on them will hold. Each split has a size."""
+        """The peak bytes of the word tables and the work on them, given each split's size."""
         return sum(size.table_bytes for size in sizes)
 
     def uncertainty(self, sizes: Sequence[TableSize], sample_bytes: int) -> int:
@@ -119,7 +123,8 @@ class MemoryBudget:
         """Make the error for memory that was really used beyond the limit, despite the forecast."""
         forecast = max((point.need for point in self._forecasts), default=used)
         cause = f"{self.work} reached {format_bytes(used)} of memory"
-        # It was stopped on the way up, so nobody knows how far it would have gone.
+        # The work was stopped while its memory still grew, so the advised sample is at least
+        # halved.
         shortfall = min(forecast / used, 1.0) / 2
         return self._error(f"{cause}, and the limit is {format_bytes(self.limit)}.", shortfall)
 

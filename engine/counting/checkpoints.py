@@ -80,7 +80,7 @@ class CountCheckpoints:
         return saved.position
 
     def _counts_path(self, position: Position) -> Path:
-        """The counts file for `position`. Each has its own, so the previous one stays whole."""
+        """The path of the counts at `position`: a new file, so the previous one stays whole."""
         return self._staged.folder / f"{position.done}.counts"
 
     def _adopt_old_checkpoint(self) -> None:
@@ -101,9 +101,10 @@ class CountCheckpoints:
 
 
 def allow_for_old_checkpoint(output: Output) -> Output:
-    """Treat the checkpoint of an earlier release like any other.
+    """Apply the rules of `--resume` and `--force` to a checkpoint that an earlier release left.
 
-    Only `--force` discards it, and the run that left it had been allowed to replace the output.
+    With such a checkpoint and neither flag, this raises. With either flag, it returns the output
+    with `force` set, since the run that left the checkpoint was allowed to replace the file.
     """
     if not os.path.lexists(old := _old_checkpoint_path(output)):
         return output

@@ -1,4 +1,8 @@
-"""Counting the words of a recipe's inputs, within a memory budget."""
+"""Counts the words of the text for a training, within a memory budget.
+
+An input is text whose words are counted together: one source of a mixture, or else all the sources.
+A counts file holds words that `toktui count` counted earlier.
+"""
 
 import math
 import threading
@@ -107,7 +111,7 @@ class InputCounter:
         return read + replace(self.saved.read, estimated_bytes=self.saved.total.text_bytes)
 
     def skip(self, size: int) -> None:
-        """Pass over the first `size` bytes of the input, which serve as held-out text."""
+        """Skip the first `size` bytes of the input, which serve as held-out text."""
         if size:
             self.text.advance(lambda _: None, size)
             self.skipped_bytes = self.text.report().text_bytes
@@ -124,7 +128,7 @@ class InputCounter:
 
 
 class Counting:
-    """A count that its caller drives step by step, in a `with` block. Most callers want `count`.
+    """Counts words step by step, as its caller asks, in a `with` block. Most callers want `count`.
 
     Each input is counted once for each of the `splits`, which are tokenizers that only say how to
     cut the text. Superwords need two: one for words and one for phrases. The `budget` is
@@ -215,7 +219,10 @@ class Counting:
                 self._pause()
 
     def advance(self, sample_bytes: int | None) -> None:
-        """Count further, to where `--sample-mb` would stop for `sample_bytes`, or to the end."""
+        """Count on until about `sample_bytes` of all the inputs are read, or with None to the end.
+
+        It stops where `--sample-mb` of that size would.
+        """
         for one in self.each:
             size = sample_bytes and math.ceil(sample_bytes * one.input.share) + one.skipped_bytes
             one.text.advance(one.add, size)

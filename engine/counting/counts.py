@@ -1,4 +1,7 @@
-"""The result of counting: each input's words, and what was read to find them."""
+"""The result of counting: each input's words, and what was read to find them.
+
+An input is one source of a mixture, or else all the sources together.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,11 +30,11 @@ class Counts:
     inputs: tuple[Input, ...]
     reports: tuple[ReadReport, ...]
     counters: list[list[_core.Counter]]
-    """For each split, a counter for each input."""
+    """For each way of splitting the text into words, a counter for each input."""
     distinct_words: int
     left_out: tuple[LeftOut, ...]
     seen: Seen
-    """The documents that were counted, and those that the base, if there is one, has seen."""
+    """A record of the documents that were counted, and of those that trained a base tokenizer."""
     giant_words: tuple[GiantWord | None, ...]
 
     def weights(self, shares: Sequence[float]) -> Weights:

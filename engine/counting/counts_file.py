@@ -1,4 +1,4 @@
-"""The .counts file.
+"""Reads and writes the .counts file, in which `toktui count` saves a corpus's word counts.
 
 It holds a line of magic, a header as one line of JSON, that line's SHA-256, blocks of words with
 their counts and, from version 3, the record of the documents that were counted.
@@ -27,7 +27,7 @@ _LONGEST_HEADER = 64 << 20
 
 
 class CountedPart(NamedTuple):
-    """The part of a corpus that one run of `count` read. A sum of counts files holds several."""
+    """The part of a corpus that one `toktui count` read. A sum of counts files holds several."""
 
     sources: str
     corpus: str
@@ -65,7 +65,7 @@ class CountsHeader:
     options: ReadOptions
     limits: Limits
     added: tuple[CountedPart, ...] = ()
-    """What the counts files among the sources held, so that a sum is checked like its parts."""
+    """The parts in other counts files that were added to this one, to check for overlaps later."""
     is_unfinished: bool = False
     """Whether the file belongs to a checkpoint."""
     read: ReadReport = field(default_factory=ReadReport, compare=False)

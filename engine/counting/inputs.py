@@ -1,4 +1,7 @@
-"""The recipe's sources, found and grouped as they will be counted."""
+"""Finds the files of a training's sources, and groups them into the inputs that are counted.
+
+The recipe is the training's sources and options. A mixture gives each source a share of the text.
+"""
 
 import math
 import os
@@ -78,10 +81,10 @@ def find_inputs(
     outputs: Sequence[Path] = (),
     texts: object = None,
 ) -> list[Input]:
-    """Resolve the sources, which may download. `apart` makes each an input, as --mix does.
+    """Find the sources' files, downloading if need be, and group them into inputs.
 
-    `outputs` are the files that the command will write. `texts` are Python values to read in
-    place of the sources.
+    `apart` makes each source an input of its own, as --mix does. `outputs` are the files that the
+    command will write. `texts` are Python values to read in place of the sources.
     """
     word_cap = recipe.word_cap if isinstance(recipe, Recipe) else 0
     if texts is not None:
@@ -89,7 +92,7 @@ def find_inputs(
     groups = (
         [(name,) for name in recipe.sources] if apart or recipe.is_mixture else [recipe.sources]
     )
-    # An alphabet comes from all the text, so a sample is no reason to fetch less of it.
+    # A character alphabet is taken from all the text, so all is fetched even with --sample-mb.
     needs_alphabet = isinstance(recipe, Recipe) and recipe.alphabet == "chars"
     fetched = replace(recipe, sample_mb=0) if needs_alphabet else recipe
     inputs = []
@@ -125,7 +128,7 @@ def _refuse_overlap(inputs: Sequence[Input]) -> None:
 
 
 def with_shares(inputs: Sequence[Input], recipe: TextSelection) -> list[Input]:
-    """The inputs of a mixture with this recipe's shares, and its limits divided by them."""
+    """Give each input its share from this recipe, and that share of the recipe's limits."""
     pairs = zip(inputs, recipe.shares, strict=True)
     return [replace(each, share=share, limits=_limits(recipe, share)) for each, share in pairs]
 
@@ -156,7 +159,7 @@ def require_text(inputs: Sequence[Input], purpose: str) -> None:
 
 
 def check_validation(recipe: TextSelection, inputs: Sequence[Input], context: Context) -> None:
-    """Refuse a --validation that cannot be read now, and not when the work is done."""
+    """Check that --validation can be read, so that a fault shows before the work and not after."""
     if recipe.validation and (held_out := inputs[0].corpus.held_out):
         check_readable(held_out, context)
 

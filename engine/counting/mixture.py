@@ -1,4 +1,4 @@
-"""Mixtures: whole-number weights that give each source its share of the bytes."""
+"""Integer weights for the sources' word counts, which give each source its share of the text."""
 
 import math
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ class Weights(NamedTuple):
 
     @property
     def unit(self) -> float:
-        """The weighted count that stands for one occurrence."""
+        """The mean factor: the weighted count that stands for one occurrence of a word."""
         return sum(self._weighted) / sum(self.text_bytes)
 
     @property
@@ -37,7 +37,7 @@ class Weights(NamedTuple):
 
     @property
     def scales(self) -> tuple[float, ...]:
-        """How many times each source counts, if the mixture keeps the total that was read."""
+        """Each source's factor, rescaled so that the weighted text is as large as the text read."""
         return tuple(factor / self.unit for factor in self.factors)
 
     def weighted(self, frequency: int) -> int:

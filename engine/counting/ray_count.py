@@ -1,7 +1,8 @@
 """Counting on Ray.
 
-For each part, tasks count the text and divide their counts into partitions by word. One task for
-each partition then adds them up, so the driver receives each distinct word once a part.
+The corpus is counted one part after another. Tasks count pieces of the part, and divide their
+counts into partitions by word. One task for each partition then adds them up, so the driver
+receives each distinct word only once for each part.
 """
 
 from collections.abc import Sequence
@@ -69,7 +70,7 @@ def _count(
     partitions: int,
     version: str,
 ) -> list[object]:
-    """Runs on a worker. Returns a summary of the task, and then each counter's partitions."""
+    """Count one task's text on a worker. Return a summary, then each counter's partitions."""
     check_worker(task, version)
     context = Context()
     words = Words(splits, Seen(), context, threads=1, word_cap=word_cap)

@@ -1,4 +1,4 @@
-"""Counts files as sources: whether they belong together, and adding them up."""
+"""Uses the files of `toktui count` as sources: checks that they fit together, and adds them up."""
 
 import hashlib
 from collections.abc import Sequence
@@ -83,7 +83,7 @@ class SavedCounts:
                 context.warn(warning)
 
     def warn_if_counted_from(self, text: Corpus) -> None:
-        """Warn of text that is given beside its own counts, as in a folder that holds both."""
+        """Warn if `text` is what one of these files counted, as in a folder that holds both."""
         if not (self._files and text.files and text.rereadable):
             return
         corpus = identify(text, self._context)
@@ -198,7 +198,7 @@ def _refuse_twins(held: Sequence[_Held]) -> None:
 
 
 def _refuse_misfits(held: Sequence[_Held]) -> None:
-    """Refuse parts of one corpus that overlap, or that were cropped differently."""
+    """Refuse parts of one corpus that overlap, or that were counted with different --doc-cap."""
     for (ours, before), (theirs, after) in pairwise(held):
         if ours.parts == theirs.parts == 1:
             continue

@@ -37,7 +37,7 @@ _WHOLE = (1, 1)
 @dataclass(frozen=True, kw_only=True)
 class CountRequest:
     recipe: Recipe
-    """Only its sources, split, word cap, limits and reading options matter."""
+    """The training options. Only the sources, split, word cap, limits and reading are used."""
     out: Path
     resources: Resources = field(default_factory=Resources)
     part: tuple[int, int] = _WHOLE
@@ -57,6 +57,8 @@ class CountRequest:
 
 @dataclass(frozen=True)
 class Saved:
+    """The result of `toktui count`: the file that it wrote, and what the file holds."""
+
     path: Path
     size: int
     header: CountsHeader
@@ -125,7 +127,7 @@ def _count_into(
             context.enter("counting")
             start = start or Position(_parts_for(counter, cluster))
             counting.count_parts(counter, start, cluster, saver.save_if_due)
-        counting.add_saved()  # last, because a checkpoint must not hold these
+        counting.add_saved()  # last, so that no checkpoint includes these counts files
         _remark_on(counter, header, context)
         context.enter("saving")
         words.flush()
@@ -153,15 +155,17 @@ def _find_corpus(request: CountRequest, out: Path, context: Context) -> Corpus:
     if counts and request.part != _WHOLE:
         cause = f"--part cannot divide {counts[0].name}, which holds counts."
         raise UsageError(cause, "Give it to train, beside the parts.", "part")
-    # Hidden files come and go, the checkpoint among them, and must not change the output.
+    # Skipped files are not recorded: hidden ones such as the checkpoint come and go, and must not
+    # change the output.
     return replace(source.corpus, counts=counts, skipped_files=0)
 
 
 def _counts_to_add(corpus: Corpus, out: Path, context: Context) -> tuple[SourceFile, ...]:
     """The counts files among the sources that are to be added.
 
-    A count that saves into the folder it reads leaves out its own output, and the other parts'
-    counts beside it.
+    If the output lies in a folder that is read, an earlier version of the output is left out. If
+    text is read too, so are the counts files beside the output, which may be other parts of that
+    text.
     """
     found = {file: Path(file.path).resolve() for file in corpus.counts if file.in_folder}
     itself = [

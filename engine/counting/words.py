@@ -1,4 +1,4 @@
-"""The tables that batches are counted into."""
+"""`Words`: the hash tables in which the words of batches of documents are counted."""
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -12,17 +12,18 @@ from toktui.rustbpe import _core
 
 Block = TypeVar("Block")
 GiantWord = tuple[int, str]
-"""The bytes and the place of a suspiciously long word."""
+"""The length in bytes of a suspiciously long word, and its place in the sources."""
 
 _GIANT_WORD_BYTES = 100_000
 
 
 class Words:
-    """A counter for each of the `splits`: tokenizers of which only the splitter is used.
+    """A word counter for each of the `splits`, which are tokenizers used only to split text.
 
-    The last split must have the widest words, since the text is cut into batches by it. Each
-    document that is counted is also recorded in `seen`. With a `word_cap`, the reader must keep
-    each document within one part.
+    The last split must make the longest words, since the text is cut into batches at its word
+    boundaries. Each document that is counted is also recorded in `seen`. `word_cap` limits how
+    often a word counts within one stretch of a document, called a window. With it, the reader must
+    keep each document within one part of the corpus.
     """
 
     def __init__(
@@ -45,7 +46,10 @@ class Words:
         self._stop = context.stop
         self._lock = threading.Lock()
         self._lead_ins: dict[int, list[_core.LeadIn | None]] = {}
-        """For each file that is in the middle of a document, the lead-ins of its next batch."""
+        """For each file whose last batch ended inside a document, the lead-ins of its next batch.
+
+        A lead-in tells a counter with a word cap which words the unfinished window has already had.
+        """
 
     def add(self, located: LocatedBatch) -> None:
         (first, lead_in), *others = zip(self.counters, self._pass_lead_ins(located), strict=True)
@@ -64,10 +68,7 @@ class Words:
             counter.flush()
 
     def _pass_lead_ins(self, located: LocatedBatch) -> list[_core.LeadIn | None]:
-        """Take each counter's lead-in for this batch, and leave those for the next one.
-
-        A lead-in tells a capped counter which words the batch's first window has had already.
-        """
+        """Return each counter's lead-in for this batch, and store those for the next batch."""
         batch = located.batch
         lead_ins: list[_core.LeadIn | None] = [None] * len(self.counters)
         if not self.word_cap:
@@ -91,7 +92,7 @@ def add_blocks(
     context: Context,
     threads: int = 0,
 ) -> None:
-    """Fetch and add blocks of records, several at a time."""
+    """Add blocks of serialised word counts to `counter`, on several threads. `fetch` reads one."""
     from concurrent.futures import ThreadPoolExecutor
 
     def add(block: Block) -> None:

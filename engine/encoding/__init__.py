@@ -1,8 +1,8 @@
 """Turning a corpus into files of token ids, and such files back into text.
 
-`plan` settles what a request will do. `encoder` turns a batch into ids, and `reading` does that for
-a whole corpus and hands the ids to a sink. `saving.encode` gives it a `writer` of files as the
-sink, and `token_count.count_tokens` gives it none.
+`plan` works out what a request will do. `encoder` turns a batch of documents into ids. `reading`
+does that for a whole corpus, and hands the ids to a callback, the sink. `saving.encode` uses a
+`writer` of files as the sink, and `token_count.count_tokens` uses no sink.
 """
 
 from toktui.engine.encoding.decoding import decode_files

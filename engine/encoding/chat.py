@@ -1,4 +1,7 @@
-"""`encode --chat`: turns batches of rows into ids and masks, and counts what became of them."""
+"""`encode --chat`: turns batches of conversations into ids and loss masks.
+
+It also counts the conversations that are cut, dropped or skipped.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -20,16 +23,16 @@ _EXAMPLE_CHARACTERS = 240
 
 @dataclass
 class _Outcome:
-    """What became of one batch."""
+    """The encoded conversations of one batch, and the counts of those that were cut or left out."""
 
     kept: list[ChatIds]
     tally: ChatTally
     refused: tuple[int, Refusal] | None = None
-    """A row and why it was refused: the one that ends the encoding, or else the first skipped."""
+    """A refused row's index and reason: the row that stops the job, or else the first skipped."""
 
 
 class ChatBatchEncoder:
-    """Like `BatchEncoder`. Each thread that calls it has a process of its own for the template."""
+    """Encodes batches of conversations. Each thread runs the template in a separate process."""
 
     def __init__(self, encoding: Encoding, settings: ChatSettings, stop: _core.Stop) -> None:
         self._encoding, self._settings, self._stop = encoding, settings, stop
@@ -96,7 +99,10 @@ class ChatBatchEncoder:
         return IdBatch(b"".join(each.ids for each in kept), len(mask), ends, 0, mask, tally)
 
     def _passages(self, encoded: ChatIds) -> list[Passage]:
-        """The start of a conversation, with the middle of each long passage left out."""
+        """Decode a conversation's start as an example, divided where the mask changes.
+
+        The middle of each long passage is left out.
+        """
         passages: list[Passage] = []
         pairs = zip(encoded.id_list(), encoded.mask, strict=True)
         for learned, run in groupby(pairs, key=lambda pair: pair[1]):

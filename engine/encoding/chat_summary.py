@@ -1,4 +1,7 @@
-"""What `encode --chat` counts as it goes, and the summary that it makes of that."""
+"""The statistics of `encode --chat`: its running counts, and the final summary.
+
+A token is learned if its mask is 1, so that a model is trained on it.
+"""
 
 from bisect import bisect_left
 from collections import Counter
@@ -46,7 +49,7 @@ class ChatSummary:
     notes: dict[str, int]
     """How many conversations each of `chat.request.NOTES` applies to."""
     example: tuple[Passage, ...] = field(default=(), compare=False)
-    """The start of the first conversation. A manifest does not keep it."""
+    """The start of one conversation, to show the user. The manifest does not store it."""
 
 
 @dataclass
@@ -60,7 +63,7 @@ class ChatTally:
     nothing_to_learn: int = 0
     notes: dict[str, int] = field(default_factory=dict)
     lengths: dict[str, int] = field(default_factory=dict)
-    """How many conversations have each length. JSON's keys are strings."""
+    """How many conversations have each length in tokens. The lengths are strings, for JSON."""
     first_skipped: str = ""
     example: list[Passage] = field(default_factory=list)
 
@@ -96,7 +99,7 @@ class ChatTally:
         )
 
     def remark(self, context: Context, *, is_training: bool) -> None:
-        """Refuse training data of which nothing is left, and warn of what was left out."""
+        """Raise if no training conversation is left, and warn of skipped rows or an empty mask."""
         if is_training and not self.lengths:
             if self.too_long:
                 cause = "Every conversation is longer than --max-tokens."

@@ -1,4 +1,7 @@
-"""Files of ids back to text."""
+"""Decodes the files of ids that `toktui encode` wrote back to text.
+
+A manifest is the JSON file that lists the files of one encoding, which are called shards.
+"""
 
 import os
 import re
@@ -68,10 +71,11 @@ def decode_files(
     *,
     check_reads: Callable[[list[Path]], None] = lambda files: None,
 ) -> Iterator[bytes]:
-    """The text in one file of ids, or in all the shards of a manifest or of an `--out` name.
+    """Yield, in chunks, the text of one file of ids, or of all the shards of an encoding.
 
-    Every header and size is checked first. A chunk may end inside a character. `check_reads`
-    is given the files before any is decoded, and may refuse them.
+    `path` is a file of ids, a manifest, or the name that was given as `--out`. Every header and
+    size is checked first. A chunk may end inside a character. `check_reads` is given the files
+    before any is decoded, and may refuse them.
     """
     try:
         paths, manifest = _find(path)
@@ -91,7 +95,8 @@ def decode_files(
 def _has_same_tokens(manifest: Encoded, vocabulary: Vocabulary) -> bool:
     """Whether the manifest names this tokenizer, with its own pattern or any built-in one.
 
-    The digest covers the pattern, which a rank file lacks and decoding does not need.
+    The manifest's digest includes the split pattern. A rank file stores none, and decoding needs
+    none, so each built-in pattern is tried.
     """
     patterns = (vocabulary.pattern, *_core.PATTERNS.values())
     digests = (vocabulary.with_stages(pattern=pattern).digest for pattern in patterns)
@@ -144,7 +149,7 @@ def _looks_widened(head: bytes) -> bool:
 
 
 def _recorded(file: BinaryIO, path: Path, manifest: Encoded | None) -> tuple[Dtype, int] | None:
-    """The type and number of ids, by the header or else the manifest."""
+    """The type and number of the ids, as the file's header or the manifest records them."""
     if manifest is None:
         return read_header(file, path)
     listed = manifest.dtype, next(each.tokens for each in manifest.files if each.path == path)
@@ -187,9 +192,10 @@ class _Decoder:
 class _OverlappingDecoder:
     """Gives, chunk by chunk, the text that the `tokenizers` library gives for all ids at once.
 
-    There a token's text depends on its neighbours: the first token loses its space, the last its
-    word ending, and the bytes of one character lie in several. So each chunk is decoded together
-    with the last ids of the one before, and the two texts are joined in the middle of that overlap.
+    In that library a token's text depends on its neighbours: the first token loses its space, the
+    last loses its word ending, and one character's bytes may lie in several tokens. So each chunk
+    is decoded together with the last ids of the one before, and the two texts are joined in the
+    middle of that overlap.
     """
 
     def __init__(self, vocabulary: Vocabulary) -> None:

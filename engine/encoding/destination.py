@@ -1,4 +1,8 @@
-"""The files that `--out tokens.npy` stands for, and those that an earlier run left there."""
+"""Works out the paths of all the files that `encode --out PATH` writes or replaces.
+
+They are the ids (one file, or numbered shards), any index and mask files, and the manifest: a JSON
+file that lists them. Held-out text gets a second set of such files.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -42,8 +46,9 @@ class Destination:
     def held_out(self) -> "Destination":
         """Where the ids of held-out text go.
 
-        A trainer reads every shard or .ds file in a folder, and may search its subfolders too. So
-        those go into a sibling of that folder: `data.val/train.ds` for `data/train.ds`.
+        Usually that is `train.val.bin` for `train.bin`. But a trainer reads every shard or .ds file
+        in a folder, and may search its subfolders too. So held-out shards and .ds files go into a
+        sibling folder: `data.val/train.ds` for `data/train.ds`.
         """
         if not (self.sharded or self.index == "datatrove"):
             return replace(self, out=self._held_out_file)
@@ -82,7 +87,7 @@ class Destination:
         return Output(self.out, files=tuple(dict.fromkeys(paths)))
 
     def numbered(self) -> list[Path]:
-        """The files that have the name of a shard, whoever wrote them."""
+        """The existing files that are named like this output's shards, whoever wrote them."""
         if not (self.sharded and self.out.parent.is_dir()):
             return []
         shard = rf"{re.escape(self.out.stem)}_\d{{6}}{re.escape(self.out.suffix)}"

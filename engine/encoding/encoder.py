@@ -22,18 +22,19 @@ class IdBatch(NamedTuple):
     ids: bytes
     tokens: int
     ends: Sequence[int]
-    """Each document's end, as a count of ids. It is empty except for an index or a chat."""
+    """Where each document ends, as a count of ids. Filled only for an index or for chats."""
     dropped: int
-    """The characters that were left out because the tokenizer lacks them."""
+    """How many characters were left out because the tokenizer has no token for them."""
     mask: bytes = b""
-    """For conversations, a byte for each id."""
+    """The loss mask of conversations: a byte for each id, which is 1 if it is trained on."""
     chat: ChatTally | None = None
 
 
 Sink = Callable[[IdBatch], Callable[[], object] | None]
-"""Where ids go. It is called for one batch at a time, in reading order, so it must be quick.
+"""A function that receives the ids of each batch.
 
-It may return its slow work, such as writing. Many threads then do that at once, in any order.
+It is called for one batch at a time, in reading order, so it must be quick. It may return a
+function that does its slow work, such as writing. Many threads run those at once, in any order.
 """
 
 
@@ -100,9 +101,10 @@ class BatchEncoder:
 
 
 def _refuse_unmarked(located: LocatedBatch, *, follows_open: bool) -> None:
-    """Refuse documents with no separator between them, where only separators get a delimiter.
+    """Raise if two documents follow each other with no separator text between them.
 
-    A pipe is taken to be plain text, but may turn out to hold rows or an archive.
+    When delimiter tokens only replace separators, nothing would mark that boundary. It can happen
+    with a pipe, which is assumed to be plain text but may turn out to hold rows or an archive.
     """
     if follows_open or len(located.batch) > 1 + located.batch.separators:
         cause = f"No separator divides the documents near {located.locate(0)}."

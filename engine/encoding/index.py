@@ -20,19 +20,23 @@ IndexKind = Literal["megatron", "datatrove"]
 END_BYTES = 8
 
 _MEGATRON_MAGIC = b"MMIDIDX\0\0"
-# uint8 for a mask, uint16 and int32. Megatron has no uint32, and no id needs the top bit.
+# Megatron's type codes by width in bytes: uint8 (for a mask), uint16 and int32. Megatron has no
+# uint32, and no id needs the top bit.
 _MEGATRON_TYPES = {1: 1, 2: 8, 4: 4}
-_FIELD_ENDS = re.compile(r"[|\r\n]")  # in the metadata
+_FIELD_ENDS = re.compile(r"[|\r\n]")  # characters that end a field in datatrove's .metadata
 _DOCUMENTS_AT_ONCE = 1 << 16
 
 
 def ends_path(ids: Path) -> Path:
-    """The file with each document's exclusive end, in tokens. It is datatrove's index as it is."""
+    """The path of the file that holds the offset, in tokens, at which each document ends.
+
+    The file is in the format of datatrove's index, and Megatron's index is made from it.
+    """
     return ids.with_name(f"{ids.name}.index")
 
 
 def index_paths(kind: IndexKind | None, ids: Path) -> tuple[Path, ...]:
-    """The files that go with a file of ids."""
+    """The paths of the index files that belong to the file `ids`."""
     if kind == "megatron":
         return (ids.with_suffix(".idx"),)
     return (ends_path(ids), ids.with_name(f"{ids.name}.metadata")) if kind else ()
@@ -49,7 +53,7 @@ class Index:
     """What nanotron will pass to `AutoTokenizer`."""
 
     def write(self, ids: Path, width: Width, tokens: int, documents: int) -> None:
-        """Make a finished shard's index from its file of ends."""
+        """Write Megatron's .idx or datatrove's .metadata for the finished file `ids`."""
         path = index_paths(self.kind, ids)[-1]
         if self.kind == "datatrove":
             lines = f"{self.tokenizer_name}|{width}\n{tokens}\n{_metric(tokens)}T"
@@ -66,7 +70,7 @@ class Index:
 def name_for_nanotron(tokenizer: Loaded, context: Context) -> str:
     """The name by which transformers can load the tokenizer: a model on the hub, or a folder."""
     label, path = tokenizer.label, tokenizer.path
-    # A name has neither a revision nor a file.
+    # transformers takes only OWNER/NAME, without a revision or a file name.
     is_hub_name = label.startswith(HUB_PREFIX) and "@" not in label and label.count("/") < 2
     if is_hub_name or (label == "gpt2" and path is None):
         return label.removeprefix(HUB_PREFIX)
@@ -101,7 +105,7 @@ def _megatron(ends: Path, width: Width, documents: int) -> Iterator[bytes]:
 
 
 def _spans(ends: Path) -> Iterator[tuple[Iterable[int], Sequence[int]]]:
-    """The documents' starts and ends, some at a time."""
+    """Yield the documents' start and end offsets from the file `ends`, a block at a time."""
     start = 0
     with ends.open("rb") as file:
         while block := file.read(_DOCUMENTS_AT_ONCE * END_BYTES):

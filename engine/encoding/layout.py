@@ -35,7 +35,7 @@ class Layout:
         return WIDTHS[self.dtype]
 
     def offset(self, tokens: int) -> int:
-        """Where the id after `tokens` ids starts. Headers have one size, whatever the count."""
+        """The byte offset after the header and `tokens` ids. The header's size is fixed."""
         return _HEADER_BYTES[self.container] + tokens * self.width
 
     def header(self, tokens: int) -> bytes:
@@ -56,7 +56,10 @@ def smallest_dtype(vocabulary_size: int) -> Dtype:
 
 
 def read_header(file: BinaryIO, path: Path) -> tuple[Dtype, int] | None:
-    """Read the ids' type and number, and leave `file` at the first id. None without a header."""
+    """Read the ids' type and number from the header, or return None if there is no header.
+
+    `file` is left at the first id.
+    """
     start = file.read(12)
     try:
         if start.startswith(_NPY_MAGIC) or path.suffix.lower() == ".npy":

@@ -1,4 +1,4 @@
-"""The result of encoding, and the JSON file that records it beside the ids."""
+"""The result of encoding, and the manifest: the JSON file that records it beside the ids."""
 
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -22,11 +22,11 @@ class IdFile:
     path: Path
     tokens: int
     sha256: str | None = None
-    """Only a shard has a digest, because hashing one large file would keep all cores waiting."""
+    """The file's digest. Only shards have one, as hashing one large file would leave cores idle."""
     documents: int | None = None
-    """Known only where there is an index, and for conversations."""
+    """The number of documents. It is known only if there is an index, or for conversations."""
     size: int | None = None
-    """The bytes of a Parquet file. Those of any other follow from its tokens."""
+    """The size in bytes, for a Parquet file only. Any other file's size follows from its tokens."""
 
 
 def mask_path(ids: Path) -> Path:
@@ -34,7 +34,7 @@ def mask_path(ids: Path) -> Path:
 
 
 def paths_of(ids: Path, index: IndexKind | None, *, masked: bool) -> tuple[Path, ...]:
-    """A file of ids and its index files, and then the same for a mask that has its own file."""
+    """The paths of a file of ids and its index files, then those of any separate mask file."""
     has_mask_file = masked and ids.suffix.lower() != ".parquet"
     streams = (ids, mask_path(ids)) if has_mask_file else (ids,)
     return tuple(path for each in streams for path in (each, *index_paths(index, each)))
@@ -42,6 +42,8 @@ def paths_of(ids: Path, index: IndexKind | None, *, masked: bool) -> tuple[Path,
 
 @dataclass(frozen=True, kw_only=True)
 class Encoded(Tabular):
+    """The result of `toktui encode`: the files that it wrote, and their totals."""
+
     manifest: Path
     tokenizer_sha256: str
     inputs_sha256: str
@@ -54,7 +56,7 @@ class Encoded(Tabular):
     text_bytes: int
     tokens: int
     dropped: int
-    """Characters left out because the tokenizer has no token for them."""
+    """How many characters were left out because the tokenizer has no token for them."""
     files: tuple[IdFile, ...]
     index: IndexKind | None = None
     chat: ChatSummary | None = None
@@ -80,7 +82,7 @@ class Encoded(Tabular):
         ]
 
     def paths(self, shard: IdFile) -> tuple[Path, ...]:
-        """A shard's ids, and the files that go with them."""
+        """The paths of a shard's file of ids, and of its index and mask files."""
         return paths_of(shard.path, self.index, masked=self.chat is not None)
 
     def all_paths(self) -> list[Path]:
@@ -100,7 +102,7 @@ class Encoded(Tabular):
 
 
 class _StoredFile(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The fields with defaults are written only where they apply."""
+    """An entry in the manifest's list of files. A field that has its default is not written."""
 
     name: str
     tokens: int

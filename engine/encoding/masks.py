@@ -1,4 +1,7 @@
-"""The files of `encode --chat`: a mask beside each file of ids, or both in one Parquet file."""
+"""Writes the files of `encode --chat`: a mask beside each file of ids, or both in Parquet.
+
+A mask has a byte for each id, which is 1 if a model is to be trained on that id.
+"""
 
 import hashlib
 import struct
@@ -25,9 +28,9 @@ class _MaskLayout(Layout):
 
 
 class MaskedWriter(StreamWriter):
-    """Writes the masks as a second stream. Their shards end where those of the ids do.
+    """Writes ids and their masks to separate files, which are cut into shards at the same places.
 
-    Parquet cannot be written out of order, nor resumed. So it is made from both streams at the end.
+    Parquet cannot be written out of order, nor resumed. So it is made from those files at the end.
     """
 
     def __init__(
@@ -70,7 +73,10 @@ class MaskedWriter(StreamWriter):
         return (*super().own_files(number), *self._masks.own_files(number))
 
     def make_parquet(self, number: int, context: Context) -> tuple[int, str | None]:
-        """Join a finished shard's ids and masks. Returns the file's size and a shard's digest."""
+        """Write a finished shard's ids and masks as one Parquet file.
+
+        Returns the file's size, and its SHA-256 if the output is sharded.
+        """
         import pyarrow
         from pyarrow.parquet import ParquetWriter
 

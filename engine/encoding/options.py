@@ -1,4 +1,4 @@
-"""What decides the files that encoding writes, apart from the tokenizer and the text."""
+"""The options of `toktui encode`, and how they choose the file format and the delimiter."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +21,7 @@ _TOKENS_OF_TURNS = {
     *("<end_of_turn>", "<turn|>"),  # Gemma
     "<|END_OF_TURN_TOKEN|>",  # Command R
 }
-"""A chat model's bos or eos often begins or ends a turn. Its plain documents get another token."""
+"""Tokens that begin or end chat turns. If bos or eos is one, documents get another delimiter."""
 
 _ENDS_OF_TEXT = (
     "<|endoftext|>", "<|end_of_text|>", "<|eos|>", "</s>", "<eos>", "<EOS_TOKEN>", "[EOS]",
@@ -30,7 +30,10 @@ _ENDS_OF_TEXT = (
 
 @dataclass(frozen=True)
 class Delimiter:
-    """The token that marks documents. At "separator", it stands where the text has one."""
+    """The token that marks where documents begin or end.
+
+    With the position "separator", it is written only where the text has the text separator.
+    """
 
     token: str
     id: int
@@ -216,10 +219,10 @@ class EncodeOptions:
 
 
 def _for_plain_text(vocabulary: Vocabulary, role: Literal["bos", "eos"]) -> int | None:
-    """The id with this role, unless it is a token of chat turns.
+    """The id of the bos or eos token to use as the delimiter of plain documents.
 
-    Then the end of text stands in for it, or else bos, which is all that nanochat puts between
-    documents.
+    If the tokenizer's own bos or eos marks chat turns, an end-of-text token is used instead, or
+    else bos, which is all that nanochat puts between documents.
     """
     own = vocabulary.find_special(role)
     if own is None or _text_of(vocabulary, own) not in _TOKENS_OF_TURNS:

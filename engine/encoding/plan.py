@@ -32,15 +32,15 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 class EncodeRequest:
     tokenizer: str | Loaded | Vocabulary
     sources: Sequence[str] | Corpus
-    """A `Corpus` brings its own held-out text, in place of the one that `options` would choose."""
+    """The text to encode. A `Corpus` has its own held-out text, and `options` then choose none."""
     out: Path | None = None
-    """When tokens are only counted, its suffix still decides the default delimiter."""
+    """The output's path. Its suffix decides the default delimiter, even when only counting."""
     options: EncodeOptions = field(default_factory=EncodeOptions)
     reading: ReadOptions = field(default_factory=ReadOptions)
     limits: Limits = NO_LIMITS
     resources: Resources = field(default_factory=Resources)
     pattern: str | None = None
-    """The split of a tokenizer whose file does not record one."""
+    """The split regex, for a tokenizer whose file does not record one."""
     force: bool = False
     resume: bool = False
 
@@ -123,7 +123,7 @@ def _chat_settings(
 
     options = request.options
     template = None if options.chat_template is None else read_template(options.chat_template)
-    ChatEncoder(vocabulary, template)  # it refuses a tokenizer that has no layout
+    ChatEncoder(vocabulary, template)  # raises if there is no chat template to use
     if missing := missing_tokens(template or "", vocabulary.named):
         context.warn(
             f"The tokenizer lacks the template's {listed(missing)}, so they are encoded as "
@@ -169,9 +169,9 @@ def _find_corpus(request: EncodeRequest, template: str, context: Context) -> Cor
 
 
 def _is_separated(corpus: Corpus, context: Context) -> bool:
-    """Whether only the text separator ends a document, which is so in one file of plain text.
+    """Whether the corpus is one plain text file, in which only the separator ends documents.
 
-    With several files, their ends must be marked too, whatever any of them contains.
+    With several files, the end of each file also ends a document, and needs a delimiter too.
     """
     options = corpus.options
     if len(corpus.files) != 1:

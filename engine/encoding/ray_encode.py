@@ -20,9 +20,10 @@ _warm: dict[str, BatchEncoder] = {}  # a worker's last encoder, with its word ca
 def encode_on_ray(
     cluster: Cluster, encoding: Encoding, sink: Sink, parts: Sequence[Corpus], *, wants_ids: bool
 ) -> Iterator[FinishedTasks]:
-    """Encode the parts for a pass. While one is written, the workers run ahead into the next.
+    """Encode the parts of a corpus on the cluster, and give their ids to `sink` in order.
 
-    Unless the sink `wants_ids`, only their number is sent back.
+    While one part is written, the workers already encode the next. Unless `wants_ids` is set, they
+    send back only the number of ids.
     """
     stored = cluster.store(encoding)
     fewest = -(-cluster.cpus // max(len(parts), 1))
@@ -50,7 +51,10 @@ def encode_on_ray(
 def _encode(
     task: Corpus, stored: list[Ref], wants_ids: bool, version: str
 ) -> tuple[ReadSummary, list[IdBatch]]:
-    """Runs on a worker. The encoding comes in a list so that Ray does not fetch it every time."""
+    """Encode one task's text on a worker.
+
+    `stored` refers to the `Encoding`. It is in a list so that Ray does not fetch it for every task.
+    """
     import ray
 
     check_worker(task, version)

@@ -1,4 +1,7 @@
-"""The pass that encodes a corpus, on this machine or on Ray, and hands the ids to a sink."""
+"""Reads and encodes a whole corpus, on this machine or on Ray.
+
+The ids go to a sink: a function that receives them batch by batch, such as a writer of files.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -35,7 +38,7 @@ class Tally:
     position: Position = field(default_factory=Position)
     tokens: int = 0
     dropped: int = 0
-    """The characters that were left out because the tokenizer lacks them."""
+    """How many characters were left out because the tokenizer has no token for them."""
     chat: ChatTally | None = None
 
     @property
@@ -54,7 +57,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class CorpusEncoder:
-    """Runs the passes of one plan: one over its `corpus`, and one over the held-out text."""
+    """Encodes the texts of one plan: `run` is called for `corpus`, and for the held-out text."""
 
     plan: EncodePlan
     cluster: "Cluster | None"
@@ -102,7 +105,7 @@ class CorpusEncoder:
         with Pass(
             corpus,
             encoding.vocabulary.splitter,
-            # The two sides of a --holdout are in the same files, whose faults are told only once.
+            # With --holdout both texts come from the same files, so warn of their faults only once.
             context.muted() if corpus.is_holdout else context,
             encoding.limits,
             self.plan.request.resources.threads,
@@ -143,7 +146,7 @@ class CorpusEncoder:
 
 
 def _holds_conversations(corpus: Corpus, tally: Tally) -> bool:
-    """Whether a column of messages was read, because it was named or in place of `text`."""
+    """Whether the text came from a column of chat messages, named by the user or guessed."""
     findings = tally.position.summary.findings
     guessed = (each.detail.strip("'") for each in findings if each.topic == "other_column")
     names = (*corpus.options.text_column, *guessed)

@@ -1,6 +1,7 @@
 """`toktui encode`: write a corpus's ids to files, and those of its held-out text to a second set.
 
-Both sets grow in one hidden folder and get their names together, so they always belong to one run.
+Both sets of files are written in one hidden folder and moved into place together, so they always
+come from the same run.
 """
 
 import hashlib
@@ -26,7 +27,7 @@ from toktui.engine.passes.reading import Position
 from toktui.engine.sources import Corpus, usable_threads
 
 PART_BYTES_A_THREAD = 32 * 2**20
-"""Parts are this large so that the threads seldom stand still for a checkpoint."""
+"""Bytes of text for each thread between checkpoints. It is large, as each one stops all threads."""
 _MOST_PARTS = 1000
 
 
@@ -169,7 +170,7 @@ def _result(written: _IdSet, plan: EncodePlan, inputs: dict[str, str], context: 
 
 
 def _give_names(sets: Sequence[_IdSet], results: Sequence[Encoded], staged: Staged) -> None:
-    """Say which file goes where when the output is committed.
+    """Tell `staged` the final path of each file, and which old files to remove.
 
     The old manifests are removed first, and that of the training ids appears last. So a manifest
     never vouches for a mixture of old and new files.
@@ -210,9 +211,11 @@ def _finished_earlier(
 
 
 def _as_begun(plan: EncodePlan, stored_digest: str) -> EncodePlan:
-    """The plan with the delimiter of an earlier release, if that release began these files.
+    """Return the plan with an earlier release's default delimiter, if the files were begun so.
 
-    Its default was eos or bos, even where that is a token of chat turns.
+    That default was eos or bos, even if it is a token of chat turns. `stored_digest` is the digest
+    of the inputs that the files were begun with. If it does not match that default, the plan is
+    returned unchanged.
     """
     options, vocabulary = plan.request.options, plan.encoding.vocabulary
     indexed = plan.encoding.indexed
@@ -230,7 +233,10 @@ def _joined(results: Sequence[Encoded], context: Context) -> Encoded:
 
 
 def _describe_inputs(plan: EncodePlan) -> dict[str, str]:
-    """All that decides the files. Checkpoints and manifests store this, so the wording is fixed."""
+    """Describe everything that determines the output: tokenizer, options, sources and delimiter.
+
+    Checkpoints store these texts and manifests their digest, so the wording must never change.
+    """
     request, layout, corpus = plan.request, plan.layout, plan.corpus
     limits, delimiter = request.limits, plan.encoding.delimiter
     options = [

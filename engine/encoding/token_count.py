@@ -14,7 +14,7 @@ from toktui.engine.sources import Corpus
 @dataclass(frozen=True, kw_only=True)
 class TokenCount(Tabular):
     tokens: int
-    """The delimiters are included."""
+    """The number of ids, including the delimiters between documents."""
     documents: int
     text_bytes: int
     delimiter: Delimiter | None

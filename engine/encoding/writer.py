@@ -25,9 +25,9 @@ class StagedShard:
 
     tokens: int = 0
     documents: int = 0
-    """Counted only where there is an index, and for conversations."""
+    """The number of documents. They are counted only if there is an index, or for conversations."""
     sha256: str | None = None
-    """Set when it is complete, if the output is sharded."""
+    """The file's digest. It is set when the file is complete, and only if the output is sharded."""
 
 
 class Slot(NamedTuple):
@@ -47,9 +47,9 @@ class StreamWriter:
 
     Only `reserve` has to happen in the stream's order, and it does no I/O.
 
-    A shard holds `shard_tokens`. If the writer is told where documents end, it goes on to the end
-    of that document. `shards` are those of an earlier writer, to go on where it was last synced.
-    `prefix` begins the names of the files, so that two writers can share a folder.
+    A shard holds `shard_tokens` ids. If the writer is told where documents end, a shard goes on to
+    the end of its last document. To resume, pass the `shards` that an earlier writer had at its
+    last `sync`. `prefix` begins the names of the files, so that two writers can share a folder.
     """
 
     def __init__(
@@ -73,7 +73,7 @@ class StreamWriter:
         self._lock = threading.Lock()
 
     def take(self, batch: IdBatch) -> Callable[[], None]:
-        """The writer as a `Sink`: claim the batch's place now, and return the work of writing."""
+        """Reserve the batch's place in the stream now, and return a function that writes it."""
         return partial(self.write, self.reserve(batch.ids, batch.ends))
 
     def reserve(self, ids: bytes, ends: Sequence[int] = ()) -> list[Slot]:
@@ -122,7 +122,7 @@ class StreamWriter:
                 self._seal(slot.number)
 
     def sync(self) -> None:
-        """Make all that was written outlast a power cut. No write may be under way."""
+        """Flush all written files to the disk. No write may be under way."""
         while self._unsynced:
             with _open(self._unsynced.pop()) as file:
                 os.fsync(file.fileno())
@@ -146,7 +146,7 @@ class StreamWriter:
         return self._folder / f"{self._prefix}{number}.ids"
 
     def own_files(self, number: int) -> tuple[Path, ...]:
-        """A finished shard's files, in the order of `Encoded.paths`."""
+        """The paths of a finished shard's ids and index files, in the order of `Encoded.paths`."""
         ids = self.path(number)
         return ids, *index_paths(self._index.kind if self._index else None, ids)
 
@@ -175,7 +175,10 @@ class StreamWriter:
 
 
 def _open(path: Path) -> BinaryIO:
-    """Open a file without emptying it. Windows has no `pwrite`, so each write opens its own."""
+    """Open a file for writing without emptying it.
+
+    Windows has no `pwrite`, so each write opens the file itself, to have its own position.
+    """
     flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
     return os.fdopen(os.open(path, flags, 0o666), "r+b")
 

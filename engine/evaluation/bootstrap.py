@@ -14,10 +14,10 @@ _STANDARD_ERRORS = 1.96  # either side of an estimate, for 95%
 
 
 def blocks_of(documents: Sequence[str]) -> tuple[str, ...]:
-    """The units to resample: runs of neighbouring documents, which add up to the joined text.
+    """Join neighbouring documents into blocks, which are the units that are resampled.
 
-    Neighbours are often alike, so resampling them together does not overstate the evidence. Too
-    few documents give no blocks.
+    Together the blocks equal the documents joined by newlines. Neighbours are often alike, so
+    resampling them separately would overstate the evidence. Too few documents give no blocks.
     """
     blocks = ["\n".join(documents[start:end]) for start, end in _spans(len(documents))]
     return (*(f"{block}\n" for block in blocks[:-1]), *blocks[-1:])

@@ -30,7 +30,8 @@ def evaluate(request: EvaluateRequest, context: Context) -> Evaluation:
     if request.against_base and found_bases:
         extension, (base_name, base) = next(iter(found_bases.items()))
         if base_name not in loaded and all(each.vocabulary != base for each in loaded.values()):
-            # The base is the first baseline. The extension's record includes what the base read.
+            # The tokenizer that was extended becomes the first baseline. The extension's record of
+            # its training text includes that of its base.
             tested = {name: loaded[name] for name in subjects}
             loaded = tested | {base_name: Loaded(base, base_name)} | loaded
             on_record |= {base_name} if extension in on_record else set()
@@ -105,7 +106,7 @@ def _load_all(
 def _measure(
     loaded: Mapping[str, Loaded], texts: list[Text], health_texts: list[Text], context: Context
 ) -> tuple[list[dict[str, Count]], dict[str, Health]]:
-    """Return each text's count by tokenizer, and each tokenizer's health.
+    """Return each text's token count by tokenizer, and the statistics of each vocabulary.
 
     The tokenizers take turns, so that only one encoder's cache is in memory at a time.
     """

@@ -1,4 +1,8 @@
-"""What an evaluation comes to for one tokenizer, in a sentence or three."""
+"""Sums up an evaluation for one tokenizer in a few sentences, its headline.
+
+A row is one of the evaluated texts. A tokenizer has seen a text if it was trained on it. An
+extension is a tokenizer that was made by adding tokens to another, its base.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,7 +19,8 @@ _FEWEST_TO_HOLD_OUT = 20
 def headline(results: EvaluationResults, name: str) -> list[str]:
     """The sentences for the tokenizer `name`, most telling first. They do not repeat its name.
 
-    Each adds up the tokens of its rows, and leaves out the rows that a tokenizer in it has seen.
+    Each sentence adds up the tokens of a group of rows, and leaves out rows that were seen in
+    training.
     """
     given = [row for row in results.rows if row.kind in ("data", "file")]
     groups = {
@@ -40,7 +45,7 @@ def headline(results: EvaluationResults, name: str) -> list[str]:
 
 
 def advice_on_unseen_text(run: EvaluatedTokenizer) -> str:
-    """How a run that has no unseen text can get some. A holdout is advised only if it can work."""
+    """Advise how to get unseen text to evaluate on. --holdout is advised only if it can work."""
     if run.documents is None or run.documents >= _FEWEST_TO_HOLD_OUT:
         return "There is no unseen text of yours here: train with --holdout, or add some."
     if not run.documents:
@@ -115,7 +120,7 @@ def _amount(saving: float) -> str:
 
 
 def _against_base(rows: Sequence[Row], name: str, base: Base) -> str:
-    """What an extension saves on its new text, and what it changes in the built-in samples."""
+    """Sentences that compare an extension with its base, on its new text and on the samples."""
     rows = [row for row in rows if row.tokens[name] and base.tokens[row.name]]
 
     def saving(chosen: Sequence[Row]) -> float:

@@ -23,7 +23,10 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 def by_name(
     tokenizers: Sequence[str | Loaded], earlier: Mapping[str, str | Loaded]
 ) -> dict[str, str | Loaded]:
-    """Add tokenizers under their columns' names. Two different ones may have the same label."""
+    """Return `earlier` with `tokenizers` added, each under its label.
+
+    If two different tokenizers have the same label, the later one gets a numbered name.
+    """
     named = dict(earlier)
     for tokenizer in tokenizers:
         label = tokenizer.label if isinstance(tokenizer, Loaded) else tokenizer
@@ -33,15 +36,15 @@ def by_name(
 
 
 def load_named(tokenizer: str | Loaded, pattern: str | None, context: Context) -> Loaded:
-    """Load a tokenizer. A baseline is not given `pattern`, since it would warn about that."""
+    """Load a tokenizer. `pattern` is ignored for a built-in one such as gpt2, which would warn."""
     return load_tokenizer(tokenizer, context, pattern=None if tokenizer in BASELINES else pattern)
 
 
 def load_base(extension: Loaded, context: Context) -> tuple[str, Vocabulary] | None:
-    """The name and the tokens of the tokenizer that this one extends, if it extends one.
+    """Return the name and vocabulary of the base tokenizer that `extension` extends, if any.
 
-    The base itself is loaded if it is at hand and unchanged, because an extension may have another
-    split. Otherwise it is made from the extension's first ids.
+    The base itself is loaded if it is available offline and unchanged, because the extension may
+    split text differently. Otherwise the base is rebuilt from the extension's first ids.
     """
     lineage = extension.vocabulary.lineage
     if not (lineage and lineage.first_new_id):
@@ -59,7 +62,10 @@ def load_base(extension: Loaded, context: Context) -> tuple[str, Vocabulary] | N
 
 
 def refuse_data_file(name: str, reading: ReadOptions, context: Context) -> None:
-    """Explain the slip `--data a.jsonl b.jsonl`, where the second file is taken for a TOKENIZER."""
+    """Raise a helpful error if `name`, which was given as a tokenizer, is really text to score.
+
+    That happens with `--data a.jsonl b.jsonl`, where the second file is taken for a tokenizer.
+    """
     path, is_data = user_path(name), False
     with suppress(ToktuiError, OSError):
         # If the path hides a run of that name, the error of loading says how to reach the run.

@@ -1,4 +1,4 @@
-"""Encoding texts with one tokenizer, and what that shows of its vocabulary."""
+"""Counts one tokenizer's tokens in texts, and gathers its health: statistics of its vocabulary."""
 
 import math
 from collections import Counter
@@ -30,7 +30,7 @@ class Count:
     by_block: Sequence[int] = ()
     """The number of tokens in each of the blocks that the bootstrap draws."""
     comparable: int | None = None
-    """`tokens`, unless so many of them are `[UNK]` that the count says nothing."""
+    """The same as `tokens`, or None if so many are `[UNK]` that the count means nothing."""
 
 
 class Meter:
@@ -99,7 +99,7 @@ def renyi_efficiency(uses: list[int], size: int) -> float | None:
 
 
 def count_words(text: str, step: int = 1 << 20) -> int:
-    """`len(text.split())` without a list of millions. A word that spans two steps counts once."""
+    """Compute `len(text.split())`, `step` characters at a time, so that no huge list is made."""
     starts = range(0, len(text), step)
     spanning = sum(not any(map(str.isspace, text[at - 1 : at + 1])) for at in starts[1:])
     return sum(len(text[at : at + step].split()) for at in starts) - spanning

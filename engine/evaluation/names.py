@@ -1,4 +1,4 @@
-"""What tables and sentences call the tokenizers."""
+"""Short labels for tokenizers, for use in tables and sentences."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -11,9 +11,10 @@ _USUAL_STEMS = ("tokenizer", "toktui", "vocab")
 
 
 def short_labels(runs: Mapping[str, str | None]) -> dict[str, str]:
-    """A short label for each TOKENIZER, unless two would then look alike.
+    """Map each tokenizer's name or path to a short label. Labels that clash keep the full name.
 
-    `runs` gives the name of each one's run, if it has one, which says more than `latest` does.
+    `runs` maps each name or path to the name of its training run, or None. A run's name is
+    preferred, since it says more than `latest` does.
     """
     short = {name: _shorten(visible(run or name)) for name, run in runs.items()}
     uses = Counter(short.values())

@@ -1,4 +1,4 @@
-"""An evaluation for a report or a program: Markdown, CSV, and the values for JSON."""
+"""Writes an evaluation's result as Markdown, as CSV, or as the values for JSON."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -66,7 +66,7 @@ class EvaluateRequest(TextOptions):
     skip_missing: bool = False
     """Whether a baseline that does not load is left out with a warning, instead of an error."""
     against_base: bool = False
-    """Whether an extension's base is a baseline too, before the others."""
+    """Whether the tokenizer that an evaluated one extends is added as the first baseline."""
 
     @classmethod
     def of(cls, tokenizers: Sequence[str | Loaded], given: Mapping[str, Any]) -> Self:

@@ -1,6 +1,9 @@
 """What an evaluation finds, as plain values. Counts are keyed by each tokenizer's name.
 
 The attributes include every field of the JSON result, under the same names.
+
+A tokenizer has seen a text if it was trained on it. An extension is a tokenizer that was made by
+adding tokens to another, its base. A parallel text is one text in several translations.
 """
 
 from collections.abc import Mapping, Sequence
@@ -47,7 +50,7 @@ class Row:
     text: str = field(repr=False)
     bytes: int
     tokens: Mapping[str, int | None]
-    """None where a tokenizer cannot encode the text; `problems` then says why."""
+    """The number of tokens by tokenizer. None if one cannot encode the text: see `problems`."""
     problems: Mapping[str, str] = field(default_factory=dict)
     lossy: tuple[str, ...] = ()
     """The tokenizers whose tokens decode to another text."""
@@ -59,7 +62,10 @@ class Row:
     resampled: Mapping[str, Sequence[int]] = field(default_factory=dict, repr=False)
     """Each tokenizer's tokens in each of the bootstrap's draws, if there are many documents."""
     cost: Mapping[str, float | None] = field(default_factory=dict)
-    """For a language: its tokens as a multiple of English's, or else of the cheapest's."""
+    """For a language's row: by tokenizer, its tokens divided by those of the English text.
+
+    Without English, the language with the fewest tokens is the divisor.
+    """
 
     @cached_property
     def ratio(self) -> dict[str, float | None]:
@@ -101,7 +107,7 @@ class Row:
         return self.saving(name, baseline) == 0
 
     def best(self, *names: str) -> tuple[str, ...]:
-        """The one of `names` (by default, of all) with the fewest tokens, and any that tie."""
+        """The tokenizer with the fewest tokens and any that tie, of `names` or else of all."""
         counts = {name: count for name in names or self.tokens if (count := self.tokens[name])}
         fewest = min(counts, key=counts.__getitem__, default="")
         # Each pair is compared as the table's Diff % compares it: against the baseline.
@@ -109,7 +115,11 @@ class Row:
         return tuple(name for name, pair in pairs.items() if self.is_tie(*pair))
 
     def is_fair_to(self, *names: str) -> bool:
-        """Whether a winner can be named: no tokenizer saw the text, and the best is not lossy."""
+        """Whether one of `names` can be called the winner on this text.
+
+        It cannot if any of them was trained on the text, or if the only best one decodes it
+        wrongly.
+        """
         best = self.best(*names)
         is_won_by_loss = len(best) == 1 and best[0] in self.lossy
         return bool(best) and not is_won_by_loss and not set(names) & set(self.seen_by)
@@ -150,11 +160,14 @@ class LongToken(Token):
 
 @dataclass(frozen=True, kw_only=True)
 class Health:
-    """The state of one vocabulary. Specials are not counted."""
+    """Statistics of one vocabulary and of how texts use it. Special tokens are not counted.
+
+    The texts are the health rows, which `EvaluationResults.health_rows` names.
+    """
 
     tokens: int
     used: int
-    """Distinct tokens in the texts of `EvaluationResults.health_rows`."""
+    """How many distinct tokens occur in the health rows."""
     tokens_per_word: float | None
     """Tokens per word in the health rows. Words are separated by whitespace."""
     renyi_efficiency: float | None
@@ -162,9 +175,9 @@ class Health:
     renyi_efficiency_declared: float | None
     """The Rényi efficiency over all ids, so that unused ids lower it."""
     partial: int
-    """Learned tokens that are not whole characters."""
+    """How many merged tokens hold a part of a character."""
     unreachable: int | None
-    """Tokens of whole characters that do not encode to themselves. None if it is not BPE."""
+    """How many tokens of whole characters do not encode to themselves. None if it is not BPE."""
     longest: tuple[LongToken, ...]
     language_gini: float | None = None
     """The Gini coefficient of the languages' costs: 0 if all cost the same."""
@@ -178,7 +191,7 @@ class Health:
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluationResults:
-    """All the numbers. `Evaluation` adds their tables."""
+    """The numbers of an evaluation. The subclass `Evaluation` adds their tables."""
 
     columns: tuple[EvaluatedTokenizer, ...]
     """The tokenizers under test, and then the baselines that could be loaded."""
@@ -186,7 +199,7 @@ class EvaluationResults:
     """Each baseline that could not be loaded, and the reason."""
     rows: tuple[Row, ...]
     languages: tuple[Row, ...]
-    """The same text in each language."""
+    """A row for each language, all with translations of the same text."""
     parallel: str | None = None
     """The parallel text as it was given. None if the languages are the built-in passages."""
     credit: str = ""

@@ -64,7 +64,7 @@ class Evaluation(EvaluationResults, Tabular):
 
     @property
     def headline(self) -> dict[str, list[str]]:
-        """The sentences of each tokenizer under test."""
+        """The summary sentences for each evaluated tokenizer that is not a baseline."""
         return {each.name: headline(self, each.name) for each in self.subjects}
 
     def headlines(self) -> list[str]:
@@ -117,7 +117,8 @@ class _Builder:
                 Series("Ratio", [ratio(row, name) for row in rows]),
             ]
             base = evaluation.bases.get(name)
-            # Where room is short, an extension keeps only its difference from its base.
+            # On a narrow screen, a tokenizer that extends another shows only its Diff % against
+            # that.
             foremost = [base.name] if base and base.name in baselines else baselines
             for baseline in baselines if name not in baselines else ():
                 is_kept = name == names[0] and baseline in foremost

@@ -1,4 +1,8 @@
-"""The texts that an evaluation measures, and which of the tokenizers have seen each."""
+"""The texts that an evaluation measures, and which of the tokenizers have seen each.
+
+A tokenizer has seen a document if it was trained on it. `records` hold, for each tokenizer, the
+record of those documents that its training kept.
+"""
 
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
@@ -101,7 +105,7 @@ def gather_texts(
 
 
 def language_texts(parallel: ParallelText | None, tokenizers: Mapping[str, Loaded]) -> list[Text]:
-    """A text for each language: of the parallel text if there is one, and else a short passage."""
+    """Return a text for each language of `parallel`, or without it the built-in passages."""
     if parallel is None:
         return [Text(name, "language", passage) for name, passage in passages().items()]
     records = {name: each.seen for name, each in tokenizers.items()}
@@ -137,7 +141,10 @@ def _marked_if_in_training(text: Text, run: str, own: list[Text]) -> Text:
 
 
 def file_text(name: str, records: Records, context: Context) -> Text:
-    """Read a file to the byte. Nothing is dropped, so one seen document marks the whole file."""
+    """Read a file whole and unchanged, as one text.
+
+    No document is dropped, so a tokenizer that has seen any part counts as having seen the file.
+    """
     path = user_path(name)
     try:
         if path.is_dir():
@@ -167,7 +174,10 @@ def file_text(name: str, records: Records, context: Context) -> Text:
 
 
 def _who_has_read(file: str, records: Records, context: Context) -> set[str]:
-    """Name the tokenizers that have seen part of a file, read as their training read its text."""
+    """Return the names of the tokenizers that have seen some of the file's documents.
+
+    The file is divided into documents with each set of reading options that their trainings used.
+    """
     names: set[str] = set()
     for options in {options for record in records.values() for options in record.readings}:
         # An error means that training cannot have read the file with these options.
@@ -191,8 +201,8 @@ def _data_text(
 def run_texts(run: RunSummary, context: Context, records: Records | None = None) -> list[Text]:
     """Read the start of each source that a run was trained on, and of its held-out text.
 
-    `records` says what each tokenizer to be scored has seen. By default, the run alone. Training
-    has given the warnings of reading already, so they are not repeated.
+    `records` says what each tokenizer to be scored has seen; the default is this run's record
+    alone. Warnings about the files are not given, since the training gave them already.
     """
     records = records or {run.name: run.seen if isinstance(run, Run) else Seen()}
     sources, texts = RunSources(run, context), []

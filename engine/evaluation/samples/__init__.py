@@ -7,12 +7,12 @@ _NAMES = ("news", "korean", "code", "math", "science")
 
 
 def samples() -> dict[str, str]:
-    """A few kB of each kind of text in nanochat's table."""
+    """A few kB of text by kind, for the five kinds that nanochat's evaluation uses."""
     return {name: _read(f"{name}.txt") for name in _NAMES}
 
 
 def passages() -> dict[str, str]:
-    """The same passage by language, English first."""
+    """One short passage in several translations, by language. English comes first."""
     return tomllib.loads(_read("languages.toml"))
 
 
