@@ -1,8 +1,10 @@
-"""Verifying a finished folder as its user will load it: with transformers' `AutoTokenizer`.
+"""Checks that transformers' `AutoTokenizer` loads an exported folder and gives the right ids.
 
-The format has already shown that the files hold the tokenizer. But transformers gives some models
-a class that builds stages of its own, and so other ids than the files describe. That is no fault
-of an export if it does the same to the original, so the original is then loaded too.
+The format's own check has already shown that the files hold the tokenizer. But for some models,
+transformers uses a tokenizer class that builds its own normaliser and pre-tokenizer, and so gives
+other ids than the files describe. That is no fault of the export if the same happens to the
+original, which is the folder that the tokenizer was read from, or that it was extended or pruned
+from. So when the ids differ, the original is loaded too.
 """
 
 from collections.abc import Iterator, Sequence
@@ -33,7 +35,7 @@ _CONVERSATION = (
 
 @dataclass(frozen=True)
 class _Seen:
-    """What `transformers_child` reports on one folder."""
+    """What transformers made of one folder, as reported by `transformers_child`."""
 
     tokenizer: dict[str, Any]
     conversation: dict[str, Any]
@@ -48,8 +50,8 @@ def verify(
 ) -> Verification:
     """Try an export in transformers, and raise `MismatchError` if it differs from the tokenizer.
 
-    `original` is the folder of the tokenizer, or of its base. If transformers is not installed,
-    the export still counts as verified by the format's own check.
+    `original` is the folder of the tokenizer, or of the one that it was extended or pruned from.
+    Without transformers, the export still counts as verified by the format's own check.
     """
     untried = "so AutoTokenizer and any chat template were not tried."
     if not installed_version("transformers"):
@@ -62,6 +64,8 @@ def verify(
 
 
 class _Comparison:
+    """Compares an export, as transformers loads it, with toktui's tokenizer and the original."""
+
     def __init__(
         self,
         folder: Path,
@@ -138,6 +142,7 @@ class _Comparison:
 
     @property
     def _is_a_models(self) -> bool:
+        """Whether the tokenizer came with a model's settings, or was made from another one."""
         return bool(self._vocabulary.config.settings or self._vocabulary.lineage)
 
     def _differences(self) -> Iterator[str]:
@@ -161,7 +166,10 @@ class _Comparison:
                     yield f"{first_difference(ours, rendered['ids'], vocabulary)} in a conversation"
 
     def _own_rendering(self) -> str | None:
-        """The text of `render_for_completion`, for nanochat's layout, which runs no template."""
+        """The test conversation as toktui itself renders it, if the chat template is nanochat's.
+
+        toktui renders that template in Python, without Jinja. For any other, this returns None.
+        """
         template, vocabulary = self._written.chat_template, self._vocabulary
         if template == chat.TEMPLATE and chat.can_chat(vocabulary):
             bos = vocabulary.token_bytes(vocabulary.special_id("bos")).decode()

@@ -1,4 +1,8 @@
-"""Writing a tokenizer in other formats. A file gets its name only after it has been verified."""
+"""Writes a tokenizer in other formats.
+
+Each file is first staged, which means written under a temporary path. It gets its final name only
+after it has been verified. A run is the saved result of one training or pruning.
+"""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -71,7 +75,7 @@ def export(request: ExportRequest, context: Context) -> tuple[Exported, ...]:
             else:
                 files = {each.path: each.path}
                 verification = verify(each, [each.path], loaded, texts, context)
-        finally:  # some concern the files that end up side by side, and some explain a failure
+        finally:  # warn last, as warnings look at the finished folder and may explain a failure
             for warning in each.format.warnings(loaded.vocabulary, each.path):
                 context.warn(warning)
         done.append(_describe(each, loaded, files, verification))
@@ -87,7 +91,10 @@ def check_exports(
     force: bool = False,
     reads: Reads = (),
 ) -> None:
-    """Raise now what would stop these exports. Before training, give the `size` asked for."""
+    """Raise any error that would stop these exports, before anything is written.
+
+    Before training, the vocabulary is not yet complete, so pass the requested size as `size`.
+    """
     size = size or vocabulary.size
     taken: set[Path] = set()
     for each in exports:
@@ -143,7 +150,10 @@ def _describe(
 
 
 def _size_asked_for(loaded: Loaded) -> int:
-    """The size that training asked for, even if the pairs ran out. It names TKN's files."""
+    """The vocabulary size that training was asked for, even if it ran out of pairs to merge.
+
+    The `tkn` formats put this number in their file names.
+    """
     recipe = loaded.run and loaded.run.training_recipe
     asked = recipe and not recipe.add and recipe.vocab_size
     return asked or loaded.vocabulary.size

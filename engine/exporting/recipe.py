@@ -1,4 +1,8 @@
-"""Exporting a run's recipe, with the fingerprints by which a later training checks itself."""
+"""Exports a run's recipe, which is the sources and options of its training, as a TOML file.
+
+The file includes fingerprints (hashes) of the sources, the options and the tokenizer. With them, a
+later training from the file can tell whether it gave the same tokenizer.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -30,7 +34,7 @@ FORMAT = Format(
     verify=lambda files, vocabulary, texts: Verification(False, "It holds no tokens to try."),
     usage=lambda path, vocabulary: f"import toktui\ntok = toktui.train(recipe={str(path)!r})",
 )
-"""This format holds a run and not a tokenizer, so `obstacle` and `write` below take the run."""
+"""The `recipe` format. It needs the run, so the exporter calls `obstacle` and `write` below."""
 
 
 def obstacle(loaded: Loaded) -> str | None:
@@ -77,7 +81,8 @@ def _source_fingerprints(run: Run, recipe: Recipe, context: Context) -> dict[str
     if fingerprints.times_fingerprint(corpora.values()) != run.source_times:
         began = run.created.timestamp() - run.total_seconds
         older = {k: v for k, v in corpora.items() if fingerprints.last_modified(v) <= began}
-        # With no source newer or gone, a file was removed or swapped, and any source may have it.
+        # The files have changed, yet no source is newer or missing. So a file was removed or
+        # swapped, and since that could be in any source, none is fingerprinted.
         is_unexplained = run.source_times and is_whole and older == corpora
         corpora = {} if is_unexplained else older
     if lacking := [name for name in recipe.sources if name not in corpora]:
@@ -90,6 +95,7 @@ def _source_fingerprints(run: Run, recipe: Recipe, context: Context) -> dict[str
 
 
 def _find(source: str, recipe: Recipe, context: Context) -> Corpus | None:
+    """The files of a source, or None if they are missing or cannot be read a second time."""
     if is_own_stream(source):
         return None
     try:

@@ -19,12 +19,12 @@ from toktui.engine.recipe.options import build, changed_options, option
 from toktui.engine.runs.loaded import Loaded, LoadOptions
 
 EXPORTS = {**FORMATS, recipe.FORMAT.name: recipe.FORMAT}
-"""All that `--format` may name."""
+"""Every format that `--format` accepts, by its name."""
 
 
 @dataclass(frozen=True)
 class Export:
-    """A format, and where it goes."""
+    """One export to make: the format, the path to write to, and the format's options."""
 
     format: Format
     path: Path
@@ -34,9 +34,11 @@ class Export:
     def to(
         cls, format_name: str, path: str | os.PathLike[str] | None = None, folder: Path = Path()
     ) -> Self:
-        """Without `path`, use the format's default name in `folder`, or nanochat's own folder.
+        """Make an export in the named format, to `path`.
 
-        A `path` that ends in a slash is a folder, also for a format that is one file.
+        Without `path`, it goes to the format's default name in `folder`, except that the nanochat
+        format goes to nanochat's own folder. A `path` that ends in a slash is taken as a folder,
+        even for a format that is one file.
         """
         if (chosen := EXPORTS.get(format_name)) is None:
             cause = f"There is no format {format_name!r}."

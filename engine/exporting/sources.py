@@ -1,4 +1,8 @@
-"""What a tokenizer was made from: text to verify its export on, and files to leave alone."""
+"""Finds the files that a tokenizer was made from.
+
+An export is verified on some of their text, and must never overwrite them. A run is the saved
+result of one training or pruning. Its base is the tokenizer that it extended or pruned.
+"""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -30,7 +34,7 @@ _MOST_DOCUMENT_CHARS = 10_000
 
 
 def first_documents(recipe: TextSelection, stop: _core.Stop) -> list[str]:
-    """Read a little of each source. Its warnings are dropped, since training has given them."""
+    """Read the first documents of each source, without the warnings that training already gave."""
     from toktui.engine.sources import read_texts
 
     context, sources = Context(offline=True, stop=stop), recipe.sources[:_MOST_SOURCES]
@@ -49,7 +53,7 @@ def first_documents(recipe: TextSelection, stop: _core.Stop) -> list[str]:
 
 
 def protected_files(loaded: Loaded, exports: Sequence[Export]) -> list[Path]:
-    """The files that these exports must not replace: the tokenizer's own, and what made it.
+    """The files that these exports must not replace: the tokenizer's, and those it was made from.
 
     Listing a run's sources takes time, so that is skipped if no export's path exists yet.
     """
@@ -61,13 +65,13 @@ def protected_files(loaded: Loaded, exports: Sequence[Export]) -> list[Path]:
 
 
 def ancestor_files(vocabulary: Vocabulary, export: Export) -> list[Path]:
-    """The files of the first tokenizer in the lineage, and of the model that the format reads."""
+    """The files of the tokenizer's earliest ancestor, and any model files that the export reads."""
     base = _tokenizer_files(vocabulary.lineage.source if vocabulary.lineage else None)
     return [*base, *export.format.inputs(vocabulary, export.settings)]
 
 
 def transformers_folder(reference: str | None) -> Path | None:
-    """The folder of a stored TOKENIZER, if it is on this machine and transformers can load it."""
+    """The named tokenizer's folder, if it is on this machine and has transformers' settings."""
     files = _tokenizer_files(reference)
     configurations = (f for f in files if f.name in (settings.CONFIG_NAME, model_files.CONFIG))
     return next((file.parent for file in configurations), None)
@@ -88,7 +92,7 @@ def _files_read_by(run: Run) -> Iterator[Path]:
 
 
 def _tokenizer_files(reference: str | None) -> tuple[Path, ...]:
-    """The files of a TOKENIZER that a record names, if they are on this machine."""
+    """The files of a tokenizer, given the name or path that a run stored. Empty if it is gone."""
     with suppress(ToktuiError, OSError):
         if reference and (path := find_tokenizer(reference, Context(offline=True), is_stored=True)):
             return detection.files_of(path)
@@ -96,6 +100,7 @@ def _tokenizer_files(reference: str | None) -> tuple[Path, ...]:
 
 
 def _at_hand(sources: Sequence[str], recipe: TextSelection, context: Context) -> Iterator["Corpus"]:
+    """Find each source's files, skipping standard input and any source that cannot be found."""
     from toktui.engine.sources import resolve
 
     for source in sources:

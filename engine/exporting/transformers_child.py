@@ -54,7 +54,7 @@ def _exit_after(seconds: float) -> None:
 
 
 def _import_transformers() -> Json:
-    hidden: Any = None  # torch takes more time and memory than a whole export
+    hidden: Any = None  # block these imports: torch alone takes longer than a whole export
     sys.modules.update(dict.fromkeys(("torch", "tensorflow", "jax", "flax"), hidden))
     from transformers import AutoTokenizer, __version__  # noqa: F401
 
@@ -62,6 +62,8 @@ def _import_transformers() -> Json:
 
 
 class _Trial:
+    """Serves one request: loads a folder's tokenizer, and then renders its chat template."""
+
     def __init__(self, request: Json) -> None:
         self.request = request
         self._tokenizer: Any = None
@@ -98,7 +100,7 @@ class _Trial:
 
 
 def _stages(tokenizer: Any) -> list[str]:
-    """The normaliser and the split, which a model's class may have put in place of the file's."""
+    """The normaliser and pre-tokenizer in use, as JSON. They may differ from the file's."""
     backend = getattr(tokenizer, "backend_tokenizer", None)
     stages = (backend.normalizer, backend.pre_tokenizer) if backend else ()
     return [stage.__getstate__().decode() if stage is not None else "" for stage in stages]
@@ -114,6 +116,11 @@ def _wrapping(tokenizer: Any, text: str) -> list[list[str]]:
 
 @contextmanager
 def _little_memory(*, required: bool) -> Iterator[None]:
+    """Let this process grow by at most `_TEMPLATE_BYTES` inside the block.
+
+    That is possible only on Linux. Elsewhere this raises if `required`, and otherwise sets no
+    limit.
+    """
     if not _OWN_MEMORY.exists():
         if required:
             raise OSError("its memory can be limited only on Linux, so it was not run")

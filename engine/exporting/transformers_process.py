@@ -1,4 +1,4 @@
-"""Starting and asking the child process of `transformers_child`.
+"""Runs `transformers_child` as a child process, and sends it requests.
 
 Importing transformers takes seconds, so one child serves export after export. It ends with this
 process, or after two idle minutes.
@@ -47,7 +47,7 @@ class _Child:
         self._greeting = self._greeting or self._reply("its process ended")
         if "error" in self._greeting:
             raise ImportError(self._greeting["error"])
-        with suppress(OSError):  # a child that has ended gives no reply, which says so
+        with suppress(OSError):  # if the child has ended, `_reply` reports that below
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
             self._process.stdin.flush()
         loaded = self._reply("its process ended without an answer")
@@ -77,7 +77,9 @@ _children: list[_Child] = []  # one at most
 
 
 def ask(request: Json, context: Context) -> tuple[Json, Json]:
-    """The child's replies on the tokenizer and on its template. A failure has the key "error".
+    """Send a request to the child, and return its replies for the tokenizer and the chat template.
+
+    A reply that reports a failure has the key "error".
 
     Raises ImportError if the child cannot import transformers.
     """

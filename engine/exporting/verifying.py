@@ -1,4 +1,7 @@
-"""Loading an export's files with the library that will read them, before they get their names."""
+"""Verifies an export by loading its files in the library that will read them.
+
+This happens before the files get their final names, so a faulty export is never left in place.
+"""
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +26,10 @@ _MOST_ADDED_TOKENS = 20
 
 
 def texts_to_try(loaded: Loaded, context: Context) -> list[str]:
-    """Awkward texts and some of the run's own, except those that the tokenizer cannot encode."""
+    """The texts on which to compare ids: built-in hard cases, added tokens, some training text.
+
+    A text that the tokenizer cannot encode is left out.
+    """
     vocabulary = loaded.vocabulary
     added = [token.text for token in vocabulary.stages.always_matched[:_MOST_ADDED_TOKENS]]
     added += list(vocabulary.specials)[:_MOST_ADDED_TOKENS]
@@ -79,7 +85,7 @@ def verify(
 def _try_in_libraries(
     export: Export, files: Sequence[Path], loaded: Loaded, texts: Sequence[str], context: Context
 ) -> Verification:
-    """Use the format's own library, and then transformers if this is a folder that it loads."""
+    """Verify with the format's own library, and with transformers if that can load the export."""
     cannot_try = export.format is hf.FORMAT and not installed_version("transformers")
     if cannot_try and (pattern := imposed_pattern(loaded.vocabulary, export.path)):
         raise MismatchError(f"AutoTokenizer would load it with the pattern {pattern} and NFC")
@@ -94,7 +100,11 @@ def _try_in_libraries(
 
 
 def _original_model(export: Export, loaded: Loaded) -> str | None:
-    """Name the model that the export should behave like: its base, or where it was read from."""
+    """The path or name of the model whose tokenizer the export should behave like.
+
+    That is `--model`, or else the tokenizer that this one was extended or pruned from, or else the
+    path that this one was read from.
+    """
     if model := export.settings.model:
         return model if model.startswith(HUB_PREFIX) else str(user_path(model).absolute())
     if lineage := loaded.vocabulary.lineage:
@@ -104,9 +114,11 @@ def _original_model(export: Export, loaded: Loaded) -> str | None:
 
 @contextmanager
 def _as_readers_will_find(export: Export, files: Sequence[Path]) -> Iterator[Sequence[Path]]:
-    """Copy the files to a temporary folder, with any at the destination that affect loading.
+    """Yield temporary copies of the files, laid out as they will be at the destination.
 
-    A model is too large to copy, so it is verified where it is staged.
+    Files already at the destination that affect loading are copied too.
+
+    A model is too large to copy, so its files are yielded as they are.
     """
     if export.format.build:
         yield files

@@ -1,1 +1,4 @@
-"""Tokenizers in and out: a module for each format. `table` and `detection` list them."""
+"""Reading and writing tokenizer files, with one module for each file format.
+
+`table` lists the formats that can be written, and `detection` those that can be read.
+"""

@@ -1,4 +1,4 @@
-"""What a format is, and the usual reasons why one cannot hold a tokenizer."""
+"""`Format`, which describes an export format, and checks of whether one can hold a tokenizer."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
 class Verification(NamedTuple):
+    """The outcome of checking the files of an export."""
+
     verified: bool
     """True only if the library that the format is meant for read the files."""
     summary: str
@@ -41,6 +43,8 @@ class ExportSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class Format:
+    """A file format that tokenizers can be exported to, with the functions that write it."""
+
     name: str
     readers: str
     """The programs that read this format, in a few words."""
@@ -60,9 +64,9 @@ class Format:
     read_beside: Callable[[Path], Iterable[Path]] = lambda folder: ()
     """Lists the other files in a folder that readers also load. Verification includes them."""
     check_ready: Callable[[Vocabulary, Context], None] = lambda vocabulary, context: None
-    """Raises an error before training starts if `build` would lack something afterwards."""
+    """Called before training, to raise early if `build` would fail afterwards."""
     verify: Callable[[Sequence[Path], Vocabulary, Sequence[str]], Verification]
-    """Load the written files and try them on texts. Raises `MismatchError`."""
+    """Loads the written files and tries them on texts. Raises `MismatchError` if they differ."""
     usage: Callable[[Path, Vocabulary], str]
     """Returns Python code that loads the export at a path."""
     obstacle: Callable[[Vocabulary], str | None] = lambda vocabulary: None

@@ -1,4 +1,8 @@
-"""`tokenizer_bpe.json`, of the TinyStories tool: characters, encoded by longest match."""
+"""Reads and writes `tokenizer_bpe.json`, the file of a tokenizer tool for TinyStories.
+
+Its tokens are made of characters, not bytes. The tool encodes by taking the longest token that
+matches, not by applying merges.
+"""
 
 import json
 from collections.abc import Sequence
@@ -23,8 +27,8 @@ from toktui.rustbpe import _core
 
 FILE_NAME = "tokenizer_bpe.json"
 
-# The tool matches over the whole text. Where no token mixes whitespace with anything else,
-# splitting between the two changes nothing, and lets a corpus be encoded in parallel.
+# The tool does not split text into words. If no token mixes whitespace with other characters,
+# splitting at the edges of whitespace gives the same ids, and lets a corpus be encoded in parallel.
 _RUNS = _core.PATTERNS["whitespace"]
 _UNSPLIT = r"[\s\S]+"
 

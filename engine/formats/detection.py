@@ -48,9 +48,9 @@ def files_of(path: Path) -> tuple[Path, ...]:
 
 
 def start_reader(name: str) -> Callable[[BinaryIO, Path], object] | None:
-    """The function that reads a tokenizer from just the start of a file with this name.
+    """A function that reads the tokenizer from only the start of a file with this name.
 
-    None if no format whose files have such a name can be read that way.
+    GGUF files have one, since their weights follow the tokenizer. For other formats this is None.
     """
     file = Path(name.lower())
     fitting = (each for each in loaders() if any(map(file.match, each.in_folders)))

@@ -1,4 +1,4 @@
-"""GPT-2's `vocab.json` and `merges.txt`."""
+"""Reads and writes GPT-2's pair of files, `vocab.json` and `merges.txt`."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -70,9 +70,10 @@ def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
 
 
 def _components(beside: settings.TokenizerSettings, how: LoaderContext) -> dict[str, Any]:
-    """The stages and post-processor for a `tokenizer.json`, which the two files do not hold.
+    """The normaliser, pre-tokenizer, decoder and post-processor, which the two files do not hold.
 
-    The stages are those of the class that the configuration names, or else come from `--pattern`.
+    The first three are those of the tokenizer class that the configuration names, if toktui knows
+    that class. Otherwise they come from `--pattern`.
     """
     found = classes.OWN_STAGES.get(beside.class_name) or Stages(pattern=how.pattern_for("gpt2"))
     if beside.values.get("add_prefix_space") and found.pattern == _core.PATTERNS["gpt2"]:
@@ -95,11 +96,13 @@ def _halves(lines: Sequence[str], path: Path) -> list[list[str]]:
 
 
 def _unmade(vocab: Mapping[str, int], merges: Sequence[merge_lists.Pair]) -> list[str]:
+    """The tokens of several characters that no merge makes. They are usually special tokens."""
     made = set(map("".join, merges))
     return [text for text in vocab if len(text) > 1 and text not in made and " " not in text]
 
 
 def _check_not_cut_short(unmade: Sequence[str], vocab: Mapping[str, int], path: Path) -> None:
+    """Refuse a list of merges that seems truncated: a token's halves exist, but not its merge."""
     for text in unmade:
         if any(text[:cut] in vocab and text[cut:] in vocab for cut in range(1, len(text))):
             raise DamagedError(path, f"no merge makes {text!r}, so it may be cut short")

@@ -1,4 +1,8 @@
-"""`id_map.json`: for each id of an extended or pruned tokenizer, the base's ids that spell it."""
+"""Writes `id_map.json`, which maps the ids of an extended or pruned tokenizer to its base's.
+
+The base is the original tokenizer from which this one was made by extending or pruning. For each
+id, the file lists the base's ids that spell the same bytes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""The splits that are compiled into llama.cpp. Its files hold a split's name, never its regex."""
+"""The splits (pre-tokenizers) that are compiled into llama.cpp, and toktui's equivalent of each.
+
+A GGUF file stores only the name of its split, never the regex. So a tokenizer can run in llama.cpp
+only if it splits text as one of these does.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -13,7 +17,7 @@ PATTERNS_IT_HAS = (
 )
 
 PHI3_PLAIN = frozenset({"<unk>", "<s>", "<|endoftext|>"})
-"""The special tokens of Phi-3 that leave whitespace alone."""
+"""The special tokens of Phi-3 that do not strip the whitespace after them. All others do."""
 
 _KIMI_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]"
 _KIMI_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]"
@@ -27,20 +31,22 @@ KIMI_PATTERN = (
 
 
 class Split(NamedTuple):
+    """One of llama.cpp's pre-tokenizers, with the other behaviour that its name switches on."""
+
     name: str
     whole_words: bool = False
-    """Whether the name also makes llama.cpp use a word that is a token without merging."""
+    """Whether llama.cpp skips merging for a word that is itself a token."""
     difference: str = ""
     """Describes any text that llama.cpp splits differently from toktui."""
     adds_bos: bool = False
-    """Whether the name makes llama.cpp add bos, where the file does not say."""
+    """Whether llama.cpp puts bos before each text, if the file does not say either way."""
 
 
 _AT_THE_END = "whitespace that ends a text"
 _BEYOND_ASCII = "combining marks, and changes of case outside ASCII"
 _LLAMA3 = Split("llama-bpe", whole_words=True, adds_bos=True)
 
-# By toktui's pattern and its --digits.
+# llama.cpp's split for each pair of values of toktui's --pattern and --digits.
 _SPLITS = {
     ("gpt2", None): Split("gpt-2"),
     ("gpt2", "1"): Split("smollm"),
@@ -63,7 +69,8 @@ def _regexes(*regexes: str) -> Stages:
 
 
 _DEEPSEEK_CJK = r"[\x{0800}-\x{9fa5}\x{ac00}-\x{d7ff}]+"
-# DeepSeek's first models list the letters that have a case, but for these.
+# The regex of DeepSeek's first models lists every letter that has a case, except those in the
+# ranges excluded here.
 _DEEPSEEK_LETTER = (
     r"[\p{Lu}\p{Ll}\p{Lt}&&[^\x{560}-\x{588}\x{10c7}-\x{10ff}\x{1c80}-\x{1c8a}\x{2d00}-\x{2d2d}"
     r"\x{a790}-\x{a7ff}\x{ab30}-\x{ab6d}\x{10570}-\x{105bc}\x{10d50}-\x{10d85}\x{16e40}-\x{1dfff}]]"
@@ -110,7 +117,10 @@ _ALIASES = {
 
 
 def _each_split() -> Iterator[tuple[Split, Stages]]:
-    """Every split with its stages. Where a name has several, the first is its models' own."""
+    """Yield each of llama.cpp's splits with the `Stages` that describe it in toktui.
+
+    A name may come several times. Its first entry is the one that real models of that name use.
+    """
     for (name, digits), split in _SPLITS.items():
         yield split, Stages(pattern=resolve_pattern(name, digits))
     for split in (Split("dbrx"), Split("glm4", whole_words=True)):

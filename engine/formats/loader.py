@@ -1,4 +1,4 @@
-"""How a format is recognised and read."""
+"""The types with which each format's module recognises and reads its files."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -46,6 +46,8 @@ class LoaderContext(NamedTuple):
 
 
 class Loader(NamedTuple):
+    """The file names and functions with which one format is found, recognised and read."""
+
     in_folders: tuple[str, ...]
     """Globs that find this format's file in a folder."""
     recognises: Callable[[Candidate], bool]
@@ -53,4 +55,4 @@ class Loader(NamedTuple):
     file_names: tuple[str, ...] = ()
     """The files that are read together, if the format has more than one."""
     read_start: Callable[[BinaryIO, Path], object] | None = None
-    """Reads a stream to the end of its tokenizer, if weights follow. No more is downloaded."""
+    """Reads only the tokenizer at the start of a file, so that weights need not be downloaded."""

@@ -36,8 +36,9 @@ def in_order(*tables: Mapping[str, int]) -> dict[str, int]:
 
 
 def spelling_clash(vocabulary: Vocabulary) -> str | None:
+    """Describe an added token that has an ordinary token's spelling but another id, if any."""
     added = list(_added_as_tokens(vocabulary, vocabulary.named))
-    # Every training asks this, and the test saves it from building `ranks`.
+    # Return early in the usual case. Every training calls this, and `ranks` is slow to build.
     if {token for _, token in added}.isdisjoint(vocabulary.tokens):
         return None
     for text, token in added:
@@ -47,6 +48,7 @@ def spelling_clash(vocabulary: Vocabulary) -> str | None:
 
 
 def special_may_be_a_word(vocabulary: Vocabulary) -> bool:
+    """Whether the split may give a word that is spelled exactly as a special token is."""
     tokens = _added_as_tokens(vocabulary, vocabulary.specials)
     return any(_may_be_a_word(token, vocabulary) for _, token in tokens)
 

@@ -1,4 +1,7 @@
-"""nanochat's `tokenizer/` folder: the pickle, and each id's length as a torch tensor."""
+"""Writes nanochat's `tokenizer/` folder.
+
+It holds a pickled `tiktoken.Encoding`, and a torch tensor of each token's length in bytes.
+"""
 
 import io
 import pickle
@@ -22,7 +25,7 @@ def default_folder() -> Path:
 
 
 def int32_tensor(values: bytes) -> bytes:
-    """What `torch.save` makes of a flat tensor of these little-endian values."""
+    """Build a file that `torch.load` reads as a flat tensor of these little-endian int32 values."""
     import zipfile
 
     records = {

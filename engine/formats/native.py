@@ -1,7 +1,10 @@
-"""`toktui.json`: any tokenizer, whole.
+"""Reads and writes `toktui.json`, toktui's own format, which holds any tokenizer without loss.
 
-`_Record` defines all of the file but its two long lists, which the core reads and writes:
-`tokens`, and `listed_merges` where the merges have an order of their own.
+`_Record` defines every field of the file except two long lists, which the Rust core parses:
+`tokens`, and `listed_merges` for merges that are not in the order of their ids.
+
+If the tokenizer was made by extending or pruning another, that other is its base, and the lineage
+is the record of it.
 """
 
 import json
@@ -84,7 +87,7 @@ class _StoredLineage:
 
 @dataclass(frozen=True, kw_only=True)
 class _Record(Stages):
-    """The stages, the model without its tokens, and what the language model needs."""
+    """The fields of `toktui.json`, except the lists of tokens and merges."""
 
     alphabet: Alphabet
     matching: Matching

@@ -1,4 +1,7 @@
-"""`new_tokens.json`: the old ids that spell each token of an extension, to start its embedding."""
+"""Writes `new_tokens.json`, which lists the tokens that `--extend` added to a base tokenizer.
+
+Each comes with the base's ids that spell it, from which its embedding can be initialised.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

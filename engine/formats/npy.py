@@ -1,4 +1,4 @@
-"""Each id's length in bytes, for bits per byte, as a NumPy array."""
+"""Writes each token's length in bytes as a NumPy array, which is used to compute bits per byte."""
 
 import struct
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ def check_lengths(lengths: Sequence[int], vocabulary: Vocabulary, texts: Sequenc
     specials = set(vocabulary.specials.values())  # such as <unk>
     for text in texts:
         ids = [rank for rank in vocabulary.encoder.encode(text) if rank not in specials]
-        # Stages change the text, so then it is the decoded text that they add up to.
+        # A normaliser or a prefix space changes the text, so then compare with the decoded text.
         data = text.encode() if vocabulary.is_plain else vocabulary.encoder.decode(ids)
         if sum(lengths[rank] for rank in ids) != len(data):
             raise MismatchError(f"its lengths do not add up to the size of {text[:60]!r}")

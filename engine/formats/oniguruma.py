@@ -1,6 +1,8 @@
-"""Between tiktoken's regex dialect, which is ours, and Oniguruma's, which Hugging Face uses.
+"""Translates regexes between tiktoken's syntax, which toktui uses, and Oniguruma's.
 
-They look alike and differ quietly: in Oniguruma `\\p{N}{1,3}+` repeats the group of three
+Hugging Face's `tokenizers` uses Oniguruma.
+
+The two look alike but differ: in Oniguruma `\\p{N}{1,3}+` repeats the group of three
 instead of being possessive, and `$` matches at the end of every line.
 """
 
@@ -28,7 +30,8 @@ class DialectError(ValueError):
 
 
 def to_oniguruma(pattern: str) -> str:
-    # Nothing after it in its alternative can make it give anything back, so the `+` can go.
+    # This possessive `+` ends its alternative, where there is no backtracking, so it can be
+    # dropped.
     pattern = pattern.replace(r"|\p{N}{1,3}+|", r"|\p{N}{1,3}|")
     for plain, grouped in _grouped_digits(pattern):
         pattern = pattern.replace(plain, grouped)
@@ -50,7 +53,9 @@ def from_oniguruma(pattern: str) -> str:
 
 
 def _grouped_digits(pattern: str) -> list[tuple[str, str]]:
-    """Put the digits of a variant of Llama 3's pattern in a group, which means the same.
+    """For a variant of Llama 3's pattern, pair each clause for digits with that clause in a group.
+
+    Both forms mean the same.
 
     Without the group, tokenizers 1.0 mistakes the variant for Llama 3's own pattern, and splits
     digits in threes.

@@ -1,4 +1,7 @@
-"""Reading a tokenizer's file and checking what it holds, with errors that name the file."""
+"""Reading a tokenizer's file and checking what it holds, with errors that name the file.
+
+"The core" is toktui's Rust extension.
+"""
 
 import io
 import json
@@ -70,7 +73,7 @@ def read_json(path: Path) -> dict[str, Any]:
 def json_fields(content: bytes, path: Path) -> dict[str, bytes]:
     """The fields of a JSON object, each still as JSON, so that the core can read the long ones."""
     fields = _core.json_fields(content)
-    if fields is None:  # Python also takes UTF-16 and Infinity, or else says what is wrong
+    if fields is None:  # Python's parser also accepts UTF-16 and Infinity, and explains errors
         values = _json_object(content, path)
         fields = {name: json.dumps(value).encode() for name, value in values.items()}
     return fields
@@ -162,7 +165,7 @@ def tokens_by_id(ranks: Iterable[tuple[bytes, int]], path: Path) -> tuple[bytes 
 
 
 def checked(vocabulary: Vocabulary, path: Path) -> Vocabulary:
-    """Refuse a vocabulary from a file unless the rest of toktui can rely on it."""
+    """Return a vocabulary that was read from `path`, or raise if it is inconsistent or unusable."""
     check_id(max(vocabulary.size - 1, 0), path)
     model, table = vocabulary.model, vocabulary.model.table
     if not len(table):

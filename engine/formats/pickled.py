@@ -1,4 +1,4 @@
-"""A pickled `tiktoken.Encoding`, read without running anything that it names."""
+"""Reads and writes a pickled `tiktoken.Encoding`. Reading never runs code that the pickle names."""
 
 import io
 import pickle
@@ -23,7 +23,7 @@ from toktui.engine.hub import baselines
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 TIKTOKEN_NAMES = {"gpt2": "gpt2", "r50k_base": "gpt2", "cl100k_base": "gpt4", "o200k_base": "o200k"}
-"""The name of toktui's baseline for each of tiktoken's own encodings."""
+"""toktui's name for each of tiktoken's built-in encodings."""
 
 _ENCODING = ("tiktoken.core", "Encoding")
 
@@ -49,7 +49,7 @@ class _Unpickler(pickle.Unpickler):
                 "and a pickle can run code. None of it was run.",
                 "toktui reads only a pickled tiktoken.Encoding.",
             )
-        return type("Encoding", (_Shell,), {})  # a class of its own: a pickle can alter classes
+        return type("Encoding", (_Shell,), {})  # a fresh subclass, as a pickle can alter a class
 
 
 def dumps(vocabulary: Vocabulary) -> bytes:
@@ -60,7 +60,7 @@ def dumps(vocabulary: Vocabulary) -> bytes:
         "mergeable_ranks": ranks.with_every_byte(vocabulary).ranks,
         "special_tokens": dict(vocabulary.specials),
     }
-    # Protocol 3 has no frames, so the state's opcodes can stand between ours.
+    # Protocol 3 has no frames, so the pickled state can be spliced between hand-written opcodes.
     whole = pickle.dumps(state, protocol=3)
     header, body = whole[:2], whole[2:-1]
     new = (

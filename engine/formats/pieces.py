@@ -1,8 +1,9 @@
-"""Tokenizers given as pieces with scores, as in SentencePiece's files and in GGUF's.
+"""Converts between toktui's BPE and pieces with scores, as SentencePiece and GGUF files hold them.
 
-Their readers join any two neighbours that spell a piece: the highest score first, and of equal
-scores the leftmost. That is tiktoken's rule with scores in place of ids, so each piece is only ever
-made from one pair, and a list of those pairs gives the same ids. See `merge_lists`.
+A piece is a token. SentencePiece and llama.cpp, the "readers" of these files, join any two
+neighbours that spell a piece: the highest score first, and of equal scores the leftmost. That is
+tiktoken's rule with scores in place of ids. So each piece is only ever made from one pair, its
+halves, and a list of those pairs gives the same ids. `merge_lists` explains why.
 """
 
 import math
@@ -23,7 +24,7 @@ from toktui.rustbpe import _core
 Halves = dict[int, tuple[int, int]]
 
 FROM_THE_MODEL_FILE = "start from the model's tokenizer.model, if it has one"
-"""The remedy where a `tokenizer.json` treats spaces in a way that readers of pieces cannot."""
+"""The advice to give if a `tokenizer.json` treats spaces in a way that these files cannot."""
 
 
 class Kind(IntEnum):
@@ -88,7 +89,7 @@ def to_model(pieces: Pieces, path: Path) -> Bpe:
 
 
 def _unusual_piece(pieces: Pieces, normal: Mapping[str, int]) -> str | None:
-    """Describe a piece that its readers treat in a way that the core lacks, if there is one."""
+    """Describe a piece that toktui cannot treat as SentencePiece does, if there is one."""
     characters = set("".join(normal))
     if " " in characters:
         return f"a piece with a bare space in it ({next(t for t in normal if ' ' in t)[:40]!r})"
@@ -126,7 +127,9 @@ def _merges(tokens: Sequence[bytes | None], scores: Sequence[float]) -> Halves:
 
 
 def _ties_that_matter(halves: Halves, pieces: Pieces) -> Iterator[tuple[int, int]]:
-    """Pairs of merges whose order depends on their places in the text, which no list can give.
+    """Yield pairs of token ids whose merges have no fixed order, because of equal scores.
+
+    Such merges are applied leftmost first, which a list of merges cannot express.
 
     The order of merges with equal scores matters only if two of them want the same token, or if one
     makes a half of a merge that does not come after them all.
@@ -201,9 +204,9 @@ def obstacle(vocabulary: Vocabulary) -> str | None:
 
 
 def obstacle_at_leading_space(stages: Stages, reader: str) -> str | None:
-    """Why `reader` cannot repeat this tokenizer's leading space, or None.
+    """Why the program `reader` cannot add a leading space as this tokenizer does, or None.
 
-    It puts a space before every text or before none, even where a text begins with one.
+    The program puts a space before every text or before none, even if a text begins with a space.
     """
     if stages.prefix_space not in ("first", "missing"):
         return None

@@ -1,4 +1,8 @@
-"""What published rank files leave to their makers' code: pattern, normaliser, special tokens."""
+"""Completes the tokenizers that Llama 3, Llama 4, Qwen, Kimi and gpt-oss publish as rank files.
+
+A rank file, which is tiktoken's format, lists only the ordinary tokens. The split pattern, the
+normaliser and the special tokens are in the maker's code, so they are repeated here.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +20,8 @@ from toktui.rustbpe import _core
 
 @dataclass(frozen=True)
 class Published:
+    """The parts of one published tokenizer that its rank file lacks."""
+
     pattern_name: str
     special_names: Callable[[], list[str]]
     """The special tokens, whose ids follow the last rank. Each is written `<|name|>`."""
@@ -39,7 +45,10 @@ def beginning_with(bos: str, vocabulary: Vocabulary) -> Vocabulary:
 
 
 def _fill(names: str, count: int, filler: str, numbers: Sequence[int] = range(2048)) -> list[str]:
-    """Make `count` names. Numbered fillers replace each `*`, and follow the last of `names`."""
+    """Expand the space-separated `names` to a list of `count` names of special tokens.
+
+    Each `*`, and each place after the last name, becomes `filler` with the next of `numbers`.
+    """
     slots, unused = names.split(), iter(numbers)
     slots += ["*"] * (count - len(slots))
     return [f"{filler}_{next(unused)}" if name == "*" else name for name in slots]
@@ -100,7 +109,10 @@ BY_SHA256: dict[str, Callable[[_core.TokenTable, Path], Vocabulary]] = {
 
 
 def harmony(o200k: Vocabulary) -> Vocabulary:
-    """gpt-oss's encoding. One id has two names, `<|endofprompt|>` and `<|reserved_200018|>`."""
+    """Add gpt-oss's special tokens to the o200k tokenizer.
+
+    One id then has two names, `<|endofprompt|>` and `<|reserved_200018|>`.
+    """
     names = "startoftext endoftext * * return constrain * channel start end message * * * call"
     slots = names.split() + ["*"] * 1075
     specials = {

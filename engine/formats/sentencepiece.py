@@ -1,4 +1,9 @@
-"""SentencePiece's `.model`. The core runs a BPE model, and the library itself a Unigram one."""
+"""Reads and writes SentencePiece's `.model` files.
+
+toktui encodes with a BPE model itself, and leaves a Unigram model to the `sentencepiece` library. A
+piece is SentencePiece's word for a token. A role is the job that a special token has for a model,
+such as bos, eos or pad.
+"""
 
 import base64
 import json
@@ -32,7 +37,10 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
 _MOST_BYTES = 32_000_000
-"""Several times the largest real model. A crafted file can take 25 times its size to parse."""
+"""The largest file that is read, since parsing a crafted one can take 25 times its size in memory.
+
+Real models are several times smaller.
+"""
 _FEWEST_BYTES_A_PIECE = 5
 _ROLES = ("bos", "eos", "pad", "unk")
 _NEVER_CHOSEN = -1000.0
@@ -75,7 +83,7 @@ def _parse(path: Path) -> tuple[Any, dict[str, str]]:
         cause = f"{path} is a SentencePiece model, and its libraries are missing or too old."
         raise ToktuiError(cause, f"Run: {INSTALL_HINT}") from error
     content = read_bytes(path, _MOST_BYTES + 1)
-    # A piece and its text each begin with the byte of a line feed.
+    # Bound the number of pieces before parsing: each puts two protobuf tags of 0x0A in the file.
     if len(content) > _MOST_BYTES or content.count(b"\n") > 2 * MAX_ID:
         raise ToktuiError(
             f"{path} is too large: a SentencePiece model may have {format_bytes(_MOST_BYTES)} "
@@ -104,12 +112,14 @@ def _read_bpe(found: Pieces, normalizer: Any, roles: dict[str, str], path: Path)
         raise UnsupportedError(path, f"the normaliser {normalizer.name!r:.40}")
     if normalizer.remove_extra_whitespaces:
         raise UnsupportedError(path, "a normaliser that drops spaces (remove_extra_whitespaces)")
-    # SentencePiece looks for these once spaces are marked, so one with a bare space never matches.
+    # SentencePiece looks for user-defined symbols after it turns spaces into `▁`, so a symbol that
+    # contains a real space never matches.
     symbols = found.ids_of(Kind.USER_DEFINED)
     added = [AddedToken(text, i, normalized=True) for text, i in symbols.items() if " " not in text]
     specials = found.ids_of(Kind.CONTROL, Kind.UNKNOWN)
     specials |= {text: rank for text, rank in symbols.items() if " " in text}
-    # Under another name it may be one of several in its folder, and the settings another's.
+    # Read the settings beside the file only if it has the usual name. Otherwise the folder may hold
+    # several tokenizers, and the settings may belong to another.
     is_a_models = path.name == model_files.SENTENCEPIECE
     beside = settings.read(path.parent) if is_a_models else settings.TokenizerSettings()
     more_specials, more_added = reading.specials_and_added(_added_beside(beside, found, path))
@@ -192,10 +202,10 @@ def _as_tokenizer_json(found: Pieces, normalizer: Any, path: Path) -> dict[str, 
 
 
 def _unigram_scores(found: Pieces) -> Iterator[float]:
-    """Each piece's score for `tokenizers`, which knows no kinds of piece.
+    """Each piece's score for Hugging Face's `tokenizers`, which treats all types of piece alike.
 
-    So a user-defined piece gets a score that wins, and any other that is not normal gets one that
-    never does.
+    To imitate SentencePiece, a user-defined piece gets a score that always wins, and a control,
+    unknown, byte or unused piece gets one that never does.
     """
     for text, score, kind in zip(found.texts, found.scores, found.kinds, strict=True):
         if kind == Kind.USER_DEFINED:  # SentencePiece's bonus, which makes it win over any others
@@ -257,7 +267,7 @@ def _obstacle(vocabulary: Vocabulary) -> str | None:
 def _obstacle_in_spaces(stages: Stages) -> str | None:
     """Why SentencePiece would treat spaces differently from this tokenizer, or None.
 
-    It adds its leading space before it finds added tokens, and changes no space beside one.
+    SentencePiece adds its leading space before it finds added tokens, and changes none beside them.
     """
     for token in stages.always_matched:
         prefix = stages.prefix_space

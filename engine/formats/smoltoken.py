@@ -1,4 +1,4 @@
-"""`.smtkn`: a rank file under smoltoken's name."""
+"""Writes `.smtkn` files for the smoltoken library. They have the same format as tiktoken's."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -15,7 +15,7 @@ _ALPHABET = "".join(
 )
 _BYTE_OF = {ord(char): byte for byte, char in enumerate(_ALPHABET)}
 NOT_A_BYTE = re.compile(f"[^{re.escape(_ALPHABET)}]")
-"""Matches a character that is not among GPT-2's for bytes."""
+"""Matches any character other than the 256 with which GPT-2 spells bytes."""
 
 
 def to_text(token: bytes) -> str:
@@ -33,7 +33,7 @@ def unmark_spaces(text: str) -> bytes:
 
 
 def placeholder(token_id: int) -> str:
-    """The entry for an unused id. Neither spelling has a space, so no text can reach it."""
+    """A token text that fills an unused id. No text encodes to it, since it has a literal space."""
     return f"<|unused {token_id}|>"
 
 

@@ -1,4 +1,4 @@
-"""Mistral's `tekken.json`: tiktoken's ranks, numbered after a block of special tokens."""
+"""Reads Mistral's `tekken.json`: tokens as in tiktoken, with ids that follow the special tokens."""
 
 import binascii
 from typing import Any
@@ -11,7 +11,7 @@ from toktui.engine.tokenizer.stages import Stages
 from toktui.engine.tokenizer.vocabulary import Vocabulary
 from toktui.rustbpe import _core
 
-# The first files list no special tokens. Mistral's library gives them these.
+# Early files list no special tokens. Mistral's library then uses these.
 _FIRST_SPECIALS = (
     "<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS] [TOOL_RESULTS] "
     "[/TOOL_RESULTS] [TOOL_CALLS] [IMG] <pad> [IMG_BREAK] [IMG_END] [PREFIX] [MIDDLE] [SUFFIX] "

@@ -1,4 +1,8 @@
-"""TKN's vocabulary and symbol-table preload, in its first form and its later one."""
+"""Writes a vocabulary for the TKN server, and a file that preloads the server's symbol table.
+
+A symbol is a token that is valid UTF-8. The `tkn` format keys the symbols by a hash, as TKN first
+did. `tkn-list` writes them as a list, as later versions expect.
+"""
 
 import base64
 import json
@@ -35,7 +39,11 @@ def _whole_texts(vocabulary: Vocabulary) -> dict[str, int]:
 
 
 def _symbols(vocabulary: Vocabulary) -> dict[str, int]:
-    """The id of each symbol. The `words` pattern follows TKN's split, which drops whitespace."""
+    """The id of each symbol by its text.
+
+    With the `words` pattern, whitespace tokens are left out, because TKN's own split drops
+    whitespace.
+    """
     texts = _whole_texts(vocabulary)
     if vocabulary.pattern_name == "words":
         return {text: rank for text, rank in texts.items() if not text.isspace()}

@@ -1,7 +1,7 @@
-"""The keys and values that a GGUF file begins with. The weights follow them, and are never read.
+"""Parses the header of a GGUF file, which is a list of keys and values. No weights are read.
 
-The `gguf` package's reader is not used, because it maps the whole file, believes every count, and
-makes several arrays for each token.
+The `gguf` package's reader is not used, because it maps the whole file, trusts the counts in a
+damaged header, and makes several arrays for each token.
 """
 
 import struct
@@ -18,18 +18,19 @@ Value = TypeVar("Value")
 
 _VERSIONS = (2, 3)
 _MOST_BYTES = 64_000_000
-"""Four times the header of Gemma 4, which has 262,144 tokens and twice as many merges."""
+"""The largest header that is read. Gemma 4's, with 262,144 tokens, is a quarter of this."""
 _MOST_KEYS = 1 << 16
 _LISTS = {f"tokenizer.ggml.{name}" for name in ("tokens", "token_type", "scores", "merges")}
 """The only lists that are kept, so that a header of many long lists cannot fill memory."""
 
-# A value's type is one of these numbers. Those of fixed size have their codes in `struct`.
+# GGUF gives each value's type as a number. `_CODES` maps the types of fixed size to their format
+# characters in `struct`.
 _STRING, _ARRAY = 8, 9
 _CODES = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
 
 
 class GgufHeader:
-    """The values of the keys that describe the tokenizer."""
+    """The entries of a GGUF file's header that describe its tokenizer."""
 
     def __init__(self, file: BinaryIO, path: Path) -> None:
         """Read from the start of `file` to the end of its last value. Errors name `path`."""
@@ -87,7 +88,7 @@ class GgufHeader:
             raise DamagedError(self.path, "its tokenizer has text that is not UTF-8") from error
 
     def _strings(self, count: int, errors: str) -> list[str]:
-        """Read each string together with the next one's length, which halves the calls."""
+        """Read `count` strings. Each read also takes the next one's length, to halve the calls."""
         if not count:
             return []
         strings, take, length_at = [], self._take, struct.Struct("<Q").unpack_from

@@ -1,4 +1,9 @@
-"""Reads the tokenizer in a GGUF file's header into a `Vocabulary`."""
+"""Reads the tokenizer in a GGUF file's header into a `Vocabulary`.
+
+The header lists each token's text and type, and either scores, as SentencePiece does, or merges. It
+gives the split (the pre-tokenizer) only by name. A role is the job that a special token has for a
+model, such as bos, eos or pad.
+"""
 
 import re
 from dataclasses import replace
@@ -28,7 +33,7 @@ _ROLE_KEYS = {
     "mask": "mask_token_id",
 }
 _SENTENCEPIECE_ROLES = {"unk": 0, "bos": 1, "eos": 2}
-"""The ids that llama.cpp takes where a file in SentencePiece's style names none."""
+"""llama.cpp's default ids for these roles, in a SentencePiece-style file that states none."""
 _OTHER_MODELS = {"bert": "WordPiece", "t5": "Unigram"}
 _SPACES_MARKED = Stages(metaspace="normalizer", steps=())
 
@@ -109,7 +114,8 @@ def _pieces(header: GgufHeader) -> Pieces:
     if strange := set(kinds) - set(Kind):
         raise DamagedError(header.path, f"a token has the unknown type {min(strange)}")
     for rank, text in enumerate(texts):
-        # The converter fills ids that have no token, and has given them various types.
+        # llama.cpp's converter writes `[PAD<id>]` for an id that has no token. The type that it
+        # gives these varies, so they are recognised by their text.
         if not text or (text[0] == "[" and text == f"[PAD{rank}]"):
             texts[rank], kinds[rank] = f"[PAD{rank}]", Kind.UNUSED
     if len(set(texts)) < len(texts):
@@ -128,7 +134,8 @@ def _with_scores(header: GgufHeader, found: Pieces) -> Vocabulary:
     stages = replace(_SPACES_MARKED, prefix_space="always" if has_prefix else "never")
     roles = _role_ids(header, found, _SENTENCEPIECE_ROLES)
     stages = _with_added_tokens(stages, header, found)
-    # llama.cpp looks for added tokens before it marks spaces, but it can also merge into one.
+    # llama.cpp finds added tokens before it turns spaces into `▁`. But merging can still produce
+    # one that contains `▁`, so such a token is also kept as an ordinary one.
     marked = {token.id for token in stages.always_matched if spelling.SPACE_MARK in token.text}
     kinds = [Kind.NORMAL if rank in marked else kind for rank, kind in enumerate(found.kinds)]
     vocabulary = Vocabulary(stages, pieces.to_model(replace(found, kinds=kinds), header.path))
@@ -147,7 +154,8 @@ def _with_merges(
     spelled = merge_lists.read(msgspec.json.encode(vocab), merges, header.path)
     roles = _role_ids(header, found, {})
     stages = _with_added_tokens(frame.stages, header, found)
-    # Some files give a token with a role the ordinary type.
+    # Some files give the ordinary type to a token such as bos. Make it special if no merge makes
+    # it.
     texts = {found.texts[rank]: rank for rank in roles.values() if kinds[rank] == Kind.NORMAL}
     more = {text: i for text, i in texts.items() if len(text) > 1 and not spelled.is_merged(text)}
     frame = replace(frame, stages=replace(stages, specials={**stages.specials, **more}))
@@ -156,9 +164,9 @@ def _with_merges(
 
 
 def _with_unspellable_as_special(found: Pieces) -> Pieces:
-    """Make special the tokens that are not spelled in bytes, since no text encodes to them.
+    """Mark as special each token that has a character outside GPT-2's alphabet for bytes.
 
-    Command R has emoji of this kind.
+    No text encodes to such a token. Command R has emoji of this kind.
     """
     kinds = list(found.kinds)
     for rank in compress(count(), map(spelling.NOT_A_BYTE.search, found.texts)):
@@ -178,7 +186,10 @@ def _with_added_tokens(stages: Stages, header: GgufHeader, found: Pieces) -> Sta
 
 
 def _role_ids(header: GgufHeader, found: Pieces, usual: dict[str, int]) -> dict[str, int]:
-    """The id of each role. As in llama.cpp, an id beyond the tokens counts as none."""
+    """The token id for each role, from the header or else from the defaults in `usual`.
+
+    As in llama.cpp, an id that is out of range is ignored.
+    """
     stated = {role: header.get(_KEY + key, int) for role, key in _ROLE_KEYS.items()}
     ids = (*usual.items(), *stated.items())
     return {role: i for role, i in ids if i is not None and 0 <= i < len(found.texts)}

@@ -1,4 +1,8 @@
-"""A GGUF file with a vocabulary and no weights, for llama.cpp."""
+"""Writes a GGUF file with a vocabulary and no weights, for llama.cpp.
+
+An obstacle is a reason why the format cannot hold a tokenizer. A role is the job that a special
+token has for a model, such as bos, eos or pad.
+"""
 
 import json
 import re
@@ -23,7 +27,7 @@ def _write(vocabulary: Vocabulary) -> list[bytes]:
     import gguf
 
     is_by_score = bool(vocabulary.stages.metaspace)
-    model = "llama" if is_by_score else "gpt2"  # its names for the two styles of BPE
+    model = "llama" if is_by_score else "gpt2"  # GGUF's names for these two styles of BPE
     with tempfile.TemporaryDirectory(prefix="toktui-") as scratch:
         path = Path(scratch, FORMAT.default_name)
         writer = gguf.GGUFWriter(path, model)
@@ -52,7 +56,7 @@ def _add_tokens_and_merges(writer: Any, vocabulary: Vocabulary) -> None:
 def _add_scored_pieces(writer: Any, vocabulary: Vocabulary) -> None:
     found = pieces.from_vocabulary(vocabulary)
     texts = list(found.texts)
-    # llama.cpp looks for added tokens before it marks spaces.
+    # llama.cpp finds added tokens before it turns spaces into `▁`, so write them with real spaces.
     for token in (token for token in vocabulary.stages.always_matched if token.normalized):
         texts[token.id] = token.text.replace(spelling.SPACE_MARK, " ")
     writer.add_tokenizer_pre("default")
@@ -80,7 +84,8 @@ def _roles(vocabulary: Vocabulary) -> dict[str, str]:
 
 def _add_roles(writer: Any, vocabulary: Vocabulary) -> None:
     ids = {role: vocabulary.named[text] for role, text in _roles(vocabulary).items()}
-    # llama.cpp takes a fixed id for either one that is missing.
+    # If bos or eos is missing, llama.cpp uses a fixed id for it. So a tokenizer that has only one
+    # of the two gets that token for both.
     if ends := [ids[role] for role in ("bos", "eos") if role in ids]:
         writer.add_bos_token_id(ends[0])
         writer.add_eos_token_id(ends[-1])
@@ -104,7 +109,11 @@ def _add_templates(writer: Any, vocabulary: Vocabulary) -> None:
 
 
 def _is_like_phi3(vocabulary: Vocabulary) -> bool:
-    """Whether llama.cpp's rule for Phi-3 fits. It fails on a file that lacks Phi-3's tokens."""
+    """Whether this tokenizer strips whitespace after added tokens exactly as Phi-3's does.
+
+    llama.cpp does that for any model with "phi-3" in its name, but then fails unless the file has
+    Phi-3's special tokens. So this requires those tokens too.
+    """
     heeding = {token for token in vocabulary.stages.added if token.heeds_neighbours}
     has_its_tokens = llama_cpp.PHI3_PLAIN | {"</s>"} <= vocabulary.named.keys()
     return has_its_tokens and heeding == set(llama_cpp.as_in_phi3(vocabulary.named))
@@ -113,7 +122,7 @@ def _is_like_phi3(vocabulary: Vocabulary) -> bool:
 def _obstacle_in_added_tokens(vocabulary: Vocabulary) -> str | None:
     """Why llama.cpp would treat the text beside an added token differently, or None.
 
-    It finds added tokens in the raw text, and treats what follows one as a new text.
+    llama.cpp finds added tokens in the raw text, and treats what follows one as a new text.
     """
     stages, is_like_phi3 = vocabulary.stages, _is_like_phi3(vocabulary)
     for token in stages.added:
@@ -187,7 +196,8 @@ def _verify(files: Sequence[Path], vocabulary: Vocabulary, texts: Sequence[str])
     if not (program := shutil.which(_PROGRAM)):
         return not_installed(_PROGRAM, "it comes with llama.cpp")
     left_out = ["text that is not in NFC"] * bool(vocabulary.stages.normalization)
-    # One prompt, since the program loads the vocabulary anew for each.
+    # Join the texts into one prompt, because the program loads the vocabulary again for each
+    # prompt.
     text = vocabulary.splitter.normalize(".\n".join(texts) + ".")
     before, after = ([vocabulary.named[t] for t in side] for side in _wrapping(vocabulary))
     # Without a bos, llama-tokenize adds no eos either, although llama.cpp's library does.

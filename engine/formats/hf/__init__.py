@@ -16,7 +16,8 @@ __all__ = ["CONFIG_NAME", "FORMAT", "LOADER", "TOKENIZER_NAME", "files", "layout
 
 def _read(file: Candidate, how: LoaderContext) -> Vocabulary:
     document = reading.parse(file.fields, file.path)
-    # Under another name it may be one of several in its folder, and the settings another's.
+    # Read the settings beside the file only if it has the usual name. Otherwise the folder may hold
+    # several tokenizers, and the settings may belong to another.
     beside = settings.TokenizerSettings()
     if file.path.name == TOKENIZER_NAME:
         beside = settings.read(file.path.parent, is_byte_level=reading.is_byte_level(document))

@@ -1,4 +1,4 @@
-"""Trying a written tokenizer in `tokenizers`, and foreseeing where its readers will differ."""
+"""Verifies an `hf` export in the `tokenizers` library, and warns of problems in loading it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -79,7 +79,7 @@ def warnings(vocabulary: Vocabulary, folder: Path) -> Iterator[str]:
 
 
 def warnings_on_tokens(vocabulary: Vocabulary) -> Iterator[str]:
-    """The tokens that Hugging Face's libraries will mishandle, wherever the export goes."""
+    """Warnings about tokens that Hugging Face's libraries will mishandle."""
     if garbled := [text for text in vocabulary.named if _is_garbled(text, vocabulary)]:
         others = f" and {plural(len(garbled) - 1, 'other')}" if garbled[1:] else ""
         yield (
@@ -116,7 +116,11 @@ def _rivals(vocabulary: Vocabulary, folder: Path) -> Iterator[str]:
 
 
 def imposed_pattern(vocabulary: Vocabulary, folder: Path) -> str | None:
-    """The pattern that the folder's `config.json` would put in place of the tokenizer's split."""
+    """The name of the split pattern that transformers would force on an export to this folder.
+
+    It does so if the folder's `config.json` is that of certain Qwen models. Returns None if no
+    pattern is forced, or if the tokenizer has that pattern and NFC anyway.
+    """
     kind = str(settings.model_config(folder).get("model_type"))
     pattern = _PATTERN_OF_CLASS.get(classes.WHATEVER_IS_NAMED.get(kind, ""))
     is_its_own = (vocabulary.pattern_name, vocabulary.stages.normalization) == (pattern, "nfc")

@@ -2,6 +2,9 @@
 
 `AutoTokenizer` corrects the class that `tokenizer_config.json` names from the model's type in
 `config.json`. An `hf` export has no `config.json`, so it must name the corrected class itself.
+
+Here, "stages" are a tokenizer's normaliser and pre-tokenizer, and `values` is the content of a
+`tokenizer_config.json`.
 """
 
 from collections.abc import Mapping
@@ -11,7 +14,7 @@ from toktui.engine.tokenizer.stages import Stages
 from toktui.rustbpe import _core
 
 GENERIC = "PreTrainedTokenizerFast"
-"""The one class that takes `tokenizer.json` as it is. The others bring stages of their own."""
+"""The only class that uses `tokenizer.json` unchanged. The others build their own stages."""
 ROLES = ("bos", "eos", "pad", "unk", "sep", "cls", "mask")
 
 
@@ -97,7 +100,7 @@ def default_roles(values: Mapping[str, Any]) -> Mapping[str, str]:
 
 
 def for_stages(values: Mapping[str, Any], stages: Stages) -> dict[str, Any]:
-    """The settings with their tokenizer class if it builds `stages`, or else the generic class."""
+    """Copy the settings, but name the generic class if the named one would not build `stages`."""
     is_same = OWN_STAGES.get(name_in(values)) == stages.without_added_tokens()
     return dict(values) if is_same or is_generic(values) else as_generic(values)
 
@@ -109,7 +112,7 @@ def as_loaded(
     values, kind = dict(values), str(model_config.get("model_type"))
     if named := values.get("tokenizer_class") or model_config.get("tokenizer_class"):
         values["tokenizer_class"] = named
-    has_own_code = values.pop("auto_map", None)  # which is neither run nor carried along
+    has_own_code = values.pop("auto_map", None)  # a model's own code is never run or exported
     chosen = WHATEVER_IS_NAMED.get(kind)
     is_misnamed = is_byte_level and name_in(values) == "LlamaTokenizer"  # as DeepSeek's are
     if has_own_code or chosen == GENERIC or (is_misnamed and not chosen):
@@ -120,10 +123,10 @@ def as_loaded(
 
 
 def without_sentencepiece(values: Mapping[str, Any], *, adds_space: bool) -> dict[str, Any]:
-    """Avoid the options that make transformers 4 read `tokenizer.model`, which no export has.
+    """Copy the settings without the options that make transformers 4 look for `tokenizer.model`.
 
-    `adds_space` tells whether `tokenizer.json` puts a space before a text. If the option says
-    otherwise it stays, since the class follows the option.
+    No export has that file. `adds_space` says whether `tokenizer.json` puts a space before a text.
+    If `add_prefix_space` disagrees with that, it is kept, because the tokenizer class obeys it.
     """
     values = {key: value for key, value in values.items() if key != "from_slow"}
     if name_in(values) == "LlamaTokenizer" and values.get("add_prefix_space") is adds_space:
@@ -133,7 +136,7 @@ def without_sentencepiece(values: Mapping[str, Any], *, adds_space: bool) -> dic
 
 
 def as_generic(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Name the generic class, and spell out the options that the named one supplied."""
+    """Copy the settings with the generic class, and write out the old class's defaults."""
     # In transformers 4 the generic class returns token_type_ids too, which `generate` refuses.
     types = ["token_type_ids"] * (name_in(values) == "BertTokenizer")
     supplied: dict[str, Any] = {"model_input_names": ["input_ids", *types, "attention_mask"]}

@@ -1,8 +1,9 @@
-"""The post-processor and padding of a `tokenizer.json`: the tokens that are put around a text.
+"""Reads and updates the post-processor and the padding of a `tokenizer.json`.
 
-Both hold ids, which go stale when a tokenizer is pruned or cut, and both name tokens that an
-extension may relieve of their roles. So they are kept by the tokens' texts, and brought up to date
-when they are written.
+The post-processor puts tokens such as bos and eos around a text. Both it and the padding store
+token ids, which become wrong when the tokenizer is made smaller. Extending a tokenizer may also
+choose another bos, eos or pad. So toktui identifies these tokens by their text, and looks up the
+current ids when it writes the file.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -24,7 +25,7 @@ class Wrapping(NamedTuple):
 
 
 def template(bos: str | None, eos: str | None = None) -> Component | None:
-    """A post-processor that puts these around each text. `with_ids` fills in the ids."""
+    """A post-processor that puts `bos` and `eos` around each text. `with_ids` adds their ids."""
 
     def around(sequence: str, type_id: int) -> list[Component]:
         parts = (("SpecialToken", bos), ("Sequence", sequence), ("SpecialToken", eos))
@@ -93,9 +94,10 @@ def wrapping(processor: Any) -> Wrapping:
 
 
 def with_roles(processor: Any, old: Mapping[str, str], new: Mapping[str, str]) -> Any:
-    """Write the `new` bos and eos where the post-processor wrote the `old` ones.
+    """Replace the `old` bos and eos with the `new` ones in a post-processor.
 
-    Where the model's files named no bos, a lone token before the text is one. Likewise for eos.
+    `old` and `new` map "bos" and "eos" to a token's text. If `old` has no bos, a single token
+    before the text is taken for it, and likewise a single token after the text for eos.
     """
     before, after = wrapping(processor)
     bos = _in_role(before, old.get("bos"))

@@ -1,4 +1,9 @@
-"""Reads a `tokenizer.json`, and the configuration beside it, into a `Vocabulary`."""
+"""Reads a `tokenizer.json`, and the configuration beside it, into a `Vocabulary`.
+
+A tokenizer's stages are the steps before BPE: finding added tokens, normalising, and splitting the
+text into words. A role is the job that a special token has for a model, such as bos, eos or pad.
+"The core" is toktui's Rust extension.
+"""
 
 import json
 from collections.abc import Mapping
@@ -59,7 +64,7 @@ def from_json(document: dict[str, Any], settings: TokenizerSettings, path: Path)
 
 
 def left_out(document: dict[str, Any], path: Path) -> list[str]:
-    """What Hugging Face would do around the encoding, and toktui does not."""
+    """Name the file's settings that toktui does not apply: post-processor, truncation, padding."""
     steps = stages.flatten(document.get("post_processor"), "processors", path)
     adding = [s for s in steps if s["type"] != "ByteLevel" and s.get("special_tokens") != {}]
     settings = [name for name in ("truncation", "padding") if document.get(name)]
@@ -125,7 +130,11 @@ def _added_tokens(
     vocab: _core.SpelledTokens,
     path: Path,
 ) -> tuple[dict[str, int], tuple[AddedToken, ...]]:
-    """The special and the other added tokens. As in transformers, the configuration wins."""
+    """Return the special tokens and the other added tokens.
+
+    Where `tokenizer_config.json` and `tokenizer.json` both list a token, the former's entry is
+    used, as in transformers.
+    """
     lists = (document.get("added_tokens") or [], settings.added_tokens)
     by_text = {t["content"]: t for each in lists for t in checked_added_tokens(each, path)}
     next_free = len(vocab)
@@ -142,7 +151,7 @@ def _added_tokens(
 
 
 def specials_and_added(by_text: Mapping[str, Any]) -> tuple[dict[str, int], tuple[AddedToken, ...]]:
-    """Convert the entries of a file's added tokens into those two fields of `Stages`."""
+    """Convert a file's added tokens to the values of `Stages.specials` and `Stages.added`."""
     specials, added = {}, []
     for text, token in sorted(by_text.items(), key=lambda entry: entry[1]["id"]):
         flags = {flag: bool(token.get(flag)) for flag in ADDED_TOKEN_FLAGS}
@@ -186,7 +195,10 @@ def _configured(
     vocab: _core.SpelledTokens | None,
     path: Path,
 ) -> Vocabulary:
-    """Add what the language model needs beside the ids. `vocab` is None unless it is BPE."""
+    """Add the roles, the chat template and the settings that exports write back to `frame`.
+
+    `vocab` is None unless the model is BPE.
+    """
     model = {k: v for k, v in document["model"].items() if k not in ("vocab", "merges")}
     components = {k: v for k, v in document.items() if k != "added_tokens"} | {"model": model}
     if vocab is not None and (processor := components.get("post_processor")):

@@ -1,4 +1,8 @@
-"""`tokenizer_config.json` and its companions: roles, chat template and transformers' options."""
+"""Reads and writes `tokenizer_config.json`, and reads the files that transformers uses with it.
+
+These hold the chat templates, transformers' options, and the roles. A role is the job that a
+special token has for a model, such as bos, eos or pad.
+"""
 
 import json
 from collections.abc import Collection, Iterator, Mapping
@@ -26,7 +30,7 @@ _TEMPLATE_WITH_ANY_BOS = chat.TEMPLATE.replace(f"'{_NANOCHAT_BOS}'", "bos_token"
 
 @dataclass(frozen=True)
 class TokenizerSettings:
-    """The content of `tokenizer_config.json` and its companions. Empty if there are none."""
+    """The content of `tokenizer_config.json` and the related files. Empty if there are none."""
 
     values: dict[str, Any] = field(default_factory=dict)
     added_tokens: list[Any] = field(default_factory=list)
@@ -153,7 +157,12 @@ def _named_tokens(values: Mapping[str, Any]) -> Iterator[str]:
 
 
 def roles_of(vocabulary: Vocabulary) -> dict[str, str]:
-    """The roles to write: a model's own if it came with any files, and otherwise the usual ones."""
+    """The token to write for each role.
+
+    A tokenizer that came with a model's configuration, or from a `tokenizer.json` that tiktoken
+    could not hold, keeps exactly its own roles. For any other, missing roles are guessed from the
+    names of its special tokens.
+    """
     config = vocabulary.config
     is_from_hf = "model" in config.components or vocabulary.model.tokenizer_json
     if config.settings or (is_from_hf and not vocabulary.is_plain):
@@ -162,7 +171,7 @@ def roles_of(vocabulary: Vocabulary) -> dict[str, str]:
 
 
 def with_usual_roles(vocabulary: Vocabulary) -> dict[str, str]:
-    """The tokenizer's roles, with a missing one given to a special that has a usual name for it."""
+    """The tokenizer's roles, with a missing bos, eos or pad guessed from special tokens' names."""
     texts = {rank: text for text, rank in reversed(vocabulary.named.items())}
     found = {role: vocabulary.find_special(role) for role in ("bos", "eos", "pad")}
     return {role: texts[i] for role, i in found.items() if i is not None} | dict(vocabulary.roles)
@@ -174,7 +183,7 @@ def layout_of(vocabulary: Vocabulary) -> str | None:
 
 
 def template_of(vocabulary: Vocabulary) -> str | None:
-    """The default template, as it is written. nanochat's begins with whichever token is bos."""
+    """The default chat template to write. nanochat's is adapted to the tokenizer's own bos."""
     template = layout_of(vocabulary)
     if template == chat.TEMPLATE and vocabulary.roles.get("bos", _NANOCHAT_BOS) != _NANOCHAT_BOS:
         return _TEMPLATE_WITH_ANY_BOS
@@ -189,7 +198,7 @@ def named_templates(vocabulary: Vocabulary) -> dict[str, str]:
 
 
 def processor_of(vocabulary: Vocabulary) -> Any:
-    """The post-processor, with the current bos and eos. Its ids are for the writer to fill in."""
+    """The post-processor with the current bos and eos. The caller must update the ids in it."""
     if vocabulary.model.tokenizer_json:
         return json.loads(vocabulary.model.tokenizer_json).get("post_processor")
     config = vocabulary.config
@@ -200,10 +209,10 @@ def processor_of(vocabulary: Vocabulary) -> Any:
 def write(
     vocabulary: Vocabulary, added_tokens: list[dict[str, Any]], *, generic: bool
 ) -> dict[str, Any]:
-    """The values of `tokenizer_config.json`.
+    """Build the content of `tokenizer_config.json`.
 
-    `generic` names the generic class, for when the model's own class would replace the tokenizer's
-    stages.
+    With `generic`, it names PreTrainedTokenizerFast as the class. That is needed if the model's own
+    class would replace the tokenizer's normaliser or pre-tokenizer.
     """
     values = classes.without_sentencepiece(
         vocabulary.config.settings or _TRAINED_SETTINGS,
@@ -231,7 +240,7 @@ def write(
 
 
 def _adding_flags(vocabulary: Vocabulary, roles: Mapping[str, str]) -> dict[str, bool]:
-    """`add_bos_token` and `add_eos_token`. Without them llama.cpp may add a bos of its choice."""
+    """Choose `add_bos_token` and `add_eos_token`. Without them llama.cpp may add a wrong bos."""
     sides = zip(("bos", "eos"), processors.wrapping(processor_of(vocabulary)), strict=True)
     return {
         f"add_{role}_token": bool(side) for role, side in sides if side in ((), (roles.get(role),))

@@ -1,4 +1,8 @@
-"""Converts between a `tokenizer.json`'s normaliser and pre-tokenizer, and toktui's `Stages`."""
+"""Converts between a `tokenizer.json`'s normaliser and pre-tokenizer, and toktui's `Stages`.
+
+`Stages` describes the steps before BPE: how text is normalised and split into words. A component is
+one JSON object of the file, such as a single normaliser or pre-tokenizer.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -20,8 +24,8 @@ _GPT2_AS_PUBLISHED = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N
 _BYTES = SplitStep("bytes")
 _BEFORE_EACH_SPACE = SplitStep("regex", " ?[^ ]+| ")
 
-# Digits, then GPT-2's split, in one pass. A space no longer joins the number after it, and
-# whitespace before a number ends its piece, so it stays whole as at the end of a text.
+# One regex that equals splitting off digits and then applying GPT-2's regex. Unlike in GPT-2's, a
+# space does not join the number after it, and whitespace before a number stays in one piece.
 _DIGITS_THEN_GPT2 = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+|DIGITS| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+"
 
 _UNICODE_FORMS: dict[str, Normalization] = {"NFC": "nfc", "NFKC": "nfkc"}
@@ -156,7 +160,10 @@ def _regex(split: Component, path: Path) -> str:
 
 
 def _split(steps: Sequence[SplitStep], path: Path) -> Stages:
-    """The one regex that splits as these steps do, which any format can hold, or else the steps."""
+    """Make `Stages` that split as these steps do.
+
+    If a single regex is equivalent, it replaces the steps, because more formats can hold a regex.
+    """
     try:
         known = _core.Splitter(steps).pattern if steps else ""
     except ValueError as error:
@@ -175,7 +182,7 @@ def _split(steps: Sequence[SplitStep], path: Path) -> Stages:
 def _leaves_no_gap(regex: str) -> bool:
     """Whether a regex matches every character of some sample texts.
 
-    If it fails to match another text, encoding that text is an error, and never gives a wrong id.
+    Samples are enough: a gap in any other text makes encoding fail, and never gives a wrong id.
     """
     splitter = _core.Splitter(regex)
     try:
@@ -187,7 +194,10 @@ def _leaves_no_gap(regex: str) -> bool:
 
 
 def write(stages: Stages) -> dict[str, Component | None]:
-    """The normaliser, pre-tokenizer and decoder. Raises `DialectError` for some regexes."""
+    """Build the normaliser, pre-tokenizer and decoder of a `tokenizer.json`.
+
+    Raises `DialectError` if a regex cannot be translated for Hugging Face's regex engine.
+    """
     normalizers: list[Component] = []
     if stages.normalization:
         normalizers.append({"type": stages.normalization.upper()})

@@ -1,6 +1,7 @@
-"""From a `Vocabulary` to `tokenizer.json` and `tokenizer_config.json`.
+"""Writes a `Vocabulary` as `tokenizer.json` and `tokenizer_config.json`.
 
-A model's own components are written back as they were read, unless the tokenizer has changed.
+If the tokenizer was read from such a file, its components (normaliser, pre-tokenizer, decoder and
+so on) are written back as they were read, unless they no longer fit it.
 """
 
 import json
@@ -20,7 +21,10 @@ TOKENIZER_NAME = model_files.TOKENIZER
 def layout(
     vocab: Mapping[str, int], merges: Sequence[merge_lists.Pair], *, regex: str | None
 ) -> dict[str, Any]:
-    """A byte-level `tokenizer.json`. `regex` is in our dialect; with none, it is GPT-2's own."""
+    """Build a byte-level `tokenizer.json` that splits with `regex`, or as GPT-2 does if it is None.
+
+    `regex` is in tiktoken's syntax.
+    """
     components = stages.write(Stages(pattern=regex or ""))
     return {
         "version": "1.0",
@@ -68,7 +72,7 @@ def tokenizer_json(vocabulary: Vocabulary) -> str:
 
 
 def names_by_id(vocabulary: Vocabulary) -> dict[int, str]:
-    """The added tokens. Of two names for one id, Hugging Face can have only the first."""
+    """The text of each added token by its id. If two share an id, only the first is exported."""
     return dict(sorted({rank: text for text, rank in reversed(vocabulary.named.items())}.items()))
 
 
@@ -114,7 +118,7 @@ def _document(vocabulary: Vocabulary) -> dict[str, Any]:
 def _suits_own_class(vocabulary: Vocabulary) -> bool:
     """Whether the model's own class in transformers still gives this tokenizer's ids.
 
-    Such a class builds its own stages, and may build its own post-processor.
+    Such a class builds its own normaliser and pre-tokenizer, and sometimes its own post-processor.
     """
     stored = vocabulary.config.components.get("post_processor")
     is_unchanged = _has_own_stages(vocabulary) and settings.processor_of(vocabulary) == stored
@@ -122,7 +126,10 @@ def _suits_own_class(vocabulary: Vocabulary) -> bool:
 
 
 def _has_own_stages(vocabulary: Vocabulary) -> bool:
-    """Whether the components that were read still fit the tokenizer, in a form that 0.2x reads."""
+    """Whether the normaliser and pre-tokenizer that were read can be written back unchanged.
+
+    They must still describe this tokenizer, and be in a form that tokenizers 0.2x reads.
+    """
     kept = vocabulary.config.components
     if "model" not in kept or stages.is_1x_layout(kept):
         return False
@@ -144,9 +151,10 @@ def _without_holes(ordinary: dict[str, int], vocabulary: Vocabulary) -> dict[str
 
 
 def _ignores_merges(vocabulary: Vocabulary, vocab: Mapping[str, int]) -> bool:
-    """The value of `ignore_merges`, which is Hugging Face's name for `whole_words`.
+    """The value to write for `ignore_merges`, which toktui calls `whole_words`.
 
-    It matters only to tokens that no merge makes.
+    With it, a word that is itself a token gets that id without merging. That makes a difference
+    only for tokens that no merge makes.
     """
     if not vocabulary.model.whole_words or vocabulary.model.table.has_list:
         return vocabulary.model.whole_words

@@ -1,4 +1,8 @@
-"""The base model with this tokenizer, and embeddings to match, as a folder for transformers."""
+"""The `model` format: a language model adapted to an extended or pruned tokenizer.
+
+The export is a folder for transformers. It holds the original model with the new tokenizer, and
+with embeddings that have a row for each of the new ids.
+"""
 
 from collections.abc import Sequence
 from importlib.util import find_spec

@@ -2,6 +2,8 @@
 
 The folder gets the new tokenizer, the rewritten weights, and copies of the files that
 `contents.sort_files` keeps. In the copies, token ids and the chat template are brought up to date.
+
+Throughout, `ours` is the new tokenizer and `theirs` is the model's original one.
 """
 
 import json
@@ -94,7 +96,7 @@ def _open_weights(
 
 
 def _other_json(model: OriginalModel, contents: Contents) -> dict[str, Json]:
-    """The JSON objects among the copied files. Any program's settings may name a token's id."""
+    """Parse the copied JSON files, by name, since any of them may hold token ids to renumber."""
     found = {}
     for name in contents.copied:
         # A processor's second tokenizer has ids of its own.
@@ -122,7 +124,7 @@ def _adapted_settings(
 
 
 def _changed_roles(ours: Vocabulary, theirs: Vocabulary) -> dict[str, int]:
-    """The ids of the roles that `--bos`, `--eos` or `--pad` gave to other tokens."""
+    """The ids of those of bos, eos and pad that are other tokens than in the original model."""
     return {
         role: ours.named[text]
         for role, text in ours.roles.items()

@@ -1,7 +1,11 @@
-"""Deciding, for every file of the original model, what an export does with it.
+"""Decides which files of the original model an export rewrites, copies or leaves out.
 
-The decision needs only names and sizes, and the two small files that list other files. So a model
-on the hub exports as its local folder does, and nothing is downloaded only to be left out.
+The decision needs only the files' names and sizes, the index of the weights, and `modules.json`. So
+a model on the hub gives the same export as a local copy, and nothing is downloaded only to be left
+out.
+
+A module is a subfolder that is loaded with the model: a layer of sentence-transformers, such as
+pooling, or a processor's second tokenizer.
 """
 
 import json

@@ -50,6 +50,8 @@ class IdTensor:
 
 @dataclass(frozen=True)
 class Embeddings:
+    """A model's tensors that have a row for each token id, and the number of those rows."""
+
     rows: int
     tables: dict[str, IdTensor]
     """The tensors to rewrite, by name."""
@@ -66,7 +68,7 @@ class _Doubt(Exception):
 def find_embeddings(
     files: Sequence[WeightFile], config: settings.Json, model: str, tokenizer_size: int = 0
 ) -> Embeddings:
-    """Find the tensors to rewrite. `model` is the name for the error if that cannot be decided.
+    """Find the tensors that have a row for each id. If unsure, raise an error that names `model`.
 
     With `tokenizer_size`, it also refuses a tensor that has a row for each token, but lacks the
     padding that the embeddings have.
@@ -78,7 +80,10 @@ def find_embeddings(
 
 
 def check_module(file: WeightFile, rows: int, name: str) -> None:
-    """The weights of a module beside the model are only copied, so they must not depend on ids."""
+    """Refuse a weights file outside the main model if one of its tensors has a row for each id.
+
+    Such a file, as for a layer of sentence-transformers, is copied unchanged.
+    """
     for tensor in file.tensors:
         if rows in tensor.shape:
             cause = f"{tensor.name} in {name} has {rows:,} rows or columns, one for each id."
@@ -138,8 +143,9 @@ def _is_table_by_shape(tensor: Tensor, rows: int, config: settings.Json) -> bool
     """Whether an axis of length `rows` stands for ids, in a tensor whose name does not say so."""
     sizes = list(settings.other_sizes(config))
     if _UNRELATED.fullmatch(tensor.name):
-        # A layer may fuse several matrices or have a row for each head's every dimension, and
-        # some tables of positions have two spare rows.
+        # Accept the length if the model's other sizes explain it. A layer may fuse up to four
+        # matrices, or have a row for each dimension of each head. Some tables of positions have two
+        # spare rows.
         factors = {1, 2, 3, 4, *(size for name, size in sizes if name.endswith("head_dim"))}
         if any(rows in (size * factor, size + 2) for _, size in sizes for factor in factors):
             return False

@@ -157,11 +157,11 @@ Ids below 256 are left out. They are bytes or the first special tokens, which ne
 """
 
 POSITIONS_FOLLOW_PADDING = ("roberta", "xlm-roberta", "camembert", "longformer", "data2vec-text")
-"""These types count positions from `pad_token_id`, so that id must not move."""
+"""Model types that number positions from `pad_token_id`, so that this id must not change."""
 
 
 class UntestedModelError(ToktuiError):
-    """A pruned export of a model whose type is not in `TESTED`."""
+    """Raised on exporting a pruned model whose type is not in `TESTED`."""
 
     def __init__(self, cause: str) -> None:
         remedy = "Export with --untested-model, and compare the logits with the original's."

@@ -1,4 +1,7 @@
-"""Finding the base model, and making sure that its tokenizer is an ancestor of this one."""
+"""Finds the model to adapt, and checks that the new tokenizer was made from the model's own.
+
+The base is the original tokenizer from which this one was made by extending or pruning.
+"""
 
 import os
 from collections.abc import Iterable
@@ -64,7 +67,7 @@ def model_name(vocabulary: Vocabulary, chosen: ExportSettings) -> str:
 
 
 def local_files(vocabulary: Vocabulary, chosen: ExportSettings) -> list[Path]:
-    """The model's folder and what it holds, which no export may write over."""
+    """The model's local folder and the entries in it, which no export may overwrite."""
     name = model_name(vocabulary, chosen)
     return [] if name.startswith(HUB_PREFIX) else [user_path(name), *user_path(name).glob("*")]
 
@@ -123,7 +126,10 @@ def check_ancestor(theirs: Vocabulary, ours: Vocabulary, name: str) -> None:
 
 
 def with_settings_of(theirs: Vocabulary, ours: Vocabulary) -> Vocabulary:
-    """Give `ours` the model's roles, template and post-processor, if its base had none."""
+    """Copy the model's tokenizer settings from `theirs` to `ours`, unless `ours` has its own.
+
+    These include the post-processor, the chat template, and which tokens are bos, eos and pad.
+    """
     if ours.config.settings:
         return ours
     return replace(

@@ -1,4 +1,8 @@
-"""Refusing the models whose settings show that a new tokenizer would change their behaviour."""
+"""Refusing the models whose settings show that a new tokenizer would change their behaviour.
+
+Throughout, `ours` is the new tokenizer, `theirs` is the model's original one, and `name` is the
+model's name for messages.
+"""
 
 from collections.abc import Mapping
 
@@ -16,7 +20,10 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 
 def check_settings(files: Mapping[str, Json], name: str, *, adds_tokens: bool) -> None:
-    """Make the checks that need no weights first, since those may take an hour to download."""
+    """Refuse a model whose JSON settings show that it cannot be adapted.
+
+    Call this before fetching the weights, which may take an hour.
+    """
     config = files[CONFIG]
     for key in ("quantization_config", "quantization", "compression_config"):
         if any(section.get(key) for section in settings.sections(config)):
@@ -39,7 +46,7 @@ def check_settings(files: Mapping[str, Json], name: str, *, adds_tokens: bool) -
 
 
 def check_split(config: Json, ours: Vocabulary, theirs: Vocabulary, name: str) -> None:
-    """Raise if the split was changed, and transformers would put the model's own back."""
+    """Raise if `ours` has a new split pattern that transformers would replace with the old one."""
     own_class = classes.WHATEVER_IS_NAMED.get(str(config.get("model_type")), classes.GENERIC)
     if own_class != classes.GENERIC and ours.pattern != theirs.pattern:
         raise ToktuiError(
@@ -52,8 +59,8 @@ def check_split(config: Json, ours: Vocabulary, theirs: Vocabulary, name: str) -
 def check_prunable(config: Json, name: str, context: Context, *, allow_untested: bool) -> None:
     """Raise if pruning was not tested on this type of model, or warn if the user allows it."""
     own = config.get("model_type")
-    # A multimodal model holds a language model. One of the type `OWN_text` is tested with its
-    # owner, but others, as in LLaVA, may be of any type and are checked too.
+    # A multimodal model contains a language model with a type of its own. If that is the outer type
+    # plus "_text", the outer type's test covers it. Any other, as in LLaVA, must be checked too.
     inner = (section.get("model_type") for section in settings.text_sections(config))
     for model_type in (own, *(each for each in inner if each not in (None, f"{own}_text"))):
         if not isinstance(model_type, str) or model_type not in model_types.TESTED:

@@ -1,4 +1,7 @@
-"""Making the rows of a model's embeddings for another tokenizer, from the old rows."""
+"""Builds a model's embedding rows for a new tokenizer from the rows of its old one.
+
+A new token's pieces are the old tokens that spell it. Its row is a weighted mean of theirs.
+"""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -30,10 +33,10 @@ class RowPlan:
     """The length of each old token in bytes."""
 
     def apply(self, file: WeightFile, tensor: Tensor, table: IdTensor, context: Context) -> Array:
-        """The tensor's new bits. A row that is made from one old row keeps that row's bits."""
+        """Build the new tensor, as raw bits. A row with a single piece is copied exactly."""
 
         def old_rows() -> Array:
-            """The old tensor, mapped afresh so that the rows that were read leave memory."""
+            """Memory-map the old tensor again, so that rows that were read earlier are freed."""
             context.check()
             return np.moveaxis(file.map()[tensor.name], table.axis, 0)
 
@@ -41,7 +44,7 @@ class RowPlan:
         if tensor.is_float:
             self._mix(old_rows(), new, tensor.dtype, table.side, context)
             copied = [(row, old[0]) for row, old in enumerate(self.pieces) if len(old) == 1]
-        else:  # whole numbers, such as a token's experts, have no mean
+        else:  # integers, such as expert numbers, cannot be averaged, so take the last piece's
             copied = [(row, old[-1] if old else 0) for row, old in enumerate(self.pieces)]
         for start in range(0, len(copied), _ROWS_AT_ONCE):
             targets, sources = np.array(copied[start : start + _ROWS_AT_ONCE]).T
@@ -95,7 +98,7 @@ def plan_rows(
 
 
 def _ids_past_the_end(needed: Collection[int], old_end: int, new_end: int) -> dict[int, int]:
-    """New ids for the placeholders that have neither a token nor a row.
+    """Renumber the ids in the settings that lie past the vocabulary, such as an image's marker.
 
     They keep their distance from the end of the vocabulary. Otherwise a new token could get such
     an id, and the model would take it for an image. Ids that stay far beyond the end do not move.
@@ -107,9 +110,11 @@ def _ids_past_the_end(needed: Collection[int], old_end: int, new_end: int) -> di
 
 
 def _padded_rows(rows: int, pad_to: int, old_size: int, old_rows: int, is_extension: bool) -> int:
-    """The number of rows with padding.
+    """Round the number of rows up to a multiple of `pad_to`.
 
-    Without `pad_to`, a padded matrix keeps its size if the tokens fit, and else its alignment.
+    Without `pad_to`, only a matrix that had padding is padded. An extended one keeps its old size
+    if the new tokens fit. Otherwise the size is a multiple of the same power of two as before, up
+    to 128.
     """
     if not pad_to and old_rows > old_size:
         if is_extension and rows <= old_rows:
@@ -133,7 +138,10 @@ def piece_weights(lengths: Sequence[int], side: Side) -> Array:
 
 
 def _mean(bits: Array, dtype: str) -> Array:
-    """The mean row. A row of zeros would not do: in some models a logit of 0 beats every token."""
+    """The mean of the rows, for a token with no pieces.
+
+    A row of zeros would not do, because in some models a logit of 0 beats every other token.
+    """
     starts = range(0, len(bits), _ROWS_AT_ONCE)
     blocks = (to_floats(bits[start : start + _ROWS_AT_ONCE], dtype) for start in starts)
     return sum(block.sum(0, np.float64) for block in blocks) / len(bits)

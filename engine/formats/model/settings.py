@@ -1,4 +1,4 @@
-"""The token ids and the vocabulary's size in a model's JSON files, such as `config.json`."""
+"""Finds and updates the token ids and vocabulary sizes in a model's JSON files."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -21,7 +21,8 @@ _NOT_TOKEN_IDS = re.compile(
     r"(.+_)?(layer|hook|expert|speaker|prompt|label|class|position|type|device|gpu|run|job)_ids?"
     r"|(lang|task)_id|(.+_)?(codec|codebook|audio_stream|t2u)_.+"
 )
-# Lists of ids, or of sequences of ids, that generation avoids. A pruned token needs no avoiding.
+# Settings that list ids, or sequences of ids, which must not be generated. An entry with a pruned
+# token can simply be dropped.
 _AVOIDED = ("suppress_tokens", "begin_suppress_tokens", "bad_words_ids")
 # The entries of a `vocabulary_map` that a model looks up: control tokens, and parts of images.
 _LOOKED_UP_TOKEN = re.compile(r"<.+>|IMGIMG.+")
@@ -54,7 +55,7 @@ def read_settings(folder: Path) -> dict[str, Json]:
 
 
 def configured_ids(folder: Path) -> set[int]:
-    """The token ids that the model in this folder, or one of its modules, cannot do without."""
+    """The token ids that the settings in this folder require, so that pruning must keep them."""
     files = read_settings(folder)
     for path in folder.glob(model_files.MODULE_CONFIGS):
         with suppress(DamagedError):  # the export copies such a file as it is
@@ -97,7 +98,10 @@ def declared_rows(config: Json) -> set[int]:
 
 
 def other_sizes(config: Json) -> Iterator[tuple[str, int]]:
-    """The model's other dimensions by name. One of them may happen to equal the vocabulary's."""
+    """The name and value of each integer setting that is neither a token id nor a vocabulary size.
+
+    One of these may equal the vocabulary's size by chance.
+    """
     for section in sections(config):
         for name, value in section.items():
             is_about_tokens = _VOCABULARY_SIZE.fullmatch(name) or _LIKELY_IDS.fullmatch(name)
@@ -139,7 +143,7 @@ def renumbered(settings: Json, file: str, new_ids: Mapping[int, int]) -> Json:
 
 
 def unexplained_numbers(settings: Json) -> Iterator[tuple[str, int]]:
-    """The whole numbers whose names show neither that they are token ids nor that they are not."""
+    """Yield the integer settings whose names do not show whether they are token ids."""
     known = (_LIKELY_IDS, _NOT_TOKEN_IDS, _OTHER_QUANTITY)
     understood = (*_AVOIDED, "vocabulary_map", "label2id", "sequence_bias")
     for name, value in settings.items():
@@ -172,7 +176,7 @@ def set_sizes(config: Json, *, rows: tuple[int, int], ids: tuple[int, int]) -> N
 
 
 def with_roles(settings: Json, ids: Mapping[str, int]) -> Json:
-    """A copy of the settings with new ids for roles. A new eos is listed beside the old ones."""
+    """Copy the settings with new `ids` for "bos", "eos" or "pad". Old eos ids stay in a list."""
     result = dict(settings)
     for role, rank in ids.items():
         old = settings.get(name := f"{role}_token_id")

@@ -100,7 +100,7 @@ class WeightFile:
         return sum(math.prod(tensor.shape) for tensor in self.tensors)
 
     def map(self) -> dict[str, Array]:
-        """Each tensor's bits, read from the disk as they are used and released with the result."""
+        """Memory-map the file, and return each tensor's raw bits by its name."""
         data = np.asarray(np.memmap(self.path, np.uint8, "r"))
         arrays, start = {}, len(data) - self.bytes  # the tensors lie end to end after the header
         for tensor in self.tensors:
@@ -110,7 +110,7 @@ class WeightFile:
         return arrays
 
     def write(self, path: Path, replacements: Mapping[str, Array]) -> None:
-        """Write a copy with other bits for some of the tensors."""
+        """Write a copy of the file to `path`, with the tensors in `replacements` swapped in."""
         arrays = {**self.map(), **replacements}
         specs = {
             tensor.name: safetensors.TensorSpec(
