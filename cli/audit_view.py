@@ -1,4 +1,4 @@
-"""An audit on a terminal: its tables, then each token over the text that it comes from."""
+"""Prints an audit: its tables, then each suspect token with excerpts of the text that uses it."""
 
 from rich.cells import cell_len
 from rich.console import Console

@@ -1,4 +1,4 @@
-"""Progress on a terminal: a live bar, which the result replaces."""
+"""Shows a job's progress on a terminal as a live bar, which is erased when the job ends."""
 
 from rich.console import Console, Group
 from rich.live import Live

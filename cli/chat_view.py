@@ -32,7 +32,10 @@ def chat_rows(chat: ChatSummary, tokens: int) -> list[tuple[str, str]]:
 
 
 def show_example(chat: ChatSummary) -> None:
-    """Print one conversation, with what is learned in green or, without colour, in brackets."""
+    """Print one conversation, and mark the text that the model is trained to write.
+
+    That text is green or, where there is no colour, in brackets.
+    """
     if not chat.example:
         return
     has_colour = paint("", "green") != ""

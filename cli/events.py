@@ -1,4 +1,4 @@
-"""The JSON Lines of `--json`."""
+"""Writes the events of `--json` to standard output, one JSON object on each line."""
 
 import json
 import math
@@ -16,7 +16,7 @@ def emit(event: Literal["progress", "warning", "result"], content: Any) -> None:
 
 
 def progress_fields(progress: Progress) -> dict[str, Any]:
-    """The fields of the progress and of its details, side by side.
+    """The fields of a job's progress and of its detail records, in one flat dict.
 
     Only numbers and text are included. A list would make each line longer than the last.
     """
@@ -30,7 +30,7 @@ def progress_fields(progress: Progress) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """`value` in the types that JSON has."""
+    """Convert `value` to types that `json.dumps` can write."""
     match value:
         case None | bool() | int() | str():
             return value

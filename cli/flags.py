@@ -17,7 +17,8 @@ def with_flags(*chosen: type | str, without: Collection[str] = ()) -> Callable[[
 
     Each argument is a dataclass of options, or the name of one training option.
 
-    The command gets them as they were typed, or None. `recipe.options.build` reads them.
+    The command gets each flag's text as it was typed, or None if the flag was not given.
+    `recipe.options.build` parses those texts.
     """
     declared: dict[str, Option] = {}
     for each in chosen:

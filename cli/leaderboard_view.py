@@ -1,4 +1,7 @@
-"""A comparison in the terminal. Its summary has one line for each tokenizer, at any width."""
+"""Prints the result of `toktui compare`, with one line for each tokenizer at any width.
+
+The last column, "the differences", says how each tokenizer's training options differ.
+"""
 
 from collections.abc import Sequence
 
@@ -14,9 +17,9 @@ from toktui.engine.comparing.recipes import describe
 from toktui.engine.comparing.verdict import labels
 
 _MOST_LINES_OF_TEXT = 8
-"""What a screen of 24 lines has left below ten rows and above the next prompt."""
+"""The lines of verdict and notes that fit below a table of ten rows on a screen of 24 lines."""
 _NARROWEST_WORDS = 10
-"""A column of names or of differences is no use with fewer cells than this."""
+"""The fewest cells that the column of names or of differences may be narrowed to."""
 _SHORT_RUNTIMES = {"tiktoken hf": "tik hf", "all three": "all", "hf llama.cpp": "hf cpp"}
 
 
@@ -56,7 +59,10 @@ def _what_details_add(board: Leaderboard) -> str:
 
 
 def _lay_out(columns: Sequence[Series], room: int) -> tuple[list[tuple[Series, int]], int]:
-    """The columns with their widths, and the gap: 2, or 1 if that keeps the differences."""
+    """Choose the columns, their widths and the gap between them.
+
+    The gap is 2 cells, or 1 if only then is there room for the column of differences.
+    """
     roomy, tight = _fit(columns, room, 2), _fit(list(map(_shortened, columns)), room, 1)
     loses_differences = tight[-1][0].role == "derived" != roomy[-1][0].role
     return (tight, 1) if loses_differences else (roomy, 2)
@@ -70,10 +76,10 @@ def _shortened(series: Series) -> Series:
 
 
 def _fit(columns: Sequence[Series], room: int, gap: int) -> list[tuple[Series, int]]:
-    """The columns that fit in `room`, with their widths.
+    """The columns that fit in `room` cells, with their widths.
 
-    To make room it drops the background columns, then narrows or drops the differences, and then
-    narrows the names.
+    To make room it drops the columns whose role is "background", then narrows or drops the column
+    of differences, and then narrows that of names.
     """
 
     def excess() -> int:

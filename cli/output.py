@@ -1,4 +1,4 @@
-"""How every command follows its job and reports its result."""
+"""Runs a command's job, and prints its progress, notices and result."""
 
 import os
 import signal
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-_PATIENCE_SECONDS = 1.0  # launchers such as `timeout` deliver one Ctrl-C twice
+_PATIENCE_SECONDS = 1.0  # a repeat within this time is ignored: `timeout` sends Ctrl-C twice
 
 
 class Printer:
@@ -42,9 +42,10 @@ class Printer:
         fields: Callable[[Any], Mapping[str, Any]] | None = None,
         progress: bool = True,
     ) -> Result:
-        """Run a job, showing its progress and notices. Ctrl-C cancels it.
+        """Run a job while showing its progress and notices, and return its result.
 
-        `detail` words the progress's details for people, and `fields` adds to its JSON event.
+        Ctrl-C cancels it. Given the job's progress, `detail` returns extra text for the progress
+        line, and `fields` returns extra fields for the JSON event.
         """
         with _cancelled_by_signals(job):
             job.start()
@@ -64,7 +65,7 @@ class Printer:
             show()
 
     def summary(self, headline: str, rows: Iterable[tuple[str, str]] = ()) -> None:
-        """A headline over aligned facts. Rows with no value are left out."""
+        """Print a headline, then aligned labels and values. Rows with no value are left out."""
         say(paint(visible(headline), "green"))
         shown = [(visible(label), visible(value)) for label, value in rows if value]
         width = max((len(label) for label, _ in shown), default=0)
@@ -72,7 +73,7 @@ class Printer:
             say(f"  {paint(label.ljust(width), 'dim')}  {hang(value, width + 4, sys.stdout)}")
 
     def next_steps(self, steps: Iterable[tuple[str, str]]) -> None:
-        """Commands that the user may want to run next, each after its purpose."""
+        """Print commands that the user may want to run next. A step is (purpose, command)."""
         say()
         for purpose, command in steps:
             say(f"{paint(purpose.ljust(19), 'dim')} {paint(visible(command), 'cyan')}")
@@ -92,7 +93,7 @@ class Printer:
 
     @cached_property
     def console(self) -> "Console":
-        """Standard output, for tables. Strings are never read as markup."""
+        """A Rich console on standard output, for tables. It never reads a string as markup."""
         from rich.console import Console
 
         # A pipe has no width, and a table squeezed into a guessed one would lose text.
@@ -133,7 +134,10 @@ class Printer:
 
 @contextmanager
 def _cancelled_by_signals(job: AnyJob) -> Iterator[None]:
-    """The first signal lets the job clean up. If that hangs, a later one ends the process."""
+    """Within this block, Ctrl-C, SIGTERM or SIGHUP cancels the job, which then cleans up.
+
+    In case that hangs, another signal over a second later ends the process at once.
+    """
     first: float | None = None
 
     def handle(number: int, _frame: object) -> None:

@@ -1,4 +1,4 @@
-"""Progress for logs and for programs. `bars` has the terminal's."""
+"""Writes a job's progress as log lines or as JSON events. `bars.py` draws it on a terminal."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -11,7 +11,7 @@ from toktui.engine.base.progress import Progress
 
 
 class Extras(NamedTuple):
-    """What a command adds to its job's progress: words for people, fields for programs."""
+    """Functions that add a command's own text to progress lines, and fields to JSON events."""
 
     detail: Callable[[Any], str] | None = None
     fields: Callable[[Any], Mapping[str, Any]] | None = None

@@ -1,4 +1,4 @@
-"""The recipe of `train` and `tune`: from flags or a file, with a default source."""
+"""Builds the recipe, the training options, of `train` and `tune` from flags or a TOML file."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A run as an object for programs."""
+"""Describes a run, a saved tokenizer with the record of its training, as a dict for `--json`."""
 
 from typing import Any
 

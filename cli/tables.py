@@ -1,4 +1,4 @@
-"""Tables with headings that span columns, cut into parts where the terminal is too narrow."""
+"""Prints tables with headings that span columns. One too wide for the terminal is split up."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -83,7 +83,7 @@ def _lines(groups: Sequence[Group], fit: _Fit) -> list[Text]:
 
 
 def _block(group: Group, fit: _Fit) -> list[Text]:
-    """A group's lines, all of one width: its title, the headings, a rule, and the rows."""
+    """The lines of a group of columns, all of one width: title, headings, a rule, and the rows."""
     columns = [column for series in group.series for column in _columns(series, fit)]
     heading, *rows = (Text(" " * fit.gap).join(row) for row in zip(*columns, strict=True))
     width = max(heading.cell_len, min(cell_len(group.title), fit.name_width))

@@ -1,4 +1,4 @@
-"""Plain lines on the standard streams. Rich takes too long to import for these."""
+"""Prints plain or coloured lines on the standard streams, without Rich, which is slow to import."""
 
 import io
 import os
@@ -40,7 +40,7 @@ def paint(text: str, style: Style, stream: TextIO | None = None) -> str:
 
 
 def say(line: str = "") -> None:
-    """Write a line of the result."""
+    """Write a line to standard output."""
     print(line, flush=True)
 
 
@@ -57,7 +57,7 @@ def tell(level: Level, text: str, remedy: str = "") -> None:
 
 
 def hang(text: str, indent: int, stream: TextIO) -> str:
-    """Lay out text that starts in column `indent`. Only a terminal gets extra line breaks."""
+    """Indent every line of `text` but the first by `indent`. On a terminal, wrap it to fit too."""
     lines = text.split("\n")
     with suppress(OSError, ValueError):
         if columns := os.get_terminal_size(stream.fileno()).columns:

@@ -20,7 +20,7 @@ def _tint(index: int) -> str:
 
 
 def token_row(tokens: Iterable[Token], width: int, longest: int = 28) -> Text:
-    """As many of the tokens as fit on one line. A long one is cut, and gives its size."""
+    """One line with as many of the tokens as fit. A long one is shortened and shows its size."""
     row = Text()
     for index, token in enumerate(tokens):
         chip = Text(visible(token.data, whitespace=True), _LIST_STYLES[index % 2])

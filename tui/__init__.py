@@ -12,16 +12,16 @@ __all__ = ["launch"]
 
 
 def launch(request: "TrainRequest | None" = None) -> "Job[Trained] | None":
-    """Run the app until the user quits, by when every job has ended.
+    """Run the app until the user quits, and then stop any job that is still running.
 
     Given a request, the app opens on Train and starts that training, whose job is returned.
     """
     from toktui.tui.app import ToktuiApp
 
-    # A full collection stops every thread for a tenth of a second, and would find little.
+    # Collect garbage rarely: a full collection stops every thread for a tenth of a second.
     gc.freeze()
     gc.set_threshold(20_000, 20, 100)
-    # Answering a key takes the GIL back from a job many times, and each waits this long.
+    # Handling a key press takes the GIL from a job many times, and waits this long each time.
     sys.setswitchinterval(0.001)
     app = ToktuiApp(request)
     try:

@@ -95,7 +95,7 @@ class ToktuiApp(App[None]):
         super().copy_to_clipboard(text.encode(errors="backslashreplace").decode())
 
     def restyle(self, **choices: Any) -> None:
-        """Change settings, and remember them."""
+        """Change the theme or the style of the plots, and save that in the settings."""
         try:
             self.session.remember(**choices)
         except ToktuiError as error:

@@ -30,7 +30,10 @@ VOCABULARY_SIZE = Axis(brief_count, "vocabulary size", log=True)
 
 
 def is_near(limit: int, peak: int) -> bool:
-    """Whether a plot can show this limit as a line. A distant one would flatten the curve."""
+    """Whether a memory limit is close enough to the peak to be drawn on the plot of memory.
+
+    A distant limit would flatten the curve.
+    """
     return 0 < limit <= peak * 3
 
 
@@ -42,7 +45,10 @@ def frequency_curve(frequencies: Sequence[int], name: str = "") -> Curve:
 
 
 def with_rivals(own: Curve, rivals: Sequence[Run]) -> list[Curve]:
-    """Add other runs' frequency curves, dashed so that overlapping curves both show."""
+    """The curve `own`, then each other run's curve of merge frequencies.
+
+    The others are dashed, so that overlapping curves both show.
+    """
     curves = (frequency_curve(run.frequencies, run.name) for run in rivals)
     return [own, *(replace(c, color=i, dashed=True) for i, c in enumerate(curves, start=1))]
 

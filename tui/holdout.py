@@ -1,4 +1,4 @@
-"""The `--holdout` that a recipe begun in the app starts with, so that its result can be scored."""
+"""Chooses a `--holdout` for sources picked in the app, so that the tokenizer can be scored."""
 
 from toktui.engine.base.context import Context
 from toktui.engine.recipe.recipe import Recipe
@@ -11,10 +11,10 @@ _BYTES_READ = 4_000_000
 
 
 def suggest_holdout(recipe: Recipe, context: Context) -> float:
-    """The smallest share that holds out some twenty documents, or at least a few.
+    """The smallest of 1%, 5% and 10% that holds out about twenty documents, or else 10%.
 
-    It is 0 where the sources have held-out text or word counts, and where a share would give only
-    a warning: for a pipe, whose length is unknown, and for text of very few documents.
+    It is 0 if the sources have held-out text of their own, or include word counts or a pipe, or if
+    even 10% would be under five documents.
     """
     corpus = resolve(recipe.sources, recipe.reading, context, download=False)
     if corpus.held_out or corpus.counts or not corpus.rereadable:

@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 _FIRST_WAKE_SECONDS = 0.004
 _LONGEST_WAKE_SECONDS = 0.05
 _NICENESS = 7
-"""A job uses every core, so without this the thread that answers keys would get half of one."""
+"""How far a job's priority is lowered. It uses every core, and would slow the keys' handling."""
 
 
 class Jobs:

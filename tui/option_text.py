@@ -1,4 +1,4 @@
-"""An option's value as the one line that a form shows, and back."""
+"""Converts an option's value to the line of text that a form shows, and typed text to a value."""
 
 import re
 import shlex
@@ -64,7 +64,7 @@ def in_form_terms(error: ToktuiError) -> ToktuiError:
 
 
 def _can_be_emptied(option: Option) -> bool:
-    """Whether the option needs a word for "", since an empty field means its default."""
+    """Whether typing "none" sets the option to "". An empty field would mean its default."""
     return option.kind is TEXT and bool(option.default)
 
 

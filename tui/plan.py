@@ -1,4 +1,4 @@
-"""A recipe in words, for the Train screen before anything has run."""
+"""Describes in sentences what a training will do, for the Train screen to show before it starts."""
 
 from textual.content import Content
 

@@ -1,4 +1,4 @@
-"""What Start and Inspect show before the user has brought a text or a tokenizer."""
+"""Example texts and tokenizers for the Start and Inspect screens, until the user has their own."""
 
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""The three ways into the app. Each is a job, and the screens that Enter leads through for it."""
+"""The three tasks that the Start screen offers. A route is the screens that Enter leads through."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ class Route:
     about: str
     screens: tuple[str, ...]
     data_prompt: str
-    """What the Data screen asks for."""
+    """The sentence with which the Data screen asks for text on this route."""
 
     def after(self, screen: str) -> str | None:
         following = dict(zip(self.screens, self.screens[1:], strict=False))

@@ -42,18 +42,18 @@ class Session:
     resources: Resources = field(default_factory=Resources)
     run: Run | None = None
     rivals: tuple[Run, ...] = ()
-    """Earlier runs to set beside the current one, on Train and on Evaluate."""
+    """The earlier runs that the user chose to compare with, on the Train and Evaluate screens."""
     kept: KeptCounts | None = None
-    """The word counts of the last training, where memory allowed."""
+    """The word counts of the last training, or None if there was no memory to keep them."""
     origin: Origin | None = None
-    """The recipe file that was last opened. Trainings on its sources compare themselves with it."""
+    """The recipe file last opened, so that a training can say if it repeats that file's result."""
     last_remix: Job[Trained] | None = None
     route: Route | None = None
-    """The job that the user chose on Start, until its last screen is left."""
+    """The task that the user chose on the Start screen. None again once its last screen is left."""
     audited: Loaded | None = None
-    """A tokenizer that is not a run, for Audit to take in place of the current run."""
+    """A tokenizer chosen on the Start screen, which Audit examines in place of the current run."""
     suggested_holdout: float = 0.0
-    """The share that the app filled in, as opposed to one that the user typed."""
+    """The `--holdout` that the app filled in, kept to tell it from one that the user typed."""
     settings: Settings = field(default_factory=Settings)
     jobs: Jobs = field(init=False)
 
@@ -74,7 +74,10 @@ class Session:
         return tuple(map(short_path, self.settings.baselines))
 
     def remember(self, **choices: Any) -> None:
-        """Change some settings. Only those are stored, as another window may change others."""
+        """Change some settings and save them.
+
+        The file's other settings are left as they are, since another window may have changed them.
+        """
         stored = self.settings = replace(self.settings, **choices)
         with suppress(ToktuiError):
             stored = replace(Settings.load(), **choices)
@@ -98,7 +101,10 @@ class Session:
     def training_job(
         self, recipe: Recipe, *, name: str | None = None, force: bool = False
     ) -> Job[Trained]:
-        """A job that retrains from the counts in memory, or else counts anew and keeps those."""
+        """A job that trains from the word counts in memory if they fit, or else reads the text.
+
+        In that case it keeps its new counts for the next training.
+        """
         kept, resources = self.kept, self.resources
         recipe = replace(recipe, origin=self.origin)
         if kept and can_remix(kept, recipe) and not kept.is_stale():
@@ -110,7 +116,7 @@ class Session:
         return request.job()
 
     def adopt(self, trained: Trained) -> None:
-        """Make a new run the current one, and forget the previous run's rivals and audit."""
+        """Make a new run the current one, and clear the choices of runs to compare and to audit."""
         self.run, self.kept = trained.run, trained.kept
         self.rivals, self.audited = (), None
 

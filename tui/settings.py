@@ -34,7 +34,7 @@ class Settings:
         return _FORMAT.read(cls.path()) if cls.path().is_file() else cls()
 
     def save(self) -> None:
-        """Write the settings. A list that equals its default is left out, so that it follows it."""
+        """Write the settings. A list at its default is left out, so that a new default applies."""
         untouched = [name for name in _LISTS if getattr(self, name) == getattr(Settings, name)]
         write_file(self.path(), _FORMAT.dumps(self, without=untouched), force=True)
 

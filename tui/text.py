@@ -1,4 +1,7 @@
-"""Users' text as something safe to draw. It never passes through markup."""
+"""Turns users' text, paths and the engine's messages into content that is safe to draw.
+
+None of it is ever parsed as markup.
+"""
 
 import os
 import re
@@ -22,7 +25,7 @@ from toktui.engine.recipe.selection import Selection
 from toktui.engine.runs.run import RunSummary
 from toktui.tui.option_text import spell
 
-# What does a flag's work in the app. Any other option of a recipe is a row of Train's form.
+# The control in the app that stands for each of these flags. Other flags are rows of Train's form.
 _KEYS_FOR_FLAGS = {
     "--text-column": "“Text column” (t on Data)",
     "--mix": "“Mix” (m on Train)",
@@ -30,7 +33,7 @@ _KEYS_FOR_FLAGS = {
     "--against": "“Models” (b)",
     "--data": "“Add a text” (a on Evaluate, d on Audit)",
 }
-# Tips about flags that the app has nothing for.
+# Tips that are removed from messages, because the app has no control for their flags.
 _COMMAND_LINE_TIPS = re.compile(r" \(see --equal-size\)|: --parallel takes real translations")
 _COMMAND_OR_FLAG = re.compile(
     r"`[^`]*`|toktui \w+ .*|(?<!\S)(?:([Pp]ass) )?(--[a-z][a-z-]*)(?=[\s,.;:)]|$)"
@@ -154,7 +157,7 @@ def repeat_command(run: RunSummary) -> list[str]:
 
 
 def describe_remedy(recipe: Recipe, remedy: Mapping[str, Any]) -> str:
-    """What a warning's remedy changes, as rows of the form: `Pattern multilingual`."""
+    """The options that a warning's suggested fix would change, as in `Pattern multilingual`."""
     try:
         changes = changed_options(with_options(recipe, **remedy), recipe)
     except ToktuiError:  # the remedy is invalid; its error is shown if the user applies it

@@ -1,4 +1,4 @@
-"""The files of ids that each model trainer reads."""
+"""The programs that train models, such as nanoGPT, and the files of token ids that each reads."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,4 +1,7 @@
-"""What the app works out about a run for its card and its replay. Each function takes a while."""
+"""For the Train screen: how good a run is, and a sentence on which to show its merges.
+
+Both functions are slow, so call them on a thread.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,7 +20,10 @@ _ANY_SENTENCE = "The tokenizer learns which letters belong together."
 
 
 def verdict(run: Run, baselines: Sequence[str], context: Context) -> list[str]:
-    """The start of `eval`'s headline, and its advice if the run has no held-out text."""
+    """Evaluate a run against the baselines, and return the first sentence of the summary.
+
+    If the run has no held-out text, the advice about that follows.
+    """
     request = EvaluateRequest(
         tokenizers=[Loaded.from_run(run)], against=baselines, skip_missing=True
     )

@@ -59,7 +59,8 @@ class Workbench(Screen[None], Working):
     AUTO_FOCUS = ""
     HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (124, "-wide")]  # type: ignore[misc]
     VERTICAL_BREAKPOINTS: ClassVar = [(0, "-short"), (34, "-tall")]  # type: ignore[misc]
-    # Priority keeps a quickly typed `3`, Enter in order. A text field still gets its digits.
+    # The digits have priority, so that `3` acts before an Enter that is typed right after it.
+    # A text field still gets its digits.
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
             Binding(str(number), f"go('{name}')", show=False, priority=True)
@@ -128,7 +129,7 @@ class Workbench(Screen[None], Working):
             self.notify(f"That cannot be done yet. {name} shows the next step.")
 
     async def action_on_page(self, action: str) -> None:
-        """Run an action of the page in view. A clickable text can address only this frame."""
+        """Pass an action on to the page in view, which a clickable text cannot address itself."""
         await self.page.run_action(action)
 
     def action_leave_field(self) -> None:
@@ -155,7 +156,7 @@ class Workbench(Screen[None], Working):
 
     @work
     async def build_ahead(self) -> None:
-        """Build the screens in idle moments. During a job, that would slow it by half a second."""
+        """Build the other screens in advance, but not during a job, which that would slow."""
         for name in ("Train", *list(PAGES)[1:], "Start"):
             await asyncio.sleep(_BUILDING_PAUSE_SECONDS)
             while self.session.jobs.running:

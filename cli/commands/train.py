@@ -98,7 +98,7 @@ def _detail(context: Context, progress: Progress) -> str:
 
 
 def _fields(context: Context, progress: Progress) -> dict[str, Any]:
-    """The fields of a progress event. All are there even before counting or merging has begun."""
+    """The fields that training adds to a `--json` progress event. They are there in every phase."""
     memory, merged = context.memory, progress.detail(MergeDetail) or MergeDetail()
     last_merge = None
     for last in merged.latest[-1:]:
@@ -144,9 +144,9 @@ def _show(output: Printer, trained: Trained) -> None:
 
 
 def _comparison(run: Run) -> str | None:
-    """The command that ranks a run beside the latest others, if there are any.
+    """The `toktui compare` command for this run and the latest others, or None if there are none.
 
-    Runs that held out the same way are preferred, since `compare` then has text that none has seen.
+    Runs with the same held-out text are preferred, since none of them has trained on that text.
     """
     others = [each for each in list_runs() if each.path.resolve() != run.path.resolve()]
     if not others:

@@ -1,4 +1,4 @@
-"""What Audit shows on request: its whole summary, and what retraining changed."""
+"""The Audit screen's dialogs: an audit's whole summary, and what retraining changed."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
@@ -26,14 +26,14 @@ _COSTED_CHARS = 300_000
 
 
 def describe_cure(cure: Cure) -> str:
-    """A cure in the words of Train's form."""
+    """Name a cure's options, a word cap or forbidden texts, as the Train screen labels them."""
     cap = [f"Word cap {cure.word_cap}"] if cure.word_cap else []
     forbid = [f"Forbid {plural(len(cure.forbid), 'text')}"] if cure.forbid else []
     return ", ".join([*cap, *forbid])
 
 
 def summary_panels(audit: Audit) -> list[Figures]:
-    """The waste by flag, the scripts, and the documents responsible if there are any."""
+    """An audit's tables as panels: wasted tokens by flag, scripts, and the documents to blame."""
     waste, *others = audit.overview()
     tables = [replace(waste, title="The waste, by flag"), *others]
     return [Figures.of(table, cursor=False) for table in tables]
@@ -61,7 +61,7 @@ class Change:
     before: Side
     after: Side
     cost: float | None
-    """How many more tokens the same text takes, as a share. None if there is no text at hand."""
+    """The fraction by which the new run needs more tokens. None with no text to measure on."""
     is_held_out: bool
 
     @classmethod

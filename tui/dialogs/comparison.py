@@ -26,6 +26,8 @@ _MOST_FACTS = 8
 
 @dataclass(frozen=True)
 class Side:
+    """One of the two runs, with the tokens that only it has."""
+
     run: Run
     tokens: Sequence[OwnToken]
     bytes_per_token: float | None

@@ -1,4 +1,4 @@
-"""A row of the evaluation, as each tokenizer cuts its text."""
+"""A dialog that shows how each tokenizer cuts the text of one row of an evaluation into tokens."""
 
 from typing import ClassVar
 

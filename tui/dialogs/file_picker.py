@@ -90,7 +90,7 @@ class FilePicker(Dialog[str]):
             self.set_focus(self._table)
 
     def action_complete(self) -> None:
-        """Complete the typed name as a shell does, or else to the one name that contains it."""
+        """Complete the typed name as a shell does or, failing that, to a name that contains it."""
         if not (self._field.has_focus and self._field.value):
             self.focus_next()
             return

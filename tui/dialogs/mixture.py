@@ -1,4 +1,8 @@
-"""Choose a mixture's shares. With counts in memory, each source's compression follows."""
+"""A dialog for choosing the shares of a mixture, which are the sources' weights in training.
+
+If the last training's word counts are still in memory, each change retrains from them and shows how
+well each source is then compressed.
+"""
 
 import asyncio
 from collections.abc import Mapping
@@ -38,7 +42,7 @@ from toktui.tui.widgets.table import Table
 
 _STEP = 5
 _MOST_SOURCES_BY_POINTS = 10
-_FACTOR = 1.25  # the step where there are more sources, or shares finer than whole percents
+_FACTOR = 1.25  # where shares do not move in whole percents, a key multiplies or divides by this
 _PAUSE_SECONDS = 0.25  # lets a held key come to rest before retraining
 _BAR_WIDTH = 10
 _OTHER_ROWS = 15
@@ -74,7 +78,7 @@ class MixtureDialog(Dialog[Recipe]):
         self._kept = session.kept if session.can_remix(mixed) else None
         self.mix = recipe.mix
         self._search: Recipe | None = None
-        """The recipe that searched the shares now shown, until they are changed."""
+        """The recipe with `--balance` that found the shares shown. None once they are edited."""
         self._costs: Mapping[str, float | None] = {}
         self._sizes: list[int] = []
         self._first_scores: tuple[SourceScore, ...] = ()
@@ -212,7 +216,7 @@ class MixtureDialog(Dialog[Recipe]):
 
     @property
     def _has_whole_percents(self) -> bool:
-        """Whether steps of whole percents suit these shares."""
+        """Whether the shares move in whole percents: the sources are few, and no share is finer."""
         is_few = len(self._recipe.sources) <= _MOST_SOURCES_BY_POINTS
         return is_few and all(share.is_integer() for share in self.mix)
 
@@ -270,7 +274,10 @@ class MixtureDialog(Dialog[Recipe]):
         self._table.refresh()
 
     async def _score_first_shares(self) -> bool:
-        """Score the shares that the dialog opened with, to compare with. False if that fails."""
+        """Train with the shares that the dialog opened with, once, for scores to compare with.
+
+        Returns False if that fails.
+        """
         if not self._first_scores and (
             job := await self._remix(replace(self._recipe, balance=None))
         ):
@@ -355,7 +362,7 @@ def scaled(shares: list[float], index: int, factor: float) -> tuple[float, ...]:
 
 
 def _saving(percent: float) -> Content:
-    """The share of a source's tokens that the new shares save, as `eval` writes it."""
+    """Format the percentage of a source's tokens that the new shares save, with ▲ or ▼."""
     if abs(percent) < 0.05:
         return muted("–")
     mark, style = ("▲", "$success") if percent > 0 else ("▼", "$error")

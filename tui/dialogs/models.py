@@ -1,4 +1,4 @@
-"""Other people's tokenizers: to compare a run with, to extend, or to prune."""
+"""The Models dialog, which lists other people's tokenizers to compare with, extend or prune."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Pruning a tokenizer: what each size would cost on the chosen data, and then the one chosen."""
+"""A dialog that shows how many more tokens each smaller size needs, and prunes to one of them."""
 
 from dataclasses import replace
 from typing import ClassVar
@@ -55,7 +55,7 @@ class Pruning(Dialog[Run]):
         keys = "↑↓ size · / type · enter prune · h hold out · c copy · esc cancel"
         super().__init__(f"Prune {self._name_of_base} for {sources}", keys)
         self._base, self._session = base, session
-        # The text that chose the tokens would make every size look cheaper than it is.
+        # Hold text out, as measuring on the text that chose the tokens would understate the cost.
         self._holds_out = not (session.recipe.validation or session.recipe.holdout)
         self._job: Job[Pruned] | None = None
         self._trial: Pruned | None = None
@@ -81,7 +81,7 @@ class Pruning(Dialog[Run]):
         if not (self._trial and (point := self._sizes.current)):
             return
         (size, cost), whole = point, self._base.vocabulary.size
-        # The plot shows the sizes near a report's own, so it is given one for this size.
+        # The plot marks the size in its report, so give it a report with the size at the cursor.
         self._plot.show_pruning(replace(self._trial, removed=whole - size, cost=cost))
         self._plot.show(self._plot.chart, muted("estimated"))
         self._field.value = str(size)
@@ -121,7 +121,8 @@ class Pruning(Dialog[Run]):
     async def _estimate(self) -> None:
         """Prune without saving, to list the cost of each size.
 
-        The listed sizes are at even ratios from the trial's, so the trial uses a power of two.
+        The listed sizes are the trial's size times fixed ratios. So that they are round, the trial
+        prunes to a power of two.
         """
         largest = self._base.vocabulary.size - 1
         trial = await self._prune(1 << largest.bit_length() - 1, save=False)

@@ -1,4 +1,4 @@
-"""Audit: which of the current run's tokens are wasted, where they come from, and their removal."""
+"""The Audit screen: finds wasted tokens and where they come from, and retrains without them."""
 
 from dataclasses import replace
 from functools import partial
@@ -90,7 +90,7 @@ class AuditPage(Page):
         self.suspects = Suspects()
         self._run: Run | None = None
         self._model: Loaded | None = None
-        """A tokenizer that is not a run, which Start chose to audit in place of the current run."""
+        """A tokenizer chosen on the Start screen, which is audited in place of the current run."""
         self._data: tuple[str, ...] = ()
         self._change: Change | None = None
         self._remarks: list[Content] = []
@@ -281,7 +281,7 @@ class AuditPage(Page):
         self._draw()
 
     def _begin_with(self, run: Run | None, model: Loaded | None = None) -> None:
-        """Forget the audit in view, and stop one that is under way for another run."""
+        """Switch to this run or model. Clear the audit shown, and stop one of another tokenizer."""
         if run is not self._run or model is not self._model:
             self.workers.cancel_group(self, "load")
         self._run, self._model, self.audit, self.suspects.marks = run, model, None, []
@@ -293,7 +293,7 @@ class AuditPage(Page):
         self._begin_with(run, model)
         self._empty.say("Auditing")
         data, resources = self._data, self.session.resources
-        # By path, because a folder here with a run's name would win over the run.
+        # Give the run's path: its name could also be that of a folder in the working directory.
         subject = str(run.path) if run else model
         assert subject
         request = AuditRequest(tokenizer=subject, data=data, resources=resources)

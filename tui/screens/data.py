@@ -142,14 +142,14 @@ class DataPage(Page):
         self.go(self.next_screen("Train"))
 
     def action_remove(self) -> None:
-        """Forget a source of the user's. Its files stay."""
+        """Take the source under the cursor off the list. Its files are not deleted."""
         name, chosen = self._source.name, self.session.recipe.sources
         self._names.remove(name)
         stored = self.session.settings.sources
         self.remember(sources=tuple(each for each in stored if each != absolute_source(name)))
         if name in chosen:
             self._choose(tuple(n for n in chosen if n != name) or (datasets.default_source(),))
-        self._list(self.session.recipe.sources[0])  # or Enter would swap the data for a neighbour
+        self._list(self.session.recipe.sources[0])  # put the cursor back on a chosen source
         self.changed()
 
     def action_mix_in(self) -> None:
@@ -235,7 +235,7 @@ class DataPage(Page):
 
     @property
     def _kept_sources(self) -> tuple[str, ...]:
-        """The sources that a new choice is added to. None if the user has begun another route."""
+        """The sources chosen so far, or none if the user has since begun a new task on Start."""
         is_new_job = self.session.route not in (None, self._chosen_for)
         return () if is_new_job else self.session.recipe.sources
 

@@ -172,7 +172,7 @@ class EvaluatePage(Page):
 
     @work(exclusive=True, group="load")
     async def _evaluate(self, runs: tuple[Run, ...]) -> None:
-        # By path, because a folder here with a run's name would win over the run.
+        # Give the runs' paths: a name could also be that of a folder in the working directory.
         paths = [str(run.path) for run in runs]
         against, resources = self.session.baselines, self.session.resources
         self._empty.say("Evaluating")

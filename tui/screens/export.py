@@ -71,7 +71,7 @@ class ExportPage(Page):
         self._model: str | None = None
         self._allows_untested = False
         self._encoding: list[str] = []
-        """The command of the last encoding, until the user turns to the formats again."""
+        """The `toktui encode` command just run, shown until the user returns to the formats."""
 
     def compose(self) -> ComposeResult:
         yield self._empty
@@ -107,7 +107,7 @@ class ExportPage(Page):
             self.status.show(progress_line(job.context.progress, self.size.width - 2, job.title))
 
     def commands(self) -> list[list[str]]:
-        """The headless commands: that of the encoding, or else one for each ticked format."""
+        """The equivalent commands: the last `encode`, or an `export` for each ticked format."""
         run, highlighted = self.session.run, self.table.current
         if not run or not highlighted:
             return [["toktui", "export", "--format", USUAL[0]]]

@@ -62,7 +62,7 @@ class InspectPage(Page):
         self._wanted_for: object = None
         """The runs and the baselines that have been loaded, or are being loaded."""
         self._vocabularies: dict[str, Vocabulary] = {}
-        """The tokenizers that cut the text. The other views show only the first."""
+        """The tokenizers that cut the text, by name. The Vocabulary view lists only the first."""
         self._reference = ""
         self._show_ids = False
 

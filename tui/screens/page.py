@@ -36,7 +36,7 @@ from toktui.tui.widgets.working import Working
 Result = TypeVar("Result")
 
 GO_TO_TRAIN = Binding("enter", "go('Train')", "go to Train")
-"""For the screens that have nothing to show until there is a run."""
+"""Makes Enter go to Train, on a screen that has nothing to show until a tokenizer is trained."""
 
 
 class Page(Working, can_focus=True):
@@ -64,7 +64,7 @@ class Page(Working, can_focus=True):
         self.notices: tuple[Notice, ...] = ()
         """The notices of the last job that ended."""
         self.card = Card()
-        """The result of the screen's job. A screen that has a job puts it in its layout."""
+        """The box that shows the result of the screen's job. A subclass puts it in its layout."""
         self._wanted: AnyJob | None = None
 
     @classmethod
@@ -76,10 +76,10 @@ class Page(Working, can_focus=True):
         return self.job is not None
 
     def enter(self) -> None:
-        """Catch up with the session: the screen has come into view, or the run has changed."""
+        """Redraw from the session. Called when the screen comes into view, or the run changes."""
 
     def leave(self) -> None:
-        """Cancel any loading for a dialog, since the dialog would open over another screen."""
+        """Cancel any loading for a dialog. Called when the user goes to another screen."""
         if self._wanted:
             self._wanted.cancel()
             self._wanted = None
@@ -91,11 +91,11 @@ class Page(Working, can_focus=True):
         """Draw the job's progress. Called a few times a second while the screen is in view."""
 
     def command(self) -> list[str]:
-        """The headless command that does what the screen would."""
+        """The words of the `toktui` command that does the same as this screen, without the app."""
         raise NotImplementedError
 
     def commands(self) -> list[list[str]]:
-        """All the headless commands for this screen. Override it if there are several."""
+        """All the commands that do the same as this screen. Override it if there are several."""
         return [self.command()]
 
     def resting_focus(self) -> Widget:
@@ -136,7 +136,7 @@ class Page(Working, can_focus=True):
         self.post_message(self.Go(name, show_run))
 
     def next_screen(self, usual: str) -> str:
-        """Where Enter leads: the next screen of the route that the user is on, or else `usual`."""
+        """The screen that Enter leads to: the next of the task chosen on Start, or else `usual`."""
         route = self.session.route
         return (route and route.after(self.NAME)) or usual
 
@@ -162,7 +162,10 @@ class Page(Working, can_focus=True):
             self.report(error)
 
     async def fetch_for_dialog(self, work: Callable[[Context], Result]) -> Result | None:
-        """Load what a dialog needs. None if that fails, or if Esc or another screen came first."""
+        """Run `work` on a thread to load what a dialog needs, and return its result.
+
+        Returns None if it fails, or if the user presses Esc or goes to another screen meanwhile.
+        """
         self.leave()
         self._wanted = job = self.session.resources.job(work, "Loading")
         self.changed()
@@ -183,7 +186,7 @@ class Page(Working, can_focus=True):
         self.go(name)
 
     async def perform(self, make: Callable[[], Job[Result]]) -> Result | Exception:
-        """Do the screen's job. Returns its error instead of raising it."""
+        """Run the job that `make` creates as this screen's job. Returns its result or error."""
         try:
             self.job = job = make()
         except Exception as error:
@@ -202,7 +205,7 @@ class Page(Working, can_focus=True):
         return outcome
 
     async def perform_asking(self, make: Callable[[bool], Job[Result]]) -> Result | Exception:
-        """Do the job `make(force)`, and ask before it replaces anything."""
+        """Run the job `make(False)`. If its output exists, ask the user, then run `make(True)`."""
         outcome = await self.perform(lambda: make(False))
         if not isinstance(outcome, AlreadyExistsError):
             return outcome
@@ -239,7 +242,7 @@ class Page(Working, can_focus=True):
             return None
 
     async def pick_rival(self) -> bool:
-        """Ask for an earlier run to compare with, or to stop comparing with."""
+        """Ask which earlier run to start or stop comparing with. True if that changed anything."""
         found = await self.fetch_for_dialog(lambda _: list_runs())
         if found is None:
             return False

@@ -134,7 +134,7 @@ class RunsPage(Page):
         return ["toktui", "compare", *names, *(w for s in self._data for w in ("--data", s))]
 
     def on_mount(self) -> None:
-        self.set_interval(_POLL_SECONDS, self.poll)  # the frame polls only a screen that is busy
+        self.set_interval(_POLL_SECONDS, self.poll)  # `Workbench` polls only a busy screen
 
     def poll(self) -> None:
         if not self.display:

@@ -1,4 +1,4 @@
-"""Start: a text cut by two tokenizers as it is typed, and three ways into the app."""
+"""The Start screen: shows a typed text cut by two tokenizers, and offers three tasks to begin."""
 
 from functools import partial
 from typing import ClassVar
@@ -108,7 +108,7 @@ class StartPage(Page):
             return
         elif route is routes.ADD_LANGUAGE:
             session.choose_base(model)
-        elif model.run:  # it knows its own text
+        elif model.run:  # a run records its sources, so there is no text to choose
             session.run, session.audited, first = model.run, None, "Audit"
         else:
             session.audited = model

@@ -1,4 +1,4 @@
-"""Train: a recipe, then the training live, then the finished run."""
+"""The Train screen: a form of options, then the training's progress, then the finished run."""
 
 import asyncio
 import textwrap
@@ -58,7 +58,7 @@ _FACT_WIDTH = 60
 
 
 class TrainPage(Page):
-    """The Train screen. Its form shows the session's recipe while editing, and else the run's."""
+    """The Train screen. Its form shows the options being edited, or those of the run in view."""
 
     NAME = "Train"
     PURPOSE = "make a tokenizer from the chosen data"
@@ -93,9 +93,9 @@ class TrainPage(Page):
         self._listed: datetime | None = None
         """The creation time of the run whose merges are in the list, which identifies it."""
         self._verdicts: dict[tuple[datetime, tuple[str, ...]], list[Content] | None] = {}
-        """For each run and set of baselines, how good the run is. None while that is measured."""
+        """Sentences on how good a run is, by creation time and baselines. None while measuring."""
         self._notes: dict[datetime, list[str]] = {}
-        """What the last training had to tell beside its warnings, by when its run was made."""
+        """The last training's notes, other than warnings, by the creation time of its run."""
         self._sentences: dict[tuple[str, ReadOptions], str] = {}
         self._sentence = ""
         self.add_class("-editing")
@@ -292,7 +292,10 @@ class TrainPage(Page):
 
     @work(exclusive=True, group="prepare")
     async def _prepare(self) -> None:
-        """Find a holdout, the base's size and a sentence to replay, while the form is in view."""
+        """Choose a `--holdout`, load the size of any tokenizer to extend, and find a sentence.
+
+        The sentence is the one on which the merges are shown. This runs while the form is in view.
+        """
         if await self.session.fill_holdout():
             self._draft = self.session.recipe
             self._draw()

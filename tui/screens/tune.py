@@ -82,7 +82,7 @@ class TunePage(Page):
         yield self._empty
 
     def _compose_results(self) -> ComposeResult:
-        """The widgets for results. They are mounted at the first sweep, to open the screen fast."""
+        """The widgets for results. They are mounted only when tuning starts, as that is slow."""
         yield self._status
         yield self.card
         yield self.plots
@@ -208,7 +208,7 @@ class TunePage(Page):
 
     @staticmethod
     def _asked_size(tuning: Tuning) -> VocabularyPoint | None:
-        """The point nearest to the recipe's own size."""
+        """The measured vocabulary size that is nearest to the recipe's `vocab_size`."""
         asked = tuning.recipe.vocab_size
         return min(tuning.vocabulary_sizes, key=lambda p: abs(p.vocab_size - asked), default=None)
 

@@ -1,4 +1,7 @@
-"""A text with a row for each tokenizer, kept in line, and marked where their cuts differ."""
+"""Shows a text's tokens with a row for each tokenizer, aligned and marked where they differ.
+
+A cut is one tokenizer's tokens. A stretch is text at both ends of which all of them end a token.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import count, zip_longest

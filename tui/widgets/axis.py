@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 _ROUNDING = 1e-9
 _NARROWEST_LOG = 4
-"""Values within this factor may not span two ticks that double, so they get a linear axis."""
+"""Values that span less than this factor get a linear axis, as a log one may lack two ticks."""
 _UNUSED_SHARE = 0.15
-"""How much more of the axis may stay empty, for the sake of more ticks."""
+"""The extra fraction of an axis that may be left unused, if that gives it more ticks."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Axis:
 class Scale:
     axis: Axis
     start: float
-    """The straightened value at the middle of the first cell."""
+    """The value at the middle of the first cell or, on a log axis, its logarithm."""
     per_cell: float
     ticks: dict[int, float]
     """The value at each cell that has a label."""
@@ -61,13 +61,16 @@ class Scale:
 
 
 def _linear_steps(span: float) -> Iterator[tuple[float, float]]:
-    """Round distances between ticks, the smallest first, each with a place that has a tick."""
+    """Yield round distances between ticks, smallest first, each with the position of one tick."""
     unit = 10.0 ** math.floor(math.log10(span / 10))
     return ((digit * unit, 0.0) for digit in (1, 2, 5, 10, 20, 50, 100))
 
 
 def _log_steps(start: float, end: float) -> Iterator[tuple[float, float]]:
-    """Like `_linear_steps`. Over less than two powers of ten, the ticks double."""
+    """Yield distances between ticks on a log axis, each with the position of one tick.
+
+    Both are in powers of ten. Over less than two of those, factors of 2 and 4 are tried first.
+    """
     if end - start < 2:
         power = math.floor(start)
         rounds = (power + math.log10(digit) for digit in (1, 2, 5, 10))

@@ -30,9 +30,10 @@ class Card(Links):
         steps: Sequence[tuple[str, str]] = (),
         state: str = "done",
     ) -> None:
-        """Show the sentences. The remarks are cut to a few rows; asides show only with `!`.
+        """Show a result: the sentences, then the remarks cut to a few rows, then the next steps.
 
-        Each step is a key and what it does. The state is "done", "waiting" or "failed".
+        `asides` are further remarks that only the key `!` shows. Each step is a key and what it
+        does. The state is "done", "waiting" or "failed".
         """
         self._sentences, self._shown, self.remarks = sentences, remarks, [*remarks, *asides]
         self._steps = [*steps, ("!", "More")] if asides else steps

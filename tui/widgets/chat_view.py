@@ -65,7 +65,10 @@ class ChatView(Vertical, Working):
         return len(self._choices) > 1
 
     def show(self, tokenizers: Mapping[str, Vocabulary], *, show_ids: bool) -> None:
-        """Offer the tokenizers that have a chat layout, and show the current one or the first."""
+        """Offer the tokenizers that can encode a conversation, and show one of them.
+
+        The one in view stays, unless it is gone or the list has a new first tokenizer.
+        """
         from toktui.engine.chat.encoder import has_layout  # it is slow to import
 
         choices = {name: each for name, each in tokenizers.items() if has_layout(each)}

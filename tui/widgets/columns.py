@@ -20,11 +20,11 @@ class Column:
     width: int
     right: bool = False
     grow: int = 0
-    """Its share of the spare room, or of the shortfall."""
+    """The column's weight when spare width is shared out, or a lack of width. 0 keeps it fixed."""
     optional: int = 0
-    """Where room is short, the columns with the highest number go first. 0 always stays."""
+    """In a narrow table, columns with the highest number are hidden first. 0 is never hidden."""
     group: str = ""
-    """A heading over this column and those neighbours that have the same."""
+    """A heading that spans this column and the adjacent ones with the same `group`."""
 
 
 def share_out(columns: Sequence[Column], room: int) -> dict[int, int]:

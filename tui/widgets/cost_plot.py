@@ -1,4 +1,4 @@
-"""What a pruning would cost at each size."""
+"""A plot of how many more tokens a text needs when a tokenizer is pruned to each size."""
 
 from toktui.engine.runs.pruning_report import PruningReport
 from toktui.tui.curves import VOCABULARY_SIZE
@@ -6,7 +6,8 @@ from toktui.tui.text import line, muted
 from toktui.tui.widgets.axis import Axis
 from toktui.tui.widgets.plot import Chart, Curve, Plot
 
-_SMALLEST_SHOWN = 4  # times smaller than the run; the costs below that would flatten the rest
+# Sizes over this many times smaller than the pruned one are left out: they would flatten the curve.
+_SMALLEST_SHOWN = 4
 
 
 class CostPlot(Plot):

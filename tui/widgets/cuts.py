@@ -1,4 +1,4 @@
-"""One text as several tokenizers cut it."""
+"""Panels that show one text as the tokens of each of several tokenizers."""
 
 from collections.abc import Mapping, Sequence
 

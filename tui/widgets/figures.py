@@ -1,4 +1,4 @@
-"""The engine's tables of finished text, as the app's."""
+"""Draws the engine's report tables, whose cells are already formatted, as panels in the app."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -65,7 +65,7 @@ def toned(cell: tables.Cell) -> Content:
 
 
 def least_width(groups: Sequence[tables.Group]) -> int:
-    """The room that a panel needs for the main columns of these groups, under whole titles."""
+    """The width that a panel needs to show these groups' main columns and their whole titles."""
     columns = [column for column, _ in _columns(tables.ReportTable("", [], groups))]
     return needed_room(columns) + _FRAME_WIDTH
 

@@ -1,4 +1,4 @@
-"""The two rows at the bottom: the headless command, then the keys that work now."""
+"""The app's bottom two rows: the `toktui` command for the screen, then the keys that work now."""
 
 from textual.binding import Binding
 from textual.content import Content

@@ -1,4 +1,4 @@
-"""The formats that can carry a run, to tick, and what each one writes or has written."""
+"""The Export screen's list of formats to tick, and its description of each format's files."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -22,7 +22,7 @@ from toktui.tui.widgets.table import Table
 USUAL = ("pickle", "json", "npy")
 
 _CLARIFIED = {"npy": " (lengths)"}
-"""Encoding also writes a .npy file, of ids, so the list says which one this is."""
+"""Text added to a format's name in the list. This .npy has tokens' lengths, not a text's ids."""
 _COLUMNS = (
     Column("    Format", 17),
     Column("Read by", 22),
@@ -40,9 +40,9 @@ class Offer:
     formats: tuple[Format, ...]
     caveats: dict[str, str | None]
     obstacles: dict[str, list[str]]
-    """Each reason why a format cannot carry it, and the formats that it holds for."""
+    """For each reason why a format cannot hold the run, the names of the formats it rules out."""
     base_model: str | None
-    """The model that it was extended or pruned from, if that is known."""
+    """The model that the run was extended or pruned from, if that is known."""
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -132,7 +132,7 @@ class FormatList(Table[Format]):
         return [each for each in self.items if each.name in self.ticked]
 
     def offer(self, offer: Offer) -> None:
-        """List a run's formats. The user's ticks stay if the last run had the same offer."""
+        """List a run's formats. The user's ticks stay if the formats and the suggestion do."""
         suggested = set(offer.suggestion[0])
         if (offer.formats, suggested) != (self.items, self._suggested):
             self.ticked, self._suggested = set(suggested), suggested

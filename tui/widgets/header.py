@@ -1,4 +1,4 @@
-"""The two rows at the top: the screens, then the data, the run and any job."""
+"""The app's top two rows: a tab for each screen, then the chosen data, the run and any job."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -72,7 +72,7 @@ def _run(session: Session, room: int) -> Content:
 
 
 def _route(session: Session, active: str, in_full: bool) -> Content:
-    """Where the user is on the route that they chose on Start."""
+    """Show how far the user is through the screens of the task that they chose on Start."""
     route = session.route
     if route is None:
         return Content()

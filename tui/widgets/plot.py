@@ -36,7 +36,7 @@ class Chart:
     """A y value at which to draw a horizontal line, and the line's label."""
     marked: Point | None = None
     reach: float | None = None
-    """How far right the curves will grow, so that the axis holds still meanwhile."""
+    """An x value that the axis must include, so that it holds still while the curves grow."""
 
 
 class Plot(Widget):

@@ -1,4 +1,4 @@
-"""The first documents of a source."""
+"""The Data screen's preview of the first documents of a source."""
 
 from textual import work
 from textual.app import ComposeResult

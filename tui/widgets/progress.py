@@ -26,7 +26,10 @@ def pace(progress: Progress) -> str:
 
 
 def progress_line(progress: Progress, width: int, label: str = "") -> Content:
-    """A label, a bar and the pace. The pace has a fixed width, so the bar does not move."""
+    """A label, a bar, and the percentage, speed and time left.
+
+    Those figures get a fixed width, so that the bar does not move.
+    """
     label = f"{label}  " if label else ""
     room = min(38, width // 2)
     return Content.assemble(

@@ -31,7 +31,7 @@ from toktui.tui.widgets.controls import Action, Scroller
 from toktui.tui.widgets.option_row import OptionRow
 from toktui.tui.widgets.readout import Readout
 
-# These show even while their group is folded.
+# The options whose rows show even while their group is folded.
 _COMMON = frozenset({"preset", "vocab_size", "pattern", "extend", "superword_from", "sample_mb"})
 _RUN_NAME = replace(
     OPTIONS["extend"],
@@ -96,7 +96,7 @@ class RecipeForm(Vertical):
         self.error: ToktuiError | None = None
         self.filled_from: Recipe | None = None
         self.suggested_holdout = 0.0
-        """A share that the app filled in. Choosing a preset or held-out text takes it out again."""
+        """The `--holdout` that the app filled in. Setting a preset or `--validation` clears it."""
         self.base_sizes: dict[str, int] = {}
         self._sources: tuple[str, ...] = ()
         self._given: dict[str, Any] = {}
@@ -184,7 +184,7 @@ class RecipeForm(Vertical):
         return getattr(self.error, "field", "")
 
     def _arrange(self) -> None:
-        """Choose the rows that a folded group shows: the common, the set and the faulty ones."""
+        """Update which rows show. A folded group shows only common, set or invalid options."""
         given = {name for name, value in self._given.items() if value is not None}
         at_hand = {*_COMMON, *given, self._faulty}
         if len(self._sources) > 1:
@@ -207,7 +207,7 @@ class RecipeForm(Vertical):
             row.show(self._given.get(name), default, inherited.get(name, ""))
 
     def _inherited(self) -> dict[str, str]:
-        """The values in force for the options that a base decides, in place of their defaults."""
+        """The text shown in place of the default, for options that `--extend` or `--like` sets."""
         base = self._given.get("extend")
         if not (model := base or self._given.get("like")):
             return {}

@@ -24,7 +24,7 @@ ORDERS = {
 }
 
 _MOST_RANKED = 30
-"""Each run costs a pass over the text, so of a long list only the newest are ranked."""
+"""How many of the newest runs are ranked. It is limited because each one encodes the text."""
 _WIDEST_NAME = 26
 
 

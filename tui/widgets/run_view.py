@@ -1,4 +1,4 @@
-"""A training as it happens, and the same picture of a run that has ended."""
+"""The Train screen's view of a running or finished training: its plots, merges and a sentence."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -227,7 +227,7 @@ class RunView(Vertical):
 
 
 def _by_phase(curve: Sequence[Point], seconds: Mapping[str, float]) -> list[Curve]:
-    """The RAM while the text is counted, and from then on, as two curves that meet."""
+    """Split the curve of RAM in two that meet: one for counting, and one for what follows."""
     ends = dict(zip(seconds, accumulate(seconds.values()), strict=True))
     counted = ends.get("counting", 0 if "indexing" in ends else float("inf"))
     counting = [point for point in curve if point[0] < counted]

@@ -30,7 +30,7 @@ class Scoreboard(Container):
         await self.fit()
 
     async def fit(self) -> bool:
-        """Divide the tables so that every heading is whole. Returns whether they were replaced."""
+        """Split tables that are too wide for their headings. Returns whether any were rebuilt."""
         if (evaluation := self._evaluation) is None:
             return False
         room, report = self.app.size.width, evaluation.report()
@@ -58,7 +58,7 @@ class Scoreboard(Container):
 
     @property
     def row(self) -> Row | None:
-        """The text under the cursor, in a table of texts."""
+        """The evaluated text under the cursor, or None while the vocabulary's figures show."""
         pairs = zip(self.tables, self._texts, strict=False)
         return next((texts[table.cursor] for table, texts in pairs if table is self._active), None)
 

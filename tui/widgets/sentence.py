@@ -49,7 +49,7 @@ class Sentence(TokenFlow, can_focus=False):
         self.show([TextToken(0, data) for data in step.tokens])
 
     def on_resize(self) -> None:
-        """Keep the height of the first step, which is the longest, so that nothing jumps."""
+        """Size the panel for the sentence before any merge, so that its height never changes."""
         if self._first and self.size.width > 1:
             cells = sum(cell_len(visible(data, whitespace=True)) for data in self._first.tokens)
             self.styles.height = min(cells // (self.size.width - 1) + 1, _MOST_ROWS) + _FRAME

@@ -1,4 +1,4 @@
-"""An audit's suspects, sorted and filtered, and the documents behind the one under the cursor."""
+"""Lists the tokens that an audit flagged, its suspects, and the documents that use each."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -23,7 +23,7 @@ FACETS: dict[str, Callable[[TokenUse], Iterable[str]]] = {
     "script": lambda each: [each.script],
     "source": lambda each: each.uses_by_source,
 }
-"""What the suspects can be filtered by, and a token's values of it."""
+"""For each filter's name, a function that gives the values which a token has for that filter."""
 
 ORDERS: dict[str, Callable[[TokenUse], Any]] = {
     "worst": lambda each: 0,  # the audit's own order
@@ -78,7 +78,7 @@ class Suspects(Container):
         return Counter(values).most_common()
 
     def marks_on(self, suspect: TokenUse) -> list[str]:
-        """The texts marked for `--forbid` that would remove this token, being all or part of it."""
+        """The marked `--forbid` texts that are all or part of this token, and would remove it."""
         text = suspect.text
         return [entry for entry in self.marks if entry in text or entry == as_entry(text)]
 

@@ -20,7 +20,7 @@ Item = TypeVar("Item")
 
 
 class Table(ScrollView, Generic[Item], can_focus=True):
-    """One row for each item. `cells` makes a row when it is drawn."""
+    """A table with a row for each item. `cells` turns an item into its cells when it is drawn."""
 
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [

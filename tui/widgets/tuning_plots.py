@@ -1,4 +1,7 @@
-"""The four curves of a sweep. A short terminal shows two at a time."""
+"""The Tune screen's plots: compression by text and by vocabulary size, then RAM and time.
+
+A short terminal shows two of the four at a time.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

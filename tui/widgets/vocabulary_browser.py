@@ -1,4 +1,4 @@
-"""Every token, a search over them, and the story of the one under the cursor."""
+"""A searchable list of a tokenizer's tokens, with the merge tree of the one under the cursor."""
 
 import asyncio
 import unicodedata
