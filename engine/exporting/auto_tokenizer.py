@@ -4,7 +4,7 @@ The format's own check has already shown that the files hold the tokenizer. But 
 transformers uses a tokenizer class that builds its own normaliser and pre-tokenizer, and so gives
 other ids than the files describe. That is no fault of the export if the same happens to the
 original, which is the folder that the tokenizer was read from, or that it was extended or pruned
-from. So when the ids differ, the original is loaded too.
+from. So the original is loaded too, for comparison.
 """
 
 from collections.abc import Iterator, Sequence

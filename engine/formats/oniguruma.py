@@ -55,10 +55,8 @@ def from_oniguruma(pattern: str) -> str:
 def _grouped_digits(pattern: str) -> list[tuple[str, str]]:
     """For a variant of Llama 3's pattern, pair each clause for digits with that clause in a group.
 
-    Both forms mean the same.
-
-    Without the group, tokenizers 1.0 mistakes the variant for Llama 3's own pattern, and splits
-    digits in threes.
+    Both forms mean the same. But without the group, tokenizers 1.0 mistakes the variant for Llama
+    3's own pattern, and splits digits in threes.
     """
     clauses = (r"\p{N}{1,2}", r"\p{N}+") if pattern.startswith(_LLAMA3_START) else ()
     return [(f"|{clause}|", f"|(?:{clause})|") for clause in clauses]

@@ -1,4 +1,8 @@
-"""Loading OpenAI's tokenizers, the baselines, from a cache, OpenAI's host, the hub or a file."""
+"""Loads OpenAI's tokenizers, which toktui calls baselines, since others are compared with them.
+
+Their files come from a local cache, OpenAI's host, the Hugging Face hub, or a path that the user
+gives. Each file is checked against a known SHA-256.
+"""
 
 import hashlib
 import math
@@ -25,10 +29,10 @@ if TYPE_CHECKING:
     import tiktoken
 
 _PUBLISHED_AT = "https://openaipublic.blob.core.windows.net"
-"""tiktoken names cached files after their address here."""
+"""The address at which OpenAI publishes the files. tiktoken's cache names are derived from it."""
 DOWNLOAD_HOST = _PUBLISHED_AT
 ANSWER_SECONDS = 2.5
-"""How long a host may be silent. It is short, so that a machine without a network fails soon."""
+"""How long to wait for a host to answer. It is short, so a machine with no network fails soon."""
 TRANSFER_SECONDS = 20.0
 
 _CACHE_VARIABLE = "TIKTOKEN_CACHE_DIR"
@@ -114,7 +118,7 @@ _EDITIONS = (
     _Edition("p50k", "p50k_base", (_P50K,)),
 )
 
-# tiktoken's own encodings that are not baselines, and the baseline whose files each uses.
+# tiktoken's other encodings, each with the name in `_EDITIONS` of the files that it needs.
 _OTHER_ENCODINGS = {"p50k_base": "p50k", "p50k_edit": "p50k", "o200k_harmony": "o200k"}
 
 
@@ -138,7 +142,10 @@ def other_encoding(name: str, context: Context) -> "tiktoken.Encoding":
 
 
 def recognise(path: Path) -> Vocabulary | None:
-    """The baseline whose published rank file this is, if any. It is cached for next time."""
+    """Load the baseline if `path` is a copy of its `.tiktoken` file, or else return None.
+
+    The file is copied into the cache, so that the baseline can be loaded by name from then on.
+    """
     for name in BASELINES:
         edition = _editions(name)[0]
         if (file := edition.files[0]).is_at(path):

@@ -22,6 +22,8 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Answer:
+    """An HTTP response whose body has not been read yet."""
+
     status: int
     headers: Mapping[str, str]
     chunks: Iterator[bytes]
@@ -65,7 +67,7 @@ def get(
     timeout: float,
     byte_range: str | None = None,
 ) -> Result:
-    """Send one GET request, and return `read` of the response, whatever its status.
+    """Send one GET request, pass the response to `read` whatever its status, and return the result.
 
     `read` runs on another thread. If the job is cancelled, this raises `Cancelled` at once, and so
     does reading the response's next chunk on that thread.
@@ -111,10 +113,10 @@ def _session() -> Any:
 
 @cache
 def _own_session() -> Any:
-    """The kind of session that huggingface_hub 2 has, for use beside its 0.x releases.
+    """An HTTP client to use in place of huggingface_hub's session, if that library is at 0.x.
 
-    transformers 4 needs such a release. Its session comes from `requests`, which has another
-    interface, and which would replace the token with a login from ~/.netrc.
+    transformers 4 needs a 0.x release. Those use `requests`, which has another interface, and which
+    would replace the token with a login from ~/.netrc.
     """
     import httpx2
 

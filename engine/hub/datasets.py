@@ -1,4 +1,7 @@
-"""The named datasets: where each comes from, where it lives, and which files are on disk."""
+"""The datasets that toktui knows by name: where each is downloaded from, and its files on disk.
+
+A shard is one file of a dataset. Held-out files are kept out of training, to measure on.
+"""
 
 import math
 import os
@@ -27,7 +30,7 @@ _HUB_NAME = re.compile(r"hf:(\w[\w.-]*/\w[\w.-]*)/(.+)", re.ASCII)
 
 
 class OnDisk(NamedTuple):
-    """The complete files of a dataset, in reading order."""
+    """The fully downloaded files of a dataset, in reading order."""
 
     training: tuple[Path, ...] = ()
     held_out: tuple[Path, ...] = ()
@@ -63,7 +66,7 @@ class Dataset(NamedTuple):
 
     @property
     def folder(self) -> Path:
-        """The dataset's folder. If nanochat has downloaded its shards, that is nanochat's."""
+        """The dataset's local folder. This is nanochat's folder if nanochat has the shards."""
         own = home() / "datasets" / (f"hf/{self.repo}" if self.layout == "glob" else self.name)
         if not self.nanochat_folder:
             return own
@@ -73,7 +76,7 @@ class Dataset(NamedTuple):
         return shared if os.environ.get("NANOCHAT_BASE_DIR") and not _shards_in(own) else own
 
     def on_disk(self, folder: Path | None = None) -> OnDisk:
-        """The dataset's complete files. The built-in `sample` has none, as it needs no download."""
+        """List the fully downloaded files. The built-in dataset `sample` has none."""
         folder = folder or self.folder
         match self.layout:
             case "shards":
@@ -88,15 +91,16 @@ class Dataset(NamedTuple):
                 return OnDisk()
 
     def unfinished_mark(self, folder: Path | None = None) -> Path:
-        """An empty file that exists from a download's first transfer until its success."""
-        # Several globs of one repository share a folder.
+        """The path of an empty file that marks a download as begun but not finished."""
+        # The file's name includes the dataset's, because globs of one repository share a folder.
         return (
             folder or self.folder
         ) / f".toktui.{zlib.crc32(os.fsencode(self.name)):08x}.unfinished"
 
     def bytes_to_read(self, limits: Limits) -> int | None:
-        """A high estimate of the bytes that are read before a limit is met. None without limits."""
-        # Lengths are roughly exponential, which gives the share of the text that a cap keeps.
+        """A high estimate of how many bytes must be read to reach `limits`. None if none is set."""
+        # Estimate the fraction of text that --doc-cap keeps, taking document lengths as
+        # exponential.
         kept = 1 - math.exp(-limits.doc_cap / self.document_bytes) if limits.doc_cap else 1.0
         of_documents = limits.max_docs * self.document_bytes
         sizes = (limits.max_chars / kept, limits.max_bytes / kept, of_documents)

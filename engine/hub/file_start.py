@@ -10,7 +10,7 @@ from toktui.engine.hub import client
 from toktui.engine.hub.retry import BackOff, raise_for_status
 
 StartReader = Callable[[BinaryIO, Path], object]
-"""Reads as much of a stream as it needs, and no more. Its errors name the path."""
+"""A function that reads only as much of a stream as it needs. The path is for its errors."""
 
 
 class _Recording(io.RawIOBase):
@@ -36,7 +36,7 @@ class _Recording(io.RawIOBase):
 
 
 def fetch(url: str, label: Path, read: StartReader, context: Context) -> bytes:
-    """Return the bytes that `read` takes of the file. The connection is closed after them."""
+    """Download a file until `read` stops reading, and return the bytes that it consumed."""
 
     def receive(answer: client.Answer) -> bytes:
         if answer.status != 200:

@@ -16,16 +16,16 @@ RANKS = "tiktoken.model"
 TEMPLATE = "chat_template.jinja"
 NAMED_TEMPLATES = "additional_chat_templates/*.jinja"
 PROCESSOR_TEMPLATE = "chat_template.json"
-"""The older place of a processor's chat template. A tokenizer does not read it."""
+"""The file in which older multimodal processors keep a chat template. Tokenizers ignore it."""
 
 CONFIG = "config.json"
 GENERATION_CONFIG = "generation_config.json"
 PROCESSOR_CONFIG = "processor_config.json"
 ADAPTER_CONFIG = "adapter_config.json"
 MODULES = "modules.json"
-"""sentence-transformers lists here the folders of the modules that follow the model."""
+"""The file in which sentence-transformers lists the folders of its layers, such as pooling."""
 MODULE_CONFIGS = "[0-9]*_*/config.json"
-"""The settings of sentence-transformers' modules. A reranker keeps the ids of yes and no there."""
+"""A glob for the settings of sentence-transformers' layers, which may hold token ids."""
 
 WEIGHTS = "model.safetensors"
 WEIGHTS_INDEX = "model.safetensors.index.json"
@@ -36,7 +36,10 @@ BESIDE_TOKENIZER = (TOKENIZER_CONFIG, SPECIAL_TOKENS, ADDED_TOKENS, TEMPLATE, CO
 """The files that affect how transformers loads the tokenizer in the same folder."""
 
 MAX_FILE_BYTES = 256_000_000
-"""Several times the largest real tokenizer. Parsing a file takes ten times its size in memory."""
+"""The largest tokenizer file that is read, since parsing takes ten times its size in memory.
+
+The largest real ones are several times smaller.
+"""
 
 
 def is_model_settings(name: str) -> bool:

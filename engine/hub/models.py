@@ -21,7 +21,10 @@ from toktui.engine.hub import HUB_PREFIX, client, file_start, model_files
 from toktui.engine.hub.repository import RemoteFile, Repository
 
 StartReaders = Callable[[str], file_start.StartReader | None]
-"""For a file's name, what reads its start, if the rest holds no part of the tokenizer."""
+"""Given a file's name, returns a function that reads the tokenizer from the file's start.
+
+It returns None if the whole file is needed.
+"""
 
 _REFERENCE = re.compile(
     r"(?P<repo>(?:\w[\w.-]*/)?+\w[\w.-]*)(?:/(?P<file>[^@]+))?"
@@ -30,7 +33,7 @@ _REFERENCE = re.compile(
 )
 _OTHER_TOKENIZERS = re.compile(r"(?!mmproj).*(\.gguf|\.model|\.model\.v\w+|\.tiktoken)")
 _COMMIT = re.compile("[0-9a-f]{40}")
-_LONGEST_WAIT_SECONDS = 10  # `toktui.load` has nowhere to show a longer one
+_LONGEST_WAIT_SECONDS = 10  # between retries; `toktui.load` cannot tell the user of a long wait
 
 
 def fetch_tokenizer(
@@ -48,9 +51,9 @@ def fetch_tokenizer(
 
 
 class HubModel:
-    """The files of one commit of `hf:OWNER/NAME[/FILE][@REVISION]`.
+    """The files of one commit of a model on the hub, named as `hf:OWNER/NAME[/FILE][@REVISION]`.
 
-    Offline, that is the commit that was cached last.
+    Without the network, it uses the commit that was cached last.
     """
 
     def __init__(self, reference: str, context: Context) -> None:
@@ -87,7 +90,10 @@ class HubModel:
         raise self.absence("tokenizer", f"toktui reads these files: {choices}.")
 
     def fetch_file(self, name: str, read_start: file_start.StartReader | None) -> Path:
-        """Fetch one tokenizer's file with the settings beside it, or else only the file's start."""
+        """Fetch a tokenizer's file and the settings beside it, and return the file's path.
+
+        With `read_start`, only the start of the file is fetched, and no settings.
+        """
         if name not in self.sizes:
             raise self.absence(f"file {name}", self._naming_a_file() or "Check its name.")
         if read_start and not self._is_cached(name):
@@ -117,7 +123,7 @@ class HubModel:
         return path
 
     def _naming_a_file(self) -> str | None:
-        """A remedy that names one of the model's files, if any may hold a tokenizer."""
+        """Advice for an error, naming a file of the model that may hold a tokenizer, if any."""
         name = min(filter(_OTHER_TOKENIZERS.fullmatch, self.sizes), default=None)
         revision = self._name.removeprefix(self._repo)
         return name and f"Name its file, as in {HUB_PREFIX}{self._repo}/{name}{revision}"
@@ -141,7 +147,7 @@ class HubModel:
         return self._hub_failure or ToktuiError(f"{self._name} has no {subject}.", remedy)
 
     def _download(self, files: list[RemoteFile], show_progress: bool) -> None:
-        # Every command imports this module, and few of them download.
+        # Imported here for start-up time: every command loads this module, and few download.
         from toktui.engine.hub.download import transfers
         from toktui.engine.hub.download.plan import Target
         from toktui.engine.hub.download.transfer import Transfer
@@ -194,7 +200,7 @@ class HubModel:
                 self._link_to_blob(file)
 
     def _ask_hub(self, repo: str) -> None:
-        # If the hub is down, what is cached serves at once.
+        # If the model is cached, do not wait to retry a failed request, and use the cache.
         longest_wait = 0 if self._commit else _LONGEST_WAIT_SECONDS
         try:
             pinned = Repository(repo, "model", self._revision, longest_wait).pinned(self._context)
@@ -208,7 +214,7 @@ class HubModel:
 
     @property
     def _listing_file(self) -> Path:
-        """Where toktui lists the commit's files, so that it can tell offline which are missing."""
+        """The file in which toktui saves the commit's list of files, for use when offline."""
         return self._cache / ".toktui" / f"{self._commit}.json"
 
     def _remember_commit(self) -> None:

@@ -1,6 +1,7 @@
-"""The dataset `ntrex`: the same 1,997 sentences of news in 128 languages.
+"""Downloads the dataset `ntrex`: the same 1,997 sentences of news in 128 languages.
 
-Its files come from one commit, and each is checked against the SHA-256 in `ntrex.sha256`.
+The files come from one commit, and each is checked against its SHA-256 in `ntrex.sha256`. A `spec`
+is the name as the user typed it: `ntrex`, or `ntrex:eng,hin,tam` for some languages.
 """
 
 import hashlib

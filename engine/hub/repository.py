@@ -30,11 +30,13 @@ class RemoteFile:
 
 @dataclass(frozen=True)
 class Repository:
+    """A dataset's or a model's repository on the Hugging Face hub, at one revision."""
+
     name: str
     kind: Literal["dataset", "model"]
     revision: str = "main"
     longest_wait: float = LONGEST_WAIT_SECONDS
-    """A look-up fails rather than wait longer than this for its next attempt."""
+    """The most seconds to wait before retrying a request. If more are needed, it fails."""
 
     def file_url(self, path: str) -> str:
         kind = "datasets/" if self.kind == "dataset" else ""
@@ -56,7 +58,7 @@ class Repository:
     def files(
         self, context: Context, folder: str = "", *, recursive: bool = False
     ) -> Iterator[RemoteFile]:
-        """The files in a folder. One request lists up to a thousand, and is made when needed."""
+        """Yield the files in a folder. Each page of up to a thousand is requested when needed."""
         url = f"{self._api_url('tree')}/{quote(folder, safe='')}".rstrip("/")
         subject = f"{self.name}/{folder}".rstrip("/")
         query: str | None = f"recursive={str(recursive).lower()}"
@@ -64,7 +66,7 @@ class Repository:
             back_off = BackOff(subject, context, self.longest_wait)
             files, next_page = _look_up(f"{url}?{query}", self._parse_page, back_off, context)
             yield from (file for file in files if _stays_inside(file.path))
-            # Only the query is taken, because a mirror may link to the hub that it stands in for.
+            # Use only the query of the next page's link, because a mirror may link to the real hub.
             query = next_page and urlsplit(next_page).query
 
     @property

@@ -1,4 +1,4 @@
-"""Retrying failed requests: which failures may pass, how long to wait, and the messages."""
+"""Retries failed HTTP requests: which failures are temporary, how long to wait, what to say."""
 
 import math
 import re
@@ -21,7 +21,7 @@ _RAISE_THE_LIMIT = f"An account has higher limits: {_LOG_IN}."
 
 
 class Transient(Exception):
-    """A failure that may pass. `wait` is how long the server asked to be left alone."""
+    """A failure that is worth retrying. `wait` is how many seconds the server asked us to wait."""
 
     def __init__(self, reason: str, wait: float = 0.0, *, is_rate_limit: bool = False) -> None:
         super().__init__(reason)
@@ -61,7 +61,7 @@ class BackOff:
         self._context.sleep(seconds)
 
     def _tell(self, failure: Transient, seconds: float) -> None:
-        """Note the wait. The text omits file and seconds, so that parallel waits give one note."""
+        """Tell the user of the wait. No file is named, so that parallel waits give one note."""
         if seconds <= BACK_OFF_SECONDS[-1]:
             text = f"Trying again: {failure}."
         else:
@@ -74,7 +74,7 @@ class BackOff:
 
 
 def raise_for_status(status: int, headers: Mapping[str, str], subject: str) -> NoReturn:
-    """Raise `Transient` for an HTTP status that may pass, or else explain it."""
+    """Raise `Transient` for an HTTP status that is worth retrying, or else a `ToktuiError`."""
     message = headers.get("X-Error-Message", "").strip().rstrip(".")[:400]
     answer = f"HTTP {status}: {message}" if message else f"HTTP {status}"
     if status == 429:
@@ -100,7 +100,7 @@ def raise_for_status(status: int, headers: Mapping[str, str], subject: str) -> N
 
 @contextmanager
 def explaining_connection() -> Iterator[None]:
-    """Raise an HTTP library's error as `Transient` or `ToktuiError`, named by its root cause."""
+    """Convert an HTTP library's error to a `Transient` or `ToktuiError` with the root cause."""
     try:
         yield
     except ToktuiError:

@@ -1,8 +1,8 @@
-"""Checkpoints, which let `--resume` go on with a pass that was stopped or killed.
+"""Checkpoints, which let `--resume` continue a job that was stopped or killed.
 
-A checkpoint is one record in the hidden folder of the pass's output. It says what the pass was
-given and how far it has come, and may refer to other files in that folder. Counting and encoding
-each add their own fields to it.
+A pass is one reading of a whole corpus. A checkpoint is a small file that is kept in a hidden
+folder with the pass's unfinished output. It records the pass's inputs and how far it has read, and
+may refer to other files in that folder. Counting words and encoding each add their own fields.
 """
 
 from collections.abc import Iterator, Mapping
@@ -20,7 +20,7 @@ from toktui.engine.sources import Corpus
 class Checkpoint(Protocol):
     @property
     def inputs(self) -> Mapping[str, str]:
-        """A description of each thing that decides the output, by the name that users know."""
+        """Maps a name for messages to a description of each input that affects the output."""
 
     @property
     def position(self) -> Position: ...
@@ -72,7 +72,10 @@ def resumable(
     context: Context,
     *reads: str,
 ) -> Iterator[Checkpoints[OwnCheckpoint]]:
-    """Open the output of a pass over `corpus`. `reads` are any other files that the pass reads."""
+    """Open the output of a pass over `corpus`, and yield the object that keeps its checkpoint.
+
+    `reads` are any other files that the pass reads, which the output must not replace.
+    """
     if output.resume:
         refuse_pipe(corpus)
     checkpoints = None

@@ -1,4 +1,4 @@
-"""A connection to Ray, and tasks that run on it and stop when the job does."""
+"""Connects to a Ray cluster or starts a local one, and runs tasks that end when the job does."""
 
 import logging
 import os
@@ -28,7 +28,7 @@ Ref = Any  # a ray.ObjectRef
 
 LOOPBACK = "127.0.0.1"
 TESTED_RELEASE = "2.61"
-"""`contained` patches Ray's private parts, so no other release may start a node."""
+"""The only release of Ray with which toktui starts a node, as `contained` patches its internals."""
 
 _INSTALL = f"pip install 'ray=={TESTED_RELEASE}.*'"
 _POLL_SECONDS = 0.1
@@ -39,7 +39,8 @@ _QUIET = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # else `uv run` has the working folder uploaded
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
-# Despite its name, this works on Linux too: Ray binds to loopback and seeks no outer address.
+# Despite its name, this variable works on Linux too. It makes Ray bind to loopback, and not look up
+# the machine's external address.
 _ONLY_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 
@@ -115,7 +116,8 @@ def connect(address: str, context: Context, threads: int = 0) -> Iterator[Cluste
     done = threading.Event()
 
     def hold() -> None:
-        # On Linux, Ray's processes die with the thread that started them, so this one stays.
+        # On Linux, Ray's processes die with the thread that started them, so this thread keeps
+        # running until the connection is closed.
         try:
             with _session(address, threads):
                 ready.set_result(None)
@@ -176,7 +178,10 @@ def _local_token() -> str:
 
 @contextmanager
 def contained() -> Iterator[dict[str, Any]]:
-    """While inside, a Ray node started with these settings contacts nothing but loopback."""
+    """Yield settings for `ray.init` that start a node which contacts nothing but loopback.
+
+    The node must be started inside the block, where Ray's environment and internals are patched.
+    """
     from unittest.mock import patch
 
     with _environment(_QUIET | _ONLY_LOOPBACK):
@@ -187,7 +192,8 @@ def contained() -> Iterator[dict[str, Any]]:
             raise ToktuiError(cause, f"Run {_INSTALL}, or start a cluster and give its address.")
         from ray._private import accelerators, node, ray_constants
 
-        # A stated number of each accelerator spares their detection, which may ask the cloud.
+        # Declare zero of each accelerator. Otherwise Ray detects them, which may contact a cloud
+        # provider's services.
         absent = dict.fromkeys(set(accelerators.get_all_accelerator_resource_names()) - {"GPU"}, 0)
         # With the dashboard and usage reports both off, Ray still starts the dashboard's process,
         # which asks three cloud metadata addresses where it runs. No setting prevents that.
@@ -270,7 +276,7 @@ def for_workers(corpus: Corpus) -> Corpus:
 
 
 def check_worker(task: Corpus, version: str) -> None:
-    """On a worker: refuse to go on unless it has the driver's code and files."""
+    """Raise unless this Ray worker has the same toktui version and files as the main process."""
     node = socket.gethostname()
     if version != _core.__version__:
         cause = f"The Ray node {node} has toktui {_core.__version__}, not {version}."

@@ -1,4 +1,4 @@
-"""What `--ray` asks of a pass. Without that option, the code for Ray is never imported."""
+"""Handles the `--ray` option, so that the code for Ray is imported only if that option is given."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,7 +24,10 @@ def check_ray(resources: Resources, limits: Limits) -> None:
 def cluster_if_asked(
     resources: Resources, corpora: Sequence[Corpus], context: Context
 ) -> Iterator["Cluster | None"]:
-    """Connect to Ray, unless there is no `--ray` or the corpora hold only counts files."""
+    """Yield a connection to Ray, or None without `--ray` or if there is no text to read.
+
+    There is no text if every source is a file of saved word counts.
+    """
     if not (resources.ray and any(corpus.files for corpus in corpora)):
         yield None
         return

@@ -1,4 +1,8 @@
-"""A pass over a corpus: every batch goes to one function, part by part."""
+"""A pass: one reading of a corpus, which gives every batch of documents to one function.
+
+A corpus may be divided into parts, which are read one after another. Between two parts the caller
+can save a checkpoint. On a Ray cluster, each part is divided further into tasks.
+"""
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -57,10 +61,10 @@ Consume = Callable[[LocatedBatch], object]
 """Does a pass's work on one batch, and keeps the results itself. Many threads call it at once."""
 
 FinishedTasks = Iterable[tuple[Corpus, ReadSummary]]
-"""The tasks into which a cluster divided one part, as each finishes, with what it read."""
+"""The tasks of one part, in the order in which they finish, each with a summary of its text."""
 
 Remote = Callable[[Sequence[Corpus]], Iterable[FinishedTasks]]
-"""Does a pass's work on a cluster, and yields the tasks of each part that it is given.
+"""A function that processes parts on a cluster, and yields the finished tasks of each part.
 
 A part's results must be on this machine once all its tasks have been yielded.
 """
@@ -93,7 +97,7 @@ class Pass:
         self.threads = usable_threads(threads)
         self.position = Position()
         self.resumed_bytes = 0
-        """The text that an earlier run had read before its checkpoint."""
+        """The bytes of text that had been read before the checkpoint that this pass resumes."""
         self._corpus, self._context = corpus, context
         self._on_progress = on_progress or Pass.report_bytes
         self._progress_lock = threading.Lock()
@@ -131,7 +135,10 @@ class Pass:
         remote: Remote | None = None,
         after_part: Callable[[Position], object] = id,
     ) -> ReadSummary:
-        """Read from `start` to the end. No work is under way while `after_part` runs."""
+        """Give each batch from `start` on to `consume`, or have `remote` process the parts.
+
+        `after_part` is called after each part, while no batch is being processed.
+        """
         start = start or Position()
         self.resumed_bytes = start.summary.read.text_bytes
         self._move_to(start)
@@ -206,7 +213,10 @@ class Pass:
 
 
 def files_read(corpus: Corpus) -> list[str]:
-    """The paths that no output may replace. Standard input may be redirected from a file."""
+    """The paths of all the corpus's files, so that no output overwrites one.
+
+    Standard input is included, because it may be redirected from a file.
+    """
     held_out = corpus.held_out.files if corpus.held_out else ()
     files = (*corpus.files, *corpus.counts, *held_out)
     return ["/dev/stdin" if file.path == STDIN else file.path for file in files]

@@ -1,4 +1,8 @@
-"""How many more tokens a pruned tokenizer takes, on held-out text or else on the counted words."""
+"""Measures the cost of pruning: how many more tokens the same text takes afterwards.
+
+The cost is measured on held-out text, which played no part in choosing the tokens. A source without
+such text is measured on the word counts that chose them.
+"""
 
 import operator
 import threading
@@ -24,7 +28,7 @@ _POINTS_PER_DOUBLING = 4
 
 @dataclass(frozen=True)
 class Trial:
-    """One text, encoded with the tokenizer before and after pruning."""
+    """The token counts of one text, `before` and `after` pruning."""
 
     uses: Sequence[float]
     """How often each id occurs before pruning."""
@@ -33,11 +37,11 @@ class Trial:
     text_bytes: int
     held_out: bool
     dropped: int = 0
-    """Held-out documents that were left out, because they had been seen."""
+    """How many held-out documents were left out, because the tokenizer had learned from them."""
 
     @classmethod
     def mixed(cls, trials: Sequence[Self], shares: Sequence[float]) -> Self:
-        """Scale the texts to their shares, as `--mix` does, and add them up."""
+        """Add up several sources' trials, each scaled so that its bytes make up its share."""
         total = sum(trial.text_bytes for trial in trials)
         pairs = zip(trials, shares, strict=True)
         scales = [share * total / trial.text_bytes for trial, share in pairs]
@@ -72,7 +76,7 @@ def count_uses(vocabulary: Vocabulary, counter: _core.Counter, context: Context)
 
 @dataclass(frozen=True)
 class CostMeter:
-    """Counts the tokens that a tokenizer and its pruning need for the same text."""
+    """Counts the tokens that the same text takes with a tokenizer and with its pruned version."""
 
     base: Vocabulary
     pruned: Vocabulary
@@ -101,7 +105,7 @@ class CostMeter:
         return Trial(uses, sum(uses), sum(after), text_bytes, held_out=False)
 
     def _on_text(self, corpus: Corpus, limits: Limits, seen: Seen) -> Trial:
-        """Measure the documents of a text that are not in `seen`. There may be none."""
+        """Measure a corpus, skipping the documents in `seen`. The result may cover no text."""
         base, pruned = (Scorer(each, self.context.stop) for each in (self.base, self.pruned))
         lock = threading.Lock()
         trial = Trial([0] * self.base.size, 0, 0, 0, held_out=True)
@@ -120,7 +124,8 @@ class CostMeter:
                     dropped=trial.dropped + sum(is_seen[located.batch.continues :]),
                 )
 
-        # Counting has told of the faults in files that hold both kinds of document.
+        # With --holdout these files were also read for counting, which has already given their
+        # warnings.
         context = self.context.muted() if corpus.is_holdout else self.context
         with Pass(corpus, self.base.splitter, context, limits, self.threads) as text:
             text.run(encode)
@@ -130,7 +135,10 @@ class CostMeter:
 def cost_curve(
     graph: TokenGraph, order: Sequence[int], trial: Trial, size: int
 ) -> tuple[tuple[int, float], ...]:
-    """Estimate the cost at sizes in even ratios around `size`, whose own cost is measured."""
+    """Return (size, cost) points, four for each doubling of the vocabulary's size.
+
+    The cost at `size` is measured. The others are estimated from `order`, the order of removal.
+    """
     extra = [0.0, *graph.extra_tokens(order, trial.uses)]
     least = graph.size - len(order)
     steps = (round(size * 2 ** (step / _POINTS_PER_DOUBLING)) for step in range(-64, 64))

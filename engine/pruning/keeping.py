@@ -1,4 +1,4 @@
-"""The tokens that a model needs, whatever the text uses."""
+"""Finds the tokens that pruning should keep because the model needs them, even if no text does."""
 
 import re
 from contextlib import suppress
@@ -11,7 +11,7 @@ _TEMPLATE_SYNTAX = re.compile(r"\{[{%#]-?|-?[}%#]\}|['\"]")
 
 
 def fixed_ids(vocabulary: Vocabulary) -> set[int]:
-    """The ids that must stay: added tokens, and those that a role or the configuration names."""
+    """The ids that must stay: added tokens, bos, eos and the like, and any the settings name."""
     fixed = {*vocabulary.named.values(), vocabulary.model.fallback.unknown_id}
     texts = (*vocabulary.config.token_texts, *vocabulary.roles.values())
     fixed |= {vocabulary.ranks.get(text.encode()) for text in texts}
@@ -22,7 +22,7 @@ def fixed_ids(vocabulary: Vocabulary) -> set[int]:
 
 
 def chat_ids(vocabulary: Vocabulary) -> set[int]:
-    """The tokens that the chat template writes. The model knows its turns only by these ids."""
+    """The ids of the chat template's fixed text, by which the model recognises each turn."""
     if vocabulary.chat_template is None:
         return set()
     encoder = vocabulary.encoder.allow(list(vocabulary.specials))

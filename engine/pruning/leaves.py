@@ -16,7 +16,7 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 @dataclass(frozen=True)
 class TokenGraph:
     pieces: dict[int, Sequence[int]]
-    """What spells each token once it is gone. The tokens of the alphabet have no entry."""
+    """For each token, the ids that replace it if it is removed. The alphabet has no entries."""
     fixed: frozenset[int]
     """The ids that stay whatever their use."""
     gaps: tuple[int, ...]
@@ -31,7 +31,7 @@ class TokenGraph:
         return cls(pieces, frozenset(fixed), tuple(gaps), vocabulary.size)
 
     def removal_order(self, uses: Sequence[float], favoured: Collection[int] = ()) -> list[int]:
-        """Every id that can go, the least used leaf first, and of equals the highest id.
+        """List the ids that can be removed: the least used leaf first, and in a tie the highest id.
 
         The `favoured` ids go only when no other leaf is left.
         """

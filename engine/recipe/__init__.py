@@ -1,1 +1,1 @@
-"""What the user asks for: the table of options, and the recipes that they make."""
+"""The options that users give, and recipes: the sources and options of a training or a pruning."""

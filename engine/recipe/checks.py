@@ -1,4 +1,4 @@
-"""How a wrong option is reported: by its flag, with the remedy."""
+"""Builds the errors for invalid options. Each names the option's flag and says what to do."""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""The entries of `--forbid`: texts, regexes, and files of them."""
+"""Parses the values of `--forbid`, which leaves the words that match them out of training.
+
+Each value, or entry, is a literal text, `regex:EXPR`, or `@FILE` for a file with an entry on each
+line.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,8 @@
-"""Recipes from flags, form fields or Python keywords, and back to a command line."""
+"""Builds a recipe from flags, form fields or Python keywords, and turns it back into a command.
+
+A recipe is the sources and options of a training. A preset is a named set of defaults, and some
+datasets imply one.
+"""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -52,8 +56,8 @@ def make_recipe(sources: Source | Iterable[Source] = (), **given: Any) -> Recipe
         if name in defaults and name in values:
             values[name] = tuple(dict.fromkeys((*defaults[name], *values[name])))
     recipe = _without_roles_of_none(Recipe(sources=names, preset=preset, **defaults | values))
-    # Not in `Recipe`, since a stored run must open whatever its regex. A tokenizer of characters
-    # does not claim to encode all text.
+    # Check that the user's regex matches all text. `Recipe` does not check this, because a stored
+    # run must open whatever its regex. A character-level tokenizer cannot encode all text anyway.
     if (recipe.pattern or "").startswith(REGEX_PREFIX) and recipe.alphabet == "bytes":
         check_coverage(recipe.regex)
     return recipe
@@ -74,7 +78,7 @@ def source_names(sources: Source | Iterable[Source]) -> tuple[str, ...]:
 
 
 def implied_options(sources: tuple[str, ...]) -> Mapping[str, Any]:
-    """The options of the preset that these sources bring with them."""
+    """The options of the preset that these sources imply, as fineweb-edu implies nanochat."""
     return PRESETS[_implied(IMPLIED_PRESETS, sources) or "none"].options
 
 
@@ -109,7 +113,10 @@ def command_line(recipe: Recipe, command: str = "train") -> str:
 def changed_defaults(
     sources: tuple[str, ...], preset: str | None, base: str | None
 ) -> dict[str, Any]:
-    """The options whose defaults the preset or the sources change. `base` is `Recipe.base`."""
+    """The defaults that the preset or the sources change, by the option's name.
+
+    `base` is the value of `--extend` or `--like`. With one, the preset's pattern does not apply.
+    """
     if preset in (None, "none") and base is None and (size := _implied(IMPLIED_SIZES, sources)):
         return {"vocab_size": size}
     defaults = PRESETS[preset or "none"].options
@@ -127,7 +134,7 @@ def _implied(by_dataset: Mapping[str, Value], sources: tuple[str, ...]) -> Value
 
 
 def _without_roles_of_none(recipe: Recipe) -> Recipe:
-    """Clear each role given as `none`, unless `--special none` made a token of that name."""
+    """Unset `--bos`, `--eos` or `--pad` if it is `none`, unless a special token has that name."""
     for role in ROLES:
         text = getattr(recipe, role) or ""
         if text.strip().lower() != "none" or text in recipe.special:

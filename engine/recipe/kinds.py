@@ -15,6 +15,8 @@ _SWITCH_WORDS = {
 
 
 class ValueKind(NamedTuple):
+    """One type of option value, such as a count or a size, with the functions that handle it."""
+
     read: Callable[[Any], Any]
     """Turns a Python value, or text as it is typed, into the option's value."""
     remedy: str

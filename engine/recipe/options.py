@@ -1,6 +1,7 @@
-"""What an option is. Each is declared once, as a field of a frozen dataclass, with `option`.
+"""Declares options. Each is a field of a frozen dataclass, made with the function `option`.
 
-The flag, the form's row, the Python keyword and the printed command all come from that field.
+The CLI's flag, the row in the app's form, the Python keyword and the printed command are all
+generated from that field.
 """
 
 from collections.abc import Mapping
@@ -57,7 +58,7 @@ class Option:
     def read(self, value: Any) -> Any:
         """Convert a Python value, or text as it is typed (`"500M"`), to the option's type."""
         if self.default is None and self.unset == "none" == value and "none" not in self.choices:
-            return None  # as the help and the form spell the default
+            return None  # the help and the form show this default as "none"
         try:
             return self.kind.read(value)
         except UsageError as error:
@@ -123,7 +124,7 @@ def options_of(*owners: type) -> Mapping[str, Option]:
 
 
 def check_options(value: Any) -> None:
-    """Check each option of a dataclass on its own. Call it first in `__post_init__`."""
+    """Validate each option of a dataclass instance. Call this first in `__post_init__`."""
     owner: type = type(value)
     for name, each in options_of(owner).items():
         each.check(getattr(value, name))

@@ -1,4 +1,8 @@
-"""What a recipe file says about the training that it was exported from."""
+"""What an exported recipe file records about the training that it came from.
+
+A recipe is the sources and options of a training. A fingerprint is a short hash, by which a later
+training can tell whether it had the same inputs and gave the same tokenizer.
+"""
 
 import hashlib
 import os
@@ -11,7 +15,7 @@ FINGERPRINT_DIGITS = 16
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
-    """The file that a recipe came from, and its fingerprints. One written by hand has none."""
+    """The path of a recipe file, and its fingerprints. A file written by hand has none."""
 
     file: Path
     sources: Mapping[str, str] = field(default_factory=dict)
@@ -19,7 +23,7 @@ class Origin:
     toktui: str = ""
     """The version that exported the file."""
     options: str = ""
-    """The fingerprint of the options. If it no longer fits, the recipe was changed on purpose."""
+    """The fingerprint of the options as exported. A mismatch means that they were changed."""
     result: str = ""
     """The fingerprint of the run's tokenizer."""
 

@@ -1,4 +1,4 @@
-"""Presets: the defaults for a new chat model, and those that train what another tool would."""
+"""Presets, which are named sets of defaults: for a new chat model, or to imitate another tool."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from toktui.engine.tokenizer.models import Matching
 class Preset:
     description: str
     options: Mapping[str, Any] = field(default_factory=dict)
-    """Recipe fields that differ from the plain defaults. A user's tokens are added to these."""
+    """The options that this preset changes. Tokens that the user gives are added to its own."""
     specials: tuple[str, ...] = NANOCHAT_SPECIALS
     specials_first: bool = False
     """Whether the special tokens take the first ids, if the alphabet is of characters."""

@@ -1,4 +1,4 @@
-"""The recipe of a pruning: which text decides, and how many ids are kept."""
+"""The options of `toktui prune`: the text that decides which tokens stay, and how many do."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -35,7 +35,10 @@ class PruningRecipe(TextSelection):
 
 
 def make_pruning_recipe(sources: Source | Iterable[Source], **given: Any) -> PruningRecipe:
-    """Apply options, as values or as typed. Options of `Resources` are ignored."""
+    """Build a pruning recipe. Each option is a Python value, or text as a user would type it.
+
+    The options of `Resources`, such as `threads`, are accepted and ignored.
+    """
     for name in sorted(given.keys() - options_of(PruningRecipe, Resources).keys()):
         remedy = f"Choose from {', '.join(options_of(PruningRecipe))}."
         raise UsageError(f"Pruning has no option {name!r}.", remedy, name)

@@ -1,4 +1,4 @@
-"""How sources are read, and how much of them."""
+"""The options that say how source files are read, and how much of them."""
 
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
@@ -64,7 +64,7 @@ class ReadOptions:
 
     @property
     def digest_text(self) -> str:
-        """The options as stored digests include them, so this wording must never change."""
+        """These options as text for hashing. The hashes are stored, so it must never change."""
         return describe("ReadOptions", **self.reading_record())
 
     @property
@@ -72,7 +72,10 @@ class ReadOptions:
         return self.text_separator.encode()
 
     def reading_record(self) -> dict[str, Any]:
-        """These options as JSON. One added after the first release is there only if it is set."""
+        """These options as a dict for JSON.
+
+        Options that the first release lacked appear only if set, so that stored hashes still match.
+        """
         record = {
             each.name: getattr(self, each.name)
             for each in fields(ReadOptions)
@@ -127,5 +130,8 @@ def _is_encoding(name: str) -> bool:
 
 
 def one_or_many(values: tuple[str, ...]) -> str | list[str] | None:
-    """Store a repeatable option as the first release did: one string or null, if that fits."""
+    """Convert a repeatable option for JSON: None, one string, or a list if there are several.
+
+    The first release stored such options as one string or null.
+    """
     return list(values) if len(values) > 1 else next(iter(values), None)

@@ -1,4 +1,4 @@
-"""A recipe: everything that decides what training makes. A recipe that exists is valid."""
+"""A recipe: the sources and options that decide what a training makes, checked on creation."""
 
 from collections.abc import Container
 from dataclasses import dataclass, field
@@ -35,12 +35,12 @@ ROLES = ("bos", "eos", "pad")
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(TextSelection):
-    """The sources and options of a training. `keywords.make_recipe` builds one from a user's."""
+    """The sources and options of a training. Build one from user input with `make_recipe`."""
 
     list_files: tuple[Path, ...] = field(default=(), compare=False, repr=False)
-    """The files that `token` and `forbid` were read from. A run stores only their lines."""
+    """The files that `token` and `forbid` were read from. Only their lines are saved in a run."""
     origin: Origin | None = field(default=None, compare=False, repr=False)
-    """The recipe file that this was read from, which a run does not store either."""
+    """The recipe file that this was read from, if any. It is not saved with the trained run."""
     preset: str | None = option(
         None, CHOICE, "Recipe", "Preset",
         "Start from the defaults for a chat model, or another tool's. Flags override them.",
@@ -96,7 +96,7 @@ class Recipe(TextSelection):
     token_file: tuple[str, ...] = option(
         (), NAMES, "Recipe", "Token file", "A file of tokens to force, one a line.", metavar="FILE"
     )
-    """`make_recipe` moves the lines into `token`, and leaves this empty."""
+    """Always empty in a recipe, because `make_recipe` moves the files' lines into `token`."""
     forbid: tuple[str, ...] = option(
         (), FORBIDDEN, "Recipe", "Forbid",
         "Leave out the words that contain this text or match regex:EXPR. @FILE gives one a line.",
@@ -190,7 +190,7 @@ class Recipe(TextSelection):
 
     @property
     def base(self) -> str | None:
-        """The tokenizer that gives the split and the added tokens: that of `extend` or `like`."""
+        """The tokenizer named by `--extend` or `--like`, which gives the split and added tokens."""
         return self.like if self.extend is None else self.extend
 
     @property
@@ -216,7 +216,7 @@ class Recipe(TextSelection):
 
     @property
     def named_specials(self) -> tuple[str, ...]:
-        """The specials before the reserved ones, in the order of their ids."""
+        """The special tokens in the order of their ids, without the spare ones of `--reserve`."""
         separator = [self.separator_special] if self.alphabet == "bytes" else []
         chat = chatml.SPECIALS if self.chat_template == chatml.NAME else ()
         texts = [*separator, *self.preset_specials, *self.special, *chat, *self.roles.values()]
@@ -228,7 +228,7 @@ class Recipe(TextSelection):
 
     @property
     def special_count(self) -> int:
-        """How many ids follow the merges. `--added-token` takes some of them."""
+        """How many ids follow the merges: special, added and reserved tokens together."""
         return len({*self.named_specials, *self.added_token}) + self.reserve
 
     def specials_beside(self, taken: Container[str]) -> list[str]:

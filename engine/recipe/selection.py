@@ -1,4 +1,4 @@
-"""Which text an operation learns from. The recipes of training and pruning both extend this."""
+"""The options that choose the text to learn from, which training and pruning share."""
 
 import math
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ Selection = TypeVar("Selection", bound="TextSelection")
 
 @dataclass(frozen=True, kw_only=True)
 class TextSelection(ReadOptions, Limits):
-    """The sources, their shares, how they are read, and the text that is held out."""
+    """The sources, their weights, how they are read, and the text set aside for measuring."""
 
     sources: tuple[str, ...] = ()
     mix: tuple[float, ...] = option(
@@ -60,7 +60,7 @@ class TextSelection(ReadOptions, Limits):
 
     @property
     def is_mixture(self) -> bool:
-        """Whether each source is counted apart, to be weighed by its share."""
+        """Whether each source's words are counted separately, and then scaled to its share."""
         return bool(self.mix)
 
     @property

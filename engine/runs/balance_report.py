@@ -1,4 +1,9 @@
-"""What the search of `--balance` did, as a run records it."""
+"""The report of `--balance`, which searches for source weights that treat languages evenly.
+
+It measures on parallel text, which says the same in every language. A language's cost is its number
+of tokens there, relative to a reference language, which is usually English. The dearest language is
+the one with the highest cost. A share is a source's weight in training.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,11 +19,11 @@ class BalanceReport:
     """The parallel text, as it was given."""
     rounds: int
     before: dict[str, int]
-    """Each language's tokens on that text, with the shares that the search began from."""
+    """Each language's token count on the parallel text, with the shares before the search."""
     after: dict[str, int]
-    """Each language's tokens on the parallel text, with the run's finished tokenizer."""
+    """Each language's token count on the parallel text, with the finished tokenizer."""
     short_of_text: tuple[str, ...] = ()
-    """The languages that stay dear because they have too little text to be scaled further."""
+    """The languages whose cost stays high, because they have too little text to scale further."""
 
     @property
     def costs(self) -> tuple["LanguageCosts", "LanguageCosts"]:

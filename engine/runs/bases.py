@@ -1,4 +1,7 @@
-"""A loaded tokenizer as the start of an extension or a pruning, with its lineage up to date."""
+"""Prepares a loaded tokenizer to be extended or pruned, by recording its lineage.
+
+The lineage is the record of which tokenizer a new one was made from.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""How two runs differ: in their recipes, and in their tokens."""
+"""Compares two saved trainings or prunings (runs) by their options and by their tokens."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,8 @@
-"""Cutting a loaded tokenizer to a smaller size, as its recipe would have trained it."""
+"""Cuts a tokenizer to a smaller size, to give what training at that size would have made.
+
+A superword is a token that spans several words. A tokenizer with superwords splits text into
+phrases rather than words.
+"""
 
 from toktui.engine.runs.loaded import Loaded
 from toktui.engine.tokenizer.cutting import cut_to_size

@@ -1,4 +1,8 @@
-"""Which files in a run's folder are that run's own exports."""
+"""Finds the files in a run's folder that were exported from that run.
+
+A run is the saved result of one training or pruning. When it is replaced or deleted, its exports
+are deleted too, and other files are kept.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +22,7 @@ def find_exports(folder: Path) -> tuple[list[Path], list[Path]]:
         return [], []
     if all(path.name in RUN_FILES for path in folder.glob("[!.]*")):
         return [], []
-    from toktui.engine.formats.table import FORMATS  # most trainings replace no exports
+    from toktui.engine.formats.table import FORMATS  # slow to import, and rarely needed
 
     defaults = {folder / each.default_name for each in FORMATS.values()}
     named = set(filter(Path.exists, defaults - {folder / TOKENIZER_FILE}))

@@ -1,4 +1,8 @@
-"""Run folders: naming, saving, listing, renaming and deleting them."""
+"""Run folders: naming, saving, listing, renaming and deleting them.
+
+A run is the saved result of one training or pruning. The name `latest` stands for the run that was
+saved last.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -38,7 +42,7 @@ def named_run_path(name: str) -> Path:
 
 
 def free_run_paths(stem: str) -> Iterator[Path]:
-    """The unused folders among the runs that are named `stem`, `stem-2`, and so on."""
+    """Yield the paths that are free for a new run: `stem`, `stem-2`, `stem-3` and so on."""
     stem = re.sub(r"[^\w+]+", "-", stem).strip("-+")[:60] or "run"
     paths = (runs_folder() / (stem if n == 1 else f"{stem}-{n}") for n in count(1))
     return (path for path in paths if not path.exists())
@@ -66,7 +70,7 @@ def check_not_of_a_run(path: Path) -> None:
 
 @contextmanager
 def writing_run(path: Path, context: Context, force: bool, reads: Reads) -> Iterator[Staged]:
-    """Open a run's folder for its files, and make the run `latest` when the block ends.
+    """Yield the place to write a run's files. When the block ends, the run becomes `latest`.
 
     If this replaces a run, that run's exports are deleted, because they have the old ids.
     """

@@ -1,4 +1,4 @@
-"""What a training kept out of its text, as its summary tells it."""
+"""A record of the text that a training set aside for measuring, to show in its summary."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""A tokenizer and where it came from. It is apart from `loading`, which is slow to import."""
+"""A loaded tokenizer, with where it came from.
+
+This is separate from `loading`, which is slow to import. TOKENIZER is the argument by which a user
+names a tokenizer: a path, a run's name, a built-in name such as gpt2, or `hf:OWNER/NAME`. A run is
+the saved result of one training or pruning.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -42,14 +47,17 @@ class Loaded:
 
     @property
     def seen(self) -> "Seen":
-        """The record of the tokenizer's training text. Only a run has one."""
+        """The hashes of the text that the tokenizer was trained on. Only a run knows them."""
         from toktui.engine.runs.seen import Seen
 
         return self.run.seen if self.run else Seen.not_known()
 
     @property
     def reference(self) -> str:
-        """The TOKENIZER in a form that means the same in any folder, and after the next run."""
+        """A name or absolute path for this tokenizer that is safe to store.
+
+        It depends neither on the working folder nor on which run is `latest`.
+        """
         # An unsaved run does not own its name, so another run may take it.
         if self.run and self.path is None:
             return f"{self.label} (not saved)"

@@ -1,4 +1,9 @@
-"""From any TOKENIZER (a run, a path, a baseline, a model on the hub) to a vocabulary."""
+"""Finds and loads the tokenizer that a user names.
+
+TOKENIZER is the argument by which a user names a tokenizer: a path, a run's name, a built-in name
+such as gpt2, or `hf:OWNER/NAME`. The built-in names are OpenAI's tokenizers, called baselines. A
+run is the saved result of one training or pruning.
+"""
 
 import os
 from functools import partial
@@ -27,8 +32,8 @@ def find_tokenizer(spec: str, context: Context, *, is_stored: bool = False) -> P
     """Return the file or folder that a TOKENIZER names, or None for a baseline, which has neither.
 
     A path wins over a name. A model on the hub is fetched, unless the context is offline.
-    `is_stored` says that `spec` comes from a record. Records hold absolute paths, so anything
-    else there is a name, whatever lies in the current folder.
+    `is_stored` says that toktui saved `spec` earlier. It saves paths as absolute, so anything
+    else is then taken as a name, even if the current folder has a file of that name.
     """
     given = user_path(spec)
     # `Path.exists` would raise for a name that is too long.
@@ -58,11 +63,12 @@ def load_tokenizer(
     decode_only: bool = False,
     stages_only: bool = False,
 ) -> Loaded:
-    """Load a TOKENIZER, unless it is loaded already. Notices go to the result and the context.
+    """Load a TOKENIZER, unless it is loaded already.
 
-    `pattern` is for formats that store none. With `decode_only` no pattern is needed, and warnings
-    about encoding are left out. `stages_only` is for `--like`, which learns tokens of its own and
-    checks `pattern` itself.
+    `pattern` is the split pattern for a format that stores none. With `decode_only` no pattern is
+    needed, and warnings about encoding are left out. `stages_only` also leaves them out: it is for
+    `--like`, which takes the tokenizer's split but not its tokens. Warnings and notes are added
+    both to the result and to the context.
     """
     context = context or Context()
     regex = None if pattern is None else resolve_pattern(pattern)

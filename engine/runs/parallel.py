@@ -1,4 +1,7 @@
-"""Parallel text, which says the same in several languages, and what each language costs in it."""
+"""Parallel text, which says the same in several languages, and what each language costs in it.
+
+A language's cost is the number of tokens that it takes, relative to a reference language.
+"""
 
 import os
 import re
@@ -30,7 +33,7 @@ class LanguageCosts:
     """How many tokens one tokenizer needs for each language of a parallel text."""
 
     tokens: Mapping[str, int | None]
-    """None for a language that the tokenizer cannot encode, or turns into `[UNK]`."""
+    """Each language's token count. None if its text cannot be encoded, or too much is `[UNK]`."""
 
     @cached_property
     def reference(self) -> str | None:
@@ -47,7 +50,7 @@ class LanguageCosts:
 
     @property
     def worst_language(self) -> str:
-        """The dearest language. One that cannot be encoded is dearer than any other."""
+        """The language with the most tokens. One that cannot be encoded counts as the worst."""
         return max(self.tokens, key=lambda name: self.tokens[name] or float("inf"))
 
     @property

@@ -1,4 +1,8 @@
-"""Where runs and their files are. Loading any tokenizer asks this, so it imports little."""
+"""The paths of runs and their files.
+
+A run is the saved result of one training or pruning. This module imports little, because loading
+any tokenizer uses it.
+"""
 
 import re
 from contextlib import suppress

@@ -10,7 +10,7 @@ from toktui.engine.base.units import format_count, plural
 @dataclass(frozen=True, kw_only=True)
 class PruningReport(Tabular):
     base: str
-    """The TOKENIZER that was pruned."""
+    """The name or path of the tokenizer that was pruned."""
     base_size: int
     removed: int
     cost: float
@@ -18,13 +18,13 @@ class PruningReport(Tabular):
     held_out: bool
     """False if some of the cost was measured on the text that chose the tokens."""
     dropped: int = 0
-    """Held-out documents that were not measured, because this pruning or its base had read them."""
+    """How many held-out documents were skipped, as this pruning or its base had read them."""
     tokens_before: int
     tokens_after: int
     parameters_saved: int | None
     """None unless the tokenizer came with a model's `config.json`."""
     curve: tuple[tuple[int, float], ...] = field(repr=False)
-    """Sizes, from the smallest possible, each with an estimate of its cost."""
+    """Pairs of a vocabulary size and its estimated cost, from the smallest size possible."""
 
     def record(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(PruningReport)}
@@ -40,7 +40,7 @@ class PruningReport(Tabular):
         ]
 
     def facts(self, *, other_sizes: bool = False) -> list[tuple[str, str]]:
-        """The rows of a summary. `other_sizes` adds other sizes' costs, in place of a plot."""
+        """Labels and values for a summary. `other_sizes` adds a row of costs at other sizes."""
         text = "held-out text" if self.held_out else "the text that chose them"
         change = f"{abs(self.cost):.2%} {'fewer' if self.cost < 0 else 'more'} tokens"
         counts = f"{self.tokens_before:,} to {self.tokens_after:,}"
@@ -57,7 +57,7 @@ class PruningReport(Tabular):
         ]
 
     def _other_sizes(self) -> str:
-        """The points of the curve at a quarter, a half and twice the size."""
+        """Describe the estimated cost at a quarter, a half and twice the pruned size."""
         sizes = {round((self.base_size - self.removed) * factor) for factor in (0.25, 0.5, 2)}
         points = [point for point in self.curve[:-1] if point[0] in sizes]
         return ", ".join(f"about {cost:.1%} at {size:,}" for size, cost in points)

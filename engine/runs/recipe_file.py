@@ -1,4 +1,8 @@
-"""A recipe as a TOML file, which people edit and keep in git."""
+"""Reads and writes a recipe, the sources and options of a training, as a TOML file.
+
+People edit these files and keep them in git. An exported one also has fingerprints (short hashes)
+of its sources, options and tokenizer, which `Origin` holds.
+"""
 
 import difflib
 import json
@@ -39,7 +43,7 @@ _RIVALS = (
     ("mix", "temperature"),
     ("extend", "like"),
 )
-"""Options that exclude each other. A flag for one also takes the other out of the file."""
+"""Pairs of options that exclude each other. A flag for either overrides both in the file."""
 _MOST_BYTES = 64_000_000
 _WIDTH = 100
 
@@ -67,7 +71,7 @@ def parse_recipe(
     for rivals in _RIVALS:
         if overrides.keys() & rivals:
             options = {name: value for name, value in options.items() if name not in rivals}
-    if sources:  # the shares belong to the sources that they stood beside
+    if sources:  # the file's shares apply only to the file's own sources
         options.pop("mix", None)
     if not (sources or own_sources):
         raise UsageError(f"{path} names no sources.", 'Add a line such as sources = ["corpus"].')
@@ -103,7 +107,10 @@ def result_fingerprint(vocabulary: Vocabulary) -> str:
 
 
 def options_fingerprint(recipe: Recipe, sources: Mapping[str, str]) -> str:
-    """A digest of a recipe that is the same wherever its files lie. `sources` is `Origin`'s."""
+    """A hash of a recipe that does not depend on where its files are.
+
+    `sources` has the fingerprint of each source's content, by `source_key`.
+    """
     named = [sources.get(source_key(each)) or _last_name(each) for each in recipe.sources]
     options = _with_paths(changed_options(recipe), _last_name)
     return fingerprint(json.dumps([named, options], sort_keys=True).encode())
@@ -130,7 +137,7 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
 
 
 def _interpret(document: Mapping[str, Any], path: Path) -> tuple[list[str], dict[str, Any], Origin]:
-    """Return the sources, the options and the origin. Paths then start from the working folder."""
+    """Return a parsed file's sources, options and origin, with paths joined to its folder."""
     options = _with_known_keys(document, [*options_of(Recipe), "sources", "made"])
     made = options.pop("made", {})
     if not (isinstance(made, dict) and all(isinstance(each, str) for each in made.values())):
@@ -174,7 +181,7 @@ def _share(entry: Mapping[str, Any]) -> str:
 
 
 def _with_known_keys(table: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
-    """Spell the keys as Python's keywords are spelled, and refuse one that is not `known`."""
+    """Normalise keys, as `--Vocab-Size` to `vocab_size`, and refuse any that is not `known`."""
     found = {}
     for key, value in table.items():
         name = key.strip().lower().lstrip("-").replace("-", "_")
@@ -240,10 +247,14 @@ def _locate(name: str, folder: Path, *, is_source: bool = False) -> str:
 
 
 def _relative(name: str, folder: Path) -> str:
-    """An absolute path as seen from `folder`. It always has a slash, so that it is not a name."""
+    """Make an absolute path relative to `folder`.
+
+    The result always has a slash, so that it is not mistaken for the name of a dataset or a run.
+    """
     if not Path(name).is_absolute():
         return name
-    # A link among the folders would send `..` astray. The last name stays, as it may be a language.
+    # Resolve links in the folders, or `..` could lead elsewhere. Keep the file's own name, since it
+    # may name the source's language.
     real = Path(name).parent.resolve() / Path(name).name
     relative = Path(os.path.relpath(real, folder)).as_posix()
     return relative if "/" in relative and not relative.startswith("~") else f"./{relative}"

@@ -1,4 +1,8 @@
-"""A run as a value: a trained tokenizer, and how it came about."""
+"""The classes that describe a run, which is the saved result of one training or pruning.
+
+A run's recipe is its sources and options. A mixture is a run in which each source's word counts are
+scaled to a chosen share. A base is a tokenizer that the run extended or pruned.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -51,7 +55,7 @@ class RunFacts:
     created: datetime
     vocab_size: int
     first_merge_id: int
-    """The id that `frequencies` begins with. With `--extend`, the size of the base."""
+    """The id of the first token that this run learned. With `--extend`, the base's size."""
     sources: tuple[SourceReport, ...]
     distinct_words: int
     threads: int
@@ -65,16 +69,16 @@ class RunFacts:
     pruning: PruningReport | None = None
     """Set for a run that `prune` made, which has no merges of its own."""
     held_out: HeldOut | None = None
-    """None for a run that was saved before this was recorded."""
+    """The text that was set aside for measuring. None if an older release saved the run."""
     balance: BalanceReport | None = None
-    """Set for a run that searched its shares. Its recipe has those that it found."""
+    """Set if `--balance` searched for the sources' shares. The recipe then has those it found."""
     source_times: str = ""
-    """A digest of the files' sizes and times, which tells whether they have changed since."""
+    """A hash of the source files' sizes and modification times, to detect later changes."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunSummary(RunFacts):
-    """What a list of runs shows. It leaves out the curves, which are most of `run.json`."""
+    """A run without its memory curve and merge frequencies, which are slow to load."""
 
     path: Path
     recipe: Recipe | PruningRecipe
@@ -92,7 +96,7 @@ class RunSummary(RunFacts):
 
     @property
     def reference(self) -> str:
-        """What to type for this run as a TOKENIZER: its name, unless a path here has that name."""
+        """The run's name, or its path if the name would not lead to it from the current folder."""
         is_named = self.path.parent == runs_folder() and not Path(self.name).exists()
         return self.name if is_named else str(self.path)
 
@@ -113,7 +117,7 @@ class RunSummary(RunFacts):
         return sum(self.seconds.values())
 
     def command_words(self) -> list[str]:
-        """The headless command that makes this run again."""
+        """The words of the command line that makes this run again."""
         if isinstance(self.recipe, Recipe):
             return keywords.command_words(self.recipe)
         assert self.pruning
@@ -123,7 +127,7 @@ class RunSummary(RunFacts):
 @dataclass(frozen=True, kw_only=True)
 class Run(RunSummary):
     memory_curve: tuple[tuple[float, int], ...] = field(repr=False)
-    """Seconds since the start, and bytes of RAM."""
+    """Samples of memory use: the seconds since the start, and the bytes of RAM."""
     frequencies: tuple[int, ...] = field(repr=False)
     """How often each merge's pair occurred when it was chosen."""
 
@@ -138,7 +142,7 @@ class Run(RunSummary):
 
     @cached_property
     def seen(self) -> Seen:
-        """The text that this run and its bases read, if the folder holds a record of that."""
+        """The hashes of the text that this run and its bases learned from, if they were saved."""
         with suppress(OSError, ToktuiError):
             content = (self.path / SEEN_FILE).read_bytes()
             return Seen.loads(content, SEEN_FILE, self.created.timestamp())

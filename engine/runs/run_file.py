@@ -1,4 +1,8 @@
-"""`run.json`, the record of how a run came about."""
+"""Reads and writes `run.json`, which records a run's options, sources and measurements.
+
+A run is the saved result of one training or pruning. Its curves are two long lists: its memory use
+over time, and the frequency of each merge.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
@@ -19,16 +23,16 @@ _FREQUENCIES = b'\n "frequencies": ['
 
 @dataclass(frozen=True, kw_only=True)
 class _RunRecord(RunFacts):
-    """The order of the fields matters at both ends.
+    """The content of `run.json`.
 
-    Readers of a corpus know a run's file by its first field, `created`. The curves come last, so
-    that `load_summary` can stop before them.
+    `created` must come first, because the code that reads a corpus recognises a `run.json` by it.
+    The curves must come last, so that `load_summary` can skip them.
     """
 
     recipe: dict[str, Any]
     """The options by name. Each option checks its own value."""
     base_path: str = ""
-    """Where the first tokenizer of the lineage is on this machine. `toktui.json` never says."""
+    """The local path of the original that was extended or pruned. `toktui.json` omits paths."""
     memory_curve: tuple[tuple[float, int], ...]
     frequencies: tuple[int, ...]
 
@@ -36,8 +40,8 @@ class _RunRecord(RunFacts):
 def _upgrade(record: Record, version: int) -> Record:
     """Write into an old run's recipe the behaviour that was the default up to version 2.
 
-    Then, a mixture's minimum frequency applied to its scaled counts, and every extension could make
-    ASCII tokens.
+    In those versions, `--min-frequency` applied to counts as `--mix` scaled them, and every
+    extension could make tokens that are all ASCII.
     """
     recipe = record["recipe"]
     is_scaled = bool(recipe.get("mix")) and recipe["min_frequency"] > 1
@@ -76,7 +80,7 @@ def load_run(folder: Path) -> Run:
 
 
 def parse_run(content: bytes, folder: Path) -> Run:
-    """The run of a pickled tokenizer, from the content of its `run.json`. No file is read."""
+    """Build a run from the content of its `run.json`, without reading any file."""
     return _run(_FORMAT.loads(content, folder / RUN_FILE), folder)
 
 

@@ -2,6 +2,9 @@
 
 `eval`, `compare`, `tune`, `audit` and the app's mixtures all read held-out text with
 `read_to_score`. Where the sources have none, `tune` sets some aside itself.
+
+Held-out text is text that was kept out of training. A tokenizer has seen a document if it was
+trained on it, and `Records` holds each tokenizer's hashes of such text.
 """
 
 import os
@@ -24,12 +27,17 @@ from toktui.engine.sources import Corpus, Limits, is_own_stream, read_texts, res
 Use = Literal["training", "held-out"]
 
 _MOST_SOURCES = 8
-"""More sources than this get one row, unless they are a mixture: a shell has expanded a glob."""
+"""With more sources than this, as from a shell's glob, they share one row of the results.
+
+Sources that were given separate weights always have a row each.
+"""
 _PEEK_BYTES = 1000
 
 
 @dataclass(frozen=True)
 class ScoredText:
+    """The documents to score on, and whether any tokenizer was trained on them."""
+
     documents: Sequence[str] = field(repr=False)
     dropped: int = 0
     """How many documents were left out, because a tokenizer had seen them."""
@@ -49,10 +57,12 @@ def read_to_score(
 ) -> ScoredText:
     """Read as much of a corpus as `limits` allow, without the documents that are in `records`.
 
-    The seen documents stay if no other would be left, or with `keep_seen`. `seen_by` then says so.
+    Those documents are kept with `keep_seen`, or if no others would be left. The result's `seen_by`
+    then names the tokenizers that have seen them.
     """
     found = screen(corpus, records, context, limits)
-    # The end of a text that proved wholly new stays, so that its figures equal nanochat's.
+    # Drop a last document that the limit cut too short to recognise. Keep it if the records show
+    # that all the text is unseen, so that the figures equal nanochat's.
     if not keep_seen and (found.seen_by or not records):
         found = found.without_stump()
     if not keep_seen and (unseen := found.unseen):
@@ -75,7 +85,7 @@ def require_text(found: ScoredText, corpus: Corpus) -> ScoredText:
 def data_corpora(
     source: str, reading: ReadOptions, sample_mb: float, context: Context, *, each_file: bool
 ) -> list[tuple[str, Corpus]]:
-    """The named texts that one `--data` source gives.
+    """The corpora to score for one `--data` source, each with its name.
 
     With `each_file`, every file is a text. Otherwise the one text is the source's held-out part if
     it has one, or else the whole source.

@@ -22,11 +22,11 @@ _MOST_PLACEHOLDERS = 0.01
 
 @dataclass(frozen=True)
 class Score:
-    """What one tokenizer makes of some documents. It holds no reference to the tokenizer."""
+    """The token counts of some documents with one tokenizer. It does not keep the tokenizer."""
 
     text_bytes: int
     lengths: Sequence[int]
-    """The number of tokens in each document, from which a bootstrap can draw."""
+    """The number of tokens in each document, for bootstrapping confidence intervals."""
     unknown: int = 0
     """How many characters were left out, because no token spells them."""
     is_lossy: bool | None = None
@@ -109,7 +109,7 @@ class Scorer:
         return Score(batch.text_bytes, lengths, 0, checked, kept.tobytes(), placeholders)
 
     def _pieces(self, text: str) -> Iterator[tuple[str, list[int]]]:
-        """Encode a text in pieces of whole lines, since the library needs many times its size."""
+        """Encode a text in pieces of whole lines, to limit the memory that the library uses."""
         start = 0
         while start < len(text):
             if self._stop.is_set():

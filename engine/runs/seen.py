@@ -1,7 +1,8 @@
-"""The record of the text that a tokenizer's ancestry has read.
+"""A record of the text that a tokenizer was trained on, so that scores can leave that text out.
 
-Counting fills it, and counts files, runs, extensions and prunings pass it on. It holds hashes of
-text and no paths, so it stays true when files are moved, added or deleted.
+It is filled while words are counted, saved with word counts and trained tokenizers, and inherited
+by a tokenizer that extends or prunes another. It holds hashes of text and no paths, so it stays
+true when files are moved, added or deleted.
 """
 
 import hashlib
@@ -21,7 +22,7 @@ from toktui.rustbpe import _core
 @dataclass(frozen=True)
 class _Header:
     created: float | None
-    """When the run that owns the file was made. A file copied from another run will not match."""
+    """The creation time of the run that this file belongs to, to detect one from another run."""
     complete: bool
     readings: list[dict[str, Any]]
     crc32: int
@@ -33,7 +34,7 @@ _HEADER_END = b"\0"
 
 @dataclass(eq=False)
 class Seen:
-    """The documents that were read. `Seen()` records that nothing was."""
+    """The hashes of the documents that were read. `Seen()` means that none were."""
 
     documents: _core.Seen = field(default_factory=_core.Seen)
     readings: set[ReadOptions] = field(default_factory=set)
@@ -80,5 +81,5 @@ class Seen:
         raise ToktuiError(f"{name} is damaged.", _FORMAT.remedy)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Ray's workers send their records as pickles."""
+        """Support pickling, which is how Ray's workers send their records back."""
         return self.loads, (self.dumps(), "A worker's record of its text")

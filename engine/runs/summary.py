@@ -1,4 +1,4 @@
-"""A run as labelled facts, for the summary of a command and for the app."""
+"""Describes a finished training or pruning as rows of a label and a text, for the CLI and app."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,1 +1,1 @@
-"""The tokenizer as a value, and what can be learned or derived from that value alone."""
+"""`Vocabulary`, which is a tokenizer in memory, and the operations that need nothing but one."""

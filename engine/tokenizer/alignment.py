@@ -1,4 +1,4 @@
-"""One text as several tokenizers cut it, divided where all of them have a token's edge."""
+"""Lines up the tokens that several tokenizers give one text, to show where they differ."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,10 +11,10 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 
 @dataclass(frozen=True)
 class Stretch:
-    """The shortest piece of the text that begins and ends on an edge of every tokenizer."""
+    """A piece of the text between two consecutive token boundaries that all tokenizers share."""
 
     cuts: tuple[Sequence[TextToken], ...]
-    """Its tokens, for each tokenizer."""
+    """The tokens of this piece, with one sequence for each tokenizer."""
 
     @property
     def differs(self) -> bool:

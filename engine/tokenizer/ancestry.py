@@ -1,4 +1,9 @@
-"""How the ids of an extended or pruned tokenizer map to those of the one that it came from."""
+"""How the ids of an extended or pruned tokenizer map to those of the one that it came from.
+
+The base is the original tokenizer from which this one was made by extending or pruning. The lineage
+is the tokenizer's record of its base, including any tokens that were pruned. A fingerprint is a
+hash of the bytes that each id stands for.
+"""
 
 import hashlib
 from collections.abc import Collection

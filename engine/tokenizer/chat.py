@@ -1,4 +1,4 @@
-"""Conversations as nanochat renders them: ids, and a mask of those that a model should learn."""
+"""Renders conversations in nanochat's format, marking the text that a model is trained to write."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -22,7 +22,10 @@ Message = Mapping[str, Any]
 
 
 class Span(NamedTuple):
-    """Text to encode on its own, or the name of a special token."""
+    """A piece of a conversation: text that is encoded on its own, or one special token.
+
+    `learned` says whether the model is trained to produce it.
+    """
 
     text: str
     learned: bool

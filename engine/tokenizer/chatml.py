@@ -42,4 +42,7 @@ TEMPLATE = """\
 {%- endfor -%}
 {%- if add_generation_prompt -%}{{- '<|im_start|>assistant\\n' -}}{%- endif -%}
 """
-"""Reasoning and tool calls are written as Qwen writes them. `generation` marks what is learned."""
+"""ChatML as a Jinja template, with reasoning and tool calls written as Qwen writes them.
+
+The `generation` blocks mark the text that a model is trained to produce.
+"""

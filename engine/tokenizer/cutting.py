@@ -40,7 +40,7 @@ def cut_to_size(vocabulary: Vocabulary, size: int) -> Vocabulary:
 
 
 def cut_and_renumber(vocabulary: Vocabulary, size: int) -> Vocabulary:
-    """Keep the first tokens learned, of a model whose merges do not follow its ids.
+    """Cut a tokenizer whose merges are not in the order of its ids, keeping the earliest tokens.
 
     Ordinary ids move, so the result is good for measuring, and does not fit the model's weights.
     """
@@ -59,7 +59,7 @@ def cut_and_renumber(vocabulary: Vocabulary, size: int) -> Vocabulary:
 
 
 def smallest_size(vocabulary: Vocabulary) -> int:
-    """The smallest size that keeps the alphabet, the special tokens and an extension's base."""
+    """The smallest size that keeps the alphabet, added tokens, and ids inherited from a base."""
     trailing = trailing_specials(vocabulary)
     fixed = [rank for text, rank in vocabulary.named.items() if text not in trailing]
     fixed += filter(None, vocabulary.model.fallback.byte_ids)

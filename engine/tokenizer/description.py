@@ -1,4 +1,4 @@
-"""Describes a tokenizer's stages in words, for the CLI and the app."""
+"""Describes a tokenizer's normaliser, split, encoding and chat settings, for the CLI and app."""
 
 from toktui.engine.base.display import visible
 from toktui.engine.base.units import plural
@@ -16,7 +16,7 @@ _PREFIXES = {
 
 
 def describe_stages(vocabulary: Vocabulary) -> list[tuple[str, str]]:
-    """A label and a description for each stage that the tokenizer has."""
+    """A label and a description for each of these features that the tokenizer has."""
     stages, template = vocabulary.stages, vocabulary.chat_template
     changes = [
         (stages.normalization or "").upper(),

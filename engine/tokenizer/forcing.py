@@ -1,4 +1,7 @@
-"""Tokens that must exist (`--token`), as ordinary merges that every library reaches."""
+"""Implements `--token`, which forces a text to be one token.
+
+It adds ordinary merges that build the text, so that every library encodes it the same way.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,11 +14,11 @@ from toktui.engine.tokenizer.vocabulary import Vocabulary
 _FEW_PIECES = 64
 
 Join = bytes | tuple[bytes, bytes]
-"""What a merge is looked up by: its token or, where a tokenizer lists its merges, its halves."""
+"""The key of a merge: the token that it makes, or its two halves if merges are listed as pairs."""
 
 
 def forced_word(vocabulary: Vocabulary, text: str) -> bytes:
-    """Return `text` as the one word that this tokenizer splits it into. Merges cannot join two."""
+    """Return `text` as a word in bytes. Raise if the tokenizer splits it into several words."""
     if text in vocabulary.named:
         raise UsageError(f"--token {text!r} is a special or added token.", "Leave it out.", "token")
     words = vocabulary.splitter.split(text)
@@ -31,10 +34,10 @@ def forced_word(vocabulary: Vocabulary, text: str) -> bytes:
 def force_tokens(
     vocabulary: Vocabulary, texts: Sequence[str], size: int, *, ascii_tokens: bool = True
 ) -> Vocabulary:
-    """Make each text one token, within `size` ids. The merges for it replace the last ones.
+    """Add merges that make each text one token, dropping the last learned ones to fit `size` ids.
 
-    They come after all the learned merges, so they change none of those. Without `ascii_tokens`,
-    only a text that is all ASCII gets such tokens.
+    The new merges come after the learned ones, so they do not change how those apply. If
+    `ascii_tokens` is false, a new token may be all ASCII only if its whole text is.
     """
     words = [word for text in texts for word in _spellings(vocabulary, text)]
     kept = min(size, vocabulary.size)
@@ -90,7 +93,8 @@ def _merges_for(
             yield ids[left], ids[right]
             ids[token] = priorities[(left, right) if is_listed else token] = next_id
             next_id += 1
-        # Longest match may cut a word anew, so the real encoder takes over once that is cheap.
+        # With longest match, a new token can change how the whole word is cut, which this loop does
+        # not model. So return once the words are short, and let the caller encode them again.
         if vocabulary.model.matching == "longest" and all(
             len(w.pieces) <= _FEW_PIECES for w in words
         ):
@@ -111,7 +115,7 @@ class _Word:
         return len(self.pieces) > 1 and not (whole_words and self._text in tokens)
 
     def next_halves(self, ascii_tokens: bool) -> tuple[bytes, bytes]:
-        """The leftmost two pieces that keep characters whole, or else the first two."""
+        """The next pair to merge: the leftmost that keeps characters whole, or else the first."""
         pairs: Iterator[tuple[bytes, bytes]] = pairwise(self.pieces)
         if not (ascii_tokens or self._text.isascii()):
             pairs = (halves for halves in pairs if not b"".join(halves).isascii())

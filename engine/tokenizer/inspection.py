@@ -41,7 +41,7 @@ class Token:
 class MergeTree:
     token: Token
     halves: tuple["MergeTree", ...] = ()
-    """The token's two halves. Empty for a letter, a special token, or at the depth limit."""
+    """The trees of the token's two halves. Empty if no merge made it, or at the depth limit."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def unknown_characters(vocabulary: Vocabulary, text: str) -> list[str]:
 
 
 def tokenize(vocabulary: Vocabulary, text: str) -> tuple[TextToken, ...]:
-    """The tokens of a text. A character that cannot be encoded stands among them, with no id."""
+    """Tokenize a text. A character that cannot be encoded becomes a token whose id is None."""
     text = replace_surrogates(text)
     unknown = set(unknown_characters(vocabulary, text))
     if not unknown:
@@ -113,7 +113,10 @@ def _tokenize_known(vocabulary: Vocabulary, text: str) -> Iterator[TextToken]:
 
 
 class Inspector:
-    """Looks up and searches a vocabulary's tokens. `frequencies` come from its run, by id."""
+    """Looks up and searches a vocabulary's tokens.
+
+    `frequencies` gives, by id, how often training saw each merge's pair.
+    """
 
     def __init__(self, vocabulary: Vocabulary, frequencies: Mapping[int, int] | None = None):
         self.vocabulary = vocabulary

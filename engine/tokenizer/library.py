@@ -1,4 +1,8 @@
-"""Hugging Face's `tokenizers`, 0.2x or 1.x: it runs the models that the Rust core does not."""
+"""Wraps Hugging Face's `tokenizers` library, in version 0.2x or 1.x.
+
+It runs the models that toktui's Rust core does not: Unigram, WordPiece and WordLevel. Exports are
+also verified with it.
+"""
 
 import json
 import re
@@ -13,7 +17,7 @@ from toktui.rustbpe import _core
 INSTALL_HINT = "pip install tokenizers"
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_DOCUMENTS_AT_ONCE = 128  # the library cannot be stopped, and takes seconds over a whole batch
+_DOCUMENTS_AT_ONCE = 128  # few, because a call to the library cannot be cancelled
 _ID_CODES = {2: "H", 4: "I"}
 
 
@@ -81,7 +85,7 @@ class Engine:
 
 
 class LibraryEncoder:
-    """The methods of `_core.Encoder`, for a Unigram or WordPiece model."""
+    """An encoder with the interface of `_core.Encoder`, for a model that the library runs."""
 
     def __init__(self, tokenizer_json: str, ids: Iterable[int]) -> None:
         self._engine = Engine(tokenizer_json)
@@ -124,7 +128,10 @@ class LibraryEncoder:
         return results
 
     def _engine_without(self, escape: str) -> Engine:
-        """An engine whose normaliser takes `escape` out, after added tokens have been found."""
+        """An engine that deletes the text `escape`, but only after it has found the added tokens.
+
+        So `escape` inside the text of an added token keeps that token from being matched.
+        """
         if escape not in self._without:
             document = json.loads(self._engine.tokenizer_json)
             removal = {"type": "Replace", "pattern": {"String": escape}, "content": ""}

@@ -1,8 +1,9 @@
-"""Where an extended or pruned tokenizer came from.
+"""The record of where an extended or pruned tokenizer came from.
 
-Its base is the first tokenizer of the chain. Pruning keeps the order of ids and extension adds
-after them, so the base's remaining ids always come first. With the dropped ones, which are stored
-here, the base can be put together again: see `ancestry`.
+A tokenizer may have been extended and pruned several times, and its base is the original at the
+start of that chain. Pruning keeps the order of ids and extending adds ids at the end, so the base's
+remaining tokens always come first. The pruned ones are stored here, so that `ancestry` can rebuild
+the base.
 """
 
 from collections.abc import Mapping
@@ -14,13 +15,13 @@ from pathlib import PureWindowsPath
 @dataclass(frozen=True, kw_only=True)
 class Lineage:
     source: str
-    """The base, as a TOKENIZER: a path, a name or `hf:OWNER/NAME`. Empty if it is not known.
+    """The base's path, name or `hf:OWNER/NAME`. Empty if it is not known.
 
     A path is private to this machine, so only `name` is written with the tokenizer. A run keeps
     the path in its own record.
     """
     fingerprint: str = ""
-    """The base's `ancestry.fingerprint`. Empty if the release that stored this wrote none."""
+    """A hash of the base's tokens. Empty if the release that saved this stored none."""
     size: int
     """How many ids the base has."""
     dropped: Mapping[int, bytes | None] = field(default_factory=dict, repr=False)
@@ -47,5 +48,5 @@ class Lineage:
 
     @cached_property
     def kept(self) -> tuple[int, ...]:
-        """The base's ids that were not dropped. Their order gives their ids in this tokenizer."""
+        """The base's ids that were not dropped. `kept[i]` has the id `i` in this tokenizer."""
         return tuple(old for old in range(self.size) if old not in self.dropped)

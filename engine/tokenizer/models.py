@@ -1,4 +1,8 @@
-"""A tokenizer's model: its ordinary tokens, and the way that it spells a word in them.
+"""The kinds of tokenizer model, such as BPE. A model holds the tokens, and encodes one word.
+
+As in Hugging Face's `tokenizers`, "model" does not mean the language model. The stages are the
+steps before it, which normalise text and split it into words. "The core" is toktui's Rust
+extension.
 
 To add a kind of model, write a class here, add it to `Model`, and store it in `formats/native.py`.
 """
@@ -47,7 +51,7 @@ class _Model(PickledWithoutCaches):
     table: _core.TokenTable = field(default_factory=_core.TokenTable)
     """The ordinary tokens and their merges. The core holds them, and lists them on request."""
     alphabet: Alphabet = "bytes"
-    """What a word is made of before it becomes tokens."""
+    """The units that encoding starts from: bytes or characters."""
 
     @cached_property
     def ranks(self) -> dict[bytes, int]:
@@ -66,9 +70,9 @@ class _CoreModel(_Model):
     name: ClassVar[str] = "BPE"
     is_bpe: ClassVar[bool] = True
     learned_noun: ClassVar[str] = "merge"
-    """What messages call a token that is neither a letter nor an added token."""
+    """The word in messages for a token that is neither in the alphabet nor an added token."""
     keeps_separators: ClassVar[bool] = True
-    """Whether its corpus encoder can put a delimiter exactly where the text had a separator."""
+    """Whether a corpus can be encoded with a delimiter token exactly at each text separator."""
     decodes_each_token_alone: ClassVar[bool] = True
     """Whether a token's text is the same whatever its neighbours are."""
     # Only a `LibraryModel` carries the files that it came from.
@@ -86,7 +90,7 @@ class _CoreModel(_Model):
 
     @cached_property
     def ranks(self) -> dict[bytes, int]:
-        """The id of each ordinary token, except those that only stand in for a byte."""
+        """The id of each ordinary token by its bytes, without fallback tokens such as `<0x41>`."""
         stand_ins = set(self.fallback.byte_ids)
         tokens = enumerate(self.table.tokens)
         return {token: i for i, token in tokens if token is not None and i not in stand_ins}
@@ -140,13 +144,13 @@ class LongestMatch(_CoreModel):
 
 @dataclass(frozen=True, kw_only=True)
 class LibraryModel(_Model):
-    """Unigram, WordPiece or WordLevel. Another library runs it, stages and all."""
+    """A Unigram, WordPiece or WordLevel model. Another library runs it, including its stages."""
 
     matching: LibraryMatching
     tokenizer_json: str = field(repr=False)
-    """The model for Hugging Face's `tokenizers`, which runs it unless there is `sentencepiece`."""
+    """The `tokenizer.json` that Hugging Face's library runs, unless `sentencepiece` is set."""
     sentencepiece: str = field(default="", repr=False)
-    """The SentencePiece file that it came from, in base64. That library then runs it."""
+    """The SentencePiece file that the model came from, in base64. If set, SentencePiece runs it."""
 
     is_bpe: ClassVar[bool] = False
     learned_noun: ClassVar[str] = "longer token"

@@ -27,7 +27,8 @@ DIGIT_GROUPS = ("1", "2", "3", "3r")
 
 _ALIASES = {"cl100k": "gpt4"}
 
-# What a regex of the user's own is tried on. The familiar ones come first, to be named in errors.
+# Characters that a user's own regex must match. The familiar ones come first, so that an error
+# names one of them if it can.
 _SAMPLES = (
     *"aZ7 \n\t\r.'_éЖ中あ한بक—“€😀",
     "\u2764\ufe0f",  # a heart, and the mark that makes it an emoji
@@ -58,9 +59,9 @@ def resolve_pattern(pattern: str, digits: str | None = None) -> str:
 
 @lru_cache(maxsize=16)
 def check_coverage(regex: str) -> None:
-    """Refuse a regex that leaves some class of character unmatched, for a new tokenizer.
+    """Refuse a new tokenizer's regex if it leaves some kind of character unmatched.
 
-    It would train on a text without such characters, and then fail to encode one with them.
+    Training would succeed on text without such characters, but encoding would later fail on them.
     """
     splitter = _core.Splitter(regex)
     if splitter.hand_written:

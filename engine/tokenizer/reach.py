@@ -1,4 +1,4 @@
-"""Whether encoding can ever give a token."""
+"""Finds unreachable tokens, which are in the vocabulary but which encoding never produces."""
 
 from toktui.engine.tokenizer.inspection import Inspector, is_partial
 from toktui.engine.tokenizer.vocabulary import Vocabulary
@@ -13,7 +13,10 @@ def count_unreachable(vocabulary: Vocabulary) -> int | None:
 
 
 def is_unreachable(vocabulary: Vocabulary, token_id: int) -> bool:
-    """Whether a token of whole characters encodes to others, both alone and within a phrase."""
+    """Whether the token's own text encodes to other tokens, both alone and within a phrase.
+
+    A token that holds only part of a character is assumed to be reachable.
+    """
     data = vocabulary.token_bytes(token_id)
     if is_partial(data):
         return False
@@ -21,8 +24,9 @@ def is_unreachable(vocabulary: Vocabulary, token_id: int) -> bool:
     try:
         if encoder.encode(text) == [token_id]:
             return False
-        # Some tokens need a neighbour: a superword such as ", and" is one word only within a
-        # phrase, and with a space before each text, so is a token that begins with none.
+        # Some tokens appear only beside other text. One that spans words, such as ", and", does so
+        # inside a phrase. And if a space is put before each text, a token with no leading space
+        # cannot come first.
         phrases = (text, f"a{text}", f"a{text}a")
         is_one_word = vocabulary.stages.steps == () or any(
             len(vocabulary.splitter.split(phrase)) == 1 for phrase in phrases

@@ -1,4 +1,7 @@
-"""The stages that a text passes through before a tokenizer's model sees its words."""
+"""The stages of a tokenizer: the steps that turn a text into words, before BPE encodes each.
+
+They find the added tokens, normalise the rest of the text, and split it.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -10,9 +13,12 @@ from toktui.rustbpe import _core
 Normalization = Literal["nfc", "nfkc"]
 
 PrefixSpace = Literal["never", "missing", "first", "always", "sentencepiece"]
-"""When a space is put before the text between added tokens: where it has none ("missing"), the
-same but only at the start of a document ("first"), or whatever it begins with ("always").
-"sentencepiece" is like "always", but a normalised added token needs no space before it."""
+"""When a space is put before each stretch of text between added tokens.
+
+"missing" adds one unless the stretch begins with one. "first" does so only at the start of a
+document. "always" adds one in every case. "sentencepiece" is like "always", except that a
+normalised added token is matched without a space before it.
+"""
 
 Metaspace = Literal["normalizer", "pre_tokenizer"]
 """The stage in which a SentencePiece-style tokenizer turns spaces into `▁`."""
@@ -25,7 +31,7 @@ ADDED_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized")
 
 @dataclass(frozen=True)
 class AddedToken:
-    """Text that is found before the split, and gets an id of its own."""
+    """A token that is matched in the text before the split, so that merges never apply to it."""
 
     text: str
     id: int
@@ -61,7 +67,10 @@ class SplitStep(NamedTuple):
 
 @dataclass(frozen=True)
 class PickledWithoutCaches:
-    """A dataclass that can be sent to Ray's workers after it has cached an object of the core."""
+    """A base for dataclasses that are pickled without their cached properties.
+
+    The caches may hold Rust objects that cannot be pickled, and Ray sends values as pickles.
+    """
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -69,7 +78,7 @@ class PickledWithoutCaches:
 
 @dataclass(frozen=True, kw_only=True)
 class Stages(PickledWithoutCaches):
-    """Added tokens are taken out of a text, and the rest is normalised and split into words."""
+    """How a tokenizer finds added tokens in a text, normalises the rest and splits it."""
 
     # The fields of the added tokens
     specials: Mapping[str, int] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The `sentencepiece` library, which runs a Unigram model that came from its own file.
+"""Encodes with the `sentencepiece` library, for a Unigram model read from a `.model` file.
 
 Hugging Face's `tokenizers` can run such a model too, but it rounds scores and normalises combining
 marks in its own way, so some of its ids differ.
@@ -17,7 +17,7 @@ INSTALL_HINT = "pip install --upgrade sentencepiece protobuf"
 
 
 class SentencePieceEncoder(LibraryEncoder):
-    """The methods of `_core.Encoder`, for a `.model` that is given in base64."""
+    """An encoder with the interface of `_core.Encoder`, for a `.model` file given in base64."""
 
     def __init__(self, model: str, specials: Mapping[str, int]) -> None:
         try:
@@ -56,7 +56,7 @@ class SentencePieceEncoder(LibraryEncoder):
         return ids, offsets
 
     def _divide(self, text: str) -> Iterator[tuple[int, int, int | None]]:
-        """The start, end and id of each allowed special, and of the text around it with no id."""
+        """Split a text at allowed special tokens. Yield (start, end, id), with None for text."""
         done = 0
         for match in self._allowed.finditer(text) if self._allowed else ():
             yield done, match.start(), None
@@ -71,7 +71,7 @@ class SentencePieceEncoder(LibraryEncoder):
         return list(self._library.encode(whole, num_threads=threads or 1))
 
     def decode(self, ids: Sequence[int]) -> bytes:
-        """Decode as the core does. The library would leave special tokens out."""
+        """Decode ids, including special tokens, which the library's own method would leave out."""
         library, parts = self._library, []
         size = library.get_piece_size()
         for token_id in ids:

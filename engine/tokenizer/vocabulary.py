@@ -1,4 +1,9 @@
-"""A tokenizer as a plain value: what training makes, formats store and everything else reads."""
+"""`Vocabulary`: a whole tokenizer as an immutable value, whatever file it came from.
+
+Ordinary tokens are those that the model, such as BPE, produces. Added tokens are found by their
+text before the model runs. A special token is an added token that is matched only if the caller
+allows it. A role is the job that a special token has for a model, such as bos, eos or pad.
+"""
 
 import hashlib
 import json
@@ -21,8 +26,8 @@ _USUAL_ROLES = {
 }
 _MOST_SPECIALS_NAMED = 12
 
-# What can decide ids and has no place in tiktoken, with the words for each. The names and their
-# order are part of `Vocabulary.digest`, which manifests store.
+# The features that affect ids and that tiktoken lacks, each with a description for messages. The
+# names and their order go into `Vocabulary.digest`, which is stored, so they must not change.
 _BEYOND_TIKTOKEN = {
     "library_json": "a model that is not BPE",
     "metaspace": "SentencePiece's spaces",
@@ -60,7 +65,7 @@ class Vocabulary(PickledWithoutCaches):
     stages: Stages
     model: Model = field(default_factory=Bpe)
 
-    # What its language model needs beside the ids. Tokenizers that differ only here are equal.
+    # The fields below do not affect the ids, and are ignored when tokenizers are compared.
     roles: Mapping[str, str] = field(default_factory=dict, compare=False)
     """The text of the token for each of "bos", "eos", "pad" and the like."""
     chat_template: str | None = field(default=None, compare=False)
@@ -86,7 +91,7 @@ class Vocabulary(PickledWithoutCaches):
 
     @property
     def ranks(self) -> dict[bytes, int]:
-        """The id of each ordinary token, except those that only stand in for a byte."""
+        """The id of each ordinary token by its bytes, without fallback tokens such as `<0x41>`."""
         return self.model.ranks
 
     @property
@@ -187,7 +192,7 @@ class Vocabulary(PickledWithoutCaches):
         return decoded.removeprefix(b" ") if is_prefixed else decoded
 
     def find_special(self, name: str) -> int | None:
-        """The id of a special token, spelled out (`<|bos|>`), in short or by its role (`bos`)."""
+        """Find a special token's id by its text (`<|bos|>`), its bare name or its role (`bos`)."""
         if name not in self.specials and self.roles.get(name) in self.named:
             return self.named[self.roles[name]]
         spellings = (name, *_USUAL_ROLES.get(name, ()), f"<|{name}|>", f"<{name}>")

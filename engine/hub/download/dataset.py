@@ -1,6 +1,6 @@
-"""The download of one dataset.
+"""Downloads one dataset.
 
-Each file is an output of its own, so it is kept as soon as it is verified. A second download to the
+Each file is kept as soon as it is verified, even if a later one fails. A second download to the
 same folder waits for the first.
 """
 
@@ -73,14 +73,18 @@ class DownloadRequest:
 
 
 def download(request: DownloadRequest, context: Context) -> Download:
-    """The phases are "listing", "waiting" (only behind another download) and "downloading"."""
+    """Download a dataset's files, and return what was fetched.
+
+    Progress is reported in the phases "listing", "waiting" (only if another download is writing to
+    the folder) and "downloading".
+    """
     context.describe(DownloadDetail.of(()))
     context.enter("listing")
     return fetch_dataset(request, context)
 
 
 def fetch_dataset(request: DownloadRequest, context: Context) -> Download:
-    """`download` as a step of another operation, which shows no phase for the listing."""
+    """Download a dataset as a step of another operation, without showing a "listing" phase."""
     dataset, folder = request.dataset, request.folder
     if reason := client.offline_reason(context):
         raise ToktuiError(

@@ -20,7 +20,7 @@ _PRESET_CEILING = PRESETS["nanochat"].options["max_chars"]
 
 
 def ensure(context: Context, dataset: Dataset, limits: Limits) -> OnDisk:
-    """Return the dataset's files, after downloading more if those on disk end before a limit."""
+    """Return the dataset's files, after downloading more if `limits` ask for more text."""
     size = dataset.bytes_to_read(limits)
     on_disk = dataset.on_disk()
     should_fetch = _should_fetch(dataset, on_disk, limits)
@@ -74,7 +74,10 @@ def _request_for(dataset: Dataset, size: int | None) -> DownloadRequest:
 
 
 def _shards_to_fetch(dataset: Dataset, size: int) -> int:
-    """The value of `-n`, which counts the held-out shard unless that is a fixed one."""
+    """How many shards to request for `size` bytes of text.
+
+    One more is added if the dataset holds out its last downloaded shard rather than a fixed one.
+    """
     count = math.ceil(size / _SHARD_CHARS) + (dataset.held_out_shard is None)
     return min(count, dataset.shards)
 

@@ -1,4 +1,4 @@
-"""Which of a dataset's files a download takes."""
+"""Chooses which of a dataset's files to download."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,9 +15,11 @@ from toktui.engine.hub.repository import RemoteFile, Repository
 
 @dataclass(frozen=True)
 class Target:
+    """A file to download, or only the start of one."""
+
     remote: RemoteFile
     prefix: int | None = None
-    """Take only about this many bytes of TinyStories, up to the end of a story."""
+    """If set, fetch only about this many bytes of TinyStories, ending where a story ends."""
 
     @property
     def name(self) -> str:

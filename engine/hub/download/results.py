@@ -27,7 +27,7 @@ class FileProgress:
 
 @dataclass(frozen=True)
 class DownloadDetail:
-    """What a running download gives front ends to show."""
+    """The progress of each file in a running download, for the CLI and the app to show."""
 
     files: tuple[FileProgress, ...]
     files_done: int

@@ -25,8 +25,8 @@ _FETCHED_LIST = ".toktui.fetched"
 class Transfer:
     """The download of one file. The caller must hold the folder's lock.
 
-    A folder that the user chose may hold a file of theirs with the same name. There, the files that
-    downloads have written are listed, and only those are ever replaced.
+    `is_users` says that the user chose the folder, so it may hold their own file of the same name.
+    In such a folder, toktui keeps a list of the files that it downloaded, and replaces only those.
     """
 
     def __init__(self, target: Target, folder: Path, context: Context, *, is_users: bool) -> None:
@@ -36,7 +36,7 @@ class Transfer:
         self._fetched_list = folder / _FETCHED_LIST if is_users else None
         remote = target.remote
         self._output = Output(self._path, force=True, resume=True)
-        # Named for the version, so that bytes of two versions are never joined.
+        # The partial file's name depends on the remote version, so two versions are never joined.
         version = hashlib.sha256(f"{remote.path} {remote.size} {remote.version}".encode())
         name = f".{Path(remote.path).name}.{version.hexdigest()[:12]}.part"
         self._part = self._output.hidden_folder / name
@@ -93,7 +93,8 @@ class Transfer:
         with self._context.outputs([self._output]) as outputs:
             staged = outputs[self._output]
             self._take_up_earlier_bytes(staged)
-            # A resumed file may have been damaged while it lay here, so it gets a second chance.
+            # Try twice, since the bytes kept from an earlier download may have been damaged on
+            # disk.
             if self._fetch_and_verify() and (fault := self._fetch_and_verify()):
                 staged.clear()
                 raise ToktuiError(
@@ -113,8 +114,8 @@ class Transfer:
         """Reuse the bytes of an interrupted download, or the downloaded start of TinyStories."""
         if not self._part.exists():
             staged.clear()
-        staged.checkpoint.touch()  # the part's size says how far the download has come
-        # Earlier releases left the part beside the file.
+        staged.checkpoint.touch()  # it stays empty: the partial file's size records the progress
+        # Earlier releases of toktui kept the partial file beside the final one.
         if (beside := self._path.with_name(self._part.name)).is_file():
             beside.replace(self._part)
         prefix = self._prefix

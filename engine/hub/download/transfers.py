@@ -54,7 +54,7 @@ def check_disk_space(transfers: Sequence[Transfer], folder: Path, remedy: str) -
 def run_transfers(
     transfers: Sequence[Transfer], context: Context, workers: int = DEFAULT_WORKERS
 ) -> None:
-    """Run the phase "downloading". After a failure, files under way are finished and none begun."""
+    """Run the transfers in parallel. If one fails, those under way finish and no more start."""
     failed = threading.Event()
 
     def run(transfer: Transfer) -> None:

@@ -1,4 +1,4 @@
-"""Whether a file on disk is the one that the hub has."""
+"""Checks that a file on disk is an intact copy of the one on the Hugging Face hub."""
 
 import hashlib
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from toktui.engine.hub.datasets import STORIES_SEPARATOR
 from toktui.engine.hub.download.plan import Target
 
 STORY_WINDOW = 1 << 16
-"""Some story ends within any stretch of this many bytes."""
+"""A number of bytes that is longer than any story in the TinyStories dataset."""
 
 _BLOCK_BYTES = 1 << 22
 
