@@ -146,6 +146,12 @@ class HuggingFaceTokenizer(BaseTokenizer):
         # Transformers prefers this file to the template in `tokenizer_config.json`.
         if self.chat_template and (folder / model_files.TEMPLATE).exists():
             files[model_files.TEMPLATE] = self.chat_template.encode()
+        for name in {settings.CONFIG_NAME, model_files.TEMPLATE} - files.keys():
+            if (folder / name).exists():
+                cause = (
+                    f"{folder / name} is another tokenizer's, and would be loaded with this one."
+                )
+                raise ToktuiError(cause, "Delete it, or save to another folder.")
         replace_files(folder, files)
 
     def _config(self) -> dict[str, Any]:

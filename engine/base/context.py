@@ -142,7 +142,9 @@ class Context:
     def _plain_excess(self, used: int) -> ToktuiError:
         limit = format_bytes(self.memory.limit)
         cause = f"The work reached {format_bytes(used)} of memory, and the limit is {limit}."
-        remedy = "Raise --max-memory, or free some memory." if self._max_memory else "Free some."
+        remedy = (
+            "Raise --max-memory, or free some memory." if self._max_memory else "Free some memory."
+        )
         return ToktuiError(cause, remedy)
 
     def _now(self) -> float:

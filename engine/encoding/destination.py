@@ -90,7 +90,7 @@ class Destination:
         """The existing files that are named like this output's shards, whoever wrote them."""
         if not (self.sharded and self.out.parent.is_dir()):
             return []
-        shard = rf"{re.escape(self.out.stem)}_\d{{6}}{re.escape(self.out.suffix)}"
+        shard = rf"{re.escape(self.out.stem)}{_SHARD_NUMBER}{re.escape(self.out.suffix)}"
         return sorted(path for path in self.out.parent.iterdir() if re.fullmatch(shard, path.name))
 
     def earlier_files(self) -> list[Path]:

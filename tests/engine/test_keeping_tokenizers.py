@@ -82,6 +82,16 @@ def test_a_saved_hugging_face_tokenizer_keeps_its_template_and_roles(hugging_fac
     assert again.encode("", append="pad") == hugging_face.encode("", append="pad")
 
 
+@pytest.mark.parametrize("name", ["tokenizer_config.json", "chat_template.jinja"])
+def test_a_plain_tokenizer_is_not_saved_beside_anothers_settings(hugging_face, tmp_path, name):
+    plain = toktui.HuggingFaceTokenizer(hugging_face.tokenizer)
+    plain.save(tmp_path / "saved")
+    plain.save(tmp_path / "saved")
+    (tmp_path / "saved" / name).write_text("{}", encoding="utf-8")
+    with pytest.raises(toktui.ToktuiError, match=f"{name} is another tokenizer's"):
+        plain.save(tmp_path / "saved")
+
+
 def test_the_bos_that_is_given_to_a_hugging_face_tokenizer_is_extended(hugging_face):
     theirs = tokenizers.Tokenizer.from_str(hugging_face.tokenizer.to_str())
     base = toktui.HuggingFaceTokenizer(theirs, bos_token="<pad>")
