@@ -1,11 +1,14 @@
 """Which documents of a text some tokenizers have seen. Every score on unseen text asks here."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import compress
 
 from toktui.engine.base.context import Context
+from toktui.engine.base.errors import ToktuiError
 from toktui.engine.runs.seen import Seen
-from toktui.engine.sources import NO_LIMITS, Corpus, Limits, LocatedBatch, Reader
+from toktui.engine.sources import NO_LIMITS, Corpus, Limits, LocatedBatch, Reader, ReadOptions
 from toktui.rustbpe import _core
 
 Records = Mapping[str, Seen]
@@ -47,7 +50,37 @@ class Screened:
 def screen(
     corpus: Corpus, records: Records, context: Context, limits: Limits = NO_LIMITS
 ) -> Screened:
-    """Read a corpus's documents, as far as `limits` allow, and find who has seen each."""
+    """Read a corpus's documents, as far as `limits` allow, and find who has seen each.
+
+    A training may have read the same files as another format or with another separator. If it has
+    seen most of what that gives, and none of the documents here, it counts as having seen them all.
+    """
+    found = _read(corpus, records, context, limits)
+    seen = dict(found.seen)
+    others = {name: each for name, each in records.items() if name not in found.seen_by}
+    for options in _other_readings(corpus, others):
+        # An error means that those trainings cannot have read the files with these options.
+        with suppress(ToktuiError):
+            other = _read(replace(corpus, options=options), others, context.muted(), limits)
+            sizes = list(map(len, other.documents))
+            for name, flags in other.seen.items():
+                if 2 * sum(compress(sizes, flags)) > sum(sizes):
+                    seen[name] = [True] * len(found.documents)
+        context.check()
+    found = replace(found, seen=seen)
+    note_if_too_short(corpus.name, found.unseen, records, context)
+    return found
+
+
+def _other_readings(corpus: Corpus, records: Records) -> set[ReadOptions]:
+    """The trainings' other ways to read the corpus's text. Another column is other text."""
+    readings = (each for record in records.values() for each in record.readings)
+    ours = corpus.options
+    others = {each for each in readings if replace(each, text_column=ours.text_column) != ours}
+    return others if corpus.rereadable else set()
+
+
+def _read(corpus: Corpus, records: Records, context: Context, limits: Limits) -> Screened:
     pieces: list[list[str]] = []
     last = _core.Batch.from_strings([])
 
@@ -67,9 +100,7 @@ def screen(
     for name, record in records.items() if read.limited else ():
         if any(record.documents.find(last)):
             seen[name] = [*seen[name][:-1], True]
-    found = replace(found, seen=seen, is_cut=read.limited)
-    note_if_too_short(corpus.name, found.unseen, records, context)
-    return found
+    return replace(found, seen=seen, is_cut=read.limited)
 
 
 def screen_texts(documents: Sequence[str], records: Records) -> Screened:

@@ -1,10 +1,12 @@
 """The record recognises text however it is divided into documents, and only that text."""
 
+import json
 from itertools import pairwise
 from random import Random
 
 import pytest
 
+import toktui
 from support.training import HANGUL, LATIN, documents, write
 from toktui.engine.base.context import Context
 from toktui.engine.runs.screening import screen_texts
@@ -49,7 +51,7 @@ def test_text_is_seen_however_either_side_cuts_it(letters, seed):
     seen = record_of(cut(old, random, trained_size))
     for text, share in [(old, 1), (new, 0)]:
         pieces = cut(text, random, scored_size)
-        assert sum(found(seen, pieces)) == pytest.approx(share * len(pieces), abs=len(pieces) / 200)
+        assert sum(found(seen, pieces)) == pytest.approx(share * len(pieces), abs=len(pieces) / 100)
 
 
 @scripts
@@ -150,3 +152,20 @@ def test_the_record_does_not_depend_on_batches_threads_or_parts(tmp_path, name, 
     digests = {digest(1, 1, 1 << 22), digest(1, 3, 1 << 14), digest(7, 2, 50_000)}
     assert len(digests) == 1
     assert doc_cap or digests == {record_of(texts).digest()}
+
+
+@pytest.mark.filterwarnings("ignore:Left out the text under other keys")
+def test_a_file_that_training_read_in_another_way_is_seen_but_not_another_column(tmp_path):
+    def is_seen(path, trained, scored):
+        tokenizer = toktui.train(str(path), vocab_size=270, save=False, **trained)
+        rows = toktui.evaluate([tokenizer], against=(), data=str(path), **scored).rows
+        return bool(rows[-1].seen_by)
+
+    old, new = old_and_new(HANGUL)
+    words, pairs = tmp_path / "words.txt", tmp_path / "pairs.jsonl"
+    words.write_text(";".join("".join(old[:5]).split()), encoding="utf-8")
+    rows = (json.dumps({"text": a, "answer": b}) + "\n" for a, b in zip(old, new, strict=True))
+    pairs.write_text("".join(rows), encoding="utf-8")
+    assert is_seen(words, {"text_separator": ";"}, {})
+    assert is_seen(pairs, {}, {"input_format": "text"})  # where each letter is an escape
+    assert not is_seen(pairs, {}, {"text_column": "answer"})

@@ -13,7 +13,7 @@ use crate::memory::prefetch;
 use crate::split::{bits, starts_character};
 use crate::vectors::with_vectors;
 
-/// An excerpt of ASCII has this many bytes, not counting white space, unless its document ends first.
+/// An excerpt of ASCII has this many bytes besides white space, unless its document ends first.
 const FULL_BYTES: usize = 48;
 /// No excerpt is shorter. Excerpts that share this many first bytes sort next to each other.
 const START_BYTES: usize = 16;
@@ -26,7 +26,7 @@ const SCANNED_RANKS: u32 = 11;
 const SCANNED_BYTES: usize = 8;
 /// This many places are scanned together.
 const BLOCK: usize = 64;
-/// This many places are scanned before their excerpts are gathered, so that the scan's loop is tight.
+/// This many places are scanned before their excerpts are gathered, which keeps the loop tight.
 const STRETCH: usize = 64 * BLOCK;
 /// A stored excerpt has its rank in 5 bits, a hash of its start in 27, and one of all of it in 32.
 const RANK_SHIFT: u32 = 59;
@@ -77,7 +77,7 @@ impl<'a> Excerpt<'a> {
             len.min(wanted)
         };
         gather(START_BYTES, room);
-        // Where a letter takes several bytes, 48 bytes are so few letters that they recur by chance.
+        // Where a letter takes several bytes, so few letters would recur by chance.
         let later_bytes = room[..START_BYTES].iter().filter(|&&byte| !starts_character(byte));
         let full_len = FULL_BYTES + 2 * later_bytes.count();
         let len = gather(full_len, room);

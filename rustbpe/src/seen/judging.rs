@@ -10,17 +10,16 @@ use crate::Batch;
 
 /// A document is seen if this share of its excerpts is known.
 const SEEN_SHARE: f64 = 0.6;
-/// A document with no excerpt is seen if this share of its neighbours' excerpts is known.
-const SEEN_SHARE_OF_NEIGHBOURS: f64 = 0.3;
 /// The neighbours are judged by this many excerpts on each side of a document.
 const NEAREST: usize = 32;
-/// Together the neighbours weigh as much as this many of a document's own excerpts.
-const NEIGHBOURS_WEIGHT: f64 = 1.5;
+/// Neighbours that are wholly known count as this many known excerpts of the document, and wholly
+/// unknown ones as one unknown excerpt. To drop new text does less harm than to score seen text.
+const KNOWN_NEIGHBOURS: f64 = 3.0;
 
 /// An excerpt is boilerplate if training met it this many times as often as the average one, or if
 /// this many of the documents that are judged have it.
 const BOILERPLATE_TIMES: usize = 4;
-/// Boilerplate counts for little, so it makes a document seen only if there is hardly anything else.
+/// Boilerplate counts for little, so it makes a document seen only if there is little else.
 const BOILERPLATE_WEIGHT: f64 = 0.125;
 
 /// A document is also seen if it has a known passage this long. A shorter one may be a quotation.
@@ -129,12 +128,11 @@ impl Clues {
         let [before, own, after] = around(&self.firm, place);
         let shares = [known_share(&[before, after]), known_share(&around(&self.loose, place))];
         let neighbours = shares.into_iter().flatten().reduce(f64::max);
-        let Some(share) = known_share(&[own]) else {
-            return neighbours.is_some_and(|share| share >= SEEN_SHARE_OF_NEIGHBOURS);
-        };
-        let weight = own.len() as f64;
-        let sum = weight * share + NEIGHBOURS_WEIGHT * neighbours.unwrap_or(share);
-        sum / (weight + NEIGHBOURS_WEIGHT) >= SEEN_SHARE || has_known_passage(own)
+        let share = known_share(&[own]).unwrap_or(0.0);
+        let neighbours = neighbours.unwrap_or(share);
+        let known = share * own.len() as f64 + KNOWN_NEIGHBOURS * neighbours;
+        let unknown = (1.0 - share) * own.len() as f64 + (1.0 - neighbours);
+        known / (known + unknown) >= SEEN_SHARE || has_known_passage(own)
     }
 }
 
