@@ -100,6 +100,23 @@ def test_boilerplate_makes_no_document_seen(letters, header_documents):
 
 
 @scripts
+def test_a_long_shared_prompt_makes_no_document_seen(letters):
+    old, new = old_and_new(letters)
+    prompt = "".join(documents(12, seed=7, letters=letters))[:5000]
+    seen = record_of([prompt + text for text in old])
+    assert sum(found(seen, [prompt + text for text in new])) <= len(new) / 100
+    assert all(found(seen, [f"Title\n{prompt}{text}" for text in old]))
+
+
+@pytest.mark.parametrize("prompt_chars", [200, 1000, 2000])
+def test_a_shared_system_prompt_does_not_make_short_chats_seen(prompt_chars):
+    prompt = "".join(documents(4, seed=7))[:prompt_chars]
+    old, new = ([f"{prompt}\n{text[:300]}" for text in half] for half in old_and_new())
+    seen = record_of(old)
+    assert not any(found(seen, new)) and all(found(seen, [f"Title\n{text}" for text in old]))
+
+
+@scripts
 def test_a_quotation_makes_no_document_seen_but_a_long_passage_does(letters):
     old, new = old_and_new(letters)
     seen = record_of(old)

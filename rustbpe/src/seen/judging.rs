@@ -19,8 +19,9 @@ const KNOWN_NEIGHBOURS: f64 = 3.0;
 /// An excerpt is boilerplate if training met it this many times as often as the average one, or if
 /// this many of the documents that are judged have it.
 const BOILERPLATE_TIMES: usize = 4;
-/// Boilerplate counts for little, so it makes a document seen only if there is little else.
-const BOILERPLATE_WEIGHT: f64 = 0.125;
+/// All the documents that share a boilerplate excerpt divide this weight among them. So a system
+/// prompt counts for almost nothing, however long it is.
+const BOILERPLATE_WEIGHT: f64 = 0.5;
 
 /// A document is also seen if it has a known passage this long. A shorter one may be a quotation.
 const PASSAGE_BYTES: usize = 4096;
@@ -34,7 +35,9 @@ enum Finding {
     Unknown,
     Known,
     /// Known from many places, as a licence or a menu is.
-    Boilerplate,
+    Boilerplate {
+        documents: usize,
+    },
 }
 
 /// What the record says about the excerpt at one place.
@@ -102,10 +105,12 @@ impl Record {
                 }
                 let finding = match self.excerpts.times(&each) {
                     0 => Finding::Unknown,
-                    times if times as f64 >= often => Finding::Boilerplate,
+                    times if times as f64 >= often => {
+                        Finding::Boilerplate { documents: BOILERPLATE_TIMES }
+                    }
                     _ => Finding::Known,
                 };
-                if finding == Finding::Known {
+                if finding != Finding::Unknown {
                     *documents_with.entry(excerpt).or_default() += 1;
                 }
                 let is_firm = each.is_firm(&joined[..place.end]);
@@ -114,8 +119,8 @@ impl Record {
             });
         }
         for clue in clues.firm.iter_mut().chain(&mut clues.loose) {
-            if documents_with.get(&clue.excerpt).is_some_and(|&count| count >= BOILERPLATE_TIMES) {
-                clue.finding = Finding::Boilerplate;
+            if let Some(&documents @ BOILERPLATE_TIMES..) = documents_with.get(&clue.excerpt) {
+                clue.finding = Finding::Boilerplate { documents };
             }
         }
         clues
@@ -128,10 +133,9 @@ impl Clues {
         let [before, own, after] = around(&self.firm, place);
         let shares = [known_share(&[before, after]), known_share(&around(&self.loose, place))];
         let neighbours = shares.into_iter().flatten().reduce(f64::max);
-        let share = known_share(&[own]).unwrap_or(0.0);
-        let neighbours = neighbours.unwrap_or(share);
-        let known = share * own.len() as f64 + KNOWN_NEIGHBOURS * neighbours;
-        let unknown = (1.0 - share) * own.len() as f64 + (1.0 - neighbours);
+        let neighbours = neighbours.or_else(|| known_share(&[own])).unwrap_or(0.0);
+        let (known, unknown) = weigh(&[own]);
+        let (known, unknown) = (known + KNOWN_NEIGHBOURS * neighbours, unknown + 1.0 - neighbours);
         known / (known + unknown) >= SEEN_SHARE || has_known_passage(own)
     }
 }
@@ -146,15 +150,21 @@ fn around<'a>(clues: &'a [Clue], place: &Range<usize>) -> [&'a [Clue]; 3] {
 
 /// None if there are no clues.
 fn known_share(lists: &[&[Clue]]) -> Option<f64> {
+    let (known, unknown) = weigh(lists);
+    (known + unknown > 0.0).then(|| known / (known + unknown))
+}
+
+/// The weight of the known clues, and that of the unknown ones.
+fn weigh(lists: &[&[Clue]]) -> (f64, f64) {
     let (mut known, mut unknown) = (0.0, 0.0);
     for clue in lists.iter().copied().flatten() {
         match clue.finding {
             Finding::Unknown => unknown += 1.0,
             Finding::Known => known += 1.0,
-            Finding::Boilerplate => known += BOILERPLATE_WEIGHT,
+            Finding::Boilerplate { documents } => known += BOILERPLATE_WEIGHT / documents as f64,
         }
     }
-    (known + unknown > 0.0).then(|| known / (known + unknown))
+    (known, unknown)
 }
 
 fn has_known_passage(clues: &[Clue]) -> bool {
@@ -166,7 +176,7 @@ fn has_known_passage(clues: &[Clue]) -> bool {
         surplus = match clue.finding {
             Finding::Unknown => usize::saturating_sub(surplus, KNOWN_FOR_UNKNOWN),
             Finding::Known => surplus + 1,
-            Finding::Boilerplate => surplus,
+            Finding::Boilerplate { .. } => surplus,
         };
         let is_long = surplus >= PASSAGE_EXCERPTS && clue.at - start >= PASSAGE_BYTES;
         is_long && clue.finding == Finding::Known
