@@ -45,7 +45,8 @@ def cut_and_renumber(vocabulary: Vocabulary, size: int) -> Vocabulary:
     Ordinary ids move, so the result is good for measuring, and does not fit the model's weights.
     """
     tokens, ranks = vocabulary.tokens, vocabulary.ranks
-    kept = {*vocabulary.named.values(), *filter(None, vocabulary.model.fallback.byte_ids)}
+    byte_ids = (rank for rank in vocabulary.model.fallback.byte_ids if rank is not None)
+    kept = {*vocabulary.named.values(), *byte_ids}
     kept.update(rank for token, rank in ranks.items() if _is_letter(token, vocabulary))
     if size < len(kept):
         cause = f"Its alphabet and its special tokens alone take {len(kept):,} ids."

@@ -5,6 +5,7 @@ It adds ordinary merges that build the text, so that every library encodes it th
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, pairwise, repeat
 
 from toktui.engine.base.errors import UsageError
@@ -71,7 +72,8 @@ def _with_words(vocabulary: Vocabulary, words: Sequence[bytes], ascii_tokens: bo
     )
     while apart := [pieces for word in words if len(pieces := _pieces(grown, word)) > 1]:
         grown = grown.with_merges(_merges_for(apart, grown, ascii_tokens))
-    return grown.with_specials(trailing, matched={*trailing} - {*vocabulary.specials})
+    grown = grown.with_specials(trailing, matched={*trailing} - {*vocabulary.specials})
+    return grown.with_stages(added=tuple(replace(t, id=grown.named[t.text]) for t in added))
 
 
 def _merges_for(

@@ -13,7 +13,7 @@ from toktui.engine.training.plan import Plan
 from toktui.rustbpe import _core
 
 PYARROW_BYTES = 50_000_000
-_READ_BY_PYARROW = re.compile(r"\.(parquet|arrow|feather|csv|tsv)\b", re.IGNORECASE)
+_READ_BY_PYARROW = re.compile(r"\.(parquet|arrow|feather|gz|zst|bz2)\b", re.IGNORECASE)
 _BYTES_PER_SYMBOL = 4
 _PYTHON_BYTES_PER_TOKEN = 250
 _FEW_BYTES_A_MERGE = 64  # with fewer, even a pair that occurs once may be merged

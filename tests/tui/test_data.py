@@ -14,7 +14,7 @@ async def add(user, path):
 
 async def test_a_download_can_be_cancelled_and_resumed(loopback_hub):
     shards = loopback_hub.add_shards("fineweb-edu", 3)
-    loopback_hub.faults["shard_00001.parquet"] = ["stall"]
+    loopback_hub.faults["shard_00001.parquet"] = ["stall"] * 9  # a stall that times out is retried
     async with open_app(page="1") as user:
         await user.press("down")
         await user.see("fineweb-edu is not on disk yet")

@@ -41,6 +41,20 @@ async def test_a_mixture_of_many_sources_shows_its_effects():
         assert "▲" in next(row for row in user.lines if "s0.txt (seen)" in row)
 
 
+async def test_counts_files_are_mixed_without_scores(cli):
+    for seed, name in enumerate("ab"):
+        text = write(Path(f"{name}.txt"), documents(8, seed=seed))
+        cli("count", text, "--out", f"{name}.counts")
+    async with open_app() as user:
+        user.session.recipe = make_recipe(["a.counts", "b.counts"], vocab_size=400, mix="1,1")
+        await user.press("3", "enter")
+        await user.see("trained in")
+        await user.press("m")
+        await user.see("Mixture")
+        await user.press("right", "enter")
+        await user.see("a.counts (55%)")
+
+
 async def test_a_key_balances_from_the_counts_in_memory():
     recipe = write_languages()
     expected = toktui.train(recipe.sources, vocab_size=900, balance="dev", save=False)

@@ -75,7 +75,8 @@ class MixtureDialog(Dialog[Recipe]):
         super().__init__("Mixture", keys)
         self._recipe, self._session = recipe, session
         mixed = _with_mix(recipe, (1.0,) * len(recipe.sources))
-        self._kept = session.kept if session.can_remix(mixed) else None
+        can_score = session.kept and session.kept.probes  # counts files have no text to score
+        self._kept = session.kept if can_score and session.can_remix(mixed) else None
         self.mix = recipe.mix
         self._search: Recipe | None = None
         """The recipe with `--balance` that found the shares shown. None once they are edited."""

@@ -237,7 +237,7 @@ class ExportPage(Page):
             if chat := done.chat:
                 amount = (
                     f"{plural(chat.conversations, 'conversation')} ({format_count(done.tokens)} "
-                    f"tokens, {chat.learned_tokens / done.tokens:.0%} learned)"
+                    f"tokens, {chat.learned_tokens / max(done.tokens, 1):.0%} learned)"
                 )
             took, held_out = format_duration(done.seconds), "nothing"
             if apart := done.held_out:
