@@ -32,7 +32,7 @@ from toktui.rustbpe import _core
 
 
 class DocumentKey(NamedTuple):
-    """Where a document is, in the three numbers that the core keeps for it."""
+    """Where a document is. The Rust core stores these numbers in place of a path."""
 
     file: int
     """An index into the files that `DocumentIndex` has met."""

@@ -121,7 +121,7 @@ class Turns:
         return len(shared) + (len(opener) if is_opened_again else 0)
 
     def _without_reasoning(self, prompt: str) -> str:
-        """A prompt without the markers at its end that open the reasoning, or leave it empty."""
+        """Remove the reasoning markers at the end of a prompt, such as `<think></think>`."""
         units = self._unit.findall(prompt)
         last = list(takewhile(self._is_only_reasoning, reversed(units)))
         return prompt.removesuffix("".join(reversed(last)).lstrip())

@@ -60,5 +60,5 @@ def tempered(sizes: Sequence[int], temperature: float) -> tuple[float, ...]:
 
 
 def as_percents(parts: Sequence[float]) -> tuple[float, ...]:
-    """Convert to percentages of four digits, which are short and the same on every processor."""
+    """Convert to percentages with four significant digits, so that every processor agrees."""
     return tuple(float(f"{100 * part / math.fsum(parts):.4g}") for part in parts)

@@ -121,7 +121,8 @@ class _Manifest:
     """The manifest as it is stored.
 
     It holds no duration and no folder, so that repeating a run repeats its manifest.
-    Version 2 added the index, and version 3 a delimiter on both sides, and conversations.
+    Version 2 added the index. Version 3 added conversations, and delimiters at both ends of a
+    document.
     """
 
     tokenizer_sha256: str

@@ -62,7 +62,10 @@ def advice_on_unseen_text(run: EvaluatedTokenizer) -> str:
 
 
 def own_tokens(results: EvaluationResults, name: str) -> int:
-    """One tokenizer's total on the rows that its headline reports first, for ordering several."""
+    """Count one tokenizer's tokens on unseen text, so that tokenizers can be sorted by it.
+
+    The text is the held-out rows, or else the user's files, or else the built-in samples.
+    """
     usable = [row for row in results.rows if not row.seen_by and all(row.tokens.values())]
     for kinds in (("held-out",), ("data", "file"), ("sample",)):
         if rows := [row for row in usable if row.kind in kinds]:

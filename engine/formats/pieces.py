@@ -115,8 +115,8 @@ def _unusual_piece(pieces: Pieces, normal: Mapping[str, int]) -> str | None:
 def _merges(tokens: Sequence[bytes | None], scores: Sequence[float]) -> Halves:
     """The halves of each token that merging can reach, in the order of merging.
 
-    Of equal scores the longest goes first. In a run of one character, such as Llama's spaces, the
-    longest pair is also the leftmost.
+    Among tokens of equal score, SentencePiece merges the leftmost pair, and here the longest token
+    goes first. The two agree where one character is repeated, as in Llama's tokens of spaces.
     """
     order = [rank for rank, token in enumerate(tokens) if token]
     order.sort(key=lambda rank: -len(tokens[rank] or b""))
@@ -183,7 +183,7 @@ def texts_and_kinds(vocabulary: Vocabulary) -> tuple[list[str], list[Kind]]:
 
 
 def obstacle(vocabulary: Vocabulary) -> str | None:
-    """Why pieces with scores cannot hold this tokenizer in SentencePiece's style, or None."""
+    """Why this tokenizer cannot be written as SentencePiece's scored pieces, or None if it can."""
     if None in vocabulary.model.fallback.byte_ids:
         return "its readers fall back to all 256 bytes, and this tokenizer has only some"
     if clash := merge_lists.spelling_clash(vocabulary):

@@ -14,7 +14,8 @@ from toktui.rustbpe import _core
 def cut_tokenizer(loaded: Loaded, size: int) -> Vocabulary:
     """Cut the tokenizer to `size`, keeping the tokens that its run forced with `--token`.
 
-    If no superword is left, the result splits text into words again, and not into phrases.
+    If the cut removes every token that spans several words, the result gets back the ordinary
+    split into words.
     """
     vocabulary = cut_to_size(loaded.vocabulary, size)
     recipe = loaded.run.training_recipe if loaded.run else None

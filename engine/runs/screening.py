@@ -104,7 +104,10 @@ def _read(corpus: Corpus, records: Records, context: Context, limits: Limits) ->
 
 
 def screen_texts(documents: Sequence[str], records: Records) -> Screened:
-    """Like `screen`, for whole documents in memory. Neighbours help to judge a short one."""
+    """Find which tokenizers have seen each of these documents.
+
+    Give them in their original order, because a short document is judged with those around it.
+    """
     if not records:
         return Screened(documents, {})
     batch = _core.Batch.from_strings(documents)
@@ -112,7 +115,7 @@ def screen_texts(documents: Sequence[str], records: Records) -> Screened:
 
 
 def recognisable(documents: Sequence[str], is_cut: bool) -> Sequence[str]:
-    """Without a last document that a limit has cut so short that a record would not know it."""
+    """Drop the last document if a limit cut it too short to tell whether it was seen."""
     is_stump = is_cut and documents[1:] and len(documents[-1]) < _core.Batch.DECIDING_BYTES
     return documents[:-1] if is_stump else documents
 

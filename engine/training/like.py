@@ -68,10 +68,10 @@ def _alphabet(base: Vocabulary) -> tuple[bytes, ...]:
 def _new_config(base: Vocabulary, new_ids: Mapping[int, int]) -> ModelConfig:
     """The base's settings for transformers, with ids such as `pad_token_id` renumbered.
 
-    Other ids need no change, because export looks them up by their text.
+    The settings also name a tokenizer class. If the base's class would ignore the normaliser or
+    split that the new tokens are learned with, it is replaced by one that applies them.
 
-    Some tokenizer classes in transformers ignore the normalizer or split that the tokens are
-    learned with. The new settings then name a class that does not.
+    Ids outside these settings need no change, because export looks them up by their text.
     """
     from toktui.engine.formats.hf import classes  # the formats are slow to import
 

@@ -281,7 +281,7 @@ class AuditPage(Page):
         self._draw()
 
     def _begin_with(self, run: Run | None, model: Loaded | None = None) -> None:
-        """Switch to this run or model. Clear the audit shown, and stop one of another tokenizer."""
+        """Switch to this run or model, and stop the audit of any other tokenizer."""
         if run is not self._run or model is not self._model:
             self.workers.cancel_group(self, "load")
         self._run, self._model, self.audit, self.suspects.marks = run, model, None, []

@@ -112,9 +112,9 @@ def _ids_past_the_end(needed: Collection[int], old_end: int, new_end: int) -> di
 def _padded_rows(rows: int, pad_to: int, old_size: int, old_rows: int, is_extension: bool) -> int:
     """Round the number of rows up to a multiple of `pad_to`.
 
-    Without `pad_to`, only a matrix that had padding is padded. An extended one keeps its old size
-    if the new tokens fit. Otherwise the size is a multiple of the same power of two as before, up
-    to 128.
+    Without `pad_to`, a matrix is padded only if it had spare rows before. If tokens were added and
+    they fit in those rows, it keeps its size. In other cases, the new size is a multiple of the
+    largest power of two, up to 128, that divides the old size.
     """
     if not pad_to and old_rows > old_size:
         if is_extension and rows <= old_rows:

@@ -82,7 +82,10 @@ def _how_many(dataset: Dataset, available: int, asked: int | None, context: Cont
 
 
 def _enough(files: list[RemoteFile], size: int) -> int:
-    """How many files hold `size` bytes of text. A file holds at least its own size in text."""
+    """How many of the first files are needed, together, for `size` bytes of text.
+
+    A compressed file has more text than its size says, so this may be more than enough.
+    """
     for count, file in enumerate(files, start=1):
         size -= file.size
         if size <= 0:

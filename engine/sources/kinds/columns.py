@@ -118,7 +118,7 @@ class Columns:
     def with_json_parsed(
         self, schedule: Schedule, paths: Sequence[KeyPath], options: ReadOptions
     ) -> Schedule:
-        """If a column in `paths` holds conversations as JSON, make the tasks give their text."""
+        """Add a step that parses each cell, if a column in `paths` holds conversations as JSON."""
         if not any(map(self.holds_json, paths)):
             return schedule
         skip = options.on_error == "skip"
