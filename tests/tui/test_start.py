@@ -39,6 +39,7 @@ async def test_enter_leads_from_a_model_to_its_extension(train, corpus):
             await user.see(shown)
         recipe = user.session.run.recipe
         assert (recipe.add, recipe.holdout) == (4096, 0.05)
+        await user.settle()  # the merges are listed in the background
         await user.press("right")
         await user.see("after 0 merges")
 
