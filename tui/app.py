@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from textual import work
+from textual import events, work
 from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
@@ -21,6 +21,7 @@ from toktui.engine.base.files import home
 from toktui.themes import load_themes
 from toktui.tui.cell_widths import give_spacing_marks_a_cell
 from toktui.tui.dialogs.confirm import Confirm
+from toktui.tui.dialogs.dialog import Dialog
 from toktui.tui.palette import Commands, Palette
 from toktui.tui.session import Session
 from toktui.tui.settings import Settings
@@ -73,6 +74,13 @@ class ToktuiApp(App[None]):
 
     def on_unmount(self) -> None:
         self.session.jobs.stop_all()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            for screen in self.screen_stack[-1:]:
+                if isinstance(screen, Dialog):
+                    screen.before_key(event)
+        await super().on_event(event)
 
     async def action_quit(self) -> None:
         if self._quit_question:

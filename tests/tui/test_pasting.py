@@ -1,5 +1,6 @@
 """Pasted text arrives whole, and once, whatever has the focus."""
 
+import asyncio
 from pathlib import Path
 
 import pytest
@@ -42,3 +43,18 @@ async def test_inspect_takes_a_paste_inside_and_outside_its_fields(train):
         await paste(user, "a\nb")
         await paste(user, "c\nd")
         assert user.page.browser.search.value == "a bc d"
+
+
+@pytest.mark.parametrize("turns", [1, 2])
+async def test_keys_that_reach_the_picker_in_a_burst_stay_in_order(turns):
+    """A terminal that does not bracket a paste sends it like this."""
+    typed = "abcdefghijklmnopqrstuvwxyz"
+    async with open_app(page="1") as user:
+        await user.press("a")
+        await user.see("Or type")
+        for letter in typed:
+            await user.app.on_event(events.Key(letter, letter))
+            for _ in range(turns):
+                await asyncio.sleep(0)
+        await user.settle()
+        assert user.app.screen.query_one("#typed").value == typed

@@ -41,6 +41,12 @@ class Dialog(ModalScreen[Answer | None], Working):
         if self.is_active:  # a second key may arrive before the dialog has gone
             self.dismiss(answer)
 
+    def before_key(self, event: events.Key) -> None:
+        """Called before a key goes to the focused widget, so that a dialog can move the focus.
+
+        In `on_key` that would be too late: quickly typed keys would overtake each other.
+        """
+
     def on_paste(self, event: events.Paste) -> None:
         """Text that is pasted while a list or a button has the focus goes to the dialog's field."""
         if fields := self.query(Field):

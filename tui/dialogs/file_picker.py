@@ -65,16 +65,10 @@ class FilePicker(Dialog[str]):
     def on_mount(self) -> None:
         self._enter(self._folder)
 
-    def on_key(self, event: events.Key) -> None:
-        """Send typed characters to the field.
-
-        That includes keys that were queued for the table before the field took the focus.
-        """
-        begins = self.focused is self._table and event.key != "space"
-        if event.is_printable and (begins or self.focused is self._field):
-            event.stop()
-            event.prevent_default()
-            self._type(self._field.value + (event.character or ""))
+    def before_key(self, event: events.Key) -> None:
+        """Move the focus from the list to the field when typing begins."""
+        if event.is_printable and event.key != "space" and self.focused is self._table:
+            self._type(self._field.value)
 
     def on_table_opened(self) -> None:
         self.action_open()
